@@ -42,9 +42,22 @@ export function hookFailed({ hook, owner }: Installed, handler: string, cause: u
 /** A class, because a getter of its own would make each event slow to build. */
 class Event {
   readonly #lifetime: Lifetime;
+  readonly type: EventType;
+  readonly invokeId: string;
+  readonly parentId: string | undefined;
+  readonly depth: number;
+  readonly turn: number;
+  readonly time = Date.now();
+  readonly blackboard: Frame["blackboard"];
 
-  constructor(lifetime: Lifetime) {
+  constructor({ frame, turn, lifetime }: Site, type: EventType) {
     this.#lifetime = lifetime;
+    this.type = type;
+    this.invokeId = frame.id;
+    this.parentId = frame.parent?.id;
+    this.depth = frame.depth;
+    this.turn = turn ?? frame.turn;
+    this.blackboard = frame.blackboard;
   }
 
   get signal(): AbortSignal {
@@ -52,35 +65,25 @@ class Event {
   }
 }
 
-function makeEvent({ frame, turn, lifetime }: Site, type: EventType, fields: object): object {
-  const { id: invokeId, depth, blackboard } = frame;
-  const place = {
-    type,
-    invokeId,
-    parentId: frame.parent?.id,
-    depth,
-    turn: turn ?? frame.turn,
-    time: Date.now(),
-    blackboard,
-  };
-  return Object.freeze(Object.assign(new Event(lifetime), place, fields));
-}
-
 const listens = (site: Site, hook: Hook, type: EventType) =>
   (hook[type] || hook.onEvent) && !site.skipped.includes(hook);
 
+/** Waits only for what may be slow, because in a tracked context a promise costs more than most handlers do. */
+function then<T, R>(value: T | Promise<T>, next: (value: T) => R): R | Promise<R> {
+  return value instanceof Promise ? value.then(next) : next(value);
+}
+
 /** Calls a hook's handler for the event and then its `onEvent`, and gives the handler's effects. */
-async function notify(site: Site, hook: Hook, type: EventType, fields: object, cancellable: boolean) {
-  const event = makeEvent(site, type, fields);
-  let effects: Record<string, unknown> | undefined;
-  for (const name of [type, "onEvent"] as const) {
+function notify(site: Site, hook: Hook, type: EventType, fields: object, cancellable: boolean) {
+  const event = Object.freeze(Object.assign(new Event(site, type), fields));
+  const call = (name: EventType | "onEvent") => {
     const handler = hook[name] as ((event: object) => unknown) | undefined;
-    if (!handler) continue;
-    let answer = asHook(site, hook, () => handler.call(hook, event));
-    if (isThenable(answer)) answer = await (cancellable ? site.lifetime.race(answer) : answer);
-    effects = readEffects(name, answer) ?? effects;
-  }
-  return effects;
+    if (!handler) return undefined;
+    const answer = asHook(site, hook, () => handler.call(hook, event));
+    if (!isThenable(answer)) return readEffects(name, answer);
+    return (cancellable ? site.lifetime.race(answer) : Promise.resolve(answer)).then((late) => readEffects(name, late));
+  };
+  return hook.onEvent ? then(call(type), (effects) => then(call("onEvent"), () => effects)) : call(type);
 }
 
 function write(frame: Frame, written: object | undefined): void {
@@ -108,7 +111,8 @@ export async function emit<Type extends ActingType>(
     if (!listens(site, hook, type) || (lifetime.ended && !hook.observer)) continue;
     const given = fields(hook);
     try {
-      const effects = (await notify(site, hook, type, given, true)) as Effects<Type> | undefined;
+      const answer = notify(site, hook, type, given, true);
+      const effects = (answer instanceof Promise ? await answer : answer) as Effects<Type> | undefined;
       if (!effects || lifetime.ended) continue;
       if (effects.write) written = { ...written, ...effects.write };
       if (effects.abort) abort(frame, installed, effects.abort);
@@ -142,7 +146,8 @@ export async function withExit<Type extends ExitType, Result>(
   for (const installed of site.frame.hooks) {
     if (!listens(site, installed.hook, type)) continue;
     try {
-      const effects = await notify(site, installed.hook, type, { ...fields(), ...ending }, false);
+      const answer = notify(site, installed.hook, type, Object.assign({}, fields(), ending), false);
+      const effects = answer instanceof Promise ? await answer : answer;
       if (effects?.write) written = { ...written, ...effects.write };
     } catch (error) {
       const failed = hookFailed(installed, type, error);
@@ -173,7 +178,7 @@ export async function send<Span extends SpanName>(
 ): Promise<Effects<`${Span}Send`>["supply"]> {
   let supplied: unknown;
   const starters: [Installed, (committed: never) => unknown][] = [];
-  const current = () => ({ ...fields(), supplied: supplied !== undefined }) as FieldsOf<`${Span}Send`>;
+  const current = () => ({ supplied: supplied !== undefined, ...fields() }) as FieldsOf<`${Span}Send`>;
   await emit(site, `${span}Send`, current, (effects, installed) => {
     supplied ??= effects.supply;
     if (effects.onStart) starters.push([installed, effects.onStart]);
@@ -183,8 +188,8 @@ export async function send<Span extends SpanName>(
   commit?.();
   for (const [installed, onStart] of starters) {
     try {
-      const answer = await site.lifetime.race(asHook(site, installed.hook, () => onStart(current() as never)));
-      const error = readEffects("onStart", answer)?.abort;
+      const answer = asHook(site, installed.hook, () => onStart(current() as never));
+      const error = readEffects("onStart", isThenable(answer) ? await site.lifetime.race(answer) : answer)?.abort;
       if (error) abort(site.frame, installed, error as Error);
     } catch (error) {
       if (!site.lifetime.ended) hookFailed(installed, "onStart", error);
@@ -202,7 +207,7 @@ export async function complete<Span extends SpanName>(
 ): Promise<ResultOf<Span>> {
   const original: object = Object.freeze({ ...(fields as { result?: object }).result });
   let result = original;
-  const current = () => ({ ...fields, original, result }) as FieldsOf<`${Span}Complete`>;
+  const current = () => Object.assign({}, fields, { original, result }) as FieldsOf<`${Span}Complete`>;
   await emit(site, `${span}Complete`, current, ({ replace }) => {
     if (replace) result = Object.freeze({ ...replace });
   });

@@ -76,7 +76,8 @@ export function readEffects(
   // An arrow function may return anything by accident, such as the result of `list.push`.
   if (!isPlainObject(answer)) return undefined;
   const rules = handler === "onEvent" ? {} : RULES[handler];
-  for (const [name, value] of Object.entries(answer)) {
+  for (const name of Object.keys(answer)) {
+    const value = answer[name];
     if (value === undefined) continue;
     const rule = Object.hasOwn(rules, name) ? rules[name] : undefined;
     if (!rule) throw new Error(`it returned "${name}", but may return ${Object.keys(rules).join(", ") || "nothing"}`);

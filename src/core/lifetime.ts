@@ -70,7 +70,13 @@ export class Lifetime {
   race<T>(work: T | PromiseLike<T>): Promise<T> {
     return new Promise((resolve, reject) => {
       const unsubscribe = this.onEnd(reject);
-      Promise.resolve(work).then(resolve, reject).then(unsubscribe);
+      const settling =
+        <Value>(settle: (value: Value) => void) =>
+        (value: Value) => {
+          unsubscribe();
+          settle(value);
+        };
+      Promise.resolve(work).then(settling(resolve), settling(reject));
     });
   }
 }

@@ -67,16 +67,16 @@ function querySpan(site: Site, conversation: Conversation, attempt: Attempt): Pr
   const { side, opening } = conversation;
   const facts = { queryId: randomUUID(), attempt: attempt.number, side, model: site.frame.model };
   let original: ModelReply | undefined;
-  const ending = () => ({ ...facts, sent: attempt.sent !== undefined, original });
+  const ending = () => ({ sent: attempt.sent !== undefined, original, ...facts });
 
   return withExit(site, "queryExit", ending, async () => {
     const views: View[] = [];
     const proposal = (hook: Hook) => ({
-      ...facts,
       transcript: conversation.messages,
       opening,
       error: attempt.error,
       query: (messages: readonly Message[]) => sideQuery(site, hook, messages),
+      ...facts,
     });
     await emit(site, "queryEnter", proposal, ({ transcript, view }, installed) => {
       if (transcript) conversation.messages = frozen(transcript);
@@ -90,7 +90,7 @@ function querySpan(site: Site, conversation: Conversation, attempt: Attempt): Pr
     const settled: FieldsOf<"querySend">["settled"] = new Promise((resolve) => {
       settle = resolve;
     });
-    const committed = () => ({ ...facts, messages, transcript: conversation.messages, maxOutputTokens, settled });
+    const committed = () => ({ messages, transcript: conversation.messages, maxOutputTokens, settled, ...facts });
     const apply = ({ maxOutputTokens: ceiling }: Effects<"querySend">) => {
       if (ceiling !== undefined) maxOutputTokens = Math.min(ceiling, maxOutputTokens ?? ceiling);
     };
@@ -107,7 +107,7 @@ function querySpan(site: Site, conversation: Conversation, attempt: Attempt): Pr
       settle({ sent: attempt.sent !== undefined, error: toError(error) });
       throw error;
     }
-    return complete(site, "query", { ...facts, result: original, supplied: supplied !== undefined });
+    return complete(site, "query", { result: original, supplied: supplied !== undefined, ...facts });
   });
 }
 

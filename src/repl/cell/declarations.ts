@@ -2,7 +2,8 @@ import type { AnyNode, ImportDeclaration, Node, Pattern, Program, VariableDeclar
 import { ancestor } from "acorn-walk";
 import type MagicString from "magic-string";
 
-export const isFunction = (node: Node): boolean => /^(Arrow)?Function(Declaration|Expression)$/.test(node.type);
+export const isFunction = ({ type }: Node): boolean =>
+  type === "ArrowFunctionExpression" || type === "FunctionExpression" || type === "FunctionDeclaration";
 export const inOwnScope = (ancestors: readonly Node[]): boolean =>
   ancestors.some((node) => isFunction(node) || node.type === "StaticBlock");
 
@@ -94,10 +95,12 @@ export function persistDeclarations(program: Program, code: MagicString): Declar
       if (operator === "=" && left.type === "Identifier") target(left);
     }
   }
-  ancestor(program, {
-    VariableDeclaration(node, _, ancestors) {
-      if (node.kind === "var" && !inOwnScope(ancestors)) variables(node, ancestors.at(-2) as AnyNode);
-    },
-  });
+  if (/\bvar\b/.test(code.original)) {
+    ancestor(program, {
+      VariableDeclaration(node, _, ancestors) {
+        if (node.kind === "var" && !inOwnScope(ancestors)) variables(node, ancestors.at(-2) as AnyNode);
+      },
+    });
+  }
   return { names, hoisted: hoisted.join(" "), rewritten };
 }

@@ -33,7 +33,7 @@ export interface Extras {
 
 /** Adds the calls through which a REPL follows a cell. See `CellRuntime` for what each is for. */
 export function instrument(program: Program, code: MagicString, source: CellSource, extras: Extras): void {
-  const positions = positionsOnLines(program);
+  let positions: ReturnType<typeof positionsOnLines> | undefined;
   const resuming = new Set<Node>();
 
   /** A rejected await jumps to a handler, and so past the call that follows the await. */
@@ -45,6 +45,7 @@ export function instrument(program: Program, code: MagicString, source: CellSour
   }
 
   function markFunction(node: FunctionNode): void {
+    positions ??= positionsOnLines(program);
     const mark = originMark({ source, line: 0, nth: 0, ...positions.get(node) });
     const [before = "", after = ""] = extras.aroundBody?.(node) ?? [];
     const { body } = node;

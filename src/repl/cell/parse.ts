@@ -71,6 +71,7 @@ export async function checkCell(text: string): Promise<true | string> {
   try {
     const { program, javaScript } = await parseCell(text);
     if (program.body.length === 0 && javaScript === text) return "it holds only comments.";
+    if (!javaScript.includes("```")) return true;
     // A word followed by a fenced block parses as a tagged template.
     simple(program, {
       TemplateLiteral({ start }) {

@@ -8,8 +8,11 @@ import { defined } from "../tree.js";
 
 const isAmount = (value: unknown) => Number.isFinite(value) && (value as number) >= 0;
 
-const numbersIn = <T extends object>(source: T | undefined, names: readonly (keyof T)[]) =>
-  Object.fromEntries(names.flatMap((name) => (isAmount(source?.[name]) ? [[name, source?.[name]]] : []))) as T;
+function numbersIn<T extends object>(source: T | undefined, names: readonly (keyof T)[]): T {
+  const numbers = {} as T;
+  for (const name of names) if (source && isAmount(source[name])) numbers[name] = source[name];
+  return numbers;
+}
 
 export function storeModel(model: Model): TraceModel {
   const price = numbersIn(model.price, ["input", "output", "cacheRead", "cacheWrite"]);

@@ -14,6 +14,7 @@ type Callable = (...args: unknown[]) => unknown;
 
 const global = globalThis;
 const sourceOf = Function.prototype.toString;
+const NOTHING = stringify(encode([undefined]));
 
 function fetchVariable(name: string): unknown {
   if (name === "__history__") useHistory();
@@ -66,8 +67,10 @@ function receive(message: string): string {
   for (const [name, ...args] of notices) NOTICES[name]?.(...args);
   const task = enter(taskId);
   try {
-    const result = encode([OPERATIONS[operation]?.(...(wires.map(decode) as never[]))]);
-    return stringify([false, task.kept, result]);
+    const result = OPERATIONS[operation]?.(...(wires.map(decode) as never[]));
+    // Most messages have no answer.
+    const encoded = result === undefined ? NOTHING : stringify(encode([result]));
+    return `[false,${task.kept},${encoded}]`;
   } catch (error) {
     return stringify([true, task.kept, encode([error])]);
   }
