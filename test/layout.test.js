@@ -53,8 +53,7 @@ test("importing the package loads no provider, parser or engine", () => {
   const output = execFileSync(process.execPath, ["--input-type=module", "-e", script], { cwd: root, encoding: "utf8" });
   const loaded = output.split("\n").flatMap((url) => (url.startsWith(root.href) ? [url.slice(root.href.length)] : []));
   expect(loaded).toContain("dist/core/loop.js");
-  // picomatch is small, and checks a REPL's globs when the REPL is made.
-  const packages = output.split("\n").filter((url) => /node_modules\/(?!picomatch\/)/.test(url));
+  const packages = output.split("\n").filter((url) => url.includes("node_modules/"));
   expect([...packages, ...loaded.filter((file) => /sandbox\/(engine|boot|machine)|cell\/parse/.test(file))]).toEqual(
     [],
   );

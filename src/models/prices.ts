@@ -13,10 +13,13 @@ export interface Listing {
   cost?(usage: Usage): number | undefined;
 }
 
+const LOOPBACK = /^https?:\/\/(localhost|127\.0\.0\.1|\[::1\])[:/]/;
+
 /** What the bundled price list says of a model. It goes by the server, so a local namesake is not priced. */
 export function findListing({ provider, name, baseUrl }: Source, providerOptions?: ProviderOptions): Listing {
   const providerApiUrl = baseUrl ?? PROVIDERS[provider]?.baseUrl;
-  if (providerApiUrl === undefined) return {};
+  // The list is slow to load, and has no server on this machine.
+  if (providerApiUrl === undefined || LOOPBACK.test(providerApiUrl)) return {};
   const { calcPrice }: typeof GenaiPrices = createRequire(import.meta.url)("@pydantic/genai-prices");
   const tier = providerOptions?.[provider]?.serviceTier;
   const options = { providerApiUrl, priceContext: typeof tier === "string" ? { service_tier: tier } : undefined };

@@ -1,7 +1,8 @@
 import { existsSync, realpathSync } from "node:fs";
+import { createRequire } from "node:module";
 import { homedir } from "node:os";
 import { basename, dirname, join, resolve, sep } from "node:path";
-import picomatch from "picomatch";
+import type Picomatch from "picomatch";
 import { PolicyError, UsageError } from "../../values/errors.js";
 import { clip } from "../../values/text.js";
 
@@ -12,6 +13,9 @@ export interface AllowList {
 }
 
 type Matcher = (name: string) => boolean;
+
+/** Most REPLs have no globs, and need not wait for it to load. */
+const picomatch = (): typeof Picomatch => createRequire(import.meta.url)("picomatch");
 
 function allowList(option: string, patterns: readonly string[], compile: (glob: string) => Matcher): AllowList {
   if (!Array.isArray(patterns) || !patterns.every((glob) => typeof glob === "string" && /^!?[^!]/.test(glob))) {
@@ -27,7 +31,7 @@ function allowList(option: string, patterns: readonly string[], compile: (glob: 
 /** In a list of names `*` matches any text, and a name covers what is below it: `lodash` allows `lodash/fp`. */
 export function nameList(option: string, patterns: readonly string[] = []): AllowList {
   return allowList(option, patterns, (glob) => {
-    const below = picomatch([glob, `${glob}/**`], { dot: true, bash: true });
+    const below = picomatch()([glob, `${glob}/**`], { dot: true, bash: true });
     return /^\*+$/.test(glob) ? () => true : below;
   });
 }
@@ -37,9 +41,9 @@ export const withSlashes = (path: string): string => path.replaceAll(sep, "/");
 /** A list of real, absolute paths. A folder covers all that is in it. */
 export function pathList(option: string, patterns: readonly string[] = []): AllowList {
   return allowList(option, patterns, (pattern) => {
-    const { base, glob } = picomatch.scan(pattern, { unescape: true });
+    const { base, glob } = picomatch().scan(pattern, { unescape: true });
     const start = withSlashes(realStart(resolve(base.replace(/^~(?=\/|$)/, homedir())))).replace(/\/$/, "");
-    const below = glob === "" ? () => true : picomatch([glob, `${glob}/**`], { dot: true });
+    const below = glob === "" ? () => true : picomatch()([glob, `${glob}/**`], { dot: true });
     // The fixed start is compared as text, since a folder's own name may hold brackets or stars.
     return (path) =>
       path === start
