@@ -51,8 +51,14 @@ async function measure(runtime, name) {
   const env = { PATH: process.env.PATH, BENCH_REPL: runtime, LITELLM_LOCAL_MODEL_COST_MAP: "True" };
   const started = performance.now();
   const args = [script, name, `${origin}/${runtime}/v1`];
-  const { stdout } = await promisify(execFile)(command, args, { env, timeout: TIME_LIMIT_MS, killSignal: "SIGKILL" });
-  return { ms: performance.now() - started, ...JSON.parse(stdout.trim().split("\n").at(-1)) };
+  const running = promisify(execFile)(command, args, { env, timeout: TIME_LIMIT_MS, killSignal: "SIGKILL" });
+  // Until the result is printed. What a process does while it exits is not part of its start.
+  let ms;
+  running.child.stdout.on("data", () => {
+    ms = performance.now() - started;
+  });
+  const { stdout } = await running;
+  return { ms, ...JSON.parse(stdout.trim().split("\n").at(-1)) };
 }
 
 const results = Object.fromEntries(names.map((name) => [name, {}]));

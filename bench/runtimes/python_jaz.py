@@ -110,4 +110,4 @@ if sys.argv[1] != "start":
     answer(0)
 ms = WORKLOADS[sys.argv[1]]()
 peak = {"peakMb": resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024}
-print(json.dumps(peak if ms is None else {"ms": ms, **peak}))
+print(json.dumps(peak if ms is None else {"ms": ms, **peak}), flush=True)
