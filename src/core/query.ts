@@ -107,6 +107,8 @@ function querySpan(site: Site, conversation: Conversation, attempt: Attempt): Pr
       settle({ sent: attempt.sent !== undefined, error: toError(error) });
       throw error;
     }
+    // Lets budgets and journals book the reply before any Complete handler runs.
+    await settled;
     return complete(site, "query", { result: original, supplied: supplied !== undefined, ...facts });
   });
 }

@@ -75,3 +75,17 @@ test("a supplied error is not retried, but an overflow lets hooks shorten the me
   };
   expect(await resultOf("return 1", {}, { hooks: [tight] })).toBe(1);
 });
+
+test("what waits for settled has run before any queryComplete handler", async () => {
+  const order = [];
+  const keeper = { name: "keeper", querySend: ({ settled }) => void settled.then(() => order.push("settled")) };
+  const reader = (name) => ({ name, queryComplete: () => void order.push(name) });
+  await resultOf("return 1", {}, { hooks: [reader("first"), reader("second"), keeper] });
+  expect(order).toEqual(["settled", "first", "second"]);
+});
+
+test("what onEvent returns does not undo its hook's abort", async () => {
+  const stop = new Error("stop");
+  const guard = { name: "guard", execSend: () => ({ abort: stop }), onEvent: () => ({}) };
+  expect(await failureOf(resultOf("return 1", {}, { hooks: [guard] }))).toBe(stop);
+});
