@@ -26,12 +26,15 @@ export function findPeer({ name }: Peer): string | undefined {
   return undefined;
 }
 
+/** The command that installs a peer in the current project, or else in `folder`. */
+export const installCommand = ({ name, version }: Peer, folder?: string): string =>
+  `npm install --ignore-scripts ${folder ? `--prefix "${folder}" ` : ""}${name}@${version}`;
+
 export function requirePeer(peer: Peer): string {
   const file = findPeer(peer);
   if (file) return file;
-  const { name, version, neededBy } = peer;
   throw new UsageError(
-    `${neededBy} needs a package that is not installed; run: npm install --ignore-scripts ${name}@${version} ` +
+    `${peer.neededBy} needs a package that is not installed; run: ${installCommand(peer)} ` +
       `(outside a project of your own, add --prefix "${packagesFolder()}")`,
   );
 }

@@ -1,14 +1,11 @@
 import { spawn } from "node:child_process";
 import { once } from "node:events";
 import { mkdirSync } from "node:fs";
-import { type Peer, packagesFolder } from "../../models/peers.js";
+import { installCommand, type Peer, packagesFolder } from "../../models/peers.js";
 import { messageOf, UsageError } from "../../values/errors.js";
 
 // A package's own script could download more, or start to compile.
 const FLAGS = ["--ignore-scripts", "--no-audit", "--no-fund", "--loglevel=error", "--prefix", "."];
-
-export const installCommand = ({ name, version }: Peer): string =>
-  `npm install --ignore-scripts --prefix "${packagesFolder()}" ${name}@${version}`;
 
 /** Puts a peer in the packages folder. Ask the user first. */
 export async function install(peer: Peer, signal: AbortSignal): Promise<void> {
@@ -27,8 +24,7 @@ export async function install(peer: Peer, signal: AbortSignal): Promise<void> {
     if (code !== 0) throw new Error(`npm ended with ${code}`);
   } catch (cause) {
     signal.throwIfAborted();
-    throw new UsageError(`${wanted} could not be installed (${messageOf(cause)}); run: ${installCommand(peer)}`, {
-      cause,
-    });
+    const command = installCommand(peer, packagesFolder());
+    throw new UsageError(`${wanted} could not be installed (${messageOf(cause)}); run: ${command}`, { cause });
   }
 }

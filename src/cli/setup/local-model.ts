@@ -3,11 +3,11 @@ import { modelsFolder } from "../../models/hub/repository.js";
 import { hubOrigin } from "../../models/hub/request.js";
 import { LLAMA } from "../../models/local/llama.js";
 import { DEFAULT_MODEL, fetchWeights, isCached, parseWeights } from "../../models/local/weights.js";
-import { findPeer, packagesFolder } from "../../models/peers.js";
+import { findPeer, installCommand, packagesFolder } from "../../models/peers.js";
 import { UsageError } from "../../values/errors.js";
 import { note } from "../report.js";
 import { canAsk, confirm } from "../terminal/questions.js";
-import { install, installCommand } from "./install.js";
+import { install } from "./install.js";
 
 /**
  * Says what a local model lacks, and gets it. At a terminal it asks first. Without one it downloads the model that was
@@ -31,8 +31,10 @@ export async function prepareModel(id: string | undefined, signal: AbortSignal):
   if (canAsk() && !(await confirm("Go ahead?", true, { signal }))) {
     throw new UsageError(`Nothing was installed or downloaded, so ${id} cannot run; choose another model.`);
   }
-  if (!installed && !canAsk())
-    throw new UsageError(`With no terminal to ask at, nothing is installed; run: ${installCommand(LLAMA)}`);
+  if (!installed && !canAsk()) {
+    const command = installCommand(LLAMA, packagesFolder());
+    throw new UsageError(`With no terminal to ask at, nothing is installed; run: ${command}`);
+  }
   if (!installed) await install(LLAMA, signal);
   if (wanted) await fetchWeights(wanted, { signal });
 }
