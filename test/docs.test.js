@@ -16,6 +16,24 @@ test("every link between pages leads to a file", () => {
   expect(links.filter((path) => !existsSync(path))).toEqual([]);
 });
 
+test("every link to a section leads to a heading", () => {
+  const anchorOf = (heading) =>
+    heading
+      .toLowerCase()
+      .replace(/[^\w -]/g, "")
+      .replaceAll(" ", "-");
+  const anchors = pages.flatMap((page) =>
+    [...textOf(page).matchAll(/^#+ (.*)/gm)].map(([, heading]) => `${join(page)}#${anchorOf(heading)}`),
+  );
+  const links = pages.flatMap((page) =>
+    [...textOf(page).matchAll(/\]\(([\w./-]*)(#[^)]*)\)/g)].map(
+      ([, path, anchor]) => (path ? join(dirname(page), path) : join(page)) + anchor,
+    ),
+  );
+  expect(links.length).toBeGreaterThan(pages.length);
+  expect(links.filter((link) => !anchors.includes(link))).toEqual([]);
+});
+
 test("every TypeScript snippet type-checks", () => {
   // Inside the package, so that its own name resolves.
   const folder = "test/types/.snippets";
