@@ -32,7 +32,7 @@ export type Tool<Argument, Result> = (
 ) => Promise<Awaited<Result>>;
 
 /** A tool of any origin. Its schema is read once, when it is first shown or called. */
-export interface Definition extends ToolBasics<unknown, unknown> {
+interface Definition extends ToolBasics<unknown, unknown> {
   shape(): Promise<Shape | undefined>;
   /** What follows its name in the prompt, such as `(argument: string): Promise<number>`. */
   signature(shape: Shape | undefined, showing: Showing): string | Promise<string>;

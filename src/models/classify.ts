@@ -11,7 +11,7 @@ import {
 import { clip } from "../values/text.js";
 import { type Failure, readFailure } from "./failure.js";
 
-export interface Circumstances {
+interface Circumstances {
   readonly id: string;
   readonly baseUrl: string | undefined;
   readonly keyAdvice: string;

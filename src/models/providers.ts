@@ -7,7 +7,7 @@ export interface Connection {
   readonly fetch: typeof fetch;
 }
 
-export type Connect = (name: string, connection: Connection) => Promise<AiSdkModel>;
+type Connect = (name: string, connection: Connection) => Promise<AiSdkModel>;
 
 export interface Provider {
   readonly baseUrl: string;

@@ -18,7 +18,7 @@ export interface Source {
   access(): Access;
 }
 
-export interface Access {
+interface Access {
   readonly key?: string;
   /** What to do when the key is refused. */
   readonly keyAdvice: string;

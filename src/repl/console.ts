@@ -4,7 +4,7 @@ import { counted } from "../values/text.js";
 import { PRINT_DEPTH, PRINT_ITEMS, type Sketch } from "./display.js";
 import { decodeWith, define, type Wire } from "./wire.js";
 
-export interface Sketched {
+interface Sketched {
   readonly roots: readonly Wire[];
   readonly sketches: readonly Sketch[];
 }

@@ -58,7 +58,7 @@ export class PolicyError extends JazError {
   override name = "PolicyError";
 }
 
-export interface ModelErrorOptions extends ErrorOptions {
+interface ModelErrorOptions extends ErrorOptions {
   /** The HTTP status with which the provider refused the request. */
   status?: number;
   /** How long the provider asked us to wait. */

@@ -10,7 +10,7 @@ import { callableLines, holdsFunctions, objectLines } from "./members.js";
 import { attach, newShowing, type Showing } from "./showing.js";
 import { clip, counted, cutMiddle } from "./text.js";
 
-export interface Preview {
+interface Preview {
   /** A word, such as "string", "Array" or a class name. */
   readonly kind: string;
   readonly text: string;

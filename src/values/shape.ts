@@ -8,7 +8,7 @@ import { matching } from "./shape/match.js";
 
 export type { Shape, ShapeOptions, Verdict } from "./shape/contract.js";
 
-export type JsonSchema = { readonly [keyword: string]: unknown };
+type JsonSchema = { readonly [keyword: string]: unknown };
 type Constructor = (abstract new (...args: never) => unknown) | BigIntConstructor | SymbolConstructor;
 
 /** A Standard Schema, a JSON Schema, a constructor, or a TypeScript type in a string. */

@@ -5,7 +5,7 @@ const [WIDTH, ALIGNMENT] = [64, 32];
 const [U16, U32, I32, F32, BOOL, STRING, ARRAY] = [2, 4, 5, 6, 7, 8, 9];
 const [NORMAL, UNKNOWN, CONTROL, BYTE] = [1, 2, 3, 6];
 
-export const TINY_TEMPLATE =
+const TINY_TEMPLATE =
   "{% for m in messages %}<|start|>{{ m.role }}\n{{ m.content }}<|end|>{% endfor %}" +
   "{% if add_generation_prompt %}<|start|>assistant{{ '\\n' }}{% endif %}";
 

@@ -18,7 +18,7 @@ export async function until(ask, everyMs = 100) {
   }
 }
 
-export async function freePort() {
+async function freePort() {
   const server = createServer();
   await once(server.listen(0, "127.0.0.1"), "listening");
   const { port } = server.address();

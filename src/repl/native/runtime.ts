@@ -30,7 +30,7 @@ export interface NativeRuntime extends CellRuntime {
   finalError: unknown;
 }
 
-export interface RuntimeParts {
+interface RuntimeParts {
   readonly tasks: Tasks;
   readonly variables: object;
   readonly global: object;

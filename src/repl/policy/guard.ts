@@ -6,7 +6,7 @@ import { define } from "../wire.js";
 import { type AllowList, refusal } from "./allow-list.js";
 
 /** The `properties` policy for REPLs that have no membrane. It stops accidents, not attacks. */
-export interface Guard {
+interface Guard {
   /** A host value as agent code may see it. */
   wrap(value: unknown): unknown;
   /** An agent's value for the host, with the real objects back in it. */

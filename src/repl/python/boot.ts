@@ -13,7 +13,7 @@ interface Pyodide {
   readonly _module: Wasm;
 }
 
-export interface Callbacks {
+interface Callbacks {
   ask(message: string): string;
   write(text: string): void;
   /** Asked every few dozen steps of Python code. */

@@ -21,7 +21,7 @@ export class Uncaught extends Error {}
 /** The engine ran out of memory in the middle of a call to the host, which breaks it. */
 export class OutOfMemory extends Error {}
 
-export interface ModuleSource {
+interface ModuleSource {
   resolve(base: string, name: string): string;
   read(name: string): string;
 }

@@ -18,7 +18,7 @@ interface Stretch {
   stop?: { readonly error: Error; readonly at: number };
 }
 
-export interface MachineOwner extends Omit<EngineHost, "now" | "rejection" | "shouldStop"> {
+interface MachineOwner extends Omit<EngineHost, "now" | "rejection" | "shouldStop"> {
   /** The engine is back at its snapshot, and no task that was running can go on. */
   rolledBack(reason: Error): void;
 }

@@ -17,7 +17,7 @@ import { shown, ticked } from "./text.js";
 import { type Given, Variables } from "./variables.js";
 
 /** An ending that no code of the agent's gave: the source of a value, or an error. */
-export type RecordedEnd = { readonly value: string } | { readonly error: TraceError };
+type RecordedEnd = { readonly value: string } | { readonly error: TraceError };
 
 /** An invoke, with how errors name it and how its record ends. */
 export interface Subject {

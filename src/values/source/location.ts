@@ -13,7 +13,7 @@ export interface Script {
 }
 
 /** What a bound function calls, and how many arguments it fills in. */
-export interface Binding {
+interface Binding {
   readonly target: object;
   readonly filled: number;
 }

@@ -2,7 +2,7 @@ import { clamp, h } from "./dom.js";
 
 const SPARE_ROWS = 6;
 
-export interface ListOptions {
+interface ListOptions {
   rowHeight: number;
   draw(index: number): HTMLElement;
   /** The user moved to a row, by key or else by click. */

@@ -34,7 +34,7 @@ export interface Place {
   offset?: number;
 }
 
-export interface BlockPlace extends Place {
+interface BlockPlace extends Place {
   block: Block;
   /** The label of the fold that holds the block, if there is one. */
   within?: string;
