@@ -25,7 +25,7 @@ export interface Column {
   readonly unscored: number;
 }
 
-export interface RunOptions {
+interface RunOptions {
   readonly folder: string;
   readonly parallel: number;
   log(line: string): void;

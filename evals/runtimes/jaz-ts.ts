@@ -22,7 +22,7 @@ import {
   type Turn,
 } from "./runtime.js";
 
-export interface JazTsOptions {
+interface JazTsOptions {
   readonly name: string;
   readonly model: Model;
   /** What tells this model from another with its id, such as its server and temperature. */

@@ -17,7 +17,7 @@ import {
   type Turn,
 } from "./runtime.js";
 
-export interface PythonJazOptions {
+interface PythonJazOptions {
   readonly python: string;
   readonly model: { id: string; baseUrl: string; temperature: number; maxOutputTokens: number };
   readonly apiKey: string | undefined;
