@@ -11,9 +11,6 @@ export const VARIANTS = {
   /** Runs a reply as it is, as Python JAZ does. */
   verbatim: { rescue: false },
   example: { sections: { method: (usual) => `${usual}\n\n${EXAMPLE}` } },
-  reminder: {
-    sections: { request: (usual) => `${usual} Use the variables as they are, and end with a return statement.` },
-  },
   /** A fraction of the usual length, for the smallest models. It does not mention sub-invokes. */
   minimal: {
     sections: {

@@ -4,6 +4,8 @@ import { element } from "./markup.js";
 
 const LEAST_ERROR_CHARS = 500;
 const MOST_TRACE_CHARS = 1_000;
+/** Small models otherwise print the right answer turn after turn. */
+const GO_ON = "Go on, or `return` the result if the task is done.";
 
 interface Place {
   readonly turn: number;
@@ -22,5 +24,6 @@ export function observation({ output, error, trace }: ContinueResult, { turn, hi
     const where = trace ? `\n${clip(trace, MOST_TRACE_CHARS)}` : "";
     parts.push(element("error", `${clip(String(error.name), 100)}: ${message}${where}`));
   }
-  return parts.join("\n") || "The code ran and printed nothing. Go on, or return the result if the task is done.";
+  if (!error) parts.push(printed === "" ? `The code ran and printed nothing. ${GO_ON}` : GO_ON);
+  return parts.join("\n");
 }

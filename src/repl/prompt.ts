@@ -4,7 +4,7 @@ import { type ReplSettings, seconds } from "./settings.js";
 
 /** The sentences that every REPL says about its limits. */
 export function timeSection({ timeoutMs, maxTimeoutMs }: ReplSettings, commentStart: string): string {
-  const raise = ` Begin with \`${commentStart} timeout: SECONDS\` for up to ${seconds(maxTimeoutMs)}.`;
+  const raise = ` Only if that is too short, begin with \`${commentStart} timeout: SECONDS\`, for up to ${seconds(maxTimeoutMs)}.`;
   return (
     `A reply may compute and sleep for ${seconds(timeoutMs)}; time in the functions you were given is free.` +
     (maxTimeoutMs > timeoutMs ? raise : "")

@@ -2,7 +2,7 @@ import { ContextOverflowError, invoke, prompt, ReturnTypeError } from "jaz-ts";
 import { scripted } from "jaz-ts/testing";
 import { describe, expect, test } from "vitest";
 import { z } from "zod";
-import { byDepth, observe, play, resultOf } from "../support/agent.js";
+import { byDepth, observe, play, printed, resultOf } from "../support/agent.js";
 import { echoTool, failureOf, recorder } from "./support.js";
 
 const using = (...handlers) => ({ hooks: handlers.map((each, at) => ({ name: `hook${at}`, ...each })) });
@@ -120,7 +120,7 @@ describe("Complete", () => {
   test("a replaced reply is what runs and what the transcript keeps", async () => {
     const options = using({ queryComplete: onTurn(0, { replace: { text: "print('new')" } }) });
     const { model, seen } = await play(["print('old')", "return 1"], {}, options);
-    expect([model.requests[1].messages[2].content, seen[0]]).toEqual(["print('new')", "<output>\nnew\n</output>"]);
+    expect([model.requests[1].messages[2].content, seen[0]]).toEqual(["print('new')", printed("new")]);
   });
 
   test("an invoke's throw can be replaced by a value", async () => {

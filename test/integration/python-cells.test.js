@@ -4,7 +4,7 @@ import { join } from "node:path";
 import { invoke } from "jaz-ts";
 import { nativeRepl, pythonRepl, sandboxRepl } from "jaz-ts/repl";
 import { describe, expect, onTestFinished, test } from "vitest";
-import { byDepth, observationsIn } from "../support/agent.js";
+import { byDepth, observationsIn, printed } from "../support/agent.js";
 import { lines, observe, play, resultOf } from "../support/python.js";
 
 const later = async (value) => value;
@@ -65,7 +65,7 @@ describe("a reply", () => {
     expect([value, ...seen]).toEqual([
       7,
       "<error>\nKeyError: 'sum'\n  at line 1: sum(line['sum'] for line in order)\n</error>",
-      "<output>\n{'net': 2}\n</output>",
+      printed("{'net': 2}"),
     ]);
   });
 
@@ -127,7 +127,7 @@ describe("asyncio", () => {
     const fail = async (why) => Promise.reject(new Error(why));
     const code =
       'import asyncio\na, b = fail("lost"), fail("heard")\nawait asyncio.sleep(0.01)\ntry: await b\nexcept Exception: pass';
-    expect(await observe(code, { fail })).toBe("<output>\nUncaught Error: lost\n</output>");
+    expect(await observe(code, { fail })).toBe(printed("Uncaught Error: lost"));
   });
 });
 

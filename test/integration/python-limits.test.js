@@ -1,6 +1,7 @@
 import { execFile } from "node:child_process";
 import { promisify } from "node:util";
 import { expect, test } from "vitest";
+import { printed } from "../support/agent.js";
 import { lines, observe, play, resultOf } from "../support/python.js";
 
 const patient = (code) => `# timeout: 60\n${code}`;
@@ -49,7 +50,7 @@ test.each([
     patient("return 0"),
   ];
   const { seen } = await play(replies, inputs, short);
-  expect(seen.slice(1)).toEqual([expect.stringContaining("TimeLimitError"), "<output>\n1\n</output>"]);
+  expect(seen.slice(1)).toEqual([expect.stringContaining("TimeLimitError"), printed("1")]);
 });
 
 test("a time limit says where the code was", async () => {

@@ -31,6 +31,11 @@ test("a silent turn is not an empty message", async () => {
   expect(await observe("const a = 1")).toMatch(/printed nothing/);
 });
 
+test("a turn that only prints is told to return, and one that fails is not", async () => {
+  expect(await observe("print(42)")).toMatch(/<\/output>\n.*`return` the result/);
+  expect(await observe("print(42); null.x")).toMatch(/<\/error>$/);
+});
+
 test("a cut never splits a character", async () => {
   expect((await observe("print('a' + '😀'.repeat(500) + 'a')", {}, small)).isWellFormed()).toBe(true);
 });

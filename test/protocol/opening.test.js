@@ -20,7 +20,9 @@ test("the system message does not depend on inputs or returns, so that it can be
 test("scope is in the system message and inputs are in the user's", async () => {
   const { system, user } = await opening({ a: 1 }, { scope: { b: 2 }, returns: "string[]" });
   expect(system).toContain('<variable name="b" type="number">\n2\n</variable>');
-  expect(user).toMatch(/<variable name="a".*<returns>\nstring\[\]\n<\/returns>\s+Reply with TypeScript code.$/s);
+  expect(user).toMatch(
+    /<variable name="a".*<returns>\nstring\[\]\n<\/returns>\s+Reply with TypeScript code\. [^\n]*`return` the result\.$/s,
+  );
 });
 
 test("the prompt states the REPL's live settings", async () => {

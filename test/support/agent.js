@@ -5,6 +5,9 @@ import { scripted } from "jaz-ts/testing";
 export const observationsIn = ({ messages }) =>
   messages.slice(2).flatMap(({ role, content }) => (role === "user" ? [content] : []));
 
+/** The whole observation of a turn that printed `text` and did not fail. */
+export const printed = (text) => `<output>\n${text}\n</output>\nGo on, or \`return\` the result if the task is done.`;
+
 /** Runs one invoke on scripted replies. Gives its value and the observations that its last request held. */
 export async function play(replies, inputs = {}, options = {}) {
   const model = scripted([replies].flat());

@@ -27,11 +27,12 @@ const REPL =
 const FINISH = "To finish, deliver the result itself with a top-level `return value`.";
 const GIVE_UP = ' If the task cannot be done, `throw new Error("why")` at top level.';
 
+// Given `{ task, ...inputs }` as the pattern, small models hand on their whole task.
 const INVOKE =
-  "`await invoke({ task, ...inputs }, { returns })` hands a subtask to a fresh model with a REPL like yours, and " +
-  "gives its result. It sees only the inputs that you pass, data or functions. `returns` is optional: a type in a " +
-  'string, such as "{ name: string }[]". Promise.all runs several at once. Each costs model calls, so use it for ' +
-  "parts that need judgement on more than you can read, and never for your whole task.";
+  "Do the task yourself. Only for a part that needs judgement on more than you can read, or if you are asked for " +
+  'sub-invokes, `await invoke({ task: "Name the topic", text: part }, { returns: "string" })` has a fresh model with a ' +
+  "REPL like yours do that part, and gives its result. It sees only the data and functions that you pass. `returns` " +
+  "is optional: a type in a string. Promise.all runs several at once.";
 
 const HISTORY = "`__history__[turn]` is { reply, code, output, error } for each turn from 0, uncut.";
 
