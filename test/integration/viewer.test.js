@@ -103,11 +103,12 @@ describe("a recorded run of scripted replies", () => {
   test("a journal that stops in the middle shows what was under way", async () => {
     const path = newPath("jsonl");
     const text = readFileSync(journal, "utf8");
-    writeFileSync(path, text.slice(0, text.indexOf(" airport")));
+    // Inside Oslo's own result, since the siblings run in any order.
+    writeFileSync(path, text.slice(0, text.indexOf("Oslo airport")));
     const page = await open(await readTrace(path));
     expect(await texts(page, ".top .badge")).toEqual(["Unfinished"]);
     await row(page, /Oslo/).locator(".name").click();
-    expect((await texts(page, ".group .note"))[0]).toMatch(/^(unfinished|held back)$/);
+    expect((await texts(page, ".group .note"))[0]).toBe("unfinished");
   });
 
   test("its ATIF export shows the same tree", async () => {
