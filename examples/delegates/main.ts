@@ -15,7 +15,7 @@ if (!Number.isInteger(length) || length < 1) throw new Error("Give the number of
 console.log(JAZ_MODEL ? `Replies come from ${JAZ_MODEL}.` : "Replies are scripted; set JAZ_MODEL to use a model.");
 
 // A small window, so that any model has to hand over.
-const contextWindow = 5_600;
+const contextWindow = 8_800;
 const model = JAZ_MODEL
   ? providerModel(JAZ_MODEL, { contextWindow, ...(JAZ_BASE_URL && { baseUrl: JAZ_BASE_URL, apiKey: JAZ_API_KEY }) })
   : scripted(({ messages }) => nextReply(messages), { contextWindow });
