@@ -32,7 +32,7 @@ export function stream<Returns extends Schema = string>(
 
 export { configure, scope, withOptions } from "./core/context.js";
 export { currentOptions } from "./core/frame.js";
-export type { Effects, Hook, HookEvent, TextEvent } from "./core/hook.js";
+export type { Effects, FileEvent, Hook, HookEvent, PromptEvent, TextEvent } from "./core/hook.js";
 export type { Message, Model, ModelReply, ModelRequest, ReplyTokens, Usage } from "./core/model.js";
 export type { InvokeOptions, Options } from "./core/options.js";
 export type { Brief, Protocol } from "./core/protocol.js";

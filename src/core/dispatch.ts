@@ -1,10 +1,11 @@
 import { CancelledError, FatalError, HookError, messageOf, toError } from "../values/errors.js";
 import { isThenable } from "../values/kinds.js";
 import { contextAt, inContext } from "./context.js";
-import { readEffects } from "./effects.js";
+import { type Callback, readEffects } from "./effects.js";
 import type { Frame, Installed } from "./frame.js";
 import type { ActingType, Effects, EventType, ExitType, FieldsOf, Hook } from "./hook.js";
 import type { Lifetime } from "./lifetime.js";
+import { hearSignals, unlessStuck } from "./signals.js";
 
 /** Where a span takes place. */
 export interface Site {
@@ -16,6 +17,9 @@ export interface Site {
 }
 
 type Apply<Type extends ActingType> = (effects: Effects<Type>, installed: Installed) => void;
+
+/** How long an Exit handler is waited for once a signal has cancelled the run. */
+const EXIT_GRACE_MS = 1_000;
 
 const reported = new WeakSet<Hook>();
 const aborts = new WeakSet<Error>();
@@ -42,7 +46,7 @@ export function hookFailed({ hook, owner }: Installed, handler: string, cause: u
 /** A class, because a getter of its own would make each event slow to build. */
 class Event {
   readonly #lifetime: Lifetime;
-  readonly type: EventType;
+  readonly type: string;
   readonly invokeId: string;
   readonly parentId: string | undefined;
   readonly depth: number;
@@ -50,7 +54,7 @@ class Event {
   readonly time = Date.now();
   readonly blackboard: Frame["blackboard"];
 
-  constructor({ frame, turn, lifetime }: Site, type: EventType) {
+  constructor({ frame, turn, lifetime }: Site, type: string) {
     this.#lifetime = lifetime;
     this.type = type;
     this.invokeId = frame.id;
@@ -65,6 +69,9 @@ class Event {
   }
 }
 
+export const eventAt = (site: Site, type: string, fields: object): object =>
+  Object.freeze(Object.assign(new Event(site, type), fields));
+
 const listens = (site: Site, hook: Hook, type: EventType) =>
   (hook[type] || hook.onEvent) && !site.skipped.includes(hook);
 
@@ -75,13 +82,14 @@ function then<T, R>(value: T | Promise<T>, next: (value: T) => R): R | Promise<R
 
 /** Calls a hook's handler for the event and then its `onEvent`, and gives the handler's effects. */
 function notify(site: Site, hook: Hook, type: EventType, fields: object, cancellable: boolean) {
-  const event = Object.freeze(Object.assign(new Event(site, type), fields));
+  const event = eventAt(site, type, fields);
   const call = (name: EventType | "onEvent") => {
     const handler = hook[name] as ((event: object) => unknown) | undefined;
     if (!handler) return undefined;
     const answer = asHook(site, hook, () => handler.call(hook, event));
     if (!isThenable(answer)) return readEffects(name, answer);
-    return (cancellable ? site.lifetime.race(answer) : Promise.resolve(answer)).then((late) => readEffects(name, late));
+    const awaited = cancellable ? site.lifetime.race(answer) : unlessStuck(site.frame, hook, answer, EXIT_GRACE_MS);
+    return awaited.then((late) => readEffects(name, late));
   };
   return hook.onEvent ? then(call(type), (effects) => then(call("onEvent"), () => effects)) : call(type);
 }
@@ -93,6 +101,30 @@ function write(frame: Frame, written: object | undefined): void {
 function abort(frame: Frame, { owner }: Installed, error: Error): void {
   aborts.add(error);
   (error instanceof FatalError ? owner : frame).lifetime.end(error);
+}
+
+/**
+ * Runs a function of a hook that is not the handler of a stage, and gives its effects. It gives a promise only if the
+ * function does. If the function aborts or fails, the site's lifetime has ended afterwards.
+ */
+export function callBack<Given extends object>(
+  site: Site,
+  installed: Installed,
+  name: Callback,
+  call: () => unknown,
+): Given | undefined | Promise<Given | undefined> {
+  const read = (answer: unknown) => {
+    const effects = readEffects(name, answer);
+    if (effects?.abort) abort(site.frame, installed, effects.abort as Error);
+    return effects as Given | undefined;
+  };
+  const fail = (error: unknown) => void (site.lifetime.ended || hookFailed(installed, name, error));
+  try {
+    const answer = asHook(site, installed.hook, call);
+    return isThenable(answer) ? site.lifetime.race(answer).then(read).catch(fail) : read(answer);
+  } catch (error) {
+    return fail(error);
+  }
 }
 
 /** Gives an event to each hook in turn. `fields` is read anew for each, so it shows what `apply` changed. */
@@ -186,14 +218,13 @@ export async function send<Span extends SpanName>(
   });
   if (supplied !== undefined) return supplied as Effects<`${Span}Send`>["supply"];
   commit?.();
+  // An invoke does nothing by itself. The other spans must not begin while a signal is due but not yet delivered.
+  const cancellable = span !== "invoke" && site.frame.signals.length > 0;
+  if (cancellable) await hearSignals();
+  site.lifetime.check();
   for (const [installed, onStart] of starters) {
-    try {
-      const answer = asHook(site, installed.hook, () => onStart(current() as never));
-      const error = readEffects("onStart", isThenable(answer) ? await site.lifetime.race(answer) : answer)?.abort;
-      if (error) abort(site.frame, installed, error as Error);
-    } catch (error) {
-      if (!site.lifetime.ended) hookFailed(installed, "onStart", error);
-    }
+    const answer = callBack(site, installed, "onStart", () => onStart(current() as never));
+    if (answer instanceof Promise) await (cancellable ? answer.then(hearSignals) : answer);
     site.lifetime.check();
   }
   return undefined;
@@ -204,12 +235,14 @@ export async function complete<Span extends SpanName>(
   site: Site,
   span: Span,
   fields: Omit<FieldsOf<`${Span}Complete`>, "original">,
+  apply?: Apply<`${Span}Complete`>,
 ): Promise<ResultOf<Span>> {
   const original: object = Object.freeze({ ...(fields as { result?: object }).result });
   let result = original;
   const current = () => Object.assign({}, fields, { original, result }) as FieldsOf<`${Span}Complete`>;
-  await emit(site, `${span}Complete`, current, ({ replace }) => {
-    if (replace) result = Object.freeze({ ...replace });
+  await emit(site, `${span}Complete`, current, (effects, installed) => {
+    if (effects.replace) result = Object.freeze({ ...effects.replace });
+    apply?.(effects, installed);
   });
   return result as ResultOf<Span>;
 }

@@ -2,6 +2,7 @@ import { isPlainObject } from "../values/kinds.js";
 import type { EventType } from "./hook.js";
 
 type Rule = readonly [expected: string, test: (value: unknown) => boolean];
+export type Callback = "onStart" | "verify" | "onPrompt" | "onFile" | "onResult";
 type Loose = Record<string, unknown> | null | undefined;
 
 const isText = (value: unknown) => typeof value === "string";
@@ -11,7 +12,7 @@ export const isMessageList = (value: unknown) => Array.isArray(value) && value.l
 const isFinal = (value: Loose) => value?.kind === "return" || (value?.kind === "throw" && value.error instanceof Error);
 const isContinue = (value: Loose) =>
   value?.kind === "continue" && isText(value.output) && (value.error === undefined || value.error instanceof Error);
-const isChance = (value: Loose) =>
+export const isChance = (value: Loose) =>
   isText(value?.seed) && typeof value?.now === "function" && typeof value.wait === "function";
 
 const values: Rule = ["an object of named values", isPlainObject];
@@ -23,21 +24,23 @@ const exec: Rule = [
   (value) => isFinal(value as Loose) || isContinue(value as Loose),
 ];
 const model: Rule = ["a Model", (value) => typeof (value as Loose)?.complete === "function"];
-const onStart: Rule = ["a function", (value) => typeof value === "function"];
+const callback: Rule = ["a function", (value) => typeof value === "function"];
+const onStart = callback;
+const messages: Rule = ["a list of { role, content }", isMessageList];
 const exit = { write: values };
 const abort: Rule = ["an Error", (value) => value instanceof Error];
 const always: Record<string, Rule> = { abort, ...exit };
 
 /** The run-time twin of the `Effects` type, for hooks that no compiler checked. */
-const RULES: Record<EventType | "onStart", Record<string, Rule>> = {
+const RULES: Record<EventType | Callback, Record<string, Rule>> = {
   invokeEnter: { ...always, inputs: values, recursion: off, history: off, fallbackModel: model },
   invokeSend: { ...always, supply: final, onStart },
-  invokeComplete: { ...always, replace: final },
+  invokeComplete: { ...always, replace: final, verify: callback },
   invokeExit: exit,
   queryEnter: {
     ...always,
-    transcript: ["a list of { role, content }", isMessageList],
-    view: ["a function", (value) => typeof value === "function"],
+    transcript: messages,
+    view: callback,
     inputWindow: ["a positive number", (value) => typeof value === "number" && value > 0],
   },
   querySend: {
@@ -55,15 +58,20 @@ const RULES: Record<EventType | "onStart", Record<string, Rule>> = {
     setVariables: values,
     dropVariables: ["a list of names", (value) => Array.isArray(value) && value.every(isText)],
     chance: ["{ seed, now, wait }", (value) => isChance(value as Loose)],
+    wrapChance: callback,
   },
   execSend: { ...always, supply: exec, onStart },
   execComplete: { ...always, replace: exec },
   execExit: exit,
   callEnter: { ...always, argument: ["any value", () => true] },
-  callSend: { ...always, supply: final, onStart },
+  callSend: { ...always, supply: final, onStart, approved: ["true or false", (value) => typeof value === "boolean"] },
   callComplete: { ...always, replace: final },
   callExit: exit,
   onStart: { abort },
+  verify: { abort },
+  onPrompt: { abort, messages, callIdSeed: ["a string", isText] },
+  onFile: { abort, supply: final, onResult: callback },
+  onResult: { abort },
 };
 
 /** The effects in what a handler returned. Throws on anything that looks like an effect but would have none. */

@@ -1,9 +1,12 @@
 import { messageOf, ReturnTypeError, replFailure } from "../values/errors.js";
-import { complete, emit, send, siteOf, withExit } from "./dispatch.js";
-import type { Frame } from "./frame.js";
-import type { CellResult, Chance, ExecResult, HistoryEntry, ReplSession } from "./repl.js";
+import { complete, emit, hookFailed, send, siteOf, withExit } from "./dispatch.js";
+import { isChance } from "./effects.js";
+import type { Frame, Installed } from "./frame.js";
+import type { CellResult, Chance, ExecResult, HistoryEntry, ReplSession, StopPoint } from "./repl.js";
 import { Turn } from "./turn.js";
 import { checkNames } from "./variables.js";
+
+type ChanceWrapper = readonly [Installed, (inner: Chance | undefined) => Chance];
 
 /** Runs the code of one turn, and keeps its history entry up to date. */
 export function execute(frame: Frame, session: ReplSession, entry: HistoryEntry): Promise<ExecResult> {
@@ -11,21 +14,29 @@ export function execute(frame: Frame, session: ReplSession, entry: HistoryEntry)
   const now = { code: entry.code, output: "" };
   const stages = async () => {
     let chance: Chance | undefined;
+    const wrappers: ChanceWrapper[] = [];
     const changedVariables: string[] = [];
     const proposal = () => ({ code: now.code });
-    await emit(site, "execEnter", proposal, ({ code, setVariables = {}, dropVariables = [], ...effects }) => {
-      chance = effects.chance ?? chance;
-      checkNames(frame.repl, Object.keys(setVariables));
-      now.code = code ?? now.code;
-      changedVariables.push(...dropVariables, ...Object.keys(setVariables));
-      for (const name of dropVariables) session.drop(name);
-      for (const [name, value] of Object.entries(setVariables)) session.set(name, value);
-    });
+    await emit(
+      site,
+      "execEnter",
+      proposal,
+      ({ code, setVariables = {}, dropVariables = [], ...effects }, installed) => {
+        chance = effects.chance ?? chance;
+        if (effects.wrapChance) wrappers.push([installed, effects.wrapChance]);
+        checkNames(frame.repl, Object.keys(setVariables));
+        now.code = code ?? now.code;
+        changedVariables.push(...dropVariables, ...Object.keys(setVariables));
+        for (const name of dropVariables) session.drop(name);
+        for (const [name, value] of Object.entries(setVariables)) session.set(name, value);
+      },
+    );
     entry.code = now.code;
+    chance = wrappers.reduce(wrapped, chance);
 
     const supplied = await send(site, "exec", proposal);
     const ran = supplied
-      ? { result: supplied, output: "", statement: undefined }
+      ? { result: supplied, output: "", facts: { statement: undefined, stoppedAt: undefined, wording: [] } }
       : await runCell(frame, session, new Turn(frame, entry, chance), now.code);
     now.output = ran.result.kind === "continue" ? ran.result.output : ran.output;
 
@@ -34,7 +45,7 @@ export function execute(frame: Frame, session: ReplSession, entry: HistoryEntry)
     // Hooks see a value only once it has its type, and what they put in its place is checked too.
     const checked = await enforceReturns(frame, ran.result, now.output);
     const results = { result: checked, unchecked: ran.result, supplied: supplied !== undefined };
-    const completed = await complete(site, "exec", { ...now, ...results, statement: ran.statement, changedVariables });
+    const completed = await complete(site, "exec", { ...now, ...results, ...ran.facts, changedVariables });
     const result = await enforceReturns(frame, completed, now.output);
     entry.output = now.output = result.kind === "continue" ? result.output : now.output;
     entry.error = result.kind === "return" ? undefined : result.error;
@@ -43,24 +54,54 @@ export function execute(frame: Frame, session: ReplSession, entry: HistoryEntry)
   return withExit(site, "execExit", () => now, stages);
 }
 
+function wrapped(inner: Chance | undefined, [installed, wrap]: ChanceWrapper): Chance | undefined {
+  try {
+    const chance = wrap(inner);
+    if (!isChance(chance as never)) throw new Error("it must give { seed, now, wait }");
+    return chance;
+  } catch (error) {
+    const failure = hookFailed(installed, "wrapChance", error);
+    if (failure) throw failure;
+    return inner;
+  }
+}
+
 /** The code is not read from the history, which agent code can change after hooks have checked it. */
 async function runCell(frame: Frame, session: ReplSession, turn: Turn, code: string) {
-  let cell: CellResult | undefined;
+  let cell: CellResult = { kind: "continue" };
+  let ranToItsEnd = false;
+  const stopSignal = turn.chance?.stop?.signal;
+  const cutShort = () => turn.cutShort();
+  stopSignal?.addEventListener("abort", cutShort);
   try {
     cell = await frame.lifetime.race(session.exec(code, turn.index, turn.caller));
+    ranToItsEnd = cell.kind === "continue" && !cell.error && !turn.chance?.stop;
   } catch (cause) {
     frame.lifetime.check();
-    throw replFailure(cause);
+    // A REPL may reject when its caller is cancelled.
+    if (!stopSignal?.aborted) throw replFailure(cause);
   } finally {
-    const ranToItsEnd = cell?.kind === "continue" && !cell.error;
+    stopSignal?.removeEventListener("abort", cutShort);
     if (!ranToItsEnd) turn.cutShort();
     if (turn.pending.any) await turn.pending.settled();
   }
   const output = turn.closeOutput(cell.kind === "continue");
-  const { statement, ...ending } = cell;
+  const { statement, stoppedAt, ...ending } = cell;
+  const wording = [...turn.wording];
+  const stop = turn.chance?.stop;
+  if (stop) {
+    const result: ExecResult = { kind: "continue", output: stop.output, error: stop.error };
+    return { result, output: stop.output, facts: { statement: stop.statement, stoppedAt: pointOf(stop), wording } };
+  }
   const result: ExecResult = ending.kind === "continue" ? { ...ending, output } : ending;
-  return { result, output, statement: Number.isInteger(statement) ? statement : undefined };
+  const facts = { statement: countIn(statement), stoppedAt: stoppedAt && pointOf(stoppedAt), wording };
+  return { result, output, facts };
 }
+
+/** Agent code can have a hand in what a REPL reports. */
+const countIn = (value: number | undefined) => (Number.isSafeInteger(value) && Number(value) >= 0 ? value : undefined);
+
+const pointOf = ({ steps, undone }: StopPoint): StopPoint => ({ steps: countIn(steps), undone: undone && true });
 
 /** Turns a returned value that does not match `returns` into an error that the agent can mend. */
 export async function enforceReturns(frame: Frame, result: ExecResult, output = ""): Promise<ExecResult> {

@@ -67,6 +67,8 @@ export class Frame {
   readonly protocol: Protocol;
   readonly hooks: readonly Installed[];
   readonly skipped: readonly Hook[];
+  /** One for each `signal` that can cancel it. */
+  readonly signals: readonly Lifetime[];
   /** Ends on cancellation, and after the last handler. */
   readonly lifetime: Lifetime;
   /** Ends with the loop, and takes along whatever agent code left running. */
@@ -86,7 +88,7 @@ export class Frame {
   returnFailures = 0;
   /** The latest value that `returns` passed, which must not be transformed twice. */
   accepted: { readonly value: unknown } | undefined;
-  /** Names this invoke by its place in the tree, the same in every run of the same program. */
+  /** Names this invoke by its place in the tree. Under a root with a key, it is the same in every run. */
   path = "";
 
   constructor(
@@ -120,6 +122,8 @@ export class Frame {
       .map((hook) => ({ hook, owner: ownerOf(hook) ?? this }));
 
     const signals = layers.flatMap(({ signal }) => (signal ? [lifetimeOf(signal)] : []));
+    const inherited = parent?.signals ?? [];
+    this.signals = signals.length > 0 ? [...new Set([...inherited, ...signals])] : inherited;
     this.lifetime = new Lifetime(...(position ? [position.lifetime] : []), ...signals);
     this.work = new Lifetime(this.lifetime);
   }

@@ -1,5 +1,6 @@
 import type { Message, Model, ModelReply } from "./model.js";
-import type { Chance, ExecResult, FinalResult } from "./repl.js";
+import type { VariablePreview } from "./protocol.js";
+import type { Chance, ExecResult, FileAccess, FinalResult, StopPoint } from "./repl.js";
 
 type Values = Readonly<Record<string, unknown>>;
 
@@ -80,6 +81,10 @@ interface EventFields {
      * The most tokens that the messages should hold, if an earlier hook has put that in place of the model's window.
      */
     readonly inputWindow: number | undefined;
+    /** What the `callId`s of this invoke and of those below it are derived from. */
+    readonly callIdSeed: string;
+    /** Says that text which this hook puts in a side call or in the transcript may be reworded without harm. */
+    markWording(text: string): void;
     /** Calls the model on the side. Every other hook sees the call, so it is budgeted and recorded. */
     query(messages: readonly Message[]): Promise<ModelReply>;
   };
@@ -89,6 +94,8 @@ interface EventFields {
       /** The messages before any view. */
       readonly transcript: readonly Message[];
       readonly maxOutputTokens: number | undefined;
+      /** What hooks have marked with `markWording` in this turn. */
+      readonly wording: readonly string[];
       /** Resolves once the call is over or will not be made. No later handler can delay it, so free resources here. */
       readonly settled: Promise<{ readonly sent: boolean; readonly reply?: ModelReply; readonly error?: Error }>;
     };
@@ -113,12 +120,20 @@ interface EventFields {
     readonly statement: number | undefined;
     /** The variables that hooks set or dropped before the code ran. */
     readonly changedVariables: readonly string[];
+    /** Where a limit stopped the code, if one did and the REPL can tell. */
+    readonly stoppedAt: StopPoint | undefined;
+    /** The runtime's notes, and the messages of its errors, which the output and the error may hold. */
+    readonly wording: readonly string[];
   };
   execExit: Ending<ExecResult> & { readonly code: string; readonly output: string };
   callEnter: CallFacts;
   callSend: CallFacts & Sending;
   callComplete: CallFacts & Completion<FinalResult> & { readonly editedArgument: boolean };
-  callExit: CallFacts & Ending<FinalResult>;
+  callExit: CallFacts &
+    Ending<FinalResult> & {
+      /** Whether the tool began to run. */
+      readonly started: boolean;
+    };
 }
 
 export type EventType = keyof EventFields;
@@ -137,6 +152,44 @@ export interface TextEvent {
   readonly delta: string;
 }
 
+/** What the protocol has written for the model, before that joins the transcript. */
+export interface PromptEvent extends Place {
+  readonly type: "prompt";
+  /** In turn 0 the opening messages, and later the one that tells of the turn before. */
+  readonly messages: readonly Message[];
+  /** In turn 0: which parts of the messages are not the caller's own text. */
+  readonly parts?: OpeningParts;
+}
+
+export interface OpeningParts {
+  /** The runtime's text for each section. A caller may have changed it or left it out. */
+  readonly wording: Readonly<Record<string, string>>;
+  readonly previews: readonly VariablePreview[];
+  /** The type that the result must have. */
+  readonly returns: string | undefined;
+}
+
+export interface PromptEffects {
+  messages?: readonly Message[];
+  /** In turn 0: that of an earlier run, whose `callId`s this one is to have. */
+  callIdSeed?: string;
+  abort?: Error;
+}
+
+/** Agent code is about to use its file API. */
+export interface FileEvent extends Place, FileAccess, Sending {
+  readonly type: "file";
+  /** Whether the code runs for a hook or a tool, and not as part of a turn. */
+  readonly indirect: boolean;
+}
+
+export interface FileEffects {
+  supply?: FinalResult;
+  abort?: Error;
+  /** Called before the code sees the result, or with none if the access was refused. */
+  onResult?(result: FinalResult | undefined): Reply<{ abort?: Error }>;
+}
+
 /** Awaited just before the work begins, once every hook has let it pass and none has supplied its result. */
 type OnStart<Type extends EventType> = (committed: EventFields[Type]) => Answer<{ abort?: Error }>;
 
@@ -144,7 +197,8 @@ interface StageEffects {
   /** `fallbackModel` serves this invoke if no model is chosen for it. */
   invokeEnter: { inputs?: Values; recursion?: false; history?: false; fallbackModel?: Model };
   invokeSend: { supply?: FinalResult; onStart?: OnStart<"invokeSend"> };
-  invokeComplete: { replace?: FinalResult };
+  /** `verify` is given the result once no hook can replace it any more. */
+  invokeComplete: { replace?: FinalResult; verify?: (result: FinalResult) => Answer<{ abort?: Error }> };
   queryEnter: {
     transcript?: readonly Message[];
     view?: (messages: readonly Message[]) => readonly Message[];
@@ -154,11 +208,19 @@ interface StageEffects {
   querySend: { supply?: ModelReply | Error; maxOutputTokens?: number; onStart?: OnStart<"querySend"> };
   queryComplete: { replace?: ModelReply };
   queryRetry: Record<never, never>;
-  execEnter: { code?: string; setVariables?: Values; dropVariables?: readonly string[]; chance?: Chance };
+  execEnter: {
+    code?: string;
+    setVariables?: Values;
+    dropVariables?: readonly string[];
+    chance?: Chance;
+    /** Applied after every hook's `chance`, so that a hook which records a turn can see all that the code does. */
+    wrapChance?: (inner: Chance | undefined) => Chance;
+  };
   execSend: { supply?: ExecResult; onStart?: OnStart<"execSend"> };
   execComplete: { replace?: ExecResult };
   callEnter: { argument?: unknown };
-  callSend: { supply?: FinalResult; onStart?: OnStart<"callSend"> };
+  /** `approved` lets a tool run that says it needs approval. */
+  callSend: { supply?: FinalResult; onStart?: OnStart<"callSend">; approved?: boolean };
   callComplete: { replace?: FinalResult };
 }
 
@@ -174,7 +236,8 @@ type ExitEffects = { write?: Values } & { [Name in EffectName | "abort"]?: never
 
 type Awaitable<T> = T | PromiseLike<T>;
 // biome-ignore lint/suspicious/noConfusingVoidType: only `void` admits a handler without a return statement
-type Answer<T = never> = Awaitable<T | undefined | void>;
+type Reply<T> = T | undefined | void;
+type Answer<T = never> = Awaitable<Reply<T>>;
 
 type Handlers = { [T in ActingType]?: (event: HookEvent<T>) => Answer<Effects<T>> } & {
   [T in ExitType]?: (event: HookEvent<T>) => Answer<ExitEffects>;
@@ -196,4 +259,8 @@ export interface Hook extends Handlers {
   onEvent?(event: HookEvent): Answer;
   /** Having it makes the model stream. */
   onText?(event: TextEvent): void;
+  /** Runs before any `queryEnter` of the turn, so every hook takes what it gives for the protocol's own. */
+  onPrompt?(event: PromptEvent): Answer<PromptEffects>;
+  /** It cannot be async, because the file API is not. */
+  onFile?(event: FileEvent): Reply<FileEffects>;
 }

@@ -5,12 +5,13 @@ import { toShape } from "../values/shape.js";
 import { agentInvoke } from "./agent-invoke.js";
 import { breathe } from "./breathe.js";
 import { contextAt, currentContext, inContext } from "./context.js";
-import { complete, emit, send, siteOf, withExit } from "./dispatch.js";
+import { callBack, complete, emit, send, siteOf, withExit } from "./dispatch.js";
 import { enforceReturns } from "./exec.js";
-import { type Defaults, Frame } from "./frame.js";
+import { type Defaults, Frame, type Installed } from "./frame.js";
 import { adoptTools } from "./given-tools.js";
 import { runLoop } from "./loop.js";
 import { checkOptions, type InvokeOptions } from "./options.js";
+import { openTranscript } from "./prompting.js";
 import type { Brief } from "./protocol.js";
 import type { FinalResult, HistoryEntry, ReplSession } from "./repl.js";
 import { withSetup } from "./setup.js";
@@ -32,7 +33,9 @@ export async function startInvoke(defaults: Defaults, request: Request): Promise
   const frame = new Frame(defaults, context, request.options);
   const running = inContext(contextAt({ frame, lifetime: frame.lifetime }), () => runInvoke(frame, request));
   context.position?.frame.pending.add(running);
-  context.position?.turn?.pending.add(running);
+  const turn = context.position?.turn;
+  turn?.pending.add(running);
+  if (turn) running.catch((error: unknown) => turn.markError(error));
   return running;
 }
 
@@ -100,7 +103,17 @@ function invokeSpan(frame: Frame, { inputs, scope, whole, byAgent }: Proposal): 
     const given = supplied ?? (await runAgent(frame, { ...brief, inputs: listed(inputs), scope: listed(scope) }));
 
     const result = await lastWord(frame, given);
-    return lastWord(frame, await complete(site, "invoke", { ...facts, result, supplied: supplied !== undefined }));
+    const verifiers: [Installed, (result: FinalResult) => unknown][] = [];
+    const completion = { ...facts, result, supplied: supplied !== undefined };
+    const completed = await complete(site, "invoke", completion, ({ verify }, installed) => {
+      if (verify) verifiers.push([installed, verify]);
+    });
+    const final = Object.freeze(await lastWord(frame, completed));
+    for (const [installed, verify] of verifiers) {
+      await callBack(site, installed, "verify", () => verify(final));
+      site.lifetime.check();
+    }
+    return final;
   };
   // What this invoke started has ended before its Exit, so spans nest.
   const thenSettle = () => stages().finally(() => frame.pending.settled());
@@ -113,11 +126,8 @@ async function lastWord(frame: Frame, result: FinalResult): Promise<FinalResult>
   return checked.kind === "continue" ? { kind: "throw", error: checked.error as Error } : checked;
 }
 
-async function runAgent(frame: Frame, brief: Brief): Promise<FinalResult> {
-  const opening = await frame.lifetime.race(frame.protocol.open(brief));
-  const place = [frame.parent?.path, frame.parentTurn, frame.key ?? opening, frame.callId ?? frame.agency];
-  frame.path = (frame.parent ?? frame).occurrences.idFor(place);
-
+async function runAgent(frame: Frame, facts: Brief): Promise<FinalResult> {
+  const { brief, opening } = await openTranscript(frame, facts);
   const history: HistoryEntry[] | undefined = brief.history ? [] : undefined;
   const invoke = agentInvoke(frame.repl, (request) => startInvoke(frame.defaults, request));
   const session = openSession(frame, {

@@ -5,6 +5,7 @@ import { siteOf } from "./dispatch.js";
 import { execute } from "./exec.js";
 import type { Frame } from "./frame.js";
 import type { Message, Model, ModelReply } from "./model.js";
+import { hearsPrompts, offerPrompt } from "./prompting.js";
 import { type Conversation, query } from "./query.js";
 import type { ExecResult, FinalResult, HistoryEntry, ReplSession } from "./repl.js";
 import { appended, frozen } from "./transcript.js";
@@ -24,7 +25,7 @@ export async function runLoop(frame: Frame, { opening, session, history }: Start
     conversation.messages = appended(conversation.messages, message);
   };
 
-  for (let emptyReplies = 0; ; frame.turn++) {
+  for (let emptyReplies = 0; ; ) {
     const reply = await query(siteOf(frame), conversation);
     if (reply.finish === "filter") {
       throw new ContentFilterError(`The content filter of ${frame.model.id} stopped the reply; reword the inputs.`);
@@ -56,7 +57,11 @@ export async function runLoop(frame: Frame, { opening, session, history }: Start
     }
     if (result.kind !== "continue") return result;
 
-    append({ role: "user", content: protocol.observe(result, { turn: frame.turn, history: history !== undefined }) });
+    const content = protocol.observe(result, { turn: frame.turn++, history: history !== undefined });
+    const messages: readonly Message[] = [{ role: "user", content }];
+    for (const message of hearsPrompts(frame) ? (await offerPrompt(frame, { messages })).messages : messages) {
+      append(message);
+    }
   }
 }
 

@@ -26,9 +26,13 @@ export class Output {
 
   text(): string {
     this.#trim();
-    if (this.#dropped === 0) return this.head + this.#tail;
-    const count = counted(this.#dropped);
     // The note comes last, where it survives the cut that an observation makes.
-    return `${this.head}\n[…]\n${this.#tail}\n[Too much was printed: ${count} characters in the middle were not kept.]\n`;
+    return this.#dropped === 0 ? this.head + this.#tail : `${this.head}\n[…]\n${this.#tail}\n${this.note}`;
+  }
+
+  /** The line with which `text` ends if something was dropped. */
+  get note(): string {
+    if (this.#dropped === 0) return "";
+    return `[Too much was printed: ${counted(this.#dropped)} characters in the middle were not kept.]\n`;
   }
 }

@@ -8,6 +8,17 @@ export interface Variable {
   readonly whole: boolean;
 }
 
+/** How the opening messages show one variable. */
+export interface VariablePreview {
+  readonly name: string;
+  /** As it stands in a message, with any markup. */
+  readonly text: string;
+  /** Without the markup. */
+  readonly body: string;
+  /** The functions in it, by their path, with what their author wrote of them. */
+  readonly functions: ReadonlyMap<string, { readonly signature: string; readonly doc: string }>;
+}
+
 /** Everything that the opening messages may tell. */
 export interface Brief extends ReplFeatures {
   readonly repl: Repl;
@@ -15,6 +26,8 @@ export interface Brief extends ReplFeatures {
   readonly scope: readonly Variable[];
   /** The TypeScript type that the result must have. */
   readonly returns: string | undefined;
+  /** Says that a part of the messages is a preview, so that a journal goes by the value when the preview changes. */
+  markPreview?(preview: VariablePreview): void;
 }
 
 /** The code in a reply, or what to tell the model because there is none. */

@@ -16,6 +16,8 @@ export interface Conversation {
   readonly side: boolean;
   /** The lowest ceiling that a hook put on the latest reply. */
   ceiling?: number;
+  /** What hooks have marked as their wording in the latest turn. */
+  wording?: string[];
 }
 
 interface Attempt {
@@ -41,6 +43,7 @@ export async function query(site: Site, conversation: Conversation): Promise<Mod
   const waitAfter = retrySchedule(frame.settings.retry);
   const editable = frame.hooks.some(({ hook }) => hook.queryEnter && !site.skipped.includes(hook));
   let overflows = 0;
+  if (!conversation.side) conversation.wording = [];
   for (let attempt: Attempt = { number: 0 }; ; ) {
     try {
       return await querySpan(site, conversation, attempt);
@@ -66,7 +69,7 @@ export async function query(site: Site, conversation: Conversation): Promise<Mod
 }
 
 function querySpan(site: Site, conversation: Conversation, attempt: Attempt): Promise<ModelReply> {
-  const { side, opening } = conversation;
+  const { side, opening, wording = [] } = conversation;
   const facts = { queryId: randomUUID(), attempt: attempt.number, side, model: site.frame.model };
   let original: ModelReply | undefined;
   const ending = () => ({ sent: attempt.sent !== undefined, original, ...facts });
@@ -79,7 +82,9 @@ function querySpan(site: Site, conversation: Conversation, attempt: Attempt): Pr
       opening,
       error: attempt.error,
       inputWindow,
-      query: (messages: readonly Message[]) => sideQuery(site, hook, messages),
+      callIdSeed: site.frame.path,
+      markWording: (text: string) => void wording.push(String(text)),
+      query: (messages: readonly Message[]) => sideQuery(site, hook, messages, wording),
       ...facts,
     });
     await emit(site, "queryEnter", proposal, ({ transcript, view, inputWindow: window }, installed) => {
@@ -95,7 +100,14 @@ function querySpan(site: Site, conversation: Conversation, attempt: Attempt): Pr
     const settled: FieldsOf<"querySend">["settled"] = new Promise((resolve) => {
       settle = resolve;
     });
-    const committed = () => ({ messages, transcript: conversation.messages, maxOutputTokens, settled, ...facts });
+    const committed = () => ({
+      messages,
+      transcript: conversation.messages,
+      maxOutputTokens,
+      wording,
+      settled,
+      ...facts,
+    });
     const apply = ({ maxOutputTokens: ceiling }: Effects<"querySend">) => {
       if (ceiling !== undefined) maxOutputTokens = Math.min(ceiling, maxOutputTokens ?? ceiling);
     };
@@ -119,9 +131,9 @@ function querySpan(site: Site, conversation: Conversation, attempt: Attempt): Pr
   });
 }
 
-async function sideQuery(site: Site, hook: Hook, messages: readonly Message[]): Promise<ModelReply> {
+async function sideQuery(site: Site, hook: Hook, messages: readonly Message[], wording: string[]): Promise<ModelReply> {
   if (!isMessageList(messages)) throw new UsageError("event.query takes a list of { role, content }.");
-  const conversation = { messages: frozen(messages), opening: messages.length, side: true };
+  const conversation = { messages: frozen(messages), opening: messages.length, side: true, wording };
   const reply = query({ ...site, skipped: [...site.skipped, hook] }, conversation);
   site.frame.pending.add(reply);
   return reply;

@@ -16,7 +16,39 @@ export type ExecResult = FinalResult | ContinueResult;
 export type CellResult = (FinalResult | Omit<ContinueResult, "output">) & {
   /** The top-level statement in which the code ended, counted from 0, if the REPL knows. */
   readonly statement?: number;
+  /** Where a limit stopped the code, if one did and the REPL can tell. */
+  readonly stoppedAt?: StopPoint;
 };
+
+/** The point at which a limit stopped a turn's code, in terms that do not depend on the machine's speed. */
+export interface StopPoint {
+  /** How many loop passes and calls of the agent's own functions had begun. */
+  readonly steps?: number;
+  /** The REPL's variables were put back to how they were before the turn. */
+  readonly undone?: true;
+}
+
+/** How a limit stopped a turn that is now being repeated. The turn ends like that again, whatever its code does. */
+export interface RecordedStop extends StopPoint {
+  readonly output: string;
+  readonly error: Error;
+  readonly statement?: number;
+  /** Aborts when the code is to be stopped at once. */
+  readonly signal: AbortSignal;
+}
+
+/** One use of the file API by agent code. */
+export interface FileAccess {
+  /** Such as "readFile" or "appendFile". */
+  readonly operation: string;
+  /** As the code gave it. */
+  readonly path: string;
+  /** A hash of the other arguments, if there are any. */
+  readonly digest?: string;
+  readonly writes: boolean;
+  /** For a write that must not be made twice: the file's size now and afterwards, or -1 where there is no file. */
+  readonly sizes?: readonly [before: number, after: number];
+}
 
 /** All that could make one turn's code run differently a second time. A hook gives it, to record or repeat a turn. */
 export interface Chance {
@@ -29,6 +61,10 @@ export interface Chance {
    * time that is due, and calls `deliver`, at once or later, to let the code see it.
    */
   wait(): (deliver: () => void) => void;
+  /** Asked when a repeated turn is out of time. `true` says that it got further before, and gives it more. */
+  isBehind?(): boolean;
+  /** Present while the turn repeats one that a limit stopped. */
+  readonly stop?: RecordedStop;
 }
 
 /** The invoke on whose behalf some agent code runs. */
@@ -43,6 +79,10 @@ export interface Caller {
   run<T>(hostCode: () => T): T;
   /** Calls `stop` once if the code must stop early. Returns a function that unsubscribes. */
   onCancel(stop: (reason: Error) => void): () => void;
+  /** Says that a note, or the message of an error given to the code, is the runtime's and may be reworded one day. */
+  markWording?(text: string): void;
+  /** Gives the result of `perform`, unless a hook supplies another or refuses. */
+  useFile?(access: FileAccess, perform: () => unknown): unknown;
 }
 
 export interface ReplStart {
@@ -65,6 +105,8 @@ export interface ReplSession {
 export interface ReplFeatures {
   readonly recursion: boolean;
   readonly history: boolean;
+  /** Says that the text of these prompt sections is the runtime's, so that a journal outlives a change of it. */
+  markWording?(sections: Readonly<Record<string, string>>): void;
 }
 
 export interface Repl {

@@ -7,7 +7,6 @@ import { ownValue } from "../values/glimpse.js";
 import { isObject, isPlainObject } from "../values/kinds.js";
 import { type Shape, toShape } from "../values/shape.js";
 import { clip } from "../values/text.js";
-import { currentContext } from "./context.js";
 import { defineTool, signatureWith, type ToolCall } from "./tool.js";
 
 /** What AI SDK 4 to 7 have in common. Version 4 calls the input `parameters`. */
@@ -68,7 +67,7 @@ export function adapt(sdk: SdkTool, context?: unknown): object {
       if (execute && !outputSchema) return signatureWith(shape, execute, showing);
       return `(argument: ${shape?.type}): Promise<${await typeOf(outputSchema)}>`;
     },
-    run: (input, call) => run(sdk, input, { ...call, context }),
+    run: (input, call, approved) => run(sdk, input, { ...call, context, approved }),
   });
 }
 
@@ -97,16 +96,19 @@ async function checkedContext({ contextSchema }: SdkTool, context: unknown): Pro
   );
 }
 
-async function run(sdk: SdkTool, input: unknown, call: ToolCall & { context: unknown }): Promise<unknown> {
+async function run(
+  sdk: SdkTool,
+  input: unknown,
+  call: ToolCall & { context: unknown; approved: boolean },
+): Promise<unknown> {
   if (!sdk.execute) throw new UsageError("This tool has no execute function, so it cannot be called here.");
-  const { signal, callId } = call;
+  const { signal, callId, approved } = call;
   const context = await checkedContext(sdk, call.context);
   // Versions 5 and 6 call it `experimental_context`.
   const options = { toolCallId: callId, messages: [], abortSignal: signal, context, experimental_context: context };
-  const asked = currentContext().position?.frame.hooks.some(({ hook }) => hook.name === "approval");
   const { needsApproval } = sdk;
-  if (!asked && (typeof needsApproval === "function" ? await needsApproval(input, options) : needsApproval)) {
-    throw new PolicyError("This call needs approval and did not run, because the run has no approval hook.");
+  if (!approved && (typeof needsApproval === "function" ? await needsApproval(input, options) : needsApproval)) {
+    throw new PolicyError("This call needs approval and did not run, because no hook approved it.");
   }
   signal.throwIfAborted();
   const result = await sdk.execute(input, options);

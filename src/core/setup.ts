@@ -1,6 +1,11 @@
 import { toError } from "../values/errors.js";
+import { isThenable } from "../values/kinds.js";
 import { asHook, hookFailed, siteOf } from "./dispatch.js";
 import type { Frame, Installed } from "./frame.js";
+import { unlessStuck } from "./signals.js";
+
+/** How long a teardown is waited for once a signal has cancelled the run. It may have to send what it collected. */
+const TEARDOWN_GRACE_MS = 5_000;
 
 /** Brackets a run with the `setup` and `teardown` of the hooks that are installed on it. */
 export async function withSetup<T>(frame: Frame, run: () => Promise<T>): Promise<T> {
@@ -10,7 +15,8 @@ export async function withSetup<T>(frame: Frame, run: () => Promise<T>): Promise
     const { hook } = installed;
     try {
       const facts = { invokeId: frame.id, error: failure ?? frame.lifetime.reason };
-      await asHook(siteOf(frame), hook, () => hook[name]?.(facts));
+      const answer = asHook(siteOf(frame), hook, () => hook[name]?.(facts));
+      await (name === "teardown" && isThenable(answer) ? unlessStuck(frame, hook, answer, TEARDOWN_GRACE_MS) : answer);
       return true;
     } catch (error) {
       failure = hookFailed(installed, name, error) ?? failure;

@@ -9,13 +9,14 @@ import type { Showing } from "../values/showing.js";
 import { signatureOf } from "../values/signature.js";
 import { agencyOf, type Context, currentContext, inContext, type Position } from "./context.js";
 import { complete, emit, send, withExit } from "./dispatch.js";
+import type { Effects } from "./hook.js";
 import type { FinalResult, Repl } from "./repl.js";
 import { toolName } from "./tool-names.js";
 
 export interface ToolCall {
   /** Aborts when the invoke is cancelled. */
   readonly signal: AbortSignal;
-  /** The same whenever the same run makes the same call, so it serves as an idempotency key. */
+  /** An idempotency key: the same when a run is resumed, or has the `key` of an earlier one, and otherwise new. */
   readonly callId: string;
 }
 
@@ -34,7 +35,9 @@ export type Tool<Argument, Result> = (
 ) => Promise<Awaited<Result>>;
 
 /** A tool of any origin. Its schema is read once, when it is first shown or called. */
-interface Definition extends ToolBasics<unknown, unknown> {
+interface Definition extends Omit<ToolBasics<unknown, unknown>, "run"> {
+  /** `approved` says whether a hook has approved the call. */
+  run(argument: unknown, call: ToolCall, approved: boolean): unknown;
   shape(): Promise<Shape | undefined>;
   /** What follows its name in the prompt, such as `(argument: string): Promise<number>`. */
   signature(shape: Shape | undefined, showing: Showing): string | Promise<string>;
@@ -91,13 +94,16 @@ export function defineTool(definition: Definition): Tool<unknown, unknown> {
     }
     if (!position) {
       const argument = await checkArgument(name, await shape(), args[0]);
-      return definition.run(argument, { signal: new AbortController().signal, callId: randomUUID() });
+      return definition.run(argument, { signal: new AbortController().signal, callId: randomUUID() }, false);
     }
     const running = callSpan({ ...context, position }, { definition, name, shape }, args[0]);
     position.frame.pending.add(running);
     position.turn?.pending.add(running);
-    const result = await running;
-    if (result.kind === "throw") throw result.error;
+    const result = await running.catch((error: Error): FinalResult => ({ kind: "throw", error }));
+    if (result.kind === "throw") {
+      position.turn?.markError(result.error);
+      throw result.error;
+    }
     // A replay skips what tools and hooks do, so a notice about their calls would not come again.
     if (agencyOf(context) === undefined) announceParts(position, name, result.value);
     return result.value;
@@ -143,6 +149,10 @@ async function callSpan(context: Context & { position: Position }, called: Calle
   // The end of its turn cancels a call only until it starts; from then on it is awaited.
   const site = { frame, turn, skipped: context.skipped, lifetime: callers };
 
+  let [approved, started] = [false, false];
+  const apply = (effects: Effects<"callSend">) => {
+    approved ||= effects.approved === true;
+  };
   const commit = () => {
     callers.check();
     site.lifetime = frame.lifetime;
@@ -152,7 +162,8 @@ async function callSpan(context: Context & { position: Position }, called: Calle
     lifetime.check();
     const inside = { ...context, position: { ...context.position, lifetime, callId } };
     try {
-      const running = inContext(inside, () => definition.run(argument, { signal: lifetime.signal, callId }));
+      started = true;
+      const running = inContext(inside, () => definition.run(argument, { signal: lifetime.signal, callId }, approved));
       return { kind: "return", value: await lifetime.race(running) };
     } catch (thrown) {
       lifetime.check();
@@ -166,7 +177,7 @@ async function callSpan(context: Context & { position: Position }, called: Calle
     });
     const editedArgument = !Object.is(argument, proposed);
     argument = await checkArgument(name, await called.shape(), argument, frame.repl);
-    const supplied = await send(site, "call", facts, { commit });
+    const supplied = await send(site, "call", facts, { apply, commit });
     return complete(site, "call", {
       ...facts(),
       editedArgument,
@@ -174,5 +185,5 @@ async function callSpan(context: Context & { position: Position }, called: Calle
       supplied: supplied !== undefined,
     });
   };
-  return withExit(site, "callExit", facts, stages);
+  return withExit(site, "callExit", () => ({ ...facts(), started }), stages);
 }

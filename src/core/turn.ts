@@ -1,9 +1,14 @@
+import { JazError } from "../values/errors.js";
 import { type Context, contextAt, currentContext, inContext } from "./context.js";
+import { useFile } from "./file-access.js";
 import type { Frame } from "./frame.js";
 import { Lifetime } from "./lifetime.js";
 import { Output } from "./output.js";
 import { Pending } from "./pending.js";
 import type { Caller, Chance, HistoryEntry } from "./repl.js";
+
+const MAX_MARKED_TEXTS = 50;
+const MAX_MARKED_CHARS = 5_000;
 
 /** The running of one reply, with all that it starts and prints. */
 export class Turn {
@@ -15,6 +20,8 @@ export class Turn {
   readonly caller: Caller;
   /** Lines for the model that follow the output. They are sorted, so that a replay gives them in the same order. */
   readonly notices = new Set<string>();
+  /** Texts of the runtime's that may be in the output. */
+  readonly wording = new Set<string>();
   readonly #entry: HistoryEntry;
   #output: Output | undefined = new Output();
 
@@ -44,9 +51,19 @@ export class Turn {
     this.#entry.output = this.#output.head;
   }
 
+  markWording(text: string): void {
+    if (text !== "" && text.length <= MAX_MARKED_CHARS && this.wording.size < MAX_MARKED_TEXTS) this.wording.add(text);
+  }
+
+  /** For an error on its way to agent code, which may print it. */
+  markError(error: unknown): void {
+    if (error instanceof JazError) this.markWording(error.message);
+  }
+
   /** Gives all that was printed, with the notices if the model has another turn. What is printed later is dropped. */
   closeOutput(goesOn: boolean): string {
     const text = this.#output?.text() ?? "";
+    for (const note of [...this.notices, this.#output?.note ?? ""]) this.markWording(note);
     this.#output = undefined;
     const notices = goesOn ? [...this.notices].sort().join("") : "";
     return notices && /[^\n]/.test(text.slice(-1)) ? `${text}\n${notices}` : text + notices;
@@ -63,6 +80,8 @@ function callerIn(context: Context, lifetime: Lifetime | undefined): Caller {
     print: (text) => turn?.print(text),
     run: (hostCode) => inContext(context, hostCode),
     onCancel: (stop) => lifetime?.onEnd(stop) ?? (() => {}),
+    markWording: (text) => turn?.markWording(text),
+    useFile: (access, perform) => useFile(context, access, perform),
   };
 }
 

@@ -38,7 +38,7 @@ export function approval(ask: (request: ApprovalRequest) => Answer | PromiseLike
       const why = typeof answer === "string" && answer ? `: ${answer}` : ". Do not repeat it.";
       const error = answer === true ? changed() : refusal(why);
       if (error) return { supply: { kind: "throw", error } };
-      return { onStart: () => ({ abort: changed() }) };
+      return { approved: true, onStart: () => ({ abort: changed() }) };
     },
   };
 }

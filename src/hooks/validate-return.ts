@@ -28,13 +28,17 @@ export function validateReturn<Value = unknown>(
       return ++state.failures > maxFailures ? { abort: error } : { replace: { kind: "continue", output, error } };
     },
     // A value that a hook supplied or replaced has not been checked, and no turn is left to mend it.
-    async invokeComplete(event) {
-      const { result } = event;
-      const { passed } = invokes.of(event);
-      if (result.kind !== "return" || (passed && Object.is(passed.value, result.value))) return;
-      const error = await check(result.value, event);
-      return error && { abort: error };
-    },
+    invokeComplete: (event) => ({
+      async verify(result) {
+        const { passed } = invokes.of(event);
+        if (result.kind !== "return" || (passed && Object.is(passed.value, result.value))) return;
+        const error = await check(
+          result.value,
+          result === event.result ? event : { ...event, signal: event.signal, result },
+        );
+        return error && { abort: error };
+      },
+    }),
     invokeExit: invokes.forget,
   };
 }

@@ -3,9 +3,12 @@ import { CancelledError, TimeLimitError } from "../values/errors.js";
 import { LONGEST_TIMER_MS } from "../values/options.js";
 import { counted } from "../values/text.js";
 import { beginWait } from "./chance.js";
+import { printNote } from "./outcome.js";
 import { seconds } from "./settings.js";
 
 const MAX_TIMERS = 100_000;
+/** A repeated turn that is behind its record gets more time in such pieces, up to so many times its limit. */
+const OVERTIME = { pieceMs: 50, factor: 10, atLeastMs: 5_000 };
 
 /** Why the rest of a turn is cancelled after its `return` or its error. */
 export const TURN_ENDED = new CancelledError("The turn that started this has ended.");
@@ -32,6 +35,11 @@ export class Task {
   bodyDone = false;
   ended = false;
   error: Error | undefined;
+  /** How far past its limit the code may run to reach a point at which a replay can stop too. */
+  graceMs = 0;
+  /** Whether it repeats a turn that got further than this, perhaps on a faster machine. */
+  isBehind = (): boolean => false;
+  #overtimeMs = 0;
   readonly #timers = new Map<unknown, Timer>();
   #sleep: { readonly since?: number; readonly handle: NodeJS.Timeout } | undefined;
   #unsubscribe: (() => void) | undefined;
@@ -49,7 +57,17 @@ export class Task {
   }
 
   get leftMs(): number {
-    return this.limitMs - this.spentMs;
+    return this.limitMs + this.#overtimeMs - this.spentMs;
+  }
+
+  /** Whether its time is up, after `runningMs` that `spentMs` does not have yet. */
+  isOverdue(runningMs = 0): boolean {
+    while (runningMs >= this.leftMs) {
+      const most = Math.max((OVERTIME.factor - 1) * this.limitMs, OVERTIME.atLeastMs);
+      if (this.#overtimeMs >= most || !this.isBehind()) return true;
+      this.#overtimeMs += OVERTIME.pieceMs;
+    }
+    return false;
   }
 
   outOfTime(doing = "computing"): TimeLimitError {
@@ -95,8 +113,8 @@ export class Task {
   #doze(): void {
     const free = this.#waitsForHost();
     const expire = () => {
-      this.#sleep = undefined;
-      if (free || this.#waitsForHost()) this.rest();
+      this.wake();
+      if (free || this.#waitsForHost() || (!this.bodyDone && !this.isOverdue())) this.rest();
       else this.#giveUp();
     };
     // Nothing tells us when work elsewhere ends, so a free wait is looked at again now and then.
@@ -121,7 +139,7 @@ export class Task {
 
   #giveUp(): void {
     const left = this.awaited.size > 0 ? "A call that was not awaited is still pending" : "Timers were cancelled";
-    if (this.bodyDone) this.caller.print(`[${left}: the turn's time limit is ${seconds(this.limitMs)}.]\n`);
+    if (this.bodyDone) printNote(this.caller, `[${left}: the turn's time limit is ${seconds(this.limitMs)}.]\n`);
     this.end(this.bodyDone ? undefined : this.outOfTime("waiting for a timer or a promise"));
   }
 

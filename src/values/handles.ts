@@ -6,7 +6,15 @@ export type HandleKind = "model" | "hook" | "repl" | "protocol";
 const STAGE_HANDLERS = ["invoke", "query", "exec", "call"]
   .flatMap((span) => ["Enter", "Send", "Complete", "Exit"].map((stage) => span + stage))
   .concat("queryRetry");
-export const HANDLERS: readonly string[] = [...STAGE_HANDLERS, "onEvent", "onText", "setup", "teardown"];
+export const HANDLERS: readonly string[] = [
+  ...STAGE_HANDLERS,
+  "onEvent",
+  "onText",
+  "onPrompt",
+  "onFile",
+  "setup",
+  "teardown",
+];
 const HOOK_KEYS = ["name", "observer", "first", "last", "wholeTree", ...HANDLERS];
 const installedHooks = new WeakSet<object>();
 

@@ -51,7 +51,7 @@ test("the calls that a tool makes do not shift the ids of the agent's own", asyn
     const { echo, calls } = echoTool();
     const outer = echoTool({ run: () => echo(1) }).echo;
     const hooks = [{ name: "cache", callSend: ({ name }) => (name === "outer" ? { supply } : undefined) }];
-    await resultOf("await outer(); return echo(1)", { echo, outer }, { hooks });
+    await resultOf("await outer(); return echo(1)", { echo, outer }, { hooks, key: "job" });
     ids.push(calls.at(-1).callId);
   }
   expect(ids[1]).toBe(ids[0]);

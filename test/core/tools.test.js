@@ -99,12 +99,18 @@ describe("callId", () => {
     expect(new Set(await callIds(repeats)).size).toBe(6);
   });
 
-  test("is the same when the run is made again", async () => {
-    expect(await callIds(repeats)).toEqual(await callIds(repeats));
+  const keyed = (replies) => callIds(replies, {}, { key: "job" });
+
+  test("is the same when a run with a key is made again", async () => {
+    expect(await keyed(repeats)).toEqual(await keyed(repeats));
+  });
+
+  test("is never shared by two runs with no key, which may work for two customers", async () => {
+    expect(new Set([...(await callIds(repeats)), ...(await callIds(repeats))]).size).toBe(12);
   });
 
   test("does not depend on the order of other calls, of siblings or of keys", async () => {
-    const same = async (one, other) => expect((await callIds(one)).sort()).toEqual((await callIds(other)).sort());
+    const same = async (one, other) => expect((await keyed(one)).sort()).toEqual((await keyed(other)).sort());
     await same(["await echo({ a: 1, b: 2 }); return echo(2)"], ["await echo(2); return echo({ b: 2, a: 1 })"]);
     const fanOut = (list) => [`return Promise.all(${list}.map((n) => invoke({ n })))`, "return echo(0)"];
     await same(fanOut("[1, 2]"), fanOut("[2, 1]"));

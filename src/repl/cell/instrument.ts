@@ -9,6 +9,12 @@ export function wrap(code: MagicString, node: Node, before: string, after: strin
   code.prependRight(node.start, ` ${before}`).appendLeft(node.end, after);
 }
 
+/** Has a loop evaluate an expression, which must be falsy, at the start of each pass. Other nodes stay as they are. */
+export function beforeEachPass(code: MagicString, node: AnyNode, expression: string): void {
+  if (!/^(For|ForIn|ForOf|While|DoWhile)Statement$/.test(node.type)) return;
+  code.prependRight((node as { body: Node }).body.start, ` if (${expression}); else `);
+}
+
 function positionsOnLines(program: Program): Map<Node, { line: number; nth: number }> {
   const functions: Node[] = [];
   full(program, (node) => void (isFunction(node) && functions.push(node)));

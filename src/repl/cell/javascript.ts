@@ -41,10 +41,10 @@ const FILES =
 
 const parser = once(() => import("./parse.js"));
 
-function describe(settings: ReplSettings, { recursion, history }: ReplFeatures, values: string) {
+function describe(settings: ReplSettings, { recursion, history, markWording }: ReplFeatures, values: string) {
   const { imports } = settings;
   const modules = imports.patterns.length > 0 ? `You may import: ${listed(imports)}.` : "No imports.";
-  return {
+  const sections = {
     repl: REPL,
     values,
     finish: FINISH + (settings.allowThrow ? GIVE_UP : ""),
@@ -53,6 +53,8 @@ function describe(settings: ReplSettings, { recursion, history }: ReplFeatures, 
     invoke: recursion ? INVOKE : "",
     history: history ? HISTORY : "",
   };
+  markWording?.(sections);
+  return sections;
 }
 
 /** All of a TypeScript REPL but its engine. `values` tells the model how objects cross to and from the host. */

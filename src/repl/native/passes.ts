@@ -1,11 +1,11 @@
-import type { AnyNode, CallExpression, Identifier, Node, Program, Statement } from "acorn";
+import type { AnyNode, CallExpression, Identifier, Node, Program } from "acorn";
 import { simple } from "acorn-walk";
 import { analyze } from "eslint-scope";
 import type MagicString from "magic-string";
 import { clip } from "../../values/text.js";
 import type { Passes } from "../cell/compile.js";
 import type { Declarations } from "../cell/declarations.js";
-import { wrap } from "../cell/instrument.js";
+import { beforeEachPass, wrap } from "../cell/instrument.js";
 
 /** Their methods are never the user's code, and are often in hot loops. */
 const ONLY_BUILT_INS = /^(Math|JSON|Object|Array|Number|String|Date|console)$/;
@@ -85,9 +85,7 @@ export const NATIVE_PASSES: Passes = {
   visit(code, node) {
     if (node.type === "CallExpression") routeCall(code, node);
     else if (node.type === "AwaitExpression") wrap(code, node.argument, "$jaz.suspend($in, (", "))");
-    else if (/^(For|ForIn|ForOf|While|DoWhile)Statement$/.test(node.type)) {
-      code.prependRight((node as { body: Statement }).body.start, " if ($jaz.tick()); else ");
-    }
+    else beforeEachPass(code, node, "$jaz.tick()");
   },
   last: routeNames,
 };

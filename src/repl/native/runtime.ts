@@ -2,6 +2,8 @@ import { types } from "node:util";
 import { breathe } from "../../core/breathe.js";
 import { isThenable } from "../../values/kinds.js";
 import { type CellRuntime, commonRuntime } from "../cell/runtime.js";
+import { markError } from "../outcome.js";
+import type { StepCounter } from "../steps.js";
 import type { Task } from "../task.js";
 import { handleLatestPromise, isAgentPromise, running, runningMs, switchTo } from "./running.js";
 import type { Tasks } from "./tasks.js";
@@ -28,6 +30,8 @@ export interface NativeRuntime extends CellRuntime {
   methodsOf(object: unknown): unknown;
   /** The error of the latest top-level `throw new …`. */
   finalError: unknown;
+  /** Counts steps on this from now on. The counter before it is told how many of its own were not taken. */
+  countSteps(counter: StepCounter | undefined): void;
 }
 
 interface RuntimeParts {
@@ -61,15 +65,30 @@ export function nativeRuntime({ tasks, variables, global, isOwn, importModule }:
   const receivers: unknown[] = [];
   let ticksLeft = 0;
 
-  function check(): undefined {
+  let steps: StepCounter | undefined;
+
+  function checkTime(betweenSteps: boolean): Task {
     const task = tasks.current();
-    if (runningMs() > task.leftMs) task.end(task.outOfTime());
+    if (task.isOverdue(runningMs() - (betweenSteps ? 0 : task.graceMs))) task.end(task.outOfTime());
     if (task.error) throw task.error;
-    ticksLeft = TICKS_PER_CHECK;
+    return task;
+  }
+
+  function nextTicks(): undefined {
+    const task = checkTime(true);
+    const allowance = steps?.grant(TICKS_PER_CHECK) ?? TICKS_PER_CHECK;
+    if (task.error) throw task.error;
+    ticksLeft = allowance - 1;
+  }
+
+  /** Makes the next tick look at the task. */
+  function dropTicks(): void {
+    steps?.giveBack(ticksLeft);
+    ticksLeft = 0;
   }
 
   function hostCode<T>(code: () => T): T {
-    check();
+    checkTime(false);
     const paused = switchTo(undefined);
     const task = paused?.task as Task;
     const before = tasks.totalMs;
@@ -77,11 +96,14 @@ export function nativeRuntime({ tasks, variables, global, isOwn, importModule }:
       const result = task.caller.run(code);
       if (types.isPromise(result)) tasks.watch(task, result);
       return result;
+    } catch (error) {
+      markError(task.caller, error, true);
+      throw error;
     } finally {
       switchTo(paused);
       // The time in callbacks is the agent's after all.
       task.spentMs += tasks.totalMs - before;
-      if (task.error) ticksLeft = 0;
+      if (task.error) dropTicks();
     }
   }
 
@@ -128,7 +150,11 @@ export function nativeRuntime({ tasks, variables, global, isOwn, importModule }:
       return error;
     },
     stored: <T>(_?: unknown, value?: T) => value as T,
-    tick: () => (--ticksLeft < 0 ? check() : undefined),
+    tick: () => (--ticksLeft < 0 ? nextTicks() : undefined),
+    countSteps(counter) {
+      dropTicks();
+      steps = counter;
+    },
     enter(isAsync) {
       if (running) return runtime.tick();
       if (isAsync) handleLatestPromise();

@@ -4,11 +4,12 @@ import { functionText, originOf } from "../../values/agent-code.js";
 import { type Cell, compileCell } from "../cell/compile.js";
 import { type CompiledCell, Done } from "../cell/runtime.js";
 import { CellLog } from "../cell/trace.js";
-import { asError, strayNote } from "../outcome.js";
+import { asError, printNote, strayNote } from "../outcome.js";
 import { fileApi, grantsFiles } from "../policy/files.js";
 import { propertyGuard } from "../policy/guard.js";
 import { importModule } from "../policy/imports.js";
 import { type ReplSettings, timeLimitOf } from "../settings.js";
+import { isAtLimit, StepCounter } from "../steps.js";
 import { type Task, TURN_ENDED } from "../task.js";
 import { define } from "../wire.js";
 import { makeNamespace } from "./globals.js";
@@ -33,6 +34,7 @@ export function openSession(settings: ReplSettings, start: ReplStart): ReplSessi
   const cells = new CellLog();
   const guard = propertyGuard(settings.properties);
   const { variables, global, declared, provided, show } = makeNamespace(tasks);
+  const fileUser = { settings, currentCaller: start.currentCaller };
   const runtime = nativeRuntime({
     tasks,
     variables,
@@ -41,12 +43,12 @@ export function openSession(settings: ReplSettings, start: ReplStart): ReplSessi
       const origin = provided.has(fn) ? undefined : originOf(fn, functionText(fn));
       return origin ? cells.has(origin.source) : provided.has(fn);
     },
-    importModule: async (specifier) => guard.wrap(await importModule(settings, specifier)),
+    importModule: async (specifier) => guard.wrap(await importModule(fileUser, specifier)),
   });
   const set = (name: string, value: unknown) =>
     void define(variables, name, name === "__history__" ? value : guard.wrap(value));
   for (const [name, value] of Object.entries(start.variables)) set(name, value);
-  if (grantsFiles(settings)) define(variables, "fs", fileApi(settings));
+  if (grantsFiles(settings)) define(variables, "fs", fileApi(fileUser));
 
   /** Gives how the cell's own code ended. What it started may go on. */
   async function runBody(cell: Cell, task: Task, turn: number): Promise<CellResult> {
@@ -80,6 +82,9 @@ export function openSession(settings: ReplSettings, start: ReplStart): ReplSessi
   async function runCell(cell: Cell, turn: number, caller: Caller): Promise<CellResult> {
     const task = tasks.start(caller, timeLimitOf(cell.source.text, "//", settings), true);
     let result: CellResult = { kind: "continue" };
+    const steps = StepCounter.of(task);
+    runtime.countSteps(steps);
+    tasks.whenEnded(task, () => runtime.countSteps(undefined));
     runtime.finalError = runtime.at.statement = undefined;
     caller
       .run(() => runBody(cell, task, turn))
@@ -91,10 +96,14 @@ export function openSession(settings: ReplSettings, start: ReplStart): ReplSessi
       });
     const stopped = await new Promise<Error | undefined>((resolve) => tasks.whenEnded(task, resolve));
     for (const reason of tasks.takeStrays()) {
-      if (reason !== stopped) caller.print(strayNote(asError(reason, settings), cells.trace(stackOf(reason), turn)));
+      if (reason === stopped) continue;
+      printNote(caller, strayNote(asError(reason, settings), cells.trace(stackOf(reason), turn)));
     }
-    if (stopped && stopped !== TURN_ENDED) return { kind: "continue", error: stopped };
-    return { ...result, statement: runtime.at.statement };
+    const cut = stopped && stopped !== TURN_ENDED;
+    const ending: CellResult = cut
+      ? { kind: "continue", error: stopped }
+      : { ...result, statement: runtime.at.statement };
+    return steps && isAtLimit(ending) ? { ...ending, stoppedAt: { steps: steps.taken } } : ending;
   }
 
   return {

@@ -1,4 +1,5 @@
 import type { Caller } from "../../core/repl.js";
+import { markError } from "../outcome.js";
 import { Task, type TaskOwner } from "../task.js";
 import { isHandled, listen, type Runner, type Running, retainHooks, running, switchTo } from "./running.js";
 
@@ -74,6 +75,7 @@ export class Tasks implements TaskOwner, Runner {
       this.restSoon(task);
     };
     listen(promise, settled, (reason) => {
+      markError(task.caller, reason, true);
       this.rejected(promise, reason);
       settled();
     });

@@ -1,3 +1,4 @@
+import { createHash } from "node:crypto";
 import {
   existsSync,
   lstatSync,
@@ -11,6 +12,7 @@ import {
   writeFileSync,
 } from "node:fs";
 import { basename, dirname, isAbsolute, join, sep } from "node:path";
+import type { Caller, FileAccess } from "../../core/repl.js";
 import { PolicyError } from "../../values/errors.js";
 import { clip, counted } from "../../values/text.js";
 import type { ReplSettings } from "../settings.js";
@@ -50,81 +52,158 @@ function optionsOf(given: FileOptions | undefined, ...known: string[]): Exclude<
   throw new TypeError(`This fs has no option ${clip(unknown, 40)} here, only ${known.join(" and ")}.`);
 }
 
+/** A REPL, as its file API needs it. */
+export interface FileUser {
+  readonly settings: ReplSettings;
+  currentCaller(): Caller;
+}
+
+function checkPath(path: unknown): asserts path is string {
+  if (typeof path !== "string" || path === "" || path.length > 4096) throw new TypeError("A path must be a string.");
+}
+
+/** Uses the real path if the settings allow it. */
+function using<T>(
+  { read, write }: ReplSettings,
+  mode: "Reading" | "Writing",
+  path: string,
+  use: (real: string) => T,
+): T {
+  const list = mode === "Reading" ? read : write;
+  const real = realTarget(path);
+  if (!list.allows(withSlashes(real))) throw refusal(mode, path, list);
+  try {
+    const found = statSync(real, { throwIfNoEntry: false });
+    // A pipe or a device could block the host for ever.
+    if (found && !found.isFile() && !found.isDirectory()) throw new PolicyError(`${path} is not a regular file.`);
+    return use(real);
+  } catch (error) {
+    if (error instanceof PolicyError) throw error;
+    const { message, code } = error as NodeJS.ErrnoException;
+    throw Object.assign(new Error(message.replaceAll(real, () => path)), { code });
+  }
+}
+
+/** -1 if there is no such file, or it may not be written. */
+function sizeToWrite(settings: ReplSettings, path: string): number {
+  try {
+    return using(settings, "Writing", path, (real) => statSync(real, { throwIfNoEntry: false })?.size ?? -1);
+  } catch {
+    return -1;
+  }
+}
+
+const digestOf = (flag: string, bytes: Uint8Array = Buffer.alloc(0)) =>
+  createHash("sha256").update(`${flag}:`).update(bytes).digest("hex").slice(0, 32);
+
+/** What hooks are told of a write. Few runs have a hook that asks, so the hash and the sizes are found on demand. */
+function writeAccess(settings: ReplSettings, path: string, flag: string, bytes: Uint8Array): FileAccess {
+  return {
+    operation: flag.startsWith("a") ? "appendFile" : "writeFile",
+    path,
+    writes: true,
+    get digest() {
+      return digestOf(flag, bytes);
+    },
+    get sizes() {
+      if (flag === "w") return undefined;
+      const size = sizeToWrite(settings, path);
+      return [size, Math.max(size, 0) + bytes.length] as const;
+    },
+  };
+}
+
 /**
  * The `fs` of agent code. Every call is synchronous, so no agent can swap a link between the check and the use,
- * and awaiting the result does no harm.
+ * and awaiting the result does no harm. Hooks see each call, and may give its result from a record.
  */
-export function fileApi({ read, write }: ReplSettings) {
-  function using<T>(mode: "Reading" | "Writing", path: unknown, use: (real: string) => T): T {
-    if (typeof path !== "string" || path === "" || path.length > 4096) throw new TypeError("A path must be a string.");
-    const list = mode === "Reading" ? read : write;
-    const real = realTarget(path);
-    if (!list.allows(withSlashes(real))) throw refusal(mode, path, list);
-    try {
-      const found = statSync(real, { throwIfNoEntry: false });
-      // A pipe or a device could block the host for ever.
-      if (found && !found.isFile() && !found.isDirectory()) throw new PolicyError(`${path} is not a regular file.`);
-      return use(real);
-    } catch (error) {
-      if (error instanceof PolicyError) throw error;
-      const { message, code } = error as NodeJS.ErrnoException;
-      throw Object.assign(new Error(message.replaceAll(real, () => path)), { code });
-    }
-  }
-  const readBytes = (path: unknown) =>
-    using("Reading", path, (real) => {
-      if (statSync(real).size <= MAX_FILE_BYTES) return readFileSync(real);
-      throw new PolicyError(`${path} is larger than the limit of ${counted(MAX_FILE_BYTES)} bytes.`);
-    });
-  const writer = (usualFlag: string) => (path: unknown, data: string | Uint8Array, options?: FileOptions) =>
-    using("Writing", path, (real) => {
-      if (typeof data !== "string" && !ArrayBuffer.isView(data)) throw new TypeError("Write a string or bytes.");
-      const { encoding, flag = usualFlag } = optionsOf(options, "encoding", "flag");
-      if (!/^[wa]x?$/.test(flag)) throw new TypeError("The flag must be w, wx, a or ax.");
-      if (write.allows(withSlashes(dirname(real)))) mkdirSync(dirname(real), { recursive: true });
-      writeFileSync(real, data, { encoding, flag });
-    });
+export function fileApi(user: FileUser) {
+  const { settings } = user;
+  const { read, write } = settings;
 
-  const api = {
+  function access<T>(asked: FileAccess, perform: () => T): T {
+    const caller = user.currentCaller();
+    return caller.useFile ? (caller.useFile(asked, perform) as T) : perform();
+  }
+  function reading<T>(operation: string, path: unknown, use: (real: string) => T, encoding?: string): T {
+    checkPath(path);
+    const digest = encoding && digestOf(encoding);
+    return access({ operation, path, digest, writes: false }, () => using(settings, "Reading", path, use));
+  }
+  const bytesIn = (real: string, path: unknown) => {
+    if (statSync(real).size <= MAX_FILE_BYTES) return readFileSync(real);
+    throw new PolicyError(`${path} is larger than the limit of ${counted(MAX_FILE_BYTES)} bytes.`);
+  };
+  const writer = (usualFlag: string) => (path: unknown, data: string | Uint8Array, options?: FileOptions) => {
+    checkPath(path);
+    if (typeof data !== "string" && !ArrayBuffer.isView(data)) throw new TypeError("Write a string or bytes.");
+    const { encoding, flag = usualFlag } = optionsOf(options, "encoding", "flag");
+    if (!/^[wa]x?$/.test(flag)) throw new TypeError("The flag must be w, wx, a or ax.");
+    const bytes =
+      typeof data === "string"
+        ? Buffer.from(data, encoding)
+        : Buffer.from(data.buffer, data.byteOffset, data.byteLength);
+    access(writeAccess(settings, path, flag, bytes), () =>
+      using(settings, "Writing", path, (real) => {
+        if (write.allows(withSlashes(dirname(real)))) mkdirSync(dirname(real), { recursive: true });
+        writeFileSync(real, bytes, { flag });
+      }),
+    );
+  };
+
+  const operations = {
     readFile(path: unknown, options?: FileOptions): string {
-      const { encoding } = optionsOf(options, "encoding");
-      const bytes = readBytes(path);
-      return /^utf-?8$/i.test(encoding ?? "utf8") ? new TextDecoder().decode(bytes) : bytes.toString(encoding);
+      const { encoding = "utf8" } = optionsOf(options, "encoding");
+      const isUtf8 = /^utf-?8$/i.test(encoding ?? "utf8");
+      const text = (bytes: Buffer) => (isUtf8 ? new TextDecoder().decode(bytes) : bytes.toString(encoding));
+      return reading("readFile", path, (real) => text(bytesIn(real, path)), isUtf8 ? undefined : String(encoding));
     },
-    readBytes: (path: unknown) => new Uint8Array(readBytes(path)),
+    readBytes: (path: unknown) => reading("readBytes", path, (real) => new Uint8Array(bytesIn(real, path))),
     writeFile: writer("w"),
     appendFile: writer("a"),
-    exists: (path: unknown) => using("Reading", path, existsSync),
-    mkdir: (path: unknown) => using("Writing", path, (real) => void mkdirSync(real, { recursive: true })),
-    unlink: (path: unknown) =>
-      using("Writing", path, () => {
-        // A link is removed itself, not what it points to, so its own place must be writable too.
-        const own = join(realTarget(dirname(String(path))), basename(String(path)));
-        if (!write.allows(withSlashes(own))) throw refusal("Writing", String(path), write);
-        unlinkSync(own);
-      }),
-    stat: (path: unknown) =>
-      using("Reading", path, (real) => {
+    exists: (path: unknown) => reading("exists", path, existsSync),
+    mkdir(path: unknown): void {
+      checkPath(path);
+      access({ operation: "mkdir", path, writes: true }, () =>
+        using(settings, "Writing", path, (real) => void mkdirSync(real, { recursive: true })),
+      );
+    },
+    unlink(path: unknown): void {
+      checkPath(path);
+      access({ operation: "unlink", path, writes: true, sizes: [sizeToWrite(settings, path), -1] }, () =>
+        using(settings, "Writing", path, () => {
+          // A link is removed itself, not what it points to, so its own place must be writable too.
+          const own = join(realTarget(dirname(path)), basename(path));
+          if (!write.allows(withSlashes(own))) throw refusal("Writing", path, write);
+          unlinkSync(own);
+        }),
+      );
+    },
+    stat(path: unknown) {
+      const { size, mtime, isFile } = reading("stat", path, (real) => {
         const found = statSync(real);
-        return {
-          size: found.size,
-          mtime: found.mtime,
-          isFile: () => found.isFile(),
-          isDirectory: () => !found.isFile(),
-        };
-      }),
+        return { size: found.size, mtime: found.mtime, isFile: found.isFile() };
+      });
+      return { size, mtime, isFile: () => isFile, isDirectory: () => !isFile };
+    },
     /** Lists what may be read, so it also serves a folder of which only `*.csv` is allowed. */
     readdir(path: unknown, options?: FileOptions): string[] {
+      checkPath(path);
       optionsOf(options, "encoding");
-      const real = realTarget(String(path));
-      const isFolder = existsSync(real) && statSync(real).isDirectory();
-      const names = isFolder ? readdirSync(real).filter((name) => read.allows(withSlashes(join(real, name)))) : [];
-      return names.length > 0 ? names : using("Reading", path, (folder) => readdirSync(folder).slice(0, 0));
+      return access({ operation: "readdir", path, writes: false }, () => {
+        const real = realTarget(path);
+        const isFolder = existsSync(real) && statSync(real).isDirectory();
+        const names = isFolder ? readdirSync(real).filter((name) => read.allows(withSlashes(join(real, name)))) : [];
+        return names.length > 0 ? names : using(settings, "Reading", path, (folder) => readdirSync(folder).slice(0, 0));
+      });
     },
   };
   // Models write Node's names out of habit.
-  const synced = Object.entries(api).map(([name, fn]) => [`${name}Sync`, fn]);
-  const promised = Object.entries(api).map(([name, fn]) => [name, async (...args: []) => Reflect.apply(fn, api, args)]);
-  const all = { ...api, ...Object.fromEntries(synced), promises: Object.fromEntries(promised) };
-  return all as typeof api & { promises: object };
+  const synced = Object.entries(operations).map(([name, fn]) => [`${name}Sync`, fn]);
+  const promised = Object.entries(operations).map(([name, fn]) => [
+    name,
+    async (...args: []) => Reflect.apply(fn, operations, args),
+  ]);
+  const all = { ...operations, ...Object.fromEntries(synced), promises: Object.fromEntries(promised) };
+  return all as typeof operations & { promises: object };
 }

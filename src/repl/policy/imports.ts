@@ -2,9 +2,8 @@ import { createRequire, isBuiltin } from "node:module";
 import { resolve } from "node:path";
 import { pathToFileURL } from "node:url";
 import { clip } from "../../values/text.js";
-import type { ReplSettings } from "../settings.js";
 import { nameList, refusal } from "./allow-list.js";
-import { fileApi, grantsFiles } from "./files.js";
+import { type FileUser, fileApi, grantsFiles } from "./files.js";
 
 /** A specifier is a URL, in which `..` has several spellings, and `data:` would run any text on the host. */
 const LEAVES_ITS_PLACE = /(^|\/)\.\.(\/|$)|[%\\?#\s]|^(?!node:)[a-z]+:/i;
@@ -18,12 +17,13 @@ export function allowsImport(patterns: readonly string[], specifier: string): bo
 }
 
 /** Loads a host module that the settings allow. `fs` gives the checked file API unless the real one is allowed. */
-export async function importModule(settings: ReplSettings, specifier: string): Promise<object> {
+export async function importModule(user: FileUser, specifier: string): Promise<object> {
+  const { settings } = user;
   const name = canonical(specifier);
   if (!allowsImport(settings.imports.patterns, name)) {
     if (!/^node:fs(\/promises)?$/.test(name) || !grantsFiles(settings))
       throw refusal("Importing", name, settings.imports);
-    const files = name === "node:fs" ? fileApi(settings) : fileApi(settings).promises;
+    const files = name === "node:fs" ? fileApi(user) : fileApi(user).promises;
     return { ...files, default: files };
   }
   try {

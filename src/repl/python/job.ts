@@ -1,7 +1,8 @@
 import { breathe } from "../../core/breathe.js";
 import type { Caller, CellResult } from "../../core/repl.js";
 import { beginWait } from "../chance.js";
-import { asError, strayNote } from "../outcome.js";
+import { asError, markError, printNote, strayNote } from "../outcome.js";
+import { isAtLimit, StepCounter } from "../steps.js";
 import { Task, type TaskOwner, TURN_ENDED } from "../task.js";
 import { define } from "../wire.js";
 import type { Realm } from "./realm.js";
@@ -47,11 +48,18 @@ export class Job implements TaskOwner {
   }
 
   /** Settles once the turn is over, with all that it started. */
-  runCell(code: string, turn: number): Promise<CellResult> {
-    return new Promise((resolve) => {
+  async runCell(code: string, turn: number): Promise<CellResult> {
+    const steps = StepCounter.of(this.task);
+    this.realm.steps = steps;
+    const result = await new Promise<CellResult>((resolve) => {
       this.#settle = resolve;
-      this.#advance("exec", [code, turn]);
+      this.#advance("exec", [code, turn, steps !== undefined]);
     });
+    this.realm.steps = undefined;
+    const left = steps && isAtLimit(result) ? this.realm.tidy("stepsLeft", []) : undefined;
+    if (!steps || typeof left !== "number") return result;
+    steps.giveBack(left);
+    return { ...result, stoppedAt: { steps: steps.taken } };
   }
 
   /** Gives the result, or a promise of it if the agent's code is async. */
@@ -115,7 +123,10 @@ export class Job implements TaskOwner {
     this.task.awaited.add(wait);
     Promise.resolve(value).then(
       (result) => deliver("value", result),
-      (reason) => deliver("error", asError(reason, this.realm.settings)),
+      (reason) => {
+        markError(this.task.caller, reason, true);
+        deliver("error", asError(reason, this.realm.settings));
+      },
     );
   }
 
@@ -171,7 +182,8 @@ export class Job implements TaskOwner {
       const strays = this.usesLoop ? this.realm.tidy("end", [error !== undefined], this.id) : undefined;
       const unheard = [...this.#rejections].filter(([promise]) => !awaited.has(promise));
       for (const [reason, trace] of [...unheard.map(([, why]) => [why]), ...((strays ?? []) as unknown[][])]) {
-        this.task.caller.print(strayNote(asError(reason, this.realm.settings), (trace as string | null) ?? undefined));
+        const note = strayNote(asError(reason, this.realm.settings), (trace as string | null) ?? undefined);
+        printNote(this.task.caller, note);
       }
       this.#settle?.(error && error !== TURN_ENDED ? { kind: "continue", error, trace: this.trace } : this.#result);
     });

@@ -26,9 +26,9 @@ const HISTORY = "`__history__[turn]` is a dict of reply, code, output and error 
 
 const FILES = "Use `open` for files; `fs` has readdir, stat, exists, mkdir and unlink.";
 
-export function describePython(settings: ReplSettings, { recursion, history }: ReplFeatures) {
+export function describePython(settings: ReplSettings, { recursion, history, markWording }: ReplFeatures) {
   const modules = `There is no network, and no package such as numpy or pandas. ${importsSentence(settings.imports)}`;
-  return {
+  const sections = {
     repl: REPL,
     values: VALUES,
     finish: FINISH + (settings.allowThrow ? GIVE_UP : ""),
@@ -37,4 +37,6 @@ export function describePython(settings: ReplSettings, { recursion, history }: R
     invoke: recursion ? INVOKE : "",
     history: history ? HISTORY : "",
   };
+  markWording?.(sections);
+  return sections;
 }

@@ -1,5 +1,6 @@
 import type { Caller } from "../../core/repl.js";
 import type { ReplSettings } from "../settings.js";
+import type { StepCounter } from "../steps.js";
 import type { Wire } from "../wire.js";
 import { fromPython } from "./from-python.js";
 import type { Interpreter } from "./interpreter.js";
@@ -33,6 +34,8 @@ export class Realm implements Lender {
   readonly refs: ToPython;
   /** All the time that its code has run. */
   totalMs = 0;
+  /** Of the running turn, if it is recorded. */
+  steps: StepCounter | undefined;
   readonly #id = ++lastId;
   readonly #standIns = new StandIns(this);
   #freed = false;
@@ -40,7 +43,7 @@ export class Realm implements Lender {
   constructor(
     readonly python: Interpreter,
     readonly settings: ReplSettings,
-    private readonly currentCaller: () => Caller,
+    readonly currentCaller: () => Caller,
   ) {
     this.refs = new ToPython(this.#standIns, settings.properties);
   }

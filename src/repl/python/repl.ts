@@ -7,7 +7,7 @@ import { describePython } from "./prompt.js";
 
 const KEYWORDS = `False None True and as assert async await break class continue def del elif else except finally for from
   global if import in is lambda nonlocal not or pass raise return try while with yield`;
-const OURS = "_ print __builtins__ __debug__ __jaz__ __name__";
+const OURS = "_ print __builtins__ __debug__ __jaz__ __name__ __step__";
 
 /** An input may shadow a built-in such as `input` or `id`, as any Python variable may, but it cannot hold a `$`. */
 class ReservedNames extends Set<string> {

@@ -1,5 +1,6 @@
 import { drawBytes } from "../chance.js";
 import { fileApi } from "../policy/files.js";
+import { MAX_ALLOWANCE } from "../steps.js";
 import { checkImport } from "./modules.js";
 import type { Operations } from "./scene.js";
 import type { Visit } from "./visit.js";
@@ -10,11 +11,17 @@ type FileOperation = "readBytes" | "writeFile" | "appendFile" | "exists";
 export const SERVICES: Operations<Visit> = {
   mayImport: ({ realm }, name: string, members: string[]) => checkImport(realm.settings.imports, name, members),
   file(visit, operation: FileOperation, path: string, data: Uint8Array) {
-    return visit.hostCode(() => fileApi(visit.realm.settings)[operation](path, data));
+    return visit.hostCode(() => fileApi(visit.realm)[operation](path, data));
   },
   seed: ({ job }) => drawBytes(32, job?.task.caller.chance),
+  steps: (visit) => (visit.overdue(true) ? 1 : (visit.realm.steps?.grant() ?? MAX_ALLOWANCE)),
   sleep(visit, ms: number) {
-    Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, Math.min(ms, visit.leftMs + 1));
+    const until = performance.now() + ms;
+    // A repeated turn may be given more time when its own is up.
+    while (performance.now() < until && !visit.overdue(true)) {
+      const waitMs = Math.min(until - performance.now(), visit.leftMs + 1);
+      Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, waitMs);
+    }
   },
 };
 

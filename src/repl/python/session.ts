@@ -1,4 +1,5 @@
 import type { ReplSession, ReplStart } from "../../core/repl.js";
+import { printNote } from "../outcome.js";
 import { fileApi, grantsFiles } from "../policy/files.js";
 import { type ReplSettings, timeLimitOf } from "../settings.js";
 import { interpreter } from "./interpreter.js";
@@ -22,7 +23,7 @@ export async function checkCell(text: string): Promise<true | string> {
 export function openSession(settings: ReplSettings, start: ReplStart): ReplSession {
   /** What the host has defined, which a new interpreter needs after a crash. */
   const given = new Map(Object.entries(start.variables));
-  const files = grantsFiles(settings) ? fileApi(settings) : undefined;
+  const files = grantsFiles(settings) ? fileApi({ settings, currentCaller: start.currentCaller }) : undefined;
   if (files) given.set("fs", files);
   const unsent = new Set(given.keys());
   const history = start.variables.__history__ as unknown[] | undefined;
@@ -61,7 +62,7 @@ export function openSession(settings: ReplSettings, start: ReplStart): ReplSessi
       const before = realm;
       const ready = await prepared();
       if (!ready) return { kind: "continue" };
-      if (before && before !== ready && !told) caller.print(`[${before.python.failure?.message}]\n`);
+      if (before && before !== ready && !told) printNote(caller, `[${before.python.failure?.message}]\n`);
       const result = await new Job(ready, caller, timeLimitOf(code, "#", settings), true).runCell(code, turn);
       told = "error" in result && result.error !== undefined && result.error === ready.python.failure;
       return result;

@@ -1,4 +1,4 @@
-import { asError } from "../outcome.js";
+import { asError, markError } from "../outcome.js";
 import { refusal } from "../policy/allow-list.js";
 import type { Wire } from "../wire.js";
 import { COLLECTIONS } from "./collections.js";
@@ -46,11 +46,11 @@ export class Visit implements Visitor, Scene {
     if (--this.#pauses === 0) this.#since = performance.now();
   }
 
-  overdue(): boolean {
+  overdue(betweenSteps = false): boolean {
     if (this.#pauses > 0) return false;
     const task = this.job?.task;
     if (!task) return this.leftMs < 0 || this.realm.python.failure !== undefined;
-    if (this.leftMs < 0) task.end(task.outOfTime());
+    if (task.isOverdue(performance.now() - this.#since - (betweenSteps ? 0 : task.graceMs))) task.end(task.outOfTime());
     return task.error !== undefined;
   }
 
@@ -95,6 +95,7 @@ export class Visit implements Visitor, Scene {
       reply = ["ok", this.refs.encode(result)];
     } catch (thrown) {
       if (stops()) return STOP;
+      if (this.job) markError(this.job.task.caller, thrown, this.#hostCodeRan);
       reply = ["error", this.refs.encode(asError(thrown, this.realm.settings))];
     }
     return JSON.stringify([...reply, Number(this.#hostCodeRan)]);

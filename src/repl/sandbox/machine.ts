@@ -12,7 +12,7 @@ import { Seat } from "./seat.js";
 interface Stretch {
   readonly task: Task;
   /** On the guest's clock. */
-  readonly deadline: number;
+  readonly start: number;
   readonly began: number;
   hostCalls: number;
   stop?: { readonly error: Error; readonly at: number };
@@ -73,6 +73,10 @@ export class Machine {
     return this.#stack.at(-1)?.task;
   }
 
+  get isOpen(): boolean {
+    return this.#seat.engine !== undefined;
+  }
+
   get hasJobs(): boolean {
     return this.#seat.hasJobs;
   }
@@ -131,6 +135,17 @@ export class Machine {
     for (const stretch of from < 0 ? [] : this.#stack.slice(from)) stretch.stop ??= { error, at: performance.now() };
   }
 
+  /** Whether the running code must stop here, where it is between two steps and so needs no grace. */
+  stopsBetweenSteps(): boolean {
+    return this.#check(false);
+  }
+
+  /** Goes back to the snapshot, as a turn that is being repeated did. Only between stretches. */
+  rollBack(reason: Error): void {
+    this.#restore();
+    this.owner.rolledBack(reason);
+  }
+
   /** Runs guest code on a task's time. If it has to be stopped, the task ends with the error that this throws. */
   run<T>(task: Task, work: (engine: Engine) => T): T {
     const { engine } = this.#seat;
@@ -139,8 +154,7 @@ export class Machine {
     task.wake();
     const wasRunning = this.#setClock(true);
     const start = this.#now();
-    const deadline = Math.min(start + task.leftMs, this.#stack.at(-1)?.deadline ?? Infinity);
-    const stretch: Stretch = { task, deadline, began: performance.now(), hostCalls: 0 };
+    const stretch: Stretch = { task, start, began: performance.now(), hostCalls: 0 };
     this.#stack.push(stretch);
     let failure: Error;
     try {
@@ -155,10 +169,7 @@ export class Machine {
       task.spentMs += this.#now() - start;
       this.#setClock(wasRunning);
     }
-    if (this.#broken && this.#stack.length === 0) {
-      this.#restore();
-      this.owner.rolledBack(failure);
-    }
+    if (this.#broken && this.#stack.length === 0) this.rollBack(failure);
     task.end(failure);
     throw failure;
   }
@@ -206,17 +217,25 @@ export class Machine {
   }
 
   /** Whether the innermost stretch must stop. Once it must, that stays so. */
-  #check(): boolean {
+  #check(withGrace = true): boolean {
     const top = this.#stack.at(-1);
     if (!top || top.stop) return top !== undefined;
     const at = performance.now();
     const blocking = top.hostCalls > BLOCKING.calls && at - top.began > Math.max(BLOCKING.ms, top.task.limitMs);
-    if (blocking || this.#now(at) > top.deadline) top.stop = { error: top.task.outOfTime(), at };
+    if (blocking || this.#isOverdue(this.#now(at), withGrace)) top.stop = { error: top.task.outOfTime(), at };
     else if (top.hostCalls > 0 && this.#heap.inDanger(at)) {
       this.#broken = new MemoryLimitError("The code was stopped, because it holds too much of the host's memory.");
       throw this.#broken;
     }
     return top.stop !== undefined;
+  }
+
+  /** A stretch must also stop when one that it runs within is out of time. */
+  #isOverdue(now: number, withGrace: boolean): boolean {
+    for (const { task, start } of this.#stack) {
+      if (task.isOverdue(now - start - (withGrace ? task.graceMs : 0))) return true;
+    }
+    return false;
   }
 
   #poll(): boolean {

@@ -2,6 +2,7 @@ import { MemoryLimitError, PolicyError } from "../../values/errors.js";
 import { counted } from "../../values/text.js";
 import { beginWait, drawUuid } from "../chance.js";
 import { sketchConsole } from "../console.js";
+import { markError } from "../outcome.js";
 import { importModule } from "../policy/imports.js";
 import type { Task } from "../task.js";
 import type { Wire } from "../wire.js";
@@ -30,7 +31,7 @@ const written = new WeakMap<Task, number>();
 const PAGE_BYTES = 4 * 2 ** 20;
 
 /** Asked even of a task that has ended, because they change nothing. */
-const HARMLESS = /^(settled|release|look|page|keys|has|enumerable|clearTimer)$/;
+const HARMLESS = /^(settled|release|look|page|keys|has|enumerable|clearTimer|steps)$/;
 
 function checkService({ sandbox, usersObjects, args }: Request, callee?: unknown): void {
   if (!sandbox.isFileApi(callee)) checkServiceRequest(args, callee);
@@ -69,6 +70,7 @@ function visitOf(request: Request, id: unknown): Visit {
 const OPERATIONS: Record<string, (request: Request, ...args: never[]) => Wire | undefined> = {
   variable: ({ sandbox }, name: string) => sandbox.encodeVariable(name),
   service: ({ sandbox }, name: string) => sandbox.outbound.encode(service(name), "service"),
+  steps: ({ sandbox }) => sandbox.grantSteps(),
   randomUUID: ({ task }) => drawUuid(task.caller.chance),
   randomBytes: ({ sandbox, task }, count: number) => sandbox.outbound.encode(randomValues(count, task.caller.chance)),
   locale(request, ...args: [string, unknown]) {
@@ -76,7 +78,7 @@ const OPERATIONS: Record<string, (request: Request, ...args: never[]) => Wire | 
     return request.sandbox.outbound.encode(callLocaleMethod(...args));
   },
   import(request, specifier: string) {
-    const loading = hostCode(request, () => importModule(request.sandbox.settings, String(specifier)));
+    const loading = hostCode(request, () => importModule(request.sandbox, String(specifier)));
     return request.sandbox.outbound.encode(loading, "module");
   },
   console({ sandbox, task }, method: string, sketched: string) {
@@ -102,6 +104,7 @@ const OPERATIONS: Record<string, (request: Request, ...args: never[]) => Wire | 
     const tell = (fulfilled: boolean) => (value: unknown) => {
       const deliver = () => {
         task.awaited.delete(promise);
+        if (!fulfilled) markError(task.caller, value, true);
         sandbox.tell(task, "settle", [promise, fulfilled, value], fulfilled ? sandbox.originOf(promise) : undefined);
       };
       if (task.ended) deliver();
@@ -124,6 +127,7 @@ type Reply = readonly [status: number, answer: Wire];
 
 /** Whatever the request holds, the worst outcome is an error for the guest. */
 function serve(sandbox: Sandbox, chars: number, read: () => [string, number, Encoded]): Reply {
+  let request: Request | undefined;
   try {
     const [operation, taskId, encoded] = read();
     const task = sandbox.scheduler.taskFor(taskId);
@@ -132,13 +136,14 @@ function serve(sandbox: Sandbox, chars: number, read: () => [string, number, Enc
     const args = sandbox.decode(task, encoded, (id) => {
       usersObjects ||= sandbox.refs.originOf(id) !== "service";
     }) as never[];
-    const request: Request = { sandbox, task, chars, args, usersObjects, ranHostCode: false };
+    request = { sandbox, task, chars, args, usersObjects, ranHostCode: false };
     if (operation === "page") sandbox.machine.postponeCollection(PAGE_BYTES);
     const wire = Object.hasOwn(OBJECT_OPERATIONS, operation)
       ? OBJECT_OPERATIONS[operation]?.(visitOf(request, args[0]), ...args.slice(1))
       : Object.hasOwn(OPERATIONS, operation) && OPERATIONS[operation]?.(request, ...args);
     return [request.ranHostCode ? STATUS.ran : STATUS.pure, wire === undefined ? [] : wire];
   } catch (error) {
+    if (request) markError(request.task.caller, error, request.ranHostCode);
     return [STATUS.threw, sandbox.encodeThrown(error)];
   }
 }

@@ -1,12 +1,13 @@
 import { types } from "node:util";
-import type { Caller, CellResult } from "../../core/repl.js";
+import type { Caller, CellResult, StopPoint } from "../../core/repl.js";
 import { isAgentMade } from "../../values/agent-code.js";
 import { ReplError } from "../../values/errors.js";
 import type { Cell } from "../cell/compile.js";
 import { CellLog } from "../cell/trace.js";
-import { asError, strayNote } from "../outcome.js";
+import { asError, printNote, strayNote } from "../outcome.js";
 import { fileApi, grantsFiles } from "../policy/files.js";
 import { type ReplSettings, timeLimitOf } from "../settings.js";
+import { isAtLimit, MAX_ALLOWANCE, StepCounter } from "../steps.js";
 import { type Task, TURN_ENDED } from "../task.js";
 import type { Wire } from "../wire.js";
 import { Machine } from "./machine.js";
@@ -34,6 +35,12 @@ interface Ending {
   readonly statement: number | undefined;
 }
 
+interface RunningTurn {
+  readonly task: Task;
+  readonly steps: StepCounter | undefined;
+  ending?: Ending;
+}
+
 /** Rows that the guest may cache take up to a quarter of its memory. */
 const BYTES_PER_CACHED_ROW = 2000;
 const MAX_ENGINE_FAILURES = 3;
@@ -54,7 +61,7 @@ export class Sandbox {
   #snapshotIsOld = false;
   #rolledBack = false;
   #failures = 0;
-  #turn: { readonly task: Task; ending?: Ending } | undefined;
+  #turn: RunningTurn | undefined;
 
   constructor(start: SandboxStart) {
     this.#start = start;
@@ -73,9 +80,14 @@ export class Sandbox {
       released: (id) => this.scheduler.notices.push(["takeBack", id]),
     });
     this.outbound = new Outbound(this.refs, this.standIns, this.settings.properties);
-    this.#files = grantsFiles(this.settings) ? fileApi(this.settings) : undefined;
+    this.#files = grantsFiles(this.settings) ? fileApi(this) : undefined;
     this.notify(["allowProxies", start.memoryBytes / BYTES_PER_CACHED_ROW]);
     for (const name of [...start.variables.keys(), ...(this.#files ? ["fs"] : [])]) this.notify(["set", name]);
+  }
+
+  /** On whose behalf the guest is running now. */
+  currentCaller(): Caller {
+    return this.machine.running?.caller ?? this.#start.currentCaller();
   }
 
   notify(notice: Wire): void {
@@ -84,12 +96,13 @@ export class Sandbox {
   }
 
   async runCell(cell: Cell, turn: number, caller: Caller): Promise<CellResult> {
-    if (this.#rolledBack)
-      caller.print("[A function of yours had to be stopped, and what it had changed was undone.]\n");
+    if (this.#rolledBack) {
+      printNote(caller, "[A function of yours had to be stopped, and what it had changed was undone.]\n");
+    }
     this.#rolledBack = false;
     this.#renewSnapshot();
     const task = this.scheduler.start(caller, timeLimitOf(cell.source.text, "//", this.settings), true);
-    const running: { task: Task; ending?: Ending } = { task };
+    const running: RunningTurn = { task, steps: StepCounter.of(task) };
     this.#turn = running;
     const file = this.#cells.add(cell.source, turn);
     try {
@@ -101,13 +114,34 @@ export class Sandbox {
     this.scheduler.drainFor(task);
     await new Promise((resolve) => this.scheduler.afterwards(task, resolve));
     this.#turn = undefined;
+    const recorded = caller.chance?.stop;
+    if (recorded?.undone && !this.#rolledBack && this.machine.isOpen) this.machine.rollBack(recorded.error);
     this.#snapshotIsOld = true;
 
     const result = this.#resultOf(task, running.ending, turn);
+    const stoppedAt = isAtLimit(result) && !recorded ? this.#stopPoint(running) : undefined;
     if (result.kind === "continue") this.#reportStrays(caller, turn);
-    if (this.#rolledBack) caller.print(undoneNote(cell));
+    if (this.#rolledBack) printNote(caller, undoneNote(cell));
     this.#rolledBack = false;
-    return { ...result, statement: running.ending?.statement };
+    return { ...result, statement: running.ending?.statement, ...(stoppedAt && { stoppedAt }) };
+  }
+
+  /** How many steps the guest may take before it asks again, or 0 if it is about to be interrupted. */
+  grantSteps(): number {
+    if (this.machine.stopsBetweenSteps()) return 0;
+    const allowance = this.#turn?.steps?.grant() ?? MAX_ALLOWANCE;
+    return this.#turn?.task.ended && this.machine.stopsBetweenSteps() ? 0 : allowance;
+  }
+
+  #stopPoint({ task, steps }: RunningTurn): StopPoint | undefined {
+    if (this.#rolledBack) return { undone: true };
+    try {
+      steps?.giveBack(Number(this.#call("stepsLeft", [], task.caller)));
+      return steps && { steps: steps.taken };
+    } catch {
+      // Its memory is too full to answer.
+      return this.#rolledBack ? { undone: true } : undefined;
+    }
   }
 
   /** The guest says how the cell ended. */
@@ -137,16 +171,16 @@ export class Sandbox {
     if (!this.machine.takeRejections()) return;
     try {
       for (const [reason, stack] of this.#call("strays", [], caller) as [unknown, string][]) {
-        caller.print(strayNote(asError(reason, this.settings), this.#cells.trace(stack, turn)));
+        printNote(caller, strayNote(asError(reason, this.settings), this.#cells.trace(stack, turn)));
       }
     } catch {
-      caller.print("[A promise was rejected, and nothing caught it.]\n");
+      printNote(caller, "[A promise was rejected, and nothing caught it.]\n");
     }
   }
 
   /** Runs guest code for the host, such as a function that the agent handed out, under a fresh time limit. */
   #call(operation: string, values: unknown[], caller = this.#start.currentCaller()): unknown {
-    if (this.scheduler.idle && operation !== "strays") this.#renewSnapshot();
+    if (this.scheduler.idle && operation !== "strays" && operation !== "stepsLeft") this.#renewSnapshot();
     const task = this.scheduler.start(caller, this.settings.timeoutMs, false);
     let result: unknown;
     let goesOn = false;

@@ -15,6 +15,7 @@ from typing import Any
 
 from .errors import not_awaited
 from .state import Realm, now
+from .steps import ask_for_steps, count_steps
 
 
 class Done:
@@ -28,6 +29,7 @@ class Helpers:
     """What compiled cells call, under the built-in name `__jaz__`."""
 
     done = Done
+    step = ask_for_steps
 
     @staticmethod
     def final(error: Any) -> Any:
@@ -107,12 +109,14 @@ def _as_function(body: list[ast.stmt], file: str, flags: int) -> CodeType:
     return next(constant for constant in module.co_consts if isinstance(constant, CodeType))
 
 
-def compile_cell(source: str, file: str) -> CodeType | None:
+def compile_cell(source: str, file: str, *, counted: bool = False) -> CodeType | None:
     """None if it holds only comments. In a function `return` needs no tricks, so no handler can intercept it."""
     # A fence inside a Markdown list is indented as a whole.
     tree = ast.parse(dedent(source) if source.lstrip("\r\n").startswith((" ", "\t")) else source, file)
     if not tree.body:
         return None
+    if counted:
+        count_steps(tree)
     top_level = TopLevel()
     body = top_level.visit(tree).body
     trailing = [body.pop().value] if isinstance(body[-1], ast.Expr) else []
@@ -150,12 +154,12 @@ def check(source: str) -> bool | str:
         return f"it is not valid code: {error}"
 
 
-async def run_cell(realm: Realm, source: str, turn: int) -> tuple[str, object]:
+async def run_cell(realm: Realm, source: str, turn: int, *, counted: bool) -> tuple[str, object]:
     file = f"<turn {turn}>"
     realm.turn = turn
     realm.cells[file] = turn, _lines(source)
     try:
-        code = compile_cell(source, file)
+        code = compile_cell(source, file, counted=counted)
     except SyntaxError as error:
         message, number, line = _explained(error, source)
         plain = SyntaxError(message)

@@ -14,6 +14,7 @@ from .encoding import Encoder
 from .errors import trace_of
 from .invoking import with_keywords
 from .state import Job, Realm, hand_over, now
+from .steps import allow, steps_left
 from .stopping import Stop, watch_lines
 
 realms: dict[int, Realm] = {}
@@ -53,11 +54,12 @@ def _start(work: Callable[[], Awaitable[tuple[str, object]]], context: Context) 
     loop.loop.create_task(main(), context=context)
 
 
-def _exec(source: str, turn: int) -> list[Any]:
+def _exec(source: str, turn: int, counted: bool) -> list[Any]:
     realm = now.realm
     # Context variables, such as the precision of `decimal`, last between turns as others do.
     realm.context = realm.context.copy()
-    _start(lambda: run_cell(realm, source, turn), realm.context)
+    allow(0)
+    _start(lambda: run_cell(realm, source, turn, counted=counted), realm.context)
     return _step([])
 
 
@@ -109,6 +111,7 @@ OPERATIONS: dict[str, Callable[..., Any]] = {
     "release": _release,
     "exec": _exec,
     "step": _step,
+    "stepsLeft": steps_left,
     "use": _use,
     "end": _end,
     "close": _close,

@@ -18,8 +18,21 @@ function importModule(specifier: string): Promise<unknown> {
   return loading;
 }
 
+const at: CellRuntime["at"] & { stepsLeft: number } = { stepsLeft: 0 };
+
+export const stepsLeft = (): number => at.stepsLeft;
+
+/** Called by code whose steps are counted, when it has none left. */
+function step(): void {
+  at.stepsLeft = (request("steps", []) as number) - 1;
+  // With none granted, the host is about to interrupt, which must happen before the agent's next statement.
+  while (at.stepsLeft < 0);
+}
+
 const runtime: CellRuntime = Object.freeze({
   ...commonRuntime(variables, importModule),
+  at,
+  step,
   here,
   back: back as CellRuntime["back"],
   final<T>(error: T) {
@@ -65,6 +78,7 @@ export function runCell(): void {
   const task = here();
   const cell = compiled;
   compiled = finalError = runtime.at.statement = undefined;
+  at.stepsLeft = 0;
   forgetStores();
   const running = typeof cell === "function" ? (cell as CompiledCell)(runtime, variables) : Promise.reject(cell);
   const failed = (error: unknown) => finish(task, error === finalError && error ? "throw" : "error", error);

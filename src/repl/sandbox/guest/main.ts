@@ -1,6 +1,6 @@
 import type { Wire } from "../../wire.js";
 import { define, encodeKey } from "../../wire.js";
-import { evaluated, runCell, stackOf } from "./cells.js";
+import { evaluated, runCell, stackOf, stepsLeft } from "./cells.js";
 import { ask, membrane, parse, stringify } from "./channel.js";
 import { ByReference, decode, encode, takeBack } from "./codec.js";
 import { defineLazily, fireTimer, installGlobals, useHistory } from "./globals.js";
@@ -36,6 +36,7 @@ const OPERATIONS: Table = {
   settle,
   fireTimer,
   watchAgain,
+  stepsLeft,
   resume() {},
   strays: () => takeStrays().map((reason) => [reason, stackOf(reason)]),
 

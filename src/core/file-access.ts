@@ -1,0 +1,50 @@
+import { toError } from "../values/errors.js";
+import { agencyOf, type Context } from "./context.js";
+import { callBack, eventAt, hookFailed, type Site } from "./dispatch.js";
+import type { Installed } from "./frame.js";
+import type { FileEffects, FileEvent } from "./hook.js";
+import type { FileAccess, FinalResult } from "./repl.js";
+
+/** Makes one use of the agent's file API, as the `onFile` handlers of the hooks allow. */
+export function useFile(context: Context, access: FileAccess, perform: () => unknown): unknown {
+  const { position, skipped } = context;
+  // A function that the agent handed out goes on working after its run, where there are no hooks.
+  if (!position || position.frame.lifetime.ended) return perform();
+  const { frame, turn, lifetime } = position;
+  const site: Site = { frame, turn: turn?.index, lifetime: frame.lifetime, skipped };
+  const indirect = !turn || lifetime.ended || agencyOf(context) !== undefined;
+  const listeners: [Installed, Required<FileEffects>["onResult"]][] = [];
+  let result: FinalResult | undefined;
+  let facts: FileAccess | undefined;
+  for (const installed of frame.hooks) {
+    const { hook } = installed;
+    if (!hook.onFile || skipped.includes(hook) || frame.lifetime.ended) continue;
+    facts ??= { ...access };
+    const event = eventAt(site, "file", { ...facts, indirect, supplied: result !== undefined }) as FileEvent;
+    const effects = atOnce(site, installed, "onFile", () => hook.onFile?.(event));
+    result ??= effects?.supply;
+    if (effects?.onResult) listeners.push([installed, effects.onResult]);
+  }
+  // A hook may have ended the invoke, or only the turn.
+  const stoppedBy = frame.lifetime.reason ?? (indirect ? undefined : lifetime.reason);
+  result = stoppedBy ? undefined : (result ?? attempt(perform));
+  for (const [installed, onResult] of listeners) atOnce(site, installed, "onResult", () => onResult(result));
+  frame.lifetime.check();
+  if (result?.kind !== "return") throw result?.error ?? stoppedBy;
+  return result.value;
+}
+
+function atOnce(site: Site, installed: Installed, name: "onFile" | "onResult", call: () => unknown) {
+  const effects = callBack<FileEffects>(site, installed, name, call);
+  if (!(effects instanceof Promise)) return effects;
+  hookFailed(installed, name, new Error("it gave a promise, and the file API cannot wait for one"));
+  return undefined;
+}
+
+function attempt(perform: () => unknown): FinalResult {
+  try {
+    return { kind: "return", value: perform() };
+  } catch (thrown) {
+    return { kind: "throw", error: toError(thrown) };
+  }
+}
