@@ -2,6 +2,7 @@ import { createRequire } from "node:module";
 import { type Command, InvalidArgumentError, Option } from "commander";
 
 export const REPLS = ["sandbox", "native", "python"] as const;
+const ON_DIVERGENCE = ["throw", "live", "ignore"] as const;
 
 export interface Flags {
   readonly command?: string;
@@ -22,6 +23,7 @@ export interface Flags {
   readonly record?: string;
   readonly replay?: string;
   readonly resume?: string;
+  readonly onDivergence?: (typeof ON_DIVERGENCE)[number];
   readonly log?: string;
   readonly trace?: boolean;
   readonly progress: boolean;
@@ -72,6 +74,7 @@ export const HELP = `Usage: jaz                open the console
   --max-cost USD  --max-calls N     one budget for everything
   --max-recursion N                 the deepest invoke; 1 allows no sub-invokes
   --record|--replay|--resume FILE   write a journal; rerun it; go on from it
+  --on-divergence throw|live|ignore when the run differs from its journal
   --log FILE  --trace               log each turn; send OpenTelemetry spans
   --no-progress  --version  --help
 
@@ -95,6 +98,7 @@ export function addFlags(command: Command): Command {
     "--max-cost <usd>": dollars,
     "--max-calls <n>": count,
     "--max-recursion <n>": count,
+    "--on-divergence <action>": oneOf(ON_DIVERGENCE),
     "--log <file>": text,
   };
   for (const [flag, read] of Object.entries(valued)) command.addOption(new Option(flag).argParser(read as never));

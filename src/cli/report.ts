@@ -17,7 +17,10 @@ const ADVICE: readonly (readonly [library: RegExp, here: string])[] = [
   [/check the key for \S+ in .*credentials\.json/, "$&, or run jaz setup"],
   [/give a valid key as apiKey, or as JAZ_API_KEY with JAZ_BASE_URL/, "set JAZ_API_KEY or run jaz setup"],
   [/use apiKey or headers for a key/, "put a key in JAZ_API_KEY"],
-  [/set onDivergence to "live" or "ignore"/, "run it with the prompt and inputs that were recorded"],
+  [
+    /or set onDivergence to "live" or "ignore"/,
+    "run it with the prompt and inputs that were recorded, or add --on-divergence live or ignore",
+  ],
   [/use \{ layout: "directory" \}/, "use --format directory"],
   [/Set root to/, "Set --root to"],
   [/, add the compaction hook or raise contextWindow/, " or save a larger contextWindow among the modelOptions"],

@@ -35,7 +35,14 @@ export async function replFor(flags: Flags, { replKind = "sandbox", replOptions 
   const repl = make({ ...options, read, write });
   // The folder differs from one user to the next, so a prompt that named it would replay for nobody else.
   const unnamed = ([name, text]: [string, string]) => [name, text.replaceAll(`, ${withheld}`, "")];
-  return { ...repl, describe: (features) => Object.fromEntries(Object.entries(repl.describe(features)).map(unnamed)) };
+  return {
+    ...repl,
+    describe(features) {
+      const sections = Object.fromEntries(Object.entries(repl.describe(features)).map(unnamed));
+      features.markWording?.(sections);
+      return sections;
+    },
+  };
 }
 
 export function budgetFor({ maxCost: usd, maxCalls: calls }: Flags): Hook[] {
@@ -43,15 +50,16 @@ export function budgetFor({ maxCost: usd, maxCalls: calls }: Flags): Hook[] {
 }
 
 /** A hook opens its file at the first prompt, which is late to learn of a wrong path. */
-async function journalFor({ record, replay, resume }: Flags): Promise<Hook[]> {
+async function journalFor({ record, replay, resume, onDivergence }: Flags): Promise<Hook[]> {
   const path = record ?? replay ?? resume;
+  if (onDivergence && !replay && !resume) throw new UsageError("--on-divergence needs --replay or --resume.");
   if (path === undefined) return [];
   if (record && existsSync(path)) {
     throw new UsageError(`${path} exists, and --record never overwrites; use --resume, or another name.`);
   }
   if (replay && !existsSync(path)) throw new UsageError(`${path} does not exist; check the path.`);
   const hooks = await import("../trace/journal-hooks.js");
-  return [(record ? hooks.record : replay ? hooks.replay : hooks.resume)(path)];
+  return [record ? hooks.record(path) : (replay ? hooks.replay : hooks.resume)(path, { onDivergence })];
 }
 
 /** A log is appended to, which would spoil a journal or an input of the same name. */

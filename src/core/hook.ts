@@ -259,7 +259,7 @@ export interface Hook extends Handlers {
   onEvent?(event: HookEvent): Answer;
   /** Having it makes the model stream. */
   onText?(event: TextEvent): void;
-  /** Runs before any `queryEnter` of the turn, so every hook takes what it gives for the protocol's own. */
+  /** Runs before any `queryEnter` of the turn, and in the reverse order of hooks, so that a journal sees it last. */
   onPrompt?(event: PromptEvent): Answer<PromptEffects>;
   /** It cannot be async, because the file API is not. */
   onFile?(event: FileEvent): Reply<FileEffects>;

@@ -11,7 +11,7 @@ export const hearsPrompts = ({ hooks }: Frame): boolean => hooks.some(({ hook })
 export async function offerPrompt(frame: Frame, { messages, parts }: Pick<PromptEvent, "messages" | "parts">) {
   const site = siteOf(frame);
   const offer: { messages: readonly Message[]; callIdSeed?: string } = { messages: frozen(messages) };
-  for (const installed of frame.hooks) {
+  for (const installed of frame.hooks.toReversed()) {
     if (!installed.hook.onPrompt) continue;
     site.lifetime.check();
     const event = eventAt(site, "prompt", { messages: offer.messages, parts }) as PromptEvent;

@@ -7,7 +7,7 @@ import { Output } from "./output.js";
 import { Pending } from "./pending.js";
 import type { Caller, Chance, HistoryEntry } from "./repl.js";
 
-const MAX_MARKED_TEXTS = 50;
+const MAX_MARKED_TEXTS = 200;
 const MAX_MARKED_CHARS = 5_000;
 
 /** The running of one reply, with all that it starts and prints. */

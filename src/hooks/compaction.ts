@@ -65,7 +65,9 @@ export function compaction(options: CompactionOptions = {}): Hook {
       state.notes = notes ?? state.notes ?? NO_NOTES;
     }
     const notes = state.notes === undefined ? [] : notesMessages(cut(state.notes, share), opening);
-    return [...opening, ...notes, ...within(turns.slice(start), 2 * share - Math.min(share, charsIn(notes)))];
+    const rest = [...notes, ...within(turns.slice(start), 2 * share - Math.min(share, charsIn(notes)))];
+    for (const { content } of rest) event.markWording(content);
+    return [...opening, ...rest];
   }
 
   return {

@@ -29,7 +29,9 @@ export const cut = (text: string, limit: number): string =>
 export async function summarise(event: HookEvent<"queryEnter">, request: Request): Promise<string | undefined> {
   const { instructions, turns, length } = request;
   const words = Math.min(600, Math.ceil(length / CHARS_PER_WORD));
-  const system = { role: "system", content: `${instructions}\nUse at most ${words} words.` } as const;
+  const limit = `\nUse at most ${words} words.`;
+  const system = { role: "system", content: instructions + limit } as const;
+  event.markWording(instructions === USUAL_INSTRUCTIONS ? system.content : limit);
   const task = event.transcript.slice(0, event.opening).filter(({ role }) => role === "user");
 
   for (let attempt = 0, room = request.room; attempt < ATTEMPTS; attempt++, room /= 2) {
@@ -40,6 +42,8 @@ export async function summarise(event: HookEvent<"queryEnter">, request: Request
     const content = [`The agent's task:\n${about}`, cut(record.join("\n\n"), room), "Now write the notes."].join(
       "\n\n",
     );
+    // It follows from the transcript, which a replay has compared already.
+    event.markWording(content);
     try {
       const reply = await event.query([system, { role: "user", content }]);
       return reply.finish === "filter" ? undefined : reply.text.replace(REASONING, "").trim() || undefined;

@@ -1,5 +1,6 @@
 import { types } from "node:util";
 import type { Brief, Variable } from "../core/protocol.js";
+import { withBuiltInDescription } from "../values/built-in.js";
 import { declareSignature, describe, descriptionOf, isTool } from "../values/describe.js";
 import type { Hides } from "../values/glimpse.js";
 import { handleKind } from "../values/handles.js";
@@ -119,7 +120,7 @@ export function catalogueOf({ repl, inputs, scope }: Brief, readSources: boolean
         LISTING_CHARS / used.length,
       )}`,
   );
-  describe(search, [about, ...lists].join("\n"));
+  withBuiltInDescription(describe(search, [about, ...lists].join("\n")));
 
   // A parent may have passed its own search on, which this one replaces.
   const taken = [...inputs, ...scope].filter(({ value }) => !searches.has(value as object)).map(({ name }) => name);

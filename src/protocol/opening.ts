@@ -1,5 +1,5 @@
 import type { Message } from "../core/model.js";
-import type { Brief, Variable } from "../core/protocol.js";
+import type { Brief, Variable, VariablePreview } from "../core/protocol.js";
 import { UsageError } from "../values/errors.js";
 import { preview } from "../values/preview.js";
 import { newShowing, type Showing } from "../values/showing.js";
@@ -34,35 +34,53 @@ const METHOD =
 const request = (language: string) =>
   `Reply with ${language} code. Use the variables without declaring them again, and \`return\` the result.`;
 
-async function blocks(variables: readonly Variable[], maxChars: number, showing: Showing): Promise<string> {
-  const written: string[] = [];
+async function previewsOf(variables: readonly Variable[], maxChars: number, showing: Showing) {
+  const previews: VariablePreview[] = [];
   for (const { name, value, whole } of variables) {
     const limit = whole && typeof value === "string" ? Infinity : maxChars;
-    const { kind, text } = await preview(name, value, limit, showing);
-    written.push(element("variable", text, { name, type: clip(kind, 60) }));
+    const own = { ...showing, functions: new Map() };
+    const { kind, text: body } = await preview(name, value, limit, own);
+    const text = element("variable", body, { name, type: clip(kind, 60) });
+    previews.push({ name, text, body, functions: own.functions });
   }
-  return written.join("\n");
+  return previews;
 }
 
-async function usualSections(brief: Brief, maxChars: number, showing: Showing): Promise<Record<string, string>> {
-  const { repl, inputs, scope, returns, recursion } = brief;
+async function usualSections(brief: Brief, maxChars: number, showing: Showing) {
+  const { repl, returns, recursion } = brief;
+  const scope = await previewsOf(brief.scope, maxChars, showing);
+  const inputs = await previewsOf(brief.inputs, maxChars, showing);
   const shared = recursion ? ", here and in every sub-invoke (do not pass them on)" : "";
-  return {
-    role: role(repl.language),
-    format: FORMAT,
-    ...repl.describe(brief),
+  const before = { role: role(repl.language), format: FORMAT };
+  const after = {
     method: METHOD,
-    scope: scope.length > 0 ? `These variables are defined${shared}:\n${await blocks(scope, maxChars, showing)}` : "",
-    inputs:
-      inputs.length > 0
-        ? `Your inputs, already defined as variables:\n${await blocks(inputs, maxChars, showing)}`
-        : "You have no inputs.",
+    scope: scope.length > 0 ? `These variables are defined${shared}:` : "",
+    inputs: inputs.length > 0 ? "Your inputs, already defined as variables:" : "You have no inputs.",
     returns:
       returns === undefined
         ? "Return whatever value suits the task."
         : `Return a value of this type:\n${element("returns", returns)}`,
     request: request(repl.language),
   };
+  brief.markWording?.({ ...before, ...after });
+  const under = (heading: string, previews: VariablePreview[]) =>
+    [heading, ...previews.map(({ text }) => text)].join("\n");
+  const texts: Record<string, string> = {
+    ...before,
+    ...repl.describe(brief),
+    ...after,
+    scope: under(after.scope, scope),
+    inputs: under(after.inputs, inputs),
+  };
+  return { texts, previews: [...scope, ...inputs] };
+}
+
+/** The variables that a catalogue leaves out are shown by its search function. */
+function markPreviews({ markPreview }: Brief, previews: readonly VariablePreview[], catalogue: Catalogue | undefined) {
+  for (const shown of previews) {
+    if (shown.name !== catalogue?.search.name) markPreview?.(shown);
+    else for (const name of catalogue.covered) markPreview?.({ ...shown, name, functions: new Map() });
+  }
 }
 
 function inShort(brief: Brief, { covered, search }: Catalogue): Brief {
@@ -74,7 +92,9 @@ function inShort(brief: Brief, { covered, search }: Catalogue): Brief {
 export async function openingMessages(brief: Brief, options: OpeningOptions): Promise<Message[]> {
   const { sections, maxInputChars, readSources, catalogue } = options;
   const showing = newShowing({ hides: brief.repl.hides?.bind(brief.repl), readSources });
-  const texts = await usualSections(catalogue ? inShort(brief, catalogue) : brief, maxInputChars, showing);
+  const shown = catalogue ? inShort(brief, catalogue) : brief;
+  const { texts, previews } = await usualSections(shown, maxInputChars, showing);
+  markPreviews(brief, previews, catalogue);
   for (const [name, section] of Object.entries(sections)) {
     const usual = texts[name];
     if (usual === undefined) {

@@ -1,3 +1,4 @@
+import { currentContext } from "../core/context.js";
 import { descriptionOf, isTool } from "../values/describe.js";
 import { callableLines } from "../values/members.js";
 import { withTypes } from "../values/preview.js";
@@ -64,9 +65,10 @@ export async function searchEntries(entries: readonly Entry[], query: unknown, r
   const wanted = clip(query.trim(), QUERY_CHARS);
   const exact = entries.filter(({ key, path }) => key === wanted || path === wanted);
   const matches = [...new Set([...exact, ...(await ranked(entries, wanted, reading.readSources))])];
-  if (matches.length === 0) return "Nothing matches; try other words, or the name of one of the objects.";
-
   const showing = newShowing(reading);
+  if (matches.length === 0)
+    return marked("Nothing matches; try other words, or the name of one of the objects.", showing);
+
   const count = Math.min(IN_FULL, exact.length || IN_FULL);
   const texts: string[] = [];
   for (const { path, fn } of matches.slice(0, count)) {
@@ -76,5 +78,13 @@ export async function searchEntries(entries: readonly Entry[], query: unknown, r
   const others = matches.slice(count, count + BY_NAME).map(({ path }) => path);
   const rest = matches.length - count - others.length;
   if (others.length > 0) texts.push(`Also: ${others.join(", ")}${rest > 0 ? ` and ${counted(rest)} more` : ""}`);
-  return texts.join("\n");
+  return marked(texts.join("\n"), showing);
+}
+
+/** The agent will print the text, in which all but the descriptions is the runtime's wording. */
+function marked(text: string, { functions }: Showing): string {
+  const described = [...functions.values()].flatMap(({ doc }) => doc.split("\n")).filter((line) => line.trim() !== "");
+  const pieces = described.reduce((parts, line) => parts.flatMap((part) => part.split(line)), [text]);
+  for (const piece of pieces) if (piece.trim() !== "") currentContext().position?.turn?.markWording(piece);
+  return text;
 }

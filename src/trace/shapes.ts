@@ -42,6 +42,9 @@ export const course = z.object({
   editedTools: z.array(z.string()).optional(),
   transformed: flag,
   original: z.object({ ending: z.enum(["continue", "return", "throw"]), error: error.optional() }).optional(),
+  steps: count.optional(),
+  undone: flag,
+  wording: z.array(z.string()).optional(),
 });
 
 export const model = z.object({
@@ -60,6 +63,23 @@ export const reply = z.object({
   costUsd: amount,
 });
 
+const hash = z.string().optional();
+
+const given = z.object({
+  text: hash,
+  omitted: z.array(z.string()).optional(),
+  returns: hash,
+  variables: z.array(
+    z.object({
+      name: z.string(),
+      shown: hash,
+      outline: z.string(),
+      functions: z.record(z.string(), z.string()).optional(),
+    }),
+  ),
+  editedOpening: flag,
+});
+
 /** What is known of an invoke, a model call and a tool call as each begins. */
 export const opened = {
   key: z.string().optional(),
@@ -72,6 +92,8 @@ export const opened = {
     z.object({ name: z.string(), preview: z.string(), scope: z.boolean(), digest: z.string().optional() }),
   ),
   editedInputs: flag,
+  given: given.optional(),
+  callIdSeed: z.string().optional(),
 };
 export const asked = {
   sent: z.boolean(),
@@ -80,7 +102,13 @@ export const asked = {
   view: patch.optional(),
   ceiling: z.object({ inputTokens: z.number(), outputTokens: z.number() }).optional(),
 };
-export const called = { name: z.string(), argument: value, idempotent: z.boolean(), indirect: flag };
+export const called = {
+  name: z.string(),
+  argument: value,
+  idempotent: z.boolean(),
+  indirect: flag,
+  file: z.object({ writes: z.boolean(), digest: hash, sizes: z.tuple([z.int(), z.int()]).optional() }).optional(),
+};
 
 /** Gives the data as the schema reads it, or throws its first fault in a few words. */
 export function checked<T>(schema: z.ZodType<T>, data: unknown, at = ""): T {

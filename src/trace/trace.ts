@@ -55,6 +55,20 @@ export interface TraceInput {
   digest?: string;
 }
 
+/** What the caller gave an invoke, as hashes. By them a later release, with other wording, knows the invoke again. */
+export interface TraceGiven {
+  /** Of the caller's own text in the opening messages, if there is any. */
+  text?: string;
+  /** The sections of the prompt that the caller replaced or left out. */
+  omitted?: string[];
+  /** Of the names in the type of the result. */
+  returns?: string;
+  /** For each variable: its preview, all that a preview could show of it, and its functions by their paths. */
+  variables: { name: string; shown?: string; outline: string; functions?: Record<string, string> }[];
+  /** A hook had changed `opening` before the journal saw it. */
+  editedOpening?: true;
+}
+
 export interface TraceInvoke {
   id: string;
   key?: string;
@@ -73,6 +87,10 @@ export interface TraceInvoke {
   editedInputs?: true;
   /** The first messages, before any hook's edits. Empty if it ended before it had any. */
   opening: TraceMessage[];
+  /** Absent in a record of the first release, and in a foreign one. */
+  given?: TraceGiven;
+  /** For a root, what the `callId`s in its tree are derived from. */
+  callIdSeed?: string;
   turns: TraceTurn[];
   /**
    * `return` and `throw` are results. `failed` means that a limit, a model error or a child's own signal ended
@@ -125,7 +143,7 @@ export interface TraceTurn {
   course?: TraceCourse;
   /** What the model was told of this turn, if it was asked again. */
   observation?: string;
-  /** Tool calls, in the order in which they were made. */
+  /** Tool calls and uses of the file API, in the order in which they were made. */
   calls: TraceCall[];
   /** In the order in which they were started. */
   children: TraceInvoke[];
@@ -144,6 +162,12 @@ export interface TraceCourse {
   transformed?: true;
   /** How the code itself ended, if a hook replaced that. */
   original?: { ending: "continue" | "return" | "throw"; error?: TraceError };
+  /** If a limit stopped the code: how many loop passes and calls of the agent's own functions had begun. */
+  steps?: number;
+  /** A limit stopped the code, and the variables were put back to how they were before the turn. */
+  undone?: true;
+  /** The pieces of the output that the runtime worded. */
+  wording?: string[];
 }
 
 /** A list of messages, made of new ones and of ranges `[from, to)` of an earlier list. */
@@ -177,6 +201,13 @@ export interface TraceCall {
   idempotent: boolean;
   /** A hook or another tool made the call. */
   indirect?: true;
+  /**
+   * Present for a use of the file API, whose argument is the path. `digest` is a hash of its other arguments. `sizes`
+   * are those of the file before and after a write that must not be made twice, with -1 for no file.
+   */
+  file?: { writes: boolean; digest?: string; sizes?: [before: number, after: number] };
+  /** A hash of what a read gave, in place of a `value` that was too large to keep. */
+  resultDigest?: string;
   start?: number;
   end?: number;
   /** Whether the tool began to run. If not, a hook supplied the result or held the call back. */

@@ -1,4 +1,5 @@
 import { isAgentMade } from "./agent-code.js";
+import { hasBuiltInDescription } from "./built-in.js";
 import { declaredSignature, descriptionOf, isTool } from "./describe.js";
 import { GETTER, keyText, ownValue, render } from "./glimpse.js";
 import { handleKind } from "./handles.js";
@@ -42,7 +43,10 @@ export async function callableLines(name: string, given: object, showing: Showin
   const fn = unwrapped(given);
   const described = descriptionOf(given) ?? descriptionOf(fn);
   const declared = await declaredSignature(fn, showing);
-  if (declared) return [`${name}${declared}`, ...indented(described)];
+  if (declared) {
+    if (!hasBuiltInDescription(given)) showing.functions.set(name, { signature: declared, doc: described ?? "" });
+    return [`${name}${declared}`, ...indented(described)];
+  }
 
   const signature = await signatureOf(fn, showing.readSources);
   const isClass = signature.kind === "class";
@@ -50,6 +54,10 @@ export async function callableLines(name: string, given: object, showing: Showin
   const classes = isObject(prototype) ? await classesOf(prototype, showing) : [];
   const { forms, types } = [signature, ...classes].find(({ forms }) => forms.length > 0) ?? signature;
   mention(types, showing);
+  showing.functions.set(name, {
+    signature: forms.map(({ generics, parameters, result }) => `${generics}(${parameters})${result}`).join("\n"),
+    doc: described ?? [...forms.map(({ doc }) => doc), isClass ? signature.owner?.doc : ""].join("\n"),
+  });
   const lines = (forms.length > 0 ? forms : [NO_PARAMETERS]).flatMap(({ generics, parameters, result, doc }) => [
     `${PREFIXES[signature.kind]}${name}${generics}(${parameters.join(", ")})${result}`,
     ...indented(described === undefined ? doc : undefined),

@@ -12,10 +12,12 @@ export interface Showing {
   readonly types: Set<string>;
   /** The images that the text refers to, in order. */
   readonly images: Image[];
+  /** What the authors of the functions that have been shown wrote of them, by each function's path. */
+  readonly functions: Map<string, { signature: string; doc: string }>;
 }
 
 export function newShowing({ hides, readSources = true }: Partial<Showing> = {}): Showing {
-  return { hides, readSources, types: new Set(), images: [] };
+  return { hides, readSources, types: new Set(), images: [], functions: new Map() };
 }
 
 /** Adds an image to those that go with the prompt, and gives what the text says of it. */

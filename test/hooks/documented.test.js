@@ -1,6 +1,6 @@
 import { readFileSync } from "node:fs";
 import { createRequire } from "node:module";
-import { invoke } from "jaz-ts";
+import { image, invoke } from "jaz-ts";
 import { budgetPool } from "jaz-ts/hooks";
 import { scripted } from "jaz-ts/testing";
 import { transform } from "sucrase";
@@ -24,6 +24,12 @@ test("the guide's redactor keeps a secret from the model and not from the code",
     "[redacted]",
     "[redacted]",
   ]);
+});
+
+test("the guide's redactor leaves pictures in the prompt", async () => {
+  const model = scripted(["return 1"], { vision: true });
+  await invoke({ picture: image(Buffer.from("GIF89a")) }, { model, hooks: [guide.redactor(["hunter2"])] });
+  expect(model.requests[0].messages[1].images).toHaveLength(1);
 });
 
 test("the guide's cache answers a repeated prompt for nothing, and keeps no reply that was cut off", async () => {

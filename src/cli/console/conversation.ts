@@ -1,3 +1,4 @@
+import { withBuiltInDescription } from "../../values/built-in.js";
 import { describe } from "../../values/describe.js";
 import { glimpse } from "../../values/glimpse.js";
 import { clip } from "../../values/text.js";
@@ -53,7 +54,7 @@ export class Conversation {
     const about =
       "The user's earlier prompts, oldest first, which the task may refer to. Each is { prompt, inputs, target, " +
       "result, error }. Values are cut short here, but whole in the array.";
-    return describe(this.entries, `${about}\n${this.transcript()}`);
+    return withBuiltInDescription(describe(this.entries, `${about}\n${this.transcript()}`));
   }
 }
 

@@ -4,6 +4,9 @@ import type MagicString from "magic-string";
 import { type CellSource, originMark } from "../../values/agent-code.js";
 import { inOwnScope, isFunction, replace } from "./declarations.js";
 
+/** What stands between a function's last parameter and its `=>`. A comment may hold another. */
+const BEFORE_THE_ARROW = /^(?:\/\*[\s\S]*?\*\/|\/\/.*|[^=])*/;
+
 /** Inner nodes must be wrapped first, which is the order in which the walker visits them. */
 export function wrap(code: MagicString, node: Node, before: string, after: string): void {
   code.prependRight(node.start, ` ${before}`).appendLeft(node.end, after);
@@ -59,7 +62,8 @@ export function instrument(program: Program, code: MagicString, source: CellSour
       code.appendLeft(body.start + 1, before + (resuming.has(node) ? "const $task = $jaz.here();" : ""));
       code.prependRight(node.end - 1, after + mark);
     } else if (before) {
-      const arrow = code.original.lastIndexOf("=>", body.start);
+      const from = node.params.at(-1)?.end ?? node.start;
+      const arrow = from + (BEFORE_THE_ARROW.exec(code.original.slice(from, body.start))?.[0].length ?? 0);
       code.appendLeft(arrow + 2, `{ ${before} return (`).appendLeft(node.end, `); ${after}${mark}}`);
     } else {
       // The body's own parentheses, if it has any, are outside its node.

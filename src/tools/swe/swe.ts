@@ -1,5 +1,6 @@
 import { realpathSync, statSync } from "node:fs";
 import { defineTool, type Tool, type ToolCall } from "../../core/tool.js";
+import { withBuiltInDescription } from "../../values/built-in.js";
 import { UsageError } from "../../values/errors.js";
 import { isPlainObject } from "../../values/kinds.js";
 import { checkKeys, checkNumber, LONGEST_TIMER_MS } from "../../values/options.js";
@@ -87,7 +88,7 @@ function sweTool<Argument, Result>(name: string, { fields, result, ...rest }: En
     required: entries.flatMap(([key, type]) => (type === "boolean" ? [] : [key])),
     additionalProperties: false,
   };
-  return defineTool({
+  const defined = defineTool({
     ...rest,
     name,
     async shape() {
@@ -96,7 +97,8 @@ function sweTool<Argument, Result>(name: string, { fields, result, ...rest }: En
       return { type, check: (value) => check(isPlainObject(value) ? { ...value } : value) };
     },
     signature: (shape) => `(argument: ${shape?.type}): Promise<${result}>`,
-  }) as Tool<Argument, Result>;
+  });
+  return withBuiltInDescription(defined) as Tool<Argument, Result>;
 }
 
 function checkOptions(options: SweOptions): string {

@@ -25,6 +25,7 @@ const call = z.object({
   ...shapes.called,
   ...span,
   started: z.boolean(),
+  resultDigest: z.string().optional(),
   outcome: z.enum(["return", "throw", "unfinished"]),
   ...result,
 });

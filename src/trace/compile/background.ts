@@ -17,7 +17,7 @@ type Work = "call" | "task" | undefined;
 
 /** Whether a turn waited for more than its tools and children explain, so a plain function may have been async. */
 function waitedForOthers({ turn, cell }: Step): boolean {
-  const direct = turn.calls.filter(({ name, indirect }) => !indirect && cell.source.includes(name));
+  const direct = turn.calls.filter(({ name, indirect, file }) => !indirect && !file && cell.source.includes(name));
   const children = turn.children.filter(({ startedBy }) => startedBy === "agent");
   return (turn.chance?.settled.length ?? Infinity) > direct.length + children.length;
 }

@@ -108,7 +108,7 @@ async function checkInterruption({ invoke, label }: Subject, steps: readonly Ste
   const { variables } = effects;
   const unrecorded = ({ outside, target }: Effect) =>
     outside && target && !variables.isTool(target) && variables.isGiven(target) && !variables.isFrom(target, "invoke");
-  if (last.calls.some(({ started }) => started) || effects.ofAll(cell.statements).some(unrecorded)) {
+  if (last.calls.some(({ started, file }) => started && !file) || effects.ofAll(cell.statements).some(unrecorded)) {
     throw refusal(label, "was stopped in the middle of a turn, and how much it had done by then is not known");
   }
 }

@@ -147,7 +147,9 @@ export function checkRepeatable(step: Step, effects: Effects): void {
   const { turn, where, cell } = step;
   if (turn.ending === "unfinished") return;
   const cutOut = step.kind === "done" && REFUSALS.test(turn.error?.name ?? "");
-  const held = turn.calls.filter(({ started, indirect, outcome }) => !started && !indirect && outcome !== "return");
+  const held = turn.calls.filter(
+    ({ started, indirect, file, outcome }) => !started && !indirect && !file && outcome !== "return",
+  );
   if (held.length > Number(cutOut)) {
     const names = ticked(new Set(held.map(({ name }) => name)));
     throw refusal(where, `called ${names}, which a hook did not let run, and a workflow has no hooks`);

@@ -1,5 +1,5 @@
 import { randomUUID } from "node:crypto";
-import type { Chance } from "../../core/repl.js";
+import type { Chance, RecordedStop } from "../../core/repl.js";
 import type { TraceChance } from "../trace.js";
 import type { Script } from "./script.js";
 
@@ -38,6 +38,16 @@ export class Tape {
   }
 }
 
+/** The record that a turn's code is to follow. */
+export interface Lead {
+  readonly script: Script;
+  /** Whether the turn may have run under another hook's chance, which the first release did not record. */
+  readonly unreliable: boolean;
+  isBehind(): boolean;
+  stop(): RecordedStop | undefined;
+  end(): void;
+}
+
 /** A turn has one chance, so the journal hooks on it share this: one may replay the turn while another records it. */
 export class TurnChance implements Chance {
   static readonly #running = new Map<string, TurnChance>();
@@ -52,32 +62,54 @@ export class TurnChance implements Chance {
     const chance = TurnChance.#running.get(invokeId);
     TurnChance.#running.delete(invokeId);
     if (!chance) return;
-    const { script } = chance;
-    [chance.script, chance.tapes] = [undefined, []];
-    script?.abandon();
+    const { lead } = chance;
+    [chance.lead, chance.tapes] = [undefined, []];
+    lead?.end();
   }
 
-  script: Script | undefined;
+  lead: Lead | undefined;
   tapes: Tape[] = [];
   readonly #fresh = randomUUID();
+  /** What another hook gave. It takes the place of the real clock and of a fresh seed. */
+  #inner: Chance | undefined;
   #waits = 0;
 
   private constructor(private readonly signal: AbortSignal) {}
 
+  around(inner: Chance | undefined): this {
+    if (inner !== this) this.#inner = inner;
+    return this;
+  }
+
+  get script(): Script | undefined {
+    return this.#inner && this.lead?.unreliable ? undefined : this.lead?.script;
+  }
+
   get seed(): string {
-    return this.script?.recorded.seed ?? this.#fresh;
+    return this.script?.recorded.seed ?? this.#inner?.seed ?? this.#fresh;
+  }
+
+  get stop(): RecordedStop | undefined {
+    return this.lead?.stop();
+  }
+
+  isBehind(): boolean {
+    return this.lead?.isBehind() === true;
   }
 
   now(): number {
     const recorded = this.script?.now();
-    const time = recorded ?? Date.now();
+    // The other hook is asked either way, in case it counts the reads.
+    const given = this.#inner?.now();
+    const time = recorded ?? given ?? Date.now();
     for (const tape of this.tapes) if (this.#isNews(tape, recorded !== undefined)) tape.read(time);
     return time;
   }
 
   wait(): (deliver: () => void) => void {
     const wait = this.#waits++;
-    return (deliver) => {
+    const inner = this.#inner?.wait();
+    const due = (deliver: () => void) => {
       const pass = (scripted: boolean) => {
         for (const tape of this.tapes) if (this.#isNews(tape, scripted)) tape.settle(wait);
         deliver();
@@ -85,6 +117,7 @@ export class TurnChance implements Chance {
       if (this.script) this.script.due(wait, pass);
       else pass(false);
     };
+    return inner ? (deliver) => inner(() => due(deliver)) : due;
   }
 
   /** What a cancellation rejects is no part of the turn that will be resumed. */

@@ -1,6 +1,7 @@
 import { clip, sliceText } from "../../values/text.js";
 import { quote } from "../quote.js";
-import type { TraceMessage } from "../trace.js";
+import type { TraceInput, TraceInvoke, TraceMessage } from "../trace.js";
+import { changeSince } from "../upgrade/same-opening.js";
 import type { Running } from "./running.js";
 
 const BEFORE_CHARS = 80;
@@ -23,6 +24,16 @@ export const textOf = (messages: readonly TraceMessage[]): string =>
       [`[${role}]`, content, ...imageDigests.map((digest) => `[image ${digest}]`)].join("\n"),
     )
     .join("\n");
+
+/** The first difference between two prompts may be one of wording, so this also names what the caller changed. */
+export function openingDifference(recorded: TraceInvoke, { prompted, opening = [] }: Running): string {
+  const change = prompted && changeSince(recorded, prompted);
+  const [before, now] = [recorded.inputs, prompted?.inputs ?? []].map(
+    (inputs: readonly TraceInput[]) => inputs.find(({ name }) => name === change?.variable)?.preview ?? "",
+  ) as [string, string];
+  const texts = before === now ? difference(textOf(recorded.opening), textOf(opening)) : difference(before, now);
+  return change ? `${texts}\n  The change is in ${change.part}.` : texts;
+}
 
 /** Such as `child 2 of turn 0 of the run "ticket-7"`. */
 export function placeOf(running: Running): string {

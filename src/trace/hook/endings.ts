@@ -42,7 +42,8 @@ export function turnEnding(
 }
 
 function courseOf(ran: HookEvent<"execComplete">, editedTools: string[], replaced: boolean): TraceCourse {
-  const { unchecked, original, statement, changedVariables } = ran;
+  const { unchecked, original, statement, changedVariables, stoppedAt, output } = ran;
+  const wording = ran.wording.filter((piece) => output.includes(piece));
   const error = unchecked.kind === "return" ? undefined : unchecked.error;
   const accepted = unchecked.kind === "return" && original.kind === "return";
   return defined({
@@ -51,6 +52,8 @@ function courseOf(ran: HookEvent<"execComplete">, editedTools: string[], replace
     editedTools: editedTools.length > 0 ? editedTools : undefined,
     transformed: accepted && !isAlike(unchecked.value, original.value) ? true : undefined,
     original: replaced ? defined({ ending: unchecked.kind, error: error && storeError(error) }) : undefined,
+    ...stoppedAt,
+    wording: wording.length > 0 ? wording : undefined,
   });
 }
 

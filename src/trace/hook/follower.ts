@@ -6,6 +6,7 @@ import { placeOf } from "./difference.js";
 import { strandedIn } from "./outage.js";
 import type { Running } from "./running.js";
 import type { Script } from "./script.js";
+import type { recordedStop } from "./stop.js";
 import { hasEnded, TurnRecord } from "./turn-record.js";
 
 export type OnDivergence = "throw" | "live" | "ignore";
@@ -34,6 +35,8 @@ export class Follower {
   goesOn = false;
   /** Of the turn whose code is running. */
   script: Script | undefined;
+  /** Present if a limit stopped that turn in the record. */
+  stop: ReturnType<typeof recordedStop>;
   readonly #turns = new Map<number, TurnRecord>();
 
   constructor(
@@ -83,6 +86,15 @@ export class Follower {
     for (const index of this.#turns.keys()) if (index >= turn + Number(inCode === true)) this.#turns.delete(index);
     this.#turns.get(turn)?.forgive();
     this.script?.abandon();
+    this.stop = undefined;
+  }
+
+  /** Whether the running turn's code has yet to do something that its record shows it did. */
+  isBehind(index: number): boolean {
+    const record = this.turn(index);
+    if (!record) return false;
+    if (hasEnded(record.turn) && !this.stop) return true;
+    return record.owed.size > 0 || this.script?.hasMore === true;
   }
 
   /** Whether a recorded child of a turn goes on too. */
@@ -121,6 +133,7 @@ export class Follower {
    */
   async admit(turn: number, signal: AbortSignal, what: () => string): Promise<void> {
     const record = this.turn(turn);
+    if (record && this.stop && turn > this.running.closed && (await this.#stopHere(record, signal))) return;
     if (this.isWhole(turn)) return this.diverge(what(), { turn, inCode: true });
     const inTime =
       this.doomedMs === undefined
@@ -129,6 +142,13 @@ export class Follower {
     if (inTime) return;
     this.diverge(what(), { turn, inCode: true });
     record?.forgive();
+  }
+
+  /** The code of a turn that a limit stopped has got further this time. It is stopped once it has done all that it did. */
+  async #stopHere({ owed, patienceMs, caughtUp }: TurnRecord, signal: AbortSignal): Promise<boolean> {
+    if (owed.size > 0 && !(await this.running.tree.watch.outwait(patienceMs, signal, caughtUp))) return false;
+    if (!signal.aborted) this.stop?.now();
+    return this.park(patienceMs, signal);
   }
 
   /** Whether `admit` has anything to say. If not, a call that its turn does not await must not be delayed. */

@@ -1,10 +1,13 @@
-import type { Effects, Hook, HookEvent } from "../../core/hook.js";
+import type { Effects, FileEffects, Hook, HookEvent, PromptEvent } from "../../core/hook.js";
+import type { Message } from "../../core/model.js";
 import { accountsOn } from "../../hooks/account.js";
 import { toError } from "../../values/errors.js";
 import { patchOf, storeMessage } from "../patch.js";
 import { storeValue } from "../stored-values.js";
 import { TurnChance } from "./chance.js";
+import { onFile } from "./files.js";
 import { Roster, type RosterOptions, type Seat } from "./roster.js";
+import type { Running } from "./running.js";
 import { findCall, holdCall, resultOf, serveQuery } from "./serve.js";
 import type { Session } from "./session.js";
 
@@ -15,7 +18,7 @@ export function journalHook(name: string, session: Session, options: RosterOptio
   const roster = new Roster(session, options);
 
   /** A failed write or a divergence ends the run with that error. It waits only if the handler does. */
-  function acting<Event extends HookEvent, E>(handle: (seat: Seat, event: Event) => Answer<E>) {
+  function acting<Event extends HookEvent | PromptEvent, E>(handle: (seat: Seat, event: Event) => Answer<E>) {
     return (event: Event): Answer<E | { abort: Error }> => {
       const seat = roster.seatOf(event);
       if (!seat) return undefined;
@@ -39,21 +42,31 @@ export function journalHook(name: string, session: Session, options: RosterOptio
     invokeEnter: (event) => roster.enter(event),
     invokeSend: acting(({ running }, event: HookEvent<"invokeSend">) => {
       // Later hooks may have changed the inputs that were proposed.
-      running.inputs = event.inputs;
+      Object.assign(running, { inputs: event.inputs, scope: event.scope });
       return undefined;
     }),
+    onPrompt: acting((seat, event: PromptEvent) =>
+      event.parts ? roster.prompted(seat, event, event.parts) : seat.player?.recordedObservation(seat.running, event),
+    ),
     queryEnter: acting<HookEvent<"queryEnter">, Effects<"queryEnter">>((seat, event) => {
       const { running, player, recorder } = seat;
       if (event.side) return undefined;
-      const asRecorded = () => ({ inputWindow: player?.inputWindowIn(running, event.turn) });
+      const asRecorded = () => ({
+        inputWindow: player?.inputWindowIn(running, event.turn),
+        view: inTodaysWords(running, event.turn),
+      });
       if (event.attempt > 0) return asRecorded();
       Object.assign(running, { turn: event.turn, transcript: event.transcript });
       if (event.turn === 0) {
         running.accounts = accountsOn(event);
-        return roster.open(seat, event.transcript.map(storeMessage)).then(() => undefined);
+        return roster.open(seat, event).then(() => {
+          running.prompted = undefined;
+          return { view: inTodaysWords(running, 0) };
+        });
       }
       player?.observe(running);
       recorder?.observe();
+      running.ran = running.exit = running.endedAsRecorded = undefined;
       return asRecorded();
     }),
     querySend: acting(querySend),
@@ -65,21 +78,27 @@ export function journalHook(name: string, session: Session, options: RosterOptio
     },
     execEnter: acting(({ running, player }, event: HookEvent<"execEnter">) => {
       player?.lead(running, event);
-      return { chance: TurnChance.of(event) };
+      return { wrapChance: (inner) => TurnChance.of(event).around(inner) } satisfies Effects<"execEnter">;
     }),
     execSend: acting(({ running, player, recorder }, event: HookEvent<"execSend">) => {
       recorder?.exec(event);
       return { abort: player?.failureIn(running, event.turn) };
     }),
-    execComplete: acting(({ recorder }, event: HookEvent<"execComplete">) => {
-      if (recorder) recorder.ran = event;
+    onFile(event) {
+      const seat = roster.seatOf(event);
+      if (!seat) return undefined;
+      const { running, player, writer } = seat;
+      return aborting(() => onFile({ running, writer, follower: player?.follower(running) }, event));
+    },
+    execComplete: acting(({ running }, event: HookEvent<"execComplete">) => {
+      running.ran = event;
       return undefined;
     }),
     execExit(event) {
       const seat = roster.seatOf(event);
       TurnChance.end(event.invokeId);
       seat?.recorder?.finish(event);
-      if (seat) seat.running.closed = event.turn;
+      if (seat) Object.assign(seat.running, { closed: event.turn, exit: event });
     },
     callSend: acting(callSend),
     callComplete: acting(({ recorder }, event: HookEvent<"callComplete">) => void recorder?.result(event)),
@@ -96,9 +115,35 @@ export function journalHook(name: string, session: Session, options: RosterOptio
   };
 }
 
+/** A divergence or a damaged record ends the run with that error. */
+function aborting(handle: () => FileEffects | undefined): FileEffects | undefined {
+  try {
+    const { onResult, ...effects } = handle() ?? {};
+    return {
+      ...effects,
+      onResult: onResult && ((result) => ({ abort: aborting(() => onResult(result) ?? {})?.abort })),
+    };
+  } catch (error) {
+    return { abort: toError(error) };
+  }
+}
+
+/** Once the record has no more replies, the model reads this release's prompt, which states the settings of today. */
+function inTodaysWords({ reworded, opening = [], recorded }: Running, turn: number) {
+  if (!reworded || recorded?.turns[turn]?.reply !== undefined) return undefined;
+  return (messages: readonly Message[]) =>
+    opening.every(({ content }, at) => messages[at]?.content === content)
+      ? [...reworded, ...messages.slice(opening.length)]
+      : messages;
+}
+
 async function querySend({ running, player, recorder }: Seat, event: HookEvent<"querySend">) {
   const side = event.side ? event.transcript.map(storeMessage) : undefined;
-  const question = { side, edit: side ? undefined : patchOf(event.transcript, running.transcript) };
+  const question = {
+    side,
+    edit: side ? undefined : patchOf(event.transcript, running.transcript),
+    wording: event.wording,
+  };
   const served = player && (await serveQuery(player.follower(running), event, question));
   if (served || event.signal.aborted) return served;
   running.tree.watch.live.add(running);

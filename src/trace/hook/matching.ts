@@ -1,5 +1,9 @@
 import { fingerprint } from "../../core/identity.js";
+import type { FileAccess } from "../../core/repl.js";
+import { storeValue } from "../stored-values.js";
 import type { TraceCall, TraceInvoke, TraceMessage, TraceValue } from "../trace.js";
+import type { Opening } from "../upgrade/given.js";
+import { changeSince, lookUpNames } from "../upgrade/same-opening.js";
 
 interface Identity {
   readonly key?: string | undefined;
@@ -10,13 +14,15 @@ interface Identity {
 /** So that a batch in which every prompt has changed does not compare each with all. */
 const MOST_CANDIDATES = 200;
 
-function nameOf({ key, startedBy, opening }: Identity): string {
-  const agency = startedBy === "hook" || startedBy === "tool" ? startedBy : "";
+const agencyOf = ({ startedBy }: Identity) => (startedBy === "hook" || startedBy === "tool" ? startedBy : "");
+
+function nameOf(identity: Identity): string {
+  const { key, opening } = identity;
   const texts =
     key === undefined
       ? opening.flatMap(({ role, content, imageDigests = [] }) => [role, content, ...imageDigests])
       : [];
-  return fingerprint([agency, key, opening.length === 0, ...texts]);
+  return fingerprint([agencyOf(identity), key, opening.length === 0, ...texts]);
 }
 
 /** Things that have not been taken yet, in their order, by a name that several may share. */
@@ -57,9 +63,20 @@ function find<T>(things: Iterable<T>, test: (thing: T) => boolean = () => true):
 /** The recorded roots, or the recorded children of one turn, that no running invoke has taken. */
 export class Invokes {
   readonly #shelf = new Shelf<TraceInvoke>();
+  /** In the order of the record. */
+  readonly #places = new Map<TraceInvoke, number>();
+  /** Those with no key, by each of their `lookUpNames`. Made when first needed, and not told what is taken. */
+  #byGiven: Map<string, Set<TraceInvoke>> | undefined;
 
   constructor(invokes: readonly TraceInvoke[]) {
-    for (const invoke of invokes) this.#shelf.add(nameOf(invoke), invoke);
+    for (const [place, invoke] of invokes.entries()) {
+      this.#shelf.add(nameOf(invoke), invoke);
+      this.#places.set(invoke, place);
+    }
+  }
+
+  has(invoke: TraceInvoke): boolean {
+    return this.#shelf.has(invoke);
   }
 
   /** Makes an invoke that did not finish the next of its kind again. */
@@ -68,13 +85,46 @@ export class Invokes {
     const later = [...this.#shelf.named(name)];
     for (const twin of later) this.#shelf.take(twin);
     for (const twin of [invoke, ...later]) this.#shelf.add(name, twin);
+    this.#places.set(invoke, -1);
+    this.#index(invoke);
   }
 
-  /** The next that is alike. `order` is given if a hook has delayed an earlier sibling, which may be alike too. */
-  take(identity: Identity, order?: number): TraceInvoke | undefined {
-    const alike = this.#shelf.named(nameOf(identity));
-    const same = order === undefined ? undefined : find(alike, (twin) => twin.order === order);
-    return this.#shelf.take(same ?? find(alike));
+  /**
+   * The next that is alike. `order` is given if a hook has delayed an earlier sibling, which may be alike too. With
+   * `now`, a record is alike too if its prompt differs only in the runtime's wording.
+   */
+  take(identity: Identity, { order, now }: { order?: number | undefined; now?: Opening }): TraceInvoke | undefined {
+    const next = (test: (one: TraceInvoke) => boolean) => {
+      const exact = find(this.#shelf.named(nameOf(identity)), test);
+      if (!now || identity.key !== undefined || (exact && exact === find(this.#shelf.all))) return exact;
+      const same = (one: TraceInvoke) => test(one) && agencyOf(one) === agencyOf(identity) && !changeSince(one, now);
+      // Twins may have been recorded by two releases, and must keep their order.
+      const found = [exact, ...lookUpNames(now).map((name) => find(this.#given(name), same))];
+      const place = (one: TraceInvoke | undefined) => (one && this.#places.get(one)) ?? Infinity;
+      return found.reduce((first, one) => (place(one) < place(first) ? one : first));
+    };
+    const placed = order === undefined ? undefined : next((twin) => twin.order === order);
+    return this.#shelf.take(placed ?? next(() => true));
+  }
+
+  *#given(name: string): Iterable<TraceInvoke> {
+    if (!this.#byGiven) {
+      this.#byGiven = new Map();
+      for (const invoke of this.#shelf.all) this.#index(invoke);
+    }
+    const named = this.#byGiven.get(name);
+    for (const invoke of named ?? []) {
+      if (this.#shelf.has(invoke)) yield invoke;
+      else named?.delete(invoke);
+    }
+  }
+
+  #index(invoke: TraceInvoke): void {
+    if (!this.#byGiven || invoke.key !== undefined) return;
+    for (const name of lookUpNames(invoke)) {
+      const named = this.#byGiven.get(name) ?? new Set();
+      this.#byGiven.set(name, this.#places.get(invoke) === -1 ? new Set([invoke, ...named]) : named.add(invoke));
+    }
   }
 
   /** The likeliest record of an invoke whose prompt is another: one that shows its text inputs, and has its place. */
@@ -130,5 +180,40 @@ export class Calls {
 
   takeThis(call: TraceCall | undefined): TraceCall | undefined {
     return this.#shelf.take(call);
+  }
+}
+
+const placeOf = (name: string, path: TraceValue) => JSON.stringify([name, path.encoded ?? path.preview]);
+
+/** The recorded uses of the file API in one turn that the code has not made again. */
+export class FileUses {
+  readonly #shelf = new Shelf<TraceCall>();
+  #writesLeft = 0;
+
+  constructor(uses: readonly TraceCall[]) {
+    for (const use of uses) {
+      this.#shelf.add(placeOf(use.name, use.argument), use);
+      if (use.file?.writes) this.#writesLeft++;
+    }
+  }
+
+  get hasWritesLeft(): boolean {
+    return this.#writesLeft > 0;
+  }
+
+  /** Whether that operation on that path is left, whatever its other arguments. */
+  has(access: FileAccess): boolean {
+    return find(this.#alike(access)) !== undefined;
+  }
+
+  /** With `loosely`, the other arguments may differ. */
+  take(access: FileAccess, loosely: boolean): TraceCall | undefined {
+    const use = this.#shelf.take(find(this.#alike(access), ({ file }) => loosely || file?.digest === access.digest));
+    if (use?.file?.writes) this.#writesLeft--;
+    return use;
+  }
+
+  #alike({ operation, path }: FileAccess): Iterable<TraceCall> {
+    return this.#shelf.named(placeOf(`fs.${operation}`, storeValue(path)));
   }
 }

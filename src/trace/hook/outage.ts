@@ -1,4 +1,6 @@
-import type { TraceInvoke, TraceTurn } from "../trace.js";
+import type { TraceCall, TraceInvoke, TraceTurn } from "../trace.js";
+
+export const actsOnTheWorld = ({ file }: TraceCall): boolean => file?.writes ?? true;
 
 /** Whether an invoke ended with the error of its last model call. */
 export const failedAtModel = ({ outcome, error, turns }: TraceInvoke): boolean =>
@@ -13,7 +15,10 @@ const NO_OUTAGE = ["CancelledError", "ContextOverflowError"];
  */
 export function strandedIn({ calls, children }: TraceTurn): Set<TraceInvoke> {
   const answered = children.filter(({ turns }) => turns[0]?.reply !== undefined);
-  const latest = [...calls, ...answered].reduce((last, { start = Infinity }) => Math.max(last, start), 0);
+  const latest = [...calls.filter(actsOnTheWorld), ...answered].reduce(
+    (last, { start = Infinity }) => Math.max(last, start),
+    0,
+  );
   const stranded = (child: TraceInvoke) =>
     failedAtModel(child) &&
     !NO_OUTAGE.includes(child.error?.name ?? "") &&

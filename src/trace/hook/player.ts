@@ -1,19 +1,23 @@
-import type { HookEvent } from "../../core/hook.js";
+import type { HookEvent, PromptEffects, PromptEvent } from "../../core/hook.js";
 import { inputWindowOf, type Model } from "../../core/model.js";
 import { plural } from "../../hooks/wording.js";
 import { quote } from "../quote.js";
 import { reviveError } from "../stored-errors.js";
 import { storeValue } from "../stored-values.js";
 import type { Trace, TraceInvoke } from "../trace.js";
+import { firstCallIdSeed, isOfFirstRelease } from "../upgrade/first-release.js";
+import { changeSince, recordedOpening } from "../upgrade/same-opening.js";
+import { endedTheSame } from "../upgrade/same-outcome.js";
 import { TurnChance } from "./chance.js";
-import { difference, placeOf, textOf } from "./difference.js";
+import { difference, openingDifference, placeOf, textOf } from "./difference.js";
 import { divergence, Follower, hasResult, type Rules } from "./follower.js";
 import { Invokes } from "./matching.js";
 import type { Running } from "./running.js";
 import { Script } from "./script.js";
 import { type PoolNumbers, Spending } from "./spending.js";
 import { recordedModel } from "./stand-in.js";
-import { hasEnded } from "./turn-record.js";
+import { recordedStop } from "./stop.js";
+import { hasEffects, hasEnded } from "./turn-record.js";
 
 interface Setting {
   readonly rules: Rules;
@@ -25,7 +29,11 @@ interface Setting {
 /** Finds the record of each invoke, and holds the invoke to it. */
 export class Player {
   readonly #roots: Invokes;
+  /** The roots that would repeat an effect if the run that they belong to were taken for a new one. */
+  #interrupted: TraceInvoke[] | undefined;
   readonly #spending: Spending;
+  /** Those that this process has run, and could not finish. */
+  readonly #resumed = new WeakSet<TraceInvoke>();
   readonly #followers = new WeakMap<Running, Follower>();
 
   constructor(
@@ -48,16 +56,49 @@ export class Player {
     return this.trace.roots.length > 0 ? recordedModel(this.trace, id) : undefined;
   }
 
-  /** Matches an invoke whose opening is known. `overtaking` says that one started before it has not got this far. */
+  #siblingsOf({ parent, parentTurn }: Running): Invokes | undefined {
+    return parent ? this.follower(parent).turn(parentTurn)?.children : this.#roots;
+  }
+
+  /**
+   * Finds the record of an invoke whose prompt is written. If only the runtime's wording differs, the transcript gets
+   * the recorded prompt, so that hooks and call ids come out as they did.
+   * `overtaking` says that an invoke which was started before it has not got this far.
+   */
+  reserve(running: Running, { messages: written }: PromptEvent, overtaking: boolean): PromptEffects | undefined {
+    const { parent, entered, order, prompted: now } = running;
+    if (!now || this.setting.rules.foreign) return undefined;
+    const identity = { key: entered.key, startedBy: entered.startedBy, opening: now.messages };
+    const record = this.#siblingsOf(running)?.take(identity, { order: overtaking ? order : undefined, now });
+    running.reserved = record;
+    if (!record) return undefined;
+    const reworded =
+      textOf(record.opening) !== textOf(now.messages) &&
+      !record.given?.editedOpening &&
+      (entered.key === undefined || !changeSince(record, now));
+    if (reworded) running.reworded = written;
+    const messages = reworded ? recordedOpening(record, written) : undefined;
+    const byPrompt = !parent && entered.parentId === undefined && entered.key === undefined && isOfFirstRelease(record);
+    return { messages, callIdSeed: byPrompt ? firstCallIdSeed(messages ?? written) : record.callIdSeed };
+  }
+
+  /** For an invoke that ended before its first query. */
+  release(running: Running): void {
+    if (running.reserved) this.#siblingsOf(running)?.putBack(running.reserved);
+    running.reserved = undefined;
+  }
+
+  /** Has an invoke follow its record, if it has one. */
   async open(running: Running, overtaking: boolean): Promise<void> {
-    const { parent, parentTurn, entered, opening = [], order } = running;
+    const { parent, parentTurn, entered, opening = [], order, reserved } = running;
+    running.reserved = undefined;
     const above = parent && this.follower(parent);
     const follower = this.follower(running);
-    const siblings = above ? above.turn(parentTurn)?.children : this.#roots;
+    const siblings = this.#siblingsOf(running);
     const identity = { key: entered.key, startedBy: entered.startedBy, opening };
     const nearest = () => siblings?.nearest({ ...running, key: entered.key });
     const expected = above ? above.guards(parentTurn) : !this.setting.rules.resuming;
-    let recorded = siblings?.take(identity, overtaking ? order : undefined);
+    let recorded = reserved ?? siblings?.take(identity, { order: overtaking ? order : undefined });
     // One whose result a hook supplied has no opening, and asks nothing of the record.
     if (!recorded && opening.length > 0) {
       const loose = follower.rules.foreign || (follower.lenient && expected);
@@ -72,19 +113,19 @@ export class Player {
       if (!above) this.setting.taken.add(recorded.id);
     }
     this.#spending.carry(running);
-    if (recorded?.key !== undefined) {
-      const [before, now] = [textOf(recorded.opening), textOf(opening)];
-      if (before !== now) follower.diverge(`the prompt has changed:${difference(before, now)}`, { turn: 0 });
+    if (recorded && (reserved || recorded.key !== undefined)) {
+      if (textOf(recorded.opening) !== textOf(opening))
+        follower.diverge(`the prompt has changed:${openingDifference(recorded, running)}`, { turn: 0 });
     }
     follower.rewind(0);
   }
 
   async #unrecorded(running: Running, nearest: () => TraceInvoke | undefined): Promise<void> {
-    const { parent, parentTurn, entered, opening = [], order } = running;
+    const { parent, parentTurn, entered, order } = running;
     const { rules } = this.setting;
     const unlike = () => {
       const near = nearest();
-      if (near?.opening.length) return `. The nearest:${difference(textOf(near.opening), textOf(opening))}`;
+      if (near?.opening.length) return `. The nearest:${openingDifference(near, running)}`;
       return entered.key === undefined ? "." : `, with the key ${quote(entered.key)}.`;
     };
     if (!parent) {
@@ -95,16 +136,45 @@ export class Player {
     const above = this.follower(parent);
     const turn = above.turn(parentTurn)?.turn;
     // A turn that was cut short may have cancelled this child before it was recorded.
-    const cutShort = above.isWhole(parentTurn) && (turn?.ending !== "continue" || turn.error !== undefined);
+    const cutShort =
+      above.isWhole(parentTurn) && !above.stop && (turn?.ending !== "continue" || turn.error !== undefined);
     const unseen = cutShort && !turn?.children.some((child) => child.order === order && child.opening.length > 0);
     if (unseen && (await above.park(above.waitIn(parentTurn) ?? 0, entered.signal))) return;
     await above.admit(parentTurn, entered.signal, () => `a child was started that is not recorded${unlike()}`);
+  }
+
+  /** After a new root has started: tells of unfinished ones, with effects, that no run has been matched with. */
+  warnOfUnmatched(): void {
+    this.#interrupted ??= this.trace.roots.filter(
+      (root) => !hasResult(root) && hasEffects(root, ({ outcome }) => outcome !== "unfinished"),
+    );
+    const left = this.#interrupted.splice(0).filter((root) => this.#roots.has(root) && !this.#resumed.has(root));
+    if (left.length === 0) return;
+    const { key } = left[0] as TraceInvoke;
+    const which = key === undefined ? "has no key" : `has the key ${quote(key)}`;
+    process.emitWarning(
+      `A new run has started, while ${this.setting.rules.name} holds ${plural(left.length, "unfinished run")} with ` +
+        `finished tool calls or file writes that nothing has resumed (${left.length > 1 ? "the first" : "it"} ${which}). ` +
+        "If this run was meant to go on from there, its key, inputs or prompt differ, and it may repeat those effects.",
+      { code: "JAZ_UNMATCHED_RUN" },
+    );
   }
 
   /** Lets this process resume a root that it could not finish. */
   putBack(root: TraceInvoke): void {
     this.setting.taken.delete(root.id);
     this.#roots.putBack(root);
+    this.#resumed.add(root);
+  }
+
+  /** What the model was told of the turn that has just ended, if that differs from today's text only in wording. */
+  recordedObservation(running: Running, { turn, messages }: PromptEvent): PromptEffects | undefined {
+    const { recorded, ran, exit } = running;
+    const before = recorded?.turns[turn - 1];
+    const content = before?.observation;
+    if (!before || content === undefined || content === messages[0]?.content || this.setting.rules.foreign) return;
+    running.endedAsRecorded = endedTheSame(before, ran && exit && { ran, exit });
+    return running.endedAsRecorded ? { messages: [{ role: "user", content }] } : undefined;
   }
 
   /** Compares what the model is about to be told of its last turn. */
@@ -119,7 +189,7 @@ export class Player {
         `the model is asked again, though the turn before it had ended the invoke:${difference("", observation)}`,
       );
     } else if (before.observation === undefined) return;
-    else if (before.observation !== observation) {
+    else if (before.observation !== observation && !running.endedAsRecorded) {
       differs(`what the model is told of the turn before has changed:${difference(before.observation, observation)}`);
     } else if ((before.editedReply ?? before.reply) !== reply) {
       const recorded = before.editedReply ?? before.reply ?? "";
@@ -144,15 +214,30 @@ export class Player {
   lead(running: Running, event: HookEvent<"execEnter">): void {
     const follower = this.follower(running);
     const record = follower.turn(event.turn);
-    follower.script = undefined;
-    if (!record?.turn.chance) return;
-    follower.script = new Script(record.turn.chance, {
-      watch: running.tree.watch,
-      patienceMs: record.patienceMs,
-      whole: hasEnded(record.turn),
-      timedOut: record.turn.error?.name === "TimeLimitError",
-    });
-    TurnChance.of(event).script ??= follower.script;
+    const { chance } = record?.turn ?? {};
+    follower.script = follower.stop = undefined;
+    if (!record || !chance) return;
+    const { watch } = running.tree;
+    const { turn, patienceMs } = record;
+    const stop = recordedStop(turn);
+    const timedOut = stop?.error.name === "TimeLimitError";
+    const script = new Script(chance, { watch, patienceMs, whole: hasEnded(turn), timedOut });
+    Object.assign(follower, { script, stop });
+    // With no count of steps, faster code may come to wait for something that never settled in the record.
+    const stall = { patienceMs: patienceMs - 1, giveUp: () => follower.isBehind(turn.index) || follower.stop?.now() };
+    if (stop && stop.steps === undefined) watch.add(stall);
+    TurnChance.of(event).lead ??= {
+      script,
+      unreliable:
+        isOfFirstRelease(running.recorded as TraceInvoke) && chance.clock.length + chance.settled.length === 0,
+      isBehind: () => follower.isBehind(turn.index),
+      stop: () => follower.stop,
+      end() {
+        follower.stop = undefined;
+        watch.remove(stall);
+        script.abandon();
+      },
+    };
   }
 
   /** The error of a child that was stopped during this turn's code, by something that may not happen again. */

@@ -3,8 +3,6 @@ import type { Effects, HookEvent } from "../../core/hook.js";
 import { billOf, type Message } from "../../core/model.js";
 import { assumedUse, demandOf } from "../../hooks/demand.js";
 import { messageOf } from "../../values/errors.js";
-import { glimpse } from "../../values/glimpse.js";
-import { digestOf } from "../compile/digest.js";
 import { JournalError } from "../errors.js";
 import type { Line } from "../journal/lines.js";
 import { patchOf } from "../patch.js";
@@ -14,17 +12,17 @@ import type { TraceCall, TraceValue } from "../trace.js";
 import { type Tape, TurnChance } from "./chance.js";
 import { invokeEnding, turnEnding } from "./endings.js";
 import type { Running } from "./running.js";
+import { storeInputs } from "./stored-inputs.js";
 import { storeBill, storeCeiling, storeReply } from "./stored-replies.js";
 import { hasEnded, type Question } from "./turn-record.js";
 import type { Writer } from "./writer.js";
 
-const PREVIEW_CHARS = 300;
 const CANCELLED = { name: "CancelledError", message: "The call was cancelled." };
 
 interface OpenCall {
   /** It has the id under which the call was first recorded. */
   readonly place: { invoke: string; turn: number; callId: string };
-  /** Set from when its start is written until the tool is sure to run. */
+  /** Whether this process has written its start. */
   starting?: boolean;
 }
 
@@ -33,8 +31,6 @@ const agrees = (recorded: object | undefined, fields: object) =>
 
 /** Writes what one invoke does, where its record does not have that already. */
 export class Recorder {
-  /** What the running turn's code did, before hooks had their say. */
-  ran: HookEvent<"execComplete"> | undefined;
   #completion: HookEvent<"invokeComplete"> | undefined;
   /** How this turn differs from its record, until the run has been let go on with that. */
   readonly #differences: Line[] = [];
@@ -69,16 +65,10 @@ export class Recorder {
     return { invoke: this.running.id, turn };
   }
 
-  open(pools: number[] | undefined): void {
-    const { id, entered, parent, parentTurn, order, inputs, opening = [] } = this.running;
+  open(facts: Pick<Line<"invoke">, "pools" | "callIdSeed"> & { editedOpening?: true | undefined }): void {
+    const { pools, callIdSeed, editedOpening } = facts;
+    const { id, entered, parent, parentTurn, order, inputs, opening = [], prompted } = this.running;
     const { time, key, depth, startedBy, language } = entered;
-    const listed = (values: object, scope: boolean) =>
-      Object.entries(values).map(([name, value]) => ({
-        name,
-        preview: glimpse(value, PREVIEW_CHARS),
-        scope,
-        digest: digestOf(value),
-      }));
     const names = Object.keys({ ...inputs, ...entered.inputs });
     const edited = names.some(
       (name) => name in inputs !== name in entered.inputs || !Object.is(inputs[name], entered.inputs[name]),
@@ -87,8 +77,9 @@ export class Recorder {
       type: "invoke",
       id,
       parent: parent && { invoke: parent.id, turn: parentTurn },
-      ...{ time, key, depth, order, startedBy, language, pools },
-      inputs: [...listed(inputs, false), ...listed(entered.scope, true)],
+      ...{ time, key, depth, order, startedBy, language, pools, callIdSeed },
+      inputs: [...(prompted?.inputs ?? storeInputs(this.running))],
+      given: prompted && { ...prompted.given, editedOpening },
       editedInputs: edited || undefined,
       opening: opening.map((message) => this.writer.share(message)),
     });
@@ -161,19 +152,20 @@ export class Recorder {
     this.#accept();
     this.#write({ type: "fork", invoke: this.running.id, ...fork });
     if (fork.settled !== undefined) this.#startTape(fork.turn);
-    else if (fork.turn === 0) this.open(undefined);
+    else if (fork.turn === 0) this.open({});
   }
 
   finish(exit: HookEvent<"execExit">): void {
     const { turn, time } = exit;
-    const ending = this.ran && turnEnding(this.ran, exit, [...this.#editedTools].sort());
+    const { ran } = this.running;
+    const ending = ran && turnEnding(ran, exit, [...this.#editedTools].sort());
     this.#editedTools.clear();
     const recorded = this.running.recorded?.turns[turn];
     if (ending && !agrees(recorded, ending) && (exit.result || !hasEnded(recorded))) {
       this.#correct({ type: "finish", ...this.#at(turn), time, ...ending });
     }
     if (this.#tape) this.writer.dropTape(this.#tape);
-    this.ran = this.#chance = this.#tape = undefined;
+    this.#chance = this.#tape = undefined;
   }
 
   call(event: HookEvent<"callSend">, argument: TraceValue, recorded: TraceCall | undefined): Effects<"callSend"> {
@@ -187,7 +179,6 @@ export class Recorder {
         call.starting = !recorded?.started;
         if (call.starting) this.#write({ type: "start", ...call.place });
         await this.writer.flush();
-        call.starting &&= this.running.entered.signal.aborted;
         return { abort: this.writer.failure };
       },
     };
@@ -209,14 +200,14 @@ export class Recorder {
     this.#write({ type: "result", ...call.place, time, value: value as Required<TraceValue>, error });
   }
 
-  callEnded({ callId, name, result }: HookEvent<"callExit">): void {
+  callEnded({ callId, name, result, started }: HookEvent<"callExit">): void {
     const call = this.#calls.get(callId);
     const { original, editedArgument } = this.#completions.get(callId) ?? {};
     this.#completions.delete(callId);
     if (editedArgument || (original && result && result !== original)) this.#editedTools.add(name);
     this.#calls.delete(callId);
     // It was cancelled while its start was being made durable, so it is known not to have run.
-    if (call?.starting) this.#write({ type: "start", ...call.place, undone: true });
+    if (call?.starting && !started) this.#write({ type: "start", ...call.place, undone: true });
   }
 
   complete(event: HookEvent<"invokeComplete">): void {

@@ -1,14 +1,18 @@
-import type { Effects, HookEvent } from "../../core/hook.js";
+import type { Effects, HookEvent, OpeningParts, PromptEffects, PromptEvent } from "../../core/hook.js";
 import { lastTurnTest } from "../../hooks/last-turn.js";
 import { FatalError, toError } from "../../values/errors.js";
-import type { Trace, TraceMessage } from "../trace.js";
+import { storeMessage } from "../patch.js";
+import type { Trace } from "../trace.js";
 import { tidy } from "../tree.js";
+import { asWritten } from "../upgrade/same-opening.js";
+import { textOf } from "./difference.js";
 import type { Rules } from "./follower.js";
 import { Player } from "./player.js";
 import { Recorder } from "./recorder.js";
 import type { Running } from "./running.js";
 import type { Session, Sources } from "./session.js";
 import { PoolNumbers } from "./spending.js";
+import { openingOf } from "./stored-inputs.js";
 import { Watch } from "./watch.js";
 import type { Writer } from "./writer.js";
 
@@ -24,9 +28,22 @@ export interface Seat {
   readonly arriving: Set<Seat>;
   /** Where it waits as one of those. */
   readonly queue: Set<Seat>;
+  /** Whether it left that queue ahead of an older one. */
+  overtaking?: boolean;
   /** Whether it has been given a record of its own. */
   isNew?: boolean;
 }
+
+/** Gives whether an invoke that was started before it is still in the queue. */
+function leaveQueue(seat: Seat): boolean {
+  seat.overtaking ??= seat.queue.values().next().value !== seat;
+  seat.queue.delete(seat);
+  return seat.overtaking;
+}
+
+/** Whether a hook that comes before the journal's has changed the opening since the protocol wrote it. */
+const wasEdited = ({ prompted }: Running, { transcript }: HookEvent<"queryEnter">) =>
+  textOf(asWritten(transcript).map(storeMessage)) !== textOf(prompted?.messages ?? []);
 
 /** The invokes that are running under one journal hook. */
 export class Roster {
@@ -40,6 +57,8 @@ export class Roster {
   readonly #pools = new PoolNumbers();
   readonly #taken = new Set<string>();
   #roots = 0;
+  /** Whether a root has been taken for a new run since the unmatched ones were last looked at. */
+  #newRoot = false;
 
   constructor(
     private readonly session: Session,
@@ -64,7 +83,7 @@ export class Roster {
     if (writer?.failure && !error) throw writer.failure;
   }
 
-  seatOf({ invokeId }: HookEvent): Seat | undefined {
+  seatOf({ invokeId }: { invokeId: string }): Seat | undefined {
     const seat = this.#seats.get(invokeId);
     seat?.running.tree.watch.stir();
     return seat;
@@ -84,8 +103,9 @@ export class Roster {
       parent: above?.running,
       parentTurn: entered.parentTurn ?? 0,
       order: above ? entered.order : this.#roots++,
-      tree: above?.running.tree ?? { watch: new Watch(), lines: [], amendments: [] },
+      tree: above?.running.tree ?? { watch: new Watch(), lines: [], amendments: [], fileBytes: 0 },
       inputs: entered.inputs,
+      scope: entered.scope,
       accounts: [],
       turn: 0,
       transcript: [],
@@ -110,27 +130,45 @@ export class Roster {
     return { ...(player && lastTurn), abort: writer?.failure, fallbackModel: player?.modelFor(running) };
   }
 
-  /** Matches an invoke with its record, or starts a new one. */
-  async open(seat: Seat, opening: readonly TraceMessage[]): Promise<void> {
-    const { running, player, recorder, queue } = seat;
-    const overtaking = queue.values().next().value !== seat;
-    queue.delete(seat);
+  /** Looks for the record of an invoke whose prompt has been written. */
+  prompted(seat: Seat, event: PromptEvent, parts: OpeningParts): PromptEffects | undefined {
+    seat.running.prompted = openingOf(seat.running, asWritten(event.messages), parts);
+    return seat.player?.reserve(seat.running, event, leaveQueue(seat));
+  }
+
+  /** Has an invoke follow its record, or starts a new one. It has no first query if it ended before that. */
+  async open(seat: Seat, firstQuery?: HookEvent<"queryEnter">): Promise<void> {
+    const { running, player, recorder } = seat;
+    const opening = firstQuery?.transcript.map(storeMessage) ?? [];
     running.opening = opening;
-    await player?.open(running, overtaking);
+    await player?.open(running, leaveQueue(seat));
+    if (!running.parent && this.options.resuming) {
+      this.#newRoot ||= !running.recorded && opening.length > 0;
+      // Roots that were started together may still be on their way to their records.
+      if (this.#newRoot && this.#arriving.size === 0) {
+        this.#newRoot = false;
+        player?.warnOfUnmatched();
+      }
+    }
     // One that was held back until it was cancelled has done nothing.
     if (running.recorded || (opening.length > 0 && running.entered.signal.aborted)) return;
     seat.isNew = true;
     if (!running.parent && this.options.resuming) this.#taken.add(running.id);
     const pools = running.parent ? [] : running.accounts.map((account) => this.#pools.of(account));
-    recorder?.open(pools.length > 0 ? pools : undefined);
+    recorder?.open({
+      pools: pools.length > 0 ? pools : undefined,
+      callIdSeed: running.parent ? undefined : firstQuery?.callIdSeed,
+      editedOpening: firstQuery && wasEdited(running, firstQuery) ? true : undefined,
+    });
   }
 
   async exit(event: HookEvent<"invokeExit">): Promise<void> {
     const seat = this.seatOf(event);
     if (!seat) return;
     const { running, recorder, player, writer } = seat;
+    player?.release(running);
     // What was cancelled before it had a prompt is left out, since that depends on timing alone.
-    if (!running.opening && !(event.error instanceof FatalError)) await this.open(seat, []);
+    if (!running.opening && !(event.error instanceof FatalError)) await this.open(seat);
     seat.queue.delete(seat);
     this.#seats.delete(event.invokeId);
     running.tree.watch.live.delete(running);

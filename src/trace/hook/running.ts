@@ -3,6 +3,7 @@ import type { Message } from "../../core/model.js";
 import type { Account } from "../../hooks/account.js";
 import type { Line } from "../journal/lines.js";
 import type { TraceInvoke, TraceMessage } from "../trace.js";
+import type { Opening } from "../upgrade/given.js";
 import type { Watch } from "./watch.js";
 
 /** One root and all below it. */
@@ -12,6 +13,10 @@ export interface Tree {
   readonly lines: Line[];
   /** Corrections to what is recorded, held back until it is sure that the run does not diverge. */
   readonly amendments: Line[];
+  /** How much of what its code read from files is in the journal. */
+  fileBytes: number;
+  /** The files that it has written anew in turns whose file access is not recorded. */
+  rewritten?: Set<string>;
 }
 
 /** An invoke that is running under a journal hook. */
@@ -25,7 +30,14 @@ export interface Running {
   readonly order: number;
   readonly tree: Tree;
   inputs: Readonly<Record<string, unknown>>;
+  scope: Readonly<Record<string, unknown>>;
   accounts: readonly Account[];
+  /** How it opens in this release's words. Set before its first query. */
+  prompted?: Opening;
+  /** The opening messages that the protocol wrote, if those of its record stand in their place. */
+  reworded?: readonly Message[];
+  /** The record that was found for it, until it follows that. */
+  reserved?: TraceInvoke;
   /** Set at its first query. */
   opening?: readonly TraceMessage[];
   /** The record that it follows. */
@@ -35,4 +47,9 @@ export interface Running {
   transcript: readonly Message[];
   /** The latest turn whose code has ended, or -1. */
   closed: number;
+  /** What the code of its latest turn did, until the model is asked again. */
+  ran?: HookEvent<"execComplete">;
+  exit?: HookEvent<"execExit">;
+  /** Whether the latest turn is known to have ended as its record did. */
+  endedAsRecorded?: boolean;
 }

@@ -33,6 +33,11 @@ export class Script implements Hold {
     this.patienceMs = setting.patienceMs;
   }
 
+  /** Whether the record has settlements that are still to be repeated. */
+  get hasMore(): boolean {
+    return this.#following && this.position < this.recorded.settled.length;
+  }
+
   /** Undefined where the record ends. */
   now(): number | undefined {
     const { clock } = this.recorded;

@@ -67,15 +67,20 @@ export function resultOf(follower: Follower, event: HookEvent<"callSend">, call:
   const { rules } = follower;
   const refused = !call.started && call.outcome === "throw";
   if (rules.liveTools && !refused) return undefined;
-  if (call.outcome !== "unfinished") {
-    try {
-      const value = decode(call.value?.encoded ?? "");
-      return call.outcome === "throw" ? { kind: "throw", error: toError(value) } : { kind: "return", value };
-    } catch (cause) {
-      throw new JournalError(`The result of ${quote(call.name)} in ${rules.name} is damaged: ${messageOf(cause)}.`);
-    }
+  if (call.outcome !== "unfinished") return recordedResult(follower, call);
+  return !call.started || event.idempotent ? undefined : interrupted(call);
+}
+
+export function recordedResult({ rules }: Follower, call: TraceCall): FinalResult {
+  try {
+    const value = decode(call.value?.encoded ?? "");
+    return call.outcome === "throw" ? { kind: "throw", error: toError(value) } : { kind: "return", value };
+  } catch (cause) {
+    throw new JournalError(`The result of ${quote(call.name)} in ${rules.name} is damaged: ${messageOf(cause)}.`);
   }
-  if (!call.started || event.idempotent) return undefined;
+}
+
+export function interrupted(call: TraceCall): FinalResult {
   const message =
     `An earlier run was stopped during this call of ${call.name}, so it may or may not have had its effect. ` +
     "Find out which before you call it again.";

@@ -1,8 +1,10 @@
 import { isDeepStrictEqual } from "node:util";
 import type { TraceCall, TraceInvoke, TraceMessage, TracePatch, TraceQuery, TraceTurn } from "../trace.js";
 import { walk } from "../tree.js";
-import { Calls, Invokes } from "./matching.js";
-import { strandedIn } from "./outage.js";
+import { differsOnlyIn } from "../upgrade/wording.js";
+import { Calls, FileUses, Invokes } from "./matching.js";
+import { actsOnTheWorld, strandedIn } from "./outage.js";
+import { limitErrorOf } from "./stop.js";
 
 const LEAST_PATIENCE_MS = 3_000;
 const MOST_PATIENCE_MS = 600_000;
@@ -13,12 +15,25 @@ export const hasEnded = (turn: TraceTurn | undefined): boolean => turn !== undef
 export interface Question {
   readonly side?: readonly TraceMessage[] | undefined;
   readonly edit?: TracePatch | undefined;
+  /** The pieces of those that a hook may have worded otherwise before. */
+  readonly wording?: readonly string[];
 }
 
-const asks = (a: Question, b: Question) => isDeepStrictEqual([a.side, a.edit], [b.side, b.edit]);
+function asks(recorded: Question, { side, edit, wording = [] }: Question): boolean {
+  const same = (before: TracePatch[number] | undefined, now: TracePatch[number]) =>
+    before === undefined || Array.isArray(before) || Array.isArray(now)
+      ? isDeepStrictEqual(before, now)
+      : isDeepStrictEqual({ ...before, content: "" }, { ...now, content: "" }) &&
+        (wording.includes(now.content) || differsOnlyIn(wording, before.content, now.content));
+  const sameList = (before: Readonly<TracePatch> | undefined, now: Readonly<TracePatch> | undefined) =>
+    before?.length === now?.length && (now ?? []).every((part, at) => same(before?.[at], part));
+  return sameList(recorded.side, side) && sameList(recorded.edit, edit);
+}
 
-function hasEffects(root: TraceInvoke): boolean {
-  for (const { turns } of walk([root])) if (turns.some(({ calls }) => calls.some((call) => call.started))) return true;
+/** Whether an invoke, or one below it, has a tool call or a file write that passes the test. */
+export function hasEffects(root: TraceInvoke, test: (call: TraceCall) => boolean = () => true): boolean {
+  const counts = (call: TraceCall) => call.started && actsOnTheWorld(call) && test(call);
+  for (const { turns } of walk([root])) if (turns.some(({ calls }) => calls.some(counts))) return true;
   return false;
 }
 
@@ -26,9 +41,10 @@ function hasEffects(root: TraceInvoke): boolean {
 export class TurnRecord {
   readonly children: Invokes;
   readonly calls: Calls;
+  readonly files: FileUses;
   /** Plain functions and timers take their time again, so a standstill must last longer than the turn did. */
   readonly patienceMs: number;
-  /** In a turn that was cut off: what acted on the world and has not been reached again. */
+  /** What has not been reached again: in a turn that was cut off, of its effects; in one that a limit stopped, of all. */
   readonly owed = new Set<TraceCall | TraceInvoke>();
   /** In a turn that was cut off: the children that a resume lets try again. */
   readonly stranded: ReadonlySet<TraceInvoke>;
@@ -40,7 +56,8 @@ export class TurnRecord {
   constructor(readonly turn: TraceTurn) {
     const { calls, children, codeStart = Infinity } = turn;
     this.children = new Invokes(children);
-    this.calls = new Calls(calls);
+    this.calls = new Calls(calls.filter(({ file }) => !file));
+    this.files = new FileUses(calls.filter(({ file }) => file));
     this.#queries = new Set(turn.queries);
     const end =
       turn.end ?? [...calls, ...children].reduce((last, { start, end }) => Math.max(last, end ?? start ?? 0), 0);
@@ -49,9 +66,14 @@ export class TurnRecord {
       this.#catchUp = resolve;
     });
     this.stranded = hasEnded(turn) ? new Set() : strandedIn(turn);
-    if (hasEnded(turn)) return;
-    for (const call of calls) if (call.started && !call.indirect) this.owed.add(call);
-    for (const child of children) if (/agent|host/.test(child.startedBy) && hasEffects(child)) this.owed.add(child);
+    const stopped = limitErrorOf(turn) !== undefined;
+    if (hasEnded(turn) && !stopped) return;
+    for (const call of calls) {
+      if (!call.indirect && (stopped || (call.started && actsOnTheWorld(call)))) this.owed.add(call);
+    }
+    for (const child of children.filter(({ startedBy }) => /agent|host/.test(startedBy))) {
+      if (stopped ? child.opening.length > 0 : hasEffects(child)) this.owed.add(child);
+    }
   }
 
   reached(thing: TraceCall | TraceInvoke): void {

@@ -27,7 +27,7 @@ const schema = z.discriminatedUnion("type", [
   line("chance", { ...inTurn, clock: shapes.clock, settled: z.array(count) }),
   line("call", { ...inCall, time, ...shapes.called }),
   line("start", { ...inCall, undone: flag }),
-  line("result", { ...inCall, time, value: value.required(), error: error.optional() }),
+  line("result", { ...inCall, time, value: value.required(), error: error.optional(), digest: z.string().optional() }),
   line("finish", {
     ...inTurn,
     time,

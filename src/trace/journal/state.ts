@@ -61,8 +61,8 @@ export class JournalState {
   #open({ type, parent, time: start, opening: parts, ...facts }: Line<"invoke">): void {
     const opening = parts.map((part) => (typeof part === "string" ? found(this.systems.get(part), "a message") : part));
     const known = this.#invokes.get(facts.id);
-    if (known)
-      return void replace(known, { ...known, inputs: facts.inputs, editedInputs: facts.editedInputs, opening });
+    const { inputs, editedInputs, given = known?.given } = facts;
+    if (known) return void replace(known, { ...known, inputs, editedInputs, given, opening });
     const empty = { turns: [], usage: noUsage(), totalUsage: noUsage() };
     const invoke: TraceInvoke = defined({ ...facts, start, opening, outcome: "unfinished", ...empty });
     (parent ? this.#turn(parent).children : this.#roots).push(invoke);
@@ -120,14 +120,15 @@ export class JournalState {
     const name = `${line.invoke} ${line.callId}`;
     if (line.type === "call") {
       const { type, invoke, turn, time: start, ...facts } = line;
-      const call: TraceCall = defined({ ...facts, start, started: false, outcome: "unfinished" });
+      // Nothing comes between a use of the file API and its start.
+      const call: TraceCall = defined({ ...facts, start, started: facts.file !== undefined, outcome: "unfinished" });
       this.#turn(line).calls.push(call);
       return void this.#calls.set(name, call);
     }
     const call = found(this.#calls.get(name), "a call");
     if (line.type === "start") return void Object.assign(call, { started: !line.undone });
-    const { time: end, value, error } = line;
-    replace(call, { ...call, end, outcome: error ? "throw" : "return", value, error });
+    const { time: end, value, error, digest: resultDigest } = line;
+    replace(call, { ...call, end, outcome: error ? "throw" : "return", value, error, resultDigest });
   }
 }
 

@@ -1,0 +1,25 @@
+import type { RecordedStop } from "../../core/repl.js";
+import { reviveError } from "../stored-errors.js";
+import type { TraceError, TraceTurn } from "../trace.js";
+import { FIRST_UNDONE_NOTE } from "../upgrade/first-wording.js";
+
+/** The error of the time or memory limit that stopped a turn's code, if one did. */
+export function limitErrorOf({ course, ending, error }: TraceTurn): TraceError | undefined {
+  const own = course && (course.original ?? { ending, error });
+  return own?.ending === "continue" && /^(Time|Memory)LimitError$/.test(own.error?.name ?? "") ? own.error : undefined;
+}
+
+/** How such a turn is to end again. `now` stops its code at once. */
+export function recordedStop(turn: TraceTurn): (RecordedStop & { now(): void }) | undefined {
+  const error = limitErrorOf(turn);
+  if (!error) return undefined;
+  const { output, course: { statement, steps, undone } = {} } = turn;
+  const controller = new AbortController();
+  return {
+    ...{ output, statement, steps },
+    error: reviveError(error),
+    undone: undone ?? (steps === undefined && FIRST_UNDONE_NOTE.test(output) ? true : undefined),
+    signal: controller.signal,
+    now: () => controller.abort(),
+  };
+}
