@@ -1,10 +1,14 @@
 import { execFile } from "node:child_process";
+import { cpSync } from "node:fs";
 import { promisify } from "node:util";
 import { expect, test } from "vitest";
 import { modelServer } from "./support/model-server.js";
+import { rewordedRelease } from "./trace/releases.js";
+import { newPath } from "./trace/support.js";
 
-const start = (env) =>
+const start = (env, cwd) =>
   promisify(execFile)(process.execPath, ["--import", "tsx", "examples/penguins/main.ts"], {
+    cwd,
     env: { PATH: process.env.PATH, JAZ_CONFIG_DIR: "no-such-folder", ...env },
   });
 
@@ -12,6 +16,12 @@ test("with no model, the example says that it plays back, and the recorded code 
   const { stdout } = await start({});
   expect(stdout).toMatch(/^Playing back.*JAZ_MODEL/);
   expect(stdout).toMatch(/\nAdelie: Body Mass \(g\), d = 2.17\n.*\nChinstrap: Beak Depth.*\nGentoo: Body Mass/s);
+});
+
+test("the recording outlives a change of the prompt's wording", async () => {
+  const later = rewordedRelease(newPath("later"));
+  cpSync("examples/penguins", `${later}/examples/penguins`, { recursive: true });
+  expect((await start({}, later)).stdout).toMatch(/\nAdelie: Body Mass \(g\), d = 2.17\n/);
 });
 
 test("with a model, the example asks it", async () => {

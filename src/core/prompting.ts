@@ -33,6 +33,8 @@ export async function openTranscript(frame: Frame, facts: Brief) {
   };
   const brief: Brief = marks ? { ...facts, ...marks } : facts;
   const written = await lifetime.race(frame.protocol.open(brief));
+  // A protocol of the caller's may have taken the REPL's sections without letting it mark them.
+  if (marks && Object.keys(parts.wording).length === 0) frame.repl.describe(brief);
   const { messages: opening, callIdSeed }: PromptEffects & { messages: readonly Message[] } = marks
     ? await offerPrompt(frame, { messages: written, parts })
     : { messages: written };

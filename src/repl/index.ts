@@ -1,4 +1,13 @@
-export type { Caller, CellResult, Chance, Repl, ReplFeatures, ReplSession, ReplStart } from "../core/repl.js";
+export type {
+  Caller,
+  CellResult,
+  Chance,
+  FileAccess,
+  Repl,
+  ReplFeatures,
+  ReplSession,
+  ReplStart,
+} from "../core/repl.js";
 export { nativeRepl } from "./native/repl.js";
 export { pythonRepl } from "./python/repl.js";
 export { type SandboxOptions, sandboxRepl } from "./sandbox/repl.js";

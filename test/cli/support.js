@@ -28,9 +28,9 @@ export const environment = (cwd, env) => ({
 });
 
 /** Starts the real command. The promise has the process as `child`. */
-export function jaz(args, { cwd = folder(), env, stdin = "", stdout = "pipe" } = {}) {
+export function jaz(args, { cwd = folder(), env, stdin = "", stdout = "pipe", main = JAZ } = {}) {
   const options = { cwd, env: environment(cwd, env), stdio: ["pipe", stdout, "pipe"] };
-  const child = spawn(process.execPath, [JAZ, ...args], options);
+  const child = spawn(process.execPath, [main, ...args], options);
   onTestFinished(() => void child.kill("SIGKILL"));
   const output = { stdout: "", stderr: "" };
   for (const name of ["stdout", "stderr"])

@@ -1,5 +1,6 @@
-import { chmodSync, readdirSync, readFileSync, statSync } from "node:fs";
+import { chmodSync, existsSync, readdirSync, readFileSync, statSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
+import { fileURLToPath } from "node:url";
 import { invoke } from "jaz-ts";
 import { scripted } from "jaz-ts/testing";
 import { record } from "jaz-ts/trace";
@@ -7,6 +8,7 @@ import { expect, test } from "vitest";
 import { folder, jaz, run } from "../cli/support.js";
 import { terminal } from "../support/terminal.js";
 import { PATIENT } from "../tools/support.js";
+import { rewordedRelease } from "../trace/releases.js";
 
 async function recorded(files) {
   const cwd = folder(files);
@@ -62,4 +64,29 @@ test("view hands its page to the system's opener from a terminal", async () => {
   const user = terminal(["view", "run.jsonl"], { cwd, env: { PATH: `${cwd}/bin:${process.env.PATH}`, TMPDIR: cwd } });
   await user.see("trace.html\n");
   await expect.poll(() => readFileSync(join(cwd, "opened.html"), "utf8"), PATIENT).toMatch(/<!doctype html>/i);
+});
+
+test("--resume goes on past the agent's own writes, and --on-divergence past a change", async () => {
+  const cwd = folder({ "out/log": "", "in.txt": "old" });
+  const replies = ["print(fs.readdir('out'), text); fs.appendFile('out/log', 'row'); fs.writeFile('out/new', '')"];
+  const flags = ["-c", "Log it", "--input", "text=in.txt", "--allow-read", "out", "--allow-write", "out"];
+  const resume = (script, ...more) => run(script, [...flags, "--resume", "run.jsonl", ...more], { cwd });
+  expect((await resume(replies, "--max-calls", "1")).code).toBe(1);
+  expect((await resume(["return fs.readFile('out/log')"])).stdout).toBe("row\n");
+
+  writeFileSync(join(cwd, "in.txt"), "new");
+  const replay = (...more) => jaz([...flags, "--replay", "run.jsonl", ...more], { cwd });
+  expect((await replay()).stderr).toMatch(/The change is in the variable text.*--on-divergence live or ignore/s);
+  expect((await replay("--on-divergence", "ignore")).stdout).toBe("row\n");
+  const alone = await jaz(["-c", "Go", "--on-divergence", "live"], { cwd });
+  expect([alone.code, alone.stderr]).toEqual([2, expect.stringContaining("needs --replay or --resume")]);
+});
+
+test("a script that the first release recorded replays in a reworded one", async () => {
+  const cwd = folder({ "sales.csv": "id,total\n1,2\n" });
+  const main = join(rewordedRelease(join(cwd, "later")), "dist/cli/main.js");
+  const journal = fileURLToPath(new URL("../trace/fixtures/release-1/command.jsonl", import.meta.url));
+  const flags = ["--input", "sales=sales.csv", "--swe", "--yes", "--allow-read", "data/**", "--replay", journal];
+  const { stdout } = await jaz(flags, { cwd, main, stdin: "> Make a note of ${sales}\n> Count ${sales}\n" });
+  expect([stdout, existsSync(join(cwd, "note.txt"))]).toEqual(["noted\n1\n", false]);
 });

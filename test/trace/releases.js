@@ -38,6 +38,7 @@ const REWORDINGS = {
     ["Now write the notes.", "Write them now."],
   ],
   "hooks/compaction.js": [["Those notes stand for", "These notes replace"]],
+  "cli/console/conversation.js": [["The user's earlier prompts", "What the user asked before"]],
   "tools/swe/swe.js": [["The text of a file.", "Gives a file's text."]],
 };
 

@@ -101,6 +101,13 @@ describe("a journal of this release, in a reworded one,", () => {
     await expect(replay(today, "Deletes it")).rejects.toThrow(/what the model is told/);
   });
 
+  test("outlives a new text of an error that the code prints in a later turn", async () => {
+    const path = newPath();
+    const model = byTurn("return 'x'", "print('It said:', __history__[0].error.message)", "return 1");
+    await today.invoke({}, { model, returns: Number, hooks: [today.record(path)] });
+    expect(await later.invoke({}, { returns: Number, hooks: [later.replay(path)] })).toBe(1);
+  });
+
   test("still diverges when the code prints or throws something else", async () => {
     for (const code of [
       "print(read())",
@@ -171,12 +178,14 @@ test("a protocol or a REPL of the user's own is compared word for word, also whe
   const own = (jaz, word) => {
     const [protocol, repl] = [jaz.codeOnly(), jaz.sandboxRepl()];
     const open = async (brief) => [...(await protocol.open(brief)), { role: "user", content: word }];
+    const brief = ({ repl }) => `${Object.values(repl.describe({ recursion: true, history: true })).join(" ")} ${word}`;
     return [
+      { protocol: { ...protocol, open: (given) => [{ role: "user", content: brief(given) }] } },
       { protocol: { ...protocol, open } },
       { repl: { ...repl, describe: (f) => ({ ...repl.describe(f), word }) } },
     ];
   };
-  for (const at of [0, 1]) {
+  for (const at of [0, 1, 2]) {
     const path = newPath();
     await today.invoke({}, { ...own(today, "Please")[at], model: byTurn("return 1"), hooks: [today.record(path)] });
     const replay = (word) => later.invoke({}, { ...own(later, word)[at], hooks: [later.replay(path)] });

@@ -37,6 +37,8 @@ export class Follower {
   script: Script | undefined;
   /** Present if a limit stopped that turn in the record. */
   stop: ReturnType<typeof recordedStop>;
+  /** The runtime's words that its code has met, which the record may have in another wording. */
+  wording: readonly string[] = [];
   readonly #turns = new Map<number, TurnRecord>();
 
   constructor(

@@ -7,7 +7,7 @@ import { storeValue } from "../stored-values.js";
 import type { Trace, TraceInvoke } from "../trace.js";
 import { firstCallIdSeed, isOfFirstRelease } from "../upgrade/first-release.js";
 import { changeSince, recordedOpening } from "../upgrade/same-opening.js";
-import { endedTheSame } from "../upgrade/same-outcome.js";
+import { endedTheSame, wordingAfter } from "../upgrade/same-outcome.js";
 import { TurnChance } from "./chance.js";
 import { difference, openingDifference, placeOf, textOf } from "./difference.js";
 import { divergence, Follower, hasResult, type Rules } from "./follower.js";
@@ -172,8 +172,12 @@ export class Player {
     const { recorded, ran, exit } = running;
     const before = recorded?.turns[turn - 1];
     const content = before?.observation;
-    if (!before || content === undefined || content === messages[0]?.content || this.setting.rules.foreign) return;
-    running.endedAsRecorded = endedTheSame(before, ran && exit && { ran, exit });
+    if (!before || content === undefined || this.setting.rules.foreign) return undefined;
+    const follower = this.follower(running);
+    const now = ran && exit && { ran, exit };
+    if (now) follower.wording = wordingAfter(follower.wording, now);
+    if (content === messages[0]?.content) return undefined;
+    running.endedAsRecorded = endedTheSame(before, now, follower.wording);
     return running.endedAsRecorded ? { messages: [{ role: "user", content }] } : undefined;
   }
 

@@ -4,7 +4,7 @@ import type { Message } from "../../core/model.js";
 import type { VariablePreview } from "../../core/protocol.js";
 import { ownDescriptionOf } from "../../values/built-in.js";
 import type { TraceInput, TraceInvoke } from "../trace.js";
-import { FIRST_SECTIONS } from "./first-wording.js";
+import { FIRST_PROTOCOL_SECTIONS, FIRST_REPL_SECTIONS } from "./first-wording.js";
 import { type Change, inVariable, type Opening, OWN_TEXT, ownTextIn } from "./given.js";
 import { squashed, without, wordsOfType } from "./wording.js";
 
@@ -35,8 +35,10 @@ export function previewsIn(invoke: TraceInvoke): Map<string, Block | undefined> 
 
 function hasSameText(recorded: TraceInvoke, now: Opening): boolean {
   const { text, omitted } = ownTextIn(now.messages, now.parts);
-  let rest = textOf(recorded).replace(VARIABLE, " ").replace(RETURNS, " ");
-  for (const [name, forms] of Object.entries(FIRST_SECTIONS)) {
+  // In a protocol of the caller's, all but the REPL's sections is the caller's text.
+  const ours = now.parts.wording.role !== undefined;
+  let rest = ours ? textOf(recorded).replace(VARIABLE, " ").replace(RETURNS, " ") : textOf(recorded);
+  for (const [name, forms] of Object.entries({ ...FIRST_REPL_SECTIONS, ...(ours && FIRST_PROTOCOL_SECTIONS) })) {
     const before = rest;
     for (const form of forms) rest = typeof form === "string" ? (without(rest, form) ?? rest) : rest.replace(form, " ");
     // These two are left out by hooks and by depth as well.
@@ -45,7 +47,7 @@ function hasSameText(recorded: TraceInvoke, now: Opening): boolean {
   }
   const returns = RETURNS.exec(textOf(recorded))?.[1];
   const [was, is] = [returns, now.parts.returns].map((type) => type && wordsOfType(unescaped(type)));
-  return squashed(rest) === text && (was === is || omitted.includes("returns"));
+  return squashed(rest) === text && (was === is || !ours || omitted.includes("returns"));
 }
 
 /** Each function's lines begin with its path, and end with its description, which is indented. */

@@ -4,13 +4,9 @@ const UP_TO_ITS_STOP = String.raw`.*?\.(?=\s|$)`;
 const sentence = (start: string) => new RegExp(start + UP_TO_ITS_STOP);
 
 /** By section, each form that its text had. A pattern stands for a sentence that states a setting. */
-export const FIRST_SECTIONS: Readonly<Record<string, readonly (string | RegExp)[]>> = {
-  role: [
-    /You do a task by writing [^\n]{1,40}? for a REPL\./,
-    "Each reply of yours is run, and the next message shows what it printed. Only you see that output: the caller " +
-      "gets nothing but the value that you return.",
-  ],
-  format: ["Reply with code alone, without prose or Markdown. Think in comments."],
+type Sections = Readonly<Record<string, readonly (string | RegExp)[]>>;
+
+export const FIRST_REPL_SECTIONS: Sections = {
   repl: [
     "Top-level await works, and top-level declarations last between replies, also after an error. Use console.log " +
       "to see a value; long output is cut, so print samples of big data.",
@@ -59,6 +55,15 @@ export const FIRST_SECTIONS: Readonly<Record<string, readonly (string | RegExp)[
     "`__history__[turn]` is { reply, code, output, error } for each turn from 0, uncut.",
     "`__history__[turn]` is a dict of reply, code, output and error for each turn from 0, uncut.",
   ],
+};
+
+export const FIRST_PROTOCOL_SECTIONS: Sections = {
+  role: [
+    /You do a task by writing [^\n]{1,40}? for a REPL\./,
+    "Each reply of yours is run, and the next message shows what it printed. Only you see that output: the caller " +
+      "gets nothing but the value that you return.",
+  ],
+  format: ["Reply with code alone, without prose or Markdown. Think in comments."],
   method: [
     "If you know the answer, or one program can compute it, return it in your first reply. Otherwise take a step, " +
       "print what you need to see, and go on in the next reply. Return once the whole task is done and no step is " +
