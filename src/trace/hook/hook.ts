@@ -1,13 +1,13 @@
 import type { Effects, FileEffects, Hook, HookEvent, PromptEvent } from "../../core/hook.js";
-import type { Message } from "../../core/model.js";
 import { accountsOn } from "../../hooks/account.js";
 import { toError } from "../../values/errors.js";
 import { patchOf, storeMessage } from "../patch.js";
 import { storeValue } from "../stored-values.js";
 import { TurnChance } from "./chance.js";
 import { onFile } from "./files.js";
+import { leadIn } from "./lead.js";
+import { inTodaysWords, observationAsRecorded } from "./recorded-wording.js";
 import { Roster, type RosterOptions, type Seat } from "./roster.js";
-import type { Running } from "./running.js";
 import { findCall, holdCall, resultOf, serveQuery } from "./serve.js";
 import type { Session } from "./session.js";
 
@@ -46,7 +46,9 @@ export function journalHook(name: string, session: Session, options: RosterOptio
       return undefined;
     }),
     onPrompt: acting((seat, event: PromptEvent) =>
-      event.parts ? roster.prompted(seat, event, event.parts) : seat.player?.recordedObservation(seat.running, event),
+      event.parts
+        ? roster.prompted(seat, event, event.parts)
+        : seat.player && observationAsRecorded(seat.player.follower(seat.running), event),
     ),
     queryEnter: acting<HookEvent<"queryEnter">, Effects<"queryEnter">>((seat, event) => {
       const { running, player, recorder } = seat;
@@ -77,8 +79,10 @@ export function journalHook(name: string, session: Session, options: RosterOptio
       seat?.recorder?.replied(event);
     },
     execEnter: acting(({ running, player }, event: HookEvent<"execEnter">) => {
-      player?.lead(running, event);
-      return { wrapChance: (inner) => TurnChance.of(event).around(inner) } satisfies Effects<"execEnter">;
+      const chance = TurnChance.of(event);
+      const lead = player && leadIn(player.follower(running), event.turn);
+      chance.lead ??= lead;
+      return { wrapChance: (inner) => chance.around(inner) } satisfies Effects<"execEnter">;
     }),
     execSend: acting(({ running, player, recorder }, event: HookEvent<"execSend">) => {
       recorder?.exec(event);
@@ -126,15 +130,6 @@ function aborting(handle: () => FileEffects | undefined): FileEffects | undefine
   } catch (error) {
     return { abort: toError(error) };
   }
-}
-
-/** Once the record has no more replies, the model reads this release's prompt, which states the settings of today. */
-function inTodaysWords({ reworded, opening = [], recorded }: Running, turn: number) {
-  if (!reworded || recorded?.turns[turn]?.reply !== undefined) return undefined;
-  return (messages: readonly Message[]) =>
-    opening.every(({ content }, at) => messages[at]?.content === content)
-      ? [...reworded, ...messages.slice(opening.length)]
-      : messages;
 }
 
 async function querySend({ running, player, recorder }: Seat, event: HookEvent<"querySend">) {

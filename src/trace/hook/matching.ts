@@ -4,6 +4,7 @@ import { storeValue } from "../stored-values.js";
 import type { TraceCall, TraceInvoke, TraceMessage, TraceValue } from "../trace.js";
 import type { Opening } from "../upgrade/given.js";
 import { changeSince, lookUpNames } from "../upgrade/same-opening.js";
+import { find, Shelf } from "./shelf.js";
 
 interface Identity {
   readonly key?: string | undefined;
@@ -23,41 +24,6 @@ function nameOf(identity: Identity): string {
       ? opening.flatMap(({ role, content, imageDigests = [] }) => [role, content, ...imageDigests])
       : [];
   return fingerprint([agencyOf(identity), key, opening.length === 0, ...texts]);
-}
-
-/** Things that have not been taken yet, in their order, by a name that several may share. */
-class Shelf<T> {
-  readonly #names = new Map<T, string>();
-  readonly #alike = new Map<string, Set<T>>();
-
-  get all(): Iterable<T> {
-    return this.#names.keys();
-  }
-
-  has(thing: T): boolean {
-    return this.#names.has(thing);
-  }
-
-  named(name: string): Iterable<T> {
-    return this.#alike.get(name) ?? [];
-  }
-
-  add(name: string, thing: T): void {
-    this.#names.set(thing, name);
-    this.#alike.set(name, (this.#alike.get(name) ?? new Set<T>()).add(thing));
-  }
-
-  take(thing: T | undefined): T | undefined {
-    if (thing === undefined) return undefined;
-    this.#alike.get(this.#names.get(thing) as string)?.delete(thing);
-    this.#names.delete(thing);
-    return thing;
-  }
-}
-
-function find<T>(things: Iterable<T>, test: (thing: T) => boolean = () => true): T | undefined {
-  for (const thing of things) if (test(thing)) return thing;
-  return undefined;
 }
 
 /** The recorded roots, or the recorded children of one turn, that no running invoke has taken. */

@@ -5,19 +5,14 @@ import { quote } from "../quote.js";
 import { reviveError } from "../stored-errors.js";
 import { storeValue } from "../stored-values.js";
 import type { Trace, TraceInvoke } from "../trace.js";
-import { firstCallIdSeed, isOfFirstRelease } from "../upgrade/first-release.js";
-import { changeSince, recordedOpening } from "../upgrade/same-opening.js";
-import { endedTheSame, wordingAfter } from "../upgrade/same-outcome.js";
-import { TurnChance } from "./chance.js";
 import { difference, openingDifference, placeOf, textOf } from "./difference.js";
 import { divergence, Follower, hasResult, type Rules } from "./follower.js";
 import { Invokes } from "./matching.js";
+import { openingAsRecorded } from "./recorded-wording.js";
 import type { Running } from "./running.js";
-import { Script } from "./script.js";
 import { type PoolNumbers, Spending } from "./spending.js";
 import { recordedModel } from "./stand-in.js";
-import { recordedStop } from "./stop.js";
-import { hasEffects, hasEnded } from "./turn-record.js";
+import { warnOfUnmatched } from "./unmatched.js";
 
 interface Setting {
   readonly rules: Rules;
@@ -29,11 +24,9 @@ interface Setting {
 /** Finds the record of each invoke, and holds the invoke to it. */
 export class Player {
   readonly #roots: Invokes;
-  /** The roots that would repeat an effect if the run that they belong to were taken for a new one. */
-  #interrupted: TraceInvoke[] | undefined;
+  /** The recorded roots that this process has neither tried nor warned of. */
+  readonly #neverRun: Set<TraceInvoke>;
   readonly #spending: Spending;
-  /** Those that this process has run, and could not finish. */
-  readonly #resumed = new WeakSet<TraceInvoke>();
   readonly #followers = new WeakMap<Running, Follower>();
 
   constructor(
@@ -41,6 +34,7 @@ export class Player {
     private readonly setting: Setting,
   ) {
     this.#roots = new Invokes(trace.roots.filter(({ id }) => !setting.taken.has(id)));
+    this.#neverRun = new Set(trace.roots);
     this.#spending = new Spending(trace, setting.pools);
   }
 
@@ -61,25 +55,16 @@ export class Player {
   }
 
   /**
-   * Finds the record of an invoke whose prompt is written. If only the runtime's wording differs, the transcript gets
-   * the recorded prompt, so that hooks and call ids come out as they did.
-   * `overtaking` says that an invoke which was started before it has not got this far.
+   * Finds the record of an invoke whose prompt is written. `overtaking` says that an invoke which was started before it
+   * has not got this far.
    */
   reserve(running: Running, { messages: written }: PromptEvent, overtaking: boolean): PromptEffects | undefined {
-    const { parent, entered, order, prompted: now } = running;
+    const { entered, order, prompted: now } = running;
     if (!now || this.setting.rules.foreign) return undefined;
     const identity = { key: entered.key, startedBy: entered.startedBy, opening: now.messages };
     const record = this.#siblingsOf(running)?.take(identity, { order: overtaking ? order : undefined, now });
     running.reserved = record;
-    if (!record) return undefined;
-    const reworded =
-      textOf(record.opening) !== textOf(now.messages) &&
-      !record.given?.editedOpening &&
-      (entered.key === undefined || !changeSince(record, now));
-    if (reworded) running.reworded = written;
-    const messages = reworded ? recordedOpening(record, written) : undefined;
-    const byPrompt = !parent && entered.parentId === undefined && entered.key === undefined && isOfFirstRelease(record);
-    return { messages, callIdSeed: byPrompt ? firstCallIdSeed(messages ?? written) : record.callIdSeed };
+    return record && openingAsRecorded(running, record, { written, now });
   }
 
   /** For an invoke that ended before its first query. */
@@ -113,9 +98,8 @@ export class Player {
       if (!above) this.setting.taken.add(recorded.id);
     }
     this.#spending.carry(running);
-    if (recorded && (reserved || recorded.key !== undefined)) {
-      if (textOf(recorded.opening) !== textOf(opening))
-        follower.diverge(`the prompt has changed:${openingDifference(recorded, running)}`, { turn: 0 });
+    if (recorded && (reserved || recorded.key !== undefined) && textOf(recorded.opening) !== textOf(opening)) {
+      follower.diverge(`the prompt has changed:${openingDifference(recorded, running)}`, { turn: 0 });
     }
     follower.rewind(0);
   }
@@ -143,42 +127,18 @@ export class Player {
     await above.admit(parentTurn, entered.signal, () => `a child was started that is not recorded${unlike()}`);
   }
 
-  /** After a new root has started: tells of unfinished ones, with effects, that no run has been matched with. */
+  /** After a new root has started. It warns once. */
   warnOfUnmatched(): void {
-    this.#interrupted ??= this.trace.roots.filter(
-      (root) => !hasResult(root) && hasEffects(root, ({ outcome }) => outcome !== "unfinished"),
-    );
-    const left = this.#interrupted.splice(0).filter((root) => this.#roots.has(root) && !this.#resumed.has(root));
-    if (left.length === 0) return;
-    const { key } = left[0] as TraceInvoke;
-    const which = key === undefined ? "has no key" : `has the key ${quote(key)}`;
-    process.emitWarning(
-      `A new run has started, while ${this.setting.rules.name} holds ${plural(left.length, "unfinished run")} with ` +
-        `finished tool calls or file writes that nothing has resumed (${left.length > 1 ? "the first" : "it"} ${which}). ` +
-        "If this run was meant to go on from there, its key, inputs or prompt differ, and it may repeat those effects.",
-      { code: "JAZ_UNMATCHED_RUN" },
-    );
+    const unmatched = [...this.#neverRun].filter((root) => this.#roots.has(root));
+    this.#neverRun.clear();
+    warnOfUnmatched(this.setting.rules.name, unmatched);
   }
 
   /** Lets this process resume a root that it could not finish. */
   putBack(root: TraceInvoke): void {
     this.setting.taken.delete(root.id);
     this.#roots.putBack(root);
-    this.#resumed.add(root);
-  }
-
-  /** What the model was told of the turn that has just ended, if that differs from today's text only in wording. */
-  recordedObservation(running: Running, { turn, messages }: PromptEvent): PromptEffects | undefined {
-    const { recorded, ran, exit } = running;
-    const before = recorded?.turns[turn - 1];
-    const content = before?.observation;
-    if (!before || content === undefined || this.setting.rules.foreign) return undefined;
-    const follower = this.follower(running);
-    const now = ran && exit && { ran, exit };
-    if (now) follower.wording = wordingAfter(follower.wording, now);
-    if (content === messages[0]?.content) return undefined;
-    running.endedAsRecorded = endedTheSame(before, now, follower.wording);
-    return running.endedAsRecorded ? { messages: [{ role: "user", content }] } : undefined;
+    this.#neverRun.delete(root);
   }
 
   /** Compares what the model is about to be told of its last turn. */
@@ -212,36 +172,6 @@ export class Player {
     const changing = answered.find(({ side, edit }) => side || edit);
     if (!changing) return Infinity;
     return changing.inputWindow ?? inputWindowOf(this.trace.models.find(({ id }) => id === changing.model) ?? {});
-  }
-
-  /** Has a turn's code follow its recorded chance. */
-  lead(running: Running, event: HookEvent<"execEnter">): void {
-    const follower = this.follower(running);
-    const record = follower.turn(event.turn);
-    const { chance } = record?.turn ?? {};
-    follower.script = follower.stop = undefined;
-    if (!record || !chance) return;
-    const { watch } = running.tree;
-    const { turn, patienceMs } = record;
-    const stop = recordedStop(turn);
-    const timedOut = stop?.error.name === "TimeLimitError";
-    const script = new Script(chance, { watch, patienceMs, whole: hasEnded(turn), timedOut });
-    Object.assign(follower, { script, stop });
-    // With no count of steps, faster code may come to wait for something that never settled in the record.
-    const stall = { patienceMs: patienceMs - 1, giveUp: () => follower.isBehind(turn.index) || follower.stop?.now() };
-    if (stop && stop.steps === undefined) watch.add(stall);
-    TurnChance.of(event).lead ??= {
-      script,
-      unreliable:
-        isOfFirstRelease(running.recorded as TraceInvoke) && chance.clock.length + chance.settled.length === 0,
-      isBehind: () => follower.isBehind(turn.index),
-      stop: () => follower.stop,
-      end() {
-        follower.stop = undefined;
-        watch.remove(stall);
-        script.abandon();
-      },
-    };
   }
 
   /** The error of a child that was stopped during this turn's code, by something that may not happen again. */

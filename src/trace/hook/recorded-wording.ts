@@ -1,0 +1,54 @@
+import type { PromptEffects, PromptEvent } from "../../core/hook.js";
+import type { Message } from "../../core/model.js";
+import type { TraceInvoke } from "../trace.js";
+import { firstCallIdSeed, isOfFirstRelease } from "../upgrade/first-release.js";
+import type { Opening } from "../upgrade/given.js";
+import { changeSince, recordedOpening } from "../upgrade/same-opening.js";
+import { endedTheSame, wordingAfter } from "../upgrade/same-outcome.js";
+import { textOf } from "./difference.js";
+import type { Follower } from "./follower.js";
+import type { Running } from "./running.js";
+
+// Where only the runtime's wording differs from a record, the transcript gets the recorded text. Hooks that read the
+// transcript, and the call ids that are derived from it, then come out as they did.
+
+/** For an invoke that has found its record. */
+export function openingAsRecorded(
+  running: Running,
+  record: TraceInvoke,
+  { written, now }: { written: readonly Message[]; now: Opening },
+): PromptEffects {
+  const { key, parentId } = running.entered;
+  // One with no key was found by what it was given.
+  const reworded =
+    textOf(record.opening) !== textOf(now.messages) &&
+    !record.given?.editedOpening &&
+    (key === undefined || !changeSince(record, now));
+  if (reworded) running.reworded = written;
+  const messages = reworded ? recordedOpening(record, written) : undefined;
+  const byPrompt = parentId === undefined && key === undefined && isOfFirstRelease(record);
+  return { messages, callIdSeed: byPrompt ? firstCallIdSeed(messages ?? written) : record.callIdSeed };
+}
+
+/** For the turn that has just ended. */
+export function observationAsRecorded(follower: Follower, { turn, messages }: PromptEvent): PromptEffects | undefined {
+  const { running, rules } = follower;
+  const { recorded, ran, exit } = running;
+  const before = recorded?.turns[turn - 1];
+  const content = before?.observation;
+  if (!before || content === undefined || rules.foreign) return undefined;
+  const now = ran && exit && { ran, exit };
+  if (now) follower.wording = wordingAfter(follower.wording, now);
+  if (content === messages[0]?.content) return undefined;
+  running.endedAsRecorded = endedTheSame(before, now, follower.wording);
+  return running.endedAsRecorded ? { messages: [{ role: "user", content }] } : undefined;
+}
+
+/** A view for a turn that has no recorded reply. The model reads today's prompt, which states today's settings. */
+export function inTodaysWords({ reworded, opening = [], recorded }: Running, turn: number) {
+  if (!reworded || recorded?.turns[turn]?.reply !== undefined) return undefined;
+  return (messages: readonly Message[]) =>
+    opening.every(({ content }, at) => messages[at]?.content === content)
+      ? [...reworded, ...messages.slice(opening.length)]
+      : messages;
+}
