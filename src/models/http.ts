@@ -1,5 +1,6 @@
 import type { Dispatcher } from "undici";
 import { UsageError } from "../values/errors.js";
+import { lazyImport } from "../values/lazy-import.js";
 import { setting } from "./environment.js";
 
 /** Where Node's `fetch` keeps its default dispatcher, which a program may have replaced. */
@@ -25,10 +26,12 @@ export function proxyVariableFor(address: string): string | undefined {
   return exempt.some((entry) => entry && covers(entry)) ? undefined : ["https_proxy", "HTTPS_PROXY"].find(setting);
 }
 
+const loadUndici = lazyImport(() => import("undici"));
+
 async function proxyAgent(variable: string): Promise<Dispatcher> {
   // As with curl, the scheme may be left out.
   const proxy = `${setting(variable)}`.replace(/^(?!\w+:\/\/)/, "http://");
-  const { ProxyAgent } = await import("undici");
+  const { ProxyAgent } = await loadUndici();
   try {
     const agent = proxyAgents.get(proxy) ?? new ProxyAgent(proxy);
     proxyAgents.set(proxy, agent);

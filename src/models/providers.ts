@@ -1,13 +1,20 @@
 import type { AiSdkModel } from "../core/model.js";
+import { lazyImport } from "../values/lazy-import.js";
 import { AZURE, BEDROCK, VERTEX } from "./cloud.js";
 import type { Connect, Provider } from "./provider.js";
 
 type Body = Record<string, unknown>;
 type ChatMessage = { readonly role: string; readonly content: string | readonly object[] };
 
+const loadCompatible = lazyImport(() => import("@ai-sdk/openai-compatible"));
+const loadOpenAi = lazyImport(() => import("@ai-sdk/openai"));
+const loadAnthropic = lazyImport(() => import("@ai-sdk/anthropic"));
+const loadGoogle = lazyImport(() => import("@ai-sdk/google"));
+const loadOllama = lazyImport(() => import("./ollama.js"));
+
 function chatCompletions(provider: string, transformRequestBody?: (body: Body) => Body): Connect {
   return async (name, connection) => {
-    const { createOpenAICompatible } = await import("@ai-sdk/openai-compatible");
+    const { createOpenAICompatible } = await loadCompatible();
     const transform = new URL(connection.baseURL).hostname === "openrouter.ai" ? forOpenRouter : transformRequestBody;
     const settings = { ...connection, name: provider, includeUsage: true, transformRequestBody: transform };
     return createOpenAICompatible(settings)(name);
@@ -39,7 +46,7 @@ const otherServer: Connect = (name, connection, context) => {
 };
 
 const ollama: Connect = async (name, connection, context): Promise<AiSdkModel> => {
-  const { ollamaModel } = await import("./ollama.js");
+  const { ollamaModel } = await loadOllama();
   return ollamaModel(name, connection, context, () => chatCompletions("ollama")(name, connection, context));
 };
 
@@ -48,7 +55,7 @@ export const PROVIDERS: Readonly<Record<string, Provider>> = {
     baseUrl: "https://api.openai.com/v1",
     keyVariables: ["OPENAI_API_KEY"],
     urlVariable: "OPENAI_BASE_URL",
-    connect: async (name, connection) => (await import("@ai-sdk/openai")).createOpenAI(connection).responses(name),
+    connect: async (name, connection) => (await loadOpenAi()).createOpenAI(connection).responses(name),
     connectElsewhere: otherServer,
   },
   anthropic: {
@@ -58,13 +65,13 @@ export const PROVIDERS: Readonly<Record<string, Provider>> = {
     connect: async (name, connection) => {
       // Anthropic's own clients take the base URL without the version, and the AI SDK takes it with.
       const baseURL = connection.baseURL.replace(/(\/v1)?$/, "/v1");
-      return (await import("@ai-sdk/anthropic")).createAnthropic({ ...connection, baseURL })(name);
+      return (await loadAnthropic()).createAnthropic({ ...connection, baseURL })(name);
     },
   },
   google: {
     baseUrl: "https://generativelanguage.googleapis.com/v1beta",
     keyVariables: ["GEMINI_API_KEY", "GOOGLE_GENERATIVE_AI_API_KEY", "GOOGLE_API_KEY"],
-    connect: async (name, connection) => (await import("@ai-sdk/google")).createGoogleGenerativeAI(connection)(name),
+    connect: async (name, connection) => (await loadGoogle()).createGoogleGenerativeAI(connection)(name),
   },
   openrouter: {
     baseUrl: "https://openrouter.ai/api/v1",

@@ -1,6 +1,10 @@
 import { isPlainObject } from "./kinds.js";
+import { isOutOfDescriptors, lazyImport } from "./lazy-import.js";
+import { oncePerKey } from "./once.js";
 import { type Shape, type ShapeOptions, toShape } from "./shape.js";
 import { clip } from "./text.js";
+
+const loadOpenApi = lazyImport(() => import("./shape/openapi.js"));
 
 const OPTIONS = { name: "The schema of a tool" };
 const RAW_SCHEMA_CHARS = 2_000;
@@ -10,7 +14,7 @@ const types = new WeakMap<object, Promise<string>>();
 export async function inputShape(schema: unknown, options: ShapeOptions): Promise<Shape> {
   const shape = await toShape(schema, options);
   if (!isPlainObject(schema) || "~standard" in schema) return shape;
-  const { allowingOpenApi } = await import("./shape/openapi.js");
+  const { allowingOpenApi } = await loadOpenApi();
   return allowingOpenApi(shape, schema, options);
 }
 
@@ -19,7 +23,10 @@ export async function inputShape(schema: unknown, options: ShapeOptions): Promis
  * it is, and checking is left to the tool. The argument is a copy, so that what was checked and approved is what runs.
  */
 export async function foreignShape(schema: object): Promise<Shape> {
-  const { type, check } = await inputShape(schema, OPTIONS).catch(() => unchecked(schema));
+  const { type, check } = await inputShape(schema, OPTIONS).catch((error: unknown) => {
+    if (isOutOfDescriptors(error)) throw error;
+    return unchecked(schema);
+  });
   return {
     type,
     async check(value = {}) {
@@ -40,12 +47,5 @@ function unchecked(schema: object): Shape {
 /** The TypeScript type of a schema, or `unknown` if there is none that can be shown. */
 export async function foreignType(schema: object | undefined): Promise<string> {
   if (!schema) return "unknown";
-  const read = () =>
-    toShape(schema, OPTIONS).then(
-      ({ type }) => type,
-      () => "unknown",
-    );
-  const type = types.get(schema) ?? read();
-  types.set(schema, type);
-  return type;
+  return oncePerKey(types, schema, async () => (await toShape(schema, OPTIONS)).type).catch(() => "unknown");
 }

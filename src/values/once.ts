@@ -1,8 +1,25 @@
-/** Loads on first use only. Even a module that is loaded already takes a trip through every loader hook. */
+/** Loads on first use only. A failure is not kept, so the next use tries again. */
 export function once<T>(load: () => Promise<T>): () => Promise<T> {
   let loading: Promise<T> | undefined;
   return () => {
-    loading ??= load();
+    loading ??= load().catch((error: unknown) => {
+      loading = undefined;
+      throw error;
+    });
     return loading;
   };
+}
+
+/** As `once`, for each key of a cache. */
+export function oncePerKey<Key extends object, T>(
+  cache: WeakMap<Key, Promise<T>>,
+  key: Key,
+  load: () => Promise<T>,
+): Promise<T> {
+  const known = cache.get(key);
+  if (known) return known;
+  const loading = load();
+  cache.set(key, loading);
+  loading.catch(() => cache.delete(key));
+  return loading;
 }

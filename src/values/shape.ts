@@ -2,6 +2,7 @@ import type { StandardSchemaV1 } from "@standard-schema/spec";
 import { UsageError } from "./errors.js";
 import { glimpse } from "./glimpse.js";
 import { isObject, isPlainObject } from "./kinds.js";
+import { lazyImport } from "./lazy-import.js";
 import { constructorType } from "./shape/constructors.js";
 import type { Shape, ShapeOptions } from "./shape/contract.js";
 import { matching } from "./shape/match.js";
@@ -43,20 +44,24 @@ export type Infer<S> = S extends StandardSchemaV1
       : unknown
     : Lookup<S>;
 
+const loadTypeString = lazyImport(() => import("./shape/type-string.js"));
+const loadStandard = lazyImport(() => import("./shape/standard.js"));
+const loadJsonSchema = lazyImport(() => import("./shape/json-schema.js"));
+
 /** Each form loads its libraries when it is first used. */
 export async function toShape(schema: unknown, options: ShapeOptions): Promise<Shape> {
   if (typeof schema === "string") {
-    const { readType } = await import("./shape/type-string.js");
+    const { readType } = await loadTypeString();
     return matching(readType(schema, options));
   }
   // This comes before constructors, since some libraries' schemas are functions.
   if (isObject(schema) && "~standard" in schema) {
-    const { standardShape } = await import("./shape/standard.js");
+    const { standardShape } = await loadStandard();
     return standardShape(schema as StandardSchemaV1, options);
   }
   if (typeof schema === "function") return matching(constructorType(schema, options));
   if (isPlainObject(schema)) {
-    const { jsonSchemaShape } = await import("./shape/json-schema.js");
+    const { jsonSchemaShape } = await loadJsonSchema();
     return jsonSchemaShape(schema, options);
   }
   throw new UsageError(

@@ -2,12 +2,18 @@ import { types } from "node:util";
 import type { Node } from "acorn";
 import { functionText, isAgentMade, originOf } from "./agent-code.js";
 import { ownValue } from "./glimpse.js";
+import { isOutOfDescriptors, lazyImport } from "./lazy-import.js";
+import { oncePerKey } from "./once.js";
 import type { Declaration } from "./source/declaration.js";
 import { namesIn, type Syntax, walk } from "./source/syntax.js";
 
 export interface Signature extends Declaration {
   readonly kind: "function" | "async function" | "class";
 }
+
+const loadDeclaration = lazyImport(() => import("./source/declaration.js"));
+const loadLocation = lazyImport(() => import("./source/location.js"));
+const loadAcorn = lazyImport(() => import("acorn"));
 
 const MAX_REMEMBERED_TEXTS = 1_000;
 const withSources = new WeakMap<object, Promise<Signature>>();
@@ -16,17 +22,16 @@ const namesByText = new Map<string, string[] | undefined>();
 
 /** What a caller may know of a function: its source's types and doc comment, or else its parameters' names. */
 export function signatureOf(fn: object, readSources: boolean): Promise<Signature> {
-  const known = readSources ? withSources : withoutSources;
-  const signature = known.get(fn) ?? readSignature(fn, readSources);
-  known.set(fn, signature);
-  return signature;
+  return oncePerKey(readSources ? withSources : withoutSources, fn, () => readSignature(fn, readSources));
 }
 
 async function readSignature(fn: object, readSources: boolean): Promise<Signature> {
   const text = functionText(fn);
   const kind = /^class\b/.test(text) ? "class" : /^async\b/.test(text) ? "async function" : "function";
   // The inspector may be missing or forbidden, and a file may be in a dialect that the parser does not know.
-  const found = await declarationOf(fn, text, readSources).catch(() => undefined);
+  const found = await declarationOf(fn, text, readSources).catch((error: unknown) => {
+    if (isOutOfDescriptors(error)) throw error;
+  });
   if (found) return { kind, ...found };
   const parameters = await parameterNames(text);
   return { kind, forms: parameters ? [{ generics: "", parameters, result: "" }] : [], types: [], owner: undefined };
@@ -34,18 +39,18 @@ async function readSignature(fn: object, readSources: boolean): Promise<Signatur
 
 async function declarationOf(fn: object, text: string, readSources: boolean) {
   const origin = originOf(fn, text);
-  if (origin) return (await import("./source/declaration.js")).declaredInCell(origin);
+  if (origin) return (await loadDeclaration()).declaredInCell(origin);
   const isHosts = !types.isProxy(fn) && !isAgentMade(fn) && text === Function.prototype.toString.call(fn);
   if (!readSources || !isHosts) return undefined;
 
-  const found = (await import("./source/location.js")).locate(fn);
+  const found = (await loadLocation()).locate(fn);
   if (found && "target" in found) {
     const whole = await signatureOf(found.target, true);
     const unfilled = (parameter: string, at: number) => at >= found.filled || parameter.startsWith("...");
     return { ...whole, forms: whole.forms.map((form) => ({ ...form, parameters: form.parameters.filter(unfilled) })) };
   }
   const running = { text, name: ownValue(fn, "name"), length: ownValue(fn, "length") };
-  return found && (await import("./source/declaration.js")).declaredAt(found, running);
+  return found && (await loadDeclaration()).declaredAt(found, running);
 }
 
 /** Gives undefined for a class that has no constructor of its own. */
@@ -58,7 +63,7 @@ async function parameterNames(text: string): Promise<string[] | undefined> {
 }
 
 async function parseNames(text: string): Promise<string[] | undefined> {
-  const { parse } = await import("acorn");
+  const { parse } = await loadAcorn();
   const lenient = { allowSuperOutsideMethod: true, checkPrivateFields: false };
   const isClass = /^class\b/.test(text);
   // A method's text parses only inside an object, and `import.meta` only in a module.

@@ -1,5 +1,6 @@
 import type { Model } from "../../core/model.js";
 import { UsageError } from "../../values/errors.js";
+import { lazyImport } from "../../values/lazy-import.js";
 import { checkKeys } from "../../values/options.js";
 import type { ModelFacts } from "../facts.js";
 import { listedLimits } from "../limits.js";
@@ -9,6 +10,8 @@ import { parseBaseUrl } from "../source.js";
 import { TIMEOUT_KEYS, type TimeoutOptions } from "../timeout.js";
 import { checkOption, isText } from "../tokens/options.js";
 import type { Sessions } from "./sessions.js";
+
+const loadSessions = lazyImport(() => import("./sessions.js"));
 
 export interface CopilotOptions extends Pick<ModelFacts, "price" | "contextWindow">, TimeoutOptions {
   /** A GitHub token. Default: `COPILOT_GITHUB_TOKEN`, `GH_TOKEN`, `GITHUB_TOKEN`, or the login of `gh`. */
@@ -40,7 +43,7 @@ export function copilotModel(name: string, given: CopilotOptions = {}): CopilotM
   if (given.baseUrl !== undefined) parseBaseUrl("The base URL", given.baseUrl);
   const options = { ...given };
   const id = `copilot/${name}`;
-  let sessions: Promise<Sessions> | undefined;
+  let sessions: Sessions | undefined;
   return {
     id,
     price: options.price,
@@ -50,9 +53,10 @@ export function copilotModel(name: string, given: CopilotOptions = {}): CopilotM
       return listedLimits("copilot", name)?.output;
     },
     async complete(request) {
-      sessions ??= import("./sessions.js").then(({ Sessions }) => new Sessions(id, name, options));
-      return (await sessions).complete(request);
+      const { Sessions } = await loadSessions();
+      sessions ??= new Sessions(id, name, options);
+      return sessions.complete(request);
     },
-    close: async () => (await sessions)?.close(),
+    close: async () => sessions?.close(),
   };
 }

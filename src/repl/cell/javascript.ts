@@ -1,5 +1,5 @@
 import type { Repl, ReplFeatures } from "../../core/repl.js";
-import { once } from "../../values/once.js";
+import { lazyImport } from "../../values/lazy-import.js";
 import { listed } from "../policy/allow-list.js";
 import { grantsFiles } from "../policy/files.js";
 import { policySection, timeSection } from "../prompt.js";
@@ -39,7 +39,7 @@ const HISTORY = "`__history__[turn]` is { reply, code, output, error } for each 
 const FILES =
   "`fs` has readFile (text), readBytes, writeFile, appendFile, readdir, stat, exists, mkdir and unlink, like Node's but synchronous.";
 
-const parser = once(() => import("./parse.js"));
+const parser = lazyImport(() => import("./parse.js"));
 
 function describe(settings: ReplSettings, { recursion, history, markWording }: ReplFeatures, values: string) {
   const { imports } = settings;

@@ -1,5 +1,6 @@
 import { type Options, type Program, parse } from "acorn";
 import { simple } from "acorn-walk";
+import { lazyImport } from "../../values/lazy-import.js";
 import { clip, counted } from "../../values/text.js";
 
 export interface Parsed {
@@ -18,6 +19,8 @@ const OPTIONS: Options = {
   locations: true,
   ranges: true,
 };
+
+const loadSucrase = lazyImport(() => import("sucrase"));
 
 /** A reply is checked and then run, often with other invokes' replies in between. */
 const recent = new Map<string, Parsed>();
@@ -42,7 +45,7 @@ function parsePlain(text: string): Parsed | undefined {
 }
 
 async function parseTyped(text: string): Promise<Parsed> {
-  const { transform } = await import("sucrase");
+  const { transform } = await loadSucrase();
   try {
     const { code } = transform(text, {
       transforms: ["typescript"],

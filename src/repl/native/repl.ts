@@ -1,10 +1,10 @@
 import type { Repl } from "../../core/repl.js";
-import { once } from "../../values/once.js";
+import { lazyImport } from "../../values/lazy-import.js";
 import { javaScriptRepl } from "../cell/javascript.js";
 import { lazySession } from "../lazy-session.js";
 import { type ReplOptions, replSettings } from "../settings.js";
 
-const engine = once(() => import("./session.js"));
+const engine = lazyImport(() => import("./session.js"));
 
 /** Runs agent code in this process's own realm, at V8's speed. Only for code that you would run yourself. */
 export function nativeRepl(options: ReplOptions = {}): Repl {

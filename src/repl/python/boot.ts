@@ -1,6 +1,7 @@
 import { readdirSync, readFileSync } from "node:fs";
 import { fileURLToPath } from "node:url";
 import { UsageError } from "../../values/errors.js";
+import { lazyImport } from "../../values/lazy-import.js";
 import { guardIterators, guardStack, type Wasm } from "./guards.js";
 import { locatePyodide } from "./locate.js";
 
@@ -20,6 +21,8 @@ interface Callbacks {
   interrupts(): boolean;
 }
 
+const loadPackage = lazyImport(() => import(locatePyodide()));
+
 const SERIES = "314.0.";
 const PACKAGE = "/lib/python3.14/site-packages/_jaz";
 const SIGINT = 2;
@@ -27,7 +30,7 @@ const SIGINT = 2;
 /** Starts CPython with the `guest` package in it, and gives that package's `enter`. */
 export async function boot({ ask, write, interrupts }: Callbacks): Promise<(message: string) => string> {
   const url = locatePyodide();
-  const { loadPyodide, version } = await import(url);
+  const { loadPyodide, version } = await loadPackage();
   if (!String(version).startsWith(SERIES)) {
     throw new UsageError(`The Python REPL cannot use pyodide ${version}; run: npm install pyodide@~${SERIES}8`);
   }

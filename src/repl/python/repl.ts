@@ -1,4 +1,5 @@
 import type { Repl } from "../../core/repl.js";
+import { lazyImport } from "../../values/lazy-import.js";
 import { lazySession } from "../lazy-session.js";
 import { grantsFiles } from "../policy/files.js";
 import { type ReplOptions, replSettings } from "../settings.js";
@@ -16,7 +17,7 @@ class ReservedNames extends Set<string> {
   }
 }
 
-const engine = () => import("./session.js");
+const engine = lazyImport(() => import("./session.js"));
 
 /** Runs agent code in CPython, on the optional package `pyodide`. Only for code that you would run yourself. */
 export function pythonRepl(options: ReplOptions = {}): Repl {

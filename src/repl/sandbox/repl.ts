@@ -1,5 +1,5 @@
 import type { Repl } from "../../core/repl.js";
-import { once } from "../../values/once.js";
+import { lazyImport } from "../../values/lazy-import.js";
 import { checkNumber } from "../../values/options.js";
 import { javaScriptRepl } from "../cell/javascript.js";
 import { lazySession } from "../lazy-session.js";
@@ -14,7 +14,7 @@ const VALUES =
   "Objects that you were given are live: your changes to them are real. Data that you make is copied when you " +
   "return it, pass it or store it in one of them; your functions stay callable, closures included.";
 
-const engine = once(async () => {
+const engine = lazyImport(async () => {
   const [{ openSession }, pool] = await Promise.all([
     import("./session.js"),
     import("./boot.js").then((boot) => boot.makePool()),

@@ -3,7 +3,10 @@ import type { ZodType } from "zod";
 import type { $ZodType, $ZodTypes } from "zod/v4/core";
 import { isAgentMade } from "../agent-code.js";
 import { isPlainObject } from "../kinds.js";
+import { lazyImport } from "../lazy-import.js";
 import { TYPE_KEYWORD } from "./render.js";
+
+const loadZodCore = lazyImport(() => import("zod/v4/core"));
 
 const MAX_NESTING = 3;
 const NAMES: Record<string, string> = {
@@ -31,7 +34,7 @@ export async function validateBriefly(schema: $ZodType, value: unknown): Promise
 export async function zodType(root: $ZodType, write: (jsonSchema: unknown) => string): Promise<string> {
   const converterOf = (schema: $ZodType) => (schema["~standard"] as Partial<StandardJSONSchemaV1.Props>).jsonSchema;
   // The schemas of zod/mini carry no converter.
-  const core = converterOf(root) ? undefined : await import("zod/v4/core");
+  const core = converterOf(root) ? undefined : await loadZodCore();
 
   function nameOf({ _zod: { def, bag } }: $ZodTypes, depth: number): string | undefined {
     const inner = (schema: $ZodType) => (depth < MAX_NESTING ? typeOf(schema, depth + 1) : "unknown");

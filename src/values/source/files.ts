@@ -2,6 +2,7 @@ import { readFileSync, statSync } from "node:fs";
 import { SourceMap } from "node:module";
 import { isAbsolute } from "node:path";
 import { pathToFileURL } from "node:url";
+import { isOutOfDescriptors } from "../lazy-import.js";
 import type { Location, Script } from "./location.js";
 import { type Outline, outline } from "./outline.js";
 
@@ -29,7 +30,9 @@ const urlOf = (name: string, base?: URL) => (isAbsolute(name) ? pathToFileURL(na
 function attempt<T>(work: () => T): T | undefined {
   try {
     return work();
-  } catch {
+  } catch (error) {
+    // The answer is cached, and this failure passes.
+    if (isOutOfDescriptors(error)) throw error;
     return undefined;
   }
 }
