@@ -1,6 +1,6 @@
 import { isAgentMade } from "../values/agent-code.js";
 import { UsageError } from "../values/errors.js";
-import { HANDLERS, type HandleKind, handleKind } from "../values/handles.js";
+import { canServeAs, HANDLERS, type HandleKind } from "../values/handles.js";
 import { findProperty, isObject } from "../values/kinds.js";
 import { checkKeys } from "../values/options.js";
 import type { InvokeOptions } from "./options.js";
@@ -13,7 +13,7 @@ const METHODS = [...HANDLERS, "complete", "doGenerate", "doStream"];
 function checkHandedIn(kind: HandleKind, value: unknown): void {
   const genuine =
     isObject(value) &&
-    handleKind(value) === kind &&
+    canServeAs(kind, value) &&
     !isAgentMade(value) &&
     !METHODS.some((name) => isAgentMade(findProperty(value, name)?.value));
   if (!genuine) throw new UsageError(`Only a ${kind} that you were given can be passed here; otherwise leave it out.`);

@@ -1,5 +1,5 @@
 import { UsageError } from "../values/errors.js";
-import { HANDLERS, registerHook } from "../values/handles.js";
+import { HANDLERS, registerHandle } from "../values/handles.js";
 import { isObject, isPlainObject } from "../values/kinds.js";
 import { checkKeys, checkNumber } from "../values/options.js";
 import type { Schema } from "../values/shape.js";
@@ -78,7 +78,7 @@ function checkNarrowParts(owner: string, parts: Parts): void {
   if (wide) throw new UsageError(`${wide.name} must see every sub-invoke, so put it in hooks, not in ${owner}.`);
 }
 
-function checkParts({ repl, protocol, hooks }: Parts): void {
+function checkParts({ model, repl, protocol, hooks }: Parts): void {
   if (repl !== undefined && !["open", "check", "describe"].every((method) => has(repl, method))) {
     throw new UsageError('repl must be a Repl, such as sandboxRepl() from "jaz-ts/repl".');
   }
@@ -87,6 +87,9 @@ function checkParts({ repl, protocol, hooks }: Parts): void {
   }
   if (hooks !== undefined && !Array.isArray(hooks)) throw new UsageError("hooks must be an array.");
   for (const hook of hooks ?? []) checkHook(hook);
+  if (typeof model === "object" && has(model, "complete")) registerHandle(model, "model");
+  if (repl) registerHandle(repl, "repl");
+  if (protocol) registerHandle(protocol, "protocol");
 }
 
 function checkHook(hook: Hook): void {
@@ -99,5 +102,5 @@ function checkHook(hook: Hook): void {
   }
   const odd = HANDLERS.find((handler) => Reflect.get(hook, handler) && !has(hook, handler));
   if (odd) throw new UsageError(`The ${odd} of the hook ${hook.name} must be a function.`);
-  registerHook(hook);
+  registerHandle(hook, "hook");
 }

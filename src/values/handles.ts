@@ -1,5 +1,6 @@
 import { types } from "node:util";
 import { findProperty } from "./kinds.js";
+import { completeMethodOf, looksLikeModel } from "./model-likeness.js";
 
 export type HandleKind = "model" | "hook" | "repl" | "protocol";
 
@@ -15,39 +16,58 @@ export const HANDLERS: readonly string[] = [
   "setup",
   "teardown",
 ];
-const HOOK_KEYS = ["name", "observer", "first", "last", "wholeTree", ...HANDLERS];
-const installedHooks = new WeakSet<object>();
+const HOOK_KEYS = ["constructor", "name", "observer", "first", "last", "wholeTree", ...HANDLERS];
+const registered = new WeakMap<object, HandleKind>();
 
-/** Settles that an object is a hook, which its shape alone may not. */
-export function registerHook(hook: object): void {
-  installedHooks.add(hook);
+/** Settles what an object is once it has been given as an option, which its shape alone may not. */
+export function registerHandle(object: object, kind: HandleKind): void {
+  registered.set(object, kind);
 }
 
-/** Orders and to-dos have an `id` and a `complete` too, but a model's id is text and its method takes a request. */
-function completesRequests(object: object): boolean {
-  const id = findProperty(object, "id");
-  const complete: unknown = id && findProperty(object, "complete")?.value;
-  if (typeof complete !== "function" || !(id?.get || typeof id?.value === "string")) return false;
-  return !/^complete\s*\(\s*\)/.test(Function.prototype.toString.call(complete));
+const hasMethod = (object: object, name: string) =>
+  name in object && typeof findProperty(object, name)?.value === "function";
+
+const hasAll = (object: object, methods: readonly string[], fields: readonly string[]) =>
+  methods.every((name) => hasMethod(object, name)) && fields.every((name) => name in object);
+
+/** Its own keys and the methods of its class. */
+function memberNames(object: object): string[] {
+  const prototype: object | null = Object.getPrototypeOf(object);
+  const isInstance = prototype !== null && Object.getPrototypeOf(prototype) !== null;
+  return [...Object.keys(object), ...(isInstance ? Object.getOwnPropertyNames(prototype) : [])];
 }
+
+/** Plugins and listeners have a name and a `setup` or an `onEvent` too, so those are not enough to tell by. */
+function looksLikeHook(object: object): boolean {
+  if (!("name" in object)) return false;
+  if (STAGE_HANDLERS.some((name) => hasMethod(object, name))) return true;
+  const listens = HANDLERS.some((name) => name.startsWith("on") && hasMethod(object, name));
+  return listens && memberNames(object).every((key) => HOOK_KEYS.includes(key));
+}
+
+/** A proxy may claim to have every method, as the clients of remote APIs do. */
+const hasShape = (object: object) => typeof object !== "function" && !Array.isArray(object) && !types.isProxy(object);
 
 /**
  * Which part of the runtime an object is, if any. Agent code holds such objects as opaque handles:
  * a model's own methods would sidestep every budget, and its settings hold a key.
  */
 export function handleKind(object: object): HandleKind | undefined {
-  if (installedHooks.has(object)) return "hook";
-  // A proxy may claim to have every method, as the clients of remote APIs do.
-  if (typeof object === "function" || Array.isArray(object) || types.isProxy(object)) return undefined;
-  const method = (name: string) => typeof findProperty(object, name)?.value === "function";
-  if (completesRequests(object) || (method("doGenerate") && "specificationVersion" in object)) return "model";
-  if (method("open")) {
-    if (method("check") && "fences" in object) return "repl";
-    if (method("observe") && "maxEmptyReplies" in object) return "protocol";
+  const known = registered.get(object);
+  if (known || !hasShape(object)) return known;
+  if (looksLikeModel(object) || hasAll(object, ["doGenerate"], ["specificationVersion"])) return "model";
+  if (hasMethod(object, "open")) {
+    if (hasAll(object, ["check", "describe"], ["language", "fences", "reserved"])) return "repl";
+    if (hasAll(object, ["read", "observe"], ["maxEmptyReplies"])) return "protocol";
   }
-  if (!("name" in object) || !HANDLERS.some((name) => name in object && method(name))) return undefined;
-  // `setup` or `onEvent` alone is too common a name to tell by.
-  return STAGE_HANDLERS.some(method) || Object.keys(object).every((key) => HOOK_KEYS.includes(key))
-    ? "hook"
-    : undefined;
+  return looksLikeHook(object) ? "hook" : undefined;
+}
+
+/** Whether agent code may pass an object as this option. One that it can read may still have the methods for it. */
+export function canServeAs(kind: HandleKind, object: object): boolean {
+  const known = handleKind(object);
+  if (known || !hasShape(object)) return known === kind;
+  if (kind === "model") return completeMethodOf(object) !== undefined;
+  const handles = kind === "hook" && "name" in object && HANDLERS.some((name) => hasMethod(object, name));
+  return handles && Object.keys(object).every((key) => HOOK_KEYS.includes(key));
 }

@@ -21,5 +21,5 @@ test.each([
 });
 
 test("data that has the shape of a hook says so, rather than reading as undefined", async () => {
-  expect(await observe("job.name", { job: { name: "n", setup() {} } })).toContain("counts as a hook");
+  expect(await observe("job.name", { job: { name: "n", onEvent() {} } })).toContain("counts as a hook");
 });

@@ -1,0 +1,55 @@
+import { isAgentMade } from "./agent-code.js";
+import { findProperty, isObject } from "./kinds.js";
+
+// Tickets and to-dos have an `id` and a `complete` too. A doubt is settled for the model, because data that is taken
+// for one gives a clear error, and a model that is taken for data gives away its key.
+
+const MODEL_FACTS = ["contextWindow", "inputLimit", "outputLimit", "maxOutputTokens", "exceedsCeiling"];
+const CREDENTIAL = /^_?(token|headers|base_?url)$|(api|access|auth)_?(key|token)|secret/i;
+/** What a request or a reply holds, or another model's method. */
+const MODEL_WORDS = /\b(messages|maxOutputTokens|req|request)\b|[{,]\s*["']?text["']?\s*[:,}]|\.complete\s*\(/;
+const FIRST_PARAMETER = /^(?:async\s+)?([\w$]+)\s*=>|^[^(]*\(\s*(\.\.\.|[\w$]*)/;
+const RETURNS_A_VALUE =
+  /\breturn\b(?!\s*(this|true|false|null|undefined)?\s*[;}])|^[^{]*=>\s*[^\s{]|^[^)]*\)\s*=>\s*[^\s{]/;
+
+const verdicts = new WeakMap<object, boolean>();
+
+/** Whether a `complete` with this source could turn a request into a reply. */
+function mayAnswerRequests(source: string): boolean {
+  if (/\[native code\]\s*\}$/.test(source)) return true;
+  if (!RETURNS_A_VALUE.test(source)) return false;
+  if (MODEL_WORDS.test(source) || /\barguments\b/.test(source)) return true;
+  const [, bare, listed] = FIRST_PARAMETER.exec(source) ?? [];
+  const parameter = bare ?? listed;
+  if (!parameter) return false;
+  // Neither a wrapper's parameters nor a minified name say what they are for.
+  if (parameter === "..." || parameter.length === 1) return true;
+  const passedOn = new RegExp(`\\(\\s*(\\{\\s*\\.\\.\\.)?${parameter.replaceAll("$", "\\$")}\\s*[,)}]`, "g");
+  // The parameter list itself is one match.
+  return (source.match(passedOn)?.length ?? 0) > (bare ? 0 : 1);
+}
+
+function hasModelSettings(object: object): boolean {
+  const price: unknown = findProperty(object, "price")?.value;
+  return (
+    (isObject(price) && "input" in price && "output" in price) ||
+    MODEL_FACTS.some((name) => name in object) ||
+    Object.keys(object).some((key) => CREDENTIAL.test(key))
+  );
+}
+
+/** The `complete` method of an object that could serve as a `Model`. No getter runs. */
+export function completeMethodOf(object: object): object | undefined {
+  const id = findProperty(object, "id");
+  const complete: unknown = (id?.get || typeof id?.value === "string") && findProperty(object, "complete")?.value;
+  return typeof complete === "function" ? complete : undefined;
+}
+
+/** Whether an object that has never been used as a `Model` is likely to be one. */
+export function looksLikeModel(object: object): boolean {
+  const complete = completeMethodOf(object);
+  if (!complete || isAgentMade(complete)) return false;
+  const source = () => Function.prototype.toString.call(complete);
+  if (!verdicts.has(complete)) verdicts.set(complete, mayAnswerRequests(source()));
+  return verdicts.get(complete) === true || (hasModelSettings(object) && !/^complete\s*\(\s*\)/.test(source()));
+}
