@@ -5,7 +5,9 @@ export function isObject(value: unknown): value is object {
 export function isPlainObject(value: unknown): value is Record<string, unknown> {
   if (typeof value !== "object" || value === null) return false;
   const prototype = Object.getPrototypeOf(value);
-  return prototype === null || prototype === Object.prototype;
+  if (prototype === null || prototype === Object.prototype) return true;
+  // Jest loads this package in a realm of its own, so what Node or the native REPL makes has another Object.prototype.
+  return Object.getPrototypeOf(prototype) === null && Object.hasOwn(prototype, "isPrototypeOf");
 }
 
 export function isThenable(value: unknown): value is PromiseLike<unknown> {
