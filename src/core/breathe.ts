@@ -1,3 +1,5 @@
+import { performance, setImmediate } from "../values/real-time.js";
+
 const STRETCH_MS = 10;
 let stretchStart: number | undefined;
 let scheduled = false;

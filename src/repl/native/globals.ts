@@ -67,6 +67,12 @@ for (const name of [...STANDARD_GLOBALS, "eval"]) {
   if (name in globalThis) standard[name] = { value: Reflect.get(globalThis, name), writable: true };
 }
 
+/** Read for each REPL, so that a fake clock which was there when this loaded does not outlast its test. */
+const clocks = (): PropertyDescriptorMap =>
+  Object.fromEntries(
+    Object.entries({ Date, Intl, performance }).map(([name, value]) => [name, { value, writable: true }]),
+  );
+
 export function makeNamespace(tasks: Tasks): Namespace {
   const declared = new Set<PropertyKey>();
   const undeclared = (name: PropertyKey) => {
@@ -76,7 +82,7 @@ export function makeNamespace(tasks: Tasks): Namespace {
     get: (_, name) => undeclared(name),
     set: (_, name, value, receiver) => (declared.has(name) ? define(receiver, name, value) : undeclared(name)),
   });
-  const builtIns = Object.create(nothing, standard);
+  const builtIns = Object.defineProperties(Object.create(nothing, standard), clocks());
   const variables = Object.create(builtIns);
   const global = new Proxy(variables, {
     get: (_, name) => (name in variables ? variables[name] : undefined),

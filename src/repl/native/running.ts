@@ -1,4 +1,5 @@
 import { promiseHooks } from "node:v8";
+import { performance, setImmediate } from "../../values/real-time.js";
 import type { Task } from "../task.js";
 
 // Which task's code is on the stack. All native REPLs share the one thread, and so this state.

@@ -1,4 +1,5 @@
 import type { Caller } from "../../core/repl.js";
+import { queueMicrotask, setImmediate } from "../../values/real-time.js";
 import { markError } from "../outcome.js";
 import { Task, type TaskOwner } from "../task.js";
 import { isHandled, listen, type Runner, type Running, retainHooks, running, switchTo } from "./running.js";

@@ -53,6 +53,8 @@ export async function boot({ ask, write, interrupts }: Callbacks): Promise<(mess
   for (const name of readdirSync(source).filter((file) => file.endsWith(".py"))) {
     pyodide.FS.writeFile(`${PACKAGE}/${name}`, readFileSync(new URL(name, source)));
   }
+  // Python notices new files by their folder's time of change, which a fake clock holds still.
+  pyodide.pyimport<() => void>("importlib.invalidate_caches")();
   const enter = pyodide.pyimport<(message: string) => string>("_jaz.entry.enter");
   pyodide.pyimport<(...callbacks: unknown[]) => void>("_jaz.fitting.install")(ask, write);
 

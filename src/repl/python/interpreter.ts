@@ -1,4 +1,5 @@
 import { messageOf, ReplError } from "../../values/errors.js";
+import { performance } from "../../values/real-time.js";
 import type { Wire } from "../wire.js";
 import { boot } from "./boot.js";
 

@@ -1,5 +1,6 @@
 import { breathe } from "../../core/breathe.js";
 import type { Caller, CellResult } from "../../core/repl.js";
+import { queueMicrotask } from "../../values/real-time.js";
 import { beginWait } from "../chance.js";
 import { asError, markError, printNote, strayNote } from "../outcome.js";
 import { isAtLimit, StepCounter } from "../steps.js";

@@ -1,4 +1,5 @@
 import type { Caller } from "../../core/repl.js";
+import { performance, queueMicrotask } from "../../values/real-time.js";
 import type { ReplSettings } from "../settings.js";
 import type { StepCounter } from "../steps.js";
 import type { Wire } from "../wire.js";

@@ -1,5 +1,6 @@
 import { breathe } from "../../core/breathe.js";
 import type { Caller } from "../../core/repl.js";
+import { performance, queueMicrotask } from "../../values/real-time.js";
 import { Task, type TaskOwner, TURN_ENDED } from "../task.js";
 import type { Wire } from "../wire.js";
 import type { Machine } from "./machine.js";

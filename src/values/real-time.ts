@@ -1,0 +1,48 @@
+import { performance as nodePerformance } from "node:perf_hooks";
+import * as timers from "node:timers";
+import { scheduler } from "node:timers/promises";
+
+// The timers and the clock that the runtime itself runs on, under their usual names. A test's fake timers do not reach
+// them, whether those are installed before this loads or after.
+
+export interface Timer {
+  close(): void;
+}
+
+// Fakes replace globals, exports and methods of instances, and leave these two prototypes alone.
+const { now } = Object.getPrototypeOf(nodePerformance) as typeof nodePerformance;
+const { wait, yield: nextTurn } = Object.getPrototypeOf(scheduler) as typeof scheduler;
+
+/** Timers made of the scheduler's promises, which are slower to start and to clear than Node's own. */
+function scheduled(callback: () => void, ms: number, repeat: boolean): Timer {
+  const controller = new AbortController();
+  const { signal } = controller;
+  const start = () => void wait.call(scheduler, ms, { signal }).then(fire, () => {});
+  function fire(): void {
+    if (signal.aborted) return;
+    if (repeat) start();
+    callback();
+  }
+  start();
+  return { close: () => controller.abort() };
+}
+
+const { setTimeout: nodeTimeout, setInterval: nodeInterval, setImmediate: nodeImmediate } = timers;
+const untouched = [nodeTimeout, nodeInterval, nodeImmediate].every((fn) => /new (Timeout|Immediate)\(/.test(`${fn}`));
+
+type Start = (callback: () => void, ms: number) => Timer;
+
+export const setTimeout: Start = untouched ? nodeTimeout : (callback, ms) => scheduled(callback, ms, false);
+export const setInterval: Start = untouched ? nodeInterval : (callback, ms) => scheduled(callback, ms, true);
+export const clearTimeout = (timer: Timer | undefined): void => timer?.close();
+export const clearInterval = clearTimeout;
+
+export const setImmediate: (callback: () => void) => void = untouched
+  ? nodeImmediate
+  : (callback) => void nextTurn.call(scheduler).then(callback);
+
+export const queueMicrotask = (callback: () => void): void => void Promise.resolve().then(callback);
+
+export const sleep = (ms: number, signal: AbortSignal): Promise<void> => wait.call(scheduler, ms, { signal });
+
+export const performance: { now(): number } = { now: now.bind(nodePerformance) };
