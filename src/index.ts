@@ -1,3 +1,4 @@
+import { otherRunner } from "./core/ambient.js";
 import type { Defaults } from "./core/frame.js";
 import { startInvoke } from "./core/invoke.js";
 import type { InvokeOptions } from "./core/options.js";
@@ -19,7 +20,8 @@ export function invoke<Returns extends Schema = string>(
   inputs: object,
   options: InvokeOptions<Returns> = {},
 ): Promise<Infer<Returns>> {
-  return startInvoke(defaults, { inputs, options }) as Promise<Infer<Returns>>;
+  const running = otherRunner()?.invoke(inputs, options) ?? startInvoke(defaults, { inputs, options });
+  return running as Promise<Infer<Returns>>;
 }
 
 /** Starts an invoke and gives its events as they happen. */
@@ -31,7 +33,6 @@ export function stream<Returns extends Schema = string>(
 }
 
 export { configure, scope, withOptions } from "./core/context.js";
-export { currentOptions } from "./core/frame.js";
 export type { Effects, FileEvent, Hook, HookEvent, PromptEvent, TextEvent } from "./core/hook.js";
 export type { Message, Model, ModelReply, ModelRequest, ReplyTokens, Usage } from "./core/model.js";
 export type { InvokeOptions, Options } from "./core/options.js";
@@ -39,6 +40,7 @@ export type { Brief, Protocol } from "./core/protocol.js";
 export type { ExecResult, FinalResult, HistoryEntry } from "./core/repl.js";
 export type { RetryOptions } from "./core/retry.js";
 export type { RunEvent } from "./core/run-events.js";
+export { currentOptions } from "./core/runner.js";
 export type { Run } from "./core/stream.js";
 export { type Tool, type ToolCall, tool } from "./core/tool.js";
 export type { RunUsage } from "./core/usage.js";

@@ -1,5 +1,6 @@
-import { AsyncLocalStorage } from "node:async_hooks";
 import { UsageError } from "../values/errors.js";
+import { sharedState } from "../values/shared-state.js";
+import { ambient, ownRunner } from "./ambient.js";
 import type { Frame } from "./frame.js";
 import type { Hook } from "./hook.js";
 import type { Lifetime } from "./lifetime.js";
@@ -26,12 +27,17 @@ export interface Context {
 }
 
 const OUTSIDE: Context = { layers: [], skipped: [] };
-const storage = new AsyncLocalStorage<Context>();
-let processDefaults: Options = {};
+const processDefaults = sharedState<{ options: Options }>("configured", () => ({ options: {} }));
 
-export const currentContext = (): Context => storage.getStore() ?? OUTSIDE;
-export const inContext = <T>(context: Context, fn: () => T): T => storage.run(context, fn);
-export const configured = (): Options => processDefaults;
+export function currentContext(): Context {
+  const { layers, runner, context } = ambient.getStore() ?? { layers: OUTSIDE.layers };
+  const own = runner && runner === ownRunner ? (context as Context) : OUTSIDE;
+  return own.layers === layers ? own : { ...own, layers };
+}
+
+export const inContext = <T>(context: Context, fn: () => T): T =>
+  ambient.run({ layers: context.layers, runner: context.position && ownRunner, context }, fn);
+export const configured = (): Options => processDefaults.options;
 
 export function contextAt(position: Position, skipped = position.frame.skipped): Context {
   return { position, layers: OUTSIDE.layers, skipped };
@@ -46,15 +52,15 @@ export function agencyOf({ position, skipped }: Context): "hook" | "tool" | unde
 /** Sets process-wide defaults for later runs. Each option given replaces that default; `undefined` clears it. */
 export function configure(options: Options): void {
   checkOptions("configure", options);
-  processDefaults = { ...processDefaults, ...options };
+  processDefaults.options = { ...processDefaults.options, ...options };
 }
 
 /** Applies options to every invoke under `fn`, across awaits. */
 export function withOptions<T>(options: Options, fn: () => T): T {
   checkOptions("withOptions", options);
   if (typeof fn !== "function") throw new UsageError("The second argument must be the function to run.");
-  const context = currentContext();
-  return inContext({ ...context, layers: [...context.layers, options] }, fn);
+  const outer = ambient.getStore();
+  return ambient.run({ ...outer, layers: [...(outer?.layers ?? []), options] }, fn);
 }
 
 /** Binds variables in every invoke under `fn`, at every depth. */

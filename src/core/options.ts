@@ -1,8 +1,10 @@
+import { checkCopiesAgree } from "../values/copies.js";
 import { UsageError } from "../values/errors.js";
 import { HANDLERS, registerHandle } from "../values/handles.js";
 import { isObject, isPlainObject } from "../values/kinds.js";
 import { checkKeys, checkNumber } from "../values/options.js";
 import type { Schema } from "../values/shape.js";
+import { hasOtherCopies } from "../values/shared-state.js";
 import type { Hook } from "./hook.js";
 import type { ModelChoice } from "./model.js";
 import type { Protocol } from "./protocol.js";
@@ -69,6 +71,14 @@ export function checkOptions(owner: "configure" | "withOptions" | "invoke", opti
     if (!/^[1-9]\d*$/.test(depth)) throw new UsageError(`The keys of byDepth are depths from 1 up, not "${depth}".`);
     checkNarrowParts(`byDepth[${depth}]`, parts);
   }
+}
+
+/** Another copy of the package may have set an option that this version lacks, and that could be a limit. */
+export function checkAcrossCopies(options: InvokeOptions): void {
+  if (!hasOtherCopies()) return;
+  checkCopiesAgree();
+  const set = Object.entries(options).filter(([, value]) => value !== undefined);
+  checkKeys("The version of jaz-ts that runs this invoke", Object.fromEntries(set), ALL);
 }
 
 function checkNarrowParts(owner: string, parts: Parts): void {

@@ -1,5 +1,5 @@
 import type { Hook } from "./hook.js";
-import type { InvokeOptions, Options, Parts } from "./options.js";
+import { checkAcrossCopies, type InvokeOptions, type Options, type Parts } from "./options.js";
 
 /** What an invoke hands down to its children. */
 export interface Settings extends Omit<Options, "signal"> {
@@ -20,6 +20,7 @@ function mergeParts(outer: Parts = {}, inner: Parts = {}): Parts & { hooks: read
 }
 
 export function applyOptions(outer: Settings, options: Options): Settings {
+  checkAcrossCopies(options);
   const byDepth = { ...outer.byDepth };
   for (const [depth, parts] of Object.entries(options.byDepth ?? {})) {
     byDepth[Number(depth)] = mergeParts(byDepth[Number(depth)], parts);

@@ -1,3 +1,4 @@
+import { shareErrorClasses } from "../values/error-classes.js";
 import { FatalError, JazError } from "../values/errors.js";
 
 /** A `budgetPool` cannot pay for the next model call. */
@@ -24,3 +25,11 @@ export class ValidationError extends JazError {
 export class CallRefusedError extends JazError {
   override name = "CallRefusedError";
 }
+
+shareErrorClasses({
+  BudgetExhaustedError,
+  IterationLimitError,
+  RecursionLimitError,
+  ValidationError,
+  CallRefusedError,
+});

@@ -1,4 +1,5 @@
 import type { Hook, HookEvent } from "../core/hook.js";
+import { sharedState } from "../values/shared-state.js";
 
 type Sending = HookEvent<"querySend">;
 export type Settlement = Awaited<Sending["settled"]>;
@@ -27,9 +28,9 @@ interface Route {
   verdicts?: Promise<Map<Gate, Pass | Error>>;
 }
 
-/** The gates that each model call has to pass, by `queryId`. */
-const routes = new Map<string, Route>();
-let made = 0;
+/** `routes` has the gates that each model call has to pass, by `queryId`. All copies of the package keep one order. */
+const gates = sharedState("gates", () => ({ routes: new Map<string, Route>(), made: 0 }));
+const { routes } = gates;
 
 /**
  * The handlers of a hook that admits model calls, first come first served. A call passes all its gates in one
@@ -37,7 +38,7 @@ let made = 0;
  * budgets, so that a call reserves nothing while it waits for a slot.
  */
 export function gate(kind: "slots" | "budget", admit: Admit): GateHandlers {
-  const self: Gate = { rank: kind === "slots" ? -++made : ++made, enter: queueFor(admit) };
+  const self: Gate = { rank: kind === "slots" ? -++gates.made : ++gates.made, enter: queueFor(admit) };
   return {
     // So that a reply which another hook supplies needs no pass.
     last: true,

@@ -1,7 +1,8 @@
 import { createHash, randomBytes } from "node:crypto";
 import type { Chance } from "../core/repl.js";
+import { sharedState } from "../values/shared-state.js";
 
-const draws = new WeakMap<Chance, number>();
+const draws = sharedState("draws", () => new WeakMap<Chance, number>());
 
 /** Random bytes: under a hook's seed, the same ones in every run. */
 export function drawBytes(count: number, chance: Chance | undefined): Buffer {

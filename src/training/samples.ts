@@ -1,3 +1,4 @@
+import { shareErrorClasses } from "../values/error-classes.js";
 import { JazError, UsageError } from "../values/errors.js";
 import { type Origin, type Rollout, type RolloutTurn, versionsIn } from "./rollouts.js";
 
@@ -15,6 +16,8 @@ export interface Sample extends Origin {
 export class NonMonotoneRolloutError extends JazError {
   override name = "NonMonotoneRolloutError";
 }
+
+shareErrorClasses({ NonMonotoneRolloutError });
 
 /** The whole rollout as one sequence. */
 export function toFlat(rollout: Rollout): Sample {

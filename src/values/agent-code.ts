@@ -1,4 +1,5 @@
 import { isObject } from "./kinds.js";
+import { sharedState } from "./shared-state.js";
 
 /** The text of a cell as the model wrote it. Whoever compiled it keeps it alive. */
 export interface CellSource {
@@ -14,14 +15,17 @@ export interface Origin {
 }
 
 const MARK = /\/\*@(\d+):(\d+):(\d+)\*\/[)}]$/;
-const sources = new Map<number, WeakRef<CellSource>>();
+const cells = sharedState("cells", () => ({ sources: new Map<number, WeakRef<CellSource>>(), lastId: 0 }));
+const { sources } = cells;
 const forgotten = new FinalizationRegistry<number>((id) => sources.delete(id));
-const agentMade = new WeakSet<object>();
-const standIns = new WeakMap<object, { text(): string; owns(source: CellSource): boolean }>();
-let lastId = 0;
+const agentMade = sharedState("agentMade", () => new WeakSet<object>());
+const standIns = sharedState(
+  "standIns",
+  () => new WeakMap<object, { text(): string; owns(source: CellSource): boolean }>(),
+);
 
 export function registerCell(text: string): CellSource {
-  const source = { id: ++lastId, text };
+  const source = { id: ++cells.lastId, text };
   sources.set(source.id, new WeakRef(source));
   forgotten.register(source, source.id);
   return source;
@@ -45,7 +49,7 @@ export function originOf(fn: object, text: string): Origin | undefined {
   return { source, line: Number(line), nth: Number(nth) };
 }
 
-const builtIns = new WeakMap<object, object>();
+const builtIns = sharedState("builtIns", () => new WeakMap<object, object>());
 
 /** Says which of the host's constructors a harmless copy stands for. */
 export function registerBuiltIn(standIn: object, real: object): void {

@@ -1,5 +1,6 @@
 import { isImage } from "./image.js";
 import { isObject } from "./kinds.js";
+import { sharedState } from "./shared-state.js";
 
 /** The text, images and other parts that came beside a tool's structured result, and the property that holds them. */
 interface AttachedParts {
@@ -7,7 +8,7 @@ interface AttachedParts {
   readonly parts: unknown[];
 }
 
-const attached = new WeakMap<object, AttachedParts>();
+const attached = sharedState("contentParts", () => new WeakMap<object, AttachedParts>());
 
 /** The property is not enumerable, so the result still compares, prints and serializes as it would without it. */
 export function attachParts(result: object, parts: unknown[]): void {

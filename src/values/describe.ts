@@ -1,10 +1,16 @@
 import { UsageError } from "./errors.js";
 import { isObject } from "./kinds.js";
+import { sharedState } from "./shared-state.js";
 import { newShowing, type Showing } from "./showing.js";
 
-const descriptions = new WeakMap<object, string>();
-const signatures = new WeakMap<object, (showing: Showing) => Promise<string>>();
-const tools = new WeakSet<object>();
+const descriptions = sharedState("descriptions", () => new WeakMap<object, string>());
+const ownSignatures = new WeakMap<object, (showing: Showing) => Promise<string>>();
+/** For other copies of the package, whose `Showing` may differ. `types` gets the declarations that the text needs. */
+const signatures = sharedState(
+  "signatures",
+  () => new WeakMap<object, (readSources: boolean, types: Set<string>) => Promise<string>>(),
+);
+const tools = sharedState("tools", () => new WeakSet<object>());
 
 /** Sets what the model reads about an object or a function, in place of its preview. Returns the object. */
 export function describe<T extends object>(object: T, text: string): T {
@@ -21,13 +27,15 @@ export const descriptionOf = (value: unknown): string | undefined =>
 
 /** For a function whose source does not tell its parameters. */
 export function declareSignature(fn: object, signature: (showing: Showing) => Promise<string>): void {
-  signatures.set(fn, signature);
+  ownSignatures.set(fn, signature);
+  signatures.set(fn, (readSources, types) => signature({ ...newShowing({ readSources }), types }));
 }
 
 export const declaredSignature = (
   fn: object,
   showing = newShowing({ readSources: false }),
-): Promise<string> | undefined => signatures.get(fn)?.(showing);
+): Promise<string> | undefined =>
+  ownSignatures.get(fn)?.(showing) ?? signatures.get(fn)?.(showing.readSources, showing.types);
 
 export function registerTool(fn: object): void {
   tools.add(fn);

@@ -1,3 +1,5 @@
+import { shareErrorClasses } from "./error-classes.js";
+
 /** The root of every error that the runtime raises. Each class has a stable `name`. */
 export class JazError extends Error {
   override name = "JazError";
@@ -128,6 +130,30 @@ export class ConnectionError extends ModelError {
 export class RequestTimeoutError extends ConnectionError {
   override name = "RequestTimeoutError";
 }
+
+shareErrorClasses({
+  JazError,
+  UsageError,
+  FatalError,
+  CancelledError,
+  HookError,
+  NoProgressError,
+  ReturnTypeError,
+  ToolArgumentError,
+  ReplError,
+  TimeLimitError,
+  MemoryLimitError,
+  PolicyError,
+  ModelError,
+  AuthenticationError,
+  QuotaError,
+  RateLimitError,
+  ContextOverflowError,
+  ContentFilterError,
+  ServerError,
+  ConnectionError,
+  RequestTimeoutError,
+});
 
 /** The message of anything that can be thrown. */
 export function messageOf(error: unknown): string {

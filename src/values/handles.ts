@@ -1,6 +1,7 @@
 import { types } from "node:util";
 import { findProperty } from "./kinds.js";
 import { completeMethodOf, looksLikeModel } from "./model-likeness.js";
+import { sharedState } from "./shared-state.js";
 
 export type HandleKind = "model" | "hook" | "repl" | "protocol";
 
@@ -17,7 +18,7 @@ export const HANDLERS: readonly string[] = [
   "teardown",
 ];
 const HOOK_KEYS = ["constructor", "name", "observer", "first", "last", "wholeTree", ...HANDLERS];
-const registered = new WeakMap<object, HandleKind>();
+const registered = sharedState("handles", () => new WeakMap<object, HandleKind>());
 
 /** Settles what an object is once it has been given as an option, which its shape alone may not. */
 export function registerHandle(object: object, kind: HandleKind): void {

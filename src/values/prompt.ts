@@ -1,17 +1,25 @@
 import { UsageError } from "./errors.js";
 import { isObject, isPlainObject } from "./kinds.js";
+import { sharedState } from "./shared-state.js";
+
+const prompts = sharedState("prompts", () => new WeakSet<object>());
 
 /** Text that refers to live values by name. Make one with `prompt`. */
 export class Prompt {
   constructor(
     readonly text: string,
     readonly values: Readonly<Record<string, unknown>>,
-  ) {}
+  ) {
+    prompts.add(this);
+  }
 
   toString(): string {
     return this.text;
   }
 }
+
+// So that a prompt from another copy of the package counts too.
+Object.defineProperty(Prompt, Symbol.hasInstance, { value: (value: object) => prompts.has(value) });
 
 type Hole = string | number | bigint | boolean | Prompt | Readonly<Record<string, unknown>>;
 
