@@ -2,11 +2,12 @@ import { types } from "node:util";
 import { describe, descriptionOf } from "../values/describe.js";
 import { isPlainObject } from "../values/kinds.js";
 import { heldMembers } from "../values/own-members.js";
+import { fromLegacy, isLegacyTool } from "./legacy-tool.js";
 import { canRun, fromSdk, isSdkTool } from "./sdk-tool.js";
 
 type Values = Readonly<Record<string, unknown>>;
 
-/** Makes functions of the AI SDK's tools among some variables, also in a record or in a record of records. */
+/** Makes our own of the AI SDK's tools and version 0.1.0's, also in a record or in a record of records. */
 export function adoptTools(values: Values): Values {
   const entries = Object.entries(values).map(([name, value]) => [name, adopt(value, 0)] as const);
   return entries.every(([name, value]) => Object.is(value, values[name]))
@@ -15,7 +16,9 @@ export function adoptTools(values: Values): Values {
 }
 
 function adopt(value: unknown, depth: number): unknown {
-  if (types.isProxy(value) || !isPlainObject(value)) return value;
+  if (types.isProxy(value)) return value;
+  if (isLegacyTool(value)) return fromLegacy(value);
+  if (!isPlainObject(value)) return value;
   return canRun(value) ? fromSdk(value) : adoptMembers(value, depth);
 }
 
