@@ -52,5 +52,5 @@ export function fromLegacy(legacy: LegacyTool): object {
 async function describeModuleOf(legacy: LegacyTool): Promise<LegacyDescribe | undefined> {
   const found = (await loadLocation()).locate(legacy);
   const url = found && "script" in found ? found.script.url : "";
-  return url.endsWith("/dist/core/tool.js") ? import(new URL("../values/describe.js", url).href) : undefined;
+  return url.endsWith("/core/tool.js") ? import(new URL("../values/describe.js", url).href) : undefined;
 }
