@@ -45,7 +45,7 @@ test("a tool with a field that only a later copy knows does not run", async () =
 });
 
 // This one is last, because a copy cannot be unloaded.
-test("once a copy with another contract has loaded, even during a run, neither copy invokes or calls a tool", async () => {
+test("once a copy with another contract loads, even mid-run, neither copy invokes or calls a tool", async () => {
   const [run, model] = [vi.fn(), scripted([])];
   let failures;
   async function useBoth() {

@@ -28,7 +28,8 @@ export async function exercise(replName) {
   const code = replName === "pythonRepl" ? PYTHON : JAVASCRIPT;
   let runs = 0;
   const twice = tool({ description: "Doubles", input: "number", run: (n) => ++runs && 2 * n });
-  const run = (model, options) => invoke({ twice }, { model, repl: makeRepl(), ...options });
+  const { signal } = new AbortController();
+  const run = (model, options) => invoke({ twice }, { model, repl: makeRepl(), signal, ...options });
   const stops = async (cell) => {
     const model = scripted([cell, "return 1"]);
     await run(model, { repl: makeRepl({ timeoutMs: 50 }), hooks: [endAfterOneTurn] });
