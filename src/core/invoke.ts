@@ -14,6 +14,7 @@ import { checkOptions, type InvokeOptions } from "./options.js";
 import { openTranscript } from "./prompting.js";
 import type { Brief } from "./protocol.js";
 import type { FinalResult, HistoryEntry, ReplSession } from "./repl.js";
+import { serveOtherCopies } from "./runner.js";
 import { withSetup } from "./setup.js";
 import { nameTools } from "./tool-names.js";
 import { currentCaller } from "./turn.js";
@@ -38,6 +39,8 @@ export async function startInvoke(defaults: Defaults, request: Request): Promise
   if (turn) running.catch((error: unknown) => turn.markError(error));
   return running;
 }
+
+serveOtherCopies(startInvoke);
 
 async function runInvoke(frame: Frame, { inputs, options, untrusted }: Request): Promise<unknown> {
   try {

@@ -1,6 +1,6 @@
 import { randomUUID } from "node:crypto";
-import { setTimeout as sleep } from "node:timers/promises";
 import { ContextOverflowError, ModelError, toError, UsageError } from "../values/errors.js";
+import { sleep } from "../values/real-time.js";
 import { complete, emit, hookFailed, type Site, send, withExit } from "./dispatch.js";
 import { isMessageList } from "./effects.js";
 import type { Installed } from "./frame.js";
@@ -63,7 +63,7 @@ export async function query(site: Site, conversation: Conversation): Promise<Mod
         error,
         waitMs,
       }));
-      await lifetime.race(sleep(waitMs, undefined, { signal: lifetime.signal }));
+      await lifetime.race(sleep(waitMs, lifetime.signal));
     }
   }
 }

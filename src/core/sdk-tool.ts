@@ -5,6 +5,7 @@ import { messageOf, PolicyError, UsageError } from "../values/errors.js";
 import { foreignShape, foreignType } from "../values/foreign-schema.js";
 import { ownValue } from "../values/glimpse.js";
 import { isObject, isPlainObject } from "../values/kinds.js";
+import { oncePerKey } from "../values/once.js";
 import { type Shape, toShape } from "../values/shape.js";
 import { clip } from "../values/text.js";
 import { defineTool, signatureWith, type ToolCall } from "./tool.js";
@@ -153,7 +154,5 @@ const shownTypes = new WeakMap<object, Promise<string>>();
 
 async function typeOf(schema: object | undefined): Promise<string> {
   if (!schema) return "unknown";
-  const type = shownTypes.get(schema) ?? shapeOf(schema).then(({ type }) => type);
-  shownTypes.set(schema, type);
-  return type.catch(() => "unknown");
+  return oncePerKey(shownTypes, schema, async () => (await shapeOf(schema)).type).catch(() => "unknown");
 }

@@ -1,3 +1,4 @@
+import { clearTimeout, performance, setImmediate, setTimeout, type Timer } from "../values/real-time.js";
 import type { Frame } from "./frame.js";
 import type { Hook } from "./hook.js";
 
@@ -43,7 +44,7 @@ const stuckHooks = new WeakMap<Frame, Set<Hook>>();
 export function unlessStuck<T>(frame: Frame, hook: Hook, answer: PromiseLike<T>, graceMs: number) {
   if (frame.signals.length === 0) return Promise.resolve(answer);
   return new Promise<T | undefined>((resolve, reject) => {
-    let timer: NodeJS.Timeout | undefined;
+    let timer: Timer | undefined;
     const giveUp = () => {
       const stuck = stuckHooks.get(frame.root) ?? new Set();
       if (!stuck.has(hook)) process.emitWarning(`The run was cancelled, and did not wait for the hook ${hook.name}.`);

@@ -3,10 +3,12 @@ import { attachedParts, partsNotice } from "../values/content-parts.js";
 import { declareSignature, describe, registerTool } from "../values/describe.js";
 import { messageOf, ToolArgumentError, toError, UsageError } from "../values/errors.js";
 import { inputShape } from "../values/foreign-schema.js";
+import { once } from "../values/once.js";
 import { checkKeys } from "../values/options.js";
 import type { Infer, Schema, Shape } from "../values/shape.js";
 import type { Showing } from "../values/showing.js";
 import { signatureOf } from "../values/signature.js";
+import { callInOtherCopy } from "./ambient.js";
 import { agencyOf, type Context, currentContext, inContext, type Position } from "./context.js";
 import { complete, emit, send, withExit } from "./dispatch.js";
 import type { Effects } from "./hook.js";
@@ -81,10 +83,11 @@ export async function signatureWith(shape: Shape | undefined, run: object, showi
 }
 
 export function defineTool(definition: Definition): Tool<unknown, unknown> {
-  let made: Promise<Shape | undefined> | undefined;
-  const shape = () => (made ??= definition.shape());
+  const shape = once(definition.shape);
 
   const call = async (...args: unknown[]): Promise<unknown> => {
+    const elsewhere = callInOtherCopy(call, definition, args);
+    if (elsewhere) return elsewhere;
     const context = currentContext();
     const { position } = context;
     const name = definition.name ?? toolName(position?.frame, call) ?? "tool";

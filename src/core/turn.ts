@@ -1,4 +1,5 @@
 import { JazError } from "../values/errors.js";
+import { setImmediate } from "../values/real-time.js";
 import { type Context, contextAt, currentContext, inContext } from "./context.js";
 import { useFile } from "./file-access.js";
 import type { Frame } from "./frame.js";

@@ -1,6 +1,7 @@
 import { currentContext } from "../core/context.js";
 import { descriptionOf, isTool } from "../values/describe.js";
 import { callableLines } from "../values/members.js";
+import { oncePerKey } from "../values/once.js";
 import { withTypes } from "../values/preview.js";
 import { newShowing, type Showing } from "../values/showing.js";
 import { signatureOf } from "../values/signature.js";
@@ -47,8 +48,7 @@ async function ranked(entries: readonly Entry[], query: string, readSources: boo
     const about = stemsOf(clip(await aboutText(entry.fn, readSources), ENTRY_CHARS));
     return { entry, name: stemsOf(entry.path), about };
   };
-  const indexing = indexes.get(entries) ?? Promise.all(entries.map(read));
-  indexes.set(entries, indexing);
+  const indexing = oncePerKey(indexes, entries, () => Promise.all(entries.map(read)));
   const scored = (await indexing).map((indexed) => ({ ...indexed, score: 0 }));
   for (const stem of stemsOf(query)) {
     const matches = scored.filter(({ name, about }) => name.has(stem) || about.has(stem));

@@ -1,5 +1,6 @@
 import type { CellResult, Chance } from "../core/repl.js";
 import { MemoryLimitError, TimeLimitError } from "../values/errors.js";
+import { performance } from "../values/real-time.js";
 import type { Task } from "./task.js";
 
 /** The most steps that code takes before it asks for more. */

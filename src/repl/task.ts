@@ -1,6 +1,7 @@
 import type { Caller } from "../core/repl.js";
 import { CancelledError, TimeLimitError } from "../values/errors.js";
 import { LONGEST_TIMER_MS } from "../values/options.js";
+import { clearTimeout, type Timer as Handle, performance, setInterval, setTimeout } from "../values/real-time.js";
 import { counted } from "../values/text.js";
 import { beginWait } from "./chance.js";
 import { printNote } from "./outcome.js";
@@ -14,7 +15,7 @@ const OVERTIME = { pieceMs: 50, factor: 10, atLeastMs: 5_000 };
 export const TURN_ENDED = new CancelledError("The turn that started this has ended.");
 
 interface Timer {
-  readonly handle: NodeJS.Timeout;
+  readonly handle: Handle;
   /** Absent for an interval, which holds no turn open. */
   readonly due?: number;
 }
@@ -41,7 +42,7 @@ export class Task {
   isBehind = (): boolean => false;
   #overtimeMs = 0;
   readonly #timers = new Map<unknown, Timer>();
-  #sleep: { readonly since?: number; readonly handle: NodeJS.Timeout } | undefined;
+  #sleep: { readonly since?: number; readonly handle: Handle } | undefined;
   #unsubscribe: (() => void) | undefined;
 
   constructor(

@@ -1,3 +1,4 @@
+import { shareErrorClasses } from "../values/error-classes.js";
 import { FatalError, JazError } from "../values/errors.js";
 
 /** A journal or trace cannot be opened, read or written. */
@@ -14,3 +15,5 @@ export class DivergenceError extends FatalError {
 export class CallInterruptedError extends JazError {
   override name = "CallInterruptedError";
 }
+
+shareErrorClasses({ JournalError, DivergenceError, CallInterruptedError });

@@ -1,4 +1,5 @@
 import * as hookErrors from "../hooks/errors.js";
+import { errorClassName } from "../values/error-classes.js";
 import * as coreErrors from "../values/errors.js";
 import * as traceErrors from "./errors.js";
 import type { TraceError } from "./trace.js";
@@ -16,7 +17,7 @@ const CLASSES = new Map(
 /** The nearest class of an error that every process has. */
 export function knownClassOf(error: Error): string {
   for (let holder = Object.getPrototypeOf(error); holder; holder = Object.getPrototypeOf(holder)) {
-    for (const [name, made] of CLASSES) if (made.prototype === holder) return name;
+    for (const [name, made] of CLASSES) if (made.prototype === holder || errorClassName(holder) === name) return name;
   }
   return "Error";
 }

@@ -1,3 +1,4 @@
+import { performance } from "../../values/real-time.js";
 import { drawBytes } from "../chance.js";
 import { fileApi } from "../policy/files.js";
 import { MAX_ALLOWANCE } from "../steps.js";

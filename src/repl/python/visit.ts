@@ -1,3 +1,4 @@
+import { performance } from "../../values/real-time.js";
 import { asError, markError } from "../outcome.js";
 import { refusal } from "../policy/allow-list.js";
 import type { Wire } from "../wire.js";

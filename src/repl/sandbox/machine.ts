@@ -1,5 +1,6 @@
 import type { Chance } from "../../core/repl.js";
 import { MemoryLimitError, messageOf, ReplError } from "../../values/errors.js";
+import { performance } from "../../values/real-time.js";
 import { counted } from "../../values/text.js";
 import { drawBytes } from "../chance.js";
 import type { Task } from "../task.js";

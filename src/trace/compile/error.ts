@@ -1,9 +1,12 @@
+import { shareErrorClasses } from "../../values/error-classes.js";
 import { JazError } from "../../values/errors.js";
 
 /** A run cannot be made into a workflow that does what it did. */
 export class CompileError extends JazError {
   override name = "CompileError";
 }
+
+shareErrorClasses({ CompileError });
 
 /** `where` is a turn or an invoke, and `why` goes on from there. */
 export const refusal = (where: string, why: string): CompileError =>

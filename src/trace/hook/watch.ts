@@ -1,3 +1,5 @@
+import { clearInterval, setInterval, type Timer } from "../../values/real-time.js";
+
 const TICK_MS = 100;
 
 export interface Hold {
@@ -15,7 +17,7 @@ export class Watch {
   readonly live = new Set<unknown>();
   readonly #holds = new Set<Hold>();
   #stillMs = 0;
-  #timer: NodeJS.Timeout | undefined;
+  #timer: Timer | undefined;
 
   stir(): void {
     this.#stillMs = 0;
