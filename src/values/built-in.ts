@@ -1,6 +1,7 @@
 import { descriptionOf } from "./describe.js";
+import { sharedState } from "./shared-state.js";
 
-const builtInDescriptions = new WeakMap<object, string | undefined>();
+const builtInDescriptions = sharedState("builtInDescriptions", () => new WeakMap<object, string | undefined>());
 
 /** Says that the runtime wrote an object's description, so that a journal outlives a change of it. */
 export function withBuiltInDescription<T extends object>(object: T): T {

@@ -10,6 +10,7 @@ type Slot =
   | "configured"
   // What is known of values
   | "descriptions"
+  | "builtInDescriptions"
   | "signatures"
   | "tools"
   | "prompts"

@@ -90,11 +90,11 @@ export class TurnChance implements Chance {
   }
 
   get stop(): RecordedStop | undefined {
-    return this.lead?.stop();
+    return this.lead ? this.lead.stop() : this.#inner?.stop;
   }
 
   isBehind(): boolean {
-    return this.lead?.isBehind() === true;
+    return (this.lead ?? this.#inner)?.isBehind?.() === true;
   }
 
   now(): number {
