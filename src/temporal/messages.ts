@@ -42,6 +42,8 @@ export interface Outcome {
   readonly error?: { readonly name: string; readonly message: string };
   /** The error ends the invokes above this one too. */
   readonly fatal?: boolean;
+  /** The budget refused a call of this invoke, but may still cover a smaller item of the batch. */
+  readonly budgetRemains?: boolean;
 }
 
 export interface Counts {
@@ -137,7 +139,8 @@ export interface Status {
 
 /** The `exchange` update of a budget. Each model call has an id, and goes through these in order. */
 export interface Exchange {
-  readonly claims: readonly (readonly [id: string, most: Spending])[];
+  /** `least` is for the shortest reply worth asking for. Release 9cea065 does not send it. */
+  readonly claims: readonly (readonly [id: string, most: Spending, least?: Spending])[];
   readonly inFlight: readonly string[];
   readonly charges: readonly (readonly [id: string, used: Spending])[];
 }

@@ -243,6 +243,35 @@ test("a batch that is cancelled or runs out of budget keeps the results that it 
   expect(await kinds(job)).toEqual([0, 1, CancelledError]);
 });
 
+test("an item that is too large for the budget fails alone, until no item could fit", async () => {
+  const text = "x".repeat(40_000);
+  const kinds = async (job) => (await job.result()).map(({ value, reason }) => value ?? reason.constructor);
+  // Too large from the start, in a child workflow, and in a later turn.
+  const codes = { 2: 'return invoke({ text: "x".repeat(40_000) })', 3: 'print("x".repeat(19_000))' };
+  cluster.script({ model: (call) => codes[numberIn(call)] ?? "return n" });
+  const items = [{ n: 0 }, { n: 1, text }, { n: 2 }, { n: 3 }, { n: 4 }];
+  const job = await client.map(items, { concurrency: 1, budget: { tokens: 20_000 } });
+  expect(await kinds(job)).toEqual([0, BudgetExhaustedError, BudgetExhaustedError, BudgetExhaustedError, 4]);
+
+  const poor = await client.map(items, { concurrency: 1, budget: { tokens: 500 } });
+  expect(await kinds(poor)).toEqual(items.map(() => BudgetExhaustedError));
+  expect(await poor.status()).toMatchObject({ done: 0, failed: 1 });
+});
+
+test("an item that is too large for the budget does not hold others up while a call is in flight", async () => {
+  const calls = cluster.script({
+    model: (call) => (numberIn(call) === 0 ? until(() => calls.model.length === 3).then(() => "return n") : "return n"),
+  });
+  const items = [{ n: 0 }, { n: 1 }, { n: 2, text: "x".repeat(40_000) }, { n: 3 }];
+  const job = await client.map(items, { concurrency: 2, budget: { tokens: 30_000 } });
+  expect((await job.result()).map(({ value, reason }) => value ?? reason.name)).toEqual([
+    0,
+    1,
+    "BudgetExhaustedError",
+    3,
+  ]);
+});
+
 test("cancelling a job stops the model calls of its grandchildren", async () => {
   const calls = cluster.script({ model: ({ depth }) => (depth < 3 ? `await Promise.all(${fanOut(2)})` : never()) });
   const job = await client.start({});

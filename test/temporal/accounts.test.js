@@ -43,3 +43,13 @@ test("no order of claims, repeats, silences and late charges lets calls use more
   };
   fc.assert(fc.property(fc.array(step, { maxLength: 80, size: "max" }), holds), { seed: 9, numRuns: 200 });
 });
+
+test("a claim that can never fit is answered at once, reserves nothing and keeps no other waiting", () => {
+  const accounts = new Accounts(TERMS);
+  const tokens = (count) => ({ usd: 0, calls: 1, tokens: count });
+  const claim = (...claims) => accounts.exchange({ claims, inFlight: [], charges: [] }, 0).map(([id]) => id);
+  claim(["first", tokens(40), tokens(10)]);
+  expect(claim(["huge", tokens(500), tokens(101)], ["small", tokens(40), tokens(10)])).toEqual(["huge", "small"]);
+  expect(claim(["just fits", tokens(500), tokens(100)])).toEqual([]);
+  expect(accounts.spentAt(Infinity).tokens).toBe(80);
+});

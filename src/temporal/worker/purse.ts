@@ -1,7 +1,7 @@
 import { randomUUID } from "node:crypto";
 import { setTimeout as sleep } from "node:timers/promises";
-import type { Hook } from "../../core/hook.js";
-import { assumedUse, type Demand } from "../../hooks/demand.js";
+import type { Hook, HookEvent } from "../../core/hook.js";
+import { assumedUse, type Demand, demandOf, MIN_OUTPUT_TOKENS } from "../../hooks/demand.js";
 import type { Settlement } from "../../hooks/gate.js";
 import { Ledger, type Spending, UNITS } from "../../hooks/ledger.js";
 import { ReplyCeilings } from "../../hooks/reply-ceilings.js";
@@ -17,7 +17,15 @@ const ASK_AGAIN_MS = { soonest: 50, rarest: 1_000 };
 
 interface Claim {
   readonly most: Spending;
+  readonly least: Spending;
   answer(spent: Spending | Error): void;
+}
+
+interface Listeners {
+  /** Given a promise for each call, which resolves once the budget knows what that call used. */
+  onBooking(booked: Promise<void>): void;
+  /** The budget cannot cover the first call of any item of a batch, however small its inputs. */
+  onSpent(): void;
 }
 
 /**
@@ -44,13 +52,12 @@ export class Purse {
     this.#limits = { usd: Infinity, calls: Infinity, tokens: Infinity, ...job.budget };
   }
 
-  /** `booking` is given a promise for each call, which resolves once the budget knows what that call used. */
-  hook(booking: (booked: Promise<void>) => void): Hook {
+  hook({ onBooking, onSpent }: Listeners): Hook {
     return {
       name: "budget",
       // So that a reply which the journal or another hook supplies costs nothing.
       last: true,
-      querySend: async ({ supplied, model, messages, maxOutputTokens, settled, signal }) => {
+      querySend: async ({ supplied, model, messages, maxOutputTokens, settled, signal, depth, side }) => {
         if (supplied) return;
         const id = randomUUID();
         const call = { model, messages, maxOutputTokens };
@@ -59,17 +66,26 @@ export class Purse {
         // Why a call was cancelled says nothing of what the provider did with it.
         const used = (end: Settlement) =>
           this.#chargeFor(assumedUse(demand), signal.aborted ? { ...end, error: undefined } : end);
-        booking(settled.then((end) => this.#charge(id, used(end))));
-        const spent = await this.#claim(id, this.#chargeFor(demand, { sent: true }));
+        onBooking(settled.then((end) => this.#charge(id, used(end))));
+        const spent = await this.#claim(id, demand);
         if (spent instanceof Error) return { abort: spent };
         this.#spent = spent;
         const pass = this.#ceilings.reserve(new Ledger(this.#limits, spent), call, demand);
-        if (pass instanceof Error) return { abort: pass };
+        if (pass instanceof Error) {
+          // Only an item's own calls are sure to have the model and the system prompt that all items share.
+          if (depth === 1 && !side && !this.#coversSystemPrompt(spent, call)) onSpent();
+          return { abort: pass };
+        }
         settled.then(pass?.release);
         demand = { ...demand, outputTokens: pass?.maxOutputTokens ?? demand.outputTokens };
         return { maxOutputTokens: pass?.maxOutputTokens };
       },
     };
+  }
+
+  #coversSystemPrompt(spent: Spending, { model, messages }: Pick<HookEvent<"querySend">, "model" | "messages">) {
+    const system = messages.filter(({ role }) => role === "system");
+    return new Ledger(this.#limits, spent).hasRoomFor(1, demandOf(model, system));
   }
 
   #chargeFor(demand: Demand, settlement: Settlement): Spending {
@@ -80,9 +96,11 @@ export class Purse {
     return UNITS.every((unit) => Number.isFinite(spent[unit])) ? spent : NOTHING;
   }
 
-  #claim(id: string, most: Spending): Promise<Spending | Error> {
+  #claim(id: string, demand: Demand): Promise<Spending | Error> {
+    const shortest = { ...demand, outputTokens: Math.min(demand.outputTokens, MIN_OUTPUT_TOKENS) };
+    const [most, least] = [this.#chargeFor(demand, { sent: true }), this.#chargeFor(shortest, { sent: true })];
     return new Promise((answer) => {
-      this.#claims.set(id, { most, answer });
+      this.#claims.set(id, { most, least, answer });
       this.#deal();
     });
   }
@@ -116,7 +134,7 @@ export class Purse {
   }
 
   async #exchange(): Promise<boolean> {
-    const claims = [...this.#claims].slice(0, MOST_CLAIMS).map(([id, { most }]) => [id, most] as const);
+    const claims = [...this.#claims].slice(0, MOST_CLAIMS).map(([id, { most, least }]) => [id, most, least] as const);
     const exchange: Exchange = { claims, inFlight: [...this.#inFlight], charges: [...this.#charges] };
     const waiting = this.#onBooked;
     this.#onBooked = [];

@@ -127,14 +127,21 @@ export class ShiftRun {
       send: (frame, inputs, options) => sendChild(setting, frame, inputs, options),
     });
     askers.set(defaults, questioner(setting));
-    const budget = purse?.hook((booked) => {
-      this.#bookings.add(booked);
-      booked.then(() => this.#bookings.delete(booked));
+    let budgetRemains = true;
+    const budget = purse?.hook({
+      onBooking: (booked) => {
+        this.#bookings.add(booked);
+        booked.then(() => this.#bookings.delete(booked));
+      },
+      onSpent: () => {
+        budgetRemains = false;
+      },
     });
     const hooks = { outer: [this.#checkpoints.hook, journal, this.#stillness.hook], inner: budget ? [budget] : [] };
     // The last lines go with the activity's result, which saves an update.
     const onExit = () => this.#link.close();
-    return runAgent(work, { ...setting, defaults, hooks, signal: this.#running.signal, onExit });
+    const outcome = await runAgent(work, { ...setting, defaults, hooks, signal: this.#running.signal, onExit });
+    return outcome.error?.name === "BudgetExhaustedError" ? { ...outcome, budgetRemains } : outcome;
   }
 
   async #open(parcel: Parcel): Promise<string> {

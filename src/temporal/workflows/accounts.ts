@@ -62,8 +62,15 @@ export class Accounts {
     let committed = this.spentAt(Infinity);
     let open = [...this.#holds.values()].filter((hold) => hold.until > now);
     const grants: [string, Spending][] = [];
-    for (const [id, wanted] of claims) {
+    const exceeds = (least: Spending) =>
+      UNITS.some((unit) => spent[unit] + least[unit] > (this.terms.limits[unit] ?? Infinity));
+    for (const [id, wanted, least] of claims) {
       let hold = this.#holds.get(id);
+      // Its worker will refuse it on seeing `spent`, so it reserves nothing and keeps no other call waiting.
+      if (!hold && least && exceeds(least)) {
+        grants.push([id, spent]);
+        continue;
+      }
       if (!hold) {
         // A call in flight may leave more than it holds. With none, this one gets all that is left, to fit itself to.
         if (open.length > 0 && UNITS.some((unit) => wanted[unit] > left(unit, committed))) break;

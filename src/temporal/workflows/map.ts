@@ -1,4 +1,4 @@
-import { condition } from "@temporalio/workflow";
+import { condition, patched } from "@temporalio/workflow";
 import { CANCELLED } from "../endings.js";
 import type { Batch, Ending, Outcome, Task } from "../messages.js";
 import { type Carried, Family } from "./family.js";
@@ -25,8 +25,10 @@ function taskFor({ job, pages }: Batch, item: number): Task {
 export function jazMap(batch: Batch, carried?: Carried, progress: Progress = { next: 0 }): Promise<Ending> {
   const { job, pages, concurrency } = batch;
   const total = pages.reduce((sum, { count }) => sum + count, 0);
-  const onEnd = (_: string, { error, fatal }: Outcome) => {
-    if (fatal && error?.name === "BudgetExhaustedError") progress.halted ??= { error };
+  const onEnd = (_: string, { error, fatal, budgetRemains }: Outcome) => {
+    if (!fatal || error?.name !== "BudgetExhaustedError") return;
+    // A worker of release 9cea065 halts the batch in any case, and may have run this workflow beside newer ones.
+    if (!(budgetRemains && patched("large-item-fails-alone"))) progress.halted ??= { error };
   };
   return Family.run({ job, total, onEnd }, carried, async (family) => {
     const more = () => progress.next < total && !progress.halted;
