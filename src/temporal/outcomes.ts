@@ -3,7 +3,6 @@ import { toError } from "../values/errors.js";
 import { clip } from "../values/text.js";
 import { type Client, isNamed } from "./connection.js";
 import { endingIn } from "./endings.js";
-import { ClusterError } from "./errors.js";
 import type { Ending, Outcome, Parcel } from "./messages.js";
 import type { Sender } from "./parcels.js";
 import type { Veil } from "./secrets.js";
@@ -32,7 +31,7 @@ export async function openOutcome(
   return () => {
     if (!error) return text && unpack(text, names);
     if (text) throw toError(unpack(text, names));
-    throw error.name === "ClusterError" ? new ClusterError(error.message) : errorNamed(error);
+    throw errorNamed(error);
   };
 }
 

@@ -1,10 +1,11 @@
 import { types } from "node:util";
 import { blankError } from "../trace/stored-errors.js";
 import { decode, encode } from "../trace/stored-values.js";
-import { messageOf, UsageError } from "../values/errors.js";
+import { JazError, messageOf, UsageError } from "../values/errors.js";
 import { GETTER, keyText, ownValue } from "../values/glimpse.js";
 import { className, isIdentifier, isObject, isPlainObject } from "../values/kinds.js";
 import { Prompt } from "../values/prompt.js";
+import { ClusterError } from "./errors.js";
 
 /** Fits wherever a model or a schema does, and says nothing of a result's type. */
 type Opaque = string & { readonly named: unique symbol };
@@ -102,12 +103,35 @@ function stepsFrom(value: object): (readonly [step: string, held: unknown])[] {
 }
 
 export function unpack(text: string, names: Names): unknown {
-  return decode(text, {
-    Named: (name: string) => names.lookUp(name),
+  const ours = new Set<unknown>();
+  const value = decode(text, {
+    Named(name: string) {
+      const found = names.lookUp(name);
+      ours.add(found);
+      return found;
+    },
     Prompt: ([words, values]: [string, Record<string, unknown>]) => new Prompt(words, values),
   });
+  if (text.includes('"ClusterError"')) restoreClusterErrors(value, ours);
+  return value;
+}
+
+/**
+ * A `ClusterError` is stored as a `JazError` of that name, since the layer that stores errors does not know the class.
+ * It is mended on reading, because the stored text goes into the ids of child workflows and so cannot change.
+ */
+function restoreClusterErrors(root: unknown, skipped: ReadonlySet<unknown>): void {
+  const found = new Set([root]);
+  for (const value of found) {
+    if (!isObject(value) || skipped.has(value) || ArrayBuffer.isView(value)) continue;
+    if (Object.getPrototypeOf(value) === JazError.prototype && ownValue(value, "name") === "ClusterError") {
+      Object.setPrototypeOf(value, ClusterError.prototype);
+    }
+    for (const [, held] of stepsFrom(value)) found.add(held);
+    if (value instanceof Error) found.add(ownValue(value, "errors"));
+  }
 }
 
 /** For an error of which only the name and the message travelled. */
 export const errorNamed = ({ name, message }: { name: string; message: string }): Error =>
-  Object.assign(blankError(name), { name, message });
+  name === "ClusterError" ? new ClusterError(message) : Object.assign(blankError(name), { name, message });

@@ -272,6 +272,29 @@ test("an item that is too large for the budget does not hold others up while a c
   ]);
 });
 
+test("a ClusterError that a worker raises keeps its class", async () => {
+  // As if the workflow that kept the job's inputs had been deleted.
+  const job = { id: "robbed", prefix: "robbed/0", failoverMs: 30_000 };
+  const task = { job, key: job.id, depth: 1, work: { kept: "robbed/0/data/0" }, index: 0 };
+  await cluster.sdk.workflow.start("jazInvoke", { workflowId: job.id, taskQueue: "jaz", args: [task] });
+  const error = await client
+    .attach(job.id)
+    .result()
+    .catch((thrown) => thrown);
+  expect([error.constructor, error.message]).toEqual([ClusterError, expect.stringContaining("no longer has")]);
+});
+
+test("a ClusterError inside a result keeps its class across two workflows", async () => {
+  const codes = ["return invoke({})", "return Promise.allSettled([invoke({})])"];
+  const calls = cluster.script({ model: ({ depth }) => codes[depth - 1] ?? never() });
+  const job = await client.start({});
+  await until(() => calls.model.length === 3);
+  const childOf = async (id) => (await cluster.sdk.workflow.getHandle(id).query("status")).children[0];
+  await cluster.sdk.workflow.getHandle(await childOf(await childOf(job.id))).terminate();
+  const [{ reason }] = await job.result();
+  expect([reason.constructor, reason.message]).toEqual([ClusterError, expect.stringContaining("was terminated")]);
+});
+
 test("cancelling a job stops the model calls of its grandchildren", async () => {
   const calls = cluster.script({ model: ({ depth }) => (depth < 3 ? `await Promise.all(${fanOut(2)})` : never()) });
   const job = await client.start({});
