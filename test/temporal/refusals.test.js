@@ -60,7 +60,31 @@ test("one bad item, or a bad scope, stops a whole batch", async () => {
   expect(await refusal(client.map(new Array(100_001)))).toMatch(/at most 100,000 items/);
 });
 
+test("a name that no REPL takes is refused with its place", async () => {
+  expect(await refusal(client.start({ "first name": 1 }))).toMatch(/^inputs: "first name" cannot name a variable/);
+  expect(await refusal(client.start(prompt`Read ${{ "2nd": 1 }}`))).toMatch(/^inputs: "2nd" cannot name/);
+  expect(await refusal(client.map([{ n: 1 }, { invoke: 1 }]))).toMatch(/^items\[1\]: "invoke" cannot name/);
+  expect(await refusal(client.map([], { scope: { "a-b": 1 } }))).toMatch(/^scope: "a-b" cannot name/);
+  expect(await refusal(client.start({ n: 1 }, { scope: { n: 2 } }))).toMatch(/^inputs: "n" cannot be both/);
+});
+
+test("what depends on a worker's REPL, keys, files or addresses is not refused", async () => {
+  vi.stubEnv("OPENAI_BASE_URL", "not an address");
+  const models = ["openai/any", "azure/ours", "vertex/x", "local", "local/~/a.gguf", "vllm/x", "sglang/x", "copilot/x"];
+  for (const model of models) {
+    // The client gets as far as the last item.
+    const items = [{ lambda: 1, function: 2, $: 3, print: 4 }, 7];
+    expect(await refusal(client.map(items, { model }))).toMatch(/^items\[1\] must be an object/);
+  }
+});
+
 test.each([
+  [{ model: "gpt-6" }, /"gpt-6" must be written as "provider\/name"/],
+  [{ model: "opnai/gpt-6" }, /with one of: openai/],
+  [{ model: "openai/" }, /must be written as/],
+  [{ model: "" }, /must be written as/],
+  [{ model: "vllm" }, /name of the served model/],
+  [{ model: "local/a b" }, /must be the path of a .gguf file/],
   [{ hooks: [] }, /hooks cannot travel/],
   [{ model: scripted([]) }, /model cannot travel/],
   [{ returns: Shop }, /returns is a function, so it cannot travel/],

@@ -11,6 +11,7 @@ import { counted } from "../../values/text.js";
 import type { JobFacts } from "../messages.js";
 import { CLIENT_NAMES, Named, pack, Stuck } from "../travel.js";
 import { packReturns, packVariables, type Work } from "../work.js";
+import { checkModelId, checkVariableNames } from "./checks.js";
 
 export interface JobOptions<Returns extends Schema = Schema> {
   /** Names the job in Temporal, and for `attach`. Default: a random one. */
@@ -119,6 +120,7 @@ export async function worksOf({ items, pathOf, options, secrets }: Order): Promi
       'options.model cannot travel. Give "provider/name", or named(...) for one in the module\'s values.',
     );
   }
+  if (typeof model === "string") checkModelId(model);
   const returns = outlineOf(options.returns);
   try {
     const common = {
@@ -126,8 +128,13 @@ export async function worksOf({ items, pathOf, options, secrets }: Order): Promi
       scope: packVariables(scope, "scope", packer),
       ...packReturns(returns, packer),
     };
-    const inputsOf = (item: unknown, at: number) => packVariables(inputsIn(item, pathOf(at)), pathOf(at), packer);
-    const works = Array.from(items, (item, at) => ({ ...common, inputs: inputsOf(item, at) }));
+    checkVariableNames("scope", [], common.scope);
+    const works = Array.from(items, (item, at) => {
+      const path = pathOf(at);
+      const inputs = packVariables(inputsIn(item, path), path, packer);
+      checkVariableNames(path, inputs, common.scope);
+      return { ...common, inputs };
+    });
     screen(texts, await secrets());
     if (returns !== undefined && !(returns instanceof Named)) await toShape(returns, { name: "returns" });
     return works;
