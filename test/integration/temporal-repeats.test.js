@@ -6,7 +6,7 @@ import { afterAll, beforeAll, expect, test } from "vitest";
 import { numberIn, openCluster } from "../temporal/cluster.js";
 import { until } from "../temporal/processes.js";
 
-const inputs = { ticket: named("ticket"), note: named("note"), shop: named("shop") };
+const inputs = { ticket: named("ticket"), note: named("note"), shop: named("shop"), firstTime: named("firstTime") };
 const clients = {};
 /** What the model says in each test, by the `story` of its job. */
 const stories = {};
@@ -15,11 +15,23 @@ let calls;
 
 const callsOf = (story) => calls.model.filter(({ opening }) => opening.includes(`story-${story}`));
 const isAsleep = async (id) => (await cluster.sdk.workflow.getHandle(id).describe()).raw.pendingActivities.length === 0;
+const sleeps = {};
+/** Gives the reply once the story's root has left its worker for the first time. */
+function afterSleep(story, reply) {
+  sleeps[story] ??= until(() => isAsleep(story));
+  return sleeps[story].then(() => reply);
+}
 const asked = (job) => until(async () => (await job.approvals())[0]);
 
 function start(queue, story, model) {
   stories[story] = model;
-  return clients[queue].start({ ...inputs, story: `story-${story}` });
+  return clients[queue].start({ ...inputs, story: `story-${story}` }, { id: story });
+}
+
+function open(queue, onDivergence, flags = []) {
+  const { address } = cluster.server;
+  clients[queue] ??= temporalClient({ address, namespace: "default", tls: false, taskQueue: queue });
+  return cluster.addWorker(queue, [...flags, "--task-queue", queue], { ON_DIVERGENCE: onDivergence });
 }
 
 beforeAll(async () => {
@@ -28,14 +40,12 @@ beforeAll(async () => {
     model: (call) => Object.entries(stories).find(([story]) => call.opening.includes(`story-${story}`))[1](call),
     tool: ({ argument }) => argument,
   });
-  const open = async (queue) => {
-    const { address } = cluster.server;
-    clients[queue] = temporalClient({ address, namespace: "default", tls: false, taskQueue: queue });
-    await cluster.addWorker(queue, ["--slots", 1, "--task-queue", queue], { ON_DIVERGENCE: queue });
+  const crowd = async (queue) => {
+    await open(queue, queue, ["--slots", 1]);
     // Its timer keeps it on the worker, which is then crowded: any other invoke leaves after a second of waiting.
-    await asked(await start(queue, "crowd", () => "setInterval(() => {}, 60_000); await shop.refund(0)"));
+    await asked(await start(queue, `crowd-${queue}`, () => "setInterval(() => {}, 3_600_000); await shop.refund(0)"));
   };
-  await Promise.all(["throw", "live"].map(open));
+  await Promise.all(["throw", "live"].map(crowd));
 });
 afterAll(async () => {
   await Promise.all(Object.values(clients).map((client) => client.close()));
@@ -55,10 +65,75 @@ test.concurrent("a repeated parent does not start a second child in the place of
   expect([callsOf("strict").length, notesOf("throw").length]).toEqual([2, 1]);
 });
 
-test.concurrent("one that may go live starts a second child, and then stays, so there is no third", async () => {
+test.concurrent("one that may go live takes the result of its first child, and starts no second", async () => {
   const job = await start("live", "lenient", varying);
   const id = await job.result();
-  expect(notesOf("live").map(({ argument }) => argument === id)).toEqual([false, true]);
+  expect([callsOf("lenient").length, notesOf("live").map(({ argument }) => argument)]).toEqual([2, [id]]);
+});
+
+test.concurrent("children that come in another order keep their own results, beside one whose inputs vary", async () => {
+  // The order is reversed when the parent is repeated.
+  const code = `const ns = firstTime("order") ? [1, 2, 3, 4] : [4, 3, 2, 1];
+    const results = await Promise.all(ns.map((n) => invoke({ story, n, id: n === 1 ? ticket() : "" })));
+    return ns.map((n, at) => [n, results[at]])`;
+  const job = await start("live", "reordered", ({ depth }) =>
+    depth === 1 ? code : afterSleep("reordered", "return 10 * n"),
+  );
+  expect([await job.result(), callsOf("reordered").length]).toEqual([[4, 3, 2, 1].map((n) => [n, 10 * n]), 5]);
+});
+
+test.concurrent("a child that stood in for another still answers when it is asked for itself", async () => {
+  const code = `const first = firstTime("twice") ? [] : [await invoke({ story, n: 0 })];
+    return [...first, await invoke({ story, n: 1 })]`;
+  const job = await start("live", "twice", ({ depth }) => (depth === 1 ? code : afterSleep("twice", "return n")));
+  expect([await job.result(), callsOf("twice").length]).toEqual([[1, 1], 2]);
+});
+
+test.concurrent("a child that an earlier turn asks for only when it is repeated is started, once", async () => {
+  const root = [
+    'const extra = firstTime("extra") ? 0 : await invoke({ story, n: 1, id: ticket() })',
+    "return [await invoke({ story, n: 2, id: ticket() }), await shop.refund(extra)]",
+  ];
+  const job = await start("live", "extra", ({ depth, turn }) =>
+    depth === 1 ? root[turn] : afterSleep("extra", "return n"),
+  );
+  const call = await asked(job);
+  await until(() => isAsleep(job.id));
+  await call.approve();
+  expect([await job.result(), callsOf("extra").length]).toEqual([[2, 1], 4]);
+});
+
+test.concurrent("takeovers start no further copies of children, even if what their parent printed varies", async () => {
+  let worker = await open("moving", "live");
+  const root = [
+    "const id = ticket(); print(id)",
+    "const sizes = []; for (const n of [0, 1, 2]) sizes.push(await invoke({ story, n, id, note, shop })); return sizes",
+  ];
+  const job = await start("moving", "moving", ({ depth, turn }) =>
+    depth === 1 ? root[turn] : "await note(n); return shop.refund(n)",
+  );
+  for (const n of [0, 1, 2]) {
+    const call = await asked(job);
+    expect(call.argument).toBe(n);
+    if (n > 0) {
+      worker.signal("SIGTERM");
+      await worker.exit;
+      worker = await open("moving", "live");
+    }
+    await call.approve();
+  }
+  await worker.until(async () => (await job.status()).state !== "running" || (await job.approvals()).length > 0);
+  expect([callsOf("moving").length, notesOf("moving").map(({ argument }) => argument)]).toEqual([5, [0, 1, 2]]);
+  expect(await job.result()).toEqual([0, 1, 2]);
+  expect(worker.output).toContain("with other inputs");
+});
+
+test.concurrent("an invoke with no sub-invoke still goes live where it differs", async () => {
+  const job = await start("live", "childless", ({ turn }) => ["print(ticket())", "return shop.refund(1)"][turn]);
+  await asked(job);
+  await until(() => isAsleep(job.id));
+  await (await asked(job)).approve();
+  expect([await job.result(), callsOf("childless").map(({ turn }) => turn)]).toEqual([1, [0, 1, 1]]);
 });
 
 test.concurrent("a call whose argument differs each time is asked about twice, not for ever", async () => {

@@ -34,6 +34,7 @@ const effect = (name, idempotent) =>
     run: (argument, { callId, signal }) => ask("tool", { name, argument, callId }, signal),
   });
 
+const seen = new Set();
 const shop = { refund: effect("refund", false) };
 
 export default {
@@ -49,6 +50,7 @@ export default {
     consult: tool({ description: "consult", run: () => invoke({ adviser: true, shop }) }),
     rates: { usd: 0.9 },
     ticket: () => randomUUID(),
+    firstTime: (name) => !seen.has(name) && Boolean(seen.add(name)),
     shopKey: () => SHOP_API_KEY,
     wordy: model("wordy", { price: { input: 1, output: 10 }, maxOutputTokens: undefined, outputLimit: 128_000 }),
     Day: z.string().transform((text) => new Date(text)),

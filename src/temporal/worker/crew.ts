@@ -18,10 +18,7 @@ export class Crew {
   readonly #purses = new Map<string, { purse: Purse; users: number }>();
   #stopping = false;
 
-  constructor(
-    private readonly place: Workplace,
-    private readonly warn: (text: string) => void,
-  ) {}
+  constructor(private readonly place: Workplace) {}
 
   async run(shift: Shift, activity: Activity): Promise<ShiftEnd> {
     const { workflowExecution } = activity.info;
@@ -42,7 +39,7 @@ export class Crew {
       this.#shifts.set(run, running);
       return await running;
     } catch (error) {
-      this.warn(`${workflowExecution.workflowId} is left to another worker: ${reasonOf(error)}.`);
+      this.place.warn(`${workflowExecution.workflowId} is left to another worker: ${reasonOf(error)}.`);
       throw error;
     } finally {
       clearInterval(beat);

@@ -21,6 +21,8 @@ const MOST_OUT = { child: 200, question: 100 };
 
 interface Waiter {
   readonly kind: Errand["kind"];
+  /** The errand that it waits for: its own, or an earlier child that is reused in its place. */
+  target: string;
   resolve(settlement: Settlement): void;
 }
 
@@ -31,6 +33,8 @@ export class Errands {
   /** The children that the workflow has started. */
   readonly started = new Set<string>();
   readonly #waiters = new Map<string, Waiter>();
+  /** The id of the waiter that each reused child answers, by the child's id. */
+  readonly #reusedBy = new Map<string, string>();
   readonly #out = { child: new Set<string>(), question: new Set<string>() };
   readonly #queued = { child: new Map<string, Request>(), question: new Map<string, Request>() };
   #advancing = false;
@@ -55,6 +59,23 @@ export class Errands {
     return undefined;
   }
 
+  /** Has earlier children answer those that are held back, and gives how many do. */
+  reuseForHeldBack(): number {
+    const held = new Map<string, Place>();
+    for (const [id, request] of this.#queued.child) if (this.#isHeld(request)) held.set(id, request.place);
+    const pairs = this.precedents.pair(held);
+    for (const [id, earlier] of pairs) {
+      Object.assign(this.#waiters.get(id) ?? {}, { target: earlier });
+      this.#queued.child.delete(id);
+      this.#reusedBy.set(earlier, id);
+      this.#out.child.add(earlier);
+      const known = this.settled.get(earlier);
+      if (known !== undefined) this.settle(earlier, known);
+    }
+    if (pairs.size > 0) this.#advanceSoon();
+    return pairs.size;
+  }
+
   startHeldBack(): void {
     this.precedents.waive();
     this.#advanceSoon();
@@ -71,24 +92,37 @@ export class Errands {
       if (this.started.has(id)) this.#out[kind].add(id);
       else this.#queued[kind].set(id, errand.request());
       let unsubscribe = () => {};
-      this.#waiters.set(id, { kind, resolve: (settlement) => [unsubscribe(), resolve(settlement)] });
+      const waiter: Waiter = { kind, target: id, resolve: (settlement) => [unsubscribe(), resolve(settlement)] };
+      this.#waiters.set(id, waiter);
       unsubscribe = onCancel((reason) => {
-        if (this.#out[kind].has(id)) this.link.request({ withdraw: id });
-        this.#forget(id, kind);
+        const wasOut = this.#out[kind].has(waiter.target);
+        this.#forget(id, waiter);
+        if (wasOut && !this.#out[kind].has(waiter.target)) this.link.request({ withdraw: waiter.target });
         reject(reason);
       });
     });
   }
 
   settle(id: string, settlement: Settlement): void {
-    const waiter = this.#waiters.get(id);
-    if (!waiter) return void this.settled.set(id, settlement);
-    this.#forget(id, waiter.kind);
-    waiter.resolve(settlement);
+    // A child that was reused for another may still be asked for by its own id.
+    if (!this.#waiters.has(id)) this.settled.set(id, settlement);
+    for (const [waiterId, waiter] of this.#waitersFor(id)) {
+      this.#forget(waiterId, waiter);
+      waiter.resolve(settlement);
+    }
   }
 
-  #forget(id: string, kind: Errand["kind"]): void {
-    for (const holder of [this.#waiters, this.#out[kind], this.#queued[kind]]) holder.delete(id);
+  #waitersFor(target: string): [id: string, waiter: Waiter][] {
+    return [...new Set([this.#reusedBy.get(target) ?? target, target])].flatMap((id) => {
+      const waiter = this.#waiters.get(id);
+      return waiter ? [[id, waiter]] : [];
+    });
+  }
+
+  #forget(id: string, { kind, target }: Waiter): void {
+    this.#waiters.delete(id);
+    this.#queued[kind].delete(id);
+    if (this.#waitersFor(target).length === 0) this.#out[kind].delete(target);
     this.#advanceSoon();
   }
 

@@ -14,7 +14,10 @@ export interface WorkerModule extends Omit<Options, "signal"> {
   values?: Readonly<Record<string, unknown>>;
   /** Credentials to keep out of Temporal, beyond those in the environment and the stored keys. */
   secrets?: readonly string[];
-  /** What to do where an invoke that is taken over differs from its journal. Default: `"throw"`. */
+  /**
+   * What to do where an invoke that is repeated differs from its journal. Default: `"throw"`. Once the invoke has
+   * started a sub-invoke, `"live"` acts as `"ignore"`, so that no child is run twice.
+   */
   onDivergence?: OnDivergence;
 }
 

@@ -32,6 +32,7 @@ export interface Workplace {
   readonly secrets: readonly string[];
   readonly reader: Reader;
   readonly slots: Slots;
+  warn(text: string): void;
 }
 
 /** One activity: an invoke on this worker, from repeating its journal until it ends, is handed over or falls asleep. */
@@ -53,6 +54,7 @@ export class ShiftRun {
   #heard = 0;
   #heldMs = 0;
   #listening = false;
+  #warnedOfReuse = false;
   #reclaimSlot: (() => void) | undefined;
 
   constructor(
@@ -118,7 +120,10 @@ export class ShiftRun {
     const [errands, sender, veil] = [this.#errands, this.#sender, this.#veil];
     const works: Work[] = JSON.parse(await this.#open(task.work));
     const work = await openWork(works[task.index] as Work, (parcel) => this.#open(parcel), provisions.names);
-    const journal = this.#link.journal(await this.#readLog(), provisions.onDivergence);
+    const lines = await this.#readLog();
+    // Going live discards the later turns, and the model's new replies would start their sub-invokes again.
+    const keepsToJournal = provisions.onDivergence === "live" && this.#precedents.hasChildren;
+    const journal = this.#link.journal(lines, keepsToJournal ? "ignore" : provisions.onDivergence);
 
     const setting = { task, provisions, sender, veil, errands, ...this.workflow };
     const defaults = defaultsWith({
@@ -158,16 +163,16 @@ export class ShiftRun {
 
   /** All is fetched first, since a run that is repeated takes a long wait for a sign that it has diverged. */
   async #readLog(): Promise<string[]> {
-    const texts: string[] = [];
+    const lines: string[][] = [];
     const entries = await this.#read(() => this.place.reader.entriesOf(this.shift.log));
-    this.#precedents.read(entries);
     await severalAtOnce(entries, async (entry, at) => {
-      if ("lines" in entry) texts[at] = await this.#open(entry.lines);
+      if ("lines" in entry) lines[at] = (await this.#open(entry.lines)).split("\n");
       else if ("started" in entry) this.#errands.started.add(entry.started);
       else if ("ended" in entry) await this.#hear({ id: entry.ended, outcome: entry.outcome });
       else await this.#hear({ id: entry.answered, answer: entry.answer });
     });
-    return texts.flatMap((text) => text.split("\n"));
+    for (const [at, entry] of entries.entries()) this.#precedents.read(entry, lines[at] ?? []);
+    return lines.flat();
   }
 
   async #hear(news: News): Promise<void> {
@@ -178,6 +183,7 @@ export class ShiftRun {
   }
 
   #followErrands(): void {
+    this.#stillness.stir();
     const waiting = this.#errands.count > 0 && !this.#talking.signal.aborted;
     if (waiting) this.#reclaimSlot ??= this.place.slots.lend();
     else this.#reclaimSlot = void this.#reclaimSlot?.();
@@ -199,16 +205,32 @@ export class ShiftRun {
     const still = this.#checkpoints.isQuiet && this.#stillness.waitsOnlyFor(this.#errands.count);
     const held = this.#errands.heldBack;
     this.#heldMs = held ? this.#heldMs + TICK_MS : 0;
-    const stuck = (still && this.#stillness.hasLasted("usual")) || this.#heldMs > MOST_HELD_MS;
     if (!held && still) this.#sleepIfDue();
-    if (!held || !stuck) return;
-    if (this.place.provisions.onDivergence === "throw") this.#diverge(held);
-    else this.#errands.startHeldBack();
+    if (!held) return;
+    const overdue = this.#heldMs > MOST_HELD_MS;
+    const stuck = overdue || (still && this.#stillness.hasLasted("usual"));
+    if (this.place.provisions.onDivergence === "throw") {
+      if (stuck) this.#diverge(held);
+      return;
+    }
+    // Until then, the code may yet ask for an earlier child with the very inputs that it had.
+    const blocked = this.#checkpoints.isQuiet && this.#stillness.isBlockedOn(this.#errands.count);
+    if (overdue || (blocked && this.#stillness.hasLasted("beforeReuse"))) this.#reuseChildren();
+    if (stuck) this.#errands.startHeldBack();
+  }
+
+  #reuseChildren(): void {
+    if (this.#errands.reuseForHeldBack() === 0 || this.#warnedOfReuse) return;
+    this.#warnedOfReuse = true;
+    this.place.warn(
+      `${this.workflow.workflowId} was repeated from its journal and asked for a sub-invoke with other inputs. ` +
+        "It gets the result for the first inputs. Make a tool() of any function whose result varies.",
+    );
   }
 
   #sleepIfDue(): void {
     const patience = this.place.slots.crowded ? "crowded" : this.#errands.hasQuestions ? "usual" : "forChildren";
-    if (this.#precedents.strayed || !this.#stillness.hasLasted(patience)) return;
+    if (this.#precedents.hasUnusedAnswers || !this.#stillness.hasLasted(patience)) return;
     const heard = this.#heard;
     this.#checkpoints.halt(() => this.#leave({ heard }));
   }

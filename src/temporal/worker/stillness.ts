@@ -3,7 +3,7 @@ import type { Chance } from "../../core/repl.js";
 import { TurnChance } from "../../trace/hook/chance.js";
 
 /** Most children end sooner than a person answers, and a parent that has left is repeated for each one that does. */
-const PATIENCE_MS = { crowded: 1_000, usual: 10_000, forChildren: 600_000 };
+const PATIENCE_MS = { beforeReuse: 250, crowded: 1_000, usual: 10_000, forChildren: 600_000 };
 /** A long journal takes long to repeat, so its invoke stays in memory for longer. */
 const PATIENCE_PER_TURN_MS = 100;
 
@@ -14,20 +14,34 @@ export class Stillness {
   #stirredAt = performance.now();
   /** For each invoke whose code is running: the timers and host promises that it waits for. */
   readonly #waits = new Map<string, Set<object>>();
+  /** Those of them that have settled, and are held back to keep the order in the journal. */
+  readonly #deferred = new WeakSet<object>();
 
   stir(): void {
     this.#stirredAt = performance.now();
   }
 
   waitsOnlyFor(errands: number): boolean {
+    return this.#areErrands(this.#allWaits().length, errands);
+  }
+
+  /** Whether nothing can happen until an errand ends. What the journal holds back is waiting for one too. */
+  isBlockedOn(errands: number): boolean {
+    return this.#areErrands(this.#allWaits().filter((wait) => !this.#deferred.has(wait)).length, errands);
+  }
+
+  #allWaits(): object[] {
+    return [...this.#waits.values()].flatMap((waits) => [...waits]);
+  }
+
+  #areErrands(waits: number, errands: number): boolean {
     if (errands === 0 || this.#waits.size < this.#invokes) return false;
-    const waits = [...this.#waits.values()].reduce((sum, { size }) => sum + size, 0);
     // Each invoke but the first is a child that runs here, for which its parent waits.
     return waits <= errands + this.#invokes - 1;
   }
 
   hasLasted(patience: keyof typeof PATIENCE_MS): boolean {
-    const extraMs = patience === "crowded" ? 0 : PATIENCE_PER_TURN_MS * this.#turns;
+    const extraMs = patience === "crowded" || patience === "beforeReuse" ? 0 : PATIENCE_PER_TURN_MS * this.#turns;
     return performance.now() - this.#stirredAt > PATIENCE_MS[patience] + extraMs;
   }
 
@@ -55,12 +69,14 @@ export class Stillness {
       wait: () => {
         const due = chance.wait();
         waits.add(due);
-        return (deliver) =>
+        return (deliver) => {
+          this.#deferred.add(due);
           due(() => {
             waits.delete(due);
             this.stir();
             deliver();
           });
+        };
       },
     };
   }

@@ -32,10 +32,8 @@ export async function runWorker(module: unknown, options: WorkerOptions): Promis
   const taskQueue = taskQueueOf(options);
   const secrets = [...knownSecrets([...provisions.secrets, reach.apiKey]).keys()];
   const slots = new Slots(options.slots);
-  const crew = new Crew(
-    { client, taskQueue, provisions, secrets, slots, reader: new Reader(client) },
-    options.onWarning,
-  );
+  const reader = new Reader(client);
+  const crew = new Crew({ client, taskQueue, provisions, secrets, slots, reader, warn: options.onWarning });
 
   const logger = new sdk.DefaultLogger("WARN", ({ message, meta }: { message: string; meta?: { error?: unknown } }) => {
     if (!UNREPORTED.includes(message)) options.onWarning(meta?.error ? `${message}: ${meta.error}` : message);
