@@ -17,7 +17,7 @@ export const numberIn = ({ opening }) => Number(/name="n"[^>]*>\s*(\d+)/.exec(op
  * A Temporal server, a client, and the hub that the workers' model and tools call. `script({ model, tool })` sets what
  * those answer, and gives the lists of their calls. A call has `closed` once its worker has hung up.
  */
-export async function openCluster(serverFlags) {
+export async function openCluster(serverFlags, module = MODULE) {
   let current;
   const hub = createServer(async (request, response) => {
     const call = await json(request).catch(() => undefined);
@@ -50,7 +50,7 @@ export async function openCluster(serverFlags) {
         SHOP_API_KEY,
         ...more,
       };
-      const worker = await startWorker(MODULE, env, flags);
+      const worker = await startWorker(module, env, flags);
       workers.push(worker);
       return worker;
     },

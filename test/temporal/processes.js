@@ -7,7 +7,8 @@ import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { fileURLToPath } from "node:url";
 
-export const JAZ = fileURLToPath(new URL("../../dist/cli/main.js", import.meta.url));
+export const DIST = fileURLToPath(new URL("../../dist", import.meta.url));
+export const JAZ = join(DIST, "cli/main.js");
 
 /** Asks until the answer is truthy, and gives that. */
 export async function until(ask, everyMs = 100) {
@@ -73,8 +74,10 @@ export async function startServer(flags = [], given = undefined) {
   return Object.assign(server, { address, port });
 }
 
+/** `env.JAZ_DIST` names another build than this one. */
 export async function startWorker(module, env, flags = []) {
-  const worker = launch(process.execPath, [JAZ, "worker", fileURLToPath(module), ...flags], env);
+  const jaz = join(env.JAZ_DIST ?? DIST, "cli/main.js");
+  const worker = launch(process.execPath, [jaz, "worker", fileURLToPath(module), ...flags], env);
   await worker.until(() => worker.output.includes("Serving"));
   return worker;
 }
