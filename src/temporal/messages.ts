@@ -139,7 +139,7 @@ export interface Status {
 
 /** The `exchange` update of a budget. Each model call has an id, and goes through these in order. */
 export interface Exchange {
-  /** `least` is for the shortest reply worth asking for. Release 9cea065 does not send it. */
+  /** With `least`, the use of its shortest reply, a call that can never fit is answered without waiting for others. */
   readonly claims: readonly (readonly [id: string, most: Spending, least?: Spending])[];
   readonly inFlight: readonly string[];
   readonly charges: readonly (readonly [id: string, used: Spending])[];

@@ -17,7 +17,7 @@ const ASK_AGAIN_MS = { soonest: 50, rarest: 1_000 };
 
 interface Claim {
   readonly most: Spending;
-  readonly least: Spending;
+  readonly least: Spending | undefined;
   answer(spent: Spending | Error): void;
 }
 
@@ -67,13 +67,17 @@ export class Purse {
         const used = (end: Settlement) =>
           this.#chargeFor(assumedUse(demand), signal.aborted ? { ...end, error: undefined } : end);
         onBooking(settled.then((end) => this.#charge(id, used(end))));
-        const spent = await this.#claim(id, demand);
+        const ofRoot = depth === 1 && !side;
+        const shortest = { ...demand, outputTokens: Math.min(demand.outputTokens, MIN_OUTPUT_TOKENS) };
+        // Refusing a deeper call cancels its siblings, so it waits for the calls in flight, which are paid for.
+        const least = ofRoot ? this.#chargeFor(shortest, { sent: true }) : undefined;
+        const spent = await this.#claim(id, { most: this.#chargeFor(demand, { sent: true }), least });
         if (spent instanceof Error) return { abort: spent };
         this.#spent = spent;
         const pass = this.#ceilings.reserve(new Ledger(this.#limits, spent), call, demand);
         if (pass instanceof Error) {
           // Only an item's own calls are sure to have the model and the system prompt that all items share.
-          if (depth === 1 && !side && !this.#coversSystemPrompt(spent, call)) onSpent();
+          if (ofRoot && !this.#coversSystemPrompt(spent, call)) onSpent();
           return { abort: pass };
         }
         settled.then(pass?.release);
@@ -96,11 +100,9 @@ export class Purse {
     return UNITS.every((unit) => Number.isFinite(spent[unit])) ? spent : NOTHING;
   }
 
-  #claim(id: string, demand: Demand): Promise<Spending | Error> {
-    const shortest = { ...demand, outputTokens: Math.min(demand.outputTokens, MIN_OUTPUT_TOKENS) };
-    const [most, least] = [this.#chargeFor(demand, { sent: true }), this.#chargeFor(shortest, { sent: true })];
+  #claim(id: string, amounts: Omit<Claim, "answer">): Promise<Spending | Error> {
     return new Promise((answer) => {
-      this.#claims.set(id, { most, least, answer });
+      this.#claims.set(id, { ...amounts, answer });
       this.#deal();
     });
   }
