@@ -53,7 +53,7 @@ test("the histories of release 9cea065 replay on today's workflow code", async (
   expect(new Set(stored.map(({ type }) => type))).toEqual(new Set(["jazInvoke", "jazMap", "jazBudget", "jazKeep"]));
 });
 
-/** Each gives the `dist` that the worker runs. A copy must lie where Node finds this package's dependencies. */
+/** Each gives the `dist` that the worker runs. A copy needs package.json beside it, and node_modules in a folder above. */
 const BUILDS = { "today's code": () => DIST };
 
 test.each(Object.keys(BUILDS))("a job that release 9cea065 left half done is finished by %s", async (build) => {
