@@ -71,7 +71,7 @@ test.concurrent("one that may go live takes the result of its first child, and s
   expect([callsOf("lenient").length, notesOf("live").map(({ argument }) => argument)]).toEqual([2, [id]]);
 });
 
-test.concurrent("children that come in another order keep their own results, beside one whose inputs vary", async () => {
+test.concurrent("children in another order keep their own results, beside one whose inputs vary", async () => {
   // The order is reversed when the parent is repeated.
   const code = `const ns = firstTime("order") ? [1, 2, 3, 4] : [4, 3, 2, 1];
     const results = await Promise.all(ns.map((n) => invoke({ story, n, id: n === 1 ? ticket() : "" })));

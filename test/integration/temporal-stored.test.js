@@ -19,7 +19,7 @@ const stored = JSON.parse(gunzipSync(readFileSync(new URL("recording.json.gz", F
 const decoded = (payloads) => payloads.map((payload) => defaultPayloadConverter.fromPayload(payload));
 
 /**
- * Puts the job's open workflows on a new server, each invoke with what it would carry if it continued as new. A server's
+ * Puts the job's open workflows on a new server, each invoke with what it would carry to a next run. A server's
  * database would not do as a fixture, since its schema changes with the server's version and its timers with the date.
  */
 async function restoreJob(sdk) {
@@ -53,7 +53,7 @@ test("the histories of release 9cea065 replay on today's workflow code", async (
   expect(new Set(stored.map(({ type }) => type))).toEqual(new Set(["jazInvoke", "jazMap", "jazBudget", "jazKeep"]));
 });
 
-/** Each gives the `dist` that the worker runs. A copy needs package.json beside it, and node_modules in a folder above. */
+/** Each gives the `dist` that the worker runs. A copy needs package.json beside it, and node_modules above it. */
 const BUILDS = { "today's code": () => DIST };
 
 test.each(Object.keys(BUILDS))("a job that release 9cea065 left half done is finished by %s", async (build) => {
