@@ -3,8 +3,9 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { named, temporalClient } from "jaz-ts/temporal";
 import { DivergenceError } from "jaz-ts/trace";
 import { afterAll, beforeAll, expect, test } from "vitest";
-import { numberIn, openCluster } from "../temporal/cluster.js";
+import { never, numberIn, openCluster } from "../temporal/cluster.js";
 import { until } from "../temporal/processes.js";
+import { fileWith, textOf } from "../trace/support.js";
 
 const inputs = { ticket: named("ticket"), note: named("note"), shop: named("shop"), firstTime: named("firstTime") };
 const clients = {};
@@ -23,15 +24,15 @@ function afterSleep(story, reply) {
 }
 const asked = (job) => until(async () => (await job.approvals())[0]);
 
-function start(queue, story, model) {
+function start(queue, story, model, options = {}) {
   stories[story] = model;
-  return clients[queue].start({ ...inputs, story: `story-${story}` }, { id: story });
+  return clients[queue].start({ ...inputs, story: `story-${story}` }, { id: story, ...options });
 }
 
-function open(queue, onDivergence, flags = []) {
+function open(queue, onDivergence, flags = [], env = {}) {
   const { address } = cluster.server;
   clients[queue] ??= temporalClient({ address, namespace: "default", tls: false, taskQueue: queue });
-  return cluster.addWorker(queue, [...flags, "--task-queue", queue], { ON_DIVERGENCE: onDivergence });
+  return cluster.addWorker(queue, [...flags, "--task-queue", queue], { ON_DIVERGENCE: onDivergence, ...env });
 }
 
 beforeAll(async () => {
@@ -156,4 +157,31 @@ test("a parent that is woken by each child goes on to start the next", async () 
   expect([await job.result(), callsOf("chain").length]).toEqual([[3, 12], 5]);
   const { events } = await cluster.sdk.workflow.getHandle(job.id).fetchHistory();
   expect(events.filter((event) => event.activityTaskScheduledEventAttributes).length).toBeGreaterThan(2);
+});
+
+test.concurrent("a turn that met its time limit is repeated on another worker with no call made again", async () => {
+  const openWorker = () => open("limited", "throw", [], { REPL_OPTIONS: JSON.stringify({ timeoutMs: 300 }) });
+  const first = await openWorker();
+  const loop = "let n = 0; for (;;) { for (let j = 0; j < 1e6; j++) n++; await note(`limited-${n}`) }";
+  const job = await start("limited", "limited", ({ turn }) => [loop, "await shop.refund(n); return n"][turn]);
+  const call = await asked(job);
+  const noted = () => calls.tool.filter(({ argument }) => String(argument).startsWith("limited-")).length;
+  const before = noted();
+  first.signal("SIGTERM");
+  await first.exit;
+  await openWorker();
+  await call.approve();
+  expect([await job.result(), noted(), callsOf("limited").length]).toEqual([call.argument, before, 2]);
+});
+
+test.concurrent("a worker that is killed during the next model call has stored its agent's file writes", async () => {
+  const log = fileWith("", "log.txt");
+  const openWorker = () => open("files", "throw", [], { REPL_OPTIONS: JSON.stringify({ write: [log] }) });
+  const first = await openWorker();
+  const replies = [`fs.appendFile(${JSON.stringify(log)}, "row")`, never(), "return 1"];
+  const job = await start("files", "files", () => replies.shift(), { failoverMs: 15_000 });
+  await until(async () => replies.length === 1 && (await job.trace()).roots[0].turns[0].calls.length === 1);
+  await first.kill();
+  await openWorker();
+  expect([await job.result(), textOf(log)]).toEqual([1, "row"]);
 });

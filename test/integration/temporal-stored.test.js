@@ -9,6 +9,8 @@ import { expect, onTestFinished, test } from "vitest";
 import { openCluster } from "../temporal/cluster.js";
 import { ANSWERS, JOB_ID } from "../temporal/fixtures/9cea065/job.js";
 import { DIST } from "../temporal/processes.js";
+import { rewordedRelease } from "../trace/releases.js";
+import { newPath } from "../trace/support.js";
 
 const FIXTURE = new URL("../temporal/fixtures/9cea065/", import.meta.url);
 const stored = JSON.parse(gunzipSync(readFileSync(new URL("recording.json.gz", FIXTURE)))).map((workflow) => ({
@@ -53,8 +55,11 @@ test("the histories of release 9cea065 replay on today's workflow code", async (
   expect(new Set(stored.map(({ type }) => type))).toEqual(new Set(["jazInvoke", "jazMap", "jazBudget", "jazKeep"]));
 });
 
-/** Each gives the `dist` that the worker runs. A copy needs package.json beside it, and node_modules above it. */
-const BUILDS = { "today's code": () => DIST };
+/** Each gives the `dist` that the worker runs. */
+const BUILDS = {
+  "today's code": () => DIST,
+  "a reworded release": () => join(rewordedRelease(newPath("later")), "dist"),
+};
 
 test.each(Object.keys(BUILDS))("a job that release 9cea065 left half done is finished by %s", async (build) => {
   const cluster = await openCluster([], new URL("worker.js", FIXTURE));

@@ -2,10 +2,11 @@
 import { randomUUID } from "node:crypto";
 import { invoke, tool } from "jaz-ts";
 import { approval } from "jaz-ts/hooks";
+import { sandboxRepl } from "jaz-ts/repl";
 import { askClient } from "jaz-ts/temporal";
 import { z } from "zod";
 
-const { HUB, WORKER, SHOP_API_KEY, ON_DIVERGENCE } = process.env;
+const { HUB, WORKER, SHOP_API_KEY, ON_DIVERGENCE, REPL_OPTIONS } = process.env;
 
 async function ask(kind, facts, signal) {
   const response = await fetch(HUB, {
@@ -41,6 +42,7 @@ export default {
   model: model("usual", { price: { input: 1, output: 10 } }),
   hooks: [approval((call) => call.name !== "shop.refund" || askClient(call))],
   onDivergence: ON_DIVERGENCE,
+  repl: REPL_OPTIONS && sandboxRepl(JSON.parse(REPL_OPTIONS)),
   scope: { whoami: () => WORKER },
   values: {
     unpriced: model("unpriced"),

@@ -37,6 +37,8 @@ export class Checkpoints {
     querySend: ({ invokeId, queryId }) =>
       this.#onHalt && !this.#underTools.has(invokeId) ? forever() : { onStart: () => this.#begin(queryId, true) },
     queryExit: ({ queryId }) => this.#finish(queryId),
+    // A write cannot wait for its record to be stored, so that is sent as soon as the code pauses.
+    onFile: ({ writes }) => (writes ? { onResult: () => void this.link.flush() } : undefined),
     // A tool call is held back only once it is committed, as the end of its turn would cancel it before that.
     callSend: ({ invokeId, callId, indirect }) => ({
       onStart: () => this.#begin(invokeId + callId, indirect || this.#underTools.has(invokeId)),

@@ -1,6 +1,5 @@
 import type { Hook } from "../../core/hook.js";
 import type { Chance } from "../../core/repl.js";
-import { TurnChance } from "../../trace/hook/chance.js";
 
 /** Most children end sooner than a person answers, and a parent that has left is repeated for each one that does. */
 const PATIENCE_MS = { beforeReuse: 250, crowded: 1_000, usual: 10_000, forChildren: 600_000 };
@@ -54,7 +53,8 @@ export class Stillness {
       const waits = new Set<object>();
       this.#turns++;
       this.#waits.set(event.invokeId, waits);
-      return { chance: this.#counting(TurnChance.of(event), waits) };
+      // The journal's hook comes first, so there is a chance to wrap.
+      return { wrapChance: (inner) => this.#counting(inner as Chance, waits) };
     },
     execComplete: ({ invokeId }) => void this.#waits.delete(invokeId),
     execExit: ({ invokeId }) => void this.#waits.delete(invokeId),
@@ -65,6 +65,10 @@ export class Stillness {
       get seed() {
         return chance.seed;
       },
+      get stop() {
+        return chance.stop;
+      },
+      isBehind: () => chance.isBehind?.() === true,
       now: () => chance.now(),
       wait: () => {
         const due = chance.wait();
