@@ -79,7 +79,8 @@ async function runCell(frame: Frame, session: ReplSession, turn: Turn, code: str
   } catch (cause) {
     frame.lifetime.check();
     // A REPL may reject when its caller is cancelled.
-    if (!stopSignal?.aborted) throw replFailure(cause);
+    if (turn.stoppedBy) cell = { kind: "continue", error: turn.stoppedBy };
+    else if (!stopSignal?.aborted) throw replFailure(cause);
   } finally {
     stopSignal?.removeEventListener("abort", cutShort);
     if (!ranToItsEnd) turn.cutShort();

@@ -2,6 +2,7 @@ import { randomUUID } from "node:crypto";
 import type { Member } from "../values/own-members.js";
 import type { Shape } from "../values/shape.js";
 import { agencyOf, type Context, configured, currentContext } from "./context.js";
+import { HistoryLimit } from "./history-limit.js";
 import type { Hook } from "./hook.js";
 import { Occurrences } from "./identity.js";
 import { Lifetime, lifetimeOf } from "./lifetime.js";
@@ -10,6 +11,7 @@ import type { InvokeOptions, Options } from "./options.js";
 import { Pending } from "./pending.js";
 import type { Protocol } from "./protocol.js";
 import type { Repl } from "./repl.js";
+import { RunMemory } from "./run-memory.js";
 import { applyOptions, NO_SETTINGS, partsAt, type Settings } from "./settings.js";
 
 /** What the public face gives core, which knows no provider or engine. */
@@ -73,6 +75,9 @@ export class Frame {
   readonly lifetime: Lifetime;
   /** Ends with the loop, and takes along whatever agent code left running. */
   readonly work: Lifetime;
+  /** These two are shared by the whole tree. */
+  readonly memory: RunMemory;
+  readonly historyLimit: HistoryLimit;
   readonly pending = new Pending();
   readonly occurrences = new Occurrences();
   readonly #modelChoice: ModelChoice | undefined;
@@ -104,6 +109,8 @@ export class Frame {
     this.agency = agencyOf(context);
     this.callId = position?.callId;
     this.root = parent?.root ?? this;
+    this.memory = parent?.memory ?? new RunMemory();
+    this.historyLimit = parent?.historyLimit ?? new HistoryLimit();
     this.depth = (parent?.depth ?? defaults.spread?.depthAbove ?? 0) + 1;
     this.key = options.key;
     this.skipped = context.skipped;

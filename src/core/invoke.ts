@@ -15,9 +15,10 @@ import { openTranscript } from "./prompting.js";
 import type { Brief } from "./protocol.js";
 import type { FinalResult, HistoryEntry, ReplSession } from "./repl.js";
 import { serveOtherCopies } from "./runner.js";
+import { INVOKE_BYTES } from "./run-memory.js";
 import { withSetup } from "./setup.js";
 import { nameTools } from "./tool-names.js";
-import { currentCaller } from "./turn.js";
+import { currentCaller, reserveMemory } from "./turn.js";
 import { checkVariables, namedInputs } from "./variables.js";
 
 export interface Request {
@@ -32,7 +33,8 @@ export async function startInvoke(defaults: Defaults, request: Request): Promise
   checkOptions("invoke", request.options);
   const context = currentContext();
   const frame = new Frame(defaults, context, request.options);
-  const running = inContext(contextAt({ frame, lifetime: frame.lifetime }), () => runInvoke(frame, request));
+  const reserved = context.position ? reserveMemory(context.position, INVOKE_BYTES) : 0;
+  const running = inContext(contextAt({ frame, lifetime: frame.lifetime }), () => runInvoke(frame, request, reserved));
   context.position?.frame.pending.add(running);
   const turn = context.position?.turn;
   turn?.pending.add(running);
@@ -42,7 +44,7 @@ export async function startInvoke(defaults: Defaults, request: Request): Promise
 
 serveOtherCopies(startInvoke);
 
-async function runInvoke(frame: Frame, { inputs, options, untrusted }: Request): Promise<unknown> {
+async function runInvoke(frame: Frame, { inputs, options, untrusted }: Request, reserved: number): Promise<unknown> {
   try {
     const whole = new Set<string>();
     const proposal = {
@@ -64,6 +66,7 @@ async function runInvoke(frame: Frame, { inputs, options, untrusted }: Request):
       return result.value;
     });
   } finally {
+    frame.memory.release(reserved);
     frame.lifetime.end("The invoke that this belongs to has ended, so it can start no sub-invoke or tool call.");
   }
 }

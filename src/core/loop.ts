@@ -5,6 +5,7 @@ import { siteOf } from "./dispatch.js";
 import { execute } from "./exec.js";
 import type { Frame } from "./frame.js";
 import type { Message, Model, ModelReply } from "./model.js";
+import { detached } from "./output.js";
 import { hearsPrompts, offerPrompt } from "./prompting.js";
 import { type Conversation, query } from "./query.js";
 import type { ExecResult, FinalResult, HistoryEntry, ReplSession } from "./repl.js";
@@ -26,6 +27,7 @@ export async function runLoop(frame: Frame, { opening, session, history }: Start
   };
 
   for (let emptyReplies = 0; ; ) {
+    frame.memory.checkBeforeTurn();
     const reply = await query(siteOf(frame), conversation);
     if (reply.finish === "filter") {
       throw new ContentFilterError(`The content filter of ${frame.model.id} stopped the reply; reword the inputs.`);
@@ -56,9 +58,10 @@ export async function runLoop(frame: Frame, { opening, session, history }: Start
       });
     }
     if (result.kind !== "continue") return result;
+    if (history) frame.historyLimit.add(entry, result.output, frame.work);
 
     const content = protocol.observe(result, { turn: frame.turn++, history: history !== undefined });
-    const messages: readonly Message[] = [{ role: "user", content }];
+    const messages: readonly Message[] = [{ role: "user", content: detached(content) }];
     for (const message of hearsPrompts(frame) ? (await offerPrompt(frame, { messages })).messages : messages) {
       append(message);
     }

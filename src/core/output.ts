@@ -2,6 +2,9 @@ import { counted } from "../values/text.js";
 
 const KEPT_AT_EACH_END = 2_000_000;
 
+/** A copy, since in V8 a slice keeps the whole of the string that it was cut from. */
+export const detached = (text: string): string => ` ${text}`.slice(1);
+
 /** What one turn printed. Past four million characters the middle is dropped as it comes. */
 export class Output {
   head = "";
@@ -14,14 +17,15 @@ export class Output {
       this.head += text;
       return;
     }
-    this.head += text.slice(0, room);
+    this.head += detached(text.slice(0, room));
     this.#tail += text.slice(room);
     if (this.#tail.length > 2 * KEPT_AT_EACH_END) this.#trim();
   }
 
   #trim(): void {
-    this.#dropped += Math.max(0, this.#tail.length - KEPT_AT_EACH_END);
-    this.#tail = this.#tail.slice(-KEPT_AT_EACH_END);
+    if (this.#tail.length <= KEPT_AT_EACH_END) return;
+    this.#dropped += this.#tail.length - KEPT_AT_EACH_END;
+    this.#tail = detached(this.#tail.slice(-KEPT_AT_EACH_END));
   }
 
   text(): string {

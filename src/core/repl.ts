@@ -81,6 +81,8 @@ export interface Caller {
   onCancel(stop: (reason: Error) => void): () => void;
   /** Says that a note, or the message of an error given to the code, is the runtime's and may be reworded one day. */
   markWording?(text: string): void;
+  /** Called before the host takes in about so many bytes. With no room, it stops the turn and throws the reason. */
+  checkMemory?(bytes: number): void;
   /** Gives the result of `perform`, unless a hook supplies another or refuses. */
   useFile?(access: FileAccess, perform: () => unknown): unknown;
 }

@@ -1,4 +1,6 @@
+import { MemoryLimitError } from "../values/errors.js";
 import { withOptions } from "./context.js";
+import { heapLimit } from "./heap.js";
 import type { Hook } from "./hook.js";
 import { type RunEvent, toRunEvent } from "./run-events.js";
 import { addUsage, NO_USAGE, type RunUsage } from "./usage.js";
@@ -10,14 +12,30 @@ export interface Run<T> extends AsyncIterable<RunEvent> {
   readonly usage: RunUsage;
 }
 
+/** The share of the heap that unread events may take. */
+const MAX_UNREAD = 1 / 8;
+const EVENT_BYTES = 300;
+
+function sizeOf(event: RunEvent): number {
+  const texts = [...Object.values(event), "error" in event && event.error?.message];
+  return texts.reduce<number>((sum, text) => sum + (typeof text === "string" ? 2 * text.length : 0), EVENT_BYTES);
+}
+
 export function streamRun<T>(start: () => Promise<T>): Run<T> {
   const controller = new AbortController();
   let waiting: RunEvent[] = [];
+  let waitingBytes = 0;
+  /** No more events are kept. The run goes on, since its caller may want only the result. */
+  let overflowed = false;
   let usage = NO_USAGE;
   let ended = false;
   let wake = () => {};
   const push = (event: RunEvent | undefined) => {
-    if (event) waiting.push(event);
+    if (!event) return;
+    overflowed ||= waitingBytes > MAX_UNREAD * heapLimit();
+    if (overflowed) return;
+    waiting.push(event);
+    waitingBytes += sizeOf(event);
     wake();
   };
   const watcher: Hook = {
@@ -27,7 +45,7 @@ export function streamRun<T>(start: () => Promise<T>): Run<T> {
     onText: push,
     onEvent(event) {
       if (event.type === "queryExit") usage = addUsage(usage, event);
-      push(toRunEvent(event));
+      if (!overflowed) push(toRunEvent(event));
     },
   };
 
@@ -38,12 +56,21 @@ export function streamRun<T>(start: () => Promise<T>): Run<T> {
   };
   const settled = result.then(end, end);
 
+  async function leave(): Promise<void> {
+    controller.abort(new Error("its events are no longer being read"));
+    await settled;
+  }
+
   async function* events(): AsyncGenerator<RunEvent, undefined> {
-    while (!ended || waiting.length > 0) {
+    while (!(ended || overflowed) || waiting.length > 0) {
       if (waiting.length === 0) await new Promise<void>((resolve) => (wake = resolve));
       const batch = waiting;
-      waiting = [];
+      [waiting, waitingBytes] = [[], 0];
       yield* batch;
+    }
+    if (overflowed) {
+      await leave();
+      throw new MemoryLimitError("The run's events were read too slowly, so there was no room for the later ones.");
     }
     // A loop that simply ended would hide the failure from a caller who never looks at `result`.
     if (!controller.signal.aborted) await result;
@@ -53,8 +80,7 @@ export function streamRun<T>(start: () => Promise<T>): Run<T> {
     next: () => generator.next(),
     // A generator's own `return` would first wait for the next event, which may be a long model call away.
     async return() {
-      controller.abort(new Error("its events are no longer being read"));
-      await settled;
+      await leave();
       return generator.return(undefined);
     },
   };

@@ -13,7 +13,9 @@ import { agencyOf, type Context, currentContext, inContext, type Position } from
 import { complete, emit, send, withExit } from "./dispatch.js";
 import type { Effects } from "./hook.js";
 import type { FinalResult, Repl } from "./repl.js";
+import { CALL_BYTES } from "./run-memory.js";
 import { toolName } from "./tool-names.js";
+import { reserveMemory } from "./turn.js";
 
 export interface ToolCall {
   /** Aborts when the invoke is cancelled. */
@@ -99,10 +101,12 @@ export function defineTool(definition: Definition): Tool<unknown, unknown> {
       const argument = await checkArgument(name, await shape(), args[0]);
       return definition.run(argument, { signal: new AbortController().signal, callId: randomUUID() }, false);
     }
+    const reserved = reserveMemory(position, CALL_BYTES);
     const running = callSpan({ ...context, position }, { definition, name, shape }, args[0]);
     position.frame.pending.add(running);
     position.turn?.pending.add(running);
     const result = await running.catch((error: Error): FinalResult => ({ kind: "throw", error }));
+    position.frame.memory.release(reserved);
     if (result.kind === "throw") {
       position.turn?.markError(result.error);
       throw result.error;

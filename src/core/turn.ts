@@ -1,6 +1,6 @@
-import { JazError } from "../values/errors.js";
+import { JazError, MemoryLimitError } from "../values/errors.js";
 import { setImmediate } from "../values/real-time.js";
-import { type Context, contextAt, currentContext, inContext } from "./context.js";
+import { type Context, contextAt, currentContext, inContext, type Position } from "./context.js";
 import { useFile } from "./file-access.js";
 import type { Frame } from "./frame.js";
 import { Lifetime } from "./lifetime.js";
@@ -10,6 +10,12 @@ import type { Caller, Chance, HistoryEntry } from "./repl.js";
 
 const MAX_MARKED_TEXTS = 200;
 const MAX_MARKED_CHARS = 5_000;
+const LARGE_TURN_BYTES = 2 ** 20;
+
+const NO_ROOM = "The code was stopped, because the host has no memory left for what it stores, passes or prints.";
+const TOO_MANY =
+  "The code was stopped, because more sub-invokes and tool calls are running than the host has memory for. " +
+  "Start fewer at once, and await each batch.";
 
 /** The running of one reply, with all that it starts and prints. */
 export class Turn {
@@ -17,12 +23,18 @@ export class Turn {
   readonly lifetime: Lifetime;
   /** Of its tool calls, until they run. */
   readonly calls: Lifetime;
+  /** Of its code, which a limit can stop before the rest. */
+  readonly #code: Lifetime;
   readonly pending = new Pending();
   readonly caller: Caller;
   /** Lines for the model that follow the output. They are sorted, so that a replay gives them in the same order. */
   readonly notices = new Set<string>();
   /** Texts of the runtime's that may be in the output. */
   readonly wording = new Set<string>();
+  /** The limit that stopped its code, if that was not one of the REPL's own. */
+  stoppedBy: Error | undefined;
+  /** What the host has taken in from its code: in all, and in the latest message. */
+  readonly received = { bytes: 0, latestBytes: 0 };
   readonly #entry: HistoryEntry;
   #output: Output | undefined = new Output();
 
@@ -34,7 +46,8 @@ export class Turn {
     this.index = frame.turn;
     this.lifetime = new Lifetime(frame.work);
     this.calls = new Lifetime(frame.work);
-    this.caller = callerIn(contextAt({ frame, turn: this, lifetime: this.lifetime }), this.lifetime);
+    this.#code = new Lifetime(this.lifetime);
+    this.caller = callerIn(contextAt({ frame, turn: this, lifetime: this.lifetime }), this.#code);
     this.#entry = entry;
   }
 
@@ -44,6 +57,13 @@ export class Turn {
     this.lifetime.end(reason);
     if (this.pending.any) setImmediate(() => this.calls.end(reason));
     else this.calls.end(reason);
+  }
+
+  /** Ends its code with an error that the code cannot catch, so that a journal can repeat that. */
+  stop(error: Error): void {
+    if (this.#code.ended) return;
+    this.stoppedBy = error;
+    this.#code.end(error);
   }
 
   print(text: string): void {
@@ -71,6 +91,30 @@ export class Turn {
   }
 }
 
+function refuse(turn: Turn | undefined, message: string): never {
+  const error = new MemoryLimitError(message);
+  turn?.stop(error);
+  throw error;
+}
+
+function checkMemory({ frame, turn }: Position, bytes: number): void {
+  if (turn) {
+    turn.received.bytes += bytes;
+    turn.received.latestBytes = bytes;
+  }
+  if (frame.memory.hasRoomFor(bytes, (turn?.received.bytes ?? bytes) > LARGE_TURN_BYTES)) return;
+  // A turn that is being repeated had room before, and now shares the heap with its record.
+  if (!turn?.chance?.isBehind?.() || !frame.memory.hasRoomFor(bytes, false)) refuse(turn, NO_ROOM);
+}
+
+/** Makes room for a sub-invoke or a tool call, or stops the turn. Gives the bytes to release when that has ended. */
+export function reserveMemory({ frame, turn }: Position, ownBytes: number): number {
+  // The latest message brought the argument. Half of what that took was its text, which is garbage now.
+  const bytes = ownBytes + Math.ceil((turn?.received.latestBytes ?? 0) / 2);
+  if (turn) turn.received.latestBytes = 0;
+  return frame.memory.reserve(bytes) ? bytes : refuse(turn, TOO_MANY);
+}
+
 function callerIn(context: Context, lifetime: Lifetime | undefined): Caller {
   const turn = context.position?.turn;
   return {
@@ -82,6 +126,7 @@ function callerIn(context: Context, lifetime: Lifetime | undefined): Caller {
     run: (hostCode) => inContext(context, hostCode),
     onCancel: (stop) => lifetime?.onEnd(stop) ?? (() => {}),
     markWording: (text) => turn?.markWording(text),
+    checkMemory: (bytes) => context.position && checkMemory(context.position, bytes),
     useFile: (access, perform) => useFile(context, access, perform),
   };
 }

@@ -131,8 +131,13 @@ export function fileApi(user: FileUser) {
     return access({ operation, path, digest, writes: false }, () => using(settings, "Reading", path, use));
   }
   const bytesIn = (real: string, path: unknown) => {
-    if (statSync(real).size <= MAX_FILE_BYTES) return readFileSync(real);
-    throw new PolicyError(`${path} is larger than the limit of ${counted(MAX_FILE_BYTES)} bytes.`);
+    const { size } = statSync(real);
+    if (size > MAX_FILE_BYTES) {
+      throw new PolicyError(`${path} is larger than the limit of ${counted(MAX_FILE_BYTES)} bytes.`);
+    }
+    // Its text, and two copies of that on the way to the code.
+    user.currentCaller().checkMemory?.(3 * size);
+    return readFileSync(real);
   };
   const writer = (usualFlag: string) => (path: unknown, data: string | Uint8Array, options?: FileOptions) => {
     checkPath(path);

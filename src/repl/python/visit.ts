@@ -89,6 +89,7 @@ export class Visit implements Visitor, Scene {
     let reply: [string, Wire];
     this.#hostCodeRan = false;
     try {
+      this.job?.task.caller.checkMemory?.(2 * message.length);
       const values = this.realm.decode(wires, nodes, released) as never[];
       if (stops()) return STOP;
       const result = OPERATIONS[name]?.(this, ...values);

@@ -1,5 +1,6 @@
 import { CONTEXT, PAGE_BYTES, type QuickJs, wasm } from "./abi.js";
 import { applyPatch, type Entries, type Image, wordsOf } from "./image.js";
+import { heapBytesOf, SHORT_MESSAGE_BYTES } from "./message-size.js";
 
 /** What the guest can ask of the host. Only text and numbers cross, so no host object can. */
 export interface EngineHost {
@@ -8,6 +9,8 @@ export interface EngineHost {
   quick(args: readonly (string | number | undefined)[]): string | number | boolean | undefined | null;
   print(text: string, task: number): void;
   compare(a: string, b: string): number;
+  /** Whether the host has room for a text that will take so much of its heap. If not, the code is about to stop. */
+  admit(bytes: number): boolean;
   now(): number;
   /** A promise was rejected with no handler, or got one after all. */
   rejection(): void;
@@ -99,8 +102,9 @@ export class Engine {
   /** Gives the guest runtime a message, and gives its answer. */
   send(message: string): string {
     const answer = this.#checked(this.#call(this.entries.receive, this.#checked(this.#newString(message))));
-    const text = this.#readString(answer);
+    const text = this.#readString(answer, true);
     this.c.qjs_free_value(answer);
+    if (text === null) throw new Uncaught();
     return text;
   }
 
@@ -151,14 +155,17 @@ export class Engine {
     return this.withText(text, (pointer, length) => this.c.qjs_new_string(pointer, length));
   }
 
-  /** Anything but a string reads as empty, because converting it would run agent code. */
-  #readString(value: number): string {
+  /** Anything but a string reads as empty, because converting it would run agent code. Null if not admitted. */
+  #readString(value: number, isJson: boolean): string | null {
     if (!this.c.qjs_is_string(value)) return "";
     const size = this.c.wasm_malloc(4) >>> 0;
     const start = this.c.qjs_get_string_len(value, size) >>> 0;
-    const text = start === 0 ? "" : this.#memory.toString("utf8", start, start + this.#memory.readUInt32LE(size));
+    const length = this.#memory.readUInt32LE(size);
     this.c.wasm_free(size);
     if (start === 0) throw new OutOfMemory();
+    const end = start + length;
+    const bytes = length < SHORT_MESSAGE_BYTES ? 4 * length : heapBytesOf(this.#memory.subarray(start, end), isJson);
+    const text = this.host?.admit(bytes) === false ? null : this.#memory.toString("utf8", start, end);
     this.c.qjs_free_cstring(start);
     return text;
   }
@@ -189,14 +196,19 @@ export class Engine {
 
   #hostCall(name: number, count: number, list: number): number {
     const { host, c } = this;
+    const kind = host && String.fromCharCode(this.#memory[name >>> 0] as number);
     const args: (string | number | undefined)[] = [];
     for (let at = 0; at < count; at++) {
       const value = this.#memory.readInt32LE((list >>> 0) + 4 * at);
       if (c.qjs_is_number(value)) args.push(c.qjs_get_float64(value));
-      else args.push(c.qjs_is_undefined(value) ? undefined : this.#readString(value));
+      else {
+        const text = c.qjs_is_undefined(value) ? undefined : this.#readString(value, kind === "a");
+        if (text === null) return c.qjs_get_null();
+        args.push(text);
+      }
     }
     const [first, second] = args;
-    switch (host && String.fromCharCode(this.#memory[name >>> 0] as number)) {
+    switch (kind) {
       case "a":
         return this.#answer(host?.ask(String(first)));
       case "q":

@@ -1,4 +1,5 @@
 import { getHeapStatistics } from "node:v8";
+import { heapLimit, liveBytesExceed } from "../../core/heap.js";
 
 const EVERY_MS = 5;
 const DANGER = 0.6;
@@ -17,9 +18,8 @@ export class HeapWatch {
     const used = used_heap_size + external_memory;
     this.#least = Math.min(this.#least, used);
     const grown = used - this.#least;
-    return (
-      grown > DANGER * heap_size_limit || (grown > LEAST_GROWTH_BYTES && used_heap_size > DANGER * heap_size_limit)
-    );
+    if (grown > DANGER * heap_size_limit) return true;
+    return grown > LEAST_GROWTH_BYTES && liveBytesExceed(DANGER * heapLimit(), used_heap_size);
   }
 
   reset(now: number): void {

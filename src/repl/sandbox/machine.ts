@@ -19,7 +19,7 @@ interface Stretch {
   stop?: { readonly error: Error; readonly at: number };
 }
 
-interface MachineOwner extends Omit<EngineHost, "now" | "rejection" | "shouldStop"> {
+interface MachineOwner extends Omit<EngineHost, "admit" | "now" | "rejection" | "shouldStop"> {
   /** The engine is back at its snapshot, and no task that was running can go on. */
   rolledBack(reason: Error): void;
 }
@@ -60,6 +60,7 @@ export class Machine {
       quick: guarded(quick),
       print: guarded(print),
       compare: guarded(compare),
+      admit: (bytes) => this.#admit(bytes),
       now: () => this.running?.caller.chance?.now() ?? Date.now(),
       rejection: () => {
         this.#sawRejection = true;
@@ -173,6 +174,20 @@ export class Machine {
     if (this.#broken && this.#stack.length === 0) this.rollBack(failure);
     task.end(failure);
     throw failure;
+  }
+
+  #admit(bytes: number): boolean {
+    const task = this.running;
+    try {
+      task?.caller.checkMemory?.(bytes);
+      return true;
+    } catch (error) {
+      // Ending a task that has ended already would not interrupt it.
+      this.interrupt(task as Task, error as Error);
+      task?.end(error as Error);
+      this.#seat.engine?.pollSoon();
+      return false;
+    }
   }
 
   /** Gives the reason why a stretch failed, and finds out whether the engine is still of use. */

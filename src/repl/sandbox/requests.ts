@@ -61,6 +61,7 @@ function visitOf(request: Request, id: unknown): Visit {
       const limit = () => `${counted(memoryBytes / 2 ** 20)} MB`;
       if (total > memoryBytes) throw new MemoryLimitError(`One turn may store ${limit()} in the objects it was given.`);
       written.set(task, total);
+      if (bytes > 0) task.caller.checkMemory?.(bytes);
       // So that the host's heap is watched.
       sandbox.machine.pausing(() => {});
     },
