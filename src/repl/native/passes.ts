@@ -81,7 +81,10 @@ export const NATIVE_PASSES: Passes = {
   aroundBody: ({ generator, async }) =>
     generator
       ? ["const $in = undefined;", ""]
-      : [`const $in = $jaz.enter(${async}); try {`, "} finally { $jaz.leave($in); }"],
+      : [
+          `const $in = $jaz.enter(${async}); try {`,
+          "} catch ($thrown) { $jaz.failed($in, $thrown); } finally { $jaz.leave($in); }",
+        ],
   visit(code, node) {
     if (node.type === "CallExpression") routeCall(code, node);
     else if (node.type === "AwaitExpression") wrap(code, node.argument, "$jaz.suspend($in, (", "))");

@@ -1,7 +1,10 @@
 import { types } from "node:util";
 import { breathe } from "../../core/breathe.js";
 import { isThenable } from "../../values/kinds.js";
+import { type CallSite, callSiteOf } from "../call-site.js";
+import type { CallbackGuard } from "../callbacks.js";
 import { type CellRuntime, commonRuntime } from "../cell/runtime.js";
+import { Listeners } from "../listeners.js";
 import { markError } from "../outcome.js";
 import type { StepCounter } from "../steps.js";
 import type { Task } from "../task.js";
@@ -18,6 +21,8 @@ export interface NativeRuntime extends CellRuntime {
   tick(): undefined;
   /** Called as a function starts. Gives a new task if it was the host that called. */
   enter(isAsync: boolean): Task | undefined;
+  /** Called with what a function threw. Throws that again, unless only Node would get it. */
+  failed(entered: Task | undefined, thrown: unknown): void;
   leave(entered: Task | undefined): void;
   /** Called with what is about to be awaited. */
   suspend(entered: Task | undefined, value: unknown): unknown;
@@ -36,6 +41,7 @@ export interface NativeRuntime extends CellRuntime {
 
 interface RuntimeParts {
   readonly tasks: Tasks;
+  readonly callbacks: CallbackGuard;
   readonly variables: object;
   readonly global: object;
   /** Whether the agent of this REPL wrote a function, or the REPL itself provides it. */
@@ -60,7 +66,12 @@ function isBuiltIn(fn: Callable): boolean {
   return !String(fn.name).startsWith("bound ");
 }
 
-export function nativeRuntime({ tasks, variables, global, isOwn, importModule }: RuntimeParts): NativeRuntime {
+export function nativeRuntime(parts: RuntimeParts): NativeRuntime {
+  const { tasks, callbacks, variables, global, isOwn, importModule } = parts;
+  /** Of calls of async functions, whose callers have left the stack by the time that they fail. */
+  const asyncSites = new WeakMap<Task, CallSite>();
+  // Compiled code sees what a function throws, but not a promise that it returns.
+  const listeners = new Listeners(callbacks, () => false);
   const kinds = new WeakMap<object, Kind>();
   const receivers: unknown[] = [];
   let ticksLeft = 0;
@@ -158,7 +169,16 @@ export function nativeRuntime({ tasks, variables, global, isOwn, importModule }:
     enter(isAsync) {
       if (running) return runtime.tick();
       if (isAsync) handleLatestPromise();
-      return tasks.resume(tasks.start());
+      const task = tasks.resume(tasks.start());
+      if (isAsync) asyncSites.set(task, callSiteOf(runtime.enter, 1));
+      return task;
+    },
+    failed(entered, thrown) {
+      if (!entered) throw thrown;
+      const site = asyncSites.get(entered);
+      if (site && !site.isDispatch) throw thrown;
+      if (site) callbacks.report(thrown);
+      else callbacks.failed(thrown, callSiteOf(runtime.failed, 1));
     },
     leave(entered) {
       if (!entered) return;
@@ -183,7 +203,7 @@ export function nativeRuntime({ tasks, variables, global, isOwn, importModule }:
     call(name, fn, self, ...args) {
       if (typeof fn !== "function") throw new TypeError(`${name} is not a function`);
       const kind = kinds.get(fn) ?? kindOf(fn as Callable);
-      if (kind === "host") return hostCode(() => Reflect.apply(fn, self, args));
+      if (kind === "host") return hostCode(() => Reflect.apply(fn, self, listeners.argumentsFor(fn, args)));
       if (kind === "chaining") return chain(fn as Callable, self, args);
       if (kind === "visiting" && isHosts(args[0])) args[0] = runtime.routed(args[0]);
       return Reflect.apply(fn, self, args);

@@ -1,6 +1,7 @@
 import { compileFunction } from "node:vm";
 import type { Caller, CellResult, ReplSession, ReplStart } from "../../core/repl.js";
 import { functionText, originOf } from "../../values/agent-code.js";
+import { CallbackGuard } from "../callbacks.js";
 import { type Cell, compileCell } from "../cell/compile.js";
 import { type CompiledCell, Done } from "../cell/runtime.js";
 import { CellLog } from "../cell/trace.js";
@@ -32,11 +33,13 @@ function inTheModelsWords(error: Error): Error {
 export function openSession(settings: ReplSettings, start: ReplStart): ReplSession {
   const tasks = new Tasks(start.currentCaller, settings.timeoutMs);
   const cells = new CellLog();
-  const guard = propertyGuard(settings.properties);
+  const callbacks = new CallbackGuard(settings);
+  const guard = propertyGuard(settings.properties, callbacks);
   const { variables, global, declared, provided, show } = makeNamespace(tasks);
   const fileUser = { settings, currentCaller: start.currentCaller };
   const runtime = nativeRuntime({
     tasks,
+    callbacks,
     variables,
     global,
     isOwn(fn) {
@@ -81,6 +84,7 @@ export function openSession(settings: ReplSettings, start: ReplStart): ReplSessi
 
   async function runCell(cell: Cell, turn: number, caller: Caller): Promise<CellResult> {
     const task = tasks.start(caller, timeLimitOf(cell.source.text, "//", settings), true);
+    callbacks.turn = task;
     let result: CellResult = { kind: "continue" };
     const steps = StepCounter.of(task);
     runtime.countSteps(steps);

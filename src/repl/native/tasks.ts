@@ -70,8 +70,8 @@ export class Tasks implements TaskOwner, Runner {
   /** The task waits for the host, in time that is not its own. */
   watch(task: Task, promise: Promise<unknown>): void {
     // The call that gave the promise may have stopped the task, and its rejection must not end the process.
-    if (task.ended) return listen(promise, undefined, () => {});
-    if (task.awaited.has(promise)) return;
+    if (task.ended) listen(promise, undefined, () => {});
+    if (task.ended || task.awaited.has(promise)) return;
     task.awaited.add(promise);
     const settled = () => {
       task.awaited.delete(promise);

@@ -2,6 +2,7 @@ import { types } from "node:util";
 import { markAgentMade } from "../../values/agent-code.js";
 import { handleKind } from "../../values/handles.js";
 import { findProperty, isObject, isPlainObject } from "../../values/kinds.js";
+import type { CallbackGuard } from "../callbacks.js";
 import { define } from "../wire.js";
 import { type AllowList, refusal } from "./allow-list.js";
 
@@ -31,7 +32,7 @@ function isUsers(object: object, key: PropertyKey): key is string {
   return holder !== null && !BUILT_IN_PROTOTYPES.includes(holder);
 }
 
-export function propertyGuard(properties: AllowList | undefined): Guard {
+export function propertyGuard(properties: AllowList | undefined, callbacks: CallbackGuard): Guard {
   if (!properties) return NO_GUARD;
   const guarded = new WeakMap<object, object>();
   const originals = new WeakMap<object, object>();
@@ -42,10 +43,11 @@ export function propertyGuard(properties: AllowList | undefined): Guard {
   };
 
   /** A callback gets host objects too. */
-  const forHost = (value: unknown) =>
-    typeof value === "function" && !originals.has(value)
-      ? (...args: unknown[]) => unwrap(value(...args.map(wrap)))
-      : unwrap(value);
+  function forHost(value: unknown): unknown {
+    if (typeof value !== "function" || originals.has(value)) return unwrap(value);
+    const callback = (...args: unknown[]): unknown => callbacks.call(callback, () => unwrap(value(...args.map(wrap))));
+    return callback;
+  }
 
   function proxyFor(object: object): object {
     // With a target of its own, the proxy is free to hide what a frozen object has.

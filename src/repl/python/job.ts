@@ -52,6 +52,7 @@ export class Job implements TaskOwner {
   async runCell(code: string, turn: number): Promise<CellResult> {
     const steps = StepCounter.of(this.task);
     this.realm.steps = steps;
+    this.realm.callbacks.turn = this.task;
     const result = await new Promise<CellResult>((resolve) => {
       this.#settle = resolve;
       this.#advance("exec", [code, turn, steps !== undefined]);

@@ -1,5 +1,6 @@
 import type { Caller } from "../../core/repl.js";
 import { performance, queueMicrotask } from "../../values/real-time.js";
+import { CallbackGuard } from "../callbacks.js";
 import type { ReplSettings } from "../settings.js";
 import type { StepCounter } from "../steps.js";
 import type { Wire } from "../wire.js";
@@ -33,6 +34,7 @@ function free(python: Interpreter, id: number): void {
 export class Realm implements Lender {
   readonly jobs = new Map<number, Job>();
   readonly refs: ToPython;
+  readonly callbacks: CallbackGuard;
   /** All the time that its code has run. */
   totalMs = 0;
   /** Of the running turn, if it is recorded. */
@@ -47,6 +49,7 @@ export class Realm implements Lender {
     readonly currentCaller: () => Caller,
   ) {
     this.refs = new ToPython(this.#standIns, settings.properties);
+    this.callbacks = new CallbackGuard(settings);
   }
 
   decode(wires: readonly Wire[], nodes: readonly Wire[], released: readonly number[]): unknown[] {

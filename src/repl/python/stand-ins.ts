@@ -2,11 +2,13 @@ import { inspect } from "node:util";
 import { markAgentMade } from "../../values/agent-code.js";
 import { declareSignature, describe } from "../../values/describe.js";
 import { clip } from "../../values/text.js";
+import type { CallbackGuard } from "../callbacks.js";
 import { define, type Wire } from "../wire.js";
 import { Copied } from "./to-python.js";
 
 /** What a stand-in needs of its REPL. */
 export interface Lender {
+  readonly callbacks: CallbackGuard;
   /** Has Python do something with one of its own objects, under a fresh time limit. */
   use(operation: string, ...values: unknown[]): unknown;
   /** The host no longer holds it. */
@@ -62,9 +64,10 @@ export class StandIns {
 
   #function(name: string, doc: string): object {
     const call: KeywordCall = (args, keywords) => this.lender.use("call", fn, new Copied(args), keywords);
+    const { callbacks } = this.lender;
     // Not an arrow, so that a class can be called with `new` too.
-    function fn(...args: unknown[]) {
-      return call(args, null);
+    function fn(...args: unknown[]): unknown {
+      return callbacks.call(fn, () => call(args, null));
     }
     define(fn, "name", name, false);
     keywordCalls.set(fn, call);

@@ -53,6 +53,7 @@ function visitOf(request: Request, id: unknown): Visit {
     object,
     origin,
     outbound: sandbox.outbound,
+    listeners: sandbox.listeners,
     properties: sandbox.settings.properties,
     hostCode: origin === "service" ? (code) => code() : (code) => hostCode(request, code),
     wrote(bytes) {

@@ -2,8 +2,10 @@ import { types } from "node:util";
 import type { Caller, CellResult, StopPoint } from "../../core/repl.js";
 import { isAgentMade } from "../../values/agent-code.js";
 import { ReplError } from "../../values/errors.js";
+import { CallbackGuard } from "../callbacks.js";
 import type { Cell } from "../cell/compile.js";
 import { CellLog } from "../cell/trace.js";
+import { Listeners } from "../listeners.js";
 import { asError, printNote, strayNote } from "../outcome.js";
 import { fileApi, grantsFiles } from "../policy/files.js";
 import { type ReplSettings, timeLimitOf } from "../settings.js";
@@ -53,6 +55,8 @@ export class Sandbox {
   readonly refs = new Refs();
   readonly standIns: StandIns;
   readonly outbound: Outbound;
+  readonly listeners: Listeners;
+  readonly #callbacks: CallbackGuard;
   readonly #start: SandboxStart;
   readonly #cells = new CellLog();
   readonly #files: { promises: object } | undefined;
@@ -73,7 +77,10 @@ export class Sandbox {
       rolledBack: (reason) => this.#afterRollback(reason),
     });
     this.scheduler = new Scheduler(this.machine);
+    this.#callbacks = new CallbackGuard(this.settings);
+    this.listeners = new Listeners(this.#callbacks, isAgentMade);
     this.standIns = new StandIns({
+      callbacks: this.#callbacks,
       call: (operation, values) => this.#call(operation, values),
       knows: (value) => this.refs.has(value) || isAgentMade(value),
       owns: (source) => this.#cells.has(source),
@@ -104,6 +111,7 @@ export class Sandbox {
     const task = this.scheduler.start(caller, timeLimitOf(cell.source.text, "//", this.settings), true);
     const running: RunningTurn = { task, steps: StepCounter.of(task) };
     this.#turn = running;
+    this.#callbacks.turn = task;
     const file = this.#cells.add(cell.source, turn);
     try {
       if (!task.ended) this.machine.run(task, (engine) => engine.evaluate(cell.code, file));

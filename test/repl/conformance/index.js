@@ -1,5 +1,6 @@
 import { describe } from "vitest";
 import { observe, play, resultOf } from "../../support/agent.js";
+import { callbacks } from "./callbacks.js";
 import { cells } from "./cells.js";
 import { limits } from "./limits.js";
 import { policies } from "./policies.js";
@@ -19,5 +20,6 @@ export function conformance(make) {
     resultOf: inItsLanguage(resultOf),
     observe: inItsLanguage(observe),
   };
-  for (const [name, part] of Object.entries({ cells, values, limits, policies })) describe(name, () => part(kit));
+  for (const [name, part] of Object.entries({ cells, values, limits, policies, callbacks }))
+    describe(name, () => part(kit));
 }

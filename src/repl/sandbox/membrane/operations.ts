@@ -3,6 +3,7 @@ import { PolicyError } from "../../../values/errors.js";
 import { handleKind } from "../../../values/handles.js";
 import { isObject } from "../../../values/kinds.js";
 import { clip } from "../../../values/text.js";
+import type { Listeners } from "../../listeners.js";
 import { type AllowList, refusal } from "../../policy/allow-list.js";
 import { encodeKey, type Wire } from "../../wire.js";
 import { isList, type Outbound } from "./outbound.js";
@@ -15,6 +16,7 @@ export interface Visit {
   readonly object: object;
   readonly origin: Origin | undefined;
   readonly outbound: Outbound;
+  readonly listeners: Listeners;
   readonly properties: AllowList | undefined;
   /** Runs code of the user's, which may change anything and whose time is not the agent's. */
   hostCode<T>(code: () => T): T;
@@ -128,7 +130,7 @@ export const OBJECT_OPERATIONS: Record<string, (visit: Visit, ...args: never[]) 
     checkPolicy(visit, key);
     checkWritable(visit, growthBy(object, key, value));
     const found = lookUp(object, key);
-    const write = () => assign(object, key, value);
+    const write = () => assign(object, key, visit.listeners.valueFor(object, key, value));
     const done = types.isProxy(object) || (found && !("value" in found)) ? visit.hostCode(write) : write();
     if (!done) throw new TypeError(`The property ${label(key)} cannot be set: it or its object is read-only.`);
     return isObject(value) ? outbound.encode(value, origin, "none") : [];
@@ -147,7 +149,8 @@ export const OBJECT_OPERATIONS: Record<string, (visit: Visit, ...args: never[]) 
     const refused =
       isObject(given) && (handleKind(given) || (typeof given === "function" && !isOwnStatic(given, object)));
     const self = refused || !outbound.refs.has(given) ? undefined : given;
-    const result = visit.hostCode(() => Reflect.apply(object as () => unknown, self, args));
+    const guarded = visit.listeners.argumentsFor(object, args);
+    const result = visit.hostCode(() => Reflect.apply(object as () => unknown, self, guarded));
     return outbound.encode(result, resultOrigin(visit));
   },
 

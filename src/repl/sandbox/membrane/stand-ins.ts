@@ -2,10 +2,13 @@ import { inspect } from "node:util";
 import { type CellSource, markAgentMade, registerBuiltIn, registerStandIn } from "../../../values/agent-code.js";
 import { ReplError } from "../../../values/errors.js";
 import { className } from "../../../values/kinds.js";
+import { callSiteOf } from "../../call-site.js";
+import type { CallbackGuard } from "../../callbacks.js";
 import { define, encodeKey, encodeLeaf, type Wire } from "../../wire.js";
 
 /** What a stand-in needs of its REPL. */
 export interface Lender {
+  readonly callbacks: CallbackGuard;
   /** Has the guest do something with one of its own objects, under a fresh time limit. */
   call(operation: string, values: unknown[]): unknown;
   /** Whether the guest has, or made, this host object. */
@@ -123,14 +126,23 @@ export class StandIns {
     const callable = typeof target === "function";
     const crosses = (key: PropertyKey) => encodeKey(key) !== undefined;
     const staysHere = (key: PropertyKey) => !crosses(key) || (callable && (key === "then" || key in target));
-    const proxy: object = new Proxy(target, {
-      // The host often calls with a `this` that it never meant to hand over, such as a timer.
-      apply: (_, self, args) => ask("apply", this.lender.knows(self) ? self : undefined, ...args),
-      construct: (_, args) => ask("construct", ...args) as object,
-      get(_, key) {
+    const { callbacks } = this.lender;
+    // The host often calls with a `this` that it never meant to hand over, such as a timer.
+    const apply = (_: object, self: unknown, args: unknown[]): unknown =>
+      callbacks.call(apply, () => ask("apply", this.lender.knows(self) ? self : undefined, ...args));
+    const get = (_: object, key: PropertyKey): unknown => {
+      try {
         const value = staysHere(key) ? undefined : ask("get", key);
         return value === undefined ? Reflect.get(target, key) : value;
-      },
+      } catch (thrown) {
+        // Node reads properties of a listener too, and a getter may throw.
+        return callbacks.failed(thrown, callSiteOf(get));
+      }
+    };
+    const proxy: object = new Proxy(target, {
+      apply,
+      construct: (_, args) => ask("construct", ...args) as object,
+      get,
       set: (_, key, value) => crosses(key) && ask("set", key, value) === true,
       has: (_, key) => crosses(key) && ask("has", key) === true,
       deleteProperty: (_, key) => !crosses(key) || ask("delete", key) === true,

@@ -1,0 +1,64 @@
+import { types } from "node:util";
+import { isObject } from "../values/kinds.js";
+import { type CallSite, callSiteOf } from "./call-site.js";
+import { asError, printNote, strayNote } from "./outcome.js";
+import type { ReplSettings } from "./settings.js";
+import type { Task } from "./task.js";
+import { surviveIfUncaught } from "./uncaught.js";
+
+const MAX_WARNINGS = 10;
+
+/** It does not look into a proxy, which would run the agent's code. */
+const mayBeThenable = (value: unknown) => isObject(value) && (types.isProxy(value) || "then" in value);
+
+/** Keeps the process alive when Node itself calls a function of the agent's, such as a listener, and that fails. */
+export class CallbackGuard {
+  /** The latest turn, which is told of failures while it runs. */
+  turn: Task | undefined;
+  readonly #warned = new Set<string>();
+
+  constructor(private readonly settings: ReplSettings) {}
+
+  /** Does the work of `callee`, which is the function that the host called. */
+  call(callee: object, work: () => unknown): unknown {
+    let result: unknown;
+    try {
+      result = work();
+    } catch (thrown) {
+      return this.failed(thrown, callSiteOf(callee));
+    }
+    if (!mayBeThenable(result) || !callSiteOf(callee).isDispatch) return result;
+    // Node would listen to the result, and make an uncaught error of its rejection.
+    if (types.isPromise(result)) result.catch(this.report);
+    return undefined;
+  }
+
+  /** Throws, unless nothing could catch that. */
+  failed(thrown: unknown, site: CallSite): undefined {
+    if (!site.canCatch) return void this.report(thrown);
+    if (site.isNode) surviveIfUncaught(thrown, this.report);
+    throw thrown;
+  }
+
+  readonly report = (thrown: unknown): void => {
+    const note = this.#noteOf(thrown);
+    if (note === "") return;
+    if (this.turn && !this.turn.ended) printNote(this.turn.caller, note);
+    else if (this.#warned.size < MAX_WARNINGS && !this.#warned.has(note)) {
+      this.#warned.add(note);
+      process.emitWarning(
+        `A callback that an agent gave to the host failed. ${note.trimEnd()}`,
+        "AgentCallbackWarning",
+      );
+    }
+  };
+
+  #noteOf(thrown: unknown): string {
+    try {
+      return strayNote(asError(thrown, this.settings), undefined);
+    } catch {
+      // Reading what was thrown ran more of the agent's code.
+      return strayNote(new Error("What was thrown could not be read."), undefined);
+    }
+  }
+}
