@@ -36,6 +36,8 @@ export class Task {
   bodyDone = false;
   ended = false;
   error: Error | undefined;
+  /** Whether it was still waiting for something when it ended. */
+  leftWorkRunning = false;
   /** How far past its limit the code may run to reach a point at which a replay can stop too. */
   graceMs = 0;
   /** Whether it repeats a turn that got further than this, perhaps on a faster machine. */
@@ -44,6 +46,7 @@ export class Task {
   readonly #timers = new Map<unknown, Timer>();
   #sleep: { readonly since?: number; readonly handle: Handle } | undefined;
   #unsubscribe: (() => void) | undefined;
+  #afterEnd: (() => void)[] | undefined;
 
   constructor(
     readonly caller: Caller,
@@ -55,6 +58,12 @@ export class Task {
   follow(): this {
     this.#unsubscribe = this.caller.onCancel((reason) => this.end(reason));
     return this;
+  }
+
+  /** Calls back at once if it has ended. */
+  afterEnd(callback: () => void): void {
+    if (this.ended) callback();
+    else this.#afterEnd = [...(this.#afterEnd ?? []), callback];
   }
 
   get leftMs(): number {
@@ -148,10 +157,12 @@ export class Task {
     if (this.ended) return;
     this.ended = true;
     this.error = error;
+    this.leftWorkRunning ||= this.awaited.size > 0 || this.#timers.size > 0;
     this.wake();
     for (const { handle } of this.#timers.values()) clearTimeout(handle);
     this.#timers.clear();
     this.#unsubscribe?.();
+    for (const callback of this.#afterEnd ?? []) callback();
     this.owner.onEnd(this, error);
   }
 }

@@ -1,4 +1,4 @@
-import type { AnyNode, CallExpression, Identifier, Node, Program } from "acorn";
+import type { AnyNode, CallExpression, ForOfStatement, Identifier, Node, Program } from "acorn";
 import { simple } from "acorn-walk";
 import { analyze } from "eslint-scope";
 import type MagicString from "magic-string";
@@ -44,6 +44,12 @@ function routeCall(code: MagicString, node: CallExpression): void {
   code.update(opening, opening + 1, object ? ", $jaz.receivers.pop(), " : ", undefined, ");
 }
 
+/** Sends what a loop iterates through `$jaz.loop`, with the name that an error should give it. */
+function routeLoop(code: MagicString, { right, await: isAwait }: ForOfStatement): void {
+  const name = clip(code.original.slice(right.start, right.end).replace(/\s+/g, " "), 80);
+  wrap(code, right, `$jaz.loop(${JSON.stringify(name)}, ${isAwait}, (`, "))");
+}
+
 /** Makes every name that the cell does not bind locally a property of `$vars`, so none is a real global. */
 function routeNames(program: Program, code: MagicString, { rewritten }: Declarations): void {
   const shorthand = new Set<Node>();
@@ -86,6 +92,7 @@ export const NATIVE_PASSES: Passes = {
           "} catch ($thrown) { $jaz.failed($in, $thrown); } finally { $jaz.leave($in); }",
         ],
   visit(code, node) {
+    if (node.type === "ForOfStatement") routeLoop(code, node);
     if (node.type === "CallExpression") routeCall(code, node);
     else if (node.type === "AwaitExpression") wrap(code, node.argument, "$jaz.suspend($in, (", "))");
     else beforeEachPass(code, node, "$jaz.tick()");

@@ -32,7 +32,11 @@ export const isHandled = (promise: object): boolean => handled.has(promise);
 export const runningMs = (): number => performance.now() - since;
 
 /** Listens to a promise without that counting as handling it. */
-export function listen(promise: Promise<unknown>, fulfilled?: () => void, rejected?: (reason: unknown) => void): void {
+export function listen(
+  promise: Promise<unknown>,
+  fulfilled?: (value: unknown) => void,
+  rejected?: (reason: unknown) => void,
+): void {
   attaching = true;
   Promise.prototype.then.call(promise, fulfilled, rejected);
   attaching = false;

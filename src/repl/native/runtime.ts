@@ -1,13 +1,16 @@
 import { types } from "node:util";
 import { breathe } from "../../core/breathe.js";
+import { markAgentMade } from "../../values/agent-code.js";
 import { isThenable } from "../../values/kinds.js";
 import { type CallSite, callSiteOf } from "../call-site.js";
 import type { CallbackGuard } from "../callbacks.js";
 import { type CellRuntime, commonRuntime } from "../cell/runtime.js";
+import type { OpenIterators } from "../iterators/open-iterators.js";
 import { Listeners } from "../listeners.js";
 import { markError } from "../outcome.js";
 import type { StepCounter } from "../steps.js";
 import type { Task } from "../task.js";
+import { followLoops, type Loop } from "./loops.js";
 import { handleLatestPromise, isAgentPromise, running, runningMs, switchTo } from "./running.js";
 import type { Tasks } from "./tasks.js";
 
@@ -30,6 +33,7 @@ export interface NativeRuntime extends CellRuntime {
   receiver<T>(object: T): T;
   readonly receivers: unknown[];
   call(name: string, fn: unknown, self: unknown, ...args: unknown[]): unknown;
+  readonly loop: Loop;
   /** Makes calls of a function, or of an object's methods, go through `call`. */
   routed(fn: unknown, self?: unknown): unknown;
   methodsOf(object: unknown): unknown;
@@ -42,6 +46,7 @@ export interface NativeRuntime extends CellRuntime {
 interface RuntimeParts {
   readonly tasks: Tasks;
   readonly callbacks: CallbackGuard;
+  readonly iterators: OpenIterators;
   readonly variables: object;
   readonly global: object;
   /** Whether the agent of this REPL wrote a function, or the REPL itself provides it. */
@@ -51,8 +56,11 @@ interface RuntimeParts {
 
 const TICKS_PER_CHECK = 32;
 
-/** Whose code a function runs. Those that chain promises or visit elements run what they are given. */
-type Kind = "own" | "host" | "chaining" | "visiting";
+/**
+ * Whose code a function runs. Those that chain promises or visit elements run what they are given.
+ * A generator function is the agent's own, and an addon's function is native but not built in.
+ */
+type Kind = "own" | "generator" | "addon" | "host" | "chaining" | "visiting";
 
 const methods = (holder: object, names: string, kind: Kind) =>
   names.split(" ").map((name): [unknown, Kind] => [Reflect.get(holder, name), kind]);
@@ -66,8 +74,15 @@ function isBuiltIn(fn: Callable): boolean {
   return !String(fn.name).startsWith("bound ");
 }
 
+function kindOfOther(fn: Callable, isOwn: RuntimeParts["isOwn"]): Kind {
+  // Built-in methods have no prototype.
+  if (isBuiltIn(fn)) return Object.hasOwn(fn, "prototype") ? "addon" : "own";
+  if (!isOwn(fn)) return "host";
+  return types.isGeneratorFunction(fn) ? "generator" : "own";
+}
+
 export function nativeRuntime(parts: RuntimeParts): NativeRuntime {
-  const { tasks, callbacks, variables, global, isOwn, importModule } = parts;
+  const { tasks, callbacks, iterators, variables, global, isOwn, importModule } = parts;
   /** Of calls of async functions, whose callers have left the stack by the time that they fail. */
   const asyncSites = new WeakMap<Task, CallSite>();
   // Compiled code sees what a function throws, but not a promise that it returns.
@@ -119,12 +134,31 @@ export function nativeRuntime(parts: RuntimeParts): NativeRuntime {
   }
 
   function kindOf(fn: Callable): Kind {
-    const kind = SPECIAL.get(fn) ?? (isBuiltIn(fn) || isOwn(fn) ? "own" : "host");
+    const kind = SPECIAL.get(fn) ?? kindOfOther(fn, isOwn);
     kinds.set(fn, kind);
     return kind;
   }
 
   const isHosts = (fn: unknown) => typeof fn === "function" && (kinds.get(fn) ?? kindOf(fn as Callable)) === "host";
+
+  function callHost(fn: Callable, self: unknown, args: unknown[]): unknown {
+    const task = tasks.current();
+    const result = hostCode(() => Reflect.apply(fn, self, listeners.argumentsFor(fn, args)));
+    iterators.called(task, fn, self, args, result);
+    return result;
+  }
+
+  function callAddon(fn: Callable, self: unknown, args: unknown[]): unknown {
+    const result = Reflect.apply(fn, self, args);
+    iterators.called(tasks.current(), fn, self, args, result);
+    return result;
+  }
+
+  function callGenerator(fn: Callable, self: unknown, args: unknown[]): object {
+    const generator = Reflect.apply(fn, self, args) as object;
+    markAgentMade(generator);
+    return generator;
+  }
 
   function chain(method: Callable, promise: unknown, callbacks: unknown[]): unknown {
     const task = tasks.current();
@@ -150,6 +184,7 @@ export function nativeRuntime(parts: RuntimeParts): NativeRuntime {
     ...commonRuntime(variables, (specifier) => hostCode(() => importModule(specifier))),
     global,
     receivers,
+    loop: followLoops({ iterators, current: () => tasks.current(), isOwn, hostCode }),
     finalError: undefined,
     here: () => tasks.current(),
     back(task, value) {
@@ -203,7 +238,9 @@ export function nativeRuntime(parts: RuntimeParts): NativeRuntime {
     call(name, fn, self, ...args) {
       if (typeof fn !== "function") throw new TypeError(`${name} is not a function`);
       const kind = kinds.get(fn) ?? kindOf(fn as Callable);
-      if (kind === "host") return hostCode(() => Reflect.apply(fn, self, listeners.argumentsFor(fn, args)));
+      if (kind === "host") return callHost(fn as Callable, self, args);
+      if (kind === "addon") return callAddon(fn as Callable, self, args);
+      if (kind === "generator") return callGenerator(fn as Callable, self, args);
       if (kind === "chaining") return chain(fn as Callable, self, args);
       if (kind === "visiting" && isHosts(args[0])) args[0] = runtime.routed(args[0]);
       return Reflect.apply(fn, self, args);

@@ -5,6 +5,7 @@ import { CallbackGuard } from "../callbacks.js";
 import { type Cell, compileCell } from "../cell/compile.js";
 import { type CompiledCell, Done } from "../cell/runtime.js";
 import { CellLog } from "../cell/trace.js";
+import { OpenIterators } from "../iterators/open-iterators.js";
 import { asError, printNote, strayNote } from "../outcome.js";
 import { fileApi, grantsFiles } from "../policy/files.js";
 import { propertyGuard } from "../policy/guard.js";
@@ -31,7 +32,8 @@ function inTheModelsWords(error: Error): Error {
 }
 
 export function openSession(settings: ReplSettings, start: ReplStart): ReplSession {
-  const tasks = new Tasks(start.currentCaller, settings.timeoutMs);
+  const iterators = new OpenIterators(() => Object.values(start.variables));
+  const tasks = new Tasks(start.currentCaller, settings.timeoutMs, iterators);
   const cells = new CellLog();
   const callbacks = new CallbackGuard(settings);
   const guard = propertyGuard(settings.properties, callbacks);
@@ -40,6 +42,7 @@ export function openSession(settings: ReplSettings, start: ReplStart): ReplSessi
   const runtime = nativeRuntime({
     tasks,
     callbacks,
+    iterators,
     variables,
     global,
     isOwn(fn) {
@@ -107,6 +110,7 @@ export function openSession(settings: ReplSettings, start: ReplStart): ReplSessi
     const ending: CellResult = cut
       ? { kind: "continue", error: stopped }
       : { ...result, statement: runtime.at.statement };
+    iterators.afterTurn(task, ending);
     return steps && isAtLimit(ending) ? { ...ending, stoppedAt: { steps: steps.taken } } : ending;
   }
 
@@ -117,6 +121,6 @@ export function openSession(settings: ReplSettings, start: ReplStart): ReplSessi
     },
     set,
     drop: (name) => void Reflect.deleteProperty(variables, name),
-    close() {},
+    close: () => iterators.end(),
   };
 }

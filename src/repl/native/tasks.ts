@@ -1,5 +1,6 @@
 import type { Caller } from "../../core/repl.js";
 import { queueMicrotask, setImmediate } from "../../values/real-time.js";
+import type { OpenIterators } from "../iterators/open-iterators.js";
 import { markError } from "../outcome.js";
 import { Task, type TaskOwner } from "../task.js";
 import { isHandled, listen, type Runner, type Running, retainHooks, running, switchTo } from "./running.js";
@@ -23,6 +24,7 @@ export class Tasks implements TaskOwner, Runner {
   constructor(
     private readonly currentCaller: () => Caller,
     private readonly timeoutMs: number,
+    private readonly iterators: OpenIterators,
   ) {}
 
   start(caller = this.currentCaller(), limitMs = this.timeoutMs, isTurn = false): Task {
@@ -77,7 +79,11 @@ export class Tasks implements TaskOwner, Runner {
       task.awaited.delete(promise);
       this.restSoon(task);
     };
-    listen(promise, settled, (reason) => {
+    const fulfilled = (value: unknown) => {
+      this.iterators.fulfilled(task, promise, value);
+      settled();
+    };
+    listen(promise, fulfilled, (reason) => {
       markError(task.caller, reason, true);
       this.rejected(promise, reason);
       settled();

@@ -58,6 +58,7 @@ export class Job implements TaskOwner {
       this.#advance("exec", [code, turn, steps !== undefined]);
     });
     this.realm.steps = undefined;
+    this.realm.iterators.afterTurn(this.task, result);
     const left = steps && isAtLimit(result) ? this.realm.tidy("stepsLeft", []) : undefined;
     if (!steps || typeof left !== "number") return result;
     steps.giveBack(left);
@@ -105,9 +106,12 @@ export class Job implements TaskOwner {
   watch(promise: Promise<unknown>): void {
     this.task.awaited.add(promise);
     promise
-      .catch((reason: unknown) => {
-        if (!awaited.has(promise) && this.#rejections.size < MAX_STRAYS) this.#rejections.set(promise, reason);
-      })
+      .then(
+        (value) => this.realm.iterators.fulfilled(this.task, promise, value),
+        (reason: unknown) => {
+          if (!awaited.has(promise) && this.#rejections.size < MAX_STRAYS) this.#rejections.set(promise, reason);
+        },
+      )
       .then(() => {
         if (this.task.awaited.delete(promise)) this.#rest();
       });

@@ -72,6 +72,7 @@ function call(scene: Scene, fn: Callable, self: unknown, keywords: object | null
     if (inPython) return inPython(args, keywords ?? {});
     return isClass(fn) ? Reflect.construct(fn, args) : Reflect.apply(fn, self ?? undefined, args);
   });
+  scene.iterators.called(scene.task, fn, self, args, result);
   if (!types.isPromise(result)) return result;
   scene.watch(result);
   return new Written(["promise", scene.refs.idOf(result), name]);
@@ -79,9 +80,18 @@ function call(scene: Scene, fn: Callable, self: unknown, keywords: object | null
 
 function iteratorOf(scene: Scene, object: object, symbol: symbol): unknown {
   const start = isOpaque(object) ? undefined : Reflect.get(object, symbol);
-  if (typeof start === "function") return scene.hostCode(() => start.call(object));
+  if (typeof start === "function") {
+    const iterator = scene.hostCode(() => start.call(object));
+    scene.iterators.looping(scene.task, iterator, object);
+    return iterator;
+  }
   const how = Symbol.asyncIterator in Object(object) ? "; use `async for`" : isThenable(object) ? "; await it" : "";
   throw new TypeError(`'${kindName(object)}' object cannot be looped over like this${how}`);
+}
+
+function itemOf(scene: Scene, iterator: object, { done, value }: IteratorResult<unknown>): unknown {
+  if (done) scene.iterators.finished(iterator);
+  return done ? NOTHING : value;
 }
 
 function changing(scene: Scene, object: object, key: string | number, change: (name: string) => boolean): true {
@@ -115,14 +125,11 @@ export const OBJECTS: Operations = {
   asyncIterator: (scene, object: object) => iteratorOf(scene, object, Symbol.asyncIterator),
   next(scene, iterator: Iterator<unknown>) {
     if (typeof iterator.next !== "function") throw new TypeError(`'${kindName(iterator)}' object is not an iterator`);
-    const { done, value } = scene.hostCode(() => iterator.next());
-    return done ? NOTHING : value;
+    const step = scene.hostCode(() => iterator.next());
+    return itemOf(scene, iterator, step);
   },
   nextAwaited: (scene, iterator: AsyncIterator<unknown>) =>
-    scene.hostCode(async () => {
-      const { done, value } = await iterator.next();
-      return done ? NOTHING : value;
-    }),
+    scene.hostCode(async () => itemOf(scene, iterator, await iterator.next())),
   isInstance: (scene, type: Callable, value: unknown) => scene.hostCode(() => value instanceof type),
   show,
   text(scene, object: object) {

@@ -1,6 +1,7 @@
 import type { Caller } from "../../core/repl.js";
 import { performance, queueMicrotask } from "../../values/real-time.js";
 import { CallbackGuard } from "../callbacks.js";
+import type { OpenIterators } from "../iterators/open-iterators.js";
 import type { ReplSettings } from "../settings.js";
 import type { StepCounter } from "../steps.js";
 import type { Wire } from "../wire.js";
@@ -47,16 +48,20 @@ export class Realm implements Lender {
     readonly python: Interpreter,
     readonly settings: ReplSettings,
     readonly currentCaller: () => Caller,
+    readonly iterators: OpenIterators,
   ) {
     this.refs = new ToPython(this.#standIns, settings.properties);
     this.callbacks = new CallbackGuard(settings);
   }
 
-  decode(wires: readonly Wire[], nodes: readonly Wire[], released: readonly number[]): unknown[] {
+  /** `sharedFrom` is the position of the first value that the host may keep. */
+  decode(wires: readonly Wire[], nodes: readonly Wire[], released: readonly number[], sharedFrom = 0): unknown[] {
     try {
-      return fromPython(wires, nodes, this.refs, this.#standIns);
+      const values = fromPython(wires, nodes, this.refs, this.#standIns);
+      this.iterators.share(values.slice(sharedFrom));
+      return values;
     } finally {
-      this.refs.release(released);
+      for (const value of this.refs.release(released)) this.iterators.dropped(value);
     }
   }
 

@@ -1,8 +1,13 @@
+import type { OpenIterators } from "../iterators/open-iterators.js";
+import type { Task } from "../task.js";
 import type { ToPython } from "./to-python.js";
 
 /** What a request from Python may use. */
 export interface Scene {
   readonly refs: ToPython;
+  readonly iterators: OpenIterators;
+  /** Reading it throws if the code runs for no turn or call. */
+  readonly task: Task;
   /** Runs the host's code. Its time is not the agent's, and it outdates all that Python has read. */
   hostCode<T>(code: () => T): T;
   /** Throws if the `properties` policy forbids the name. */

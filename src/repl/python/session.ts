@@ -1,4 +1,5 @@
 import type { ReplSession, ReplStart } from "../../core/repl.js";
+import { OpenIterators } from "../iterators/open-iterators.js";
 import { printNote } from "../outcome.js";
 import { fileApi, grantsFiles } from "../policy/files.js";
 import { type ReplSettings, timeLimitOf } from "../settings.js";
@@ -29,6 +30,7 @@ export function openSession(settings: ReplSettings, start: ReplStart): ReplSessi
   const history = start.variables.__history__ as unknown[] | undefined;
   const isOurs = (object: object) =>
     object === files || (Object.hasOwn(object, "reply") && history?.includes(object) === true);
+  const iterators = new OpenIterators(() => given.values());
   let realm: Realm | undefined;
   /** Whether the agent has been told that its realm crashed. */
   let told = false;
@@ -39,7 +41,7 @@ export function openSession(settings: ReplSettings, start: ReplStart): ReplSessi
     const python = await interpreter();
     if (closed) return undefined;
     if (realm?.python !== python) {
-      realm = new Realm(python, settings, start.currentCaller);
+      realm = new Realm(python, settings, start.currentCaller, iterators);
       realm.refs.isOurs = isOurs;
       for (const name of given.keys()) unsent.add(name);
     }
@@ -77,6 +79,7 @@ export function openSession(settings: ReplSettings, start: ReplStart): ReplSessi
     },
     close() {
       closed = true;
+      iterators.end();
       realm?.close();
     },
   };

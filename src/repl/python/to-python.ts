@@ -76,11 +76,14 @@ export class ToPython {
     return this.#values.get(id);
   }
 
-  release(ids: readonly number[]): void {
-    for (const id of ids) {
-      this.#ids.delete(this.#values.get(id));
+  /** Gives the values that these stood for. */
+  release(ids: readonly number[]): unknown[] {
+    return ids.map((id) => {
+      const value = this.#values.get(id);
+      this.#ids.delete(value);
       this.#values.delete(id);
-    }
+      return value;
+    });
   }
 
   encode(value: unknown): Wire {

@@ -1,6 +1,8 @@
 import { performance } from "../../values/real-time.js";
+import type { OpenIterators } from "../iterators/open-iterators.js";
 import { asError, markError } from "../outcome.js";
 import { refusal } from "../policy/allow-list.js";
+import type { Task } from "../task.js";
 import type { Wire } from "../wire.js";
 import { COLLECTIONS } from "./collections.js";
 import type { Visitor } from "./interpreter.js";
@@ -17,6 +19,7 @@ const STOP = JSON.stringify(["stop", null, 0]);
 /** One stay of Python code on the stack: its clock, and the requests that it makes. */
 export class Visit implements Visitor, Scene {
   readonly refs: ToPython;
+  readonly iterators: OpenIterators;
   #since = performance.now();
   #pauses = 0;
   #hostCodeRan = false;
@@ -28,6 +31,12 @@ export class Visit implements Visitor, Scene {
     readonly job: Job | undefined,
   ) {
     this.refs = realm.refs;
+    this.iterators = realm.iterators;
+  }
+
+  get task(): Task {
+    if (!this.job) throw new Error("The turn that started this has ended.");
+    return this.job.task;
   }
 
   get leftMs(): number {
@@ -60,7 +69,7 @@ export class Visit implements Visitor, Scene {
   }
 
   hostCode<T>(code: () => T): T {
-    if (!this.job) throw new Error("The turn that started this has ended.");
+    const { task } = this;
     this.pause();
     const before = this.realm.totalMs;
     try {
@@ -68,7 +77,7 @@ export class Visit implements Visitor, Scene {
     } finally {
       this.#hostCodeRan = true;
       // The time in callbacks is the agent's after all.
-      this.job.task.spentMs += this.realm.totalMs - before;
+      task.spentMs += this.realm.totalMs - before;
       this.resume();
     }
   }
@@ -90,7 +99,8 @@ export class Visit implements Visitor, Scene {
     this.#hostCodeRan = false;
     try {
       this.job?.task.caller.checkMemory?.(2 * message.length);
-      const values = this.realm.decode(wires, nodes, released) as never[];
+      // A request names its target and a key, or a function and its object, before what it passes on.
+      const values = this.realm.decode(wires, nodes, released, 2) as never[];
       if (stops()) return STOP;
       const result = OPERATIONS[name]?.(this, ...values);
       if (stops()) return STOP;

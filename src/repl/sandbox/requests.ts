@@ -56,6 +56,7 @@ function visitOf(request: Request, id: unknown): Visit {
     listeners: sandbox.listeners,
     properties: sandbox.settings.properties,
     hostCode: origin === "service" ? (code) => code() : (code) => hostCode(request, code),
+    called: (self, args, result) => sandbox.iterators.called(task, object, self, args, result),
     wrote(bytes) {
       const { memoryBytes } = sandbox.machine;
       const total = (written.get(task) ?? 0) + chars + bytes;
@@ -104,6 +105,7 @@ const OPERATIONS: Record<string, (request: Request, ...args: never[]) => Wire | 
     if (task.awaited.has(promise)) return undefined;
     const inOrder = beginWait(task.caller.chance);
     const tell = (fulfilled: boolean) => (value: unknown) => {
+      if (fulfilled) sandbox.iterators.fulfilled(task, promise, value);
       const deliver = () => {
         task.awaited.delete(promise);
         if (!fulfilled) markError(task.caller, value, true);
@@ -115,8 +117,10 @@ const OPERATIONS: Record<string, (request: Request, ...args: never[]) => Wire | 
     Promise.prototype.then.call(promise, tell(true), tell(false));
     return void task.awaited.add(promise);
   },
-  settled: ({ sandbox }, id: number, fulfilled: boolean, value: unknown) =>
-    void sandbox.standIns.settle(id, fulfilled, value),
+  settled({ sandbox }, id: number, fulfilled: boolean, value: unknown) {
+    sandbox.iterators.share([value]);
+    return void sandbox.standIns.settle(id, fulfilled, value);
+  },
   release({ sandbox }, ids: string) {
     for (const id of ids.split(",")) sandbox.refs.release(Number(id));
     return undefined;
@@ -138,6 +142,8 @@ function serve(sandbox: Sandbox, chars: number, read: () => [string, number, Enc
     const args = sandbox.decode(task, encoded, (id) => {
       usersObjects ||= sandbox.refs.originOf(id) !== "service";
     }) as never[];
+    // A write's first value is its target. The rest are stored there.
+    if (operation === "set" || operation === "method") sandbox.iterators.share(args.slice(1));
     request = { sandbox, task, chars, args, usersObjects, ranHostCode: false };
     if (operation === "page") sandbox.machine.postponeCollection(PAGE_BYTES);
     const wire = Object.hasOwn(OBJECT_OPERATIONS, operation)

@@ -5,6 +5,7 @@ import { ReplError } from "../../values/errors.js";
 import { CallbackGuard } from "../callbacks.js";
 import type { Cell } from "../cell/compile.js";
 import { CellLog } from "../cell/trace.js";
+import { OpenIterators } from "../iterators/open-iterators.js";
 import { Listeners } from "../listeners.js";
 import { asError, printNote, strayNote } from "../outcome.js";
 import { fileApi, grantsFiles } from "../policy/files.js";
@@ -56,6 +57,7 @@ export class Sandbox {
   readonly standIns: StandIns;
   readonly outbound: Outbound;
   readonly listeners: Listeners;
+  readonly iterators = new OpenIterators(() => this.#start.variables.values());
   readonly #callbacks: CallbackGuard;
   readonly #start: SandboxStart;
   readonly #cells = new CellLog();
@@ -127,6 +129,7 @@ export class Sandbox {
     this.#snapshotIsOld = true;
 
     const result = this.#resultOf(task, running.ending, turn);
+    this.iterators.afterTurn(task, result);
     const stoppedAt = isAtLimit(result) && !recorded ? this.#stopPoint(running) : undefined;
     if (result.kind === "continue") this.#reportStrays(caller, turn);
     if (this.#rolledBack) printNote(caller, undoneNote(cell));
@@ -157,7 +160,9 @@ export class Sandbox {
     if (task !== this.#turn?.task) return;
     this.#turn.ending = ending;
     task.bodyDone = true;
-    if (ending.outcome !== "done") task.end(TURN_ENDED);
+    if (ending.outcome === "done") return;
+    task.leftWorkRunning = this.scheduler.hasWork;
+    task.end(TURN_ENDED);
   }
 
   #resultOf({ error: stopped }: Task, ending: Ending | undefined, turn: number): CellResult {
@@ -197,6 +202,7 @@ export class Sandbox {
       goesOn = kept;
       [result] = this.decode(task, encoded as Encoded);
       if (threw) throw result;
+      this.iterators.share([result]);
       return result;
     } finally {
       const done = () => {
@@ -251,6 +257,7 @@ export class Sandbox {
   }
 
   close(): void {
+    this.iterators.end();
     if (!this.standIns.any) this.machine.close();
   }
 

@@ -48,6 +48,11 @@ export class Scheduler implements TaskOwner {
     return this.#live.size === 0 && !this.machine.running;
   }
 
+  /** Whether some code is ready to go on. */
+  get hasWork(): boolean {
+    return this.machine.hasJobs || this.#events.size > 0;
+  }
+
   start(caller: Caller, limitMs: number, isTurn: boolean): Task {
     const task = new Task(caller, limitMs, this);
     this.machine.seed(caller.chance);
@@ -128,7 +133,7 @@ export class Scheduler implements TaskOwner {
 
   async #drain(): Promise<void> {
     let cleaner: Task | undefined;
-    while (this.machine.hasJobs || this.#events.size > 0) {
+    while (this.hasWork) {
       const pause = breathe();
       if (pause) await pause;
       try {

@@ -2,6 +2,7 @@ import { describe } from "vitest";
 import { observe, play, resultOf } from "../../support/agent.js";
 import { callbacks } from "./callbacks.js";
 import { cells } from "./cells.js";
+import { iterators } from "./iterators.js";
 import { limits } from "./limits.js";
 import { policies } from "./policies.js";
 import { values } from "./values.js";
@@ -20,6 +21,6 @@ export function conformance(make) {
     resultOf: inItsLanguage(resultOf),
     observe: inItsLanguage(observe),
   };
-  for (const [name, part] of Object.entries({ cells, values, limits, policies, callbacks }))
+  for (const [name, part] of Object.entries({ cells, values, limits, policies, callbacks, iterators }))
     describe(name, () => part(kit));
 }

@@ -20,6 +20,8 @@ export interface Visit {
   readonly properties: AllowList | undefined;
   /** Runs code of the user's, which may change anything and whose time is not the agent's. */
   hostCode<T>(code: () => T): T;
+  /** After the object was called or constructed. */
+  called(self: unknown, args: readonly unknown[], result: unknown): void;
   /** Counts the request, and so many more bytes, as written to the host. */
   wrote(bytes: number): void;
 }
@@ -151,11 +153,13 @@ export const OBJECT_OPERATIONS: Record<string, (visit: Visit, ...args: never[]) 
     const self = refused || !outbound.refs.has(given) ? undefined : given;
     const guarded = visit.listeners.argumentsFor(object, args);
     const result = visit.hostCode(() => Reflect.apply(object as () => unknown, self, guarded));
+    visit.called(self, args, result);
     return outbound.encode(result, resultOrigin(visit));
   },
 
   construct(visit, ...args: unknown[]) {
     const made = visit.hostCode(() => Reflect.construct(visit.object as () => unknown, args));
+    visit.called(undefined, args, made);
     return visit.outbound.encode(made, resultOrigin(visit));
   },
 
