@@ -11,7 +11,7 @@ const tagOf = (bytes: Buffer, at: number) => bytes.readUInt32LE(at);
 /** The first bytes of the wires that become a proxy, a promise or an error. */
 const COSTLY_TAGS = ['"own', '"pro', '"err'].map((start) => tagOf(Buffer.from(start), 0));
 
-/** The heap that a text from the guest will take, told from its bytes, since by the time it is a string it is too late. */
+/** The heap that a text from the guest will take, told from its bytes: once it is a string, it is too late. */
 export function heapBytesOf(text: Buffer, isJson: boolean): number {
   // The text itself, and the copy that is parsed or cut from it.
   let total = 2 * text.length * (isAscii(text) ? 1 : 2);
