@@ -95,14 +95,19 @@ async function runCell(frame: Frame, session: ReplSession, turn: Turn, code: str
     return { result, output: stop.output, facts: { statement: stop.statement, stoppedAt: pointOf(stop), wording } };
   }
   const result: ExecResult = ending.kind === "continue" ? { ...ending, output } : ending;
-  const facts = { statement: countIn(statement), stoppedAt: stoppedAt && pointOf(stoppedAt), wording };
+  const point = turn.refusedValue ? { ...stoppedAt, refusedValue: turn.refusedValue } : stoppedAt;
+  const facts = { statement: countIn(statement), stoppedAt: point && pointOf(point), wording };
   return { result, output, facts };
 }
 
 /** Agent code can have a hand in what a REPL reports. */
 const countIn = (value: number | undefined) => (Number.isSafeInteger(value) && Number(value) >= 0 ? value : undefined);
 
-const pointOf = ({ steps, undone }: StopPoint): StopPoint => ({ steps: countIn(steps), undone: undone && true });
+const pointOf = ({ steps, undone, refusedValue }: StopPoint): StopPoint => ({
+  steps: countIn(steps),
+  undone: undone && true,
+  refusedValue: countIn(refusedValue),
+});
 
 /** Turns a returned value that does not match `returns` into an error that the agent can mend. */
 export async function enforceReturns(frame: Frame, result: ExecResult, output = ""): Promise<ExecResult> {

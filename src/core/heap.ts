@@ -1,6 +1,7 @@
 import { getHeapStatistics, setFlagsFromString } from "node:v8";
 import { runInNewContext } from "node:vm";
 import { resourceLimits } from "node:worker_threads";
+import { performance } from "../values/real-time.js";
 
 const MEGABYTE = 2 ** 20;
 /** A collection's verdict is trusted for this many times as long as the collection took. */

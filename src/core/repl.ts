@@ -26,6 +26,8 @@ export interface StopPoint {
   readonly steps?: number;
   /** The REPL's variables were put back to how they were before the turn. */
   readonly undone?: true;
+  /** Which of the turn's large values the host had no room for, counted from 1. */
+  readonly refusedValue?: number;
 }
 
 /** How a limit stopped a turn that is now being repeated. The turn ends like that again, whatever its code does. */

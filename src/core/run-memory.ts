@@ -1,4 +1,5 @@
 import { MemoryLimitError } from "../values/errors.js";
+import { queueMicrotask } from "../values/real-time.js";
 import { heapLimit, heapUsed, liveBytesExceed } from "./heap.js";
 
 /** What one takes while it runs, as measured with a journal and a budget. */
@@ -10,6 +11,8 @@ const MAX_IN_FLIGHT = 0.5;
 const MAX_LIVE = { forLargeTurns: 0.6, forAnyone: 0.8 };
 /** A run is not refused because of a heap that was as full when it began. */
 const MIN_GROWTH = 1 / 16;
+/** Loading the engine and the parser takes about half of this. */
+const MIN_GROWTH_BYTES = 16 * 2 ** 20;
 
 const CHECK_EVERY_BYTES = 2 ** 20;
 
@@ -62,7 +65,8 @@ export class RunMemory {
   #wouldPass(share: number, addedBytes: number): boolean {
     const used = heapUsed();
     this.#lowestUsed = Math.min(this.#lowestUsed, used);
-    const limit = Math.max(share * heapLimit(), this.#lowestUsed + MIN_GROWTH * heapLimit());
+    const growth = Math.max(MIN_GROWTH * heapLimit(), MIN_GROWTH_BYTES);
+    const limit = Math.max(share * heapLimit(), this.#lowestUsed + growth);
     return liveBytesExceed(limit - addedBytes, used);
   }
 }

@@ -11,6 +11,8 @@ import type { Caller, Chance, HistoryEntry } from "./repl.js";
 const MAX_MARKED_TEXTS = 200;
 const MAX_MARKED_CHARS = 5_000;
 const LARGE_TURN_BYTES = 2 ** 20;
+/** Journals count the values of at least this size, so it must not change. */
+const LARGE_VALUE_BYTES = 2 ** 18;
 
 const NO_ROOM = "The code was stopped, because the host has no memory left for what it stores, passes or prints.";
 const TOO_MANY =
@@ -34,7 +36,9 @@ export class Turn {
   /** The limit that stopped its code, if that was not one of the REPL's own. */
   stoppedBy: Error | undefined;
   /** What the host has taken in from its code: in all, and in the latest message. */
-  readonly received = { bytes: 0, latestBytes: 0 };
+  readonly received = { bytes: 0, latestBytes: 0, largeValues: 0 };
+  /** Which of the large values the host had no room for. */
+  refusedValue: number | undefined;
   readonly #entry: HistoryEntry;
   #output: Output | undefined = new Output();
 
@@ -102,9 +106,15 @@ function checkMemory({ frame, turn }: Position, bytes: number): void {
     turn.received.bytes += bytes;
     turn.received.latestBytes = bytes;
   }
+  const ordinal = turn && bytes >= LARGE_VALUE_BYTES ? ++turn.received.largeValues : undefined;
+  // With more room than before, a repeated turn would store what it could not, and the agent was told that it had not.
+  if (ordinal !== undefined && ordinal === turn?.chance?.stop?.refusedValue) refuse(turn, NO_ROOM);
   if (frame.memory.hasRoomFor(bytes, (turn?.received.bytes ?? bytes) > LARGE_TURN_BYTES)) return;
   // A turn that is being repeated had room before, and now shares the heap with its record.
-  if (!turn?.chance?.isBehind?.() || !frame.memory.hasRoomFor(bytes, false)) refuse(turn, NO_ROOM);
+  const hadRoom = turn?.chance?.isBehind?.() || (ordinal ?? Infinity) < (turn?.chance?.stop?.refusedValue ?? 0);
+  if (hadRoom && frame.memory.hasRoomFor(bytes, false)) return;
+  if (turn) turn.refusedValue ??= ordinal;
+  refuse(turn, NO_ROOM);
 }
 
 /** Makes room for a sub-invoke or a tool call, or stops the turn. Gives the bytes to release when that has ended. */

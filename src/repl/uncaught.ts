@@ -1,4 +1,5 @@
 import { isObject } from "../values/kinds.js";
+import { queueMicrotask } from "../values/real-time.js";
 
 type Report = (thrown: unknown) => void;
 

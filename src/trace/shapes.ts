@@ -44,6 +44,7 @@ export const course = z.object({
   original: z.object({ ending: z.enum(["continue", "return", "throw"]), error: error.optional() }).optional(),
   steps: count.optional(),
   undone: flag,
+  refusedValue: count.optional(),
   wording: z.array(z.string()).optional(),
 });
 

@@ -166,6 +166,8 @@ export interface TraceCourse {
   steps?: number;
   /** A limit stopped the code, and the variables were put back to how they were before the turn. */
   undone?: true;
+  /** Which of the turn's large values the host had no room for, counted from 1. */
+  refusedValue?: number;
   /** The pieces of the output that the runtime worded. */
   wording?: string[];
 }

@@ -65,8 +65,24 @@ test("a run that prints without end loses the middle of its oldest outputs, and 
   expect(errors).toEqual([]);
 });
 
-test("printing without end under resume, which keeps what it wrote, still comes to its result", async () => {
-  expect(await inSmallHeap({ code: "print(text)", turns: 30, journal: "resume" })).toMatchObject({ result: "done" });
+test.each([
+  ["prints", { code: "print(text)", turns: 100 }],
+  ["gets from tools in one turn", { code: inTurn(200, "await download(i % 10)") }],
+])("under resume, which keeps what it wrote, a run that %s too much ends with an error", async (_, flood) => {
+  const plan = { ...flood, journal: "resume", file: join(folder, `${++journals}.jsonl`) };
+  const { result, errors } = await inSmallHeap(plan, 256);
+  expect(errors[0] ?? result).toMatch(/^(Journal|MemoryLimit)Error$/);
+  expect((await inSmallHeap(plan, 96)).result).toBe("JournalError");
+});
+
+test("a run whose turn the heap stopped is resumed, also on a larger heap", async () => {
+  const plan = { code: 'list.push("x".repeat(8e6)); 0', turns: 14, last: "return list.length", journal: "resume" };
+  const file = join(folder, `${++journals}.jsonl`);
+  const first = await inSmallHeap({ ...plan, file });
+  expect(first).toEqual({ result: expect.any(Number), errors: ["MemoryLimitError"] });
+  for (const megabytes of [128, 512]) {
+    expect(await inSmallHeap({ ...plan, file }, megabytes)).toEqual({ result: first.result, errors: [] });
+  }
 });
 
 test("events that nobody reads cost the run nothing, and a late reader is told of the loss", async () => {

@@ -2,6 +2,7 @@ import { types } from "node:util";
 import type { CellResult } from "../../core/repl.js";
 import { ownValue } from "../../values/glimpse.js";
 import { isObject } from "../../values/kinds.js";
+import { queueMicrotask } from "../../values/real-time.js";
 import { printNote } from "../outcome.js";
 import { type Task, TURN_ENDED } from "../task.js";
 import { close, hasReturn, isBeingRead, isClosable, isNodeStream } from "./closable.js";

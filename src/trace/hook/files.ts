@@ -116,7 +116,7 @@ function recordingResult(writer: Writer, running: Running, { turn }: FileEvent, 
   return (result: FinalResult | undefined) => {
     if (result) writer.write(running, { type: "result", ...place, time: Date.now(), ...stored(running, result) });
     else writer.write(running, { type: "start", ...place, undone: true });
-    return { abort: writer.failure };
+    return { abort: writer.failure ?? running.tree.tooLarge };
   };
 }
 

@@ -23,7 +23,10 @@ export function journalHook(name: string, session: Session, options: RosterOptio
       const seat = roster.seatOf(event);
       if (!seat) return undefined;
       const stop = (error: unknown) => ({ abort: toError(error) });
-      const check = (effects: E | undefined) => (seat.writer?.failure ? stop(seat.writer.failure) : effects);
+      const check = (effects: E | undefined) => {
+        const failure = seat.writer?.failure ?? seat.running.tree.tooLarge;
+        return failure ? stop(failure) : effects;
+      };
       try {
         const answer = handle(seat, event);
         return answer instanceof Promise ? answer.then(check, stop) : check(answer);

@@ -1,6 +1,7 @@
 import type { Effects, HookEvent, OpeningParts, PromptEffects, PromptEvent } from "../../core/hook.js";
 import { lastTurnTest } from "../../hooks/last-turn.js";
 import { FatalError, toError } from "../../values/errors.js";
+import { KeptText } from "../heap-guard.js";
 import { storeMessage } from "../patch.js";
 import type { Trace } from "../trace.js";
 import { tidy } from "../tree.js";
@@ -103,7 +104,13 @@ export class Roster {
       parent: above?.running,
       parentTurn: entered.parentTurn ?? 0,
       order: above ? entered.order : this.#roots++,
-      tree: above?.running.tree ?? { watch: new Watch(), lines: [], amendments: [], fileBytes: 0 },
+      tree: above?.running.tree ?? {
+        watch: new Watch(),
+        lines: [],
+        kept: new KeptText(),
+        amendments: [],
+        fileBytes: 0,
+      },
       inputs: entered.inputs,
       scope: entered.scope,
       accounts: [],

@@ -1,6 +1,7 @@
 import type { HookEvent } from "../../core/hook.js";
 import type { Message } from "../../core/model.js";
 import type { Account } from "../../hooks/account.js";
+import type { KeptText } from "../heap-guard.js";
 import type { Line } from "../journal/lines.js";
 import type { TraceInvoke, TraceMessage } from "../trace.js";
 import type { Opening } from "../upgrade/given.js";
@@ -11,6 +12,9 @@ export interface Tree {
   readonly watch: Watch;
   /** What it added to the journal, in case it fails and this process resumes it. */
   readonly lines: Line[];
+  readonly kept: KeptText;
+  /** Set once those lines have nearly filled the heap. The run must end, but what it has in flight is still written. */
+  tooLarge?: Error;
   /** Corrections to what is recorded, held back until it is sure that the run does not diverge. */
   readonly amendments: Line[];
   /** How much of what its code read from files is in the journal. */

@@ -13,10 +13,10 @@ export function limitErrorOf({ course, ending, error }: TraceTurn): TraceError |
 export function recordedStop(turn: TraceTurn): (RecordedStop & { now(): void }) | undefined {
   const error = limitErrorOf(turn);
   if (!error) return undefined;
-  const { output, course: { statement, steps, undone } = {} } = turn;
+  const { output, course: { statement, steps, undone, refusedValue } = {} } = turn;
   const controller = new AbortController();
   return {
-    ...{ output, statement, steps },
+    ...{ output, statement, steps, refusedValue },
     error: reviveError(error),
     undone: undone ?? (steps === undefined && FIRST_UNDONE_NOTE.test(output) ? true : undefined),
     signal: controller.signal,

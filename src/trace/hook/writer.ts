@@ -3,6 +3,7 @@ import { fingerprint } from "../../core/identity.js";
 import type { Model } from "../../core/model.js";
 import { messageOf } from "../../values/errors.js";
 import { JournalError } from "../errors.js";
+import { RAISE_THE_HEAP } from "../heap-guard.js";
 import { HEADER } from "../journal/header.js";
 import type { Line } from "../journal/lines.js";
 import type { JournalState } from "../journal/state.js";
@@ -87,7 +88,7 @@ export class Writer {
   }
 
   #addShared(line: Line<"system" | "model">): void {
-    this.#append(line);
+    this.#append(JSON.stringify(line));
     if (this.options.keep) this.state.apply(line);
   }
 
@@ -101,17 +102,22 @@ export class Writer {
     this.#keep(running, line);
   }
 
-  #keep(running: Running, line: Line): void {
-    this.#append(line);
-    if (this.options.keep && !this.failure) running.tree.lines.push(line);
+  #keep({ tree }: Running, line: Line): void {
+    const text = JSON.stringify(line);
+    this.#append(text);
+    if (!this.options.keep || this.failure) return;
+    tree.lines.push(line);
+    if (tree.kept.add(text.length)) return;
+    const fix = `The run was stopped; to resume it, ${RAISE_THE_HEAP}.`;
+    tree.tooLarge ??= new JournalError(`What this run has added to ${this.name} no longer fits in memory. ${fix}`);
   }
 
-  #append(line: Line): void {
+  #append(text: string): void {
     if (this.failure || !this.journal) return;
     try {
       if (this.#empty) this.journal.append(HEADER);
       this.#empty = false;
-      this.journal.append(JSON.stringify(line));
+      this.journal.append(text);
     } catch (cause) {
       this.#fail(cause);
     }

@@ -1,5 +1,6 @@
 import { messageOf } from "../../values/errors.js";
 import { JournalError } from "../errors.js";
+import { KeptText, RAISE_THE_HEAP } from "../heap-guard.js";
 import { VERSION, versionIn } from "./header.js";
 import { JournalState } from "./state.js";
 
@@ -13,6 +14,7 @@ export async function load(
 ): Promise<JournalState | undefined> {
   let reading: { state: JournalState; format: typeof import("./lines.js") } | undefined;
   let number = 0;
+  const kept = new KeptText();
   for await (const text of lines) {
     number++;
     if (text.trim() === "") continue;
@@ -21,6 +23,8 @@ export async function load(
       reading = { state: new JournalState(), format: await import("./lines.js") };
       continue;
     }
+    if (!kept.add(text.length))
+      throw new JournalError(`The journal ${name} does not fit in memory; ${RAISE_THE_HEAP}.`);
     try {
       reading.state.apply(reading.format.parseLine(text));
     } catch (cause) {
