@@ -47,4 +47,16 @@ await timed("5,000 roots, no journal", () => batch([]));
 await timed("5,000 roots, recorded", () => batch([resume(path("batch"))]));
 await timed("5,000 roots, resumed", () => batch([resume(path("batch"))]));
 await timed(`reading their ${(statSync(path("batch")).size / 1e6).toFixed(1)} MB`, () => readTrace(path("batch")));
+const COMPUTING = {
+  "an empty loop of 10 million steps": "for (let n = 0; n < 1e7; n++); return 1",
+  "totals of a million rows": `const rows = Array.from({ length: 1e6 }, (_, n) => ({ group: n % 100, amount: n }));
+    const totals = {};
+    for (const { group, amount } of rows.filter((row) => row.amount % 3)) totals[group] = (totals[group] ?? 0) + amount;
+    return totals[0]`,
+};
+for (const [label, code] of Object.entries(COMPUTING)) {
+  const model = modelOf(() => code);
+  await timed(`${label}, no journal`, () => invoke({}, { model }));
+  await timed(`${label}, recorded`, () => invoke({}, { model, hooks: [record(path(label))] }));
+}
 rmSync(folder, { recursive: true });

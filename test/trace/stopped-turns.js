@@ -40,7 +40,7 @@ export function testStoppedTurns(makeRepl, { setup, loops }) {
     expect(paid).toEqual(payments);
   });
 
-  test.each(["in a loop of calls", "while it printed"])(
+  test.each(["in a loop of calls", "while it printed"].filter((name) => name in loops))(
     "with no count of steps, one stopped %s pays once",
     async (name) => {
       const { paid, model, run } = program(loops[name], "return 'ok'");
