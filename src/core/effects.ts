@@ -41,6 +41,7 @@ const RULES: Record<EventType | Callback, Record<string, Rule>> = {
     ...always,
     transcript: messages,
     view: callback,
+    callIdSeed: ["a string", isText],
     inputWindow: ["a positive number", (value) => typeof value === "number" && value > 0],
   },
   querySend: {

@@ -203,6 +203,8 @@ interface StageEffects {
     transcript?: readonly Message[];
     view?: (messages: readonly Message[]) => readonly Message[];
     inputWindow?: number;
+    /** In turn 0: that of an earlier run, whose `callId`s this one is to have. */
+    callIdSeed?: string;
   };
   /** A supplied error fails the call. Only an overflow gets another attempt, if a hook shortens the messages. */
   querySend: { supply?: ModelReply | Error; maxOutputTokens?: number; onStart?: OnStart<"querySend"> };

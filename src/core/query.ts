@@ -87,7 +87,8 @@ function querySpan(site: Site, conversation: Conversation, attempt: Attempt): Pr
       query: (messages: readonly Message[]) => sideQuery(site, hook, messages, wording),
       ...facts,
     });
-    await emit(site, "queryEnter", proposal, ({ transcript, view, inputWindow: window }, installed) => {
+    await emit(site, "queryEnter", proposal, ({ transcript, view, inputWindow: window, callIdSeed }, installed) => {
+      if (callIdSeed !== undefined && site.frame.turn === 0) site.frame.path = callIdSeed;
       inputWindow = window ?? inputWindow;
       if (transcript) conversation.messages = frozen(transcript);
       if (view) views.push([installed, view]);

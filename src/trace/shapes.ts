@@ -78,7 +78,7 @@ const given = z.object({
       functions: z.record(z.string(), z.string()).optional(),
     }),
   ),
-  editedOpening: flag,
+  build: hash,
 });
 
 /** What is known of an invoke, a model call and a tool call as each begins. */

@@ -65,8 +65,8 @@ export interface TraceGiven {
   returns?: string;
   /** For each variable: its preview, all that a preview could show of it, and its functions by their paths. */
   variables: { name: string; shown?: string; outline: string; functions?: Record<string, string> }[];
-  /** A hook had changed `opening` before the journal saw it. */
-  editedOpening?: true;
+  /** Of the code that wrote the previews. */
+  build?: string;
 }
 
 export interface TraceInvoke {

@@ -12,11 +12,14 @@ const FIRST_PARAMETER = /^(?:async\s+)?([\w$]+)\s*=>|^[^(]*\(\s*(\.\.\.|[\w$]*)/
 const RETURNS_A_VALUE =
   /\breturn\b(?!\s*(this|true|false|null|undefined)?\s*[;}])|^[^{]*=>\s*[^\s{]|^[^)]*\)\s*=>\s*[^\s{]/;
 
+const TAKES_NOTHING = /^complete\s*\(\s*\)/;
+
 const verdicts = new WeakMap<object, boolean>();
 
 /** Whether a `complete` with this source could turn a request into a reply. */
 function mayAnswerRequests(source: string): boolean {
   if (/\[native code\]\s*\}$/.test(source)) return true;
+  if (TAKES_NOTHING.test(source)) return false;
   if (!RETURNS_A_VALUE.test(source)) return false;
   if (MODEL_WORDS.test(source) || /\barguments\b/.test(source)) return true;
   const [, bare, listed] = FIRST_PARAMETER.exec(source) ?? [];
@@ -51,5 +54,5 @@ export function looksLikeModel(object: object): boolean {
   if (!complete || isAgentMade(complete)) return false;
   const source = () => Function.prototype.toString.call(complete);
   if (!verdicts.has(complete)) verdicts.set(complete, mayAnswerRequests(source()));
-  return verdicts.get(complete) === true || (hasModelSettings(object) && !/^complete\s*\(\s*\)/.test(source()));
+  return verdicts.get(complete) === true || (hasModelSettings(object) && !TAKES_NOTHING.test(source()));
 }

@@ -67,3 +67,11 @@ test("code whose steps are counted gives what other code does", async () => {
     return [seen, new Derived().twice, make(1), curried(1)(2), nothing(), await (async () => 5)()]`;
   expect((await recorded(code)).value).toEqual(await invoke({}, { model: byTurn(code) }));
 });
+
+test("a function whose steps are counted has a source that works elsewhere", async () => {
+  const code = `function sum(list) { let total = 0; for (const n of list.map((n) => n * 2)) total += n; return total }
+    return String(sum)`;
+  const [counted, plain] = [(await recorded(code)).value, await invoke({}, { model: byTurn(code) })];
+  const unmarked = (source) => source.replace(/\/\*@\d+/g, "");
+  expect([unmarked(counted), new Function(`return ${counted}`)()([1, 2])]).toEqual([unmarked(plain), 6]);
+});

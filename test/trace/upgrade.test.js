@@ -1,8 +1,8 @@
-import { mkdirSync, readFileSync } from "node:fs";
+import { mkdirSync, readFileSync, writeFileSync } from "node:fs";
 import { describe, expect, test, vi } from "vitest";
 import { z } from "zod";
 import { SECTIONS } from "./fixtures/release-1/programs.js";
-import { byTurn, cutBefore, linesOf, newPath, textOf } from "./support.js";
+import { byDepth, byTurn, cutBefore, linesOf, newPath, textOf } from "./support.js";
 import { firstJournal, later, RELEASES, run, SETTLED, testFirstJournals, today } from "./upgrade-support.js";
 
 const NOTHING_NEW = { effects: [], requests: [] };
@@ -26,9 +26,13 @@ describe("a journal of the first release", () => {
     const warn = vi.spyOn(process, "emitWarning").mockImplementation(() => {});
     onTestFinished(() => void [process.chdir(home), warn.mockRestore()]);
     expect((await run(later, "files", later.replay(firstJournal("files")))).value).toBe("row\n");
-    const resumed = await run(later, "files", later.resume(cutBefore(firstJournal("files"), "query", 2)));
+    const cut = cutBefore(firstJournal("files"), "query", 2);
+    const resumed = await run(later, "files", later.resume(cut));
     expect([resumed.value, readFileSync("out/report.md", "utf8")]).toEqual(["row\n", "# Report\nAll is well.\n"]);
     expect(warn.mock.calls).toEqual([[expect.stringMatching(/no record of the files/)]]);
+    writeFileSync("out/report.md", "Written since");
+    expect((await run(later, "files", later.resume(cut))).value).toBe("row\n");
+    expect(readFileSync("out/report.md", "utf8")).toBe("Written since");
   });
 });
 
@@ -108,6 +112,18 @@ describe("a journal of this release, in a reworded one,", () => {
     expect(await later.invoke({}, { returns: Number, hooks: [later.replay(path)] })).toBe(1);
   });
 
+  test.each([
+    [
+      "prints a stack",
+      ["try { [0].map(() => null.x) } catch (error) { print(error.stack.replace(/:\\d+/, ':' + salt())) }"],
+    ],
+    ["passes its history on", ["await import('fs')", "Not code.", "await invoke({ earlier: __history__ })"]],
+  ])("outlives it when the agent %s", async (_, turns) => {
+    const [path, model] = [newPath(), byDepth([...turns, "return 1"], "return 2")];
+    await today.invoke({ salt: () => 1 }, { model, hooks: [today.record(path)] });
+    expect(await later.invoke({ salt: () => 2 }, { hooks: [later.replay(path)] })).toBe(1);
+  });
+
   test("still diverges when the code prints or throws something else", async () => {
     for (const code of [
       "print(read())",
@@ -125,6 +141,15 @@ describe("a journal of this release, in a reworded one,", () => {
 
 /** Rounds an amount down. */
 const round = (amount) => Math.floor(amount);
+/** The shop's stock. */
+class Warehouse {
+  city = "Leeds";
+
+  /** How many of an item are in stock. */
+  drop(item) {
+    return item.length;
+  }
+}
 const history = (length, first) => Array.from({ length }, (_, id) => ({ id, note: id ? `Order ${id}` : first }));
 
 const CHANGES = [
@@ -140,6 +165,13 @@ const CHANGES = [
   ["a tool's input", "order", { input: z.object({ to: z.string().describe("Who sent it") }) }],
   ["data beside tools", "order", { shop: { name: "Other shop" } }],
   ["the tools in an object", "order", { shop: { close: () => 0 } }],
+  ["a tool's input, to a list", "order", { input: z.object({ to: z.array(z.string()).describe("Who gets it") }) }],
+  [
+    "a tool's input, to an optional one",
+    "order",
+    { input: z.object({ to: z.string().optional().describe("Who gets it") }) },
+  ],
+  ["a method of a class", "order", { inputs: { warehouse: new Warehouse() } }],
   ["an object's description", "order", { described: "What the bank needs" }],
   ["a function's doc comment", "order", { inputs: { round } }],
   [
@@ -201,6 +233,37 @@ test("a hook that edits the prompt before the journal sees it has its edit made 
   await today.invoke({}, { model: byTurn("print(1)", "return 2"), hooks: [first, today.record(path)] });
   const before = textOf(path);
   expect([await today.invoke({}, { hooks: [first, today.resume(path)] }), textOf(path)]).toEqual([2, before]);
+});
+
+describe("two runs with no key are not taken for one", () => {
+  const table = (last) => Array.from({ length: 30_000 }, (_, id) => (id < 20_000 ? { id } : { id, [last]: 1 }));
+  const greeting = (name) => ({
+    name: "greeting",
+    first: true,
+    queryEnter: ({ turn, transcript: [system, ...rest] }) =>
+      turn > 0 ? undefined : { transcript: [{ ...system, content: `You serve ${name}. ${system.content}` }, ...rest] },
+  });
+
+  test.each([
+    ["a proxy", (name) => [{ user: new Proxy({ name }, {}) }]],
+    ["the class of an error", (name) => [{ error: name === "ann" ? new TypeError("No") : new RangeError("No") }]],
+    ["the late rows of a table", (name) => [{ rows: table(name) }]],
+    ["the type of the result", (name) => [{}, { returns: name === "ann" ? "string" : "string | string[]" }]],
+    ["what an earlier hook adds to the prompt", (name) => [{}, { hooks: [greeting(name)] }]],
+  ])("when they differ in %s", async (_, setup) => {
+    for (const [, second] of RELEASES) {
+      const path = newPath();
+      const go = (jaz, name) => {
+        const [inputs, { hooks = [], ...options } = {}] = setup(name);
+        const who = jaz.tool({ description: "Says who", run: (_, { callId }) => `${name} ${callId}` });
+        const model = byTurn("return who()");
+        return jaz.invoke({ ...inputs, who }, { ...options, model, hooks: [...hooks, jaz.resume(path)] });
+      };
+      const [ann, bob] = [await go(today, "ann"), await go(second, "bob")];
+      expect([bob.slice(0, 3), bob.slice(4) === ann.slice(4)]).toEqual(["bob", false]);
+      expect([await go(second, "bob"), await go(second, "ann")]).toEqual([bob, ann]);
+    }
+  });
 });
 
 describe("when a new root starts", () => {

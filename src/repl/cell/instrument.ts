@@ -38,6 +38,8 @@ export interface Extras {
   visit?(code: MagicString, node: AnyNode, ancestors: readonly Node[]): void;
   /** Statements to put before and after the body of a function. */
   aroundBody?(node: FunctionNode): readonly [before: string, after: string];
+  /** An expression and a comma, to put before the body of an arrow function that has no block. */
+  readonly beforeExpressionBody?: string;
 }
 
 /** Adds the calls through which a REPL follows a cell. See `CellRuntime` for what each is for. */
@@ -67,7 +69,7 @@ export function instrument(program: Program, code: MagicString, source: CellSour
       code.appendLeft(arrow + 2, `{ ${before} return (`).appendLeft(node.end, `); ${after}${mark}}`);
     } else {
       // The body's own parentheses, if it has any, are outside its node.
-      code.prependRight(body.start, "(").appendLeft(node.end, `${mark})`);
+      code.prependRight(body.start, `(${extras.beforeExpressionBody ?? ""}`).appendLeft(node.end, `${mark})`);
     }
   }
 

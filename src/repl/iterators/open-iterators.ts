@@ -38,6 +38,8 @@ export class OpenIterators {
   readonly #followed = new WeakSet<Task>();
   readonly #closed = new WeakSet<object>();
   #returned: unknown;
+  /** Whether the latest turn gave the invoke its result. If not, an end of the invoke is a stop. */
+  #gaveResult = false;
   #ended = false;
 
   /** `given` are the values that the host put in variables. */
@@ -58,7 +60,7 @@ export class OpenIterators {
     if (!isObject(value) || !this.#calls.has(promise)) return;
     this.#received(task, this.#calls.get(promise), value);
     const entry = this.#open.get(value);
-    if (!entry || !this.#ended || !task.ended) return;
+    if (!entry || !this.#ended || this.#gaveResult || !task.ended) return;
     if (!reachOf([this.#returned]).objects.has(promise)) this.#closeUnused((other) => other === entry);
   }
 
@@ -95,16 +97,17 @@ export class OpenIterators {
   /** A `return` or an error cancels what the turn left running. With nothing running, it is an ordinary turn. */
   afterTurn(task: Task, result: CellResult): void {
     if (result.kind === "return") this.#returned = result.value;
+    this.#gaveResult = result.kind !== "continue";
     if (task.error !== TURN_ENDED || !task.leftWorkRunning) return;
-    const closed = this.#closeUnused((entry) => entry.task === task, true);
+    const closed = this.#closeUnused((entry) => entry.task === task && entry.source !== undefined, true);
     if (closed && result.kind === "continue") printNote(task.caller, CLOSED_NOTE);
   }
 
-  /** The invoke has ended. */
+  /** The invoke has ended. After a result, the host may still be using what it gave the code, unless a loop had that. */
   end(): void {
     this.#ended = true;
     this.#closeStopped();
-    this.#closeUnused(({ task }) => task.ended);
+    this.#closeUnused(({ task, source }) => task.ended && (source !== undefined || !this.#gaveResult));
   }
 
   #received(task: Task, self: unknown, result: object): void {

@@ -13,7 +13,7 @@ const SPARE_BYTES = 192 * 1024;
 
 /** Agent code may declare a variable named `Map`, which must not become the runtime's. */
 const OWN_BUILT_INS =
-  `Array ArrayBuffer Date Error JSON Map Math Number Object Promise Proxy Reflect RegExp Set String Symbol
+  `Array ArrayBuffer Date Error Function JSON Map Math Number Object Promise Proxy Reflect RegExp Set String Symbol
   TypeError Uint8Array WeakMap WeakRef`.split(/\s+/);
 
 const guestModules = {

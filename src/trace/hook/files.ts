@@ -35,12 +35,16 @@ export function onFile({ running, follower, writer }: Journal, event: FileEvent)
   const record = follower && !follower.rules.foreign ? follower.turn(event.turn) : undefined;
   const call = record?.files.take(event, follower?.lenient === true);
   if (call) record?.reached(call);
+  if (call && event.writes && event.operation !== "appendFile") running.tree.rewritten.add(resolve(event.path));
   if (follower && call?.outcome === "unfinished") {
     const supply = follower.rules.liveTools ? undefined : afterKill(call, event);
     return { supply, onResult: writer && recordingResult(writer, running, event, call.callId) };
   }
   if (follower && call) return follower.rules.liveTools ? undefined : replayed(follower, event, call);
-  if (follower && record && wasNotRecordedThen(follower, event)) return { supply: asFirstRelease(follower, event) };
+  if (follower && record && wasNotRecordedThen(follower, event)) {
+    // Recorded now, so that a further resume does not write over what later turns have written since.
+    return { ...(writer && recording(writer, running, event)), supply: asFirstRelease(follower, event) };
+  }
   const refusal = follower && refuseUnrecorded(follower, event);
   return refusal ? { supply: { kind: "throw", error: refusal } } : writer && recording(writer, running, event);
 }
@@ -65,6 +69,8 @@ function afterKill(call: TraceCall, { sizes }: FileEvent): FinalResult | undefin
 /** Whether the first release may have got this far in the turn. */
 function wasNotRecordedThen(follower: Follower, { turn }: FileEvent): boolean {
   const { recorded } = follower.running;
+  // A loop that a limit stopped has no end of its own, so it gets no further than on its first resume.
+  if (follower.stop && recorded?.turns[turn]?.calls.some(({ file }) => file)) return false;
   const past = follower.isWhole(turn) || Boolean(follower.turn(turn)?.owed.size);
   return past && recorded !== undefined && isOfFirstRelease(recorded);
 }
@@ -75,11 +81,11 @@ function wasNotRecordedThen(follower: Follower, { turn }: FileEvent): boolean {
  */
 function asFirstRelease({ running: { tree }, rules }: Follower, event: FileEvent): FinalResult | undefined {
   if (!rules.resuming || !event.writes) return undefined;
-  if (!tree.rewritten) {
+  if (!tree.warnedOfFiles) {
     const what = "holds no record of the files that its finished turns used, because an earlier release wrote it";
     process.emitWarning(`${rules.name} ${what}. Those turns write their files again, but append nothing twice.`);
   }
-  tree.rewritten ??= new Set();
+  tree.warnedOfFiles = true;
   if (event.operation === "appendFile") return tree.rewritten.has(resolve(event.path)) ? undefined : DONE;
   tree.rewritten.add(resolve(event.path));
   return undefined;

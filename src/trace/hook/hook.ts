@@ -64,9 +64,9 @@ export function journalHook(name: string, session: Session, options: RosterOptio
       Object.assign(running, { turn: event.turn, transcript: event.transcript });
       if (event.turn === 0) {
         running.accounts = accountsOn(event);
-        return roster.open(seat, event).then(() => {
+        return roster.open(seat, event).then((callIdSeed) => {
           running.prompted = undefined;
-          return { view: inTodaysWords(running, 0) };
+          return { callIdSeed, view: inTodaysWords(running, 0) };
         });
       }
       player?.observe(running);

@@ -59,7 +59,10 @@ export class Invokes {
    * The next that is alike. `order` is given if a hook has delayed an earlier sibling, which may be alike too. With
    * `now`, a record is alike too if its prompt differs only in the runtime's wording.
    */
-  take(identity: Identity, { order, now }: { order?: number | undefined; now?: Opening }): TraceInvoke | undefined {
+  take(
+    identity: Identity,
+    { order, now }: { order?: number | undefined; now?: Opening | undefined },
+  ): TraceInvoke | undefined {
     const next = (test: (one: TraceInvoke) => boolean) => {
       const exact = find(this.#shelf.named(nameOf(identity)), test);
       if (!now || identity.key !== undefined || (exact && exact === find(this.#shelf.all))) return exact;

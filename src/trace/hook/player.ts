@@ -5,6 +5,7 @@ import { quote } from "../quote.js";
 import { reviveError } from "../stored-errors.js";
 import { storeValue } from "../stored-values.js";
 import type { Trace, TraceInvoke } from "../trace.js";
+import { changeSince } from "../upgrade/same-opening.js";
 import { difference, openingDifference, placeOf, textOf } from "./difference.js";
 import { divergence, Follower, hasResult, type Rules } from "./follower.js";
 import { Invokes } from "./matching.js";
@@ -75,7 +76,7 @@ export class Player {
 
   /** Has an invoke follow its record, if it has one. */
   async open(running: Running, overtaking: boolean): Promise<void> {
-    const { parent, parentTurn, entered, opening = [], order, reserved } = running;
+    const { parent, parentTurn, entered, opening = [], order, reserved, prompted: now } = running;
     running.reserved = undefined;
     const above = parent && this.follower(parent);
     const follower = this.follower(running);
@@ -83,7 +84,8 @@ export class Player {
     const identity = { key: entered.key, startedBy: entered.startedBy, opening };
     const nearest = () => siblings?.nearest({ ...running, key: entered.key });
     const expected = above ? above.guards(parentTurn) : !this.setting.rules.resuming;
-    let recorded = reserved ?? siblings?.take(identity, { order: overtaking ? order : undefined });
+    const comparable = opening.length > 0 && !follower.rules.foreign ? now : undefined;
+    let recorded = reserved ?? siblings?.take(identity, { order: overtaking ? order : undefined, now: comparable });
     // One whose result a hook supplied has no opening, and asks nothing of the record.
     if (!recorded && opening.length > 0) {
       const loose = follower.rules.foreign || (follower.lenient && expected);
@@ -98,7 +100,8 @@ export class Player {
       if (!above) this.setting.taken.add(recorded.id);
     }
     this.#spending.carry(running);
-    if (recorded && (reserved || recorded.key !== undefined) && textOf(recorded.opening) !== textOf(opening)) {
+    const differs = recorded?.key !== undefined && textOf(recorded.opening) !== textOf(opening);
+    if (recorded && differs && (!comparable || changeSince(recorded, comparable))) {
       follower.diverge(`the prompt has changed:${openingDifference(recorded, running)}`, { turn: 0 });
     }
     follower.rewind(0);

@@ -18,16 +18,26 @@ export function openingAsRecorded(
   record: TraceInvoke,
   { written, now }: { written: readonly Message[]; now: Opening },
 ): PromptEffects {
-  const { key, parentId } = running.entered;
+  const { key } = running.entered;
   // One with no key was found by what it was given.
-  const reworded =
-    textOf(record.opening) !== textOf(now.messages) &&
-    !record.given?.editedOpening &&
-    (key === undefined || !changeSince(record, now));
+  const reworded = textOf(record.opening) !== textOf(now.messages) && (key === undefined || !changeSince(record, now));
   if (reworded) running.reworded = written;
   const messages = reworded ? recordedOpening(record, written) : undefined;
-  const byPrompt = parentId === undefined && key === undefined && isOfFirstRelease(record);
-  return { messages, callIdSeed: byPrompt ? firstCallIdSeed(messages ?? written) : record.callIdSeed };
+  return { messages, callIdSeed: callIdSeedOf(running, record, messages ?? written) };
+}
+
+/** `opening` is as the protocol wrote it for the record. */
+function callIdSeedOf({ entered }: Running, record: TraceInvoke, opening: readonly Message[]): string | undefined {
+  const byPrompt = entered.parentId === undefined && entered.key === undefined && isOfFirstRelease(record);
+  return byPrompt ? firstCallIdSeed(opening) : record.callIdSeed;
+}
+
+/** For a root whose record, or the lack of one, is not what its unedited prompt had suggested. */
+export function lateCallIdSeed(running: Running, written: Opening | undefined): string | undefined {
+  const { recorded, parent, entered } = running;
+  if (parent || !written) return undefined;
+  if (recorded) return callIdSeedOf(running, recorded, written.source);
+  return entered.key === undefined ? entered.invokeId : undefined;
 }
 
 /** For the turn that has just ended. */

@@ -65,8 +65,8 @@ export class Recorder {
     return { invoke: this.running.id, turn };
   }
 
-  open(facts: Pick<Line<"invoke">, "pools" | "callIdSeed"> & { editedOpening?: true | undefined }): void {
-    const { pools, callIdSeed, editedOpening } = facts;
+  open(facts: Pick<Line<"invoke">, "pools" | "callIdSeed">): void {
+    const { pools, callIdSeed } = facts;
     const { id, entered, parent, parentTurn, order, inputs, opening = [], prompted } = this.running;
     const { time, key, depth, startedBy, language } = entered;
     const names = Object.keys({ ...inputs, ...entered.inputs });
@@ -79,7 +79,7 @@ export class Recorder {
       parent: parent && { invoke: parent.id, turn: parentTurn },
       ...{ time, key, depth, order, startedBy, language, pools, callIdSeed },
       inputs: [...(prompted?.inputs ?? storeInputs(this.running))],
-      given: prompted && { ...prompted.given, editedOpening },
+      given: prompted?.given,
       editedInputs: edited || undefined,
       opening: opening.map((message) => this.writer.share(message)),
     });

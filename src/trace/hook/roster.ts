@@ -9,6 +9,7 @@ import { asWritten } from "../upgrade/same-opening.js";
 import { textOf } from "./difference.js";
 import type { Rules } from "./follower.js";
 import { Player } from "./player.js";
+import { lateCallIdSeed } from "./recorded-wording.js";
 import { Recorder } from "./recorder.js";
 import type { Running } from "./running.js";
 import type { Session, Sources } from "./session.js";
@@ -41,10 +42,6 @@ function leaveQueue(seat: Seat): boolean {
   seat.queue.delete(seat);
   return seat.overtaking;
 }
-
-/** Whether a hook that comes before the journal's has changed the opening since the protocol wrote it. */
-const wasEdited = ({ prompted }: Running, { transcript }: HookEvent<"queryEnter">) =>
-  textOf(asWritten(transcript).map(storeMessage)) !== textOf(prompted?.messages ?? []);
 
 /** The invokes that are running under one journal hook. */
 export class Roster {
@@ -110,6 +107,7 @@ export class Roster {
         kept: new KeptText(),
         amendments: [],
         fileBytes: 0,
+        rewritten: new Set(),
       },
       inputs: entered.inputs,
       scope: entered.scope,
@@ -143,12 +141,24 @@ export class Roster {
     return seat.player?.reserve(seat.running, event, leaveQueue(seat));
   }
 
-  /** Has an invoke follow its record, or starts a new one. It has no first query if it ended before that. */
-  async open(seat: Seat, firstQuery?: HookEvent<"queryEnter">): Promise<void> {
+  /**
+   * Has an invoke follow its record, or starts a new one. It has no first query if it ended before that. Gives the seed
+   * of its call ids, if that has changed.
+   */
+  async open(seat: Seat, firstQuery?: HookEvent<"queryEnter">): Promise<string | undefined> {
     const { running, player, recorder } = seat;
     const opening = firstQuery?.transcript.map(storeMessage) ?? [];
     running.opening = opening;
+    const { prompted: written, reserved } = running;
+    const edited = firstQuery && written && asWritten(firstQuery.transcript);
+    // A hook that comes before the journal's may have changed the opening, which then tells runs apart.
+    if (edited && textOf(edited.map(storeMessage)) !== textOf(written.messages)) {
+      player?.release(running);
+      running.prompted = openingOf(running, edited, written.parts);
+      running.reworded = undefined;
+    }
     await player?.open(running, leaveQueue(seat));
+    const callIdSeed = running.recorded?.id === reserved?.id ? undefined : lateCallIdSeed(running, written);
     if (!running.parent && this.options.resuming) {
       this.#newRoot ||= !running.recorded && opening.length > 0;
       // Roots that were started together may still be on their way to their records.
@@ -158,15 +168,15 @@ export class Roster {
       }
     }
     // One that was held back until it was cancelled has done nothing.
-    if (running.recorded || (opening.length > 0 && running.entered.signal.aborted)) return;
+    if (running.recorded || (opening.length > 0 && running.entered.signal.aborted)) return callIdSeed;
     seat.isNew = true;
     if (!running.parent && this.options.resuming) this.#taken.add(running.id);
     const pools = running.parent ? [] : running.accounts.map((account) => this.#pools.of(account));
     recorder?.open({
       pools: pools.length > 0 ? pools : undefined,
-      callIdSeed: running.parent ? undefined : firstQuery?.callIdSeed,
-      editedOpening: firstQuery && wasEdited(running, firstQuery) ? true : undefined,
+      callIdSeed: running.parent ? undefined : (callIdSeed ?? firstQuery?.callIdSeed),
     });
+    return callIdSeed;
   }
 
   async exit(event: HookEvent<"invokeExit">): Promise<void> {

@@ -19,8 +19,9 @@ export interface Tree {
   readonly amendments: Line[];
   /** How much of what its code read from files is in the journal. */
   fileBytes: number;
-  /** The files that it has written anew in turns whose file access is not recorded. */
-  rewritten?: Set<string>;
+  /** The files that its code has written anew, which matters in turns whose file access is not recorded. */
+  readonly rewritten: Set<string>;
+  warnedOfFiles?: boolean;
 }
 
 /** An invoke that is running under a journal hook. */

@@ -29,6 +29,7 @@ export function openingOf(running: Running, written: readonly Message[], parts: 
   let given: Opening["given"] | undefined;
   return {
     ...known,
+    source: written,
     language: running.entered.language,
     get inputs() {
       inputs ??= storeInputs(running);

@@ -1,15 +1,22 @@
 import { isDeepStrictEqual } from "node:util";
 import type { OpeningParts } from "../../core/hook.js";
+import type { Message } from "../../core/model.js";
 import type { VariablePreview } from "../../core/protocol.js";
+import { hasBuiltInDescription } from "../../values/built-in.js";
+import { ownValue } from "../../values/glimpse.js";
+import { isObject, isPlainObject } from "../../values/kinds.js";
 import type { TraceGiven, TraceInput, TraceInvoke, TraceMessage } from "../trace.js";
 import { defined } from "../tree.js";
-import { outlineOf } from "./outline.js";
+import { previewBuild } from "./build.js";
+import { isOurError, outlineOf } from "./outline.js";
 import { shortHash, squashed, without, wordsOfType } from "./wording.js";
 
 /** How an invoke opens now, to be compared with a record that another release may have worded. */
 export interface Opening {
   readonly language: string;
   readonly messages: readonly TraceMessage[];
+  /** The same, with their pictures. */
+  readonly source: readonly Message[];
   readonly parts: OpeningParts;
   readonly values: Readonly<Record<string, unknown>>;
   readonly inputs: readonly TraceInput[];
@@ -56,17 +63,31 @@ export function givenIn({ messages, parts, values }: Pick<Opening, "messages" | 
     omitted: omitted.length > 0 ? omitted : undefined,
     returns: parts.returns === undefined ? undefined : shortHash(wordsOfType(parts.returns)),
     variables,
+    build: previewBuild(),
   });
 }
 
+/** The build does not cover these, since tools and the command describe themselves and errors come from anywhere. */
+function showsOurWords(value: unknown): boolean {
+  const members = isObject(value)
+    ? (Array.isArray(value) ? Array.from(value.slice(0, 100).keys(), String) : Object.keys(value).slice(0, 100)).map(
+        (key) => ownValue(value, key),
+      )
+    : [];
+  const fields = members.flatMap((member) => (isPlainObject(member) ? [ownValue(member, "error")] : []));
+  return [value, ...members, ...fields].some((part) => hasBuiltInDescription(part) || isOurError(part));
+}
+
 /** For a record that has `given`, and whose variables have the same names. */
-export function changeInGiven(recorded: TraceInvoke, before: TraceGiven, { given, inputs }: Opening) {
+export function changeInGiven(recorded: TraceInvoke, before: TraceGiven, { given, inputs, values }: Opening) {
   const whole = ({ text, omitted, returns }: TraceGiven) => [text, omitted, returns];
   if (!isDeepStrictEqual(whole(before), whole(given))) return OWN_TEXT;
   const changed = given.variables.find(({ name, shown, outline, functions = {} }) => {
     const earlier = before.variables.find((variable) => variable.name === name);
     // What no preview shows may change, as it may when the wording is the same.
     if (shown !== undefined && shown === earlier?.shown) return false;
+    const sameBuild = given.build !== undefined && given.build === before.build;
+    if (shown !== undefined && sameBuild && !showsOurWords(values[name])) return true;
     const digestIn = (list: readonly TraceInput[]) => list.find((input) => input.name === name)?.digest;
     // Releases may differ in which methods they show.
     const sameFunctions = Object.entries(functions).every(

@@ -16,8 +16,25 @@ const SAMPLES = [
   { items: 3, values: 400 },
   { items: 10, values: 100 },
 ];
+const SPREAD_ROWS = 16;
+const ROW = { items: 3, values: 100 };
 const SAMPLED_KEYS = 100;
 const MAX_DEPTH = 12;
+
+/** A reply that holds no code is reported as a `SyntaxError`. */
+export const isOurError = (value: unknown): boolean => value instanceof JazError || value instanceof SyntaxError;
+
+/** The names of an instance's public fields and methods. Their values may differ in each process, as a connection's do. */
+function memberNames(instance: object): string[] {
+  const names = new Set<string>();
+  let holder: object | null = instance;
+  for (let depth = 0; holder && holder !== Object.prototype && depth < MAX_DEPTH; depth++) {
+    for (const name of Object.getOwnPropertyNames(holder).slice(0, SAMPLED_KEYS))
+      if (!name.startsWith("_")) names.add(name);
+    holder = Object.getPrototypeOf(holder);
+  }
+  return [...names].sort();
+}
 
 function leafOf(value: unknown): string | undefined {
   if (typeof value === "string") {
@@ -28,12 +45,12 @@ function leafOf(value: unknown): string | undefined {
   const described = ownDescriptionOf(value);
   if (described !== undefined) return `described ${described}`;
   if (typeof value === "function") return "function";
-  if (types.isProxy(value) || handleKind(value)) return "opaque";
+  if (handleKind(value)) return "opaque";
   if (types.isDate(value)) return `date ${value.getTime()}`;
   if (types.isRegExp(value)) return `pattern ${value.source} ${value.flags}`;
   if (types.isAnyArrayBuffer(value)) return `buffer ${value.byteLength}`;
-  if (value instanceof JazError) return `error ${value.name}`;
-  if (value instanceof Error) return `error ${String(ownValue(value, "message"))}`;
+  if (value instanceof Error)
+    return `error ${value.name} ${isOurError(value) ? "" : String(ownValue(value, "message"))}`;
   const holdsData = [Array.isArray, isPlainObject, types.isTypedArray, types.isMap, types.isSet].some((is) =>
     is(value),
   );
@@ -74,9 +91,17 @@ function walk(root: unknown, limits: typeof WHOLE, tokens: string[]): boolean {
 export function outlineOf(value: unknown): string {
   const tokens: string[] = [];
   try {
+    // Node's own classes gain methods with its versions.
+    if (leafOf(value)?.startsWith("instance ") && !(className(value as object) in globalThis))
+      tokens.push(...memberNames(value as object));
     if (!walk(value, WHOLE, tokens)) {
       tokens.length = 0;
       for (const member of membersOf(value as object, 10)) for (const limits of SAMPLES) walk(member, limits, tokens);
+      // A preview tells the type of rows from all over a list.
+      if (Array.isArray(value)) {
+        for (let part = 1; part <= SPREAD_ROWS; part++)
+          walk(ownValue(value, Math.ceil((part * value.length) / SPREAD_ROWS) - 1), ROW, tokens);
+      }
     }
   } catch {
     tokens.push("unreadable");

@@ -15,6 +15,8 @@ export interface RanTurn {
 /** The errors that engines and REPLs raise for faults in the code. */
 const ENGINE_ERROR = /^(Type|Range|Reference|Syntax|Internal|Attribute|Name|Import|ModuleNotFound|Permission)Error$/;
 
+/** The frames of a stack, the marks in a function's source, and Python's addresses, which no two builds share. */
+const OF_THE_PROCESS = /^ {4}at .*\n?|\/\*@\d+:\d+:\d+\*\/|(?<= at 0x)[\da-f]+(?=>)/gm;
 const MAX_PIECES = 200;
 
 const isOurs = (error: Error | undefined) =>
@@ -42,9 +44,10 @@ export function endedTheSame(before: TraceTurn, now: RanTurn | undefined, wordin
   if (!isOurs(errorOf(exit)) && !differsOnlyIn(wording, before.error?.message ?? "", error?.message ?? ""))
     return false;
 
-  if (differsOnlyIn(wording, before.output, output)) return true;
+  const [was, is] = [before.output, output].map((text) => text.replace(OF_THE_PROCESS, "")) as [string, string];
+  if (differsOnlyIn(wording, was, is)) return true;
   // A note may have come or gone. The first release did not mark its own.
-  const earlier = fragmentsOf(before.output, before.course?.wording ?? []).join("");
-  if (earlier === fragmentsOf(output, ran.wording).join("")) return true;
-  return !before.course?.wording && differsOnlyIn(wording, earlier.replace(FIRST_NOTES, ""), output);
+  const earlier = fragmentsOf(was, before.course?.wording ?? []).join("");
+  if (earlier === fragmentsOf(is, ran.wording).join("")) return true;
+  return !before.course?.wording && differsOnlyIn(wording, earlier.replace(FIRST_NOTES, ""), is);
 }

@@ -42,6 +42,8 @@ export function differsOnlyIn(wording: readonly string[], earlier: string, now: 
   });
 }
 
-/** The names and literals in a type or a parameter list, without those that the runtime writes around a tool's. */
+/** The names, literals and operators in a type or a parameter list, without what the runtime writes around a tool's. */
 export const wordsOfType = (type: string): string =>
-  (type.match(/[\p{L}\p{N}_$]+/gu) ?? []).filter((word) => !/^(argument|Promise|unknown)$/.test(word)).join(" ");
+  (type.replace(/^\(argument\??/, "").match(/[\p{L}\p{N}_$]+|\[\]|[?|&]/gu) ?? [])
+    .filter((word) => !/^(Promise|unknown)$/.test(word))
+    .join(" ");

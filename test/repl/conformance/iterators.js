@@ -139,8 +139,8 @@ export function iterators({ make, say, play, resultOf }) {
     expect([result, state.closes]).toEqual([0, 2]);
   });
 
-  test("a cursor in a variable outlives ordinary turns and errors, and is closed when the invoke ends", async () => {
-    const { state, inputs } = database();
+  test("a cursor in a variable outlives ordinary turns and errors", async () => {
+    const { inputs } = database();
     const result = await resultOf(
       [
         "const it = streamed()[Symbol.asyncIterator](); await it.next(); missing()",
@@ -151,13 +151,22 @@ export function iterators({ make, say, play, resultOf }) {
       inputs,
     );
     expect(result).toBe(3);
-    await expect.poll(() => state.open).toBe(0);
   });
 
-  test("a stream that the code opened and never read is destroyed when the invoke ends", async () => {
-    const stream = Readable.from([1]);
-    await resultOf("openFile(); return 1", "openFile()\nreturn 1", { openFile: () => stream });
-    expect(stream.destroyed).toBe(true);
+  test("a stream that the code got and never read is destroyed by a stop, and left to the host by a result", async () => {
+    const [kept, stopped] = [Readable.from([1]), Readable.from([1])];
+    await resultOf("body(); return 1", "body()\nreturn 1", { body: () => kept });
+    const inputs = { body: () => stopped, forever: () => new Promise(() => {}) };
+    await cancelled("body(); stop(); await forever()", "body()\nstop()\nawait forever()", inputs);
+    await expect.poll(() => stopped.destroyed).toBe(true);
+    expect(await kept.toArray()).toEqual([1]);
+  });
+
+  test("a stream that is made from another and returned can be read", async () => {
+    const taken = await resultOf("return body().take(5)", "return body().take(5)", {
+      body: () => Readable.from([1, 2]),
+    });
+    expect(await taken.toArray()).toEqual([1, 2]);
   });
 
   test.each([

@@ -1,6 +1,7 @@
 import { type CellRuntime, type CompiledCell, commonRuntime, Done } from "../../cell/runtime.js";
 import { define } from "../../wire.js";
 import type { Outcome } from "../messages.js";
+import { withoutSteps } from "../step-code.js";
 import { ask, request } from "./channel.js";
 import { show } from "./globals.js";
 import { watchResult } from "./promises.js";
@@ -29,10 +30,25 @@ function step(): void {
   while (at.stepsLeft < 0);
 }
 
+const nativeSourceOf = Function.prototype.toString;
+
+export const sourceOf = (fn: unknown): string => withoutSteps(nativeSourceOf.call(fn));
+
+const { toString: sourceWithoutSteps } = {
+  toString() {
+    return sourceOf(this);
+  },
+};
+
+function hideSteps(): void {
+  if (Function.prototype.toString === nativeSourceOf) Reflect.set(Function.prototype, "toString", sourceWithoutSteps);
+}
+
 const runtime: CellRuntime = Object.freeze({
   ...commonRuntime(variables, importModule),
   at,
   step,
+  hideSteps,
   here,
   back: back as CellRuntime["back"],
   final<T>(error: T) {

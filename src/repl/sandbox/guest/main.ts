@@ -1,6 +1,6 @@
 import type { Wire } from "../../wire.js";
 import { define, encodeKey } from "../../wire.js";
-import { evaluated, runCell, stackOf, stepsLeft } from "./cells.js";
+import { evaluated, runCell, sourceOf, stackOf, stepsLeft } from "./cells.js";
 import { ask, membrane, parse, stringify } from "./channel.js";
 import { ByReference, decode, encode, takeBack } from "./codec.js";
 import { defineLazily, fireTimer, installGlobals, useHistory } from "./globals.js";
@@ -13,7 +13,6 @@ type Table = Record<string, (...args: never[]) => unknown>;
 type Callable = (...args: unknown[]) => unknown;
 
 const global = globalThis;
-const sourceOf = Function.prototype.toString;
 const NOTHING = stringify(encode([undefined]));
 
 function fetchVariable(name: string): unknown {
@@ -42,7 +41,7 @@ const OPERATIONS: Table = {
 
   apply: (fn: Callable, self: unknown, ...args: unknown[]) => Reflect.apply(fn, self, args),
   construct: (fn: Callable, ...args: unknown[]) => Reflect.construct(fn, args),
-  source: (fn: Callable) => sourceOf.call(fn),
+  source: sourceOf,
   get(object: object, key: PropertyKey) {
     const value = Reflect.get(object, key);
     return value === Reflect.get(Object.prototype, key) ? undefined : value;
