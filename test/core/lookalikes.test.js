@@ -27,6 +27,7 @@ test.each([
   ["a job that returns a flag", { id: "a", complete(request) { this.request = request; return true; } }],
   ["a job that is saved", { id: "a", complete(note) { return store.close(this.id, note); } }],
   ["a job that is saved with no note", { id: "a", async complete() { return store.close(this.id); } }],
+  ["a job that takes nothing and gives a text", { id: "a", complete() { return { id: this.id, text: "done" }; } }],
   ["a job that gives a receipt", { id: "a", complete: (user) => ({ ok: true, by: user }) }],
   ["a to-do with a text", { id: "a", text: "Shop", complete(note) { return `${this.text}: ${note}`; } }],
   ["an order with a price", { id: "a", price: 5, complete: (payment) => payment.amount > 5 }],

@@ -28,6 +28,7 @@ const LITERAL = new RegExp(
 );
 /** The message of an error that the runtime worded, as in a `__history__` that was passed on. */
 const OUR_MESSAGE = /\b((?:Syntax|Policy|ReturnType|ToolArgument|Validation|\w+Limit)Error\()"(?:[^"\\\n]|\\.)*"/g;
+const TYPE_OF_A_SAMPLE = /Type of a sample: .*/;
 /** Where a preview runs out of room depends on how long the runtime's words in it are. */
 const ROOM_CHARS = 180;
 const LITERALS_NEAR_THE_CUT = 3;
@@ -51,10 +52,12 @@ function hasSameData(before: string, now: string): boolean {
   const [was, is] = [withoutOurs(before), withoutOurs(now)];
   // With the same words around the data, nothing was reworded.
   if (was.replace(LITERAL, "") === is.replace(LITERAL, "")) return was === is;
+  const [typeBefore, typeNow] = [was, is].map((text) => TYPE_OF_A_SAMPLE.exec(text)?.[0]);
+  if (typeBefore && typeNow && wordsOfType(typeBefore) !== wordsOfType(typeNow)) return false;
   const literals = literalsIn(is);
   let at = 0;
   return was
-    .replace(/Type of a sample: .*/, "")
+    .replace(TYPE_OF_A_SAMPLE, "")
     .split("\n")
     .flatMap(sureLiteralsIn)
     .every((literal) => {
