@@ -102,7 +102,10 @@ test("a killed script resumes without repeating a call, and then replays with no
   expect(await start("--replay")).toMatchObject({ code: 0, stdout: "42\n" });
   expect([promptsOf(server).length, readFileSync(join(cwd, "count.txt"), "utf8")]).toEqual([3, "once\n"]);
   const other = await jaz(["-c", "Something else", "--replay", "run.jsonl"], { cwd });
-  expect([other.code, other.stderr]).toEqual([1, expect.stringMatching(/differs from.*that were recorded\.\n$/s)]);
+  expect([other.code, other.stderr]).toEqual([
+    1,
+    expect.stringMatching(/differs from.*that were recorded, or add --on-divergence.*\n$/s),
+  ]);
 });
 
 test("--trace sends spans to the collector that OpenTelemetry's variable names", async () => {
