@@ -114,7 +114,7 @@ async function check({ repl, key, kinds, processes }, seen) {
 
 test("no mix of kills, time limits, file writes and upgrades repeats or loses an effect", async () => {
   const seen = { kills: 0, stops: 0 };
-  const settings = { seed: Number(process.env.SEED ?? 15), numRuns: Number(process.env.RUNS ?? 8), endOnFailure: true };
+  const settings = { seed: 15, numRuns: 8, endOnFailure: true };
   await fc.assert(
     fc.asyncProperty(fc.noBias(scenario), (given) => check(given, seen)),
     settings,
