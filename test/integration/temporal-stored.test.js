@@ -7,12 +7,12 @@ import { historyFromJSON } from "@temporalio/common/lib/proto-utils";
 import { DefaultLogger, Runtime, Worker } from "@temporalio/worker";
 import { expect, onTestFinished, test } from "vitest";
 import { openCluster } from "../temporal/cluster.js";
-import { ANSWERS, JOB_ID } from "../temporal/fixtures/9cea065/job.js";
+import { ANSWERS, JOB_ID } from "../temporal/fixtures/release-1/job.js";
 import { DIST } from "../temporal/processes.js";
 import { rewordedRelease } from "../trace/releases.js";
 import { newPath } from "../trace/support.js";
 
-const FIXTURE = new URL("../temporal/fixtures/9cea065/", import.meta.url);
+const FIXTURE = new URL("../temporal/fixtures/release-1/", import.meta.url);
 const stored = JSON.parse(gunzipSync(readFileSync(new URL("recording.json.gz", FIXTURE)))).map((workflow) => ({
   ...workflow,
   history: historyFromJSON(workflow.history),
@@ -45,7 +45,7 @@ async function restoreJob(sdk) {
   for (const workflow of running) await start(workflow, workflow.carried);
 }
 
-test("the histories of release 9cea065 replay on today's workflow code", async () => {
+test("the histories of release 0.1.0 replay on today's workflow code", async () => {
   Runtime.install({ logger: new DefaultLogger("ERROR") });
   const options = { workflowsPath: join(DIST, "temporal/workflows/index.js") };
   const errors = [];
@@ -61,7 +61,7 @@ const BUILDS = {
   "a reworded release": () => join(rewordedRelease(newPath("later")), "dist"),
 };
 
-test.each(Object.keys(BUILDS))("a job that release 9cea065 left half done is finished by %s", async (build) => {
+test.each(Object.keys(BUILDS))("a job that release 0.1.0 left half done is finished by %s", async (build) => {
   const cluster = await openCluster([], new URL("worker.js", FIXTURE));
   onTestFinished(cluster.close);
   const calls = cluster.script(ANSWERS);

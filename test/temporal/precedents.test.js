@@ -1,4 +1,4 @@
-// Under "live", release 9cea065 left logs that today's workers never write, so no cluster test can reach these cases.
+// Under "live", release 0.1.0 left logs that today's workers never write, so no cluster test can reach these cases.
 import { expect, test } from "vitest";
 import { Precedents } from "../../dist/temporal/worker/precedents.js";
 

@@ -103,7 +103,7 @@ export class OpenIterators {
     if (closed && result.kind === "continue") printNote(task.caller, CLOSED_NOTE);
   }
 
-  /** The invoke has ended. After a result, the host may still be using what it gave the code, unless a loop had that. */
+  /** The invoke has ended. After a result, only loops are closed, since the host may still use the rest. */
   end(): void {
     this.#ended = true;
     this.#closeStopped();

@@ -34,7 +34,7 @@ export class Precedents {
     if (!("started" in entry) || !entry.place) return;
     const { started, place } = entry;
     const siblings = this.#owed.get(broodOf(place)) ?? new Map<number, string>();
-    // Release 9cea065 could start a second child in the place of a first, and went on with the second.
+    // Release 0.1.0 could start a second child in the place of a first, and went on with the second.
     this.#owed.set(broodOf(place), siblings.set(orderOf(place), started));
     this.#places.set(started, place);
     this.hasChildren = true;

@@ -27,7 +27,7 @@ export function jazMap(batch: Batch, carried?: Carried, progress: Progress = { n
   const total = pages.reduce((sum, { count }) => sum + count, 0);
   const onEnd = (_: string, { error, fatal, budgetRemains }: Outcome) => {
     if (!fatal || error?.name !== "BudgetExhaustedError") return;
-    // A worker of release 9cea065 halts the batch in any case, and may have run this workflow beside newer ones.
+    // A worker of release 0.1.0 halts the batch in any case, and may have run this workflow beside newer ones.
     if (!(budgetRemains && patched("large-item-fails-alone"))) progress.halted ??= { error };
   };
   return Family.run({ job, total, onEnd }, carried, async (family) => {

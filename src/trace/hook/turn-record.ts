@@ -44,7 +44,7 @@ export class TurnRecord {
   readonly files: FileUses;
   /** Plain functions and timers take their time again, so a standstill must last longer than the turn did. */
   readonly patienceMs: number;
-  /** What has not been reached again: in a turn that was cut off, of its effects; in one that a limit stopped, of all. */
+  /** What has not been reached again: the effects of a turn that was cut off, or all that a stopped one started. */
   readonly owed = new Set<TraceCall | TraceInvoke>();
   /** In a turn that was cut off: the children that a resume lets try again. */
   readonly stranded: ReadonlySet<TraceInvoke>;

@@ -24,7 +24,7 @@ const MAX_DEPTH = 12;
 /** A reply that holds no code is reported as a `SyntaxError`. */
 export const isOurError = (value: unknown): boolean => value instanceof JazError || value instanceof SyntaxError;
 
-/** The names of an instance's public fields and methods. Their values may differ in each process, as a connection's do. */
+/** Of an instance's public members only the names count, since a connection's values differ in each process. */
 function memberNames(instance: object): string[] {
   const names = new Set<string>();
   let holder: object | null = instance;
