@@ -10,6 +10,7 @@ import { enforceReturns } from "./exec.js";
 import { type Defaults, Frame, type Installed } from "./frame.js";
 import { adoptTools } from "./given-tools.js";
 import { runLoop } from "./loop.js";
+import { markError } from "./mark-error.js";
 import { checkOptions, type InvokeOptions } from "./options.js";
 import { openTranscript } from "./prompting.js";
 import type { Brief } from "./protocol.js";
@@ -18,7 +19,8 @@ import { INVOKE_BYTES } from "./run-memory.js";
 import { serveOtherCopies } from "./runner.js";
 import { withSetup } from "./setup.js";
 import { nameTools } from "./tool-names.js";
-import { currentCaller, reserveMemory } from "./turn.js";
+import { currentCaller } from "./turn.js";
+import { reserveMemory } from "./turn-memory.js";
 import { checkVariables, namedInputs } from "./variables.js";
 
 export interface Request {
@@ -38,7 +40,7 @@ export async function startInvoke(defaults: Defaults, request: Request): Promise
   context.position?.frame.pending.add(running);
   const turn = context.position?.turn;
   turn?.pending.add(running);
-  if (turn) running.catch((error: unknown) => turn.markError(error));
+  if (turn) running.catch((error: unknown) => markError(turn.caller, error, true));
   return running;
 }
 

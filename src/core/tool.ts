@@ -12,10 +12,11 @@ import { callInOtherCopy } from "./ambient.js";
 import { agencyOf, type Context, currentContext, inContext, type Position } from "./context.js";
 import { complete, emit, send, withExit } from "./dispatch.js";
 import type { Effects } from "./hook.js";
+import { markError } from "./mark-error.js";
 import type { FinalResult, Repl } from "./repl.js";
 import { CALL_BYTES } from "./run-memory.js";
 import { toolName } from "./tool-names.js";
-import { reserveMemory } from "./turn.js";
+import { reserveMemory } from "./turn-memory.js";
 
 export interface ToolCall {
   /** Aborts when the invoke is cancelled. */
@@ -108,7 +109,7 @@ export function defineTool(definition: Definition): Tool<unknown, unknown> {
     const result = await running.catch((error: Error): FinalResult => ({ kind: "throw", error }));
     position.frame.memory.release(reserved);
     if (result.kind === "throw") {
-      position.turn?.markError(result.error);
+      if (position.turn) markError(position.turn.caller, result.error, true);
       throw result.error;
     }
     // A replay skips what tools and hooks do, so a notice about their calls would not come again.

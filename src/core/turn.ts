@@ -1,23 +1,15 @@
-import { JazError, MemoryLimitError } from "../values/errors.js";
 import { setImmediate } from "../values/real-time.js";
-import { type Context, contextAt, currentContext, inContext, type Position } from "./context.js";
+import { type Context, contextAt, currentContext, inContext } from "./context.js";
 import { useFile } from "./file-access.js";
 import type { Frame } from "./frame.js";
 import { Lifetime } from "./lifetime.js";
 import { Output } from "./output.js";
 import { Pending } from "./pending.js";
 import type { Caller, Chance, HistoryEntry } from "./repl.js";
+import { checkMemory } from "./turn-memory.js";
 
 const MAX_MARKED_TEXTS = 200;
 const MAX_MARKED_CHARS = 5_000;
-const LARGE_TURN_BYTES = 2 ** 20;
-/** Journals count the values of at least this size, so it must not change. */
-const LARGE_VALUE_BYTES = 2 ** 18;
-
-const NO_ROOM = "The code was stopped, because the host has no memory left for what it stores, passes or prints.";
-const TOO_MANY =
-  "The code was stopped, because more sub-invokes and tool calls are running than the host has memory for. " +
-  "Start fewer at once, and await each batch.";
 
 /** The running of one reply, with all that it starts and prints. */
 export class Turn {
@@ -80,11 +72,6 @@ export class Turn {
     if (text !== "" && text.length <= MAX_MARKED_CHARS && this.wording.size < MAX_MARKED_TEXTS) this.wording.add(text);
   }
 
-  /** For an error on its way to agent code, which may print it. */
-  markError(error: unknown): void {
-    if (error instanceof JazError) this.markWording(error.message);
-  }
-
   /** Gives all that was printed, with the notices if the model has another turn. What is printed later is dropped. */
   closeOutput(goesOn: boolean): string {
     const text = this.#output?.text() ?? "";
@@ -93,36 +80,6 @@ export class Turn {
     const notices = goesOn ? [...this.notices].sort().join("") : "";
     return notices && /[^\n]/.test(text.slice(-1)) ? `${text}\n${notices}` : text + notices;
   }
-}
-
-function refuse(turn: Turn | undefined, message: string): never {
-  const error = new MemoryLimitError(message);
-  turn?.stop(error);
-  throw error;
-}
-
-function checkMemory({ frame, turn }: Position, bytes: number): void {
-  if (turn) {
-    turn.received.bytes += bytes;
-    turn.received.latestBytes = bytes;
-  }
-  const ordinal = turn && bytes >= LARGE_VALUE_BYTES ? ++turn.received.largeValues : undefined;
-  // With more room than before, a repeated turn would store what it could not, and the agent was told that it had not.
-  if (ordinal !== undefined && ordinal === turn?.chance?.stop?.refusedValue) refuse(turn, NO_ROOM);
-  if (frame.memory.hasRoomFor(bytes, (turn?.received.bytes ?? bytes) > LARGE_TURN_BYTES)) return;
-  // A turn that is being repeated had room before, and now shares the heap with its record.
-  const hadRoom = turn?.chance?.isBehind?.() || (ordinal ?? Infinity) < (turn?.chance?.stop?.refusedValue ?? 0);
-  if (hadRoom && frame.memory.hasRoomFor(bytes, false)) return;
-  if (turn) turn.refusedValue ??= ordinal;
-  refuse(turn, NO_ROOM);
-}
-
-/** Makes room for a sub-invoke or a tool call, or stops the turn. Gives the bytes to release when that has ended. */
-export function reserveMemory({ frame, turn }: Position, ownBytes: number): number {
-  // The latest message brought the argument. Half of what that took was its text, which is garbage now.
-  const bytes = ownBytes + Math.ceil((turn?.received.latestBytes ?? 0) / 2);
-  if (turn) turn.received.latestBytes = 0;
-  return frame.memory.reserve(bytes) ? bytes : refuse(turn, TOO_MANY);
 }
 
 function callerIn(context: Context, lifetime: Lifetime | undefined): Caller {

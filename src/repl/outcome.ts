@@ -1,5 +1,4 @@
 import type { Caller } from "../core/repl.js";
-import { JazError } from "../values/errors.js";
 import { glimpse } from "../values/glimpse.js";
 import { clip } from "../values/text.js";
 import type { ReplSettings } from "./settings.js";
@@ -15,11 +14,6 @@ export function asError(thrown: unknown, { properties }: ReplSettings): Error {
 export function printNote(caller: Caller, note: string): void {
   caller.markWording?.(note);
   caller.print(note);
-}
-
-/** For an error on its way to agent code, which may print it. One that the user's code threw is not ours to reword. */
-export function markError(caller: Caller, error: unknown, fromUser: boolean): void {
-  if (error instanceof (fromUser ? JazError : Error)) caller.markWording?.(String(error.message));
 }
 
 /** What the model is told of a rejection that nothing handled. Cancelled leftovers are no news. */

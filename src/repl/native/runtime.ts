@@ -1,5 +1,6 @@
 import { types } from "node:util";
 import { breathe } from "../../core/breathe.js";
+import { markError } from "../../core/mark-error.js";
 import { markAgentMade } from "../../values/agent-code.js";
 import { isThenable } from "../../values/kinds.js";
 import { type CallSite, callSiteOf } from "../call-site.js";
@@ -7,7 +8,6 @@ import type { CallbackGuard } from "../callbacks.js";
 import { type CellRuntime, commonRuntime } from "../cell/runtime.js";
 import type { OpenIterators } from "../iterators/open-iterators.js";
 import { Listeners } from "../listeners.js";
-import { markError } from "../outcome.js";
 import type { StepCounter } from "../steps.js";
 import type { Task } from "../task.js";
 import { followLoops, type Loop } from "./loops.js";

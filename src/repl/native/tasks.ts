@@ -1,7 +1,7 @@
+import { markError } from "../../core/mark-error.js";
 import type { Caller } from "../../core/repl.js";
 import { queueMicrotask, setImmediate } from "../../values/real-time.js";
 import type { OpenIterators } from "../iterators/open-iterators.js";
-import { markError } from "../outcome.js";
 import { Task, type TaskOwner } from "../task.js";
 import { isHandled, listen, type Runner, type Running, retainHooks, running, switchTo } from "./running.js";
 

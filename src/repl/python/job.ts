@@ -1,8 +1,9 @@
 import { breathe } from "../../core/breathe.js";
+import { markError } from "../../core/mark-error.js";
 import type { Caller, CellResult } from "../../core/repl.js";
 import { queueMicrotask } from "../../values/real-time.js";
 import { beginWait } from "../chance.js";
-import { asError, markError, printNote, strayNote } from "../outcome.js";
+import { asError, printNote, strayNote } from "../outcome.js";
 import { isAtLimit, StepCounter } from "../steps.js";
 import { Task, type TaskOwner, TURN_ENDED } from "../task.js";
 import { define } from "../wire.js";

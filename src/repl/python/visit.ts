@@ -1,6 +1,7 @@
+import { markError } from "../../core/mark-error.js";
 import { performance } from "../../values/real-time.js";
 import type { OpenIterators } from "../iterators/open-iterators.js";
-import { asError, markError } from "../outcome.js";
+import { asError } from "../outcome.js";
 import { refusal } from "../policy/allow-list.js";
 import type { Task } from "../task.js";
 import type { Wire } from "../wire.js";

@@ -1,8 +1,8 @@
+import { markError } from "../../core/mark-error.js";
 import { MemoryLimitError, PolicyError } from "../../values/errors.js";
 import { counted } from "../../values/text.js";
 import { beginWait, drawUuid } from "../chance.js";
 import { sketchConsole } from "../console.js";
-import { markError } from "../outcome.js";
 import { importModule } from "../policy/imports.js";
 import type { Task } from "../task.js";
 import type { Wire } from "../wire.js";

@@ -13,6 +13,7 @@ import { isOfFirstRelease } from "../upgrade/first-release.js";
 import type { Follower } from "./follower.js";
 import type { Running } from "./running.js";
 import { interrupted, recordedResult } from "./serve.js";
+import type { TurnRecord } from "./turn-record.js";
 import type { Writer } from "./writer.js";
 
 /** So much of what one run reads is kept. Of later reads there is only a hash, unless they are small. */
@@ -41,11 +42,11 @@ export function onFile({ running, follower, writer }: Journal, event: FileEvent)
     return { supply, onResult: writer && recordingResult(writer, running, event, call.callId) };
   }
   if (follower && call) return follower.rules.liveTools ? undefined : replayed(follower, event, call);
-  if (follower && record && wasNotRecordedThen(follower, event)) {
+  if (follower && record && mayHaveRunUnrecorded(follower, event)) {
     // Recorded now, so that a further resume does not write over what later turns have written since.
-    return { ...(writer && recording(writer, running, event)), supply: asFirstRelease(follower, event) };
+    return { ...(writer && recording(writer, running, event)), supply: skipRepeatedAppend(follower, event) };
   }
-  const refusal = follower && refuseUnrecorded(follower, event);
+  const refusal = follower && refuseUnrecorded(follower, record, event);
   return refusal ? { supply: { kind: "throw", error: refusal } } : writer && recording(writer, running, event);
 }
 
@@ -66,8 +67,8 @@ function afterKill(call: TraceCall, { sizes }: FileEvent): FinalResult | undefin
   return sizes[0] === after ? DONE : interrupted(call);
 }
 
-/** Whether the first release may have got this far in the turn. */
-function wasNotRecordedThen(follower: Follower, { turn }: FileEvent): boolean {
+/** Whether the first release, which recorded no file access, may have got this far in the turn. */
+function mayHaveRunUnrecorded(follower: Follower, { turn }: FileEvent): boolean {
   const { recorded } = follower.running;
   // A loop that a limit stopped has no end of its own, so it gets no further than on its first resume.
   if (follower.stop && recorded?.turns[turn]?.calls.some(({ file }) => file)) return false;
@@ -79,7 +80,7 @@ function wasNotRecordedThen(follower: Follower, { turn }: FileEvent): boolean {
  * The first release recorded no file access, so the code of its finished turns uses the files as they are now. Writing
  * a file anew does no harm, but appending again to one that was not written anew would.
  */
-function asFirstRelease({ running: { tree }, rules }: Follower, event: FileEvent): FinalResult | undefined {
+function skipRepeatedAppend({ running: { tree }, rules }: Follower, event: FileEvent): FinalResult | undefined {
   if (!rules.resuming || !event.writes) return undefined;
   if (!tree.warnedOfFiles) {
     const what = "holds no record of the files that its finished turns used, because an earlier release wrote it";
@@ -92,12 +93,11 @@ function asFirstRelease({ running: { tree }, rules }: Follower, event: FileEvent
 }
 
 /** The error with which code that is about to be stopped or cancelled is kept from the files, if it is. */
-function refuseUnrecorded(follower: Follower, event: FileEvent): Error | undefined {
+function refuseUnrecorded(follower: Follower, record: TurnRecord | undefined, event: FileEvent): Error | undefined {
   const { turn } = event;
-  const record = follower.rules.foreign ? undefined : follower.turn(turn);
   const owesWrites = record?.files.hasWritesLeft === true;
   if (follower.stop && !owesWrites) {
-    follower.stop.now();
+    follower.stop.stopNow();
     return follower.stop.error;
   }
   if (follower.isWhole(turn) || owesWrites) {

@@ -149,7 +149,7 @@ export class Follower {
   /** A turn that a limit stopped has got further this time. Stops it again, once it has repeated all that it did. */
   async #stopHere({ owed, patienceMs, caughtUp }: TurnRecord, signal: AbortSignal): Promise<boolean> {
     if (owed.size > 0 && !(await this.running.tree.watch.outwait(patienceMs, signal, caughtUp))) return false;
-    if (!signal.aborted) this.stop?.now();
+    if (!signal.aborted) this.stop?.stopNow();
     return this.park(patienceMs, signal);
   }
 

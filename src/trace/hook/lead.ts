@@ -18,7 +18,7 @@ export function leadIn(follower: Follower, index: number): Lead | undefined {
   const script = new Script(chance, { watch: tree.watch, patienceMs, whole: hasEnded(turn), timedOut });
   Object.assign(follower, { script, stop });
   // With no count of steps, faster code may come to wait for something that never settled in the record.
-  const stall = { patienceMs: patienceMs - 1, giveUp: () => follower.isBehind(index) || follower.stop?.now() };
+  const stall = { patienceMs: patienceMs - 1, giveUp: () => follower.isBehind(index) || follower.stop?.stopNow() };
   if (stop && stop.steps === undefined) tree.watch.add(stall);
   return {
     script,

@@ -152,7 +152,7 @@ export class Calls {
   }
 }
 
-const placeOf = (name: string, path: TraceValue) => JSON.stringify([name, path.encoded ?? path.preview]);
+const fileKey = (name: string, path: TraceValue) => JSON.stringify([name, path.encoded ?? path.preview]);
 
 /** The recorded uses of the file API in one turn that the code has not made again. */
 export class FileUses {
@@ -161,7 +161,7 @@ export class FileUses {
 
   constructor(uses: readonly TraceCall[]) {
     for (const use of uses) {
-      this.#shelf.add(placeOf(use.name, use.argument), use);
+      this.#shelf.add(fileKey(use.name, use.argument), use);
       if (use.file?.writes) this.#writesLeft++;
     }
   }
@@ -183,6 +183,6 @@ export class FileUses {
   }
 
   #alike({ operation, path }: FileAccess): Iterable<TraceCall> {
-    return this.#shelf.named(placeOf(`fs.${operation}`, storeValue(path)));
+    return this.#shelf.named(fileKey(`fs.${operation}`, storeValue(path)));
   }
 }

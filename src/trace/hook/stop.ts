@@ -9,8 +9,8 @@ export function limitErrorOf({ course, ending, error }: TraceTurn): TraceError |
   return own?.ending === "continue" && /^(Time|Memory)LimitError$/.test(own.error?.name ?? "") ? own.error : undefined;
 }
 
-/** How such a turn is to end again. `now` stops its code at once. */
-export function recordedStop(turn: TraceTurn): (RecordedStop & { now(): void }) | undefined {
+/** How such a turn is to end again. `stopNow` does not wait for its code to get that far. */
+export function recordedStop(turn: TraceTurn): (RecordedStop & { stopNow(): void }) | undefined {
   const error = limitErrorOf(turn);
   if (!error) return undefined;
   const { output, course: { statement, steps, undone, refusedValue } = {} } = turn;
@@ -20,6 +20,6 @@ export function recordedStop(turn: TraceTurn): (RecordedStop & { now(): void }) 
     error: reviveError(error),
     undone: undone ?? (steps === undefined && FIRST_UNDONE_NOTE.test(output) ? true : undefined),
     signal: controller.signal,
-    now: () => controller.abort(),
+    stopNow: () => controller.abort(),
   };
 }

@@ -49,7 +49,7 @@ function functionsIn({ functions }: VariablePreview): Record<string, string> | u
   return hashes.length > 0 ? Object.fromEntries(hashes) : undefined;
 }
 
-/** What the caller gave an invoke, as hashes that no release's wording has a part in. */
+/** What the caller gave an invoke, as hashes. Only `shown` and `build` depend on a release's wording. */
 export function givenIn({ messages, parts, values }: Pick<Opening, "messages" | "parts" | "values">): TraceGiven {
   const { text, omitted } = ownTextIn(messages, parts);
   const previews = new Map(parts.previews.map((preview) => [preview.name, preview]));
@@ -67,13 +67,14 @@ export function givenIn({ messages, parts, values }: Pick<Opening, "messages" | 
   });
 }
 
-/** The build does not cover these, since tools and the command describe themselves and errors come from anywhere. */
+function firstMembers(object: object): unknown[] {
+  const keys = Array.isArray(object) ? Array.from(object.slice(0, 100).keys(), String) : Object.keys(object);
+  return keys.slice(0, 100).map((key) => ownValue(object, key));
+}
+
+/** Whether a preview may show a built-in tool's description or an error of ours. The build's hash covers neither. */
 function showsOurWords(value: unknown): boolean {
-  const members = isObject(value)
-    ? (Array.isArray(value) ? Array.from(value.slice(0, 100).keys(), String) : Object.keys(value).slice(0, 100)).map(
-        (key) => ownValue(value, key),
-      )
-    : [];
+  const members = isObject(value) ? firstMembers(value) : [];
   const fields = members.flatMap((member) => (isPlainObject(member) ? [ownValue(member, "error")] : []));
   return [value, ...members, ...fields].some((part) => hasBuiltInDescription(part) || isOurError(part));
 }

@@ -16,7 +16,7 @@ export interface RanTurn {
 const ENGINE_ERROR = /^(Type|Range|Reference|Syntax|Internal|Attribute|Name|Import|ModuleNotFound|Permission)Error$/;
 
 /** The frames of a stack, the marks in a function's source, and Python's addresses, which no two builds share. */
-const OF_THE_PROCESS = /^ {4}at .*\n?|\/\*@\d+:\d+:\d+\*\/|(?<= at 0x)[\da-f]+(?=>)/gm;
+const UNSTABLE_TEXT = /^ {4}at .*\n?|\/\*@\d+:\d+:\d+\*\/|(?<= at 0x)[\da-f]+(?=>)/gm;
 const MAX_PIECES = 200;
 
 const isOurs = (error: Error | undefined) =>
@@ -44,7 +44,7 @@ export function endedTheSame(before: TraceTurn, now: RanTurn | undefined, wordin
   if (!isOurs(errorOf(exit)) && !differsOnlyIn(wording, before.error?.message ?? "", error?.message ?? ""))
     return false;
 
-  const [was, is] = [before.output, output].map((text) => text.replace(OF_THE_PROCESS, "")) as [string, string];
+  const [was, is] = [before.output, output].map((text) => text.replace(UNSTABLE_TEXT, "")) as [string, string];
   if (differsOnlyIn(wording, was, is)) return true;
   // A note may have come or gone. The first release did not mark its own.
   const earlier = fragmentsOf(was, before.course?.wording ?? []).join("");
