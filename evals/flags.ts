@@ -1,7 +1,7 @@
 import { fileURLToPath } from "node:url";
 import { Command, InvalidArgumentError, Option } from "commander";
 import { LEVELS, type Level, SETS } from "./task.js";
-import { KINDS, MOST_SEEDS } from "./tasks/index.js";
+import { KINDS, MAX_SEEDS } from "./tasks/index.js";
 import { VARIANTS } from "./variants.js";
 
 export interface Flags {
@@ -56,7 +56,7 @@ export function readFlags(): Flags {
     .addOption(choice("--kind <names...>", "only these kinds", KINDS))
     .addOption(choice("--level <names...>", "only these levels", LEVELS))
     .option("--only <text>", "only the tasks whose id contains this")
-    .option("--seeds <n>", "instances of each family", countUpTo(MOST_SEEDS), 1)
+    .option("--seeds <n>", "instances of each family", countUpTo(MAX_SEEDS), 1)
     .addOption(choice("--variant <names...>", "prompts to compare", Object.keys(VARIANTS)).default(["default"]))
     .option("--python-jaz <python>", "also run Python JAZ, with this interpreter")
     .option("--unfence", "take Python JAZ's code out of Markdown fences")

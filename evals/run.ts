@@ -31,7 +31,7 @@ interface RunOptions {
   log(line: string): void;
 }
 
-const MOST_OUTAGES_IN_A_ROW = 3;
+const MAX_OUTAGES_IN_A_ROW = 3;
 
 const plain = (text: string) => text.replace(/[\s\p{C}]+/gu, " ").slice(0, 400);
 
@@ -85,7 +85,7 @@ export async function evaluate(runtime: Runtime, tasks: readonly Instance[], opt
 
   let [ended, outages] = [results.length, 0];
   const work = async () => {
-    for (let next = waiting.shift(); next; next = outages < MOST_OUTAGES_IN_A_ROW ? waiting.shift() : undefined) {
+    for (let next = waiting.shift(); next; next = outages < MAX_OUTAGES_IN_A_ROW ? waiting.shift() : undefined) {
       const { task, path } = next;
       const result = await score(runtime, task).catch((error: Error) => plain(error.message));
       const scored = typeof result !== "string";

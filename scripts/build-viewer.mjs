@@ -5,8 +5,8 @@ import { build } from "esbuild";
 const licence = readFileSync(new URL(import.meta.resolve("prismjs/LICENSE")), "utf8");
 
 await build({
-  entryPoints: ["main.ts", "styles.css", "body.html"].map((file) => `src/trace/viewer/page/${file}`),
-  outdir: "dist/trace/viewer/page",
+  entryPoints: ["main.ts", "styles.css", "body.html"].map((file) => `src/export/viewer/page/${file}`),
+  outdir: "dist/export/viewer/page",
   bundle: true,
   minify: true,
   loader: { ".html": "copy" },

@@ -17,9 +17,9 @@ if (!installing && modified("node_modules/.package-lock.json") < modified("packa
 }
 rmSync("dist", { recursive: true, force: true });
 run("npx --no-install tsc");
-run("npx --no-install tsc -p src/trace/viewer/page");
+run("npx --no-install tsc -p src/export/viewer/page");
 await import("./build-viewer.mjs");
-await (await import("../dist/repl/sandbox/prepare.js")).prepareEngine();
+await (await import("../dist/repl/quickjs/prepare.js")).prepareEngine();
 cpSync("src/repl/python/guest", "dist/repl/python/guest", { recursive: true });
 cpSync("src/models/limits.json", "dist/models/limits.json");
 chmodSync("dist/cli/main.js", 0o755);

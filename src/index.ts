@@ -5,8 +5,8 @@ import type { InvokeOptions } from "./core/options.js";
 import { type Run, streamRun } from "./core/stream.js";
 import { resolveModel } from "./models/resolve.js";
 import { codeOnly } from "./protocol/code-only.js";
-import { sandboxRepl } from "./repl/sandbox/repl.js";
-import type { Infer, Schema } from "./values/shape.js";
+import { sandboxRepl } from "./repl/sandbox-repl.js";
+import type { Infer, Schema } from "./values/schema.js";
 
 const defaults: Defaults = { resolveModel, repl: sandboxRepl(), protocol: codeOnly() };
 
@@ -72,4 +72,4 @@ export {
 } from "./values/errors.js";
 export type { Image } from "./values/image.js";
 export { type Prompt, prompt } from "./values/prompt.js";
-export type { Schema } from "./values/shape.js";
+export type { Schema } from "./values/schema.js";

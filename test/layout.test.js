@@ -4,7 +4,7 @@ import { posix } from "node:path";
 import { expect, test } from "vitest";
 
 /** From the top down. A file may import from its own layer and from those below. */
-const LAYERS = "cli temporal training trace hooks index.ts tools models repl protocol core values".split(" ");
+const LAYERS = "cli temporal training export journal hooks index.ts tools models repl protocol core values".split(" ");
 const IMPORT = /^(?:import|export)( type)?\b[^;"]*?"(\.[^"]*)";|\bimport\(\s*"(\.[^"]*)"/gm;
 
 const root = new URL("../", import.meta.url);
@@ -54,7 +54,7 @@ test("importing the package loads no provider, parser or engine", () => {
   const loaded = output.split("\n").flatMap((url) => (url.startsWith(root.href) ? [url.slice(root.href.length)] : []));
   expect(loaded).toContain("dist/core/loop.js");
   const packages = output.split("\n").filter((url) => url.includes("node_modules/"));
-  expect([...packages, ...loaded.filter((file) => /sandbox\/(engine|boot|machine)|cell\/parse/.test(file))]).toEqual(
+  expect([...packages, ...loaded.filter((file) => /quickjs\/(engine|boot|machine)|cell\/parse/.test(file))]).toEqual(
     [],
   );
 });

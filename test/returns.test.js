@@ -5,7 +5,7 @@ import { describe, expect, test } from "vitest";
 import { z } from "zod";
 import * as mini from "zod/mini";
 import { z as z3 } from "zod/v3";
-import { toShape } from "../dist/values/shape.js";
+import { compileSchema } from "../dist/values/schema.js";
 
 const model = { id: "unused", complete: () => Promise.reject(new Error("No test here calls the model.")) };
 
@@ -241,7 +241,7 @@ test.each([
 });
 
 describe("a schema that agent code wrote cannot stall the host", () => {
-  const untrusted = (schema) => toShape(schema, { name: "returns", untrusted: true });
+  const untrusted = (schema) => compileSchema(schema, { name: "returns", untrusted: true });
   const twice = (at) => ({ allOf: Array(2).fill({ $ref: `#/$defs/${at + 1}` }) });
   const doubling = { $ref: "#/$defs/0", $defs: { ...Array.from({ length: 25 }, (_, at) => twice(at)), 25: {} } };
 

@@ -34,6 +34,6 @@ export const instances = (set: (typeof SETS)[number], seeds: number): Instance[]
   range(seeds).flatMap((seed) => instancesAt(set, seed));
 
 /** The most seeds that an evaluation takes. Training draws from those after them. */
-export const MOST_SEEDS = 1_000;
+export const MAX_SEEDS = 1_000;
 
-export const trainingInstances = (round: number): Instance[] => instancesAt("dev", MOST_SEEDS + round);
+export const trainingInstances = (round: number): Instance[] => instancesAt("dev", MAX_SEEDS + round);

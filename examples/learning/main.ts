@@ -7,7 +7,7 @@ import { commandNamed, countUpTo } from "../../evals/flags.js";
 import { report } from "../../evals/report.js";
 import { type Column, evaluate, fileName } from "../../evals/run.js";
 import { jazTs } from "../../evals/runtimes/jaz-ts.js";
-import { instances, MOST_SEEDS } from "../../evals/tasks/index.js";
+import { instances, MAX_SEEDS } from "../../evals/tasks/index.js";
 import { MAX_OUTPUT_TOKENS, SETTING, sampleRounds, withinReach } from "./sample.js";
 import { baseWeights, checkWorkshop, trainAdapter } from "./weights.js";
 
@@ -18,7 +18,7 @@ const flags = commandNamed("npx tsx examples/learning/main.ts")
   .option("--model <id>", "on Hugging Face, in safetensors", "HuggingFaceTB/SmolLM2-360M-Instruct")
   .option("--minutes <n>", "of sampling", countUpTo(10_000), 12)
   .option("--steps <n>", "of training, on four rollouts each", countUpTo(100_000), 40)
-  .option("--seeds <n>", "instances of each held-out family", countUpTo(MOST_SEEDS), 8)
+  .option("--seeds <n>", "instances of each held-out family", countUpTo(MAX_SEEDS), 8)
   .option("--threads <n>", "default: one for each core", countUpTo(512))
   .option("--out <folder>", "default: examples/learning/out")
   .parse()

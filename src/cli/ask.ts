@@ -2,7 +2,7 @@ import { invoke } from "../index.js";
 import { UsageError } from "../values/errors.js";
 import { preview } from "../values/preview.js";
 import { Prompt } from "../values/prompt.js";
-import type { Schema } from "../values/shape.js";
+import type { Schema } from "../values/schema.js";
 import type { Flags } from "./flags.js";
 import { askForJson } from "./result.js";
 import { hasKnownKeys, holdsKnownKey } from "./setup/keys.js";

@@ -1,6 +1,6 @@
 import { types } from "node:util";
 import { JazError } from "../values/errors.js";
-import { keyText } from "../values/glimpse.js";
+import { keyText } from "../values/inspect-short.js";
 import { clip } from "../values/text.js";
 
 const MAX_DEPTH = 1_000;

@@ -1,7 +1,7 @@
 import type { Hook, HookEvent } from "../core/hook.js";
-import { billOf } from "../core/model.js";
+import { chargeOf } from "../core/model.js";
 import { addUsage, NO_USAGE, type RunUsage } from "../core/usage.js";
-import { wasFree } from "../hooks/ledger.js";
+import { wasFree } from "../hooks/budget/ledger.js";
 
 export interface MeteredUsage extends RunUsage {
   /** Calls that gave no reply, and that the provider may have charged for all the same. */
@@ -21,7 +21,7 @@ export const isDue = ({ turns, unfinished }: MeteredUsage): boolean => turns + u
 
 function add(usage: MeteredUsage, event: HookEvent<"queryExit">): MeteredUsage {
   const { sent, original, error, signal } = event;
-  const unfinished = sent && !original && !billOf(error) && (signal.aborted || !wasFree(error));
+  const unfinished = sent && !original && !chargeOf(error) && (signal.aborted || !wasFree(error));
   return { ...addUsage(usage, event), unfinished: usage.unfinished + Number(unfinished) };
 }
 

@@ -1,6 +1,6 @@
 import { join } from "node:path";
 import { UsageError } from "../values/errors.js";
-import { toShape } from "../values/shape.js";
+import { compileSchema } from "../values/schema.js";
 import { ask, refuseKeys } from "./ask.js";
 import type { Flags } from "./flags.js";
 import { EXIT } from "./report.js";
@@ -35,7 +35,7 @@ export async function runOnePrompt(flags: Flags, command: string): Promise<numbe
 
 async function readPrompt(command: string): Promise<{ task: string; returns?: string }> {
   const [, returns, typed] = TYPED.exec(command) ?? [];
-  if (typed && (await toShape(returns, { name: "The type" }).catch(() => false))) return { task: typed, returns };
+  if (typed && (await compileSchema(returns, { name: "The type" }).catch(() => false))) return { task: typed, returns };
   const task = command.replace(/^>\s*/, "");
   if (task === "") throw new UsageError('The prompt is empty; write it as in jaz -c "Name three primes".');
   return { task };

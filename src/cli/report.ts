@@ -1,9 +1,9 @@
 import type { RunUsage } from "../core/usage.js";
-import { painter, terminalText } from "../hooks/terminal-text.js";
-import { dollars, plural, seconds } from "../hooks/wording.js";
+import { dollars, plural, seconds } from "../hooks/format.js";
 import { JazError, UsageError } from "../values/errors.js";
-import { glimpse } from "../values/glimpse.js";
-import { clip, counted } from "../values/text.js";
+import { inspectShort } from "../values/inspect-short.js";
+import { painter, terminalText } from "../values/terminal-text.js";
+import { clip, formatCount } from "../values/text.js";
 import type { MeteredUsage } from "./meter.js";
 
 export const EXIT = { done: 0, failed: 1, usage: 2 } as const;
@@ -32,7 +32,7 @@ export const exitCodeOf = (error: unknown): number => (error instanceof UsageErr
 
 /** An error as one line that is fit for a terminal. */
 export function errorSentence(error: unknown): string {
-  const message = error instanceof Error ? String(error.message) : `${glimpse(error)} was thrown`;
+  const message = error instanceof Error ? String(error.message) : `${inspectShort(error)} was thrown`;
   const text =
     error instanceof JazError
       ? ADVICE.reduce((said, [library, here]) => said.replace(library, here), message)
@@ -63,7 +63,9 @@ export function usageText(
   unit = "turn",
 ): string {
   const unmetered = turns > 0 && costUsd === undefined && inputTokens + outputTokens === 0;
-  const tokens = unmetered ? "tokens unknown" : `${counted(inputTokens)} tokens in, ${counted(outputTokens)} out`;
+  const tokens = unmetered
+    ? "tokens unknown"
+    : `${formatCount(inputTokens)} tokens in, ${formatCount(outputTokens)} out`;
   const cost = costUsd === undefined ? "cost unknown" : dollars(costUsd);
   const uncounted = unfinished > 0 ? [`${plural(unfinished, "unfinished call")} not counted`] : [];
   return [plural(turns, unit), tokens, cost, ...uncounted, seconds(ms)].join(" · ");

@@ -1,8 +1,8 @@
 import { inspect } from "node:util";
 import type { Hook } from "../core/hook.js";
-import { isTerminal, terminalText } from "../hooks/terminal-text.js";
-import { validateReturn } from "../hooks/validate-return.js";
+import { validateReturn } from "../hooks/validation/validate-return.js";
 import { JazError } from "../values/errors.js";
+import { isTerminal, terminalText } from "../values/terminal-text.js";
 import { jsonText, NotJson } from "./json-text.js";
 
 const WHOLE = { depth: 100, maxArrayLength: null, maxStringLength: null };

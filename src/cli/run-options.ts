@@ -2,12 +2,12 @@ import { existsSync, realpathSync, statSync } from "node:fs";
 import { resolve } from "node:path";
 import type { Hook } from "../core/hook.js";
 import type { Repl } from "../core/repl.js";
-import { budgetPool } from "../hooks/budget-pool.js";
-import { logger } from "../hooks/logger.js";
-import { recursionLimit } from "../hooks/recursion-limit.js";
+import { budgetPool } from "../hooks/budget/budget-pool.js";
+import { recursionLimit } from "../hooks/limits/recursion-limit.js";
+import { logger } from "../hooks/observers/logger.js";
 import { configFolder } from "../models/credentials-folder.js";
 import { withSlashes } from "../repl/policy/allow-list.js";
-import { sandboxRepl } from "../repl/sandbox/repl.js";
+import { sandboxRepl } from "../repl/sandbox-repl.js";
 import { UsageError } from "../values/errors.js";
 import type { Flags } from "./flags.js";
 import { fromSettings, type Settings } from "./setup/settings.js";
@@ -58,7 +58,7 @@ async function journalFor({ record, replay, resume, onDivergence }: Flags): Prom
     throw new UsageError(`${path} exists, and --record never overwrites; use --resume, or another name.`);
   }
   if (replay && !existsSync(path)) throw new UsageError(`${path} does not exist; check the path.`);
-  const hooks = await import("../trace/journal-hooks.js");
+  const hooks = await import("../journal/journal-hooks.js");
   return [record ? hooks.record(path) : (replay ? hooks.replay : hooks.resume)(path, { onDivergence })];
 }
 
@@ -77,7 +77,7 @@ export async function hooksFor(flags: Flags): Promise<Hook[]> {
   if (log) checkLog(log, flags);
   const hooks = await journalFor(flags);
   if (maxRecursion) hooks.push(recursionLimit({ maxDepth: maxRecursion }));
-  if (trace) hooks.push((await import("../hooks/otel.js")).otel({ preset: "jaeger" }));
+  if (trace) hooks.push((await import("../hooks/observers/otel.js")).otel({ preset: "jaeger" }));
   if (log) hooks.push(logger({ file: log }));
   return hooks;
 }

@@ -2,10 +2,10 @@ import { configure, configured, inContext, withOptions } from "../core/context.j
 import type { Hook } from "../core/hook.js";
 import type { Model } from "../core/model.js";
 import type { Options } from "../core/options.js";
-import { isTerminal } from "../hooks/terminal-text.js";
 import { codeOnly } from "../protocol/code-only.js";
 import { JazError } from "../values/errors.js";
-import { toShape } from "../values/shape.js";
+import { compileSchema } from "../values/schema.js";
+import { isTerminal } from "../values/terminal-text.js";
 import type { Flags } from "./flags.js";
 import { type Meter, meter } from "./meter.js";
 import { readInputs } from "./named-inputs.js";
@@ -38,7 +38,7 @@ export class Runner {
 
   /** Checks all that can be checked before anything is paid for, and sets the process's defaults. */
   static async open(flags: Flags): Promise<Runner> {
-    if (flags.returns !== undefined) await toShape(flags.returns, { name: "--returns" });
+    if (flags.returns !== undefined) await compileSchema(flags.returns, { name: "--returns" });
     const settings = readSettings();
     const runner = new Runner(flags, settings);
     const repl = await replFor(flags, settings);

@@ -44,7 +44,7 @@ export function contextAt(position: Position, skipped = position.frame.skipped):
 }
 
 /** Whether the running code is that of a hook or a tool. */
-export function agencyOf({ position, skipped }: Context): "hook" | "tool" | undefined {
+export function initiatorOf({ position, skipped }: Context): "hook" | "tool" | undefined {
   if (position && skipped.length > position.frame.skipped.length) return "hook";
   return position?.callId === undefined ? undefined : "tool";
 }

@@ -2,13 +2,13 @@ import { CancelledError, FatalError, HookError, messageOf, toError } from "../va
 import { isThenable } from "../values/kinds.js";
 import { contextAt, inContext } from "./context.js";
 import { type Callback, readEffects } from "./effects.js";
-import type { Frame, Installed } from "./frame.js";
+import type { Frame, InstalledHook } from "./frame.js";
 import type { ActingType, Effects, EventType, ExitType, FieldsOf, Hook } from "./hook.js";
 import type { Lifetime } from "./lifetime.js";
 import { hearSignals, unlessStuck } from "./signals.js";
 
 /** Where a span takes place. */
-export interface Site {
+export interface SpanContext {
   readonly frame: Frame;
   readonly turn?: number;
   readonly lifetime: Lifetime;
@@ -16,7 +16,7 @@ export interface Site {
   readonly skipped: readonly Hook[];
 }
 
-type Apply<Type extends ActingType> = (effects: Effects<Type>, installed: Installed) => void;
+type Apply<Type extends ActingType> = (effects: Effects<Type>, installed: InstalledHook) => void;
 
 /** How long an Exit handler is waited for once a signal has cancelled the run. */
 const EXIT_GRACE_MS = 1_000;
@@ -24,15 +24,19 @@ const EXIT_GRACE_MS = 1_000;
 const reported = new WeakSet<Hook>();
 const aborts = new WeakSet<Error>();
 
-export const siteOf = (frame: Frame): Site => ({ frame, lifetime: frame.lifetime, skipped: frame.skipped });
+export const spanContextOf = (frame: Frame): SpanContext => ({
+  frame,
+  lifetime: frame.lifetime,
+  skipped: frame.skipped,
+});
 
 /** Runs a hook's code as part of the invoke, so that an invoke which it starts is a child that skips this hook. */
-export function asHook<T>({ frame, skipped }: Site, hook: Hook, fn: () => T): T {
+export function asHook<T>({ frame, skipped }: SpanContext, hook: Hook, fn: () => T): T {
   return inContext(contextAt({ frame, lifetime: frame.lifetime }, [...skipped, hook]), fn);
 }
 
 /** Fails closed: ends the hook's subtree and gives the error to throw, unless the hook only observes. */
-export function hookFailed({ hook, owner }: Installed, handler: string, cause: unknown): HookError | undefined {
+export function hookFailed({ hook, owner }: InstalledHook, handler: string, cause: unknown): HookError | undefined {
   const error = new HookError(`The hook ${hook.name} failed in ${handler}: ${messageOf(cause)}`, { cause });
   if (!hook.observer) {
     owner.lifetime.end(error);
@@ -54,7 +58,7 @@ class Event {
   readonly time = Date.now();
   readonly blackboard: Frame["blackboard"];
 
-  constructor({ frame, turn, lifetime }: Site, type: string) {
+  constructor({ frame, turn, lifetime }: SpanContext, type: string) {
     this.#lifetime = lifetime;
     this.type = type;
     this.invokeId = frame.id;
@@ -69,10 +73,10 @@ class Event {
   }
 }
 
-export const eventAt = (site: Site, type: string, fields: object): object =>
+export const eventAt = (site: SpanContext, type: string, fields: object): object =>
   Object.freeze(Object.assign(new Event(site, type), fields));
 
-const listens = (site: Site, hook: Hook, type: EventType) =>
+const listens = (site: SpanContext, hook: Hook, type: EventType) =>
   (hook[type] || hook.onEvent) && !site.skipped.includes(hook);
 
 /** Waits only for what may be slow, because in a tracked context a promise costs more than most handlers do. */
@@ -81,7 +85,7 @@ function then<T, R>(value: T | Promise<T>, next: (value: T) => R): R | Promise<R
 }
 
 /** Calls a hook's handler for the event and then its `onEvent`, and gives the handler's effects. */
-function notify(site: Site, hook: Hook, type: EventType, fields: object, cancellable: boolean) {
+function notify(site: SpanContext, hook: Hook, type: EventType, fields: object, cancellable: boolean) {
   const event = eventAt(site, type, fields);
   const call = (name: EventType | "onEvent") => {
     const handler = hook[name] as ((event: object) => unknown) | undefined;
@@ -98,7 +102,7 @@ function write(frame: Frame, written: object | undefined): void {
   if (written) frame.blackboard = Object.freeze({ ...frame.blackboard, ...written });
 }
 
-function abort(frame: Frame, { owner }: Installed, error: Error): void {
+function abort(frame: Frame, { owner }: InstalledHook, error: Error): void {
   aborts.add(error);
   (error instanceof FatalError ? owner : frame).lifetime.end(error);
 }
@@ -108,8 +112,8 @@ function abort(frame: Frame, { owner }: Installed, error: Error): void {
  * function does. If the function aborts or fails, the site's lifetime has ended afterwards.
  */
 export function callBack<Given extends object>(
-  site: Site,
-  installed: Installed,
+  site: SpanContext,
+  installed: InstalledHook,
   name: Callback,
   call: () => unknown,
 ): Given | undefined | Promise<Given | undefined> {
@@ -129,7 +133,7 @@ export function callBack<Given extends object>(
 
 /** Gives an event to each hook in turn. `fields` is read anew for each, so it shows what `apply` changed. */
 export async function emit<Type extends ActingType>(
-  site: Site,
+  site: SpanContext,
   type: Type,
   fields: (hook: Hook) => FieldsOf<Type>,
   apply?: Apply<Type>,
@@ -160,7 +164,7 @@ export async function emit<Type extends ActingType>(
 
 /** Runs the first three stages of a span, and then its Exit stage whatever happened. */
 export async function withExit<Type extends ExitType, Result>(
-  site: Site,
+  site: SpanContext,
   type: Type,
   fields: () => Omit<FieldsOf<Type>, "outcome" | "result" | "error">,
   stages: () => Promise<Result>,
@@ -203,13 +207,13 @@ interface Sender<Span extends SpanName> {
 
 /** The Send stage. Gives the first result that a hook supplied. */
 export async function send<Span extends SpanName>(
-  site: Site,
+  site: SpanContext,
   span: Span,
   fields: () => Omit<FieldsOf<`${Span}Send`>, "supplied">,
   { apply, commit }: Sender<Span> = {},
 ): Promise<Effects<`${Span}Send`>["supply"]> {
   let supplied: unknown;
-  const starters: [Installed, (committed: never) => unknown][] = [];
+  const starters: [InstalledHook, (committed: never) => unknown][] = [];
   const current = () => ({ supplied: supplied !== undefined, ...fields() }) as FieldsOf<`${Span}Send`>;
   await emit(site, `${span}Send`, current, (effects, installed) => {
     supplied ??= effects.supply;
@@ -232,7 +236,7 @@ export async function send<Span extends SpanName>(
 
 /** The Complete stage. Gives the result as the hooks left it. */
 export async function complete<Span extends SpanName>(
-  site: Site,
+  site: SpanContext,
   span: Span,
   fields: Omit<FieldsOf<`${Span}Complete`>, "original">,
   apply?: Apply<`${Span}Complete`>,

@@ -1,16 +1,16 @@
 import { messageOf, ReturnTypeError, replFailure } from "../values/errors.js";
-import { complete, emit, hookFailed, send, siteOf, withExit } from "./dispatch.js";
+import { complete, emit, hookFailed, send, spanContextOf, withExit } from "./dispatch.js";
 import { isChance } from "./effects.js";
-import type { Frame, Installed } from "./frame.js";
+import type { Frame, InstalledHook } from "./frame.js";
 import type { CellResult, Chance, ExecResult, HistoryEntry, ReplSession, StopPoint } from "./repl.js";
 import { Turn } from "./turn.js";
 import { checkNames } from "./variables.js";
 
-type ChanceWrapper = readonly [Installed, (inner: Chance | undefined) => Chance];
+type ChanceWrapper = readonly [InstalledHook, (inner: Chance | undefined) => Chance];
 
 /** Runs the code of one turn, and keeps its history entry up to date. */
 export function execute(frame: Frame, session: ReplSession, entry: HistoryEntry): Promise<ExecResult> {
-  const site = siteOf(frame);
+  const site = spanContextOf(frame);
   const now = { code: entry.code, output: "" };
   const stages = async () => {
     let chance: Chance | undefined;

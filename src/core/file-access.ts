@@ -1,7 +1,7 @@
 import { toError } from "../values/errors.js";
-import { agencyOf, type Context } from "./context.js";
-import { callBack, eventAt, hookFailed, type Site } from "./dispatch.js";
-import type { Installed } from "./frame.js";
+import { type Context, initiatorOf } from "./context.js";
+import { callBack, eventAt, hookFailed, type SpanContext } from "./dispatch.js";
+import type { InstalledHook } from "./frame.js";
 import type { FileEffects, FileEvent } from "./hook.js";
 import type { FileAccess, FinalResult } from "./repl.js";
 
@@ -11,9 +11,9 @@ export function useFile(context: Context, access: FileAccess, perform: () => unk
   // A function that the agent handed out goes on working after its run, where there are no hooks.
   if (!position || position.frame.lifetime.ended) return perform();
   const { frame, turn, lifetime } = position;
-  const site: Site = { frame, turn: turn?.index, lifetime: frame.lifetime, skipped };
-  const indirect = !turn || lifetime.ended || agencyOf(context) !== undefined;
-  const listeners: [Installed, Required<FileEffects>["onResult"]][] = [];
+  const site: SpanContext = { frame, turn: turn?.index, lifetime: frame.lifetime, skipped };
+  const indirect = !turn || lifetime.ended || initiatorOf(context) !== undefined;
+  const listeners: [InstalledHook, Required<FileEffects>["onResult"]][] = [];
   let result: FinalResult | undefined;
   let facts: FileAccess | undefined;
   for (const installed of frame.hooks) {
@@ -34,7 +34,7 @@ export function useFile(context: Context, access: FileAccess, perform: () => unk
   return result.value;
 }
 
-function atOnce(site: Site, installed: Installed, name: "onFile" | "onResult", call: () => unknown) {
+function atOnce(site: SpanContext, installed: InstalledHook, name: "onFile" | "onResult", call: () => unknown) {
   const effects = callBack<FileEffects>(site, installed, name, call);
   if (!(effects instanceof Promise)) return effects;
   hookFailed(installed, name, new Error("it gave a promise, and the file API cannot wait for one"));

@@ -1,14 +1,14 @@
 import { randomUUID } from "node:crypto";
-import type { Member } from "../values/own-members.js";
-import type { Shape } from "../values/shape.js";
-import { agencyOf, type Context, configured, currentContext } from "./context.js";
+import type { OwnMember } from "../values/own-members.js";
+import type { CompiledSchema } from "../values/schema.js";
+import { type Context, configured, currentContext, initiatorOf } from "./context.js";
 import { HistoryLimit } from "./history-limit.js";
 import type { Hook } from "./hook.js";
 import { Occurrences } from "./identity.js";
 import { Lifetime, lifetimeOf } from "./lifetime.js";
 import type { Model, ModelChoice } from "./model.js";
 import type { InvokeOptions, Options } from "./options.js";
-import { Pending } from "./pending.js";
+import { PendingWork } from "./pending.js";
 import type { Protocol } from "./protocol.js";
 import type { Repl } from "./repl.js";
 import { RunMemory } from "./run-memory.js";
@@ -19,21 +19,21 @@ export interface Defaults {
   resolveModel(choice: ModelChoice | undefined, fallback?: Model): Model;
   readonly repl: Repl;
   readonly protocol: Protocol;
-  readonly spread?: Spread;
+  readonly spread?: RemoteDispatcher;
 }
 
 /** For a tree of invokes of which this process runs only a part. */
-export interface Spread {
+export interface RemoteDispatcher {
   /** The depth of the invoke, in another process, that started this part. */
   readonly depthAbove: number;
   /** The names that tools have in every part. */
-  readonly named: readonly Member[];
+  readonly named: readonly OwnMember[];
   /** Has an agent's sub-invoke run elsewhere, and gives its result. Gives undefined if it must run here. */
   send(frame: Frame, inputs: object, options: InvokeOptions): Promise<unknown> | undefined;
 }
 
 /** A hook with the outermost invoke that has it, whose subtree its fatal errors end. */
-export interface Installed {
+export interface InstalledHook {
   readonly hook: Hook;
   readonly owner: Frame;
 }
@@ -58,7 +58,7 @@ export class Frame {
   readonly parent: Frame | undefined;
   readonly parentTurn: number | undefined;
   readonly order: number;
-  readonly agency: "hook" | "tool" | undefined;
+  readonly initiator: "hook" | "tool" | undefined;
   /** The tool call that started it. */
   readonly callId: string | undefined;
   readonly root: Frame;
@@ -67,7 +67,7 @@ export class Frame {
   readonly settings: Settings;
   readonly repl: Repl;
   readonly protocol: Protocol;
-  readonly hooks: readonly Installed[];
+  readonly hooks: readonly InstalledHook[];
   readonly skipped: readonly Hook[];
   /** One for each `signal` that can cancel it. */
   readonly signals: readonly Lifetime[];
@@ -78,7 +78,7 @@ export class Frame {
   /** These two are shared by the whole tree. */
   readonly memory: RunMemory;
   readonly historyLimit: HistoryLimit;
-  readonly pending = new Pending();
+  readonly pending = new PendingWork();
   readonly occurrences = new Occurrences();
   readonly #modelChoice: ModelChoice | undefined;
   #model: Model | undefined;
@@ -89,7 +89,7 @@ export class Frame {
   blackboard: Readonly<Record<string, unknown>> = Object.freeze({});
   variables: Readonly<Record<string, unknown>> = {};
   fallbackModel: Model | undefined;
-  returns: Shape | undefined;
+  returns: CompiledSchema | undefined;
   returnFailures = 0;
   /** The latest value that `returns` passed, which must not be transformed twice. */
   accepted: { readonly value: unknown } | undefined;
@@ -106,7 +106,7 @@ export class Frame {
     this.parent = parent;
     this.parentTurn = position?.turn?.index ?? parent?.turn;
     this.order = parent ? parent.#nextOrder(this.parentTurn ?? 0) : 0;
-    this.agency = agencyOf(context);
+    this.initiator = initiatorOf(context);
     this.callId = position?.callId;
     this.root = parent?.root ?? this;
     this.memory = parent?.memory ?? new RunMemory();

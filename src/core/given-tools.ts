@@ -1,7 +1,7 @@
 import { types } from "node:util";
 import { describe, descriptionOf } from "../values/describe.js";
 import { isPlainObject } from "../values/kinds.js";
-import { heldMembers } from "../values/own-members.js";
+import { ownMembers } from "../values/own-members.js";
 import { fromLegacy, isLegacyTool } from "./legacy-tool.js";
 import { canRun, fromSdk, isSdkTool } from "./sdk-tool.js";
 
@@ -23,7 +23,7 @@ function adopt(value: unknown, depth: number): unknown {
 }
 
 function adoptMembers(value: object, depth: number): object {
-  const members = depth < 2 ? heldMembers(value, depth > 0) : [];
+  const members = depth < 2 ? ownMembers(value, depth > 0) : [];
   const isToolSet = members.some(([, held]) => !types.isProxy(held) && canRun(held));
   const changes = members.flatMap(([key, held]) => {
     const adopted = isToolSet && !types.isProxy(held) && isSdkTool(held) ? fromSdk(held) : adopt(held, depth + 1);

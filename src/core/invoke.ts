@@ -1,13 +1,12 @@
-import { builtInBehind } from "../values/agent-code.js";
+import { realBuiltIn } from "../values/agent-code.js";
 import { replFailure } from "../values/errors.js";
 import { expandPrompts } from "../values/prompt.js";
-import { toShape } from "../values/shape.js";
+import { compileSchema } from "../values/schema.js";
 import { agentInvoke } from "./agent-invoke.js";
-import { breathe } from "./breathe.js";
 import { contextAt, currentContext, inContext } from "./context.js";
-import { callBack, complete, emit, send, siteOf, withExit } from "./dispatch.js";
+import { callBack, complete, emit, send, spanContextOf, withExit } from "./dispatch.js";
 import { enforceReturns } from "./exec.js";
-import { type Defaults, Frame, type Installed } from "./frame.js";
+import { type Defaults, Frame, type InstalledHook } from "./frame.js";
 import { adoptTools } from "./given-tools.js";
 import { runLoop } from "./loop.js";
 import { markError } from "./mark-error.js";
@@ -22,6 +21,7 @@ import { nameTools } from "./tool-names.js";
 import { currentCaller } from "./turn.js";
 import { reserveMemory } from "./turn-memory.js";
 import { checkVariables, namedInputs } from "./variables.js";
+import { yieldIfBusy } from "./yield-if-busy.js";
 
 export interface Request {
   readonly inputs: unknown;
@@ -59,9 +59,9 @@ async function runInvoke(frame: Frame, { inputs, options, untrusted }: Request, 
     const elsewhere = frame.parent && frame.defaults.spread?.send(frame, proposal.inputs, options);
     if (elsewhere) return await elsewhere;
     // This await also gets a child off the stack of the agent code that started it.
-    await breathe(true);
+    await yieldIfBusy(true);
     if (options.returns !== undefined)
-      frame.returns = await toShape(builtInBehind(options.returns), { name: "returns", untrusted });
+      frame.returns = await compileSchema(realBuiltIn(options.returns), { name: "returns", untrusted });
     return await withSetup(frame, async () => {
       const result = await invokeSpan(frame, proposal);
       if (result.kind === "throw") throw result.error;
@@ -81,9 +81,9 @@ interface Proposal {
 }
 
 function invokeSpan(frame: Frame, { inputs, scope, whole, byAgent }: Proposal): Promise<FinalResult> {
-  const site = siteOf(frame);
+  const site = spanContextOf(frame);
   const { key, parentTurn, order } = frame;
-  const startedBy = frame.agency ?? (byAgent ? "agent" : "host");
+  const startedBy = frame.initiator ?? (byAgent ? "agent" : "host");
   const facts = { key, parentTurn, order, startedBy, language: frame.repl.language } as const;
   const stages = async () => {
     const agents = byAgent ? { ...scope, ...inputs } : {};
@@ -110,13 +110,13 @@ function invokeSpan(frame: Frame, { inputs, scope, whole, byAgent }: Proposal): 
     const brief = { ...features, repl: frame.repl, returns: frame.returns?.type };
     const given = supplied ?? (await runAgent(frame, { ...brief, inputs: listed(inputs), scope: listed(scope) }));
 
-    const result = await lastWord(frame, given);
-    const verifiers: [Installed, (result: FinalResult) => unknown][] = [];
+    const result = await checkFinalResult(frame, given);
+    const verifiers: [InstalledHook, (result: FinalResult) => unknown][] = [];
     const completion = { ...facts, result, supplied: supplied !== undefined };
     const completed = await complete(site, "invoke", completion, ({ verify }, installed) => {
       if (verify) verifiers.push([installed, verify]);
     });
-    const final = Object.freeze(await lastWord(frame, completed));
+    const final = Object.freeze(await checkFinalResult(frame, completed));
     for (const [installed, verify] of verifiers) {
       await callBack(site, installed, "verify", () => verify(final));
       site.lifetime.check();
@@ -129,7 +129,7 @@ function invokeSpan(frame: Frame, { inputs, scope, whole, byAgent }: Proposal): 
 }
 
 /** With no turn left in which to mend it, a value of the wrong type is the invoke's error. */
-async function lastWord(frame: Frame, result: FinalResult): Promise<FinalResult> {
+async function checkFinalResult(frame: Frame, result: FinalResult): Promise<FinalResult> {
   const checked = await enforceReturns(frame, result);
   return checked.kind === "continue" ? { kind: "throw", error: checked.error as Error } : checked;
 }

@@ -1,6 +1,6 @@
 import { isAgentMade } from "../values/agent-code.js";
 import { descriptionOf, isTool } from "../values/describe.js";
-import { ownValue } from "../values/glimpse.js";
+import { ownValue } from "../values/inspect-short.js";
 import { lazyImport } from "../values/lazy-import.js";
 import { defineTool } from "./tool.js";
 

@@ -1,7 +1,6 @@
 import { ContentFilterError, NoProgressError } from "../values/errors.js";
-import { counted } from "../values/text.js";
-import { breathe } from "./breathe.js";
-import { siteOf } from "./dispatch.js";
+import { formatCount } from "../values/text.js";
+import { spanContextOf } from "./dispatch.js";
 import { execute } from "./exec.js";
 import type { Frame } from "./frame.js";
 import type { Message, Model, ModelReply } from "./model.js";
@@ -9,7 +8,8 @@ import { detached } from "./output.js";
 import { hearsPrompts, offerPrompt } from "./prompting.js";
 import { type Conversation, query } from "./query.js";
 import type { ExecResult, FinalResult, HistoryEntry, ReplSession } from "./repl.js";
-import { appended, frozen } from "./transcript.js";
+import { appended, freezeMessages } from "./transcript.js";
+import { yieldIfBusy } from "./yield-if-busy.js";
 
 interface Start {
   readonly opening: readonly Message[];
@@ -21,21 +21,21 @@ interface Start {
 /** Query, read, execute, observe: until the agent returns or throws. */
 export async function runLoop(frame: Frame, { opening, session, history }: Start): Promise<FinalResult> {
   const { protocol, repl } = frame;
-  const conversation: Conversation = { messages: frozen(opening), opening: opening.length, side: false };
+  const conversation: Conversation = { messages: freezeMessages(opening), opening: opening.length, side: false };
   const append = (message: Message) => {
     conversation.messages = appended(conversation.messages, message);
   };
 
   for (let emptyReplies = 0; ; ) {
     frame.memory.checkBeforeTurn();
-    const reply = await query(siteOf(frame), conversation);
+    const reply = await query(spanContextOf(frame), conversation);
     if (reply.finish === "filter") {
       throw new ContentFilterError(`The content filter of ${frame.model.id} stopped the reply; reword the inputs.`);
     }
     append({ role: "assistant", content: reply.text });
 
     // When many replies come at once, they wait here, where they hold no engine.
-    await breathe();
+    await yieldIfBusy();
     const reading = await frame.lifetime.race(protocol.read(reply, repl));
     const entry: HistoryEntry = { reply: reply.text, code: "", output: "", error: undefined };
     // Agent code can change the array, its methods included.
@@ -76,5 +76,5 @@ function cutOffAdvice(model: Model, { usage }: ModelReply, { ceiling = Infinity 
     return "the last was cut off by the model's own limit or its context window, so lower its reasoningEffort or enlarge the window";
   }
   const setter = limit === maxOutputTokens ? "its maxOutputTokens" : "the ceiling of a budget or another hook";
-  return `the last was cut off at ${counted(limit)} tokens, reasoning included, by ${setter}, so raise that`;
+  return `the last was cut off at ${formatCount(limit)} tokens, reasoning included, by ${setter}, so raise that`;
 }

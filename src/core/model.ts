@@ -58,10 +58,10 @@ export interface ModelReply {
 }
 
 /** What a call used and cost. */
-export type Bill = Pick<ModelReply, "usage" | "costUsd">;
+export type CallCharge = Pick<ModelReply, "usage" | "costUsd">;
 
 /** The bill of a failed call, if its provider gave one. */
-export const billOf = (error: Error | undefined): Bill | undefined =>
+export const chargeOf = (error: Error | undefined): CallCharge | undefined =>
   error instanceof ModelError && error.usage ? error : undefined;
 
 /** US dollars per million tokens. */

@@ -3,7 +3,7 @@ import { UsageError } from "../values/errors.js";
 import { HANDLERS, registerHandle } from "../values/handles.js";
 import { isObject, isPlainObject } from "../values/kinds.js";
 import { checkKeys, checkNumber } from "../values/options.js";
-import type { Schema } from "../values/shape.js";
+import type { Schema } from "../values/schema.js";
 import { hasOtherCopies } from "../values/shared-state.js";
 import type { Hook } from "./hook.js";
 import type { ModelChoice } from "./model.js";

@@ -1,4 +1,4 @@
-import { counted } from "../values/text.js";
+import { formatCount } from "../values/text.js";
 
 const KEPT_AT_EACH_END = 2_000_000;
 
@@ -37,6 +37,6 @@ export class Output {
   /** The line with which `text` ends if something was dropped. */
   get note(): string {
     if (this.#dropped === 0) return "";
-    return `[Too much was printed: ${counted(this.#dropped)} characters in the middle were not kept.]\n`;
+    return `[Too much was printed: ${formatCount(this.#dropped)} characters in the middle were not kept.]\n`;
   }
 }

@@ -1,5 +1,5 @@
 /** Work that has started and not ended, such as sub-invokes and tool calls. */
-export class Pending {
+export class PendingWork {
   readonly #running = new Set<Promise<unknown>>();
 
   get any(): boolean {

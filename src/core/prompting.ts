@@ -1,22 +1,22 @@
-import { callBack, eventAt, siteOf } from "./dispatch.js";
+import { callBack, eventAt, spanContextOf } from "./dispatch.js";
 import type { Frame } from "./frame.js";
 import type { PromptEffects, PromptEvent } from "./hook.js";
 import type { Message } from "./model.js";
 import type { Brief, VariablePreview } from "./protocol.js";
-import { frozen } from "./transcript.js";
+import { freezeMessages } from "./transcript.js";
 
 export const hearsPrompts = ({ hooks }: Frame): boolean => hooks.some(({ hook }) => hook.onPrompt);
 
 /** Shows hooks what the protocol wrote, and gives that as they left it. */
 export async function offerPrompt(frame: Frame, { messages, parts }: Pick<PromptEvent, "messages" | "parts">) {
-  const site = siteOf(frame);
-  const offer: { messages: readonly Message[]; callIdSeed?: string } = { messages: frozen(messages) };
+  const site = spanContextOf(frame);
+  const offer: { messages: readonly Message[]; callIdSeed?: string } = { messages: freezeMessages(messages) };
   for (const installed of frame.hooks.toReversed()) {
     if (!installed.hook.onPrompt) continue;
     site.lifetime.check();
     const event = eventAt(site, "prompt", { messages: offer.messages, parts }) as PromptEvent;
     const effects = await callBack<PromptEffects>(site, installed, "onPrompt", () => installed.hook.onPrompt?.(event));
-    if (effects?.messages) offer.messages = frozen(effects.messages);
+    if (effects?.messages) offer.messages = freezeMessages(effects.messages);
     offer.callIdSeed = effects?.callIdSeed ?? offer.callIdSeed;
   }
   site.lifetime.check();
@@ -39,7 +39,7 @@ export async function openTranscript(frame: Frame, facts: Brief) {
     ? await offerPrompt(frame, { messages: written, parts })
     : { messages: written };
   // Two roots with one prompt may work for two customers, so only a key makes them the same run.
-  const place = [parent?.path, parentTurn, key ?? (parent ? opening : frame.id), frame.callId ?? frame.agency];
+  const place = [parent?.path, parentTurn, key ?? (parent ? opening : frame.id), frame.callId ?? frame.initiator];
   frame.path = callIdSeed ?? (parent ?? frame).occurrences.idFor(place);
   return { brief, opening };
 }

@@ -1,13 +1,13 @@
 import { randomUUID } from "node:crypto";
 import { ContextOverflowError, ModelError, toError, UsageError } from "../values/errors.js";
 import { sleep } from "../values/real-time.js";
-import { complete, emit, hookFailed, type Site, send, withExit } from "./dispatch.js";
+import { complete, emit, hookFailed, type SpanContext, send, withExit } from "./dispatch.js";
 import { isMessageList } from "./effects.js";
-import type { Installed } from "./frame.js";
+import type { InstalledHook } from "./frame.js";
 import type { Effects, FieldsOf, Hook, TextEvent } from "./hook.js";
 import { costOf, type Message, type ModelReply } from "./model.js";
 import { retrySchedule } from "./retry.js";
-import { charsIn, frozen, tallyOf } from "./transcript.js";
+import { charsIn, freezeMessages, tallyOf } from "./transcript.js";
 
 /** A transcript, which hooks may edit for good. */
 export interface Conversation {
@@ -32,12 +32,12 @@ interface Attempt {
   refused?: readonly Message[];
 }
 
-type View = readonly [Installed, NonNullable<Effects<"queryEnter">["view"]>];
+type View = readonly [InstalledHook, NonNullable<Effects<"queryEnter">["view"]>];
 
 const MAX_OVERFLOWS = 8;
 
 /** One model call, with as many attempts as it takes and may have. */
-export async function query(site: Site, conversation: Conversation): Promise<ModelReply> {
+export async function query(site: SpanContext, conversation: Conversation): Promise<ModelReply> {
   const { frame, lifetime } = site;
   const { model } = frame;
   const waitAfter = retrySchedule(frame.settings.retry);
@@ -68,7 +68,7 @@ export async function query(site: Site, conversation: Conversation): Promise<Mod
   }
 }
 
-function querySpan(site: Site, conversation: Conversation, attempt: Attempt): Promise<ModelReply> {
+function querySpan(site: SpanContext, conversation: Conversation, attempt: Attempt): Promise<ModelReply> {
   const { side, opening, wording = [] } = conversation;
   const facts = { queryId: randomUUID(), attempt: attempt.number, side, model: site.frame.model };
   let original: ModelReply | undefined;
@@ -90,7 +90,7 @@ function querySpan(site: Site, conversation: Conversation, attempt: Attempt): Pr
     await emit(site, "queryEnter", proposal, ({ transcript, view, inputWindow: window, callIdSeed }, installed) => {
       if (callIdSeed !== undefined && site.frame.turn === 0) site.frame.path = callIdSeed;
       inputWindow = window ?? inputWindow;
-      if (transcript) conversation.messages = frozen(transcript);
+      if (transcript) conversation.messages = freezeMessages(transcript);
       if (view) views.push([installed, view]);
     });
     const messages = views.reduce(applyView, conversation.messages);
@@ -132,9 +132,14 @@ function querySpan(site: Site, conversation: Conversation, attempt: Attempt): Pr
   });
 }
 
-async function sideQuery(site: Site, hook: Hook, messages: readonly Message[], wording: string[]): Promise<ModelReply> {
+async function sideQuery(
+  site: SpanContext,
+  hook: Hook,
+  messages: readonly Message[],
+  wording: string[],
+): Promise<ModelReply> {
   if (!isMessageList(messages)) throw new UsageError("event.query takes a list of { role, content }.");
-  const conversation = { messages: frozen(messages), opening: messages.length, side: true, wording };
+  const conversation = { messages: freezeMessages(messages), opening: messages.length, side: true, wording };
   const reply = query({ ...site, skipped: [...site.skipped, hook] }, conversation);
   site.frame.pending.add(reply);
   return reply;
@@ -144,7 +149,7 @@ function applyView(messages: readonly Message[], [installed, view]: View): reado
   try {
     const viewed = view(messages);
     if (!isMessageList(viewed)) throw new Error("it must give a list of { role, content }");
-    return frozen(viewed);
+    return freezeMessages(viewed);
   } catch (error) {
     const failure = hookFailed(installed, "its view", error);
     if (failure) throw failure;
@@ -158,7 +163,11 @@ interface Call {
   readonly side: boolean;
 }
 
-async function callModel(site: Site, attempt: Attempt, { messages, maxOutputTokens, side }: Call): Promise<ModelReply> {
+async function callModel(
+  site: SpanContext,
+  attempt: Attempt,
+  { messages, maxOutputTokens, side }: Call,
+): Promise<ModelReply> {
   const { frame, lifetime } = site;
   const { id: invokeId, depth, turn, model } = frame;
   const watchers = side ? [] : frame.hooks.filter(({ hook }) => hook.onText);
@@ -193,7 +202,7 @@ async function callModel(site: Site, attempt: Attempt, { messages, maxOutputToke
   return Object.freeze({ ...reply, text, costUsd: reply.costUsd ?? (reply.usage && costOf(reply.usage, model.price)) });
 }
 
-function announce(watchers: readonly Installed[], event: TextEvent): void {
+function announce(watchers: readonly InstalledHook[], event: TextEvent): void {
   for (const installed of watchers) {
     const fail = (error: unknown) => hookFailed(installed, "onText", error);
     try {

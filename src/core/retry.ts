@@ -8,7 +8,7 @@ import {
   UsageError,
 } from "../values/errors.js";
 import { isPlainObject } from "../values/kinds.js";
-import { checkKeys, checkNumber, LONGEST_TIMER_MS } from "../values/options.js";
+import { checkKeys, checkNumber, MAX_TIMER_MS } from "../values/options.js";
 
 export interface RetryPolicy {
   /** Attempts after the first. */
@@ -67,6 +67,6 @@ export function retrySchedule(options: RetryOptions = {}): (error: Error) => num
     const jittered = backoff * (1 - Math.random() / 2);
     // Jitter goes on top of the provider's wait, so that parallel calls do not all come back at once.
     const wait = asked === undefined ? jittered : Math.max(jittered, asked * (1 + Math.random() / 10));
-    return Math.ceil(Math.min(wait, LONGEST_TIMER_MS));
+    return Math.ceil(Math.min(wait, MAX_TIMER_MS));
   };
 }

@@ -1,4 +1,4 @@
-import { glimpse } from "../values/glimpse.js";
+import { inspectShort } from "../values/inspect-short.js";
 import type { HookEvent, TextEvent } from "./hook.js";
 import type { Usage } from "./model.js";
 import type { ExecResult } from "./repl.js";
@@ -46,14 +46,14 @@ export type RunEvent = (Place & Details) | TextEvent;
 const brief = (error: Error | undefined) => error && { name: String(error.name), message: String(error.message) };
 
 function finish({ outcome, result, error }: HookEvent<"invokeExit" | "execExit" | "callExit">): Finish {
-  if (result?.kind === "return") return { outcome, kind: "return", value: glimpse(result.value) };
+  if (result?.kind === "return") return { outcome, kind: "return", value: inspectShort(result.value) };
   return { outcome, kind: result?.kind, error: brief(error ?? result?.error) };
 }
 
 function detailsOf(event: HookEvent): Details | undefined {
   switch (event.type) {
     case "invokeEnter": {
-      const inputs = Object.entries(event.inputs).map(([name, value]) => [name, glimpse(value)]);
+      const inputs = Object.entries(event.inputs).map(([name, value]) => [name, inspectShort(value)]);
       return { type: event.type, key: event.key, inputs: Object.fromEntries(inputs) };
     }
     case "invokeExit":
@@ -71,7 +71,7 @@ function detailsOf(event: HookEvent): Details | undefined {
     case "execExit":
       return { type: event.type, output: event.output, ...finish(event) };
     case "callSend":
-      return { type: event.type, name: event.name, callId: event.callId, argument: glimpse(event.argument) };
+      return { type: event.type, name: event.name, callId: event.callId, argument: inspectShort(event.argument) };
     case "callExit":
       return { type: event.type, name: event.name, callId: event.callId, ...finish(event) };
     default:

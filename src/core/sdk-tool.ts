@@ -2,11 +2,11 @@ import type { StandardSchemaV1 } from "@standard-schema/spec";
 import { isAgentMade } from "../values/agent-code.js";
 import { descriptionOf } from "../values/describe.js";
 import { messageOf, PolicyError, UsageError } from "../values/errors.js";
-import { foreignShape, foreignType } from "../values/foreign-schema.js";
-import { ownValue } from "../values/glimpse.js";
+import { compileForeignSchema, foreignType } from "../values/foreign-schema.js";
+import { ownValue } from "../values/inspect-short.js";
 import { isObject, isPlainObject } from "../values/kinds.js";
 import { oncePerKey } from "../values/once.js";
-import { type Shape, toShape } from "../values/shape.js";
+import { type CompiledSchema, compileSchema } from "../values/schema.js";
 import { clip } from "../values/text.js";
 import { defineTool, signatureWith, type ToolCall } from "./tool.js";
 
@@ -49,13 +49,13 @@ export const canRun = (value: unknown): value is SdkTool =>
 
 /** The same tool as an async function that passes through the `call` span. */
 export function fromSdk(sdk: SdkTool): object {
-  const tool = adapted.get(sdk) ?? adapt(sdk);
+  const tool = adapted.get(sdk) ?? adaptSdkTool(sdk);
   adapted.set(sdk, tool);
   return tool;
 }
 
 /** As `fromSdk`, but a new function, whose calls get `context`. */
-export function adapt(sdk: SdkTool, context?: unknown): object {
+export function adaptSdkTool(sdk: SdkTool, context?: unknown): object {
   const { execute, outputSchema } = sdk;
   const own = descriptionOf(sdk) ?? ownDescription(sdk, context);
   return defineTool({
@@ -130,14 +130,14 @@ async function jsonSchemaOf(schema: object): Promise<object | undefined> {
   return asSchema(schema as never).jsonSchema;
 }
 
-async function shapeOf(given: object): Promise<Shape> {
+async function shapeOf(given: object): Promise<CompiledSchema> {
   const schema = unwrapped(given);
   const json = await jsonSchemaOf(schema);
   if (!(SDK_SCHEMA in schema)) {
-    const shape = await toShape(schema, { name: "The inputSchema of a tool" });
+    const shape = await compileSchema(schema, { name: "The inputSchema of a tool" });
     return json ? { ...shape, type: await foreignType(json) } : shape;
   }
-  const shape = await foreignShape(json ?? {});
+  const shape = await compileForeignSchema(json ?? {});
   const { validate } = schema as object as SdkSchema;
   if (!validate) return shape;
   return {

@@ -1,7 +1,7 @@
 import { toError } from "../values/errors.js";
 import { isThenable } from "../values/kinds.js";
-import { asHook, hookFailed, siteOf } from "./dispatch.js";
-import type { Frame, Installed } from "./frame.js";
+import { asHook, hookFailed, spanContextOf } from "./dispatch.js";
+import type { Frame, InstalledHook } from "./frame.js";
 import { unlessStuck } from "./signals.js";
 
 /** How long a teardown is waited for once a signal has cancelled the run. It may have to send what it collected. */
@@ -9,13 +9,13 @@ const TEARDOWN_GRACE_MS = 5_000;
 
 /** Brackets a run with the `setup` and `teardown` of the hooks that are installed on it. */
 export async function withSetup<T>(frame: Frame, run: () => Promise<T>): Promise<T> {
-  const ready: Installed[] = [];
+  const ready: InstalledHook[] = [];
   let failure: Error | undefined;
-  const call = async (installed: Installed, name: "setup" | "teardown") => {
+  const call = async (installed: InstalledHook, name: "setup" | "teardown") => {
     const { hook } = installed;
     try {
       const facts = { invokeId: frame.id, error: failure ?? frame.lifetime.reason };
-      const answer = asHook(siteOf(frame), hook, () => hook[name]?.(facts));
+      const answer = asHook(spanContextOf(frame), hook, () => hook[name]?.(facts));
       await (name === "teardown" && isThenable(answer) ? unlessStuck(frame, hook, answer, TEARDOWN_GRACE_MS) : answer);
       return true;
     } catch (error) {

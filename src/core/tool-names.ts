@@ -1,5 +1,5 @@
 import { isTool } from "../values/describe.js";
-import { heldMembers, type Member } from "../values/own-members.js";
+import { type OwnMember, ownMembers } from "../values/own-members.js";
 import type { Frame } from "./frame.js";
 
 const names = new WeakMap<Frame, Map<object, string>>();
@@ -8,13 +8,13 @@ const names = new WeakMap<Frame, Map<object, string>>();
  * Names the tools among variables that the host chose, by where they are: `refund`, `shop.refund` or `all.shop.refund`.
  * This is settled before any code runs, so that an agent cannot get a call approved under another tool's name.
  */
-export function nameTools(frame: Frame, variables: readonly Member[]): void {
+export function nameTools(frame: Frame, variables: readonly OwnMember[]): void {
   const found = new Map<object, string>();
   let level = variables;
   for (let depth = 0; level.length > 0; depth++) {
     for (const [path, value] of level) if (isTool(value) && !found.has(value)) found.set(value, path);
-    const below = ([path, value]: Member) =>
-      heldMembers(value, depth > 0).map(([key, held]): Member => [`${path}.${key}`, held]);
+    const below = ([path, value]: OwnMember) =>
+      ownMembers(value, depth > 0).map(([key, held]): OwnMember => [`${path}.${key}`, held]);
     level = depth < 2 ? level.flatMap(below) : [];
   }
   if (found.size > 0) names.set(frame, found);

@@ -2,14 +2,14 @@ import { randomUUID } from "node:crypto";
 import { attachedParts, partsNotice } from "../values/content-parts.js";
 import { declareSignature, describe, registerTool } from "../values/describe.js";
 import { messageOf, ToolArgumentError, toError, UsageError } from "../values/errors.js";
-import { inputShape } from "../values/foreign-schema.js";
+import { compileInputSchema } from "../values/foreign-schema.js";
 import { once } from "../values/once.js";
 import { checkKeys } from "../values/options.js";
-import type { Infer, Schema, Shape } from "../values/shape.js";
-import type { Showing } from "../values/showing.js";
+import type { PreviewContext } from "../values/preview-context.js";
+import type { CompiledSchema, Infer, Schema } from "../values/schema.js";
 import { signatureOf } from "../values/signature.js";
 import { callInOtherCopy } from "./ambient.js";
-import { agencyOf, type Context, currentContext, inContext, type Position } from "./context.js";
+import { type Context, currentContext, inContext, initiatorOf, type Position } from "./context.js";
 import { complete, emit, send, withExit } from "./dispatch.js";
 import type { Effects } from "./hook.js";
 import { markError } from "./mark-error.js";
@@ -43,9 +43,9 @@ export type Tool<Argument, Result> = (
 interface Definition extends Omit<ToolBasics<unknown, unknown>, "run"> {
   /** `approved` says whether a hook has approved the call. */
   run(argument: unknown, call: ToolCall, approved: boolean): unknown;
-  shape(): Promise<Shape | undefined>;
+  shape(): Promise<CompiledSchema | undefined>;
   /** What follows its name in the prompt, such as `(argument: string): Promise<number>`. */
-  signature(shape: Shape | undefined, showing: Showing): string | Promise<string>;
+  signature(shape: CompiledSchema | undefined, showing: PreviewContext): string | Promise<string>;
 }
 
 /** Marks an effect on the world. Its argument is checked, and hooks see each call. */
@@ -64,13 +64,17 @@ export function tool(definition: ToolBasics<unknown, unknown> & { input?: Schema
     name: definition.name,
     idempotent: definition.idempotent,
     run: (argument, call) => definition.run(argument, call),
-    shape: async () => (input === undefined ? undefined : inputShape(input, { name: "The input of a tool" })),
+    shape: async () => (input === undefined ? undefined : compileInputSchema(input, { name: "The input of a tool" })),
     signature: (shape, showing) => signatureWith(shape, run, showing),
   });
 }
 
 /** The type of the input, and whatever more the source of `run` says. */
-export async function signatureWith(shape: Shape | undefined, run: object, showing: Showing): Promise<string> {
+export async function signatureWith(
+  shape: CompiledSchema | undefined,
+  run: object,
+  showing: PreviewContext,
+): Promise<string> {
   const { forms, types } = await signatureOf(run, showing.readSources);
   const parameter = shape ? `argument: ${shape.type}` : (forms[0]?.parameters[0] ?? "");
   const written = /^: ?(.*)/.exec(forms[0]?.result ?? "")?.[1] ?? "";
@@ -113,7 +117,7 @@ export function defineTool(definition: Definition): Tool<unknown, unknown> {
       throw result.error;
     }
     // A replay skips what tools and hooks do, so a notice about their calls would not come again.
-    if (agencyOf(context) === undefined) announceParts(position, name, result.value);
+    if (initiatorOf(context) === undefined) announceParts(position, name, result.value);
     return result.value;
   };
   declareSignature(call, async (showing) => definition.signature(await shape(), showing));
@@ -127,7 +131,7 @@ function announceParts({ frame, turn }: Position, name: string, result: unknown)
   if (attached && !frame.repl.hides?.(attached.key)) turn?.notices.add(partsNotice(name, attached));
 }
 
-async function checkArgument(name: string, shape: Shape | undefined, argument: unknown, repl?: Repl) {
+async function checkArgument(name: string, shape: CompiledSchema | undefined, argument: unknown, repl?: Repl) {
   if (!shape) return argument;
   // A refinement may throw on a value that it did not expect.
   const verdict = await shape.check(argument).catch((error: unknown) => ({ problem: messageOf(error) }));
@@ -140,7 +144,7 @@ async function checkArgument(name: string, shape: Shape | undefined, argument: u
 interface Called {
   readonly definition: Definition;
   readonly name: string;
-  shape(): Promise<Shape | undefined>;
+  shape(): Promise<CompiledSchema | undefined>;
 }
 
 async function callSpan(context: Context & { position: Position }, called: Called, argument: unknown) {
@@ -150,9 +154,9 @@ async function callSpan(context: Context & { position: Position }, called: Calle
   const callers = outer === callingTurn?.lifetime ? callingTurn.calls : outer;
   const turn = callingTurn?.index ?? frame.turn;
   // What hooks and tools do is counted apart, because a supplied result skips it.
-  const agency = context.position.callId ?? agencyOf(context);
-  const callId = frame.occurrences.idFor([frame.path, turn, name, argument, agency]);
-  const fixed = { name, callId, idempotent: definition.idempotent === true, indirect: agency !== undefined };
+  const initiator = context.position.callId ?? initiatorOf(context);
+  const callId = frame.occurrences.idFor([frame.path, turn, name, argument, initiator]);
+  const fixed = { name, callId, idempotent: definition.idempotent === true, indirect: initiator !== undefined };
   const facts = () => ({ ...fixed, argument });
   // The end of its turn cancels a call only until it starts; from then on it is awaited.
   const site = { frame, turn, skipped: context.skipped, lifetime: callers };

@@ -19,7 +19,7 @@ export const tallyOf = (messages: readonly Message[]): Tally =>
 export const charsIn = (messages: readonly Message[]): number =>
   messages.reduce((sum, { content }) => sum + content.length, 0);
 
-export const frozen = (messages: readonly Message[]): readonly Message[] =>
+export const freezeMessages = (messages: readonly Message[]): readonly Message[] =>
   Object.freeze(messages.map((message) => (Object.isFrozen(message) ? message : Object.freeze({ ...message }))));
 
 /** `messages` must be frozen, and so is the result. */

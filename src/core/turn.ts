@@ -4,7 +4,7 @@ import { useFile } from "./file-access.js";
 import type { Frame } from "./frame.js";
 import { Lifetime } from "./lifetime.js";
 import { Output } from "./output.js";
-import { Pending } from "./pending.js";
+import { PendingWork } from "./pending.js";
 import type { Caller, Chance, HistoryEntry } from "./repl.js";
 import { checkMemory } from "./turn-memory.js";
 
@@ -19,7 +19,7 @@ export class Turn {
   readonly calls: Lifetime;
   /** Of its code, which a limit can stop before the rest. */
   readonly #code: Lifetime;
-  readonly pending = new Pending();
+  readonly pending = new PendingWork();
   readonly caller: Caller;
   /** Lines for the model that follow the output. They are sorted, so that a replay gives them in the same order. */
   readonly notices = new Set<string>();

@@ -1,5 +1,5 @@
 import type { HookEvent } from "./hook.js";
-import { billOf } from "./model.js";
+import { chargeOf } from "./model.js";
 
 /** Totals over a whole tree of invokes. */
 export interface RunUsage {
@@ -19,7 +19,7 @@ export interface RunUsage {
 export const NO_USAGE: RunUsage = { turns: 0, calls: 0, inputTokens: 0, outputTokens: 0, cachedTokens: 0, costUsd: 0 };
 
 export function addUsage(total: RunUsage, { sent, side, outcome, original, error }: HookEvent<"queryExit">): RunUsage {
-  const paid = sent ? (original ?? billOf(error)) : undefined;
+  const paid = sent ? (original ?? chargeOf(error)) : undefined;
   const reasoningTokens = (total.reasoningTokens ?? 0) + (paid?.usage?.reasoningTokens ?? 0);
   const cost = paid ? paid.costUsd : 0;
   return {

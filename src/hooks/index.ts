@@ -1,9 +1,7 @@
-export { type ApprovalRequest, approval } from "./approval.js";
-export { type BudgetForcingOptions, budgetForcing } from "./budget-forcing.js";
-export { type BudgetPool, type BudgetPoolOptions, budgetPool } from "./budget-pool.js";
-export { type CompactionOptions, compaction } from "./compaction.js";
-export { type ConcurrencyLimitOptions, concurrencyLimit } from "./concurrency-limit.js";
-export { type ContextWindowWarningOptions, contextWindowWarning } from "./context-window-warning.js";
+export { type BudgetPool, type BudgetPoolOptions, budgetPool } from "./budget/budget-pool.js";
+export type { Spending } from "./budget/ledger.js";
+export { type CompactionOptions, compaction } from "./context/compaction.js";
+export { type ContextWindowWarningOptions, contextWindowWarning } from "./context/context-window-warning.js";
 export {
   BudgetExhaustedError,
   CallRefusedError,
@@ -11,14 +9,16 @@ export {
   RecursionLimitError,
   ValidationError,
 } from "./errors.js";
-export { type IterationLimitOptions, iterationLimit } from "./iteration-limit.js";
-export type { Spending } from "./ledger.js";
-export { type LoggerOptions, logger } from "./logger.js";
-export { otel } from "./otel.js";
-export type { OtelOptions } from "./otel-options.js";
-export { type ProgressOptions, progress } from "./progress.js";
-export { readBeforeReturn } from "./read-before-return.js";
-export { type RecursionLimitOptions, recursionLimit } from "./recursion-limit.js";
-export { validateCode } from "./validate-code.js";
-export { validateReturn } from "./validate-return.js";
-export type { ValidatorOptions } from "./validator.js";
+export { type BudgetForcingOptions, budgetForcing } from "./limits/budget-forcing.js";
+export { type ConcurrencyLimitOptions, concurrencyLimit } from "./limits/concurrency-limit.js";
+export { type IterationLimitOptions, iterationLimit } from "./limits/iteration-limit.js";
+export { type RecursionLimitOptions, recursionLimit } from "./limits/recursion-limit.js";
+export { type LoggerOptions, logger } from "./observers/logger.js";
+export { otel } from "./observers/otel.js";
+export type { OtelOptions } from "./observers/otel-options.js";
+export { type ProgressOptions, progress } from "./observers/progress.js";
+export { type ApprovalRequest, approval } from "./validation/approval.js";
+export { readBeforeReturn } from "./validation/read-before-return.js";
+export { validateCode } from "./validation/validate-code.js";
+export { validateReturn } from "./validation/validate-return.js";
+export type { ValidatorOptions } from "./validation/validator.js";

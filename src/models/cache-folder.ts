@@ -1,10 +1,10 @@
 import { homedir } from "node:os";
 import { join, resolve } from "node:path";
-import { setting } from "./environment.js";
+import { envVar } from "./environment.js";
 
 /** Holds only what can be downloaded again. */
 export function cacheFolder(): string {
-  return resolve(setting("JAZ_CACHE_DIR") ?? join(setting("XDG_CACHE_HOME") ?? join(homedir(), ".cache"), "jaz"));
+  return resolve(envVar("JAZ_CACHE_DIR") ?? join(envVar("XDG_CACHE_HOME") ?? join(homedir(), ".cache"), "jaz"));
 }
 
 /** A path as a shell would read it, for one that was quoted or follows a provider's name. */

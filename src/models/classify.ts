@@ -1,4 +1,4 @@
-import type { Bill } from "../core/model.js";
+import type { CallCharge } from "../core/model.js";
 import {
   AuthenticationError,
   ConnectionError,
@@ -9,7 +9,7 @@ import {
   RateLimitError,
   ServerError,
 } from "../values/errors.js";
-import { clip, counted } from "../values/text.js";
+import { clip, formatCount } from "../values/text.js";
 import { type Failure, readFailure } from "./failure.js";
 import { proxyVariableFor } from "./http.js";
 import { isRetired } from "./limits.js";
@@ -26,7 +26,7 @@ interface Circumstances {
   /** The day on which that provider withdraws the model. */
   readonly retires?: string;
   /** What the failed call is known to have used. */
-  readonly spent?: Bill;
+  readonly spent?: CallCharge;
 }
 
 type Verdict = readonly [type: typeof ModelError, what: string, advice: string];
@@ -68,7 +68,7 @@ export function toModelError(thrown: unknown, circumstances: Circumstances): Mod
   }, undefined);
   const wait =
     retryAfterMs && retryAfterMs >= 60_000
-      ? ` and asks for a wait of ${counted(Math.ceil(retryAfterMs / 1000))} s`
+      ? ` and asks for a wait of ${formatCount(Math.ceil(retryAfterMs / 1000))} s`
       : "";
   const message = `${circumstances.id} ${what}${detail && ` (${detail})`}${wait}; ${advice}.`;
   return new Type(message, { status, retryAfterMs, requestId, ...circumstances.spent, ...(cause && { cause }) });

@@ -1,6 +1,6 @@
 import type { AiSdkModel } from "../core/model.js";
 import { UsageError } from "../values/errors.js";
-import { setting } from "./environment.js";
+import { envVar } from "./environment.js";
 import { importPeer, type Peer } from "./peers.js";
 import type { ConnectContext, Connection, Provider } from "./provider.js";
 
@@ -16,8 +16,8 @@ const VERTEX_LOCATION = ["GOOGLE_VERTEX_LOCATION", "GOOGLE_CLOUD_LOCATION"];
 
 /** The value goes into an address, where anything but a plain name could send the key to another host. */
 function nameIn(variables: readonly string[], form = /^[\w-]+$/): string | undefined {
-  const variable = variables.find(setting);
-  const name = setting(variable);
+  const variable = variables.find(envVar);
+  const name = envVar(variable);
   if (name === undefined || form.test(name)) return name;
   throw new UsageError(`${variable} must be a plain name, with no slash, space or address.`);
 }
@@ -40,8 +40,7 @@ export const AZURE: Provider = {
   },
   hosts: /\.(openai|cognitiveservices|services\.ai)\.azure\.com$/,
   sharesKeyWith({ hostname }) {
-    const named =
-      /^\w+:\/\/([\w-]+)/.exec(setting("AZURE_OPENAI_ENDPOINT") ?? "")?.[1] ?? setting("AZURE_RESOURCE_NAME");
+    const named = /^\w+:\/\/([\w-]+)/.exec(envVar("AZURE_OPENAI_ENDPOINT") ?? "")?.[1] ?? envVar("AZURE_RESOURCE_NAME");
     return named === undefined || hostname.startsWith(`${named.toLowerCase()}.`);
   },
   keyVariables: ["AZURE_API_KEY", "AZURE_OPENAI_API_KEY"],
@@ -66,7 +65,7 @@ export const BEDROCK: Provider = {
   locationVariables: AWS_REGION,
   login: {
     name: "AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY",
-    isPresent: () => ["AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY"].every(setting),
+    isPresent: () => ["AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY"].every(envVar),
   },
   peer: BEDROCK_SDK,
   connect(name, connection, context) {

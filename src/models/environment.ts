@@ -1,3 +1,3 @@
 /** An environment variable, of which an empty one counts as unset. */
-export const setting = (name: string | undefined): string | undefined =>
+export const envVar = (name: string | undefined): string | undefined =>
   (name && process.env[name]?.trim()) || undefined;

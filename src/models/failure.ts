@@ -1,10 +1,10 @@
-import type { Bill } from "../core/model.js";
+import type { CallCharge } from "../core/model.js";
 
 /** The provider took the request, and then failed with `cause` or, without one, fell silent. */
 export class BrokenReply extends Error {
   readonly headers: Fields;
   /** What the provider says that it used all the same. */
-  readonly bill: Bill | undefined;
+  readonly bill: CallCharge | undefined;
   /** Whether the model had written nothing yet. */
   readonly early: boolean;
 

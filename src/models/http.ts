@@ -1,7 +1,7 @@
 import type { Dispatcher } from "undici";
 import { UsageError } from "../values/errors.js";
 import { lazyImport } from "../values/lazy-import.js";
-import { setting } from "./environment.js";
+import { envVar } from "./environment.js";
 
 /** Where Node's `fetch` keeps its default dispatcher, which a program may have replaced. */
 const GLOBAL_DISPATCHER = Symbol.for(
@@ -18,19 +18,19 @@ export function proxyVariableFor(address: string): string | undefined {
   if (protocol !== "https:" || LOOPBACK.test(hostname)) return undefined;
   // A program that gave fetch another kind of dispatcher has chosen its own route.
   if (globalDispatcher() && globalDispatcher().constructor.name !== "Agent") return undefined;
-  const exempt = (setting("no_proxy") ?? setting("NO_PROXY") ?? "").toLowerCase().split(/[\s,]+/);
+  const exempt = (envVar("no_proxy") ?? envVar("NO_PROXY") ?? "").toLowerCase().split(/[\s,]+/);
   const covers = (entry: string) => {
     const domain = entry.replace(/^\*?\./, "");
     return entry === "*" || [hostname, `${hostname}:${port || 443}`].some((host) => `.${host}`.endsWith(`.${domain}`));
   };
-  return exempt.some((entry) => entry && covers(entry)) ? undefined : ["https_proxy", "HTTPS_PROXY"].find(setting);
+  return exempt.some((entry) => entry && covers(entry)) ? undefined : ["https_proxy", "HTTPS_PROXY"].find(envVar);
 }
 
 const loadUndici = lazyImport(() => import("undici"));
 
 async function proxyAgent(variable: string): Promise<Dispatcher> {
   // As with curl, the scheme may be left out.
-  const proxy = `${setting(variable)}`.replace(/^(?!\w+:\/\/)/, "http://");
+  const proxy = `${envVar(variable)}`.replace(/^(?!\w+:\/\/)/, "http://");
   const { ProxyAgent } = await loadUndici();
   try {
     const agent = proxyAgents.get(proxy) ?? new ProxyAgent(proxy);

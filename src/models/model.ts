@@ -1,4 +1,11 @@
-import { type AiSdkModel, type Bill, costOf, type Model, type ModelReply, type ModelRequest } from "../core/model.js";
+import {
+  type AiSdkModel,
+  type CallCharge,
+  costOf,
+  type Model,
+  type ModelReply,
+  type ModelRequest,
+} from "../core/model.js";
 import { JazError, UsageError } from "../values/errors.js";
 import { backendModel } from "./backends.js";
 import { toModelError } from "./classify.js";
@@ -37,7 +44,7 @@ export function model(choice: string | AiSdkModel, options: ModelOptions = {}): 
   const caller = new SdkCaller(source, settings);
   let listing: Listing | undefined;
   const listed = () => (listing ??= findListing(source, settings.providerOptions));
-  const costFor = ({ usage, costUsd }: Bill) => {
+  const costFor = ({ usage, costUsd }: CallCharge) => {
     if (!usage || settings.price) return costOf(usage, settings.price);
     return (reportsCost ? costUsd : undefined) ?? listed().cost?.(usage);
   };

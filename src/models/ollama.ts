@@ -6,7 +6,7 @@ import type {
 } from "@ai-sdk/provider";
 import type { AiSdkModel } from "../core/model.js";
 import { ContextOverflowError } from "../values/errors.js";
-import { counted } from "../values/text.js";
+import { formatCount } from "../values/text.js";
 import { BrokenReply } from "./failure.js";
 import { httpFetch } from "./http.js";
 import type { ConnectContext, Connection } from "./provider.js";
@@ -69,7 +69,7 @@ export function ollamaModel(
     const bytes = messagesOf(prompt).reduce((sum, { content }) => sum + Buffer.byteLength(content), 0);
     if (bytes <= window * BYTES_PER_TOKEN) return;
     throw new ContextOverflowError(
-      `${risk} beyond ${counted(window)} tokens; upgrade Ollama, or give the model the contextWindow that it has there.`,
+      `${risk} beyond ${formatCount(window)} tokens; upgrade Ollama, or give the model the contextWindow that it has there.`,
     );
   }
 

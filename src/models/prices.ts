@@ -3,7 +3,7 @@ import type * as GenaiPrices from "@pydantic/genai-prices";
 import type { Price, Usage } from "../core/model.js";
 import { type ListedLimits, listedLimits, makersLimits } from "./limits.js";
 import type { ProviderOptions } from "./options.js";
-import { type Source, serverOwnerOf } from "./source.js";
+import { type ModelSource, serverOwnerOf } from "./source.js";
 
 export interface Listing extends ListedLimits {
   readonly contextWindow?: number;
@@ -18,7 +18,7 @@ const LOOPBACK = /^https?:\/\/(localhost|127\.0\.0\.1|\[::1\])[:/]/;
 const REGIONAL_VERTEX = /^https:\/\/([\w-]+-aiplatform|aiplatform\.\w+\.rep)\.googleapis\.com/;
 
 /** What the bundled lists say of a model. Prices go by the server, so a local namesake is not priced. */
-export function findListing(source: Source, providerOptions?: ProviderOptions): Listing {
+export function findListing(source: ModelSource, providerOptions?: ProviderOptions): Listing {
   const { name, baseUrl = "" } = source;
   // Ollama runs every model on the user's own machine, except those of its cloud.
   if (source.provider === "ollama") return /[:-]cloud$/.test(name) || baseUrl.includes("ollama.com") ? {} : FREE;

@@ -1,6 +1,6 @@
 import type { AiSdkModel, Model, ModelChoice } from "../core/model.js";
 import { UsageError } from "../values/errors.js";
-import { setting } from "./environment.js";
+import { envVar } from "./environment.js";
 import { model } from "./model.js";
 import type { ModelOptions } from "./options.js";
 import { PROVIDERS } from "./providers.js";
@@ -16,7 +16,7 @@ const byObject = new WeakMap<AiSdkModel, Model>();
 
 /** The `Model` for an invoke's `model` option, or for the environment's choice when there is none. */
 export function resolveModel(choice: ModelChoice | undefined, fallback?: Model): Model {
-  if (choice === undefined) return fallback && !setting("JAZ_MODEL") ? fallback : fromEnvironment();
+  if (choice === undefined) return fallback && !envVar("JAZ_MODEL") ? fallback : fromEnvironment();
   if (typeof choice === "string") return fromId(choice);
   if (isModel(choice)) return choice;
   if (!isAiSdkModel(choice)) {
@@ -33,15 +33,15 @@ function isModel(value: unknown): value is Model {
 }
 
 function fromEnvironment(): Model {
-  const id = setting("JAZ_MODEL");
+  const id = envVar("JAZ_MODEL");
   if (!id) throw new UsageError(`No model is chosen; pass { model: "${EXAMPLE_ID}" } or set JAZ_MODEL to such an id.`);
-  const baseUrl = setting("JAZ_BASE_URL");
-  return fromId(id, { baseUrl, apiKey: baseUrl && setting("JAZ_API_KEY") });
+  const baseUrl = envVar("JAZ_BASE_URL");
+  return fromId(id, { baseUrl, apiKey: baseUrl && envVar("JAZ_API_KEY") });
 }
 
 function fromId(id: string, options: ModelOptions = {}): Model {
   // A model fixes its server when it is made, so the variables that can name one are part of what is cached.
-  const key = JSON.stringify([id, options, ADDRESS_VARIABLES.map(setting)]);
+  const key = JSON.stringify([id, options, ADDRESS_VARIABLES.map(envVar)]);
   const resolved = byId.get(key) ?? model(id, options);
   byId.set(key, resolved);
   return resolved;

@@ -2,14 +2,14 @@ import type { AiSdkModel } from "../core/model.js";
 import { AuthenticationError, UsageError } from "../values/errors.js";
 import { clip } from "../values/text.js";
 import { credentialsPath, storedKeys } from "./credentials.js";
-import { setting } from "./environment.js";
+import { envVar } from "./environment.js";
 import type { ModelOptions } from "./options.js";
 import type { Provider } from "./provider.js";
 import { PROVIDERS } from "./providers.js";
 import { sdkFetch, withSdkFetch } from "./sdk/fetch.js";
 
 /** Where a model's replies come from. */
-export interface Source {
+export interface ModelSource {
   readonly id: string;
   readonly provider: string;
   readonly name: string;
@@ -34,7 +34,7 @@ interface Access {
 
 export const KEY_ADVICE = "give a valid key as apiKey, or as JAZ_API_KEY with JAZ_BASE_URL";
 
-export function namedSource(id: string, options: ModelOptions): Source {
+export function namedSource(id: string, options: ModelOptions): ModelSource {
   const [, provider = "", name = ""] = /^([^/]+)\/(\S.*)$/.exec(id) ?? [];
   const preset = Object.hasOwn(PROVIDERS, provider) ? PROVIDERS[provider] : undefined;
   if (!preset) {
@@ -42,10 +42,10 @@ export function namedSource(id: string, options: ModelOptions): Source {
     const given = JSON.stringify(clip(id, 80));
     throw new UsageError(`The model ${given} must be written as "provider/name", with one of: ${providers}.`);
   }
-  const hasKey = () => Boolean(options.apiKey || preset.keyVariables.some(setting) || storedKeys().has(provider));
+  const hasKey = () => Boolean(options.apiKey || preset.keyVariables.some(envVar) || storedKeys().has(provider));
   const usual = () => (typeof preset.baseUrl === "string" ? preset.baseUrl : preset.baseUrl(name, hasKey));
   const label = options.baseUrl === undefined ? preset.urlVariable : "The base URL";
-  const url = parseBaseUrl(label, options.baseUrl ?? setting(preset.urlVariable) ?? usual());
+  const url = parseBaseUrl(label, options.baseUrl ?? envVar(preset.urlVariable) ?? usual());
   const baseURL = url.href.replace(/\/+$/, "");
   const own = isServerOf(preset, url);
   // A key in the environment goes to its provider, or to the server that the provider's own variable names.
@@ -67,9 +67,9 @@ export function namedSource(id: string, options: ModelOptions): Source {
 
   const access = (): Access => {
     const given = options.apiKey?.trim();
-    const variable = given ? undefined : keyVariables.find(setting);
+    const variable = given ? undefined : keyVariables.find(envVar);
     const stored = given || variable ? undefined : storedKeys().get(keyName);
-    const key = given || setting(variable) || stored || "";
+    const key = given || envVar(variable) || stored || "";
     const login = !key && trusted && preset.login?.isPresent() ? preset.login.name : undefined;
     if (!key && !login && own && keyVariables.length > 0) {
       const others = preset.login ? `, or ${preset.login.name},` : "";
@@ -90,7 +90,7 @@ function isServerOf({ baseUrl, hosts }: Provider, url: URL): boolean {
 }
 
 /** The provider whose own server this is, whatever the id says. A model that hides its server is taken at its word. */
-export function serverOwnerOf({ provider, baseUrl }: Source): string | undefined {
+export function serverOwnerOf({ provider, baseUrl }: ModelSource): string | undefined {
   if (baseUrl === undefined) return provider === "gateway" || Object.hasOwn(PROVIDERS, provider) ? provider : undefined;
   if (!URL.canParse(baseUrl)) return undefined;
   const url = new URL(baseUrl);
@@ -116,7 +116,7 @@ export function isAiSdkModel(value: unknown): value is AiSdkModel {
   return callable && typeof provider === "string" && typeof modelId === "string";
 }
 
-export function sdkSource(model: AiSdkModel, options: ModelOptions): Source {
+export function sdkSource(model: AiSdkModel, options: ModelOptions): ModelSource {
   const [provider = ""] = model.provider.split(".");
   const id = `${provider}/${model.modelId}`;
   if (!["v2", "v3", "v4"].includes(model.specificationVersion)) {

@@ -1,6 +1,6 @@
 import { RequestTimeoutError } from "../values/errors.js";
-import { checkNumber, LONGEST_TIMER_MS } from "../values/options.js";
-import { counted } from "../values/text.js";
+import { checkNumber, MAX_TIMER_MS } from "../values/options.js";
+import { formatCount } from "../values/text.js";
 import { untilAborted } from "./shared.js";
 
 export interface TimeoutOptions {
@@ -27,8 +27,8 @@ export async function withTimeouts<T>(
   const connection = new AbortController();
   const cancel = () => connection.abort(signal.reason);
   const after = (ms: number, what: string, option: string) => {
-    const message = `${id} ${what} ${counted(Math.round(ms))} ms; try again, or give the model a longer ${option}.`;
-    return setTimeout(() => connection.abort(new RequestTimeoutError(message)), Math.min(ms, LONGEST_TIMER_MS));
+    const message = `${id} ${what} ${formatCount(Math.round(ms))} ms; try again, or give the model a longer ${option}.`;
+    return setTimeout(() => connection.abort(new RequestTimeoutError(message)), Math.min(ms, MAX_TIMER_MS));
   };
   const whole = after(timeoutMs, "did not finish its reply within", "timeoutMs");
   const idle = after(idleTimeoutMs, "wrote nothing for", "idleTimeoutMs");

@@ -2,12 +2,12 @@ import { types } from "node:util";
 import type { Brief, Variable } from "../core/protocol.js";
 import { withBuiltInDescription } from "../values/built-in.js";
 import { declareSignature, describe, descriptionOf, isTool } from "../values/describe.js";
-import type { Hides } from "../values/glimpse.js";
 import { handleKind } from "../values/handles.js";
+import type { PropertyFilter } from "../values/inspect-short.js";
 import { isPlainObject } from "../values/kinds.js";
 import { memberPath } from "../values/members.js";
-import { heldMembers } from "../values/own-members.js";
-import { clip, counted } from "../values/text.js";
+import { ownMembers } from "../values/own-members.js";
+import { clip, formatCount } from "../values/text.js";
 import { type Entry, searchEntries } from "./tool-search.js";
 
 /** The functions that are too many to show, which the agent looks up from code. */
@@ -23,7 +23,7 @@ interface Group {
   readonly entries: readonly Entry[];
 }
 
-const MOST_SHOWN = 40;
+const MAX_SHOWN = 40;
 /** Beside a catalogue, so many functions of the smallest records are still shown. */
 const STILL_SHOWN = 5;
 const LISTING_CHARS = 1_800;
@@ -32,8 +32,13 @@ const searches = new WeakSet<object>();
 const sizeOf = (groups: readonly Group[]) => groups.reduce((sum, { entries }) => sum + entries.length, 0);
 
 /** The entries of a record that holds nothing but functions and records of them. */
-function entriesOf(holder: string, record: unknown, hides: Hides | undefined, nested = false): Entry[] | undefined {
-  const members = heldMembers(record, nested);
+function entriesOf(
+  holder: string,
+  record: unknown,
+  hides: PropertyFilter | undefined,
+  nested = false,
+): Entry[] | undefined {
+  const members = ownMembers(record, nested);
   if (members.length === 0 || !isPlainObject(record) || handleKind(record)) return undefined;
   const entries: Entry[] = [];
   for (const [key, value] of members) {
@@ -50,7 +55,7 @@ function entriesOf(holder: string, record: unknown, hides: Hides | undefined, ne
   return entries;
 }
 
-function groupsLeftOut(variables: readonly Variable[], hides: Hides | undefined): Group[] {
+function groupsLeftOut(variables: readonly Variable[], hides: PropertyFilter | undefined): Group[] {
   const loose = [true, false].map((tools): Group => {
     const own = variables.filter(({ value }) => typeof value === "function" && isTool(value) === tools);
     return { variables: own, entries: own.map(({ name, value }) => ({ key: name, path: name, fn: value as object })) };
@@ -60,8 +65,8 @@ function groupsLeftOut(variables: readonly Variable[], hides: Hides | undefined)
       (variable): Group => ({ variables: [variable], entries: entriesOf(variable.name, variable.value, hides) ?? [] }),
     )
     .filter(({ entries }) => entries.length > 0);
-  const leftOut = loose.filter(({ entries }) => entries.length > MOST_SHOWN);
-  if (sizeOf(records) <= MOST_SHOWN) return leftOut;
+  const leftOut = loose.filter(({ entries }) => entries.length > MAX_SHOWN);
+  if (sizeOf(records) <= MAX_SHOWN) return leftOut;
   let room = STILL_SHOWN;
   const smallestFirst = records.toSorted((a, b) => a.entries.length - b.entries.length);
   const shown = smallestFirst.filter(({ entries }) => {
@@ -81,8 +86,9 @@ function listing(entries: readonly Entry[], chars: number): string {
   const lines: string[] = [];
   let room = chars;
   for (const [holder, keys] of holders) {
-    const start = `${clip(holder, 100)} (${counted(keys.length)})`;
-    if (room < start.length) return [...lines, `… and ${counted(holders.size - lines.length)} more objects`].join("\n");
+    const start = `${clip(holder, 100)} (${formatCount(keys.length)})`;
+    if (room < start.length)
+      return [...lines, `… and ${formatCount(holders.size - lines.length)} more objects`].join("\n");
     let share = room / (holders.size - lines.length) - start.length;
     const named = keys.filter((key) => {
       share -= key.length + 2;
@@ -106,7 +112,7 @@ export function catalogueOf({ repl, inputs, scope }: Brief, readSources: boolean
   searches.add(search);
   declareSignature(search, async () => "(query: string): Promise<string>");
   const about =
-    `${counted(entries.length)} more functions are defined but not shown. Before you call one, await this with a few ` +
+    `${formatCount(entries.length)} more functions are defined but not shown. Before you call one, await this with a few ` +
     "keywords or an exact name and print the result, which has the signatures of the best matches.";
   const sections = [
     [own, "Among your inputs"],

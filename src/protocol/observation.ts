@@ -2,8 +2,8 @@ import type { ContinueResult } from "../core/repl.js";
 import { clip, cutMiddle } from "../values/text.js";
 import { element } from "./markup.js";
 
-const LEAST_ERROR_CHARS = 500;
-const MOST_TRACE_CHARS = 1_000;
+const MIN_ERROR_CHARS = 500;
+const MAX_TRACE_CHARS = 1_000;
 /** Small models otherwise print the right answer turn after turn. */
 const GO_ON = "Go on, or `return` the result if the task is done.";
 
@@ -20,8 +20,8 @@ export function observation({ output, error, trace }: ContinueResult, { turn, hi
   const printed = cutMiddle(output.trimEnd(), maxChars, note("output"));
   if (printed !== "") parts.push(element("output", printed));
   if (error) {
-    const message = cutMiddle(String(error.message), Math.max(LEAST_ERROR_CHARS, maxChars / 4), note("error"));
-    const where = trace ? `\n${clip(trace, MOST_TRACE_CHARS)}` : "";
+    const message = cutMiddle(String(error.message), Math.max(MIN_ERROR_CHARS, maxChars / 4), note("error"));
+    const where = trace ? `\n${clip(trace, MAX_TRACE_CHARS)}` : "";
     parts.push(element("error", `${clip(String(error.name), 100)}: ${message}${where}`));
   }
   if (!error) parts.push(printed === "" ? `The code ran and printed nothing. ${GO_ON}` : GO_ON);

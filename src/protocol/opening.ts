@@ -2,7 +2,7 @@ import type { Message } from "../core/model.js";
 import type { Brief, Variable, VariablePreview } from "../core/protocol.js";
 import { UsageError } from "../values/errors.js";
 import { preview } from "../values/preview.js";
-import { newShowing, type Showing } from "../values/showing.js";
+import { newPreviewContext, type PreviewContext } from "../values/preview-context.js";
 import { clip } from "../values/text.js";
 import type { Catalogue } from "./catalogue.js";
 import { element } from "./markup.js";
@@ -34,7 +34,7 @@ const METHOD =
 const request = (language: string) =>
   `Reply with ${language} code. Use the variables without declaring them again, and \`return\` the result.`;
 
-async function previewsOf(variables: readonly Variable[], maxChars: number, showing: Showing) {
+async function previewsOf(variables: readonly Variable[], maxChars: number, showing: PreviewContext) {
   const previews: VariablePreview[] = [];
   for (const { name, value, whole } of variables) {
     const limit = whole && typeof value === "string" ? Infinity : maxChars;
@@ -46,7 +46,7 @@ async function previewsOf(variables: readonly Variable[], maxChars: number, show
   return previews;
 }
 
-async function usualSections(brief: Brief, maxChars: number, showing: Showing) {
+async function usualSections(brief: Brief, maxChars: number, showing: PreviewContext) {
   const { repl, returns, recursion } = brief;
   const scope = await previewsOf(brief.scope, maxChars, showing);
   const inputs = await previewsOf(brief.inputs, maxChars, showing);
@@ -91,7 +91,7 @@ function inShort(brief: Brief, { covered, search }: Catalogue): Brief {
 /** A system message that siblings share, so that providers can cache it, and a user message with the inputs. */
 export async function openingMessages(brief: Brief, options: OpeningOptions): Promise<Message[]> {
   const { sections, maxInputChars, readSources, catalogue } = options;
-  const showing = newShowing({ hides: brief.repl.hides?.bind(brief.repl), readSources });
+  const showing = newPreviewContext({ hides: brief.repl.hides?.bind(brief.repl), readSources });
   const shown = catalogue ? inShort(brief, catalogue) : brief;
   const { texts, previews } = await usualSections(shown, maxInputChars, showing);
   markPreviews(brief, previews, catalogue);

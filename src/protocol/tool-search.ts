@@ -3,9 +3,9 @@ import { descriptionOf, isTool } from "../values/describe.js";
 import { callableLines } from "../values/members.js";
 import { oncePerKey } from "../values/once.js";
 import { withTypes } from "../values/preview.js";
-import { newShowing, type Showing } from "../values/showing.js";
+import { newPreviewContext, type PreviewContext } from "../values/preview-context.js";
 import { signatureOf } from "../values/signature.js";
-import { clip, counted } from "../values/text.js";
+import { clip, formatCount } from "../values/text.js";
 
 export interface Entry {
   /** How code reaches the object that holds it. Absent for a variable. */
@@ -15,7 +15,7 @@ export interface Entry {
   readonly fn: object;
 }
 
-type Reading = Pick<Showing, "hides" | "readSources">;
+type Reading = Pick<PreviewContext, "hides" | "readSources">;
 
 const IN_FULL = 5;
 const BY_NAME = 30;
@@ -65,7 +65,7 @@ export async function searchEntries(entries: readonly Entry[], query: unknown, r
   const wanted = clip(query.trim(), QUERY_CHARS);
   const exact = entries.filter(({ key, path }) => key === wanted || path === wanted);
   const matches = [...new Set([...exact, ...(await ranked(entries, wanted, reading.readSources))])];
-  const showing = newShowing(reading);
+  const showing = newPreviewContext(reading);
   if (matches.length === 0)
     return marked("Nothing matches; try other words, or the name of one of the objects.", showing);
 
@@ -77,12 +77,12 @@ export async function searchEntries(entries: readonly Entry[], query: unknown, r
   }
   const others = matches.slice(count, count + BY_NAME).map(({ path }) => path);
   const rest = matches.length - count - others.length;
-  if (others.length > 0) texts.push(`Also: ${others.join(", ")}${rest > 0 ? ` and ${counted(rest)} more` : ""}`);
+  if (others.length > 0) texts.push(`Also: ${others.join(", ")}${rest > 0 ? ` and ${formatCount(rest)} more` : ""}`);
   return marked(texts.join("\n"), showing);
 }
 
 /** The agent will print the text, in which all but the descriptions is the runtime's wording. */
-function marked(text: string, { functions }: Showing): string {
+function marked(text: string, { functions }: PreviewContext): string {
   const described = [...functions.values()].flatMap(({ doc }) => doc.split("\n")).filter((line) => line.trim() !== "");
   const pieces = described.reduce((parts, line) => parts.flatMap((part) => part.split(line)), [text]);
   for (const piece of pieces) if (piece.trim() !== "") currentContext().position?.turn?.markWording(piece);

@@ -1,6 +1,6 @@
 import { Console } from "node:console";
 import { inspect } from "node:util";
-import { counted } from "../values/text.js";
+import { formatCount } from "../values/text.js";
 import { PRINT_DEPTH, PRINT_ITEMS, type Sketch } from "./display.js";
 import { decodeWith, define, type Wire } from "./wire.js";
 
@@ -94,7 +94,7 @@ export function sketchConsole(): (method: string, args: Sketched, clock?: { now(
       case "table":
         console.table(first, Array.isArray(rest[0]) ? rest[0].slice(0, PRINT_ITEMS) : undefined);
         if (Array.isArray(first) && first.length > PRINT_ITEMS + 1) {
-          console.log(`... ${counted(first.length - PRINT_ITEMS - 1)} more rows`);
+          console.log(`... ${formatCount(first.length - PRINT_ITEMS - 1)} more rows`);
         }
         break;
       case "group":

@@ -10,5 +10,5 @@ export type {
 } from "../core/repl.js";
 export { nativeRepl } from "./native/repl.js";
 export { pythonRepl } from "./python/repl.js";
-export { type SandboxOptions, sandboxRepl } from "./sandbox/repl.js";
+export { type SandboxOptions, sandboxRepl } from "./sandbox-repl.js";
 export type { ReplOptions } from "./settings.js";

@@ -1,12 +1,12 @@
 import type { Caller } from "../core/repl.js";
-import { glimpse } from "../values/glimpse.js";
+import { inspectShort } from "../values/inspect-short.js";
 import { clip } from "../values/text.js";
 import type { ReplSettings } from "./settings.js";
 
 /** Agent code may throw anything, and hooks and callers are promised an `Error`. */
 export function asError(thrown: unknown, { properties }: ReplSettings): Error {
   if (thrown instanceof Error) return thrown;
-  const shown = () => glimpse(thrown, 1000, properties && ((name) => !properties.allows(name)));
+  const shown = () => inspectShort(thrown, 1000, properties && ((name) => !properties.allows(name)));
   return new Error(typeof thrown === "string" ? thrown : `${shown()} was thrown`, { cause: thrown });
 }
 

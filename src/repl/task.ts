@@ -1,8 +1,8 @@
 import type { Caller } from "../core/repl.js";
 import { CancelledError, TimeLimitError } from "../values/errors.js";
-import { LONGEST_TIMER_MS } from "../values/options.js";
+import { MAX_TIMER_MS } from "../values/options.js";
 import { clearTimeout, type Timer as Handle, performance, setInterval, setTimeout } from "../values/real-time.js";
-import { counted } from "../values/text.js";
+import { formatCount } from "../values/text.js";
 import { beginWait } from "./chance.js";
 import { printNote } from "./outcome.js";
 import { seconds } from "./settings.js";
@@ -86,8 +86,9 @@ export class Task {
 
   setTimer(id: unknown, delayMs: number, repeat: boolean, fire: () => void): void {
     if (this.ended) return;
-    if (this.#timers.size >= MAX_TIMERS) throw new RangeError(`At most ${counted(MAX_TIMERS)} timers can be pending.`);
-    const delay = Math.min(Math.max(delayMs || 1, 1), LONGEST_TIMER_MS);
+    if (this.#timers.size >= MAX_TIMERS)
+      throw new RangeError(`At most ${formatCount(MAX_TIMERS)} timers can be pending.`);
+    const delay = Math.min(Math.max(delayMs || 1, 1), MAX_TIMER_MS);
     const inOrder = beginWait(this.caller.chance);
     const due = () => inOrder(() => (repeat ? this.#timers.has(id) : this.#timers.delete(id)) && fire());
     const timer = repeat

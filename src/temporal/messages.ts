@@ -1,5 +1,5 @@
 // What clients, workflows and activities say to each other. All of it is JSON, and lands in workflow history.
-import type { Spending } from "../hooks/ledger.js";
+import type { Spending } from "../hooks/budget/ledger.js";
 
 export const WORKFLOWS = { invoke: "jazInvoke", map: "jazMap", budget: "jazBudget", keep: "jazKeep" } as const;
 

@@ -1,4 +1,4 @@
-import { storeError } from "../trace/stored-errors.js";
+import { storeError } from "../journal/stored-errors.js";
 import { toError } from "../values/errors.js";
 import { clip } from "../values/text.js";
 import { type Client, isNamed } from "./connection.js";

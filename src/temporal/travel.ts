@@ -1,8 +1,8 @@
 import { types } from "node:util";
-import { blankError } from "../trace/stored-errors.js";
-import { decode, encode } from "../trace/stored-values.js";
+import { blankError } from "../journal/stored-errors.js";
+import { decode, encode } from "../journal/stored-values.js";
 import { JazError, messageOf, UsageError } from "../values/errors.js";
-import { GETTER, keyText, ownValue } from "../values/glimpse.js";
+import { GETTER, keyText, ownValue } from "../values/inspect-short.js";
 import { className, isIdentifier, isObject, isPlainObject } from "../values/kinds.js";
 import { Prompt } from "../values/prompt.js";
 import { ClusterError } from "./errors.js";

@@ -1,5 +1,5 @@
 import { expandPrompts, Prompt } from "../values/prompt.js";
-import { BUILT_INS } from "../values/shape/constructors.js";
+import { BUILT_INS } from "../values/schema/constructors.js";
 import type { Parcel } from "./messages.js";
 import { type Names, unpack } from "./travel.js";
 

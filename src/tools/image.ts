@@ -2,7 +2,7 @@ import { readFileSync, statSync } from "node:fs";
 import { types } from "node:util";
 import { messageOf, UsageError } from "../values/errors.js";
 import { type Image, MAX_IMAGE_BYTES, mediaTypeOf } from "../values/image.js";
-import { clip, counted } from "../values/text.js";
+import { clip, formatCount } from "../values/text.js";
 
 /**
  * Marks a PNG, JPEG, GIF or WebP file, or its bytes, as something for the model to look at.
@@ -39,5 +39,7 @@ function bytesOf(source: unknown, name: string): Buffer {
 
 function checkSize(name: string, size: number): void {
   if (size <= MAX_IMAGE_BYTES) return;
-  throw new UsageError(`${name} cannot be shown: an image may have ${counted(MAX_IMAGE_BYTES)} bytes; scale it down.`);
+  throw new UsageError(
+    `${name} cannot be shown: an image may have ${formatCount(MAX_IMAGE_BYTES)} bytes; scale it down.`,
+  );
 }

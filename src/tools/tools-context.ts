@@ -1,4 +1,4 @@
-import { adapt, isSdkTool } from "../core/sdk-tool.js";
+import { adaptSdkTool, isSdkTool } from "../core/sdk-tool.js";
 import type { Tool } from "../core/tool.js";
 import { describe, descriptionOf } from "../values/describe.js";
 import { UsageError } from "../values/errors.js";
@@ -31,7 +31,7 @@ export function withToolsContext<Tools extends Readonly<Record<string, object>>>
     throw new UsageError(`withToolsContext has a context for ${JSON.stringify(stray)}, which is none of its tools.`);
   }
   const entries = Object.entries(tools).map(([name, tool]) => {
-    if (isSdkTool(tool)) return [name, adapt(tool, contexts.get(name))];
+    if (isSdkTool(tool)) return [name, adaptSdkTool(tool, contexts.get(name))];
     throw new UsageError(`withToolsContext takes tools of the AI SDK, and ${JSON.stringify(name)} is not one.`);
   });
   const [bound, description] = [Object.fromEntries(entries), descriptionOf(tools)];

@@ -8,7 +8,7 @@ export interface CellSource {
 }
 
 /** Where a function stands in its cell: its line, and how many functions start before it on that line. */
-export interface Origin {
+export interface FunctionOrigin {
   readonly source: CellSource;
   readonly line: number;
   readonly nth: number;
@@ -32,16 +32,16 @@ export function registerCell(text: string): CellSource {
 }
 
 /** A comment for the very end of a compiled function, which leads back to its types and doc comment. */
-export const originMark = ({ source, line, nth }: Origin): string => `/*@${source.id}:${line}:${nth}*/`;
+export const originMark = ({ source, line, nth }: FunctionOrigin): string => `/*@${source.id}:${line}:${nth}*/`;
 
 /** Says where to get the text of a function that stands in for one inside an engine. */
-export function registerStandIn(fn: object, text: () => string, owns: (source: CellSource) => boolean): void {
+export function registerFunctionProxy(fn: object, text: () => string, owns: (source: CellSource) => boolean): void {
   standIns.set(fn, { text, owns });
 }
 
 export const functionText = (fn: object): string => standIns.get(fn)?.text() ?? Function.prototype.toString.call(fn);
 
-export function originOf(fn: object, text: string): Origin | undefined {
+export function originOf(fn: object, text: string): FunctionOrigin | undefined {
   const [, id, line, nth] = MARK.exec(text.slice(-64)) ?? [];
   const source = sources.get(Number(id))?.deref();
   // Agent code can write a mark by hand, which must not show it another invoke's cell.
@@ -56,7 +56,7 @@ export function registerBuiltIn(standIn: object, real: object): void {
   builtIns.set(standIn, real);
 }
 
-export const builtInBehind = (value: unknown): unknown => builtIns.get(value as object) ?? value;
+export const realBuiltIn = (value: unknown): unknown => builtIns.get(value as object) ?? value;
 
 export function markAgentMade(object: object): void {
   agentMade.add(object);

@@ -1,10 +1,10 @@
 import { UsageError } from "./errors.js";
 import { isObject } from "./kinds.js";
+import { newPreviewContext, type PreviewContext } from "./preview-context.js";
 import { sharedState } from "./shared-state.js";
-import { newShowing, type Showing } from "./showing.js";
 
 const descriptions = sharedState("descriptions", () => new WeakMap<object, string>());
-const ownSignatures = new WeakMap<object, (showing: Showing) => Promise<string>>();
+const ownSignatures = new WeakMap<object, (showing: PreviewContext) => Promise<string>>();
 /** For other copies of the package, whose `Showing` may differ. `types` gets the declarations that the text needs. */
 const signatures = sharedState(
   "signatures",
@@ -26,14 +26,14 @@ export const descriptionOf = (value: unknown): string | undefined =>
   isObject(value) ? descriptions.get(value) : undefined;
 
 /** For a function whose source does not tell its parameters. */
-export function declareSignature(fn: object, signature: (showing: Showing) => Promise<string>): void {
+export function declareSignature(fn: object, signature: (showing: PreviewContext) => Promise<string>): void {
   ownSignatures.set(fn, signature);
-  signatures.set(fn, (readSources, types) => signature({ ...newShowing({ readSources }), types }));
+  signatures.set(fn, (readSources, types) => signature({ ...newPreviewContext({ readSources }), types }));
 }
 
 export const declaredSignature = (
   fn: object,
-  showing = newShowing({ readSources: false }),
+  showing = newPreviewContext({ readSources: false }),
 ): Promise<string> | undefined =>
   ownSignatures.get(fn)?.(showing) ?? signatures.get(fn)?.(showing.readSources, showing.types);
 

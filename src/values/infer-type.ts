@@ -1,7 +1,7 @@
 import { descriptionOf } from "./describe.js";
-import { GETTER, type Hides, keyText, ownValue, shownKeys } from "./glimpse.js";
 import { handleKind } from "./handles.js";
 import { isImage } from "./image.js";
+import { GETTER, keyText, ownValue, type PropertyFilter, shownKeys } from "./inspect-short.js";
 import { className, isObject, isPlainObject } from "./kinds.js";
 
 const SAMPLES = 64;
@@ -24,7 +24,7 @@ export function kindOf(value: unknown): string {
 }
 
 /** A TypeScript type that covers a bounded sample of the values. */
-export function inferType(values: readonly unknown[], hides: Hides | undefined, depth = 0): string {
+export function inferType(values: readonly unknown[], hides: PropertyFilter | undefined, depth = 0): string {
   const members = new Set<string>();
   const arrays: unknown[][] = [];
   const records: Record<string, unknown>[] = [];
@@ -44,7 +44,11 @@ export function inferType(values: readonly unknown[], hides: Hides | undefined, 
   return [...compound, ...members].join(" | ") || "unknown";
 }
 
-function recordType(records: readonly Record<string, unknown>[], hides: Hides | undefined, depth: number): string {
+function recordType(
+  records: readonly Record<string, unknown>[],
+  hides: PropertyFilter | undefined,
+  depth: number,
+): string {
   const fields = new Map<string, unknown[]>();
   for (const record of records) {
     for (const key of shownKeys(record, hides)) {

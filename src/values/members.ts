@@ -1,15 +1,15 @@
 import { isAgentMade } from "./agent-code.js";
 import { hasBuiltInDescription } from "./built-in.js";
 import { declaredSignature, descriptionOf, isTool } from "./describe.js";
-import { GETTER, keyText, ownValue, render } from "./glimpse.js";
 import { handleKind } from "./handles.js";
 import { kindOf } from "./infer-type.js";
+import { GETTER, inspectBounded, keyText, ownValue } from "./inspect-short.js";
 import { isObject, isPlainObject } from "./kinds.js";
 import { memberValue } from "./own-members.js";
-import { unwrapped } from "./shape/wrappers.js";
-import { attach, type Showing } from "./showing.js";
+import { attach, type PreviewContext } from "./preview-context.js";
+import { unwrapped } from "./schema/wrappers.js";
 import { type Signature, signatureOf } from "./signature.js";
-import { clip, counted } from "./text.js";
+import { clip, formatCount } from "./text.js";
 
 const MAX_MEMBERS = 100;
 /** A library's class can have pages of doc comments. Past this, each is cut to its first sentence. */
@@ -34,12 +34,17 @@ export function holdsFunctions(record: Record<string, unknown>, depth = 0): bool
 const isNamespace = (value: unknown): value is Record<string, unknown> =>
   isPlainObject(value) && descriptionOf(value) === undefined && !handleKind(value) && holdsFunctions(value, 1);
 
-function mention(types: readonly string[] | undefined, showing: Showing): void {
+function mention(types: readonly string[] | undefined, showing: PreviewContext): void {
   for (const type of types ?? []) showing.types.add(type);
 }
 
 /** How to call a function, a tool or a class, and what it does. */
-export async function callableLines(name: string, given: object, showing: Showing, nested = false): Promise<string[]> {
+export async function callableLines(
+  name: string,
+  given: object,
+  showing: PreviewContext,
+  nested = false,
+): Promise<string[]> {
   const fn = unwrapped(given);
   const described = descriptionOf(given) ?? descriptionOf(fn);
   const declared = await declaredSignature(fn, showing);
@@ -79,7 +84,7 @@ export async function callableLines(name: string, given: object, showing: Showin
 }
 
 /** A line for each method and field of an object. */
-export async function objectLines(name: string, object: object, showing: Showing): Promise<string[]> {
+export async function objectLines(name: string, object: object, showing: PreviewContext): Promise<string[]> {
   if (isPlainObject(object)) return recordLines(name, object, showing, false);
   const classes = isAgentMade(object) ? [] : await classesOf(Object.getPrototypeOf(object), showing);
   const lines = await instanceLines(name, membersOf(object, hiding(classes, showing)), classes, showing);
@@ -87,7 +92,7 @@ export async function objectLines(name: string, object: object, showing: Showing
 }
 
 /** The classes along a prototype chain, as far as their sources tell. */
-async function classesOf(prototype: object | null, { readSources }: Showing): Promise<Signature[]> {
+async function classesOf(prototype: object | null, { readSources }: PreviewContext): Promise<Signature[]> {
   const classes: Signature[] = [];
   for (let holder = prototype; holder && holder !== Object.prototype; holder = Object.getPrototypeOf(holder)) {
     const maker = ownValue(holder, "constructor");
@@ -98,7 +103,7 @@ async function classesOf(prototype: object | null, { readSources }: Showing): Pr
 }
 
 const hiding =
-  (classes: readonly Signature[], { hides }: Showing) =>
+  (classes: readonly Signature[], { hides }: PreviewContext) =>
   (key: string) =>
     key === "constructor" ||
     key.startsWith("_") ||
@@ -118,10 +123,15 @@ function membersOf(object: object, isHidden: (key: string) => boolean): Map<stri
 }
 
 const more = ({ size }: Map<string, unknown>) =>
-  size > MAX_MEMBERS ? [`… ${counted(size - MAX_MEMBERS)} more members`] : [];
+  size > MAX_MEMBERS ? [`… ${formatCount(size - MAX_MEMBERS)} more members`] : [];
 
 /** An instance's fields show only their type, as they may hold keys. */
-async function instanceLines(name: string, members: Map<string, unknown>, classes: Signature[], showing: Showing) {
+async function instanceLines(
+  name: string,
+  members: Map<string, unknown>,
+  classes: Signature[],
+  showing: PreviewContext,
+) {
   const fieldLines = (key: string, value: unknown) => {
     const declaring = classes.find(({ owner }) => owner?.fields.has(key));
     const field = declaring?.owner?.fields.get(key);
@@ -145,7 +155,7 @@ function shortened(line: string): string {
   return `  ${clip(sentence.replace(/\s+/g, " "), SENTENCE_CHARS)}`;
 }
 
-async function recordLines(name: string, record: object, showing: Showing, nested: boolean): Promise<string[]> {
+async function recordLines(name: string, record: object, showing: PreviewContext, nested: boolean): Promise<string[]> {
   const { hides, images } = showing;
   const isPrivate = hiding([], showing);
   // Whoever named a tool `_x` still meant it to be called.
@@ -156,13 +166,16 @@ async function recordLines(name: string, record: object, showing: Showing, neste
     if (typeof value === "function") lines.push(...(await callableLines(path, value, showing, true)));
     else if (value === GETTER) lines.push(`${path}: unknown`);
     else if (!nested && isNamespace(value)) lines.push(...(await recordLines(path, value, showing, true)));
-    else lines.push(`${path} = ${render(value, { ...FIELD, hides, image: (found) => attach(images, found) }).text}`);
+    else
+      lines.push(
+        `${path} = ${inspectBounded(value, { ...FIELD, hides, image: (found) => attach(images, found) }).text}`,
+      );
   }
   return [...(await literalDoc(members, showing)), ...lines, ...more(members)];
 }
 
 /** The doc comment of an object literal, which is known by the functions that are written in it. */
-async function literalDoc(members: Map<string, unknown>, { readSources }: Showing): Promise<string[]> {
+async function literalDoc(members: Map<string, unknown>, { readSources }: PreviewContext): Promise<string[]> {
   const functions = [...members.values()].filter((held) => typeof held === "function" && !isTool(held));
   const signatures = await Promise.all(functions.map((fn) => signatureOf(fn as object, readSources)));
   const owners = new Set(signatures.map(({ kind, owner }) => (kind === "class" ? undefined : owner)));

@@ -1,7 +1,7 @@
 import { UsageError } from "./errors.js";
 
 /** `setTimeout` fires at once if it is given more. */
-export const LONGEST_TIMER_MS = 2 ** 31 - 1;
+export const MAX_TIMER_MS = 2 ** 31 - 1;
 
 /** Refuses a misspelt option, which would otherwise leave a limit silently unset. */
 export function checkKeys(owner: string, options: unknown, known: readonly string[]): void {

@@ -1,8 +1,8 @@
 import { types } from "node:util";
-import { GETTER, ownValue } from "./glimpse.js";
+import { GETTER, ownValue } from "./inspect-short.js";
 import { isObject } from "./kinds.js";
 
-export type Member = readonly [key: string, value: unknown];
+export type OwnMember = readonly [key: string, value: unknown];
 
 const LOOKED_AT = 100;
 /** Listing the keys of a large table takes long, so it is done once. */
@@ -20,7 +20,7 @@ export function memberValue(object: object, key: string): unknown {
  * The members of an object that holds functions or objects that do, as tools are held. For anything else there are
  * none, which the first hundred members decide. No getter and no trap runs.
  */
-export function heldMembers(value: unknown, nested = false): Member[] {
+export function ownMembers(value: unknown, nested = false): OwnMember[] {
   if (!isObject(value) || typeof value === "function" || types.isProxy(value) || tables.has(value)) return [];
   if (Array.isArray(value) || ArrayBuffer.isView(value) || types.isStringObject(value)) return [];
   try {
@@ -31,11 +31,11 @@ export function heldMembers(value: unknown, nested = false): Member[] {
   }
 }
 
-function membersIfHolder(value: object, nested: boolean): Member[] {
+function membersIfHolder(value: object, nested: boolean): OwnMember[] {
   const keys = Object.keys(value);
   const holds = (key: string) => {
     const held = memberValue(value, key);
-    return typeof held === "function" || (!nested && heldMembers(held, true).length > 0) || isToolLike(held);
+    return typeof held === "function" || (!nested && ownMembers(held, true).length > 0) || isToolLike(held);
   };
   if (keys.slice(0, LOOKED_AT).some(holds)) return keys.map((key) => [key, memberValue(value, key)]);
   if (keys.length > 10 * LOOKED_AT) tables.add(value);

@@ -1,14 +1,14 @@
 import { types } from "node:util";
 import { descriptionOf } from "./describe.js";
 import { UsageError } from "./errors.js";
-import { glimpse, type Hides, render, shownKeys, sizeOf } from "./glimpse.js";
 import { handleKind } from "./handles.js";
 import { type Image, isImage } from "./image.js";
 import { inferType, kindOf } from "./infer-type.js";
+import { inspectBounded, inspectShort, type PropertyFilter, shownKeys, sizeOf } from "./inspect-short.js";
 import { isObject, isPlainObject } from "./kinds.js";
 import { callableLines, holdsFunctions, objectLines } from "./members.js";
-import { attach, newShowing, type Showing } from "./showing.js";
-import { clip, counted, cutMiddle } from "./text.js";
+import { attach, newPreviewContext, type PreviewContext } from "./preview-context.js";
+import { clip, cutMiddle, formatCount } from "./text.js";
 
 interface Preview {
   /** A word, such as "string", "Array" or a class name. */
@@ -32,7 +32,7 @@ export async function preview(
   name: string,
   value: unknown,
   maxChars: number,
-  showing = newShowing(),
+  showing = newPreviewContext(),
 ): Promise<Preview> {
   try {
     const text = typeof value === "string" ? value : await previewText(name, value, maxChars, showing);
@@ -47,9 +47,9 @@ export async function preview(
   }
 }
 
-async function previewText(name: string, value: unknown, maxChars: number, showing: Showing): Promise<string> {
+async function previewText(name: string, value: unknown, maxChars: number, showing: PreviewContext): Promise<string> {
   if (typeof value === "function") return withTypes(showing, () => callableLines(name, value, showing));
-  if (!isObject(value)) return glimpse(value);
+  if (!isObject(value)) return inspectShort(value);
   const described = descriptionOf(value);
   if (described !== undefined) return described;
   const handle = handleKind(value);
@@ -63,16 +63,16 @@ async function previewText(name: string, value: unknown, maxChars: number, showi
   const attached = images.length;
   const common = { hides, image: (image: Image) => attach(images, image) };
   const chars = Math.min(WHOLE_CHARS, maxChars);
-  const whole = render(value, { chars, items: Infinity, stringChars: chars, depth: 12, ...common });
+  const whole = inspectBounded(value, { chars, items: Infinity, stringChars: chars, depth: 12, ...common });
   if (whole.complete) return whole.text;
   images.length = attached;
   const typed = Array.isArray(value) || isPlainObject(value);
   const type = typed ? ` Type of a sample: ${clip(inferType([value], hides), TYPE_CHARS)}` : "";
-  return `${sizeText(value, hides)}.${type}\n${render(value, { ...SAMPLE, ...common }).text}`;
+  return `${sizeText(value, hides)}.${type}\n${inspectBounded(value, { ...SAMPLE, ...common }).text}`;
 }
 
 /** Some lines, and then the declarations that they mention and that have not been shown yet. */
-export async function withTypes(showing: Showing, write: () => Promise<string[]>): Promise<string> {
+export async function withTypes(showing: PreviewContext, write: () => Promise<string[]>): Promise<string> {
   const shown = showing.types.size;
   const lines = await write();
   // A declaration would name the properties that are hidden.
@@ -93,8 +93,8 @@ const isData = (object: object) =>
     is(object),
   );
 
-function sizeText(object: object, hides?: Hides): string {
-  if (Array.isArray(object) || types.isTypedArray(object)) return `${counted(sizeOf(object))} items`;
-  if (types.isMap(object) || types.isSet(object)) return `${counted(sizeOf(object))} entries`;
-  return `${counted(shownKeys(object, hides).length)} keys`;
+function sizeText(object: object, hides?: PropertyFilter): string {
+  if (Array.isArray(object) || types.isTypedArray(object)) return `${formatCount(sizeOf(object))} items`;
+  if (types.isMap(object) || types.isSet(object)) return `${formatCount(sizeOf(object))} entries`;
+  return `${formatCount(shownKeys(object, hides).length)} keys`;
 }

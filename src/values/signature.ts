@@ -1,7 +1,7 @@
 import { types } from "node:util";
 import type { Node } from "acorn";
 import { functionText, isAgentMade, originOf } from "./agent-code.js";
-import { ownValue } from "./glimpse.js";
+import { ownValue } from "./inspect-short.js";
 import { isOutOfDescriptors, lazyImport } from "./lazy-import.js";
 import { oncePerKey } from "./once.js";
 import type { Declaration } from "./source/declaration.js";

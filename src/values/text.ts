@@ -1,4 +1,4 @@
-export const counted = (count: number): string => String(count).replace(/\B(?=(\d{3})+$)/g, ",");
+export const formatCount = (count: number): string => String(count).replace(/\B(?=(\d{3})+$)/g, ",");
 
 /** A slice that does not split a surrogate pair, which providers refuse as broken Unicode. */
 export const sliceText = (text: string, start: number, end?: number): string =>
@@ -15,5 +15,5 @@ export function cutMiddle(text: string, limit: number, note: (count: string) => 
   if (text.length <= limit) return text;
   const head = sliceText(text, 0, Math.ceil(limit / 2));
   const tail = sliceText(text, text.length - Math.floor(limit / 2));
-  return `${head}\n[${note(counted(text.length - head.length - tail.length))}]\n${tail}`;
+  return `${head}\n[${note(formatCount(text.length - head.length - tail.length))}]\n${tail}`;
 }

@@ -277,7 +277,7 @@ test("without the packages, the error gives the install command", () => {
   for (const path of ["package.json", "dist/hooks", "dist/values"]) {
     cpSync(new URL(`../../${path}`, import.meta.url), join(bare, path), { recursive: true });
   }
-  const script = `import { otel } from "./dist/hooks/otel.js"; try { otel() } catch (error) { console.log(String(error)) }`;
+  const script = `import { otel } from "./dist/hooks/observers/otel.js"; try { otel() } catch (error) { console.log(String(error)) }`;
   const output = execFileSync(process.execPath, ["--input-type=module", "-e", script], { cwd: bare, encoding: "utf8" });
   expect(output).toMatch(/^UsageError: .*npm install @opentelemetry\/api/);
 });

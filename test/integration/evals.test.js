@@ -9,7 +9,7 @@ import { evaluate, score } from "../../evals/run.ts";
 import { jazTs } from "../../evals/runtimes/jaz-ts.ts";
 import { mcNemar, wilson } from "../../evals/statistics.ts";
 import { faultOf } from "../../evals/task.ts";
-import { instances, KINDS, MOST_SEEDS, trainingInstances } from "../../evals/tasks/index.ts";
+import { instances, KINDS, MAX_SEEDS, trainingInstances } from "../../evals/tasks/index.ts";
 import { VARIANTS } from "../../evals/variants.ts";
 import { byDepth } from "../support/agent.js";
 import { scratchFolder } from "../support/loopback.js";
@@ -64,7 +64,7 @@ describe("the tasks", () => {
   });
 
   test("training draws only development families, at seeds that no evaluation takes", () => {
-    expect(trainingInstances(0).map(({ id }) => id)).toEqual(dev.map(({ id }) => id.replace(/0$/, MOST_SEEDS)));
+    expect(trainingInstances(0).map(({ id }) => id)).toEqual(dev.map(({ id }) => id.replace(/0$/, MAX_SEEDS)));
   });
 
   test("a seed fixes its task, and other seeds give others", () => {

@@ -3,7 +3,7 @@ import { join } from "node:path";
 import { fileURLToPath, pathToFileURL } from "node:url";
 
 const ROOT = fileURLToPath(new URL("../../", import.meta.url));
-const ENTRY_POINTS = ["index.js", "hooks/index.js", "repl/index.js", "trace/index.js", "tools/index.js"];
+const ENTRY_POINTS = ["index.js", "hooks/index.js", "repl/index.js", "export/index.js", "tools/index.js"];
 
 /** What a later release might say otherwise: by file of the built package, pairs of old and new text. */
 const REWORDINGS = {
@@ -28,16 +28,16 @@ const REWORDINGS = {
     ["Type of a sample:", "A sample has the type"],
     ["characters not shown", "characters left out"],
   ],
-  "values/glimpse.js": [["} more`", "} others`"]],
+  "values/inspect-short.js": [["} more`", "} others`"]],
   "values/members.js": [['(?=.)/gm, "  ")', '(?=.)/gm, "  // ")']],
   "core/tool.js": [["and this argument is wrong", "which this is not"]],
   "core/exec.js": [["The result does not have the required type", "The result has the wrong type"]],
-  "hooks/iteration-limit.js": [["No result was returned in", "There was no result after"]],
-  "hooks/summary.js": [
+  "hooks/limits/iteration-limit.js": [["No result was returned in", "There was no result after"]],
+  "hooks/context/summary.js": [
     ["You are given the record", "Here is the record"],
     ["Now write the notes.", "Write them now."],
   ],
-  "hooks/compaction.js": [["Those notes stand for", "These notes replace"]],
+  "hooks/context/compaction.js": [["Those notes stand for", "These notes replace"]],
   "cli/console/conversation.js": [["The user's earlier prompts", "What the user asked before"]],
   "tools/swe/swe.js": [["The text of a file.", "Gives a file's text."]],
 };

@@ -15,7 +15,7 @@ export const ENTRY_POINTS: Readonly<Record<string, () => Promise<object>>> = {
   "jaz-ts/models": () => import("../../models/index.js"),
   "jaz-ts/repl": () => import("../../repl/index.js"),
   "jaz-ts/tools": () => import("../../tools/index.js"),
-  "jaz-ts/trace": () => import("../../trace/index.js"),
+  "jaz-ts/trace": () => import("../../export/index.js"),
   "jaz-ts/testing": () => import("../../models/testing.js"),
 };
 

@@ -1,6 +1,6 @@
 import { withBuiltInDescription } from "../../values/built-in.js";
 import { describe } from "../../values/describe.js";
-import { glimpse } from "../../values/glimpse.js";
+import { inspectShort } from "../../values/inspect-short.js";
 import { clip } from "../../values/text.js";
 import { errorSentence } from "../report.js";
 import { withoutKeys } from "../setup/keys.js";
@@ -64,7 +64,7 @@ function exchangeText(exchange: Exchange, index: number): string {
   const ending =
     "error" in exchange
       ? `error: ${clip(withoutKeys(errorSentence(error)), VALUE_CHARS)}`
-      : `result${target ? `, assigned to ${target}` : ""}: ${glimpse(result, VALUE_CHARS)}`;
+      : `result${target ? `, assigned to ${target}` : ""}: ${inspectShort(result, VALUE_CHARS)}`;
   const given = names.length > 0 ? [`inputs: ${clip(names.join(", "), VALUE_CHARS)}`] : [];
   return [`[${index}] prompt: ${JSON.stringify(clip(prompt, VALUE_CHARS))}`, ...given, ending].join("\n    ");
 }

@@ -1,6 +1,6 @@
 import { Recoverable, start } from "node:repl";
 import { setImmediate } from "node:timers/promises";
-import { isTerminal } from "../../hooks/terminal-text.js";
+import { isTerminal } from "../../values/terminal-text.js";
 import { CTRL_C, keyStream, takeKeys } from "../terminal/keyboard.js";
 import { HISTORY_LINES, loadHistory } from "./history.js";
 

@@ -3,8 +3,8 @@ import type { Program } from "acorn";
 import { simple } from "acorn-walk";
 import MagicString from "magic-string";
 import { persistDeclarations } from "../../repl/cell/declarations.js";
-import type { Parsed } from "../../repl/cell/parse.js";
-import { commonRuntime, Done } from "../../repl/cell/runtime.js";
+import type { ParsedCell } from "../../repl/cell/parse.js";
+import { CellCompletion, commonRuntime } from "../../repl/cell/runtime.js";
 import { CancelledError } from "../../values/errors.js";
 import { withSignals } from "../terminal/keyboard.js";
 import { importFrom } from "./imports.js";
@@ -27,17 +27,22 @@ export const trailingExpression = ({ body }: Program) => {
 };
 
 /** Runs the user's own code, unsandboxed. A trailing expression is awaited, unless it assigns, and is the result. */
-export async function evaluate(workspace: Workspace, parsed: Parsed, line: number, written?: Written): Promise<Done> {
+export async function evaluate(
+  workspace: Workspace,
+  parsed: ParsedCell,
+  line: number,
+  written?: Written,
+): Promise<CellCompletion> {
   const { variables, path } = workspace;
   const code = compile(parsed);
   const source = code + (written ? await sourceMapComment(code, written, line) : "");
   const cell = new Script(source, { filename: path, lineOffset: line - 1 }).runInThisContext();
   const runtime = commonRuntime(variables, (specifier) => importFrom(path, specifier));
   const result = await interruptibly<Promise<unknown>>(cell(runtime, variables));
-  return result instanceof Done ? result : new Done(undefined);
+  return result instanceof CellCompletion ? result : new CellCompletion(undefined);
 }
 
-function compile({ javaScript, program }: Parsed): MagicString {
+function compile({ javaScript, program }: ParsedCell): MagicString {
   const code = new MagicString(javaScript);
   simple(program, { ImportExpression: ({ start }) => void code.update(start, start + "import".length, "$jaz.load") });
   const { hoisted } = persistDeclarations(program, code);

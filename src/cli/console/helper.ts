@@ -1,13 +1,13 @@
 import { join } from "node:path";
 import { configured } from "../../core/context.js";
 import { IterationLimitError } from "../../hooks/errors.js";
-import { iterationLimit } from "../../hooks/iteration-limit.js";
-import { recursionLimit } from "../../hooks/recursion-limit.js";
-import { validateReturn } from "../../hooks/validate-return.js";
-import { plural } from "../../hooks/wording.js";
+import { plural } from "../../hooks/format.js";
+import { iterationLimit } from "../../hooks/limits/iteration-limit.js";
+import { recursionLimit } from "../../hooks/limits/recursion-limit.js";
+import { validateReturn } from "../../hooks/validation/validate-return.js";
 import { invoke } from "../../index.js";
 import { codeOnly } from "../../protocol/code-only.js";
-import { sandboxRepl } from "../../repl/sandbox/repl.js";
+import { sandboxRepl } from "../../repl/sandbox-repl.js";
 import { AuthenticationError, JazError, messageOf } from "../../values/errors.js";
 import { clip } from "../../values/text.js";
 import { refuseKeys } from "../ask.js";

@@ -1,9 +1,9 @@
-import { type Parsed, parseCell } from "../../repl/cell/parse.js";
+import { type ParsedCell, parseCell } from "../../repl/cell/parse.js";
 import { errorAt } from "./syntax.js";
 
 export interface Hole {
   readonly expression: string;
-  readonly parsed: Parsed;
+  readonly parsed: ParsedCell;
   readonly line: number;
 }
 

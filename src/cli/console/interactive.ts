@@ -1,6 +1,6 @@
 import { join } from "node:path";
-import { painter } from "../../hooks/terminal-text.js";
 import { JazError } from "../../values/errors.js";
+import { painter } from "../../values/terminal-text.js";
 import { type Flags, VERSION } from "../flags.js";
 import { isDue } from "../meter.js";
 import { EXIT, errorSentence, note, spendingText, usageText } from "../report.js";

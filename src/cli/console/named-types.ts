@@ -1,4 +1,4 @@
-import { parseType } from "../../values/shape/type-syntax.js";
+import { parseType } from "../../values/schema/type-syntax.js";
 import { parseWithTypes } from "./syntax.js";
 
 interface Tree {

@@ -1,8 +1,8 @@
 import { configured } from "../../core/context.js";
-import { sandboxRepl } from "../../repl/sandbox/repl.js";
+import { sandboxRepl } from "../../repl/sandbox-repl.js";
 import { messageOf, UsageError } from "../../values/errors.js";
 import { isObject } from "../../values/kinds.js";
-import { type Schema, toShape } from "../../values/shape.js";
+import { compileSchema, type Schema } from "../../values/schema.js";
 import { ask, refuseKeys } from "../ask.js";
 import { quoted } from "../inputs/reading.js";
 import { HISTORY_NAME, nameFor } from "../names.js";
@@ -63,14 +63,14 @@ async function schemaFor(around: Surroundings, written: string, line: number): P
   const name = `The type ${quoted(written)}`;
   try {
     const type = around.types.expand(written);
-    await toShape(type, { name });
+    await compileSchema(type, { name });
     return type;
   } catch (fault) {
     // Braces are always a type, or `{ row: Row }` could pass for a JSON Schema that allows anything.
     const code = /^[{[]/.test(written) ? undefined : await parseCode(written, line).catch(() => undefined);
     const schema = code && (await evaluate(around, code, line).catch(() => undefined))?.trailing;
     if (isObject(schema)) {
-      await toShape(schema, { name });
+      await compileSchema(schema, { name });
       return schema as Schema;
     }
     throw fault instanceof UsageError ? fault : new UsageError(`${name} cannot be used: ${messageOf(fault)}.`);

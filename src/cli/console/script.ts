@@ -1,8 +1,8 @@
 import { createReadStream } from "node:fs";
 import { resolve } from "node:path";
 import { setImmediate } from "node:timers/promises";
-import { terminalText } from "../../hooks/terminal-text.js";
 import { UsageError } from "../../values/errors.js";
+import { terminalText } from "../../values/terminal-text.js";
 import type { Flags } from "../flags.js";
 import { readNamedText } from "../inputs/read.js";
 import { EXIT, reportError } from "../report.js";

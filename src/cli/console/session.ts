@@ -1,6 +1,6 @@
 import { inspect } from "node:util";
-import { terminalText } from "../../hooks/terminal-text.js";
 import { preview } from "../../values/preview.js";
+import { terminalText } from "../../values/terminal-text.js";
 import { HISTORY_NAME } from "../names.js";
 import { printBriefly, printResult } from "../result.js";
 import type { Runner } from "../runner.js";

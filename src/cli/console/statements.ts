@@ -1,4 +1,4 @@
-import type { Parsed } from "../../repl/cell/parse.js";
+import type { ParsedCell } from "../../repl/cell/parse.js";
 import { type Piece, splitHoles } from "./holes.js";
 import { bracketedLines, LineError, parseCode } from "./syntax.js";
 
@@ -10,7 +10,7 @@ interface Written {
 
 export interface Code extends Written {
   readonly kind: "code";
-  readonly parsed: Parsed;
+  readonly parsed: ParsedCell;
 }
 
 export interface PromptStatement extends Written {
@@ -23,7 +23,7 @@ export interface PromptStatement extends Written {
 export type Statement =
   | Code
   | PromptStatement
-  | (Written & { readonly kind: "inspect"; readonly parsed: Parsed })
+  | (Written & { readonly kind: "inspect"; readonly parsed: ParsedCell })
   | (Written & { readonly kind: "help" });
 
 const PROMPT = /^\s*(?:>|([\p{ID_Start}$_][\p{ID_Continue}$]*)\s*(?::(.+?))?<-)(.*)$/su;

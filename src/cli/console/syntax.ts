@@ -1,6 +1,6 @@
 import { tsPlugin } from "@sveltejs/acorn-typescript";
 import { Parser, type Program, tokenizer } from "acorn";
-import { type Parsed, parseCell } from "../../repl/cell/parse.js";
+import { type ParsedCell, parseCell } from "../../repl/cell/parse.js";
 import { messageOf } from "../../values/errors.js";
 
 /** Text that cannot run. If it is `unfinished`, more lines may mend it. */
@@ -32,7 +32,7 @@ export function errorAt(message: string, text: string, position: number, firstLi
   return new LineError(message, firstLine + above.length - 1, { excerpt });
 }
 
-export async function parseCode(text: string, line: number): Promise<Parsed> {
+export async function parseCode(text: string, line: number): Promise<ParsedCell> {
   // At a prompt, braces around a whole line are more often an object than a block.
   const braced = /^\s*\{/.test(text);
   const asObject = braced && (await parseCell(`(${text}\n)`).catch(() => undefined));

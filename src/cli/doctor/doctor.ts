@@ -1,16 +1,16 @@
 import { withOptions } from "../../core/context.js";
 import type { Model } from "../../core/model.js";
-import { budgetPool } from "../../hooks/budget-pool.js";
+import { budgetPool } from "../../hooks/budget/budget-pool.js";
 import { BudgetExhaustedError } from "../../hooks/errors.js";
-import { iterationLimit } from "../../hooks/iteration-limit.js";
-import { painter, terminalText } from "../../hooks/terminal-text.js";
-import { dollars, plural } from "../../hooks/wording.js";
+import { dollars, plural } from "../../hooks/format.js";
+import { iterationLimit } from "../../hooks/limits/iteration-limit.js";
 import { invoke } from "../../index.js";
 import { proxyVariableFor } from "../../models/http.js";
 import { findListing } from "../../models/prices.js";
-import { type Source, serverOwnerOf } from "../../models/source.js";
+import { type ModelSource, serverOwnerOf } from "../../models/source.js";
 import { AuthenticationError, ConnectionError, JazError, QuotaError, UsageError } from "../../values/errors.js";
-import { counted } from "../../values/text.js";
+import { painter, terminalText } from "../../values/terminal-text.js";
+import { formatCount } from "../../values/text.js";
 import type { Flags } from "../flags.js";
 import { meter } from "../meter.js";
 import { EXIT, errorSentence, usageText } from "../report.js";
@@ -36,7 +36,7 @@ type Report = (check: string, finding: findings.Finding) => void;
 interface Subject {
   readonly model: Model;
   /** Absent for the providers that have a backend of their own. */
-  readonly source: Source | undefined;
+  readonly source: ModelSource | undefined;
   readonly plan: Plan;
   readonly signal: AbortSignal;
 }
@@ -85,7 +85,7 @@ export async function doctor(flags: Flags): Promise<number> {
   return failed || skipped ? EXIT.failed : EXIT.done;
 }
 
-function placeOf(source: Source | undefined): string {
+function placeOf(source: ModelSource | undefined): string {
   if (!source?.baseUrl) return "";
   const proxy = proxyVariableFor(source.baseUrl);
   return ` at ${new URL(source.baseUrl).origin}${proxy ? `, with the proxy in ${proxy}` : ""}`;
@@ -94,7 +94,8 @@ function placeOf(source: Source | undefined): string {
 function costText({ exceedsCeiling }: Model, { calls, tokens, usd }: Plan["budget"]): string {
   const size = `This makes up to ${plural(calls, "small call")}`;
   const hidden = exceedsCeiling ? " The provider cannot be held to that, as it takes no limit on all of a reply." : "";
-  if (usd === undefined) return `${size}, of at most ${counted(tokens)} tokens in all, at an unknown price.${hidden}`;
+  if (usd === undefined)
+    return `${size}, of at most ${formatCount(tokens)} tokens in all, at an unknown price.${hidden}`;
   return usd === 0 ? `${size}, which cost nothing.` : `${size}, which cost at most ${dollars(usd)} in all.${hidden}`;
 }
 

@@ -1,6 +1,6 @@
 import { inputWindowOf, type Model, type ModelReply } from "../../core/model.js";
-import { dollars, plural, seconds } from "../../hooks/wording.js";
-import { counted } from "../../values/text.js";
+import { dollars, plural, seconds } from "../../hooks/format.js";
+import { formatCount } from "../../values/text.js";
 import type { ProbeResult } from "../setup/probe.js";
 import { settingsPath } from "../setup/settings.js";
 import { SHORT_REPLY_TOKENS } from "./plan.js";
@@ -18,7 +18,7 @@ export function modelFinding(ms: number, retires: string | undefined): Finding {
 }
 
 export function streamingFinding({ reply, pieces }: ProbeResult): Finding {
-  if (pieces > 1) return ["ok", `The reply came in ${counted(pieces)} pieces.`];
+  if (pieces > 1) return ["ok", `The reply came in ${formatCount(pieces)} pieces.`];
   if (pieces === 0 && reply.finish === "length") return ["note", "Not seen, as reasoning took all of the short reply."];
   if (pieces === 0) return ["note", "Not seen, as the reply was empty."];
   return ["note", "The reply came in one piece, so the server or a proxy may not stream."];
@@ -26,8 +26,8 @@ export function streamingFinding({ reply, pieces }: ProbeResult): Finding {
 
 export function usageFinding({ usage }: ModelReply): Finding {
   if (!usage) return ["note", "The server reports none, so a budget charges each call the most that it could use."];
-  const reasoning = usage.reasoningTokens ? `, ${counted(usage.reasoningTokens)} of them reasoning` : "";
-  return ["ok", `${plural(usage.inputTokens, "token")} in and ${counted(usage.outputTokens)} out${reasoning}.`];
+  const reasoning = usage.reasoningTokens ? `, ${formatCount(usage.reasoningTokens)} of them reasoning` : "";
+  return ["ok", `${plural(usage.inputTokens, "token")} in and ${formatCount(usage.outputTokens)} out${reasoning}.`];
 }
 
 export function priceFinding({ price }: Model, { costUsd }: ModelReply): Finding {
@@ -41,11 +41,11 @@ export function priceFinding({ price }: Model, { costUsd }: ModelReply): Finding
 export function windowFinding(model: Model, served: number | undefined): Finding {
   const window = inputWindowOf(model);
   if (served && window > served) {
-    const known = window === Infinity ? "jaz does not know that" : `jaz takes it for ${counted(window)}`;
+    const known = window === Infinity ? "jaz does not know that" : `jaz takes it for ${formatCount(window)}`;
     return ["note", `The server has ${plural(served, "token")}, and ${known}; ${save(`contextWindow: ${served}`)}.`];
   }
   if (window === Infinity) return ["note", `Unknown, so nothing can warn before it is full; ${save("contextWindow")}.`];
-  const replies = model.outputLimit ? `, and replies of up to ${counted(model.outputLimit)}` : "";
+  const replies = model.outputLimit ? `, and replies of up to ${formatCount(model.outputLimit)}` : "";
   const size = `${plural(window, "token")} of input${replies}.`;
   if (window >= SMALL_WINDOW) return ["ok", size];
   return [
@@ -71,6 +71,6 @@ export function cachingFinding({ usage }: ModelReply): Finding {
   }
   return [
     "ok",
-    `${counted(usage.cachedTokens)} of ${plural(usage.inputTokens, "token")} of a repeated prompt came from the cache.`,
+    `${formatCount(usage.cachedTokens)} of ${plural(usage.inputTokens, "token")} of a repeated prompt came from the cache.`,
   ];
 }

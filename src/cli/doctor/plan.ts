@@ -1,6 +1,6 @@
 import type { Message, Model } from "../../core/model.js";
-import { demandOf } from "../../hooks/demand.js";
-import { Ledger, type Spending } from "../../hooks/ledger.js";
+import { Ledger, type Spending } from "../../hooks/budget/ledger.js";
+import { usageBoundOf } from "../../hooks/budget/usage-bound.js";
 import type { Probe } from "../setup/probe.js";
 
 export const NUMBERS = [1204, 37, 5860, 419];
@@ -52,7 +52,7 @@ function worstCase(model: Model, calls: readonly Probe[]): Plan["budget"] {
   const limits = { usd: priced ? Number.MAX_VALUE : Infinity, calls: Infinity, tokens: Number.MAX_VALUE };
   const ledger = new Ledger(limits, { usd: 0, calls: 0, tokens: 0 });
   for (const { messages, maxOutputTokens } of calls) {
-    ledger.carry({ ...demandOf(model, messages), outputTokens: maxOutputTokens }, { sent: true });
+    ledger.carry({ ...usageBoundOf(model, messages), outputTokens: maxOutputTokens }, { sent: true });
   }
   const { usd, ...counts } = ledger.spent;
   return priced ? { ...counts, usd: Math.ceil(usd * 1000) / 1000 } : counts;

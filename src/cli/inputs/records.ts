@@ -1,5 +1,5 @@
 import { CsvError, parse } from "csv-parse/sync";
-import { counted } from "../../values/text.js";
+import { formatCount } from "../../values/text.js";
 import { Unreadable } from "./reading.js";
 
 /** A row of a file that is not blank. */
@@ -55,7 +55,7 @@ export const sampleRows = (text: string, delimiter: string): Row[] =>
 /** Every row from the header on. The parser is slow on rows that are not as wide as the first one it sees. */
 export function allRows(text: string, delimiter: string, { offset = 0, line = 1 }: Partial<Row> = {}): Row[] {
   const { rows, full, brokenAt } = scan(text.slice(offset), delimiter, MAX_ROWS + 1, line);
-  if (full) throw new Unreadable(`has over ${counted(MAX_ROWS)} rows; split it, or pass a part of it`);
+  if (full) throw new Unreadable(`has over ${formatCount(MAX_ROWS)} rows; split it, or pass a part of it`);
   if (brokenAt === undefined) return rows;
   throw new Unreadable(`has a quote in the row at line ${brokenAt} that is never closed; close or remove it`);
 }

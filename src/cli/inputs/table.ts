@@ -1,4 +1,4 @@
-import { counted } from "../../values/text.js";
+import { formatCount } from "../../values/text.js";
 import { countTitleRows, looksLikeData, nameColumns } from "./header.js";
 import { plural, quoted, type Reading, Unreadable } from "./reading.js";
 import { allRows, findDelimiter, isFilled, type Row, sampleRows } from "./records.js";
@@ -94,7 +94,7 @@ export function readTable(source: string, usual: string): Reading {
 
   const names = nameColumns(header, rows, notes);
   if (names.size * rows.length > MAX_CELLS) {
-    throw new Unreadable(`has over ${counted(MAX_CELLS)} cells; split it, or pass a part of it`);
+    throw new Unreadable(`has over ${formatCount(MAX_CELLS)} cells; split it, or pass a part of it`);
   }
   const columns = [...names].map(([at, name]) => {
     const cells = rows.map((row) => row.cells[at] ?? "");

@@ -1,6 +1,6 @@
 import { text } from "node:stream/consumers";
-import { terminalText } from "../../hooks/terminal-text.js";
 import { credentialsPath, storedKeys } from "../../models/credentials.js";
+import { terminalText } from "../../values/terminal-text.js";
 import { note } from "../report.js";
 import { askSecret } from "../terminal/questions.js";
 import { credentialName, keyVariableFor, listCredentials, removeKey, storeKey } from "./keys.js";

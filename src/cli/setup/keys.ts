@@ -1,7 +1,7 @@
 import type { Hook } from "../../core/hook.js";
 import { TOKEN_VARIABLES } from "../../models/copilot/login.js";
 import { credentialsPath, keysIn, storedKeys } from "../../models/credentials.js";
-import { setting } from "../../models/environment.js";
+import { envVar } from "../../models/environment.js";
 import { HUB_TOKEN_VARIABLES } from "../../models/hub/token.js";
 import { PROVIDERS } from "../../models/providers.js";
 import { UsageError } from "../../values/errors.js";
@@ -28,7 +28,7 @@ const KEY_SHAPED = /\b(sk-|gsk_|xai-|AIza|hf_|gh[pousr]_|github_pat_)(?=[\w-]{0,
 const keyedProviders = () => Object.keys(PROVIDERS).filter((name) => PROVIDERS[name]?.keyVariables.length);
 
 /** The environment variable whose key wins over a stored one, if it is set. */
-export const keyVariableFor = (name: string): string | undefined => PROVIDERS[name]?.keyVariables?.find(setting);
+export const keyVariableFor = (name: string): string | undefined => PROVIDERS[name]?.keyVariables?.find(envVar);
 
 /** The name to store a key under. The message does not repeat the text, which may be the key itself. */
 export function credentialName(given: unknown): string {
@@ -73,7 +73,7 @@ export async function removeKey(given: string): Promise<void> {
 
 function knownKeys(): string[] {
   const variables = [...OTHER_KEY_VARIABLES, ...Object.values(PROVIDERS).flatMap(({ keyVariables }) => keyVariables)];
-  const keys = variables.map((name) => setting(name) ?? "");
+  const keys = variables.map((name) => envVar(name) ?? "");
   try {
     keys.push(...storedKeys().values());
   } catch {

@@ -1,4 +1,4 @@
-import { sizeText } from "../../models/hub/progress.js";
+import { formatBytes } from "../../models/hub/progress.js";
 import { modelsFolder } from "../../models/hub/repository.js";
 import { hubOrigin } from "../../models/hub/request.js";
 import { LLAMA } from "../../models/local/llama.js";
@@ -25,7 +25,7 @@ export async function prepareModel(id: string | undefined, signal: AbortSignal):
   if (!installed) note(`  install ${LLAMA.name}@${LLAMA.version} from npm (up to 750 MB), in ${packagesFolder()}`);
   if (wanted) {
     const { repository } = wanted;
-    const facts = wanted === DEFAULT_MODEL ? ` (${sizeText(DEFAULT_MODEL.size)}, ${DEFAULT_MODEL.licence})` : "";
+    const facts = wanted === DEFAULT_MODEL ? ` (${formatBytes(DEFAULT_MODEL.size)}, ${DEFAULT_MODEL.licence})` : "";
     note(`  download ${repository.id}${facts} from ${new URL(hubOrigin()).host}, to ${modelsFolder()}`);
   }
   if (canAsk() && !(await confirm("Go ahead?", true, { signal }))) {

@@ -1,10 +1,10 @@
 import type { Model } from "../../core/model.js";
-import { setting } from "../../models/environment.js";
+import { envVar } from "../../models/environment.js";
 import { model } from "../../models/model.js";
 import type { ModelOptions } from "../../models/options.js";
 import { PROVIDERS } from "../../models/providers.js";
 import { resolveModel } from "../../models/resolve.js";
-import { namedSource, type Source } from "../../models/source.js";
+import { type ModelSource, namedSource } from "../../models/source.js";
 import { UsageError } from "../../values/errors.js";
 import type { Flags } from "../flags.js";
 import { fromSettings, type Settings, settingsPath } from "./settings.js";
@@ -39,7 +39,7 @@ export function changeModel(earlier: Choice | undefined, id: string, given: Mode
 
 /** The settings, as changed by the environment, as changed by the flags. */
 export function chooseModel(flags: Flags, { model: saved, modelOptions = {} }: Settings): Choice | undefined {
-  const [named, server] = [setting("JAZ_MODEL"), setting("JAZ_BASE_URL")];
+  const [named, server] = [envVar("JAZ_MODEL"), envVar("JAZ_BASE_URL")];
   const first = saved || named || flags.model;
   if (!first) return undefined;
   if (saved) fromSettings(() => model(saved, modelOptions));
@@ -50,7 +50,7 @@ export function chooseModel(flags: Flags, { model: saved, modelOptions = {} }: S
   return saved ? choice : { id: choice.id, options: { ...modelOptions, ...choice.options } };
 }
 
-const keyForServer = ({ baseUrl }: ModelOptions): string | undefined => baseUrl && setting("JAZ_API_KEY");
+const keyForServer = ({ baseUrl }: ModelOptions): string | undefined => baseUrl && envVar("JAZ_API_KEY");
 
 export function buildModel({ id, options }: Choice, apiKey = keyForServer(options)): Model {
   return model(id, { ...options, apiKey });
@@ -62,7 +62,7 @@ export async function closeModel(model: (Model & { close?(): Promise<void> }) | 
 }
 
 /** The server and key of a choice, unless its provider has a backend of its own. */
-export function sourceOf({ id, options }: Choice): Source | undefined {
+export function sourceOf({ id, options }: Choice): ModelSource | undefined {
   const known = Object.hasOwn(PROVIDERS, providerOf(id) ?? "");
   return known ? namedSource(id, { ...options, apiKey: keyForServer(options) }) : undefined;
 }

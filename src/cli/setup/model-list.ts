@@ -1,7 +1,7 @@
 import { httpFetch } from "../../models/http.js";
 import { isRetired, listedLimits } from "../../models/limits.js";
 import { RECOMMENDED } from "../../models/recommended.js";
-import { type Source, serverOwnerOf } from "../../models/source.js";
+import { type ModelSource, serverOwnerOf } from "../../models/source.js";
 
 const LIST_TIMEOUT_MS = 5_000;
 const NOT_FOR_CHAT = /embed|whisper|tts|audio|realtime|transcribe|image|dall-e|sora|moderation|rerank|guard/i;
@@ -21,7 +21,7 @@ type Request = readonly [url: string, headers: Record<string, string>];
 
 const bearer = (key: string): Request[1] => (key ? { authorization: `Bearer ${key}` } : {});
 
-function listRequest({ provider, baseUrl = "" }: Source, key: string): Request {
+function listRequest({ provider, baseUrl = "" }: ModelSource, key: string): Request {
   if (provider === "google") return [`${baseUrl}/models?pageSize=1000`, { "x-goog-api-key": key }];
   if (provider !== "anthropic") return [`${baseUrl}/models`, bearer(key)];
   const headers = { "x-api-key": key, "anthropic-version": "2023-06-01" };
@@ -40,14 +40,14 @@ async function getJson<T>([url, headers]: Request, cancel: AbortSignal): Promise
   }
 }
 
-async function fetchList(source: Source, key: string, cancel: AbortSignal): Promise<Listed[]> {
+async function fetchList(source: ModelSource, key: string, cancel: AbortSignal): Promise<Listed[]> {
   if (UNLISTED.includes(source.provider)) return [];
   const { data, models } = await getJson<Record<"data" | "models", unknown>>(listRequest(source, key), cancel);
   return [data, models].find(Array.isArray)?.map(Object) ?? [];
 }
 
 /** The names of a server's chat models, newest first after the recommended ones. */
-export async function modelNames(source: Source, key: string, cancel: AbortSignal): Promise<readonly string[]> {
+export async function modelNames(source: ModelSource, key: string, cancel: AbortSignal): Promise<readonly string[]> {
   const recommended = RECOMMENDED[source.keyName ?? ""] ?? [];
   const provider = serverOwnerOf(source) ?? "";
   const listed = (await fetchList(source, key, cancel))
@@ -63,7 +63,7 @@ export async function modelNames(source: Source, key: string, cancel: AbortSigna
 }
 
 /** The context window that a server of the user's own was started with, if it tells. */
-export async function servedWindow(source: Source, cancel: AbortSignal): Promise<number | undefined> {
+export async function servedWindow(source: ModelSource, cancel: AbortSignal): Promise<number | undefined> {
   const { key = "" } = source.access();
   const listed = (await fetchList(source, key, cancel)).find(({ id }) => id === source.name);
   const llamaCpp: Request = [`${source.baseUrl?.replace(/\/v1$/, "")}/props`, bearer(key)];

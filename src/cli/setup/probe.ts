@@ -2,7 +2,7 @@ import type { Hook } from "../../core/hook.js";
 import type { Message, Model, ModelReply } from "../../core/model.js";
 import { invoke } from "../../index.js";
 import { codeOnly } from "../../protocol/code-only.js";
-import { sandboxRepl } from "../../repl/sandbox/repl.js";
+import { sandboxRepl } from "../../repl/sandbox-repl.js";
 
 export interface Probe {
   readonly messages: readonly Message[];

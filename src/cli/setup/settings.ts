@@ -4,7 +4,7 @@ import { configFolder, malformed, readStored, STORED_VERSION } from "../../model
 import { checkModelOptions, type ModelOptions } from "../../models/options.js";
 import { EXAMPLE_ID } from "../../models/recommended.js";
 import type { CodeOnlyOptions } from "../../protocol/code-only.js";
-import type { SandboxOptions } from "../../repl/sandbox/repl.js";
+import type { SandboxOptions } from "../../repl/sandbox-repl.js";
 import { UsageError } from "../../values/errors.js";
 import { isPlainObject } from "../../values/kinds.js";
 import { REPLS } from "../flags.js";

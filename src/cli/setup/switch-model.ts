@@ -1,4 +1,4 @@
-import { setting } from "../../models/environment.js";
+import { envVar } from "../../models/environment.js";
 import { checkModelOptions, type ModelOptions } from "../../models/options.js";
 import { EXAMPLE_ID } from "../../models/recommended.js";
 import { UsageError } from "../../values/errors.js";
@@ -28,7 +28,7 @@ export async function adopt(runner: Runner, choice: Choice): Promise<void> {
   } catch (error) {
     note(`The model is ${choice.id}, but only until you leave: ${errorSentence(error)}`);
   }
-  const named = setting("JAZ_MODEL");
+  const named = envVar("JAZ_MODEL");
   if (named && named !== choice.id) note("JAZ_MODEL is set, and wins at the next start unless you unset it.");
 }
 

@@ -1,10 +1,10 @@
 import { COPILOT } from "../../models/copilot/sdk.js";
 import { credentialsPath, storedKeys } from "../../models/credentials.js";
-import { setting } from "../../models/environment.js";
+import { envVar } from "../../models/environment.js";
 import { findPeer, type Peer, packagesFolder } from "../../models/peers.js";
 import { PROVIDERS } from "../../models/providers.js";
 import { RECOMMENDED } from "../../models/recommended.js";
-import { namedSource, type Source } from "../../models/source.js";
+import { type ModelSource, namedSource } from "../../models/source.js";
 import { AuthenticationError, ConnectionError, ModelError, UsageError } from "../../values/errors.js";
 import { errorSentence, note, reportError } from "../report.js";
 import type { Runner } from "../runner.js";
@@ -16,7 +16,7 @@ import { modelNames } from "./model-list.js";
 import { adopt, ping } from "./switch-model.js";
 
 interface Server {
-  readonly source: Source;
+  readonly source: ModelSource;
   /** Only for a server of the user's own. */
   readonly baseUrl?: string;
 }
@@ -155,7 +155,7 @@ async function askAddress(): Promise<Server> {
 }
 
 function variableFor({ source, baseUrl }: Server): string | undefined {
-  return baseUrl && setting("JAZ_API_KEY") ? "JAZ_API_KEY" : keyVariableFor(source.keyName ?? "");
+  return baseUrl && envVar("JAZ_API_KEY") ? "JAZ_API_KEY" : keyVariableFor(source.keyName ?? "");
 }
 
 async function askKey(server: Server, refused: boolean): Promise<Key> {
@@ -163,7 +163,7 @@ async function askKey(server: Server, refused: boolean): Promise<Key> {
   const variable = variableFor(server);
   if (variable && !refused) {
     note(`Using the key in ${variable}.`);
-    return { text: setting(variable) as string, typed: false };
+    return { text: envVar(variable) as string, typed: false };
   }
   const login = PROVIDERS[provider]?.login;
   const required = refused || (keyName === provider && !login?.isPresent());
@@ -182,7 +182,7 @@ async function askKey(server: Server, refused: boolean): Promise<Key> {
   }
 }
 
-async function askModel(source: Source, key: Key, signal: AbortSignal): Promise<string> {
+async function askModel(source: ModelSource, key: Key, signal: AbortSignal): Promise<string> {
   const completions = await modelNames(source, key.text, signal);
   signal.throwIfAborted();
   const offered = completions.slice(0, MENU_MODELS);

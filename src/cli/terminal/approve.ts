@@ -1,9 +1,9 @@
 import { inspect } from "node:util";
 import type { Hook } from "../../core/hook.js";
-import { type ApprovalRequest, approval } from "../../hooks/approval.js";
-import { terminalLine } from "../../hooks/terminal-text.js";
-import { plural } from "../../hooks/wording.js";
+import { plural } from "../../hooks/format.js";
+import { type ApprovalRequest, approval } from "../../hooks/validation/approval.js";
 import { isPlainObject } from "../../values/kinds.js";
+import { terminalLine } from "../../values/terminal-text.js";
 import { note } from "../report.js";
 import { askLine, canAsk, Dismissed } from "./questions.js";
 import { forReview } from "./review.js";

@@ -1,7 +1,7 @@
 import type { Hook, HookEvent } from "../../core/hook.js";
 import type { RunUsage } from "../../core/usage.js";
-import { painter, terminalLine, terminalText } from "../../hooks/terminal-text.js";
-import { errorText, failureOf, plural, retryText, seconds, titleOf } from "../../hooks/wording.js";
+import { errorText, failureOf, plural, retryText, seconds, titleOf } from "../../hooks/format.js";
+import { painter, terminalLine, terminalText } from "../../values/terminal-text.js";
 import { clip } from "../../values/text.js";
 import { spendingText } from "../report.js";
 import { printLine, showRows } from "./screen.js";

@@ -1,8 +1,8 @@
 import { createInterface, emitKeypressEvents, type Key } from "node:readline";
 import { type PassThrough, Writable } from "node:stream";
 import { setTimeout as sleep } from "node:timers/promises";
-import { isTerminal, painter, terminalLine } from "../../hooks/terminal-text.js";
 import { CancelledError } from "../../values/errors.js";
+import { isTerminal, painter, terminalLine } from "../../values/terminal-text.js";
 import { forgetTypedAhead, keyStream, takeKeys } from "./keyboard.js";
 import { holdScreen } from "./screen.js";
 

@@ -1,4 +1,4 @@
-import { painter } from "../../hooks/terminal-text.js";
+import { painter } from "../../values/terminal-text.js";
 
 const UNSEEN = /[\p{Cc}\p{Cf}\p{Zl}\p{Zp}\p{Default_Ignorable_Code_Point}]/gu;
 

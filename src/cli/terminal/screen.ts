@@ -1,4 +1,4 @@
-import { showLive } from "../../hooks/live-area.js";
+import { showLive } from "../../hooks/observers/live-area.js";
 
 let rows: (() => readonly string[]) | undefined;
 let hide: (() => void) | undefined;

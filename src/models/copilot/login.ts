@@ -1,7 +1,7 @@
 import { AuthenticationError, ModelError } from "../../values/errors.js";
 import { clip } from "../../values/text.js";
 import { storedKeys } from "../credentials.js";
-import { setting } from "../environment.js";
+import { envVar } from "../environment.js";
 import type { CopilotOptions } from "./model.js";
 import { listingFailure } from "./refusal.js";
 import type { Client } from "./sdk.js";
@@ -11,13 +11,13 @@ export const KEY_ADVICE =
   "set COPILOT_GITHUB_TOKEN to a fine-grained token with the Copilot Requests permission, or run gh auth login";
 
 /** Copilot takes no classic personal access token, and many people have one set for other tools. */
-const holdsClassicToken = (variable: string) => setting(variable)?.startsWith("ghp_");
+const holdsClassicToken = (variable: string) => envVar(variable)?.startsWith("ghp_");
 
 /** With a base URL the key is that server's, and GitHub's token goes nowhere. */
 export function keyFor({ apiKey, baseUrl }: CopilotOptions): string | undefined {
   if (apiKey?.trim()) return apiKey.trim();
   if (baseUrl) return storedKeys().get(new URL(baseUrl).origin);
-  return setting(TOKEN_VARIABLES.find((variable) => setting(variable) && !holdsClassicToken(variable)));
+  return envVar(TOKEN_VARIABLES.find((variable) => envVar(variable) && !holdsClassicToken(variable)));
 }
 
 /** The options of the SDK's client that say whose account it uses. */

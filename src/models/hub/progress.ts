@@ -15,7 +15,7 @@ const FRAME_MS = 100;
 /** A smaller file is there before anyone could read a bar. */
 const SMALL_BYTES = 100_000;
 
-export function sizeText(bytes: number): string {
+export function formatBytes(bytes: number): string {
   if (bytes >= 1e9) return `${(bytes / 1e9).toFixed(2)} GB`;
   return bytes >= 1e6 ? `${(bytes / 1e6).toFixed(1)} MB` : `${Math.ceil(bytes / 1e3)} kB`;
 }
@@ -35,14 +35,14 @@ export function progressOn(stream: NodeJS.WriteStream): OnProgress {
       start = { time, bytes: receivedBytes };
       shown = step;
       const verb = receivedBytes > 0 ? "Resuming" : "Downloading";
-      stream.write(`${verb} ${file} (${sizeText(totalBytes)}) from ${repository}\n`);
+      stream.write(`${verb} ${file} (${formatBytes(totalBytes)}) from ${repository}\n`);
     }
     if (totalBytes > SMALL_BYTES && (step !== shown || (live && done))) {
       shown = step;
       const rate = (receivedBytes - start.bytes) / Math.max(0.001, (time - start.time) / 1000);
       const going = rate > 0 && fraction < 1 && !done;
-      const left = going ? `, ${sizeText(rate)}/s, ${timeText((totalBytes - receivedBytes) / rate)} left` : "";
-      const figures = `${Math.floor(fraction * 100)}% ${sizeText(receivedBytes)}${left}`;
+      const left = going ? `, ${formatBytes(rate)}/s, ${timeText((totalBytes - receivedBytes) / rate)} left` : "";
+      const figures = `${Math.floor(fraction * 100)}% ${formatBytes(receivedBytes)}${left}`;
       const bar = "█".repeat(Math.floor(fraction * BAR_WIDTH)).padEnd(BAR_WIDTH, "░");
       const line = `${bar} ${figures}`.slice(0, (stream.columns || 80) - 1);
       stream.write(live ? `\r${line}\x1b[K${done ? "\n" : ""}` : `${figures}\n`);

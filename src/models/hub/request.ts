@@ -1,11 +1,11 @@
 import { ConnectionError, JazError, messageOf, UsageError } from "../../values/errors.js";
-import { setting } from "../environment.js";
+import { envVar } from "../environment.js";
 import { httpFetch } from "../http.js";
 import { hubRefusal } from "./refusal.js";
 import { findToken, isSwitchedOn } from "./token.js";
 
 export function hubOrigin(): string {
-  const endpoint = setting("HF_ENDPOINT") ?? "https://huggingface.co";
+  const endpoint = envVar("HF_ENDPOINT") ?? "https://huggingface.co";
   const url = /^https?:/.test(endpoint) && URL.canParse(endpoint) && new URL(endpoint);
   if (!url) throw new UsageError('HF_ENDPOINT must be an HTTP address such as "https://huggingface.co".');
   // `fetch` refuses such an address, and quotes it.

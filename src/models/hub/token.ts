@@ -3,7 +3,7 @@ import { homedir } from "node:os";
 import { join } from "node:path";
 import { UsageError } from "../../values/errors.js";
 import { fullPath } from "../cache-folder.js";
-import { setting } from "../environment.js";
+import { envVar } from "../environment.js";
 
 export interface HubToken {
   readonly value: string;
@@ -15,18 +15,18 @@ export interface HubToken {
 
 export const HUB_TOKEN_VARIABLES = ["HF_TOKEN", "HUGGING_FACE_HUB_TOKEN"];
 
-export const isSwitchedOn = (variable: string): boolean => /^(1|true|yes|on)$/i.test(setting(variable) ?? "");
+export const isSwitchedOn = (variable: string): boolean => /^(1|true|yes|on)$/i.test(envVar(variable) ?? "");
 const isOneWord = (text: string) => /^[!-~]+$/.test(text);
 
 function tokenPath(): string {
-  const home = setting("HF_HOME") ?? join(setting("XDG_CACHE_HOME") ?? join(homedir(), ".cache"), "huggingface");
-  return fullPath(setting("HF_TOKEN_PATH") ?? join(home, "token"));
+  const home = envVar("HF_HOME") ?? join(envVar("XDG_CACHE_HOME") ?? join(homedir(), ".cache"), "huggingface");
+  return fullPath(envVar("HF_TOKEN_PATH") ?? join(home, "token"));
 }
 
 /** Looks where Hugging Face's own client does. */
 export async function findToken(): Promise<HubToken | undefined> {
-  const variable = HUB_TOKEN_VARIABLES.find(setting);
-  const given = setting(variable);
+  const variable = HUB_TOKEN_VARIABLES.find(envVar);
+  const given = envVar(variable);
   if (variable && given) {
     if (!isOneWord(given)) throw new UsageError(`${variable} must be one word; copy it again.`);
     return { value: given, source: variable, saved: false };

@@ -1,6 +1,6 @@
 import { availableParallelism } from "node:os";
 import type { ModelRequest } from "../../core/model.js";
-import { Pending } from "../../core/pending.js";
+import { PendingWork } from "../../core/pending.js";
 import { JazError, ModelError } from "../../values/errors.js";
 import { type Completer, completer, type SampleRequest } from "../tokens/completion.js";
 import { weightVersion } from "./files.js";
@@ -25,7 +25,7 @@ export interface Engine extends Completer {
 }
 
 /** A model's whole window would take many times the memory of its weights. */
-const USUAL_WINDOW = 16_384;
+const DEFAULT_WINDOW = 16_384;
 
 export async function startEngine(plan: Plan, signal: AbortSignal): Promise<Engine> {
   const { id, adapters, options } = plan;
@@ -50,7 +50,7 @@ export async function startEngine(plan: Plan, signal: AbortSignal): Promise<Engi
 
   async function engineOf(model: LlamaModel): Promise<Engine> {
     const context = await model.createContext({
-      contextSize: contextWindow ?? { max: Math.min(USUAL_WINDOW, model.trainContextSize) },
+      contextSize: contextWindow ?? { max: Math.min(DEFAULT_WINDOW, model.trainContextSize) },
       sequences: parallel,
       threads,
       lora: { adapters: adapters.map(({ path: filePath, scale }) => ({ filePath, scale })) },
@@ -72,7 +72,7 @@ export async function startEngine(plan: Plan, signal: AbortSignal): Promise<Engi
     };
     const loaded = completer(id, sampler, options);
     // A call still needs the vocabulary after its sampling has ended.
-    const calls = new Pending();
+    const calls = new PendingWork();
     function complete(request: ModelRequest) {
       const reply = loaded.complete(request);
       calls.add(reply);

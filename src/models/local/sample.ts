@@ -14,7 +14,7 @@ export interface Setting {
 /** llama.cpp takes the highest seed to mean a random one. */
 const SEEDS = 2 ** 32 - 1;
 /** The least probability that a 32-bit float holds. JSON has no infinity for the logarithm of 0. */
-const LEAST_PROBABILITY = 2 ** -149;
+const MIN_PROBABILITY = 2 ** -149;
 
 /** With none of the three set, they suit a small model that writes code. Once one is, the others change nothing. */
 function samplers({ temperature, topP, topK, seed }: LocalOptions, promptLength: number): object {
@@ -53,7 +53,7 @@ export async function sampleFrom(sequence: LlamaSequence, request: SampleRequest
   )) {
     signal.throwIfAborted();
     sampledIds.push(token);
-    logprobs.push(Math.log(Math.max(confidence, LEAST_PROBABILITY)));
+    logprobs.push(Math.log(Math.max(confidence, MIN_PROBABILITY)));
     onIds?.([token]);
     if (model.isEogToken(token)) finish = "stop";
     if (finish === "stop" || sampledIds.length >= maxTokens) break;

@@ -1,4 +1,4 @@
-import { Pending } from "../../core/pending.js";
+import { PendingWork } from "../../core/pending.js";
 import { untilAborted } from "../shared.js";
 import type { LlamaSequence } from "./llama.js";
 
@@ -13,7 +13,7 @@ export class Slots {
   /** The longest unused first. */
   readonly #free: Slot[];
   readonly #waiting = new Set<(slot: Slot) => void>();
-  readonly #uses = new Pending();
+  readonly #uses = new PendingWork();
 
   constructor(sequences: readonly LlamaSequence[]) {
     this.#free = sequences.map((sequence) => ({ sequence }));

@@ -20,7 +20,7 @@ export const DEFAULT_MODEL = {
   licence: "Apache-2.0",
 } as const;
 
-const USUAL_QUANTS = ["Q4_K_M", "Q4_K_S", "Q4_0", "Q5_K_M", "Q6_K", "Q8_0"];
+const DEFAULT_QUANTS = ["Q4_K_M", "Q4_K_S", "Q4_0", "Q5_K_M", "Q6_K", "Q8_0"];
 const PART = /-(\d{5})-of-\d{5}(?=\.gguf$)/i;
 
 /** Goes by the name's form alone, so that a mistyped path is never sent to the hub. */
@@ -59,7 +59,7 @@ function pickWeights(files: readonly HubFile[], { repository: { id }, choice }: 
       `-${path.replace(PART, "")}`.toLowerCase().replace(/[./]/g, "-").endsWith(ending);
     return exact.length > 0 ? exact : firsts.filter(endsSo);
   };
-  const usual = () => (firsts.length === 1 ? firsts : USUAL_QUANTS.map(named).find(({ length }) => length > 0));
+  const usual = () => (firsts.length === 1 ? firsts : DEFAULT_QUANTS.map(named).find(({ length }) => length > 0));
   const [first, ...others] = (choice ? named(choice) : usual()) ?? [];
   if (!first || others.length > 0) {
     const names = clip((first ? [first, ...others] : firsts).map(({ path }) => path).join(", "), 1_500);

@@ -1,7 +1,7 @@
-import type { AiSdkModel, Bill, ModelReply, ModelRequest } from "../../core/model.js";
+import type { AiSdkModel, CallCharge, ModelReply, ModelRequest } from "../../core/model.js";
 import { type Failure, readFailure } from "../failure.js";
 import type { ModelOptions } from "../options.js";
-import type { Source } from "../source.js";
+import type { ModelSource } from "../source.js";
 import { expectStream, NotAStream } from "./fetch.js";
 import { type Correction, correctionFor, type RequestForm } from "./form.js";
 import { ReplyMessages } from "./phases.js";
@@ -26,7 +26,7 @@ interface Call extends Pick<ModelRequest, "messages" | "signal" | "maxOutputToke
 export class CutByRefusal extends Error {
   constructor(
     cause: unknown,
-    readonly bill: Bill,
+    readonly bill: CallCharge,
   ) {
     super("", { cause });
   }
@@ -40,7 +40,7 @@ export class SdkCaller {
   #hasStreamed = false;
 
   constructor(
-    private readonly source: Source,
+    private readonly source: ModelSource,
     private readonly options: ModelOptions,
   ) {}
 

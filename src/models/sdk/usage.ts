@@ -1,5 +1,5 @@
 import type { LanguageModelV2Usage, LanguageModelV3Usage } from "@ai-sdk/provider";
-import type { Bill } from "../../core/model.js";
+import type { CallCharge } from "../../core/model.js";
 
 /** The SDK's `providerMetadata`. */
 export type Metadata = Readonly<Record<string, Readonly<Record<string, unknown>>>> | undefined;
@@ -17,7 +17,7 @@ const isV2 = (usage: LanguageModelV2Usage | LanguageModelV3Usage): usage is Lang
   typeof usage.inputTokens !== "object";
 
 /** The tokens of a reply, and its cost if a router reported one. */
-export function readBill(usage: LanguageModelV2Usage | LanguageModelV3Usage, metadata: Metadata): Bill {
+export function readBill(usage: LanguageModelV2Usage | LanguageModelV3Usage, metadata: Metadata): CallCharge {
   const counts = isV2(usage) ? countsOfV2(usage, metadata) : countsOfV3(usage);
   const { input, output, total, reasoningTokens, cachedTokens = 0, cacheWriteTokens = 0 } = counts;
   // No prompt is empty, so zero comes from a server that does not count.

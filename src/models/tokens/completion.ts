@@ -1,7 +1,7 @@
 import type { ModelReply, ModelRequest, ReplyTokens } from "../../core/model.js";
 import { charsIn } from "../../core/transcript.js";
 import { ContextOverflowError } from "../../values/errors.js";
-import { counted } from "../../values/text.js";
+import { formatCount } from "../../values/text.js";
 import { withTimeouts } from "../timeout.js";
 import { histories } from "./history.js";
 import type { TokenModelOptions } from "./options.js";
@@ -43,7 +43,7 @@ export interface Completer {
 /** Engines keep a few places of the window for themselves. */
 const SPARE_TOKENS = 16;
 /** No tokenizer gets near this on average, so a longer prompt is refused without the work of encoding it. */
-const MOST_CHARS_PER_TOKEN = 64;
+const MAX_CHARS_PER_TOKEN = 64;
 
 export function completer(id: string, sampler: Sampler, options: TokenModelOptions): Completer {
   const { vocabulary, contextWindow } = sampler;
@@ -55,18 +55,18 @@ export function completer(id: string, sampler: Sampler, options: TokenModelOptio
   const historyOf = histories();
   const overflow = (size: string) =>
     new ContextOverflowError(
-      `${id} was sent ${size}, which leaves no room in its window of ${counted(window)} tokens; ` +
+      `${id} was sent ${size}, which leaves no room in its window of ${formatCount(window)} tokens; ` +
         "shorten the inputs, add the compaction hook or raise contextWindow.",
     );
 
   async function complete(request: ModelRequest): Promise<ModelReply> {
     const { messages, signal, onText } = request;
     const chars = charsIn(messages);
-    if (chars > window * MOST_CHARS_PER_TOKEN) throw overflow(`${counted(chars)} characters`);
+    if (chars > window * MAX_CHARS_PER_TOKEN) throw overflow(`${formatCount(chars)} characters`);
     const history = historyOf(request);
     const promptIds = Object.freeze(history.promptFor(request, format));
     const room = window - promptIds.length - SPARE_TOKENS;
-    if (room < 1) throw overflow(`${counted(promptIds.length)} tokens`);
+    if (room < 1) throw overflow(`${formatCount(promptIds.length)} tokens`);
 
     const ceiling = options.maxOutputTokens ?? sampler.usualOutputTokens;
     const maxTokens = Math.min(room, ceiling, request.maxOutputTokens ?? Infinity);

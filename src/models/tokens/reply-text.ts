@@ -1,7 +1,7 @@
 import type { ReasoningTags } from "./options.js";
 import { decodeOnward, type Vocabulary } from "./vocabulary.js";
 
-const USUAL_TAGS: readonly ReasoningTags[] = [
+const DEFAULT_TAGS: readonly ReasoningTags[] = [
   ["<think>", "</think>"],
   ["[THINK]", "[/THINK]"],
   ["<|channel>thought", "<channel|>"],
@@ -24,7 +24,7 @@ export class ReplyText {
 
   constructor(vocabulary: Vocabulary, promptIds: readonly number[], tags: ReasoningTags | undefined) {
     this.#vocabulary = vocabulary;
-    this.#tags = tags ? [tags] : USUAL_TAGS;
+    this.#tags = tags ? [tags] : DEFAULT_TAGS;
     const tail = vocabulary.decode(promptIds.slice(-TAIL_IDS)).trimEnd();
     this.#opened = this.#tags.find(([open]) => tail.endsWith(open))?.[0] ?? "";
     this.#promptEnd = this.#recent = promptIds.slice(-1);

@@ -1,6 +1,6 @@
 import type { ReplyTokens } from "../../core/model.js";
 import { ContextOverflowError, ModelError, ServerError } from "../../values/errors.js";
-import { counted } from "../../values/text.js";
+import { formatCount } from "../../values/text.js";
 import { BrokenReply } from "../failure.js";
 import { type Completer, completer, type Sampled, type SampleRequest } from "./completion.js";
 import type { ServedModelOptions } from "./served-model.js";
@@ -60,7 +60,7 @@ function checked(reply: Generated, { promptIds }: SampleRequest, server: Server,
   if (finish === undefined) throw server.failure(new BrokenReply());
   if (finish === "abort") throw new ServerError(`${id} aborted the reply, as it does when it is paused; try again.`);
   if (promptTokens < promptIds.length) {
-    const cut = `${counted(promptIds.length)} tokens to ${counted(promptTokens)}`;
+    const cut = `${formatCount(promptIds.length)} tokens to ${formatCount(promptTokens)}`;
     throw new ContextOverflowError(`${id} cut the prompt from ${cut}; set contextWindow to what the server can take.`);
   }
   const whole = ids.length === outputTokens && logprobs.length === ids.length && (ids.length > 0 || reply.text === "");

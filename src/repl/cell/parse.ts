@@ -1,9 +1,9 @@
 import { type Options, type Program, parse } from "acorn";
 import { simple } from "acorn-walk";
 import { lazyImport } from "../../values/lazy-import.js";
-import { clip, counted } from "../../values/text.js";
+import { clip, formatCount } from "../../values/text.js";
 
-export interface Parsed {
+export interface ParsedCell {
   /** Without types, but with every line where it was. */
   readonly javaScript: string;
   readonly program: Program;
@@ -23,11 +23,11 @@ const OPTIONS: Options = {
 const loadSucrase = lazyImport(() => import("sucrase"));
 
 /** A reply is checked and then run, often with other invokes' replies in between. */
-const recent = new Map<string, Parsed>();
+const recent = new Map<string, ParsedCell>();
 
-export async function parseCell(text: string): Promise<Parsed> {
+export async function parseCell(text: string): Promise<ParsedCell> {
   if (text.length > MAX_CELL_CHARS)
-    throw new SyntaxError(`the code is over ${counted(MAX_CELL_CHARS)} characters long`);
+    throw new SyntaxError(`the code is over ${formatCount(MAX_CELL_CHARS)} characters long`);
   const parsed = recent.get(text) ?? parsePlain(text) ?? (await parseTyped(text));
   recent.set(text, parsed);
   if (recent.size > 32) recent.delete(recent.keys().next().value as string);
@@ -35,7 +35,7 @@ export async function parseCell(text: string): Promise<Parsed> {
 }
 
 /** Spares most cells the type stripper. Not those with `<…>`, since `f<T>(x)` is also two comparisons. */
-function parsePlain(text: string): Parsed | undefined {
+function parsePlain(text: string): ParsedCell | undefined {
   if (text.includes("<") && /(?<!=)>\s*[(`]/.test(text)) return undefined;
   try {
     return { javaScript: text, program: parse(text, OPTIONS) };
@@ -44,7 +44,7 @@ function parsePlain(text: string): Parsed | undefined {
   }
 }
 
-async function parseTyped(text: string): Promise<Parsed> {
+async function parseTyped(text: string): Promise<ParsedCell> {
   const { transform } = await loadSucrase();
   try {
     const { code } = transform(text, {

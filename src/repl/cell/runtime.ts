@@ -19,7 +19,7 @@ export interface CellRuntime {
 
 export type CompiledCell = (runtime: CellRuntime, variables: object) => Promise<unknown>;
 
-export class Done {
+export class CellCompletion {
   constructor(readonly trailing: unknown) {}
 }
 
@@ -27,7 +27,7 @@ export class Done {
 export function commonRuntime(variables: object, importModule: (specifier: string) => PromiseLike<unknown>) {
   return {
     at: {} as CellRuntime["at"],
-    done: (trailing?: unknown) => new Done(trailing),
+    done: (trailing?: unknown) => new CellCompletion(trailing),
     named: <T extends object>(fn: T, name: string) => Object.defineProperty(fn, "name", { value: name }),
     async load(specifier: string, wanted?: unknown) {
       const module = (await importModule(String(specifier))) as object;

@@ -1,6 +1,6 @@
 import { types } from "node:util";
 import type { CellResult } from "../../core/repl.js";
-import { ownValue } from "../../values/glimpse.js";
+import { ownValue } from "../../values/inspect-short.js";
 import { isObject } from "../../values/kinds.js";
 import { queueMicrotask } from "../../values/real-time.js";
 import { printNote } from "../outcome.js";

@@ -1,6 +1,6 @@
 import { types } from "node:util";
-import { breathe } from "../../core/breathe.js";
 import { markError } from "../../core/mark-error.js";
+import { yieldIfBusy } from "../../core/yield-if-busy.js";
 import { markAgentMade } from "../../values/agent-code.js";
 import { isThenable } from "../../values/kinds.js";
 import { type CallSite, callSiteOf } from "../call-site.js";
@@ -224,7 +224,7 @@ export function nativeRuntime(parts: RuntimeParts): NativeRuntime {
       const task = tasks.current();
       const foreign = isThenable(value) && !isAgentPromise(value);
       const promise = foreign ? hostCode(() => Promise.resolve(value)) : Promise.resolve(value);
-      const pause = breathe();
+      const pause = yieldIfBusy();
       const awaited = pause ? promise.finally(() => pause) : promise;
       if (pause) tasks.watch(task, pause);
       const result = tasks.isTurn(task) ? awaited : orStopped(task, awaited);

@@ -3,7 +3,7 @@ import type { Caller, CellResult, ReplSession, ReplStart } from "../../core/repl
 import { functionText, originOf } from "../../values/agent-code.js";
 import { CallbackGuard } from "../callbacks.js";
 import { type Cell, compileCell } from "../cell/compile.js";
-import { type CompiledCell, Done } from "../cell/runtime.js";
+import { CellCompletion, type CompiledCell } from "../cell/runtime.js";
 import { CellLog } from "../cell/trace.js";
 import { OpenIterators } from "../iterators/open-iterators.js";
 import { asError, printNote, strayNote } from "../outcome.js";
@@ -70,7 +70,7 @@ export function openSession(settings: ReplSettings, start: ReplStart): ReplSessi
       switchTo(undefined);
       const result = await running;
       tasks.resume(task);
-      if (!(result instanceof Done)) return { kind: "return", value: guard.unwrap(result) };
+      if (!(result instanceof CellCompletion)) return { kind: "return", value: guard.unwrap(result) };
       if (result.trailing !== undefined) {
         define(variables, "_", result.trailing);
         show("log", [result.trailing]);

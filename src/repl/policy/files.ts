@@ -14,7 +14,7 @@ import {
 import { basename, dirname, isAbsolute, join, sep } from "node:path";
 import type { Caller, FileAccess } from "../../core/repl.js";
 import { PolicyError } from "../../values/errors.js";
-import { clip, counted } from "../../values/text.js";
+import { clip, formatCount } from "../../values/text.js";
 import type { ReplSettings } from "../settings.js";
 import { refusal, withSlashes } from "./allow-list.js";
 
@@ -133,7 +133,7 @@ export function fileApi(user: FileUser) {
   const bytesIn = (real: string, path: unknown) => {
     const { size } = statSync(real);
     if (size > MAX_FILE_BYTES) {
-      throw new PolicyError(`${path} is larger than the limit of ${counted(MAX_FILE_BYTES)} bytes.`);
+      throw new PolicyError(`${path} is larger than the limit of ${formatCount(MAX_FILE_BYTES)} bytes.`);
     }
     // Its text, and two copies of that on the way to the code.
     user.currentCaller().checkMemory?.(3 * size);

@@ -1,6 +1,6 @@
 import { isDeepStrictEqual, types } from "node:util";
 import { findProperty } from "../../values/kinds.js";
-import { assign } from "../sandbox/membrane/reach.js";
+import { assign } from "../membrane/reach.js";
 import type { Operations, Scene } from "./scene.js";
 import { Copied, NOTHING, Written } from "./to-python.js";
 

@@ -1,4 +1,4 @@
-import { functionText, markAgentMade, registerStandIn } from "../../values/agent-code.js";
+import { functionText, markAgentMade, registerFunctionProxy } from "../../values/agent-code.js";
 import { describe, descriptionOf } from "../../values/describe.js";
 import { decodeWith, define, rebuildError, type Wire } from "../wire.js";
 import type { StandIns } from "./stand-ins.js";
@@ -25,7 +25,7 @@ function withThis(method: Callable, self: unknown): Callable {
   const text = functionText(method);
   if (/^class\b/.test(text) || !/\b(this|super)\b|\[native code\]/.test(text)) return method;
   const bound = new Proxy(method, { apply: (_, __, args) => Reflect.apply(method, self, args) });
-  registerStandIn(
+  registerFunctionProxy(
     bound,
     () => text,
     () => true,

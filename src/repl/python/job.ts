@@ -1,6 +1,6 @@
-import { breathe } from "../../core/breathe.js";
 import { markError } from "../../core/mark-error.js";
 import type { Caller, CellResult } from "../../core/repl.js";
+import { yieldIfBusy } from "../../core/yield-if-busy.js";
 import { queueMicrotask } from "../../values/real-time.js";
 import { beginWait } from "../chance.js";
 import { asError, printNote, strayNote } from "../outcome.js";
@@ -89,7 +89,7 @@ export class Job implements TaskOwner {
     if (this.#scheduled || this.task.ended) return;
     this.#scheduled = true;
     this.task.wake();
-    Promise.resolve(breathe()).then(() => {
+    Promise.resolve(yieldIfBusy()).then(() => {
       this.#scheduled = false;
       const news = this.#news.splice(0).map((item) => new Copied(item));
       if (!this.task.ended) this.#advance("step", [new Copied(news)]);

@@ -1,7 +1,7 @@
 import { type AnyNode, type Function as FunctionNode, parse } from "acorn";
 import { functionText } from "../../values/agent-code.js";
 import { declaredSignature } from "../../values/describe.js";
-import { ownValue } from "../../values/glimpse.js";
+import { ownValue } from "../../values/inspect-short.js";
 import { isPlainObject } from "../../values/kinds.js";
 
 /** A name for each parameter: undefined for a pattern, and `...` for the rest. */

@@ -1,9 +1,9 @@
 import { types } from "node:util";
 import { functionText, isAgentMade } from "../../values/agent-code.js";
-import { glimpse, ownValue } from "../../values/glimpse.js";
 import { handleKind } from "../../values/handles.js";
+import { inspectShort, ownValue } from "../../values/inspect-short.js";
 import { className, isObject, isThenable } from "../../values/kinds.js";
-import { ABSENT, assign, lookUp } from "../sandbox/membrane/reach.js";
+import { ABSENT, assign, lookUp } from "../membrane/reach.js";
 import { readOnly } from "./collections.js";
 import { withKeywords } from "./keywords.js";
 import type { Operations, Scene } from "./scene.js";
@@ -45,11 +45,11 @@ function members(scene: Scene, object: object): string[] {
 
 function show(scene: Scene, object: object): string {
   if (typeof object === "function") return `<function ${scene.refs.names.get(object) ?? object.name}>`;
-  if (isOpaque(object) || types.isRegExp(object) || types.isDate(object)) return glimpse(object);
+  if (isOpaque(object) || types.isRegExp(object) || types.isDate(object)) return inspectShort(object);
   const hides = (key: string) => scene.refs.hides(object, key);
   const keys = Object.keys(object).filter((key) => !key.startsWith("_"));
   const fields = Object.fromEntries(keys.map((key) => [key, ownValue(object, key)]));
-  return `${className(object)} ${glimpse(fields, SHOWN_CHARS, hides)}`;
+  return `${className(object)} ${inspectShort(fields, SHOWN_CHARS, hides)}`;
 }
 
 function isClass(fn: Callable): boolean {

@@ -1,6 +1,6 @@
 import { UsageError } from "../../values/errors.js";
 import { checkKeys } from "../../values/options.js";
-import type { Infer, Schema } from "../../values/shape.js";
+import type { Infer, Schema } from "../../values/schema.js";
 import { apiKeyOf, isNamed } from "../connection.js";
 import { type Batch, type Task, WORKFLOWS } from "../messages.js";
 import { type ConnectOptions, taskQueueOf } from "../options.js";

@@ -1,6 +1,6 @@
+import type { Spending } from "../../hooks/budget/ledger.js";
 import { checkStream } from "../../hooks/checks.js";
-import type { Spending } from "../../hooks/ledger.js";
-import { pathFor } from "../../trace/read.js";
+import { pathFor } from "../../journal/read.js";
 import { CancelledError, ReturnTypeError, UsageError } from "../../values/errors.js";
 import { checkKeys } from "../../values/options.js";
 import { type Client, isNamed, persist } from "../connection.js";

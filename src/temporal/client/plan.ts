@@ -2,12 +2,12 @@ import { randomBytes, randomUUID } from "node:crypto";
 import type { StandardJSONSchemaV1 } from "@standard-schema/spec";
 import type { ModelChoice } from "../../core/model.js";
 import { namedInputs } from "../../core/variables.js";
-import { type Spending, UNITS } from "../../hooks/ledger.js";
+import { type Spending, UNITS } from "../../hooks/budget/ledger.js";
 import { messageOf, UsageError } from "../../values/errors.js";
 import { isObject, isPlainObject } from "../../values/kinds.js";
 import { checkKeys, checkNumber } from "../../values/options.js";
-import { type Schema, type Shape, toShape } from "../../values/shape.js";
-import { counted } from "../../values/text.js";
+import { type CompiledSchema, compileSchema, type Schema } from "../../values/schema.js";
+import { formatCount } from "../../values/text.js";
 import type { JobFacts } from "../messages.js";
 import { CLIENT_NAMES, Named, pack, Stuck } from "../travel.js";
 import { packReturns, packVariables, type Work } from "../work.js";
@@ -75,8 +75,8 @@ function limitsIn(budget: Partial<Spending>): Partial<Spending> {
 const isStandard = (returns: unknown): returns is StandardJSONSchemaV1 => isObject(returns) && "~standard" in returns;
 
 /** What the client has to apply itself, since only an outline of it can travel. */
-export const shapeHere = async (returns: unknown): Promise<Shape | undefined> =>
-  isStandard(returns) ? toShape(returns, { name: "returns" }) : undefined;
+export const shapeHere = async (returns: unknown): Promise<CompiledSchema | undefined> =>
+  isStandard(returns) ? compileSchema(returns, { name: "returns" }) : undefined;
 
 function outlineOf(returns: unknown): unknown {
   if (!isStandard(returns)) return returns;
@@ -98,7 +98,8 @@ interface Order {
 
 /** Packs everything that a job is given, so that whatever cannot travel is refused before anything is sent. */
 export async function worksOf({ items, pathOf, options, secrets }: Order): Promise<Work<string>[]> {
-  if (items.length > MOST.items) throw new UsageError(`A batch holds at most ${counted(MOST.items)} items; split it.`);
+  if (items.length > MOST.items)
+    throw new UsageError(`A batch holds at most ${formatCount(MOST.items)} items; split it.`);
   const packed = new Map<unknown, string>();
   let chars = 0;
   const texts: [path: string, text: string][] = [];
@@ -136,7 +137,7 @@ export async function worksOf({ items, pathOf, options, secrets }: Order): Promi
       return { ...common, inputs };
     });
     screen(texts, await secrets());
-    if (returns !== undefined && !(returns instanceof Named)) await toShape(returns, { name: "returns" });
+    if (returns !== undefined && !(returns instanceof Named)) await compileSchema(returns, { name: "returns" });
     return works;
   } catch (error) {
     if (!(error instanceof Stuck)) throw error;

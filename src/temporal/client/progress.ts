@@ -1,8 +1,8 @@
 import { setTimeout as sleep } from "node:timers/promises";
-import { showLive } from "../../hooks/live-area.js";
-import { isTerminal, type TextStream } from "../../hooks/terminal-text.js";
-import { dollars, plural } from "../../hooks/wording.js";
-import { counted } from "../../values/text.js";
+import { dollars, plural } from "../../hooks/format.js";
+import { showLive } from "../../hooks/observers/live-area.js";
+import { isTerminal, type TextStream } from "../../values/terminal-text.js";
+import { formatCount } from "../../values/text.js";
 import type { JobStatus } from "./types.js";
 
 const EVERY_MS = { terminal: 500, log: 5_000 };
@@ -14,11 +14,11 @@ function lineFor({ running, done, failed, total, spent }: JobStatus): string {
   const head =
     total === undefined
       ? `${plural(done + failed, "sub-invoke")} ended`
-      : `${"█".repeat(filled)}${"░".repeat(BAR_CHARS - filled)} ${counted(done + failed)}/${counted(total)}`;
+      : `${"█".repeat(filled)}${"░".repeat(BAR_CHARS - filled)} ${formatCount(done + failed)}/${formatCount(total)}`;
   const parts = [
     head,
-    failed > 0 && `${counted(failed)} failed`,
-    running > 0 && `${counted(running)} running`,
+    failed > 0 && `${formatCount(failed)} failed`,
+    running > 0 && `${formatCount(running)} running`,
     spent && plural(spent.calls, "call"),
     spent && spent.usd > 0 && dollars(spent.usd),
   ];

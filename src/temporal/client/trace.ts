@@ -3,11 +3,11 @@ import { createWriteStream } from "node:fs";
 import { mkdir, rename, rm } from "node:fs/promises";
 import { dirname } from "node:path";
 import { pipeline } from "node:stream/promises";
-import { JournalError } from "../../trace/errors.js";
-import { HEADER } from "../../trace/journal/header.js";
-import type { Line } from "../../trace/journal/lines.js";
-import { load } from "../../trace/journal/load.js";
-import type { Trace, TraceInvoke } from "../../trace/trace.js";
+import { JournalError } from "../../journal/errors.js";
+import { HEADER } from "../../journal/storage/header.js";
+import type { JournalLine } from "../../journal/storage/lines.js";
+import { loadJournal } from "../../journal/storage/load.js";
+import type { Trace, TraceInvoke } from "../../journal/trace.js";
 import { messageOf } from "../../values/errors.js";
 import { type Client, isNamed } from "../connection.js";
 import type { Log, Outcome, Place } from "../messages.js";
@@ -20,7 +20,7 @@ interface Part {
   /** Known if it has ended. */
   ended?: { readonly log: Log; readonly outcome: Outcome };
   /** What its first invoke has in the tree that it did not have on its worker. */
-  readonly joint: Partial<Line<"invoke">>;
+  readonly joint: Partial<JournalLine<"invoke">>;
 }
 
 /** The journals of all the job's workflows as one, each invoke under the turn that started it. */
@@ -36,9 +36,9 @@ async function* linesOf(client: Client, jobId: string): AsyncGenerator<string> {
     for (const entry of entries) {
       if ("lines" in entry) for (const line of (await reader.open(entry.lines)).split("\n")) own.push(line);
     }
-    const root = (await load(`of ${part.workflowId}`, own))?.trace().roots[0];
+    const root = (await loadJournal(`of ${part.workflowId}`, own))?.trace().roots[0];
     for (const text of own.slice(1)) {
-      const line: Line = JSON.parse(text);
+      const line: JournalLine = JSON.parse(text);
       if (line.type === "invoke" && line.id === root?.id) yield JSON.stringify({ ...line, ...part.joint });
       else if (!shared.has(text)) yield text;
       if (line.type === "system") shared.add(text);
@@ -82,13 +82,13 @@ function jointBelow(root: TraceInvoke, place: Place): Part["joint"] {
 }
 
 /** For an invoke that was stopped while no worker had it. */
-function endOf({ id, start = 0, turns }: TraceInvoke, { error }: Outcome): Line<"end"> {
+function endOf({ id, start = 0, turns }: TraceInvoke, { error }: Outcome): JournalLine<"end"> {
   const outcome = error?.name === "CancelledError" ? "cancelled" : "failed";
   return { type: "end", invoke: id, time: turns.at(-1)?.codeStart ?? start, outcome, error };
 }
 
 export async function traceOfJob(client: Client, jobId: string): Promise<Trace> {
-  const state = await load(`of ${jobId}`, linesOf(client, jobId));
+  const state = await loadJournal(`of ${jobId}`, linesOf(client, jobId));
   return state?.trace() as Trace;
 }
 

@@ -1,6 +1,6 @@
-import type { Spending } from "../../hooks/ledger.js";
-import type { TextStream } from "../../hooks/terminal-text.js";
-import type { Trace } from "../../trace/trace.js";
+import type { Spending } from "../../hooks/budget/ledger.js";
+import type { Trace } from "../../journal/trace.js";
+import type { TextStream } from "../../values/terminal-text.js";
 
 /** An invoke or a batch that runs on the workers. */
 export interface Job<Result> {

@@ -1,12 +1,12 @@
 import { withOptions } from "../../core/context.js";
-import type { Defaults, Spread } from "../../core/frame.js";
+import type { Defaults, RemoteDispatcher } from "../../core/frame.js";
 import type { Hook } from "../../core/hook.js";
 import { startInvoke } from "../../core/invoke.js";
 import type { ModelChoice } from "../../core/model.js";
-import { recursionLimit } from "../../hooks/recursion-limit.js";
+import { recursionLimit } from "../../hooks/limits/recursion-limit.js";
 import { resolveModel } from "../../models/resolve.js";
 import { codeOnly } from "../../protocol/code-only.js";
-import { sandboxRepl } from "../../repl/sandbox/repl.js";
+import { sandboxRepl } from "../../repl/sandbox-repl.js";
 import { FatalError, messageOf, ReturnTypeError, toError } from "../../values/errors.js";
 import type { Outcome, Task } from "../messages.js";
 import { failure } from "../outcomes.js";
@@ -19,7 +19,7 @@ import { travellingResults } from "./results.js";
 
 const usual = { resolveModel, repl: sandboxRepl(), protocol: codeOnly() };
 
-export const defaultsWith = (spread: Spread): Defaults => ({ ...usual, spread });
+export const defaultsWith = (spread: RemoteDispatcher): Defaults => ({ ...usual, spread });
 
 interface Setting {
   readonly task: Task;

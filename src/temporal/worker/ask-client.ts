@@ -1,6 +1,6 @@
 import { currentContext } from "../../core/context.js";
 import type { Defaults } from "../../core/frame.js";
-import type { ApprovalRequest } from "../../hooks/approval.js";
+import type { ApprovalRequest } from "../../hooks/validation/approval.js";
 import { UsageError } from "../../values/errors.js";
 
 type Asker = (request: ApprovalRequest) => Promise<boolean | string>;

@@ -1,9 +1,9 @@
 import type { Frame } from "../../core/frame.js";
 import { fingerprint } from "../../core/identity.js";
 import type { InvokeOptions } from "../../core/options.js";
-import { builtInBehind } from "../../values/agent-code.js";
+import { realBuiltIn } from "../../values/agent-code.js";
 import { isPlainObject } from "../../values/kinds.js";
-import { BUILT_INS } from "../../values/shape/constructors.js";
+import { BUILT_INS } from "../../values/schema/constructors.js";
 import type { Place, Task } from "../messages.js";
 import type { Sender } from "../parcels.js";
 import { pack, Stuck } from "../travel.js";
@@ -54,7 +54,7 @@ function resultOf({ result, fatal }: ChildEnd, { root }: Frame): unknown {
 }
 
 /** Hooks, a REPL or the like that were added on the way down exist only in this process. */
-function isLikeItsRoot({ settings, skipped, agency, root }: Frame): boolean {
+function isLikeItsRoot({ settings, skipped, initiator: agency, root }: Frame): boolean {
   const usual = root.settings;
   return (
     skipped.length === 0 &&
@@ -74,7 +74,7 @@ function canTravel(returns: unknown): boolean {
 
 function workOf(provisions: Provisions, { settings }: Frame, inputs: object, options: InvokeOptions) {
   const { names, options: given } = provisions;
-  const returns = builtInBehind(options.returns);
+  const returns = realBuiltIn(options.returns);
   if (!canTravel(returns)) return undefined;
   const packer = (value: unknown, path: string) => pack(value, path, names);
   const everywhere = ([name, value]: [string, unknown]) => name in given.scope && Object.is(given.scope[name], value);

@@ -11,13 +11,13 @@ export interface ChildEnd {
 type Settlement = Answer | ChildEnd;
 
 interface Errand {
-  readonly kind: keyof typeof MOST_OUT;
+  readonly kind: keyof typeof MAX_OUT;
   /** Called only if the workflow does not have the errand yet. */
   request(): Request;
 }
 
 /** Temporal allows a workflow 2,000 running children, and the questions must fit in one payload. */
-const MOST_OUT = { child: 200, question: 100 };
+const MAX_OUT = { child: 200, question: 100 };
 
 interface Waiter {
   readonly kind: Errand["kind"];
@@ -144,7 +144,7 @@ export class Errands {
 
   #advance(kind: Errand["kind"]): void {
     for (const [id, request] of this.#queued[kind]) {
-      if (this.#out[kind].size >= MOST_OUT[kind]) break;
+      if (this.#out[kind].size >= MAX_OUT[kind]) break;
       if (this.#isHeld(request)) continue;
       this.#queued[kind].delete(id);
       this.#out[kind].add(id);

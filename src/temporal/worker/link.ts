@@ -1,7 +1,7 @@
-import type { OnDivergence } from "../../trace/hook/follower.js";
-import { journalHook } from "../../trace/hook/hook.js";
-import { type Session, writingSession } from "../../trace/hook/session.js";
-import type { Writer } from "../../trace/hook/writer.js";
+import type { OnDivergence } from "../../journal/replay/cursor.js";
+import { journalHook } from "../../journal/replay/hook.js";
+import { type JournalSession, writingSession } from "../../journal/replay/session.js";
+import type { JournalWriter } from "../../journal/replay/writer.js";
 import { type Client, persist } from "../connection.js";
 import { fitting, type Listen, type Post, type Reply, type Request } from "../messages.js";
 import type { Sender } from "../parcels.js";
@@ -33,7 +33,7 @@ export class Link {
   #next: Promise<void> | undefined;
   #closed = false;
   #handingOver = false;
-  #writer: Writer | undefined;
+  #writer: JournalWriter | undefined;
 
   constructor(private readonly setting: Setting) {}
 
@@ -48,7 +48,7 @@ export class Link {
     };
     const rules = { name: `the journal ${name}`, onDivergence, resuming: true, liveTools: false };
     const { enter, leave } = writingSession({ name, open: async () => opened }, rules);
-    const session: Session = {
+    const session: JournalSession = {
       leave,
       enter: async () => {
         const sources = await enter();

@@ -1,10 +1,10 @@
 import { adoptTools } from "../../core/given-tools.js";
 import { checkOptions, type Options } from "../../core/options.js";
-import type { OnDivergence } from "../../trace/hook/follower.js";
+import type { OnDivergence } from "../../journal/replay/cursor.js";
 import { UsageError } from "../../values/errors.js";
 import { isObject, isPlainObject } from "../../values/kinds.js";
 import { checkKeys } from "../../values/options.js";
-import { heldMembers, type Member } from "../../values/own-members.js";
+import { type OwnMember, ownMembers } from "../../values/own-members.js";
 import { FINDABLE } from "../secrets.js";
 import type { Names } from "../travel.js";
 
@@ -23,7 +23,7 @@ export interface WorkerModule extends Omit<Options, "signal"> {
 
 export interface Provisions {
   readonly options: Options & { readonly scope: Readonly<Record<string, unknown>> };
-  readonly named: readonly Member[];
+  readonly named: readonly OwnMember[];
   readonly names: Names;
   readonly secrets: readonly string[];
   readonly onDivergence: OnDivergence;
@@ -78,14 +78,16 @@ export function readModule(given: unknown): Provisions {
 }
 
 /** Agent code may pass on one tool of a set, such as `shop.refund`. */
-function withMembers(top: readonly Member[]): Member[] {
-  const below = (level: readonly Member[], nested: boolean) =>
-    level.flatMap(([path, value]) => heldMembers(value, nested).map(([key, held]): Member => [`${path}.${key}`, held]));
+function withMembers(top: readonly OwnMember[]): OwnMember[] {
+  const below = (level: readonly OwnMember[], nested: boolean) =>
+    level.flatMap(([path, value]) =>
+      ownMembers(value, nested).map(([key, held]): OwnMember => [`${path}.${key}`, held]),
+    );
   const second = below(top, false);
   return [...top, ...second, ...below(second, true)];
 }
 
-function namesOf(named: readonly Member[]): Names {
+function namesOf(named: readonly OwnMember[]): Names {
   const values = new Map(named.toReversed());
   const names = new Map(
     named.toReversed().flatMap(([name, value]) => (isObject(value) ? [[value, name] as const] : [])),

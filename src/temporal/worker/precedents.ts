@@ -1,4 +1,4 @@
-import type { Line } from "../../trace/journal/lines.js";
+import type { JournalLine } from "../../journal/storage/lines.js";
 import type { Entry, Place } from "../messages.js";
 
 /** The same for all children of one turn of one invoke. */
@@ -40,7 +40,7 @@ export class Precedents {
     this.hasChildren = true;
   }
 
-  #readLine(line: Line): void {
+  #readLine(line: JournalLine): void {
     if (line.type === "invoke" && line.parent) this.hasChildren = true;
     if (line.type !== "fork" || line.settled !== undefined) return;
     // The replies that started these were discarded, so they stand for nothing that the new code asks for.

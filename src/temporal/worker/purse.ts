@@ -1,16 +1,16 @@
 import { randomUUID } from "node:crypto";
 import { setTimeout as sleep } from "node:timers/promises";
 import type { Hook, HookEvent } from "../../core/hook.js";
-import { assumedUse, type Demand, demandOf, MIN_OUTPUT_TOKENS } from "../../hooks/demand.js";
-import type { Settlement } from "../../hooks/gate.js";
-import { Ledger, type Spending, UNITS } from "../../hooks/ledger.js";
-import { ReplyCeilings } from "../../hooks/reply-ceilings.js";
+import type { CallOutcome } from "../../hooks/budget/gate.js";
+import { Ledger, type Spending, UNITS } from "../../hooks/budget/ledger.js";
+import { ReplyCeilings } from "../../hooks/budget/reply-ceilings.js";
+import { assumedUsage, MIN_OUTPUT_TOKENS, type UsageBound, usageBoundOf } from "../../hooks/budget/usage-bound.js";
 import { FatalError } from "../../values/errors.js";
 import { type Client, isNamed, isRunning, persist, reasonOf } from "../connection.js";
 import { budgetIdOf, type Exchange, type Grants, type JobFacts } from "../messages.js";
 
 const NOTHING: Spending = { usd: 0, calls: 0, tokens: 0 };
-const MOST_CLAIMS = 200;
+const MAX_CLAIMS = 200;
 /** The calls of other workers are out of sight, so each call leaves room for a batch of the default width. */
 const MIN_CALLERS = 20;
 const ASK_AGAIN_MS = { soonest: 50, rarest: 1_000 };
@@ -64,8 +64,8 @@ export class Purse {
         const callers = Math.max(this.#claims.size + this.#inFlight.size + 1, MIN_CALLERS);
         let demand = this.#ceilings.demand(new Ledger(this.#limits, this.#spent), call, callers);
         // Why a call was cancelled says nothing of what the provider did with it.
-        const used = (end: Settlement) =>
-          this.#chargeFor(assumedUse(demand), signal.aborted ? { ...end, error: undefined } : end);
+        const used = (end: CallOutcome) =>
+          this.#chargeFor(assumedUsage(demand), signal.aborted ? { ...end, error: undefined } : end);
         onBooking(settled.then((end) => this.#charge(id, used(end))));
         const ofRoot = depth === 1 && !side;
         const shortest = { ...demand, outputTokens: Math.min(demand.outputTokens, MIN_OUTPUT_TOKENS) };
@@ -89,10 +89,10 @@ export class Purse {
 
   #coversSystemPrompt(spent: Spending, { model, messages }: Pick<HookEvent<"querySend">, "model" | "messages">) {
     const system = messages.filter(({ role }) => role === "system");
-    return new Ledger(this.#limits, spent).hasRoomFor(1, demandOf(model, system));
+    return new Ledger(this.#limits, spent).hasRoomFor(1, usageBoundOf(model, system));
   }
 
-  #chargeFor(demand: Demand, settlement: Settlement): Spending {
+  #chargeFor(demand: UsageBound, settlement: CallOutcome): Spending {
     const scratch = new Ledger(this.#limits, NOTHING);
     scratch.carry(demand, settlement);
     const { spent } = scratch;
@@ -136,7 +136,7 @@ export class Purse {
   }
 
   async #exchange(): Promise<boolean> {
-    const claims = [...this.#claims].slice(0, MOST_CLAIMS).map(([id, { most, least }]) => [id, most, least] as const);
+    const claims = [...this.#claims].slice(0, MAX_CLAIMS).map(([id, { most, least }]) => [id, most, least] as const);
     const exchange: Exchange = { claims, inFlight: [...this.#inFlight], charges: [...this.#charges] };
     const waiting = this.#onBooked;
     this.#onBooked = [];

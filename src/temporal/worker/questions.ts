@@ -1,6 +1,6 @@
 import { fingerprint } from "../../core/identity.js";
-import type { ApprovalRequest } from "../../hooks/approval.js";
-import { glimpse } from "../../values/glimpse.js";
+import type { ApprovalRequest } from "../../hooks/validation/approval.js";
+import { inspectShort } from "../../values/inspect-short.js";
 import { clip } from "../../values/text.js";
 import type { Answer } from "../messages.js";
 import type { Sender } from "../parcels.js";
@@ -30,7 +30,7 @@ export function questioner({ errands, sender, veil }: Setting) {
   return ({ name, argument, callId, signal }: ApprovalRequest): Promise<Answer> => {
     // With the argument, so that no answer outlives a hook's editing that in another way.
     const id = fingerprint([callId, name, argument]).slice(0, 20);
-    const preview = () => veil.hide(glimpse(argument, PREVIEW_CHARS));
+    const preview = () => veil.hide(inspectShort(argument, PREVIEW_CHARS));
     const request = () => ({ ask: { id, name: clip(name, 200), preview: preview(), argument: whole(argument) } });
     const onCancel = (stop: (reason: Error) => void) => {
       const listener = () => stop(signal.reason);

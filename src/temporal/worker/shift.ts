@@ -1,5 +1,5 @@
 import { setMaxListeners } from "node:events";
-import { DivergenceError } from "../../trace/errors.js";
+import { DivergenceError } from "../../journal/errors.js";
 import { JazError, toError } from "../../values/errors.js";
 import { type Client, persist } from "../connection.js";
 import type { News, Outcome, Parcel, Place, Shift, ShiftEnd } from "../messages.js";
@@ -22,7 +22,7 @@ import { Stillness } from "./stillness.js";
 
 const TICK_MS = 250;
 /** For a run that differs from its precedents and is never still, as with an interval timer. */
-const MOST_HELD_MS = 600_000;
+const MAX_HELD_MS = 600_000;
 
 /** What the shifts of one worker share. */
 export interface Workplace {
@@ -207,7 +207,7 @@ export class ShiftRun {
     this.#heldMs = held ? this.#heldMs + TICK_MS : 0;
     if (!held && still) this.#sleepIfDue();
     if (!held) return;
-    const overdue = this.#heldMs > MOST_HELD_MS;
+    const overdue = this.#heldMs > MAX_HELD_MS;
     const stuck = overdue || (still && this.#stillness.hasLasted("usual"));
     if (this.place.provisions.onDivergence === "throw") {
       if (stuck) this.#diverge(held);

@@ -1,4 +1,4 @@
-import type { Spending } from "../../hooks/ledger.js";
+import type { Spending } from "../../hooks/budget/ledger.js";
 import type { Exchange, Grants } from "../messages.js";
 
 interface Hold {
@@ -16,7 +16,7 @@ export interface Books {
 
 const UNITS = ["usd", "calls", "tokens"] as const;
 /** A worker that was only slow can still correct this many lapsed holds. */
-const MOST_LAPSED = 1_000;
+const MAX_LAPSED = 1_000;
 
 const each = (amount: (unit: keyof Spending) => number): Spending => ({
   usd: amount("usd"),
@@ -55,7 +55,7 @@ export class Accounts {
     for (const [id, used] of charges) this.#charge(id, used);
     for (const id of [...inFlight, ...claims.map(([id]) => id)]) Object.assign(this.#holds.get(id) ?? {}, { until });
     const lapsed = [...this.#holds].filter(([, hold]) => hold.until <= now);
-    for (const [id, { most }] of lapsed.slice(0, -MOST_LAPSED)) this.#charge(id, most);
+    for (const [id, { most }] of lapsed.slice(0, -MAX_LAPSED)) this.#charge(id, most);
 
     const spent = this.spentAt(now);
     const left = (unit: keyof Spending, taken: Spending) => (this.terms.limits[unit] ?? Infinity) - taken[unit];

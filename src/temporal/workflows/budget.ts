@@ -1,5 +1,5 @@
 import { condition, continueAsNew, workflowInfo } from "@temporalio/workflow";
-import type { Spending } from "../../hooks/ledger.js";
+import type { Spending } from "../../hooks/budget/ledger.js";
 import type { Exchange, JobFacts } from "../messages.js";
 import { Accounts, type Books } from "./accounts.js";
 import { onQuery, onSignal, onUpdate } from "./handlers.js";

@@ -4,7 +4,7 @@ import type { Ask, Ending, Outcome, Shift, ShiftEnd, Task } from "../messages.js
 import { Desk } from "./desk.js";
 import { type Carried, Family } from "./family.js";
 
-const MOST_LOSSES = 8;
+const MAX_LOSSES = 8;
 
 interface Resumed {
   readonly asks: readonly Ask[];
@@ -46,7 +46,7 @@ async function runShifts(task: Task, { family, desk, asleep }: { family: Family;
     desk.nextEpoch();
     if (end instanceof Error) {
       const reason = (end.cause as Error | undefined)?.message ?? end.message;
-      if (losses >= MOST_LOSSES)
+      if (losses >= MAX_LOSSES)
         return clusterFailure(`${losses} workers in a row got no further with this invoke: ${reason}`);
       heard = -1;
       await condition(() => family.cancelled, 100 * 2 ** losses);

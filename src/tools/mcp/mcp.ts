@@ -2,8 +2,8 @@ import { setMaxListeners } from "node:events";
 import type { Tool as Listed } from "@modelcontextprotocol/client";
 import { defineTool, type Tool } from "../../core/tool.js";
 import { CancelledError, messageOf, UsageError } from "../../values/errors.js";
-import { foreignShape, foreignType } from "../../values/foreign-schema.js";
-import { checkKeys, checkNumber, LONGEST_TIMER_MS } from "../../values/options.js";
+import { compileForeignSchema, foreignType } from "../../values/foreign-schema.js";
+import { checkKeys, checkNumber, MAX_TIMER_MS } from "../../values/options.js";
 import { type McpConfig, readConfig, type ServerSpec } from "./config.js";
 import { type Connection, connect } from "./connection.js";
 import { resultValue } from "./result.js";
@@ -40,9 +40,9 @@ export async function mcp<Name extends string = string>(
 
 export async function startServers(specs: readonly ServerSpec[], options: McpOptions = {}): Promise<McpServers> {
   checkKeys("mcp", options, ["startTimeoutMs", "timeoutMs", "signal"]);
-  const { startTimeoutMs = 60_000, timeoutMs = LONGEST_TIMER_MS, signal } = options;
+  const { startTimeoutMs = 60_000, timeoutMs = MAX_TIMER_MS, signal } = options;
   for (const [name, value] of Object.entries({ startTimeoutMs, timeoutMs })) {
-    checkNumber(`mcp's ${name}`, value, { min: 1, max: LONGEST_TIMER_MS });
+    checkNumber(`mcp's ${name}`, value, { min: 1, max: MAX_TIMER_MS });
   }
   if (signal !== undefined && !(signal instanceof AbortSignal)) throw new UsageError("signal must be an AbortSignal.");
 
@@ -91,7 +91,7 @@ function toolFor(name: string, listed: Listed, connection: Connection): McpTool 
     name,
     description: description ?? title ?? "",
     idempotent: annotations?.readOnlyHint === true || annotations?.idempotentHint === true,
-    shape: () => foreignShape(inputSchema),
+    shape: () => compileForeignSchema(inputSchema),
     signature: async (shape) => `(argument: ${shape?.type}): Promise<${await foreignType(outputSchema)}>`,
     run: async (argument, { signal }) =>
       resultValue(name, await connection.call(listed, argument as Record<string, unknown>, signal)),

@@ -1,7 +1,7 @@
 import { type ChildProcess, spawn } from "node:child_process";
 import { constants } from "node:os";
 import type { Readable } from "node:stream";
-import { counted, sliceText } from "../../values/text.js";
+import { formatCount, sliceText } from "../../values/text.js";
 import { ToolError } from "../errors.js";
 
 export interface BashResult {
@@ -74,7 +74,7 @@ function checkCommand(command: string): void {
   if (process.platform === "win32") throw new ToolError("bash needs process groups; on Windows, run under WSL.");
   if (command.includes("\0")) throw new ToolError("A command cannot hold a NUL character.");
   if (Buffer.byteLength(command) > MAX_COMMAND_BYTES) {
-    throw new ToolError(`A command may have ${counted(MAX_COMMAND_BYTES)} bytes; write it to a file and run that.`);
+    throw new ToolError(`A command may have ${formatCount(MAX_COMMAND_BYTES)} bytes; write it to a file and run that.`);
   }
 }
 
@@ -120,6 +120,6 @@ function collect(stream: Readable | null, limit: number): () => string {
   return () => {
     if (total <= limit) return head + tail;
     const [start, end] = [sliceText(head, 0), sliceText(tail, -tailRoom)];
-    return `${start}\n[${counted(total - start.length - end.length)} characters cut]\n${end}`;
+    return `${start}\n[${formatCount(total - start.length - end.length)} characters cut]\n${end}`;
   };
 }

@@ -1,4 +1,4 @@
-import { counted } from "../../values/text.js";
+import { formatCount } from "../../values/text.js";
 import { ToolError } from "../errors.js";
 
 interface Edit {
@@ -25,7 +25,7 @@ export function replaceIn(text: string, edit: Edit): { text: string; count: numb
   const between = piecesBetween(flat, old, edit);
   const count = between.length - 1;
   if (text.length + count * (edit.new.length - old.length) > MAX_RESULT_CHARS) {
-    throw new ToolError(`This would make ${edit.path} longer than ${counted(MAX_RESULT_CHARS)} characters.`);
+    throw new ToolError(`This would make ${edit.path} longer than ${formatCount(MAX_RESULT_CHARS)} characters.`);
   }
   const [lf, crlf] = [withEnding(edit.new, false), withEnding(edit.new, true)];
   const lastFeed = text.lastIndexOf("\n");
@@ -56,7 +56,7 @@ function piecesBetween(flat: string, old: string, { path, all }: Edit): string[]
   if (all || second < 0) return pieces;
   const [one, two] = [first, second].map((offset) => flat.slice(0, offset).split("\n").length);
   throw new ToolError(
-    `old occurs ${counted(Math.max(2, pieces.length - 1))} times in ${path}, first on lines ${one} and ${two}; ` +
+    `old occurs ${formatCount(Math.max(2, pieces.length - 1))} times in ${path}, first on lines ${one} and ${two}; ` +
       "include more of the text around it, or set all to true. Nothing was changed.",
   );
 }

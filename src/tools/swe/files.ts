@@ -5,7 +5,7 @@ import { dirname, isAbsolute, join, relative, sep } from "node:path";
 import { getSystemErrorMap } from "node:util";
 import { realTarget } from "../../repl/policy/files.js";
 import { JazError, PolicyError } from "../../values/errors.js";
-import { clip, counted } from "../../values/text.js";
+import { clip, formatCount } from "../../values/text.js";
 import { ToolError } from "../errors.js";
 
 const MAX_FILE_BYTES = 16 * 2 ** 20;
@@ -43,7 +43,7 @@ export function workingFolder(root: string) {
   const read = (path: string): string =>
     using(path, (real, found) => {
       if (found && found.size > MAX_FILE_BYTES) {
-        throw new ToolError(`${path} is over ${counted(MAX_FILE_BYTES)} bytes; use bash to work on parts of it.`);
+        throw new ToolError(`${path} is over ${formatCount(MAX_FILE_BYTES)} bytes; use bash to work on parts of it.`);
       }
       const bytes = fs.readFileSync(real);
       if (!isUtf8(bytes)) throw new ToolError(`${path} is not UTF-8 text; use bash to look at it or convert it.`);

@@ -3,8 +3,8 @@ import { defineTool, type Tool, type ToolCall } from "../../core/tool.js";
 import { withBuiltInDescription } from "../../values/built-in.js";
 import { UsageError } from "../../values/errors.js";
 import { isPlainObject } from "../../values/kinds.js";
-import { checkKeys, checkNumber, LONGEST_TIMER_MS } from "../../values/options.js";
-import { toShape } from "../../values/shape.js";
+import { checkKeys, checkNumber, MAX_TIMER_MS } from "../../values/options.js";
+import { compileSchema } from "../../values/schema.js";
 import { type BashResult, runBash, withoutSecrets } from "./bash.js";
 import { keepingLineEnds, replaceIn } from "./edit.js";
 import { workingFolder } from "./files.js";
@@ -92,7 +92,7 @@ function sweTool<Argument, Result>(name: string, { fields, result, ...rest }: En
     ...rest,
     name,
     async shape() {
-      const { type, check } = await toShape(schema, { name });
+      const { type, check } = await compileSchema(schema, { name });
       // A copy, so that what was checked and approved is what runs.
       return { type, check: (value) => check(isPlainObject(value) ? { ...value } : value) };
     },
@@ -103,7 +103,7 @@ function sweTool<Argument, Result>(name: string, { fields, result, ...rest }: En
 
 function checkOptions(options: SweOptions): string {
   checkKeys("swe", options, ["cwd", "timeoutMs", "maxOutputChars", "env"]);
-  checkNumber("swe's timeoutMs", options.timeoutMs, { min: 1, max: LONGEST_TIMER_MS });
+  checkNumber("swe's timeoutMs", options.timeoutMs, { min: 1, max: MAX_TIMER_MS });
   checkNumber("swe's maxOutputChars", options.maxOutputChars, { min: 2, max: 100_000_000, integer: true });
   const { cwd, env } = options;
   if (env !== undefined && (typeof env !== "object" || env === null || Array.isArray(env))) {

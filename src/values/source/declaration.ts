@@ -1,4 +1,4 @@
-import type { CellSource, Origin } from "../agent-code.js";
+import type { CellSource, FunctionOrigin } from "../agent-code.js";
 import { declarationsFor, importedBy, type Place, placeOf } from "./files.js";
 import type { Location } from "./location.js";
 import { type Declared, type Outline, type Owner, outline } from "./outline.js";
@@ -28,7 +28,7 @@ const MAX_FILES_FOR_A_TYPE = 20;
 const cells = new WeakMap<CellSource, Outline>();
 const byPlace = new WeakMap<Outline, Map<string, Declaration | undefined>>();
 
-export function declaredInCell({ source, line, nth }: Origin): Declaration | undefined {
+export function declaredInCell({ source, line, nth }: FunctionOrigin): Declaration | undefined {
   const file = cells.get(source) ?? outline(source.text);
   cells.set(source, file);
   const onLine = file.functions.filter((fn) => fn.hasBody && fn.line === line).sort((a, b) => a.start - b.start);

@@ -1,0 +1,159 @@
+import { errorText } from "../../hooks/format.js";
+import { type AtifResult, type AtifStep, EXTENSION_KEY, RUN_CODE } from "../../journal/atif/format.js";
+import { addedBy } from "../../journal/patch.js";
+import { decode } from "../../journal/stored-values.js";
+import type { TraceCall, TraceInvoke, TraceQuery, TraceTurn, TraceValue } from "../../journal/trace.js";
+import { withoutUndefined } from "../../journal/tree.js";
+import { isPlainObject } from "../../values/kinds.js";
+
+export type Step = Omit<AtifStep, "step_id">;
+
+/** ISO 8601 has four digits for the year. */
+const timestampOf = (time: number | undefined): string | undefined =>
+  time !== undefined && time >= 0 && time < 2.5e14 ? new Date(time).toISOString() : undefined;
+
+/** The value itself if JSON can hold it, and otherwise its preview. */
+export function jsonOf({ encoded, preview }: TraceValue): unknown {
+  const seen = new Set<unknown>();
+  function exact(this: Record<string, unknown>, key: string): unknown {
+    const value = this[key];
+    const simple =
+      value === null || ["string", "boolean", "undefined"].includes(typeof value) || Number.isFinite(value);
+    // A part that is shared many times over would grow without bound.
+    const nested = (isPlainObject(value) || Array.isArray(value)) && !seen.has(value) && seen.add(value);
+    if (!simple && !nested) throw new Error("It is not JSON.");
+    return value;
+  }
+  try {
+    return encoded === undefined ? preview : JSON.parse(JSON.stringify(decode(encoded), exact));
+  } catch {
+    return preview;
+  }
+}
+
+function textOf(value: TraceValue): string {
+  const json = jsonOf(value);
+  return typeof json === "string" ? json : JSON.stringify(json);
+}
+
+function callsOf({ index, calls }: TraceTurn) {
+  const idOf = (at: number) => `turn-${index}-call-${at}`;
+  const argumentsOf = ({ argument }: TraceCall) => {
+    const json = jsonOf(argument);
+    return isPlainObject(json) ? json : argument.preview === "undefined" ? {} : { argument: json };
+  };
+  return {
+    made: calls.map((call, at) => ({ tool_call_id: idOf(at), function_name: call.name, arguments: argumentsOf(call) })),
+    results: calls.flatMap(({ error, value }, at): AtifResult[] => {
+      const content = error ? errorText(error) : value && textOf(value);
+      return content === undefined ? [] : [{ source_call_id: idOf(at), content }];
+    }),
+  };
+}
+
+/** What the model was told, or for a last turn what it would have been told. */
+function outcomeOf({ observation, output, error, value, ending }: TraceTurn): string | undefined {
+  if (observation !== undefined) return observation;
+  const end = error ? errorText(error) : ending === "return" && value ? `Returned ${value.preview}` : "";
+  return [output.trimEnd(), end].filter(Boolean).join("\n") || undefined;
+}
+
+function metricsOf({ reply }: TraceQuery): Step["metrics"] {
+  const { inputTokens, outputTokens, cachedTokens, cacheWriteTokens, reasoningTokens } = reply?.usage ?? {};
+  const whole = (count: number | undefined) => (count === undefined ? undefined : Math.round(count));
+  const extra = withoutUndefined({ cache_write_tokens: cacheWriteTokens, reasoning_tokens: reasoningTokens });
+  const metrics = withoutUndefined({
+    prompt_tokens: whole(inputTokens),
+    completion_tokens: whole(outputTokens),
+    cached_tokens: whole(cachedTokens),
+    cost_usd: reply?.costUsd,
+    extra: Object.keys(extra).length > 0 ? extra : undefined,
+  });
+  return Object.keys(metrics).length > 0 ? metrics : undefined;
+}
+
+/** All of a turn that its step does not hold in a field of its own. */
+function restOf({ reply, reasoning, code, observation, children, queries, ...turn }: TraceTurn, answer?: TraceQuery) {
+  const textless = (query: TraceQuery) =>
+    query === answer ? { ...query, reply: { ...query.reply, text: "" } } : query;
+  return { ...turn, queries: queries.map(textless), observed: observation !== undefined };
+}
+
+function editStep({ edit, start }: TraceQuery, { queries }: TraceTurn): Step[] {
+  if (!edit) return [];
+  const added = addedBy(edit);
+  const type = queries.some(({ side }) => side) ? "compaction" : added.length > 0 ? "injection" : "pruning";
+  return [
+    {
+      timestamp: timestampOf(start),
+      source: "system",
+      message: "A hook edited the transcript.",
+      observation: { results: added.map(({ content }) => ({ content })) },
+      // Some earlier messages always stay, so the observation never stands for all that came before.
+      extra: { context_management: { type, boundary: type === "injection" ? "append" : "truncate" } },
+    },
+  ];
+}
+
+/** One step for the model's reply, and one that needed no model for the tools that its code called. */
+function turnSteps(turn: TraceTurn, foreign: boolean): Step[] {
+  const { index, reply, code, children } = turn;
+  const answer = turn.queries.findLast((query) => query.reply && !query.side);
+  const codeId = code === undefined ? undefined : `turn-${index}`;
+  const references = children.length > 0 ? children.map(({ id }) => ({ trajectory_id: id })) : undefined;
+  const result = withoutUndefined({
+    source_call_id: codeId,
+    content: outcomeOf(turn),
+    subagent_trajectory_ref: references,
+  });
+  const calls = callsOf(turn);
+  // In another agent's trace, it was the model that made the calls.
+  const own = foreign && answer ? calls : { made: [], results: [] };
+  const made = [
+    ...(codeId ? [{ tool_call_id: codeId, function_name: RUN_CODE, arguments: { code } }] : []),
+    ...own.made,
+  ];
+  const results = [...(Object.keys(result).length > 0 ? [result] : []), ...own.results];
+  const common = {
+    timestamp: timestampOf(answer?.end ?? turn.start),
+    observation: results.length > 0 ? { results } : undefined,
+    extra: { [EXTENSION_KEY]: restOf(turn, answer) },
+  };
+  const failure = turn.queries.at(-1)?.error;
+  const main: Step = answer
+    ? {
+        source: "agent",
+        model_name: answer.model,
+        message: reply ?? "",
+        reasoning_content: answer.sent ? turn.reasoning : undefined,
+        tool_calls: made.length > 0 ? made : undefined,
+        metrics: answer.sent ? metricsOf(answer) : undefined,
+        llm_call_count: Number(answer.sent),
+        ...common,
+      }
+    : { source: "system", message: failure ? errorText(failure) : "The model did not reply.", ...common };
+  const dispatch: Step = {
+    timestamp: timestampOf(turn.calls[0]?.start),
+    source: "agent",
+    message: "",
+    tool_calls: calls.made,
+    observation: { results: calls.results },
+    llm_call_count: 0,
+  };
+  return [...(answer ? editStep(answer, turn) : []), main, ...(calls.made.length > own.made.length ? [dispatch] : [])];
+}
+
+export function stepsOf({ opening, turns, start }: TraceInvoke, foreign: boolean): Step[] {
+  const timestamp = timestampOf(start);
+  return [
+    ...opening.map(
+      ({ role, content: message, imageDigests }): Step => ({
+        timestamp,
+        ...(role === "assistant" ? { source: "agent", is_copied_context: true } : { source: role }),
+        message,
+        extra: imageDigests && { image_digests: imageDigests },
+      }),
+    ),
+    ...turns.flatMap((turn) => turnSteps(turn, foreign)),
+  ];
+}

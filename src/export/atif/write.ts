@@ -1,0 +1,91 @@
+import { createRequire } from "node:module";
+import { errorText } from "../../hooks/format.js";
+import { type AtifTrajectory, EXTENSION_KEY, EXTENSION_VERSION, RUN_CODE } from "../../journal/atif/format.js";
+import type { Trace, TraceInvoke, TraceUsage } from "../../journal/trace.js";
+import { checkTrace, childrenOf, walk, withoutUndefined } from "../../journal/tree.js";
+import { UsageError } from "../../values/errors.js";
+import { formatCount } from "../../values/text.js";
+import { jsonOf, type Step, stepsOf } from "./steps.js";
+
+/** ATIF nests each child in its parent, and `JSON.stringify` recurses. */
+const MAX_LEVELS = 500;
+
+const NOTES =
+  "Each turn's code is a call of run_code. The tools that the code called follow in a step that needed no model. " +
+  "The final metrics include sub-invokes and the side calls of hooks.";
+
+const runCode = (language = "code") => ({
+  type: "function",
+  function: {
+    name: RUN_CODE,
+    description: `Runs ${language} in the agent's REPL.`,
+    parameters: { type: "object", properties: { code: { type: "string" } }, required: ["code"] },
+  },
+});
+
+function documentOf(id: string, trace: Trace, steps: Step[], usage: TraceUsage) {
+  const { version } = createRequire(import.meta.url)("../../../package.json");
+  return {
+    schema_version: "ATIF-v1.8" as const,
+    session_id: trace.roots[0]?.id ?? id,
+    trajectory_id: id,
+    agent: { name: trace.foreign?.name ?? "jaz-ts", version: trace.foreign?.version ?? String(version) },
+    steps: steps.map((step, at) => withoutUndefined({ step_id: at + 1, ...step })),
+    final_metrics: withoutUndefined({
+      total_prompt_tokens: Math.round(usage.inputTokens),
+      total_completion_tokens: Math.round(usage.outputTokens),
+      total_cached_tokens: Math.round(usage.cachedTokens),
+      total_cost_usd: usage.costUsd,
+      total_steps: steps.length,
+    }),
+  };
+}
+
+function trajectoryOf(invoke: TraceInvoke, trace: Trace, children: AtifTrajectory[]): AtifTrajectory {
+  const { id, opening, turns, usage, totalUsage, ...rest } = invoke;
+  const { outcome, value, error, language } = invoke;
+  const steps = stepsOf(invoke, trace.foreign !== undefined);
+  if (steps.length === 0 || outcome === "failed" || outcome === "cancelled") {
+    steps.push({ source: "system", message: error ? errorText(error) : "The invoke ended without a turn." });
+  }
+  const document = documentOf(id, trace, steps, totalUsage);
+  const tools = turns.some(({ code }) => code !== undefined) ? [runCode(language)] : undefined;
+  return withoutUndefined({
+    ...document,
+    agent: withoutUndefined({ ...document.agent, model_name: turns[0]?.queries[0]?.model, tool_definitions: tools }),
+    extra: withoutUndefined({
+      outcome,
+      result: value && jsonOf(value),
+      error,
+      [EXTENSION_KEY]: { ...rest, opening: opening.length },
+    }),
+    subagent_trajectories: children.length > 0 ? children : undefined,
+  });
+}
+
+/** A file holds one trajectory, so any other number of roots are the sub-agents of one that only lists them. */
+function batchOf(trace: Trace, roots: AtifTrajectory[]): AtifTrajectory {
+  const results = roots.map(({ trajectory_id }) => ({ subagent_trajectory_ref: [{ trajectory_id }] }));
+  const step: Step = { source: "system", message: `${formatCount(roots.length)} runs.`, observation: { results } };
+  return { ...documentOf("runs", trace, [step], trace.usage), extra: {}, subagent_trajectories: roots };
+}
+
+/** The trace as an ATIF v1.8 trajectory, ready for `JSON.stringify`. `readTrace` and `replay` lose nothing by it. */
+export function toAtif(trace: Trace): AtifTrajectory {
+  checkTrace("toAtif", trace);
+  const made = new Map<TraceInvoke, { trajectory: AtifTrajectory; levels: number }>();
+  const of = (invokes: readonly TraceInvoke[]) => invokes.flatMap((invoke) => made.get(invoke) ?? []);
+  for (const invoke of [...walk(trace.roots)].reverse()) {
+    const below = of(childrenOf(invoke));
+    const levels = 1 + below.reduce((most, child) => Math.max(most, child.levels), 0);
+    if (levels > MAX_LEVELS) {
+      throw new UsageError(`ATIF is written for up to ${MAX_LEVELS} levels of invokes; export this trace as Markdown.`);
+    }
+    const children = below.map(({ trajectory }) => trajectory);
+    made.set(invoke, { trajectory: trajectoryOf(invoke, trace, children), levels });
+  }
+  const roots = of(trace.roots).map(({ trajectory }) => trajectory);
+  const top = roots.length === 1 ? (roots[0] as AtifTrajectory) : batchOf(trace, roots);
+  const about = withoutUndefined({ version: EXTENSION_VERSION, models: trace.models, foreign: trace.foreign });
+  return { ...top, notes: NOTES, extra: { ...top.extra, [`${EXTENSION_KEY}_trace`]: about } };
+}

@@ -1,0 +1,10 @@
+export type { AtifTrajectory } from "../journal/atif/format.js";
+export { CallInterruptedError, DivergenceError, JournalError } from "../journal/errors.js";
+export { type ReplayOptions, type ResumeOptions, record, replay, resume } from "../journal/journal-hooks.js";
+export { readTrace } from "../journal/read.js";
+export type { Trace, TraceCall, TraceInvoke, TraceQuery, TraceTurn, TraceUsage } from "../journal/trace.js";
+export { toAtif } from "./atif/write.js";
+export { type CompileOptions, compileWorkflow } from "./compile/compile.js";
+export { CompileError } from "./compile/error.js";
+export { type MarkdownOptions, toMarkdown } from "./markdown/write.js";
+export { toHtml } from "./viewer/html.js";

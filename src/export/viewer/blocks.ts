@@ -1,0 +1,79 @@
+import { inspect } from "node:util";
+import type { Message } from "../../core/model.js";
+import { decode } from "../../journal/stored-values.js";
+import type { TraceError, TraceValue } from "../../journal/trace.js";
+import { UsageError } from "../../values/errors.js";
+import { type Image, isImage } from "../../values/image.js";
+import { inspectBounded } from "../../values/inspect-short.js";
+import { terminalText } from "../../values/terminal-text.js";
+import { formatCount } from "../../values/text.js";
+import type { Block, Grammar } from "./page-data.js";
+
+/** Well below the longest string that a browser can parse. */
+const MAX_CHARS = 200_000_000;
+const VALUE = { chars: 1_000_000, items: 100_000, stringChars: 1_000_000, depth: 32 };
+const LAYOUT = { depth: null, maxArrayLength: null, maxStringLength: null, breakLength: 80 };
+const ROLES = { system: "System", user: "User", assistant: "Assistant" };
+
+/** JSON in which nothing can close the element that holds it, or open a comment. */
+export const inertJson = (value: unknown): string => JSON.stringify(value).replaceAll("<", "\\u003c");
+
+function tooLarge(): never {
+  throw new UsageError(
+    `The trace holds more than ${formatCount(MAX_CHARS)} characters of text, which is too much for one page. ` +
+      "Pass toHtml fewer roots, or export the trace as a directory of Markdown files.",
+  );
+}
+
+/** Makes the blocks of one page, and keeps their texts. */
+export class Blocks {
+  readonly texts: string[] = [];
+  readonly #places = new Map<string, number>();
+  #chars = 0;
+
+  text(kind: Block["kind"], label: string, text: string, grammar?: Grammar): Block {
+    return { kind, label, text: this.#places.get(text) ?? this.#add(text), grammar };
+  }
+
+  error(label: string, { name, message }: TraceError): Block {
+    return this.text("error", label, message === "" ? name : `${name}: ${message}`);
+  }
+
+  message({ role, content, images = [] }: Message): Block[] {
+    return [
+      this.text("prose", ROLES[role], content),
+      ...images.filter(isImage).map((image) => this.#image("Image", image)),
+    ];
+  }
+
+  value(label: string, { preview, encoded }: TraceValue): Block {
+    const whole = encoded === undefined ? undefined : decoded(encoded);
+    if (!whole) return this.text("value", label, preview, "typescript");
+    if (isImage(whole.value)) return this.#image(label, whole.value);
+    if (typeof whole.value === "string" && whole.value.trim() !== "") return this.text("prose", label, whole.value);
+    // A few shared references can stand for billions of values, so only `render` may look first.
+    const { text, complete } = inspectBounded(whole.value, VALUE);
+    return this.text("value", label, complete ? inspect(whole.value, LAYOUT) : text, "typescript");
+  }
+
+  #image(label: string, { mediaType, data }: Image): Block {
+    return this.text("image", label, `data:${mediaType};base64,${data}`);
+  }
+
+  #add(text: string): number {
+    if (this.#chars + text.length > MAX_CHARS) tooLarge();
+    const shown = terminalText(text);
+    this.#chars += shown.length;
+    this.#places.set(text, this.texts.length);
+    return this.texts.push(shown) - 1;
+  }
+}
+
+/** A value that cannot be decoded still has its preview, and the rest of the trace is still worth seeing. */
+function decoded(encoded: string): { value: unknown } | undefined {
+  try {
+    return { value: decode(encoded) };
+  } catch {
+    return undefined;
+  }
+}

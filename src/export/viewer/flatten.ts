@@ -1,0 +1,141 @@
+import type { Trace, TraceInvoke } from "../../journal/trace.js";
+import { terminalLine } from "../../values/terminal-text.js";
+import { Blocks } from "./blocks.js";
+import { plural } from "./format.js";
+import type { Fold, Grammar, PageData, PageInvoke, Part, Span } from "./page-data.js";
+import { titlesOf } from "./titles.js";
+import { pageTurn, present, type Timed } from "./turn.js";
+
+type Placed = Pick<PageInvoke, "title" | "detail" | "parent"> & { invoke: TraceInvoke };
+
+const STARTERS = {
+  agent: undefined,
+  host: "started by a host function",
+  tool: "started by a tool",
+  hook: "started by a hook",
+};
+
+/** Every invoke, each followed by its descendants. */
+function inTreeOrder(roots: readonly TraceInvoke[]): Placed[] {
+  const [placed, waiting]: [Placed[], Placed[]] = [[], []];
+  const wait = (siblings: Pick<Placed, "invoke" | "parent">[]) => {
+    const titles = titlesOf(siblings.map(({ invoke }) => invoke));
+    for (let at = siblings.length; at--; ) waiting.push({ ...siblings[at], ...titles[at] } as Placed);
+  };
+  wait(roots.map((invoke) => ({ invoke })));
+  for (let next = waiting.pop(); next; next = waiting.pop()) {
+    const at = placed.push(next) - 1;
+    wait(
+      next.invoke.turns.flatMap(({ children }, turn) =>
+        children.map((invoke) => ({ invoke, parent: { invoke: at, turn } })),
+      ),
+    );
+  }
+  return placed;
+}
+
+/** The first and last moments on record.  */
+function extentOf(placed: readonly Placed[]): Span | undefined {
+  let [first, last] = [Infinity, -Infinity];
+  const see = ({ start, end }: Timed) => {
+    for (const time of present(start, end)) [first, last] = [Math.min(first, time), Math.max(last, time)];
+  };
+  for (const { invoke } of placed) {
+    see(invoke);
+    for (const turn of invoke.turns) [turn, { start: turn.codeStart }, ...turn.queries, ...turn.calls].forEach(see);
+  }
+  return first <= last ? [first, last] : undefined;
+}
+
+function grammarOf(language = ""): Grammar | undefined {
+  if (/^python/i.test(language)) return "python";
+  return /^(type|java)script/i.test(language) ? "typescript" : undefined;
+}
+
+function invokeParts(invoke: TraceInvoke, blocks: Blocks): Part[] {
+  const { value, error, outcome, inputs, opening, turns, discarded = [] } = invoke;
+  const last = turns.at(-1);
+  const seen = [last?.error, last?.queries.at(-1)?.error].some((each) => each?.message === error?.message);
+  const inputsFold: Fold = {
+    kind: "fold",
+    label: "Inputs",
+    summary: terminalLine(inputs.map(({ name }) => name).join(", "), 200),
+    blocks: inputs.map(({ name, preview, scope }) =>
+      blocks.text("value", `${terminalLine(name)}${scope ? " (scope)" : ""}`, preview, "typescript"),
+    ),
+  };
+  const promptFold: Fold = {
+    kind: "fold",
+    label: "Prompt",
+    note: plural(opening.length, "message"),
+    blocks: opening.flatMap((message) => blocks.message(message)),
+  };
+  const discardedFold: Fold = {
+    kind: "fold",
+    label: "Discarded when the run diverged",
+    note: plural(discarded.length, "model call"),
+    blocks: discarded.flatMap(({ reply }) => (reply ? [blocks.text("prose", "Reply", reply.text)] : [])),
+  };
+  return present<Part>(
+    value && blocks.value("Result", value),
+    error && { ...blocks.error("Ended with", error), echo: seen || outcome === "cancelled" },
+    inputs.length > 0 && inputsFold,
+    opening.length > 0 && promptFold,
+    discarded.length > 0 && discardedFold,
+  );
+}
+
+function factsOf({ turns, language, startedBy, depth, byHook, key }: TraceInvoke): string[] {
+  const models = new Set(turns.flatMap(({ queries }) => queries.flatMap(({ model, side }) => (side ? [] : [model]))));
+  return present(
+    [...models].join(", "),
+    language,
+    key !== undefined && `key ${key}`,
+    depth > 1 && STARTERS[startedBy],
+    byHook && "result set by a hook",
+  )
+    .filter(Boolean)
+    .map((fact) => terminalLine(fact));
+}
+
+export function flatten({ roots, usage, foreign }: Trace): PageData {
+  const placed = inTreeOrder(roots);
+  const [began, ended] = extentOf(placed) ?? [];
+  const blocks = new Blocks();
+  const spanUntil =
+    (limit = ended) =>
+    ({ start, end = limit }: Timed): Span | undefined =>
+      start === undefined || end === undefined || began === undefined
+        ? undefined
+        : [start - began, Math.max(start, end) - began];
+
+  const invokes: PageInvoke[] = [];
+  for (const { invoke, ...place } of placed) {
+    const spanOf = spanUntil(invoke.end);
+    const setting = { blocks, spanOf, grammar: grammarOf(invoke.language) };
+    const parent = place.parent && invokes[place.parent.invoke];
+    if (place.parent) parent?.turns[place.parent.turn]?.children.push(invokes.length);
+    invokes.push({
+      ...place,
+      depth: (parent?.depth ?? 0) + 1,
+      outcome: invoke.outcome,
+      facts: factsOf(invoke),
+      span: spanOf(invoke),
+      usage: invoke.usage,
+      totalUsage: invoke.totalUsage,
+      parts: invokeParts(invoke, blocks),
+      turns: invoke.turns.map((turn, at, turns) =>
+        pageTurn({ ...turn, end: turn.end ?? turns[at + 1]?.start }, setting),
+      ),
+    });
+  }
+  return {
+    title: (roots.length === 1 ? invokes[0]?.title : undefined) ?? plural(roots.length, "run"),
+    source: foreign && terminalLine(`${foreign.name} ${foreign.version}`),
+    missing: foreign?.missing?.map((path) => terminalLine(path)) ?? [],
+    began,
+    usage,
+    invokes,
+    texts: blocks.texts,
+  };
+}

@@ -1,0 +1,90 @@
+// What surrounds the two panes: the run's totals, the tabs, the divider and the theme.
+import { formatCount } from "../../../values/text.js";
+import { cost, duration, shortCount } from "../format.js";
+import { byId, clamp, h } from "./dom.js";
+import { outcomeBadge } from "./labels.js";
+import { invokeAt, lengthOf, roots, run, wholeSpan } from "./run.js";
+
+const TABS = ["tree", "errors", "matches"] as const;
+export type Tab = (typeof TABS)[number];
+
+export let currentTab: Tab = "tree";
+
+export function showTab(tab: Tab) {
+  currentTab = tab;
+  const hadFocus = TABS.some((each) => byId(each) === document.activeElement);
+  for (const each of TABS) {
+    byId(`${each}-tab`).setAttribute("aria-selected", `${each === tab}`);
+    byId(`${each}-tab`).tabIndex = each === tab ? 0 : -1;
+    byId(`${each}-panel`).hidden = each !== tab;
+  }
+  if (hadFocus) byId(tab).focus();
+}
+
+export function setCount(tab: Tab, count: number | undefined) {
+  byId(`${tab}-count`).textContent = count === undefined ? "" : formatCount(count);
+  byId(`${tab}-count`).classList.toggle("bad", tab === "errors" && count !== 0);
+}
+
+export function setUpTabs(open: (tab: Tab) => void) {
+  for (const [at, tab] of TABS.entries()) {
+    byId(`${tab}-tab`).addEventListener("click", () => open(tab));
+    byId(`${tab}-tab`).addEventListener("keydown", ({ key }) => {
+      if (key !== "ArrowLeft" && key !== "ArrowRight") return;
+      const next = TABS.at((at + (key === "ArrowLeft" ? -1 : 1)) % TABS.length) as Tab;
+      open(next);
+      byId(`${next}-tab`).focus();
+    });
+  }
+}
+
+export function showTotals() {
+  const { title, source, missing, began, usage } = run;
+  document.title = `${title} · jaz`;
+  byId("title").textContent = title;
+  if (roots.length === 1) byId("title").after(outcomeBadge(invokeAt(0)));
+  const when = began !== undefined && new Date(began).toLocaleString([], { dateStyle: "medium", timeStyle: "medium" });
+  byId("origin").textContent = [source && `Written by ${source}`, when].filter(Boolean).join(" · ");
+  if (missing.length > 0) {
+    const more = missing.length > 3 ? ` and ${formatCount(missing.length - 3)} more` : "";
+    byId("notice").textContent =
+      `Parts of this run are in files that could not be opened: ${missing.slice(0, 3).join(", ")}${more}.`;
+  }
+  const timed = lengthOf(wholeSpan) > 0;
+  document.body.classList.toggle("untimed", !timed);
+  const total = (name: string, value: string) => h("div", "", h("dt", "", name), h("dd", "", value));
+  byId("totals").append(
+    timed ? total("Time", duration(lengthOf(wholeSpan))) : "",
+    total("Model calls", formatCount(usage.calls)),
+    total("Tokens", shortCount(usage.inputTokens + usage.outputTokens)),
+    total("Cost", usage.costUsd === undefined ? "unknown" : cost(usage.costUsd)),
+  );
+}
+
+export function setUpDivider() {
+  const divider = byId("divider");
+  const place = (percent: number) => {
+    const share = Math.round(clamp(percent, 25, 75) * 10) / 10;
+    divider.setAttribute("aria-valuenow", `${share}`);
+    document.body.style.setProperty("--share", `${share}%`);
+  };
+  // One invoke makes a list of one row.
+  if (run.invokes.length === 1) place(34);
+  divider.addEventListener("pointerdown", (event) => {
+    event.preventDefault();
+    divider.setPointerCapture(event.pointerId);
+  });
+  divider.addEventListener("pointermove", ({ pointerId, clientX }) => {
+    if (divider.hasPointerCapture(pointerId)) place((clientX / innerWidth) * 100);
+  });
+  divider.addEventListener("keydown", ({ key }) => {
+    const step = { ArrowLeft: -5, ArrowRight: 5 }[key];
+    if (step) place(Number(divider.getAttribute("aria-valuenow")) + step);
+  });
+}
+
+export function switchTheme() {
+  const { dataset } = document.documentElement;
+  const dark = dataset.theme ? dataset.theme === "dark" : matchMedia("(prefers-color-scheme: dark)").matches;
+  dataset.theme = dark ? "light" : "dark";
+}

@@ -1,0 +1,92 @@
+import type { TraceUsage } from "../../../journal/trace.js";
+import { formatCount } from "../../../values/text.js";
+import { cost, duration, plural } from "../format.js";
+import type { PageInvoke, PageTurn } from "../page-data.js";
+import { batches } from "./batches.js";
+import type { Sought } from "./block.js";
+import { h, icon } from "./dom.js";
+import { endingBadge, fullTitle, nameOf, outcomeBadge, outcomeIcon } from "./labels.js";
+import { addressOf } from "./location.js";
+import { foldView, partViews, placeIn } from "./parts.js";
+import { ancestorsOf, invokeAt, lengthOf, type Place } from "./run.js";
+
+const NEAREST_ANCESTORS = 2;
+const LISTED = 25;
+
+const factList = (facts: string[]) => h("span", "facts", ...facts.map((fact) => h("span", "", fact)));
+
+/** Links to the turns that led here: the root's, and the nearest few. */
+function trail(index: number) {
+  const links = ancestorsOf(index).reverse();
+  const hidden = links.splice(1, Math.max(0, links.length - 1 - NEAREST_ANCESTORS)).length;
+  const crumb = (place: Place) =>
+    h("a", { href: addressOf(place) }, nameOf(invokeAt(place.invoke)), h("span", "at", `turn ${place.turn}`));
+  const crumbs: HTMLElement[] = links.map(crumb);
+  if (hidden > 0) crumbs.splice(1, 0, h("span", "", `${formatCount(hidden)} more`));
+  const steps = crumbs.flatMap((each) => [each, icon("caret")]);
+  return links.length > 0 && h("nav", { class: "trail", "aria-label": "Parents" }, ...steps);
+}
+
+function usageTable({ usage, totalUsage, turns }: PageInvoke) {
+  const row = (name: string, { calls, inputTokens, cachedTokens, outputTokens, costUsd }: TraceUsage) => {
+    const cells = [calls, inputTokens, cachedTokens, outputTokens].map(formatCount);
+    cells.push(costUsd === undefined ? "unknown" : cost(costUsd));
+    return h("tr", "", h("th", { scope: "row" }, name), ...cells.map((cell) => h("td", "", cell)));
+  };
+  const heads = ["Calls", "Tokens in", "Cached", "Out", "Cost"];
+  return h(
+    "table",
+    "usage",
+    h("tr", "", h("td", ""), ...heads.map((head) => h("th", { scope: "col" }, head))),
+    row("This invoke", usage),
+    turns.some(({ children }) => children.length > 0) && row("Whole subtree", totalUsage),
+  );
+}
+
+export function invokeHead(index: number, sought: Sought): HTMLElement {
+  const invoke = invokeAt(index);
+  const { turns, span, facts, parts } = invoke;
+  const timing = span ? [duration(lengthOf(span))] : [];
+  return h(
+    "div",
+    "head",
+    trail(index),
+    h("h2", "", fullTitle(invoke)),
+    h("p", "about", outcomeBadge(invoke), factList([plural(turns.length, "turn"), ...timing, ...facts])),
+    usageTable(invoke),
+    ...partViews(parts, sought),
+  );
+}
+
+function childLink(index: number): HTMLElement {
+  const child = invokeAt(index);
+  const { span, totalUsage } = child;
+  const note = [totalUsage.costUsd !== undefined && cost(totalUsage.costUsd), span && duration(lengthOf(span))];
+  return h(
+    "a",
+    { class: "child", href: addressOf({ invoke: index }) },
+    outcomeIcon(child),
+    nameOf(child),
+    h("span", "note", note.filter(Boolean).join(" · ")),
+  );
+}
+
+const group = (label: string, items: HTMLElement) => h("div", "block group", h("div", "label", label), items);
+
+export function turnView(turn: PageTurn, index: number, sought: Sought): HTMLElement {
+  const { facts, before, calls, children, after } = turn;
+  const soughtCall = calls.findIndex((call) => placeIn(call, sought) >= 0);
+  return h(
+    "section",
+    { class: "turn", "data-turn": index, tabindex: -1 },
+    h("header", "", h("h3", "", `Turn ${index}`), endingBadge(turn), factList(facts)),
+    ...partViews(before, sought),
+    calls.length > 0 &&
+      group(
+        plural(calls.length, "tool call"),
+        batches(calls, LISTED, soughtCall, (call) => foldView(call, sought)),
+      ),
+    children.length > 0 && group(plural(children.length, "sub-invoke"), batches(children, LISTED, 0, childLink)),
+    ...partViews(after, sought),
+  );
+}

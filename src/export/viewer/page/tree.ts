@@ -1,0 +1,179 @@
+import { formatCount } from "../../../values/text.js";
+import { cost, duration, plural, shortCount } from "../format.js";
+import type { PageInvoke, Span } from "../page-data.js";
+import { byId, h, icon } from "./dom.js";
+import { nameOf, outcomeIcon } from "./labels.js";
+import { List } from "./list.js";
+import {
+  ancestorsOf,
+  childrenOf,
+  errorsByInvoke,
+  errorsInSubtree,
+  invokeAt,
+  lengthOf,
+  type Place,
+  roots,
+  run,
+  tokensOf,
+  wholeSpan,
+} from "./run.js";
+import { bar, ticks, turnAt } from "./timeline.js";
+
+/** Deeper rows show their depth as a number instead. */
+const MAX_INDENT = 4;
+
+const MEASURES: Record<string, (invoke: PageInvoke) => number> = {
+  time: ({ span }) => lengthOf(span),
+  tokens: tokensOf,
+  cost: ({ totalUsage }) => totalUsage.costUsd ?? 0,
+};
+
+interface Row {
+  invoke: number;
+  position: number;
+  siblings: number;
+  parent: boolean;
+}
+
+/** The invokes as a tree, each with its bar on the timeline and the totals of its subtree. */
+export class Tree {
+  readonly list: List;
+  #closed = new Set<number>();
+  #rows: Row[] = [];
+  #selected = 0;
+  #view: Span = wholeSpan;
+  #order: string | undefined;
+
+  constructor(readonly go: (place: Place, click?: MouseEvent) => void) {
+    this.list = new List(byId("tree"), {
+      rowHeight: 30,
+      draw: (index) => this.#draw(this.#rows[index] as Row),
+      choose: (index, click) => this.#choose((this.#rows[index] as Row).invoke, click),
+    });
+    this.list.element.addEventListener("keydown", (event) => this.#onKey(event));
+    for (const name of Object.keys(MEASURES)) byId(`sort-${name}`).addEventListener("click", () => this.#sort(name));
+    byId("zoom").addEventListener("click", () => this.zoom());
+    byId("fold-all").addEventListener("click", () => this.foldAll());
+    byId("fold-all").hidden = run.invokes.length === roots.length;
+    new ResizeObserver(() => this.#drawAxis()).observe(byId("axis"));
+    this.#layOut();
+  }
+
+  /** Opens whatever hides the invoke, and brings it into sight. */
+  select(invoke: number) {
+    this.#selected = invoke;
+    if (ancestorsOf(invoke).filter((link) => this.#closed.delete(link.invoke)).length > 0) this.#layOut();
+    this.list.show(this.#rows.findIndex((row) => row.invoke === invoke));
+  }
+
+  /** Fits the timeline to the selected invoke or, if it is so already, to the whole run. */
+  zoom() {
+    const span = run.invokes[this.#selected]?.span ?? wholeSpan;
+    this.#view = span === this.#view || lengthOf(span) === lengthOf(wholeSpan) ? wholeSpan : span;
+    byId("zoom").setAttribute("aria-pressed", `${this.#view !== wholeSpan}`);
+    this.#drawAxis();
+    this.#layOut();
+  }
+
+  /** Closes every branch or, if any is closed, opens them all. */
+  foldAll() {
+    const branches = this.#closed.size > 0 ? [] : this.#rows.flatMap(({ invoke, parent }) => (parent ? [invoke] : []));
+    // One row alone says nothing, so a single root stays open if there is anything else to close.
+    if (roots.length === 1 && branches.length > 1) branches.shift();
+    this.#closed = new Set(branches);
+    this.#layOut();
+    const hiding =
+      branches.length > 0 && ancestorsOf(this.#selected).findLast(({ invoke }) => this.#closed.has(invoke));
+    if (hiding) this.go({ invoke: hiding.invoke });
+    else this.list.show(this.list.active);
+  }
+
+  #sort(name: string) {
+    this.#order = this.#order === name ? undefined : name;
+    for (const each of Object.keys(MEASURES)) {
+      byId(`sort-${each}`).setAttribute("aria-pressed", `${each === this.#order}`);
+    }
+    this.#layOut();
+  }
+
+  #layOut() {
+    const measure = MEASURES[this.#order ?? ""];
+    const waiting: Omit<Row, "parent">[] = [];
+    const wait = (invokes: number[]) => {
+      const sorted = measure ? invokes.toSorted((a, b) => measure(invokeAt(b)) - measure(invokeAt(a))) : invokes;
+      for (let at = sorted.length; at > 0; at--) {
+        waiting.push({ invoke: sorted[at - 1] as number, position: at, siblings: sorted.length });
+      }
+    };
+    this.#rows = [];
+    wait(roots);
+    for (let next = waiting.pop(); next; next = waiting.pop()) {
+      const children = childrenOf(next.invoke);
+      this.#rows.push({ ...next, parent: children.length > 0 });
+      if (!this.#closed.has(next.invoke)) wait(children);
+    }
+    byId("fold-all").textContent = this.#closed.size > 0 ? "Expand all" : "Collapse all";
+    const active = this.#rows.findIndex(({ invoke }) => invoke === this.#selected);
+    this.list.reset(this.#rows.length, active);
+  }
+
+  #drawAxis() {
+    byId("axis").replaceChildren(...ticks(this.#view, byId("axis").clientWidth));
+  }
+
+  #draw({ invoke: index, position, siblings, parent }: Row): HTMLElement {
+    const invoke = invokeAt(index);
+    const { depth, span, totalUsage } = invoke;
+    const errors = (this.#closed.has(index) ? errorsInSubtree[index] : errorsByInvoke[index]?.length) ?? 0;
+    const lead = h(
+      "span",
+      "lead",
+      h("span", "caret", parent && icon("caret")),
+      outcomeIcon(invoke),
+      depth - 1 > MAX_INDENT && h("span", { class: "depth", title: `Depth ${depth}` }, formatCount(depth)),
+      nameOf(invoke),
+      errors > 0 && h("span", { class: "count bad", title: plural(errors, "error") }, formatCount(errors)),
+    );
+    lead.style.setProperty("--indent", `${Math.min(depth - 1, MAX_INDENT)}`);
+    return h(
+      "div",
+      {
+        class: "row columns",
+        role: "treeitem",
+        "aria-level": depth,
+        "aria-posinset": position,
+        "aria-setsize": siblings,
+        "aria-expanded": parent ? `${!this.#closed.has(index)}` : undefined,
+      },
+      lead,
+      h("span", "track", bar(invoke, this.#view)),
+      h("span", "figure time", span ? duration(lengthOf(span)) : "–"),
+      h("span", "figure tokens", shortCount(tokensOf(invoke))),
+      h("span", "figure cost", totalUsage.costUsd === undefined ? "–" : cost(totalUsage.costUsd)),
+    );
+  }
+
+  #choose(invoke: number, click?: MouseEvent) {
+    const target = click?.target as Element | undefined;
+    const box = target?.closest(".track")?.getBoundingClientRect();
+    const turn = box && click && turnAt(invokeAt(invoke), this.#view, (click.clientX - box.left) / box.width);
+    this.go({ invoke, turn }, click);
+    if (target?.closest(".lead > .caret")) this.#toggle(invoke);
+  }
+
+  #toggle(invoke: number) {
+    if (!this.#closed.delete(invoke) && childrenOf(invoke).length > 0) this.#closed.add(invoke);
+    this.#layOut();
+  }
+
+  #onKey(event: KeyboardEvent) {
+    const row = this.#rows[this.list.active];
+    if (!row || event.altKey || event.metaKey || !["ArrowLeft", "ArrowRight", " "].includes(event.key)) return;
+    event.preventDefault();
+    const open = row.parent && !this.#closed.has(row.invoke);
+    const above = invokeAt(row.invoke).parent;
+    if (event.key === " " || open === (event.key === "ArrowLeft")) this.#toggle(row.invoke);
+    else if (open) this.list.moveTo(this.list.active + 1);
+    else if (above) this.go({ invoke: above.invoke });
+  }
+}

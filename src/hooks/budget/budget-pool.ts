@@ -1,0 +1,117 @@
+import type { Hook } from "../../core/hook.js";
+import { UsageError } from "../../values/errors.js";
+import { isPlainObject } from "../../values/kinds.js";
+import { checkKeys, checkNumber } from "../../values/options.js";
+import { checkFraction } from "../checks.js";
+import { lastTurnTest } from "../limits/last-turn.js";
+import { notice, readWarn, type Warn } from "../notices.js";
+import { offerAccount } from "./account.js";
+import { gate } from "./gate.js";
+import { Ledger, type Spending, UNITS } from "./ledger.js";
+import { ReplyCeilings } from "./reply-ceilings.js";
+import { type UsageBound, usageBoundOf } from "./usage-bound.js";
+
+export interface BudgetPoolOptions extends Partial<Spending> {
+  /** What counts as spent already, such as the `spent` of an earlier pool. */
+  spent?: Partial<Spending>;
+  /**
+   * Tells the model once no more than this fraction of a limit is left (0.2 for `true`), or an amount such as `{ usd:
+   * 0.1 }`.
+   */
+  warn?: Warn | (Partial<Spending> & { at?: number; text?: string });
+}
+
+export interface BudgetPool extends Hook {
+  /** The totals of the calls that have ended. */
+  readonly spent: Spending;
+}
+
+/** It has no figures, so that the prompt does not depend on the timing of other invokes. */
+const DEFAULT_WARNING = "The budget for this task is nearly spent. Start nothing new, and return your best result now.";
+/** Guesses at what a turn adds to the next request: at most this much of its output, and an error with its markup. */
+const SHOWN_OUTPUT_CHARS = 20_000;
+const OBSERVATION_BYTES = 1_000;
+
+/** One hard ceiling on dollars, calls and tokens for every invoke and run that has this hook. */
+export function budgetPool(options: BudgetPoolOptions): BudgetPool {
+  const ledger = openLedger(options);
+  const warn = warningOf(options.warn, ledger.limits);
+  const ceilings = new ReplyCeilings();
+  /** The running invokes that are not waiting for a child, any of which may call its model next. */
+  const callers = new Set<string>();
+  /** The latest call of each running invoke. */
+  const latest = new Map<string, UsageBound>();
+
+  const admission = gate("budget", ({ model, messages, side, invokeId }, maxOutputTokens) => {
+    const call = { model, messages, maxOutputTokens };
+    callers.add(invokeId);
+    if (!side) latest.set(invokeId, usageBoundOf(model, messages, maxOutputTokens));
+    return () => ceilings.reserve(ledger, call, ceilings.demand(ledger, call, callers.size));
+  });
+  const lastTurn = lastTurnTest(({ invokeId, code, output }) => {
+    const demand = latest.get(invokeId);
+    const added = Buffer.byteLength(code + output.slice(0, SHOWN_OUTPUT_CHARS)) + OBSERVATION_BYTES;
+    return demand !== undefined && !ledger.hasRoomFor(1, { ...demand, inputTokens: demand.inputTokens + added });
+  });
+
+  return {
+    name: "budgetPool",
+    wholeTree: true,
+    ...admission,
+    invokeSend: offerAccount(ledger),
+    get spent() {
+      return ledger.spent;
+    },
+    invokeEnter({ invokeId, parentId }) {
+      callers.add(invokeId).delete(parentId ?? "");
+      return lastTurn;
+    },
+    queryEnter(event) {
+      admission.queryEnter(event);
+      if (!warn || event.side) return;
+      // A small budget can refuse a call well before the fraction is reached.
+      const low = ledger.isDownTo(warn.left) || !ledger.hasRoomFor(2, usageBoundOf(event.model, event.transcript));
+      return low ? notice(warn.text ?? DEFAULT_WARNING) : undefined;
+    },
+    invokeExit({ invokeId }) {
+      latest.delete(invokeId);
+      callers.delete(invokeId);
+    },
+  };
+}
+
+/** What is left of each limit when the model is told. */
+function warningOf(given: BudgetPoolOptions["warn"], limits: Spending) {
+  const named = isPlainObject(given) ? (given as Partial<Spending> & { at?: number }) : undefined;
+  if (named) checkKeys("budgetPool's warn", named, ["at", "text", ...UNITS]);
+  const { usd, calls, tokens, ...others } = named ?? {};
+  const warn = readWarn("budgetPool", named ? others : given, 0.2);
+  if (!warn) return undefined;
+  checkFraction("budgetPool's warn", warn.at);
+  const amounts = { usd, calls, tokens };
+  const byFraction = named?.at !== undefined || UNITS.every((unit) => amounts[unit] === undefined);
+  const left: Partial<Record<keyof Spending, number>> = {};
+  for (const unit of UNITS) {
+    checkNumber(`budgetPool's warn.${unit}`, amounts[unit], { integer: unit !== "usd" });
+    if (amounts[unit] !== undefined && limits[unit] === Infinity) {
+      throw new UsageError(`budgetPool's warn.${unit} needs a limit on ${unit}; set one, or leave it out.`);
+    }
+    left[unit] = byFraction ? Math.max(warn.at * limits[unit], amounts[unit] ?? 0) : amounts[unit];
+  }
+  return { left, text: warn.text };
+}
+
+function openLedger(options: BudgetPoolOptions): Ledger {
+  checkKeys("budgetPool", options, [...UNITS, "spent", "warn"]);
+  const { usd = Infinity, calls = Infinity, tokens = Infinity, spent = {} } = options;
+  checkKeys("budgetPool's spent", spent, UNITS);
+  for (const unit of UNITS) {
+    checkNumber(`budgetPool's ${unit}`, options[unit], { integer: unit !== "usd" });
+    checkNumber(`budgetPool's spent.${unit}`, spent[unit], { integer: unit !== "usd" });
+  }
+  if (UNITS.every((unit) => options[unit] === undefined)) {
+    throw new UsageError("budgetPool needs a limit: give it usd, calls or tokens.");
+  }
+  const start = { usd: spent.usd ?? 0, calls: spent.calls ?? 0, tokens: spent.tokens ?? 0 };
+  return new Ledger({ usd, calls, tokens }, Object.freeze(start));
+}

@@ -1,0 +1,37 @@
+import type { Attributes } from "@opentelemetry/api";
+import type { HookEvent } from "../../core/hook.js";
+import type { Usage } from "../../core/model.js";
+
+// What Langfuse needs on a span beyond the GenAI conventions.
+
+const OBSERVATION_TYPES = { invokeEnter: "agent", querySend: "generation", execSend: "span", callEnter: "tool" };
+
+export function langfuseOpening(type: keyof typeof OBSERVATION_TYPES, isTop: boolean): Attributes {
+  return {
+    "langfuse.observation.type": OBSERVATION_TYPES[type],
+    // Langfuse lists traces by their roots, and is never sent the application's span that may be this one's parent.
+    ...(isTop && { "langfuse.internal.is_app_root": true }),
+  };
+}
+
+/** Langfuse adds these up, so each token must be in only one. The conventions count cached tokens as input too. */
+function usageDetails({ inputTokens, outputTokens, cachedTokens, cacheWriteTokens, reasoningTokens }: Usage) {
+  return {
+    input: Math.max(0, inputTokens - (cachedTokens ?? 0) - (cacheWriteTokens ?? 0)),
+    output: Math.max(0, outputTokens - (reasoningTokens ?? 0)),
+    output_reasoning_tokens: reasoningTokens || undefined,
+    input_cached_tokens: cachedTokens || undefined,
+    input_cache_creation: cacheWriteTokens || undefined,
+  };
+}
+
+/** For a reply that a hook supplied, without the zeros Langfuse would count the tokens itself and price them. */
+const UNUSED = { usage: { inputTokens: 0, outputTokens: 0 }, costUsd: 0 };
+
+export function langfuseSpending({ original, sent }: HookEvent<"queryExit">): Attributes {
+  const { usage, costUsd } = sent ? (original ?? {}) : UNUSED;
+  return {
+    "langfuse.observation.usage_details": usage && JSON.stringify(usageDetails(usage)),
+    "langfuse.observation.cost_details": costUsd === undefined ? undefined : JSON.stringify({ total: costUsd }),
+  };
+}

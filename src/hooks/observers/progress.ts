@@ -1,0 +1,79 @@
+import type { Hook, HookEvent } from "../../core/hook.js";
+import { checkKeys } from "../../values/options.js";
+import { isTerminal, type TextStream, terminalLine } from "../../values/terminal-text.js";
+import { checkStream } from "../checks.js";
+import { endingText, errorText, failureOf, retryText, seconds, titleOf } from "../format.js";
+import { type Branch, hideTree, showTree } from "./progress-tree.js";
+
+export interface ProgressOptions {
+  /** Default: standard error. */
+  stream?: TextStream;
+}
+
+/** Shows what is running: a live tree on a terminal, and a line for each step anywhere else. */
+export function progress(options: ProgressOptions = {}): Hook {
+  checkKeys("progress", options, ["stream"]);
+  const { stream = process.stderr } = options;
+  checkStream("progress's stream", stream);
+  const live = isTerminal(stream);
+  const running = new Map<string, Branch>();
+  let started = 0;
+
+  function enter(event: HookEvent<"invokeEnter">): void {
+    const parent = running.get(event.parentId ?? "");
+    const about = { number: ++started, title: terminalLine(titleOf(event)), started: event.time, parent };
+    const branch = { ...about, children: new Set<Branch>(), status: "starting", done: 0, failed: 0 };
+    running.set(event.invokeId, branch);
+    if (parent) parent.children.add(branch);
+    else if (live) showTree(stream, branch);
+  }
+
+  function exit(event: HookEvent<"invokeExit">, branch: Branch): void {
+    running.delete(event.invokeId);
+    const { parent } = branch;
+    if (parent) {
+      parent.children.delete(branch);
+      parent[failureOf(event) ? "failed" : "done"]++;
+    } else if (live) hideTree(stream, branch);
+  }
+
+  return {
+    name: "progress",
+    observer: true,
+    last: true,
+    onEvent(event) {
+      if (event.type === "invokeEnter") enter(event);
+      const branch = running.get(event.invokeId);
+      if (!branch) return;
+      if (event.type === "invokeExit") exit(event, branch);
+      const step =
+        live && event.type === "queryEnter"
+          ? `turn ${event.turn}: waiting for ${event.model.id}`
+          : stepOf(event, branch);
+      if (step === undefined) return;
+      if (live) branch.status = terminalLine(step, 200);
+      else stream.write(`#${branch.number} ${terminalLine(step, 160)}\n`);
+    },
+  };
+}
+
+function stepOf(event: HookEvent, { parent, title, started }: Branch): string | undefined {
+  switch (event.type) {
+    case "invokeEnter":
+      return `started${parent ? ` by #${parent.number}` : ""}: ${title}`;
+    case "queryRetry":
+      return retryText(event);
+    case "execSend":
+      return `turn ${event.turn}: ${event.code}`;
+    case "execExit":
+      return event.result?.kind === "continue" && event.result.error
+        ? `turn ${event.turn}: ${errorText(event.result.error)}`
+        : undefined;
+    case "callSend":
+      return `turn ${event.turn}: calls ${event.name}`;
+    case "invokeExit":
+      return `after ${seconds(event.time - started)} ${endingText(event, 80)}`;
+    default:
+      return undefined;
+  }
+}

@@ -1,0 +1,44 @@
+import type { Hook } from "../../core/hook.js";
+import { fingerprint } from "../../core/identity.js";
+import { UsageError } from "../../values/errors.js";
+import { CallRefusedError } from "../errors.js";
+
+export interface ApprovalRequest {
+  readonly name: string;
+  /** What the tool will get: checked, and as other hooks left it. */
+  readonly argument: unknown;
+  readonly callId: string;
+  /** Aborts when the answer is no longer wanted. */
+  readonly signal: AbortSignal;
+}
+
+type Answer = boolean | string | undefined;
+
+/**
+ * Asks before each tool call. Only `true` approves. Any other answer is a `CallRefusedError` for the agent, and a
+ * string tells it why. Calls that are made together are asked about together.
+ *
+ * @example
+ * approval(({ name }) => name !== "bash" || "Use the file tools.");
+ */
+export function approval(ask: (request: ApprovalRequest) => Answer | PromiseLike<Answer>): Hook {
+  if (typeof ask !== "function") throw new UsageError("approval takes a function that gives true to approve a call.");
+  return {
+    name: "approval",
+    // So that nobody is asked about a call whose result another hook supplies.
+    last: true,
+    async callSend({ name, argument, callId, signal, supplied }) {
+      if (supplied) return;
+      const refusal = (why: string) => new CallRefusedError(`The call of ${name} was refused and did not run${why}`);
+      const shown = fingerprint(argument);
+      const answer = await ask({ name, argument, callId, signal });
+      // An argument may be a live object, and agent code goes on running while a person reads or a hook writes.
+      const changed = () =>
+        fingerprint(argument) === shown ? undefined : refusal(": its argument changed after it was shown.");
+      const why = typeof answer === "string" && answer ? `: ${answer}` : ". Do not repeat it.";
+      const error = answer === true ? changed() : refusal(why);
+      if (error) return { supply: { kind: "throw", error } };
+      return { approved: true, onStart: () => ({ abort: changed() }) };
+    },
+  };
+}

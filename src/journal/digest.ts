@@ -1,0 +1,53 @@
+import { createHash } from "node:crypto";
+import { types } from "node:util";
+import { GETTER, ownValue } from "../values/inspect-short.js";
+import { isObject, isPlainObject } from "../values/kinds.js";
+
+const MAX_VALUES = 20_000;
+const MAX_CHARS = 2_000_000;
+const COLLECTIONS: readonly unknown[] = [Map.prototype, Set.prototype];
+const LEAVES: readonly unknown[] = [Date.prototype, RegExp.prototype];
+
+/** Undefined for what is not plain data, or too long to be. It runs no getter. */
+function membersOf(object: object): unknown[] | undefined {
+  if (types.isProxy(object)) return undefined;
+  const prototype = Object.getPrototypeOf(object);
+  if (LEAVES.includes(prototype)) return [];
+  if (COLLECTIONS.includes(prototype)) {
+    return (object as Set<unknown>).size > MAX_VALUES ? undefined : [...(object as Set<unknown>)];
+  }
+  if (prototype === Array.prototype) {
+    const { length } = object as unknown[];
+    return length > MAX_VALUES ? undefined : Array.from({ length }, (_, at) => ownValue(object, at));
+  }
+  const keys = isPlainObject(object) ? Object.keys(object) : undefined;
+  return keys && keys.length <= MAX_VALUES ? keys.map((key) => ownValue(object, key)) : undefined;
+}
+
+function isModestData(root: unknown): boolean {
+  const queue = [root];
+  let chars = 0;
+  for (const value of queue) {
+    if (typeof value === "string") chars += value.length;
+    const members = isObject(value) ? membersOf(value) : [];
+    if (!members || value === GETTER || chars > MAX_CHARS || queue.push(...members) > MAX_VALUES) return false;
+  }
+  return true;
+}
+
+function plain(_key: string, part: unknown): unknown {
+  if (part instanceof Map || part instanceof Set) return [...part];
+  return typeof part === "bigint" || part instanceof RegExp ? String(part) : part;
+}
+
+/** What a compiled workflow knows a value again by. Its `digestOf` must give the same. */
+export function digestOf(value: unknown): string | undefined {
+  try {
+    if (!isModestData(value)) return undefined;
+    const text = JSON.stringify([value], plain);
+    return createHash("sha256").update(text).digest("hex").slice(0, 32);
+  } catch {
+    // It is nested too deeply for JSON.
+    return undefined;
+  }
+}

@@ -1,0 +1,52 @@
+import type { Hook } from "../core/hook.js";
+import { UsageError } from "../values/errors.js";
+import { checkKeys } from "../values/options.js";
+import { pathFor, readTrace } from "./read.js";
+import type { OnDivergence } from "./replay/cursor.js";
+import { journalHook } from "./replay/hook.js";
+import { readingSession, writingSession } from "./replay/session.js";
+import { fileStore } from "./storage/file.js";
+
+export interface ResumeOptions {
+  /**
+   * What to do where the run differs from its record: end it with a `DivergenceError` (the default), ask the model
+   * from there on, or go on giving the recorded replies.
+   */
+  onDivergence?: OnDivergence;
+}
+
+export interface ReplayOptions extends ResumeOptions {
+  /** `"live"` runs the tools again. Default: `"recorded"`. */
+  tools?: "recorded" | "live";
+}
+
+/** Writes every run that it covers to a new journal. It never overwrites a file. */
+export function record(path: string | URL): Hook {
+  const store = fileStore(pathFor("record", path), { fresh: true });
+  const rules = { name: store.name, onDivergence: "throw", resuming: false, liveTools: false } as const;
+  return journalHook("record", writingSession(store, rules), rules);
+}
+
+/** Starts a journal, or goes on from it: no model call or tool call that it holds the end of is made again. */
+export function resume(path: string | URL, options: ResumeOptions = {}): Hook {
+  const store = fileStore(pathFor("resume", path), { fresh: false });
+  checkKeys("resume", options, ["onDivergence"]);
+  const rules = { name: store.name, onDivergence: policyIn("resume", options), resuming: true, liveTools: false };
+  return journalHook("resume", writingSession(store, rules), rules);
+}
+
+/** Gives runs the replies and tool results of a journal or an ATIF file. It needs no model, and writes nothing. */
+export function replay(path: string | URL, options: ReplayOptions = {}): Hook {
+  const name = pathFor("replay", path);
+  checkKeys("replay", options, ["onDivergence", "tools"]);
+  const { tools = "recorded" } = options;
+  if (tools !== "recorded" && tools !== "live") throw new UsageError(`replay's tools must be "recorded" or "live".`);
+  const rules = { name, onDivergence: policyIn("replay", options), resuming: false, liveTools: tools === "live" };
+  const session = readingSession(() => readTrace(name));
+  return journalHook("replay", session, rules);
+}
+
+function policyIn(owner: string, { onDivergence = "throw" }: ResumeOptions): OnDivergence {
+  if (["throw", "live", "ignore"].includes(onDivergence)) return onDivergence;
+  throw new UsageError(`${owner}'s onDivergence must be "throw", "live" or "ignore".`);
+}

@@ -1,0 +1,87 @@
+import { messageOf } from "../../values/errors.js";
+import { JournalError } from "../errors.js";
+import { loadJournal } from "../storage/load.js";
+import { JournalState } from "../storage/state.js";
+import type { JournalStore } from "../storage/store.js";
+import type { Trace } from "../trace.js";
+import { JournalWriter } from "./writer.js";
+
+/** What a hook reads from and writes to. */
+export interface Sources {
+  /** The same object for as long as nobody else has changed the record. */
+  readonly trace?: Trace;
+  readonly writer?: JournalWriter;
+}
+
+/** Each run enters and leaves. */
+export interface JournalSession {
+  enter(): Promise<Sources>;
+  leave(): Promise<void>;
+}
+
+/** Reads a trace once, for all the runs that follow it. */
+export function readingSession(read: () => Promise<Trace>): JournalSession {
+  let reading: Promise<Trace> | undefined;
+  return {
+    async enter() {
+      reading ??= read().catch((error: unknown) => {
+        reading = undefined;
+        throw error;
+      });
+      return { trace: await reading };
+    },
+    leave: async () => {},
+  };
+}
+
+/** Keeps a journal open while any run is using it, so that nobody has to close it. */
+export function writingSession(store: JournalStore, { resuming }: { resuming: boolean }): JournalSession {
+  let users = 0;
+  let opening: Promise<Sources> | undefined;
+  let closing: Promise<void> | undefined;
+  let known: Required<Pick<Sources, "writer">> & Sources;
+
+  async function open(): Promise<Sources> {
+    await closing;
+    const journal = await store.open();
+    try {
+      if (journal.lines) {
+        const loaded = await loadJournal(store.name, journal.lines);
+        const state = loaded ?? new JournalState();
+        const writer = new JournalWriter(store.name, state, { empty: !loaded, keep: resuming });
+        known = { writer, trace: resuming ? state.trace() : undefined };
+      }
+    } catch (error) {
+      await journal.close();
+      throw error;
+    }
+    known.writer.journal = journal;
+    return known;
+  }
+
+  async function close(opened: Promise<Sources> | undefined): Promise<void> {
+    const { writer } = (await opened?.catch(() => undefined)) ?? {};
+    const journal = writer?.journal;
+    if (writer) writer.journal = undefined;
+    await journal?.close();
+  }
+
+  return {
+    enter() {
+      users++;
+      opening ??= open().catch((cause: unknown) => {
+        if (cause instanceof JournalError) throw cause;
+        throw new JournalError(`The journal ${store.name} cannot be opened: ${messageOf(cause)}.`, { cause });
+      });
+      return opening;
+    },
+    async leave() {
+      if (--users > 0) return;
+      const opened = opening;
+      opening = undefined;
+      const closed = close(opened);
+      closing = closed.catch(() => {});
+      await closed;
+    },
+  };
+}

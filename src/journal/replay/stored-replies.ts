@@ -1,0 +1,48 @@
+import type { CallCharge, Model, ModelReply } from "../../core/model.js";
+import type { UsageBound } from "../../hooks/budget/usage-bound.js";
+import type { TraceModel, TraceQuery } from "../trace.js";
+import { withoutUndefined } from "../tree.js";
+
+// A model is the user's own code. Only known fields with sound values are taken from it, so that a journal holds
+// none of its keys and can always be read again.
+
+const isAmount = (value: unknown) => Number.isFinite(value) && (value as number) >= 0;
+
+function numbersIn<T extends object>(source: T | undefined, names: readonly (keyof T)[]): T {
+  const numbers = {} as T;
+  for (const name of names) if (source && isAmount(source[name])) numbers[name] = source[name];
+  return numbers;
+}
+
+export function storeModel(model: Model): TraceModel {
+  const price = numbersIn(model.price, ["input", "output", "cacheRead", "cacheWrite"]);
+  const priced = price.input !== undefined && price.output !== undefined;
+  return {
+    ...numbersIn(model, ["contextWindow", "inputLimit", "maxOutputTokens"]),
+    id: model.id,
+    ...(priced && { price }),
+  };
+}
+
+export function storeBill(bill: CallCharge = {}): CallCharge {
+  const usage = numbersIn(bill.usage, [
+    "inputTokens",
+    "outputTokens",
+    "cachedTokens",
+    "cacheWriteTokens",
+    "reasoningTokens",
+  ]);
+  const counted = usage.inputTokens !== undefined && usage.outputTokens !== undefined;
+  return { ...numbersIn(bill, ["costUsd"]), ...(counted && { usage }) };
+}
+
+export const storeReply = (reply: ModelReply): ModelReply =>
+  withoutUndefined({
+    text: reply.text,
+    finish: (["stop", "length", "filter"] as const).find((finish) => finish === reply.finish),
+    ...storeBill(reply),
+    requestId: typeof reply.requestId === "string" ? reply.requestId : undefined,
+  });
+
+export const storeCeiling = ({ inputTokens, outputTokens }: UsageBound): TraceQuery["ceiling"] =>
+  Number.isFinite(outputTokens) ? { inputTokens, outputTokens } : undefined;

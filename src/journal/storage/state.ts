@@ -1,0 +1,157 @@
+import { inputWindowOf, type Message } from "../../core/model.js";
+import type { Trace, TraceCall, TraceInvoke, TraceModel, TraceQuery, TraceTurn } from "../trace.js";
+import { newTurn, noUsage, traceOf, withoutUndefined } from "../tree.js";
+import { forked, reopened } from "./fork.js";
+import type { JournalLine } from "./lines.js";
+
+type InTurn = { readonly invoke: string; readonly turn: number };
+
+/** What the lines of a journal add up to. It knows no file. */
+export class JournalState {
+  /** The messages that many invokes open with, by their id. */
+  readonly systems = new Map<string, Message>();
+  readonly models = new Map<string, TraceModel>();
+  readonly #roots: TraceInvoke[] = [];
+  readonly #invokes = new Map<string, TraceInvoke>();
+  readonly #unanswered = new Map<string, [TraceQuery, InTurn]>();
+  readonly #calls = new Map<string, TraceCall>();
+
+  invoke(id: string): TraceInvoke {
+    return found(this.#invokes.get(id), "an invoke");
+  }
+
+  trace(): Trace {
+    const roots = this.#roots.toSorted((a, b) => (a.start ?? 0) - (b.start ?? 0) || a.order - b.order);
+    return traceOf({ models: [...this.models.values()], roots });
+  }
+
+  /** Throws if the line does not follow from those before it. */
+  apply(line: JournalLine): void {
+    switch (line.type) {
+      case "system":
+        return void this.systems.set(line.id, { role: "system", content: line.content });
+      case "model": {
+        const { type, ...model } = line;
+        return void this.models.set(model.id, withoutUndefined(model));
+      }
+      case "invoke":
+        return void this.#open(line);
+      case "end": {
+        const { type, invoke: id, time: end, ...ending } = line;
+        const invoke = this.invoke(id);
+        const last = invoke.turns.at(-1);
+        if (last && last.code === undefined && ending.error?.name === "NoProgressError") endWithoutCode(last);
+        return void replace(invoke, { ...reopened(invoke), end, ...ending });
+      }
+      case "reopen":
+        return void replace(this.invoke(line.invoke), reopened(this.invoke(line.invoke)));
+      case "fork":
+        return void replace(this.invoke(line.invoke), forked(this.invoke(line.invoke), line));
+      case "reply":
+        return void this.#answer(line);
+      case "call":
+      case "start":
+      case "result":
+        return void this.#applyToCall(line);
+      default:
+        return void this.#applyToTurn(line);
+    }
+  }
+
+  #open({ type, parent, time: start, opening: parts, ...facts }: JournalLine<"invoke">): void {
+    const opening = parts.map((part) => (typeof part === "string" ? found(this.systems.get(part), "a message") : part));
+    const known = this.#invokes.get(facts.id);
+    const { inputs, editedInputs, given = known?.given } = facts;
+    if (known) return void replace(known, { ...known, inputs, editedInputs, given, opening });
+    const empty = { turns: [], usage: noUsage(), totalUsage: noUsage() };
+    const invoke: TraceInvoke = withoutUndefined({ ...facts, start, opening, outcome: "unfinished", ...empty });
+    (parent ? this.#turn(parent).children : this.#roots).push(invoke);
+    this.#invokes.set(invoke.id, invoke);
+  }
+
+  #turn({ invoke, turn: index }: InTurn): TraceTurn {
+    const { turns } = this.invoke(invoke);
+    if (index === turns.length && (index === 0 || turns[index - 1]?.observation !== undefined)) {
+      turns.push(newTurn(index));
+    }
+    return found(turns[index], "a turn");
+  }
+
+  #applyToTurn(line: JournalLine<"query" | "edit" | "exec" | "chance" | "finish" | "observation">): void {
+    const turn = this.#turn(line);
+    if (line.type === "query") {
+      const { type, invoke, turn: index, time: start, ...facts } = line;
+      const window = (facts.side || facts.edit) && inputWindowOf(this.models.get(facts.model) ?? {});
+      const query = withoutUndefined({ ...facts, start, inputWindow: Number.isFinite(window) ? window : undefined });
+      turn.start ??= start;
+      turn.queries.push(query);
+      return void this.#unanswered.set(query.id, [query, { invoke, turn: index }]);
+    }
+    found(turn.reply, "a reply");
+    if (line.type === "edit") return void replace(turn, { ...turn, editedReply: line.reply });
+    if (line.type === "observation") {
+      if (turn.code === undefined) endWithoutCode(turn);
+      else if (turn.ending === "unfinished") found(undefined, "the end of a turn");
+      return void Object.assign(turn, { observation: line.text });
+    }
+    if (line.type === "exec") {
+      turn.chance ??= { seed: line.seed, clock: [], settled: [] };
+      return void Object.assign(turn, { code: line.code, codeStart: turn.codeStart ?? line.time });
+    }
+    const chance = found(turn.chance, "code");
+    if (line.type === "chance") {
+      for (const field of ["clock", "settled"] as const) for (const number of line[field]) chance[field].push(number);
+    } else {
+      const { ending, output, value, error, byHook, course, time: end } = line;
+      const observation = ending === "return" || ending === "throw" ? undefined : turn.observation;
+      replace(turn, { ...turn, ending, output, value, error, byHook, course, observation, end });
+    }
+  }
+
+  #answer({ query: id, time: end, reply, error }: JournalLine<"reply">): void {
+    const [query, place] = found(this.#unanswered.get(id), "a query");
+    this.#unanswered.delete(id);
+    Object.assign(query, withoutUndefined({ end, reply, error }));
+    const turn = this.invoke(place.invoke).turns[place.turn];
+    if (reply && !query.side && turn?.queries.includes(query)) turn.reply = reply.text;
+  }
+
+  #applyToCall(line: JournalLine<"call" | "start" | "result">): void {
+    const name = `${line.invoke} ${line.callId}`;
+    if (line.type === "call") {
+      const { type, invoke, turn, time: start, ...facts } = line;
+      // Nothing comes between a use of the file API and its start.
+      const call: TraceCall = withoutUndefined({
+        ...facts,
+        start,
+        started: facts.file !== undefined,
+        outcome: "unfinished",
+      });
+      this.#turn(line).calls.push(call);
+      return void this.#calls.set(name, call);
+    }
+    const call = found(this.#calls.get(name), "a call");
+    if (line.type === "start") return void Object.assign(call, { started: !line.undone });
+    const { time: end, value, error, digest: resultDigest } = line;
+    replace(call, { ...call, end, outcome: error ? "throw" : "return", value, error, resultDigest });
+  }
+}
+
+/** Such a turn has no line of its own, and is over once its reply has come. */
+function endWithoutCode(turn: TraceTurn): void {
+  const answer = turn.queries.findLast(({ reply, side }) => reply && !side);
+  Object.assign(turn, withoutUndefined({ ending: "noCode", end: answer?.end }));
+}
+
+function found<T>(thing: T | undefined, what: string): T {
+  if (thing === undefined) throw new Error(`it follows from ${what} that no earlier line has`);
+  return thing;
+}
+
+/** Changes an object in place, because its parent holds it. */
+function replace<T extends object>(target: T, fields: T): void {
+  for (const name of Object.keys(target)) {
+    if (Reflect.get(fields, name) === undefined) Reflect.deleteProperty(target, name);
+  }
+  Object.assign(target, withoutUndefined(fields));
+}

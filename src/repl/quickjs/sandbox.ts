@@ -1,0 +1,286 @@
+import { types } from "node:util";
+import type { Caller, CellResult, StopPoint } from "../../core/repl.js";
+import { isAgentMade } from "../../values/agent-code.js";
+import { ReplError } from "../../values/errors.js";
+import { CallbackGuard } from "../callbacks.js";
+import type { Cell } from "../cell/compile.js";
+import { CellLog } from "../cell/trace.js";
+import { OpenIterators } from "../iterators/open-iterators.js";
+import { Listeners } from "../listeners.js";
+import { decodeValues, type Encoded } from "../membrane/inbound.js";
+import { Outbound } from "../membrane/outbound.js";
+import { type Origin, Refs } from "../membrane/refs.js";
+import { StandIns } from "../membrane/stand-ins.js";
+import { asError, printNote, strayNote } from "../outcome.js";
+import { fileApi, grantsFiles } from "../policy/files.js";
+import { type ReplSettings, timeLimitOf } from "../settings.js";
+import { isAtLimit, MAX_ALLOWANCE, StepCounter } from "../steps.js";
+import { type Task, TURN_ENDED } from "../task.js";
+import type { Wire } from "../wire.js";
+import { Machine } from "./machine.js";
+import type { Outcome } from "./messages.js";
+import type { Pool } from "./pool.js";
+import { requestServer } from "./requests.js";
+import { Scheduler } from "./scheduler.js";
+
+export interface SandboxStart {
+  readonly pool: Pool;
+  readonly settings: ReplSettings;
+  readonly memoryBytes: number;
+  readonly variables: ReadonlyMap<string, unknown>;
+  currentCaller(): Caller;
+}
+
+interface Ending {
+  readonly outcome: Outcome;
+  readonly value: unknown;
+  readonly stack: string;
+  readonly statement: number | undefined;
+}
+
+interface RunningTurn {
+  readonly task: Task;
+  readonly steps: StepCounter | undefined;
+  ending?: Ending;
+}
+
+/** Rows that the guest may cache take up to a quarter of its memory. */
+const BYTES_PER_CACHED_ROW = 2000;
+const MAX_ENGINE_FAILURES = 3;
+
+/** One engine with its membrane: the variables of one invoke. */
+export class Sandbox {
+  readonly settings: ReplSettings;
+  readonly machine: Machine;
+  readonly scheduler: Scheduler;
+  readonly refs = new Refs();
+  readonly standIns: StandIns;
+  readonly outbound: Outbound;
+  readonly listeners: Listeners;
+  readonly iterators = new OpenIterators(() => this.#start.variables.values());
+  readonly #callbacks: CallbackGuard;
+  readonly #start: SandboxStart;
+  readonly #cells = new CellLog();
+  readonly #files: { promises: object } | undefined;
+  /** Notices that a rollback would undo. */
+  #sinceSnapshot: Wire[] = [];
+  #snapshotIsOld = false;
+  #rolledBack = false;
+  #failures = 0;
+  #turn: RunningTurn | undefined;
+
+  constructor(start: SandboxStart) {
+    this.#start = start;
+    this.settings = start.settings;
+    this.machine = new Machine(start.pool, start.memoryBytes, {
+      ...requestServer(this),
+      print: (text, task) => this.scheduler.taskFor(task).caller.print(text),
+      compare: (a, b) => a.localeCompare(b),
+      rolledBack: (reason) => this.#afterRollback(reason),
+    });
+    this.scheduler = new Scheduler(this.machine);
+    this.#callbacks = new CallbackGuard(this.settings);
+    this.listeners = new Listeners(this.#callbacks, isAgentMade);
+    this.standIns = new StandIns({
+      callbacks: this.#callbacks,
+      call: (operation, values) => this.#call(operation, values),
+      knows: (value) => this.refs.has(value) || isAgentMade(value),
+      owns: (source) => this.#cells.has(source),
+      released: (id) => this.scheduler.notices.push(["takeBack", id]),
+    });
+    this.outbound = new Outbound(this.refs, this.standIns, this.settings.properties);
+    this.#files = grantsFiles(this.settings) ? fileApi(this) : undefined;
+    this.notify(["allowProxies", start.memoryBytes / BYTES_PER_CACHED_ROW]);
+    for (const name of [...start.variables.keys(), ...(this.#files ? ["fs"] : [])]) this.notify(["set", name]);
+  }
+
+  /** On whose behalf the guest is running now. */
+  currentCaller(): Caller {
+    return this.machine.running?.caller ?? this.#start.currentCaller();
+  }
+
+  notify(notice: Wire): void {
+    this.#sinceSnapshot.push(notice);
+    this.scheduler.notices.push(notice);
+  }
+
+  async runCell(cell: Cell, turn: number, caller: Caller): Promise<CellResult> {
+    if (this.#rolledBack) {
+      printNote(caller, "[A function of yours had to be stopped, and what it had changed was undone.]\n");
+    }
+    this.#rolledBack = false;
+    this.#renewSnapshot();
+    const task = this.scheduler.start(caller, timeLimitOf(cell.source.text, "//", this.settings), true);
+    const running: RunningTurn = { task, steps: StepCounter.of(task) };
+    this.#turn = running;
+    this.#callbacks.turn = task;
+    const file = this.#cells.add(cell.source, turn);
+    try {
+      if (!task.ended) this.machine.run(task, (engine) => engine.evaluate(cell.code, file));
+      if (!task.ended) this.scheduler.send(task, "runCell");
+    } catch (error) {
+      task.end(error as Error);
+    }
+    this.scheduler.drainFor(task);
+    await new Promise((resolve) => this.scheduler.afterwards(task, resolve));
+    this.#turn = undefined;
+    const recorded = caller.chance?.stop;
+    if (recorded?.undone && !this.#rolledBack && this.machine.isOpen) this.machine.rollBack(recorded.error);
+    this.#snapshotIsOld = true;
+
+    const result = this.#resultOf(task, running.ending, turn);
+    this.iterators.afterTurn(task, result);
+    const stoppedAt = isAtLimit(result) && !recorded ? this.#stopPoint(running) : undefined;
+    if (result.kind === "continue") this.#reportStrays(caller, turn);
+    if (this.#rolledBack) printNote(caller, undoneNote(cell));
+    this.#rolledBack = false;
+    return { ...result, statement: running.ending?.statement, ...(stoppedAt && { stoppedAt }) };
+  }
+
+  /** How many steps the guest may take before it asks again, or 0 if it is about to be interrupted. */
+  grantSteps(): number {
+    if (this.machine.stopsBetweenSteps()) return 0;
+    const allowance = this.#turn?.steps?.grant() ?? MAX_ALLOWANCE;
+    return this.#turn?.task.ended && this.machine.stopsBetweenSteps() ? 0 : allowance;
+  }
+
+  #stopPoint({ task, steps }: RunningTurn): StopPoint | undefined {
+    if (this.#rolledBack) return { undone: true };
+    try {
+      steps?.giveBack(Number(this.#call("stepsLeft", [], task.caller)));
+      return steps && { steps: steps.taken };
+    } catch {
+      // Its memory is too full to answer.
+      return this.#rolledBack ? { undone: true } : undefined;
+    }
+  }
+
+  /** The guest says how the cell ended. */
+  finish(task: Task, ending: Ending): void {
+    if (task !== this.#turn?.task) return;
+    this.#turn.ending = ending;
+    task.bodyDone = true;
+    if (ending.outcome === "done") return;
+    task.leftWorkRunning = this.scheduler.hasWork;
+    task.end(TURN_ENDED);
+  }
+
+  #resultOf({ error: stopped }: Task, ending: Ending | undefined, turn: number): CellResult {
+    const broke = stopped instanceof ReplError;
+    this.#failures = broke ? this.#failures + 1 : 0;
+    if (this.#failures >= MAX_ENGINE_FAILURES) throw stopped;
+    if (stopped && stopped !== TURN_ENDED) return { kind: "continue", error: stopped };
+    if (!ending || ending.outcome === "done") return { kind: "continue" };
+    if (ending.outcome === "return") return { kind: "return", value: ending.value };
+    const thrown = asError(ending.value, this.settings);
+    // A promise's executor turns running out of memory into an ordinary rejection.
+    const error =
+      thrown.name === "InternalError" && /out of memory/.test(thrown.message) ? this.machine.outOfMemory() : thrown;
+    if (ending.outcome === "throw" && this.settings.allowThrow) return { kind: "throw", error };
+    return { kind: "continue", error, trace: this.#cells.trace(ending.stack, turn) };
+  }
+
+  #reportStrays(caller: Caller, turn: number): void {
+    if (!this.machine.takeRejections()) return;
+    try {
+      for (const [reason, stack] of this.#call("strays", [], caller) as [unknown, string][]) {
+        printNote(caller, strayNote(asError(reason, this.settings), this.#cells.trace(stack, turn)));
+      }
+    } catch {
+      printNote(caller, "[A promise was rejected, and nothing caught it.]\n");
+    }
+  }
+
+  /** Runs guest code for the host, such as a function that the agent handed out, under a fresh time limit. */
+  #call(operation: string, values: unknown[], caller = this.#start.currentCaller()): unknown {
+    if (this.scheduler.idle && operation !== "strays" && operation !== "stepsLeft") this.#renewSnapshot();
+    const task = this.scheduler.start(caller, this.settings.timeoutMs, false);
+    let result: unknown;
+    let goesOn = false;
+    try {
+      const [threw, kept, encoded] = this.scheduler.send(task, operation, () => this.#encodeAll(values));
+      goesOn = kept;
+      [result] = this.decode(task, encoded as Encoded);
+      if (threw) throw result;
+      this.iterators.share([result]);
+      return result;
+    } finally {
+      const done = () => {
+        task.bodyDone = true;
+        this.scheduler.drainFor(task);
+      };
+      if (types.isPromise(result)) {
+        this.scheduler.drainFor(task);
+        result.then(done, done);
+      } else if (goesOn || (this.machine.hasJobs && !this.machine.running)) done();
+      else task.end();
+    }
+  }
+
+  /** Queues a message for the guest, on the task's time or, if that has ended, on the next one's. */
+  tell(task: Task, operation: string, values: unknown[], origin?: Origin): void {
+    this.scheduler.post(task, (live) => this.scheduler.send(live, operation, () => this.#encodeAll(values, origin)));
+  }
+
+  #encodeAll(values: unknown[], origin?: Origin): Wire[] {
+    return values.map((value) => {
+      try {
+        return this.outbound.encode(value, origin);
+      } catch {
+        // Only a revoked proxy or an error with a throwing getter gets here, and the engine is not at fault.
+        return [];
+      }
+    });
+  }
+
+  encodeThrown(error: unknown): Wire {
+    return this.#encodeAll([error])[0] as Wire;
+  }
+
+  encodeVariable(name: string): Wire {
+    if (name === "fs" && this.#files) return this.outbound.encode(this.#files, "service");
+    return this.outbound.encode(this.#start.variables.get(name), name === "__history__" ? "history" : undefined);
+  }
+
+  isFileApi(fn: unknown): boolean {
+    return [this.#files, this.#files?.promises].some((api) => api && Object.values(api).includes(fn));
+  }
+
+  originOf(object: object): Origin | undefined {
+    return this.refs.has(object) ? this.refs.originOf(this.refs.idOf(object)) : undefined;
+  }
+
+  decode(task: Task, encoded: Encoded, onRef?: (id: number) => void): unknown[] {
+    this.standIns.onPromise = (abandon) => this.scheduler.afterwards(task, (error) => error && abandon(error));
+    const { refs, standIns, settings } = this;
+    return decodeValues(encoded, { refs, standIns, marksCopies: settings.properties !== undefined }, onRef);
+  }
+
+  close(): void {
+    this.iterators.end();
+    if (!this.standIns.any) this.machine.close();
+  }
+
+  #renewSnapshot(): void {
+    if (!this.#snapshotIsOld || this.machine.running) return;
+    this.#snapshotIsOld = false;
+    this.machine.takeSnapshot();
+    this.refs.snapshotTaken();
+    this.standIns.snapshotTaken();
+    this.#sinceSnapshot = this.scheduler.notices.filter((notice) => this.#sinceSnapshot.includes(notice));
+  }
+
+  #afterRollback(reason: Error): void {
+    this.#rolledBack = true;
+    for (const task of [...this.scheduler.liveTasks()]) task.end(reason);
+    this.refs.rolledBack();
+    this.standIns.rolledBack(reason);
+    this.scheduler.notices = [["endAllTasks"], ...this.#sinceSnapshot];
+    this.scheduler.post(this.scheduler.nobody, (live) => this.scheduler.send(live, "watchAgain"));
+  }
+}
+
+function undoneNote({ declared }: Cell): string {
+  const lost = declared.size > 0 ? ` Lost: what it gave ${[...declared].slice(0, 30).join(", ")}.` : "";
+  return `[The REPL was put back to how it was before this turn.${lost} Calls and changes to given objects stand.]\n`;
+}

@@ -1,0 +1,189 @@
+import type { Caller } from "../../core/repl.js";
+import { yieldIfBusy } from "../../core/yield-if-busy.js";
+import { performance, queueMicrotask } from "../../values/real-time.js";
+import { Task, type TaskOwner, TURN_ENDED } from "../task.js";
+import type { Wire } from "../wire.js";
+import type { Machine } from "./machine.js";
+
+/** What the guest answered, still encoded. `kept` says whether the task may go on later. */
+export type Answer = readonly [threw: boolean, kept: boolean, result: unknown];
+
+interface Event {
+  readonly task: Task;
+  /** Tells the guest, on the time of the task that it is given. */
+  deliver(task: Task): void;
+}
+
+interface Entry {
+  readonly id: number;
+  readonly isTurn: boolean;
+  readonly afterwards: ((error: Error | undefined) => void)[];
+}
+
+const SLICE_MS = 5;
+/** For letting what an ended task left behind unwind. */
+const CLEAN_UP_MS = 50;
+const NOBODY: Caller = { busy: false, print() {}, run: (code) => code(), onCancel: () => () => {} };
+
+/** The guest's event loop: its tasks, its jobs, and the timers and host promises that wake it. */
+export class Scheduler implements TaskOwner {
+  /** News for the guest, sent with the next message. */
+  notices: Wire[] = [];
+  /** A task that has ended, for events that belong to whichever task runs next. */
+  readonly nobody = this.#ended();
+  readonly #live = new Map<number, Task>();
+  readonly #entries = new WeakMap<Task, Entry>();
+  readonly #events = new Set<Event>();
+  /** Events that came while nothing ran, and so there was no time on which to tell the guest. */
+  readonly #backlog: Event[] = [];
+  readonly #restless = new Set<Task>();
+  readonly #whenIdle: (() => void)[] = [];
+  #driver: Task | undefined;
+  #draining = false;
+  #lastId = 0;
+
+  constructor(private readonly machine: Machine) {}
+
+  get idle(): boolean {
+    return this.#live.size === 0 && !this.machine.running;
+  }
+
+  /** Whether some code is ready to go on. */
+  get hasWork(): boolean {
+    return this.machine.hasJobs || this.#events.size > 0;
+  }
+
+  start(caller: Caller, limitMs: number, isTurn: boolean): Task {
+    const task = new Task(caller, limitMs, this);
+    this.machine.seed(caller.chance);
+    this.#entries.set(task, { id: ++this.#lastId, isTurn, afterwards: [] });
+    this.#live.set(this.#lastId, task);
+    for (const event of this.#backlog.splice(0)) this.#events.add(event);
+    return task.follow();
+  }
+
+  /** The task that a request of the guest belongs to. Code that outlived its task runs for the one that woke it. */
+  taskFor(id: unknown): Task {
+    const running = this.machine.running as Task;
+    const task = this.#live.get(id as number) ?? running;
+    if (task !== running) this.#restless.add(task);
+    return task;
+  }
+
+  liveTasks(): Iterable<Task> {
+    return this.#live.values();
+  }
+
+  /** Calls back once the task has ended and what it left behind has unwound. */
+  afterwards(task: Task, callback: (error: Error | undefined) => void): void {
+    if (task.ended) this.#onceIdle(() => callback(task.error));
+    else this.#entries.get(task)?.afterwards.push(callback);
+  }
+
+  /** Throws if the code had to be stopped. `encode` runs on the task's time. */
+  send(task: Task, operation: string, encode: () => Wire[] = () => []): Answer {
+    return this.machine.run(task, (engine) => JSON.parse(engine.send(this.#message(task, operation, encode()))));
+  }
+
+  #message(task: Task, operation: string, wires: Wire[]): string {
+    return JSON.stringify([operation, this.#entries.get(task)?.id ?? 0, this.notices.splice(0), wires]);
+  }
+
+  post(task: Task, deliver: Event["deliver"]): void {
+    task.wake();
+    this.#events.add({ task, deliver });
+    this.drainFor(task);
+  }
+
+  /** Runs the jobs that a task queued, and then lets it wait or end. */
+  drainFor(task: Task): void {
+    this.#restless.add(task);
+    if (!task.ended) this.#driver = task;
+    this.#drainSoon();
+  }
+
+  othersWait(task: Task): boolean {
+    // Not the turn: it may well be waiting for this very task.
+    for (const other of this.#live.values()) {
+      if (other !== task && other.awaited.size > 0 && !this.#entries.get(other)?.isTurn) return true;
+    }
+    return false;
+  }
+
+  onEnd(task: Task, error: Error | undefined): void {
+    const entry = this.#entries.get(task);
+    if (!entry) return;
+    this.#live.delete(entry.id);
+    this.#restless.delete(task);
+    this.notices.push(["endTask", entry.id, error !== undefined]);
+    if (error && error !== TURN_ENDED) this.machine.interrupt(task, error);
+    for (const callback of entry.afterwards) this.#onceIdle(() => callback(error));
+  }
+
+  #onceIdle(callback: () => void): void {
+    this.#whenIdle.push(callback);
+    this.#drainSoon();
+  }
+
+  #drainSoon(): void {
+    if (this.#draining) return;
+    this.#draining = true;
+    queueMicrotask(() => void this.#drain());
+  }
+
+  async #drain(): Promise<void> {
+    let cleaner: Task | undefined;
+    while (this.hasWork) {
+      const pause = yieldIfBusy();
+      if (pause) await pause;
+      try {
+        if (!this.machine.hasJobs) this.#nextEvent();
+        else if (this.#live.size > 0) this.#runJobs(this.#liveOr(this.#driver) as Task);
+        else {
+          cleaner ??= this.#ended();
+          this.#runJobs(cleaner);
+        }
+      } catch {
+        // The task that was stopped has ended with the reason.
+      }
+    }
+    this.#draining = false;
+    this.#driver = undefined;
+    for (const task of this.#restless) {
+      this.#restless.delete(task);
+      task.rest();
+    }
+    for (const callback of this.#whenIdle.splice(0)) callback();
+  }
+
+  #ended(): Task {
+    const task = new Task(NOBODY, CLEAN_UP_MS, { othersWait: () => false, onEnd() {} });
+    task.end(TURN_ENDED);
+    return task;
+  }
+
+  #liveOr(task: Task | undefined): Task | undefined {
+    return task && !task.ended ? task : this.#live.values().next().value;
+  }
+
+  #nextEvent(): void {
+    const event = this.#events.values().next().value;
+    if (!event) return;
+    this.#events.delete(event);
+    const task = this.#liveOr(event.task);
+    if (!task) return void this.#backlog.push(event);
+    this.drainFor(task);
+    event.deliver(task);
+  }
+
+  #runJobs(task: Task): void {
+    this.#restless.add(task);
+    const { ended } = task;
+    this.machine.run(task, (engine) => {
+      // Host code may have run since the last slice.
+      engine.send(this.#message(task, "resume", []));
+      const until = performance.now() + SLICE_MS;
+      while (engine.hasJobs && task.ended === ended && performance.now() < until) engine.runJob();
+    });
+  }
+}

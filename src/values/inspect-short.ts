@@ -1,0 +1,130 @@
+import { types } from "node:util";
+import { descriptionOf } from "./describe.js";
+import { handleKind } from "./handles.js";
+import { type Image, isImage } from "./image.js";
+import { className, findProperty, isIdentifier, isObject, isPlainObject } from "./kinds.js";
+import { clip, formatCount } from "./text.js";
+
+/** Whether agent code is kept from a property, so that the model must not read it either. */
+export type PropertyFilter = (property: string) => boolean;
+
+export const shownKeys = (object: object, hides: PropertyFilter | undefined): string[] =>
+  hides ? Object.keys(object).filter((key) => !hides(key)) : Object.keys(object);
+
+export interface Limits {
+  /** Roughly how many characters to write. */
+  readonly chars: number;
+  /** How many members of each collection. */
+  readonly items: number;
+  readonly stringChars: number;
+  readonly depth: number;
+  readonly hides?: PropertyFilter;
+  /** What to write for an image. Default: its type. */
+  image?(image: Image): string;
+}
+
+interface Progress {
+  left: number;
+  complete: boolean;
+}
+
+export const keyText = (key: string): string => (isIdentifier(key) ? key : JSON.stringify(clip(key, 80)));
+
+/** Stands for a property that is not read, because reading it would run code. */
+export const GETTER = Symbol("getter");
+
+export function ownValue(object: object, key: PropertyKey): unknown {
+  const found = Object.getOwnPropertyDescriptor(object, key);
+  return found && !("value" in found) ? GETTER : found?.value;
+}
+
+/** Read through the built-in prototypes, since a subclass may have getters of its own. */
+export function sizeOf(collection: object): number {
+  if (Array.isArray(collection)) return collection.length;
+  if (types.isTypedArray(collection)) return Reflect.get(Uint8Array.prototype, "length", collection);
+  return Reflect.get((types.isMap(collection) ? Map : Set).prototype, "size", collection);
+}
+
+/** Writes a value like a literal. It runs no getter, and reads no more of a collection than it writes. */
+export function inspectBounded(root: unknown, limits: Limits): { text: string; complete: boolean } {
+  const progress: Progress = { left: limits.chars, complete: true };
+  const spend = (text: string) => {
+    progress.left -= text.length + 2;
+    return text;
+  };
+
+  function list<T>(size: number, members: Iterable<T>, depth: number, write: (member: T) => string, most: number) {
+    const written: string[] = [];
+    progress.left -= 2;
+    for (const member of members) {
+      if (depth >= limits.depth || written.length >= most || progress.left <= 0) break;
+      written.push(write(member));
+    }
+    if (written.length < size) {
+      progress.complete = false;
+      written.push(spend(`… ${formatCount(size - written.length)} more`));
+    }
+    return written.join(", ");
+  }
+
+  function value(item: unknown, depth: number): string {
+    if (typeof item === "string") {
+      const room = Math.max(20, Math.min(limits.stringChars, progress.left));
+      progress.complete &&= item.length <= room;
+      return spend(JSON.stringify(clip(item, room)));
+    }
+    if (!isObject(item)) return spend(primitive(item));
+    const member = (inner: unknown) => value(inner, depth + 1);
+    const described = descriptionOf(item);
+    if (described !== undefined) return spend(`(${clip(described, 200)})`);
+    if (Array.isArray(item) || types.isTypedArray(item)) {
+      const indexes = Array.prototype.keys.call({ length: sizeOf(item) });
+      const inside = list(sizeOf(item), indexes, depth, (at) => member(ownValue(item, at)), limits.items);
+      return `${Array.isArray(item) ? "" : `${className(item)} `}[${inside}]`;
+    }
+    if (types.isSet(item)) {
+      return `Set {${list(sizeOf(item), Set.prototype.values.call(item), depth, member, limits.items)}}`;
+    }
+    if (types.isMap(item)) {
+      const entry = ([key, held]: [unknown, unknown]) => `${member(key)} => ${member(held)}`;
+      return `Map {${list(sizeOf(item), Map.prototype.entries.call(item), depth, entry, limits.items)}}`;
+    }
+    if (isImage(item)) return spend(limits.image?.(item) ?? `(${item.mediaType})`);
+    if (!isPlainObject(item) || handleKind(item)) return spend(opaque(item));
+    const keys = shownKeys(item, limits.hides);
+    const field = (key: string) => `${spend(keyText(key))}: ${member(ownValue(item, key))}`;
+    // A record is worth showing whole; only an object used as a table is sampled.
+    return `{${list(keys.length, keys, depth, field, keys.length > 40 ? limits.items : keys.length)}}`;
+  }
+
+  return { text: value(root, 0), complete: progress.complete };
+}
+
+function primitive(value: unknown): string {
+  if (value === GETTER) return "(getter)";
+  return typeof value === "bigint" ? `${clip(String(value), 100)}n` : clip(String(value), 100);
+}
+
+function opaque(object: object): string {
+  const kind = handleKind(object);
+  if (kind) return `(a ${kind})`;
+  if (typeof object === "function") return "(function)";
+  if (types.isDate(object)) return `Date(${new Date(object).toJSON()})`;
+  if (types.isRegExp(object)) return clip(String(new RegExp(object)), 200);
+  if (types.isAnyArrayBuffer(object)) return `ArrayBuffer(${formatCount(object.byteLength)} bytes)`;
+  if (object instanceof Error) {
+    const message: unknown = findProperty(object, "message")?.value;
+    return `${className(object)}(${JSON.stringify(clip(typeof message === "string" ? message : "", 200))})`;
+  }
+  // The fields of an instance are its own business, and may hold keys.
+  return `${className(object)} {…}`;
+}
+
+/** One short line about any value. */
+export function inspectShort(value: unknown, chars = 200, hides?: PropertyFilter): string {
+  try {
+    return inspectBounded(value, { chars, items: 10, stringChars: chars, depth: 4, hides }).text;
+  } catch {
+    return "(unreadable)";
+  }
+}

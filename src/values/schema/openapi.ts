@@ -1,0 +1,78 @@
+import type { Schema } from "@cfworker/json-schema";
+import { isPlainObject } from "../kinds.js";
+import type { CompiledSchema, SchemaOptions } from "./contract.js";
+import { jsonSchemaShape } from "./json-schema.js";
+import { childrenOf, countUses, openDocument, type SchemaDocument } from "./schema-document.js";
+
+const DIALECT = /"(nullable|x-nullable|readOnly)":true|"discriminator":/;
+/** Keywords besides `type` and `enum` that can refuse null. */
+const COMBINING = ["$ref", "allOf", "anyOf", "oneOf", "not", "const"];
+
+/** A schema, and those that it includes by `$ref` and `allOf`. */
+function withIncluded(document: SchemaDocument, schema: Schema): Schema[] {
+  const all = new Set([schema]);
+  for (const member of all) for (const child of childrenOf(document, member, ["allOf"])) all.add(child);
+  return [...all];
+}
+
+/** A required property that is `readOnly` is required in responses only. */
+function dropReadOnly(document: SchemaDocument, schema: Schema): void {
+  const members = withIncluded(document, schema);
+  const isReadOnly = (name: string) =>
+    members
+      .map(({ properties }) => properties?.[name])
+      .some((property) => isPlainObject(property) && withIncluded(document, property).some(({ readOnly }) => readOnly));
+  for (const member of members) member.required &&= member.required.filter((name) => !isReadOnly(name));
+}
+
+/** OpenAPI 3.0.3 gives `nullable` no effect beside `enum` or `$ref`, but generators write it there and mean it. */
+function allowNull(schema: Schema): void {
+  if (schema.type) schema.type = [schema.type, "null" as const].flat();
+  if (schema.enum) schema.enum = [...schema.enum, null];
+  const keywords = COMBINING.filter((keyword) => keyword in schema);
+  if (keywords.length === 0) return;
+  const moved = Object.fromEntries(keywords.map((keyword) => [keyword, schema[keyword]]));
+  for (const keyword of keywords) delete schema[keyword];
+  schema.anyOf = [moved, { type: "null" }];
+}
+
+/** A copy that is plain JSON Schema. Boolean exclusive bounds stay, since the validator reads those as draft 4. */
+function converted(schema: object, options: SchemaOptions): Schema {
+  const document = openDocument(schema, options);
+  const schemas = [...countUses(document).keys()];
+  for (const part of schemas) dropReadOnly(document, part);
+  for (const part of schemas) {
+    // The discriminator picks the member, so a value may well fit several.
+    if (part.discriminator && part.oneOf) {
+      part.allOf = [...(part.allOf ?? []), { anyOf: part.oneOf }];
+      delete part.oneOf;
+    }
+    if (part.nullable === true || part["x-nullable"] === true) allowNull(part);
+  }
+  return document.root;
+}
+
+/**
+ * Also accepts an argument that is valid when the schema is read as OpenAPI 3.0. The type that is shown stays that of
+ * the schema as it is written, since recorded prompts hold it.
+ */
+export function allowingOpenApi(shape: CompiledSchema, schema: object, options: SchemaOptions): CompiledSchema {
+  if (!DIALECT.test(JSON.stringify(schema))) return shape;
+  let openApi: CompiledSchema;
+  try {
+    openApi = jsonSchemaShape(converted(schema, options), options);
+  } catch {
+    // A `$ref` pointed into a keyword that has moved, or the schema has grown past a limit.
+    return shape;
+  }
+  return {
+    type: shape.type,
+    async check(value) {
+      const verdict = await shape.check(value);
+      if ("value" in verdict) return verdict;
+      const second = await openApi.check(value);
+      // The first problem would blame a null that is allowed.
+      return "value" in second || verdict.problem.includes("found null") ? second : verdict;
+    },
+  };
+}

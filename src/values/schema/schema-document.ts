@@ -1,0 +1,46 @@
+import { dereference, type Schema } from "@cfworker/json-schema";
+import { isPlainObject } from "../kinds.js";
+import { limitsFor, type SchemaOptions } from "./contract.js";
+import { jsonCopy } from "./json-copy.js";
+
+export type Subschema = Schema | boolean;
+
+/** Our own copy of a JSON Schema, with its references looked up. */
+export interface SchemaDocument {
+  readonly root: Schema;
+  readonly lookup: Record<string, Subschema>;
+  target(schema: Schema): Subschema | undefined;
+}
+
+/** The keywords that apply a subschema to the very value that their own schema is applied to. */
+export const IN_PLACE = ["allOf", "anyOf", "oneOf", "not", "if", "then", "else", "dependentSchemas", "dependencies"];
+export const APPLICATORS = [
+  ...IN_PLACE,
+  ...["properties", "patternProperties", "additionalProperties", "unevaluatedProperties", "propertyNames"],
+  ...["prefixItems", "items", "additionalItems", "unevaluatedItems", "contains"],
+];
+export const BY_NAME = ["properties", "patternProperties", "dependentSchemas", "dependencies"];
+
+export function openDocument(schema: unknown, options: SchemaOptions): SchemaDocument {
+  const { chars, depth } = limitsFor(options);
+  // One level of a type is two of JSON: `properties`, and then the name.
+  const root = jsonCopy(schema, { chars, values: chars / 4, depth: depth * 2 }).copy as Schema;
+  const lookup = dereference(root);
+  return { root, lookup, target: (from) => lookup[from.__absolute_ref__ ?? ""] };
+}
+
+/** The subschemas directly under some keywords, and the one that `$ref` leads to. */
+export function childrenOf(document: SchemaDocument, schema: Schema, keywords = APPLICATORS): Schema[] {
+  const under = (keyword: string) =>
+    BY_NAME.includes(keyword) ? Object.values(schema[keyword] ?? {}) : schema[keyword];
+  return [document.target(schema), ...keywords.flatMap(under)].filter(isPlainObject);
+}
+
+/** Every subschema that can be applied, with the number of places that lead to it. */
+export function countUses(document: SchemaDocument): Map<Schema, number> {
+  const uses = new Map([[document.root, 1]]);
+  for (const schema of uses.keys()) {
+    for (const child of childrenOf(document, schema)) uses.set(child, (uses.get(child) ?? 0) + 1);
+  }
+  return uses;
+}
