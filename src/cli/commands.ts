@@ -1,19 +1,19 @@
 import { Command, CommanderError } from "commander";
 import { UsageError } from "../values/errors.js";
-import { addFlags, count, dollars, type Flags, HELP, oneOf, text, VERSION } from "./flags.js";
+import { addFlags, type Flags, HELP, oneOf, parseCount, parseDollars, parseText, VERSION } from "./flags.js";
 import { EXIT } from "./report.js";
 
 const FORMATS = ["atif", "markdown", "directory"];
 
-/** By the command that was given too many arguments. */
-const TOO_MANY: Readonly<Record<string, string>> = {
+/** The message for too many arguments, by command name. */
+const TOO_MANY_ARGUMENTS: Readonly<Record<string, string>> = {
   jaz: 'There are too many arguments; give one script, or a prompt in quotes as in jaz -c "Name three primes".',
   doctor: "Name the model with a flag, as in jaz doctor --model provider/name.",
   list: "Follow jaz credentials with list, set or remove.",
   set: "Leave the key out, since a shell keeps its arguments; jaz credentials set asks for it.",
 };
 
-/** Runs what the arguments ask for, and gives the exit code. Each command loads only its own code. */
+/** Runs the command that `argv` names and returns the exit code. Each command imports its code only when it runs. */
 export async function runCommand(argv: readonly string[]): Promise<number> {
   let code: number = EXIT.done;
   const program = new Command("jaz")
@@ -26,7 +26,7 @@ export async function runCommand(argv: readonly string[]): Promise<number> {
     .version(VERSION, "-v, --version", "print the version")
     .helpOption("-h, --help", "print this help")
     .action(async (script: string | undefined, flags: Flags) => {
-      code = await run(script, flags);
+      code = await runDefaultCommand(script, flags);
     });
   program.helpInformation = () => HELP;
   program
@@ -38,9 +38,9 @@ export async function runCommand(argv: readonly string[]): Promise<number> {
   program
     .command("doctor")
     .description("try a model with a few small calls, and say what works")
-    .option("--model <id>", "default: the model that jaz would use", text)
-    .option("--base-url <url>", "another server", text)
-    .option("--max-cost <usd>", "spend no more than this", dollars)
+    .option("--model <id>", "default: the model that jaz would use", parseText)
+    .option("--base-url <url>", "another server", parseText)
+    .option("--max-cost <usd>", "spend no more than this", parseDollars)
     .action(async (flags: Partial<Flags>) => {
       code = await (await import("./doctor/doctor.js")).doctor({ ...program.opts<Flags>(), ...flags });
     });
@@ -53,11 +53,11 @@ export async function runCommand(argv: readonly string[]): Promise<number> {
   } catch (error) {
     if (!(error instanceof CommanderError)) throw error;
     if (error.exitCode === 0) return EXIT.done;
-    throw new UsageError(sentenceFor(error), { cause: error });
+    throw new UsageError(usageErrorMessage(error), { cause: error });
   }
 }
 
-async function run(script: string | undefined, flags: Flags): Promise<number> {
+async function runDefaultCommand(script: string | undefined, flags: Flags): Promise<number> {
   if (flags.command !== undefined) {
     if (script !== undefined) throw new UsageError("Give -c one prompt, in quotes, and no script beside it.");
     return (await import("./one-prompt.js")).runOnePrompt(flags, flags.command);
@@ -67,8 +67,8 @@ async function run(script: string | undefined, flags: Flags): Promise<number> {
 }
 
 async function runSetup(flags: Flags): Promise<number> {
-  const [{ Runner }, { setup }] = await Promise.all([import("./runner.js"), import("./setup/wizard.js")]);
-  const runner = await Runner.open(flags);
+  const [{ CliRunner }, { setup }] = await Promise.all([import("./runner.js"), import("./setup/wizard.js")]);
+  const runner = await CliRunner.open(flags);
   return (await setup(runner, new AbortController().signal).finally(() => runner.close())) ? EXIT.done : EXIT.failed;
 }
 
@@ -95,8 +95,8 @@ function addTraceCommands(program: Command): void {
     program
       .command(name)
       .description(description)
-      .argument("<trace>", "a journal or an ATIF file", text)
-      .option("--out <path>", out, text);
+      .argument("<trace>", "a journal or an ATIF file", parseText)
+      .option("--out <path>", out, parseText);
   command("view", "show a trace as a web page", "write the page here instead of opening it").action(
     async (trace, options) => (await load()).viewTrace(trace, options),
   );
@@ -104,7 +104,7 @@ function addTraceCommands(program: Command): void {
     .requiredOption("--format <format>", FORMATS.join(", "), oneOf(FORMATS))
     .action(async (trace, options) => (await load()).exportTrace(trace, options));
   command("compile", "turn a run into a module that needs no model", "write here instead of to standard output")
-    .option("--root <key|number>", "which run, if the trace holds several", text)
+    .option("--root <key|number>", "which run, if the trace holds several", parseText)
     .action(async (trace, options) => (await load()).compileTrace(trace, options));
 }
 
@@ -112,18 +112,19 @@ function addWorker(program: Command): void {
   program
     .command("worker")
     .description("run invokes for clients of a Temporal server")
-    .argument("<module>", "exports the model, hooks and values, as its default", text)
-    .option("--address <host:port>", "default: TEMPORAL_ADDRESS, or localhost:7233", text)
-    .option("--namespace <name>", "default: TEMPORAL_NAMESPACE, or default", text)
-    .option("--profile <name>", "in temporal.toml; default: TEMPORAL_PROFILE", text)
-    .option("--task-queue <name>", "default: TEMPORAL_TASK_QUEUE, or jaz", text)
-    .option("--slots <count>", "invokes at work here at once", count, 50)
-    .action(async (module, flags) => (await import("./worker.js")).serve(module, flags));
+    .argument("<module>", "exports the model, hooks and values, as its default", parseText)
+    .option("--address <host:port>", "default: TEMPORAL_ADDRESS, or localhost:7233", parseText)
+    .option("--namespace <name>", "default: TEMPORAL_NAMESPACE, or default", parseText)
+    .option("--profile <name>", "in temporal.toml; default: TEMPORAL_PROFILE", parseText)
+    .option("--task-queue <name>", "default: TEMPORAL_TASK_QUEUE, or jaz", parseText)
+    .option("--slots <count>", "invokes at work here at once", parseCount, 50)
+    .action(async (module, flags) => (await import("./worker.js")).serveWorker(module, flags));
 }
 
-function sentenceFor({ code, message }: CommanderError): string {
-  const said = message.replace(/^error: (.)/, (_, first: string) => first.toUpperCase()).replace(/\n/g, " ");
-  if (code === "commander.invalidArgument") return said;
-  const particular = code === "commander.excessArguments" && TOO_MANY[/ for '(\w+)'/.exec(said)?.[1] ?? "jaz"];
-  return particular || `${said.replace(/\.$/, "")}; see jaz --help.`;
+function usageErrorMessage({ code, message }: CommanderError): string {
+  const sentence = message.replace(/^error: (.)/, (_, first: string) => first.toUpperCase()).replace(/\n/g, " ");
+  if (code === "commander.invalidArgument") return sentence;
+  const specific =
+    code === "commander.excessArguments" && TOO_MANY_ARGUMENTS[/ for '(\w+)'/.exec(sentence)?.[1] ?? "jaz"];
+  return specific || `${sentence.replace(/\.$/, "")}; see jaz --help.`;
 }

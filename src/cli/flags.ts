@@ -1,7 +1,7 @@
 import { createRequire } from "node:module";
 import { type Command, InvalidArgumentError, Option } from "commander";
 
-export const REPLS = ["sandbox", "native", "python"] as const;
+export const REPL_KINDS = ["sandbox", "native", "python"] as const;
 const ON_DIVERGENCE = ["throw", "live", "ignore"] as const;
 
 export interface Flags {
@@ -11,7 +11,7 @@ export interface Flags {
   readonly json?: boolean;
   readonly model?: string;
   readonly baseUrl?: string;
-  readonly repl?: (typeof REPLS)[number];
+  readonly repl?: (typeof REPL_KINDS)[number];
   readonly allowRead?: readonly string[];
   readonly allowWrite?: readonly string[];
   readonly swe?: boolean;
@@ -31,34 +31,34 @@ export interface Flags {
 
 export const VERSION: string = createRequire(import.meta.url)("../../package.json").version;
 
-export function text(value: string): string {
+export function parseText(value: string): string {
   if (value.trim() === "") throw new InvalidArgumentError("It is empty; give it a value.");
   return value;
 }
 
-const repeated = (value: string, earlier: readonly string[] = []) => [...earlier, text(value)];
+const appendText = (value: string, earlier: readonly string[] = []) => [...earlier, parseText(value)];
 
 export const oneOf = (choices: readonly string[]) => (value: string) => {
   if (choices.includes(value)) return value;
   throw new InvalidArgumentError(`Give one of: ${choices.join(", ")}.`);
 };
 
-export function dollars(value: string): number {
+export function parseDollars(value: string): number {
   if (/^(\d+\.?\d*|\.\d+)$/.test(value) && Number(value) > 0) return Number(value);
   throw new InvalidArgumentError("Give a number of dollars above 0, such as 0.50.");
 }
 
-export function count(value: string): number {
+export function parseCount(value: string): number {
   if (/^[1-9]\d{0,14}$/.test(value)) return Number(value);
   throw new InvalidArgumentError("Give a whole number of at least 1.");
 }
 
-function journal(name: string): Option {
+function journalOption(name: string): Option {
   const others = ["record", "replay", "resume"].filter((other) => other !== name);
-  return new Option(`--${name} <file>`).argParser(text).conflicts(others);
+  return new Option(`--${name} <file>`).argParser(parseText).conflicts(others);
 }
 
-/** Written out, because a line for each flag would not fit a screen. */
+/** Replaces Commander's generated help, whose one line for each flag would not fit on a screen. */
 export const HELP = `Usage: jaz                open the console
        jaz -c PROMPT      run one prompt
        jaz FILE.jaz       run a script of console lines, or pipe one in
@@ -85,24 +85,24 @@ Examples:
 `;
 
 export function addFlags(command: Command): Command {
-  const valued: Record<string, (value: string, earlier?: readonly string[]) => unknown> = {
-    "-c, --command <prompt>": text,
-    "--input <name=file>": repeated,
-    "--returns <type>": text,
-    "--model <id>": text,
-    "--base-url <url>": text,
-    "--repl <kind>": oneOf(REPLS),
-    "--allow-read <glob>": repeated,
-    "--allow-write <glob>": repeated,
-    "--mcp <file>": repeated,
-    "--max-cost <usd>": dollars,
-    "--max-calls <n>": count,
-    "--max-recursion <n>": count,
+  const parsers: Record<string, (value: string, earlier?: readonly string[]) => unknown> = {
+    "-c, --command <prompt>": parseText,
+    "--input <name=file>": appendText,
+    "--returns <type>": parseText,
+    "--model <id>": parseText,
+    "--base-url <url>": parseText,
+    "--repl <kind>": oneOf(REPL_KINDS),
+    "--allow-read <glob>": appendText,
+    "--allow-write <glob>": appendText,
+    "--mcp <file>": appendText,
+    "--max-cost <usd>": parseDollars,
+    "--max-calls <n>": parseCount,
+    "--max-recursion <n>": parseCount,
     "--on-divergence <action>": oneOf(ON_DIVERGENCE),
-    "--log <file>": text,
+    "--log <file>": parseText,
   };
-  for (const [flag, read] of Object.entries(valued)) command.addOption(new Option(flag).argParser(read as never));
+  for (const [flag, read] of Object.entries(parsers)) command.addOption(new Option(flag).argParser(read as never));
   for (const flag of ["--json", "--swe", "--yes", "--trace", "--no-progress"]) command.option(flag);
-  for (const name of ["record", "replay", "resume"]) command.addOption(journal(name));
+  for (const name of ["record", "replay", "resume"]) command.addOption(journalOption(name));
   return command;
 }

@@ -1,8 +1,8 @@
 #!/usr/bin/env node
 import { runCommand } from "./commands.js";
-import { exitCodeOf, flushAndExit, reportError, watchStreams } from "./report.js";
+import { exitCodeOf, flushAndExit, installStreamHandlers, reportError } from "./report.js";
 
-watchStreams();
+installStreamHandlers();
 await flushAndExit(
   await runCommand(process.argv).catch((error: unknown) => {
     reportError(error);

@@ -4,44 +4,44 @@ import { addUsage, NO_USAGE, type RunUsage } from "../core/usage.js";
 import { wasFree } from "../hooks/budget/ledger.js";
 
 export interface MeteredUsage extends RunUsage {
-  /** Calls that gave no reply, and that the provider may have charged for all the same. */
+  /** Calls that ended without a reply or a usage report, but that the provider may still have charged for. */
   readonly unfinished: number;
 }
 
-export interface Meter extends Hook {
+export interface UsageMeter extends Hook {
   readonly usage: MeteredUsage;
-  /** The usage since the last time that this was called. */
-  lap(): MeteredUsage;
+  /** Returns the usage since the previous call of this method. */
+  takeRecent(): MeteredUsage;
 }
 
-const NOTHING: MeteredUsage = { ...NO_USAGE, unfinished: 0 };
+const ZERO_USAGE: MeteredUsage = { ...NO_USAGE, unfinished: 0 };
 
-/** Whether money may have been spent. */
-export const isDue = ({ turns, unfinished }: MeteredUsage): boolean => turns + unfinished > 0;
+/** Whether any call was made that may have cost money. */
+export const mayHaveSpent = ({ turns, unfinished }: MeteredUsage): boolean => turns + unfinished > 0;
 
-function add(usage: MeteredUsage, event: HookEvent<"queryExit">): MeteredUsage {
+function addCall(usage: MeteredUsage, event: HookEvent<"queryExit">): MeteredUsage {
   const { sent, original, error, signal } = event;
   const unfinished = sent && !original && !chargeOf(error) && (signal.aborted || !wasFree(error));
   return { ...addUsage(usage, event), unfinished: usage.unfinished + Number(unfinished) };
 }
 
-/** Adds up the model calls that it sees. */
-export function meter(): Meter {
-  let [usage, recent] = [NOTHING, NOTHING];
+/** An observer hook that totals the usage of the model calls under it. */
+export function usageMeter(): UsageMeter {
+  let [usage, recent] = [ZERO_USAGE, ZERO_USAGE];
   return {
     name: "meter",
     observer: true,
     get usage() {
       return usage;
     },
-    lap() {
+    takeRecent() {
       const past = recent;
-      recent = NOTHING;
+      recent = ZERO_USAGE;
       return past;
     },
     queryExit(event) {
-      usage = add(usage, event);
-      recent = add(recent, event);
+      usage = addCall(usage, event);
+      recent = addCall(recent, event);
     },
   };
 }

@@ -10,8 +10,8 @@ export const EXIT = { done: 0, failed: 1, usage: 2 } as const;
 
 const MAX_ERROR_CHARS = 2_000;
 
-/** The library advises on its own options, and here the remedy is another. */
-const ADVICE: readonly (readonly [library: RegExp, here: string])[] = [
+/** The library's errors suggest library options. These rewrites suggest the equivalent flag or setting instead. */
+const CLI_ADVICE: readonly (readonly [library: RegExp, cli: string])[] = [
   [/ or pass apiKey to model\(\)/, " or run jaz setup"],
   [/pass \{ model: (\S+) \} or set JAZ_MODEL to such an id/, "run jaz setup, pass --model $1, or set JAZ_MODEL"],
   [/check the key for \S+ in .*credentials\.json/, "$&, or run jaz setup"],
@@ -30,30 +30,33 @@ const ADVICE: readonly (readonly [library: RegExp, here: string])[] = [
 
 export const exitCodeOf = (error: unknown): number => (error instanceof UsageError ? EXIT.usage : EXIT.failed);
 
-/** An error as one line that is fit for a terminal. */
+/** Formats an error as one line, with control characters escaped. */
 export function errorSentence(error: unknown): string {
   const message = error instanceof Error ? String(error.message) : `${inspectShort(error)} was thrown`;
   const text =
     error instanceof JazError
-      ? ADVICE.reduce((said, [library, here]) => said.replace(library, here), message)
+      ? CLI_ADVICE.reduce((result, [library, cli]) => result.replace(library, cli), message)
       : `${error instanceof Error ? `${error.name}: ` : ""}${message}`;
   const short = clip(text, MAX_ERROR_CHARS);
-  // A divergence sets two texts one above the other.
+  // A DivergenceError keeps its line breaks, since it aligns the recorded text above the new one.
   return terminalText(
     error instanceof JazError && error.name === "DivergenceError" ? short : short.replace(/\s*\n\s*/g, " "),
   );
 }
 
-export function reportError(error: unknown, place = "jaz"): void {
-  process.stderr.write(`${painter(process.stderr)("red", `${terminalText(place)}:`)} ${errorSentence(error)}\n`);
+/** As `errorSentence`, without the advice after the last semicolon. */
+export const errorWithoutAdvice = (error: unknown): string => errorSentence(error).replace(/; [^;]*$/, ".");
+
+export function reportError(error: unknown, location = "jaz"): void {
+  process.stderr.write(`${painter(process.stderr)("red", `${terminalText(location)}:`)} ${errorSentence(error)}\n`);
 }
 
-/** Writes a remark to standard error. */
+/** Writes a dimmed line to standard error. */
 export function note(text: string): void {
   process.stderr.write(`${painter(process.stderr)("dim", terminalText(text))}\n`);
 }
 
-/** The cost, or where that is unknown the tokens. */
+/** The cost in dollars, or the token count if the cost is unknown. */
 export const spendingText = ({ costUsd, inputTokens, outputTokens }: RunUsage): string =>
   costUsd === undefined ? plural(inputTokens + outputTokens, "token") : dollars(costUsd);
 
@@ -73,8 +76,8 @@ export function usageText(
 
 let outputFailure: Error | undefined;
 
-/** A reader that has seen enough, such as `head`, is no fault. A full disk is. */
-export function watchStreams(): void {
+/** Prints warnings as notes, and saves a stdout error for `flushAndExit`. A closed pipe (`| head`) is no error. */
+export function installStreamHandlers(): void {
   process.stderr.on("error", () => {});
   process.removeAllListeners("warning").on("warning", (warning) => note(errorSentence(warning)));
   process.stdout.on("error", (error: NodeJS.ErrnoException) => {
@@ -84,7 +87,7 @@ export function watchStreams(): void {
 
 const flush = (stream: NodeJS.WriteStream) => new Promise((resolve) => stream.write("", () => setImmediate(resolve)));
 
-/** Ends the process even if code that ran has left a timer or a socket open. */
+/** Exits explicitly, since user or agent code may have left a timer or a socket open. */
 export async function flushAndExit(code: number): Promise<never> {
   await flush(process.stdout);
   if (outputFailure) reportError(new JazError(`The result could not be written (${outputFailure.message}).`));

@@ -5,26 +5,26 @@ import { JazError } from "../values/errors.js";
 import { isTerminal, terminalText } from "../values/terminal-text.js";
 import { jsonText, NotJson } from "./json-text.js";
 
-const WHOLE = { depth: 100, maxArrayLength: null, maxStringLength: null };
-const SECOND_CHANCES = 2;
-/** The codes that `inspect` colours with. */
+const NO_TRUNCATION = { depth: 100, maxArrayLength: null, maxStringLength: null };
+const MAX_JSON_RETRIES = 2;
+/** Matches the ANSI colour codes that `inspect` emits. */
 // biome-ignore lint/suspicious/noControlCharactersInRegex: they start with one
-const COLOUR = /(\x1b\[(?:[14]|2[24]|3[1-69]|90)m)/;
+const COLOUR_CODE = /(\x1b\[(?:[14]|2[24]|3[1-69]|90)m)/;
 
-/** A result for a person: text as it is, and anything else as Node shows it, with nothing left out. */
+/** Formats a result in full: a string as it is, and anything else with `inspect`. */
 function resultText(value: unknown, stream: NodeJS.WriteStream): string {
   if (typeof value === "string") return stream.isTTY ? terminalText(value) : value;
-  const text = inspect(value, { ...WHOLE, customInspect: false, breakLength: stream.columns || 80 });
+  const text = inspect(value, { ...NO_TRUNCATION, customInspect: false, breakLength: stream.columns || 80 });
   return stream.isTTY ? terminalText(text) : text;
 }
 
-/** For the console, where the whole value is at hand as `_`. */
+/** Prints an abbreviated value. That is enough in the console, where `_` holds the whole value. */
 export function printBriefly(value: unknown): void {
   const { stdout } = process;
   const colors = isTerminal(stdout) && !process.env.NO_COLOR;
   const text = inspect(value, { depth: 4, colors, breakLength: stdout.columns || 80 });
-  // Strings come escaped, but error messages and function names do not.
-  const parts = text.split(COLOUR).map((part, at) => (colors && at % 2 ? part : terminalText(part)));
+  // `inspect` escapes strings, but not error messages or function names, so escape all but its colour codes.
+  const parts = text.split(COLOUR_CODE).map((part, at) => (colors && at % 2 ? part : terminalText(part)));
   stdout.write(`${parts.join("")}\n`);
 }
 
@@ -35,13 +35,13 @@ export function printResult(value: unknown, json: boolean | undefined): void {
     stdout.write(text.endsWith("\n") ? text : `${text}\n`);
   } catch (error) {
     if (!(error instanceof NotJson)) throw error;
-    // It has been paid for.
+    // The user has paid for this result, so show it anyway.
     stderr.write(`${resultText(value, stderr)}\n`);
     throw new JazError(`The result above cannot be JSON, because ${error.message}; name a JSON type with --returns.`);
   }
 }
 
-/** JSON leaves some characters that a terminal obeys as they are, though it can escape them. */
+/** Serializes a result. For a terminal, also escapes the control and format characters that JSON allows raw. */
 function jsonFor(value: unknown, stream: NodeJS.WriteStream): string {
   const text = jsonText(value);
   if (!isTerminal(stream)) return text;
@@ -50,8 +50,8 @@ function jsonFor(value: unknown, stream: NodeJS.WriteStream): string {
   );
 }
 
-/** Gives the model a chance to mend a result that `--json` could not print. */
-export function askForJson(): Hook {
+/** A hook that sends a result back to the model, a limited number of times, if `--json` could not print it. */
+export function requireJsonResult(): Hook {
   let refused = 0;
   return validateReturn((value) => {
     try {
@@ -59,7 +59,7 @@ export function askForJson(): Hook {
       return true;
     } catch (error) {
       if (!(error instanceof NotJson)) throw error;
-      return refused++ >= SECOND_CHANCES || `The result must be JSON data, but ${error.message}.`;
+      return refused++ >= MAX_JSON_RETRIES || `The result must be JSON data, but ${error.message}.`;
     }
   });
 }

@@ -10,35 +10,35 @@ import { withSlashes } from "../repl/policy/allow-list.js";
 import { sandboxRepl } from "../repl/sandbox-repl.js";
 import { UsageError } from "../values/errors.js";
 import type { Flags } from "./flags.js";
-import { fromSettings, type Settings } from "./setup/settings.js";
+import { type CliSettings, withSettingsPath } from "./setup/settings.js";
 
-/** A glob that matches one path, and all that is in it. */
+/** Escapes a path so that a glob matches it literally. */
 export const literalGlob = (path: string): string => withSlashes(path).replace(/[*?()[\]{}!+@|]/g, "\\$&");
 
-async function replMaker(kind: Flags["repl"]) {
+async function replFactory(kind: Flags["repl"]) {
   if (kind === "python") return (await import("../repl/python/repl.js")).pythonRepl;
   return kind === "native" ? (await import("../repl/native/repl.js")).nativeRepl : sandboxRepl;
 }
 
-export async function replFor(flags: Flags, { replKind = "sandbox", replOptions = {} }: Settings): Promise<Repl> {
+export async function replFor(flags: Flags, { replKind = "sandbox", replOptions = {} }: CliSettings): Promise<Repl> {
   const kind = flags.repl ?? replKind;
-  const make = await replMaker(kind);
+  const make = await replFactory(kind);
   const { memoryMb: _, ...shared } = replOptions;
   const options = kind === "sandbox" ? replOptions : shared;
-  // Every REPL takes the sandbox's options but one, and making a sandbox fails for no other reason.
-  fromSettings(() => sandboxRepl(replOptions));
-  // However wide a glob is, agent code neither reads the keys nor writes itself new settings.
-  const withheld = `!${literalGlob(configFolder())}`;
+  // The other REPLs take the sandbox's options except `memoryMb`, so building a sandbox validates them for all.
+  withSettingsPath(() => sandboxRepl(replOptions));
+  // Exclude the config folder from every grant, so that agent code cannot read the keys or change the settings.
+  const exclusion = `!${literalGlob(configFolder())}`;
   const granted = (saved: readonly string[] = [], given: readonly string[] = []) =>
-    saved.length + given.length > 0 ? [...saved, ...given, withheld] : undefined;
+    saved.length + given.length > 0 ? [...saved, ...given, exclusion] : undefined;
   const [read, write] = [granted(options.read, flags.allowRead), granted(options.write, flags.allowWrite)];
   const repl = make({ ...options, read, write });
-  // The folder differs from one user to the next, so a prompt that named it would replay for nobody else.
-  const unnamed = ([name, text]: [string, string]) => [name, text.replaceAll(`, ${withheld}`, "")];
+  // Keep the exclusion out of the prompt: its path differs between users, so nobody else could replay the journal.
+  const withoutExclusion = ([name, text]: [string, string]) => [name, text.replaceAll(`, ${exclusion}`, "")];
   return {
     ...repl,
     describe(features) {
-      const sections = Object.fromEntries(Object.entries(repl.describe(features)).map(unnamed));
+      const sections = Object.fromEntries(Object.entries(repl.describe(features)).map(withoutExclusion));
       features.markWording?.(sections);
       return sections;
     },
@@ -49,7 +49,7 @@ export function budgetFor({ maxCost: usd, maxCalls: calls }: Flags): Hook[] {
   return usd || calls ? [budgetPool({ usd, calls, warn: true })] : [];
 }
 
-/** A hook opens its file at the first prompt, which is late to learn of a wrong path. */
+/** Checks the journal's path now, since the hook itself would not open the file until the first prompt. */
 async function journalFor({ record, replay, resume, onDivergence }: Flags): Promise<Hook[]> {
   const path = record ?? replay ?? resume;
   if (onDivergence && !replay && !resume) throw new UsageError("--on-divergence needs --replay or --resume.");
@@ -62,8 +62,8 @@ async function journalFor({ record, replay, resume, onDivergence }: Flags): Prom
   return [record ? hooks.record(path) : (replay ? hooks.replay : hooks.resume)(path, { onDivergence })];
 }
 
-/** A log is appended to, which would spoil a journal or an input of the same name. */
-function checkLog(log: string, { record, replay, resume, mcp = [], input = [] }: Flags): void {
+/** Refuses a `--log` file that another flag also names, since appending to a journal or an input would corrupt it. */
+function checkLogPath(log: string, { record, replay, resume, mcp = [], input = [] }: Flags): void {
   if (existsSync(log) && !statSync(log).isFile()) return;
   const real = (path: string) => (existsSync(path) && statSync(path).isFile() ? realpathSync(path) : resolve(path));
   const others = [record, replay, resume, ...mcp, ...input.map((pair) => pair.slice(pair.indexOf("=") + 1))];
@@ -74,7 +74,7 @@ function checkLog(log: string, { record, replay, resume, mcp = [], input = [] }:
 
 export async function hooksFor(flags: Flags): Promise<Hook[]> {
   const { maxRecursion, log, trace } = flags;
-  if (log) checkLog(log, flags);
+  if (log) checkLogPath(log, flags);
   const hooks = await journalFor(flags);
   if (maxRecursion) hooks.push(recursionLimit({ maxDepth: maxRecursion }));
   if (trace) hooks.push((await import("../hooks/observers/otel.js")).otel({ preset: "jaeger" }));

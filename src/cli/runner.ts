@@ -7,46 +7,46 @@ import { JazError } from "../values/errors.js";
 import { compileSchema } from "../values/schema.js";
 import { isTerminal } from "../values/terminal-text.js";
 import type { Flags } from "./flags.js";
-import { type Meter, meter } from "./meter.js";
-import { readInputs } from "./named-inputs.js";
+import { readInputs } from "./inputs/read.js";
+import { type UsageMeter, usageMeter } from "./meter.js";
 import { budgetFor, hooksFor, replFor } from "./run-options.js";
 import { keyGuard } from "./setup/keys.js";
-import { buildModel, type Choice, checkPriced, chooseModel, closeModel } from "./setup/model-choice.js";
-import { fromSettings, readSettings, type Settings } from "./setup/settings.js";
-import { liveView } from "./terminal/live.js";
+import { buildModel, type ChosenModel, checkPriced, chooseModel, closeModel } from "./setup/model-choice.js";
+import { type CliSettings, readSettings, withSettingsPath } from "./setup/settings.js";
+import { liveView } from "./terminal/live-view.js";
 
-/** What the settings and flags make of every invoke, whether one prompt, a script or the console starts it. */
-export class Runner {
-  readonly spent: Meter = meter();
-  choice: Choice | undefined;
+/** The model, REPL, tools and hooks that the flags and settings select, for `-c`, scripts and the console alike. */
+export class CliRunner {
+  readonly meter: UsageMeter = usageMeter();
+  choice: ChosenModel | undefined;
   inputs: Readonly<Record<string, unknown>> = {};
   /** The tools that every invoke is given. */
   scope: Readonly<Record<string, unknown>> = {};
-  readonly #budget: readonly Hook[];
+  readonly #budgetHooks: readonly Hook[];
   #model: Model | undefined;
   #hooks: readonly Hook[] = [];
   #closeTools = async () => {};
   readonly #closing = new AbortController();
-  readonly #runs = new Map<string, { ended: Promise<void>; end(): void }>();
+  readonly #activeRuns = new Map<string, { ended: Promise<void>; end(): void }>();
 
   private constructor(
     readonly flags: Flags,
-    readonly settings: Settings,
+    readonly settings: CliSettings,
   ) {
-    this.#budget = [this.spent, ...budgetFor(flags)];
+    this.#budgetHooks = [this.meter, ...budgetFor(flags)];
   }
 
-  /** Checks all that can be checked before anything is paid for, and sets the process's defaults. */
-  static async open(flags: Flags): Promise<Runner> {
+  /** Validates the flags and settings before any model call, and installs them as the process's defaults. */
+  static async open(flags: Flags): Promise<CliRunner> {
     if (flags.returns !== undefined) await compileSchema(flags.returns, { name: "--returns" });
     const settings = readSettings();
-    const runner = new Runner(flags, settings);
+    const runner = new CliRunner(flags, settings);
     const repl = await replFor(flags, settings);
-    const protocol = fromSettings(() => codeOnly(settings.protocolOptions));
+    const protocol = withSettingsPath(() => codeOnly(settings.protocolOptions));
     runner.inputs = await readInputs(flags.input ?? [], repl);
     const choice = chooseModel(flags, settings);
-    if (choice) runner.use(choice);
-    const hooks = [runner.#runCounter(), keyGuard, ...runner.#budget, ...(await hooksFor(flags))];
+    if (choice) runner.useModel(choice);
+    const hooks = [runner.#runTracker(), keyGuard, ...runner.#budgetHooks, ...(await hooksFor(flags))];
     if (flags.swe || flags.mcp) {
       const tools = await (await import("./tools.js")).openTools(flags, repl, Object.keys(runner.inputs));
       [runner.scope, runner.#closeTools] = [tools.scope, tools.close];
@@ -57,7 +57,7 @@ export class Runner {
     return runner;
   }
 
-  use(choice: Choice): void {
+  useModel(choice: ChosenModel): void {
     const model = buildModel(choice);
     checkPriced(model, this.flags);
     configure({ model });
@@ -66,36 +66,38 @@ export class Runner {
     this.choice = choice;
   }
 
-  /** Runs the user's work. The hooks are given again here, so that a later `configure` cannot lift a limit. */
-  attend<T>(signal: AbortSignal, work: () => Promise<T>): Promise<T> {
-    return this.#watch({ hooks: this.#hooks, scope: this.scope, signal }, true, work);
+  /** Runs the user's code or prompt. It passes the hooks again, so that the user's `configure` cannot lift a limit. */
+  runForUser<T>(signal: AbortSignal, work: () => Promise<T>): Promise<T> {
+    return this.#withLiveView({ hooks: this.#hooks, scope: this.scope, signal }, true, work);
   }
 
   /**
-   * Starts an invoke of the command's own. It counts against every budget, but gets none of the user's variables,
-   * tools or other hooks. `start` must call `invoke` before it awaits anything.
+   * Runs an invoke that the command itself needs, such as the helper's or a ping. It counts against every budget, but
+   * gets none of the user's variables, tools or other hooks. Those are cleared from the process's defaults only while
+   * `start` runs synchronously, so `start` must call `invoke` before its first await.
    */
-  aside<T>(signal: AbortSignal, start: () => Promise<T>): Promise<T> {
+  runInternal<T>(signal: AbortSignal, start: () => Promise<T>): Promise<T> {
     const { hooks = [], scope, byDepth } = configured();
-    const limits = [...this.#budget, ...hooks.filter((hook) => "spent" in hook)];
+    // A budget that the user configured is recognised by its `spent` field.
+    const limits = [...this.#budgetHooks, ...hooks.filter((hook) => "spent" in hook)];
     configure({ hooks: undefined, scope: undefined, byDepth: undefined });
     try {
-      return inContext({ layers: [], skipped: [] }, () => this.#watch({ hooks: limits, signal }, false, start));
+      return inContext({ layers: [], skipped: [] }, () => this.#withLiveView({ hooks: limits, signal }, false, start));
     } finally {
       configure({ hooks, scope, byDepth });
     }
   }
 
-  /** Cancels the runs that are left, and waits for their hooks to finish. */
+  /** Cancels the active runs, waits for their hooks' teardown, and closes the tools. */
   async close(): Promise<void> {
     this.#closing.abort(new JazError("The command has ended."));
-    await Promise.all([...this.#runs.values()].map(({ ended }) => ended));
+    await Promise.all([...this.#activeRuns.values()].map(({ ended }) => ended));
     await this.#closeTools();
   }
 
-  async #watch<T>({ hooks = [], ...options }: Options, showsCode: boolean, work: () => Promise<T>): Promise<T> {
+  async #withLiveView<T>({ hooks = [], ...options }: Options, showsCode: boolean, work: () => Promise<T>): Promise<T> {
     const live = this.flags.progress && isTerminal(process.stderr);
-    const views = live ? [liveView(() => this.spent.usage, showsCode)] : [];
+    const views = live ? [liveView(() => this.meter.usage, showsCode)] : [];
     try {
       const { signal } = this.#closing;
       return await withOptions({ signal }, () => withOptions({ ...options, hooks: [...hooks, ...views] }, work));
@@ -104,8 +106,8 @@ export class Runner {
     }
   }
 
-  /** It is the first hook, so its teardown is the last. */
-  #runCounter(): Hook {
+  /** A hook that tracks the active runs for `close`. Teardown is in reverse order, so `first` makes it the last. */
+  #runTracker(): Hook {
     return {
       name: "runs",
       observer: true,
@@ -113,11 +115,11 @@ export class Runner {
       setup: ({ invokeId }) => {
         let end = () => {};
         const ended = new Promise<void>((resolve) => (end = resolve));
-        this.#runs.set(invokeId, { ended, end });
+        this.#activeRuns.set(invokeId, { ended, end });
       },
       teardown: ({ invokeId }) => {
-        this.#runs.get(invokeId)?.end();
-        this.#runs.delete(invokeId);
+        this.#activeRuns.get(invokeId)?.end();
+        this.#activeRuns.delete(invokeId);
       },
     };
   }

@@ -10,13 +10,13 @@ import { readConfig, type ServerSpec } from "../tools/mcp/config.js";
 import { startServers } from "../tools/mcp/mcp.js";
 import { messageOf, UsageError } from "../values/errors.js";
 import type { Flags } from "./flags.js";
+import { printable, quoted } from "./inputs/parsed-input.js";
 import { readNamedText } from "./inputs/read.js";
-import { printable, quoted } from "./inputs/reading.js";
-import { nameFor } from "./names.js";
 import { note } from "./report.js";
 import { terminalApproval } from "./terminal/approve.js";
+import { variableNameFor } from "./variable-names.js";
 
-export interface Tools {
+interface CliTools {
   readonly scope: Readonly<Record<string, unknown>>;
   readonly hooks: readonly Hook[];
   close(): Promise<void>;
@@ -24,29 +24,30 @@ export interface Tools {
 
 const MAX_CONFIG_MB = 1;
 
-/** The tools of `--swe` and `--mcp`, as variables for every depth, and the hook that asks before each call. */
-export async function openTools(flags: Flags, repl: Repl, inputs: readonly string[]): Promise<Tools> {
+/** Starts the tools of `--swe` and `--mcp`. Returns them as scope variables, with the hook that asks for approval. */
+export async function openTools(flags: Flags, repl: Repl, inputs: readonly string[]): Promise<CliTools> {
   const scope: Record<string, unknown> = flags.swe ? { ...swe({ cwd: process.cwd() }) } : {};
-  const own = Object.keys(scope);
-  const clash = inputs.find((name) => own.includes(name));
+  const sweNames = Object.keys(scope);
+  const clash = inputs.find((name) => sweNames.includes(name));
   if (clash) throw new UsageError(`"${clash}" is a tool of --swe; give the input another name.`);
 
   const servers = flags.mcp && (await startServers(await readServers(flags.mcp)));
+  const isFree = (name: string) => !(name in scope || name in globalThis || inputs.includes(name));
   for (const [server, tools] of Object.entries(servers ?? {})) {
-    const name = nameFor(server, repl, (name) => !(name in scope || name in globalThis || inputs.includes(name)));
+    const name = variableNameFor(server, repl, isFree);
     if (name !== server) note(`The tools of ${quoted(server)} are in the variable ${name}.`);
     scope[name] = tools;
   }
-  const covers = (name: string) =>
-    own.includes(name) || Object.keys(servers ?? {}).some((server) => name.startsWith(`${server}.`));
+  const needsApproval = (name: string) =>
+    sweNames.includes(name) || Object.keys(servers ?? {}).some((server) => name.startsWith(`${server}.`));
   return {
     scope,
-    hooks: flags.yes ? [] : [terminalApproval(covers)],
+    hooks: flags.yes ? [] : [terminalApproval(needsApproval)],
     close: async () => servers?.[Symbol.asyncDispose](),
   };
 }
 
-/** A file in a project's `.vscode` or the like belongs to that project. Any other serves the current folder. */
+/** The workspace of an MCP config: the project if the file is in its `.vscode` or the like, or else the cwd. */
 function workspaceOf(file: string): string {
   const folder = dirname(resolve(file));
   const inProject = /^\.(vscode|cursor|gemini|github|roo)$/.test(basename(folder)) && dirname(folder) !== homedir();
@@ -57,7 +58,7 @@ async function readServers(files: readonly string[]): Promise<ServerSpec[]> {
   const servers = new Map<string, ServerSpec>();
   for (const file of files) {
     const text = await readNamedText(file, createReadStream(file), MAX_CONFIG_MB);
-    // Editors that keep such files allow comments and trailing commas in them. Blanking those keeps each line's number.
+    // Editors allow comments and trailing commas in these files. They become spaces, so line numbers stay right.
     const json = stripJsonComments(text, { trailingCommas: true });
     try {
       const entries = readConfig(JSON.parse(json), workspaceOf(file));

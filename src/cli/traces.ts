@@ -6,17 +6,17 @@ import { dirname, join } from "node:path";
 import { compileWorkflow, readTrace, type Trace, toAtif, toHtml, toMarkdown } from "../export/index.js";
 import { JazError, messageOf, UsageError } from "../values/errors.js";
 import { terminalText } from "../values/terminal-text.js";
+import { replaceFile } from "./config-files.js";
 import { note } from "./report.js";
 import { printResult } from "./result.js";
-import { replaceFile } from "./stored.js";
 
-export interface Output {
+interface OutFlag {
   readonly out?: string;
 }
 
-const OPENERS: Readonly<Record<string, string>> = { darwin: "open", win32: "explorer.exe" };
+const BROWSER_OPENERS: Readonly<Record<string, string>> = { darwin: "open", win32: "explorer.exe" };
 
-async function open(path: string, { out }: Output): Promise<Trace> {
+async function loadTrace(path: string, { out }: OutFlag): Promise<Trace> {
   const trace = await readTrace(path).catch((cause) => Promise.reject(new UsageError(messageOf(cause), { cause })));
   const [source, target] = [statSync(path), out !== undefined && existsSync(out) ? statSync(out) : undefined];
   if (source.dev === target?.dev && source.ino === target.ino) {
@@ -25,7 +25,7 @@ async function open(path: string, { out }: Output): Promise<Trace> {
   return trace;
 }
 
-function saving(out: string, save: () => void): void {
+function explainWriteError(out: string, save: () => void): void {
   try {
     save();
   } catch (cause) {
@@ -34,24 +34,24 @@ function saving(out: string, save: () => void): void {
   }
 }
 
-function deliver(text: string, { out }: Output): void {
+function writeOutput(text: string, { out }: OutFlag): void {
   if (out === undefined) printResult(text, false);
   else {
-    saving(out, () => {
+    explainWriteError(out, () => {
       mkdirSync(dirname(out), { recursive: true });
       replaceFile(out, text);
     });
   }
 }
 
-export async function exportTrace(path: string, options: Output & { readonly format: string }): Promise<void> {
+export async function exportTrace(path: string, options: OutFlag & { readonly format: string }): Promise<void> {
   const { format, out } = options;
   if (format === "directory" && out === undefined) throw new UsageError("--format directory needs --out FOLDER.");
-  const trace = await open(path, options);
-  if (format === "atif") return deliver(`${JSON.stringify(toAtif(trace), null, 2)}\n`, options);
-  if (format === "markdown" || out === undefined) return deliver(toMarkdown(trace), options);
-  saving(out, () => {
-    // Pages of an earlier export would pass for part of this one.
+  const trace = await loadTrace(path, options);
+  if (format === "atif") return writeOutput(`${JSON.stringify(toAtif(trace), null, 2)}\n`, options);
+  if (format === "markdown" || out === undefined) return writeOutput(toMarkdown(trace), options);
+  explainWriteError(out, () => {
+    // Leftover pages of an earlier export would look like part of this one.
     if (existsSync(out) && readdirSync(out).length > 0) throw new UsageError(`${out} is not empty; name a new folder.`);
     for (const [name, text] of Object.entries(toMarkdown(trace, { layout: "directory" }))) {
       mkdirSync(dirname(join(out, name)), { recursive: true, mode: 0o700 });
@@ -60,18 +60,18 @@ export async function exportTrace(path: string, options: Output & { readonly for
   });
 }
 
-export async function compileTrace(path: string, options: Output & { readonly root?: string }): Promise<void> {
-  deliver(await compileWorkflow(await open(path, options), { root: options.root }), options);
+export async function compileTrace(path: string, options: OutFlag & { readonly root?: string }): Promise<void> {
+  writeOutput(await compileWorkflow(await loadTrace(path, options), { root: options.root }), options);
 }
 
-/** Without `--out`, the page goes to a private folder, and from a terminal on to the browser. */
-export async function viewTrace(path: string, options: Output): Promise<void> {
-  const html = await toHtml(await open(path, options));
-  if (options.out !== undefined) return deliver(html, options);
+/** Without `--out`, writes the page to a private temporary folder and, at a terminal, opens it in the browser. */
+export async function viewTrace(path: string, options: OutFlag): Promise<void> {
+  const html = await toHtml(await loadTrace(path, options));
+  if (options.out !== undefined) return writeOutput(html, options);
   const out = join(mkdtempSync(join(tmpdir(), "jaz-view-")), "trace.html");
-  deliver(html, { out });
+  writeOutput(html, { out });
   process.stdout.write(`${terminalText(out)}\n`);
   if (!process.stdout.isTTY) return;
-  const opener = spawn(OPENERS[process.platform] ?? "xdg-open", [out], { stdio: "ignore", detached: true });
+  const opener = spawn(BROWSER_OPENERS[process.platform] ?? "xdg-open", [out], { stdio: "ignore", detached: true });
   await once(opener, "spawn").catch(() => note("No browser could be started, so open that file yourself."));
 }

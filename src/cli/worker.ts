@@ -7,7 +7,7 @@ import { UsageError } from "../values/errors.js";
 import { importFrom } from "./console/imports.js";
 import { EXIT, errorSentence, note } from "./report.js";
 
-export async function serve(file: string, flags: ConnectOptions & { readonly slots: number }): Promise<void> {
+export async function serveWorker(file: string, flags: ConnectOptions & { readonly slots: number }): Promise<void> {
   const path = resolve(file);
   if (!statSync(path, { throwIfNoEntry: false })?.isFile()) throw new UsageError(`There is no module at ${path}.`);
   const module = await importFrom(path, pathToFileURL(path).href).catch((cause: unknown) => {

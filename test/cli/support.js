@@ -19,7 +19,7 @@ export function folder(files = {}) {
   return dir;
 }
 
-/** Holds no key or server of the developer's, so that the command can reach only what a test starts. */
+/** An environment without the developer's keys or servers, so that the command reaches only what a test starts. */
 export const environment = (cwd, env) => ({
   PATH: process.env.PATH,
   HOME: cwd,
@@ -52,7 +52,7 @@ export async function run(replies, args, { env, ...options } = {}) {
 export const promptsOf = ({ requests }) =>
   requests.map(({ body }) => body.messages.map(({ content }) => content).join("\n"));
 
-/** Runs the command in this process, which is much quicker, for arguments that it refuses before it runs anything. */
+/** Runs the command in this process, which is much quicker. Use it only for arguments that the command refuses. */
 export async function refusal(args, { cwd = folder(), env } = {}) {
   const { runCommand } = await import("../../dist/cli/commands.js");
   const { errorSentence, exitCodeOf } = await import("../../dist/cli/report.js");

@@ -10,7 +10,7 @@ const faultOf = (text, more = false) =>
     (error) => error,
   );
 
-/** Each is one statement, and no fewer of its lines are. */
+/** Each entry is exactly one statement, which needs all of its lines. */
 const WHOLE = [
   ["code", "const a: number = 1"],
   ["code", "const text = `\n> quoted\n% and ${1}\n\nx <- y\n`"],

@@ -127,6 +127,6 @@ test("no glob lets agent code read the keys or write the settings", async () => 
   const args = ["-c", "Go", "--json", "--allow-read", "**", "--allow-write", "**"];
   const { stdout, prompts } = await run([reply], args, { cwd, env: { JAZ_CONFIG_DIR: join(cwd, "c (1)") } });
   expect(JSON.parse(stdout)).toEqual(["", "PolicyError", "PolicyError"]);
-  // Or a journal would replay only for the user who recorded it.
+  // The prompt must not name the config folder, or a journal would replay only for the user who recorded it.
   expect(prompts[0]).toContain("Readable: **. Writable: **.");
 });

@@ -1,7 +1,7 @@
 import { statSync } from "node:fs";
 import { join } from "node:path";
 import { expect, onTestFinished, test, vi } from "vitest";
-import { loadHistory, saveToHistory } from "../../dist/cli/console/history.js";
+import { loadHistory, saveToHistory } from "../../dist/cli/console/line-history.js";
 import { folder, run } from "../cli/support.js";
 
 const pipe = (replies, stdin, args = [], options = {}) => run(replies, args, { stdin, ...options });

@@ -19,7 +19,7 @@ export function terminal(args = [], { cwd = folder(), env } = {}) {
       "",
     );
 
-  /** Waits for more output that holds `wanted`, and gives what came up to there. */
+  /** Waits until new output contains `wanted`, and returns the new output up to and including it. */
   function see(wanted) {
     const find = () => {
       const fresh = text().slice(seen);

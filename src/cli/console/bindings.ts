@@ -2,7 +2,7 @@ import { builtinModules, createRequire } from "node:module";
 import type { ModelOptions } from "../../models/options.js";
 import { describe } from "../../values/describe.js";
 import { UsageError } from "../../values/errors.js";
-import type { Runner } from "../runner.js";
+import type { CliRunner } from "../runner.js";
 import { removeCredential, setCredential } from "../setup/credentials-command.js";
 import { listCredentials } from "../setup/keys.js";
 import { switchModel } from "../setup/switch-model.js";
@@ -19,8 +19,8 @@ export const ENTRY_POINTS: Readonly<Record<string, () => Promise<object>>> = {
   "jaz-ts/testing": () => import("../../models/testing.js"),
 };
 
-/** The names that the console starts with. `signal` gives that of the running line. */
-export async function bindings(runner: Runner, path: string, signal: () => AbortSignal) {
+/** Creates the console's initial variables. `signal` returns the abort signal of the statement that is running. */
+export async function initialVariables(runner: CliRunner, path: string, signal: () => AbortSignal) {
   const variables: Record<string, unknown> = Object.create(null);
   const require = createRequire(path);
   for (const name of builtinModules) {
@@ -28,23 +28,17 @@ export async function bindings(runner: Runner, path: string, signal: () => Abort
   }
   bindGetter(variables, "z", () => createRequire(import.meta.url)("zod").z);
   const api = Object.assign({}, ...(await Promise.all(Object.values(ENTRY_POINTS).map((load) => load()))));
-  return Object.assign(
-    variables,
-    api,
-    { jaz: api, require, _: undefined },
-    commands(runner, signal),
-    runner.scope,
-    runner.inputs,
-  );
+  const consoleOnly = { jaz: api, require, _: undefined, ...setupFunctions(runner, signal) };
+  return Object.assign(variables, api, consoleOnly, runner.scope, runner.inputs);
 }
 
-/** A name whose value is looked up on each use, until the user assigns to it. */
+/** Defines a variable that calls `get` on each read, until the user assigns to it. */
 export function bindGetter(variables: object, name: string, get: () => unknown): void {
   const set = (value: unknown) => Object.defineProperty(variables, name, { value, writable: true, enumerable: true });
   Object.defineProperty(variables, name, { get, set, configurable: true });
 }
 
-function commands(runner: Runner, signal: () => AbortSignal) {
+function setupFunctions(runner: CliRunner, signal: () => AbortSignal) {
   return {
     setup: describe(
       () => setup(runner, signal()),

@@ -3,10 +3,10 @@ import { describe } from "../../values/describe.js";
 import { inspectShort } from "../../values/inspect-short.js";
 import { clip } from "../../values/text.js";
 import { errorSentence } from "../report.js";
-import { withoutKeys } from "../setup/keys.js";
+import { redactKeys } from "../setup/keys.js";
 
-interface Exchange {
-  /** As it was typed. */
+interface PastPrompt {
+  /** The prompt as typed, with its `${…}` unevaluated. */
   readonly prompt: string;
   readonly inputs: Readonly<Record<string, unknown>>;
   readonly target: string | undefined;
@@ -14,16 +14,16 @@ interface Exchange {
   readonly error?: unknown;
 }
 
-const KEPT = 200;
-const VALUE_CHARS = 500;
-const TRANSCRIPT_CHARS = 6_000;
+const MAX_ENTRIES = 200;
+const MAX_VALUE_CHARS = 500;
+const MAX_TRANSCRIPT_CHARS = 6_000;
 
-/** The latest entries that fit, oldest first. */
-export function latest<T>(entries: readonly T[], chars: number, show: (entry: T, index: number) => string): string {
+/** Formats as many of the latest entries as fit in `chars` (at least one), oldest first and with keys redacted. */
+export function formatLatest<T>(entries: readonly T[], chars: number, show: (entry: T, at: number) => string): string {
   const shown: string[] = [];
   let left = chars;
   for (let at = entries.length - 1; at >= 0; at--) {
-    const text = withoutKeys(show(entries[at] as T, at));
+    const text = redactKeys(show(entries[at] as T, at));
     left -= text.length;
     if (left < 0 && shown.length > 0) return [`(${at + 1} earlier ones are not shown)`, ...shown].join("\n");
     shown.unshift(text);
@@ -31,14 +31,14 @@ export function latest<T>(entries: readonly T[], chars: number, show: (entry: T,
   return shown.join("\n");
 }
 
-/** The prompts so far, with their live inputs and results. */
-export class Conversation {
-  /** Frozen, since agent code is handed it. */
-  entries: readonly Exchange[] = Object.freeze([]);
+/** The console's prompts so far, with their live inputs and results. */
+export class ConsoleConversation {
+  /** Frozen, because agent code receives this array. */
+  entries: readonly PastPrompt[] = Object.freeze([]);
 
-  add(exchange: Exchange): void {
-    const entry = Object.freeze({ ...exchange, inputs: Object.freeze({ ...exchange.inputs }) });
-    this.entries = Object.freeze([...this.entries.slice(1 - KEPT), entry]);
+  add(past: PastPrompt): void {
+    const entry = Object.freeze({ ...past, inputs: Object.freeze({ ...past.inputs }) });
+    this.entries = Object.freeze([...this.entries.slice(1 - MAX_ENTRIES), entry]);
   }
 
   clear(): void {
@@ -46,11 +46,11 @@ export class Conversation {
   }
 
   transcript(): string {
-    return latest(this.entries, TRANSCRIPT_CHARS, exchangeText);
+    return formatLatest(this.entries, MAX_TRANSCRIPT_CHARS, pastPromptText);
   }
 
-  /** The entries, described as they are now. */
-  forModel(): readonly Exchange[] {
+  /** The entries as an input for the model, with the current transcript as their description. */
+  asInput(): readonly PastPrompt[] {
     const about =
       "The user's earlier prompts, oldest first, which the task may refer to. Each is { prompt, inputs, target, " +
       "result, error }. Values are cut short here, but whole in the array.";
@@ -58,13 +58,13 @@ export class Conversation {
   }
 }
 
-function exchangeText(exchange: Exchange, index: number): string {
-  const { prompt, inputs, target, result, error } = exchange;
+function pastPromptText(past: PastPrompt, index: number): string {
+  const { prompt, inputs, target, result, error } = past;
   const names = Object.keys(inputs);
   const ending =
-    "error" in exchange
-      ? `error: ${clip(withoutKeys(errorSentence(error)), VALUE_CHARS)}`
-      : `result${target ? `, assigned to ${target}` : ""}: ${inspectShort(result, VALUE_CHARS)}`;
-  const given = names.length > 0 ? [`inputs: ${clip(names.join(", "), VALUE_CHARS)}`] : [];
-  return [`[${index}] prompt: ${JSON.stringify(clip(prompt, VALUE_CHARS))}`, ...given, ending].join("\n    ");
+    "error" in past
+      ? `error: ${clip(redactKeys(errorSentence(error)), MAX_VALUE_CHARS)}`
+      : `result${target ? `, assigned to ${target}` : ""}: ${inspectShort(result, MAX_VALUE_CHARS)}`;
+  const given = names.length > 0 ? [`inputs: ${clip(names.join(", "), MAX_VALUE_CHARS)}`] : [];
+  return [`[${index}] prompt: ${JSON.stringify(clip(prompt, MAX_VALUE_CHARS))}`, ...given, ending].join("\n    ");
 }

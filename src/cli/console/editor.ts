@@ -1,56 +1,56 @@
 import { Recoverable, start } from "node:repl";
 import { setImmediate } from "node:timers/promises";
 import { isTerminal } from "../../values/terminal-text.js";
-import { CTRL_C, keyStream, takeKeys } from "../terminal/keyboard.js";
-import { HISTORY_LINES, loadHistory } from "./history.js";
+import { CTRL_C, captureKeyboard, keystrokeStream } from "../terminal/keyboard.js";
+import { loadHistory, MAX_HISTORY_LINES } from "./line-history.js";
 
-interface EditorUser {
-  /** Runs the lines so far, or gives the reason why they need more. */
+interface EditorHandlers {
+  /** Runs the text entered so far. If the text is incomplete, returns the syntax error, and the editor reads on. */
   enter(text: string): Promise<Error | undefined>;
   /** Ctrl-C was pressed while `enter` ran. */
   interrupt(): void;
   complete(line: string): [string[], string];
   reset(): Promise<unknown>;
   help(): void;
-  /** Shows an error that no line was waiting for. */
-  stray(error: unknown): void;
+  /** Reports an uncaught exception or an unhandled rejection. */
+  onUncaught(error: unknown): void;
 }
 
 /**
- * Edits lines with Node's REPL until the user leaves. That would start a pasted line while the one before still
- * runs, so it is fed keys a line at a time, and only when it is idle.
+ * Runs Node's REPL as a line editor until the user exits. Node's REPL would start a pasted line while the previous one
+ * is still running, so input is buffered here and passed on one line at a time, when nothing is running.
  */
-export async function edit(user: EditorUser): Promise<void> {
-  const input = keyStream();
+export async function runEditor(handlers: EditorHandlers): Promise<void> {
+  const input = keystrokeStream();
   const jobs: (() => Promise<unknown>)[] = [];
-  let typed = "";
+  let buffered = "";
   let [busy, open] = [false, true];
   let wake = () => {};
 
   function read(keys: string): void {
     // As in a shell, Ctrl-C also drops what was typed ahead.
     if (busy && keys.includes(CTRL_C)) {
-      typed = keys.slice(keys.lastIndexOf(CTRL_C) + 1);
-      user.interrupt();
-    } else typed += keys;
+      buffered = keys.slice(keys.lastIndexOf(CTRL_C) + 1);
+      handlers.interrupt();
+    } else buffered += keys;
     wake();
   }
-  const release = takeKeys({ read, forget: () => (typed = "") });
+  const release = captureKeyboard({ read, discardBuffered: () => (buffered = "") });
   const server = start({
     input,
     output: process.stdout.isTTY ? process.stdout : process.stderr,
     prompt: "jaz> ",
     terminal: true,
     ignoreUndefined: true,
-    historySize: HISTORY_LINES,
-    completer: (line: string) => user.complete(line),
-    // The work is queued, which also keeps it out of the domain in which the REPL calls this.
+    historySize: MAX_HISTORY_LINES,
+    completer: (line: string) => handlers.complete(line),
+    // Queueing the work also moves it out of the REPL's error domain, which would catch its uncaught errors.
     eval(text, _context, _file, done) {
       jobs.push(async () => {
-        // `.load` leaves a prompt there.
+        // `.load` leaves a prompt on the current row.
         clearRow();
         // Later versions of Node put a carriage return between the lines of one entry.
-        const unfinished = await user.enter(text.replaceAll("\r", "\n"));
+        const unfinished = await handlers.enter(text.replaceAll("\r", "\n"));
         done(unfinished ? new Recoverable(unfinished) : null, undefined);
       });
     },
@@ -65,18 +65,18 @@ export async function edit(user: EditorUser): Promise<void> {
         server.displayPrompt();
       });
     });
-  command("help", user.help);
-  command("clear", user.reset);
+  command("help", handlers.help);
+  command("clear", handlers.reset);
   const leave = () => {
     open = false;
     wake();
   };
-  const stray = (error: unknown) => {
+  const onUncaught = (error: unknown) => {
     if (!busy) clearRow();
-    user.stray(error);
+    handlers.onUncaught(error);
     if (!busy) server.displayPrompt(true);
   };
-  process.on("uncaughtException", stray).on("unhandledRejection", stray);
+  process.on("uncaughtException", onUncaught).on("unhandledRejection", onUncaught);
   server.on("exit", leave);
   process.stdin.once("end", leave);
 
@@ -84,10 +84,10 @@ export async function edit(user: EditorUser): Promise<void> {
     const job = jobs.shift();
     busy = job !== undefined;
     if (job) await job();
-    else if (typed === "") await new Promise<void>((resolve) => (wake = resolve));
+    else if (buffered === "") await new Promise<void>((resolve) => (wake = resolve));
     else {
-      const [line = ""] = /^[^\r\n]*(\r\n|\r|\n)?/.exec(typed) ?? [];
-      typed = typed.slice(line.length);
+      const [line = ""] = /^[^\r\n]*(\r\n|\r|\n)?/.exec(buffered) ?? [];
+      buffered = buffered.slice(line.length);
       input.write(line);
       await setImmediate();
     }

@@ -6,36 +6,36 @@ import { persistDeclarations } from "../../repl/cell/declarations.js";
 import type { ParsedCell } from "../../repl/cell/parse.js";
 import { CellCompletion, commonRuntime } from "../../repl/cell/runtime.js";
 import { CancelledError } from "../../values/errors.js";
-import { withSignals } from "../terminal/keyboard.js";
+import { withoutRawMode } from "../terminal/keyboard.js";
 import { importFrom } from "./imports.js";
-import { sourceMapComment, type Written } from "./source-map.js";
+import { type OriginalStatement, sourceMapComment } from "./source-map.js";
 
-export interface Workspace {
+export interface EvalContext {
   /** The user's variables. They are not globals, so `const URL = …` cannot break the runtime. */
   readonly variables: Record<string, unknown>;
-  /** The file, real or not, that imports start from and stack traces name. */
+  /** The path that imports resolve from and that stack traces show. The file need not exist. */
   readonly path: string;
 }
 
-const START = "jaz.console.start";
-/** A script that `breakOnSigint` can stop sees only globals, so the code to run is handed over in one. */
-const starter = new Script(`globalThis[Symbol.for("${START}")]()`);
+const ENTRY_KEY = "jaz.console.start";
+/** `breakOnSigint` works only for a `vm` script, which sees only globals. So this one calls a global function. */
+const entryScript = new Script(`globalThis[Symbol.for("${ENTRY_KEY}")]()`);
 
 export const trailingExpression = ({ body }: Program) => {
   const last = body.findLast(({ type }) => type !== "EmptyStatement");
   return last?.type === "ExpressionStatement" ? last : undefined;
 };
 
-/** Runs the user's own code, unsandboxed. A trailing expression is awaited, unless it assigns, and is the result. */
+/** Runs the user's own code, unsandboxed. The result is the trailing expression, awaited unless it is an assignment. */
 export async function evaluate(
-  workspace: Workspace,
+  context: EvalContext,
   parsed: ParsedCell,
   line: number,
-  written?: Written,
+  original?: OriginalStatement,
 ): Promise<CellCompletion> {
-  const { variables, path } = workspace;
+  const { variables, path } = context;
   const code = compile(parsed);
-  const source = code + (written ? await sourceMapComment(code, written, line) : "");
+  const source = code + (original ? await sourceMapComment(code, original, line) : "");
   const cell = new Script(source, { filename: path, lineOffset: line - 1 }).runInThisContext();
   const runtime = commonRuntime(variables, (specifier) => importFrom(path, specifier));
   const result = await interruptibly<Promise<unknown>>(cell(runtime, variables));
@@ -58,20 +58,20 @@ function compile({ javaScript, program }: ParsedCell): MagicString {
 
 /** Lets Ctrl-C stop an endless loop, up to the code's first await. */
 function interruptibly<T>(start: () => T): T {
-  Reflect.set(globalThis, Symbol.for(START), start);
+  Reflect.set(globalThis, Symbol.for(ENTRY_KEY), start);
   try {
-    return withSignals(() => starter.runInThisContext({ breakOnSigint: true, displayErrors: false }));
+    return withoutRawMode(() => entryScript.runInThisContext({ breakOnSigint: true, displayErrors: false }));
   } catch (cause) {
     for (const stream of [process.stdout, process.stderr]) endInterruptedWrite(stream);
     throw new CancelledError("The code was interrupted.", { cause });
   } finally {
-    Reflect.deleteProperty(globalThis, Symbol.for(START));
+    Reflect.deleteProperty(globalThis, Symbol.for(ENTRY_KEY));
   }
 }
 
 /**
- * Ctrl-C can stop code inside a stream's `write`. The stream would then hold back all later output until that write
- * ends, and Node has no public way to end it.
+ * Ctrl-C can stop code inside a stream's `write`. The stream would then buffer all later output, waiting for that write
+ * to finish, and Node has no public way to finish it.
  */
 function endInterruptedWrite(stream: NodeJS.WriteStream): void {
   const state: { writing: boolean; sync: boolean; onwrite(): void } = Reflect.get(stream, "_writableState");

@@ -10,52 +10,52 @@ import { codeOnly } from "../../protocol/code-only.js";
 import { sandboxRepl } from "../../repl/sandbox-repl.js";
 import { AuthenticationError, JazError, messageOf } from "../../values/errors.js";
 import { clip } from "../../values/text.js";
-import { refuseKeys } from "../ask.js";
-import { errorSentence, note } from "../report.js";
+import { assertNoKeys } from "../invoke-prompt.js";
+import { errorSentence, errorWithoutAdvice, note } from "../report.js";
 import { printResult } from "../result.js";
 import { literalGlob } from "../run-options.js";
-import type { Runner } from "../runner.js";
-import { withoutKeys } from "../setup/keys.js";
+import type { CliRunner } from "../runner.js";
+import { redactKeys } from "../setup/keys.js";
 import { setup } from "../setup/wizard.js";
-import { canAsk, confirm } from "../terminal/questions.js";
-import { forReview } from "../terminal/review.js";
-import { type Conversation, latest } from "./conversation.js";
-import { HELPER_TASK, PACKAGE_ROOT, reference, settingsText } from "./helper-brief.js";
+import { canAsk, confirm, forReview } from "../terminal/questions.js";
+import { type ConsoleConversation, formatLatest } from "./conversation.js";
+import { HELPER_TASK, PACKAGE_ROOT, referenceText, settingsText } from "./helper-prompt.js";
 import { readStatements } from "./statements.js";
 
-interface Reply {
+interface HelperReply {
   readonly kind: "answer" | "code";
   readonly text: string;
 }
 
-interface Helped extends Reply {
+interface HelperEntry extends HelperReply {
   readonly request: string;
-  /** For code. "shown" means that there was no terminal to ask at. */
+  /** Set for code only. "shown" means that there was no terminal at which to confirm it. */
   outcome?: "shown" | "declined" | "succeeded" | "failed";
   error?: string;
 }
 
-const TURNS = [3, 10, 20, 40];
-const KEPT = 50;
-const TEXT_CHARS = 4_000;
-const TRANSCRIPT_CHARS = 12_000;
+/** The turn limit of each successive attempt. */
+const TURN_LIMITS = [3, 10, 20, 40];
+const MAX_ENTRIES = 50;
+const MAX_TEXT_CHARS = 4_000;
+const MAX_TRANSCRIPT_CHARS = 12_000;
 const MAX_CODE_CHARS = 10_000;
 
-/** Answers `%` lines. The model that does so is given text alone, and what it proposes runs only after a yes. */
-export class Helper {
-  history: readonly Helped[] = [];
+/** Answers `%` lines. Its model gets only text, never live values, and its code runs only if the user confirms. */
+export class ConsoleHelper {
+  history: readonly HelperEntry[] = [];
 
   constructor(
-    private readonly runner: Runner,
-    private readonly conversation: Conversation,
+    private readonly runner: CliRunner,
+    private readonly conversation: ConsoleConversation,
     private readonly run: (code: string, signal: AbortSignal) => Promise<void>,
   ) {}
 
   async help(request: string, signal: AbortSignal): Promise<void> {
-    await refuseKeys(request, {});
-    const { kind, text } = await this.#persist(request, signal);
-    const entry: Helped = { request, kind, text: kind === "code" ? unfenced(text) : text };
-    this.history = [...this.history.slice(1 - KEPT), entry];
+    await assertNoKeys(request, {});
+    const { kind, text } = await this.#askWithRetries(request, signal);
+    const entry: HelperEntry = { request, kind, text: kind === "code" ? stripCodeFence(text) : text };
+    this.history = [...this.history.slice(1 - MAX_ENTRIES), entry];
     if (kind === "answer") return printResult(text, this.runner.flags.json);
 
     const lines = entry.text.split("\n");
@@ -73,13 +73,13 @@ export class Helper {
     }
   }
 
-  /** Offers setup once and more turns three times, where there is someone to ask. */
-  async #persist(request: string, signal: AbortSignal): Promise<Reply> {
+  /** At a terminal, offers retries: one after setup if the model or key is bad, and one for each higher turn limit. */
+  async #askWithRetries(request: string, signal: AbortSignal): Promise<HelperReply> {
     let mayOfferSetup = canAsk();
     for (let attempt = 0; ; ) {
-      const [turns = 0, more] = TURNS.slice(attempt);
+      const [turns = 0, more] = TURN_LIMITS.slice(attempt);
       try {
-        return await this.#attempt(request, turns, signal);
+        return await this.#askOnce(request, turns, signal);
       } catch (error) {
         if (error instanceof IterationLimitError) {
           const failure = `The helper did not finish in ${turns} turns`;
@@ -90,22 +90,20 @@ export class Helper {
         }
         if (!mayOfferSetup || !(error instanceof AuthenticationError || !configured().model)) throw error;
         mayOfferSetup = false;
-        const agreed = await confirm("Set up a model now?", true, {
-          about: errorSentence(error).replace(/; [^;]*$/, "."),
-        });
+        const agreed = await confirm("Set up a model now?", true, { about: errorWithoutAdvice(error) });
         if (!agreed || !(await setup(this.runner, signal))) throw error;
       }
     }
   }
 
-  async #attempt(request: string, turns: number, signal: AbortSignal): Promise<Reply> {
+  async #askOnce(request: string, turns: number, signal: AbortSignal): Promise<HelperReply> {
     const inputs = {
       task: HELPER_TASK,
-      reference: await reference(),
+      reference: await referenceText(),
       settings: settingsText(this.runner),
       conversation: this.conversation.transcript() || "(none)",
-      earlierHelp: latest(this.history, TRANSCRIPT_CHARS, helpedText) || "(none)",
-      request: withoutKeys(request),
+      earlierHelp: formatLatest(this.history, MAX_TRANSCRIPT_CHARS, entryText) || "(none)",
+      request: redactKeys(request),
     };
     const read = ["docs", "dist"].map((folder) => `${literalGlob(join(PACKAGE_ROOT, folder))}/**`);
     const local = {
@@ -115,24 +113,25 @@ export class Helper {
     };
     const returns = '{ kind: "answer" | "code"; text: string }';
     const options = { returns, local, hooks: [recursionLimit({ maxDepth: 1 })] };
-    const { kind, text } = (await this.runner.aside(signal, () => invoke(inputs, options))) as Reply;
+    const { kind, text } = (await this.runner.runInternal(signal, () => invoke(inputs, options))) as HelperReply;
     return { kind, text };
   }
 }
 
-const unfenced = (text: string) =>
+const stripCodeFence = (text: string) =>
   (/^```\w*\r?\n(.*)\n```$/s.exec(text.trim())?.[1] ?? text).replaceAll("\r\n", "\n").trim();
 
-async function checkReply({ kind, text }: Reply): Promise<true | string> {
-  if (unfenced(text) === "") return "text is empty.";
+async function checkReply({ kind, text }: HelperReply): Promise<true | string> {
+  if (stripCodeFence(text) === "") return "text is empty.";
   if (kind === "answer") return true;
   if (text.length > MAX_CODE_CHARS) return "The code is too long for the user to read; shorten it.";
-  return readStatements(unfenced(text), false).then(
+  return readStatements(stripCodeFence(text), false).then(
     () => true,
     (error) => `The code is not valid: ${messageOf(error)}.`,
   );
 }
 
-function helpedText({ request, kind, text, outcome, error }: Helped): string {
-  return JSON.stringify({ request: clip(request, TEXT_CHARS), kind, text: clip(text, TEXT_CHARS), outcome, error });
+function entryText({ request, kind, text, outcome, error }: HelperEntry): string {
+  const shorten = (whole: string) => clip(whole, MAX_TEXT_CHARS);
+  return JSON.stringify({ request: shorten(request), kind, text: shorten(text), outcome, error });
 }

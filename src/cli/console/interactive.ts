@@ -2,28 +2,28 @@ import { join } from "node:path";
 import { JazError } from "../../values/errors.js";
 import { painter } from "../../values/terminal-text.js";
 import { type Flags, VERSION } from "../flags.js";
-import { isDue } from "../meter.js";
+import { mayHaveSpent } from "../meter.js";
 import { EXIT, errorSentence, note, spendingText, usageText } from "../report.js";
-import { Runner } from "../runner.js";
-import { withoutKeys } from "../setup/keys.js";
+import { CliRunner } from "../runner.js";
+import { redactKeys } from "../setup/keys.js";
 import { prepareModel } from "../setup/local-model.js";
 import { needsSetup, setup } from "../setup/wizard.js";
 import { canAsk } from "../terminal/questions.js";
 import { complete } from "./complete.js";
-import { edit } from "./editor.js";
-import { saveToHistory } from "./history.js";
+import { runEditor } from "./editor.js";
+import { saveToHistory } from "./line-history.js";
 import { showExcerpt } from "./script.js";
-import { Session } from "./session.js";
+import { ConsoleSession } from "./session.js";
 import { readStatements } from "./statements.js";
 import { LineError } from "./syntax.js";
 
-const LINES = `  > name three primes            ask the model; the result is _
+const SYNTAX_HELP = `  > name three primes            ask the model; the result is _
   n: number <- count \${rows}     name and type the result, and pass a live value
   % how do I limit the cost?     ask about jaz itself
   ?invoke                        describe a value
 Any other line is your own TypeScript.`;
 
-const MORE = `
+const MORE_HELP = `
 End a line of a prompt with \\ to go on, or type > alone and end with a blank line.
   setup()  switchModel(id)       choose a model
   setCredential(provider)        store a key; also listCredentials, removeCredential
@@ -32,38 +32,38 @@ End a line of a prompt with \\ to go on, or type > alone and end with a blank li
   Ctrl-C   Ctrl-D                cancel what is running, or leave`;
 
 export async function runConsole(flags: Flags): Promise<number> {
-  const runner = await Runner.open(flags);
-  const session = await new Session(runner, join(process.cwd(), "console"), true).reset();
+  const runner = await CliRunner.open(flags);
+  const session = await new ConsoleSession(runner, join(process.cwd(), "console"), true).reset();
   const paint = painter(process.stderr);
-  let current = new AbortController();
-  const interrupt = () => current.abort(new JazError("Interrupted."));
+  let controller = new AbortController();
+  const interrupt = () => controller.abort(new JazError("Interrupted."));
 
-  function show(error: unknown): void {
+  function showError(error: unknown): void {
     const sentence = errorSentence(error).replace("run jaz setup", "run setup()");
-    const unknownWords = error instanceof LineError && /^ *[a-z]+ [a-z]+ [a-z]/i.test(error.details.excerpt ?? "");
-    process.stderr.write(`${paint("red", withoutKeys(sentence))}\n`);
+    const looksLikeProse = error instanceof LineError && /^ *[a-z]+ [a-z]+ [a-z]/i.test(error.details.excerpt ?? "");
+    process.stderr.write(`${paint("red", redactKeys(sentence))}\n`);
     showExcerpt(error);
-    if (unknownWords) note("To ask the model, start the line with >.");
+    if (looksLikeProse) note("To ask the model, start the line with >.");
     session.variables._error = error;
   }
 
   async function enter(text: string): Promise<Error | undefined> {
-    const read = await readStatements(text, true).catch((error: Error) => error);
-    if (read instanceof LineError && read.details.unfinished) return read;
+    const parsed = await readStatements(text, true).catch((error: Error) => error);
+    if (parsed instanceof LineError && parsed.details.unfinished) return parsed;
     saveToHistory(text);
-    const [started, before] = [Date.now(), runner.spent.usage];
-    current = new AbortController();
+    const [started, before] = [Date.now(), runner.meter.usage];
+    controller = new AbortController();
     try {
-      if (read instanceof Error) throw read;
-      for (const statement of read) await session.run(statement, current.signal);
+      if (parsed instanceof Error) throw parsed;
+      for (const statement of parsed) await session.run(statement, controller.signal);
     } catch (error) {
-      show(current.signal.aborted ? current.signal.reason : error);
+      showError(controller.signal.aborted ? controller.signal.reason : error);
     }
-    // What this line has left running is no longer Ctrl-C's to cancel.
-    current = new AbortController();
-    const lap = runner.spent.lap();
-    const total = before.turns > 0 ? ` · ${spendingText(runner.spent.usage)} in all` : "";
-    if (isDue(lap)) note(usageText(lap, Date.now() - started) + total);
+    // Replace the controller, so that a later Ctrl-C does not cancel what this line left running in the background.
+    controller = new AbortController();
+    const recent = runner.meter.takeRecent();
+    const total = before.turns > 0 ? ` · ${spendingText(runner.meter.usage)} in all` : "";
+    if (mayHaveSpent(recent)) note(usageText(recent, Date.now() - started) + total);
     return undefined;
   }
 
@@ -72,19 +72,19 @@ export async function runConsole(flags: Flags): Promise<number> {
   for (const name of ["SIGTERM", "SIGHUP"])
     process.once(name, () => runner.close().then(() => process.exit(EXIT.failed)));
   process.stderr.write(`${paint("bold", `♪ jaz ${VERSION}`)} ${paint("dim", "· a REPL that you can talk to")}\n`);
-  if (canAsk() && !flags.replay && needsSetup(runner)) await setup(runner, current.signal).catch(show);
+  if (canAsk() && !flags.replay && needsSetup(runner)) await setup(runner, controller.signal).catch(showError);
   else if (runner.choice) note(`The model is ${runner.choice.id}.`);
-  if (!flags.replay) await prepareModel(runner.choice?.id, current.signal).catch(show);
-  runner.spent.lap();
-  process.stderr.write(`\n${LINES} Type .help for more, Ctrl-D to leave.\n\n`);
+  if (!flags.replay) await prepareModel(runner.choice?.id, controller.signal).catch(showError);
+  runner.meter.takeRecent();
+  process.stderr.write(`\n${SYNTAX_HELP} Type .help for more, Ctrl-D to leave.\n\n`);
 
-  await edit({
+  await runEditor({
     enter,
     interrupt,
-    stray: show,
+    onUncaught: showError,
     complete: (line) => complete(session.variables, line),
     reset: () => session.reset(),
-    help: () => process.stderr.write(`${LINES}${MORE}\n`),
+    help: () => process.stderr.write(`${SYNTAX_HELP}${MORE_HELP}\n`),
   });
   process.off("SIGINT", interrupt);
   await runner.close();

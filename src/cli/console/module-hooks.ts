@@ -1,21 +1,22 @@
-// Node's module hooks, for the console's imports. They await nothing, so both kinds of registration take them.
+// Node's module hooks for `importFrom`. They never await, so they suit both `register` and `registerHooks`.
 import { existsSync, readFileSync } from "node:fs";
 import { createRequire } from "node:module";
 
-interface Context {
+interface ResolveContext {
   readonly parentURL?: string;
 }
+type NextResolve<T> = (specifier: string, context: ResolveContext) => T;
 
-/** Starts a specifier that carries the URL to resolve it from. */
-export const FROM = "jaz-from:";
+/** Marks a specifier that encodes `[specifier, parent URL]`, since `import()` has no parameter for the parent. */
+export const FROM_PREFIX = "jaz-from:";
 
 const TYPESCRIPT = /^file:.*\.m?ts$/;
 
-export function resolve<T>(given: string, context: Context, next: (specifier: string, context: Context) => T) {
-  const [specifier, from] = given.startsWith(FROM)
-    ? (JSON.parse(decodeURIComponent(given.slice(FROM.length))) as [string, string])
+export function resolve<T>(given: string, context: ResolveContext, next: NextResolve<T>) {
+  const [specifier, from] = given.startsWith(FROM_PREFIX)
+    ? (JSON.parse(decodeURIComponent(given.slice(FROM_PREFIX.length))) as [string, string])
     : [given, context.parentURL];
-  // The running copy, since only that has the console's model and budget.
+  // Resolve to the running copy of the package, since only that copy has the console's model and budget.
   if (/^jaz-ts(\/|$)/.test(specifier)) return next(specifier, { ...context, parentURL: import.meta.url });
   if (from?.startsWith("file:") && /^\.\.?\//.test(specifier) && !existsSync(new URL(specifier, from))) {
     const typed = new URL(`${specifier.replace(/\.js$/, "")}.ts`, from);

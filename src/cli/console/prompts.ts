@@ -3,32 +3,32 @@ import { sandboxRepl } from "../../repl/sandbox-repl.js";
 import { messageOf, UsageError } from "../../values/errors.js";
 import { isObject } from "../../values/kinds.js";
 import { compileSchema, type Schema } from "../../values/schema.js";
-import { ask, refuseKeys } from "../ask.js";
-import { quoted } from "../inputs/reading.js";
-import { HISTORY_NAME, nameFor } from "../names.js";
-import type { Runner } from "../runner.js";
-import type { Conversation } from "./conversation.js";
-import { evaluate, type Workspace } from "./evaluate.js";
+import { quoted } from "../inputs/parsed-input.js";
+import { assertNoKeys, invokePrompt } from "../invoke-prompt.js";
+import type { CliRunner } from "../runner.js";
+import { CONVERSATION_NAME, variableNameFor } from "../variable-names.js";
+import type { ConsoleConversation } from "./conversation.js";
+import { type EvalContext, evaluate } from "./evaluate.js";
 import type { NamedTypes } from "./named-types.js";
 import type { PromptStatement } from "./statements.js";
 import { parseCode } from "./syntax.js";
 
-export interface Surroundings extends Workspace {
-  readonly runner: Runner;
+export interface ConsoleContext extends EvalContext {
+  readonly runner: CliRunner;
   readonly types: NamedTypes;
-  readonly conversation: Conversation;
+  readonly conversation: ConsoleConversation;
 }
 
-/** Runs a `>` or `<-` line and adds it to the conversation, however it ends. */
-export async function runPrompt(around: Surroundings, statement: PromptStatement, signal: AbortSignal) {
-  const { runner, conversation } = around;
+/** Runs a `>` or `<-` line and adds it to the conversation, whether it succeeds or fails. */
+export async function runPrompt(context: ConsoleContext, statement: PromptStatement, signal: AbortSignal) {
+  const { runner, conversation } = context;
   const { text: prompt, target, type, line } = statement;
-  const returns = type === undefined ? runner.flags.returns : await schemaFor(around, type, line);
-  const { task, inputs } = await fillHoles(around, statement);
-  await refuseKeys(task, inputs);
-  const history = conversation.entries.length > 0 && { [HISTORY_NAME]: conversation.forModel() };
+  const returns = type === undefined ? runner.flags.returns : await schemaFor(context, type, line);
+  const { task, inputs } = await interpolate(context, statement);
+  await assertNoKeys(task, inputs);
+  const history = conversation.entries.length > 0 && { [CONVERSATION_NAME]: conversation.asInput() };
   try {
-    const result = await ask(task, { ...inputs, ...history }, { json: runner.flags.json && !target, returns });
+    const result = await invokePrompt(task, { ...inputs, ...history }, { json: runner.flags.json && !target, returns });
     conversation.add({ prompt, inputs, target, result });
     return { result };
   } catch (error) {
@@ -37,18 +37,19 @@ export async function runPrompt(around: Surroundings, statement: PromptStatement
   }
 }
 
-async function fillHoles(around: Surroundings, { pieces }: PromptStatement) {
+/** Evaluates each `${expression}` into an input, and puts that input's name in its place in the task. */
+async function interpolate(context: ConsoleContext, { pieces }: PromptStatement) {
   const { repl = sandboxRepl(), scope = {} } = configured();
-  const inputs = new Map(Object.keys(around.runner.inputs).map((name) => [name, around.variables[name]]));
-  const shared = new Map(Object.entries({ ...around.runner.scope, ...scope }));
+  const inputs = new Map(Object.keys(context.runner.inputs).map((name) => [name, context.variables[name]]));
+  const shared = new Map(Object.entries({ ...context.runner.scope, ...scope }));
   let task = "";
   for (const piece of pieces) {
     if (typeof piece === "string") {
       task += piece;
       continue;
     }
-    const { trailing: value } = await evaluate(around, piece.parsed, piece.line);
-    const name = nameFor(piece.expression, repl, (name) => {
+    const { trailing: value } = await evaluate(context, piece.parsed, piece.line);
+    const name = variableNameFor(piece.expression, repl, (name) => {
       const holder = [inputs, shared].find((values) => values.has(name));
       return !holder || Object.is(holder.get(name), value);
     });
@@ -58,21 +59,21 @@ async function fillHoles(around: Surroundings, { pieces }: PromptStatement) {
   return { task, inputs: Object.fromEntries(inputs) };
 }
 
-/** What stands after the colon is a type, or else an expression for a schema or a class. */
-async function schemaFor(around: Surroundings, written: string, line: number): Promise<Schema> {
+/** Reads the `T` of `name: T <- prompt` as a type, or failing that as an expression that gives a schema or class. */
+async function schemaFor(context: ConsoleContext, written: string, line: number): Promise<Schema> {
   const name = `The type ${quoted(written)}`;
   try {
-    const type = around.types.expand(written);
+    const type = context.types.expand(written);
     await compileSchema(type, { name });
     return type;
-  } catch (fault) {
-    // Braces are always a type, or `{ row: Row }` could pass for a JSON Schema that allows anything.
+  } catch (error) {
+    // Never evaluate a literal: as an object, `{ row: Row }` would be a JSON Schema that allows anything.
     const code = /^[{[]/.test(written) ? undefined : await parseCode(written, line).catch(() => undefined);
-    const schema = code && (await evaluate(around, code, line).catch(() => undefined))?.trailing;
+    const schema = code && (await evaluate(context, code, line).catch(() => undefined))?.trailing;
     if (isObject(schema)) {
       await compileSchema(schema, { name });
       return schema as Schema;
     }
-    throw fault instanceof UsageError ? fault : new UsageError(`${name} cannot be used: ${messageOf(fault)}.`);
+    throw error instanceof UsageError ? error : new UsageError(`${name} cannot be used: ${messageOf(error)}.`);
   }
 }

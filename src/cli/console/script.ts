@@ -5,42 +5,43 @@ import { UsageError } from "../../values/errors.js";
 import { terminalText } from "../../values/terminal-text.js";
 import type { Flags } from "../flags.js";
 import { readNamedText } from "../inputs/read.js";
+import { runNonInteractive } from "../non-interactive.js";
 import { EXIT, reportError } from "../report.js";
-import { Runner } from "../runner.js";
-import { runToEnd } from "../unattended.js";
-import { Session } from "./session.js";
-import { readStatements, type Statement } from "./statements.js";
+import { CliRunner } from "../runner.js";
+import { ConsoleSession } from "./session.js";
+import { type ConsoleStatement, readStatements } from "./statements.js";
 import { LineError } from "./syntax.js";
 
-interface Script {
-  /** What errors call it. */
+interface ConsoleScript {
+  /** The name to show in error messages. */
   readonly name: string;
   readonly path: string;
   readonly text: string;
 }
 
-const MAX_MB = 1;
+const MAX_SCRIPT_MB = 1;
 
-/** Runs a file, or else standard input. */
+/** Runs a script from a file, or from standard input if `file` is undefined. */
 export async function runScript(flags: Flags, file: string | undefined): Promise<number> {
   const name = file ?? "stdin";
-  const text = await readNamedText(name, file === undefined ? process.stdin : createReadStream(file), MAX_MB);
+  const text = await readNamedText(name, file === undefined ? process.stdin : createReadStream(file), MAX_SCRIPT_MB);
   if (file === undefined && text.trim() === "") {
     throw new UsageError("There is no terminal, and no script on standard input; see jaz --help.");
   }
-  const runner = await Runner.open(flags);
-  return runToEnd(runner, (signal) => runLines(runner, { name, path: resolve(name), text }, signal));
+  const runner = await CliRunner.open(flags);
+  return runNonInteractive(runner, (signal) => runLines(runner, { name, path: resolve(name), text }, signal));
 }
 
-/** Reads all the lines before it runs any, so that a slip in the last one costs nothing. */
-export async function runLines(runner: Runner, { name, path, text }: Script, signal: AbortSignal): Promise<number> {
-  let running: Statement | undefined;
+/** Parses the whole script before running any of it, so that a late syntax error wastes no model calls. */
+export async function runLines(runner: CliRunner, script: ConsoleScript, signal: AbortSignal): Promise<number> {
+  const { name, path, text } = script;
+  let running: ConsoleStatement | undefined;
   try {
     const statements = await readStatements(text, false);
-    const session = await new Session(runner, path, false).reset();
+    const session = await new ConsoleSession(runner, path, false).reset();
     for (running of statements) {
       await session.run(running, signal);
-      // A rejection that nothing handles is announced only between turns of the event loop.
+      // Node reports an unhandled rejection only between turns of the event loop.
       await setImmediate();
       signal.throwIfAborted();
     }
@@ -60,8 +61,8 @@ export function showExcerpt(error: unknown): void {
 }
 
 /** The script's innermost line in the error's stack, or else the line on which the statement starts. */
-function lineOf(error: unknown, statement: Statement, path: string): number {
-  // Code from the helper has lines of its own.
+function lineOf(error: unknown, statement: ConsoleStatement, path: string): number {
+  // Line numbers in the helper's code are relative to that code, not to the script.
   if (statement.kind === "help" || !(error instanceof Error)) return statement.line;
   const frame = error.stack?.split("\n").find((line) => /^\s+at /.test(line) && line.includes(`${path}:`));
   return Number(frame && /:(\d+):\d+\)?$/.exec(frame)?.[1]) || statement.line;

@@ -1,65 +1,66 @@
 import { inspect } from "node:util";
 import { preview } from "../../values/preview.js";
 import { terminalText } from "../../values/terminal-text.js";
-import { HISTORY_NAME } from "../names.js";
 import { printBriefly, printResult } from "../result.js";
-import type { Runner } from "../runner.js";
-import { bindGetter, bindings } from "./bindings.js";
-import { Conversation } from "./conversation.js";
+import type { CliRunner } from "../runner.js";
+import { CONVERSATION_NAME } from "../variable-names.js";
+import { bindGetter, initialVariables } from "./bindings.js";
+import { ConsoleConversation } from "./conversation.js";
 import { evaluate, trailingExpression } from "./evaluate.js";
-import { Helper } from "./helper.js";
+import { ConsoleHelper } from "./helper.js";
 import { NamedTypes } from "./named-types.js";
-import { runPrompt, type Surroundings } from "./prompts.js";
+import { type ConsoleContext, runPrompt } from "./prompts.js";
 import { mayDeclare } from "./source-map.js";
-import { type Code, readStatements, type Statement } from "./statements.js";
+import { type CodeStatement, type ConsoleStatement, readStatements } from "./statements.js";
 
-const INSPECT_CHARS = 4_000;
+const MAX_INSPECT_CHARS = 4_000;
 const DOC_COMMENT = /^\s*\/\*\*((?!\*\/).)*\*\/\s*$/s;
 
 /** The state of a console or a script: its variables, types and conversations. */
-export class Session implements Surroundings {
+export class ConsoleSession implements ConsoleContext {
   readonly types = new NamedTypes();
-  readonly conversation = new Conversation();
-  readonly helper: Helper;
+  readonly conversation = new ConsoleConversation();
+  readonly helper: ConsoleHelper;
   variables: Record<string, unknown> = {};
   #signal = new AbortController().signal;
-  /** The statement before, if it was nothing but a doc comment. */
-  #comment = "";
+  /** The previous statement, if it was only a doc comment. */
+  #docComment = "";
 
   constructor(
-    readonly runner: Runner,
+    readonly runner: CliRunner,
     readonly path: string,
     private readonly interactive: boolean,
   ) {
-    this.helper = new Helper(runner, this.conversation, async (code, signal) => {
+    this.helper = new ConsoleHelper(runner, this.conversation, async (code, signal) => {
       for (const statement of await readStatements(code, false)) await this.run(statement, signal);
     });
   }
 
-  /** Starts afresh, with the model and the budget as they are. */
+  /** Clears the variables, types and conversations. The model and the budget stay as they are. */
   async reset(): Promise<this> {
     this.conversation.clear();
-    this.types.forget();
+    this.types.clear();
     this.helper.history = [];
-    this.variables = await bindings(this.runner, this.path, () => this.#signal);
-    bindGetter(this.variables, HISTORY_NAME, () => this.conversation.entries);
+    this.variables = await initialVariables(this.runner, this.path, () => this.#signal);
+    bindGetter(this.variables, CONVERSATION_NAME, () => this.conversation.entries);
     bindGetter(this.variables, "helperHistory", () => this.helper.history);
     return this;
   }
 
-  /** Runs a statement and prints what it gives. Once `signal` aborts, the user's own code is no longer waited for. */
-  async run(statement: Statement, signal: AbortSignal): Promise<void> {
+  /** Runs a statement and prints its value. If `signal` aborts, rejects without waiting for the user's own code. */
+  async run(statement: ConsoleStatement, signal: AbortSignal): Promise<void> {
     signal.throwIfAborted();
     this.#signal = signal;
     const { text } = statement;
-    const comment = this.#comment;
-    this.#comment = statement.kind === "code" && DOC_COMMENT.test(text) ? text : "";
+    const comment = this.#docComment;
+    this.#docComment = statement.kind === "code" && DOC_COMMENT.test(text) ? text : "";
     if (statement.kind === "help") return this.helper.help(statement.text, signal);
     const { json } = this.runner.flags;
-    const attend = <T>(work: () => Promise<T>) => this.runner.attend(signal, () => unlessAborted(signal, work()));
+    const abortable = <T>(work: () => Promise<T>) =>
+      this.runner.runForUser(signal, () => unlessAborted(signal, work()));
     if (statement.kind === "prompt") {
       const { target } = statement;
-      const { result } = await attend(() => runPrompt(this, statement, signal));
+      const { result } = await abortable(() => runPrompt(this, statement, signal));
       this.variables._ = result;
       if (target) this.variables[target] = result;
       else if (this.interactive && !json && typeof result !== "string") printBriefly(result);
@@ -67,31 +68,31 @@ export class Session implements Surroundings {
       return;
     }
     const declaring = statement.kind === "code" && mayDeclare(text);
-    const written = declaring ? { text, comment, types: this.types.declarationsFor(text) } : undefined;
-    const { trailing: value } = await attend(() => evaluate(this, statement.parsed, statement.line, written));
+    const original = declaring ? { text, comment, types: this.types.declarationsFor(text) } : undefined;
+    const { trailing: value } = await abortable(() => evaluate(this, statement.parsed, statement.line, original));
     if (statement.kind === "inspect") {
-      process.stdout.write(`${terminalText(await explain(statement.text, value))}\n`);
+      process.stdout.write(`${terminalText(await inspectText(statement.text, value))}\n`);
       return;
     }
-    this.types.learn(statement.text);
-    if (value === undefined || !this.#echoes(statement)) return;
+    this.types.remember(statement.text);
+    if (value === undefined || !this.#shouldPrint(statement)) return;
     this.variables._ = value;
     if (this.interactive) printBriefly(value);
     else printResult(value, json);
   }
 
-  /** A script's output is its results, so there an assignment or a closing semicolon keeps a value out of it. */
-  #echoes({ parsed: { program, javaScript } }: Code): boolean {
+  /** Whether to print the statement's value. In a script, an assignment or a final semicolon suppresses it. */
+  #shouldPrint({ parsed: { program, javaScript } }: CodeStatement): boolean {
     const last = trailingExpression(program);
     const quiet = last?.expression.type === "AssignmentExpression" || javaScript[(last?.end ?? 0) - 1] === ";";
     return this.interactive || !quiet;
   }
 }
 
-/** What a model would read, less the types that a function's own signature does not name. */
-async function explain(name: string, value: unknown): Promise<string> {
+/** The text for `?name`: the preview that a model would get, but for a function only the types in its signature. */
+async function inspectText(name: string, value: unknown): Promise<string> {
   if (typeof value === "string") return inspect(value);
-  const { text } = await preview(name, value, typeof value === "function" ? 50_000 : INSPECT_CHARS);
+  const { text } = await preview(name, value, typeof value === "function" ? 50_000 : MAX_INSPECT_CHARS);
   if (typeof value !== "function") return text;
   const lines = text.split("\n");
   const named = new Set(lines[0]?.match(/\w+/g));

@@ -1,63 +1,60 @@
 import type { ParsedCell } from "../../repl/cell/parse.js";
-import { type Piece, splitHoles } from "./holes.js";
+import { type PromptPiece, splitInterpolations } from "./interpolation.js";
 import { bracketedLines, LineError, parseCode } from "./syntax.js";
 
-interface Written {
+interface StatementBase {
   /** Counts from 1. */
   readonly line: number;
   readonly text: string;
 }
 
-export interface Code extends Written {
+export interface CodeStatement extends StatementBase {
   readonly kind: "code";
   readonly parsed: ParsedCell;
 }
 
-export interface PromptStatement extends Written {
+export interface PromptStatement extends StatementBase {
   readonly kind: "prompt";
-  readonly pieces: readonly Piece[];
+  readonly pieces: readonly PromptPiece[];
   readonly target?: string;
   readonly type?: string;
 }
 
-export type Statement =
-  | Code
+export type ConsoleStatement =
+  | CodeStatement
   | PromptStatement
-  | (Written & { readonly kind: "inspect"; readonly parsed: ParsedCell })
-  | (Written & { readonly kind: "help" });
+  | (StatementBase & { readonly kind: "inspect"; readonly parsed: ParsedCell })
+  | (StatementBase & { readonly kind: "help" });
 
 const PROMPT = /^\s*(?:>|([\p{ID_Start}$_][\p{ID_Continue}$]*)\s*(?::(.+?))?<-)(.*)$/su;
-/** Lines that can only go on with the statement above them. */
-const GOES_ON = /^\s*(\??\.(?![\d.])|&&|\|\||\?\?|[|&:*] |\{$|(else|catch|finally)\b)|^\s+[?+-] /;
+/** Matches a line that can only continue the statement above it. */
+const CONTINUATION = /^\s*(\??\.(?![\d.])|&&|\|\||\?\?|[|&:*] |\{$|(else|catch|finally)\b)|^\s+[?+-] /;
 
-/**
- * Splits text into what the console runs, one after the other. While `more` lines may come, a prompt that has not
- * been ended is unfinished.
- */
-export async function readStatements(source: string, more: boolean): Promise<Statement[]> {
+/** Splits console input into statements. If `moreMayFollow`, an unterminated prompt throws an `unfinished` error. */
+export async function readStatements(source: string, moreMayFollow: boolean): Promise<ConsoleStatement[]> {
   const text = source.replace(/\r\n?/g, "\n").replace(/^#!.*/, "");
   const lines = text.replace(/\n$/, "").split("\n");
-  const statements: Statement[] = [];
+  const statements: ConsoleStatement[] = [];
   for (let at = 0, offset = 0; at < lines.length; ) {
-    const [statement, end] = await readOne({ lines, at, rest: text.slice(offset), more });
+    const [statement, end] = await readStatement({ lines, at, rest: text.slice(offset), moreMayFollow });
     if (statement) statements.push(statement);
     for (; at < end; at++) offset += (lines[at]?.length ?? 0) + 1;
   }
   return statements;
 }
 
-interface Place {
+interface LineCursor {
   readonly lines: readonly string[];
   readonly at: number;
   /** The text from this line on. */
   readonly rest: string;
-  readonly more: boolean;
+  readonly moreMayFollow: boolean;
 }
 
-type Read = [statement: Statement | undefined, end: number];
+type StatementAndEnd = [statement: ConsoleStatement | undefined, end: number];
 
-async function readOne(place: Place): Promise<Read> {
-  const { lines, at } = place;
+async function readStatement(cursor: LineCursor): Promise<StatementAndEnd> {
+  const { lines, at } = cursor;
   const first = (lines[at] as string).trim();
   const [text, line] = [first.slice(1).trim(), at + 1];
   if (first === "") return [undefined, line];
@@ -66,30 +63,31 @@ async function readOne(place: Place): Promise<Read> {
   if (first.startsWith("%")) return [{ kind: "help", line, text }, line];
   if (first.startsWith("?")) return [{ kind: "inspect", line, text, parsed: await parseCode(text, line) }, line];
   const prompt = first.startsWith(">") || first.includes("<-") ? PROMPT.exec(first) : undefined;
-  return prompt ? readPrompt(place, prompt) : readCode(place);
+  return prompt ? readPrompt(cursor, prompt) : readCode(cursor);
 }
 
-async function readPrompt({ lines, at, more }: Place, [, target, type, start = ""]: RegExpExecArray): Promise<Read> {
+async function readPrompt(cursor: LineCursor, [, target, type, start = ""]: RegExpExecArray): Promise<StatementAndEnd> {
+  const { lines, at, moreMayFollow } = cursor;
   const block = start === "";
   const parts = block ? [] : [start.trim()];
   let end = at + 1;
   const open = () => (block ? lines[end - 1]?.trim() !== "" : parts.at(-1)?.endsWith("\\"));
   for (; open() && end < lines.length; end++) parts.push((lines[end] as string).trimEnd());
-  if (open() && more) throw new LineError("The prompt is not finished", at + 1, { unfinished: true });
+  if (open() && moreMayFollow) throw new LineError("The prompt is not finished", at + 1, { unfinished: true });
   const text = parts
     .map((part) => (block ? part : part.replace(/ *\\$/, "")))
     .join("\n")
     .trimEnd();
   if (text === "") throw new LineError("The prompt is empty; write it as in: > name three primes", at + 1);
   if (target) await parseCode(`let ${target}`, at + 1);
-  const pieces = await splitHoles(text, at + (block ? 2 : 1));
+  const pieces = await splitInterpolations(text, at + (block ? 2 : 1));
   return [{ kind: "prompt", line: at + 1, text, pieces, target, type: type?.trim() }, end];
 }
 
-async function readCode({ lines, at, rest }: Place): Promise<Read> {
+async function readCode({ lines, at, rest }: LineCursor): Promise<StatementAndEnd> {
   for (let end = at + bracketedLines(rest); ; end++) {
     end = Math.min(end, lines.length);
-    if (GOES_ON.test(lines[end] ?? "")) continue;
+    if (CONTINUATION.test(lines[end] ?? "")) continue;
     const text = lines.slice(at, end).join("\n");
     try {
       return [{ kind: "code", line: at + 1, text, parsed: await parseCode(text, at + 1) }, end];

@@ -3,7 +3,7 @@ import { Parser, type Program, tokenizer } from "acorn";
 import { type ParsedCell, parseCell } from "../../repl/cell/parse.js";
 import { messageOf } from "../../values/errors.js";
 
-/** Text that cannot run. If it is `unfinished`, more lines may mend it. */
+/** A syntax error in console input. If it is `unfinished`, more lines may complete the input. */
 export class LineError extends SyntaxError {
   constructor(
     message: string,
@@ -16,51 +16,51 @@ export class LineError extends SyntaxError {
 }
 
 const TypeScript = Parser.extend(tsPlugin());
-const RUNS_ON = /^(Unterminated (template|comment)|Missing catch)/;
-const EXCERPT_SIDE = 36;
+const UNTERMINATED = /^(Unterminated (template|comment)|Missing catch)/;
+const EXCERPT_RADIUS = 36;
 
-/** A syntax tree that still has the types. */
+/** Parses TypeScript without stripping its types. */
 export const parseWithTypes = (text: string): Program =>
   TypeScript.parse(text, { ecmaVersion: "latest", sourceType: "module", locations: true });
 
-/** An error with a caret under one place in `text`, whose first line is `firstLine`. */
+/** Makes an error whose excerpt has a caret under `position`. `text` starts on line `firstLine` of the input. */
 export function errorAt(message: string, text: string, position: number, firstLine: number): LineError {
   const above = text.slice(0, position).split("\n");
-  const before = (above.at(-1) as string).slice(-EXCERPT_SIDE).replaceAll("\t", " ");
-  const after = text.slice(position, position + EXCERPT_SIDE).split("\n")[0];
+  const before = (above.at(-1) as string).slice(-EXCERPT_RADIUS).replaceAll("\t", " ");
+  const after = text.slice(position, position + EXCERPT_RADIUS).split("\n")[0];
   const excerpt = `  ${before}${after}\n  ${" ".repeat(before.length)}^`;
   return new LineError(message, firstLine + above.length - 1, { excerpt });
 }
 
 export async function parseCode(text: string, line: number): Promise<ParsedCell> {
-  // At a prompt, braces around a whole line are more often an object than a block.
+  // In a console, braces around a whole line are more often an object than a block.
   const braced = /^\s*\{/.test(text);
   const asObject = braced && (await parseCell(`(${text}\n)`).catch(() => undefined));
   try {
     return asObject || (await parseCell(text));
   } catch (error) {
-    const fault = faultIn(text);
-    if (fault?.unfinished || (braced && faultIn(`(${text}`)?.unfinished)) {
+    const problem = findSyntaxError(text);
+    if (problem?.unfinished || (braced && findSyntaxError(`(${text}`)?.unfinished)) {
       throw new LineError("The code that starts here is not finished; close it", line, { unfinished: true });
     }
-    throw fault ? errorAt(fault.message, text, fault.position, line) : new LineError(messageOf(error), line);
+    throw problem ? errorAt(problem.message, text, problem.position, line) : new LineError(messageOf(error), line);
   }
 }
 
-function faultIn(text: string) {
+function findSyntaxError(text: string) {
   try {
     parseWithTypes(text);
     return undefined;
   } catch (error) {
     const { pos: position = 0 } = error as { pos?: number };
     const message = messageOf(error).replace(/\.? \(\d+:\d+\)$/, "");
-    const stringRunsOn = message.startsWith("Unterminated string") && text.endsWith("\\");
-    const unfinished = position >= text.trimEnd().length || RUNS_ON.test(message) || stringRunsOn;
+    const stringContinues = message.startsWith("Unterminated string") && text.endsWith("\\");
+    const unfinished = position >= text.trimEnd().length || UNTERMINATED.test(message) || stringContinues;
     return { message, position, unfinished };
   }
 }
 
-/** How many lines at least belong to the statement that starts `text`, going by its brackets and templates. */
+/** The minimum number of lines in the first statement of `text`, judged by its open brackets and templates. */
 export function bracketedLines(text: string): number {
   let [depth, line] = [0, 1];
   let inTemplate = false;
@@ -73,7 +73,7 @@ export function bracketedLines(text: string): number {
       line = loc?.end.line ?? line;
     }
   } catch (error) {
-    if ((depth > 0 || inTemplate) && RUNS_ON.test(messageOf(error))) return Infinity;
+    if ((depth > 0 || inTemplate) && UNTERMINATED.test(messageOf(error))) return Infinity;
   }
   return line;
 }

@@ -12,32 +12,24 @@ import { AuthenticationError, ConnectionError, JazError, QuotaError, UsageError 
 import { painter, terminalText } from "../../values/terminal-text.js";
 import { formatCount } from "../../values/text.js";
 import type { Flags } from "../flags.js";
-import { meter } from "../meter.js";
+import { usageMeter } from "../meter.js";
 import { EXIT, errorSentence, usageText } from "../report.js";
-import { withoutKeys } from "../setup/keys.js";
+import { redactKeys } from "../setup/keys.js";
 import { prepareModel } from "../setup/local-model.js";
-import {
-  buildModel,
-  type Choice,
-  checkPriced,
-  checkReady,
-  chooseModel,
-  closeModel,
-  sourceOf,
-} from "../setup/model-choice.js";
+import { buildModel, checkPriced, checkReady, chooseModel, closeModel, sourceOf } from "../setup/model-choice.js";
 import { servedWindow } from "../setup/model-list.js";
 import { probe } from "../setup/probe.js";
 import { readSettings } from "../setup/settings.js";
 import * as findings from "./findings.js";
-import { INVOKE_TURNS, NUMBERS, type Plan, planFor, REPLY_TOKENS } from "./plan.js";
+import { type DoctorPlan, INVOKE_TURNS, NUMBERS, planFor, REPLY_TOKENS } from "./plan.js";
 
-type Report = (check: string, finding: findings.Finding) => void;
+type ReportFinding = (check: string, finding: findings.Finding) => void;
 
-interface Subject {
+interface CheckTarget {
   readonly model: Model;
-  /** Absent for the providers that have a backend of their own. */
+  /** Undefined for providers with their own backend, such as `local` and `copilot`. */
   readonly source: ModelSource | undefined;
-  readonly plan: Plan;
+  readonly plan: DoctorPlan;
   readonly signal: AbortSignal;
 }
 
@@ -49,11 +41,10 @@ const failure = (error: unknown): findings.Finding => [
   errorSentence(error),
 ];
 
-/** `jaz doctor`: tries the chosen model with a few small calls, and gives the exit code. */
+/** `jaz doctor`: tests the chosen model with a few small calls, and returns the exit code. */
 export async function doctor(flags: Flags): Promise<number> {
-  const chosen = chooseModel(flags, readSettings());
-  if (!chosen) checkReady(chosen);
-  const choice = chosen as Choice;
+  const choice = chooseModel(flags, readSettings());
+  if (!choice) checkReady(choice);
   const model = buildModel(choice);
   checkPriced(model, flags);
   const source = sourceOf(choice);
@@ -64,54 +55,54 @@ export async function doctor(flags: Flags): Promise<number> {
     calls: Math.min(plan.budget.calls, flags.maxCalls ?? Infinity),
     ...(flags.maxCost !== undefined && { usd: Math.min(flags.maxCost, plan.budget.usd ?? Infinity) }),
   };
-  print(terminalText(`Checking ${model.id}${placeOf(source)}.\n${costText(model, budget)}\n`));
+  print(terminalText(`Checking ${model.id}${serverText(source)}.\n${costText(model, budget)}\n`));
 
   const statuses: string[] = [];
-  const report: Report = (check, [status, text]) => {
+  const report: ReportFinding = (check, [status, text]) => {
     statuses.push(status);
     const label = painter(process.stdout)(COLOURS[status], status.padEnd(6));
-    print(`${label}  ${check.padEnd(9)}  ${terminalText(withoutKeys(text))}`);
+    print(`${label}  ${check.padEnd(9)}  ${terminalText(redactKeys(text))}`);
   };
   const { signal } = new AbortController();
   await prepareModel(choice.id, signal);
-  const spent = meter();
+  const meter = usageMeter();
   const started = performance.now();
-  await withOptions({ hooks: [spent, budgetPool(budget)] }, () =>
+  await withOptions({ hooks: [meter, budgetPool(budget)] }, () =>
     runChecks({ model, source, plan, signal }, report),
   ).finally(() => closeModel(model));
   const [failed, skipped] = ["FAILED", "skip"].map((status) => statuses.includes(status));
   print(terminalText(`\n${model.id} ${failed ? "failed the check" : skipped ? "was not fully checked" : "works"}.`));
-  if (spent.usage.turns > 0) print(usageText(spent.usage, performance.now() - started, "call"));
+  if (meter.usage.turns > 0) print(usageText(meter.usage, performance.now() - started, "call"));
   return failed || skipped ? EXIT.failed : EXIT.done;
 }
 
-function placeOf(source: ModelSource | undefined): string {
+function serverText(source: ModelSource | undefined): string {
   if (!source?.baseUrl) return "";
   const proxy = proxyVariableFor(source.baseUrl);
   return ` at ${new URL(source.baseUrl).origin}${proxy ? `, with the proxy in ${proxy}` : ""}`;
 }
 
-function costText({ exceedsCeiling }: Model, { calls, tokens, usd }: Plan["budget"]): string {
+function costText({ exceedsCeiling }: Model, { calls, tokens, usd }: DoctorPlan["budget"]): string {
   const size = `This makes up to ${plural(calls, "small call")}`;
-  const hidden = exceedsCeiling ? " The provider cannot be held to that, as it takes no limit on all of a reply." : "";
+  const caveat = exceedsCeiling ? " The provider cannot be held to that, as it takes no limit on all of a reply." : "";
   if (usd === undefined)
-    return `${size}, of at most ${formatCount(tokens)} tokens in all, at an unknown price.${hidden}`;
-  return usd === 0 ? `${size}, which cost nothing.` : `${size}, which cost at most ${dollars(usd)} in all.${hidden}`;
+    return `${size}, of at most ${formatCount(tokens)} tokens in all, at an unknown price.${caveat}`;
+  return usd === 0 ? `${size}, which cost nothing.` : `${size}, which cost at most ${dollars(usd)} in all.${caveat}`;
 }
 
-async function runChecks(subject: Subject, report: Report): Promise<void> {
-  const { model, source, plan, signal } = subject;
-  if (!(await checkFirstCall(subject, report))) return;
+async function runChecks(target: CheckTarget, report: ReportFinding): Promise<void> {
+  const { model, source, plan, signal } = target;
+  if (!(await checkFirstCall(target, report))) return;
   const ownServer = source && serverOwnerOf(source) === undefined;
   report("Window", findings.windowFinding(model, ownServer ? await servedWindow(source, signal) : undefined));
   const [first, second] = plan.cache;
-  report("Ceiling", await probe(model, first).then(({ reply }) => findings.ceilingFinding(reply), failure));
+  report("Ceiling", await probe(model, first).then(({ reply }) => findings.outputLimitFinding(reply), failure));
   report("Caching", await probe(model, second).then(({ reply }) => findings.cachingFinding(reply), failure));
   report("Invoke", await checkInvoke(model).catch(failure));
 }
 
-/** Gives whether the model answered. */
-async function checkFirstCall({ model, source, plan }: Subject, report: Report): Promise<boolean> {
+/** Returns whether the model answered. */
+async function checkFirstCall({ model, source, plan }: CheckTarget, report: ReportFinding): Promise<boolean> {
   const started = performance.now();
   try {
     const result = await probe(model, plan.greeting);
@@ -137,13 +128,13 @@ function checkThatFailed(error: Error): string {
 }
 
 async function checkInvoke(model: Model): Promise<findings.Finding> {
-  const spent = meter();
+  const meter = usageMeter();
   const short = { name: "shortReplies", querySend: () => ({ maxOutputTokens: REPLY_TOKENS }) };
-  const hooks = [spent, short, iterationLimit({ max: INVOKE_TURNS })];
+  const hooks = [meter, short, iterationLimit({ max: INVOKE_TURNS })];
   const inputs = { task: "Add up the numbers", numbers: NUMBERS };
   const total = await invoke(inputs, { model, returns: Number, hooks, retry: { retries: 0 } });
-  const right = NUMBERS.reduce((sum, number) => sum + number);
-  if (total !== right)
-    return ["FAILED", `Asked for a sum that is ${right}, it returned ${total}; try a stronger model.`];
-  return ["ok", `It wrote code that added four numbers, in ${plural(spent.usage.turns, "turn")}, under a budget.`];
+  const expected = NUMBERS.reduce((sum, number) => sum + number);
+  if (total !== expected)
+    return ["FAILED", `Asked for a sum that is ${expected}, it returned ${total}; try a stronger model.`];
+  return ["ok", `It wrote code that added four numbers, in ${plural(meter.usage.turns, "turn")}, under a budget.`];
 }

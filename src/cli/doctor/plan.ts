@@ -1,32 +1,32 @@
 import type { Message, Model } from "../../core/model.js";
 import { Ledger, type Spending } from "../../hooks/budget/ledger.js";
 import { usageBoundOf } from "../../hooks/budget/usage-bound.js";
-import type { Probe } from "../setup/probe.js";
+import type { ProbeRequest } from "../setup/probe.js";
 
 export const NUMBERS = [1204, 37, 5860, 419];
 export const INVOKE_TURNS = 3;
 
 /** Room for a model to reason a little before it answers. */
 export const REPLY_TOKENS = 2_048;
-/** Too few for the reply that is asked for, which shows whether the provider keeps to a ceiling. */
+/** Too few for the requested reply, to test whether the provider enforces `maxOutputTokens`. */
 export const SHORT_REPLY_TOKENS = 32;
-/** Gemini and Claude Haiku cache no prefix under 4,096 tokens. A line has about 14. */
+/** Gemini and Claude Haiku cache no prefix under 4,096 tokens. A filler line has about 14 tokens. */
 const FILLER_LINES = { hosted: 360, ownServer: 12 };
-/** More than the prompt of the small invoke has in its last turn. */
+/** An upper bound on the size of the test invoke's prompt in its last turn. */
 const INVOKE_BYTES = 6_000;
 
-export interface Plan {
-  readonly greeting: Probe;
+export interface DoctorPlan {
+  readonly greeting: ProbeRequest;
   /** The second request extends the first. */
-  readonly cache: readonly [Probe, Probe];
+  readonly cache: readonly [ProbeRequest, ProbeRequest];
   /** The budget that all the calls run under. */
   readonly budget: Partial<Spending> & Pick<Spending, "calls" | "tokens">;
 }
 
 const user = (content: string): Message => ({ role: "user", content });
 
-/** A server of the user's own reads slowly, and caches a prefix of any length. */
-export function planFor(model: Model, hosted: boolean): Plan {
+/** Plans the doctor's calls. A self-hosted server gets a short prompt, as it is slow and caches any prefix. */
+export function planFor(model: Model, hosted: boolean): DoctorPlan {
   const lines = Array.from(
     { length: hosted ? FILLER_LINES.hosted : FILLER_LINES.ownServer },
     (_, at) => `Crate ${1000 + at} holds ${(at * 37) % 90} pears and ${(at * 11) % 70} plums.`,
@@ -42,12 +42,12 @@ export function planFor(model: Model, hosted: boolean): Plan {
     { messages: [...opening, { role: "assistant", content: "1, 2, 3" }, ask], maxOutputTokens: SHORT_REPLY_TOKENS },
   ] as const;
   const turn = { messages: [user("x".repeat(INVOKE_BYTES))], maxOutputTokens: REPLY_TOKENS };
-  const calls = [greeting, ...cache, ...Array<Probe>(INVOKE_TURNS).fill(turn)];
-  return { greeting, cache, budget: worstCase(model, calls) };
+  const calls = [greeting, ...cache, ...Array<ProbeRequest>(INVOKE_TURNS).fill(turn)];
+  return { greeting, cache, budget: worstCaseBudget(model, calls) };
 }
 
-/** What a budget would charge if every call broke off. */
-function worstCase(model: Model, calls: readonly Probe[]): Plan["budget"] {
+/** The most that the calls can cost: what a budget would charge if each was sent and then broke off. */
+function worstCaseBudget(model: Model, calls: readonly ProbeRequest[]): DoctorPlan["budget"] {
   const priced = model.price !== undefined;
   const limits = { usd: priced ? Number.MAX_VALUE : Infinity, calls: Infinity, tokens: Number.MAX_VALUE };
   const ledger = new Ledger(limits, { usd: 0, calls: 0, tokens: 0 });

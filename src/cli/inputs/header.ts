@@ -1,44 +1,43 @@
-import { quoted, Unreadable } from "./reading.js";
-import { isFilled, type Row } from "./records.js";
+import { InputFileError, quoted } from "./parsed-input.js";
+import { type CsvRow, isFilled } from "./rows.js";
 
 const MAX_TITLE_ROWS = 20;
 
-const filledIn = ({ cells }: Row) => cells.filter(isFilled).length;
+const countFilled = ({ cells }: CsvRow) => cells.filter(isFilled).length;
 
-/** Years are left out, since they often head columns. */
-export const looksLikeData = ({ cells }: Row): boolean =>
+/** Whether a row contains a number. Years do not count, since they are often column headings. */
+export const looksLikeData = ({ cells }: CsvRow): boolean =>
   cells.some((cell) => /^-?\d[\d.,]*$/.test(cell) && !/^(19|20)\d\d$/.test(cell));
 
-/** How many rows stand above the header: those that fill too few of the table's columns to be naming them. */
-export function countTitleRows(rows: readonly Row[]): number {
-  const filled = rows.map(filledIn);
-  const usual = filled.toSorted((a, b) => a - b)[Math.floor((filled.length - 1) / 2)] ?? 0;
+/** Counts the title rows above the header, which fill too few cells to be the header themselves. */
+export function countTitleRows(rows: readonly CsvRow[]): number {
+  const filled = rows.map(countFilled);
+  const median = filled.toSorted((a, b) => a - b)[Math.floor((filled.length - 1) / 2)] ?? 0;
   const top = rows.slice(0, MAX_TITLE_ROWS + 1);
 
   // The first column of a table with row labels often has no name.
-  const named = (row: Row) =>
-    filledIn(row) + (row.cells[0] === "" && isFilled(row.cells[1] ?? "") && usual <= 2 ? 1 : 0);
-  const first = top.findIndex((row) => named(row) > Math.max(1, usual / 2));
-  const setApart = top.findIndex(
+  const countHeadings = (row: CsvRow) =>
+    countFilled(row) + (row.cells[0] === "" && isFilled(row.cells[1] ?? "") && median <= 2 ? 1 : 0);
+  const first = top.findIndex((row) => countHeadings(row) > Math.max(1, median / 2));
+  const afterGap = top.findIndex(
     (row, at) =>
       at > first &&
       row.afterBlank &&
       !looksLikeData(row) &&
-      top.slice(0, at).every((above) => named(above) < filledIn(row)),
+      top.slice(0, at).every((above) => countHeadings(above) < countFilled(row)),
   );
-  const count = Math.max(0, first, setApart);
+  const count = Math.max(0, first, afterGap);
 
   const [title, header] = [rows[0], rows[count]];
   if (count > 0 && title && header && looksLikeData(header)) {
-    throw new Unreadable(
-      `has no clear header: line ${title.line} names too few columns and line ${header.line} looks like data; make the first line name every column`,
-    );
+    const why = `line ${title.line} names too few columns and line ${header.line} looks like data`;
+    throw new InputFileError(`has no clear header: ${why}; make the first line name every column`);
   }
   return count;
 }
 
-/** The name of each column by its position. One that has neither a heading nor a value is left out. */
-export function nameColumns(header: Row, body: readonly Row[], notes: string[]): Map<number, string> {
+/** Maps each column's index to a unique name. A column with neither a heading nor a value is left out. */
+export function nameColumns(header: CsvRow, body: readonly CsvRow[], notes: string[]): Map<number, string> {
   const headings = header.cells.map((cell) => cell.trim());
   const used = new Set<number>();
   for (const { cells } of body)

@@ -1,66 +1,66 @@
 import { messageOf } from "../../values/errors.js";
 import { faultPosition } from "../../values/json-fault.js";
-import { plural, quoted, type Reading, Unreadable } from "./reading.js";
+import { InputFileError, type ParsedInput, plural, quoted } from "./parsed-input.js";
 
-function invalid(error: unknown, text: string, firstLine: number): Unreadable {
+function invalidJsonError(error: unknown, text: string, firstLine: number): InputFileError {
   const position = faultPosition(text, error);
   const rest = text.slice(position, position + 30).split(/[\r\n]/)[0] ?? "";
   const ended = text.slice(position).trim() === "";
   const before = ended ? text.trimEnd() : text.slice(0, position);
   const line = firstLine + before.split("\n").length - 1;
-  if (ended) return new Unreadable(`is not valid JSON: it breaks off at line ${line}; check that it is complete`);
+  if (ended) return new InputFileError(`is not valid JSON: it breaks off at line ${line}; check that it is complete`);
   const advice =
     /after JSON/.test(messageOf(error)) && /^[[{]/.test(rest)
       ? "one value a line needs a .jsonl file"
       : "mend it there";
-  return new Unreadable(`is not valid JSON at line ${line}, at ${rest ? quoted(rest) : "its end"}; ${advice}`);
+  return new InputFileError(`is not valid JSON at line ${line}, at ${rest ? quoted(rest) : "its end"}; ${advice}`);
 }
 
-const wouldChange = (number: string) =>
+const losesPrecision = (number: string) =>
   /^-?\d+$/.test(number) ? !Number.isSafeInteger(Number(number)) : !Number.isFinite(Number(number));
 
-/** Puts quotes around each number of valid JSON that JavaScript cannot hold, and adds it to `kept`. */
-function quoteLargeNumbers(text: string, kept: string[]): string {
+/** Quotes each number in valid JSON that JavaScript cannot represent, and adds it to `quotedNumbers`. */
+function quoteLargeNumbers(text: string, quotedNumbers: string[]): string {
   if (!/\d{16}|\d[eE]\+?\d{3}/.test(text)) return text;
   let inString = false;
   return text.replace(/\\.|"|-?\d[\d.eE+-]*/g, (token) => {
     if (token === '"') inString = !inString;
-    if (inString || token === '"' || !wouldChange(token)) return token;
-    kept.push(token);
+    if (inString || token === '"' || !losesPrecision(token)) return token;
+    quotedNumbers.push(token);
     return `"${token}"`;
   });
 }
 
-function parse(text: string, firstLine: number, kept: string[]): unknown {
+function parse(text: string, firstLine: number, quotedNumbers: string[]): unknown {
   let value: unknown;
   try {
     value = JSON.parse(text);
   } catch (error) {
-    throw invalid(error, text, firstLine);
+    throw invalidJsonError(error, text, firstLine);
   }
-  const exact = quoteLargeNumbers(text, kept);
+  const exact = quoteLargeNumbers(text, quotedNumbers);
   return exact === text ? value : JSON.parse(exact);
 }
 
-const notesOn = ([first, ...others]: readonly string[]) =>
+const largeNumberNotes = ([first, ...others]: readonly string[]) =>
   first === undefined
     ? []
     : [`kept ${plural(others.length + 1, "number")} as text, such as ${quoted(first)}, which is too large to be exact`];
 
-export function readJson(text: string): Reading {
-  if (text.trim() === "") throw new Unreadable("is empty, so it holds no JSON value");
-  const kept: string[] = [];
-  return { value: parse(text, 1, kept), notes: notesOn(kept) };
+export function readJson(text: string): ParsedInput {
+  if (text.trim() === "") throw new InputFileError("is empty, so it holds no JSON value");
+  const quotedNumbers: string[] = [];
+  return { value: parse(text, 1, quotedNumbers), notes: largeNumberNotes(quotedNumbers) };
 }
 
-export function readJsonLines(text: string): Reading {
+export function readJsonLines(text: string): ParsedInput {
   if (/^\s*[[{][ \t]*[\r\n]/.test(text)) {
-    throw new Unreadable("has a value that goes on past its first line; JSON laid out that way needs a .json file");
+    throw new InputFileError("has a value that goes on past its first line; JSON laid out that way needs a .json file");
   }
-  const kept: string[] = [];
+  const quotedNumbers: string[] = [];
   const value: unknown[] = [];
   for (const [at, line] of text.split(/\r\n?|\n/).entries()) {
-    if (line.trim() !== "") value.push(parse(line, at + 1, kept));
+    if (line.trim() !== "") value.push(parse(line, at + 1, quotedNumbers));
   }
-  return { value, notes: notesOn(kept) };
+  return { value, notes: largeNumberNotes(quotedNumbers) };
 }

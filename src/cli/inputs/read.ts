@@ -1,13 +1,17 @@
 import { createReadStream } from "node:fs";
 import { extname } from "node:path";
+import type { Repl } from "../../core/repl.js";
+import { checkNames } from "../../core/variables.js";
 import { messageOf, UsageError } from "../../values/errors.js";
+import { note } from "../report.js";
+import { CONVERSATION_NAME } from "../variable-names.js";
 import { readJson, readJsonLines } from "./json.js";
-import { printable, type Reading, Unreadable } from "./reading.js";
+import { InputFileError, type ParsedInput, printable, quoted } from "./parsed-input.js";
 
-const MAX_MB = 50;
+const MAX_INPUT_MB = 50;
 const MAX_NOTES = 10;
 
-const CAUSES: Record<string, string> = {
+const MESSAGE_BY_CODE: Record<string, string> = {
   ENOENT: "does not exist; check the path",
   ENOTDIR: "does not exist; check the path",
   EISDIR: "is a folder; name a file in it",
@@ -19,23 +23,23 @@ async function readText(source: AsyncIterable<Buffer>, maxMb: number): Promise<s
   const chunks: Buffer[] = [];
   let left = maxMb * 1024 * 1024;
   try {
-    // A pipe has no size to ask for, so the reading itself stops at the limit.
+    // A pipe's size is not known in advance, so the limit is checked while reading.
     for await (const chunk of source) {
       left -= chunk.length;
-      if (left < 0) throw new Unreadable(`is larger than ${maxMb} MB; split it, or pass a part of it`);
+      if (left < 0) throw new InputFileError(`is larger than ${maxMb} MB; split it, or pass a part of it`);
       chunks.push(chunk);
     }
     const bytes = Buffer.concat(chunks);
-    if (bytes.includes(0)) throw new Unreadable(CAUSES.ERR_ENCODING_INVALID_ENCODED_DATA);
+    if (bytes.includes(0)) throw new InputFileError(MESSAGE_BY_CODE.ERR_ENCODING_INVALID_ENCODED_DATA);
     return new TextDecoder("utf-8", { fatal: true }).decode(bytes);
   } catch (cause) {
-    if (cause instanceof Unreadable) throw cause;
-    const known = CAUSES[(cause as { code?: string }).code ?? ""];
-    throw new Unreadable(known ?? `cannot be read: ${printable(messageOf(cause))}`, { cause });
+    if (cause instanceof InputFileError) throw cause;
+    const known = MESSAGE_BY_CODE[(cause as { code?: string }).code ?? ""];
+    throw new InputFileError(known ?? `cannot be read: ${printable(messageOf(cause))}`, { cause });
   }
 }
 
-async function interpret(text: string, extension: string): Promise<Reading> {
+async function parseByExtension(text: string, extension: string): Promise<ParsedInput> {
   if (extension === ".json") return readJson(text);
   if (extension === ".jsonl" || extension === ".ndjson") return readJsonLines(text);
   if (extension !== ".csv" && extension !== ".tsv") return { value: text, notes: [] };
@@ -43,26 +47,47 @@ async function interpret(text: string, extension: string): Promise<Reading> {
   return readTable(text, extension === ".tsv" ? "\t" : ",");
 }
 
-function blaming(name: string, error: unknown): unknown {
-  if (!(error instanceof Unreadable)) return error;
+function withFileName(name: string, error: unknown): unknown {
+  if (!(error instanceof InputFileError)) return error;
   return new UsageError(`${printable(name)} ${error.message}.`, { cause: error.cause });
 }
 
-/** Reads any other text that the command is given. An error calls it `name`. */
+/** Reads a script or a config file as UTF-8. Error messages refer to it as `name`. */
 export function readNamedText(name: string, source: AsyncIterable<Buffer>, maxMb: number): Promise<string> {
-  return readText(source, maxMb).catch((error) => Promise.reject(blaming(name, error)));
+  return readText(source, maxMb).catch((error) => Promise.reject(withFileName(name, error)));
 }
 
-/** Reads the file of an `--input NAME=FILE`, as its extension says. Each note and error names the file. */
-export async function readInput(path: string): Promise<Reading> {
+/** Reads and parses one `--input` file according to its extension. Each note and error names the file. */
+export async function readInput(path: string): Promise<ParsedInput> {
   const name = printable(path);
   try {
-    const text = await readText(createReadStream(path), MAX_MB);
-    const { value, notes } = await interpret(text, extname(path).toLowerCase());
+    const text = await readText(createReadStream(path), MAX_INPUT_MB);
+    const { value, notes } = await parseByExtension(text, extname(path).toLowerCase());
     const more = notes.length - MAX_NOTES;
     const shown = more > 1 ? [...notes.slice(0, MAX_NOTES), `${more} more notes are left out`] : notes;
-    return { value, notes: shown.map((note) => `${name}: ${note}.`) };
+    return { value, notes: shown.map((line) => `${name}: ${line}.`) };
   } catch (error) {
-    throw blaming(path, error);
+    throw withFileName(path, error);
   }
+}
+
+/** Reads the files of every `--input NAME=FILE`. All names are checked before any file is read. */
+export async function readInputs(given: readonly string[], repl: Repl): Promise<Record<string, unknown>> {
+  const files = new Map<string, string>();
+  for (const pair of given) {
+    const [, name, file] = /^([^=]+)=(.+)$/s.exec(pair) ?? [];
+    if (!name || !file) throw new UsageError(`--input takes NAME=FILE, as in sales=sales.csv, not ${quoted(pair)}.`);
+    if (name === "task") throw new UsageError('"task" is the name of the prompt; give the input another name.');
+    if (name === CONVERSATION_NAME) throw new UsageError(`"${name}" names the earlier prompts; choose another name.`);
+    if (files.has(name)) throw new UsageError(`Two inputs are named ${quoted(name)}; rename one.`);
+    checkNames(repl, [name]);
+    files.set(name, file);
+  }
+  const inputs: Record<string, unknown> = {};
+  for (const [name, file] of files) {
+    const { value, notes } = await readInput(file);
+    for (const text of notes) note(text);
+    inputs[name] = value;
+  }
+  return inputs;
 }

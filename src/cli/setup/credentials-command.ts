@@ -11,10 +11,10 @@ export function printCredentials(): void {
   for (const { name, source } of credentials) process.stdout.write(`${terminalText(`${name}\t${source}`)}\n`);
 }
 
-/** Reads the key hidden at a terminal, or else from standard input. */
+/** Stores a key, read without echo at a terminal, or else from standard input. */
 export async function setCredential(given: unknown): Promise<void> {
   const name = credentialName(given);
-  // A malformed file is reported before the key is typed.
+  // Throws on a malformed credentials file, before the user types the key.
   storedKeys();
   await storeKey(name, process.stdin.isTTY ? await askSecret(`Key for ${name}`) : (await text(process.stdin)).trim());
   note(`The key for ${name} is stored in ${credentialsPath()}.`);

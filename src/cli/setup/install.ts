@@ -4,17 +4,17 @@ import { mkdirSync } from "node:fs";
 import { installCommand, type Peer, packagesFolder } from "../../models/peers.js";
 import { messageOf, UsageError } from "../../values/errors.js";
 
-// A package's own script could download more, or start to compile.
-const FLAGS = ["--ignore-scripts", "--no-audit", "--no-fund", "--loglevel=error", "--prefix", "."];
+// Install scripts are off, since one could download more or start a compiler.
+const NPM_FLAGS = ["--ignore-scripts", "--no-audit", "--no-fund", "--loglevel=error", "--prefix", "."];
 
-/** Puts a peer in the packages folder. Ask the user first. */
-export async function install(peer: Peer, signal: AbortSignal): Promise<void> {
+/** Installs an optional peer dependency in the packages folder. The caller must ask the user first. */
+export async function installPeer(peer: Peer, signal: AbortSignal): Promise<void> {
   const wanted = `${peer.name}@${peer.version}`;
   try {
     mkdirSync(packagesFolder(), { recursive: true });
     // On Windows, npm is a script for the shell.
     const shell = process.platform === "win32";
-    const npm = spawn("npm", ["install", ...FLAGS, wanted], {
+    const npm = spawn("npm", ["install", ...NPM_FLAGS, wanted], {
       cwd: packagesFolder(),
       stdio: ["ignore", 2, 2],
       shell,

@@ -5,7 +5,7 @@ import { envVar } from "../../models/environment.js";
 import { HUB_TOKEN_VARIABLES } from "../../models/hub/token.js";
 import { PROVIDERS } from "../../models/providers.js";
 import { UsageError } from "../../values/errors.js";
-import { updateStored } from "../stored.js";
+import { updateConfigFile } from "../config-files.js";
 
 interface Credential {
   /** A provider, or a server's origin. */
@@ -14,8 +14,8 @@ interface Credential {
   readonly source: string;
 }
 
-/** Anything shorter is a stand-in, such as "none" for a local server, and would match ordinary text. */
-const SHORTEST_SECRET = 8;
+/** A shorter key is a placeholder, such as "none" for a local server, and redacting it would damage ordinary text. */
+const MIN_SECRET_CHARS = 8;
 const OTHER_KEY_VARIABLES = [
   "JAZ_API_KEY",
   "AWS_SECRET_ACCESS_KEY",
@@ -23,14 +23,14 @@ const OTHER_KEY_VARIABLES = [
   ...HUB_TOKEN_VARIABLES,
   ...TOKEN_VARIABLES,
 ];
-const KEY_SHAPED = /\b(sk-|gsk_|xai-|AIza|hf_|gh[pousr]_|github_pat_)(?=[\w-]{0,200}\d)[\w-]{20,}/g;
+const KEY_PATTERN = /\b(sk-|gsk_|xai-|AIza|hf_|gh[pousr]_|github_pat_)(?=[\w-]{0,200}\d)[\w-]{20,}/g;
 
 const keyedProviders = () => Object.keys(PROVIDERS).filter((name) => PROVIDERS[name]?.keyVariables.length);
 
-/** The environment variable whose key wins over a stored one, if it is set. */
+/** The provider's key variable, if one is set. It takes precedence over a stored key. */
 export const keyVariableFor = (name: string): string | undefined => PROVIDERS[name]?.keyVariables?.find(envVar);
 
-/** The name to store a key under. The message does not repeat the text, which may be the key itself. */
+/** Returns the name to store a key under. The error does not quote `given`, which may be the key itself. */
 export function credentialName(given: unknown): string {
   if (typeof given === "string" && keyedProviders().includes(given)) return given;
   if (typeof given === "string" && /^https?:\/\//.test(given) && URL.canParse(given)) return new URL(given).origin;
@@ -51,15 +51,14 @@ export function checkKey(key: string): void {
   if (!/^[!-~]{1,8192}$/.test(key)) throw new UsageError("A key is one word of ASCII characters; copy it again.");
 }
 
-/**
- * Python JAZ shares the file, and refuses any entry that is not an object. A file without a version is of version 1.
- */
-const updateCredentials = (change: Parameters<typeof updateStored>[1]) =>
-  updateStored(credentialsPath(), ({ version: _, ...entries }) => change(entries));
+/** Drops `version` (absent means 1), since Python JAZ shares the file and rejects any entry that is not an object. */
+const updateCredentials = (change: Parameters<typeof updateConfigFile>[1]) =>
+  updateConfigFile(credentialsPath(), ({ version: _, ...entries }) => change(entries));
 
 export async function storeKey(name: string, key: string): Promise<void> {
   checkKey(key);
   await updateCredentials((stored) => {
+    // Throws on a malformed file, which must not be overwritten.
     keysIn(stored);
     return { ...stored, [name]: { ...(stored[name] as object), api_key: key } };
   });
@@ -79,21 +78,24 @@ function knownKeys(): string[] {
   } catch {
     // The call that needs a key from a malformed file reports it.
   }
-  return keys.filter((key) => key.length >= SHORTEST_SECRET).sort((a, b) => b.length - a.length);
+  return keys.filter((key) => key.length >= MIN_SECRET_CHARS).sort((a, b) => b.length - a.length);
 }
 
 export const hasKnownKeys = (): boolean => knownKeys().length > 0;
 
-export const holdsKnownKey = (text: string): boolean => knownKeys().some((key) => text.includes(key));
+export const containsKnownKey = (text: string): boolean => knownKeys().some((key) => text.includes(key));
 
-const hiding = (keys: readonly string[], text: string, mark: string) =>
+const replaceKeys = (keys: readonly string[], text: string, mark: string) =>
   keys.reduce((rest, key) => rest.replaceAll(key, mark), text);
 
-/** Hides the user's own keys, and whatever has the form of a provider's. */
-export const withoutKeys = (text: string): string =>
-  hiding(knownKeys(), text, "[hidden]").replace(KEY_SHAPED, "[hidden]");
+/** Redacts the user's own keys, and any text in the format of a provider's key. */
+export const redactKeys = (text: string): string =>
+  replaceKeys(knownKeys(), text, "[hidden]").replace(KEY_PATTERN, "[hidden]");
 
-/** Keeps a key that agent code prints, as from a `.env` file, from being sent to the model. */
+/**
+ * Redacts the user's keys from each request, in case agent code printed one, say from a `.env` file. `last` makes it
+ * also cover the text that other hooks add.
+ */
 export const keyGuard: Hook = {
   name: "keyGuard",
   last: true,
@@ -101,7 +103,7 @@ export const keyGuard: Hook = {
     view(messages) {
       const keys = knownKeys();
       return messages.map((message) => {
-        const content = hiding(keys, message.content, "[an API key, hidden from you]");
+        const content = replaceKeys(keys, message.content, "[an API key, hidden from you]");
         return content === message.content ? message : { ...message, content };
       });
     },

@@ -7,26 +7,27 @@ import { findPeer, installCommand, packagesFolder } from "../../models/peers.js"
 import { UsageError } from "../../values/errors.js";
 import { note } from "../report.js";
 import { canAsk, confirm } from "../terminal/questions.js";
-import { install } from "./install.js";
+import { installPeer } from "./install.js";
 
 /**
- * Says what a local model lacks, and gets it. At a terminal it asks first. Without one it downloads the model that was
- * named, but installs no program.
+ * If `id` is a local model, installs its engine and downloads its weights as needed. At a terminal it asks first.
+ * Without a terminal it still downloads the weights, but installs no program.
  */
 export async function prepareModel(id: string | undefined, signal: AbortSignal): Promise<void> {
-  const [named, name] = /^local(?:\/(.*))?$/s.exec(id ?? "") ?? [];
-  if (!named) return;
+  const [isLocal, name] = /^local(?:\/(.*))?$/s.exec(id ?? "") ?? [];
+  if (!isLocal) return;
   const weights = parseWeights(name);
-  const wanted = "repository" in weights && !isCached(weights) ? weights : undefined;
+  const toDownload = "repository" in weights && !isCached(weights) ? weights : undefined;
   const installed = findPeer(LLAMA) !== undefined;
-  if (installed && !wanted) return;
+  if (installed && !toDownload) return;
 
   note(`${id} runs on this machine, with no key. The first time, it has to:`);
   if (!installed) note(`  install ${LLAMA.name}@${LLAMA.version} from npm (up to 750 MB), in ${packagesFolder()}`);
-  if (wanted) {
-    const { repository } = wanted;
-    const facts = wanted === DEFAULT_MODEL ? ` (${formatBytes(DEFAULT_MODEL.size)}, ${DEFAULT_MODEL.licence})` : "";
-    note(`  download ${repository.id}${facts} from ${new URL(hubOrigin()).host}, to ${modelsFolder()}`);
+  if (toDownload) {
+    const { repository } = toDownload;
+    const details =
+      toDownload === DEFAULT_MODEL ? ` (${formatBytes(DEFAULT_MODEL.size)}, ${DEFAULT_MODEL.licence})` : "";
+    note(`  download ${repository.id}${details} from ${new URL(hubOrigin()).host}, to ${modelsFolder()}`);
   }
   if (canAsk() && !(await confirm("Go ahead?", true, { signal }))) {
     throw new UsageError(`Nothing was installed or downloaded, so ${id} cannot run; choose another model.`);
@@ -35,6 +36,6 @@ export async function prepareModel(id: string | undefined, signal: AbortSignal):
     const command = installCommand(LLAMA, packagesFolder());
     throw new UsageError(`With no terminal to ask at, nothing is installed; run: ${command}`);
   }
-  if (!installed) await install(LLAMA, signal);
-  if (wanted) await fetchWeights(wanted, { signal });
+  if (!installed) await installPeer(LLAMA, signal);
+  if (toDownload) await fetchWeights(toDownload, { signal });
 }

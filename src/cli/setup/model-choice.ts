@@ -7,17 +7,17 @@ import { resolveModel } from "../../models/resolve.js";
 import { type ModelSource, namedSource } from "../../models/source.js";
 import { UsageError } from "../../values/errors.js";
 import type { Flags } from "../flags.js";
-import { fromSettings, type Settings, settingsPath } from "./settings.js";
+import { type CliSettings, settingsPath, withSettingsPath } from "./settings.js";
 
-/** A model as it can be saved, so with no key among its options. */
-export interface Choice {
+/** A model id and its options, as saved in the settings. The options never include a key. */
+export interface ChosenModel {
   readonly id: string;
   readonly options: ModelOptions;
 }
 
 const providerOf = (id: string) => id.split("/")[0];
 
-/** The providers with a backend of their own refuse some options, and Copilot even a temperature. */
+/** Drops the options that a provider with its own backend would reject. Copilot rejects even `temperature`. */
 function optionsAcceptedBy(provider: string, options: ModelOptions): ModelOptions {
   if (Object.hasOwn(PROVIDERS, provider)) return options;
   const { stream: _stream, rawResponse: _raw, idleTimeoutMs, ...others } = options;
@@ -25,34 +25,37 @@ function optionsAcceptedBy(provider: string, options: ModelOptions): ModelOption
   return provider === "copilot" ? { providerOptions, reasoningEffort, timeoutMs, idleTimeoutMs } : others;
 }
 
-/** Keeps the earlier options that still hold: a server belongs to one provider, and a price to one model there. */
-export function changeModel(earlier: Choice | undefined, id: string, given: ModelOptions = {}): Choice {
+/**
+ * Changes the model, keeping the earlier options that still apply: `baseUrl` and `headers` for the same server, and
+ * `price` and `contextWindow` for the same model on that server.
+ */
+export function changeModel(earlier: ChosenModel | undefined, id: string, given: ModelOptions = {}): ChosenModel {
   const { baseUrl, headers, price, contextWindow, ...general } = earlier?.options ?? {};
   const sameProvider = earlier !== undefined && providerOf(earlier.id) === providerOf(id);
   const sameServer = sameProvider && (!("baseUrl" in given) || given.baseUrl === baseUrl);
   const server = sameServer && { baseUrl, headers };
-  const facts = sameServer && earlier.id === id && { price, contextWindow };
+  const modelSpecific = sameServer && earlier.id === id && { price, contextWindow };
   const kept = optionsAcceptedBy(providerOf(id) ?? "", general);
-  const options = Object.entries({ ...kept, ...server, ...facts, ...given });
+  const options = Object.entries({ ...kept, ...server, ...modelSpecific, ...given });
   return { id, options: Object.fromEntries(options.filter(([, value]) => value !== undefined)) };
 }
 
-/** The settings, as changed by the environment, as changed by the flags. */
-export function chooseModel(flags: Flags, { model: saved, modelOptions = {} }: Settings): Choice | undefined {
+/** Chooses the model. Flags override the environment, which overrides the settings. */
+export function chooseModel(flags: Flags, { model: saved, modelOptions = {} }: CliSettings): ChosenModel | undefined {
   const [named, server] = [envVar("JAZ_MODEL"), envVar("JAZ_BASE_URL")];
   const first = saved || named || flags.model;
   if (!first) return undefined;
-  if (saved) fromSettings(() => model(saved, modelOptions));
-  let choice: Choice = { id: first, options: saved ? modelOptions : {} };
+  if (saved) withSettingsPath(() => model(saved, modelOptions));
+  let choice: ChosenModel = { id: first, options: saved ? modelOptions : {} };
   choice = changeModel(choice, named ?? choice.id, server ? { baseUrl: server } : {});
   choice = changeModel(choice, flags.model ?? choice.id, flags.baseUrl ? { baseUrl: flags.baseUrl } : {});
-  // Options that were saved without a model are meant for whichever is chosen.
+  // Options that were saved without a model apply to whichever model is chosen.
   return saved ? choice : { id: choice.id, options: { ...modelOptions, ...choice.options } };
 }
 
 const keyForServer = ({ baseUrl }: ModelOptions): string | undefined => baseUrl && envVar("JAZ_API_KEY");
 
-export function buildModel({ id, options }: Choice, apiKey = keyForServer(options)): Model {
+export function buildModel({ id, options }: ChosenModel, apiKey = keyForServer(options)): Model {
   return model(id, { ...options, apiKey });
 }
 
@@ -61,20 +64,21 @@ export async function closeModel(model: (Model & { close?(): Promise<void> }) | 
   await model?.close?.().catch(() => {});
 }
 
-/** The server and key of a choice, unless its provider has a backend of its own. */
-export function sourceOf({ id, options }: Choice): ModelSource | undefined {
+/** The server and key of a choice, or undefined if its provider has its own backend. */
+export function sourceOf({ id, options }: ChosenModel): ModelSource | undefined {
   const known = Object.hasOwn(PROVIDERS, providerOf(id) ?? "");
   return known ? namedSource(id, { ...options, apiKey: keyForServer(options) }) : undefined;
 }
 
-/** Throws if there is no model, or no key for one that needs it. Nothing is sent to find out. */
-export function checkReady(choice: Choice | undefined): void {
+/** Throws if there is no model, or if its key is missing. Sends no request. */
+export function checkReady(choice: ChosenModel | undefined): asserts choice {
   if (!choice) resolveModel(undefined);
   else sourceOf(choice)?.access();
 }
 
 export function checkPriced({ id, price }: Model, { maxCost }: Flags): void {
   if (maxCost === undefined || price) return;
-  const advice = `check its name, use --max-calls, or save this model with a price among its modelOptions in ${settingsPath()}`;
+  const save = `save this model with a price among its modelOptions in ${settingsPath()}`;
+  const advice = `check its name, use --max-calls, or ${save}`;
   throw new UsageError(`The price of ${id} is unknown, so --max-cost cannot hold; ${advice}.`);
 }

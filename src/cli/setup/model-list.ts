@@ -5,43 +5,43 @@ import { type ModelSource, serverOwnerOf } from "../../models/source.js";
 
 const LIST_TIMEOUT_MS = 5_000;
 const NOT_FOR_CHAT = /embed|whisper|tts|audio|realtime|transcribe|image|dall-e|sora|moderation|rerank|guard/i;
-/** Their models are listed by another API than the one that runs them, and Azure's are not its deployments. */
-const UNLISTED = ["azure", "bedrock", "vertex"];
+/** These providers list models through a separate API, and Azure's list does not name the user's deployments. */
+const UNLISTED_PROVIDERS = ["azure", "bedrock", "vertex"];
 
-interface Listed {
+interface ListedModel {
   readonly id?: unknown;
   readonly name?: unknown;
   readonly created?: number;
   readonly supportedGenerationMethods?: readonly string[];
-  /** vLLM's and SGLang's name for the window. */
+  /** The context window, as vLLM and SGLang report it. */
   readonly max_model_len?: number;
 }
 
-type Request = readonly [url: string, headers: Record<string, string>];
+type JsonRequest = readonly [url: string, headers: Record<string, string>];
 
-const bearer = (key: string): Request[1] => (key ? { authorization: `Bearer ${key}` } : {});
+const bearer = (key: string): JsonRequest[1] => (key ? { authorization: `Bearer ${key}` } : {});
 
-function listRequest({ provider, baseUrl = "" }: ModelSource, key: string): Request {
+function listRequest({ provider, baseUrl = "" }: ModelSource, key: string): JsonRequest {
   if (provider === "google") return [`${baseUrl}/models?pageSize=1000`, { "x-goog-api-key": key }];
   if (provider !== "anthropic") return [`${baseUrl}/models`, bearer(key)];
   const headers = { "x-api-key": key, "anthropic-version": "2023-06-01" };
   return [`${baseUrl.replace(/(\/v1)?$/, "/v1")}/models?limit=1000`, headers];
 }
 
-/** What a server tells is a convenience. What is wrong with it or with the key is for a model call to say. */
-async function getJson<T>([url, headers]: Request, cancel: AbortSignal): Promise<Partial<T>> {
-  const late = new AbortController();
-  setTimeout(() => late.abort(), LIST_TIMEOUT_MS).unref();
+/** Returns `{}` on any failure. The data is optional, and a later model call reports a bad server or key. */
+async function getJson<T>([url, headers]: JsonRequest, cancel: AbortSignal): Promise<Partial<T>> {
+  const timeout = new AbortController();
+  setTimeout(() => timeout.abort(), LIST_TIMEOUT_MS).unref();
   try {
-    const signal = AbortSignal.any([cancel, late.signal]);
+    const signal = AbortSignal.any([cancel, timeout.signal]);
     return Object(await (await httpFetch(url, { headers, redirect: "manual", signal })).json());
   } catch {
     return {};
   }
 }
 
-async function fetchList(source: ModelSource, key: string, cancel: AbortSignal): Promise<Listed[]> {
-  if (UNLISTED.includes(source.provider)) return [];
+async function fetchList(source: ModelSource, key: string, cancel: AbortSignal): Promise<ListedModel[]> {
+  if (UNLISTED_PROVIDERS.includes(source.provider)) return [];
   const { data, models } = await getJson<Record<"data" | "models", unknown>>(listRequest(source, key), cancel);
   return [data, models].find(Array.isArray)?.map(Object) ?? [];
 }
@@ -62,11 +62,11 @@ export async function modelNames(source: ModelSource, key: string, cancel: Abort
   return [...new Set([...recommended.filter((name) => listed.includes(name)), ...listed])];
 }
 
-/** The context window that a server of the user's own was started with, if it tells. */
+/** The context window that a self-hosted server was started with, if the server reports it. */
 export async function servedWindow(source: ModelSource, cancel: AbortSignal): Promise<number | undefined> {
   const { key = "" } = source.access();
   const listed = (await fetchList(source, key, cancel)).find(({ id }) => id === source.name);
-  const llamaCpp: Request = [`${source.baseUrl?.replace(/\/v1$/, "")}/props`, bearer(key)];
+  const llamaCpp: JsonRequest = [`${source.baseUrl?.replace(/\/v1$/, "")}/props`, bearer(key)];
   const window =
     listed?.max_model_len ??
     (await getJson<{ default_generation_settings: { n_ctx?: number } }>(llamaCpp, cancel)).default_generation_settings

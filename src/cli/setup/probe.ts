@@ -4,26 +4,26 @@ import { invoke } from "../../index.js";
 import { codeOnly } from "../../protocol/code-only.js";
 import { sandboxRepl } from "../../repl/sandbox-repl.js";
 
-export interface Probe {
+export interface ProbeRequest {
   readonly messages: readonly Message[];
   readonly maxOutputTokens: number;
 }
 
 export interface ProbeResult {
   readonly reply: ModelReply;
-  /** How many pieces the text arrived in. */
-  readonly pieces: number;
+  /** How many streamed chunks the text arrived in. */
+  readonly chunks: number;
 }
 
-/** Makes one model call, with no retry, and runs none of the reply. It is an invoke so that budgets count it. */
-export async function probe(model: Model, { messages, maxOutputTokens }: Probe): Promise<ProbeResult> {
+/** Makes one model call, without retrying or running the reply. It goes through `invoke` so that budgets count it. */
+export async function probe(model: Model, { messages, maxOutputTokens }: ProbeRequest): Promise<ProbeResult> {
   let reply: ModelReply = { text: "" };
-  let pieces = 0;
+  let chunks = 0;
   const hook: Hook = {
     name: "probe",
     queryEnter: () => ({ view: () => messages }),
     querySend: () => ({ maxOutputTokens }),
-    onText: () => void pieces++,
+    onText: () => void chunks++,
     queryComplete({ result }) {
       reply = result;
       return { replace: { text: "0" } };
@@ -32,5 +32,5 @@ export async function probe(model: Model, { messages, maxOutputTokens }: Probe):
   };
   const local = { model, repl: sandboxRepl(), protocol: codeOnly(), hooks: [hook] };
   await invoke({ task: "ping" }, { local, retry: { retries: 0 } });
-  return { reply, pieces };
+  return { reply, chunks };
 }

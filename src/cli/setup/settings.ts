@@ -7,38 +7,38 @@ import type { CodeOnlyOptions } from "../../protocol/code-only.js";
 import type { SandboxOptions } from "../../repl/sandbox-repl.js";
 import { UsageError } from "../../values/errors.js";
 import { isPlainObject } from "../../values/kinds.js";
-import { REPLS } from "../flags.js";
-import { quoted } from "../inputs/reading.js";
+import { updateConfigFile } from "../config-files.js";
+import { REPL_KINDS } from "../flags.js";
+import { quoted } from "../inputs/parsed-input.js";
 import { note } from "../report.js";
-import { updateStored } from "../stored.js";
 
-export interface Settings {
+export interface CliSettings {
   readonly model?: string;
   readonly modelOptions?: ModelOptions;
-  readonly replKind?: (typeof REPLS)[number];
+  readonly replKind?: (typeof REPL_KINDS)[number];
   readonly replOptions?: SandboxOptions;
   readonly protocolOptions?: CodeOnlyOptions;
 }
 
-const GROUPS = ["modelOptions", "replOptions", "protocolOptions"] as const;
-const KNOWN = ["model", "replKind", ...GROUPS];
+const OPTION_GROUPS = ["modelOptions", "replOptions", "protocolOptions"] as const;
+const KNOWN_FIELDS = ["model", "replKind", ...OPTION_GROUPS];
 const GRANTS = ["imports", "read", "write"] as const;
 
-const PYTHON_SETTINGS = ["llm", "repl", "protocol"];
+const PYTHON_FIELDS = ["llm", "repl", "protocol"];
 
 const ownPath = () => join(configFolder(), "jaz-ts.json");
 
 /**
- * Python JAZ's console will not start if settings.json has our fields, so that file is used only if it has them
- * already.
+ * Python JAZ's console will not start if settings.json has this package's fields. So the settings go in jaz-ts.json,
+ * unless settings.json has such fields already.
  */
 export function settingsPath(): string {
   const shared = join(configFolder(), "settings.json");
-  return Object.keys(readStored(shared)).every((name) => PYTHON_SETTINGS.includes(name)) ? ownPath() : shared;
+  return Object.keys(readStored(shared)).every((name) => PYTHON_FIELDS.includes(name)) ? ownPath() : shared;
 }
 
-/** Blames the settings file for an option that is refused. */
-export function fromSettings<T>(use: () => T): T {
+/** Runs `use`, and adds the settings file's path to any UsageError that it throws. */
+export function withSettingsPath<T>(use: () => T): T {
   try {
     return use();
   } catch (error) {
@@ -47,20 +47,22 @@ export function fromSettings<T>(use: () => T): T {
   }
 }
 
-export function readSettings(): Settings {
+export function readSettings(): CliSettings {
   const path = settingsPath();
   const stored = readStored(path);
-  const settings = stored as Settings;
+  const settings = stored as CliSettings;
   const { model = "", replKind = "sandbox", modelOptions = {}, replOptions } = settings;
   if (typeof model !== "string") throw malformed(path, `must have a model such as "${EXAMPLE_ID}"`);
-  if (!REPLS.includes(replKind)) throw malformed(path, `must have one of ${REPLS.join(", ")} as its replKind`);
-  const odd = GROUPS.find((name) => settings[name] !== undefined && !isPlainObject(settings[name]));
-  if (odd) throw malformed(path, `must have an object as its ${odd}`);
+  if (!REPL_KINDS.includes(replKind))
+    throw malformed(path, `must have one of ${REPL_KINDS.join(", ")} as its replKind`);
+  const notObject = OPTION_GROUPS.find((name) => settings[name] !== undefined && !isPlainObject(settings[name]));
+  if (notObject) throw malformed(path, `must have an object as its ${notObject}`);
   if ("apiKey" in modelOptions) throw new UsageError(`${path} must not hold a key; remove apiKey and run jaz setup.`);
-  fromSettings(() => checkModelOptions(modelOptions));
+  withSettingsPath(() => checkModelOptions(modelOptions));
 
-  const ignored = Object.keys(stored).filter((name) => name !== "version" && !KNOWN.includes(name));
-  if (ignored.length > 0) note(`${path}: ignoring ${ignored.map(quoted).join(", ")}; jaz reads ${KNOWN.join(", ")}.`);
+  const ignored = Object.keys(stored).filter((name) => name !== "version" && !KNOWN_FIELDS.includes(name));
+  if (ignored.length > 0)
+    note(`${path}: ignoring ${ignored.map(quoted).join(", ")}; jaz reads ${KNOWN_FIELDS.join(", ")}.`);
   if (path !== ownPath() && existsSync(ownPath())) note(`${ownPath()} is ignored, because ${path} has settings too.`);
   if (replKind !== "sandbox") note(`${path} chooses the ${replKind} REPL, which is no sandbox.`);
   const granted = GRANTS.filter((name) => replOptions?.[name]?.length);
@@ -69,5 +71,5 @@ export function readSettings(): Settings {
 }
 
 export function saveModel(model: string, modelOptions: ModelOptions): Promise<void> {
-  return updateStored(settingsPath(), (stored) => ({ version: STORED_VERSION, ...stored, model, modelOptions }));
+  return updateConfigFile(settingsPath(), (stored) => ({ version: STORED_VERSION, ...stored, model, modelOptions }));
 }

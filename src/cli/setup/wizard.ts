@@ -6,34 +6,34 @@ import { PROVIDERS } from "../../models/providers.js";
 import { RECOMMENDED } from "../../models/recommended.js";
 import { type ModelSource, namedSource } from "../../models/source.js";
 import { AuthenticationError, ConnectionError, ModelError, UsageError } from "../../values/errors.js";
-import { errorSentence, note, reportError } from "../report.js";
-import type { Runner } from "../runner.js";
+import { errorWithoutAdvice, note, reportError } from "../report.js";
+import type { CliRunner } from "../runner.js";
 import { askLine, askSecret, canAsk, choose, confirm, Dismissed } from "../terminal/questions.js";
-import { install } from "./install.js";
+import { installPeer } from "./install.js";
 import { checkKey, keyVariableFor, storeKey } from "./keys.js";
-import { type Choice, changeModel, checkReady } from "./model-choice.js";
+import { type ChosenModel, changeModel, checkReady } from "./model-choice.js";
 import { modelNames } from "./model-list.js";
-import { adopt, ping } from "./switch-model.js";
+import { ping, useAndSaveModel } from "./switch-model.js";
 
-interface Server {
+interface SetupServer {
   readonly source: ModelSource;
-  /** Only for a server of the user's own. */
+  /** Set only for a self-hosted server. */
   readonly baseUrl?: string;
 }
 
-/** The choices that need no address and take no key here. */
-type Keyless = "local" | "copilot";
+/** The providers for which setup asks for neither a URL nor a key. */
+type KeylessProvider = "local" | "copilot";
 
-interface Key {
+interface SetupKey {
   readonly text: string;
   readonly typed: boolean;
 }
 
-const FAMILIAR = { openai: "OpenAI", anthropic: "Anthropic", google: "Google Gemini", ollama: "Ollama" };
-const MENU_MODELS = 8;
+const MAIN_PROVIDERS = { openai: "OpenAI", anthropic: "Anthropic", google: "Google Gemini", ollama: "Ollama" };
+const MAX_MENU_MODELS = 8;
 const COPILOT_MODEL = RECOMMENDED.copilot?.[0];
 
-export function needsSetup({ choice }: Runner): boolean {
+export function needsSetup({ choice }: CliRunner): boolean {
   if (!choice) return true;
   try {
     checkReady(choice);
@@ -43,10 +43,10 @@ export function needsSetup({ choice }: Runner): boolean {
   }
 }
 
-/** Asks for a provider, a key and a model, tries them and saves them. Gives false if the user leaves it. */
-export async function setup(runner: Runner, signal: AbortSignal): Promise<boolean> {
+/** Asks for a provider, a key and a model, tests them and saves them. Returns false if the user cancels. */
+export async function setup(runner: CliRunner, signal: AbortSignal): Promise<boolean> {
   if (!canAsk()) throw new UsageError("Setup needs a terminal; without one, set JAZ_MODEL and the provider's key.");
-  // A malformed file is reported before anything is typed.
+  // Throws on a malformed credentials file, before the user types anything.
   storedKeys();
   note("Choose a model. Nothing is saved until it has answered; Ctrl-C skips this.");
   try {
@@ -62,11 +62,11 @@ export async function setup(runner: Runner, signal: AbortSignal): Promise<boolea
   }
 }
 
-/** Asks again for whichever answer the ping shows to be wrong. Gives false if that is the server. */
-async function tryServer(runner: Runner, server: Server, signal: AbortSignal): Promise<boolean> {
+/** Asks for a key and a model until a ping succeeds, then saves them. Returns false if the server is unreachable. */
+async function tryServer(runner: CliRunner, server: SetupServer, signal: AbortSignal): Promise<boolean> {
   const { source, baseUrl } = server;
   let key = await askKey(server, false);
-  let choice: Choice | undefined;
+  let choice: ChosenModel | undefined;
   for (;;) {
     choice ??= changeModel(runner.choice, `${source.provider}/${await askModel(source, key, signal)}`, { baseUrl });
     try {
@@ -75,7 +75,7 @@ async function tryServer(runner: Runner, server: Server, signal: AbortSignal): P
     } catch (error) {
       if (!(error instanceof ModelError || error instanceof UsageError)) throw error;
       if (error instanceof AuthenticationError) {
-        note(errorSentence(error).replace(/; [^;]*$/, "."));
+        note(errorWithoutAdvice(error));
         key = await askKey(server, true);
         continue;
       }
@@ -84,16 +84,16 @@ async function tryServer(runner: Runner, server: Server, signal: AbortSignal): P
       choice = undefined;
     }
   }
-  if (key.typed) await keep(server, key.text);
-  await adopt(runner, choice);
+  if (key.typed) await saveTypedKey(server, key.text);
+  await useAndSaveModel(runner, choice);
   return true;
 }
 
-async function tryKeyless(runner: Runner, kind: Keyless, signal: AbortSignal): Promise<boolean> {
+async function tryKeyless(runner: CliRunner, kind: KeylessProvider, signal: AbortSignal): Promise<boolean> {
   try {
     const choice = changeModel(runner.choice, kind === "local" ? kind : await askCopilot(signal));
     await ping(runner, choice, signal);
-    await adopt(runner, choice);
+    await useAndSaveModel(runner, choice);
     return true;
   } catch (error) {
     if (!(error instanceof ModelError || error instanceof UsageError)) throw error;
@@ -108,27 +108,27 @@ async function offerToInstall(peer: Peer, signal: AbortSignal, size = ""): Promi
   if (!(await confirm("Install it?", true, { signal }))) {
     throw new UsageError(`Nothing was installed, so ${peer.neededBy} cannot run; choose another provider.`);
   }
-  await install(peer, signal);
+  await installPeer(peer, signal);
 }
 
-/** Gives the model's id. The login is GitHub's, and the ping says what to do if there is none. */
+/** Returns the model's id. Copilot uses the GitHub login, and the ping's error explains a missing one. */
 async function askCopilot(signal: AbortSignal): Promise<string> {
   await offerToInstall({ ...COPILOT, neededBy: "Copilot" }, signal, " (130 MB)");
   return `copilot/${(await askLine(`Model name, or Enter for ${COPILOT_MODEL}:`)) || COPILOT_MODEL}`;
 }
 
-async function askServer(signal: AbortSignal): Promise<Server | Keyless> {
-  const familiar = Object.keys(FAMILIAR);
-  const others = Object.keys(PROVIDERS).filter((name) => !familiar.includes(name));
+async function askServer(signal: AbortSignal): Promise<SetupServer | KeylessProvider> {
+  const main = Object.keys(MAIN_PROVIDERS);
+  const others = Object.keys(PROVIDERS).filter((name) => !main.includes(name));
   const labels = [
-    ...Object.values(FAMILIAR),
+    ...Object.values(MAIN_PROVIDERS),
     "A server of your own (llama.cpp, vLLM, LM Studio)",
     "Another provider, or GitHub Copilot",
   ];
   const at = await choose("Provider:", [...labels, "None: a small model on this machine (no key, a large download)"]);
   if (at === labels.length) return "local";
-  if (at === familiar.length) return askAddress();
-  const provider = familiar[at] ?? others[await choose("Provider:", [...others, "GitHub Copilot"])];
+  if (at === main.length) return askBaseUrl();
+  const provider = main[at] ?? others[await choose("Provider:", [...others, "GitHub Copilot"])];
   if (!provider) return "copilot";
   try {
     const source = namedSource(`${provider}/any`, {});
@@ -143,7 +143,7 @@ async function askServer(signal: AbortSignal): Promise<Server | Keyless> {
   }
 }
 
-async function askAddress(): Promise<Server> {
+async function askBaseUrl(): Promise<SetupServer> {
   for (;;) {
     const baseUrl = await askLine("Base URL, such as http://localhost:8080/v1:");
     try {
@@ -154,11 +154,11 @@ async function askAddress(): Promise<Server> {
   }
 }
 
-function variableFor({ source, baseUrl }: Server): string | undefined {
+function variableFor({ source, baseUrl }: SetupServer): string | undefined {
   return baseUrl && envVar("JAZ_API_KEY") ? "JAZ_API_KEY" : keyVariableFor(source.keyName ?? "");
 }
 
-async function askKey(server: Server, refused: boolean): Promise<Key> {
+async function askKey(server: SetupServer, refused: boolean): Promise<SetupKey> {
   const { keyName = "", provider } = server.source;
   const variable = variableFor(server);
   if (variable && !refused) {
@@ -182,16 +182,16 @@ async function askKey(server: Server, refused: boolean): Promise<Key> {
   }
 }
 
-async function askModel(source: ModelSource, key: Key, signal: AbortSignal): Promise<string> {
+async function askModel(source: ModelSource, key: SetupKey, signal: AbortSignal): Promise<string> {
   const completions = await modelNames(source, key.text, signal);
   signal.throwIfAborted();
-  const offered = completions.slice(0, MENU_MODELS);
+  const offered = completions.slice(0, MAX_MENU_MODELS);
   let name = offered.length > 0 ? offered[await choose("Model:", [...offered, "Another model"])] : undefined;
   while (!name) name = await askLine("Model name:", { completions });
   return name;
 }
 
-async function keep(server: Server, key: string): Promise<void> {
+async function saveTypedKey(server: SetupServer, key: string): Promise<void> {
   await storeKey(server.source.keyName as string, key);
   note(`The key is stored in ${credentialsPath()}.`);
   const stale = variableFor(server);

@@ -5,14 +5,13 @@ import { type ApprovalRequest, approval } from "../../hooks/validation/approval.
 import { isPlainObject } from "../../values/kinds.js";
 import { terminalLine } from "../../values/terminal-text.js";
 import { note } from "../report.js";
-import { askLine, canAsk, Dismissed } from "./questions.js";
-import { forReview } from "./review.js";
+import { askLine, canAsk, Dismissed, forReview } from "./questions.js";
 
-const WHOLE = { depth: null, maxArrayLength: null, maxStringLength: null, customInspect: false };
+const NO_TRUNCATION = { depth: null, maxArrayLength: null, maxStringLength: null, customInspect: false };
 
-/** Asks at the terminal before each call of a tool that `covers` names. With no terminal, it refuses them. */
-export function terminalApproval(covers: (name: string) => boolean): Hook {
-  const always = new Set<string>();
+/** A hook that asks at the terminal before each tool call that `needsApproval`, and refuses if there is no terminal. */
+export function terminalApproval(needsApproval: (name: string) => boolean): Hook {
+  const alwaysAllowed = new Set<string>();
   let queue: Promise<unknown> = Promise.resolve();
   let warned = false;
 
@@ -24,16 +23,16 @@ export function terminalApproval(covers: (name: string) => boolean): Hook {
   }
 
   async function ask({ name, argument, signal }: ApprovalRequest): Promise<boolean> {
-    if (always.has(name)) return true;
+    if (alwaysAllowed.has(name)) return true;
     const text = argumentText(argument);
     const size = text.includes("\n") ? ` with the ${plural(text.split("\n").length, "line")} above` : "";
     const question = `Call ${terminalLine(name)}${size}? [y]es, [N]o, [a]lways:`;
     try {
       const answer = await askLine(question, { about: forReview(text), signal });
-      if (/^a(lways)?$/i.test(answer)) always.add(name);
-      return always.has(name) || /^y(es)?$/i.test(answer);
+      if (/^a(lways)?$/i.test(answer)) alwaysAllowed.add(name);
+      return alwaysAllowed.has(name) || /^y(es)?$/i.test(answer);
     } catch (error) {
-      // The question had the keyboard, so this Ctrl-C has not yet reached whatever cancels the run.
+      // The question consumed the Ctrl-C, so raise it again to cancel the run.
       if (error instanceof Dismissed && !signal.aborted) process.emit("SIGINT");
       else if (!signal.aborted) throw error;
       return false;
@@ -41,18 +40,18 @@ export function terminalApproval(covers: (name: string) => boolean): Hook {
   }
 
   return approval((request) => {
-    if (!covers(request.name)) return true;
+    if (!needsApproval(request.name)) return true;
     if (!canAsk()) return refuse();
-    // One at a time, since "always" also answers the calls that are waiting.
+    // Ask one at a time, since "always" also answers the calls that are waiting.
     const answer = queue.then(() => ask(request));
     queue = answer.catch(() => {});
     return answer;
   });
 }
 
-/** A field to a line, and the further lines of a text indented, so that none can pass for another field. */
+/** Shows one field a line. Continuation lines are indented, so that a value cannot pose as another field. */
 function argumentText(argument: unknown): string {
-  const show = (value: unknown) => (typeof value === "string" ? value : inspect(value, WHOLE));
+  const show = (value: unknown) => (typeof value === "string" ? value : inspect(value, NO_TRUNCATION));
   if (!isPlainObject(argument) || Object.keys(argument).length === 0) return show(argument);
   return Object.entries(argument)
     .map(([key, value]) => `${key}: ${show(value)}`.replaceAll("\n", "\n    "))

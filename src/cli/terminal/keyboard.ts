@@ -2,23 +2,23 @@ import { PassThrough } from "node:stream";
 
 export const CTRL_C = "\x03";
 
-interface Listener {
+interface KeyboardListener {
   read(keys: string): void;
-  /** Drops the keys that it has been keeping for later. */
-  forget?(): void;
+  /** Discards any input that the listener has buffered. */
+  discardBuffered?(): void;
 }
 
-/** Only the latest listener gets keys, so an answer or a secret never reaches the console's line editor. */
-const listeners: Listener[] = [];
+/** A stack. Only the top listener gets keystrokes, so an answer or a secret never reaches the console's editor. */
+const listeners: KeyboardListener[] = [];
 const deliver = (keys: string) => listeners.at(-1)?.read(keys);
 
-/** What was typed ahead of a request for a secret may be that secret. */
-export function forgetTypedAhead(): void {
-  for (const listener of listeners) listener.forget?.();
+/** Call this before asking for a secret, since input that was typed ahead may be that secret. */
+export function discardTypedAhead(): void {
+  for (const listener of listeners) listener.discardBuffered?.();
 }
 
-/** Takes the terminal's keys until the returned function is called. */
-export function takeKeys(listener: Listener): () => void {
+/** Sends the terminal's keystrokes to `listener` until the returned function is called. */
+export function captureKeyboard(listener: KeyboardListener): () => void {
   const { stdin } = process;
   if (listeners.push(listener) === 1) stdin.setRawMode(true).setEncoding("utf8").on("data", deliver).resume();
   return () => {
@@ -28,13 +28,13 @@ export function takeKeys(listener: Listener): () => void {
   };
 }
 
-/** A stream for `readline` to read keys from. It gives the terminal back its usual mode for Ctrl-Z. */
-export function keyStream(): PassThrough {
+/** An input stream for `readline`. It forwards `setRawMode`, which `readline` calls to suspend on Ctrl-Z. */
+export function keystrokeStream(): PassThrough {
   return Object.assign(new PassThrough(), { setRawMode: (raw: boolean) => process.stdin.setRawMode(raw) });
 }
 
-/** Lets Ctrl-C be a signal during `compute`, since a busy thread reads no keys. */
-export function withSignals<T>(compute: () => T): T {
+/** Leaves raw mode during `compute`, so that Ctrl-C raises SIGINT. A busy thread could not read it as a keystroke. */
+export function withoutRawMode<T>(compute: () => T): T {
   if (listeners.length === 0) return compute();
   process.stdin.setRawMode(false);
   try {

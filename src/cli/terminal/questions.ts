@@ -3,11 +3,12 @@ import { type PassThrough, Writable } from "node:stream";
 import { setTimeout as sleep } from "node:timers/promises";
 import { CancelledError } from "../../values/errors.js";
 import { isTerminal, painter, terminalLine } from "../../values/terminal-text.js";
-import { forgetTypedAhead, keyStream, takeKeys } from "./keyboard.js";
+import { captureKeyboard, discardTypedAhead, keystrokeStream } from "./keyboard.js";
 import { holdScreen } from "./screen.js";
 
-/** Long enough for the keys that were typed ahead to arrive. */
-const SETTLE_MS = 30;
+/** How long to discard input before a question, which is long enough for typed-ahead keystrokes to arrive. */
+const DISCARD_MS = 30;
+const INVISIBLE = /[\p{Cc}\p{Cf}\p{Zl}\p{Zp}\p{Default_Ignorable_Code_Point}]/gu;
 
 /** The user left a question with Ctrl-C, Ctrl-D or Esc. */
 export class Dismissed extends CancelledError {
@@ -20,15 +21,15 @@ export const canAsk = (): boolean => process.stdin.isTTY === true && process.std
 
 let lastQuestion: Promise<unknown> = Promise.resolve();
 
-/** Asks one question at a time. Keys that were typed before it was on the screen never answer it. */
-function withKeys<T>(ask: (input: PassThrough) => Promise<T>): Promise<T> {
+/** Queues a question and gives it the keyboard. Keystrokes typed before it appears are discarded. */
+function queueQuestion<T>(ask: (input: PassThrough) => Promise<T>): Promise<T> {
   const asked = lastQuestion.then(() =>
     holdScreen(async () => {
       let input: PassThrough | undefined;
-      const release = takeKeys({ read: (keys) => input?.write(keys) });
+      const release = captureKeyboard({ read: (keys) => input?.write(keys) });
       try {
-        await sleep(SETTLE_MS);
-        input = keyStream();
+        await sleep(DISCARD_MS);
+        input = keystrokeStream();
         return await ask(input);
       } finally {
         process.stdin.setRawMode(true);
@@ -40,19 +41,20 @@ function withKeys<T>(ask: (input: PassThrough) => Promise<T>): Promise<T> {
   return asked;
 }
 
-interface Asking {
-  /** Printed above the question, once it is this question's turn. */
+interface AskLineOptions {
+  /** Printed above the question, when the question reaches the front of the queue. */
   readonly about?: string;
   readonly completions?: readonly string[];
   readonly hidden?: boolean;
   readonly signal?: AbortSignal;
 }
 
-export function askLine(question: string, { about, completions = [], hidden, signal }: Asking = {}): Promise<string> {
+export function askLine(question: string, options: AskLineOptions = {}): Promise<string> {
+  const { about, completions = [], hidden, signal } = options;
   const { stderr } = process;
-  return withKeys(async (input) => {
+  return queueQuestion(async (input) => {
     signal?.throwIfAborted();
-    if (hidden) forgetTypedAhead();
+    if (hidden) discardTypedAhead();
     if (about) stderr.write(`${about}\n`);
     const prompt = `${painter(stderr)("bold", question)} `;
     const output = hidden ? new Writable({ write: (_chunk, _encoding, done) => done() }) : stderr;
@@ -72,16 +74,16 @@ export function askLine(question: string, { about, completions = [], hidden, sig
 
 export const askSecret = (question: string): Promise<string> => askLine(`${question} (hidden):`, { hidden: true });
 
-/** Only "y" or "yes" agrees, unless agreeing is the `usual` answer, which Enter gives. */
-export async function confirm(question: string, usual = false, asking?: Asking): Promise<boolean> {
-  const answer = await askLine(`${question} ${usual ? "[Y/n]" : "[y/N]"}`, asking);
-  return answer === "" ? usual : /^y(es)?$/i.test(answer);
+/** Asks a yes-or-no question. Only "y" or "yes" agrees, and Enter alone gives `defaultAnswer`. */
+export async function confirm(question: string, defaultAnswer = false, options?: AskLineOptions): Promise<boolean> {
+  const answer = await askLine(`${question} ${defaultAnswer ? "[Y/n]" : "[y/N]"}`, options);
+  return answer === "" ? defaultAnswer : /^y(es)?$/i.test(answer);
 }
 
-/** The index of the chosen label, of at most nine. */
+/** Shows a menu of at most nine labels, and returns the index of the chosen one. */
 export async function choose(question: string, labels: readonly string[]): Promise<number> {
   const items = labels.map((label, at) => `${at + 1}. ${terminalLine(label, (process.stderr.columns || 80) - 8)}`);
-  if (isTerminal(process.stderr)) return withKeys((input) => menu(input, question, items));
+  if (isTerminal(process.stderr)) return queueQuestion((input) => menu(input, question, items));
   for (;;) {
     const answer = Number((await askLine(`${question} [1]`, { about: items.join("\n") })) || 1);
     if (items[answer - 1]) return answer - 1;
@@ -93,11 +95,11 @@ function menu(input: PassThrough, question: string, items: readonly string[]): P
   const paint = painter(stderr);
   const rewind = `\x1b[${items.length + 1}A\x1b[J`;
   let at = 0;
-  const drawing = () => {
+  const render = () => {
     const rows = items.map((item, index) => (index === at ? paint("cyan", `❯ ${item}`) : `  ${item}`));
     return `${paint("bold", question)} ${paint("dim", "(arrows or a digit, then Enter)")}\n${rows.join("\n")}\n`;
   };
-  stderr.write(drawing());
+  stderr.write(render());
   emitKeypressEvents(input);
   return new Promise((resolve, reject) => {
     input.on("keypress", (_text, { name = "", ctrl }: Key) => {
@@ -110,7 +112,17 @@ function menu(input: PassThrough, question: string, items: readonly string[]): P
       if (name === "up" || name === "k") at = (at + items.length - 1) % items.length;
       else if (name === "down" || name === "j") at = (at + 1) % items.length;
       else if (items[Number(name) - 1]) at = Number(name) - 1;
-      stderr.write(rewind + drawing());
+      stderr.write(rewind + render());
     });
   });
+}
+
+/** Formats text for the user to approve: in full, with every character that could hide part of it escaped. */
+export function forReview(text: string): string {
+  const gutter = painter(process.stderr)("yellow", "┃");
+  const escaped = (char: string) => (char === "\t" ? "\t" : `\\u{${char.codePointAt(0)?.toString(16)}}`);
+  return text
+    .split("\n")
+    .map((line) => `${gutter} ${line.replace(INVISIBLE, escaped)}`)
+    .join("\n");
 }

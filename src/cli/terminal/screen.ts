@@ -2,35 +2,35 @@ import { showLive } from "../../hooks/observers/live-area.js";
 
 let rows: (() => readonly string[]) | undefined;
 let hide: (() => void) | undefined;
-/** The lines that wait for an open question. */
-let postponed: string[] | undefined;
+/** Output that is held back while a question is open. Undefined if no question is open. */
+let heldLines: string[] | undefined;
 
 function redraw(): void {
   hide?.();
-  hide = rows && !postponed ? showLive(process.stderr, rows, "") : undefined;
+  hide = rows && !heldLines ? showLive(process.stderr, rows, "") : undefined;
 }
 
-/** Keeps redrawing these rows below all other output, or with none stops. */
+/** Keeps redrawing the rows that `next` returns below all other output. `undefined` removes them. */
 export function showRows(next: typeof rows): void {
   rows = next;
   redraw();
 }
 
-/** Writes a line that stays. While a question is open it waits, so that it cannot push the question away. */
+/** Prints a permanent line. It is held back while a question is open, so that the question cannot scroll away. */
 export function printLine(line: string): void {
-  if (postponed) postponed.push(line);
+  if (heldLines) heldLines.push(line);
   else process.stderr.write(`${line}\n`);
 }
 
-/** Clears the rows and keeps the screen still while `ask` runs. */
+/** Hides the live rows and holds back `printLine` while `ask` runs. */
 export async function holdScreen<T>(ask: () => Promise<T>): Promise<T> {
   const lines: string[] = [];
-  postponed = lines;
+  heldLines = lines;
   redraw();
   try {
     return await ask();
   } finally {
-    postponed = undefined;
+    heldLines = undefined;
     for (const line of lines) printLine(line);
     redraw();
   }

@@ -1,21 +1,22 @@
 import { type ParsedCell, parseCell } from "../../repl/cell/parse.js";
 import { errorAt } from "./syntax.js";
 
-export interface Hole {
+/** One `${expression}` in a prompt. */
+interface Interpolation {
   readonly expression: string;
   readonly parsed: ParsedCell;
   readonly line: number;
 }
 
-export type Piece = string | Hole;
+export type PromptPiece = string | Interpolation;
 
-/** The most closing braces that one expression may hold. */
+/** How many closing braces are tried as the end of one expression. */
 const MAX_BRACES = 100;
 const OPENING = "${";
 
-/** Finds each `${expression}` in a prompt. All else is text, as is `\${`. */
-export async function splitHoles(text: string, firstLine: number): Promise<Piece[]> {
-  const pieces: Piece[] = [];
+/** Splits a prompt into text and `${expression}` pieces. `\${` is an escape for a literal `${`. */
+export async function splitInterpolations(text: string, firstLine: number): Promise<PromptPiece[]> {
+  const pieces: PromptPiece[] = [];
   let [from, line] = [0, firstLine];
   for (let start = text.indexOf(OPENING); start >= 0; start = text.indexOf(OPENING, from)) {
     const before = text.slice(from, start);
@@ -37,7 +38,7 @@ export async function splitHoles(text: string, firstLine: number): Promise<Piece
   return [...pieces, text.slice(from)];
 }
 
-/** The shortest text before a closing brace that is an expression, so braces in strings and objects are no trouble. */
+/** Finds the first closing brace that ends a valid expression, which skips braces inside strings and objects. */
 async function expressionAt(text: string, start: number) {
   let end = text.indexOf("}", start);
   for (let tries = 0; end >= 0 && tries < MAX_BRACES; tries++, end = text.indexOf("}", end + 1)) {

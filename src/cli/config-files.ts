@@ -5,13 +5,13 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { readStored } from "../models/credentials-folder.js";
 import { JazError, messageOf } from "../values/errors.js";
 
-type Stored = Record<string, unknown>;
+type ConfigJson = Record<string, unknown>;
 
-/** A lock is held for one small write, so an older one was left by a process that died. */
+/** A lock is held for one small write, so a lock older than this was left by a process that died. */
 const STALE_LOCK_MS = 5_000;
 
-/** Changes a JSON file of the config folder. One that cannot be read is left as it is. */
-export async function updateStored(path: string, change: (stored: Stored) => Stored): Promise<void> {
+/** Updates a JSON file in the config folder under a lock. If the file is malformed, throws and leaves it alone. */
+export async function updateConfigFile(path: string, change: (stored: ConfigJson) => ConfigJson): Promise<void> {
   const lock = `${path}.lock`;
   try {
     mkdirSync(dirname(path), { recursive: true, mode: 0o700 });
@@ -34,13 +34,13 @@ function tryLock(lock: string): boolean {
     return true;
   } catch (error) {
     if ((error as NodeJS.ErrnoException).code !== "EEXIST") throw error;
-    const made = statSync(lock, { throwIfNoEntry: false })?.mtimeMs;
-    if (made !== undefined && Math.abs(Date.now() - made) > STALE_LOCK_MS) rmSync(lock, { force: true });
+    const modified = statSync(lock, { throwIfNoEntry: false })?.mtimeMs;
+    if (modified !== undefined && Math.abs(Date.now() - modified) > STALE_LOCK_MS) rmSync(lock, { force: true });
     return false;
   }
 }
 
-/** Replaces a file in one step with one that only its owner can read. A link to it stays a link. */
+/** Replaces a file atomically, making it readable by its owner only. A symlink is followed, not replaced. */
 export function replaceFile(path: string, text: string): void {
   const target = existsSync(path) ? realpathSync(path) : path;
   if (statSync(target, { throwIfNoEntry: false })?.isFile() === false) throw new Error("it is not an ordinary file");

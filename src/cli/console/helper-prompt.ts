@@ -3,8 +3,8 @@ import { join } from "node:path";
 import { fileURLToPath } from "node:url";
 import { configured } from "../../core/context.js";
 import { withSlashes } from "../../repl/policy/allow-list.js";
-import type { Runner } from "../runner.js";
-import { withoutKeys } from "../setup/keys.js";
+import type { CliRunner } from "../runner.js";
+import { redactKeys } from "../setup/keys.js";
 import { ENTRY_POINTS } from "./bindings.js";
 
 export const PACKAGE_ROOT = fileURLToPath(new URL("../../..", import.meta.url));
@@ -15,8 +15,8 @@ export const HELPER_TASK = `You help the user of the jaz console, a TypeScript R
 - \`reference\` has the console's manual and lists the other pages. Print one with fs.readFile when you need it, and do not guess at an API.
 - To change the model or its options, prefer switchModel. Never ask for a key or put one in code: setCredential(provider) asks for it safely.`;
 
-/** The console's page whole, the names that are bound, and where to read more. */
-export async function reference(): Promise<string> {
+/** The helper's reference text: the console's manual, the API's names, and an index of the other docs. */
+export async function referenceText(): Promise<string> {
   const docs = withSlashes(join(PACKAGE_ROOT, "docs"));
   const read = (name: string) => readFileSync(join(docs, name), "utf8");
   const pages = readdirSync(docs)
@@ -32,8 +32,8 @@ export async function reference(): Promise<string> {
 const pick = (values: object | undefined, names: readonly string[]) =>
   Object.fromEntries(Object.entries(values ?? {}).filter(([name]) => names.includes(name)));
 
-/** Only what is known to be harmless is named here, so a new option is never shown by mistake. */
-export function settingsText({ choice, flags, settings }: Runner): string {
+/** The current settings, for the helper. Fields are allow-listed, so a new option cannot leak by mistake. */
+export function settingsText({ choice, flags, settings }: CliRunner): string {
   const { model, hooks = [], scope = {}, repl } = configured();
   const { baseUrl } = choice?.options ?? {};
   const shown = {
@@ -47,5 +47,5 @@ export function settingsText({ choice, flags, settings }: Runner): string {
     hooks: hooks.map(({ name }) => name),
     scope: Object.keys(scope),
   };
-  return withoutKeys(JSON.stringify(shown));
+  return redactKeys(JSON.stringify(shown));
 }

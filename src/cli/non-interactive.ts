@@ -1,15 +1,15 @@
 import { JazError } from "../values/errors.js";
-import { isDue } from "./meter.js";
+import { mayHaveSpent } from "./meter.js";
 import { EXIT, exitCodeOf, note, reportError, usageText } from "./report.js";
-import type { Runner } from "./runner.js";
+import type { CliRunner } from "./runner.js";
 import { prepareModel } from "./setup/local-model.js";
 
-/** Runs work to its end or its first error, says what it cost, and gives the exit code. */
-export async function runToEnd(runner: Runner, work: (signal: AbortSignal) => Promise<number>): Promise<number> {
+/** Runs a script or `-c` prompt until it ends or fails, prints what it cost, and returns the exit code. */
+export async function runNonInteractive(runner: CliRunner, work: (signal: AbortSignal) => Promise<number>) {
   const controller = new AbortController();
   const { signal } = controller;
   let interrupted = false;
-  // The first signal lets the run's hooks finish. The second meets no listener and ends the process.
+  // The first signal lets the run's hooks finish. It removes this listener, so a second signal kills the process.
   const interrupt = () => {
     process.off("SIGINT", interrupt).off("SIGTERM", interrupt);
     interrupted = true;
@@ -25,10 +25,10 @@ export async function runToEnd(runner: Runner, work: (signal: AbortSignal) => Pr
     return await work(signal);
   } catch (error) {
     reportError(signal.aborted ? signal.reason : error);
-    return signal.aborted || isDue(runner.spent.usage) ? EXIT.failed : exitCodeOf(error);
+    return signal.aborted || mayHaveSpent(runner.meter.usage) ? EXIT.failed : exitCodeOf(error);
   } finally {
     await runner.close();
-    if (isDue(runner.spent.usage)) note(usageText(runner.spent.usage, Date.now() - started));
+    if (mayHaveSpent(runner.meter.usage)) note(usageText(runner.meter.usage, Date.now() - started));
     const journal = runner.flags.record ?? runner.flags.resume;
     if (interrupted && journal) note(`To go on, run the same command with --resume ${journal}.`);
   }
