@@ -27,9 +27,9 @@ function bytesOf(source: unknown, name: string): Buffer {
     throw new UsageError("image takes the path of a file or its bytes; fetch or decode anything else first.");
   }
   try {
-    const found = statSync(source);
-    if (!found.isFile()) throw new UsageError(`${name} is not a file.`);
-    checkSize(name, found.size);
+    const stats = statSync(source);
+    if (!stats.isFile()) throw new UsageError(`${name} is not a file.`);
+    checkSize(name, stats.size);
     return readFileSync(source);
   } catch (cause) {
     if (cause instanceof UsageError) throw cause;

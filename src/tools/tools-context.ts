@@ -4,7 +4,7 @@ import { describe, descriptionOf } from "../values/describe.js";
 import { UsageError } from "../values/errors.js";
 import { isPlainObject } from "../values/kinds.js";
 
-/** The context that a tool of AI SDK 7 declares. Earlier versions declare none, and take any. */
+/** The context type that a tool of AI SDK 7 declares. Tools of earlier versions declare none, and accept any. */
 type ContextOf<SdkTool> = SdkTool extends { execute?: (input: never, options: infer Options) => unknown }
   ? Options extends { context: infer Context }
     ? Context
@@ -26,9 +26,9 @@ export function withToolsContext<Tools extends Readonly<Record<string, object>>>
     throw new UsageError("withToolsContext takes a record of tools, and a record of their contexts by the same names.");
   }
   const contexts = new Map<string, unknown>(Object.entries(toolsContext));
-  const stray = [...contexts.keys()].find((name) => !Object.hasOwn(tools, name));
-  if (stray !== undefined) {
-    throw new UsageError(`withToolsContext has a context for ${JSON.stringify(stray)}, which is none of its tools.`);
+  const extra = [...contexts.keys()].find((name) => !Object.hasOwn(tools, name));
+  if (extra !== undefined) {
+    throw new UsageError(`withToolsContext has a context for ${JSON.stringify(extra)}, which is none of its tools.`);
   }
   const entries = Object.entries(tools).map(([name, tool]) => {
     if (isSdkTool(tool)) return [name, adaptSdkTool(tool, contexts.get(name))];

@@ -6,8 +6,8 @@ import { JazError, messageOf, UsageError } from "../values/errors.js";
 import { checkKeys } from "../values/options.js";
 import type { Sample } from "./samples.js";
 
-/** The label that PyTorch's loss leaves out. */
-const IGNORED = -100;
+/** The label that PyTorch's loss functions ignore. */
+const IGNORE_INDEX = -100;
 
 /**
  * Writes one sample a line, as TRL's `SFTTrainer` reads them. Fields that you add, such as `reward`, become columns.
@@ -37,14 +37,14 @@ export async function writeJsonLines<Row extends Sample>(
   }
 }
 
-/** In one write, so that a bad sample adds nothing and the lines of two writers do not mix. */
+/** Appends in one write, so that a bad sample adds nothing and the lines of two writers do not interleave. */
 function appendLines(path: string, lines: Iterable<string>): void {
   const buffers = Array.from(lines, (line) => Buffer.from(line));
   const file = openSync(path, "a+");
   try {
     const last = Buffer.from("\n");
     readSync(file, last, 0, 1, Math.max(0, fstatSync(file).size - 1));
-    // Some editors save a file with no end to its last line.
+    // Some editors save a file without a final newline.
     if (last.toString() !== "\n") buffers.unshift(Buffer.from("\n"));
     const bytes = buffers.reduce((sum, { length }) => sum + length, 0);
     if (bytes > 0 && writevSync(file, buffers) < bytes) throw new Error("the disk is full");
@@ -58,7 +58,7 @@ function* linesOf(samples: Iterable<Sample>): Generator<string> {
   for (const sample of samples) yield lineOf(sample, count++);
 }
 
-/** A loader fixes each column's type from the first rows, so none is null, empty, or whole in some rows only. */
+/** Dataset loaders infer column types from the first rows, so this avoids nulls, empty lists and floats like `1`. */
 function lineOf(sample: Sample, index: number): string {
   const {
     ids,
@@ -78,13 +78,13 @@ function lineOf(sample: Sample, index: number): string {
   if (![ids, lossMask, logprobs].every((list) => Array.isArray(list) && list.length === ids.length)) {
     throw new UsageError(`Sample ${index} needs ids, lossMask and logprobs of one length, as toPieces gives them.`);
   }
-  const float = (name: string, value: number) => {
+  const formatFloat = (name: string, value: number) => {
     if (!Number.isFinite(value)) throw new UsageError(`The ${name} of sample ${index} must be finite, not ${value}.`);
     return /[.e]/.test(String(value)) ? String(value) : `${value}.0`;
   };
-  const own = {
+  const standardColumns = {
     input_ids: ids,
-    labels: ids.map((id, at) => (lossMask[at] ? id : IGNORED)),
+    labels: ids.map((id, at) => (lossMask[at] ? id : IGNORE_INDEX)),
     loss_mask: lossMask,
     invoke_id: invokeId,
     parent_id: parentId ?? "",
@@ -94,11 +94,11 @@ function lineOf(sample: Sample, index: number): string {
     weight_versions: weightVersions?.length ? weightVersions : [""],
   };
   const columns = Object.entries(added).flatMap(([name, value]) => {
-    if (Object.hasOwn(own, name))
+    if (Object.hasOwn(standardColumns, name))
       throw new UsageError(`Sample ${index} adds ${name}, which is written already; rename it.`);
-    const json = typeof value === "number" ? float(name, value) : JSON.stringify(value);
+    const json = typeof value === "number" ? formatFloat(name, value) : JSON.stringify(value);
     return json === undefined ? [] : [`,${JSON.stringify(name)}:${json}`];
   });
-  const floats = logprobs.map((logprob) => float("logprobs", logprob)).join(",");
-  return `${JSON.stringify(own).slice(0, -1)},"logprobs":[${floats}]${columns.join("")}}\n`;
+  const floats = logprobs.map((logprob) => formatFloat("logprobs", logprob)).join(",");
+  return `${JSON.stringify(standardColumns).slice(0, -1)},"logprobs":[${floats}]${columns.join("")}}\n`;
 }

@@ -2,10 +2,10 @@ import type { Hook, HookEvent } from "../core/hook.js";
 import type { ModelReply, ReplyTokens } from "../core/model.js";
 import { UsageError } from "../values/errors.js";
 
-/** One sampled reply. Its prompt is held as what it adds, so that a rollout grows no faster than its transcript. */
+/** One sampled reply. Only the new part of its prompt is stored, so a rollout grows linearly with its transcript. */
 export interface RolloutTurn extends Omit<ReplyTokens, "promptIds"> {
   readonly turn: number;
-  /** Whether the prompt began with the turn before it: with that one's prompt, and then its sampled ids. */
+  /** Whether the prompt began with the previous turn's prompt followed by that turn's sampled ids. */
   readonly continues: boolean;
   /** The rest of the prompt, or all of it if the turn does not continue. */
   readonly addedIds: readonly number[];
@@ -16,15 +16,15 @@ export interface RolloutTurn extends Omit<ReplyTokens, "promptIds"> {
 export interface Origin {
   readonly invokeId: string;
   readonly parentId: string | undefined;
-  /** The outermost invoke above it that the hook saw, or else itself. */
+  /** The id of the outermost ancestor that the hook saw, or else `invokeId`. */
   readonly rootId: string;
-  /** Its `key` option. */
+  /** The invoke's `key` option. */
   readonly key: string | undefined;
   readonly depth: number;
   readonly model: string;
   /** The agent `returned` or `threw`, a limit or signal `aborted` it, or something else `failed`. */
   readonly outcome: "returned" | "threw" | "aborted" | "failed";
-  /** Of the weights that sampled these tokens, in order of first use. */
+  /** The versions of the weights that sampled these tokens, in order of first use. */
   readonly weightVersions: readonly string[];
 }
 
@@ -39,14 +39,14 @@ export interface Rollout extends Origin {
 }
 
 export interface RolloutRecorder extends Hook {
-  /** One for each invoke that has ended, children before their parent. Nothing but you ever empties it. */
+  /** One for each invoke that has ended, children before their parent. The recorder never clears this array. */
   readonly rollouts: Rollout[];
 }
 
-interface Recording {
+interface RolloutRecording {
   readonly rootId: string;
   readonly startedAt: number;
-  /** Absent once the rollout is withdrawn. */
+  /** Undefined once a reply without valid tokens has made the rollout unusable. */
   turns: RolloutTurn[] | undefined;
   last?: ReplyTokens;
   model?: string;
@@ -56,7 +56,7 @@ interface Recording {
 export function rollouts(...unused: never[]): RolloutRecorder {
   if (unused.length > 0) throw new UsageError("rollouts takes no options.");
   const finished: Rollout[] = [];
-  const running = new Map<string, Recording>();
+  const running = new Map<string, RolloutRecording>();
   return {
     name: "rollouts",
     rollouts: finished,
@@ -68,11 +68,11 @@ export function rollouts(...unused: never[]): RolloutRecorder {
       const reply = event.result ?? event.original;
       if (!recording?.turns || !reply || event.side) return;
       const { tokens, finish } = reply;
-      if (!isWhole(tokens)) {
+      if (!hasValidTokens(tokens)) {
         recording.turns = recording.last = undefined;
-        return warnOfWithdrawal(event, reply);
+        return warnWithdrawn(event, reply);
       }
-      recording.turns.push({ turn: event.turn, finish, ...following(recording.last, tokens) });
+      recording.turns.push({ turn: event.turn, finish, ...turnTokens(recording.last, tokens) });
       Object.assign(recording, { last: tokens, model: event.model.id });
     },
     invokeExit({ invokeId, parentId, key, depth, time, outcome, result, error }) {
@@ -95,23 +95,23 @@ export const versionsIn = (turns: readonly RolloutTurn[]): string[] => [
   ...new Set(turns.flatMap(({ weightVersions = [] }) => weightVersions.map(({ version }) => version))),
 ];
 
-const isListOf = (list: unknown, fits: (item: unknown) => boolean) => Array.isArray(list) && list.every(fits);
+const isListOf = (list: unknown, isValid: (item: unknown) => boolean) => Array.isArray(list) && list.every(isValid);
 
-function isWhole(tokens: ReplyTokens | undefined): tokens is ReplyTokens {
+function hasValidTokens(tokens: ReplyTokens | undefined): tokens is ReplyTokens {
   if (!tokens || !isListOf(tokens.promptIds, Number.isInteger) || !isListOf(tokens.sampledIds, Number.isInteger))
     return false;
   return isListOf(tokens.logprobs, Number.isFinite) && tokens.logprobs.length === tokens.sampledIds.length;
 }
 
-/** It goes by the ids themselves, so no edit of the history can pass unnoticed. */
-function following(last: ReplyTokens | undefined, { promptIds, sampledIds, logprobs, weightVersions }: ReplyTokens) {
+/** Compares token ids rather than messages, so that no edit of the history goes unnoticed. */
+function turnTokens(last: ReplyTokens | undefined, { promptIds, sampledIds, logprobs, weightVersions }: ReplyTokens) {
   const before = last?.promptIds.concat(last.sampledIds);
   const continues = before?.every((id, index) => promptIds[index] === id) ?? false;
   const addedIds = promptIds.slice(continues ? before?.length : 0);
   return { continues, addedIds, sampledIds: [...sampledIds], logprobs: [...logprobs], weightVersions };
 }
 
-function warnOfWithdrawal({ invokeId, turn, model, sent, original }: HookEvent<"queryExit">, reply: ModelReply): void {
+function warnWithdrawn({ invokeId, turn, model, sent, original }: HookEvent<"queryExit">, reply: ModelReply): void {
   let why = `${model.id} gives no token ids; use a local, sglang or vllm model`;
   if (!sent) why = "a hook, such as a replay, supplied the reply without token ids";
   else if (reply.tokens) why = `${model.id} did not give whole ids, and a logprob for each sampled one`;

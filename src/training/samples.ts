@@ -7,12 +7,12 @@ export interface Sample extends Origin {
   readonly ids: number[];
   /** 1 for an id that was sampled in one of `turns`, and 0 for context. */
   readonly lossMask: number[];
-  /** 0 wherever the mask is. */
+  /** 0 wherever `lossMask` is 0. */
   readonly logprobs: number[];
   readonly turns: number[];
 }
 
-/** The history was edited between two turns, so no one sequence holds what the model read in both. */
+/** The history was edited between two turns, so no single sequence holds what the model read in both. */
 export class NonMonotoneRolloutError extends JazError {
   override name = "NonMonotoneRolloutError";
 }
@@ -29,7 +29,7 @@ export function toFlat(rollout: Rollout): Sample {
   );
 }
 
-/** As few sequences as hold the rollout: a new one wherever the history was edited. Each reply is trained on once. */
+/** Splits the rollout into sequences only where the history was edited. Each reply is trained on once. */
 export function toPieces(rollout: Rollout): Sample[] {
   return runsIn(rollout).map((run) => sampleOf(rollout, [], run));
 }
@@ -39,6 +39,7 @@ export function toTurns(rollout: Rollout): Sample[] {
   return runsIn(rollout).flatMap((run) => run.map((turn, index) => sampleOf(rollout, run.slice(0, index), [turn])));
 }
 
+/** Groups the turns into runs, in which each turn continues the one before. */
 function runsIn(rollout: Rollout): RolloutTurn[][] {
   if (!Array.isArray(rollout?.turns) || typeof rollout.turns[0] !== "object") {
     throw new UsageError("An export takes one rollout, as in recorder.rollouts.flatMap(toPieces).");
@@ -54,11 +55,11 @@ function runsIn(rollout: Rollout): RolloutTurn[][] {
 function sampleOf(rollout: Rollout, context: readonly RolloutTurn[], trained: readonly RolloutTurn[]): Sample {
   const { invokeId, parentId, rootId, key, depth, model, outcome } = rollout;
   const [ids, lossMask, logprobs]: [number[], number[], number[]] = [[], [], []];
-  const add = (added: readonly number[], sampledWith?: readonly number[]) => {
+  const add = (added: readonly number[], sampledLogprobs?: readonly number[]) => {
     for (const [index, id] of added.entries()) {
       ids.push(id);
-      lossMask.push(sampledWith ? 1 : 0);
-      logprobs.push(sampledWith?.[index] ?? 0);
+      lossMask.push(sampledLogprobs ? 1 : 0);
+      logprobs.push(sampledLogprobs?.[index] ?? 0);
     }
   };
   for (const [index, turn] of [...context, ...trained].entries()) {

@@ -156,7 +156,7 @@ test("a supplied reply reports no usage", async () => {
   expect([attributes["jaz.supplied"], attributes["gen_ai.usage.input_tokens"]]).toEqual([true, undefined]);
 });
 
-/** Runs an invoke inside a span of the application's global provider, and gives that span's context. */
+/** Runs an invoke inside a span of the application's global provider, and returns that span's context. */
 function underRequest(tracerProvider, hooks) {
   const storage = new AsyncLocalStorage();
   const active = () => storage.getStore() ?? ROOT_CONTEXT;

@@ -28,7 +28,7 @@ function nextFrame(stream) {
 }
 const rowsIn = (frame) => stripVTControlCharacters(frame.split("\x1b[?7l\n")[1].split("\x1b[?7h")[0]).split("\n");
 
-/** Starts a run, and waits until the model has been asked `count` questions to which `answer` gives nothing. */
+/** Starts a run, and waits until the model has been asked `count` questions that `answer` leaves unanswered. */
 async function held(stream, { inputs = {}, answer = () => undefined, count = 1 } = {}) {
   const [reached, released] = [gate(), gate()];
   let holding = 0;

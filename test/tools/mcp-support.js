@@ -6,8 +6,8 @@ import { serve } from "./support.js";
 export const text = (value) => ({ type: "text", text: value });
 
 /**
- * A server of the 2025-11-25 revision over streamable HTTP, with sessions. `methods` gives the result of each method
- * from its params, or gives nothing and answers through the response. `log` holds the requests that it accepted.
+ * A server of the 2025-11-25 revision over streamable HTTP, with sessions. `methods` returns the result of each method
+ * from its params, or returns nothing and writes to the response itself. `log` holds the accepted requests.
  */
 export async function sessionServer({ tools = ["run"], methods = {}, unknownSession = 404 } = {}) {
   const state = {

@@ -5,7 +5,7 @@ import { onTestFinished } from "vitest";
 
 export { folder as scratch } from "../cli/support.js";
 
-/** A process that has ended but that nobody has waited for does not count. */
+/** A zombie process does not count as running. */
 export function isRunning(pid) {
   try {
     return !execFileSync("ps", ["-o", "stat=", "-p", String(Number(pid))], { encoding: "utf8" }).includes("Z");
@@ -15,7 +15,7 @@ export function isRunning(pid) {
   }
 }
 
-/** Serves on a free loopback port until the running test ends, and gives the origin. */
+/** Serves on a free loopback port until the running test ends, and returns the origin. */
 export async function serve(listener) {
   const server = createServer(listener);
   await once(server.listen(0, "127.0.0.1"), "listening");

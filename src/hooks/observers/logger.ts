@@ -20,7 +20,7 @@ import { dollars, endingText, errorText, failureOf, retryText } from "../format.
 const LEVELS = ["debug", "info", "warn", "error"] as const;
 
 export interface LoggerOptions {
-  /** Appended to, with a time on each entry. Its directory is made if need be. A new one is private. */
+  /** A file to append timestamped entries to. Its directory is made if needed. Only its owner can read a new one. */
   file?: string;
   /** Default: standard error, unless there is a `file`. */
   stream?: TextStream;
@@ -28,11 +28,11 @@ export interface LoggerOptions {
   level?: (typeof LEVELS)[number];
   /** Whether to log each message that the model is sent, once. Default: only at the level `"debug"`. */
   prompts?: boolean;
-  /** The most that is shown of one block of code or output. Default: 4,000 on a stream, all of it in a file. */
+  /** The most characters shown of one block of code or output. Default: 4,000 on a stream, no limit in a file. */
   maxChars?: number;
 }
 
-interface Entry {
+interface LogEntry {
   readonly heading: string;
   readonly body?: string;
   readonly style?: Parameters<Paint>[0];
@@ -40,17 +40,17 @@ interface Entry {
   readonly level?: LoggerOptions["level"];
 }
 
-interface Logged {
+interface LoggedInvoke {
   readonly label: string;
-  /** The latest reply, until its code runs. */
-  unread?: string;
-  /** What the latest reply cost. */
-  bill?: string;
-  readonly shown: WeakSet<Message>;
+  /** The text of the latest reply, until its code runs. */
+  pendingReply?: string;
+  /** The turn number, model, tokens and cost of the latest reply. */
+  turnHeading?: string;
+  readonly logged: WeakSet<Message>;
 }
 
-/** A log holds all that agent code printed, as a journal does. */
-const PRIVATE = { mode: 0o600 };
+/** Like a journal, a log holds everything that agent code printed. */
+const OWNER_ONLY = { mode: 0o600 };
 
 /** Writes each turn's code, output and errors as they happen, labelled by invoke. */
 export function logger(options: LoggerOptions = {}): Hook {
@@ -63,7 +63,7 @@ export function logger(options: LoggerOptions = {}): Hook {
   checkType("logger's prompts", prompts, "boolean");
   checkNumber("logger's maxChars", maxChars, { min: 1, integer: true });
   const path = file === undefined ? undefined : openLog(file);
-  const running = new Map<string, Logged>();
+  const running = new Map<string, LoggedInvoke>();
   let started = 0;
 
   return {
@@ -71,7 +71,7 @@ export function logger(options: LoggerOptions = {}): Hook {
     observer: true,
     last: true,
     onEvent(event) {
-      if (event.type === "invokeEnter") running.set(event.invokeId, { label: `#${++started}`, shown: new WeakSet() });
+      if (event.type === "invokeEnter") running.set(event.invokeId, { label: `#${++started}`, logged: new WeakSet() });
       const invoke = running.get(event.invokeId);
       if (!invoke) return;
       if (event.type === "invokeExit") running.delete(event.invokeId);
@@ -82,8 +82,8 @@ export function logger(options: LoggerOptions = {}): Hook {
         stream?.write(format(invoke.label, entry, painter(stream), maxChars ?? 4_000));
         if (!path) continue;
         const stamp = `${new Date(event.time).toISOString()} ${invoke.label}`;
-        // Written at once, so that a killed run leaves its log.
-        appendFileSync(path, format(stamp, entry, unpainted, maxChars ?? Infinity), PRIVATE);
+        // Written synchronously, so that a killed run still leaves its log.
+        appendFileSync(path, format(stamp, entry, unpainted, maxChars ?? Infinity), OWNER_ONLY);
       }
     },
   };
@@ -92,21 +92,21 @@ export function logger(options: LoggerOptions = {}): Hook {
 function openLog(file: string): string {
   try {
     mkdirSync(dirname(file), { recursive: true });
-    appendFileSync(file, "", PRIVATE);
+    appendFileSync(file, "", OWNER_ONLY);
     return resolve(file);
   } catch (cause) {
     throw new UsageError(`The log file "${file}" cannot be written (${messageOf(cause)}); choose another.`, { cause });
   }
 }
 
-/** The rail keeps a line of output from passing for a heading. */
-function format(label: string, { heading, body, style = "bold" }: Entry, paint: Paint, maxChars: number): string {
+/** The `│` before each body line keeps output from being mistaken for a heading. */
+function format(label: string, { heading, body, style = "bold" }: LogEntry, paint: Paint, maxChars: number): string {
   const shown = terminalText(cutMiddle(body?.trimEnd() ?? "", maxChars, (count) => `${count} characters cut`));
   const lines = shown === "" ? [] : shown.split("\n").map((line) => `  ${paint("dim", "│")} ${line}\n`);
   return `${paint("dim", label)} ${paint(style, terminalLine(heading, 1_000))}\n${lines.join("")}`;
 }
 
-function entriesFor(event: HookEvent, invoke: Logged, parent: string | undefined): Entry[] {
+function entriesFor(event: HookEvent, invoke: LoggedInvoke, parent: string | undefined): LogEntry[] {
   switch (event.type) {
     case "invokeEnter": {
       const inputs = Object.entries(event.inputs).map(([name, value]) => `${name} = ${inspectShort(value, 300)}`);
@@ -114,21 +114,21 @@ function entriesFor(event: HookEvent, invoke: Logged, parent: string | undefined
       return [{ heading, body: inputs.join("\n") }];
     }
     case "queryEnter":
-      return unreadReply(invoke);
+      return flushPendingReply(invoke);
     case "queryRetry":
       return [{ heading: retryText(event), style: "yellow", level: "warn" }];
     case "queryExit":
       if (!event.result) return [];
-      if (event.side) return [{ heading: `side query (${callText(event)})`, body: event.result.text }];
-      invoke.unread = event.result.text;
-      invoke.bill = `turn ${event.turn} (${callText(event)})`;
+      if (event.side) return [{ heading: `side query (${querySummary(event)})`, body: event.result.text }];
+      invoke.pendingReply = event.result.text;
+      invoke.turnHeading = `turn ${event.turn} (${querySummary(event)})`;
       return [];
     case "execSend":
-      invoke.unread = undefined;
-      return [{ heading: invoke.bill ?? `turn ${event.turn}`, body: event.code, style: "cyan" }];
+      invoke.pendingReply = undefined;
+      return [{ heading: invoke.turnHeading ?? `turn ${event.turn}`, body: event.code, style: "cyan" }];
     case "execExit": {
       const error = event.result?.kind === "continue" ? event.result.error : undefined;
-      const entries: Entry[] = event.output.trim() ? [{ heading: "output", body: event.output }] : [];
+      const entries: LogEntry[] = event.output.trim() ? [{ heading: "output", body: event.output }] : [];
       return error ? [...entries, { heading: "error", body: errorText(error), style: "red", level: "warn" }] : entries;
     }
     case "callSend":
@@ -142,7 +142,7 @@ function entriesFor(event: HookEvent, invoke: Logged, parent: string | undefined
       ];
     case "invokeExit":
       return [
-        ...unreadReply(invoke),
+        ...flushPendingReply(invoke),
         { heading: endingText(event, 600), style: "green", ...(failureOf(event) && { style: "red", level: "error" }) },
       ];
     default:
@@ -150,13 +150,14 @@ function entriesFor(event: HookEvent, invoke: Logged, parent: string | undefined
   }
 }
 
-function unreadReply(invoke: Logged): Entry[] {
-  const { unread, bill } = invoke;
-  invoke.unread = undefined;
-  return unread === undefined ? [] : [{ heading: `${bill} was not run`, body: unread, style: "yellow", level: "warn" }];
+function flushPendingReply(invoke: LoggedInvoke): LogEntry[] {
+  const { pendingReply, turnHeading } = invoke;
+  invoke.pendingReply = undefined;
+  if (pendingReply === undefined) return [];
+  return [{ heading: `${turnHeading} was not run`, body: pendingReply, style: "yellow", level: "warn" }];
 }
 
-function callText({ model, sent, original }: HookEvent<"queryExit">): string {
+function querySummary({ model, sent, original }: HookEvent<"queryExit">): string {
   if (!sent) return "supplied by a hook";
   const { usage, costUsd, finish } = original ?? {};
   const reasoning = usage?.reasoningTokens && `${formatCount(usage.reasoningTokens)} of them reasoning`;
@@ -165,8 +166,8 @@ function callText({ model, sent, original }: HookEvent<"queryExit">): string {
   return [model.id, tokens, reasoning, costUsd !== undefined && dollars(costUsd), cut].filter(Boolean).join(", ");
 }
 
-function newMessages({ messages }: HookEvent<"querySend">, { shown }: Logged): Entry[] {
-  const fresh = messages.filter((message) => message.role !== "assistant" && !shown.has(message));
-  for (const message of fresh) shown.add(message);
-  return fresh.map(({ role, content }) => ({ heading: `${role} message`, body: content }));
+function newMessages({ messages }: HookEvent<"querySend">, { logged }: LoggedInvoke): LogEntry[] {
+  const unlogged = messages.filter((message) => message.role !== "assistant" && !logged.has(message));
+  for (const message of unlogged) logged.add(message);
+  return unlogged.map(({ role, content }) => ({ heading: `${role} message`, body: content }));
 }

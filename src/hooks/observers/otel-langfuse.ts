@@ -6,15 +6,15 @@ import type { Usage } from "../../core/model.js";
 
 const OBSERVATION_TYPES = { invokeEnter: "agent", querySend: "generation", execSend: "span", callEnter: "tool" };
 
-export function langfuseOpening(type: keyof typeof OBSERVATION_TYPES, isTop: boolean): Attributes {
+export function langfuseStartAttributes(type: keyof typeof OBSERVATION_TYPES, isRoot: boolean): Attributes {
   return {
     "langfuse.observation.type": OBSERVATION_TYPES[type],
-    // Langfuse lists traces by their roots, and is never sent the application's span that may be this one's parent.
-    ...(isTop && { "langfuse.internal.is_app_root": true }),
+    // Langfuse lists traces by their root spans, and never receives the application's span above this one.
+    ...(isRoot && { "langfuse.internal.is_app_root": true }),
   };
 }
 
-/** Langfuse adds these up, so each token must be in only one. The conventions count cached tokens as input too. */
+/** Langfuse sums these, so they must not overlap, whereas the conventions count cached tokens as input too. */
 function usageDetails({ inputTokens, outputTokens, cachedTokens, cacheWriteTokens, reasoningTokens }: Usage) {
   return {
     input: Math.max(0, inputTokens - (cachedTokens ?? 0) - (cacheWriteTokens ?? 0)),
@@ -25,11 +25,11 @@ function usageDetails({ inputTokens, outputTokens, cachedTokens, cacheWriteToken
   };
 }
 
-/** For a reply that a hook supplied, without the zeros Langfuse would count the tokens itself and price them. */
-const UNUSED = { usage: { inputTokens: 0, outputTokens: 0 }, costUsd: 0 };
+/** For a reply that a hook supplied. Without explicit zeros, Langfuse would count and price the tokens itself. */
+const ZERO_USAGE = { usage: { inputTokens: 0, outputTokens: 0 }, costUsd: 0 };
 
-export function langfuseSpending({ original, sent }: HookEvent<"queryExit">): Attributes {
-  const { usage, costUsd } = sent ? (original ?? {}) : UNUSED;
+export function langfuseUsageAttributes({ original, sent }: HookEvent<"queryExit">): Attributes {
+  const { usage, costUsd } = sent ? (original ?? {}) : ZERO_USAGE;
   return {
     "langfuse.observation.usage_details": usage && JSON.stringify(usageDetails(usage)),
     "langfuse.observation.cost_details": costUsd === undefined ? undefined : JSON.stringify({ total: costUsd }),

@@ -2,10 +2,10 @@ import { UsageError } from "../../values/errors.js";
 import { isPlainObject } from "../../values/kinds.js";
 import { checkKeys, checkNumber } from "../../values/options.js";
 import { checkType } from "../checks.js";
-import type { Collector } from "./otel-export.js";
+import type { OtelCollector } from "./otel-export.js";
 
 export interface OtelOptions {
-  /** The application's own. Default: the global one, unless there is an `endpoint` or a `preset`. */
+  /** The application's tracer provider. Default: the global one, unless there is an `endpoint` or a `preset`. */
   tracerProvider?: { getTracer(name: string): unknown };
   /** The whole URL that takes traces over OTLP/HTTP, such as `http://localhost:4318/v1/traces`. */
   endpoint?: string;
@@ -19,17 +19,17 @@ export interface OtelOptions {
   baseUrl?: string;
   /** Whether to record prompts, code, outputs and values. Default: false. */
   content?: boolean;
-  /** The most that is recorded of each of those. Default: 10,000. */
+  /** The most characters recorded of each prompt, piece of code, output or value. Default: 10,000. */
   maxChars?: number;
 }
 
-const LANGFUSE = ["publicKey", "secretKey", "baseUrl"] as const;
-const EXPORT = ["endpoint", "headers", "serviceName", "preset"] as const;
+const LANGFUSE_KEYS = ["publicKey", "secretKey", "baseUrl"] as const;
+const EXPORT_KEYS = ["endpoint", "headers", "serviceName", "preset"] as const;
 
 export function checkOtelOptions(options: OtelOptions): void {
-  checkKeys("otel", options, ["tracerProvider", ...EXPORT, ...LANGFUSE, "content", "maxChars"]);
+  checkKeys("otel", options, ["tracerProvider", ...EXPORT_KEYS, ...LANGFUSE_KEYS, "content", "maxChars"]);
   const { tracerProvider, preset, endpoint, headers = {} } = options;
-  for (const name of ["endpoint", "serviceName", ...LANGFUSE] as const)
+  for (const name of ["endpoint", "serviceName", ...LANGFUSE_KEYS] as const)
     checkType(`otel's ${name}`, options[name], "string");
   checkType("otel's content", options.content, "boolean");
   checkNumber("otel's maxChars", options.maxChars, { min: 1, integer: true });
@@ -41,16 +41,16 @@ export function checkOtelOptions(options: OtelOptions): void {
   if (tracerProvider !== undefined && typeof tracerProvider?.getTracer !== "function") {
     throw new UsageError("otel's tracerProvider must have a getTracer method.");
   }
-  const given = (names: readonly (keyof OtelOptions)[]) => names.find((name) => options[name] !== undefined);
-  if (preset !== "langfuse" && given(LANGFUSE))
-    throw new UsageError(`otel's ${given(LANGFUSE)} needs preset: "langfuse".`);
-  if (tracerProvider && given(EXPORT)) {
+  const firstSet = (names: readonly (keyof OtelOptions)[]) => names.find((name) => options[name] !== undefined);
+  if (preset !== "langfuse" && firstSet(LANGFUSE_KEYS))
+    throw new UsageError(`otel's ${firstSet(LANGFUSE_KEYS)} needs preset: "langfuse".`);
+  if (tracerProvider && firstSet(EXPORT_KEYS)) {
     throw new UsageError(
-      `otel takes either tracerProvider or ${given(EXPORT)}, because a provider has its own exporter.`,
+      `otel takes either tracerProvider or ${firstSet(EXPORT_KEYS)}, because a provider has its own exporter.`,
     );
   }
-  if (endpoint === undefined && !preset && given(EXPORT)) {
-    throw new UsageError(`otel's ${given(EXPORT)} needs an endpoint or a preset.`);
+  if (endpoint === undefined && !preset && firstSet(EXPORT_KEYS)) {
+    throw new UsageError(`otel's ${firstSet(EXPORT_KEYS)} needs an endpoint or a preset.`);
   }
 }
 
@@ -58,8 +58,8 @@ export function checkOtelOptions(options: OtelOptions): void {
 export const isSwitchedOff = ({ preset }: OtelOptions): boolean =>
   preset === "langfuse" && process.env.LANGFUSE_TRACING_ENABLED?.toLowerCase() === "false";
 
-/** Where the hook itself is to send spans, if it is to. */
-export function collectorOf(options: OtelOptions): Collector | undefined {
+/** The collector to export to, or undefined if the application's tracer provider does the exporting. */
+export function collectorOf(options: OtelOptions): OtelCollector | undefined {
   const { preset, endpoint, headers, serviceName } = options;
   if (endpoint !== undefined) checkUrl("endpoint", endpoint);
   if (preset !== "langfuse") return preset || endpoint ? { url: endpoint, headers, serviceName } : undefined;
@@ -82,7 +82,7 @@ export function collectorOf(options: OtelOptions): Collector | undefined {
       "langfuse.release": env.LANGFUSE_RELEASE || undefined,
     },
     gzip: true,
-    keyAdvice: "check the Langfuse keys, and that the base URL is that of their project's region",
+    authAdvice: "check the Langfuse keys, and that the base URL is that of their project's region",
   };
 }
 

@@ -3,61 +3,61 @@ import type { HookEvent } from "../../core/hook.js";
 import type { Message } from "../../core/model.js";
 import { inspectShort } from "../../values/inspect-short.js";
 import { cutMiddle } from "../../values/text.js";
-import { langfuseOpening, langfuseSpending } from "./otel-langfuse.js";
+import { langfuseStartAttributes, langfuseUsageAttributes } from "./otel-langfuse.js";
 
-export type Opening = HookEvent<"invokeEnter" | "querySend" | "execSend" | "callEnter">;
-export type Closing = HookEvent<"invokeExit" | "queryExit" | "execExit" | "callExit">;
+export type SpanStartEvent = HookEvent<"invokeEnter" | "querySend" | "execSend" | "callEnter">;
+export type SpanEndEvent = HookEvent<"invokeExit" | "queryExit" | "execExit" | "callExit">;
 
-interface Dialect {
-  /** Whether prompts, code, outputs and values are recorded, and the most of each. */
+interface SpanFormat {
+  /** Whether prompts, code, outputs and values are recorded, each up to `maxChars`. */
   readonly content: boolean;
   readonly maxChars: number;
   readonly langfuse: boolean;
 }
 
-/** Texts by attribute name. The first is the span's input or output. */
-type Content = () => Readonly<Record<string, string | undefined>>;
+/** Returns texts by attribute name. The first text is the span's input or output. */
+type SpanContent = () => Readonly<Record<string, string | undefined>>;
 
-/** The conventions' names for providers that model ids spell otherwise. */
+/** The GenAI conventions' names for providers, where they differ from those in model ids. */
 const PROVIDERS: Readonly<Record<string, string>> = { google: "gcp.gemini", mistral: "mistral_ai", xai: "x_ai" };
 const FINISH_REASONS = { stop: "stop", length: "length", filter: "content_filter" };
 
-const cut = (text: string, { maxChars }: Dialect) => cutMiddle(text, maxChars, (count) => `${count} characters cut`);
-const inParts = ({ role, content }: Message, dialect: Dialect) => ({
+const cut = (text: string, { maxChars }: SpanFormat) => cutMiddle(text, maxChars, (count) => `${count} characters cut`);
+const withParts = ({ role, content }: Message, format: SpanFormat) => ({
   role,
-  parts: [{ type: "text", content: cut(content, dialect) }],
+  parts: [{ type: "text", content: cut(content, format) }],
 });
 
-function contentAttributes(content: Content, side: "input" | "output", dialect: Dialect): Attributes {
-  if (!dialect.content) return {};
+function contentAttributes(content: SpanContent, side: "input" | "output", format: SpanFormat): Attributes {
+  if (!format.content) return {};
   const texts = content();
-  return dialect.langfuse ? { ...texts, [`langfuse.observation.${side}`]: Object.values(texts)[0] } : texts;
+  return format.langfuse ? { ...texts, [`langfuse.observation.${side}`]: Object.values(texts)[0] } : texts;
 }
 
 /**
- * The name and the first attributes of a span, by the GenAI semantic conventions where they have any.
- * `isTop` says that none of the hook's own spans is its parent.
+ * The name and initial attributes of a span, following the GenAI semantic conventions where they apply. `isRoot` means
+ * that the span's parent is not one of this hook's spans.
  */
-export function describeOpening(
-  event: Opening,
-  dialect: Dialect,
-  isTop: boolean,
+export function describeStart(
+  event: SpanStartEvent,
+  format: SpanFormat,
+  isRoot: boolean,
 ): { name: string; attributes: Attributes } {
-  const [name, own, content] = opening(event, dialect);
+  const [name, specific, content] = startDetails(event, format);
   const attributes = {
     "jaz.invoke_id": event.invokeId,
-    // Langfuse would take it for a session, of which a trace has only one.
-    ...(!dialect.langfuse && { "gen_ai.conversation.id": event.invokeId }),
+    // Langfuse would treat a conversation id as a session id, and a trace can have only one of those.
+    ...(!format.langfuse && { "gen_ai.conversation.id": event.invokeId }),
     "jaz.depth": event.depth,
     ...(event.type !== "invokeEnter" && { "jaz.turn": event.turn }),
-    ...(dialect.langfuse && langfuseOpening(event.type, isTop)),
-    ...own,
-    ...contentAttributes(content, "input", dialect),
+    ...(format.langfuse && langfuseStartAttributes(event.type, isRoot)),
+    ...specific,
+    ...contentAttributes(content, "input", format),
   };
   return { name, attributes };
 }
 
-function opening(event: Opening, dialect: Dialect): [name: string, Attributes, Content] {
+function startDetails(event: SpanStartEvent, format: SpanFormat): [name: string, Attributes, SpanContent] {
   switch (event.type) {
     case "invokeEnter": {
       const attributes = {
@@ -65,7 +65,7 @@ function opening(event: Opening, dialect: Dialect): [name: string, Attributes, C
         "gen_ai.agent.name": "jaz",
         "jaz.key": event.key,
       };
-      return ["invoke_agent jaz", attributes, () => ({ "jaz.inputs": inspectShort(event.inputs, dialect.maxChars) })];
+      return ["invoke_agent jaz", attributes, () => ({ "jaz.inputs": inspectShort(event.inputs, format.maxChars) })];
     }
     case "querySend": {
       const [provider = "", ...rest] = event.model.id.split("/");
@@ -78,11 +78,11 @@ function opening(event: Opening, dialect: Dialect): [name: string, Attributes, C
         "jaz.attempt": event.attempt,
         "jaz.side": event.side,
       };
-      const messages = () => JSON.stringify(event.messages.map((message) => inParts(message, dialect)));
+      const messages = () => JSON.stringify(event.messages.map((message) => withParts(message, format)));
       return [`chat ${model}`, attributes, () => ({ "gen_ai.input.messages": messages() })];
     }
     case "execSend":
-      return ["execute_code", {}, () => ({ "jaz.code": cut(event.code, dialect) })];
+      return ["execute_code", {}, () => ({ "jaz.code": cut(event.code, format) })];
     case "callEnter": {
       const attributes = {
         "gen_ai.operation.name": "execute_tool",
@@ -90,30 +90,31 @@ function opening(event: Opening, dialect: Dialect): [name: string, Attributes, C
         "gen_ai.tool.call.id": event.callId,
         "gen_ai.tool.type": "function",
       };
-      const content = () => ({ "gen_ai.tool.call.arguments": inspectShort(event.argument, dialect.maxChars) });
+      const content = () => ({ "gen_ai.tool.call.arguments": inspectShort(event.argument, format.maxChars) });
       return [`execute_tool ${event.name}`, attributes, content];
     }
   }
 }
 
-export function describeClosing(event: Closing, dialect: Dialect): Attributes {
-  const [own, content] = closing(event, dialect);
-  const spending = dialect.langfuse && event.type === "queryExit" && langfuseSpending(event);
-  return { "jaz.outcome": event.outcome, ...own, ...spending, ...contentAttributes(content, "output", dialect) };
+export function describeEnd(event: SpanEndEvent, format: SpanFormat): Attributes {
+  const [specific, content] = endDetails(event, format);
+  const usage = format.langfuse && event.type === "queryExit" && langfuseUsageAttributes(event);
+  return { "jaz.outcome": event.outcome, ...specific, ...usage, ...contentAttributes(content, "output", format) };
 }
 
-function closing(event: Closing, dialect: Dialect): [Attributes, Content] {
-  if (event.type === "queryExit") return replyOf(event, dialect);
+function endDetails(event: SpanEndEvent, format: SpanFormat): [Attributes, SpanContent] {
+  if (event.type === "queryExit") return replyDetails(event, format);
   const { result } = event;
-  const value = () => (result?.kind === "return" ? inspectShort(result.value, dialect.maxChars) : undefined);
+  const value = () => (result?.kind === "return" ? inspectShort(result.value, format.maxChars) : undefined);
   if (event.type === "execExit")
-    return [{}, () => ({ "jaz.output": cut(event.output, dialect), "jaz.result": value() })];
+    return [{}, () => ({ "jaz.output": cut(event.output, format), "jaz.result": value() })];
   return [{}, () => ({ [event.type === "callExit" ? "gen_ai.tool.call.result" : "jaz.result"]: value() })];
 }
 
-function replyOf({ original: reply, sent }: HookEvent<"queryExit">, dialect: Dialect): [Attributes, Content] {
+function replyDetails(event: HookEvent<"queryExit">, format: SpanFormat): [Attributes, SpanContent] {
+  const { original: reply, sent } = event;
   if (!reply) return [{}, () => ({})];
-  // A supplied reply used nothing, whatever it says of itself.
+  // A reply that a hook supplied cost nothing, whatever usage it carries.
   const { usage, costUsd } = sent ? reply : {};
   const reason = FINISH_REASONS[reply.finish ?? "stop"];
   const attributes = {
@@ -127,6 +128,6 @@ function replyOf({ original: reply, sent }: HookEvent<"queryExit">, dialect: Dia
     "jaz.cost_usd": costUsd,
     "jaz.supplied": !sent,
   };
-  const message = () => ({ ...inParts({ role: "assistant", content: reply.text }, dialect), finish_reason: reason });
+  const message = () => ({ ...withParts({ role: "assistant", content: reply.text }, format), finish_reason: reason });
   return [attributes, () => ({ "gen_ai.output.messages": JSON.stringify([message()]) })];
 }

@@ -3,7 +3,7 @@ import { checkKeys } from "../../values/options.js";
 import { isTerminal, type TextStream, terminalLine } from "../../values/terminal-text.js";
 import { checkStream } from "../checks.js";
 import { endingText, errorText, failureOf, retryText, seconds, titleOf } from "../format.js";
-import { type Branch, hideTree, showTree } from "./progress-tree.js";
+import { hideTree, type ProgressNode, showTree } from "./progress-tree.js";
 
 export interface ProgressOptions {
   /** Default: standard error. */
@@ -16,25 +16,25 @@ export function progress(options: ProgressOptions = {}): Hook {
   const { stream = process.stderr } = options;
   checkStream("progress's stream", stream);
   const live = isTerminal(stream);
-  const running = new Map<string, Branch>();
+  const running = new Map<string, ProgressNode>();
   let started = 0;
 
   function enter(event: HookEvent<"invokeEnter">): void {
     const parent = running.get(event.parentId ?? "");
-    const about = { number: ++started, title: terminalLine(titleOf(event)), started: event.time, parent };
-    const branch = { ...about, children: new Set<Branch>(), status: "starting", done: 0, failed: 0 };
-    running.set(event.invokeId, branch);
-    if (parent) parent.children.add(branch);
-    else if (live) showTree(stream, branch);
+    const identity = { number: ++started, title: terminalLine(titleOf(event)), started: event.time, parent };
+    const node = { ...identity, children: new Set<ProgressNode>(), status: "starting", done: 0, failed: 0 };
+    running.set(event.invokeId, node);
+    if (parent) parent.children.add(node);
+    else if (live) showTree(stream, node);
   }
 
-  function exit(event: HookEvent<"invokeExit">, branch: Branch): void {
+  function exit(event: HookEvent<"invokeExit">, node: ProgressNode): void {
     running.delete(event.invokeId);
-    const { parent } = branch;
+    const { parent } = node;
     if (parent) {
-      parent.children.delete(branch);
+      parent.children.delete(node);
       parent[failureOf(event) ? "failed" : "done"]++;
-    } else if (live) hideTree(stream, branch);
+    } else if (live) hideTree(stream, node);
   }
 
   return {
@@ -43,21 +43,21 @@ export function progress(options: ProgressOptions = {}): Hook {
     last: true,
     onEvent(event) {
       if (event.type === "invokeEnter") enter(event);
-      const branch = running.get(event.invokeId);
-      if (!branch) return;
-      if (event.type === "invokeExit") exit(event, branch);
+      const node = running.get(event.invokeId);
+      if (!node) return;
+      if (event.type === "invokeExit") exit(event, node);
       const step =
         live && event.type === "queryEnter"
           ? `turn ${event.turn}: waiting for ${event.model.id}`
-          : stepOf(event, branch);
+          : describeStep(event, node);
       if (step === undefined) return;
-      if (live) branch.status = terminalLine(step, 200);
-      else stream.write(`#${branch.number} ${terminalLine(step, 160)}\n`);
+      if (live) node.status = terminalLine(step, 200);
+      else stream.write(`#${node.number} ${terminalLine(step, 160)}\n`);
     },
   };
 }
 
-function stepOf(event: HookEvent, { parent, title, started }: Branch): string | undefined {
+function describeStep(event: HookEvent, { parent, title, started }: ProgressNode): string | undefined {
   switch (event.type) {
     case "invokeEnter":
       return `started${parent ? ` by #${parent.number}` : ""}: ${title}`;

@@ -1,27 +1,28 @@
 import type { Node, Program } from "acorn";
 import MagicString from "magic-string";
 import { type CellSource, registerCell } from "../../values/agent-code.js";
-import { type Declarations, persistDeclarations } from "./declarations.js";
-import { type Extras, instrument } from "./instrument.js";
+import { type PersistedDeclarations, persistDeclarations } from "./declarations.js";
+import { type InstrumentOptions, instrument } from "./instrument.js";
 import { parseCell } from "./parse.js";
 
 export interface Cell {
   readonly source: CellSource;
-  /** An expression for a `CompiledCell`, with every line where the model wrote it. */
+  /** An expression that evaluates to a `CompiledCell`. Line numbers match the model's source. */
   readonly code: string;
   readonly declared: ReadonlySet<string>;
 }
 
-/** Further changes that one engine needs. */
-export interface Passes extends Extras {
+/** Extra rewrites that a particular engine needs. */
+export interface Passes extends InstrumentOptions {
   /** Statements for the start of the cell. */
   readonly prologue?: string;
-  /** The opening of a call that is given the value of a trailing expression, before that is awaited. */
+  /** Text such as `f(`, to pass the value of a trailing expression through `f` before it is awaited. */
   readonly beforeAwait?: string;
-  last?(program: Program, code: MagicString, declarations: Declarations): void;
+  /** Runs after the top-level declarations have been rewritten. */
+  finalPass?(program: Program, code: MagicString, declarations: PersistedDeclarations): void;
 }
 
-/** Throws a `SyntaxError` that names the line. */
+/** Turns a model's TypeScript into a JavaScript function. Throws a `SyntaxError` that names the line. */
 export async function compileCell(text: string, passes: Passes = {}): Promise<Cell> {
   const { javaScript, program } = await parseCell(text);
   const source = registerCell(text);
@@ -29,7 +30,7 @@ export async function compileCell(text: string, passes: Passes = {}): Promise<Ce
   try {
     instrument(program, code, source, passes);
     const declarations = persistDeclarations(program, code);
-    passes.last?.(program, code, declarations);
+    passes.finalPass?.(program, code, declarations);
     keepTrailingValue(program, code, passes.beforeAwait);
     for (const [index, { start }] of program.body.entries()) code.prependRight(start, `;$jaz.at.statement = ${index};`);
     const head = `(async function ($jaz, $vars) { "use strict"; const $task = $jaz.here(); ${passes.prologue ?? ""}${declarations.hoisted} `;
@@ -39,7 +40,7 @@ export async function compileCell(text: string, passes: Passes = {}): Promise<Ce
   }
 }
 
-/** A trailing promise is awaited, since `main()` is how many a model ends its reply. */
+/** Passes the value of a trailing expression to `$jaz.done`. It is awaited, as models often end with `main()`. */
 function keepTrailingValue(program: Program, code: MagicString, beforeAwait = "("): void {
   const last: Node | undefined = program.body.findLast(({ type }) => type !== "EmptyStatement");
   if (last?.type !== "ExpressionStatement") return;

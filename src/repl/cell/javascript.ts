@@ -17,55 +17,55 @@ export const STANDARD_GLOBALS: readonly string[] = `AggregateError Array ArrayBu
   decodeURIComponent encodeURI encodeURIComponent escape isFinite isNaN parseFloat parseInt performance queueMicrotask
   structuredClone undefined unescape`.split(/\s+/);
 
-const OURS = `$jaz $vars $task $in _ globalThis console print setTimeout clearTimeout setInterval clearInterval setImmediate
+const REPL_NAMES = `$jaz $vars $task $in _ globalThis console print setTimeout clearTimeout setInterval clearInterval setImmediate
   clearImmediate`;
 
-const REPL =
+const REPL_PROMPT =
   "Top-level await works, and top-level declarations last between replies, also after an error. Use console.log to see a value; long " +
   "output is cut, so print samples of big data.";
 
-const FINISH = "To finish, deliver the result itself with a top-level `return value`.";
-const GIVE_UP = ' If the task cannot be done, `throw new Error("why")` at top level.';
+const FINISH_PROMPT = "To finish, deliver the result itself with a top-level `return value`.";
+const GIVE_UP_PROMPT = ' If the task cannot be done, `throw new Error("why")` at top level.';
 
-// Given `{ task, ...inputs }` as the pattern, small models hand on their whole task.
-const INVOKE =
+// The example is concrete because, shown `{ task, ...inputs }`, small models delegate their whole task.
+const INVOKE_PROMPT =
   "Do the task yourself. Only for a part that needs judgement on more than you can read, or if you are asked for " +
   'sub-invokes, `await invoke({ task: "Name the topic", text: part }, { returns: "string" })` has a fresh model with a ' +
   "REPL like yours do that part, and gives its result. It sees only the data and functions that you pass. `returns` " +
   "is optional: a type in a string. Promise.all runs several at once.";
 
-const HISTORY = "`__history__[turn]` is { reply, code, output, error } for each turn from 0, uncut.";
+const HISTORY_PROMPT = "`__history__[turn]` is { reply, code, output, error } for each turn from 0, uncut.";
 
-const FILES =
+const FILES_PROMPT =
   "`fs` has readFile (text), readBytes, writeFile, appendFile, readdir, stat, exists, mkdir and unlink, like Node's but synchronous.";
 
-const parser = lazyImport(() => import("./parse.js"));
+const loadParser = lazyImport(() => import("./parse.js"));
 
 function describe(settings: ReplSettings, { recursion, history, markWording }: ReplFeatures, values: string) {
   const { imports } = settings;
   const modules = imports.patterns.length > 0 ? `You may import: ${listed(imports)}.` : "No imports.";
   const sections = {
-    repl: REPL,
+    repl: REPL_PROMPT,
     values,
-    finish: FINISH + (settings.allowThrow ? GIVE_UP : ""),
+    finish: FINISH_PROMPT + (settings.allowThrow ? GIVE_UP_PROMPT : ""),
     time: timeSection(settings, "//"),
-    policy: policySection(settings, `There is no fetch, process or require. ${modules}`, FILES),
-    invoke: recursion ? INVOKE : "",
-    history: history ? HISTORY : "",
+    policy: policySection(settings, `There is no fetch, process or require. ${modules}`, FILES_PROMPT),
+    invoke: recursion ? INVOKE_PROMPT : "",
+    history: history ? HISTORY_PROMPT : "",
   };
   markWording?.(sections);
   return sections;
 }
 
-/** All of a TypeScript REPL but its engine. `values` tells the model how objects cross to and from the host. */
+/** A TypeScript REPL without its engine. `values` tells the model how objects cross to and from the host. */
 export function javaScriptRepl(settings: ReplSettings, values: string): Omit<Repl, "open"> {
-  const words = `${KEYWORDS} ${OURS}${grantsFiles(settings) ? " fs" : ""}`.split(/\s+/);
+  const words = `${KEYWORDS} ${REPL_NAMES}${grantsFiles(settings) ? " fs" : ""}`.split(/\s+/);
   return {
     language: "TypeScript",
     fences: ["ts", "typescript", "js", "javascript", "mjs", "tsx", "jsx", "node"],
     reserved: new Set([...words, ...STANDARD_GLOBALS]),
     hides: settings.properties && ((property) => !settings.properties?.allows(property)),
     describe: (features) => describe(settings, features, values),
-    check: async (text) => (await parser()).checkCell(text),
+    check: async (text) => (await loadParser()).checkCell(text),
   };
 }

@@ -4,13 +4,13 @@ import { lazyImport } from "../../values/lazy-import.js";
 import { clip, formatCount } from "../../values/text.js";
 
 export interface ParsedCell {
-  /** Without types, but with every line where it was. */
+  /** The source with its types stripped and its line numbers unchanged. */
   readonly javaScript: string;
   readonly program: Program;
 }
 
 const MAX_CELL_CHARS = 1_000_000;
-const OPTIONS: Options = {
+const ACORN_OPTIONS: Options = {
   ecmaVersion: "latest",
   allowReturnOutsideFunction: true,
   allowAwaitOutsideFunction: true,
@@ -22,23 +22,23 @@ const OPTIONS: Options = {
 
 const loadSucrase = lazyImport(() => import("sucrase"));
 
-/** A reply is checked and then run, often with other invokes' replies in between. */
-const recent = new Map<string, ParsedCell>();
+/** Each reply is parsed to check it and again to run it, often with other invokes' replies in between. */
+const parseCache = new Map<string, ParsedCell>();
 
 export async function parseCell(text: string): Promise<ParsedCell> {
   if (text.length > MAX_CELL_CHARS)
     throw new SyntaxError(`the code is over ${formatCount(MAX_CELL_CHARS)} characters long`);
-  const parsed = recent.get(text) ?? parsePlain(text) ?? (await parseTyped(text));
-  recent.set(text, parsed);
-  if (recent.size > 32) recent.delete(recent.keys().next().value as string);
+  const parsed = parseCache.get(text) ?? parsePlain(text) ?? (await parseTyped(text));
+  parseCache.set(text, parsed);
+  if (parseCache.size > 32) parseCache.delete(parseCache.keys().next().value as string);
   return parsed;
 }
 
-/** Spares most cells the type stripper. Not those with `<…>`, since `f<T>(x)` is also two comparisons. */
+/** Fast path that skips type stripping. Declines a possible `f<T>(x)`, which JavaScript reads as comparisons. */
 function parsePlain(text: string): ParsedCell | undefined {
   if (text.includes("<") && /(?<!=)>\s*[(`]/.test(text)) return undefined;
   try {
-    return { javaScript: text, program: parse(text, OPTIONS) };
+    return { javaScript: text, program: parse(text, ACORN_OPTIONS) };
   } catch {
     return undefined;
   }
@@ -52,16 +52,16 @@ async function parseTyped(text: string): Promise<ParsedCell> {
       disableESTransforms: true,
       keepUnusedImports: true,
     });
-    // The stripper drops a namespace with all the values in it, and says nothing.
+    // Sucrase silently drops a namespace, with all the values in it.
     const namespaces = (source: string) => source.match(/^[ \t]*(export )?(namespace|module) [\w$.]+\s*\{/gm)?.length;
     if (namespaces(text) !== namespaces(code)) throw new SyntaxError("namespaces are not supported; use an object");
-    return { javaScript: code, program: parse(code, OPTIONS) };
+    return { javaScript: code, program: parse(code, ACORN_OPTIONS) };
   } catch (error) {
-    throw explained(error as Error, text);
+    throw toSyntaxError(error as Error, text);
   }
 }
 
-function explained(error: Error & { loc?: { line: number } }, text: string): SyntaxError {
+function toSyntaxError(error: Error & { loc?: { line: number } }, text: string): SyntaxError {
   if (error instanceof RangeError) return new SyntaxError("the code is nested too deeply");
   const reason = error.message.replace(/ \(\d+:\d+\)$/, "");
   const line = error.loc && text.split("\n")[error.loc.line - 1];
@@ -70,6 +70,7 @@ function explained(error: Error & { loc?: { line: number } }, text: string): Syn
   );
 }
 
+/** Returns true if the text can be run, or else the reason why not. */
 export async function checkCell(text: string): Promise<true | string> {
   try {
     const { program, javaScript } = await parseCell(text);
@@ -83,6 +84,6 @@ export async function checkCell(text: string): Promise<true | string> {
     });
     return true;
   } catch (error) {
-    return `it is not valid code: ${explained(error as Error, text).message}`;
+    return `it is not valid code: ${toSyntaxError(error as Error, text).message}`;
   }
 }

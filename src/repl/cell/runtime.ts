@@ -1,19 +1,19 @@
-/** `$jaz`: what a compiled cell calls. */
+/** The `$jaz` object, which compiled cells call. Each engine implements it. */
 export interface CellRuntime {
-  /** The top-level statement that the cell has come to. */
+  /** The index of the top-level statement that the cell has reached. */
   readonly at: { statement?: number };
   /** The task that the running code belongs to. */
   here(): unknown;
-  /** Goes on after an await, in that task again. Throws if the task was cancelled meanwhile. */
+  /** Re-enters `task` after an await, and returns `value`. Throws if the task was cancelled meanwhile. */
   back<T>(task: unknown, value?: T): T | undefined;
-  /** The cell ran to its end. The result tells this apart from a `return`. */
+  /** Called when the cell runs to its end. Returns a `CellCompletion`, to tell that apart from a `return`. */
   done(trailing?: unknown): unknown;
-  /** Marks the error of a top-level `throw new …`. */
+  /** Records the error of a top-level `throw new …`, with which the agent gives up. */
   final<T>(error: T): T;
-  /** Called before and after an assignment. Gives what it stored, which on a host object is a copy of the value. */
+  /** Called before and after an assignment. Returns the stored value, which on a host object is a copy. */
   stored<T>(before?: unknown, value?: T): T;
   named<T extends object>(fn: T, name: string): T;
-  /** Imports a module, and sets each variable to one of its exports, or for null to the whole module. */
+  /** Imports a module. `variables` lists `[variable, export]` pairs to assign; a null export is the whole module. */
   load(specifier: string, variables?: unknown): Promise<unknown>;
 }
 

@@ -3,7 +3,7 @@ import { clip } from "../../values/text.js";
 
 const MAX_FRAMES = 5;
 
-/** The cells of one REPL, by the file names that their stack frames carry. */
+/** The cells of one REPL, keyed by the file name that appears in their stack frames. */
 export class CellLog {
   readonly #cells = new Map<string, { source: CellSource; turn: number }>();
 
@@ -17,7 +17,7 @@ export class CellLog {
     return [...this.#cells.values()].some((cell) => cell.source === source);
   }
 
-  /** The agent's own lines in a stack trace, innermost first, and nothing of the host's. */
+  /** Formats the agent's frames of a stack trace, innermost first, leaving out the host's. */
   trace(stack: unknown, currentTurn: number): string | undefined {
     const frames = new Set<string>();
     for (const [, file, line] of String(stack).matchAll(/^\s+at [^\n]{0,200}?\b(turn-[\d-]+):(\d+)/gm)) {

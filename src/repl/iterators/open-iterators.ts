@@ -5,170 +5,173 @@ import { isObject } from "../../values/kinds.js";
 import { queueMicrotask } from "../../values/real-time.js";
 import { printNote } from "../outcome.js";
 import { type Task, TURN_ENDED } from "../task.js";
-import { close, hasReturn, isBeingRead, isClosable, isNodeStream } from "./closable.js";
-import { reachOf } from "./reach.js";
+import { closeIterator, hasReturn, isBeingRead, isClosable, isNodeStream } from "./closable.js";
+import { reachableFrom } from "./reachable.js";
 
-interface Entry {
-  /** The task that opened it, or began to loop over it. */
+interface OpenIteratorEntry {
+  /** The task that opened the iterator, or began to loop over it. */
   task: Task;
-  /** What the code looped over, if it did. */
+  /** The iterable that agent code looped over. Absent if no loop has begun. */
   source?: object;
-  /** The code's own call made it. Otherwise the host handed it in. */
-  readonly opened: boolean;
-  /** The code gave it to the host, which may still be using it. */
-  shared: boolean;
+  /** Whether a call by agent code created the iterator, as opposed to the host passing it in. */
+  readonly openedByAgent: boolean;
+  /** Whether the host has a reference too, and so may still be using the iterator. */
+  sharedWithHost: boolean;
 }
 
-/** The end of some cannot be seen, so beyond this the oldest are forgotten. */
+/** Some iterators finish unobserved, so beyond this count the oldest entries are forgotten. */
 const MAX_OPEN = 10_000;
-const IN_ARGUMENTS = { maxObjects: 100, maxMembers: 20 };
-const IN_VARIABLES = { maxObjects: 5_000, maxMembers: 100 };
+const ARGUMENT_SCAN_LIMITS = { maxObjects: 100, maxMembers: 20 };
+const VARIABLE_SCAN_LIMITS = { maxObjects: 5_000, maxMembers: 100 };
 const CLOSED_NOTE = "[The iterators and streams that this code had open were closed.]\n";
 
 const wasStopped = ({ error }: Task) => error !== undefined && error !== TURN_ENDED;
 
 /**
- * The host's iterators and streams that one REPL has open. Code that is stopped runs no further, not even to leave its
- * loops, and a cursor that stays open can block every later query. So they are closed from here.
+ * Tracks and closes the host's iterators and streams that one REPL has open. Stopped code runs no further, not even to
+ * leave its loops, and a database cursor that stays open can block every later query.
  */
 export class OpenIterators {
-  readonly #open = new Map<object, Entry>();
-  /** The promises of calls, each with the object whose method gave it. */
-  readonly #calls = new WeakMap<object, unknown>();
-  readonly #followed = new WeakSet<Task>();
+  readonly #open = new Map<object, OpenIteratorEntry>();
+  /** For each promise that a host call returned, the `this` of that call. */
+  readonly #receiverByPromise = new WeakMap<object, unknown>();
+  readonly #watchedTasks = new WeakSet<Task>();
   readonly #closed = new WeakSet<object>();
-  #returned: unknown;
-  /** Whether the latest turn gave the invoke its result. If not, an end of the invoke is a stop. */
-  #gaveResult = false;
-  #ended = false;
+  #returnValue: unknown;
+  /** Whether the latest turn gave the invoke its result. If the invoke ends without one, it was stopped. */
+  #hasResult = false;
+  #invokeEnded = false;
 
-  /** `given` are the values that the host put in variables. */
-  constructor(private readonly given: () => Iterable<unknown>) {}
+  /** `hostVariables` returns the values that the host put in the REPL's variables. */
+  constructor(private readonly hostVariables: () => Iterable<unknown>) {}
 
-  /** After a call of a host function. */
+  /** Call after agent code has called a host function. */
   called(task: Task, fn: unknown, self: unknown, args: readonly unknown[], result: unknown): void {
     this.share(args);
     if (this.#open.has(self as object) && hasReturn(self) && fn === self.return) this.finished(self);
     if (typeof result !== "object" || result === null) return;
-    if (types.isPromise(result)) this.#calls.set(result, self);
+    if (types.isPromise(result)) this.#receiverByPromise.set(result, self);
     else if (isObject(self) && hasReturn(result) && startsLoop(fn, self)) this.looping(task, result, self);
-    else if (result !== self && !args.includes(result)) this.#received(task, self, result);
+    else if (result !== self && !args.includes(result)) this.#trackResult(task, self, result);
   }
 
-  /** After a promise of the host's was fulfilled, whether or not the task is still there to see that. */
+  /** Call when a host promise is fulfilled. An iterator that arrives after the invoke was stopped is closed. */
   fulfilled(task: Task, promise: object, value: unknown): void {
-    if (!isObject(value) || !this.#calls.has(promise)) return;
-    this.#received(task, this.#calls.get(promise), value);
+    if (!isObject(value) || !this.#receiverByPromise.has(promise)) return;
+    this.#trackResult(task, this.#receiverByPromise.get(promise), value);
     const entry = this.#open.get(value);
-    if (!entry || !this.#ended || this.#gaveResult || !task.ended) return;
-    if (!reachOf([this.#returned]).objects.has(promise)) this.#closeUnused((other) => other === entry);
+    if (!entry || !this.#invokeEnded || this.#hasResult || !task.ended) return;
+    if (!reachableFrom([this.#returnValue]).objects.has(promise)) this.#closeUnused((other) => other === entry);
   }
 
+  /** Call when agent code begins to loop over `source`. */
   looping(task: Task, iterator: object, source: object): void {
     const known = this.#open.get(source);
     this.#open.delete(source);
-    const entry = { task, source, opened: known?.opened ?? iterator !== source, shared: known?.shared ?? false };
-    if (hasReturn(iterator)) this.#add(iterator, entry);
+    const openedByAgent = known?.openedByAgent ?? iterator !== source;
+    const sharedWithHost = known?.sharedWithHost ?? false;
+    if (hasReturn(iterator)) this.#add(iterator, { task, source, openedByAgent, sharedWithHost });
   }
 
-  /** It came to its end, or the code is closing it. Gives false if it was closed from here before. */
+  /** Call when an iterator is exhausted or agent code closes it. Returns false if this class already closed it. */
   finished(iterator: object): boolean {
     this.#open.delete(iterator);
     return !this.#closed.has(iterator);
   }
 
-  /** The code has given these values to the host. */
+  /** Call when agent code passes values to the host. */
   share(values: readonly unknown[]): void {
     if (this.#open.size === 0 || !values.some(isObject)) return;
-    for (const object of reachOf(values, IN_ARGUMENTS).objects) {
+    for (const object of reachableFrom(values, ARGUMENT_SCAN_LIMITS).objects) {
       const entry = this.#open.get(object);
-      if (entry) entry.shared = true;
+      if (entry) entry.sharedWithHost = true;
     }
   }
 
-  /** The code no longer holds this. In Python, leaving a loop early does not close its iterator; this does. */
+  /** Call when agent code releases a value. Python does not close an iterator on leaving its loop, so this does. */
   dropped(value: unknown): void {
     const entry = this.#open.get(value as object);
     // A stream can be looped over again, which closing its iterator would prevent.
-    if (!entry?.source || !entry.opened || entry.shared || isNodeStream(entry.source)) return;
-    if (!this.#inVariables().objects.has(value as object)) this.#close((other) => other === entry);
+    if (!entry?.source || !entry.openedByAgent || entry.sharedWithHost || isNodeStream(entry.source)) return;
+    if (!this.#reachableFromVariables().objects.has(value as object)) this.#closeWhere((other) => other === entry);
   }
 
-  /** A `return` or an error cancels what the turn left running. With nothing running, it is an ordinary turn. */
+  /** If the turn's `return` or error cancelled work that was still running, closes the loops of that work. */
   afterTurn(task: Task, result: CellResult): void {
-    if (result.kind === "return") this.#returned = result.value;
-    this.#gaveResult = result.kind !== "continue";
+    if (result.kind === "return") this.#returnValue = result.value;
+    this.#hasResult = result.kind !== "continue";
     if (task.error !== TURN_ENDED || !task.leftWorkRunning) return;
     const closed = this.#closeUnused((entry) => entry.task === task && entry.source !== undefined, true);
     if (closed && result.kind === "continue") printNote(task.caller, CLOSED_NOTE);
   }
 
-  /** The invoke has ended. After a result, only loops are closed, since the host may still use the rest. */
+  /** Call when the invoke ends. After a result, only loops are closed, since the host may still use the rest. */
   end(): void {
-    this.#ended = true;
+    this.#invokeEnded = true;
     this.#closeStopped();
-    this.#closeUnused(({ task, source }) => task.ended && (source !== undefined || !this.#gaveResult));
+    this.#closeUnused(({ task, source }) => task.ended && (source !== undefined || !this.#hasResult));
   }
 
-  #received(task: Task, self: unknown, result: object): void {
+  #trackResult(task: Task, self: unknown, result: object): void {
     const known = this.#open.get(result);
-    // Only the host's own can be given twice.
-    if (known) known.shared = true;
-    else if (isClosable(result)) this.#add(result, { task, opened: true, shared: false });
+    // If the host returned the same iterator twice, it keeps a reference.
+    if (known) known.sharedWithHost = true;
+    else if (isClosable(result)) this.#add(result, { task, openedByAgent: true, sharedWithHost: false });
     else if (this.#open.has(self as object) && !types.isProxy(result) && ownValue(result, "done") === true) {
       this.finished(self as object);
     }
   }
 
-  #add(iterator: object, entry: Entry): void {
+  #add(iterator: object, entry: OpenIteratorEntry): void {
     if (this.#open.size >= MAX_OPEN) this.#open.delete(this.#open.keys().next().value as object);
     this.#open.set(iterator, entry);
     this.#closed.delete(iterator);
     const { task } = entry;
-    if (this.#followed.has(task) && !task.ended) return;
-    this.#followed.add(task);
-    // Not at once: a generator that is on the stack cannot be closed.
+    if (this.#watchedTasks.has(task) && !task.ended) return;
+    this.#watchedTasks.add(task);
+    // Deferred, because a generator that is on the stack cannot be closed.
     task.afterEnd(() => wasStopped(task) && queueMicrotask(() => this.#closeStopped(task)));
   }
 
+  /** Closes what `task`, or any stopped task, had open, except unlooped iterators in the host's variables. */
   #closeStopped(task?: Task): void {
     if (this.#open.size === 0) return;
-    const { objects } = this.#inVariables();
-    const closed = this.#close(
+    const { objects } = this.#reachableFromVariables();
+    const closed = this.#closeWhere(
       (entry, iterator) =>
         (task ? entry.task === task : wasStopped(entry.task)) && (entry.source !== undefined || !objects.has(iterator)),
     );
     if (closed && task) printNote(task.caller, CLOSED_NOTE);
   }
 
-  /** Spares those that someone may go on using. With `cancelsLoops`, no loop can go on. */
-  #closeUnused(isChosen: (entry: Entry) => boolean, cancelsLoops = false): boolean {
+  /** Spares iterators that may still be used. With `cancelsLoops`, a loop's iterator is spared only if returned. */
+  #closeUnused(isChosen: (entry: OpenIteratorEntry) => boolean, cancelsLoops = false): boolean {
     if (this.#open.size === 0) return false;
-    const [returned, variables] = [reachOf([this.#returned]), this.#inVariables()];
-    return this.#close((entry, iterator) => {
+    const [returned, variables] = [reachableFrom([this.#returnValue]), this.#reachableFromVariables()];
+    return this.#closeWhere((entry, iterator) => {
       if (!isChosen(entry) || returned.objects.has(iterator)) return false;
       if (cancelsLoops && entry.source) return true;
       if (returned.hasAgentCode || variables.hasAgentCode || returned.objects.has(entry.source as object)) return false;
-      return entry.opened && !entry.shared && !variables.objects.has(iterator) && !isBeingRead(iterator);
+      return entry.openedByAgent && !entry.sharedWithHost && !variables.objects.has(iterator) && !isBeingRead(iterator);
     });
   }
 
-  /** Leaves out functions that were given as inputs, since this REPL did not write those. */
-  #inVariables() {
-    return reachOf(
-      [...this.given()].filter((value) => typeof value !== "function"),
-      IN_VARIABLES,
+  /** Skips input functions: this REPL did not write them, so they must not count as `hasAgentCode`. */
+  #reachableFromVariables() {
+    return reachableFrom(
+      [...this.hostVariables()].filter((value) => typeof value !== "function"),
+      VARIABLE_SCAN_LIMITS,
     );
   }
 
-  /** The latest first, as loops would be left. Gives whether there were any. */
-  #close(isChosen: (entry: Entry, iterator: object) => boolean): boolean {
+  /** Closes the newest first, as nested loops would exit. Returns whether anything was closed. */
+  #closeWhere(isChosen: (entry: OpenIteratorEntry, iterator: object) => boolean): boolean {
     const chosen = [...this.#open].filter(([iterator, entry]) => isChosen(entry, iterator)).reverse();
     for (const [iterator, { task, source }] of chosen) {
       this.#open.delete(iterator);
       this.#closed.add(iterator);
-      // A tool that its `finally` calls must still pass the hooks.
-      task.caller.run(() => close(iterator, source));
+      // In the caller's context, so that a tool called by a generator's `finally` still goes through the hooks.
+      task.caller.run(() => closeIterator(iterator, source));
     }
     return chosen.length > 0;
   }

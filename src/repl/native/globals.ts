@@ -3,49 +3,49 @@ import { sketchConsole } from "../console.js";
 import { CONSOLE_METHODS, sketch } from "../display.js";
 import type { Task } from "../task.js";
 import { define } from "../wire.js";
-import { switchTo } from "./running.js";
-import type { Tasks } from "./tasks.js";
+import { switchTo } from "./active-task.js";
+import type { NativeTasks } from "./tasks.js";
 
-/** The variables of one REPL, in front of the globals that it may see. */
-export interface Namespace {
+/** The variables of one REPL. They inherit from the globals that agent code may see. */
+interface NativeNamespace {
   /** Reading or assigning a name that was never declared is a `ReferenceError` here. */
   readonly variables: object;
-  /** The same, as `globalThis`. */
+  /** The same variables as `globalThis`, where any name may be read or assigned. */
   readonly global: object;
   readonly declared: Set<PropertyKey>;
-  /** The functions that the REPL provides, whose time is the agent's. */
-  readonly provided: ReadonlySet<unknown>;
-  show(method: string, args: unknown[]): void;
+  /** Timers and console methods. Their time is charged to the agent. */
+  readonly replFunctions: ReadonlySet<unknown>;
+  printValues(method: string, args: unknown[]): void;
 }
 
-function timerFunctions(tasks: Tasks) {
-  const owners = new Map<unknown, { task: Task; forget(): void }>();
+function timerFunctions(tasks: NativeTasks) {
+  const timerOwners = new Map<unknown, { task: Task; unsubscribe(): void }>();
   let lastId = 0;
   function start(callback: unknown, delayMs: unknown, args: unknown[], repeat: boolean): number {
     if (typeof callback !== "function") throw new TypeError("A timer needs a function to call.");
     const task = tasks.current();
     const id = ++lastId;
     task.setTimer(id, Number(delayMs), repeat, () => {
-      if (!repeat) drop(id);
+      if (!repeat) forgetTimer(id);
       try {
         tasks.resume(task);
         callback(...args);
       } catch (error) {
-        tasks.rejected({}, error);
+        tasks.onRejection({}, error);
       }
       switchTo(undefined);
     });
-    owners.set(id, { task, forget: tasks.whenEnded(task, () => owners.delete(id)) });
+    timerOwners.set(id, { task, unsubscribe: tasks.whenEnded(task, () => timerOwners.delete(id)) });
     return id;
   }
-  function drop(id: unknown): void {
-    owners.get(id)?.forget();
-    owners.delete(id);
+  function forgetTimer(id: unknown): void {
+    timerOwners.get(id)?.unsubscribe();
+    timerOwners.delete(id);
   }
   function clear(id: unknown): void {
-    const { task } = owners.get(id) ?? {};
-    if (task?.clearTimer(id)) tasks.restSoon(task);
-    drop(id);
+    const { task } = timerOwners.get(id) ?? {};
+    if (task?.clearTimer(id)) tasks.suspendSoon(task);
+    forgetTimer(id);
   }
   return {
     setTimeout: (callback: unknown, ms?: number, ...args: unknown[]) => start(callback, ms, args, false),
@@ -54,7 +54,7 @@ function timerFunctions(tasks: Tasks) {
     clearTimeout: clear,
     clearInterval: clear,
     clearImmediate: clear,
-    // An error in one of Node's own microtasks would end the process.
+    // Uses a promise job, because an error in a real microtask would end the process.
     queueMicrotask(callback: () => void) {
       const task = tasks.current();
       Promise.resolve().then(() => tasks.resume(task) && void callback());
@@ -62,27 +62,27 @@ function timerFunctions(tasks: Tasks) {
   };
 }
 
-const standard: PropertyDescriptorMap = {};
+const standardGlobals: PropertyDescriptorMap = {};
 for (const name of [...STANDARD_GLOBALS, "eval"]) {
-  if (name in globalThis) standard[name] = { value: Reflect.get(globalThis, name), writable: true };
+  if (name in globalThis) standardGlobals[name] = { value: Reflect.get(globalThis, name), writable: true };
 }
 
-/** Read for each REPL, so that a fake clock which was there when this loaded does not outlast its test. */
-const clocks = (): PropertyDescriptorMap =>
+/** Read afresh for each REPL, so that a fake clock installed when this module loaded does not outlast its test. */
+const clockGlobals = (): PropertyDescriptorMap =>
   Object.fromEntries(
     Object.entries({ Date, Intl, performance }).map(([name, value]) => [name, { value, writable: true }]),
   );
 
-export function makeNamespace(tasks: Tasks): Namespace {
+export function makeNamespace(tasks: NativeTasks): NativeNamespace {
   const declared = new Set<PropertyKey>();
-  const undeclared = (name: PropertyKey) => {
+  const throwUndeclared = (name: PropertyKey) => {
     throw new ReferenceError(`${String(name)} is not defined`);
   };
-  const nothing = new Proxy(Object.create(null), {
-    get: (_, name) => undeclared(name),
-    set: (_, name, value, receiver) => (declared.has(name) ? define(receiver, name, value) : undeclared(name)),
+  const undeclaredTrap = new Proxy(Object.create(null), {
+    get: (_, name) => throwUndeclared(name),
+    set: (_, name, value, receiver) => (declared.has(name) ? define(receiver, name, value) : throwUndeclared(name)),
   });
-  const builtIns = Object.defineProperties(Object.create(nothing, standard), clocks());
+  const builtIns = Object.defineProperties(Object.create(undeclaredTrap, standardGlobals), clockGlobals());
   const variables = Object.create(builtIns);
   const global = new Proxy(variables, {
     get: (_, name) => (name in variables ? variables[name] : undefined),
@@ -90,15 +90,16 @@ export function makeNamespace(tasks: Tasks): Namespace {
   });
 
   let format: ReturnType<typeof sketchConsole> | undefined;
-  function show(method: string, args: unknown[]): void {
+  function printValues(method: string, args: unknown[]): void {
     format ??= sketchConsole();
     tasks.current().caller.print(format(method, sketch(args)));
   }
   const console = Object.fromEntries(
-    CONSOLE_METHODS.map((method) => [method, (...args: unknown[]) => show(method, args)]),
+    CONSOLE_METHODS.map((method) => [method, (...args: unknown[]) => printValues(method, args)]),
   );
-  const ours = { ...timerFunctions(tasks), print: console.log };
-  for (const [name, value] of Object.entries({ ...ours, console, globalThis: global }))
+  const helpers = { ...timerFunctions(tasks), print: console.log };
+  for (const [name, value] of Object.entries({ ...helpers, console, globalThis: global }))
     define(builtIns, name, value, false);
-  return { variables, global, declared, provided: new Set([...Object.values(ours), ...Object.values(console)]), show };
+  const replFunctions = new Set([...Object.values(helpers), ...Object.values(console)]);
+  return { variables, global, declared, replFunctions, printValues };
 }

@@ -4,83 +4,83 @@ import { analyze } from "eslint-scope";
 import type MagicString from "magic-string";
 import { clip } from "../../values/text.js";
 import type { Passes } from "../cell/compile.js";
-import type { Declarations } from "../cell/declarations.js";
-import { beforeEachPass, wrap } from "../cell/instrument.js";
+import type { PersistedDeclarations } from "../cell/declarations.js";
+import { beforeEachPass, wrapNode } from "../cell/instrument.js";
 
-/** Their methods are never the user's code, and are often in hot loops. */
-const ONLY_BUILT_INS = /^(Math|JSON|Object|Array|Number|String|Date|console)$/;
+/** Calls of these globals' methods skip `$jaz.call`: they are never host code, and are often in hot loops. */
+const UNROUTED_GLOBALS = /^(Math|JSON|Object|Array|Number|String|Date|console)$/;
 const CONSTANTS = /^(undefined|NaN|Infinity)$/;
 
-/** Whether there is a `?.` in the chain that ends here. */
-function mayStopEarly(node: AnyNode): boolean {
-  if (node.type === "MemberExpression") return node.optional || mayStopEarly(node.object);
-  return node.type === "CallExpression" && (node.optional || mayStopEarly(node.callee));
+/** Whether the chain of member accesses and calls that ends at `node` contains a `?.`. */
+function hasOptionalLink(node: AnyNode): boolean {
+  if (node.type === "MemberExpression") return node.optional || hasOptionalLink(node.object);
+  return node.type === "CallExpression" && (node.optional || hasOptionalLink(node.callee));
 }
 
-/** Wrapping part of a chain ends it there, which is harmless only right before a `?.`. */
+/** Routes a call in an optional chain. A wrapper ends the short-circuit, so it is safe only right before a `?.`. */
 function routeOptionalCall(code: MagicString, callee: AnyNode): void {
-  if (callee.type === "Identifier") wrap(code, callee, "$jaz.routed(", ")");
+  if (callee.type === "Identifier") wrapNode(code, callee, "$jaz.routed(", ")");
   if (callee.type !== "MemberExpression" || callee.property.type === "PrivateIdentifier") return;
-  if (callee.optional || !mayStopEarly(callee.object)) wrap(code, callee.object, "$jaz.methodsOf((", "))");
+  if (callee.optional || !hasOptionalLink(callee.object)) wrapNode(code, callee.object, "$jaz.methodsOf((", "))");
 }
 
-/** Sends a call through `$jaz.call`, which knows whether the time in it is the agent's. */
+/** Rewrites a call to go through `$jaz.call`, which decides whether the call's time is charged to the agent. */
 function routeCall(code: MagicString, node: CallExpression): void {
   const { callee } = node;
   const object = callee.type === "MemberExpression" ? callee.object : undefined;
   const owner = object ?? callee;
-  if (owner.type === "Super" || (owner.type === "Identifier" && ONLY_BUILT_INS.test(owner.name))) return;
+  if (owner.type === "Super" || (owner.type === "Identifier" && UNROUTED_GLOBALS.test(owner.name))) return;
   if (callee.type === "ChainExpression") return;
-  if (mayStopEarly(node)) {
+  if (hasOptionalLink(node)) {
     routeOptionalCall(code, callee);
     return;
   }
 
   const between = /^(?:\s|\)|\/\*[\s\S]*?\*\/|\/\/.*)*/.exec(code.original.slice(callee.end, node.end))?.[0] ?? "";
-  const opening = callee.end + between.length;
+  const parenthesis = callee.end + between.length;
   const simpleName = code.original.slice(callee.start, callee.end).match(/[\w$.]{0,80}$/)?.[0] || "this";
-  if (object) wrap(code, object, "$jaz.receiver((", "))");
+  if (object) wrapNode(code, object, "$jaz.receiver((", "))");
   code.prependRight(node.start, ` $jaz.call(${JSON.stringify(clip(simpleName, 80))}, `);
-  code.update(opening, opening + 1, object ? ", $jaz.receivers.pop(), " : ", undefined, ");
+  code.update(parenthesis, parenthesis + 1, object ? ", $jaz.receivers.pop(), " : ", undefined, ");
 }
 
-/** Sends what a loop iterates through `$jaz.loop`, with the name that an error should give it. */
+/** Passes the iterable of a `for…of` through `$jaz.loop`, with its source text for error messages. */
 function routeLoop(code: MagicString, { right, await: isAwait }: ForOfStatement): void {
   const name = clip(code.original.slice(right.start, right.end).replace(/\s+/g, " "), 80);
-  wrap(code, right, `$jaz.loop(${JSON.stringify(name)}, ${isAwait}, (`, "))");
+  wrapNode(code, right, `$jaz.loop(${JSON.stringify(name)}, ${isAwait}, (`, "))");
 }
 
-/** Makes every name that the cell does not bind locally a property of `$vars`, so none is a real global. */
-function routeNames(program: Program, code: MagicString, { rewritten }: Declarations): void {
+/** Rewrites each name that is not bound locally to a property of `$vars`, so that none reaches a real global. */
+function routeNames(program: Program, code: MagicString, { rewritten }: PersistedDeclarations): void {
   const shorthand = new Set<Node>();
-  const probed = new Set<Node>();
-  const mark = ({ properties }: { properties: AnyNode[] }) => {
+  const typeofOperands = new Set<Node>();
+  const collectShorthand = ({ properties }: { properties: AnyNode[] }) => {
     for (const field of properties) {
       if (field.type !== "Property" || !field.shorthand) continue;
       shorthand.add(field.value.type === "AssignmentPattern" ? field.value.left : field.value);
     }
   };
   simple(program, {
-    ObjectExpression: mark,
-    ObjectPattern: mark,
-    UnaryExpression: ({ operator, argument }) => void (operator === "typeof" && probed.add(argument)),
+    ObjectExpression: collectShorthand,
+    ObjectPattern: collectShorthand,
+    UnaryExpression: ({ operator, argument }) => void (operator === "typeof" && typeofOperands.add(argument)),
   });
-  const dropped = new Set<Node>(rewritten);
+  const skipped = new Set<Node>(rewritten);
   for (const statement of program.body) {
-    if (statement.type === "ExportNamedDeclaration") for (const { local } of statement.specifiers) dropped.add(local);
+    if (statement.type === "ExportNamedDeclaration") for (const { local } of statement.specifiers) skipped.add(local);
   }
   for (const scope of analyze(program, { ecmaVersion: 2022, sourceType: "module" }).scopes) {
     for (const { identifier, resolved } of scope.references) {
       const { name, start, end } = identifier as Identifier;
       const local = resolved && resolved.scope.type !== "module";
-      if (local || dropped.has(identifier) || CONSTANTS.test(name)) continue;
-      const holder = probed.has(identifier) ? "$jaz.global" : "$vars";
+      if (local || skipped.has(identifier) || CONSTANTS.test(name)) continue;
+      const holder = typeofOperands.has(identifier) ? "$jaz.global" : "$vars";
       code.update(start, end, `${shorthand.has(identifier) ? `${name}: ` : ""}${holder}.${name}`);
     }
   }
 }
 
-/** What a cell needs in order to run in the host's realm. See `NativeRuntime`. */
+/** The rewrites that let a cell run in the host's realm. `$in` holds the result of `NativeRuntime.enter`. */
 export const NATIVE_PASSES: Passes = {
   prologue: "const $in = undefined;",
   beforeAwait: "$jaz.suspend($in, ",
@@ -94,8 +94,8 @@ export const NATIVE_PASSES: Passes = {
   visit(code, node) {
     if (node.type === "ForOfStatement") routeLoop(code, node);
     if (node.type === "CallExpression") routeCall(code, node);
-    else if (node.type === "AwaitExpression") wrap(code, node.argument, "$jaz.suspend($in, (", "))");
+    else if (node.type === "AwaitExpression") wrapNode(code, node.argument, "$jaz.suspend($in, (", "))");
     else beforeEachPass(code, node, "$jaz.tick()");
   },
-  last: routeNames,
+  finalPass: routeNames,
 };

@@ -4,7 +4,7 @@ import { javaScriptRepl } from "../cell/javascript.js";
 import { lazySession } from "../lazy-session.js";
 import { type ReplOptions, replSettings } from "../settings.js";
 
-const engine = lazyImport(() => import("./session.js"));
+const loadSession = lazyImport(() => import("./session.js"));
 
 /** Runs agent code in this process's own realm, at V8's speed. Only for code that you would run yourself. */
 export function nativeRepl(options: ReplOptions = {}): Repl {
@@ -13,6 +13,6 @@ export function nativeRepl(options: ReplOptions = {}): Repl {
   const values = `The engine is that of Node ${node}. Objects that you were given are live: your changes to them are real.`;
   return {
     ...javaScriptRepl(settings, values),
-    open: (start) => lazySession(async () => (await engine()).openSession(settings, start)),
+    open: (start) => lazySession(async () => (await loadSession()).openSession(settings, start)),
   };
 }

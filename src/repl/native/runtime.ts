@@ -10,162 +10,169 @@ import type { OpenIterators } from "../iterators/open-iterators.js";
 import { Listeners } from "../listeners.js";
 import type { StepCounter } from "../steps.js";
 import type { Task } from "../task.js";
-import { followLoops, type Loop } from "./loops.js";
-import { handleLatestPromise, isAgentPromise, running, runningMs, switchTo } from "./running.js";
-import type { Tasks } from "./tasks.js";
+import { activeMs, activeTask, handleLatestPromise, isAgentPromise, switchTo } from "./active-task.js";
+import { type LoopInterceptor, loopInterceptor } from "./loops.js";
+import type { NativeTasks } from "./tasks.js";
 
-type Callable = (...args: unknown[]) => unknown;
+type CalleeFunction = (...args: unknown[]) => unknown;
 
-/** `$jaz` in the host's realm, where only the compiled code itself can tell what it is doing. */
+/** `$jaz` for the native REPL. With no engine to ask, it relies on these calls, which `NATIVE_PASSES` inserts. */
 export interface NativeRuntime extends CellRuntime {
-  /** The variables, where reading one that does not exist is no error. */
+  /** The REPL's variables, except that reading an undeclared one returns undefined, as `typeof` needs. */
   readonly global: object;
-  /** Called in each pass of a loop. Throws once the time is up. */
+  /** Called in each loop iteration. Counts a step, and throws once the task's time is up. */
   tick(): undefined;
-  /** Called as a function starts. Gives a new task if it was the host that called. */
+  /** Called as a function starts. If the host called the function, starts and returns a new task. */
   enter(isAsync: boolean): Task | undefined;
-  /** Called with what a function threw. Throws that again, unless only Node would get it. */
+  /** Called with what a function threw. Rethrows it, or reports it if only Node itself could receive it. */
   failed(entered: Task | undefined, thrown: unknown): void;
   leave(entered: Task | undefined): void;
   /** Called with what is about to be awaited. */
   suspend(entered: Task | undefined, value: unknown): unknown;
-  /** Holds the object of a method call while the method is looked up. */
+  /** Pushes the object of a method call on `receivers`, from which the compiled call pops it as `self`. */
   receiver<T>(object: T): T;
   readonly receivers: unknown[];
   call(name: string, fn: unknown, self: unknown, ...args: unknown[]): unknown;
-  readonly loop: Loop;
-  /** Makes calls of a function, or of an object's methods, go through `call`. */
+  readonly loop: LoopInterceptor;
+  /** For optional chains: these wrap a function, or an object's methods, so that calls go through `call`. */
   routed(fn: unknown, self?: unknown): unknown;
   methodsOf(object: unknown): unknown;
   /** The error of the latest top-level `throw new …`. */
   finalError: unknown;
-  /** Counts steps on this from now on. The counter before it is told how many of its own were not taken. */
+  /** Switches the step counter, and gives the steps that were granted but not taken back to the previous one. */
   countSteps(counter: StepCounter | undefined): void;
 }
 
-interface RuntimeParts {
-  readonly tasks: Tasks;
+interface NativeRuntimeDependencies {
+  readonly tasks: NativeTasks;
   readonly callbacks: CallbackGuard;
   readonly iterators: OpenIterators;
   readonly variables: object;
   readonly global: object;
   /** Whether the agent of this REPL wrote a function, or the REPL itself provides it. */
-  isOwn(fn: object): boolean;
+  isAgentFunction(fn: object): boolean;
   importModule(specifier: string): Promise<unknown>;
 }
 
 const TICKS_PER_CHECK = 32;
 
 /**
- * Whose code a function runs. Those that chain promises or visit elements run what they are given.
- * A generator function is the agent's own, and an addon's function is native but not built in.
+ * How `$jaz.call` treats a function.
+ * - `direct`: built in or the agent's own, so simply called.
+ * - `generator`: the agent's generator function, whose result is marked as made by the agent.
+ * - `addon`: native but not built in, so it may return an iterator that needs closing.
+ * - `host`: the user's code, whose time is not charged to the agent.
+ * - `promiseMethod`, `arrayMethod`: built-ins that run a callback, which may be of any kind.
  */
-type Kind = "own" | "generator" | "addon" | "host" | "chaining" | "visiting";
+type CalleeKind = "direct" | "generator" | "addon" | "host" | "promiseMethod" | "arrayMethod";
 
-const methods = (holder: object, names: string, kind: Kind) =>
-  names.split(" ").map((name): [unknown, Kind] => [Reflect.get(holder, name), kind]);
-const SPECIAL = new Map([
-  ...methods(Promise.prototype, "then catch finally", "chaining"),
-  ...methods(Array.prototype, "map flatMap forEach filter find some every reduce", "visiting"),
+const methods = (holder: object, names: string, kind: CalleeKind) =>
+  names.split(" ").map((name): [unknown, CalleeKind] => [Reflect.get(holder, name), kind]);
+const CALLBACK_METHODS = new Map([
+  ...methods(Promise.prototype, "then catch finally", "promiseMethod"),
+  ...methods(Array.prototype, "map flatMap forEach filter find some every reduce", "arrayMethod"),
 ]);
 
-function isBuiltIn(fn: Callable): boolean {
+function isBuiltIn(fn: CalleeFunction): boolean {
   if (types.isProxy(fn) || !Function.prototype.toString.call(fn).endsWith("{ [native code] }")) return false;
   return !String(fn.name).startsWith("bound ");
 }
 
-function kindOfOther(fn: Callable, isOwn: RuntimeParts["isOwn"]): Kind {
-  // Built-in methods have no prototype.
-  if (isBuiltIn(fn)) return Object.hasOwn(fn, "prototype") ? "addon" : "own";
-  if (!isOwn(fn)) return "host";
-  return types.isGeneratorFunction(fn) ? "generator" : "own";
+function classifyCallee(fn: CalleeFunction, isAgentFunction: NativeRuntimeDependencies["isAgentFunction"]): CalleeKind {
+  // Built-in methods have no `prototype` property, whereas an addon's functions do.
+  if (isBuiltIn(fn)) return Object.hasOwn(fn, "prototype") ? "addon" : "direct";
+  if (!isAgentFunction(fn)) return "host";
+  return types.isGeneratorFunction(fn) ? "generator" : "direct";
 }
 
-export function nativeRuntime(parts: RuntimeParts): NativeRuntime {
-  const { tasks, callbacks, iterators, variables, global, isOwn, importModule } = parts;
-  /** Of calls of async functions, whose callers have left the stack by the time that they fail. */
-  const asyncSites = new WeakMap<Task, CallSite>();
-  // Compiled code sees what a function throws, but not a promise that it returns.
+export function nativeRuntime(dependencies: NativeRuntimeDependencies): NativeRuntime {
+  const { tasks, callbacks, iterators, variables, global, isAgentFunction, importModule } = dependencies;
+  /** Who called each async function. Saved on entry, since the caller is off the stack when the function fails. */
+  const asyncCallSites = new WeakMap<Task, CallSite>();
+  // The agent's listeners need wrapping too: compiled code catches a throw, but not a returned promise's rejection.
   const listeners = new Listeners(callbacks, () => false);
-  const kinds = new WeakMap<object, Kind>();
+  const kinds = new WeakMap<object, CalleeKind>();
   const receivers: unknown[] = [];
   let ticksLeft = 0;
-
   let steps: StepCounter | undefined;
 
+  /** Throws if the task is cancelled or overdue. Within a step it gets a grace period to reach the next one. */
   function checkTime(betweenSteps: boolean): Task {
     const task = tasks.current();
-    if (task.isOverdue(runningMs() - (betweenSteps ? 0 : task.graceMs))) task.end(task.outOfTime());
+    if (task.isOverdue(activeMs() - (betweenSteps ? 0 : task.graceMs))) task.end(task.outOfTime());
     if (task.error) throw task.error;
     return task;
   }
 
-  function nextTicks(): undefined {
+  function refillTicks(): undefined {
     const task = checkTime(true);
     const allowance = steps?.grant(TICKS_PER_CHECK) ?? TICKS_PER_CHECK;
     if (task.error) throw task.error;
     ticksLeft = allowance - 1;
   }
 
-  /** Makes the next tick look at the task. */
-  function dropTicks(): void {
+  /** Also forces the next tick to check the task. */
+  function returnUnusedTicks(): void {
     steps?.giveBack(ticksLeft);
     ticksLeft = 0;
   }
 
-  function hostCode<T>(code: () => T): T {
+  /** Runs host code with the task's clock paused. */
+  function runAsHost<T>(code: () => T): T {
     checkTime(false);
     const paused = switchTo(undefined);
     const task = paused?.task as Task;
     const before = tasks.totalMs;
     try {
       const result = task.caller.run(code);
-      if (types.isPromise(result)) tasks.watch(task, result);
+      if (types.isPromise(result)) tasks.watchHostPromise(task, result);
       return result;
     } catch (error) {
       markError(task.caller, error, true);
       throw error;
     } finally {
       switchTo(paused);
-      // The time in callbacks is the agent's after all.
+      // Agent callbacks that the host code called are still charged to this task.
       task.spentMs += tasks.totalMs - before;
-      if (task.error) dropTicks();
+      if (task.error) returnUnusedTicks();
     }
   }
 
-  function kindOf(fn: Callable): Kind {
-    const kind = SPECIAL.get(fn) ?? kindOfOther(fn, isOwn);
+  function kindOf(fn: CalleeFunction): CalleeKind {
+    let kind = kinds.get(fn);
+    if (kind) return kind;
+    kind = CALLBACK_METHODS.get(fn) ?? classifyCallee(fn, isAgentFunction);
     kinds.set(fn, kind);
     return kind;
   }
 
-  const isHosts = (fn: unknown) => typeof fn === "function" && (kinds.get(fn) ?? kindOf(fn as Callable)) === "host";
+  const isHostFunction = (fn: unknown) => typeof fn === "function" && kindOf(fn as CalleeFunction) === "host";
 
-  function callHost(fn: Callable, self: unknown, args: unknown[]): unknown {
+  function callHost(fn: CalleeFunction, self: unknown, args: unknown[]): unknown {
     const task = tasks.current();
-    const result = hostCode(() => Reflect.apply(fn, self, listeners.argumentsFor(fn, args)));
+    const result = runAsHost(() => Reflect.apply(fn, self, listeners.argumentsFor(fn, args)));
     iterators.called(task, fn, self, args, result);
     return result;
   }
 
-  function callAddon(fn: Callable, self: unknown, args: unknown[]): unknown {
+  function callAddon(fn: CalleeFunction, self: unknown, args: unknown[]): unknown {
     const result = Reflect.apply(fn, self, args);
     iterators.called(tasks.current(), fn, self, args, result);
     return result;
   }
 
-  function callGenerator(fn: Callable, self: unknown, args: unknown[]): object {
+  function callGenerator(fn: CalleeFunction, self: unknown, args: unknown[]): object {
     const generator = Reflect.apply(fn, self, args) as object;
     markAgentMade(generator);
     return generator;
   }
 
-  function chain(method: Callable, promise: unknown, callbacks: unknown[]): unknown {
+  function callPromiseMethod(method: CalleeFunction, promise: unknown, callbacks: unknown[]): unknown {
     const task = tasks.current();
-    if (types.isPromise(promise) && !isAgentPromise(promise)) tasks.watch(task, promise);
+    if (types.isPromise(promise) && !isAgentPromise(promise)) tasks.watchHostPromise(task, promise);
     const inTask = (callback: unknown) => (value: unknown) => {
       tasks.resume(task);
-      return (callback as Callable)(value);
+      return (callback as CalleeFunction)(value);
     };
     return method.apply(
       promise,
@@ -173,18 +180,18 @@ export function nativeRuntime(parts: RuntimeParts): NativeRuntime {
     );
   }
 
-  /** The host waits for the function's promise, which must fail if the function is stopped. */
-  const orStopped = (task: Task, value: unknown) =>
+  /** Rejects if the task is stopped first, so that the host does not wait for a stopped function for ever. */
+  const rejectIfStopped = (task: Task, value: unknown) =>
     new Promise((resolve, reject) => {
       const unsubscribe = tasks.whenEnded(task, (error) => error && reject(error));
       Promise.resolve(value).then(resolve, reject).then(unsubscribe);
     });
 
   const runtime: NativeRuntime = {
-    ...commonRuntime(variables, (specifier) => hostCode(() => importModule(specifier))),
+    ...commonRuntime(variables, (specifier) => runAsHost(() => importModule(specifier))),
     global,
     receivers,
-    loop: followLoops({ iterators, current: () => tasks.current(), isOwn, hostCode }),
+    loop: loopInterceptor({ iterators, currentTask: () => tasks.current(), isAgentFunction, runAsHost }),
     finalError: undefined,
     here: () => tasks.current(),
     back(task, value) {
@@ -196,21 +203,21 @@ export function nativeRuntime(parts: RuntimeParts): NativeRuntime {
       return error;
     },
     stored: <T>(_?: unknown, value?: T) => value as T,
-    tick: () => (--ticksLeft < 0 ? nextTicks() : undefined),
+    tick: () => (--ticksLeft < 0 ? refillTicks() : undefined),
     countSteps(counter) {
-      dropTicks();
+      returnUnusedTicks();
       steps = counter;
     },
     enter(isAsync) {
-      if (running) return runtime.tick();
+      if (activeTask) return runtime.tick();
       if (isAsync) handleLatestPromise();
       const task = tasks.resume(tasks.start());
-      if (isAsync) asyncSites.set(task, callSiteOf(runtime.enter, 1));
+      if (isAsync) asyncCallSites.set(task, callSiteOf(runtime.enter, 1));
       return task;
     },
     failed(entered, thrown) {
       if (!entered) throw thrown;
-      const site = asyncSites.get(entered);
+      const site = asyncCallSites.get(entered);
       if (site && !site.isDispatch) throw thrown;
       if (site) callbacks.report(thrown);
       else callbacks.failed(thrown, callSiteOf(runtime.failed, 1));
@@ -218,16 +225,16 @@ export function nativeRuntime(parts: RuntimeParts): NativeRuntime {
     leave(entered) {
       if (!entered) return;
       entered.bodyDone = true;
-      if (running?.task === entered) switchTo(undefined);
+      if (activeTask?.task === entered) switchTo(undefined);
     },
     suspend(entered, value) {
       const task = tasks.current();
-      const foreign = isThenable(value) && !isAgentPromise(value);
-      const promise = foreign ? hostCode(() => Promise.resolve(value)) : Promise.resolve(value);
+      const isHostThenable = isThenable(value) && !isAgentPromise(value);
+      const promise = isHostThenable ? runAsHost(() => Promise.resolve(value)) : Promise.resolve(value);
       const pause = yieldIfBusy();
       const awaited = pause ? promise.finally(() => pause) : promise;
-      if (pause) tasks.watch(task, pause);
-      const result = tasks.isTurn(task) ? awaited : orStopped(task, awaited);
+      if (pause) tasks.watchHostPromise(task, pause);
+      const result = tasks.isTurn(task) ? awaited : rejectIfStopped(task, awaited);
       if (task === entered) switchTo(undefined);
       return result;
     },
@@ -237,12 +244,12 @@ export function nativeRuntime(parts: RuntimeParts): NativeRuntime {
     },
     call(name, fn, self, ...args) {
       if (typeof fn !== "function") throw new TypeError(`${name} is not a function`);
-      const kind = kinds.get(fn) ?? kindOf(fn as Callable);
-      if (kind === "host") return callHost(fn as Callable, self, args);
-      if (kind === "addon") return callAddon(fn as Callable, self, args);
-      if (kind === "generator") return callGenerator(fn as Callable, self, args);
-      if (kind === "chaining") return chain(fn as Callable, self, args);
-      if (kind === "visiting" && isHosts(args[0])) args[0] = runtime.routed(args[0]);
+      const kind = kindOf(fn as CalleeFunction);
+      if (kind === "host") return callHost(fn as CalleeFunction, self, args);
+      if (kind === "addon") return callAddon(fn as CalleeFunction, self, args);
+      if (kind === "generator") return callGenerator(fn as CalleeFunction, self, args);
+      if (kind === "promiseMethod") return callPromiseMethod(fn as CalleeFunction, self, args);
+      if (kind === "arrayMethod" && isHostFunction(args[0])) args[0] = runtime.routed(args[0]);
       return Reflect.apply(fn, self, args);
     },
     routed: (fn, self) => (typeof fn === "function" ? (...args: unknown[]) => runtime.call("", fn, self, ...args) : fn),

@@ -8,22 +8,22 @@ import { CellLog } from "../cell/trace.js";
 import { OpenIterators } from "../iterators/open-iterators.js";
 import { asError, printNote, strayNote } from "../outcome.js";
 import { fileApi, grantsFiles } from "../policy/files.js";
-import { propertyGuard } from "../policy/guard.js";
 import { importModule } from "../policy/imports.js";
+import { propertyGuard } from "../policy/property-guard.js";
 import { type ReplSettings, timeLimitOf } from "../settings.js";
 import { isAtLimit, StepCounter } from "../steps.js";
 import { type Task, TURN_ENDED } from "../task.js";
 import { define } from "../wire.js";
+import { switchTo } from "./active-task.js";
 import { makeNamespace } from "./globals.js";
 import { NATIVE_PASSES } from "./passes.js";
-import { switchTo } from "./running.js";
 import { nativeRuntime } from "./runtime.js";
-import { Tasks } from "./tasks.js";
+import { NativeTasks } from "./tasks.js";
 
 const stackOf = (thrown: unknown) => (thrown instanceof Error ? thrown.stack : "");
 
-/** V8 quotes the compiled code in some messages. */
-function inTheModelsWords(error: Error): Error {
+/** V8 quotes compiled code in some messages. This removes `$vars` and `$jaz`, which the model did not write. */
+function hideCompiledNames(error: Error): Error {
   const message = String(error.message)
     .replace(/\$vars\.|\$jaz\.global\./g, "")
     .replace(/\$jaz\.\w+\(\.\.\.\)/g, "(...)");
@@ -33,35 +33,36 @@ function inTheModelsWords(error: Error): Error {
 
 export function openSession(settings: ReplSettings, start: ReplStart): ReplSession {
   const iterators = new OpenIterators(() => Object.values(start.variables));
-  const tasks = new Tasks(start.currentCaller, settings.timeoutMs, iterators);
+  const tasks = new NativeTasks(start.currentCaller, settings.timeoutMs, iterators);
   const cells = new CellLog();
   const callbacks = new CallbackGuard(settings);
   const guard = propertyGuard(settings.properties, callbacks);
-  const { variables, global, declared, provided, show } = makeNamespace(tasks);
-  const fileUser = { settings, currentCaller: start.currentCaller };
+  const { variables, global, declared, replFunctions, printValues } = makeNamespace(tasks);
+  const fileContext = { settings, currentCaller: start.currentCaller };
   const runtime = nativeRuntime({
     tasks,
     callbacks,
     iterators,
     variables,
     global,
-    isOwn(fn) {
-      const origin = provided.has(fn) ? undefined : originOf(fn, functionText(fn));
-      return origin ? cells.has(origin.source) : provided.has(fn);
+    isAgentFunction(fn) {
+      if (replFunctions.has(fn)) return true;
+      const origin = originOf(fn, functionText(fn));
+      return origin !== undefined && cells.has(origin.source);
     },
-    importModule: async (specifier) => guard.wrap(await importModule(fileUser, specifier)),
+    importModule: async (specifier) => guard.wrap(await importModule(fileContext, specifier)),
   });
   const set = (name: string, value: unknown) =>
     void define(variables, name, name === "__history__" ? value : guard.wrap(value));
   for (const [name, value] of Object.entries(start.variables)) set(name, value);
-  if (grantsFiles(settings)) define(variables, "fs", fileApi(fileUser));
+  if (grantsFiles(settings)) define(variables, "fs", fileApi(fileContext));
 
-  /** Gives how the cell's own code ended. What it started may go on. */
+  /** Runs the cell's top-level code. Timers and promises that the code started may outlive the result. */
   async function runBody(cell: Cell, task: Task, turn: number): Promise<CellResult> {
     try {
-      // Traces may hold the frames of several REPLs, so the file is named after the cell too.
+      // A stack trace may hold frames of several REPLs, so the file name must be unique in the process.
       const filename = cells.add(cell.source, turn, true);
-      // V8 would keep a script in its cache for good, but not a function.
+      // Compiled as a function, because V8 would keep a script in its compilation cache for ever.
       const compiled: CompiledCell = compileFunction(`return ${cell.code}`, [], { filename })();
       for (const name of cell.declared) declared.add(name);
       runtime.receivers.length = 0;
@@ -73,11 +74,11 @@ export function openSession(settings: ReplSettings, start: ReplStart): ReplSessi
       if (!(result instanceof CellCompletion)) return { kind: "return", value: guard.unwrap(result) };
       if (result.trailing !== undefined) {
         define(variables, "_", result.trailing);
-        show("log", [result.trailing]);
+        printValues("log", [result.trailing]);
       }
       return { kind: "continue" };
     } catch (thrown) {
-      const error = inTheModelsWords(asError(thrown, settings));
+      const error = hideCompiledNames(asError(thrown, settings));
       if (thrown && thrown === runtime.finalError && settings.allowThrow) return { kind: "throw", error };
       return { kind: "continue", error, trace: cells.trace(stackOf(thrown), turn) };
     } finally {
@@ -99,16 +100,16 @@ export function openSession(settings: ReplSettings, start: ReplStart): ReplSessi
         result = ending;
         task.bodyDone = true;
         if (ending.kind !== "continue" || ending.error) task.end(TURN_ENDED);
-        else tasks.restSoon(task);
+        else tasks.suspendSoon(task);
       });
-    const stopped = await new Promise<Error | undefined>((resolve) => tasks.whenEnded(task, resolve));
-    for (const reason of tasks.takeStrays()) {
-      if (reason === stopped) continue;
+    const endReason = await new Promise<Error | undefined>((resolve) => tasks.whenEnded(task, resolve));
+    for (const reason of tasks.takeUnhandledRejections()) {
+      if (reason === endReason) continue;
       printNote(caller, strayNote(asError(reason, settings), cells.trace(stackOf(reason), turn)));
     }
-    const cut = stopped && stopped !== TURN_ENDED;
-    const ending: CellResult = cut
-      ? { kind: "continue", error: stopped }
+    const wasStopped = endReason && endReason !== TURN_ENDED;
+    const ending: CellResult = wasStopped
+      ? { kind: "continue", error: endReason }
       : { ...result, statement: runtime.at.statement };
     iterators.afterTurn(task, ending);
     return steps && isAtLimit(ending) ? { ...ending, stoppedAt: { steps: steps.taken } } : ending;

@@ -3,23 +3,31 @@ import type { Caller } from "../../core/repl.js";
 import { queueMicrotask, setImmediate } from "../../values/real-time.js";
 import type { OpenIterators } from "../iterators/open-iterators.js";
 import { Task, type TaskOwner } from "../task.js";
-import { isHandled, listen, type Runner, type Running, retainHooks, running, switchTo } from "./running.js";
+import {
+  activeTask,
+  isHandled,
+  observe,
+  retainHooks,
+  switchTo,
+  type TaskTracker,
+  type TrackedTask,
+} from "./active-task.js";
 
-const MAX_STRAYS = 100;
+const MAX_UNHANDLED = 100;
 
-interface Entry extends Running {
+interface LiveTask extends TrackedTask {
   readonly isTurn: boolean;
   readonly onEnd: Set<(error: Error | undefined) => void>;
 }
 
-/** The turns of one native REPL, and the calls that the host makes of its functions. */
-export class Tasks implements TaskOwner, Runner {
-  /** All the time that its code has run. */
+/** The tasks of one native REPL: one for each turn, and one for each call that the host makes to an agent function. */
+export class NativeTasks implements TaskOwner, TaskTracker {
+  /** The total time for which this REPL's agent code has run. */
   totalMs = 0;
-  readonly #live = new Map<Task, Entry>();
-  readonly #restless = new Set<Task>();
-  readonly #strays = new Map<object, unknown>();
-  #latest: Task | undefined;
+  readonly #live = new Map<Task, LiveTask>();
+  readonly #toSuspend = new Set<Task>();
+  readonly #unhandled = new Map<object, unknown>();
+  #lastResumed: Task | undefined;
 
   constructor(
     private readonly currentCaller: () => Caller,
@@ -29,11 +37,11 @@ export class Tasks implements TaskOwner, Runner {
 
   start(caller = this.currentCaller(), limitMs = this.timeoutMs, isTurn = false): Task {
     const task = new Task(caller, limitMs, this);
-    this.#live.set(task, { task, runner: this, isTurn, onEnd: new Set([retainHooks()]) });
+    this.#live.set(task, { task, tracker: this, isTurn, onEnd: new Set([retainHooks()]) });
     return task.follow();
   }
 
-  /** Gives a function that unsubscribes. */
+  /** Calls back at once if the task has already ended. Returns a function that unsubscribes. */
   whenEnded(task: Task, callback: (error: Error | undefined) => void): () => void {
     const callbacks = this.#live.get(task)?.onEnd;
     if (callbacks) callbacks.add(callback);
@@ -45,81 +53,81 @@ export class Tasks implements TaskOwner, Runner {
     return this.#live.get(task)?.isTurn ?? false;
   }
 
-  /** Makes a task's code the running code. Code that outlived its task gets a new one, unless it was cancelled. */
+  /** Makes a task active, or throws its error if it was cancelled. Code that outlived its task gets a new one. */
   resume(task: Task): Task {
     if (task.error) throw task.error;
-    if (running?.task === task) return task;
-    const live = task.ended ? this.#leftover() : task;
+    if (activeTask?.task === task) return task;
+    const live = task.ended ? this.#startBackgroundTask() : task;
     live.wake();
-    this.#latest = live;
+    this.#lastResumed = live;
     switchTo(this.#live.get(live));
     return live;
   }
 
-  /** The running task. Code that the engine resumed by itself, as in a generator, joins the latest one. */
+  /** The active task. Code that V8 resumed unannounced, as in a generator, joins the last resumed task. */
   current(): Task {
-    if (running) return running.task;
+    if (activeTask) return activeTask.task;
     queueMicrotask(() => switchTo(undefined));
-    return this.resume(this.#latest && !this.#latest.ended ? this.#latest : this.#leftover());
+    return this.resume(this.#lastResumed && !this.#lastResumed.ended ? this.#lastResumed : this.#startBackgroundTask());
   }
 
-  #leftover(): Task {
+  #startBackgroundTask(): Task {
     const task = this.start();
     task.bodyDone = true;
     return task;
   }
 
-  /** The task waits for the host, in time that is not its own. */
-  watch(task: Task, promise: Promise<unknown>): void {
-    // The call that gave the promise may have stopped the task, and its rejection must not end the process.
-    if (task.ended) listen(promise, undefined, () => {});
+  /** Records that the task waits for a host promise. The wait does not count towards its time limit. */
+  watchHostPromise(task: Task, promise: Promise<unknown>): void {
+    // The call that returned the promise may have stopped the task; a rejection must still not end the process.
+    if (task.ended) observe(promise, undefined, () => {});
     if (task.ended || task.awaited.has(promise)) return;
     task.awaited.add(promise);
     const settled = () => {
       task.awaited.delete(promise);
-      this.restSoon(task);
+      this.suspendSoon(task);
     };
     const fulfilled = (value: unknown) => {
       this.iterators.fulfilled(task, promise, value);
       settled();
     };
-    listen(promise, fulfilled, (reason) => {
+    observe(promise, fulfilled, (reason) => {
       markError(task.caller, reason, true);
-      this.rejected(promise, reason);
+      this.onRejection(promise, reason);
       settled();
     });
   }
 
-  /** Once its promise jobs have run, the task waits or ends. */
-  restSoon(task: Task): void {
-    if (this.#restless.size === 0) setImmediate(() => this.#rest());
-    this.#restless.add(task);
+  /** Has the task wait or end, once the pending promise jobs have run. */
+  suspendSoon(task: Task): void {
+    if (this.#toSuspend.size === 0) setImmediate(() => this.#suspendAll());
+    this.#toSuspend.add(task);
   }
 
-  #rest(): void {
-    const tasks = [...this.#restless];
-    this.#restless.clear();
+  #suspendAll(): void {
+    const tasks = [...this.#toSuspend];
+    this.#toSuspend.clear();
     for (const task of tasks) task.rest();
   }
 
-  ran(task: Task, ms: number): void {
+  addRunTime(task: Task, ms: number): void {
     task.spentMs += ms;
     this.totalMs += ms;
-    if (!task.ended) this.restSoon(task);
+    if (!task.ended) this.suspendSoon(task);
   }
 
-  rejected(promise: object, reason: unknown): void {
-    if (!isHandled(promise) && this.#strays.size < MAX_STRAYS) this.#strays.set(promise, reason);
+  onRejection(promise: object, reason: unknown): void {
+    if (!isHandled(promise) && this.#unhandled.size < MAX_UNHANDLED) this.#unhandled.set(promise, reason);
   }
 
-  takeStrays(): unknown[] {
-    const reasons = [...this.#strays].flatMap(([promise, reason]) => (isHandled(promise) ? [] : [reason]));
-    this.#strays.clear();
+  takeUnhandledRejections(): unknown[] {
+    const reasons = [...this.#unhandled].flatMap(([promise, reason]) => (isHandled(promise) ? [] : [reason]));
+    this.#unhandled.clear();
     return reasons;
   }
 
   othersWait(task: Task): boolean {
-    // Not the turn: it may well be waiting for this very task.
+    // A turn does not count, since the turn may be waiting for `task` itself.
     for (const other of this.#live.values()) {
       if (other.task !== task && !other.isTurn && other.task.awaited.size > 0) return true;
     }
@@ -129,7 +137,7 @@ export class Tasks implements TaskOwner, Runner {
   onEnd(task: Task, error: Error | undefined): void {
     const entry = this.#live.get(task);
     this.#live.delete(task);
-    this.#restless.delete(task);
+    this.#toSuspend.delete(task);
     for (const callback of entry?.onEnd ?? []) callback(error);
   }
 }

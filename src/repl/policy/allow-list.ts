@@ -6,18 +6,18 @@ import type Picomatch from "picomatch";
 import { PolicyError, UsageError } from "../../values/errors.js";
 import { clip } from "../../values/text.js";
 
-/** Globs, of which the last that matches decides. One that starts with `!` denies. */
+/** A list of globs in which the last match decides. A glob that starts with `!` denies. */
 export interface AllowList {
   readonly patterns: readonly string[];
   allows(name: string): boolean;
 }
 
-type Matcher = (name: string) => boolean;
+type GlobMatcher = (name: string) => boolean;
 
-/** Most REPLs have no globs, and need not wait for it to load. */
+/** Loaded on first use, since most REPLs have no globs. */
 const picomatch = (): typeof Picomatch => createRequire(import.meta.url)("picomatch");
 
-function allowList(option: string, patterns: readonly string[], compile: (glob: string) => Matcher): AllowList {
+function allowList(option: string, patterns: readonly string[], compile: (glob: string) => GlobMatcher): AllowList {
   if (!Array.isArray(patterns) || !patterns.every((glob) => typeof glob === "string" && /^!?[^!]/.test(glob))) {
     throw new UsageError(`${option} must be an array of globs, such as ["data/**"] or ["*", "!secret*"].`);
   }
@@ -28,7 +28,7 @@ function allowList(option: string, patterns: readonly string[], compile: (glob: 
   };
 }
 
-/** In a list of names `*` matches any text, and a name covers what is below it: `lodash` allows `lodash/fp`. */
+/** An allow list of names. `*` matches any text, and a name covers its subpaths: `lodash` allows `lodash/fp`. */
 export function nameList(option: string, patterns: readonly string[] = []): AllowList {
   return allowList(option, patterns, (glob) => {
     const below = picomatch()([glob, `${glob}/**`], { dot: true, bash: true });
@@ -38,13 +38,13 @@ export function nameList(option: string, patterns: readonly string[] = []): Allo
 
 export const withSlashes = (path: string): string => path.replaceAll(sep, "/");
 
-/** A list of real, absolute paths. A folder covers all that is in it. */
+/** An allow list that tests real, absolute paths. A folder covers everything in it. */
 export function pathList(option: string, patterns: readonly string[] = []): AllowList {
   return allowList(option, patterns, (pattern) => {
     const { base, glob } = picomatch().scan(pattern, { unescape: true });
-    const start = withSlashes(realStart(resolve(base.replace(/^~(?=\/|$)/, homedir())))).replace(/\/$/, "");
+    const start = withSlashes(resolveExistingPart(resolve(base.replace(/^~(?=\/|$)/, homedir())))).replace(/\/$/, "");
     const below = glob === "" ? () => true : picomatch()([glob, `${glob}/**`], { dot: true });
-    // The fixed start is compared as text, since a folder's own name may hold brackets or stars.
+    // The part before the glob is compared as text, since a folder's name may contain brackets or stars.
     return (path) =>
       path === start
         ? glob === "" || glob === "**"
@@ -52,8 +52,8 @@ export function pathList(option: string, patterns: readonly string[] = []): Allo
   });
 }
 
-function realStart(path: string): string {
-  return existsSync(path) ? realpathSync.native(path) : join(realStart(dirname(path)), basename(path));
+function resolveExistingPart(path: string): string {
+  return existsSync(path) ? realpathSync.native(path) : join(resolveExistingPart(dirname(path)), basename(path));
 }
 
 export const listed = ({ patterns }: AllowList): string => patterns.join(", ") || "none";

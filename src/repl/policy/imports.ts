@@ -3,40 +3,40 @@ import { resolve } from "node:path";
 import { pathToFileURL } from "node:url";
 import { clip } from "../../values/text.js";
 import { nameList, refusal } from "./allow-list.js";
-import { type FileUser, fileApi, grantsFiles } from "./files.js";
+import { type FileApiContext, fileApi, grantsFiles } from "./files.js";
 
-/** A specifier is a URL, in which `..` has several spellings, and `data:` would run any text on the host. */
-const LEAVES_ITS_PLACE = /(^|\/)\.\.(\/|$)|[%\\?#\s]|^(?!node:)[a-z]+:/i;
+/** Specifiers that a glob must not allow: in a URL `..` has several spellings, and `data:` would run any code. */
+const UNSAFE_SPECIFIER = /(^|\/)\.\.(\/|$)|[%\\?#\s]|^(?!node:)[a-z]+:/i;
 
 const canonical = (name: string) => (isBuiltin(name) ? name.replace(/^(node:)?/, "node:") : name);
 
 export function allowsImport(patterns: readonly string[], specifier: string): boolean {
   const name = canonical(specifier);
   const canonicalList = patterns.map((glob) => glob.replace(/[^!].*/, canonical));
-  return nameList("imports", canonicalList).allows(name) && (patterns.includes(name) || !LEAVES_ITS_PLACE.test(name));
+  return nameList("imports", canonicalList).allows(name) && (patterns.includes(name) || !UNSAFE_SPECIFIER.test(name));
 }
 
-/** Loads a host module that the settings allow. `fs` gives the checked file API unless the real one is allowed. */
-export async function importModule(user: FileUser, specifier: string): Promise<object> {
-  const { settings } = user;
+/** Loads a host module that the settings allow. `fs` resolves to `fileApi` unless the real module is allowed. */
+export async function importModule(context: FileApiContext, specifier: string): Promise<object> {
+  const { settings } = context;
   const name = canonical(specifier);
   if (!allowsImport(settings.imports.patterns, name)) {
     if (!/^node:fs(\/promises)?$/.test(name) || !grantsFiles(settings))
       throw refusal("Importing", name, settings.imports);
-    const files = name === "node:fs" ? fileApi(user) : fileApi(user).promises;
+    const files = name === "node:fs" ? fileApi(context) : fileApi(context).promises;
     return { ...files, default: files };
   }
   try {
-    return await import(locate(name));
+    return await import(resolveSpecifier(name));
   } catch (error) {
-    // Node's own message names folders of the host.
+    // Node's own message would reveal paths on the host.
     const { code = "it threw while loading" } = error as NodeJS.ErrnoException;
     throw new Error(`The module "${clip(name, 200)}" could not be loaded: ${code}.`);
   }
 }
 
-/** Files are found from the working directory; packages from here, and failing that from there. */
-function locate(name: string): string {
+/** Resolves a file from the working directory, and a package from this module or else the working directory. */
+function resolveSpecifier(name: string): string {
   if (/^[./]/.test(name)) return pathToFileURL(resolve(name)).href;
   try {
     return import.meta.resolve(name);

@@ -1,11 +1,11 @@
 import { setMaxListeners } from "node:events";
-import type { Tool as Listed } from "@modelcontextprotocol/client";
+import type { Tool as ListedTool } from "@modelcontextprotocol/client";
 import { defineTool, type Tool } from "../../core/tool.js";
 import { CancelledError, messageOf, UsageError } from "../../values/errors.js";
 import { compileForeignSchema, foreignType } from "../../values/foreign-schema.js";
 import { checkKeys, checkNumber, MAX_TIMER_MS } from "../../values/options.js";
 import { type McpConfig, readConfig, type ServerSpec } from "./config.js";
-import { type Connection, connect } from "./connection.js";
+import { connect, type McpConnection } from "./connection.js";
 import { resultValue } from "./result.js";
 
 export interface McpOptions {
@@ -25,7 +25,7 @@ export type McpServers<Name extends string = string> = {
 } & { [Symbol.asyncDispose](): Promise<void> };
 
 /**
- * Starts or reaches MCP servers, and gives one object of async functions for each.
+ * Starts or connects to MCP servers, and returns one object of async functions for each.
  *
  * @example
  * await using servers = await mcp({ mcpServers: { files: { command: "mcp-server-filesystem", args: ["."] } } });
@@ -46,33 +46,33 @@ export async function startServers(specs: readonly ServerSpec[], options: McpOpt
   }
   if (signal !== undefined && !(signal instanceof AbortSignal)) throw new UsageError("signal must be an AbortSignal.");
 
-  const start = new AbortController();
-  setMaxListeners(0, start.signal);
+  const startup = new AbortController();
+  setMaxListeners(0, startup.signal);
   const cancel = () =>
-    start.abort(new CancelledError(`Starting the MCP servers was cancelled: ${messageOf(signal?.reason)}`));
+    startup.abort(new CancelledError(`Starting the MCP servers was cancelled: ${messageOf(signal?.reason)}`));
   if (signal?.aborted) cancel();
   signal?.addEventListener("abort", cancel);
-  const limits = { startTimeoutMs, timeoutMs, signal: start.signal };
+  const limits = { startTimeoutMs, timeoutMs, signal: startup.signal };
   // The first failure stops the others, and is the one that is thrown.
   const connections = await Promise.all(
-    specs.map(({ name, address }) => connect(name, address, limits).catch((error) => start.abort(error))),
+    specs.map(({ name, address }) => connect(name, address, limits).catch((error) => startup.abort(error))),
   );
   signal?.removeEventListener("abort", cancel);
   const close = async () => void (await Promise.all(connections.map((connection) => connection?.close())));
-  if (start.signal.aborted) await close();
-  start.signal.throwIfAborted();
+  if (startup.signal.aborted) await close();
+  startup.signal.throwIfAborted();
 
-  const entries = specs.map(({ name, offers }, index) => {
-    const connection = connections[index] as Connection;
-    return [name, toolsOf(name, { ...connection, tools: connection.tools.filter((tool) => offers(tool.name)) })];
+  const entries = specs.map(({ name, offersTool }, index) => {
+    const connection = connections[index] as McpConnection;
+    return [name, toolsOf(name, { ...connection, tools: connection.tools.filter((tool) => offersTool(tool.name)) })];
   });
   return Object.freeze(Object.defineProperty(Object.fromEntries(entries), Symbol.asyncDispose, { value: close }));
 }
 
-function toolsOf(server: string, connection: Connection): Readonly<Record<string, McpTool>> {
+function toolsOf(server: string, connection: McpConnection): Readonly<Record<string, McpTool>> {
   const names = new Set(connection.tools.map(({ name }) => name));
   const keyFor = (name: string) => {
-    // The language itself calls these two, on whatever is awaited or written as JSON.
+    // `await` would call a `then` method and `JSON.stringify` a `toJSON` method, so those names get a suffix.
     if (name !== "then" && name !== "toJSON") return name;
     let key = `${name}_`;
     while (names.has(key)) key += "_";
@@ -85,7 +85,7 @@ function toolsOf(server: string, connection: Connection): Readonly<Record<string
   return Object.freeze(Object.fromEntries(entries));
 }
 
-function toolFor(name: string, listed: Listed, connection: Connection): McpTool {
+function toolFor(name: string, listed: ListedTool, connection: McpConnection): McpTool {
   const { description, title, annotations, inputSchema, outputSchema } = listed;
   return defineTool({
     name,

@@ -5,7 +5,7 @@ import { attachParts } from "../../values/content-parts.js";
 import { isObject } from "../../values/kinds.js";
 import { ToolError } from "../errors.js";
 
-/** What a call gives to code: its structured content, or else its one part, or else the list of its parts. */
+/** The value that agent code gets: the structured content, or else the only part, or else the list of parts. */
 export function resultValue(name: string, { content = [], structuredContent, isError }: CallToolResult): unknown {
   if (isError) {
     const texts = content.flatMap((part) => (part.type === "text" ? [part.text] : []));
@@ -19,14 +19,14 @@ export function resultValue(name: string, { content = [], structuredContent, isE
   return structuredContent;
 }
 
-/** Most servers repeat the structured content as text: all of it, one field, or each item of a list. */
+/** Drops the parts that repeat the structured content: all of it, one field, or the items of a list. */
 function partsNotIn(structured: object, parts: readonly unknown[]): unknown[] {
   const others = parts.filter((part) => !isDeepStrictEqual(part, structured));
   if (others.length === 0) return others;
   const keyOf = (value: unknown) => (isObject(value) ? fingerprint(value) : String(value).trim());
   const fields = Object.values(structured);
   const known = new Set(["", ...fields, ...fields.filter(Array.isArray).flat()].map(keyOf));
-  // A field may hold as a string the JSON that was parsed in a part.
+  // A string field may hold the same JSON that was parsed from a part.
   for (const field of fields) if (typeof field === "string") known.add(keyOf(fromJson(field) ?? ""));
   return others.filter((part) => !known.has(keyOf(part)));
 }
@@ -36,7 +36,7 @@ function partValue(part: ContentBlock): unknown {
   return part.type === "image" ? { type: "image", mediaType: part.mimeType, data: part.data } : part;
 }
 
-/** Only objects and arrays: "42" may well be meant as text. So is JSON with an id that a number would round. */
+/** Parses only objects and arrays, since "42" may be meant as text, and not if a large integer would be rounded. */
 function fromJson(text: string): unknown {
   if (!/^\s*[[{]/.test(text)) return undefined;
   try {

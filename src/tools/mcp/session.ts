@@ -1,17 +1,17 @@
 import { createRequire } from "node:module";
 import type { Readable } from "node:stream";
 import { setTimeout as sleep } from "node:timers/promises";
-import type { Client, Tool as Listed, Transport } from "@modelcontextprotocol/client";
+import type { Client, Tool as ListedTool, Transport } from "@modelcontextprotocol/client";
 import { messageOf, UsageError } from "../../values/errors.js";
 import { clip } from "../../values/text.js";
 import { ToolError } from "../errors.js";
-import type { Address } from "./config.js";
+import { type ServerAddress, serverLabel } from "./config.js";
 
 /** One process of a local server, or one session with a remote one. */
-export interface Session {
+export interface McpSession {
   readonly client: Client;
-  readonly tools: readonly Listed[];
-  /** Whether the server had to be asked which revision it speaks. */
+  readonly tools: readonly ListedTool[];
+  /** Whether the protocol revision was negotiated with the server. */
   readonly negotiated: boolean;
   isOpen(): boolean;
   /** Whether a request failed because the server no longer knows this session, and so did not run. */
@@ -19,20 +19,20 @@ export interface Session {
   close(): Promise<void>;
 }
 
-export interface StartOptions {
+interface McpStartOptions {
   readonly startTimeoutMs: number;
   readonly signal: AbortSignal;
-  /** Whether to ask the server which revision it speaks. */
+  /** Whether to negotiate the protocol revision. Default: only with a remote server. */
   readonly negotiate?: boolean;
-  /** The agent reads why a restart failed, so it is not shown what the server wrote. */
+  /** Leaves the server's stderr out of errors, since the agent sees why a restart failed. */
   readonly restart?: boolean;
 }
 
 const MAX_PAGES = 1_000;
 const MAX_MESSAGE_BYTES = 64 * 2 ** 20;
-const STDERR_CHARS = 1_000;
-const GOODBYE_MS = 2_000;
-const QUIET = { debug() {}, info() {}, warn() {}, error() {} };
+const MAX_STDERR_CHARS = 1_000;
+const TERMINATE_MS = 2_000;
+const SILENT_LOGGER = { debug() {}, info() {}, warn() {}, error() {} };
 
 async function loadClient() {
   try {
@@ -49,29 +49,28 @@ async function loadClient() {
 }
 
 /**
- * Starts or reaches one server and lists its tools. If that fails, nothing is left running. Asking a local server which
- * revision it speaks starts it twice, so that is done only once it has refused the old one.
+ * Starts or connects to one server and lists its tools. On failure nothing is left running. Negotiating the revision
+ * starts a local server twice, so that is done only after the server has refused the legacy revision.
  */
-export async function openSession(name: string, address: Address, start: StartOptions): Promise<Session> {
+export async function openSession(name: string, address: ServerAddress, start: McpStartOptions): Promise<McpSession> {
   const { startTimeoutMs: timeout, signal, negotiate = "url" in address } = start;
   const sdk = await loadClient();
   const { version } = createRequire(import.meta.url)("../../../package.json");
   const mode = negotiate ? "auto" : "legacy";
-  const options = { listMaxPages: MAX_PAGES, logger: QUIET, versionNegotiation: { mode } } as const;
+  const options = { listMaxPages: MAX_PAGES, logger: SILENT_LOGGER, versionNegotiation: { mode } } as const;
   const client: Client = new sdk.Client({ name: "jaz-ts", version }, options);
-  const server = `The MCP server ${JSON.stringify(name)}`;
   let transport: Transport;
-  let goodbye = async () => {};
+  let terminate = async () => {};
   let stderr = "";
   if ("url" in address) {
     const http = new sdk.StreamableHTTPClientTransport(address.url, { requestInit: { headers: address.headers } });
     failOnStreamEnd(http);
-    [transport, goodbye] = [http, () => http.terminateSession()];
+    [transport, terminate] = [http, () => http.terminateSession()];
   } else {
     const stdio = new sdk.StdioClientTransport({ ...address, stderr: "pipe", maxBufferSize: MAX_MESSAGE_BYTES });
     (stdio.stderr as Readable).setEncoding("utf8").on("data", (chunk) => {
-      // More than is shown, so that no key is cut in two before it is hidden.
-      stderr = (stderr + chunk).slice(-16 * STDERR_CHARS);
+      // Keeps more than is shown, so that a secret is not cut in two before it is redacted.
+      stderr = (stderr + chunk).slice(-16 * MAX_STDERR_CHARS);
     });
     transport = stdio;
   }
@@ -79,9 +78,9 @@ export async function openSession(name: string, address: Address, start: StartOp
   const end = () => transport.close();
   let closing: Promise<void> | undefined;
   const close = () =>
-    (closing ??= Promise.race([goodbye().catch(() => {}), sleep(GOODBYE_MS, undefined, { ref: false })]).then(end));
+    (closing ??= Promise.race([terminate().catch(() => {}), sleep(TERMINATE_MS, undefined, { ref: false })]).then(end));
 
-  let tools: Listed[];
+  let tools: ListedTool[];
   try {
     const request = { timeout, signal };
     signal.throwIfAborted();
@@ -92,34 +91,34 @@ export async function openSession(name: string, address: Address, start: StartOp
     if (!negotiate && cause instanceof sdk.UnsupportedProtocolVersionError) {
       return openSession(name, address, { ...start, negotiate: true });
     }
-    const [what, advice] =
+    const [problem, advice] =
       "url" in address
         ? [`could not be reached at ${address.url.origin}`, "check its url and headers"]
         : ["could not be started", "check its command and args"];
-    const wrote = start.restart ? "" : withoutSecrets(stderr, address).trim().slice(-STDERR_CHARS);
-    const said = wrote && ` It wrote:\n${wrote}`;
-    throw new ToolError(`${server} ${what} (${reasonOf(cause, address)}); ${advice}.${said}`);
+    const stderrTail = start.restart ? "" : redactSecrets(stderr, address).trim().slice(-MAX_STDERR_CHARS);
+    const stderrNote = stderrTail && ` It wrote:\n${stderrTail}`;
+    throw new ToolError(`${serverLabel(name)} ${problem} (${redactedReason(cause, address)}); ${advice}.${stderrNote}`);
   }
 
   // The specification asks for 404, and many servers answer 400.
-  const isRefusal = (error: unknown) => error instanceof sdk.SdkHttpError && [400, 404].includes(error.status);
+  const isUnknownSession = (error: unknown) => error instanceof sdk.SdkHttpError && [400, 404].includes(error.status);
   return {
     client,
     tools,
     negotiated: negotiate,
     isOpen: () => client.transport !== undefined && !isClosing(),
-    // The status may be about the call and not the session, so a ping must be refused too.
+    // The status may concern only that call, so the session counts as expired only if a ping is refused too.
     hasExpired: async (error, signal) =>
       transport.sessionId !== undefined &&
-      isRefusal(error) &&
-      client.ping({ timeout, signal }).then(() => false, isRefusal),
+      isUnknownSession(error) &&
+      client.ping({ timeout, signal }).then(() => false, isUnknownSession),
     close,
   };
 }
 
 /**
- * The client closes a transport by itself after some failures, and a second `close` would not wait for the first.
- * Gives a test of whether closing has begun.
+ * Makes every `close` return the same promise, since the client closes a transport itself after some failures and a
+ * second `close` would not wait for the first. Returns a function that says whether closing has begun.
  */
 function closeOnce(transport: Transport): () => boolean {
   const close = transport.close.bind(transport);
@@ -128,7 +127,7 @@ function closeOnce(transport: Transport): () => boolean {
   return () => closed !== undefined;
 }
 
-/** The client would wait for ever for a reply whose stream has ended. It ignores this error after a reply. */
+/** Fails a request whose stream ends, or the client would wait for ever. After a reply, the error is ignored. */
 function failOnStreamEnd(transport: Transport): void {
   const send = transport.send.bind(transport);
   transport.send = (message, options) => {
@@ -144,20 +143,21 @@ function failOnStreamEnd(transport: Transport): void {
 }
 
 /**
- * The client's words, without the credentials that a server may repeat. Its errors are not kept, as they hold those.
+ * Describes a client error without any credentials that the server echoed. Callers must not keep the error as a
+ * `cause`, since it still holds them.
  */
-export function reasonOf(error: unknown, address: Address): string {
+export function redactedReason(error: unknown, address: ServerAddress): string {
   const { status, cause }: { status?: unknown; cause?: { code?: unknown; cause?: { code?: unknown } } } = Object(error);
   const code = cause?.cause?.code ?? cause?.code;
   const details = [
     typeof status === "number" && `HTTP ${status}`,
-    clip(withoutSecrets(messageOf(error), address), 2_000),
+    clip(redactSecrets(messageOf(error), address), 2_000),
     typeof code === "string" && code,
   ];
   return details.filter(Boolean).join(": ");
 }
 
-function withoutSecrets(text: string, address: Address): string {
+function redactSecrets(text: string, address: ServerAddress): string {
   const secrets =
     "url" in address
       ? [...Object.values(address.headers), ...address.url.searchParams.values()]

@@ -1,8 +1,8 @@
-// Calls to tools that run only as tasks, as the revision of 2025-11-25 defines them.
+// Calls tools that can only run as MCP tasks, as defined by protocol revision 2025-11-25.
 import { setTimeout as sleep } from "node:timers/promises";
-import type { CallToolResult, Client, Tool as Listed, RequestOptions } from "@modelcontextprotocol/client";
+import type { CallToolResult, Client, Tool as ListedTool, RequestOptions } from "@modelcontextprotocol/client";
 
-interface Task {
+interface McpTask {
   readonly taskId: string;
   readonly status: string;
   readonly pollInterval?: number;
@@ -12,26 +12,24 @@ const DEFAULT_POLL_MS = 1_000;
 const MIN_POLL_MS = 50;
 const CANCEL_MS = 2_000;
 
-const schemas = async () => (await import("@modelcontextprotocol/client")).specTypeSchemas;
+const loadSchemas = async () => (await import("@modelcontextprotocol/client")).specTypeSchemas;
 
-export const needsTask = (client: Client, tool: Listed): boolean =>
+export const needsTask = (client: Client, tool: ListedTool): boolean =>
   tool.execution?.taskSupport === "required" &&
   client.getServerCapabilities()?.tasks?.requests?.tools?.call !== undefined;
 
-export async function startTask(client: Client, params: object, options: RequestOptions): Promise<Task> {
+export async function startTask(client: Client, params: object, options: RequestOptions): Promise<McpTask> {
   const request = { method: "tools/call", params: { ...params, task: {} } };
-  return (await client.request(request, (await schemas()).CreateTaskResult, options)).task;
+  return (await client.request(request, (await loadSchemas()).CreateTaskResult, options)).task;
 }
 
-/**
- * Polls until the task ends, since one long request might not outlast a proxy. A task that is given up is cancelled.
- */
-export async function taskResult(
+/** Polls until the task ends, since a proxy might time out one long request. Cancels the task on any error. */
+export async function pollTaskResult(
   client: Client,
-  started: Task,
+  started: McpTask,
   { signal, deadline }: { signal: AbortSignal; deadline: number },
 ): Promise<CallToolResult> {
-  const { GetTaskResult, CallToolResult, CancelTaskResult } = await schemas();
+  const { GetTaskResult, CallToolResult, CancelTaskResult } = await loadSchemas();
   const params = { taskId: started.taskId };
   const options = () => {
     const timeout = deadline - performance.now();

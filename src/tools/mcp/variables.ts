@@ -3,9 +3,9 @@ import { homedir } from "node:os";
 import { basename, resolve, sep } from "node:path";
 import { UsageError } from "../../values/errors.js";
 
-interface Sources {
+interface VariableSources {
   readonly workspace: string;
-  /** The server's own `env`, for a name that is set nowhere else. */
+  /** The server's own `env`, used for a name that is set nowhere else. */
   readonly env?: Readonly<Record<string, string>>;
 }
 
@@ -20,7 +20,7 @@ const VARIABLE = new RegExp([BRACED, FILE, UNSUPPORTED, BARE, WINDOWS].map(({ so
 
 const SHELL = /(^|[\\/])(ba|da|k|z)?sh(\.exe)?$/;
 
-const ownText = (record: Readonly<Record<string, string | undefined>>, name: string) =>
+const ownValue = (record: Readonly<Record<string, string | undefined>>, name: string) =>
   Object.hasOwn(record, name) ? record[name] : undefined;
 
 function editorVariables(workspace: string): Record<string, string> {
@@ -42,38 +42,38 @@ function fileText(path: string, workspace: string): string {
   }
 }
 
-/** Fills in the variables of each client's syntax. A `$NAME` that is not set stays, as it may be part of a password. */
-export function fillVariables(text: string, { workspace, env = {} }: Sources, bareToo = true): string {
-  return text.replace(VARIABLE, (written, ...rest) => {
+/** Expands variables in any client's syntax. An unset `$NAME` is left as it is, as it may be part of a password. */
+export function expandVariables(text: string, { workspace, env = {} }: VariableSources, expandBare = true): string {
+  return text.replace(VARIABLE, (match, ...rest) => {
     const { name, fallback, path, bare, windows }: Record<string, string | undefined> = rest.at(-1);
-    if (bare) return (bareToo ? ownText(process.env, bare) : undefined) ?? written;
-    if (windows) return (process.platform === "win32" ? ownText(process.env, windows) : undefined) ?? written;
+    if (bare) return (expandBare ? ownValue(process.env, bare) : undefined) ?? match;
+    if (windows) return (process.platform === "win32" ? ownValue(process.env, windows) : undefined) ?? match;
     if (path) return fileText(path, workspace);
-    const found = name && (ownText(process.env, name) ?? ownText(editorVariables(workspace), name));
-    const filled = fallback === undefined ? (found ?? (name && ownText(env, name))) : found || fallback;
-    if (filled !== undefined) return filled;
-    throw new UsageError(`uses ${written}, which is not set; set it in the environment or write the value out`);
+    const found = name && (ownValue(process.env, name) ?? ownValue(editorVariables(workspace), name));
+    const expanded = fallback === undefined ? (found ?? (name && ownValue(env, name))) : found || fallback;
+    if (expanded !== undefined) return expanded;
+    throw new UsageError(`uses ${match}, which is not set; set it in the environment or write the value out`);
   });
 }
 
-/** Whether a value such as `$TOKEN` or `Bearer $TOKEN` is plainly a variable, and one that is not set. */
+/** Whether a value such as `$TOKEN` or `Bearer $TOKEN` clearly refers to a variable that is not set. */
 export function isUnsetVariable(text: string): boolean {
   const name = /^(?:\w+ )?\$([A-Z_][A-Z\d_]*)$/.exec(text)?.[1];
   return name !== undefined && process.env[name] === undefined;
 }
 
-/** In the script of `sh -c`, a `$NAME` is left for the shell, which is given that variable and quotes it properly. */
-export function fillArguments(command: string, given: readonly string[], sources: Required<Sources>) {
+/** In the script of `sh -c`, `$NAME` is passed in the environment instead, so that the shell quotes it properly. */
+export function expandArguments(command: string, given: readonly string[], sources: Required<VariableSources>) {
   // The shell may be one that the command starts, as in `docker run image sh -c`.
   const shell = [command, ...given].findIndex((word) => SHELL.test(word));
   const flag = shell < 0 ? -1 : given.findIndex((argument, at) => at >= shell && /^-[a-z]*c$/.test(argument));
   const script = flag < 0 ? -1 : flag + 1;
   const inherited = [...(given[script] ?? "").matchAll(BARE)].flatMap(([, name = ""]) => {
-    const value = ownText(process.env, name);
+    const value = ownValue(process.env, name);
     return value === undefined ? [] : [[name, value] as const];
   });
   return {
-    args: given.map((argument, at) => fillVariables(argument, sources, at !== script)),
+    args: given.map((argument, at) => expandVariables(argument, sources, at !== script)),
     env: { ...Object.fromEntries(inherited), ...sources.env },
   };
 }

@@ -5,38 +5,38 @@ import { formatCount, sliceText } from "../../values/text.js";
 import { ToolError } from "../errors.js";
 
 export interface BashResult {
-  /** As a shell gives it: 128 plus the number of the signal, if one ended the command. */
+  /** As in a shell, this is 128 plus the signal's number if a signal ended the command. */
   readonly exitCode: number;
   readonly stdout: string;
   readonly stderr: string;
   readonly timedOut: boolean;
 }
 
-type Environment = Readonly<Record<string, string | undefined>>;
+type ShellEnvironment = Readonly<Record<string, string | undefined>>;
 
-interface Settings {
+interface BashSettings {
   readonly cwd: string;
-  readonly env: Environment;
+  readonly env: ShellEnvironment;
   readonly timeoutMs: number;
   readonly maxOutputChars: number;
   readonly signal: AbortSignal;
 }
 
-/** Linux takes no argument of more than 128 KiB. */
+/** Linux limits one argument to 128 KiB. */
 const MAX_COMMAND_BYTES = 100_000;
 const GRACE_MS = 1_000;
 const SECRET_NAME = /(KEY|TOKEN|SECRET|PASSWORD|PASSWD|CREDENTIAL)S?(_|$)|^OTEL_.*HEADERS$/i;
 /** Git counts its `GIT_CONFIG_KEY_n` variables, and fails if one is missing. */
-const NO_SECRET = /^GIT_CONFIG_KEY_\d+$/;
+const NOT_A_SECRET = /^GIT_CONFIG_KEY_\d+$/;
 
-/** Leaves a guard that ends the group when descriptor 3 closes, so that no command outlives a host that is killed. */
+/** Starts a watchdog that kills the process group when descriptor 3 closes, so no command outlives a killed host. */
 const LAUNCHER = '( (trap "" TERM; read -r -u 3; kill -KILL 0) >/dev/null 2>&1 & ); exec "$BASH" -c "$1" bash 3<&-';
 
-export const withoutSecrets = (env: Environment): Environment =>
-  Object.fromEntries(Object.entries(env).filter(([name]) => !SECRET_NAME.test(name) || NO_SECRET.test(name)));
+export const withoutSecrets = (env: ShellEnvironment): ShellEnvironment =>
+  Object.fromEntries(Object.entries(env).filter(([name]) => !SECRET_NAME.test(name) || NOT_A_SECRET.test(name)));
 
-/** Runs a command in a process group of its own, of which nothing is left afterwards. */
-export async function runBash(command: string, settings: Settings): Promise<BashResult> {
+/** Runs a command in its own process group, and kills whatever is left of the group afterwards. */
+export async function runBash(command: string, settings: BashSettings): Promise<BashResult> {
   const { cwd, env, timeoutMs, maxOutputChars, signal } = settings;
   checkCommand(command);
   signal.throwIfAborted();
@@ -46,12 +46,12 @@ export async function runBash(command: string, settings: Settings): Promise<Bash
     detached: true,
     stdio: ["ignore", "pipe", "pipe", "pipe"],
   });
-  const [stdout, stderr] = [collect(child.stdout, maxOutputChars), collect(child.stderr, maxOutputChars)];
+  const [stdout, stderr] = [collectOutput(child.stdout, maxOutputChars), collectOutput(child.stderr, maxOutputChars)];
   let timedOut = false;
-  let grace: NodeJS.Timeout | undefined;
+  let killTimer: NodeJS.Timeout | undefined;
   const stop = () => {
     signalGroup(child, "SIGTERM");
-    grace ??= setTimeout(() => signalGroup(child, "SIGKILL"), GRACE_MS);
+    killTimer ??= setTimeout(() => signalGroup(child, "SIGKILL"), GRACE_MS);
   };
   const limit = setTimeout(() => {
     timedOut = true;
@@ -59,13 +59,13 @@ export async function runBash(command: string, settings: Settings): Promise<Bash
   }, timeoutMs);
   signal.addEventListener("abort", stop);
 
-  const exitCode = await exitOf(child).finally(() => {
+  const exitCode = await waitForExit(child).finally(() => {
     clearTimeout(limit);
-    clearTimeout(grace);
+    clearTimeout(killTimer);
     signal.removeEventListener("abort", stop);
   });
   signalGroup(child, "SIGKILL");
-  await drained(child);
+  await drainOutput(child);
   signal.throwIfAborted();
   return { exitCode, stdout: stdout(), stderr: stderr(), timedOut };
 }
@@ -78,7 +78,7 @@ function checkCommand(command: string): void {
   }
 }
 
-function exitOf(child: ChildProcess): Promise<number> {
+function waitForExit(child: ChildProcess): Promise<number> {
   return new Promise((resolve, reject) => {
     child.once("exit", (code, signal) => resolve(code ?? 128 + (signal ? constants.signals[signal] : 0)));
     child.once("error", (cause: NodeJS.ErrnoException) => {
@@ -97,17 +97,17 @@ function signalGroup({ pid }: ChildProcess, signal: NodeJS.Signals): void {
 }
 
 /** Waits for the last output, but not for a process that left the group and still holds a pipe. */
-async function drained(child: ChildProcess): Promise<void> {
+async function drainOutput(child: ChildProcess): Promise<void> {
   const open = child.stdio.flatMap((stream) => (stream && !stream.closed ? [stream] : []));
   const destroy = () => open.map((stream) => stream.destroy());
-  // Timers come before reads, so a host that was busy first gets to read what is waiting.
+  // Timers fire before I/O, so `setImmediate` lets a busy host read the pending output first.
   const timer = setTimeout(() => setImmediate(destroy), GRACE_MS);
   await Promise.all(open.map((stream) => new Promise((resolve) => stream.once("close", resolve))));
   clearTimeout(timer);
 }
 
-/** Keeps the head and the tail of a stream, in memory that does not grow with it. */
-function collect(stream: Readable | null, limit: number): () => string {
+/** Keeps the head and the tail of a stream in bounded memory. Returns a function that formats them. */
+function collectOutput(stream: Readable | null, limit: number): () => string {
   const [headRoom, tailRoom] = [Math.ceil(limit / 2), Math.floor(limit / 2)];
   let [head, tail, total] = ["", "", 0];
   stream?.setEncoding("utf8").on("data", (chunk: string) => {

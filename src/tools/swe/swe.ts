@@ -6,7 +6,7 @@ import { isPlainObject } from "../../values/kinds.js";
 import { checkKeys, checkNumber, MAX_TIMER_MS } from "../../values/options.js";
 import { compileSchema } from "../../values/schema.js";
 import { type BashResult, runBash, withoutSecrets } from "./bash.js";
-import { keepingLineEnds, replaceIn } from "./edit.js";
+import { matchLineEndings, replaceIn } from "./edit.js";
 import { workingFolder } from "./files.js";
 
 export interface SweOptions {
@@ -14,21 +14,21 @@ export interface SweOptions {
   cwd: string;
   /** How long one command may run. Default: 120,000. */
   timeoutMs?: number;
-  /** The most that is kept of each of a command's two streams. Default: 30,000. */
+  /** The most characters kept of each of stdout and stderr. Default: 30,000. */
   maxOutputChars?: number;
-  /** The whole environment of commands. Default: that of this process, without what is named like a secret. */
+  /** The whole environment of commands. Default: this process's, without variables that are named like secrets. */
   env?: Readonly<Record<string, string | undefined>>;
 }
 
 export interface SweTools {
   bash: Tool<{ command: string }, BashResult>;
   read: Tool<{ path: string }, string>;
-  /** Gives the number of places that it changed. */
+  /** Returns the number of replacements. */
   replace: Tool<{ path: string; old: string; new: string; all?: boolean }, number>;
   write: Tool<{ path: string; text: string }, void>;
 }
 
-interface Entry<Argument, Result> {
+interface SweToolSpec<Argument, Result> {
   readonly description: string;
   /** The JSON type of each field. All but a boolean are required. */
   readonly fields: Readonly<Record<keyof Argument, "string" | "boolean">>;
@@ -75,12 +75,12 @@ export function swe(options: SweOptions): SweTools {
       result: "void",
       idempotent: true,
       run: ({ path, text }: { path: string; text: string }) =>
-        folder.write(path, (before) => keepingLineEnds(before, text)),
+        folder.write(path, (before) => matchLineEndings(before, text)),
     }),
   };
 }
 
-function sweTool<Argument, Result>(name: string, { fields, result, ...rest }: Entry<Argument, Result>) {
+function sweTool<Argument, Result>(name: string, { fields, result, ...rest }: SweToolSpec<Argument, Result>) {
   const entries = Object.entries(fields);
   const schema = {
     type: "object",
@@ -93,7 +93,7 @@ function sweTool<Argument, Result>(name: string, { fields, result, ...rest }: En
     name,
     async shape() {
       const { type, check } = await compileSchema(schema, { name });
-      // A copy, so that what was checked and approved is what runs.
+      // Checks a copy, so that the argument cannot change after it has been checked and approved.
       return { type, check: (value) => check(isPlainObject(value) ? { ...value } : value) };
     },
     signature: (shape) => `(argument: ${shape?.type}): Promise<${result}>`,

@@ -6,24 +6,29 @@ import type { CallbackGuard } from "../callbacks.js";
 import { define } from "../wire.js";
 import { type AllowList, refusal } from "./allow-list.js";
 
-/** The `properties` policy for REPLs that have no membrane. It stops accidents, not attacks. */
-interface Guard {
-  /** A host value as agent code may see it. */
+/** Applies the `properties` policy with proxies, for REPLs that have no membrane. Stops accidents, not attacks. */
+interface PropertyGuard {
+  /** Wraps a host value for agent code. */
   wrap(value: unknown): unknown;
-  /** An agent's value for the host, with the real objects back in it. */
+  /** Prepares an agent's value for the host, replacing each proxy in it with the original object. */
   unwrap(value: unknown): unknown;
 }
 
-type Callable = (...args: unknown[]) => unknown;
+type GuardedFunction = (...args: unknown[]) => unknown;
 
-const NO_GUARD: Guard = { wrap: (value) => value, unwrap: (value) => value };
+const NO_GUARD: PropertyGuard = { wrap: (value) => value, unwrap: (value) => value };
 const BUILT_IN_PROTOTYPES: readonly object[] = [Object, Function, Array, Map, Set].map((type) => type.prototype);
 
-const isLeaf = (object: object) =>
+const isUnguardedType = (object: object) =>
   object instanceof Date || object instanceof RegExp || object instanceof Error || ArrayBuffer.isView(object);
 
-/** Only what the user's own objects and classes define falls under the policy. */
-function isUsers(object: object, key: PropertyKey): key is string {
+function emptyLike(value: unknown): object {
+  if (Array.isArray(value)) return [];
+  return value instanceof Map ? new Map() : value instanceof Set ? new Set() : {};
+}
+
+/** The policy covers only properties that the user's own objects and classes define. */
+function isUserProperty(object: object, key: PropertyKey): key is string {
   if (typeof key !== "string" || key === "constructor") return false;
   if (Array.isArray(object) && /^(\d+|length)$/.test(key)) return false;
   if (typeof object === "function" && /^(name|length|prototype)$/.test(key)) return false;
@@ -32,32 +37,32 @@ function isUsers(object: object, key: PropertyKey): key is string {
   return holder !== null && !BUILT_IN_PROTOTYPES.includes(holder);
 }
 
-export function propertyGuard(properties: AllowList | undefined, callbacks: CallbackGuard): Guard {
+export function propertyGuard(properties: AllowList | undefined, callbacks: CallbackGuard): PropertyGuard {
   if (!properties) return NO_GUARD;
-  const guarded = new WeakMap<object, object>();
+  const proxies = new WeakMap<object, object>();
   const originals = new WeakMap<object, object>();
-  const hidden = (object: object, key: PropertyKey) => isUsers(object, key) && !properties.allows(key);
+  const isHidden = (object: object, key: PropertyKey) => isUserProperty(object, key) && !properties.allows(key);
   const check = (object: object, key: PropertyKey, writing = false) => {
     const adding = writing && typeof key === "string" && !Array.isArray(object) && !properties.allows(key);
-    if (adding || hidden(object, key)) throw refusal("Using the property", String(key), properties);
+    if (adding || isHidden(object, key)) throw refusal("Using the property", String(key), properties);
   };
 
-  /** A callback gets host objects too. */
-  function forHost(value: unknown): unknown {
+  /** Unwraps an argument of a host call. A callback is wrapped, so that the host objects it receives are guarded. */
+  function toHostArgument(value: unknown): unknown {
     if (typeof value !== "function" || originals.has(value)) return unwrap(value);
     const callback = (...args: unknown[]): unknown => callbacks.call(callback, () => unwrap(value(...args.map(wrap))));
     return callback;
   }
 
   function proxyFor(object: object): object {
-    // With a target of its own, the proxy is free to hide what a frozen object has.
+    // A dummy target, because proxy invariants would forbid hiding the properties of a frozen object.
     const target = typeof object === "function" ? proxyFor.bind(undefined) : Array.isArray(object) ? [] : {};
     return new Proxy(target, {
       get(_, key) {
         check(object, key);
         const value = Reflect.get(object, key);
-        const generic = key === "constructor" || (Array.isArray(object) && value === Reflect.get(Array.prototype, key));
-        return generic ? value : wrap(value);
+        const builtIn = key === "constructor" || (Array.isArray(object) && value === Reflect.get(Array.prototype, key));
+        return builtIn ? value : wrap(value);
       },
       set(_, key, value) {
         check(object, key, true);
@@ -67,16 +72,17 @@ export function propertyGuard(properties: AllowList | undefined, callbacks: Call
         check(object, key);
         return Reflect.deleteProperty(object, key);
       },
-      has: (_, key) => key in object && !hidden(object, key),
-      ownKeys: () => Reflect.ownKeys(object).filter((key) => !hidden(object, key)),
+      has: (_, key) => key in object && !isHidden(object, key),
+      ownKeys: () => Reflect.ownKeys(object).filter((key) => !isHidden(object, key)),
       getOwnPropertyDescriptor(_, key) {
-        const found = hidden(object, key) ? undefined : Reflect.getOwnPropertyDescriptor(object, key);
+        const found = isHidden(object, key) ? undefined : Reflect.getOwnPropertyDescriptor(object, key);
         if (!found || (Array.isArray(object) && key === "length")) return found && { ...found, writable: true };
         return { value: wrap(found.value), writable: true, enumerable: found.enumerable, configurable: true };
       },
       getPrototypeOf: () => Object.getPrototypeOf(object),
-      apply: (_, self, args) => wrap(Reflect.apply(object as Callable, originals.get(self) ?? self, args.map(forHost))),
-      construct: (_, args) => wrap(Reflect.construct(object as Callable, args.map(forHost))) as object,
+      apply: (_, self, args) =>
+        wrap(Reflect.apply(object as GuardedFunction, originals.get(self) ?? self, args.map(toHostArgument))),
+      construct: (_, args) => wrap(Reflect.construct(object as GuardedFunction, args.map(toHostArgument))) as object,
     });
   }
 
@@ -89,39 +95,33 @@ export function propertyGuard(properties: AllowList | undefined, callbacks: Call
   }
 
   function wrap(value: unknown): unknown {
-    if (!isObject(value) || originals.has(value) || isLeaf(value) || handleKind(value)) return value;
+    if (!isObject(value) || originals.has(value) || isUnguardedType(value) || handleKind(value)) return value;
     if (types.isPromise(value)) return value.then(wrap);
     if (findProperty(value, "next") && Symbol.iterator in value) return wrapEach(value as Iterable<unknown>);
     if (findProperty(value, "next") && Symbol.asyncIterator in value)
       return wrapEachAwaited(value as AsyncIterable<unknown>);
-    const proxy = guarded.get(value) ?? proxyFor(value);
-    guarded.set(value, proxy);
+    const proxy = proxies.get(value) ?? proxyFor(value);
+    proxies.set(value, proxy);
     originals.set(proxy, value);
     return proxy;
   }
 
-  /** Data that holds guarded objects is copied, so that the agent's own stays guarded. */
+  /** Copies containers instead of changing them, so that the agent's own data keeps its proxies. */
   function unwrap(root: unknown): unknown {
     const copies = new Map<unknown, object>();
-    const real = (value: unknown) => {
+    const toHost = (value: unknown) => {
       if (originals.has(value as object)) return originals.get(value as object);
-      const blank = Array.isArray(value)
-        ? []
-        : value instanceof Map
-          ? new Map()
-          : value instanceof Set
-            ? new Set()
-            : {};
+      const blank = emptyLike(value);
       if (!copies.has(value) && (isPlainObject(value) || !isPlainObject(blank)) && !handleKind(value as object))
         copies.set(value, blank);
       return copies.get(value) ?? value;
     };
-    const result = real(root);
+    const result = toHost(root);
     for (const [from, to] of copies) {
       markAgentMade(to);
-      if (to instanceof Map) for (const [key, value] of from as typeof to) to.set(real(key), real(value));
-      else if (to instanceof Set) for (const value of from as typeof to) to.add(real(value));
-      else for (const [key, value] of Object.entries(from as object)) define(to, key, real(value));
+      if (to instanceof Map) for (const [key, value] of from as typeof to) to.set(toHost(key), toHost(value));
+      else if (to instanceof Set) for (const value of from as typeof to) to.add(toHost(value));
+      else for (const [key, value] of Object.entries(from as object)) define(to, key, toHost(value));
     }
     return result;
   }

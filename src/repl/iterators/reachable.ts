@@ -2,10 +2,9 @@ import { types } from "node:util";
 import { isAgentMade } from "../../values/agent-code.js";
 import { isObject } from "../../values/kinds.js";
 
-/** What some values hold, at any depth. */
-export interface Reach {
+interface Reachable {
   readonly objects: ReadonlySet<object>;
-  /** Whether a function, instance or generator of an agent's is among them, which may hold anything. */
+  /** Whether an agent's function, instance or generator was found. Its closure may reference anything. */
   readonly hasAgentCode: boolean;
 }
 
@@ -15,16 +14,19 @@ function* membersOf(object: object): Generator<unknown> {
   else if (types.isSet(object)) yield* Set.prototype.values.call(object);
   else if (!ArrayBuffer.isView(object)) {
     for (const key of Reflect.ownKeys(object)) {
-      const found = Object.getOwnPropertyDescriptor(object, key);
-      yield found?.value ?? found?.get;
+      const descriptor = Object.getOwnPropertyDescriptor(object, key);
+      yield descriptor?.value ?? descriptor?.get;
     }
-    // Where the native REPL's instances have their methods.
+    // An instance made in the native REPL has the agent's methods on its prototype.
     yield Object.getPrototypeOf(object);
   }
 }
 
-/** Breadth first, through at most `maxMembers` of each object and `maxObjects` in all. It runs no getter. */
-export function reachOf(roots: Iterable<unknown>, { maxObjects = Infinity, maxMembers = Infinity } = {}): Reach {
+/** Searches breadth first, through at most `maxMembers` of each object and `maxObjects` in all. Runs no getter. */
+export function reachableFrom(
+  roots: Iterable<unknown>,
+  { maxObjects = Infinity, maxMembers = Infinity } = {},
+): Reachable {
   const objects = new Set([...roots].filter(isObject));
   let hasAgentCode = false;
   for (const object of objects) {
