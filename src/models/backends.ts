@@ -13,7 +13,7 @@ const BACKENDS = new Map<string, (name: string, options: object) => Model>([
   ["copilot", copilotModel],
 ]);
 
-/** The model for an id of theirs. Their own options come in `providerOptions`, where settings can hold them too. */
+/** Returns undefined for other providers. Backend options come from `providerOptions`, which settings can store. */
 export function backendModel(id: string, { providerOptions, ...common }: ModelOptions): Model | undefined {
   const [, provider = "", name] = /^([^/]+)(?:\/(.*))?$/s.exec(id) ?? [];
   const options = Object.entries({ ...common, ...providerOptions?.[provider] }).filter(

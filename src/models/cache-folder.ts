@@ -7,5 +7,5 @@ export function cacheFolder(): string {
   return resolve(envVar("JAZ_CACHE_DIR") ?? join(envVar("XDG_CACHE_HOME") ?? join(homedir(), ".cache"), "jaz"));
 }
 
-/** A path as a shell would read it, for one that was quoted or follows a provider's name. */
+/** Resolves a path and expands `~`, which the shell leaves alone in quotes or after a provider's name. */
 export const fullPath = (path: string): string => resolve(path.replace(/^~(?=[\\/])/, () => homedir()));

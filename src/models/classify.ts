@@ -10,28 +10,28 @@ import {
   ServerError,
 } from "../values/errors.js";
 import { clip, formatCount } from "../values/text.js";
-import { type Failure, readFailure } from "./failure.js";
+import { type ParsedFailure, parseFailure } from "./failure.js";
 import { proxyVariableFor } from "./http.js";
 import { isRetired } from "./limits.js";
 import { recommendedId } from "./recommended.js";
 
-interface Circumstances {
+interface FailureContext {
   readonly id: string;
   readonly baseUrl: string | undefined;
   readonly keyAdvice: string;
-  /** The key and the values of headers, which a server or `fetch` may repeat in an error. */
+  /** The API key and header values, to redact: a server or `fetch` may echo them in an error. */
   readonly secrets: readonly string[];
-  /** The provider whose own server it is. */
+  /** The provider that operates the server at `baseUrl`, if it is a known one. */
   readonly provider?: string;
   /** The day on which that provider withdraws the model. */
   readonly retires?: string;
-  /** What the failed call is known to have used. */
-  readonly spent?: CallCharge;
+  /** The usage and cost of the failed call, if known. */
+  readonly charge?: CallCharge;
 }
 
-type Verdict = readonly [type: typeof ModelError, what: string, advice: string];
+type Classification = readonly [type: typeof ModelError, what: string, advice: string];
 
-// Providers share no codes for these, and send most of them as a plain 400 or 429.
+// Providers have no common error codes and send most errors as a plain 400 or 429, so their text is matched.
 const NO_CREDIT =
   /insufficient_quota|billing_hard_limit|credit balance|spending limit|API usage limits|(available|any) credits/;
 const DAILY_LIMIT = /PerDay|(tokens|requests|models)[ -]per[ -]day|\b[TR]PD\b/;
@@ -52,16 +52,16 @@ const FILTERED =
 const NO_VISION = /image_url|image input|multi-?modal|support (for )?(images?|vision)\b/i;
 const BAD_KEY = /API_KEY_INVALID|(incorrect|invalid).api.key|authentication_error|permission_error|LoadAPIKeyError/i;
 const NO_LOGIN = /default credentials|GOOGLE_APPLICATION_CREDENTIALS|invalid_grant|SigV4 authentication/;
-const KEY_SHAPED = /\b(sk-|gsk_|xai-|AIza)[\w*-]{12,}/g;
+const API_KEY_PATTERN = /\b(sk-|gsk_|xai-|AIza)[\w*-]{12,}/g;
 
-/** The typed error for whatever a provider threw. */
-export function toModelError(thrown: unknown, circumstances: Circumstances): ModelError {
-  const failure = readFailure(thrown);
+/** Converts whatever a provider threw to a `ModelError` subclass whose message says what to do. */
+export function toModelError(thrown: unknown, context: FailureContext): ModelError {
+  const failure = parseFailure(thrown);
   const { status, retryAfterMs, requestId, chain } = failure;
-  const [Type, what, advice] = judge(failure, circumstances);
-  const quote = (text: unknown) => quotable(`${text ?? ""}`, circumstances.secrets);
+  const [Type, what, advice] = classify(failure, context);
+  const quote = (text: unknown) => sanitize(`${text ?? ""}`, context.secrets);
   const detail = [status && `HTTP ${status}`, quote(failure.message).replace(/\.$/, "")].filter(Boolean).join(": ");
-  // The SDK's errors hold whole requests and responses, so the cause is a copy of their words alone.
+  // The SDK's errors hold whole requests and responses, so only each one's name, code and message are copied.
   const cause = chain.reduceRight<Error | undefined>((inner, { name, message, code }) => {
     const copy = new Error(quote(message), inner && { cause: inner });
     return Object.assign(copy, name ? { name: quote(name) } : {}, code ? { code: quote(code) } : {});
@@ -70,43 +70,43 @@ export function toModelError(thrown: unknown, circumstances: Circumstances): Mod
     retryAfterMs && retryAfterMs >= 60_000
       ? ` and asks for a wait of ${formatCount(Math.ceil(retryAfterMs / 1000))} s`
       : "";
-  const message = `${circumstances.id} ${what}${detail && ` (${detail})`}${wait}; ${advice}.`;
-  return new Type(message, { status, retryAfterMs, requestId, ...circumstances.spent, ...(cause && { cause }) });
+  const message = `${context.id} ${what}${detail && ` (${detail})`}${wait}; ${advice}.`;
+  return new Type(message, { status, retryAfterMs, requestId, ...context.charge, ...(cause && { cause }) });
 }
 
-function judge(failure: Failure, circumstances: Circumstances): Verdict {
-  const { clues, code = 0, begun, page } = failure;
-  if (failure.disconnected || failure.proxyStatus) return judgeConnection(failure, circumstances);
-  if (page !== undefined && (code < 404 || code === 407 || code === 511) && code !== 400) {
+function classify(failure: ParsedFailure, context: FailureContext): Classification {
+  const { errorText, code = 0, replyStarted, pageTitle } = failure;
+  if (failure.disconnected || failure.proxyStatus) return classifyConnection(failure, context);
+  if (pageTitle !== undefined && (code < 404 || code === 407 || code === 511) && code !== 400) {
     const Type = code === 401 || code === 403 ? AuthenticationError : ModelError;
     return [Type, "answered with a web page, such as a login page", "sign in to the network or check the base URL"];
   }
-  if (NO_VISION.test(clues) && /\b(no|not|only|unsupported|unknown)\b/i.test(clues) && code !== 429) {
+  if (NO_VISION.test(errorText) && /\b(no|not|only|unsupported|unknown)\b/i.test(errorText) && code !== 429) {
     return [ModelError, "did not take an image", "choose a model with vision, or leave the image out"];
   }
-  // A request that is larger than a whole minute's allowance gets a 429 that no wait clears.
-  const oversized = code === 413 || /request too large/i.test(clues);
-  if (DAILY_LIMIT.test(clues) && !oversized) {
+  // A request above the whole per-minute token limit gets a 429, but waiting will not help.
+  const oversized = code === 413 || /request too large/i.test(errorText);
+  if (DAILY_LIMIT.test(errorText) && !oversized) {
     return [QuotaError, "has used its quota for the day", "wait, raise the account's limit or choose another model"];
   }
-  if (code === 402 || NO_CREDIT.test(clues)) {
+  if (code === 402 || NO_CREDIT.test(errorText)) {
     return [QuotaError, "has no credit or quota left", "add some to the account or choose another model"];
   }
-  if (!oversized && (code === 429 || RATE_LIMIT.test(clues))) {
+  if (!oversized && (code === 429 || RATE_LIMIT.test(errorText))) {
     return [RateLimitError, "is limiting requests", "wait, or make fewer calls at once"];
   }
-  if (oversized || TOO_LONG.test(clues) || TOO_MANY_TOKENS.test(clues)) {
-    const window = circumstances.id.startsWith("ollama/") ? "give the model a larger contextWindow, " : "";
+  if (oversized || TOO_LONG.test(errorText) || TOO_MANY_TOKENS.test(errorText)) {
+    const window = context.id.startsWith("ollama/") ? "give the model a larger contextWindow, " : "";
     const advice = `${window}shorten the inputs or add the compaction hook`;
     return [ContextOverflowError, "was sent more than it can take", advice];
   }
-  if (BAD_SAMPLE.test(clues)) return [ServerError, "wrote a reply that its provider refused", "try again"];
-  if (FILTERED.test(clues)) return [ContentFilterError, "blocked the request with its filter", "reword the inputs"];
-  if (code < 500 && (code === 410 || NO_SUCH_MODEL.test(clues))) return judgeMissingModel(failure, circumstances);
-  if (code === 401 || code === 403 || BAD_KEY.test(clues) || NO_LOGIN.test(clues)) {
-    return [AuthenticationError, "denied access", circumstances.keyAdvice];
+  if (BAD_SAMPLE.test(errorText)) return [ServerError, "wrote a reply that its provider refused", "try again"];
+  if (FILTERED.test(errorText)) return [ContentFilterError, "blocked the request with its filter", "reword the inputs"];
+  if (code < 500 && (code === 410 || NO_SUCH_MODEL.test(errorText))) return classifyNotFound(failure, context);
+  if (code === 401 || code === 403 || BAD_KEY.test(errorText) || NO_LOGIN.test(errorText)) {
+    return [AuthenticationError, "denied access", context.keyAdvice];
   }
-  if (code === 404) return judgeMissingModel(failure, circumstances);
+  if (code === 404) return classifyNotFound(failure, context);
   if (code >= 300 && code < 400) {
     return [
       ModelError,
@@ -114,25 +114,28 @@ function judge(failure: Failure, circumstances: Circumstances): Verdict {
       "set the base URL to its new address, or sign in to the network",
     ];
   }
-  if (begun && !code && /Invalid JSON response|TypeValidationError/.test(clues)) {
+  if (replyStarted && !code && /Invalid JSON response|TypeValidationError/.test(errorText)) {
     return [ModelError, "answered in an unknown format", "check that the base URL is that of this provider's API"];
   }
-  const unexplained = begun && !code && !/invalid_request/.test(clues);
+  const unexplained = replyStarted && !code && !/invalid_request/.test(errorText);
   if (unexplained || code === 408 || (code >= 500 && code !== 501)) {
     return [ServerError, "failed on the provider's side", "try again later"];
   }
   return [ModelError, "could not take the request", "check the model's name and options"];
 }
 
-function judgeConnection({ begun, clues, proxyStatus }: Failure, { baseUrl = "" }: Circumstances): Verdict {
-  if (begun) return [ConnectionError, "broke off in the middle of its reply", "try again"];
-  const known = URL.canParse(baseUrl);
-  const what = `could not be reached${known ? ` at ${new URL(baseUrl).origin}` : ""}`;
-  const proxy = known && proxyVariableFor(baseUrl);
+function classifyConnection(
+  { replyStarted, errorText, proxyStatus }: ParsedFailure,
+  { baseUrl = "" }: FailureContext,
+): Classification {
+  if (replyStarted) return [ConnectionError, "broke off in the middle of its reply", "try again"];
+  const validUrl = URL.canParse(baseUrl);
+  const what = `could not be reached${validUrl ? ` at ${new URL(baseUrl).origin}` : ""}`;
+  const proxy = validUrl && proxyVariableFor(baseUrl);
   if (proxyStatus && proxyStatus < 500) {
     return [AuthenticationError, `${what}, as the proxy answered ${proxyStatus}`, `check ${proxy || "the proxy"}`];
   }
-  if (/CERT|_SIGNATURE/.test(clues)) {
+  if (/CERT|_SIGNATURE/.test(errorText)) {
     return [ConnectionError, what, "if your network has a certificate authority, name its file in NODE_EXTRA_CA_CERTS"];
   }
   if (proxy) return [ConnectionError, what, `check the address, the network and the proxy in ${proxy}`];
@@ -140,9 +143,9 @@ function judgeConnection({ begun, clues, proxyStatus }: Failure, { baseUrl = "" 
   return [ConnectionError, what, `check the address, the network and that the server is up${hint}`];
 }
 
-function judgeMissingModel({ clues }: Failure, { id, provider, retires }: Circumstances): Verdict {
+function classifyNotFound({ errorText }: ParsedFailure, { id, provider, retires }: FailureContext): Classification {
   if (id.startsWith("ollama/")) return [ModelError, "was not found", `run: ollama pull ${id.slice("ollama/".length)}`];
-  if (/inference profile/.test(clues)) {
+  if (/inference profile/.test(errorText)) {
     return [
       ModelError,
       "is served only through an inference profile",
@@ -153,17 +156,17 @@ function judgeMissingModel({ clues }: Failure, { id, provider, retires }: Circum
   const example = provider === undefined ? undefined : recommendedId(provider);
   const another = `choose another model${example && example !== id ? `, such as ${example}` : ""}`;
   if (isRetired({ retires })) return [ModelError, `was retired on ${retires}`, another];
-  if (RETIRED.test(clues)) return [ModelError, "has been retired", another];
+  if (RETIRED.test(errorText)) return [ModelError, "has been retired", another];
   return [ModelError, "was not found", `check its name${provider ? "" : " and the base URL"}, or ${another}`];
 }
 
-/** A provider's words on one short line, with no key and nothing that a terminal would act on. */
-function quotable(text: string, secrets: readonly string[]): string {
-  const hidden = secrets
+/** Reduces a provider's text to one short line, without secrets or terminal control characters. */
+function sanitize(text: string, secrets: readonly string[]): string {
+  const redacted = secrets
     .flatMap((secret) => secret.split(/\s+/))
     .filter((word) => word.length >= 4)
     .sort((a, b) => b.length - a.length)
     .reduce((rest, word) => rest.replaceAll(word, "[hidden]"), text)
-    .replace(KEY_SHAPED, "[hidden]");
-  return clip(hidden.replace(/[\s\p{Cc}\p{Cf}]+/gu, " ").trim(), 300);
+    .replace(API_KEY_PATTERN, "[hidden]");
+  return clip(redacted.replace(/[\s\p{Cc}\p{Cf}]+/gu, " ").trim(), 300);
 }

@@ -12,16 +12,16 @@ export function configFolder(): string {
   return resolve(process.env.JAZ_CONFIG_DIR?.trim() || join(homedir(), ".jaz"));
 }
 
-export const malformed = (path: string, fault: string): UsageError =>
-  new UsageError(`${path} ${fault}; mend or remove that file.`);
+export const malformed = (path: string, problem: string): UsageError =>
+  new UsageError(`${path} ${problem}; mend or remove that file.`);
 
-/** Gives the line of the fault. The parser's own message quotes the text, which may hold a key. */
+/** Describes a JSON syntax error by line number. The parser's message quotes the text, which may hold a key. */
 export function notJson(text: string, error: Error): string {
   const position = Math.min(faultPosition(text, error), text.trimEnd().length);
   return `is not valid JSON at line ${text.slice(0, position).split(/\r\n?|\n/).length}`;
 }
 
-/** The JSON object in a file of the config folder. A missing or blank file holds an empty one. */
+/** Reads the JSON object in a config file and checks its version. A missing or blank file counts as `{}`. */
 export function readStored(path: string): Record<string, unknown> {
   if (!existsSync(path)) return {};
   let text = "";

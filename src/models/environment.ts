@@ -1,3 +1,3 @@
-/** An environment variable, of which an empty one counts as unset. */
+/** Reads and trims an environment variable. A blank value counts as unset. */
 export const envVar = (name: string | undefined): string | undefined =>
   (name && process.env[name]?.trim()) || undefined;

@@ -16,14 +16,14 @@ const globalDispatcher = (): Dispatcher => Reflect.get(globalThis, GLOBAL_DISPAT
 export function proxyVariableFor(address: string): string | undefined {
   const { protocol, hostname, port } = new URL(address);
   if (protocol !== "https:" || LOOPBACK.test(hostname)) return undefined;
-  // A program that gave fetch another kind of dispatcher has chosen its own route.
+  // If the program installed its own dispatcher, it has chosen how to route requests.
   if (globalDispatcher() && globalDispatcher().constructor.name !== "Agent") return undefined;
   const exempt = (envVar("no_proxy") ?? envVar("NO_PROXY") ?? "").toLowerCase().split(/[\s,]+/);
-  const covers = (entry: string) => {
+  const matches = (entry: string) => {
     const domain = entry.replace(/^\*?\./, "");
     return entry === "*" || [hostname, `${hostname}:${port || 443}`].some((host) => `.${host}`.endsWith(`.${domain}`));
   };
-  return exempt.some((entry) => entry && covers(entry)) ? undefined : ["https_proxy", "HTTPS_PROXY"].find(envVar);
+  return exempt.some((entry) => entry && matches(entry)) ? undefined : ["https_proxy", "HTTPS_PROXY"].find(envVar);
 }
 
 const loadUndici = lazyImport(() => import("undici"));
@@ -42,7 +42,7 @@ async function proxyAgent(variable: string): Promise<Dispatcher> {
   }
 }
 
-/** `fetch`, through the proxy in `HTTPS_PROXY`. With `timeouts: false` it outwaits Node's five minutes of silence. */
+/** `fetch`, through the proxy in `HTTPS_PROXY`. `timeouts: false` disables Node's five-minute idle timeouts. */
 export async function httpFetch(
   url: string | URL | Request,
   { timeouts = true, ...init }: RequestInit & { timeouts?: boolean } = {},
@@ -57,7 +57,7 @@ export async function httpFetch(
   const dispatcher = {
     dispatch: (options: Dispatcher.DispatchOptions, handler: Dispatcher.DispatchHandler) =>
       (proxy ?? globalDispatcher()).dispatch({ ...options, ...limits, ...noReuse }, handler),
-    // fetch hands the body to undici's MockAgent in another form.
+    // fetch reads this flag, because it passes the body to undici's MockAgent in a different form.
     get isMockActive() {
       return Reflect.get(globalDispatcher(), "isMockActive");
     },

@@ -2,7 +2,7 @@ import { createRequire } from "node:module";
 
 /** An entry of limits.json, which scripts/model-limits.mjs writes. */
 export interface ListedLimits {
-  /** In tokens. */
+  /** `input` and `output` are in tokens. */
   readonly input?: number;
   readonly output?: number;
   /** The day, as YYYY-MM-DD, on which the provider withdraws the model. */
@@ -11,33 +11,33 @@ export interface ListedLimits {
   readonly regionalFactor?: number;
 }
 
-type Table = Readonly<Record<string, Readonly<Record<string, ListedLimits>>>>;
+type LimitsTable = Readonly<Record<string, Readonly<Record<string, ListedLimits>>>>;
 
-const MAKERS = ["openai", "anthropic", "google", "xai", "deepseek"];
+const VENDORS = ["openai", "anthropic", "google", "xai", "deepseek"];
 /** The `us.` of `us.anthropic.claude-…`, with the ARN that may come before it. */
 const BEDROCK_REGION = /^(arn:.*\/)?([a-z-]+\.(?=[a-z]+\.[a-z]))?/;
 
 function lookUp(provider: string, name: string): ListedLimits | undefined {
-  const table: Table = createRequire(import.meta.url)("./limits.json");
+  const table: LimitsTable = createRequire(import.meta.url)("./limits.json");
   const models = Object.hasOwn(table, provider) ? table[provider] : undefined;
   return models && Object.hasOwn(models, name) ? models[name] : undefined;
 }
 
-/** What the bundled list says of a model at its own provider. */
+/** Looks up a model in limits.json, under the provider that serves it. */
 export const listedLimits = (provider: string, name: string): ListedLimits | undefined =>
   lookUp(provider, provider === "bedrock" ? name.replace(BEDROCK_REGION, "") : name);
 
 export const isRetired = ({ retires = "" }: ListedLimits = {}): boolean => Date.parse(retires) <= Date.now();
 
-/** The name that a model has at its maker, from the one that a router or a proxy gives it. */
-function makersName(name: string): string {
+/** Converts a router's or proxy's name for a model to the name that its vendor uses. */
+function vendorModelName(name: string): string {
   const bare = name.replace(/^.*\/|:\w+$/g, "");
   return bare.startsWith("claude-") ? bare.replaceAll(".", "-") : bare;
 }
 
-/** The limits of a model that a router or a proxy passes on. Retirement dates are left out, as they differ there. */
-export function makersLimits(name: string): ListedLimits {
-  const original = makersName(name);
-  const { input, output } = MAKERS.map((maker) => lookUp(maker, original)).find(Boolean) ?? {};
+/** The vendor's limits for a model behind a router or proxy, without the retirement date, which differs there. */
+export function vendorLimits(name: string): ListedLimits {
+  const original = vendorModelName(name);
+  const { input, output } = VENDORS.map((vendor) => lookUp(vendor, original)).find(Boolean) ?? {};
   return { input, output };
 }

@@ -11,13 +11,13 @@ import { backendModel } from "./backends.js";
 import { toModelError } from "./classify.js";
 import { BrokenReply } from "./failure.js";
 import { checkModelOptions, type ModelOptions } from "./options.js";
-import { findListing, type Listing } from "./prices.js";
+import { findListing, type ModelListing } from "./prices.js";
 import { EXAMPLE_ID } from "./recommended.js";
-import { CutByRefusal, SdkCaller } from "./sdk/caller.js";
+import { LoweredCeilingReached, SdkCaller } from "./sdk/caller.js";
 import { isAiSdkModel, namedSource, sdkSource, serverOwnerOf } from "./source.js";
 import { withTimeouts } from "./timeout.js";
 
-/** xAI applies a ceiling to the visible reply alone. */
+/** xAI applies the output ceiling to the visible reply only, so reasoning can exceed it. */
 const GROK_THAT_REASONS = /(^|\/)grok-(?!.*non-reasoning)(?![23](?!-mini))/;
 
 /**
@@ -34,15 +34,15 @@ export function model(choice: string | AiSdkModel, options: ModelOptions = {}): 
   checkModelOptions(options);
   const backend = typeof choice === "string" && backendModel(choice, options);
   if (backend) return backend;
-  // Keys stay in this closure, out of reach of whatever prints the model.
+  // The options hold keys, so they stay in this closure, where printing the model cannot reveal them.
   const settings = { ...options };
   const source = typeof choice === "string" ? namedSource(choice, settings) : sdkSource(choice, settings);
   const { id, baseUrl } = source;
   const provider = serverOwnerOf(source);
-  // Elsewhere a field named cost may be in any unit.
+  // Only these report `cost` in US dollars. On another server that field may be in any unit.
   const reportsCost = ["openrouter", "gateway"].includes(provider ?? source.provider);
   const caller = new SdkCaller(source, settings);
-  let listing: Listing | undefined;
+  let listing: ModelListing | undefined;
   const listed = () => (listing ??= findListing(source, settings.providerOptions));
   const costFor = ({ usage, costUsd }: CallCharge) => {
     if (!usage || settings.price) return costOf(usage, settings.price);
@@ -56,18 +56,11 @@ export function model(choice: string | AiSdkModel, options: ModelOptions = {}): 
       return await caller.call(await load(), { messages, maxOutputTokens, onText, signal, onProgress });
     } catch (error) {
       if (error instanceof JazError) throw error;
-      const bill = error instanceof BrokenReply || error instanceof CutByRefusal ? error.bill : undefined;
+      const used = error instanceof BrokenReply || error instanceof LoweredCeilingReached ? error.charge : undefined;
+      const charge = used && { usage: used.usage, costUsd: costFor(used) };
       const secrets = [key, ...Object.values(settings.headers ?? {})];
-      const spent = bill && { usage: bill.usage, costUsd: costFor(bill) };
-      throw toModelError(error instanceof CutByRefusal ? error.cause : error, {
-        id,
-        baseUrl,
-        keyAdvice,
-        secrets,
-        provider,
-        retires: listed().retires,
-        spent,
-      });
+      const context = { id, baseUrl, keyAdvice, secrets, provider, retires: listed().retires, charge };
+      throw toModelError(error instanceof LoweredCeilingReached ? error.cause : error, context);
     }
   }
 
@@ -80,7 +73,7 @@ export function model(choice: string | AiSdkModel, options: ModelOptions = {}): 
       return settings.price ?? listed().price;
     },
     get contextWindow() {
-      return settings.contextWindow ?? source.learnt.contextWindow ?? listed().contextWindow;
+      return settings.contextWindow ?? source.reported.contextWindow ?? listed().contextWindow;
     },
     get inputLimit() {
       return settings.contextWindow ? undefined : listed().input;

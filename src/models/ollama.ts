@@ -9,14 +9,14 @@ import { ContextOverflowError } from "../values/errors.js";
 import { formatCount } from "../values/text.js";
 import { BrokenReply } from "./failure.js";
 import { httpFetch } from "./http.js";
-import type { ConnectContext, Connection } from "./provider.js";
+import type { ConnectContext, ProviderConnection } from "./provider.js";
 
-// Ollama's Chat Completions API drops the oldest messages that do not fit, and ours hold the task. Only its own API
-// can be told to refuse instead, or be given a window.
+// An AI SDK model for Ollama's native API. Its Chat Completions API silently drops the oldest messages that do not fit,
+// which hold the task. Only the native API can refuse such a request, or take a context window size.
 
-type Call = LanguageModelV3CallOptions;
+type SdkCall = LanguageModelV3CallOptions;
 
-interface Chunk {
+interface OllamaChunk {
   readonly error?: string;
   readonly message?: { readonly content?: string; readonly thinking?: string };
   readonly done?: boolean;
@@ -25,29 +25,29 @@ interface Chunk {
   readonly eval_count?: number;
 }
 
-interface Loaded {
+interface LoadedModels {
   readonly models?: readonly { readonly name?: string; readonly context_length?: number }[];
 }
 
 /** Ollama's window on a machine with less than 24 GB of video memory. */
 const DEFAULT_WINDOW = 4_096;
-/** Fewer than code and tables take, so that an estimate errs on the safe side. */
+/** Lower than the real ratio for code and tables, so that token counts are overestimated. */
 const BYTES_PER_TOKEN = 2;
 const IGNORES_TRUNCATE = /^0\.([1-9]|1[0-2])\./;
 
-/** `chatCompletions` is for a proxy that has only that API. */
+/** `chatCompletions` creates the fallback model, for a proxy that offers only that API. */
 export function ollamaModel(
   name: string,
-  { baseURL, apiKey }: Connection,
-  { contextWindow, learnt }: ConnectContext,
+  { baseURL, apiKey }: ProviderConnection,
+  { contextWindow, reported }: ConnectContext,
   chatCompletions: () => Promise<AiSdkModel>,
 ): AiSdkModel {
   const api = `${baseURL.replace(/\/(v1|api)$/, "")}/api`;
-  let proxied: LanguageModelV3 | undefined;
+  let fallback: LanguageModelV3 | undefined;
   let version: string | undefined;
   let warned = false;
 
-  function send(path: string, { headers, abortSignal: signal }: Call, body?: object): Promise<Response> {
+  function send(path: string, { headers, abortSignal: signal }: SdkCall, body?: object): Promise<Response> {
     const all = {
       "content-type": "application/json",
       ...(apiKey && { authorization: `Bearer ${apiKey}` }),
@@ -56,53 +56,53 @@ export function ollamaModel(
     const post = body && { method: "POST", body: JSON.stringify(body) };
     return httpFetch(`${api}/${path}`, { ...post, headers: all, signal, redirect: "manual", timeouts: false });
   }
-  const read = async <T>(path: string, call: Call): Promise<Partial<T>> =>
+  const getJson = async <T>(path: string, call: SdkCall): Promise<Partial<T>> =>
     Object(await (await send(path, call)).json().catch(() => ({})));
 
-  /** For a server that cannot be told to refuse what does not fit. */
-  function checkFit({ prompt }: Call): void {
-    const risk = `The server of ollama/${name} is older than 0.13 or has no /api/chat, so it may drop messages`;
-    if (!warned) process.emitWarning(`${risk} that do not fit. Their size is estimated instead.`);
+  /** Estimates the prompt's size here, for a server that would truncate the prompt instead of refusing it. */
+  function checkPromptFits({ prompt }: SdkCall): void {
+    const warning = `The server of ollama/${name} is older than 0.13 or has no /api/chat, so it may drop messages`;
+    if (!warned) process.emitWarning(`${warning} that do not fit. Their size is estimated instead.`);
     warned = true;
-    learnt.contextWindow ??= DEFAULT_WINDOW;
-    const window = contextWindow ?? learnt.contextWindow;
-    const bytes = messagesOf(prompt).reduce((sum, { content }) => sum + Buffer.byteLength(content), 0);
+    reported.contextWindow ??= DEFAULT_WINDOW;
+    const window = contextWindow ?? reported.contextWindow;
+    const bytes = toOllamaMessages(prompt).reduce((sum, { content }) => sum + Buffer.byteLength(content), 0);
     if (bytes <= window * BYTES_PER_TOKEN) return;
     throw new ContextOverflowError(
-      `${risk} beyond ${formatCount(window)} tokens; upgrade Ollama, or give the model the contextWindow that it has there.`,
+      `${warning} beyond ${formatCount(window)} tokens; upgrade Ollama, or give the model the contextWindow that it has there.`,
     );
   }
 
-  async function doStream(call: Call): Promise<LanguageModelV3StreamResult> {
-    version ??= (await read<{ version: string }>("version", call)).version ?? "";
-    if (proxied || IGNORES_TRUNCATE.test(version)) checkFit(call);
-    if (proxied) return proxied.doStream(call);
+  async function doStream(call: SdkCall): Promise<LanguageModelV3StreamResult> {
+    version ??= (await getJson<{ version: string }>("version", call)).version ?? "";
+    if (fallback || IGNORES_TRUNCATE.test(version)) checkPromptFits(call);
+    if (fallback) return fallback.doStream(call);
     const response = await send("chat", call, requestBody(name, call, contextWindow));
     const headers = Object.fromEntries(response.headers);
     // By now the model is loaded, with the window that the server chose.
-    const { models = [] } = await read<Loaded>("ps", call);
+    const { models = [] } = await getJson<LoadedModels>("ps", call);
     const loaded = models.find((model) => model.name === name || model.name === `${name}:latest`);
-    learnt.contextWindow = loaded?.context_length ?? learnt.contextWindow;
+    reported.contextWindow = loaded?.context_length ?? reported.contextWindow;
     if (response.ok && response.body && !headers["content-type"]?.includes("html")) {
-      return { stream: ReadableStream.from(partsOf(linesOf(response.body), call)), response: { headers } };
+      return { stream: ReadableStream.from(toStreamParts(linesOf(response.body), call)), response: { headers } };
     }
     const responseBody = await response.text();
     if (![401, 403, 404, 405].includes(response.status) || /model/.test(responseBody)) {
-      const refusal = { statusCode: response.status, responseHeaders: headers, responseBody };
-      throw Object.assign(new Error(response.statusText), refusal);
+      const details = { statusCode: response.status, responseHeaders: headers, responseBody };
+      throw Object.assign(new Error(response.statusText), details);
     }
-    proxied = (await chatCompletions()) as LanguageModelV3;
+    fallback = (await chatCompletions()) as LanguageModelV3;
     return doStream(call).catch((error: unknown) => {
-      // If that is refused too, it was the key and not the route.
-      if (Object(error).statusCode === response.status) proxied = undefined;
+      // The same status from the fallback means that the key was wrong, not that the native API is missing.
+      if (Object(error).statusCode === response.status) fallback = undefined;
       throw error;
     });
   }
 
-  async function doGenerate(call: Call) {
-    if (proxied) {
-      checkFit(call);
-      return proxied.doGenerate(call);
+  async function doGenerate(call: SdkCall) {
+    if (fallback) {
+      checkPromptFits(call);
+      return fallback.doGenerate(call);
     }
     const content = [];
     for await (const part of (await doStream(call)).stream) {
@@ -115,7 +115,7 @@ export function ollamaModel(
   return { specificationVersion: "v3", provider: "ollama", modelId: name, doStream, doGenerate };
 }
 
-function messagesOf(prompt: Call["prompt"]) {
+function toOllamaMessages(prompt: SdkCall["prompt"]) {
   return prompt.map(({ role, content }) => {
     if (typeof content === "string") return { role, content };
     const images = content.flatMap((part) => (part.type === "file" ? [part.data] : []));
@@ -124,7 +124,7 @@ function messagesOf(prompt: Call["prompt"]) {
   });
 }
 
-function requestBody(model: string, call: Call, contextWindow: number | undefined): object {
+function requestBody(model: string, call: SdkCall, contextWindow: number | undefined): object {
   const { prompt, temperature, topP, seed, maxOutputTokens, providerOptions } = call;
   const { reasoningEffort, reasoning_effort, think, keep_alive, format, options, ...others } =
     providerOptions?.ollama ?? {};
@@ -132,7 +132,7 @@ function requestBody(model: string, call: Call, contextWindow: number | undefine
   const sampling = { temperature, top_p: topP, seed, num_ctx: contextWindow, ...others, ...(options as object) };
   return {
     model,
-    messages: messagesOf(prompt),
+    messages: toOllamaMessages(prompt),
     truncate: false,
     shift: false,
     think: think ?? (effort === "none" ? false : effort?.replace("xhigh", "high")),
@@ -153,7 +153,7 @@ async function* linesOf(body: ReadableStream<Uint8Array>): AsyncGenerator<string
   yield rest;
 }
 
-async function* partsOf(lines: AsyncIterable<string>, call: Call): AsyncGenerator<LanguageModelV3StreamPart> {
+async function* toStreamParts(lines: AsyncIterable<string>, call: SdkCall): AsyncGenerator<LanguageModelV3StreamPart> {
   for await (const line of lines) {
     const chunk = parseLine(line);
     const { error, message, done, done_reason: raw = "stop", prompt_eval_count: input, eval_count: output } = chunk;
@@ -167,7 +167,7 @@ async function* partsOf(lines: AsyncIterable<string>, call: Call): AsyncGenerato
   }
 }
 
-function parseLine(line: string): Chunk {
+function parseLine(line: string): OllamaChunk {
   try {
     return Object(JSON.parse(line.trim() || "{}"));
   } catch {

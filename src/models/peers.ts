@@ -4,7 +4,7 @@ import { pathToFileURL } from "node:url";
 import { UsageError } from "../values/errors.js";
 import { cacheFolder } from "./cache-folder.js";
 
-/** A large package that only some users install. */
+/** An optional peer dependency: a large package that only some users install. */
 export interface Peer {
   readonly name: string;
   readonly version: string;
@@ -13,7 +13,7 @@ export interface Peer {
   readonly entry?: string;
 }
 
-/** Serves a global `jaz` and a clone as well as a project, and outlasts `npm ci`. */
+/** Where setup installs peers. It works for a global `jaz`, a clone or a project, and survives `npm ci`. */
 export const packagesFolder = (): string => join(cacheFolder(), "packages");
 
 /** The peer's main file, from the project or else from the packages folder. */

@@ -1,11 +1,11 @@
 import { createRequire } from "node:module";
 import type * as GenaiPrices from "@pydantic/genai-prices";
 import type { Price, Usage } from "../core/model.js";
-import { type ListedLimits, listedLimits, makersLimits } from "./limits.js";
+import { type ListedLimits, listedLimits, vendorLimits } from "./limits.js";
 import type { ProviderOptions } from "./options.js";
 import { type ModelSource, serverOwnerOf } from "./source.js";
 
-export interface Listing extends ListedLimits {
+export interface ModelListing extends ListedLimits {
   readonly contextWindow?: number;
   /** The highest rates that a call can be charged, from which a budget reserves. */
   readonly price?: Price;
@@ -13,31 +13,31 @@ export interface Listing extends ListedLimits {
   cost?(usage: Usage): number | undefined;
 }
 
-const FREE: Listing = { price: Object.freeze({ input: 0, output: 0 }), cost: () => 0 };
+const FREE: ModelListing = { price: Object.freeze({ input: 0, output: 0 }), cost: () => 0 };
 const LOOPBACK = /^https?:\/\/(localhost|127\.0\.0\.1|\[::1\])[:/]/;
 const REGIONAL_VERTEX = /^https:\/\/([\w-]+-aiplatform|aiplatform\.\w+\.rep)\.googleapis\.com/;
 
-/** What the bundled lists say of a model. Prices go by the server, so a local namesake is not priced. */
-export function findListing(source: ModelSource, providerOptions?: ProviderOptions): Listing {
+/** Looks up a model's limits and prices. Prices go by server, so a local model of the same name has none. */
+export function findListing(source: ModelSource, providerOptions?: ProviderOptions): ModelListing {
   const { name, baseUrl = "" } = source;
   // Ollama runs every model on the user's own machine, except those of its cloud.
   if (source.provider === "ollama") return /[:-]cloud$/.test(name) || baseUrl.includes("ollama.com") ? {} : FREE;
   const provider = serverOwnerOf(source);
-  const limits = (provider && listedLimits(provider, name)) || makersLimits(name);
-  // The price list is slow to load, and has no server on this machine.
+  const limits = (provider && listedLimits(provider, name)) || vendorLimits(name);
+  // The price list is slow to load, and lists no loopback server.
   if (LOOPBACK.test(baseUrl)) return limits;
   const tier = providerOptions?.[source.provider]?.serviceTier;
   const priceContext = typeof tier === "string" ? { service_tier: tier } : undefined;
   const factor = REGIONAL_VERTEX.test(baseUrl) ? (limits.regionalFactor ?? 1) : 1;
-  // Vercel's AI Gateway charges what a model's maker does.
-  const [, maker, makersName] = (provider === "gateway" && /^([^/]+)\/(.+)$/.exec(name)) || [];
-  if (makersName) return { ...limits, ...priced(makersName, { providerId: maker, priceContext }, factor) };
+  // Vercel's AI Gateway charges the vendor's own prices.
+  const [, vendor, vendorModel] = (provider === "gateway" && /^([^/]+)\/(.+)$/.exec(name)) || [];
+  if (vendorModel) return { ...limits, ...priceListing(vendorModel, { providerId: vendor, priceContext }, factor) };
   if (!provider && !baseUrl) return limits;
   const server = baseUrl ? { providerApiUrl: baseUrl } : { providerId: provider };
-  return { ...limits, ...priced(name, { ...server, priceContext }, factor) };
+  return { ...limits, ...priceListing(name, { ...server, priceContext }, factor) };
 }
 
-function priced(name: string, options: GenaiPrices.PriceOptions, factor: number): Listing {
+function priceListing(name: string, options: GenaiPrices.PriceOptions, factor: number): ModelListing {
   const { calcPrice }: typeof GenaiPrices = createRequire(import.meta.url)("@pydantic/genai-prices");
   const found = calcPrice({}, name, options);
   if (!found) return {};

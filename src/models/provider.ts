@@ -1,8 +1,8 @@
 import type { AiSdkModel } from "../core/model.js";
 import type { Peer } from "./peers.js";
 
-/** What the AI SDK's providers are made with. */
-export interface Connection {
+/** The settings passed to an AI SDK provider's factory. */
+export interface ProviderConnection {
   readonly baseURL: string;
   /** Empty for none. Left undefined, the SDK would take a key from the environment by itself. */
   readonly apiKey: string;
@@ -12,31 +12,31 @@ export interface Connection {
 export interface ConnectContext {
   /** Whether the environment's other credentials, such as AWS's access keys, may be used for this server. */
   readonly trusted: boolean;
-  /** The window that the user gave. */
+  /** The `contextWindow` option, if the user set it. */
   readonly contextWindow: number | undefined;
-  /** Where to put the window that the server turns out to have. */
-  readonly learnt: { contextWindow?: number };
+  /** The connected model writes here the context window that its server reports. */
+  readonly reported: { contextWindow?: number };
 }
 
-export type Connect = (name: string, connection: Connection, context: ConnectContext) => Promise<AiSdkModel>;
+export type Connect = (name: string, connection: ProviderConnection, context: ConnectContext) => Promise<AiSdkModel>;
 
 export interface Provider {
-  /** A function where the address depends on the environment. It throws if that does not give one. */
+  /** A function if the address depends on environment variables. It throws when those are missing. */
   readonly baseUrl: string | ((name: string, hasKey: () => boolean) => string);
-  /** Matches its own hosts, where it has several. */
+  /** Matches the provider's own hostnames, if `baseUrl` is a function. */
   readonly hosts?: RegExp;
-  /** Where each of those hosts has keys of its own: whether the key in the environment can be for this one. */
+  /** For a provider with a key per host: whether the key in the environment may be sent to `server`. */
   readonly sharesKeyWith?: (server: URL) => boolean;
-  /** The environment variables that may hold its key, in order. */
+  /** The environment variables that may hold the API key, in order of precedence. */
   readonly keyVariables: readonly string[];
-  /** The environment variable with which its own clients are pointed at another server. */
+  /** The environment variable that overrides the base URL in the provider's official clients. */
   readonly urlVariable?: string;
   /** The other environment variables that its address depends on, such as a region or a project. */
   readonly locationVariables?: readonly string[];
-  /** The credentials that it takes when there is no key. */
+  /** Other credentials that the provider accepts when there is no API key. */
   readonly login?: { readonly name: string; isPresent(): boolean };
   readonly peer?: Peer;
   readonly connect: Connect;
-  /** How to speak to a server other than its own, where that differs. */
-  readonly connectElsewhere?: Connect;
+  /** Replaces `connect` for a server that the provider does not operate. */
+  readonly connectCompatible?: Connect;
 }

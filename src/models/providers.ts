@@ -3,7 +3,7 @@ import { lazyImport } from "../values/lazy-import.js";
 import { AZURE, BEDROCK, VERTEX } from "./cloud.js";
 import type { Connect, Provider } from "./provider.js";
 
-type Body = Record<string, unknown>;
+type ChatBody = Record<string, unknown>;
 type ChatMessage = { readonly role: string; readonly content: string | readonly object[] };
 
 const loadCompatible = lazyImport(() => import("@ai-sdk/openai-compatible"));
@@ -12,7 +12,7 @@ const loadAnthropic = lazyImport(() => import("@ai-sdk/anthropic"));
 const loadGoogle = lazyImport(() => import("@ai-sdk/google"));
 const loadOllama = lazyImport(() => import("./ollama.js"));
 
-function chatCompletions(provider: string, transformRequestBody?: (body: Body) => Body): Connect {
+function chatCompletions(provider: string, transformRequestBody?: (body: ChatBody) => ChatBody): Connect {
   return async (name, connection) => {
     const { createOpenAICompatible } = await loadCompatible();
     const transform = new URL(connection.baseURL).hostname === "openrouter.ai" ? forOpenRouter : transformRequestBody;
@@ -22,10 +22,10 @@ function chatCompletions(provider: string, transformRequestBody?: (body: Body) =
 }
 
 /** Mistral refuses fields that it does not know, and reports usage unasked. */
-const forMistral = ({ seed, stream_options: _, ...body }: Body): Body => ({ random_seed: seed, ...body });
+const forMistral = ({ seed, stream_options: _, ...body }: ChatBody): ChatBody => ({ random_seed: seed, ...body });
 
-/** OpenRouter hands on Claude's cache markers, which go on the last part of the system message and of the latest. */
-function forOpenRouter(body: Body): Body {
+/** Adds Claude's cache markers, which OpenRouter forwards, to the last system message and the last message. */
+function forOpenRouter(body: ChatBody): ChatBody {
   if (!/claude/.test(`${body.model}`)) return body;
   const all = body.messages as readonly ChatMessage[];
   const lastSystem = all.findLastIndex(({ role }) => role === "system");
@@ -37,7 +37,7 @@ function forOpenRouter(body: Body): Body {
   return { ...body, messages };
 }
 
-const otherServer: Connect = (name, connection, context) => {
+const compatibleServer: Connect = (name, connection, context) => {
   if (new URL(connection.baseURL).port === "11434") {
     const risk = "Through Chat Completions, Ollama drops the messages that do not fit, the task first";
     process.emitWarning(`${risk}; use ollama/${name} instead of openai/${name}.`);
@@ -56,7 +56,7 @@ export const PROVIDERS: Readonly<Record<string, Provider>> = {
     keyVariables: ["OPENAI_API_KEY"],
     urlVariable: "OPENAI_BASE_URL",
     connect: async (name, connection) => (await loadOpenAi()).createOpenAI(connection).responses(name),
-    connectElsewhere: otherServer,
+    connectCompatible: compatibleServer,
   },
   anthropic: {
     baseUrl: "https://api.anthropic.com/v1",

@@ -1,4 +1,4 @@
-/** The models that setup offers first and that messages name. A test holds each to having a price and no end date. */
+/** The models that setup offers first and that messages name. Tests require a price and no retirement date. */
 export const RECOMMENDED: Readonly<Record<string, readonly [string, ...string[]]>> = {
   openai: ["gpt-6-luna", "gpt-6.1-sol"],
   anthropic: ["claude-sonnet-5-5", "claude-haiku-5-5"],

@@ -8,22 +8,22 @@ import type { Provider } from "./provider.js";
 import { PROVIDERS } from "./providers.js";
 import { sdkFetch, withSdkFetch } from "./sdk/fetch.js";
 
-/** Where a model's replies come from. */
+/** The provider, server and credentials behind a model that is called through the AI SDK. */
 export interface ModelSource {
   readonly id: string;
   readonly provider: string;
   readonly name: string;
   /** The server, as far as it can be known. */
   readonly baseUrl: string | undefined;
-  /** The name under which its key may be stored. */
+  /** The entry of credentials.json for this source's key. Unset for a user's own AI SDK model. */
   readonly keyName?: string;
-  /** What the server has said of the model since it was first called. */
-  readonly learnt: { readonly contextWindow?: number };
-  /** Called for each attempt, so that a key may be set or changed late. */
-  access(): Access;
+  /** What the server has reported about the model during earlier calls. */
+  readonly reported: { readonly contextWindow?: number };
+  /** Looks up the key. Called for each attempt, so that a key can be set or changed after the model is created. */
+  access(): ModelAccess;
 }
 
-interface Access {
+interface ModelAccess {
   readonly key?: string;
   /** Where the key or the login comes from, unless it was passed as an option. */
   readonly keyPlace?: string;
@@ -43,35 +43,35 @@ export function namedSource(id: string, options: ModelOptions): ModelSource {
     throw new UsageError(`The model ${given} must be written as "provider/name", with one of: ${providers}.`);
   }
   const hasKey = () => Boolean(options.apiKey || preset.keyVariables.some(envVar) || storedKeys().has(provider));
-  const usual = () => (typeof preset.baseUrl === "string" ? preset.baseUrl : preset.baseUrl(name, hasKey));
+  const defaultUrl = () => (typeof preset.baseUrl === "string" ? preset.baseUrl : preset.baseUrl(name, hasKey));
   const label = options.baseUrl === undefined ? preset.urlVariable : "The base URL";
-  const url = parseBaseUrl(label, options.baseUrl ?? envVar(preset.urlVariable) ?? usual());
+  const url = parseBaseUrl(label, options.baseUrl ?? envVar(preset.urlVariable) ?? defaultUrl());
   const baseURL = url.href.replace(/\/+$/, "");
-  const own = isServerOf(preset, url);
-  // A key in the environment goes to its provider, or to the server that the provider's own variable names.
-  const trusted = options.baseUrl === undefined || (own && (preset.sharesKeyWith?.(url) ?? true));
+  const isOwnServer = isServerOf(preset, url);
+  // Credentials from the environment go only to the provider itself, or to the server named by its `urlVariable`.
+  const trusted = options.baseUrl === undefined || (isOwnServer && (preset.sharesKeyWith?.(url) ?? true));
   const keyVariables = trusted ? preset.keyVariables : [];
   const keyName = keyVariables.length > 0 ? provider : url.origin;
-  const connect = (!own && preset.connectElsewhere) || preset.connect;
-  const context = { trusted, contextWindow: options.contextWindow, learnt: {} };
+  const connect = (!isOwnServer && preset.connectCompatible) || preset.connect;
+  const context = { trusted, contextWindow: options.contextWindow, reported: {} };
   let loaded: { key: string; model: Promise<AiSdkModel> } | undefined;
 
   function load(key: string): Promise<AiSdkModel> {
     if (loaded?.key === key) return loaded.model;
     const model = connect(name, { baseURL, apiKey: key, fetch: sdkFetch }, context);
     loaded = { key, model };
-    // A package that is missing now may be installed later.
+    // A failure is not cached, because a missing package may be installed later.
     model.catch(() => (loaded = undefined));
     return model;
   }
 
-  const access = (): Access => {
+  const access = (): ModelAccess => {
     const given = options.apiKey?.trim();
     const variable = given ? undefined : keyVariables.find(envVar);
     const stored = given || variable ? undefined : storedKeys().get(keyName);
     const key = given || envVar(variable) || stored || "";
     const login = !key && trusted && preset.login?.isPresent() ? preset.login.name : undefined;
-    if (!key && !login && own && keyVariables.length > 0) {
+    if (!key && !login && isOwnServer && keyVariables.length > 0) {
       const others = preset.login ? `, or ${preset.login.name},` : "";
       throw new AuthenticationError(
         `${id} needs an API key; set ${keyVariables[0]}${others} or pass apiKey to model().`,
@@ -81,7 +81,7 @@ export function namedSource(id: string, options: ModelOptions): ModelSource {
     const keyAdvice = keyPlace ? `check ${keyPlace}` : KEY_ADVICE;
     return { key, keyPlace, keyAdvice, load: () => load(key) };
   };
-  return { id, provider, name, baseUrl: baseURL, keyName, learnt: context.learnt, access };
+  return { id, provider, name, baseUrl: baseURL, keyName, reported: context.reported, access };
 }
 
 function isServerOf({ baseUrl, hosts }: Provider, url: URL): boolean {
@@ -89,7 +89,7 @@ function isServerOf({ baseUrl, hosts }: Provider, url: URL): boolean {
   return url.protocol === "https:" && hosts?.test(url.hostname) === true;
 }
 
-/** The provider whose own server this is, whatever the id says. A model that hides its server is taken at its word. */
+/** The provider that operates the source's server, whatever the id says. Without a base URL, the id is trusted. */
 export function serverOwnerOf({ provider, baseUrl }: ModelSource): string | undefined {
   if (baseUrl === undefined) return provider === "gateway" || Object.hasOwn(PROVIDERS, provider) ? provider : undefined;
   if (!URL.canParse(baseUrl)) return undefined;
@@ -98,7 +98,7 @@ export function serverOwnerOf({ provider, baseUrl }: ModelSource): string | unde
   return Object.entries(PROVIDERS).find(([, preset]) => isServerOf(preset, url))?.[0];
 }
 
-/** The messages leave the URL out, because it may hold a secret. */
+/** Validates a base URL. The error messages omit the URL, because it may hold a secret. */
 export function parseBaseUrl(label: string | undefined, text: string): URL {
   const url = URL.canParse(text) ? new URL(text) : undefined;
   if (url?.protocol !== "http:" && url?.protocol !== "https:") {
@@ -125,15 +125,15 @@ export function sdkSource(model: AiSdkModel, options: ModelOptions): ModelSource
   if (options.baseUrl !== undefined || options.apiKey !== undefined) {
     throw new UsageError("An AI SDK model has its own baseUrl and apiKey; set them where you create its provider.");
   }
-  const baseUrl = serverOf(model);
+  const baseUrl = baseUrlOf(model);
   const used = baseUrl === undefined ? model : withSdkFetch(model);
   const access = () => ({ keyAdvice: "check the key of its AI SDK provider", load: () => used });
   const alias = /bedrock|vertex/.exec(model.provider)?.[0];
-  return { id, provider: alias ?? provider, name: model.modelId, baseUrl, learnt: {}, access };
+  return { id, provider: alias ?? provider, name: model.modelId, baseUrl, reported: {}, access };
 }
 
 /** The specification has no field for the server, but the SDK's own providers keep it in `config`. */
-function serverOf(model: AiSdkModel): string | undefined {
+function baseUrlOf(model: AiSdkModel): string | undefined {
   const { baseURL, baseUrl, url } = Object((model as { config?: unknown }).config);
   try {
     const found: unknown = baseURL ?? baseUrl?.() ?? url?.({ path: "", modelId: model.modelId });

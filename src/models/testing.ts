@@ -1,7 +1,7 @@
 import type { Model, ModelReply, ModelRequest } from "../core/model.js";
 import { ModelError, UsageError } from "../values/errors.js";
 import { checkKeys } from "../values/options.js";
-import { checkFacts, type ModelFacts } from "./facts.js";
+import { checkFacts, type ModelFacts } from "./options.js";
 
 /** The text of a reply, a whole reply, or an error to throw. */
 export type ScriptedReply = string | ModelReply | Error;

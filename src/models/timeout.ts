@@ -1,7 +1,7 @@
 import { RequestTimeoutError } from "../values/errors.js";
-import { checkNumber, MAX_TIMER_MS } from "../values/options.js";
+import { MAX_TIMER_MS } from "../values/options.js";
 import { formatCount } from "../values/text.js";
-import { untilAborted } from "./shared.js";
+import { untilAborted } from "./shared-task.js";
 
 export interface TimeoutOptions {
   /** The longest that one request may take. Default: 3,600,000, an hour. */
@@ -12,26 +12,22 @@ export interface TimeoutOptions {
 
 export const TIMEOUT_KEYS = ["timeoutMs", "idleTimeoutMs"] as const;
 
-export function checkTimeouts(options: TimeoutOptions): void {
-  for (const name of TIMEOUT_KEYS) checkNumber(name, options[name], { min: 1 });
-}
-
-/** One request. Its signal aborts when the caller's does, at a timeout, and when the request has failed. */
-type Send<T> = (signal: AbortSignal, onProgress: () => void) => Promise<T>;
+/** Sends one request. `signal` aborts on cancellation, timeout or failure. `onProgress` resets the idle timer. */
+type SendRequest<T> = (signal: AbortSignal, onProgress: () => void) => Promise<T>;
 
 export async function withTimeouts<T>(
   { id, signal, timeoutMs = 3_600_000, idleTimeoutMs = 900_000 }: TimeoutOptions & { id: string; signal: AbortSignal },
-  send: Send<T>,
+  send: SendRequest<T>,
 ): Promise<T> {
   signal.throwIfAborted();
   const connection = new AbortController();
   const cancel = () => connection.abort(signal.reason);
-  const after = (ms: number, what: string, option: string) => {
+  const abortAfter = (ms: number, what: string, option: string) => {
     const message = `${id} ${what} ${formatCount(Math.round(ms))} ms; try again, or give the model a longer ${option}.`;
     return setTimeout(() => connection.abort(new RequestTimeoutError(message)), Math.min(ms, MAX_TIMER_MS));
   };
-  const whole = after(timeoutMs, "did not finish its reply within", "timeoutMs");
-  const idle = after(idleTimeoutMs, "wrote nothing for", "idleTimeoutMs");
+  const overall = abortAfter(timeoutMs, "did not finish its reply within", "timeoutMs");
+  const idle = abortAfter(idleTimeoutMs, "wrote nothing for", "idleTimeoutMs");
   signal.addEventListener("abort", cancel);
   try {
     return await untilAborted(
@@ -43,7 +39,7 @@ export async function withTimeouts<T>(
     connection.abort();
     throw error;
   } finally {
-    clearTimeout(whole);
+    clearTimeout(overall);
     clearTimeout(idle);
     signal.removeEventListener("abort", cancel);
   }

@@ -1,11 +1,12 @@
 import type { Model, ReplyTokens } from "../core/model.js";
-import { checkServedOptions, type ServedModelOptions, samplingOf, servedModel } from "./tokens/served-model.js";
-import type { Generate, Generated } from "./tokens/served-sampler.js";
-import { Server } from "./tokens/server.js";
+import { checkServedOptions, type ServedModelOptions, samplingParams } from "./tokens/options.js";
+import { servedModel } from "./tokens/served-model.js";
+import type { Generate, GenerateResult } from "./tokens/served-sampler.js";
+import { InferenceServer } from "./tokens/server.js";
 
 export type VllmOptions = ServedModelOptions;
 
-interface Chunk {
+interface VllmChunk {
   readonly choices?: readonly {
     readonly text?: string;
     readonly token_ids?: number[] | null;
@@ -29,25 +30,25 @@ interface Chunk {
 export function vllmModel(name: string, given: VllmOptions = {}): Model {
   checkServedOptions("vllmModel", name, given);
   const options = { ...given };
-  const server = new Server(`vllm/${name}`, "http://127.0.0.1:8000", options);
+  const server = new InferenceServer(`vllm/${name}`, "http://127.0.0.1:8000", options);
 
   const generate: Generate = async ({ promptIds, maxTokens, signal, onIds }) => {
     const body = {
       seed: options.seed,
-      // Some builds refuse it, so `sampling` can turn it off.
+      // Some vLLM builds refuse this field, so it comes before `sampling`, which can override it.
       return_weight_versions: true,
-      ...samplingOf(options),
+      ...samplingParams(options),
       model: name,
       prompt: promptIds,
       max_tokens: maxTokens,
-      // No alternatives: only the sampled token's own.
+      // 0 returns the logprob of the sampled token only, with no alternatives.
       logprobs: 0,
       return_token_ids: true,
       stream: true,
       stream_options: { include_usage: true },
     };
-    const reply: Generated = { ids: [], logprobs: [], text: "" };
-    await server.each<Chunk>("/v1/completions", { body, signal }, ({ choices: [choice] = [], usage }) => {
+    const reply: GenerateResult = { ids: [], logprobs: [], text: "" };
+    await server.readEach<VllmChunk>("/v1/completions", { body, signal }, ({ choices: [choice] = [], usage }) => {
       for (const id of choice?.token_ids ?? []) reply.ids.push(id);
       for (const logprob of choice?.logprobs?.token_logprobs ?? []) reply.logprobs.push(logprob);
       reply.text += choice?.text ?? "";

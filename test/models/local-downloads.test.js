@@ -8,7 +8,7 @@ import { tokenizerFiles } from "../support/tiny-tokenizer.js";
 import { tokenServer } from "../support/token-server.js";
 import { ask, failureOf } from "./support.js";
 
-// Tokenizers come by the same way as weights, and need no engine to be loaded.
+// These tests download a tokenizer, which takes the same code path as weights but needs no engine.
 const NAME = "tokenizer.json";
 const FILES = { "README.md": "", "weights.bin": "x", ...tokenizerFiles(), "../tokenizer.json": "x" };
 FILES[NAME] = FILES[NAME] + " ".repeat(400_000 - Buffer.byteLength(FILES[NAME]));

@@ -5,7 +5,7 @@ import { ask, failureOf, isolateProviders, serve } from "./support.js";
 
 isolateProviders();
 
-// `serve` sends every request to its own server, which a proxy that opens no tunnel then keeps from being reached.
+// `serve` redirects every request to its own server. A request sent through the proxy fails, as it opens no tunnel.
 test.each([
   ["", false],
   ["example.com, .roq.com", false],

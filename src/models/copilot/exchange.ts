@@ -1,66 +1,70 @@
 import type { ModelReply } from "../../core/model.js";
 import { BrokenReply } from "../failure.js";
-import { refusal, repeatedFailure, STATUS_BY_ERROR_TYPE } from "./refusal.js";
-import type { CallUsage, Session } from "./sdk.js";
+import { httpError, retryableFailure, STATUS_BY_ERROR_TYPE } from "./errors.js";
+import type { CopilotSession, CopilotUsage } from "./sdk.js";
 
 /** Usage comes in billionths of an AI credit, and a credit is a cent. */
 const NANO_CREDITS_PER_USD = 1e11;
 
 /** One message of a reply. A model that reasons between its messages writes several in one call. */
-interface Part {
+interface AssistantMessage {
   readonly content: string;
   readonly phase?: string;
-  /** Counts the model calls of the exchange. */
+  /** The index of the model call that wrote this message. Copilot may make several calls for one prompt. */
   readonly call: number;
 }
 
-interface Listeners {
+interface ReplyListeners {
   readonly onText?: (delta: string) => void;
   onProgress(): void;
 }
 
-/** Sends one prompt, and gives the reply once the session is idle again. */
-export function exchange(session: Session, prompt: string, { onText, onProgress }: Listeners): Promise<ModelReply> {
-  const calls: CallUsage[] = [];
-  const parts: Part[] = [];
+/** Sends one prompt, and resolves with the reply once the session is idle again. */
+export function exchange(
+  session: CopilotSession,
+  prompt: string,
+  { onText, onProgress }: ReplyListeners,
+): Promise<ModelReply> {
+  const calls: CopilotUsage[] = [];
+  const messages: AssistantMessage[] = [];
   let stopListening = () => {};
   return new Promise<ModelReply>((resolve, reject) => {
     stopListening = session.on(({ type, data }) => {
       if (type.startsWith("assistant.")) onProgress();
       if (type === "assistant.message_delta") onText?.(data.deltaContent);
-      else if (type === "assistant.message") parts.push({ ...data, call: calls.length });
+      else if (type === "assistant.message") messages.push({ ...data, call: calls.length });
       else if (type === "assistant.usage") calls.push(data);
       else if (type === "session.idle") {
         if (data.aborted) reject(new BrokenReply());
-        else resolve(toReply(parts, calls));
+        else resolve(toReply(messages, calls));
       } else if (type === "session.compaction_start" || type === "session.truncation") {
-        // The model would no longer read what hooks and the journal take it to have read.
-        reject(refusal("Copilot began to shorten the history", 413));
+        // The model's history would then differ from the one that hooks and the journal see.
+        reject(httpError("Copilot began to shorten the history", 413));
       } else if (type === "model.call_failure") {
-        const error = repeatedFailure(data);
+        const error = retryableFailure(data);
         if (error) reject(error);
       } else if (type === "session.error") {
-        // Copilot takes an empty reply for an error. It has been paid for, and the protocol knows what to say to it.
-        const empty = calls.length > 0 && parts.at(-1)?.content === "" && data.statusCode === undefined;
-        if (!empty) reject(refusal(data.message, STATUS_BY_ERROR_TYPE.get(data.errorType) ?? data.statusCode));
+        // Copilot calls an empty reply an error. Return it anyway: it was paid for, and the protocol handles it.
+        const empty = calls.length > 0 && messages.at(-1)?.content === "" && data.statusCode === undefined;
+        if (!empty) reject(httpError(data.message, STATUS_BY_ERROR_TYPE.get(data.errorType) ?? data.statusCode));
       }
     });
     session.send({ prompt }).catch(reject);
   }).finally(() => stopListening());
 }
 
-/** What the last call that wrote anything wrote, without the commentary that some models put before their answer. */
-function textOf(parts: readonly Part[]): string {
-  const last = parts.findLast(({ content }) => content !== "");
-  const answer = parts.filter(({ call, phase }) => call === last?.call && phase === last.phase);
+/** The text of the last call that wrote any, without the commentary that some models put before their answer. */
+function textOf(messages: readonly AssistantMessage[]): string {
+  const last = messages.findLast(({ content }) => content !== "");
+  const answer = messages.filter(({ call, phase }) => call === last?.call && phase === last.phase);
   const texts = answer.map(({ content }) => content);
   // A model with phases sometimes gives a message twice, and its code must not run twice.
   return (last?.phase ? [...new Set(texts)] : texts).join("");
 }
 
-/** Copilot asks for more after a reply that was cut off and keeps only the last part, which must not run. */
-function toReply(parts: readonly Part[], calls: readonly CallUsage[]): ModelReply {
-  const total = (count: (call: CallUsage) => number | undefined) =>
+/** Copilot continues a truncated reply but keeps only its last part, so any truncated call makes it `"length"`. */
+function toReply(messages: readonly AssistantMessage[], calls: readonly CopilotUsage[]): ModelReply {
+  const total = (count: (call: CopilotUsage) => number | undefined) =>
     calls.length === 0 || calls.some((call) => count(call) === undefined)
       ? undefined
       : calls.reduce((sum, call) => sum + (count(call) as number), 0);
@@ -70,10 +74,10 @@ function toReply(parts: readonly Part[], calls: readonly CallUsage[]): ModelRepl
   const reasoningTokens = total((call) => call.reasoningTokens);
   const credits = total((call) => call.copilotUsage?.totalNanoAiu);
   const filtered = calls.some((call) => call.contentFilterTriggered || call.finishReason === "content_filter");
-  const cut = calls.some(({ finishReason }) => finishReason === "length");
+  const truncated = calls.some(({ finishReason }) => finishReason === "length");
   return {
-    text: textOf(parts),
-    finish: filtered ? "filter" : cut ? "length" : "stop",
+    text: textOf(messages),
+    finish: filtered ? "filter" : truncated ? "length" : "stop",
     usage:
       inputTokens && outputTokens !== undefined
         ? { inputTokens, outputTokens, cachedTokens, cacheWriteTokens, ...(reasoningTokens ? { reasoningTokens } : {}) }

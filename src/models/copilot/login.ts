@@ -2,18 +2,18 @@ import { AuthenticationError, ModelError } from "../../values/errors.js";
 import { clip } from "../../values/text.js";
 import { storedKeys } from "../credentials.js";
 import { envVar } from "../environment.js";
-import type { CopilotOptions } from "./model.js";
-import { listingFailure } from "./refusal.js";
-import type { Client } from "./sdk.js";
+import { modelListFailure } from "./errors.js";
+import type { CopilotOptions } from "./options.js";
+import type { CopilotClient } from "./sdk.js";
 
 export const TOKEN_VARIABLES = ["COPILOT_GITHUB_TOKEN", "GH_TOKEN", "GITHUB_TOKEN"];
-export const KEY_ADVICE =
+export const LOGIN_ADVICE =
   "set COPILOT_GITHUB_TOKEN to a fine-grained token with the Copilot Requests permission, or run gh auth login";
 
-/** Copilot takes no classic personal access token, and many people have one set for other tools. */
+/** Copilot rejects classic personal access tokens, and many people have one set for other tools. */
 const holdsClassicToken = (variable: string) => envVar(variable)?.startsWith("ghp_");
 
-/** With a base URL the key is that server's, and GitHub's token goes nowhere. */
+/** Returns the API key. With a base URL that is the custom server's key, never a GitHub token from the environment. */
 export function keyFor({ apiKey, baseUrl }: CopilotOptions): string | undefined {
   if (apiKey?.trim()) return apiKey.trim();
   if (baseUrl) return storedKeys().get(new URL(baseUrl).origin);
@@ -29,18 +29,16 @@ export function loginOptions(options: CopilotOptions) {
   return { gitHubToken, useLoggedInUser: !options.baseUrl && !gitHubToken, env };
 }
 
-/**
- * Throws unless there is a login whose account has the model. Copilot would silently use another model in its place.
- */
-export async function checkAccount(client: Client, id: string, name: string, hasToken: boolean): Promise<void> {
+/** Throws unless the logged-in account has the model, because Copilot would silently substitute another. */
+export async function checkAccount(client: CopilotClient, id: string, name: string, hasToken: boolean): Promise<void> {
   if (!hasToken && !(await client.getAuthStatus()).isAuthenticated) {
     const classic = TOKEN_VARIABLES.find(holdsClassicToken);
     const why = classic
       ? `Copilot does not take the classic token in ${classic}`
       : "there is none or GitHub is unreachable";
-    throw new AuthenticationError(`${id} needs a GitHub login, and ${why}; ${KEY_ADVICE}.`);
+    throw new AuthenticationError(`${id} needs a GitHub login, and ${why}; ${LOGIN_ADVICE}.`);
   }
-  const models = await client.listModels().catch((error: unknown) => Promise.reject(listingFailure(error)));
+  const models = await client.listModels().catch((error: unknown) => Promise.reject(modelListFailure(error)));
   const names = models.map((model) => model.id);
   if (names.includes(name)) return;
   throw new ModelError(

@@ -2,25 +2,15 @@ import type { Model } from "../../core/model.js";
 import { UsageError } from "../../values/errors.js";
 import { lazyImport } from "../../values/lazy-import.js";
 import { checkKeys } from "../../values/options.js";
-import type { ModelFacts } from "../facts.js";
 import { listedLimits } from "../limits.js";
-import { checkModelOptions } from "../options.js";
+import { checkModelOptions, checkOption, isNonBlank } from "../options.js";
 import { RECOMMENDED } from "../recommended.js";
 import { parseBaseUrl } from "../source.js";
-import { TIMEOUT_KEYS, type TimeoutOptions } from "../timeout.js";
-import { checkOption, isText } from "../tokens/options.js";
-import type { Sessions } from "./sessions.js";
+import { TIMEOUT_KEYS } from "../timeout.js";
+import type { CopilotOptions } from "./options.js";
+import type { SessionManager } from "./sessions.js";
 
 const loadSessions = lazyImport(() => import("./sessions.js"));
-
-export interface CopilotOptions extends Pick<ModelFacts, "price" | "contextWindow">, TimeoutOptions {
-  /** A GitHub token. Default: `COPILOT_GITHUB_TOKEN`, `GH_TOKEN`, `GITHUB_TOKEN`, or the login of `gh`. */
-  apiKey?: string;
-  /** A Chat Completions server for Copilot to call instead of GitHub. `apiKey` is then that server's. */
-  baseUrl?: string;
-  /** Such as `"low"` or `"high"`, for a model that takes it. */
-  reasoningEffort?: string;
-}
 
 export interface CopilotModel extends Model {
   /** Ends what direct calls of `complete` have left open. An invoke does that itself. */
@@ -34,16 +24,16 @@ export interface CopilotModel extends Model {
  * copilotModel("gpt-6-luna", { reasoningEffort: "low" });
  */
 export function copilotModel(name: string, given: CopilotOptions = {}): CopilotModel {
-  if (!isText(name))
+  if (!isNonBlank(name))
     throw new UsageError(`copilotModel takes the name of a model, such as "${RECOMMENDED.copilot?.[0]}".`);
   checkKeys("copilotModel", given, ["apiKey", "baseUrl", "reasoningEffort", "price", "contextWindow", ...TIMEOUT_KEYS]);
   const { reasoningEffort, ...common } = given;
   checkModelOptions(common);
-  checkOption("reasoningEffort", reasoningEffort, isText, 'a level such as "low"');
+  checkOption("reasoningEffort", reasoningEffort, isNonBlank, 'a level such as "low"');
   if (given.baseUrl !== undefined) parseBaseUrl("The base URL", given.baseUrl);
   const options = { ...given };
   const id = `copilot/${name}`;
-  let sessions: Sessions | undefined;
+  let sessions: SessionManager | undefined;
   return {
     id,
     price: options.price,
@@ -53,8 +43,8 @@ export function copilotModel(name: string, given: CopilotOptions = {}): CopilotM
       return listedLimits("copilot", name)?.output;
     },
     async complete(request) {
-      const { Sessions } = await loadSessions();
-      sessions ??= new Sessions(id, name, options);
+      const { SessionManager } = await loadSessions();
+      sessions ??= new SessionManager(id, name, options);
       return sessions.complete(request);
     },
     close: async () => sessions?.close(),

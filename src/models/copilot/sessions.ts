@@ -1,36 +1,36 @@
 import type { Message, ModelReply, ModelRequest } from "../../core/model.js";
 import { JazError } from "../../values/errors.js";
 import { toModelError } from "../classify.js";
-import { type Shared, shared, untilAborted } from "../shared.js";
+import { type SharedTask, sharedTask, untilAborted } from "../shared-task.js";
 import { withTimeouts } from "../timeout.js";
 import { exchange } from "./exchange.js";
-import { KEY_ADVICE, keyFor } from "./login.js";
-import type { CopilotOptions } from "./model.js";
+import { keyFor, LOGIN_ADVICE } from "./login.js";
+import type { CopilotOptions } from "./options.js";
+import { type CopilotProcess, startProcess } from "./process.js";
 import { firstPrompt, nextPrompt } from "./prompt.js";
-import { type Runtime, startRuntime } from "./runtime.js";
-import type { Session } from "./sdk.js";
+import type { CopilotSession } from "./sdk.js";
 
-interface Open {
-  readonly runtime: Runtime;
-  readonly session: Session;
+interface OpenSession {
+  readonly copilot: CopilotProcess;
+  readonly session: CopilotSession;
 }
 
-/** A session between two turns of its invoke. */
-interface Kept extends Open {
+/** A session that is kept between two turns of an invoke. `seen` is its history. */
+interface IdleSession extends OpenSession {
   readonly seen: readonly Message[];
   readonly stopWatching: () => void;
 }
 
-/** Near the limit that it assumes, Copilot puts a summary in the history's place, even without `infiniteSessions`. */
+/** Near its assumed token limit, Copilot replaces the history with a summary, even without `infiniteSessions`. */
 const NO_LIMITS = { max_prompt_tokens: 1e8, max_context_window_tokens: 1e8 };
 
-/** Keeps one session for each running invoke. Copilot's program runs only while there is one, so it holds up no exit. */
-export class Sessions {
-  readonly #kept = new Map<string, Kept>();
-  readonly #runtime: Shared<Runtime>;
+/** Keeps a session for each running invoke. The Copilot process stops with the last one, so that Node can exit. */
+export class SessionManager {
+  readonly #idle = new Map<string, IdleSession>();
+  readonly #process: SharedTask<CopilotProcess>;
   readonly #options: CopilotOptions;
-  /** Calls in flight, and sessions that are kept or closing. */
-  #holds = 0;
+  /** Counts calls in flight and sessions not yet closed. The process stops when this reaches zero. */
+  #references = 0;
 
   constructor(
     readonly id: string,
@@ -38,33 +38,33 @@ export class Sessions {
     options: CopilotOptions,
   ) {
     this.#options = options;
-    this.#runtime = shared(
-      () => startRuntime(id, name, options),
-      (runtime) => runtime.stop(),
+    this.#process = sharedTask(
+      () => startProcess(id, name, options),
+      (copilot) => copilot.stop(),
     );
   }
 
   async complete({ invokeId, messages, signal, onText }: ModelRequest): Promise<ModelReply> {
     signal.throwIfAborted();
-    this.#holds++;
-    let open: Open | undefined;
+    this.#references++;
+    let open: OpenSession | undefined;
     try {
-      const kept = this.#take(invokeId);
-      let prompt = kept && nextPrompt(kept.seen, messages);
-      if (prompt !== undefined) open = kept;
-      else if (kept) this.#discard(kept);
+      const idle = this.#take(invokeId);
+      let prompt = idle && nextPrompt(idle.seen, messages);
+      if (prompt !== undefined) open = idle;
+      else if (idle) this.#discard(idle);
       if (!open || prompt === undefined) {
         const first = firstPrompt(messages);
         prompt = first.prompt;
         open = await this.#open(first.system, signal);
       }
       signal.throwIfAborted();
-      const { session, runtime } = open;
+      const { session, copilot } = open;
       const { timeoutMs, idleTimeoutMs } = this.#options;
       const reply = await withTimeouts({ id: this.id, signal, timeoutMs, idleTimeoutMs }, (_, onProgress) =>
-        untilAborted(exchange(session, prompt || "(empty)", { onText, onProgress }), runtime.died),
+        untilAborted(exchange(session, prompt || "(empty)", { onText, onProgress }), copilot.died),
       );
-      // After any other reply, the session's history is no longer ours.
+      // After a truncated, filtered or empty reply the session's history differs from the invoke's, so discard it.
       if (reply.finish === "stop" && reply.text !== "" && !signal.aborted) {
         this.#keep(invokeId, open, [...messages, { role: "assistant", content: reply.text }], signal);
         open = undefined;
@@ -72,7 +72,7 @@ export class Sessions {
       return reply;
     } catch (error) {
       signal.throwIfAborted();
-      throw await this.#failure(error, open?.runtime ?? this.#runtime.value);
+      throw await this.#toError(error, open?.copilot ?? this.#process.value);
     } finally {
       if (open) this.#discard(open);
       this.#release();
@@ -80,14 +80,14 @@ export class Sessions {
   }
 
   async close(): Promise<void> {
-    await Promise.all([...this.#kept.keys()].map((invokeId) => this.#end(invokeId)));
+    await Promise.all([...this.#idle.keys()].map((invokeId) => this.#end(invokeId)));
   }
 
-  async #open(system: string, signal: AbortSignal): Promise<Open> {
+  async #open(system: string, signal: AbortSignal): Promise<OpenSession> {
     const { baseUrl, reasoningEffort } = this.#options;
-    if (this.#runtime.value?.died.aborted) this.#runtime.drop().catch(() => {});
-    const runtime = await this.#runtime.get(signal);
-    const session = await runtime.client.createSession({
+    if (this.#process.value?.died.aborted) this.#process.drop().catch(() => {});
+    const copilot = await this.#process.get(signal);
+    const session = await copilot.client.createSession({
       model: this.name,
       reasoningEffort,
       provider: baseUrl && { type: "openai", baseUrl, apiKey: keyFor(this.#options) },
@@ -100,51 +100,51 @@ export class Sessions {
       enableSessionTelemetry: false,
       streaming: true,
     });
-    this.#holds++;
-    return { runtime, session };
+    this.#references++;
+    return { copilot, session };
   }
 
-  /** An invoke's signal aborts when the invoke ends. */
-  #keep(invokeId: string, open: Open, seen: readonly Message[], signal: AbortSignal): void {
+  /** Keeps a session for the invoke's next turn, until `signal` aborts, which happens when the invoke ends. */
+  #keep(invokeId: string, open: OpenSession, seen: readonly Message[], signal: AbortSignal): void {
     const end = () => this.#end(invokeId);
-    // A hook's side call may have run beside this one.
+    // A hook's concurrent side query may have left another session under this id.
     end();
     signal.addEventListener("abort", end);
-    this.#kept.set(invokeId, { ...open, seen, stopWatching: () => signal.removeEventListener("abort", end) });
+    this.#idle.set(invokeId, { ...open, seen, stopWatching: () => signal.removeEventListener("abort", end) });
   }
 
-  #take(invokeId: string): Kept | undefined {
-    const kept = this.#kept.get(invokeId);
-    this.#kept.delete(invokeId);
-    kept?.stopWatching();
-    return kept;
+  #take(invokeId: string): IdleSession | undefined {
+    const idle = this.#idle.get(invokeId);
+    this.#idle.delete(invokeId);
+    idle?.stopWatching();
+    return idle;
   }
 
   async #end(invokeId: string): Promise<void> {
-    const kept = this.#take(invokeId);
-    if (kept) await this.#discard(kept);
+    const idle = this.#take(invokeId);
+    if (idle) await this.#discard(idle);
   }
 
-  async #discard({ runtime, session }: Open): Promise<void> {
-    // A session that cannot be closed goes with its program.
+  async #discard({ copilot, session }: OpenSession): Promise<void> {
+    // Errors are ignored: a session that cannot be closed ends when the process does.
     await session
       .abort()
       .then(() => session.disconnect())
-      .then(() => runtime.client.deleteSession(session.sessionId))
+      .then(() => copilot.client.deleteSession(session.sessionId))
       .catch(() => {});
     await this.#release();
   }
 
   async #release(): Promise<void> {
-    if (--this.#holds === 0) await this.#runtime.drop().catch(() => {});
+    if (--this.#references === 0) await this.#process.drop().catch(() => {});
   }
 
-  async #failure(error: unknown, runtime: Runtime | undefined): Promise<Error> {
-    await runtime?.check();
-    if (runtime?.died.aborted) return runtime.died.reason;
+  async #toError(error: unknown, copilot: CopilotProcess | undefined): Promise<Error> {
+    await copilot?.check();
+    if (copilot?.died.aborted) return copilot.died.reason;
     if (error instanceof JazError) return error;
     const { baseUrl } = this.#options;
-    const keyAdvice = baseUrl ? "give a valid key as apiKey" : KEY_ADVICE;
+    const keyAdvice = baseUrl ? "give a valid key as apiKey" : LOGIN_ADVICE;
     return toModelError(error, { id: this.id, baseUrl, keyAdvice, secrets: [keyFor(this.#options) ?? ""] });
   }
 }

@@ -1,12 +1,15 @@
+// Downloads one file, with resumption and a SHA-256 check. `@huggingface/hub` (tried at 2.17.11) does neither: it
+// restarts a broken download from byte 0, and caches a corrupted file without hashing it.
+
 import { createHash } from "node:crypto";
 import { constants, statSync } from "node:fs";
 import { type FileHandle, mkdir, open, rename, rm } from "node:fs/promises";
 import { dirname } from "node:path";
 import { ConnectionError, ModelError } from "../../values/errors.js";
 import type { OnProgress } from "./progress.js";
-import { askHub, hubFailure } from "./request.js";
+import { hubFetch, toDownloadError } from "./request.js";
 
-interface Download {
+interface DownloadJob {
   readonly repository: string;
   readonly path: string;
   readonly size: number;
@@ -17,21 +20,21 @@ interface Download {
   readonly onProgress: OnProgress;
 }
 
-const partialOf = (target: string) => `${target}.partial`;
+const partialPath = (target: string) => `${target}.partial`;
 const sizeOf = (path: string) => statSync(path, { throwIfNoEntry: false })?.size;
 
-export const isWhole = (target: string, size: number): boolean => sizeOf(target) === size;
-export const hasBegun = (target: string): boolean => Boolean(sizeOf(target) || sizeOf(partialOf(target)));
+export const isComplete = (target: string, size: number): boolean => sizeOf(target) === size;
+export const hasStarted = (target: string): boolean => Boolean(sizeOf(target) || sizeOf(partialPath(target)));
 
 /**
- * Goes on from whatever an earlier attempt left, and gives the file its name only once it is whole and checked.
- * Two processes need no lock, because both write the same bytes at the same places.
+ * Resumes from any partial file, and renames that to `target` only once it is complete and verified. Concurrent
+ * processes need no lock, because they write the same bytes at the same offsets.
  */
-export async function download(job: Download): Promise<void> {
+export async function download(job: DownloadJob): Promise<void> {
   const { repository, path, size, target } = job;
-  if (isWhole(target, size)) return;
+  if (isComplete(target, size)) return;
   await mkdir(dirname(target), { recursive: true });
-  const partial = partialOf(target);
+  const partial = partialPath(target);
   const file = await open(partial, constants.O_RDWR | constants.O_CREAT);
   let received = (await file.stat()).size;
   const report = (receivedBytes: number, done: boolean) =>
@@ -46,11 +49,11 @@ export async function download(job: Download): Promise<void> {
       });
       received = (await file.stat()).size;
       job.signal.throwIfAborted();
-      // A connection that breaks is opened again for as long as each one brings something.
-      if (received === before) throw failure ?? hubFailure(repository, new Error("the file ended early"));
+      // Reconnect after a broken connection, as long as each attempt adds some bytes.
+      if (received === before) throw failure ?? toDownloadError(repository, new Error("the file ended early"));
     }
     await file.sync();
-    if (received !== size || (job.sha256 && job.sha256 !== (await sha256Of(file, job.signal)))) {
+    if (received !== size || (job.sha256 && job.sha256 !== (await fileSha256(file, job.signal)))) {
       await rm(partial, { force: true });
       throw new ModelError(`${path} of ${repository} arrived damaged and was removed; try again.`);
     }
@@ -58,15 +61,15 @@ export async function download(job: Download): Promise<void> {
     await file.close();
     report(received, true);
   }
-  // Another process was first, and the partial file may by now be that of a third, which has only begun.
-  if (isWhole(target, size)) return rm(partial, { force: true });
+  // Another process finished first. Do not rename: the partial file may now be a third process's new download.
+  if (isComplete(target, size)) return rm(partial, { force: true });
   await rename(partial, target).catch((error: unknown) => {
-    if (!isWhole(target, size)) throw error;
+    if (!isComplete(target, size)) throw error;
   });
 }
 
-/** Gives the error of a connection that broke. */
-async function transfer(job: Download, file: FileHandle, from: number, report: (bytes: number) => void) {
+/** Writes one response into the file. A `ConnectionError` is returned, not thrown, so that the caller can resume. */
+async function transfer(job: DownloadJob, file: FileHandle, from: number, report: (bytes: number) => void) {
   try {
     for await (const [position, chunk] of chunksFrom(job, from)) {
       for (let done = 0; done < chunk.length; ) {
@@ -81,10 +84,10 @@ async function transfer(job: Download, file: FileHandle, from: number, report: (
   }
 }
 
-async function* chunksFrom({ repository, url, size, signal }: Download, from: number) {
+async function* chunksFrom({ repository, url, size, signal }: DownloadJob, from: number) {
   try {
     const headers = { "accept-encoding": "identity", ...(from > 0 && { range: `bytes=${from}-` }) };
-    const response = await askHub(repository, url, { signal, headers });
+    const response = await hubFetch(repository, url, { signal, headers });
     let position = response.status === 206 ? from : 0;
     for await (const chunk of response.body ?? []) {
       yield [position, chunk as Uint8Array] as const;
@@ -92,11 +95,11 @@ async function* chunksFrom({ repository, url, size, signal }: Download, from: nu
       if (position > size) return;
     }
   } catch (error) {
-    throw hubFailure(repository, error);
+    throw toDownloadError(repository, error);
   }
 }
 
-export async function sha256Of(file: FileHandle, signal: AbortSignal): Promise<string> {
+export async function fileSha256(file: FileHandle, signal: AbortSignal): Promise<string> {
   const hash = createHash("sha256");
   const buffer = Buffer.allocUnsafe(2 ** 20);
   for (let position = 0; ; ) {

@@ -12,7 +12,7 @@ export type OnProgress = (progress: DownloadProgress) => void;
 
 const BAR_WIDTH = 24;
 const FRAME_MS = 100;
-/** A smaller file is there before anyone could read a bar. */
+/** Smaller files get no progress bar, because they arrive before anyone could read it. */
 const SMALL_BYTES = 100_000;
 
 export function formatBytes(bytes: number): string {
@@ -20,28 +20,28 @@ export function formatBytes(bytes: number): string {
   return bytes >= 1e6 ? `${(bytes / 1e6).toFixed(1)} MB` : `${Math.ceil(bytes / 1e3)} kB`;
 }
 
-const timeText = (seconds: number) => (seconds < 90 ? `${Math.ceil(seconds)} s` : `${Math.round(seconds / 60)} min`);
+const formatTime = (seconds: number) => (seconds < 90 ? `${Math.ceil(seconds)} s` : `${Math.round(seconds / 60)} min`);
 
-/** Names each file, and then draws a bar on a terminal or writes a line for each tenth elsewhere. */
-export function progressOn(stream: NodeJS.WriteStream): OnProgress {
+/** Prints each file's name, then a progress bar on a terminal, or a line for every 10% on any other stream. */
+export function progressPrinter(stream: NodeJS.WriteStream): OnProgress {
   const live = stream.isTTY && process.env.TERM !== "dumb";
   let start: { time: number; bytes: number } | undefined;
-  let shown = 0;
+  let lastStep = 0;
   return ({ repository, file, receivedBytes, totalBytes, done }) => {
     const time = Date.now();
     const fraction = Math.min(1, receivedBytes / (totalBytes || 1));
     const step = Math.floor(live ? time / FRAME_MS : fraction * 10);
     if (!start) {
       start = { time, bytes: receivedBytes };
-      shown = step;
+      lastStep = step;
       const verb = receivedBytes > 0 ? "Resuming" : "Downloading";
       stream.write(`${verb} ${file} (${formatBytes(totalBytes)}) from ${repository}\n`);
     }
-    if (totalBytes > SMALL_BYTES && (step !== shown || (live && done))) {
-      shown = step;
+    if (totalBytes > SMALL_BYTES && (step !== lastStep || (live && done))) {
+      lastStep = step;
       const rate = (receivedBytes - start.bytes) / Math.max(0.001, (time - start.time) / 1000);
-      const going = rate > 0 && fraction < 1 && !done;
-      const left = going ? `, ${formatBytes(rate)}/s, ${timeText((totalBytes - receivedBytes) / rate)} left` : "";
+      const showRate = rate > 0 && fraction < 1 && !done;
+      const left = showRate ? `, ${formatBytes(rate)}/s, ${formatTime((totalBytes - receivedBytes) / rate)} left` : "";
       const figures = `${Math.floor(fraction * 100)}% ${formatBytes(receivedBytes)}${left}`;
       const bar = "█".repeat(Math.floor(fraction * BAR_WIDTH)).padEnd(BAR_WIDTH, "░");
       const line = `${bar} ${figures}`.slice(0, (stream.columns || 80) - 1);

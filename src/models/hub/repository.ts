@@ -4,12 +4,12 @@ import { mkdir, rename, writeFile } from "node:fs/promises";
 import { join } from "node:path";
 import { ModelError, UsageError } from "../../values/errors.js";
 import { cacheFolder } from "../cache-folder.js";
-import { download, hasBegun, isWhole } from "./download.js";
-import { type OnProgress, progressOn } from "./progress.js";
-import { askHub, hubFailure, hubUrl } from "./request.js";
+import { download, hasStarted, isComplete } from "./download.js";
+import { type OnProgress, progressPrinter } from "./progress.js";
+import { hubFetch, hubUrl, toDownloadError } from "./request.js";
 
 /** A model's repository on Hugging Face. */
-export interface Repository {
+export interface HubRepository {
   readonly id: string;
   readonly revision: string;
 }
@@ -17,69 +17,70 @@ export interface Repository {
 export interface HubFile {
   readonly path: string;
   readonly size: number;
-  /** The hub gives it for large files. */
+  /** The hub lists a hash only for large (LFS) files. */
   readonly sha256?: string;
 }
 
-interface Listing {
+interface RepositoryListing {
   readonly commit: string;
   readonly files: readonly HubFile[];
 }
 
 const WORD = String.raw`\w[\w.-]*`;
 const REPOSITORY = new RegExp(`^(${WORD}/${WORD})(?:@(${WORD}(?:/${WORD})*))?$`);
-/** A name from the hub becomes a path here, so it must not lead out of the cache. */
-const isSafe = (path: string) => !/[\\:\p{C}]|(^|\/)\.{0,2}(\/|$)/u.test(path);
+/** A file name from the hub becomes a local path, so it must not lead out of the cache. */
+const isSafePath = (path: string) => !/[\\:\p{C}]|(^|\/)\.{0,2}(\/|$)/u.test(path);
 
-export function parseRepository(text: string): Repository | undefined {
+export function parseRepository(text: string): HubRepository | undefined {
   const [, id, revision = "main"] = REPOSITORY.exec(text) ?? [];
   return id ? { id, revision } : undefined;
 }
 
 export const modelsFolder = (): string => join(cacheFolder(), "models");
-const folderOf = ({ id, revision }: Repository) => join(modelsFolder(), `${id}@${encodeURIComponent(revision)}`);
-const listingPath = (repository: Repository) => join(folderOf(repository), ".listing.json");
+const folderOf = ({ id, revision }: HubRepository) => join(modelsFolder(), `${id}@${encodeURIComponent(revision)}`);
+const listingPath = (repository: HubRepository) => join(folderOf(repository), ".listing.json");
 
-type Picker = (files: readonly HubFile[]) => readonly HubFile[];
+type FilePicker = (files: readonly HubFile[]) => readonly HubFile[];
 
-/** It binds only once a file has begun to arrive, because a gated repository masks its hashes until access is granted. */
-function keptListing(repository: Repository): Listing | undefined {
+/** Ignored until a download has started, because a gated repository masks its hashes until access is granted. */
+function cachedListing(repository: HubRepository): RepositoryListing | undefined {
   if (!existsSync(listingPath(repository))) return undefined;
-  const listing: Listing = JSON.parse(readFileSync(listingPath(repository), "utf8"));
-  return listing.files.some(({ path }) => hasBegun(join(folderOf(repository), path))) ? listing : undefined;
+  const listing: RepositoryListing = JSON.parse(readFileSync(listingPath(repository), "utf8"));
+  return listing.files.some(({ path }) => hasStarted(join(folderOf(repository), path))) ? listing : undefined;
 }
 
 /** Whether `fetchFiles` would download nothing. */
-export function hasFiles(repository: Repository, pick: Picker): boolean {
+export function hasFiles(repository: HubRepository, pick: FilePicker): boolean {
   try {
-    const listing = keptListing(repository);
-    return !!listing && pick(listing.files).every(({ path, size }) => isWhole(join(folderOf(repository), path), size));
+    const listing = cachedListing(repository);
+    const isCached = ({ path, size }: HubFile) => isComplete(join(folderOf(repository), path), size);
+    return !!listing && pick(listing.files).every(isCached);
   } catch {
-    // What is wrong with the cache or the choice is for the download to say.
+    // `fetchFiles` will report what is wrong with the cache or with `pick`.
     return false;
   }
 }
 
 /**
- * The local paths of the files that `pick` chooses, downloaded if need be. The list of files is kept with them, so
- * that a cached model needs no network and never mixes two commits.
+ * Returns the local paths of the files that `pick` chooses, downloading any that are missing. The repository's listing
+ * is cached with them, so that a cached model needs no network and never mixes two commits.
  */
 export async function fetchFiles(
-  repository: Repository,
-  pick: Picker,
-  { signal, onProgress = progressOn(process.stderr) }: { signal: AbortSignal; onProgress?: OnProgress },
+  repository: HubRepository,
+  pick: FilePicker,
+  { signal, onProgress = progressPrinter(process.stderr) }: { signal: AbortSignal; onProgress?: OnProgress },
 ): Promise<string[]> {
   const folder = folderOf(repository);
-  const kept = listingPath(repository);
+  const listingFile = listingPath(repository);
   try {
-    const known = keptListing(repository);
-    const listing = known ?? (await list(repository, signal));
+    const cached = cachedListing(repository);
+    const listing = cached ?? (await fetchListing(repository, signal));
     const files = pick(listing.files);
-    if (!known) {
-      const temporary = `${kept}.${randomUUID()}`;
+    if (!cached) {
+      const temporary = `${listingFile}.${randomUUID()}`;
       await mkdir(folder, { recursive: true });
       await writeFile(temporary, JSON.stringify(listing), { flush: true });
-      await rename(temporary, kept);
+      await rename(temporary, listingFile);
     }
     for (const file of files) {
       const url = hubUrl(repository.id, "resolve", listing.commit, file.path);
@@ -94,29 +95,29 @@ export async function fetchFiles(
   }
 }
 
-interface Entry {
+interface HubTreeEntry {
   readonly type: string;
   readonly path: string;
   readonly size: number;
   readonly lfs?: { readonly oid: string };
 }
 
-async function list({ id, revision }: Repository, signal: AbortSignal): Promise<Listing> {
+async function fetchListing({ id, revision }: HubRepository, signal: AbortSignal): Promise<RepositoryListing> {
   try {
-    const about = await askHub(id, `${hubUrl("api/models", id)}/revision/${encodeURIComponent(revision)}`, { signal });
-    const { sha: commit } = (await about.json()) as { sha: string };
+    const info = await hubFetch(id, `${hubUrl("api/models", id)}/revision/${encodeURIComponent(revision)}`, { signal });
+    const { sha: commit } = (await info.json()) as { sha: string };
     const tree = `${hubUrl("api/models", id, "tree", commit)}?recursive=true`;
-    const entries: Entry[] = [];
+    const entries: HubTreeEntry[] = [];
     for (let url: string | undefined = tree; url; ) {
-      const page = await askHub(id, url, { signal });
-      entries.push(...((await page.json()) as Entry[]));
+      const page = await hubFetch(id, url, { signal });
+      entries.push(...((await page.json()) as HubTreeEntry[]));
       // Only the query is taken from the link, so that the token goes to no other server.
       const next = /<[^>?]*(\?[^>]*)>;\s*rel="next"/.exec(page.headers.get("link") ?? "")?.[1];
       url = next && new URL(next, tree).href;
     }
-    const files = entries.filter(({ type, path }) => type === "file" && isSafe(path));
+    const files = entries.filter(({ type, path }) => type === "file" && isSafePath(path));
     return { commit, files: files.map(({ path, size, lfs }) => ({ path, size, sha256: lfs?.oid })) };
   } catch (error) {
-    throw hubFailure(id, error);
+    throw toDownloadError(id, error);
   }
 }

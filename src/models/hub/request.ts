@@ -1,8 +1,8 @@
 import { ConnectionError, JazError, messageOf, UsageError } from "../../values/errors.js";
 import { envVar } from "../environment.js";
 import { httpFetch } from "../http.js";
-import { hubRefusal } from "./refusal.js";
-import { findToken, isSwitchedOn } from "./token.js";
+import { toHubError } from "./errors.js";
+import { findToken, isEnvFlagSet } from "./token.js";
 
 export function hubOrigin(): string {
   const endpoint = envVar("HF_ENDPOINT") ?? "https://huggingface.co";
@@ -16,9 +16,9 @@ export function hubOrigin(): string {
 export const hubUrl = (...parts: string[]): string =>
   [hubOrigin(), ...parts.flatMap((part) => part.split("/").map(encodeURIComponent))].join("/");
 
-/** `fetch` follows the hub's redirects to its file servers, and keeps the token from them. */
-export async function askHub(repository: string, url: string, init: { signal: AbortSignal; headers?: object }) {
-  if (isSwitchedOn("HF_HUB_OFFLINE")) {
+/** Sends an authenticated GET. `fetch` follows redirects to the hub's file servers, and drops the token for them. */
+export async function hubFetch(repository: string, url: string, init: { signal: AbortSignal; headers?: object }) {
+  if (isEnvFlagSet("HF_HUB_OFFLINE")) {
     throw new UsageError(`${repository} is not in the cache, and HF_HUB_OFFLINE is set; unset it to download.`);
   }
   const token = await findToken();
@@ -33,10 +33,10 @@ export async function askHub(repository: string, url: string, init: { signal: Ab
   // The hub refuses an expired token even for a public repository.
   const anonymous = token?.saved && response.status === 401 ? await send(undefined) : undefined;
   if (anonymous?.ok) return anonymous;
-  throw hubRefusal(repository, response, token);
+  throw toHubError(repository, response, token);
 }
 
-export function hubFailure(repository: string, error: unknown): Error {
+export function toDownloadError(repository: string, error: unknown): Error {
   if (error instanceof JazError) return error;
   const why = messageOf((error as Error).cause ?? error) || messageOf(error);
   return new ConnectionError(

@@ -15,7 +15,7 @@ export interface HubToken {
 
 export const HUB_TOKEN_VARIABLES = ["HF_TOKEN", "HUGGING_FACE_HUB_TOKEN"];
 
-export const isSwitchedOn = (variable: string): boolean => /^(1|true|yes|on)$/i.test(envVar(variable) ?? "");
+export const isEnvFlagSet = (variable: string): boolean => /^(1|true|yes|on)$/i.test(envVar(variable) ?? "");
 const isOneWord = (text: string) => /^[!-~]+$/.test(text);
 
 function tokenPath(): string {
@@ -23,7 +23,7 @@ function tokenPath(): string {
   return fullPath(envVar("HF_TOKEN_PATH") ?? join(home, "token"));
 }
 
-/** Looks where Hugging Face's own client does. */
+/** Looks for a token in the same places as Hugging Face's own client. */
 export async function findToken(): Promise<HubToken | undefined> {
   const variable = HUB_TOKEN_VARIABLES.find(envVar);
   const given = envVar(variable);
@@ -31,7 +31,7 @@ export async function findToken(): Promise<HubToken | undefined> {
     if (!isOneWord(given)) throw new UsageError(`${variable} must be one word; copy it again.`);
     return { value: given, source: variable, saved: false };
   }
-  if (isSwitchedOn("HF_HUB_DISABLE_IMPLICIT_TOKEN")) return undefined;
+  if (isEnvFlagSet("HF_HUB_DISABLE_IMPLICIT_TOKEN")) return undefined;
   const source = tokenPath();
   const value = (await readFile(source, "utf8").catch(() => "")).trim();
   return isOneWord(value) ? { value, source, saved: true } : undefined;

@@ -5,12 +5,12 @@ import { importPeer, type Peer } from "../peers.js";
 
 export const LLAMA: Peer = { name: "node-llama-cpp", version: "3.21.1", neededBy: "A local model" };
 
-/** By whether it may use a GPU. */
+/** Keyed by whether the instance may use a GPU. */
 const instances = new Map<boolean, Promise<Llama>>();
-/** One for each piece of work that is running. The log does not say which model a message is about. */
+/** One log for each running `withErrorLog`. Each gets every message, since llama.cpp does not name the model. */
 const errorLogs = new Set<Set<string>>();
 
-/** Runs `work`, and throws what `explain` makes of its failure. llama.cpp gives the reason only in its log. */
+/** Runs `work`. On failure, throws what `explain` returns for the reason, which llama.cpp gives only in its log. */
 export async function withErrorLog<T>(
   work: () => Promise<T>,
   explain: (why: string, cause: unknown) => unknown,
@@ -33,7 +33,7 @@ export async function withErrorLog<T>(
 export async function sharedLlama(gpu: boolean): Promise<Llama> {
   const known = instances.get(gpu);
   const llama = await known?.catch(() => undefined);
-  // It disposes of itself on `beforeExit`, after which a program can still go on.
+  // An instance disposes of itself on `beforeExit`, but the program may keep running after that event.
   if (llama && !llama.disposed) return llama;
   if (instances.get(gpu) === known) instances.set(gpu, startLlama(gpu));
   return instances.get(gpu) as Promise<Llama>;
@@ -42,7 +42,7 @@ export async function sharedLlama(gpu: boolean): Promise<Llama> {
 /** Uses only the binaries that came with the package: nothing is fetched or compiled, and nothing is printed. */
 async function startLlama(gpu: boolean): Promise<Llama> {
   const { getLlama } = await importPeer<LlamaModule>(LLAMA);
-  // It tries a binary in a forked process first, and no fork can start with the flag of `node --input-type=module -e`.
+  // node-llama-cpp tests its binary in a forked process, which cannot start if it inherits `--input-type`.
   const flag = process.execArgv.findIndex((argument) => argument.startsWith("--input-type"));
   if (flag >= 0) process.execArgv.splice(flag, process.execArgv[flag]?.includes("=") ? 1 : 2);
   return getLlama({
@@ -54,12 +54,12 @@ async function startLlama(gpu: boolean): Promise<Llama> {
     logger: (_level: string, message: string) => {
       for (const log of errorLogs) log.add(message.trim());
     },
-    // Its own cap would override the `threads` option.
+    // node-llama-cpp's default cap would override the `threads` option.
     maxThreads: 0,
   });
 }
 
-// The part of node-llama-cpp that is used. Its own types are not there to compile against unless it is installed.
+// Types for the part of node-llama-cpp that is used. It is optional, so its own types may be missing at compile time.
 
 interface LlamaModule {
   getLlama(options: object): Promise<Llama>;

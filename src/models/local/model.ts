@@ -1,29 +1,13 @@
 import type { Model } from "../../core/model.js";
 import { checkNumber } from "../../values/options.js";
 import { fullPath } from "../cache-folder.js";
+import { checkBoolean, checkOption, isNonBlank } from "../options.js";
 import { requirePeer } from "../peers.js";
-import { shared } from "../shared.js";
-import { checkOption, checkTokenOptions, isText, type TokenModelOptions } from "../tokens/options.js";
+import { sharedTask } from "../shared-task.js";
+import { checkTokenOptions } from "../tokens/options.js";
 import { LLAMA } from "./llama.js";
+import type { Adapter, LocalOptions } from "./options.js";
 import { parseWeights } from "./weights.js";
-
-export interface Adapter {
-  /** A LoRA adapter in GGUF. */
-  readonly path: string;
-  /** Default: 1. */
-  readonly scale?: number;
-}
-
-export interface LocalOptions extends TokenModelOptions {
-  /** The path of a LoRA adapter in GGUF, or a list of adapters. */
-  lora?: string | readonly (string | Adapter)[];
-  /** How many replies are sampled at once. Each takes the memory of a whole context window. Default: 1. */
-  parallel?: number;
-  /** Default: true, which uses a GPU if there is one. */
-  gpu?: boolean;
-  /** Default: one for each core. */
-  threads?: number;
-}
 
 export interface LocalModel extends Model {
   /** Downloads and loads the model now, rather than at its first call. */
@@ -46,15 +30,15 @@ export function localModel(name?: string, given: LocalOptions = {}): LocalModel 
   checkTokenOptions("localModel", given, ["lora", "parallel", "gpu", "threads"]);
   checkNumber("parallel", given.parallel, { min: 1, max: 64, integer: true });
   checkNumber("threads", given.threads, { min: 1, max: 512, integer: true });
-  // llama.cpp counts the tokens of all windows together in 32 bits, and would silently make fewer.
+  // llama.cpp keeps the total size of all windows in 32 bits, and would silently allocate less on overflow.
   checkNumber("contextWindow", given.contextWindow, { min: 1, max: Math.floor(2 ** 31 / (given.parallel ?? 1)) });
-  checkOption("gpu", given.gpu, (value) => typeof value === "boolean", "true or false");
+  checkBoolean("gpu", given.gpu);
   const options = { ...given };
   const id = name === undefined ? "local" : `local/${name}`;
-  const adapters = adaptersIn(options.lora);
-  const engine = shared(
+  const adapters = resolveAdapters(options.lora);
+  const engine = sharedTask(
     async (signal) => {
-      // Before gigabytes are downloaded for nothing.
+      // Fail on a missing package before downloading gigabytes of weights.
       requirePeer(LLAMA);
       return (await import("./engine.js")).startEngine({ id, weights, adapters, options }, signal);
     },
@@ -82,12 +66,12 @@ export function localModel(name?: string, given: LocalOptions = {}): LocalModel 
   };
 }
 
-function adaptersIn(lora: LocalOptions["lora"] = []): Required<Adapter>[] {
-  // llama.cpp applies a file only once, however often it is listed.
+function resolveAdapters(lora: LocalOptions["lora"] = []): Required<Adapter>[] {
+  // llama.cpp applies a file only once, however often it is listed, so the scales of duplicates are summed.
   const scales = new Map<string, number>();
   for (const adapter of [lora].flat()) {
     const { path, scale = 1 }: Adapter = typeof adapter === "string" ? { path: adapter } : Object(adapter);
-    checkOption("lora", path ?? null, isText, "a path, or a list of paths or of { path, scale }");
+    checkOption("lora", path ?? null, isNonBlank, "a path, or a list of paths or of { path, scale }");
     checkNumber("An adapter's scale", scale, { min: -100, max: 100 });
     scales.set(fullPath(path), (scales.get(fullPath(path)) ?? 0) + scale);
   }

@@ -1,40 +1,44 @@
 import { randomInt } from "node:crypto";
-import type { Sampled, SampleRequest } from "../tokens/completion.js";
+import type { SampleRequest, SampleResult } from "../tokens/completion.js";
 import type { LlamaModel, LlamaSequence } from "./llama.js";
-import type { LocalOptions } from "./model.js";
+import type { LocalOptions } from "./options.js";
 
-export interface Setting {
+interface SamplingContext {
   readonly model: LlamaModel;
   readonly options: LocalOptions;
   readonly version: string;
-  /** How much of a prompt is read between two looks at the signal. */
+  /** How many prompt tokens are evaluated between two checks of the abort signal. */
   readonly batchSize: number;
 }
 
 /** llama.cpp takes the highest seed to mean a random one. */
-const SEEDS = 2 ** 32 - 1;
+const SEED_COUNT = 2 ** 32 - 1;
 /** The least probability that a 32-bit float holds. JSON has no infinity for the logarithm of 0. */
 const MIN_PROBABILITY = 2 ** -149;
 
-/** With none of the three set, they suit a small model that writes code. Once one is, the others change nothing. */
-function samplers({ temperature, topP, topK, seed }: LocalOptions, promptLength: number): object {
+/** Defaults suit a small coding model. If any of temperature, topP and topK is set, the others become neutral. */
+function samplingOptions({ temperature, topP, topK, seed }: LocalOptions, promptLength: number): object {
   const unset = temperature === undefined && topP === undefined && topK === undefined;
   return {
     temperature: temperature ?? (unset ? 0.7 : 1),
     topP: topP ?? (unset ? 0.8 : 1),
     topK: topK ?? (unset ? 20 : 0),
     minP: 0,
-    // Left alone, the seed is the time in seconds, and samples that start together are all the same.
-    // A given one moves with the prompt, or every turn would draw the same random numbers.
-    seed: seed === undefined ? randomInt(SEEDS) : ((seed % SEEDS) * 1_000_003 + promptLength) % SEEDS,
+    // The default seed is the time in seconds, which would make samples that start together identical. A user's seed is
+    // mixed with the prompt's length, or every turn would draw the same random numbers.
+    seed: seed === undefined ? randomInt(SEED_COUNT) : ((seed % SEED_COUNT) * 1_000_003 + promptLength) % SEED_COUNT,
     yieldEogToken: true,
   };
 }
 
-export async function sampleFrom(sequence: LlamaSequence, request: SampleRequest, setting: Setting): Promise<Sampled> {
+export async function sampleFrom(
+  sequence: LlamaSequence,
+  request: SampleRequest,
+  context: SamplingContext,
+): Promise<SampleResult> {
   const { promptIds, maxTokens, signal, onIds } = request;
-  const { model, options, version, batchSize } = setting;
-  // The last id is always read again, to get the probabilities that follow it.
+  const { model, options, version, batchSize } = context;
+  // Reuse the cached prefix. The last id is always evaluated again, to get the next token's probabilities.
   await sequence.adaptStateToTokens(promptIds.slice(0, -1), false);
   const cachedTokens = sequence.nextTokenIndex;
   let unread = promptIds.slice(cachedTokens);
@@ -45,11 +49,11 @@ export async function sampleFrom(sequence: LlamaSequence, request: SampleRequest
   signal.throwIfAborted();
 
   const [sampledIds, logprobs]: [number[], number[]] = [[], []];
-  let finish: Sampled["finish"] = "length";
+  let finish: SampleResult["finish"] = "length";
   for await (const { token, confidence } of sequence.evaluateWithMetadata(
     unread,
     { confidence: true },
-    samplers(options, promptIds.length),
+    samplingOptions(options, promptIds.length),
   )) {
     signal.throwIfAborted();
     sampledIds.push(token);

@@ -8,7 +8,7 @@ export function vocabularyOf(model: LlamaModel): Vocabulary {
     model.fileInfo.metadata.tokenizer ?? {};
   const { bos, bosString, eosString, shouldPrependBosToken } = model.tokens;
   const added = tokens.flatMap((text, id) => {
-    // Some files give the token that ends a turn the ordinary type, and llama.cpp knows it by its name.
+    // Some files give the end-of-turn token the normal type, and llama.cpp recognizes it by its text.
     const ends = text.startsWith("<") && model.isEogToken(id);
     const control = ends || types[id] === TOKEN_TYPES.control || types[id] === TOKEN_TYPES.unknown;
     return control || types[id] === TOKEN_TYPES.userDefined ? [{ text, control }] : [];
@@ -16,7 +16,7 @@ export function vocabularyOf(model: LlamaModel): Vocabulary {
   const encode = (text: string) => model.tokenize(text, true);
   const detokenize = (ids: readonly number[]) => model.detokenize(ids, true);
   const bytesOf = (id: number) =>
-    types[id] === TOKEN_TYPES.normal ? bytesSpeltBy(tokens[id] ?? "") : Buffer.from(detokenize([id]));
+    types[id] === TOKEN_TYPES.normal ? tokenBytes(tokens[id] ?? "") : Buffer.from(detokenize([id]));
   // For some byte-level tokenizers, Llama 3's among them, llama.cpp turns `a , b` into `a, b`, in strings too.
   const dropsSpaces = detokenize(encode("a , b")).endsWith("a, b");
   return {
@@ -34,5 +34,5 @@ const UNPRINTABLE = Array.from({ length: 256 }, (_, byte) => byte).filter(
   (byte) => byte <= 32 || (byte >= 127 && byte <= 160) || byte === 173,
 );
 
-const bytesSpeltBy = (token: string) =>
+const tokenBytes = (token: string) =>
   Uint8Array.from(token, (letter) => UNPRINTABLE[letter.charCodeAt(0) - 256] ?? letter.charCodeAt(0));

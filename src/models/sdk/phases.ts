@@ -1,4 +1,4 @@
-import type { Metadata } from "./usage.js";
+import type { SdkMetadata } from "./usage.js";
 
 /** One message of a reply. Only the Responses API gives more than one. */
 interface OutputMessage {
@@ -6,7 +6,7 @@ interface OutputMessage {
   text: string;
 }
 
-/** Gathers the text of a reply. Its messages are never joined: they may repeat each other, and code would run twice. */
+/** Collects a reply's messages and picks one. Joining them could run code twice, as they may repeat each other. */
 export class ReplyMessages {
   readonly #messages = new Map<unknown, OutputMessage>();
   #current: OutputMessage = { text: "" };
@@ -16,19 +16,19 @@ export class ReplyMessages {
   }
 
   /** Called at the start of each text part. */
-  begin(metadata: Metadata): void {
+  begin(metadata: SdkMetadata): void {
     const { itemId, phase } = metadata?.openai ?? metadata?.azure ?? {};
     this.#current = this.#messages.get(itemId) ?? { phase, text: "" };
     this.#messages.set(itemId, this.#current);
   }
 
-  /** Gives whether the piece belongs to the answer, as far as can be known yet. */
+  /** Appends a piece of text, and returns whether it is part of the final answer, as far as is known yet. */
   add(piece: string): boolean {
     this.#current.text += piece;
     return this.#current.phase === undefined || this.#current === this.#first("final_answer");
   }
 
-  /** The first final answer, since a later one follows output that the model has not seen. Without one, the last. */
+  /** The first final answer (a later one assumes output that the model never saw), or else the last message. */
   get text(): string {
     const written = [...this.#messages.values()].filter(({ text }) => text !== "");
     return (this.#first("final_answer") ?? written.at(-1))?.text ?? "";

@@ -1,37 +1,44 @@
 import type { AiSdkModel, Message } from "../../core/model.js";
 import type { Image } from "../../values/image.js";
+import { wellFormed } from "../messages.js";
 import type { ModelOptions } from "../options.js";
 import { apiOf, isClaude, optionGroups } from "./api.js";
-import type { RequestForm } from "./form.js";
+import type { RequestVariant } from "./corrections.js";
 import { effortOptions, splitCeiling } from "./reasoning.js";
 
 const CACHE_CONTROL = { anthropic: { cacheControl: { type: "ephemeral" } } };
 const CACHE_POINT = { bedrock: { cachePoint: { type: "default" } } };
 /** Bedrock refuses a cache point for these. */
 const UNCACHED_CLAUDE = /claude-(v2|instant|3-(haiku|sonnet|opus|5-sonnet))/;
-/** Only the final answer of a reply is kept, so that is the phase of every earlier one. */
+/** The history keeps only each reply's final answer, so every earlier assistant message has that phase. */
 const FINAL_ANSWER = { openai: { phase: "final_answer" }, azure: { phase: "final_answer" } };
 
 /** The argument of `doGenerate` and `doStream`, which specifications v2 to v4 have in common. */
-export function sdkRequest(model: AiSdkModel, messages: readonly Message[], options: ModelOptions, form: RequestForm) {
+export function sdkRequest(
+  model: AiSdkModel,
+  messages: readonly Message[],
+  options: ModelOptions,
+  variant: RequestVariant,
+) {
   const { headers, temperature, topP, seed, providerOptions = {} } = options;
   const groups = optionGroups(model);
   const group = groups.find((name) => providerOptions[name]) ?? (groups.at(-1) as string);
-  const asked = {
-    // Left to itself, OpenAI keeps every prompt and reply for 30 days.
+  const merged = {
+    // By default, OpenAI stores every prompt and reply for 30 days.
     ...(apiOf(model) === "responses" && { store: false }),
     ...effortOptions(model, options.reasoningEffort),
     ...providerOptions[group],
   };
-  const { maxOutputTokens, options: own } = withCeiling(model, asked, form);
+  const { maxOutputTokens, options: groupOptions } = withCeiling(model, merged, variant);
   return {
-    prompt: toPrompt(model, messages, form.phases),
+    prompt: toPrompt(model, messages, variant.phases),
     headers,
     temperature,
     topP,
     seed,
     maxOutputTokens,
-    providerOptions: Object.keys(own).length > 0 ? { ...providerOptions, [group]: own } : options.providerOptions,
+    providerOptions:
+      Object.keys(groupOptions).length > 0 ? { ...providerOptions, [group]: groupOptions } : options.providerOptions,
     includeRawChunks: options.rawResponse,
   };
 }
@@ -39,14 +46,14 @@ export function sdkRequest(model: AiSdkModel, messages: readonly Message[], opti
 function withCeiling(
   model: AiSdkModel,
   options: Record<string, unknown>,
-  { ceiling, ceilingField }: RequestForm,
+  { ceiling, ceilingField }: RequestVariant,
 ): { maxOutputTokens?: number; options: object } {
   if (ceiling === Infinity) return { options };
   if (ceilingField === "max_completion_tokens") return { options: { ...options, max_completion_tokens: ceiling } };
   return splitCeiling(model, ceiling, options);
 }
 
-/** Claude caches only up to a marker. The other models find the prefix by themselves. */
+/** Claude caches a prompt only up to an explicit marker. The other models cache prefixes automatically. */
 function cacheMarker(model: AiSdkModel): object | undefined {
   const api = apiOf(model);
   if (api === "bedrock") return isClaude(model) && !UNCACHED_CLAUDE.test(model.modelId) ? CACHE_POINT : undefined;
@@ -61,7 +68,7 @@ function toPrompt(model: AiSdkModel, transcript: readonly Message[], phases: boo
   const systemCount = messages.findIndex(({ role }) => role !== "system");
   const providerOptions = cacheMarker(model);
   return messages.map(({ role, content, images = [] }, index) => {
-    const text = isBlank(content) ? "(empty)" : content.replace(/\p{Surrogate}/gu, "\ufffd");
+    const text = isBlank(content) ? "(empty)" : wellFormed(content);
     const marker = providerOptions &&
       (index === systemCount - 1 || index === messages.length - 1) && { providerOptions };
     if (index < systemCount) return { role, content: text, ...marker };

@@ -2,9 +2,9 @@ import type { LanguageModelV2Usage, LanguageModelV3Usage } from "@ai-sdk/provide
 import type { CallCharge } from "../../core/model.js";
 
 /** The SDK's `providerMetadata`. */
-export type Metadata = Readonly<Record<string, Readonly<Record<string, unknown>>>> | undefined;
+export type SdkMetadata = Readonly<Record<string, Readonly<Record<string, unknown>>>> | undefined;
 
-/** OpenRouter's additions to the usage of Chat Completions, beside the total. */
+/** The raw usage of Chat Completions: the total, and the fields that OpenRouter adds. */
 interface RawUsage {
   readonly total_tokens?: number;
   readonly prompt_tokens_details?: { readonly cache_write_tokens?: number };
@@ -17,7 +17,7 @@ const isV2 = (usage: LanguageModelV2Usage | LanguageModelV3Usage): usage is Lang
   typeof usage.inputTokens !== "object";
 
 /** The tokens of a reply, and its cost if a router reported one. */
-export function readBill(usage: LanguageModelV2Usage | LanguageModelV3Usage, metadata: Metadata): CallCharge {
+export function readCharge(usage: LanguageModelV2Usage | LanguageModelV3Usage, metadata: SdkMetadata): CallCharge {
   const counts = isV2(usage) ? countsOfV2(usage, metadata) : countsOfV3(usage);
   const { input, output, total, reasoningTokens, cachedTokens = 0, cacheWriteTokens = 0 } = counts;
   // No prompt is empty, so zero comes from a server that does not count.
@@ -35,7 +35,7 @@ export function readBill(usage: LanguageModelV2Usage | LanguageModelV3Usage, met
   };
 }
 
-function reportedCost({ cost, is_byok, cost_details }: RawUsage, metadata: Metadata): number | undefined {
+function reportedCost({ cost, is_byok, cost_details }: RawUsage, metadata: SdkMetadata): number | undefined {
   // With the user's own key, OpenRouter's cost is only its fee, and the gateway's is 0.
   if (typeof cost === "number") return cost + ((is_byok && cost_details?.upstream_inference_cost) || 0);
   return Number(metadata?.gateway?.cost) || undefined;
@@ -53,12 +53,12 @@ function countsOfV3({ inputTokens, outputTokens, raw }: LanguageModelV3Usage) {
   };
 }
 
-function countsOfV2(usage: LanguageModelV2Usage, metadata: Metadata) {
+function countsOfV2(usage: LanguageModelV2Usage, metadata: SdkMetadata) {
   const { inputTokens = 0, outputTokens: output, totalTokens: total, cachedInputTokens: cachedTokens = 0 } = usage;
   const bedrockWrites: unknown = Object(metadata?.bedrock?.usage).cacheWriteInputTokens;
   const cacheWriteTokens = Number(metadata?.anthropic?.cacheCreationInputTokens ?? bedrockWrites ?? 0);
   // Under v2, the input counts of Anthropic and Bedrock leave out what was read from the cache or written to it.
-  const apart = metadata?.anthropic || bedrockWrites !== undefined;
-  const input = apart ? inputTokens + cachedTokens + cacheWriteTokens : inputTokens;
+  const excludesCache = metadata?.anthropic || bedrockWrites !== undefined;
+  const input = excludesCache ? inputTokens + cachedTokens + cacheWriteTokens : inputTokens;
   return { input, output, total, reasoningTokens: usage.reasoningTokens, cachedTokens, cacheWriteTokens };
 }

@@ -1,7 +1,7 @@
 import { ModelError, UsageError } from "../../values/errors.js";
 import { isPlainObject } from "../../values/kinds.js";
 import { clip } from "../../values/text.js";
-import type { Server } from "../tokens/server.js";
+import type { InferenceServer } from "../tokens/server.js";
 
 interface CallOptions {
   readonly signal?: AbortSignal;
@@ -11,7 +11,7 @@ interface CallOptions {
 type Body<Fields> = Readonly<Fields> & Readonly<Record<string, unknown>>;
 type Call<Fields, Result = void> = (body: Body<Fields>, options?: CallOptions) => Promise<Result>;
 type PlainCall<Fields = unknown> = (body?: Body<Partial<Fields>>, options?: CallOptions) => Promise<void>;
-/** Gives the version that the server reports afterwards. */
+/** Resolves with the weight version that the server reports afterwards. */
 type Update<Fields> = Call<Fields & { weight_version?: string }, string>;
 
 /** Each call makes one attempt, and throws a `ModelError` if the server does not report success. */
@@ -26,7 +26,7 @@ export interface SglangControls {
     shapes: readonly (readonly number[])[];
   }>;
   updateWeightsFromIpc: Update<{ zmq_handles: Readonly<Record<string, string>> }>;
-  /** Changes the label alone. */
+  /** Changes only the version label, not the weights. */
   updateWeightVersion: Call<{ new_version: string }, string>;
   beginWeightUpdate: PlainCall;
   endWeightUpdate: PlainCall;
@@ -47,8 +47,8 @@ export interface SglangControls {
   flushCache: PlainCall<{ timeout: number }>;
 }
 
-/** `admin` is the same server with the key that its control endpoints take, and that the others refuse. */
-export function controlsOf(server: Server, admin: Server): SglangControls {
+/** `admin` is the same server with the admin key, which control endpoints require and the other endpoints refuse. */
+export function sglangControls(server: InferenceServer, admin: InferenceServer): SglangControls {
   const quoted = (value: unknown) => JSON.stringify(clip(String(value), 300));
 
   async function weightVersion({ signal }: CallOptions = {}): Promise<string> {

@@ -1,11 +1,12 @@
 import type { Model, ReplyTokens } from "../../core/model.js";
 import { ConnectionError, ModelError } from "../../values/errors.js";
 import { BrokenReply } from "../failure.js";
-import { checkOption, isText } from "../tokens/options.js";
-import { checkServedOptions, type ServedModelOptions, samplingOf, servedModel } from "../tokens/served-model.js";
-import type { Generate, Generated } from "../tokens/served-sampler.js";
-import { Server } from "../tokens/server.js";
-import { controlsOf, type SglangControls } from "./controls.js";
+import { checkOption, isNonBlank } from "../options.js";
+import { checkServedOptions, type ServedModelOptions, samplingParams } from "../tokens/options.js";
+import { servedModel } from "../tokens/served-model.js";
+import type { Generate, GenerateResult } from "../tokens/served-sampler.js";
+import { InferenceServer } from "../tokens/server.js";
+import { type SglangControls, sglangControls } from "./controls.js";
 
 export interface SglangOptions extends ServedModelOptions {
   /** The name of an adapter that the server has loaded. */
@@ -17,10 +18,10 @@ export interface SglangOptions extends ServedModelOptions {
 export interface SglangModel extends Model, SglangControls {}
 
 const DEFAULT_URL = "http://127.0.0.1:30000";
-/** By how many tokens the longest prompt that SGLang takes is shorter than its longest request. */
+/** SGLang's `max_req_input_len` is this many tokens less than its limit for prompt and reply together. */
 const PROMPT_MARGIN = 6;
 
-interface Chunk {
+interface SglangChunk {
   readonly text?: string | null;
   readonly meta_info?: {
     readonly prompt_tokens?: number;
@@ -42,17 +43,17 @@ interface Chunk {
  */
 export function sglangModel(name: string, given: SglangOptions = {}): SglangModel {
   checkServedOptions("sglangModel", name, given, ["lora", "adminApiKey"]);
-  checkOption("lora", given.lora, isText, "the name of an adapter");
-  checkOption("adminApiKey", given.adminApiKey, isText, "the key that the server was started with");
+  checkOption("lora", given.lora, isNonBlank, "the name of an adapter");
+  checkOption("adminApiKey", given.adminApiKey, isNonBlank, "the key that the server was started with");
   const options = { ...given };
-  const server = new Server(`sglang/${name}`, DEFAULT_URL, options);
+  const server = new InferenceServer(`sglang/${name}`, DEFAULT_URL, options);
   const capacity = (signal: AbortSignal) => capacityOf(server, signal);
   const model = servedModel({ name, server, generate: generator(server, options), options, capacity });
-  return Object.assign(model, controlsOf(server, adminServer(server.id, options)));
+  return Object.assign(model, sglangControls(server, adminServer(server.id, options)));
 }
 
-function adminServer(id: string, { baseUrl, apiKey, headers, adminApiKey }: SglangOptions): Server {
-  return new Server(id, DEFAULT_URL, {
+function adminServer(id: string, { baseUrl, apiKey, headers, adminApiKey }: SglangOptions): InferenceServer {
+  return new InferenceServer(id, DEFAULT_URL, {
     baseUrl,
     apiKey,
     // Last, so that it also replaces a key among the headers.
@@ -61,10 +62,8 @@ function adminServer(id: string, { baseUrl, apiKey, headers, adminApiKey }: Sgla
   });
 }
 
-/**
- * The server refuses a request whose prompt and longest reply would not fit its KV cache, whatever the model's window.
- */
-async function capacityOf(server: Server, signal: AbortSignal): Promise<number | undefined> {
+/** The most tokens, prompt and longest reply together, that fit the KV cache. It can be below the model's window. */
+async function capacityOf(server: InferenceServer, signal: AbortSignal): Promise<number | undefined> {
   try {
     const { max_req_input_len: longest } = await server.json<{ max_req_input_len: number }>("/server_info", { signal });
     return typeof longest === "number" ? longest + PROMPT_MARGIN : undefined;
@@ -75,13 +74,13 @@ async function capacityOf(server: Server, signal: AbortSignal): Promise<number |
   }
 }
 
-function generator(server: Server, options: SglangOptions): Generate {
+function generator(server: InferenceServer, options: SglangOptions): Generate {
   return async ({ promptIds, maxTokens, signal, onIds }) => {
     const body = {
       input_ids: promptIds,
       sampling_params: {
         sampling_seed: options.seed,
-        ...samplingOf(options),
+        ...samplingParams(options),
         max_new_tokens: maxTokens,
         no_stop_trim: true,
       },
@@ -90,15 +89,15 @@ function generator(server: Server, options: SglangOptions): Generate {
       lora_path: options.lora,
       stream: onIds !== undefined,
     };
-    const reply: Generated = { ids: [], logprobs: [], text: "" };
-    await server.each<Chunk>("/generate", { body, signal }, ({ text, meta_info: meta = {} }) => {
+    const reply: GenerateResult = { ids: [], logprobs: [], text: "" };
+    await server.readEach<SglangChunk>("/generate", { body, signal }, ({ text, meta_info: meta = {} }) => {
       const { output_token_logprobs: entries = [], completion_tokens: total = entries.length, finish_reason } = meta;
-      // An abort with a status is a refusal, which may not clear as a pause does.
+      // An abort with a status code is a refusal. Unlike an abort caused by a pause, it may happen again on a retry.
       if (finish_reason?.status_code) {
         throw new BrokenReply({ cause: { message: finish_reason.message, code: finish_reason.status_code } });
       }
-      // By a setting of the server, an event holds either all tokens so far or only the new ones.
-      // The list of all can grow while its event waits to be sent, and is then ahead of the count.
+      // Depending on a server setting, an event holds either all tokens so far or only the new ones. The cumulative
+      // list can grow while its event waits to be sent, and is then longer than `completion_tokens`.
       const earlier = Math.max(0, total - entries.length);
       const added = entries.slice(Math.max(0, reply.ids.length - earlier));
       for (const [logprob, id] of added) {

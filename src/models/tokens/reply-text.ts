@@ -1,5 +1,5 @@
 import type { ReasoningTags } from "./options.js";
-import { decodeOnward, type Vocabulary } from "./vocabulary.js";
+import { decodeContinuation, type Vocabulary } from "./vocabulary.js";
 
 const DEFAULT_TAGS: readonly ReasoningTags[] = [
   ["<think>", "</think>"],
@@ -7,73 +7,69 @@ const DEFAULT_TAGS: readonly ReasoningTags[] = [
   ["<|channel>thought", "<channel|>"],
   ["<|channel|>", "<|channel|>final<|message|>"],
 ];
-/** Enough of a prompt's end to hold a tag, even if each of its bytes is a token. */
+/** How many ids at the prompt's end are searched for a tag: enough even if each byte is a token. */
 const TAIL_IDS = 48;
 
-/** Turns sampled ids into the reply's text, which leaves out leading reasoning and the markers that ended it. */
+/** Decodes sampled ids to the reply's text, without leading reasoning or trailing markers (special tokens). */
 export class ReplyText {
   readonly #vocabulary: Vocabulary;
   readonly #tags: readonly ReasoningTags[];
-  /** A template may open the reasoning itself, at the end of the prompt. */
-  readonly #opened: string;
+  /** The opening reasoning tag, if the template put one at the end of the prompt. Otherwise empty. */
+  readonly #promptOpenTag: string;
   readonly #promptEnd: readonly number[];
   #recent: readonly number[];
   #pending: number[] = [];
   #raw = "";
-  #shown = "";
+  #emitted = "";
 
   constructor(vocabulary: Vocabulary, promptIds: readonly number[], tags: ReasoningTags | undefined) {
     this.#vocabulary = vocabulary;
     this.#tags = tags ? [tags] : DEFAULT_TAGS;
     const tail = vocabulary.decode(promptIds.slice(-TAIL_IDS)).trimEnd();
-    this.#opened = this.#tags.find(([open]) => tail.endsWith(open))?.[0] ?? "";
+    this.#promptOpenTag = this.#tags.find(([open]) => tail.endsWith(open))?.[0] ?? "";
     this.#promptEnd = this.#recent = promptIds.slice(-1);
   }
 
-  /** The text that these ids add, as far as it is certain. Markers are held back, since they may close it. */
+  /** Returns the new text that is safe to stream. Trailing markers are held back, since they may end the reply. */
   add(ids: readonly number[]): string {
     this.#pending = this.#pending.concat(ids);
-    const settled = this.#withoutClosing(this.#pending);
-    const piece = decodeOnward(this.#vocabulary, this.#recent, settled);
-    // A character can span several ids, but no more than it has bytes.
+    const settled = this.#withoutTrailingMarkers(this.#pending);
+    const piece = decodeContinuation(this.#vocabulary, this.#recent, settled);
+    // Wait for the rest of a character that spans several ids, but not for ever, as the bytes may be invalid.
     if (settled.length === 0 || (piece.endsWith("\ufffd") && settled.length < TAIL_IDS)) return "";
     [this.#recent, this.#pending] = [settled, this.#pending.slice(settled.length)];
-    if (this.#shown) {
-      this.#shown += piece;
+    if (this.#emitted) {
+      this.#emitted += piece;
       return piece;
     }
     this.#raw += piece;
-    const start = (this.#opened + this.#raw).trimStart();
-    if (!this.#tags.some(([open]) => open.startsWith(start))) this.#shown = this.#withoutReasoning(this.#raw);
-    return this.#shown;
+    const start = (this.#promptOpenTag + this.#raw).trimStart();
+    if (!this.#tags.some(([open]) => open.startsWith(start))) this.#emitted = this.#withoutReasoning(this.#raw);
+    return this.#emitted;
   }
 
-  /** The whole text, and what `add` has not given of it. */
+  /** Returns the whole text, and the `rest` of it that `add` has not returned. */
   end(ids: readonly number[], stopped: boolean): { text: string; rest: string } {
-    const written = stopped ? this.#withoutClosing(ids) : ids;
-    const text = this.#withoutReasoning(decodeOnward(this.#vocabulary, this.#promptEnd, written));
-    return { text, rest: text.startsWith(this.#shown) ? text.slice(this.#shown.length) : "" };
+    const written = stopped ? this.#withoutTrailingMarkers(ids) : ids;
+    const text = this.#withoutReasoning(decodeContinuation(this.#vocabulary, this.#promptEnd, written));
+    return { text, rest: text.startsWith(this.#emitted) ? text.slice(this.#emitted.length) : "" };
   }
 
-  #withoutClosing(ids: readonly number[]): readonly number[] {
+  #withoutTrailingMarkers(ids: readonly number[]): readonly number[] {
     const isText = (id: number) => {
-      const spelt = this.#vocabulary.decode([id]);
-      return !/^[<[]./.test(spelt) || !this.#vocabulary.added.some(({ text }) => text === spelt);
+      const decoded = this.#vocabulary.decode([id]);
+      return !/^[<[]./.test(decoded) || !this.#vocabulary.added.some(({ text }) => text === decoded);
     };
     return ids.slice(0, ids.findLastIndex(isText) + 1);
   }
 
-  /** Reasoning that is never closed leaves nothing, because all of it may be a draft. */
+  /** Returns "" if the reasoning is never closed, because all of the text may be a draft. */
   #withoutReasoning(raw: string): string {
-    const start = (this.#opened + raw).trimStart();
+    const start = (this.#promptOpenTag + raw).trimStart();
     const [, close] = this.#tags.find(([open]) => start.startsWith(open)) ?? [];
     if (close === undefined) return raw;
     const end = start.indexOf(close);
-    return end < 0
-      ? ""
-      : start
-          .slice(end + close.length)
-          .replace(/^\s*\n/, "")
-          .replace(/^\s+$/, "");
+    const answer = end < 0 ? "" : start.slice(end + close.length);
+    return answer.replace(/^\s*\n/, "").replace(/^\s+$/, "");
   }
 }

@@ -15,66 +15,66 @@ export interface ServerAccess {
   headers?: Readonly<Record<string, string>>;
 }
 
-interface Access extends ServerAccess {
+interface InferenceServerOptions extends ServerAccess {
   /** What to do when the key is refused. */
   readonly keyAdvice?: string;
 }
 
-interface Call {
-  /** Makes it a POST. */
+interface InferenceRequest {
+  /** With a body the request is a POST, and otherwise a GET. */
   readonly body?: object;
   readonly signal?: AbortSignal;
 }
 
-/** An inference server. It is not reached with `fetch`, which gives up on a paused or busy one after five minutes. */
-export class Server {
+/** A client for vLLM or SGLang. It avoids `fetch`, which gives up on a paused or busy server after five minutes. */
+export class InferenceServer {
   readonly #baseUrl: string;
-  readonly #access: Access;
+  readonly #access: InferenceServerOptions;
 
   constructor(
     readonly id: string,
-    usualUrl: string,
-    { baseUrl = usualUrl, apiKey, headers, keyAdvice }: Access,
+    defaultUrl: string,
+    { baseUrl = defaultUrl, apiKey, headers, keyAdvice }: InferenceServerOptions,
   ) {
     this.#baseUrl = parseBaseUrl("The base URL", baseUrl).href.replace(/(\/v1)?\/*$/, "");
     this.#access = { apiKey, headers, keyAdvice };
   }
 
-  /** Hands each JSON value of the answer to `read`: one, or many if it is a stream of events. */
-  async each<Value>(path: string, call: Call, read: (value: Value) => void): Promise<void> {
+  /** Calls `read` with the response's JSON body, or with each event if the response is an event stream. */
+  async readEach<Value>(path: string, call: InferenceRequest, read: (value: Value) => void): Promise<void> {
     let response: IncomingMessage | undefined;
     try {
       response = await this.#send(path, call);
       const { statusCode = 0, headers: responseHeaders } = response;
       if (statusCode >= 300) {
         const responseBody = await text(response);
-        const said = /^\s*[<{]/.test(responseBody) ? reasonIn(responseBody) : responseBody;
-        throw Object.assign(new Error(said), { statusCode, responseBody, responseHeaders });
+        const reason = /^\s*[<{]/.test(responseBody) ? reasonIn(responseBody) : responseBody;
+        throw Object.assign(new Error(reason), { statusCode, responseBody, responseHeaders });
       }
-      for await (const value of valuesIn(response)) {
+      for await (const value of jsonValuesIn(response)) {
         if (value?.error) throw new BrokenReply({ cause: value });
         read(value);
       }
     } catch (error) {
       call.signal?.throwIfAborted();
       if (error instanceof JazError) throw error;
-      const begun = response?.statusCode === 200 && !(error instanceof BrokenReply);
-      throw this.failure(begun ? new BrokenReply({ cause: error }) : error);
+      const replyStarted = response?.statusCode === 200 && !(error instanceof BrokenReply);
+      throw this.toError(replyStarted ? new BrokenReply({ cause: error }) : error);
     } finally {
       // The server stops sampling when the connection closes.
       if (!response?.complete) response?.destroy();
     }
   }
 
-  async json<Value>(path: string, call: Call): Promise<Partial<Value>> {
+  async json<Value>(path: string, call: InferenceRequest): Promise<Partial<Value>> {
     let answer: Partial<Value> | undefined;
-    await this.each<Value>(path, call, (value) => {
+    await this.readEach<Value>(path, call, (value) => {
       answer = value;
     });
     return answer ?? {};
   }
 
-  failure(thrown: unknown): Error {
+  toError(thrown: unknown): Error {
     return toModelError(thrown, {
       id: this.id,
       baseUrl: this.#baseUrl,
@@ -88,10 +88,10 @@ export class Server {
     return { ...(key && { authorization: `Bearer ${key}` }), ...this.#access.headers };
   }
 
-  async #send(path: string, { body, signal }: Call): Promise<IncomingMessage> {
+  async #send(path: string, { body, signal }: InferenceRequest): Promise<IncomingMessage> {
     const { request } = await (this.#baseUrl.startsWith("https:") ? import("node:https") : import("node:http"));
     const headers = { "content-type": "application/json", ...this.#headers() };
-    // A kept connection may have been closed by the server, and an update of weights is not safe to send twice.
+    // No keep-alive: the server may have closed a pooled connection, and a weight update is not safe to send twice.
     const options = { method: body ? "POST" : "GET", headers, agent: false, signal };
     return new Promise((resolve, reject) => {
       request(this.#baseUrl + path, options, resolve)
@@ -101,10 +101,10 @@ export class Server {
   }
 }
 
-/** SGLang's calls for adapters have a field of their own for it. */
+/** SGLang's adapter endpoints put their error text in `error_message`. */
 const reasonIn = (body: string) => /"error_message":\s*"((?:[^"\\]|\\.)*)"/.exec(body)?.[1] ?? "";
 
-async function* valuesIn(response: IncomingMessage) {
+async function* jsonValuesIn(response: IncomingMessage) {
   const type = response.headers["content-type"] ?? "";
   if (!type.includes("event-stream")) {
     const body = await text(response);

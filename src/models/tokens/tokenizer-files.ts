@@ -12,9 +12,9 @@ const [TOKENIZER, CONFIG] = ["tokenizer.json", "tokenizer_config.json"];
 const FILES = [TOKENIZER, CONFIG, "chat_template.jinja", "chat_template.json"];
 const ADVICE = `set the tokenizer option to a Hugging Face id or a folder with ${TOKENIZER} and ${CONFIG}`;
 
-type Template = string | readonly { readonly name: string; readonly template: string }[];
+type ChatTemplateField = string | readonly { readonly name: string; readonly template: string }[];
 
-/** From a folder, or from the Hugging Face repository of that name. */
+/** Loads a tokenizer from the folder `source`, or else from the Hugging Face repository of that name. */
 export async function loadVocabulary(source: string, signal: AbortSignal, onProgress?: OnProgress) {
   const folder = fullPath(source);
   const repository = existsSync(folder) ? undefined : parseRepository(source);
@@ -45,7 +45,7 @@ function toVocabulary(texts: ReadonlyMap<string, string>): Vocabulary {
   const [definition, config] = [json(TOKENIZER), json(CONFIG)];
   const tokenizer = new Tokenizer(definition, config);
   const added: { content: string; special: boolean }[] = definition.added_tokens;
-  const templates: Template | undefined =
+  const templates: ChatTemplateField | undefined =
     texts.get("chat_template.jinja") ??
     (texts.has("chat_template.json") ? json("chat_template.json") : config).chat_template;
   const variables = Object.entries<string | { content?: string } | null>(config).flatMap(([name, token]) => {
@@ -55,7 +55,7 @@ function toVocabulary(texts: ReadonlyMap<string, string>): Vocabulary {
   return {
     encode: (text) => tokenizer.encode(text, { add_special_tokens: false }).ids,
     decode(ids) {
-      // A model has more outputs than its tokenizer has tokens, and can sample one of the spare ones.
+      // A model's output layer can be larger than its tokenizer's vocabulary, so it may sample an unused id.
       const known = ids.filter((id) => tokenizer.id_to_token(id) !== undefined);
       // The clean-up would turn the code `a .b` into `a.b`, in strings too.
       return known.length === 0 ? "" : tokenizer.decode(known, { clean_up_tokenization_spaces: false });

@@ -6,32 +6,32 @@ import { ConnectionError, ModelError, messageOf } from "../../values/errors.js";
 import { clip, singleSpaced } from "../../values/text.js";
 import { importPeer } from "../peers.js";
 import { checkAccount, loginOptions } from "./login.js";
-import type { CopilotOptions } from "./model.js";
-import { type Client, COPILOT, type CopilotModule } from "./sdk.js";
+import type { CopilotOptions } from "./options.js";
+import { COPILOT, type CopilotClient, type CopilotModule } from "./sdk.js";
 
 const PING_MS = 2_000;
 
-/** Copilot's own program, running as a child process. */
-export interface Runtime {
-  readonly client: Client;
-  /** Aborts, with a `ConnectionError`, once the program is found to have died. */
+/** The Copilot CLI, which the SDK runs as a child process. */
+export interface CopilotProcess {
+  readonly client: CopilotClient;
+  /** Aborts with a `ConnectionError` once the process is found to have died. */
   readonly died: AbortSignal;
-  /** Finds out now whether it has. */
+  /** Pings the process now, and aborts `died` if the ping fails. */
   check(): Promise<void>;
   stop(): Promise<void>;
 }
 
-export async function startRuntime(id: string, name: string, options: CopilotOptions): Promise<Runtime> {
-  const { CopilotClient } = await importPeer<CopilotModule>(COPILOT);
+export async function startProcess(id: string, name: string, options: CopilotOptions): Promise<CopilotProcess> {
+  const sdk = await importPeer<CopilotModule>(COPILOT);
   const login = loginOptions(options);
-  // It writes each conversation to its folder, and would read the user's instructions and servers from the usual one.
+  // Use a temporary folder: Copilot saves conversations there, and its default one has the user's prompts and servers.
   const folder = mkdtempSync(join(tmpdir(), "jaz-copilot-"));
   const remove = () => rmSync(folder, { recursive: true, force: true, maxRetries: 3 });
   process.on("exit", remove);
-  const client = new CopilotClient({ mode: "empty", baseDirectory: folder, workingDirectory: folder, ...login });
+  const client = new sdk.CopilotClient({ mode: "empty", baseDirectory: folder, workingDirectory: folder, ...login });
   suppressWriteErrors(client);
   const death = new AbortController();
-  // Every call in flight listens to it.
+  // Every call in flight adds a listener to this signal.
   setMaxListeners(0, death.signal);
   let timer: NodeJS.Timeout | undefined;
 
@@ -41,7 +41,7 @@ export async function startRuntime(id: string, name: string, options: CopilotOpt
     } catch (cause) {
       clearInterval(timer);
       death.abort(new ConnectionError(`The Copilot program of ${id} has stopped; try again.`, { cause }));
-      // This rejects the requests that wait for its answer.
+      // `forceStop` rejects the requests that are still pending.
       await client.forceStop();
     }
   }
@@ -53,7 +53,7 @@ export async function startRuntime(id: string, name: string, options: CopilotOpt
   }
   try {
     await client.start().catch((cause: unknown) => Promise.reject(startFailure(id, cause)));
-    // The SDK does not say when its program dies, and leaves what was asked of it pending for ever.
+    // The SDK does not report that its process has died, and leaves its requests pending for ever.
     timer = setInterval(check, PING_MS);
     if (!options.baseUrl) await checkAccount(client, id, name, !!login.gitHubToken);
     return { client, died: death.signal, check, stop };
@@ -70,7 +70,7 @@ export async function startRuntime(id: string, name: string, options: CopilotOpt
  * as an unhandled rejection. The SDK's writer has a private switch for that, but sets it only after the exit event.
  * With it on from the start, the request still fails, because the SDK closes the connection when the pipe breaks.
  */
-function suppressWriteErrors(client: Client): void {
+function suppressWriteErrors(client: CopilotClient): void {
   let writer: object | null = null;
   Object.defineProperty(client, "messageWriter", {
     get: () => writer,

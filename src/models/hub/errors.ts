@@ -7,17 +7,17 @@ const SIGN_IN = "set HF_TOKEN or run hf auth login";
 const rejectsToken = ({ status, headers }: Response): boolean =>
   status === 401 && headers.get("x-error-message") === "Invalid credentials in Authorization header";
 
-/** The error for a response that is not OK. The hub gives the reason in headers, and one status has several. */
-export function hubRefusal(repository: string, response: Response, token: HubToken | undefined): ModelError {
+/** Converts a failed response to an error. The hub uses one status for several causes, told apart by headers. */
+export function toHubError(repository: string, response: Response, token: HubToken | undefined): ModelError {
   const { status, headers } = response;
-  const [Type, advice] = judge(response, token);
-  const said = singleSpaced(headers.get("x-error-message") ?? "");
-  const quoted = said ? ` (${clip(token ? said.replaceAll(token.value, "[hidden]") : said, 300)})` : "";
+  const [Type, advice] = classify(response, token);
+  const reason = singleSpaced(headers.get("x-error-message") ?? "");
+  const quoted = reason ? ` (${clip(token ? reason.replaceAll(token.value, "[hidden]") : reason, 300)})` : "";
   const message = `Hugging Face answered HTTP ${status} for ${repository}${quoted}; ${advice}.`;
-  return new Type(message, { status, retryAfterMs: Type === RateLimitError ? askedWaitMs(headers) : undefined });
+  return new Type(message, { status, retryAfterMs: Type === RateLimitError ? retryAfterMsIn(headers) : undefined });
 }
 
-function judge(response: Response, token: HubToken | undefined): [type: typeof ModelError, advice: string] {
+function classify(response: Response, token: HubToken | undefined): [type: typeof ModelError, advice: string] {
   const { status, headers } = response;
   const code = headers.get("x-error-code");
   if (code === "EgressLimitReached") return [QuotaError, "wait for the download allowance to renew, or raise it"];
@@ -40,7 +40,7 @@ function judge(response: Response, token: HubToken | undefined): [type: typeof M
 }
 
 /** Every response has a `RateLimit` header, but its time `t` matters only when no requests `r` remain. */
-function askedWaitMs(headers: Headers): number | undefined {
+function retryAfterMsIn(headers: Headers): number | undefined {
   const reset = /\br=0\s*;\s*t=(\d+)/.exec(headers.get("ratelimit") ?? "")?.[1];
   const seconds = reset ?? /^\d+$/.exec(headers.get("retry-after") ?? "")?.[0];
   return seconds === undefined ? undefined : Number(seconds) * 1000;

@@ -1,7 +1,7 @@
 import { ModelError } from "../values/errors.js";
 
-export interface Shared<T> {
-  /** Starts the work, or joins it. A signal that aborts releases only its own caller. */
+export interface SharedTask<T> {
+  /** Starts the work, or joins the run in progress. Aborting `signal` rejects only this caller's promise. */
   get(signal: AbortSignal): Promise<T>;
   /** The result, once there is one. */
   readonly value: T | undefined;
@@ -9,36 +9,39 @@ export interface Shared<T> {
   drop(): Promise<void>;
 }
 
-interface Attempt<T> {
+interface TaskRun<T> {
   readonly controller: AbortController;
   readonly result: Promise<T>;
-  waiting: number;
+  waiters: number;
   value?: T;
 }
 
-/** Slow work, such as a download, that is done once for all callers. It stops when none of them waits any longer. */
-export function shared<T>(work: (signal: AbortSignal) => Promise<T>, discard?: (value: T) => unknown): Shared<T> {
-  let current: Attempt<T> | undefined;
+/** Runs slow work, such as a download, once for all callers. The work is aborted when no caller is waiting. */
+export function sharedTask<T>(
+  work: (signal: AbortSignal) => Promise<T>,
+  discard?: (value: T) => unknown,
+): SharedTask<T> {
+  let current: TaskRun<T> | undefined;
 
-  function start(): Attempt<T> {
+  function start(): TaskRun<T> {
     const controller = new AbortController();
-    const attempt: Attempt<T> = { controller, result: work(controller.signal), waiting: 0 };
-    attempt.result.then(
+    const run: TaskRun<T> = { controller, result: work(controller.signal), waiters: 0 };
+    run.result.then(
       (value) => {
-        attempt.value = value;
+        run.value = value;
       },
       () => {
-        if (current === attempt) current = undefined;
+        if (current === run) current = undefined;
       },
     );
-    return attempt;
+    return run;
   }
 
   async function drop(): Promise<void> {
-    const attempt = current;
+    const run = current;
     current = undefined;
-    attempt?.controller.abort(new ModelError("The model was closed while it was loading."));
-    await attempt?.result.then(discard, () => {});
+    run?.controller.abort(new ModelError("The model was closed while it was loading."));
+    await run?.result.then(discard, () => {});
   }
 
   return {
@@ -49,12 +52,12 @@ export function shared<T>(work: (signal: AbortSignal) => Promise<T>, discard?: (
     async get(signal) {
       signal.throwIfAborted();
       current ??= start();
-      const attempt = current;
-      attempt.waiting++;
+      const run = current;
+      run.waiters++;
       try {
-        return await untilAborted(attempt.result, signal);
+        return await untilAborted(run.result, signal);
       } finally {
-        if (--attempt.waiting === 0 && current === attempt && attempt.value === undefined) drop().catch(() => {});
+        if (--run.waiters === 0 && current === run && run.value === undefined) drop().catch(() => {});
       }
     },
   };
