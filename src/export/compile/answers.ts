@@ -1,9 +1,9 @@
 import type { AnyNode } from "acorn";
 import type { Effects } from "./effects.js";
 import { Literals, leavesOf } from "./literals.js";
-import { givesValue, isExit } from "./prune.js";
+import { givesValue } from "./prune.js";
 import type { Step } from "./steps.js";
-import { exitsIn, pathOf, within } from "./syntax.js";
+import { exitsIn, isExit, pathOf, returnsIn, within } from "./syntax.js";
 import { groupBy } from "./text.js";
 
 /** How far an invoke's result is computed, and how far the model just wrote it down. */
@@ -20,8 +20,6 @@ export interface Answer {
 
 const SOURCES = /^(invoke|fs|__history__|Date|crypto|performance)$/;
 const MAX_PARTS = 20;
-
-const returnsIn = (statement: AnyNode) => exitsIn(statement).filter(({ type }) => type === "ReturnStatement");
 
 /** Gives a function from some statements to all those that they may get their values from, themselves included. */
 function slicer(steps: readonly Step[], effects: Effects): (seeds: readonly AnyNode[]) => AnyNode[] {

@@ -2,8 +2,8 @@ import type { AnyNode, CallExpression } from "acorn";
 import { isFunction } from "../../repl/cell/declarations.js";
 import type { Effects } from "./effects.js";
 import { refusal } from "./error.js";
-import type { Step } from "./steps.js";
-import { bare, pathOf, propertyOf, within } from "./syntax.js";
+import { agentChildren, type Step } from "./steps.js";
+import { bare, nodesInAll, pathOf, propertyOf, within } from "./syntax.js";
 
 /** Work that the code starts and does not await. The REPL waits for it at the end of the turn. */
 export interface Floating {
@@ -18,8 +18,7 @@ type Work = "call" | "task" | undefined;
 /** Whether a turn waited for more than its tools and children explain, so a plain function may have been async. */
 function waitedForOthers({ turn, cell }: Step): boolean {
   const direct = turn.calls.filter(({ name, indirect, file }) => !indirect && !file && cell.source.includes(name));
-  const children = turn.children.filter(({ startedBy }) => startedBy === "agent");
-  return (turn.chance?.settled.length ?? Infinity) > direct.length + children.length;
+  return (turn.chance?.settled.length ?? Infinity) > direct.length + agentChildren(turn).length;
 }
 
 export function floatingWork(steps: readonly Step[], effects: Effects): Map<Step, Floating[]> {
@@ -75,14 +74,13 @@ export function floatingWork(steps: readonly Step[], effects: Effects): Map<Step
     if (node.type !== "VariableDeclarator" || node.init?.type !== "CallExpression") return undefined;
     const use = variables.useOf(node.id);
     if (!use || use.variable !== use.name) return undefined;
-    const later = cell.statements.filter(({ start }) => start > node.end).flatMap((statement) => within(statement));
+    const later = nodesInAll(cell.statements.filter(({ start }) => start > node.end));
     const waits = later.filter((one) => /^(Await|Return)/.test(one.type) || ("await" in one && one.await));
     return waits.some((wait) => cell.namesIn(wait).includes(use.name)) ? undefined : ofCall(node.init, isKnownAsync);
   }
 
   const found = steps.map((step): [Step, Floating[]] => {
-    const nodes = step.statements.flatMap((statement) => within(statement));
-    const work = nodes.flatMap((node) => {
+    const work = nodesInAll(step.statements).flatMap((node) => {
       const [floating, kind] = ofStatement(node, step) ?? ofDeclarator(node, step) ?? [];
       if (!floating || !kind) return [];
       const ran = !step.cell.isDeferred(node) && node.start < (step.stop?.end ?? Infinity);

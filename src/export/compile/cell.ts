@@ -82,6 +82,16 @@ export class Cell {
     return this.ancestorsOf(node).some(defers);
   }
 
+  isInTry(node: Node): boolean {
+    return this.ancestorsOf(node).some(({ type }) => type === "TryStatement");
+  }
+
+  /** Whether a use is `globalThis.name` or `typeof name`, neither of which throws if the variable is undefined. */
+  isProbe({ node }: Use): boolean {
+    const parent = this.parentOf(node);
+    return node.type === "MemberExpression" || (parent?.type === "UnaryExpression" && parent.operator === "typeof");
+  }
+
   usesIn(root: Node): Use[] {
     return within(root).flatMap((node) => this.uses.get(node) ?? []);
   }
@@ -152,7 +162,3 @@ export class Cell {
     }
   }
 }
-
-/** The declaration of an `export`, or else the statement itself. */
-export const unexported = (statement: AnyNode): AnyNode =>
-  ("declaration" in statement && (statement.declaration as AnyNode)) || statement;

@@ -30,10 +30,8 @@ export async function compileWorkflow(trace: Trace, options: CompileOptions = {}
   if (!Array.isArray(trace?.roots)) throw new UsageError("compileWorkflow takes a trace: pass await readTrace(path).");
   checkKeys("compileWorkflow", options, ["root"]);
   if (trace.foreign) {
-    throw refusal(
-      `${shown(trace.foreign.name, 60)} wrote this trace,`,
-      "and only TypeScript that jaz-ts ran can be compiled",
-    );
+    const author = shown(trace.foreign.name, 60);
+    throw refusal(`${author} wrote this trace,`, "and only TypeScript that jaz-ts ran can be compiled");
   }
   const root = rootOf(trace, options.root);
   const { writeModule } = await import("./module.js");

@@ -2,7 +2,7 @@ import type { AnyNode } from "acorn";
 import type { Use } from "./cell.js";
 import type { Effects } from "./effects.js";
 import type { Step } from "./steps.js";
-import { defers, encloses, isCall, isLoop, rootOf, within } from "./syntax.js";
+import { defers, encloses, isCall, isLoop, nodesInAll, within } from "./syntax.js";
 
 /** Where data crosses between the agent and the host. The sandbox copies what the agent made. */
 export interface Crossings {
@@ -22,33 +22,24 @@ function partsOf(node: AnyNode): AnyNode[] {
   if (node.type === "ObjectExpression") return node.properties.flatMap(partsOf);
   if (node.type === "Property") return partsOf(node.value);
   if (node.type === "SpreadElement") return partsOf(node.argument);
-  return node.type === "MemberExpression" &&
-    !node.computed &&
-    "name" in node.property &&
-    /^(length|size)$/.test(node.property.name)
-    ? []
-    : [node];
+  const field = node.type === "MemberExpression" && !node.computed && "name" in node.property ? node.property.name : "";
+  return /^(length|size)$/.test(field) ? [] : [node];
 }
 
 export function crossingsOf(steps: readonly Step[], effects: Effects): Crossings {
   const { variables } = effects;
   const statements = steps.flatMap((step) => step.statements);
-  const functions = statements.flatMap((node) => within(node)).filter((node) => variables.isNamedFunction(node));
+  const functions = nodesInAll(statements).filter((node) => variables.isNamedFunction(node));
   const all = effects.ofAll([...statements, ...functions.map((node) => (node as { body: AnyNode }).body)]);
   const changed = new Set(
-    all.flatMap(({ kind, target }) => (kind === "change" && target ? [useAt(target)?.variable] : [])),
+    all.flatMap(({ kind, target }) => (kind === "change" && target ? [variables.rootUseOf(target)?.variable] : [])),
   );
   const [leaving, arriving] = [new Set<AnyNode>(), new Set<AnyNode>()];
   let matter = false;
 
-  function useAt(node: AnyNode): Use | undefined {
-    const root = rootOf(node);
-    return root && variables.useOf(root);
-  }
-
   const madeIn = (node: AnyNode) =>
     partsOf(node).flatMap((part) => {
-      const use = useAt(part);
+      const use = variables.rootUseOf(part);
       return use && variables.isMade(use.node) ? [use] : [];
     });
 

@@ -1,8 +1,7 @@
 import type { AnyNode } from "acorn";
 import { isOfRepl, type Use } from "./cell.js";
-import { isExit, isHoisted } from "./prune.js";
 import { type Step, tailOf } from "./steps.js";
-import { encloses } from "./syntax.js";
+import { encloses, isExit, isHoisted } from "./syntax.js";
 import { groupBy } from "./text.js";
 import type { Variables } from "./variables.js";
 
@@ -59,10 +58,7 @@ export function planDeclarations(
   const ahead = new Map(steps.map((step) => [step, [] as { name: string; inherits: boolean }[]]));
   const stepOf = new Map(steps.map((step) => [step.cell, step]));
   const stepAt = ({ node }: Use) => stepOf.get(variables.cellOf(node)) as Step;
-  const isProbe = ({ node }: Use) => {
-    const parent = variables.parentOf(node);
-    return node.type === "MemberExpression" || (parent?.type === "UnaryExpression" && parent.operator === "typeof");
-  };
+  const isProbe = (use: Use) => variables.cellOf(use.node).isProbe(use);
   const firsts = new Map<string, Use>();
   for (const [name, uses] of groupBy(variables.all, (use) => use.name)) {
     const first = uses.find(({ declares }) => declares);

@@ -1,4 +1,4 @@
-import { type Expected, literalOf, type Question } from "./questions.js";
+import { type Expected, hasSequence, literalOf, type Question } from "./questions.js";
 import { block, type Namer, quoted, shown } from "./text.js";
 
 /** What the module's `invoke` and its check of inputs must be able to do. */
@@ -36,7 +36,7 @@ export const sameText = (same: Question["same"]): string =>
 export function writeSubtasks({ questions, schemas }: Needs, names: Namer): string {
   const rows = questions.map(({ inputs, same, answers }) => {
     const run = answers.length > 1 ? `inTurn: ${list(answers.map(({ name }) => name))}` : `run: ${answers[0]?.name}`;
-    const checked = answers.some(({ members }) => members[0]?.program.recordedEnd);
+    const checked = answers.some(({ program }) => program.recordedEnd);
     const fields = [run, `inputs: ${namesText(inputs)}`, `same: ${sameText(same)}`];
     return `  ${objectText(schemas && checked ? [...fields, "asIs: true"] : fields).replaceAll("\n", "\n  ")},\n`;
   });
@@ -81,7 +81,7 @@ const NO_SUBTASK = `const given = Object.entries(inputs).map(([name, value]) =>
 throw new WorkflowError(\`No recorded sub-invoke answers { \${given.join(", ")} }, and there is no model to ask.\`);`;
 
 function findSubtask(needs: Needs): string {
-  const counted = needs.questions.some(({ answers }) => answers.length > 1);
+  const counted = hasSequence(needs.questions);
   const digests = isSame(needs).includes("digests");
   return block(`function findSubtask(inputs, values${counted ? ", asked" : ""})`, [
     "const names = Object.keys(inputs).sort().join();",
@@ -101,7 +101,7 @@ await new Promise((resolve) => setImmediate(resolve));
 if (run.cancellations !== cancellations) return new Promise(() => {});`;
 
 function invoke({ context, cancels, copies, schemas, questions }: Needs): string {
-  const counted = questions.some(({ answers }) => answers.length > 1);
+  const counted = hasSequence(questions);
   const copied = (value: string) => (copies ? `copyOut(${value})` : value);
   const parse = 'const schema = !subtask.asIs && options.returns?.["~standard"] && options.returns;';
   const answer = (call: string) =>
@@ -137,7 +137,7 @@ function invoke({ context, cancels, copies, schemas, questions }: Needs): string
 
 /** The helpers whose text depends on the run. */
 export function dispatchHelpers(needs: Needs): Record<string, string> {
-  const asked = needs.questions.some(({ answers }) => answers.length > 1) ? ", asked: new Map()" : "";
+  const asked = hasSequence(needs.questions) ? ", asked: new Map()" : "";
   return {
     checkInputs: CHECK_INPUTS,
     invoke: invoke(needs),

@@ -1,8 +1,8 @@
 import type { AnyNode, Node } from "acorn";
 import { isFunction } from "../../repl/cell/declarations.js";
 import { STANDARD_GLOBALS } from "../../repl/cell/javascript.js";
-import { isOfRepl, unexported } from "./cell.js";
-import { bare, type Call, isCall, pathOf, propertyOf, rootOf, within, words } from "./syntax.js";
+import { isOfRepl } from "./cell.js";
+import { bare, type Call, isCall, pathOf, propertyOf, unexported, within, words } from "./syntax.js";
 import { CHANGING_METHODS, type Variables } from "./variables.js";
 
 /**
@@ -112,11 +112,10 @@ export class Effects {
   /** Whether it is a standard function, or one whose text is at hand. */
   #isKnown(callee: AnyNode): boolean {
     const { variables } = this;
-    const root = rootOf(callee);
-    const use = root && variables.useOf(root);
+    const use = variables.rootUseOf(callee);
     if (!use) return isFunction(callee) || callee.type === "Super";
     if (variables.isProvided(use)) return BUILT_INS.has(use.name);
-    return root === callee && variables.holdsOnlyFunctions(use);
+    return use.node === callee && variables.holdsOnlyFunctions(use);
   }
 
   #call(node: AnyNode, callee: AnyNode): Effect {
@@ -124,8 +123,7 @@ export class Effects {
   }
 
   #change(node: AnyNode, target: AnyNode): Effect[] {
-    const root = rootOf(target);
-    const use = root && this.variables.useOf(root);
+    const use = this.variables.rootUseOf(target);
     const outside = !this.variables.isOwn(target);
     // Nothing outside a block or a function sees the objects that it keeps to itself.
     if (!outside && !isOfRepl(use)) return [];
@@ -138,13 +136,8 @@ function targetsOf(node: AnyNode): AnyNode[] {
   const changes = node.type === "UpdateExpression" || (node.type === "UnaryExpression" && node.operator === "delete");
   const assigns =
     node.type === "AssignmentExpression" || node.type === "ForOfStatement" || node.type === "ForInStatement";
-  const left = assigns
-    ? node.left.type === "VariableDeclaration"
-      ? undefined
-      : node.left
-    : changes
-      ? node.argument
-      : undefined;
-  const members = left ? within(bare(left), ({ type }) => type === "MemberExpression") : [];
-  return members.flatMap((member) => (member.type === "MemberExpression" ? [member] : []));
+  const left = assigns ? node.left : changes ? node.argument : undefined;
+  if (!left || left.type === "VariableDeclaration") return [];
+  const isMember = ({ type }: AnyNode) => type === "MemberExpression";
+  return within(bare(left), isMember).filter(isMember);
 }

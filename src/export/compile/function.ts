@@ -4,9 +4,9 @@ import { type Declarations, KEPT_BY_REPL, planDeclarations } from "./declaration
 import { refusal } from "./error.js";
 import { builtInText, isBuiltIn } from "./globals.js";
 import type { Program } from "./program.js";
-import { givesValue, isExit, isHoisted } from "./prune.js";
+import { givesValue } from "./prune.js";
 import { type Step, undefinedName } from "./steps.js";
-import { propertyOf, within } from "./syntax.js";
+import { isExit, isHoisted, nodesInAll, propertyOf } from "./syntax.js";
 import { block, comment, KEPT_BREAK, type Namer, quoted, ticked } from "./text.js";
 import { offPath, type Style, writeTurn } from "./turn.js";
 
@@ -34,10 +34,8 @@ function checkStillUndefined({ steps }: Program, { ahead }: Declarations): void 
     for (const { name } of ahead.get(step) ?? []) declared.add(name);
     const name = step.kind === "failed" ? undefinedName(step.error) : undefined;
     if (!name || !declared.has(name) || (step.stop && step.cell.namesIn(step.stop).includes(name))) continue;
-    throw refusal(
-      step.where,
-      `failed because ${ticked([name])} was not defined yet, which cannot be made to happen again`,
-    );
+    const why = `failed because ${ticked([name])} was not defined yet, which cannot be made to happen again`;
+    throw refusal(step.where, why);
   }
 }
 
@@ -89,11 +87,10 @@ export function writeFunction(program: Program, style: Style): string {
   const declarations = planDeclarations(steps, variables, isBuiltIn);
   checkStillUndefined(program, declarations);
   const echoes = readsHistory && steps.some((step) => givesValue(step, effects));
+  const isUsed = (name: string) => variables.mentionsOf(name).length > 0 || (echoes && name === "_");
   const preamble = [
     readsHistory ? `const { __history__, console, print } = ${names.of("keepHistory")}();` : "",
-    ...KEPT_BY_REPL.filter((name) => variables.mentionsOf(name).length > 0 || (echoes && name === "_")).map(
-      (name) => `let ${name};`,
-    ),
+    ...KEPT_BY_REPL.filter(isUsed).map((name) => `let ${name};`),
     floating.size > 0 ? `const ${names.of("background")} = ${names.of("backgroundWork")}();` : "",
   ].filter(Boolean);
   const sections = [...steps.map((step) => section(program, step, style, declarations)), ending(program, style)];
@@ -103,12 +100,9 @@ export function writeFunction(program: Program, style: Style): string {
   }
   const read = inputsRead(program);
   const parameters = read.length > 0 ? `({ ${read.join(", ")} })` : "()";
-  return block(parameters, [preamble.length > 0 ? `${preamble.join("\n")}\n` : "", body]).replaceAll(
-    new RegExp(KEPT_BREAK, "gu"),
-    "\n",
-  );
+  const text = block(parameters, [preamble.length > 0 ? `${preamble.join("\n")}\n` : "", body]);
+  return text.replaceAll(new RegExp(KEPT_BREAK, "gu"), "\n");
 }
 
-/** Whether any of a program's code is such that `test` holds. */
-export const holds = ({ steps }: Program, test: (node: AnyNode) => boolean): boolean =>
-  steps.some(({ statements }) => statements.some((statement) => within(statement).some(test)));
+/** Every syntax node of the code that the workflow keeps. */
+export const keptNodes = ({ steps }: Program): AnyNode[] => steps.flatMap(({ statements }) => nodesInAll(statements));

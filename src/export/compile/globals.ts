@@ -1,11 +1,13 @@
+import { isBuiltin } from "node:module";
 import type { AnyNode, ImportDeclaration } from "acorn";
 import type MagicString from "magic-string";
 import { STANDARD_GLOBALS } from "../../repl/cell/javascript.js";
+import { allowsImport } from "../../repl/policy/imports.js";
 import { isOfRepl, type Use } from "./cell.js";
 import type { Form } from "./declarations.js";
 import { refusal } from "./error.js";
 import type { Program } from "./program.js";
-import { importOutcome } from "./setting.js";
+import type { Setting } from "./setting.js";
 import { type Step, undefinedName } from "./steps.js";
 import { encloses, isCall, pathOf, within } from "./syntax.js";
 import { type Namer, quoted, ticked } from "./text.js";
@@ -56,7 +58,7 @@ function rewriteUse(use: Use, statement: AnyNode, at: Rewriting): void {
   if (qualified && cell.locals.some((local) => local.name === name && encloses(local.block, node))) {
     throw refusal(where, `uses ${ticked([`globalThis.${name}`])} where a local variable has the same name`);
   }
-  const probed = qualified || (parent.type === "UnaryExpression" && parent.operator === "typeof");
+  const probed = cell.isProbe(use);
   const failedHere = statement === step.stop && !use.declares && undefinedName(step.error) === name;
   const early = !provided && program.premature.has(use) && !isBuiltIn(name);
   let text = (failedHere || early) && !probed ? undefined : provided ? builtInText(name, at) : name;
@@ -77,15 +79,19 @@ function rewriteUse(use: Use, statement: AnyNode, at: Rewriting): void {
   else if (qualified || text !== name) code.update(node.start, node.end, shorthand ? `${name}: ${text}` : text);
 }
 
+/** What importing gave agent code: the module, the REPL's own `fs`, or an error. */
+export function importOutcome(policy: NonNullable<Setting["policy"]>, specifier: string) {
+  if (allowsImport(policy.imports, specifier)) return "module";
+  return policy.files && isBuiltin(specifier) && /^(node:)?fs(\/promises)?$/.test(specifier) ? "files" : "refused";
+}
+
 /** An expression for the promise of a module, or for `fs` the object itself. */
 function importText(specifier: string, at: Rewriting): { text: string; files: boolean } {
   const outcome = importOutcome(policyFor(at), specifier);
   if (outcome === "files")
     return { text: at.names.of("fileApi") + (specifier.endsWith("/promises") ? ".promises" : ""), files: true };
-  return {
-    text: `${outcome === "module" ? "import" : at.names.of("refuseImport")}(${quoted(specifier)})`,
-    files: false,
-  };
+  const callee = outcome === "module" ? "import" : at.names.of("refuseImport");
+  return { text: `${callee}(${quoted(specifier)})`, files: false };
 }
 
 /** A static import runs where it stands, as it did in its turn. */

@@ -1,10 +1,11 @@
 import { isBuiltin } from "node:module";
 import type { AnyNode } from "acorn";
-import { holds } from "./function.js";
+import { keptNodes } from "./function.js";
+import { importOutcome } from "./globals.js";
 import { literalsSeenBefore } from "./literals.js";
-import { identityOf, isFixed, type Member, pinnedInputs, type Questions, type Routine } from "./questions.js";
-import { importOutcome } from "./setting.js";
-import { pathOf, propertyOf, within } from "./syntax.js";
+import { hasSequence, identityOf, isFixed, pinnedInputs, type Questions } from "./questions.js";
+import type { Member, Routine } from "./routines.js";
+import { pathOf, propertyOf } from "./syntax.js";
 import { comment, inWords, shown, shownError, ticked } from "./text.js";
 
 export interface Facts extends Questions {
@@ -18,6 +19,8 @@ export interface Facts extends Questions {
 }
 
 const MAX_ITEMS = 25;
+const NOTHING_HARD_CODED =
+  "No hard-coded answer was found. The model saw the inputs, so its code may still assume things about them.";
 const NEWER =
   /^(union|intersection|difference|symmetricDifference|is(Subset|Superset)Of|isDisjointFrom|fromAsync|withResolvers|toArray|sumPrecise|getOrInsert(Computed)?|fromBase64|toBase64)$/;
 const CHANCE = /^(Math\.random|Date\.now|performance\.now|crypto\.\w+)$/;
@@ -32,8 +35,7 @@ function listed(title: string, items: readonly string[]): string[] {
 }
 
 /** What is hard-coded in a routine, if anything. */
-export function hardCoding({ members }: Routine): string | undefined {
-  const { program } = members[0] as Member;
+export function hardCoding({ program }: Routine): string | undefined {
   const { recordedEnd, answer } = program;
   if (recordedEnd)
     return "value" in recordedEnd ? `the whole result, which a hook gave: ${shown(recordedEnd.value, 70)}` : undefined;
@@ -62,13 +64,8 @@ function inputs({ root, needed, same }: Facts): string {
   return sentences.filter(Boolean).join(" ") || "It needs no inputs.";
 }
 
-function nodesOf({ members }: Routine): AnyNode[] {
-  return (members[0] as Member).program.steps.flatMap(({ statements }) => statements.flatMap((node) => within(node)));
-}
-
 function cautionsOn(routine: Routine, facts: Facts): string[] {
-  const { name, members } = routine;
-  const { program } = members[0] as Member;
+  const { name, members, program } = routine;
   const turns = members.flatMap(({ invoke }) => invoke.turns);
   const exposed = (member: Member) => isFixed(member) || program.answer.hardCoded.length > 0;
   const unchecked = members.flatMap((member) =>
@@ -84,11 +81,8 @@ function cautionsOn(routine: Routine, facts: Facts): string[] {
   const failed = program.steps.filter(({ kind, statements }) => kind === "failed" && statements.length > 0);
   const indirect = turns.some(({ children }) => children.some(({ startedBy }) => /host|tool/.test(startedBy)));
   const loosened = facts.generalised.get(routine);
-  const ended =
-    routine !== facts.root.routine &&
-    program.recordedEnd &&
-    "error" in program.recordedEnd &&
-    program.recordedEnd.error;
+  const { recordedEnd } = program;
+  const ended = routine !== facts.root.routine && recordedEnd && "error" in recordedEnd && recordedEnd.error;
   const cautions = [
     unchecked.length > 0 &&
       `may be written for the recorded ${ticked(new Set(unchecked.map((input) => input.name)))}, which is too large or not plain enough to check.`,
@@ -107,17 +101,16 @@ function cautionsOn(routine: Routine, facts: Facts): string[] {
 }
 
 function cautionsOnAll({ routines, questions, transformed }: Facts): string[] {
-  const programs = routines.map(({ members }) => (members[0] as Member).program);
-  const modules = routines.flatMap((routine) => {
-    const { policy } = (routine.members[0] as Member).program.setting;
-    const sources = nodesOf(routine).flatMap((node) =>
+  const modules = routines.flatMap(({ program }) => {
+    const { policy } = program.setting;
+    const sources = keptNodes(program).flatMap((node) =>
       /^Import(Decl|Expr)/.test(node.type) && "source" in node && node.source?.type === "Literal"
         ? [String(node.source.value)]
         : [],
     );
     return sources.filter((name) => policy && importOutcome(policy, name) === "module" && !isBuiltin(name));
   });
-  const nodes = routines.flatMap(nodesOf);
+  const nodes = routines.flatMap(({ program }) => keptNodes(program));
   const isIteratorHelper = (node: AnyNode) =>
     node.type === "MemberExpression" &&
     node.object.type === "CallExpression" &&
@@ -133,9 +126,9 @@ function cautionsOnAll({ routines, questions, transformed }: Facts): string[] {
   const cautions = [
     transformed &&
       "The run's `returns` schema changed the result. Pass that schema too: workflow(inputs, { returns }).",
-    questions.some(({ answers }) => answers.length > 1) &&
+    hasSequence(questions) &&
       "Some sub-invokes were asked the same and answered differently. Their answers are given in the recorded order.",
-    programs.some((program) => holds(program, readsClock)) &&
+    nodes.some(readsClock) &&
       "It reads the clock or draws random numbers, so its result can differ from the recorded one.",
     routines.some(({ text }) => /\bfileApi\d*\b|\bfs\d*\./.test(text)) &&
       "It uses files, and is not held to the paths that the REPL allowed.",
@@ -158,13 +151,7 @@ export function writeHeader(facts: Facts): string {
       "A model wrote this code, and it runs OUTSIDE THE SANDBOX, with no limits, approvals or checks of results. Read it before you run it.",
     ),
     comment(inputs(facts)),
-    ...(hardCoded.length > 0
-      ? listed("Hard-coded, not computed:", hardCoded)
-      : [
-          comment(
-            "No hard-coded answer was found. The model saw the inputs, so its code may still assume things about them.",
-          ),
-        ]),
+    ...(hardCoded.length > 0 ? listed("Hard-coded, not computed:", hardCoded) : [comment(NOTHING_HARD_CODED)]),
     ...listed("Take care:", [...cautionsOnAll(facts), ...routines.flatMap((routine) => cautionsOn(routine, facts))]),
   ];
   return paragraphs.join("\n//\n");

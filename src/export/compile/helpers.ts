@@ -197,11 +197,9 @@ export function writeHelpers(
   // In a string or a comment, after a dot or before a colon, a word is not a variable.
   const mention = new RegExp(`"[^"\\n]*"|/\\*.*?\\*/|//.*|(?<![.\\w-])(${Object.keys(all).join("|")})\\b(?!:)`, "g");
   const written = new Map<string, string>();
-  for (
-    let name = names.asked.find((one) => (one in all));
-    name;
-    name = names.asked.find((one) => one in all && !written.has(one))
-  ) {
+  // Writing one helper may request others.
+  const nextUnwritten = () => names.asked.find((name) => name in all && !written.has(name));
+  for (let name = nextUnwritten(); name; name = nextUnwritten()) {
     const text = (all[name] as string).replace(mention, (match, word) => (word ? names.of(word) : match));
     const renamed = name in IMPORTS && text.includes(`{ ${names.of(name)} }`) && names.of(name) !== name;
     written.set(name, renamed ? text.replace("{ ", `{ ${name} as `) : text);

@@ -99,12 +99,9 @@ export function literalsSeenBefore(steps: readonly Step[], { turns, opening }: T
         const telling =
           typeof value === "number" ? String(value).length > 1 : typeof value === "string" && value.length > 2;
         if (!telling || !kept.has(statement) || !read.includes(String(value))) continue;
+        const start = String(value).slice(0, 200);
         // Followed by a colon, it is the name of a field.
-        const word = new RegExp(
-          `(?<![\\w.])${String(value)
-            .slice(0, 200)
-            .replace(/[\\^$.*+?()[\]{}|]/g, "\\$&")}(?![\\w:]|\\.\\d)`,
-        );
+        const word = new RegExp(`(?<![\\w.])${start.replace(/[\\^$.*+?()[\]{}|]/g, "\\$&")}(?![\\w:]|\\.\\d)`);
         if (word.test(read) && !(typeof value === "string" && word.test(asked)))
           found.push(shown(cell.textOf(node), 40));
       }

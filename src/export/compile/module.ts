@@ -2,14 +2,14 @@ import type { AnyNode } from "acorn";
 import type { TraceInvoke } from "../../journal/trace.js";
 import { dispatchHelpers, type Needs, namesText, objectText, sameText, writeSubtasks } from "./dispatch.js";
 import { refusal } from "./error.js";
-import { holds, inputsRead } from "./function.js";
+import { inputsRead, keptNodes } from "./function.js";
 import { type Facts, hardCoding, writeHeader } from "./header.js";
 import { HELPERS, writeHelpers } from "./helpers.js";
 import { type Program, programReader } from "./program.js";
-import { exactly, type Member, pinnedInputs, questionsOf, type Routine } from "./questions.js";
-import { type Analysed, membersOf, namerFor, subjectsOf, taskOf } from "./routines.js";
+import { exactly, pinnedInputs, questionsOf } from "./questions.js";
+import { type Analysed, type Member, membersOf, namerFor, type Routine, subjectsOf, taskOf } from "./routines.js";
 import { pathOf, propertyOf } from "./syntax.js";
-import { block, comment, type Namer, shown } from "./text.js";
+import { block, comment, type Namer, namesOf, shown } from "./text.js";
 import { abandonsInvokes } from "./turn.js";
 
 const isTransformed = ({ invoke, program }: Analysed) =>
@@ -20,11 +20,10 @@ const catches = (node: AnyNode) =>
 
 /** Whether an error could be taken for something other than the end of the workflow. */
 const maySwallow = (program: Program) =>
-  program.floating.size > 0 || program.steps.some(({ kind }) => kind === "failed") || holds(program, catches);
+  program.floating.size > 0 || program.steps.some(({ kind }) => kind === "failed") || keptNodes(program).some(catches);
 
 const passesSchema = (program: Program) =>
-  holds(
-    program,
+  keptNodes(program).some(
     (node) =>
       node.type === "Property" && pathOf(node.key) === "returns" && program.effects.variables.isGiven(node.value),
   );
@@ -46,7 +45,7 @@ function writeRoutine(routine: Routine, isRoot: boolean): string {
 
 function writeEntry({ root, needed, transformed }: Facts, needs: Needs, names: Namer): string {
   const { inputs } = root.invoke;
-  const unused = inputs.map(({ name }) => name).filter((name) => !needed.includes(name) && !needs.same.has(name));
+  const unused = namesOf(inputs).filter((name) => !needed.includes(name) && !needs.same.has(name));
   const fields = [
     needed.length > 0 ? `needed: ${namesText(needed)}` : "",
     needs.same.size > 0 ? `same: ${sameText(needs.same)}` : "",
@@ -93,9 +92,9 @@ export async function writeModule(invoke: TraceInvoke): Promise<string> {
     programs.some(({ crossings }) => crossings.matter) || below.some(({ program }) => program.crossings.changesGiven);
   const copies = top.program.setting.copies && showsCopies;
   const names = namerFor(programs);
-  const [root, ...children] = membersOf(analysed, { names, copies, marksThrows: context }) as [Member, ...Member[]];
+  const [root, ...children] = membersOf(top, below, { names, copies, marksThrows: context }) as [Member, ...Member[]];
 
-  const inScope = (member: Member) => member.invoke.inputs.filter(({ scope }) => scope).map(({ name }) => name);
+  const inScope = (member: Member) => namesOf(member.invoke.inputs.filter(({ scope }) => scope));
   const used = new Set(
     [root, ...children].flatMap((member) => inScope(member).filter((name) => member.program.answer.inputs.has(name))),
   );

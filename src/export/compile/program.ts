@@ -13,7 +13,7 @@ import { refusal } from "./error.js";
 import { dropIdle, dropUnreachable } from "./prune.js";
 import { type Setting, settingOf } from "./setting.js";
 import { checkRepeatable, type Step, settleFailure, stepOf } from "./steps.js";
-import { shown, ticked } from "./text.js";
+import { namesOf, shown, ticked } from "./text.js";
 import { type Given, Variables } from "./variables.js";
 
 /** An ending that no code of the agent's gave: the source of a value, or an error. */
@@ -61,20 +61,18 @@ function recordedEndOf({ invoke, label, cause }: Subject): RecordedEnd | undefin
 
 function givenTo({ inputs, turns }: TraceInvoke): Given {
   return {
-    inputs: new Set(inputs.map(({ name }) => name)),
-    functions: new Set(inputs.filter(({ preview }) => preview.startsWith("(")).map(({ name }) => name)),
-    services: new Set(inputs.filter(({ preview }) => HAS_METHODS.test(preview)).map(({ name }) => name)),
-    tools: new Set(turns.flatMap(({ calls }) => calls.map(({ name }) => name))),
+    inputs: new Set(namesOf(inputs)),
+    functions: new Set(namesOf(inputs.filter(({ preview }) => preview.startsWith("(")))),
+    services: new Set(namesOf(inputs.filter(({ preview }) => HAS_METHODS.test(preview)))),
+    tools: new Set(turns.flatMap(({ calls }) => namesOf(calls))),
   };
 }
 
 function checkInvoke({ invoke, label }: Subject, setting: Setting): void {
   const { language, turns, inputs, editedInputs, depth, startedBy } = invoke;
   if (turns.some(({ code }) => code !== undefined) && language !== "TypeScript") {
-    throw refusal(
-      label,
-      `ran ${shown(language ?? "code in an unknown language")}, and only TypeScript can be compiled`,
-    );
+    const what = shown(language ?? "code in an unknown language");
+    throw refusal(label, `ran ${what}, and only TypeScript can be compiled`);
   }
   const odd = inputs.find(({ name }) => !isIdentifier(name) || name === "__proto__");
   if (odd) throw refusal(label, `has an input, ${ticked([odd.name])}, whose name no variable can have`);
@@ -138,11 +136,9 @@ async function analyse(subject: Subject, setting: Setting, recordedEnd: Recorded
     effects = survey();
   }
   checkHookVariables(steps);
-  const [answer, floating, crossings] = [
-    answerOf(steps, effects),
-    floatingWork(steps, effects),
-    crossingsOf(steps, effects),
-  ];
+  const answer = answerOf(steps, effects);
+  const floating = floatingWork(steps, effects);
+  const crossings = crossingsOf(steps, effects);
   const premature = prematureUses(steps, effects.variables);
   return { setting, steps, effects, premature, answer, floating, crossings, readsHistory, recordedEnd };
 }
@@ -165,15 +161,8 @@ export function programReader(): (subject: Subject) => Promise<Program> {
       ],
     );
     const { inputs, functions, services } = givenTo(invoke);
-    const key = JSON.stringify([
-      setting,
-      recordedEnd,
-      invoke.byHook,
-      [...inputs],
-      [...functions],
-      [...services],
-      turns,
-    ]);
+    const names = [inputs, functions, services].map((set) => [...set]);
+    const key = JSON.stringify([setting, recordedEnd, invoke.byHook, names, turns]);
     if (!known.has(key)) known.set(key, await analyse(subject, setting, recordedEnd));
     return known.get(key) as Program;
   };

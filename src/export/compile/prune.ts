@@ -1,13 +1,10 @@
 import type { AnyNode } from "acorn";
-import { isOfRepl, unexported } from "./cell.js";
-import type { Effects } from "./effects.js";
+import { isOfRepl } from "./cell.js";
+import type { Effect, Effects } from "./effects.js";
 import { type Step, tailOf } from "./steps.js";
-import { exitsIn, isCall } from "./syntax.js";
+import { exitsIn, isCall, isExit, isHoisted, unexported } from "./syntax.js";
 import { shownError } from "./text.js";
 
-export const isExit = (node: AnyNode | undefined) =>
-  node?.type === "ReturnStatement" || node?.type === "ThrowStatement";
-export const isHoisted = (statement: AnyNode): boolean => unexported(statement).type === "FunctionDeclaration";
 const isBlank = (statement: AnyNode) => /^(Empty|Debugger|Export)/.test(unexported(statement).type);
 
 /** Drops the statements that nothing could ever reach. */
@@ -21,9 +18,7 @@ export function givesValue({ cell, kind, statements }: Step, effects: Effects): 
   const { trailing } = cell;
   if (!trailing || kind !== "done" || !statements.includes(trailing)) return false;
   const { expression } = trailing;
-  return !(
-    isCall(expression) && ["console", "print"].some((name) => effects.variables.isFrom(expression.callee, name))
-  );
+  return !isCall(expression) || !["console", "print"].some((name) => effects.variables.isFrom(expression.callee, name));
 }
 
 /**
@@ -45,8 +40,7 @@ export function dropIdle(steps: readonly Step[], effects: Effects): void {
       if (statement === cell.trailing && needed.has("_") && givesValue(step, effects)) return true;
       const thrownAway = kind === "rejected" && statement === step.stop && isExit(statement) && !resultIsRead;
       if (!thrownAway && exitsIn(statement).length > 0) return true;
-      const idle = ({ kind, name = "" }: { kind: string; name?: string }) =>
-        kind === "write" && !needed.has(name) && !captured.has(name);
+      const idle = ({ kind, name = "" }: Effect) => kind === "write" && !needed.has(name) && !captured.has(name);
       return !effects.of(statement).every(idle);
     };
     const kept = new Set<AnyNode>();

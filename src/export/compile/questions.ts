@@ -1,21 +1,8 @@
 import { digestOf } from "../../journal/digest.js";
 import type { TraceInput, TraceInvoke } from "../../journal/trace.js";
 import { refusal } from "./error.js";
-import type { Program, Subject } from "./program.js";
-import { groupBy, quoted, shown, ticked } from "./text.js";
-
-/** A function of the module, and the invokes whose code it is. */
-export interface Routine {
-  readonly name: string;
-  /** From its parameters on. */
-  readonly text: string;
-  readonly members: Member[];
-}
-
-export interface Member extends Subject {
-  readonly program: Program;
-  readonly routine: Routine;
-}
+import type { Member, Routine } from "./routines.js";
+import { groupBy, namesOf, quoted, shown, ticked } from "./text.js";
 
 /** What an input must be: one value, or any text with a given start and end. */
 export type Expected = { readonly input: TraceInput } | { readonly start: string; readonly end: string };
@@ -35,6 +22,9 @@ export interface Questions {
   /** The routines that compute their result, but serve only their recorded inputs. */
   readonly rivals: ReadonlySet<Routine>;
 }
+
+/** Whether some rule has several functions, so that the workflow must count the calls that match it. */
+export const hasSequence = (questions: readonly Question[]) => questions.some(({ answers }) => answers.length > 1);
 
 const MIN_SHARED_CHARS = 8;
 
@@ -56,9 +46,9 @@ export const identityOf = (input: TraceInput | undefined): string | undefined =>
 const inputOf = ({ inputs }: TraceInvoke, name: string) => inputs.find((input) => input.name === name);
 const ownNames = ({ inputs }: TraceInvoke) => inputs.flatMap(({ name, scope }) => (scope ? [] : [name])).sort();
 
-function textOf({ preview }: TraceInput): string | undefined {
+function textOf(input: TraceInput | undefined): string | undefined {
   try {
-    return preview.startsWith('"') ? JSON.parse(preview) : undefined;
+    return input?.preview.startsWith('"') ? JSON.parse(input.preview) : undefined;
   } catch {
     return undefined;
   }
@@ -106,10 +96,10 @@ function generalise(members: readonly Member[], pinned: readonly TraceInput[]) {
   const computed = program.answer.hardCoded.length === 0 && !members.some(isFixed);
   if (!computed || ![...program.answer.inputs].some(varies)) return undefined;
   const same = exactly(pinned);
-  const loosened = pinned.map(({ name }) => name).filter(varies);
+  const loosened = namesOf(pinned).filter(varies);
   for (const name of loosened) {
     const inputs = valuesOf(name);
-    const texts = inputs.map((input) => input && textOf(input));
+    const texts = inputs.map(textOf);
     const whole = inputs.every((input) => input && literalOf(input));
     const frame = texts.includes(undefined) ? undefined : sharedFrame(texts as string[], whole);
     const isLabel = whole && name !== "task" && texts.every((text) => (text ?? "").split(" ").length <= 3);
@@ -132,9 +122,7 @@ function finder(members: readonly Member[]) {
     indexes.set(names.join(), index);
     const frames = [...same].flatMap(([name, expected]) => ("start" in expected ? [{ name, ...expected }] : []));
     return (index.get(keyOf(like, names)) ?? []).filter(({ invoke }) =>
-      frames.every(({ name, start }) =>
-        textOf(inputOf(invoke, name) ?? { name, preview: "", scope: false })?.startsWith(start),
-      ),
+      frames.every(({ name, start }) => textOf(inputOf(invoke, name))?.startsWith(start)),
     );
   };
 }
@@ -154,11 +142,7 @@ function questionsAmong(members: readonly Member[], used: ReadonlySet<string>, f
       found.generalised.set(routine, general.loosened);
       continue;
     }
-    const pinnedKey = (member: Member) =>
-      keyOf(
-        member.invoke,
-        pinnedInputs(member, used).map(({ name }) => name),
-      );
+    const pinnedKey = (member: Member) => keyOf(member.invoke, namesOf(pinnedInputs(member, used)));
     for (const alike of groupBy(own, pinnedKey).values()) {
       const [member] = alike as [Member];
       const same = exactly(pinnedInputs(member, used));
@@ -167,7 +151,7 @@ function questionsAmong(members: readonly Member[], used: ReadonlySet<string>, f
       else for (const one of alike) exact.add(one);
     }
   }
-  const wholeKey = ({ invoke }: Member) => keyOf(invoke, invoke.inputs.map(({ name }) => name).sort());
+  const wholeKey = ({ invoke }: Member) => keyOf(invoke, namesOf(invoke.inputs).sort());
   for (const alike of groupBy(members, wholeKey).values()) {
     const special = alike.filter((member) => exact.has(member));
     const [first] = special;
@@ -181,10 +165,8 @@ function questionsAmong(members: readonly Member[], used: ReadonlySet<string>, f
     );
     if (several && unlike) {
       const why = `differs from another only in ${ticked([unlike.name])} (${shown(unlike.preview, 40)})`;
-      throw refusal(
-        first.label,
-        `${why}, which is too large or not plain enough to tell them apart by, and they ran different code`,
-      );
+      const problem = "which is too large or not plain enough to tell them apart by, and they ran different code";
+      throw refusal(first.label, `${why}, ${problem}`);
     }
     found.exact.push({ inputs, same: exactly(first.invoke.inputs), answers: several ? routines : [first.routine] });
     for (const member of special)

@@ -5,11 +5,23 @@ import { STANDARD_GLOBALS } from "../../repl/cell/javascript.js";
 import { refusal } from "./error.js";
 import { writeFunction } from "./function.js";
 import type { Program, Subject } from "./program.js";
-import type { Member, Routine } from "./questions.js";
+import { agentChildren } from "./steps.js";
 import { Namer, shown } from "./text.js";
 import type { Style } from "./turn.js";
 
 export type Analysed = Subject & { readonly program: Program };
+
+/** A function of the module, and the invokes whose code it is. */
+export interface Routine {
+  readonly name: string;
+  /** From its parameters on. */
+  readonly text: string;
+  /** The program of the first of its invokes. */
+  readonly program: Program;
+  readonly members: Member[];
+}
+
+export type Member = Analysed & { readonly routine: Routine };
 
 /** The text that tells best what an invoke was for. */
 export function taskOf({ inputs }: TraceInvoke): string | undefined {
@@ -22,7 +34,7 @@ export function subjectsOf(root: TraceInvoke): Subject[] {
   const subjects: Subject[] = [{ invoke: root, label: "the root invoke" }];
   for (const { invoke: parent } of subjects) {
     for (const turn of parent.turns.filter(({ ending }) => ending !== "unfinished")) {
-      const children = turn.children.filter(({ startedBy }) => startedBy === "agent");
+      const children = agentChildren(turn);
       const failure =
         turn.ending === "continue" ? turn.error : children.find(({ outcome }) => /throw|failed/.test(outcome))?.error;
       for (const invoke of children) {
@@ -69,27 +81,27 @@ function shapeOf(text: string, { label }: Subject): string {
     });
   } catch (error) {
     if (!(error instanceof SyntaxError)) throw error;
-    throw refusal(
-      label,
-      `has code that is not valid in a module (${shown(error.message.replace(/ \(\d+:\d+\)$/, ""))})`,
-    );
+    const reason = shown(error.message.replace(/ \(\d+:\d+\)$/, ""));
+    throw refusal(label, `has code that is not valid in a module (${reason})`);
   }
 }
 
 /** Makes one function of all the sub-invokes that ran the same code. The root's comes first. */
-export function membersOf([root, ...children]: readonly Analysed[], style: Style): Member[] {
-  const { names } = style;
+export function membersOf(root: Analysed, children: readonly Analysed[], style: Style): Member[] {
+  const create = (base: string, text: string, { program }: Analysed): Routine => {
+    return { name: style.names.fresh(base), text, program, members: [] };
+  };
   const byProgram = new Map<Program, Routine>();
   const byShape = new Map<string, Routine>();
   function routineOf(subject: Analysed): Routine {
     const text = writeFunction(subject.program, style);
     const shape = shapeOf(text, subject);
-    if (!byShape.has(shape)) byShape.set(shape, { name: names.fresh(nameFor(subject.invoke)), text, members: [] });
+    if (!byShape.has(shape)) byShape.set(shape, create(nameFor(subject.invoke), text, subject));
     return byShape.get(shape) as Routine;
   }
-  const text = writeFunction((root as Analysed).program, { ...style, marksThrows: false });
-  shapeOf(text, root as Analysed);
-  const members: Member[] = [{ ...(root as Analysed), routine: { name: names.fresh("main"), text, members: [] } }];
+  const text = writeFunction(root.program, { ...style, marksThrows: false });
+  shapeOf(text, root);
+  const members: Member[] = [{ ...root, routine: create("main", text, root) }];
   for (const child of children) {
     if (!byProgram.has(child.program)) byProgram.set(child.program, routineOf(child));
     members.push({ ...child, routine: byProgram.get(child.program) as Routine });

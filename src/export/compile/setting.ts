@@ -1,6 +1,4 @@
-import { isBuiltin } from "node:module";
 import type { TraceInvoke } from "../../journal/trace.js";
-import { allowsImport } from "../../repl/policy/imports.js";
 
 /** How the REPL of an invoke was set up, as its prompt told the model. */
 export interface Setting {
@@ -22,10 +20,4 @@ export function settingOf({ opening }: TraceInvoke): Setting {
     hidesProperties: rest.includes("only these property names may be used"),
     policy: found ? { imports: imports?.split(", ") ?? [], files: files !== "No file" } : undefined,
   };
-}
-
-/** What importing gave agent code: the module, the REPL's own `fs`, or an error. */
-export function importOutcome(policy: NonNullable<Setting["policy"]>, specifier: string) {
-  if (allowsImport(policy.imports, specifier)) return "module";
-  return policy.files && isBuiltin(specifier) && /^(node:)?fs(\/promises)?$/.test(specifier) ? "files" : "refused";
 }

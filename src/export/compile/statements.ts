@@ -1,10 +1,10 @@
 import { type AnyNode, type Comment, type Node, parse } from "acorn";
 import type MagicString from "magic-string";
-import { type Cell, unexported } from "./cell.js";
+import type { Cell } from "./cell.js";
 import type { Form } from "./declarations.js";
 import { refusal } from "./error.js";
 import { type Rewriting, rewriteImport } from "./globals.js";
-import { within } from "./syntax.js";
+import { unexported, within } from "./syntax.js";
 import { escaped, KEPT_BREAK } from "./text.js";
 
 const UNSAFE = /[^\P{Cc}\t\r\n]|[\u202a-\u202e\u2066-\u2069]|\p{Cs}/gu;

@@ -1,9 +1,9 @@
-import type { AnyNode } from "acorn";
+import type { AnyNode, ReturnStatement } from "acorn";
 import type { TraceError, TraceInvoke, TraceTurn } from "../../journal/trace.js";
 import { Cell, isOfRepl } from "./cell.js";
-import type { Effects } from "./effects.js";
+import type { Effect, Effects } from "./effects.js";
 import { refusal } from "./error.js";
-import { encloses, exitsIn, propertyOf, within } from "./syntax.js";
+import { encloses, nodesInAll, propertyOf, returnsIn, within } from "./syntax.js";
 import { shown, shownError, ticked } from "./text.js";
 
 /** A turn, and the part of its code that the workflow keeps. */
@@ -33,6 +33,8 @@ const ROLLED_BACK = "[The REPL was put back to how it was before this turn.";
 export const tailOf = ({ statements, stop }: Step): readonly AnyNode[] =>
   statements.filter(({ start }) => start >= (stop?.start ?? 0));
 
+export const agentChildren = ({ children }: TraceTurn) => children.filter(({ startedBy }) => startedBy === "agent");
+
 export const undefinedName = (error: TraceError | undefined): string | undefined =>
   error?.name === "ReferenceError" ? /^'?([^\s']+)'? is not defined$/.exec(error.message)?.[1] : undefined;
 
@@ -47,7 +49,7 @@ function whyNothingRan({ turns }: TraceInvoke, turn: TraceTurn): string | undefi
 
 /** The sandbox raises this error itself, once the code has run to its end or returned. */
 function afterLostChange(step: Omit<Step, "kind">, stop: AnyNode): Step {
-  if (!exitsIn(stop).some(({ type }) => type === "ReturnStatement")) return { ...step, kind: "done" };
+  if (returnsIn(stop).length === 0) return { ...step, kind: "done" };
   if (stop.type !== "ReturnStatement" && stop === step.statements.at(-1)) {
     throw refusal(step.where, "changed an object after storing a copy of it, and may or may not have returned");
   }
@@ -100,7 +102,7 @@ function stopBefore(step: Step, note: string): void {
 function leaveOutRunaway(step: Step, steps: readonly Step[], effects: Effects): void {
   const undone = step.turn.output.includes(ROLLED_BACK);
   const error = shownError(step.error as TraceError);
-  const lasts = ({ outside, name }: { outside: boolean; name?: string }) =>
+  const lasts = ({ outside, name }: Effect) =>
     outside || (!undone && name !== undefined && !isForgotten(name, step, steps));
   if (effects.ofAll(step.statements).some(lasts)) {
     throw refusal(step.where, `was stopped part way (${error}), and how much it had done by then is not known`);
@@ -135,10 +137,8 @@ export function settleFailure(step: Step, steps: readonly Step[], effects: Effec
   if (certain && failsAtOnce(step, effects)) {
     stopBefore(step, `is left out from the statement that failed: ${shownError(error)}`);
   } else if (refused && !error.message.startsWith("Importing ")) {
-    throw refusal(
-      where,
-      `was refused part of what it tried (${shownError(error)}), which a workflow would go on to do`,
-    );
+    const why = `was refused part of what it tried (${shownError(error)}), which a workflow would go on to do`;
+    throw refusal(where, why);
   }
 }
 
@@ -154,11 +154,13 @@ export function checkRepeatable(step: Step, effects: Effects): void {
     const names = ticked(new Set(held.map(({ name }) => name)));
     throw refusal(where, `called ${names}, which a hook did not let run, and a workflow has no hooks`);
   }
-  const nodes = step.statements.flatMap((statement) => within(statement));
   const uses = (pattern: RegExp, among: AnyNode[]) =>
     among.some((node) => pattern.test(propertyOf(node) ?? "") && effects.variables.isFrom(node, "Promise"));
-  const children = turn.children.filter(({ startedBy }) => startedBy === "agent");
-  if (uses(/^(race|any)$/, nodes) && (children.length > 1 || children[0]?.outcome === "cancelled")) {
+  const children = agentChildren(turn);
+  if (
+    uses(/^(race|any)$/, nodesInAll(step.statements)) &&
+    (children.length > 1 || children[0]?.outcome === "cancelled")
+  ) {
     throw refusal(where, "raced sub-invokes, so its result depends on how fast the model was");
   }
   if (step.kind !== "failed" || !step.stop) return;
@@ -167,12 +169,10 @@ export function checkRepeatable(step: Step, effects: Effects): void {
   if (waits > 0 && uses(/^all$/, inStop) && inStop.some((node) => actsAfterWaiting(node, effects))) {
     throw refusal(where, "failed inside Promise.all, and how far the other branches had got depends on timing");
   }
-  const escapes = (exit: AnyNode) =>
-    exit.type === "ReturnStatement" &&
-    exit.argument?.type === "CallExpression" &&
-    !effects.isPure(exit.argument) &&
-    cell.ancestorsOf(exit).some(({ type }) => type === "TryStatement");
-  if (exitsIn(step.stop).some(escapes)) throw refusal(where, "returned a promise from a try block, which then failed");
+  const escapes = ({ argument }: ReturnStatement) =>
+    argument?.type === "CallExpression" && !effects.isPure(argument) && cell.isInTry(argument);
+  if (returnsIn(step.stop).some(escapes))
+    throw refusal(where, "returned a promise from a try block, which then failed");
 }
 
 /** The REPL cancels such a function when its turn fails, and plain JavaScript lets it go on. */

@@ -27,17 +27,28 @@ export function within(root: Node, closed?: (node: AnyNode) => boolean): AnyNode
   return nodes;
 }
 
+export const nodesInAll = (roots: readonly Node[]): AnyNode[] => roots.flatMap((root) => within(root));
+
 /** Whether the code in a node runs at some other time than the code around it. */
 export const defers = (node: Node): boolean => isFunction(node) || node.type === "ClassBody";
 
+export const isExit = (node: AnyNode | undefined) =>
+  node?.type === "ReturnStatement" || node?.type === "ThrowStatement";
+
 /** The returns and throws that end a turn, as opposed to a function. */
-export const exitsIn = (statement: Node) =>
-  within(statement, defers).filter((node) => node.type === "ReturnStatement" || node.type === "ThrowStatement");
+export const exitsIn = (statement: Node) => within(statement, defers).filter(isExit);
+export const returnsIn = (statement: Node) => exitsIn(statement).filter((exit) => exit.type === "ReturnStatement");
 
 export const isCall = (node: AnyNode): node is Call => node.type === "CallExpression" || node.type === "NewExpression";
 export const isLoop = (node: Node): boolean => /^(For|ForIn|ForOf|While|DoWhile)Statement$/.test(node.type);
 export const isBranch = (node: Node): boolean => /^(If|Switch|Try)Statement$|^(Conditional|Logical)Exp/.test(node.type);
 export const encloses = (outer: Node, inner: Node): boolean => outer.start <= inner.start && inner.end <= outer.end;
+
+/** The declaration of an `export`, or else the statement itself. */
+export const unexported = (statement: AnyNode): AnyNode =>
+  ("declaration" in statement && (statement.declaration as AnyNode)) || statement;
+
+export const isHoisted = (statement: AnyNode): boolean => unexported(statement).type === "FunctionDeclaration";
 
 /** Without the `await` and `?.` around it. */
 export function bare(node: AnyNode): AnyNode {

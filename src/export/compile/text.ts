@@ -79,6 +79,8 @@ export class Namer {
   }
 }
 
+export const namesOf = (items: readonly { name: string }[]): string[] => items.map(({ name }) => name);
+
 export function groupBy<T, Key>(items: Iterable<T>, keyOf: (item: T) => Key): Map<Key, T[]> {
   const groups = new Map<Key, T[]>();
   for (const item of items) {

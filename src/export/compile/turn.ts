@@ -1,13 +1,14 @@
-import type { AnyNode } from "acorn";
+import type { AnyNode, ExpressionStatement } from "acorn";
 import MagicString from "magic-string";
 import type { TraceError } from "../../journal/trace.js";
 import { type Declarations, guardedIn } from "./declarations.js";
+import type { Effect } from "./effects.js";
 import { type Rewriting, rewriteGlobals } from "./globals.js";
 import type { Program } from "./program.js";
-import { givesValue, isExit, isHoisted } from "./prune.js";
+import { givesValue } from "./prune.js";
 import { awaited, pieces, protectText, redeclare, terminate, wrap } from "./statements.js";
 import { isForgotten, type Step } from "./steps.js";
-import { exitsIn, within } from "./syntax.js";
+import { exitsIn, isExit, isHoisted, within } from "./syntax.js";
 import { block, comment, type Namer, quoted, shownError } from "./text.js";
 
 /** What the whole module has settled on. */
@@ -54,11 +55,8 @@ function discard(exit: AnyNode & { argument?: AnyNode | null }, leave: string, a
   const closed = step.cell.source[exit.end - 1] === ";";
   awaited(code, argument);
   const bare = /^(Call|Await|Member)Expression$/.test(argument.type) && argument.start === valueStart;
-  code.update(
-    exit.start,
-    valueStart,
-    `${inList ? "" : "{ "}${kept ? "__result__ = " : ""}${bare ? "" : kept ? "(" : "void ("}`,
-  );
+  const open = bare ? "" : kept ? "(" : "void (";
+  code.update(exit.start, valueStart, `${inList ? "" : "{ "}${kept ? "__result__ = " : ""}${open}`);
   code.appendLeft(closed ? exit.end - 1 : exit.end, bare ? "" : ")");
   if (leave) code.appendLeft(exit.end, `${closed ? "" : ";"} ${leave}${inList ? "" : " }"}`);
 }
@@ -69,7 +67,7 @@ function rewriteExits(statement: AnyNode, style: Style, at: Rewriting): void {
   const refused = step.kind === "rejected" && (!step.stop || statement === step.stop);
   for (const exit of exitsIn(statement)) {
     const { argument } = exit;
-    const caught = step.cell.ancestorsOf(exit).some(({ type }) => type === "TryStatement");
+    const caught = step.cell.isInTry(exit);
     const { threw } = step;
     if (refused && (exit.type === "ThrowStatement") === threw && !(threw && caught)) {
       discard(exit, exit === statement && step.stop ? "" : `break turn${step.turn.index};`, at);
@@ -85,8 +83,7 @@ function rewriteExits(statement: AnyNode, style: Style, at: Rewriting): void {
 }
 
 function rewriteTrailing({ program, step, code, names }: Rewriting): void {
-  const expression = step.cell.trailing?.expression;
-  if (!expression || !step.statements.includes(step.cell.trailing as AnyNode)) return;
+  const { expression, start } = step.cell.trailing as ExpressionStatement;
   const { effects, readsHistory } = program;
   const mayWait = effects.of(expression).some(({ kind }) => kind === "call" || kind === "wait");
   const read =
@@ -100,7 +97,7 @@ function rewriteTrailing({ program, step, code, names }: Rewriting): void {
   if (
     expression.type === "AssignmentExpression" &&
     expression.left.type === "Identifier" &&
-    expression.start === step.cell.trailing?.start
+    expression.start === start
   ) {
     code.appendLeft(expression.end, `;\n${keep(expression.left.name)}${end}`);
     return;
@@ -131,7 +128,7 @@ function rewrite(at: Rewriting, style: Style, { forms }: Declarations): void {
 
 /** Whether the turns that mended a failure may follow even when it does not happen. */
 function isHarmless(step: Step, { effects, steps }: Program): boolean {
-  const leavesNoMark = ({ kind, outside, name }: { kind: string; outside: boolean; name?: string }) =>
+  const leavesNoMark = ({ kind, outside, name }: Effect) =>
     !outside && kind !== "wait" && (name === undefined || isForgotten(name, step, steps));
   return FAULTS_OF_CODE.test(step.error?.name ?? "") && effects.ofAll(guardedIn(step)).every(leavesNoMark);
 }
@@ -156,7 +153,9 @@ function guard(body: string[], { program, step, names }: Rewriting): string {
   const insists = fallsThrough && !isHarmless(step, program);
   const tried = block("try", [...body, insists ? offPath(names, `turn ${index} did not fail`) : ""]);
   const why = comment(`The recorded run failed here and went on: ${shownError(error)}`);
-  return `${tried} ${block("catch (error)", [why, `${names.of("rethrowUnless")}(error, ${expectedError(error)});`, abandonsInvokes(step, program) ? `${names.of("cancelInvokes")}();` : ""])}`;
+  const rethrow = `${names.of("rethrowUnless")}(error, ${expectedError(error)});`;
+  const cancel = abandonsInvokes(step, program) ? `${names.of("cancelInvokes")}();` : "";
+  return `${tried} ${block("catch (error)", [why, rethrow, cancel])}`;
 }
 
 /** The statements of one turn, as they go in the function of its invoke. */

@@ -1,7 +1,7 @@
 import type { AnyNode, Node } from "acorn";
 import { isFunction } from "../../repl/cell/declarations.js";
 import { type Cell, isOfRepl, type Use } from "./cell.js";
-import { bare, isCall, memberDefinedBy, pathOf, propertyOf, rootOf, within, words } from "./syntax.js";
+import { bare, isCall, memberDefinedBy, nodesInAll, pathOf, propertyOf, rootOf, within, words } from "./syntax.js";
 import { groupBy } from "./text.js";
 
 export const STORING_METHODS = words("push unshift splice fill set add");
@@ -41,7 +41,7 @@ export class Variables {
     readonly given: Given,
   ) {
     for (const { cell, statements } of parts) {
-      for (const node of statements.flatMap((statement) => within(statement))) {
+      for (const node of nodesInAll(statements)) {
         const use = cell.uses.get(node);
         if (use) this.#uses.set(node, use);
         this.#cells.set(node, cell);
@@ -65,6 +65,12 @@ export class Variables {
 
   useOf(node: Node): Use | undefined {
     return this.#uses.get(node);
+  }
+
+  /** The use of the variable that an expression starts from: the `a` of `a.b[c]`. */
+  rootUseOf(node: AnyNode): Use | undefined {
+    const root = rootOf(node);
+    return root && this.useOf(root);
   }
 
   cellOf(node: Node): Cell {
@@ -94,8 +100,8 @@ export class Variables {
 
   /** Whether a node is the REPL's own `name`, or a member of it. */
   isFrom(node: AnyNode, name: string): boolean {
-    const root = rootOf(node);
-    return root?.name === name && this.isProvided(this.useOf(root));
+    const use = this.rootUseOf(node);
+    return use?.name === name && this.isProvided(use);
   }
 
   isTool(callee: AnyNode): boolean {
@@ -144,8 +150,7 @@ export class Variables {
   isOwn(target: AnyNode): boolean {
     const holder = target.type === "MemberExpression" && this.#isSet(target) ? target.object : target;
     if (this.isMade(holder)) return true;
-    const root = rootOf(holder);
-    const use = root && this.useOf(root);
+    const use = this.rootUseOf(holder);
     return use !== undefined && this.#isOwnThroughout(use);
   }
 
@@ -176,8 +181,7 @@ export class Variables {
     const callee = node.type === "CallExpression" ? node.callee : undefined;
     if (callee && (this.isHostFunction(callee) || this.isHostMethod(callee))) return true;
     if (callee && /^(find|findLast|at)$/.test(propertyOf(callee) ?? "")) return this.isGiven(callee, seen);
-    const root = rootOf(node);
-    const use = root && this.useOf(root);
+    const use = this.rootUseOf(node);
     if (!use || seen.has(use.variable)) return false;
     const writes = this.writesOf(use);
     if (writes.length === 0) return this.isInput(use);
