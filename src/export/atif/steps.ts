@@ -6,7 +6,7 @@ import type { TraceCall, TraceInvoke, TraceQuery, TraceTurn, TraceValue } from "
 import { withoutUndefined } from "../../journal/tree.js";
 import { isPlainObject } from "../../values/kinds.js";
 
-export type Step = Omit<AtifStep, "step_id">;
+export type UnnumberedStep = Omit<AtifStep, "step_id">;
 
 /** ISO 8601 has four digits for the year. */
 const timestampOf = (time: number | undefined): string | undefined =>
@@ -19,7 +19,7 @@ export function jsonOf({ encoded, preview }: TraceValue): unknown {
     const value = this[key];
     const simple =
       value === null || ["string", "boolean", "undefined"].includes(typeof value) || Number.isFinite(value);
-    // A part that is shared many times over would grow without bound.
+    // A repeated object counts as not JSON, because expanding shared references can grow exponentially.
     const nested = (isPlainObject(value) || Array.isArray(value)) && !seen.has(value) && seen.add(value);
     if (!simple && !nested) throw new Error("It is not JSON.");
     return value;
@@ -58,7 +58,7 @@ function outcomeOf({ observation, output, error, value, ending }: TraceTurn): st
   return [output.trimEnd(), end].filter(Boolean).join("\n") || undefined;
 }
 
-function metricsOf({ reply }: TraceQuery): Step["metrics"] {
+function metricsOf({ reply }: TraceQuery): UnnumberedStep["metrics"] {
   const { inputTokens, outputTokens, cachedTokens, cacheWriteTokens, reasoningTokens } = reply?.usage ?? {};
   const whole = (count: number | undefined) => (count === undefined ? undefined : Math.round(count));
   const extra = withoutUndefined({ cache_write_tokens: cacheWriteTokens, reasoning_tokens: reasoningTokens });
@@ -72,14 +72,15 @@ function metricsOf({ reply }: TraceQuery): Step["metrics"] {
   return Object.keys(metrics).length > 0 ? metrics : undefined;
 }
 
-/** All of a turn that its step does not hold in a field of its own. */
-function restOf({ reply, reasoning, code, observation, children, queries, ...turn }: TraceTurn, answer?: TraceQuery) {
+/** The fields of a turn that ATIF has no place for, which go in the step's `extra`. */
+function extensionOf(turn: TraceTurn, answer?: TraceQuery) {
+  const { reply, reasoning, code, observation, children, queries, ...rest } = turn;
   const textless = (query: TraceQuery) =>
     query === answer ? { ...query, reply: { ...query.reply, text: "" } } : query;
-  return { ...turn, queries: queries.map(textless), observed: observation !== undefined };
+  return { ...rest, queries: queries.map(textless), observed: observation !== undefined };
 }
 
-function editStep({ edit, start }: TraceQuery, { queries }: TraceTurn): Step[] {
+function editStep({ edit, start }: TraceQuery, { queries }: TraceTurn): UnnumberedStep[] {
   if (!edit) return [];
   const added = addedBy(edit);
   const type = queries.some(({ side }) => side) ? "compaction" : added.length > 0 ? "injection" : "pruning";
@@ -89,14 +90,14 @@ function editStep({ edit, start }: TraceQuery, { queries }: TraceTurn): Step[] {
       source: "system",
       message: "A hook edited the transcript.",
       observation: { results: added.map(({ content }) => ({ content })) },
-      // Some earlier messages always stay, so the observation never stands for all that came before.
+      // The boundary is never "replace": some earlier messages always stay in the transcript.
       extra: { context_management: { type, boundary: type === "injection" ? "append" : "truncate" } },
     },
   ];
 }
 
-/** One step for the model's reply, and one that needed no model for the tools that its code called. */
-function turnSteps(turn: TraceTurn, foreign: boolean): Step[] {
+/** One step for the model's reply, and a second, with no model call, for the tools that its code called. */
+function turnSteps(turn: TraceTurn, foreign: boolean): UnnumberedStep[] {
   const { index, reply, code, children } = turn;
   const answer = turn.queries.findLast((query) => query.reply && !query.side);
   const codeId = code === undefined ? undefined : `turn-${index}`;
@@ -117,10 +118,10 @@ function turnSteps(turn: TraceTurn, foreign: boolean): Step[] {
   const common = {
     timestamp: timestampOf(answer?.end ?? turn.start),
     observation: results.length > 0 ? { results } : undefined,
-    extra: { [EXTENSION_KEY]: restOf(turn, answer) },
+    extra: { [EXTENSION_KEY]: extensionOf(turn, answer) },
   };
   const failure = turn.queries.at(-1)?.error;
-  const main: Step = answer
+  const main: UnnumberedStep = answer
     ? {
         source: "agent",
         model_name: answer.model,
@@ -132,7 +133,7 @@ function turnSteps(turn: TraceTurn, foreign: boolean): Step[] {
         ...common,
       }
     : { source: "system", message: failure ? errorText(failure) : "The model did not reply.", ...common };
-  const dispatch: Step = {
+  const dispatch: UnnumberedStep = {
     timestamp: timestampOf(turn.calls[0]?.start),
     source: "agent",
     message: "",
@@ -143,11 +144,11 @@ function turnSteps(turn: TraceTurn, foreign: boolean): Step[] {
   return [...(answer ? editStep(answer, turn) : []), main, ...(calls.made.length > own.made.length ? [dispatch] : [])];
 }
 
-export function stepsOf({ opening, turns, start }: TraceInvoke, foreign: boolean): Step[] {
+export function stepsOf({ opening, turns, start }: TraceInvoke, foreign: boolean): UnnumberedStep[] {
   const timestamp = timestampOf(start);
   return [
     ...opening.map(
-      ({ role, content: message, imageDigests }): Step => ({
+      ({ role, content: message, imageDigests }): UnnumberedStep => ({
         timestamp,
         ...(role === "assistant" ? { source: "agent", is_copied_context: true } : { source: role }),
         message,

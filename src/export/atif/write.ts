@@ -5,7 +5,7 @@ import type { Trace, TraceInvoke, TraceUsage } from "../../journal/trace.js";
 import { checkTrace, childrenOf, walk, withoutUndefined } from "../../journal/tree.js";
 import { UsageError } from "../../values/errors.js";
 import { formatCount } from "../../values/text.js";
-import { jsonOf, type Step, stepsOf } from "./steps.js";
+import { jsonOf, stepsOf, type UnnumberedStep } from "./steps.js";
 
 /** ATIF nests each child in its parent, and `JSON.stringify` recurses. */
 const MAX_LEVELS = 500;
@@ -23,7 +23,7 @@ const runCode = (language = "code") => ({
   },
 });
 
-function documentOf(id: string, trace: Trace, steps: Step[], usage: TraceUsage) {
+function documentOf(id: string, trace: Trace, steps: UnnumberedStep[], usage: TraceUsage) {
   const { version } = createRequire(import.meta.url)("../../../package.json");
   return {
     schema_version: "ATIF-v1.8" as const,
@@ -63,10 +63,11 @@ function trajectoryOf(invoke: TraceInvoke, trace: Trace, children: AtifTrajector
   });
 }
 
-/** A file holds one trajectory, so any other number of roots are the sub-agents of one that only lists them. */
+/** A file holds one trajectory, so several roots (or none) become the sub-agents of one that only lists them. */
 function batchOf(trace: Trace, roots: AtifTrajectory[]): AtifTrajectory {
   const results = roots.map(({ trajectory_id }) => ({ subagent_trajectory_ref: [{ trajectory_id }] }));
-  const step: Step = { source: "system", message: `${formatCount(roots.length)} runs.`, observation: { results } };
+  const message = `${formatCount(roots.length)} runs.`;
+  const step: UnnumberedStep = { source: "system", message, observation: { results } };
   return { ...documentOf("runs", trace, [step], trace.usage), extra: {}, subagent_trajectories: roots };
 }
 
@@ -77,7 +78,7 @@ export function toAtif(trace: Trace): AtifTrajectory {
   const of = (invokes: readonly TraceInvoke[]) => invokes.flatMap((invoke) => made.get(invoke) ?? []);
   for (const invoke of [...walk(trace.roots)].reverse()) {
     const below = of(childrenOf(invoke));
-    const levels = 1 + below.reduce((most, child) => Math.max(most, child.levels), 0);
+    const levels = 1 + below.reduce((max, child) => Math.max(max, child.levels), 0);
     if (levels > MAX_LEVELS) {
       throw new UsageError(`ATIF is written for up to ${MAX_LEVELS} levels of invokes; export this trace as Markdown.`);
     }

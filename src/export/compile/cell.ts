@@ -1,68 +1,68 @@
 import type { AnyNode, ExpressionStatement, Identifier, Node, Program } from "acorn";
 import { analyze } from "eslint-scope";
 import { parseCell } from "../../repl/cell/parse.js";
-import { childrenOf, defers, isBranch, isLoop, propertyOf, within } from "./syntax.js";
+import { childrenOf, isBranch, isDeferring, isLoop, nodesIn, propertyOf } from "./syntax.js";
 
-/** `assign` is `x = 1` as a statement, which declares in a REPL, and `global` is `globalThis.x = 1`. */
-export type Declaration = "const" | "let" | "var" | "function" | "class" | "import" | "assign" | "global";
+/** `assign` is the statement `x = 1`, which declares `x` in a REPL. `global` is `globalThis.x = 1`. */
+type DeclarationKind = "const" | "let" | "var" | "function" | "class" | "import" | "assign" | "global";
 
-/** One mention of a variable. */
-export interface Use {
+/** One read, write or declaration of a variable. */
+export interface VariableUse {
   /** An identifier, or `globalThis.name`. */
   readonly node: AnyNode;
   readonly name: string;
-  /** What its mentions have in common: for a variable of the REPL, its name. */
+  /** Identifies the variable: the name for a top-level REPL variable, and an `EslintVariable` for a local. */
   readonly variable: unknown;
   readonly writes: boolean;
-  readonly declares?: Declaration;
-  /** What is written, or with `part` what the written value is taken out of. */
+  readonly declares?: DeclarationKind;
+  /** The value written. With `partial` (destructuring, `for…of`), the variable gets only a part of it. */
   readonly value?: AnyNode;
-  readonly part?: boolean;
+  readonly partial?: boolean;
 }
 
-interface Variable {
+interface EslintVariable {
   readonly name: string;
-  readonly scope: Scope;
+  readonly scope: EslintScope;
   readonly defs: readonly { type: string; name: Identifier; node: AnyNode }[];
 }
 
-interface Scope {
+interface EslintScope {
   readonly type: string;
   readonly block: Node;
-  readonly variables: readonly Variable[];
+  readonly variables: readonly EslintVariable[];
   readonly references: readonly {
     identifier: Identifier;
-    resolved: Variable | null;
+    resolved: EslintVariable | null;
     writeExpr?: AnyNode | null;
     partial?: boolean;
-    init?: boolean;
     isWrite(): boolean;
   }[];
 }
 
-export const isOfRepl = (use: Use | undefined): use is Use & { variable: string } => typeof use?.variable === "string";
+export const isReplVariable = (use: VariableUse | undefined): use is VariableUse & { variable: string } =>
+  typeof use?.variable === "string";
 
 /** The code of one turn, parsed as the REPL parsed it. */
-export class Cell {
+export class TurnCell {
   readonly statements: readonly AnyNode[];
-  readonly uses = new Map<Node, Use>();
-  /** The variables of its blocks and functions. */
+  readonly uses = new Map<Node, VariableUse>();
+  /** The variables declared inside the cell's blocks and functions. */
   readonly locals: { name: string; block: Node }[] = [];
   readonly #parents = new Map<Node, AnyNode>();
 
-  static async of(text: string): Promise<Cell> {
+  static async of(text: string): Promise<TurnCell> {
     const { javaScript, program } = await parseCell(text);
-    return new Cell(javaScript, program);
+    return new TurnCell(javaScript, program);
   }
 
   private constructor(
-    /** Without types. */
+    /** The code as JavaScript, with its types stripped. */
     readonly source: string,
     readonly program: Program,
   ) {
     this.statements = program.body;
-    for (const node of within(program)) for (const child of childrenOf(node)) this.#parents.set(child, node);
-    const { scopes } = analyze(program, { ecmaVersion: 2022, sourceType: "module" }) as unknown as { scopes: Scope[] };
+    for (const node of nodesIn(program)) for (const child of childrenOf(node)) this.#parents.set(child, node);
+    const scopes = analyze(program, { ecmaVersion: 2022, sourceType: "module" }).scopes as unknown as EslintScope[];
     for (const scope of scopes) this.#addReferences(scope);
     for (const scope of scopes) this.#addDeclarations(scope);
   }
@@ -78,8 +78,9 @@ export class Cell {
     return ancestors;
   }
 
+  /** Whether a node is inside a function or class body, and so may run later or never. */
   isDeferred(node: Node): boolean {
-    return this.ancestorsOf(node).some(defers);
+    return this.ancestorsOf(node).some(isDeferring);
   }
 
   isInTry(node: Node): boolean {
@@ -87,23 +88,23 @@ export class Cell {
   }
 
   /** Whether a use is `globalThis.name` or `typeof name`, neither of which throws if the variable is undefined. */
-  isProbe({ node }: Use): boolean {
+  isProbe({ node }: VariableUse): boolean {
     const parent = this.parentOf(node);
     return node.type === "MemberExpression" || (parent?.type === "UnaryExpression" && parent.operator === "typeof");
   }
 
-  usesIn(root: Node): Use[] {
-    return within(root).flatMap((node) => this.uses.get(node) ?? []);
+  usesIn(root: Node): VariableUse[] {
+    return nodesIn(root).flatMap((node) => this.uses.get(node) ?? []);
   }
 
-  /** The variables of the REPL that a node mentions. */
+  /** The names of the top-level REPL variables that a node uses. */
   namesIn(root: Node): string[] {
-    return this.usesIn(root).flatMap((use) => (isOfRepl(use) ? [use.name] : []));
+    return this.usesIn(root).flatMap((use) => (isReplVariable(use) ? [use.name] : []));
   }
 
   /** Whether a node runs exactly once whenever its top-level statement gets that far. */
-  isCertain(node: Node): boolean {
-    return !this.ancestorsOf(node).some((above) => defers(above) || isLoop(above) || isBranch(above));
+  runsExactlyOnce(node: Node): boolean {
+    return !this.ancestorsOf(node).some((above) => isDeferring(above) || isLoop(above) || isBranch(above));
   }
 
   /** The last statement, if it is an expression, whose value the REPL shows and keeps as `_`. */
@@ -116,7 +117,7 @@ export class Cell {
     return this.source.slice(start, end);
   }
 
-  #addReferences({ references }: Scope): void {
+  #addReferences({ references }: EslintScope): void {
     for (const reference of references) {
       const { identifier, resolved } = reference;
       const parent = this.parentOf(identifier) as AnyNode;
@@ -137,13 +138,13 @@ export class Cell {
       const declares = alone && statement?.type === "ExpressionStatement" && this.parentOf(statement) === this.program;
       this.uses.set(identifier, {
         ...{ node: identifier, name, variable: local ? resolved : name, writes },
-        ...{ value: reference.writeExpr ?? undefined, part: reference.partial },
+        ...{ value: reference.writeExpr ?? undefined, partial: reference.partial },
         declares: declares ? "assign" : undefined,
       });
     }
   }
 
-  #addDeclarations({ type, block, variables }: Scope): void {
+  #addDeclarations({ type, block, variables }: EslintScope): void {
     for (const variable of variables) {
       // A class has a second variable of its name, which only its own body sees.
       const defs = variable.defs.filter((def) => type !== "class" || def.node.type !== "ClassDeclaration");
@@ -151,7 +152,7 @@ export class Cell {
       for (const { type: kind, name: node, node: holder } of defs) {
         const declaration = this.parentOf(holder);
         const keyword = declaration?.type === "VariableDeclaration" && kind === "Variable" && declaration.kind;
-        const declares = (keyword || /^(function|class|import)/.exec(kind.toLowerCase())?.[0]) as Declaration;
+        const declares = (keyword || /^(function|class|import)/.exec(kind.toLowerCase())?.[0]) as DeclarationKind;
         const own = declares === "function" || declares === "class";
         this.uses.set(node, {
           ...this.uses.get(node),

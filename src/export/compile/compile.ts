@@ -1,8 +1,10 @@
+// The workflow compiler. write-module.ts drives it: program.ts analyses each invoke, functions.ts merges invokes that
+// ran the same code, dispatch-rules.ts maps calls of `invoke` to those functions, and write-*.ts emit the source.
 import type { Trace, TraceInvoke } from "../../journal/trace.js";
 import { UsageError } from "../../values/errors.js";
 import { checkKeys } from "../../values/options.js";
 import { refusal } from "./error.js";
-import { inWords, quoted, shown } from "./text.js";
+import { oneLine, proseList, quoted } from "./text.js";
 
 export interface CompileOptions {
   /** Which run of a trace that holds several: its `key`, or its place counted from 0. */
@@ -12,13 +14,13 @@ export interface CompileOptions {
 function rootOf({ roots }: Trace, choice: CompileOptions["root"]): TraceInvoke {
   if (roots.length === 0) throw refusal("the trace", "holds no invoke");
   const keyed = roots.findLast(({ key }) => key !== undefined && key === choice);
-  const placed = /^\d+$/.test(String(choice)) ? roots[Number(choice)] : undefined;
-  const root = choice === undefined && roots.length === 1 ? roots[0] : (keyed ?? placed);
+  const indexed = /^\d+$/.test(String(choice)) ? roots[Number(choice)] : undefined;
+  const root = choice === undefined && roots.length === 1 ? roots[0] : (keyed ?? indexed);
   if (root) return root;
-  const keys = roots.flatMap(({ key }) => (key === undefined ? [] : [quoted(shown(key, 40))]));
+  const keys = roots.flatMap(({ key }) => (key === undefined ? [] : [quoted(oneLine(key, 40))]));
   const problem =
-    choice === undefined ? `holds ${roots.length} runs` : `has no run ${quoted(shown(String(choice), 40))}`;
-  const byKey = keys.length > 0 ? `, or to a key: ${inWords(keys, 5)}` : "";
+    choice === undefined ? `holds ${roots.length} runs` : `has no run ${quoted(oneLine(String(choice), 40))}`;
+  const byKey = keys.length > 0 ? `, or to a key: ${proseList(keys, 5)}` : "";
   throw new UsageError(`The trace ${problem}. Set root to a number from 0 to ${roots.length - 1}${byKey}.`);
 }
 
@@ -30,11 +32,11 @@ export async function compileWorkflow(trace: Trace, options: CompileOptions = {}
   if (!Array.isArray(trace?.roots)) throw new UsageError("compileWorkflow takes a trace: pass await readTrace(path).");
   checkKeys("compileWorkflow", options, ["root"]);
   if (trace.foreign) {
-    const author = shown(trace.foreign.name, 60);
+    const author = oneLine(trace.foreign.name, 60);
     throw refusal(`${author} wrote this trace,`, "and only TypeScript that jaz-ts ran can be compiled");
   }
   const root = rootOf(trace, options.root);
-  const { writeModule } = await import("./module.js");
+  const { writeModule } = await import("./write-module.js");
   return writeModule(root).catch((error: unknown) => {
     throw error instanceof RangeError ? refusal("its code", "is too large or nested too deeply") : error;
   });

@@ -1,22 +1,22 @@
 import type { AnyNode } from "acorn";
-import type { Use } from "./cell.js";
-import type { Effects } from "./effects.js";
-import type { Step } from "./steps.js";
-import { defers, encloses, isCall, isLoop, nodesInAll, within } from "./syntax.js";
+import type { VariableUse } from "./cell.js";
+import type { EffectAnalysis } from "./effects.js";
+import type { TurnStep } from "./steps.js";
+import { encloses, isCall, isDeferring, isLoop, nodesIn, nodesInAll } from "./syntax.js";
 
-/** Where data crosses between the agent and the host. The sandbox copies what the agent made. */
-export interface Crossings {
+/** Where data crosses between agent code and the host. The sandbox copied the agent's data there. */
+export interface CopySites {
   /** Expressions that hand the agent's data to a host function, or store it in a host object. */
-  readonly leaving: ReadonlySet<AnyNode>;
+  readonly outgoing: ReadonlySet<AnyNode>;
   /** Calls whose result is the host's. */
-  readonly arriving: ReadonlySet<AnyNode>;
-  /** Whether the code may tell a copy from the original. */
-  readonly matter: boolean;
-  /** Whether it may change an object that it was given. */
-  readonly changesGiven: boolean;
+  readonly incoming: ReadonlySet<AnyNode>;
+  /** Whether the code could tell a copy from the original, so that the workflow must copy too. */
+  readonly observable: boolean;
+  /** Whether the code may mutate an object that came from the host. */
+  readonly changesHostData: boolean;
 }
 
-/** The parts of an expression that become part of its value as they are. */
+/** The subexpressions that an expression's value holds by reference. */
 function partsOf(node: AnyNode): AnyNode[] {
   if (node.type === "ArrayExpression") return node.elements.flatMap((element) => (element ? partsOf(element) : []));
   if (node.type === "ObjectExpression") return node.properties.flatMap(partsOf);
@@ -26,7 +26,7 @@ function partsOf(node: AnyNode): AnyNode[] {
   return /^(length|size)$/.test(field) ? [] : [node];
 }
 
-export function crossingsOf(steps: readonly Step[], effects: Effects): Crossings {
+export function findCopySites(steps: readonly TurnStep[], effects: EffectAnalysis): CopySites {
   const { variables } = effects;
   const statements = steps.flatMap((step) => step.statements);
   const functions = nodesInAll(statements).filter((node) => variables.isNamedFunction(node));
@@ -34,37 +34,38 @@ export function crossingsOf(steps: readonly Step[], effects: Effects): Crossings
   const changed = new Set(
     all.flatMap(({ kind, target }) => (kind === "change" && target ? [variables.rootUseOf(target)?.variable] : [])),
   );
-  const [leaving, arriving] = [new Set<AnyNode>(), new Set<AnyNode>()];
-  let matter = false;
+  const [outgoing, incoming] = [new Set<AnyNode>(), new Set<AnyNode>()];
+  let observable = false;
 
-  const madeIn = (node: AnyNode) =>
+  const agentValuesIn = (node: AnyNode) =>
     partsOf(node).flatMap((part) => {
       const use = variables.rootUseOf(part);
-      return use && variables.isMade(use.node) ? [use] : [];
+      return use && variables.isAgentValue(use.node) ? [use] : [];
     });
 
-  function isSeenAgain(use: Use): boolean {
+  function isUsedLater(use: VariableUse): boolean {
     const cell = variables.cellOf(use.node);
-    const repeats = cell.ancestorsOf(use.node).find((above) => isLoop(above) || defers(above));
-    const isOutside = ({ node }: Use) => variables.cellOf(node) !== cell || !encloses(repeats as AnyNode, node);
-    const mentions = variables.mentionsOf(use.variable);
-    return mentions.at(-1) !== use || (repeats !== undefined && mentions.some(isOutside));
+    const repeats = cell.ancestorsOf(use.node).find((above) => isLoop(above) || isDeferring(above));
+    const isOutside = ({ node }: VariableUse) => variables.cellOf(node) !== cell || !encloses(repeats as AnyNode, node);
+    const uses = variables.usesOf(use.variable);
+    return uses.at(-1) !== use || (repeats !== undefined && uses.some(isOutside));
   }
 
   for (const { kind, node, target } of all) {
     if (!target || (kind !== "call" && kind !== "change")) continue;
     const values = isCall(node) ? node.arguments : node.type === "AssignmentExpression" ? [node.right] : [];
-    if (variables.isFrom(target, "invoke")) {
-      matter ||= values.flatMap(madeIn).some((use) => changed.has(use.variable) && isSeenAgain(use));
-    } else if (variables.isGiven(target)) {
-      const handed = values.filter((value) => madeIn(value).length > 0);
-      for (const value of handed) leaving.add(value.type === "SpreadElement" ? value.argument : value);
-      matter ||= handed.flatMap(madeIn).some(isSeenAgain);
+    if (variables.isFromGlobal(target, "invoke")) {
+      observable ||= values.flatMap(agentValuesIn).some((use) => changed.has(use.variable) && isUsedLater(use));
+    } else if (variables.isHostValue(target)) {
+      const handed = values.filter((value) => agentValuesIn(value).length > 0);
+      for (const value of handed) outgoing.add(value.type === "SpreadElement" ? value.argument : value);
+      observable ||= handed.flatMap(agentValuesIn).some(isUsedLater);
       const parent = variables.parentOf(node);
       const chained =
-        parent?.type === "ChainExpression" || within(node).some((inner) => "optional" in inner && inner.optional);
-      if (kind === "call" && !chained && parent?.type !== "ExpressionStatement") arriving.add(node);
+        parent?.type === "ChainExpression" || nodesIn(node).some((inner) => "optional" in inner && inner.optional);
+      if (kind === "call" && !chained && parent?.type !== "ExpressionStatement") incoming.add(node);
     }
   }
-  return { leaving, arriving, matter, changesGiven: all.some(({ kind, outside }) => kind === "change" && outside) };
+  const changesHostData = all.some(({ kind, external }) => kind === "change" && external);
+  return { outgoing, incoming, observable, changesHostData };
 }

@@ -1,40 +1,41 @@
 import type { AnyNode } from "acorn";
-import { isOfRepl, type Use } from "./cell.js";
-import { type Step, tailOf } from "./steps.js";
+import { isReplVariable, type VariableUse } from "./cell.js";
+import { type TurnStep, tailStatements } from "./steps.js";
 import { encloses, isExit, isHoisted } from "./syntax.js";
 import { groupBy } from "./text.js";
-import type { Variables } from "./variables.js";
+import type { VariableAnalysis } from "./variables.js";
 
-/** `as written`, with another keyword, or as an assignment to a variable that is declared elsewhere. */
-export type Form = "as written" | "const" | "let" | "assignment";
+/** How to emit a declaration: unchanged, with another keyword, or as an assignment to an existing variable. */
+export type DeclarationForm = "as written" | "const" | "let" | "assignment";
 
-export interface Declarations {
-  readonly forms: ReadonlyMap<AnyNode, Form>;
-  /** The variables to declare before each turn, and whether one starts out as the REPL's own of that name. */
-  readonly ahead: ReadonlyMap<Step, readonly { name: string; inherits: boolean }[]>;
+export interface DeclarationPlan {
+  readonly forms: ReadonlyMap<AnyNode, DeclarationForm>;
+  /** The variables to declare with `let` before each turn. `inherits`: it starts as the built-in that it shadows. */
+  readonly ahead: ReadonlyMap<TurnStep, readonly { name: string; inherits: boolean }[]>;
 }
 
-/** The statements that go in a block of their own, where a declaration would not outlast the turn. */
-export function guardedIn(step: Step): readonly AnyNode[] {
-  const guards = step.kind === "failed" || (step.kind === "rejected" && !isExit(step.stop));
-  return guards ? tailOf(step).filter((statement) => !isHoisted(statement)) : [];
+/** The statements that are emitted inside a `try` or a labelled block, where a declaration would be local. */
+export function guardedStatements(step: TurnStep): readonly AnyNode[] {
+  const guards = step.kind === "failed" || (step.kind === "rejected" && !isExit(step.endedIn));
+  return guards ? tailStatements(step).filter((statement) => !isHoisted(statement)) : [];
 }
 
-/** The REPL gives these their values, so each function declares them first. */
-export const KEPT_BY_REPL: readonly string[] = ["_", "__result__"];
+/** Variables that the REPL assigns. A generated function that uses one declares it at the top. */
+export const SET_BY_REPL: readonly string[] = ["_", "__result__"];
 const LEXICAL = /^(const|let|function|class|import|assign)$/;
 
-/** The mentions of a variable that came before any of its declarations had run, and so found it undefined. */
-export function prematureUses(steps: readonly Step[], variables: Variables): Set<Use> {
-  const premature = new Set<Use>();
+/** The uses of a variable that ran before any declaration of it, and so found it undefined. */
+export function prematureUses(steps: readonly TurnStep[], variables: VariableAnalysis): Set<VariableUse> {
+  const premature = new Set<VariableUse>();
   const anyTime = variables.all.filter(({ declares }) => declares === "global").map(({ name }) => name);
-  const defined = new Set([...variables.given.inputs, ...KEPT_BY_REPL, ...anyTime]);
-  for (const { cell, kind, statements, stop } of steps) {
-    const uses = statements.flatMap((statement) => cell.usesIn(statement).filter(isOfRepl));
+  const defined = new Set([...variables.host.inputs, ...SET_BY_REPL, ...anyTime]);
+  for (const { cell, kind, statements, endedIn } of steps) {
+    const uses = statements.flatMap((statement) => cell.usesIn(statement).filter(isReplVariable));
     for (const { name, declares } of uses) if (declares === "var" || declares === "function") defined.add(name);
-    // Of a statement that declares several names, some may have got their values before it failed.
-    const several = stop !== undefined && cell.usesIn(stop).filter((use) => isOfRepl(use) && use.declares).length > 1;
-    const end = kind === "failed" && stop ? (several ? stop.end : stop.start) : Infinity;
+    // A statement that declares several names may have initialised some of them before it failed.
+    const several =
+      endedIn !== undefined && cell.usesIn(endedIn).filter((use) => isReplVariable(use) && use.declares).length > 1;
+    const end = kind === "failed" && endedIn ? (several ? endedIn.end : endedIn.start) : Infinity;
     const unreached = new Set<string>();
     for (const use of uses) {
       const { name, node, declares } = use;
@@ -50,27 +51,27 @@ export function prematureUses(steps: readonly Step[], variables: Variables): Set
  * variable gets one declaration: the model's first where that can stay, and otherwise a `let` ahead of its turn.
  */
 export function planDeclarations(
-  steps: readonly Step[],
-  variables: Variables,
+  steps: readonly TurnStep[],
+  variables: VariableAnalysis,
   isBuiltIn: (name: string) => boolean,
-): Declarations {
-  const forms = new Map<AnyNode, Form>();
+): DeclarationPlan {
+  const forms = new Map<AnyNode, DeclarationForm>();
   const ahead = new Map(steps.map((step) => [step, [] as { name: string; inherits: boolean }[]]));
   const stepOf = new Map(steps.map((step) => [step.cell, step]));
-  const stepAt = ({ node }: Use) => stepOf.get(variables.cellOf(node)) as Step;
-  const isProbe = (use: Use) => variables.cellOf(use.node).isProbe(use);
-  const firsts = new Map<string, Use>();
+  const stepAt = ({ node }: VariableUse) => stepOf.get(variables.cellOf(node)) as TurnStep;
+  const isProbe = (use: VariableUse) => variables.cellOf(use.node).isProbe(use);
+  const firstDeclarations = new Map<string, VariableUse>();
   for (const [name, uses] of groupBy(variables.all, (use) => use.name)) {
     const first = uses.find(({ declares }) => declares);
     const atTop =
-      KEPT_BY_REPL.includes(name) || variables.isInput(first) || uses.some(({ declares }) => declares === "var");
-    if (first && !atTop) firsts.set(name, first);
+      SET_BY_REPL.includes(name) || variables.isInput(first) || uses.some(({ declares }) => declares === "var");
+    if (first && !atTop) firstDeclarations.set(name, first);
   }
 
-  /** The mentions that may come before a variable's first declaration has run. */
-  function earlyUses(first: Use, statement: AnyNode): Use[] {
+  /** The uses that may run before a variable's first declaration. */
+  function earlyUses(first: VariableUse, statement: AnyNode): VariableUse[] {
     const step = stepAt(first);
-    return variables.mentionsOf(first.name).filter((use) => {
+    return variables.usesOf(first.name).filter((use) => {
       if (stepAt(use) !== step) return stepAt(use).turn.index < step.turn.index;
       if (use === first || isHoisted(statement)) return false;
       const own =
@@ -79,21 +80,21 @@ export function planDeclarations(
     });
   }
 
-  function declareAhead(first: Use, statement: AnyNode): void {
+  function declareAhead(first: VariableUse, statement: AnyNode): void {
     const early = earlyUses(first, statement);
     const inherits = isBuiltIn(first.name) && early.length > 0;
-    // Until its turn a variable is not defined, which only a probe may notice without an error.
+    // Before its turn the variable is undefined. Only `typeof x` and `globalThis.x` can see that without throwing.
     const from = inherits ? early[0] : early.find(isProbe);
     ahead.get(stepAt(from ?? first))?.push({ name: first.name, inherits });
   }
 
   for (const step of steps) {
-    const guarded = new Set(guardedIn(step));
+    const guarded = new Set(guardedStatements(step));
     for (const statement of step.statements) {
-      const declaring = step.cell.usesIn(statement).filter((use) => isOfRepl(use) && use.declares);
+      const declaring = step.cell.usesIn(statement).filter((use) => isReplVariable(use) && use.declares);
       const own = declaring.filter(({ declares }) => LEXICAL.test(declares ?? ""));
-      const isFirst = (use: Use) => firsts.get(use.name) === use;
-      const canStay = (use: Use) =>
+      const isFirst = (use: VariableUse) => firstDeclarations.get(use.name) === use;
+      const canStay = (use: VariableUse) =>
         isFirst(use) && !earlyUses(use, statement).some((early) => isProbe(early) || isBuiltIn(use.name));
       const wrapped = own[0]?.declares === "assign" && own[0].node.start !== statement.start;
       const stays = !guarded.has(statement) && !wrapped && own.every(canStay);
@@ -102,9 +103,9 @@ export function planDeclarations(
       if (!first) continue;
       const rewritten = own.some((use) => variables.writesOf(use).length > 1);
       const tooSoon = first.declares === "function" && earlyUses(first, statement).length > 0;
-      const keyworded = /^(import|assign)$/.test(first.declares ?? "");
+      const needsKeyword = /^(import|assign)$/.test(first.declares ?? "");
       if (!stays) forms.set(statement, "assignment");
-      else if (tooSoon || keyworded || (first.declares === "const" && rewritten)) {
+      else if (tooSoon || needsKeyword || (first.declares === "const" && rewritten)) {
         forms.set(statement, rewritten ? "let" : "const");
       } else forms.set(statement, "as written");
     }

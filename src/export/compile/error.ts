@@ -8,6 +8,6 @@ export class CompileError extends JazError {
 
 shareErrorClasses({ CompileError });
 
-/** `where` is a turn or an invoke, and `why` goes on from there. */
+/** Builds a `CompileError`. `where` names a turn or an invoke, and `why` completes the sentence. */
 export const refusal = (where: string, why: string): CompileError =>
   new CompileError(`This run cannot be compiled: ${where} ${why}.`);

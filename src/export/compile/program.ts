@@ -3,48 +3,48 @@ import { decode } from "../../journal/stored-values.js";
 import type { TraceError, TraceInvoke } from "../../journal/trace.js";
 import { messageOf } from "../../values/errors.js";
 import { isIdentifier } from "../../values/kinds.js";
-import { type Answer, answerOf } from "./answers.js";
-import { type Floating, floatingWork } from "./background.js";
-import { Cell, type Use } from "./cell.js";
-import { type Crossings, crossingsOf } from "./copies.js";
+import { TurnCell, type VariableUse } from "./cell.js";
+import { type CopySites, findCopySites } from "./copies.js";
 import { prematureUses } from "./declarations.js";
-import { type Effect, Effects } from "./effects.js";
+import { type CodeEffect, EffectAnalysis } from "./effects.js";
 import { refusal } from "./error.js";
-import { dropIdle, dropUnreachable } from "./prune.js";
-import { type Setting, settingOf } from "./setting.js";
-import { checkRepeatable, type Step, settleFailure, stepOf } from "./steps.js";
-import { namesOf, shown, ticked } from "./text.js";
-import { type Given, Variables } from "./variables.js";
+import { type FloatingPromise, findFloatingPromises } from "./floating-promises.js";
+import { dropUnreachable, dropUnused } from "./prune.js";
+import { analyseResult, type ResultAnalysis } from "./result.js";
+import { type RecordedReplSettings, settingsFromPrompt } from "./settings-from-prompt.js";
+import { checkRepeatable, stepOf, type TurnStep, trimFailedStep } from "./steps.js";
+import { backticked, namesOf, oneLine } from "./text.js";
+import { type HostNames, VariableAnalysis } from "./variables.js";
 
-/** An ending that no code of the agent's gave: the source of a value, or an error. */
+/** An invoke's ending that agent code did not produce: the source text of a hook's result, or an error. */
 type RecordedEnd = { readonly value: string } | { readonly error: TraceError };
 
-/** An invoke, with how errors name it and how its record ends. */
-export interface Subject {
+/** An invoke, and the label by which a `CompileError` names it. */
+export interface LabelledInvoke {
   readonly invoke: TraceInvoke;
   readonly label: string;
-  /** For one that was cancelled, the error that ended its parent's wait. */
+  /** For a cancelled invoke, the error that made its parent stop waiting. */
   readonly cause?: TraceError;
 }
 
-/** All that is known of an invoke's code. Invokes that ran alike share one. */
-export interface Program {
-  readonly setting: Setting;
-  readonly steps: readonly Step[];
-  readonly effects: Effects;
-  readonly answer: Answer;
-  readonly floating: ReadonlyMap<Step, readonly Floating[]>;
-  readonly crossings: Crossings;
-  readonly premature: ReadonlySet<Use>;
+/** The analysis of an invoke's code. Invokes that ran the same way share one object. */
+export interface InvokeProgram {
+  readonly settings: RecordedReplSettings;
+  readonly steps: readonly TurnStep[];
+  readonly effects: EffectAnalysis;
+  readonly result: ResultAnalysis;
+  readonly floating: ReadonlyMap<TurnStep, readonly FloatingPromise[]>;
+  readonly copySites: CopySites;
+  readonly premature: ReadonlySet<VariableUse>;
   readonly readsHistory: boolean;
   readonly recordedEnd?: RecordedEnd;
 }
 
-/** The preview of an instance, of an object that was described, or of one that holds a function. */
+/** Matches the preview of a class instance, a described object, or an object that holds a function. */
 const HAS_METHODS = /^[\w$]+ \{…\}|^\(|^\{.*: \(/;
 const UNFINISHED = { name: "WorkflowError", message: "The recorded run stopped here, before it had a result." };
 
-function recordedEndOf({ invoke, label, cause }: Subject): RecordedEnd | undefined {
+function recordedEndOf({ invoke, label, cause }: LabelledInvoke): RecordedEnd | undefined {
   const { outcome, value, error, turns } = invoke;
   const last = turns.at(-1);
   const byCode = !invoke.byHook && !last?.byHook && outcome !== "unfinished" && last?.ending === outcome;
@@ -55,102 +55,104 @@ function recordedEndOf({ invoke, label, cause }: Subject): RecordedEnd | undefin
   try {
     return { value: uneval(decode(value.encoded)) };
   } catch (error) {
-    throw refusal(label, `got its result from a hook, and the record of it is damaged (${shown(messageOf(error))})`);
+    throw refusal(label, `got its result from a hook, and the record of it is damaged (${oneLine(messageOf(error))})`);
   }
 }
 
-function givenTo({ inputs, turns }: TraceInvoke): Given {
+function hostNamesOf({ inputs, turns }: TraceInvoke): HostNames {
   return {
     inputs: new Set(namesOf(inputs)),
     functions: new Set(namesOf(inputs.filter(({ preview }) => preview.startsWith("(")))),
-    services: new Set(namesOf(inputs.filter(({ preview }) => HAS_METHODS.test(preview)))),
+    withMethods: new Set(namesOf(inputs.filter(({ preview }) => HAS_METHODS.test(preview)))),
     tools: new Set(turns.flatMap(({ calls }) => namesOf(calls))),
   };
 }
 
-function checkInvoke({ invoke, label }: Subject, setting: Setting): void {
+function checkInvoke({ invoke, label }: LabelledInvoke, settings: RecordedReplSettings): void {
   const { language, turns, inputs, editedInputs, depth, startedBy } = invoke;
   if (turns.some(({ code }) => code !== undefined) && language !== "TypeScript") {
-    const what = shown(language ?? "code in an unknown language");
+    const what = oneLine(language ?? "code in an unknown language");
     throw refusal(label, `ran ${what}, and only TypeScript can be compiled`);
   }
-  const odd = inputs.find(({ name }) => !isIdentifier(name) || name === "__proto__");
-  if (odd) throw refusal(label, `has an input, ${ticked([odd.name])}, whose name no variable can have`);
-  if (setting.hidesProperties) throw refusal(label, "was kept from some properties, which a workflow would see");
+  const invalid = inputs.find(({ name }) => !isIdentifier(name) || name === "__proto__");
+  if (invalid) throw refusal(label, `has an input, ${backticked([invalid.name])}, whose name no variable can have`);
+  if (settings.hidesProperties) throw refusal(label, "was kept from some properties, which a workflow would see");
   if (editedInputs && depth > 1 && startedBy === "agent") {
     throw refusal(label, "had its inputs changed by a hook, and a workflow has no hooks");
   }
 }
 
-/** `readBeforeReturn` is the one hook whose variable can be computed again: it holds the refused result. */
-function checkHookVariables(steps: readonly Step[]): void {
+/** Refuses code that uses a variable set by a hook. Only `readBeforeReturn`'s `__result__` can be recomputed. */
+function checkHookVariables(steps: readonly TurnStep[]): void {
   for (const [at, { turn, where }] of steps.entries()) {
     const changed = turn.course?.changedVariables ?? [];
     const unknown = changed.filter((name) => name !== "__result__" || steps[at - 1]?.kind !== "rejected");
     if (unknown.length === 0) continue;
-    const mentioned = new Set(
-      steps.flatMap(({ cell, statements }) => statements.flatMap((node) => cell.namesIn(node))),
-    );
-    const read = unknown.filter((name) => mentioned.has(name));
+    const used = new Set(steps.flatMap(({ cell, statements }) => statements.flatMap((node) => cell.namesIn(node))));
+    const read = unknown.filter((name) => used.has(name));
     if (read.length > 0)
-      throw refusal(where, `had ${ticked(read)} set or dropped by a hook, and a workflow has no hooks`);
+      throw refusal(where, `had ${backticked(read)} set or dropped by a hook, and a workflow has no hooks`);
   }
 }
 
-/** A parent goes on after a child was stopped in mid-turn, and may see whatever that turn had done. */
-async function checkInterruption({ invoke, label }: Subject, steps: readonly Step[], given: Given): Promise<void> {
+/** Refuses a child that was stopped in mid-turn if that turn may have had effects, which the parent could see. */
+async function checkInterruption({ invoke, label }: LabelledInvoke, steps: readonly TurnStep[], host: HostNames) {
   const last = invoke.turns.at(-1);
   if (invoke.startedBy !== "agent" || last?.ending !== "unfinished" || last.code === undefined) return;
-  const cell = await Cell.of(last.code).catch(() => Cell.of(""));
-  const effects = new Effects(new Variables([...steps, { cell, statements: cell.statements }], given));
+  const cell = await TurnCell.of(last.code).catch(() => TurnCell.of(""));
+  const effects = new EffectAnalysis(new VariableAnalysis([...steps, { cell, statements: cell.statements }], host));
   const { variables } = effects;
-  const unrecorded = ({ outside, target }: Effect) =>
-    outside && target && !variables.isTool(target) && variables.isGiven(target) && !variables.isFrom(target, "invoke");
+  const unrecorded = ({ external, target }: CodeEffect) =>
+    external &&
+    target &&
+    !variables.isTool(target) &&
+    variables.isHostValue(target) &&
+    !variables.isFromGlobal(target, "invoke");
   if (last.calls.some(({ started, file }) => started && !file) || effects.ofAll(cell.statements).some(unrecorded)) {
     throw refusal(label, "was stopped in the middle of a turn, and how much it had done by then is not known");
   }
 }
 
-async function analyse(subject: Subject, setting: Setting, recordedEnd: RecordedEnd | undefined): Promise<Program> {
-  const { invoke, label } = subject;
-  const given = givenTo(invoke);
-  const steps: Step[] = [];
+async function analyse(entry: LabelledInvoke, settings: RecordedReplSettings, recordedEnd: RecordedEnd | undefined) {
+  const { invoke, label } = entry;
+  const host = hostNamesOf(invoke);
+  const steps: TurnStep[] = [];
   for (const turn of invoke.turns) steps.push(await stepOf(invoke, turn, `turn ${turn.index} of ${label}`));
-  await checkInterruption(subject, steps, given);
-  // Each cut changes which variables exist.
-  const survey = () => new Effects(new Variables(steps, given));
+  await checkInterruption(entry, steps, host);
+  // Dropping statements changes which variables exist, so the analysis is redone after each pass.
+  const analyseEffects = () => new EffectAnalysis(new VariableAnalysis(steps, host));
 
-  let effects = survey();
-  for (const step of steps) settleFailure(step, steps, effects);
+  let effects = analyseEffects();
+  for (const step of steps) trimFailedStep(step, steps, effects);
   for (const step of steps) dropUnreachable(step);
-  effects = survey();
+  effects = analyseEffects();
   for (const step of steps) checkRepeatable(step, effects);
 
-  const whole = steps.map((step) => ({ ...step }));
-  dropIdle(steps, effects);
-  effects = survey();
-  const readsHistory = effects.variables.mentionsOf("__history__").some((use) => effects.variables.isProvided(use));
+  const unpruned = steps.map((step) => ({ ...step }));
+  dropUnused(steps, effects);
+  effects = analyseEffects();
+  const readsHistory = effects.variables.usesOf("__history__").some((use) => effects.variables.isReplGlobal(use));
   if (readsHistory) {
-    // What the code prints is then part of what it computes.
-    steps.splice(0, steps.length, ...whole);
-    effects = survey();
+    // The code reads its own output, so statements that only print must stay.
+    steps.splice(0, steps.length, ...unpruned);
+    effects = analyseEffects();
   }
   checkHookVariables(steps);
-  const answer = answerOf(steps, effects);
-  const floating = floatingWork(steps, effects);
-  const crossings = crossingsOf(steps, effects);
+  const result = analyseResult(steps, effects);
+  const floating = findFloatingPromises(steps, effects);
+  const copySites = findCopySites(steps, effects);
   const premature = prematureUses(steps, effects.variables);
-  return { setting, steps, effects, premature, answer, floating, crossings, readsHistory, recordedEnd };
+  return { settings, steps, effects, premature, result, floating, copySites, readsHistory, recordedEnd };
 }
 
-/** Gives the program of each invoke. A fan-out of thousands is analysed once. */
-export function programReader(): (subject: Subject) => Promise<Program> {
-  const known = new Map<string, Program>();
-  return async (subject) => {
-    const { invoke } = subject;
-    const setting = settingOf(invoke);
-    checkInvoke(subject, setting);
-    const recordedEnd = recordedEndOf(subject);
+/** Returns a function that analyses an invoke. It caches, so that a fan-out of thousands costs one analysis. */
+export function cachedAnalyser(): (entry: LabelledInvoke) => Promise<InvokeProgram> {
+  const cache = new Map<string, InvokeProgram>();
+  return async (entry) => {
+    const { invoke } = entry;
+    const settings = settingsFromPrompt(invoke);
+    checkInvoke(entry, settings);
+    const recordedEnd = recordedEndOf(entry);
     const mayReadHistory = invoke.turns.some(({ code }) => code?.includes("__history__"));
     const turns = invoke.turns.map(
       ({ code, ending, error, byHook, course, calls, children, chance, reply, output }) => [
@@ -160,10 +162,10 @@ export function programReader(): (subject: Subject) => Promise<Program> {
         (error || mayReadHistory) && [reply, output],
       ],
     );
-    const { inputs, functions, services } = givenTo(invoke);
-    const names = [inputs, functions, services].map((set) => [...set]);
-    const key = JSON.stringify([setting, recordedEnd, invoke.byHook, names, turns]);
-    if (!known.has(key)) known.set(key, await analyse(subject, setting, recordedEnd));
-    return known.get(key) as Program;
+    const { inputs, functions, withMethods } = hostNamesOf(invoke);
+    const names = [inputs, functions, withMethods].map((set) => [...set]);
+    const key = JSON.stringify([settings, recordedEnd, invoke.byHook, names, turns]);
+    if (!cache.has(key)) cache.set(key, await analyse(entry, settings, recordedEnd));
+    return cache.get(key) as InvokeProgram;
   };
 }

@@ -1,17 +1,17 @@
 import type { TraceError } from "../../journal/trace.js";
 import { terminalLine, terminalText } from "../../values/terminal-text.js";
 
-/** Stands for a line break inside a literal while code is indented. No well-formed text holds it. */
-export const KEPT_BREAK = "\ud800";
+/** Replaces line breaks inside literals while code is indented. No well-formed text holds this lone surrogate. */
+export const LITERAL_NEWLINE = "\ud800";
 const WIDTH = 116;
 
-export const escaped = (text: string): string =>
+export const escapeUnsafe = (text: string): string =>
   terminalText(text).replace(/\p{Cs}/gu, (half) => `\\u${half.charCodeAt(0).toString(16)}`);
 
 /** Text from a trace, on one line that can neither end a `//` comment nor drive a terminal. */
-export const shown = (text: string, limit = 100): string => escaped(terminalLine(text, limit));
+export const oneLine = (text: string, limit = 100): string => escapeUnsafe(terminalLine(text, limit));
 
-export const shownError = ({ name, message }: TraceError): string => shown(`${name}: ${message}`, 160);
+export const errorLine = ({ name, message }: TraceError): string => oneLine(`${name}: ${message}`, 160);
 
 /** A string literal. */
 export const quoted = (text: string): string =>
@@ -19,10 +19,10 @@ export const quoted = (text: string): string =>
     return `\\u${mark.charCodeAt(0).toString(16).padStart(4, "0")}`;
   });
 
-/** A paragraph as `//` lines. Lines after the first of a `- ` item hang. */
+/** Wraps a paragraph into `//` lines. A `- ` list item gets a hanging indent. */
 export function comment(text: string): string {
   const lines = ["//"];
-  for (const word of escaped(text).split(/\s+/).filter(Boolean)) {
+  for (const word of escapeUnsafe(text).split(/\s+/).filter(Boolean)) {
     const last = lines.length - 1;
     const full = `${lines[last]} ${word}`.length > WIDTH && lines[last] !== "//";
     if (full) lines.push(`//${text.startsWith("- ") ? "  " : ""} ${word}`);
@@ -43,17 +43,18 @@ export function indent(code: string): string {
 export const block = (head: string, parts: readonly string[]): string =>
   `${head} {\n${indent(parts.filter(Boolean).join("\n"))}\n}`;
 
-export function inWords(items: readonly string[], most = 8): string {
-  const some = items.length > most ? [...items.slice(0, most), `${items.length - most} more`] : items;
+export function proseList(items: readonly string[], max = 8): string {
+  const some = items.length > max ? [...items.slice(0, max), `${items.length - max} more`] : items;
   return some.length > 1 ? `${some.slice(0, -1).join(", ")} and ${some.at(-1)}` : some.join("");
 }
 
-export const ticked = (names: Iterable<string>): string => inWords([...names].map((name) => `\`${shown(name)}\``));
+export const backticked = (names: Iterable<string>): string =>
+  proseList([...names].map((name) => `\`${oneLine(name)}\``));
 
-/** Hands out names that hide, and are hidden by, none of those taken. */
-export class Namer {
+/** Allocates identifiers that do not collide with any name in `taken`. */
+export class NameAllocator {
   readonly #counts = new Map<string, number>();
-  readonly #given = new Map<string, string>();
+  readonly #assigned = new Map<string, string>();
 
   constructor(private readonly taken: Set<string>) {}
 
@@ -67,15 +68,15 @@ export class Namer {
     }
   }
 
-  /** The names that `of` was asked for. */
-  get asked(): string[] {
-    return [...this.#given.keys()];
+  /** The base names that have been passed to `of`. */
+  get requested(): string[] {
+    return [...this.#assigned.keys()];
   }
 
-  /** The same name each time. */
+  /** The identifier for a runtime helper, allocated on first use. Asking for one gets the helper emitted. */
   of(base: string): string {
-    if (!this.#given.has(base)) this.#given.set(base, this.fresh(base));
-    return this.#given.get(base) as string;
+    if (!this.#assigned.has(base)) this.#assigned.set(base, this.fresh(base));
+    return this.#assigned.get(base) as string;
   }
 }
 

@@ -6,45 +6,45 @@ import type { Trace, TraceInvoke } from "../../journal/trace.js";
 import { checkTrace, walk } from "../../journal/tree.js";
 import { UsageError } from "../../values/errors.js";
 import { checkKeys } from "../../values/options.js";
-import { entry, type Link, list, overview, span, turnParts, usageText } from "./sections.js";
+import { codeSpan, type InvokeLinker, list, overview, summaryLine, turnParts, usageText } from "./sections.js";
 
 export interface MarkdownOptions {
   /** `"directory"` gives many files, by their relative paths. Default: `"file"`. */
   layout?: "file" | "directory";
 }
 
-/** Systems limit the length of a path, so a deeper invoke starts again at the top. */
+/** File systems limit the length of a path, so the folder of a deeper invoke starts again under `deeper/`. */
 const MAX_LEVELS = 8;
 
-interface Place {
+interface InvokeLocation {
   readonly number: number;
   readonly parent: TraceInvoke | undefined;
-  /** Made of numbers alone, never of the trace's text. */
+  /** Built from numbers alone, so that no text from the trace reaches a path. */
   readonly folder: string;
 }
 
-function placesOf(trace: Trace): Map<TraceInvoke, Place> {
-  const places = new Map<TraceInvoke, Place>();
+function locationsOf(trace: Trace): Map<TraceInvoke, InvokeLocation> {
+  const locations = new Map<TraceInvoke, InvokeLocation>();
   const next = new Map<TraceInvoke, { parent?: TraceInvoke; under: string }>();
   for (const invoke of walk(trace.roots)) {
-    const number = places.size + 1;
+    const number = locations.size + 1;
     const { parent, under = "" } = next.get(invoke) ?? {};
     const folder = posix.join(under.split("/").length > MAX_LEVELS ? "deeper" : under, `invoke-${number}`);
-    places.set(invoke, { number, parent, folder });
+    locations.set(invoke, { number, parent, folder });
     for (const { children } of invoke.turns)
       for (const child of children) next.set(child, { parent: invoke, under: folder });
   }
-  return places;
+  return locations;
 }
 
-function summary(trace: Trace, invokes: number, link: Link): string[] {
+function summary(trace: Trace, invokes: number, link: InvokeLinker): string[] {
   const { foreign, roots, usage } = trace;
   return [
     "# Trace",
     `${plural(roots.length, "run")} with ${plural(invokes, "invoke")}: ${usageText(usage)}.`,
-    ...(foreign ? [`Written by ${span(`${foreign.name} ${foreign.version}`)}.`] : []),
-    ...(foreign?.missing?.map((path) => `It refers to ${span(path)}, which was not read.`) ?? []),
-    ...list(roots.map((root) => entry(root, link))),
+    ...(foreign ? [`Written by ${codeSpan(`${foreign.name} ${foreign.version}`)}.`] : []),
+    ...(foreign?.missing?.map((path) => `It refers to ${codeSpan(path)}, which was not read.`) ?? []),
+    ...list(roots.map((root) => summaryLine(root, link))),
   ];
 }
 
@@ -66,26 +66,26 @@ export function toMarkdown(trace: Trace, options: MarkdownOptions = {}): string 
   if (layout !== "file" && layout !== "directory") {
     throw new UsageError(`toMarkdown's layout must be "file" or "directory".`);
   }
-  const places = placesOf(trace);
+  const locations = locationsOf(trace);
   const linkFrom =
-    (here: string): Link =>
+    (here: string): InvokeLinker =>
     (invoke) => {
-      const { number, folder } = places.get(invoke) as Place;
+      const { number, folder } = locations.get(invoke) as InvokeLocation;
       const target = layout === "file" ? `#invoke-${number}` : posix.relative(`/${here}`, `/${folder}/README.md`);
       return `[Invoke ${number}](${target})`;
     };
   const systems = new Map<string, TraceInvoke>();
-  const top = summary(trace, places.size, linkFrom(""));
+  const top = summary(trace, locations.size, linkFrom(""));
   const files: Record<string, string> = { "README.md": page(top) };
   const sections = [top];
-  for (const [invoke, { number, parent, folder }] of places) {
+  for (const [invoke, { number, parent, folder }] of locations) {
     const link = linkFrom(folder);
-    const shownBy = ({ role, content }: Message) => {
+    const firstShownIn = ({ role, content }: Message) => {
       const earlier = systems.get(content);
       if (role === "system" && !earlier) systems.set(content, invoke);
       return earlier;
     };
-    const head = overview(invoke, { link, parent, shownBy });
+    const head = overview(invoke, { link, parent, firstShownIn });
     const turns = invoke.turns.map((turn) => turnParts(turn, invoke, link));
     if (layout === "file") {
       sections.push([`## Invoke ${number}`, ...head, ...turns.flatMap((parts, at) => [`### Turn ${at}`, ...parts])]);

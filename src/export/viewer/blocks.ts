@@ -7,7 +7,7 @@ import { type Image, isImage } from "../../values/image.js";
 import { inspectBounded } from "../../values/inspect-short.js";
 import { terminalText } from "../../values/terminal-text.js";
 import { formatCount } from "../../values/text.js";
-import type { Block, Grammar } from "./page-data.js";
+import type { Grammar, TextBlock } from "./page-data.js";
 
 /** Well below the longest string that a browser can parse. */
 const MAX_CHARS = 200_000_000;
@@ -15,7 +15,7 @@ const VALUE = { chars: 1_000_000, items: 100_000, stringChars: 1_000_000, depth:
 const LAYOUT = { depth: null, maxArrayLength: null, maxStringLength: null, breakLength: 80 };
 const ROLES = { system: "System", user: "User", assistant: "Assistant" };
 
-/** JSON in which nothing can close the element that holds it, or open a comment. */
+/** JSON with every `<` escaped, so that it cannot close its script element or open an HTML comment. */
 export const inertJson = (value: unknown): string => JSON.stringify(value).replaceAll("<", "\\u003c");
 
 function tooLarge(): never {
@@ -25,38 +25,38 @@ function tooLarge(): never {
   );
 }
 
-/** Makes the blocks of one page, and keeps their texts. */
-export class Blocks {
+/** Builds the blocks of one page, and stores each distinct text once in `texts`. */
+export class BlockBuilder {
   readonly texts: string[] = [];
-  readonly #places = new Map<string, number>();
+  readonly #indexes = new Map<string, number>();
   #chars = 0;
 
-  text(kind: Block["kind"], label: string, text: string, grammar?: Grammar): Block {
-    return { kind, label, text: this.#places.get(text) ?? this.#add(text), grammar };
+  text(kind: TextBlock["kind"], label: string, text: string, grammar?: Grammar): TextBlock {
+    return { kind, label, text: this.#indexes.get(text) ?? this.#add(text), grammar };
   }
 
-  error(label: string, { name, message }: TraceError): Block {
+  error(label: string, { name, message }: TraceError): TextBlock {
     return this.text("error", label, message === "" ? name : `${name}: ${message}`);
   }
 
-  message({ role, content, images = [] }: Message): Block[] {
+  message({ role, content, images = [] }: Message): TextBlock[] {
     return [
       this.text("prose", ROLES[role], content),
       ...images.filter(isImage).map((image) => this.#image("Image", image)),
     ];
   }
 
-  value(label: string, { preview, encoded }: TraceValue): Block {
+  value(label: string, { preview, encoded }: TraceValue): TextBlock {
     const whole = encoded === undefined ? undefined : decoded(encoded);
     if (!whole) return this.text("value", label, preview, "typescript");
     if (isImage(whole.value)) return this.#image(label, whole.value);
     if (typeof whole.value === "string" && whole.value.trim() !== "") return this.text("prose", label, whole.value);
-    // A few shared references can stand for billions of values, so only `render` may look first.
+    // A few shared references can expand to billions of values, so `inspect` runs only after a bounded pass.
     const { text, complete } = inspectBounded(whole.value, VALUE);
     return this.text("value", label, complete ? inspect(whole.value, LAYOUT) : text, "typescript");
   }
 
-  #image(label: string, { mediaType, data }: Image): Block {
+  #image(label: string, { mediaType, data }: Image): TextBlock {
     return this.text("image", label, `data:${mediaType};base64,${data}`);
   }
 
@@ -64,7 +64,7 @@ export class Blocks {
     if (this.#chars + text.length > MAX_CHARS) tooLarge();
     const shown = terminalText(text);
     this.#chars += shown.length;
-    this.#places.set(text, this.texts.length);
+    this.#indexes.set(text, this.texts.length);
     return this.texts.push(shown) - 1;
   }
 }

@@ -1,14 +1,14 @@
 import type { Trace, TraceInvoke } from "../../journal/trace.js";
 import { terminalLine } from "../../values/terminal-text.js";
-import { Blocks } from "./blocks.js";
+import { BlockBuilder } from "./blocks.js";
 import { plural } from "./format.js";
-import type { Fold, Grammar, PageData, PageInvoke, Part, Span } from "./page-data.js";
+import type { Fold, Grammar, PageData, PageInvoke, PagePart, TimeSpan } from "./page-data.js";
 import { titlesOf } from "./titles.js";
-import { pageTurn, present, type Timed } from "./turn.js";
+import { compact, pageTurn, type TimedEvent } from "./turn.js";
 
-type Placed = Pick<PageInvoke, "title" | "detail" | "parent"> & { invoke: TraceInvoke };
+type TreeEntry = Pick<PageInvoke, "title" | "detail" | "parent"> & { invoke: TraceInvoke };
 
-const STARTERS = {
+const STARTED_BY = {
   agent: undefined,
   host: "started by a host function",
   tool: "started by a tool",
@@ -16,33 +16,33 @@ const STARTERS = {
 };
 
 /** Every invoke, each followed by its descendants. */
-function inTreeOrder(roots: readonly TraceInvoke[]): Placed[] {
-  const [placed, waiting]: [Placed[], Placed[]] = [[], []];
-  const wait = (siblings: Pick<Placed, "invoke" | "parent">[]) => {
+function inTreeOrder(roots: readonly TraceInvoke[]): TreeEntry[] {
+  const [entries, stack]: [TreeEntry[], TreeEntry[]] = [[], []];
+  const pushAll = (siblings: Pick<TreeEntry, "invoke" | "parent">[]) => {
     const titles = titlesOf(siblings.map(({ invoke }) => invoke));
-    for (let at = siblings.length; at--; ) waiting.push({ ...siblings[at], ...titles[at] } as Placed);
+    for (let at = siblings.length; at--; ) stack.push({ ...siblings[at], ...titles[at] } as TreeEntry);
   };
-  wait(roots.map((invoke) => ({ invoke })));
-  for (let next = waiting.pop(); next; next = waiting.pop()) {
-    const at = placed.push(next) - 1;
-    wait(
+  pushAll(roots.map((invoke) => ({ invoke })));
+  for (let next = stack.pop(); next; next = stack.pop()) {
+    const at = entries.push(next) - 1;
+    pushAll(
       next.invoke.turns.flatMap(({ children }, turn) =>
         children.map((invoke) => ({ invoke, parent: { invoke: at, turn } })),
       ),
     );
   }
-  return placed;
+  return entries;
 }
 
-/** The first and last moments on record.  */
-function extentOf(placed: readonly Placed[]): Span | undefined {
+/** The earliest and the latest time in the trace. */
+function extentOf(entries: readonly TreeEntry[]): TimeSpan | undefined {
   let [first, last] = [Infinity, -Infinity];
-  const see = ({ start, end }: Timed) => {
-    for (const time of present(start, end)) [first, last] = [Math.min(first, time), Math.max(last, time)];
+  const extend = ({ start, end }: TimedEvent) => {
+    for (const time of compact(start, end)) [first, last] = [Math.min(first, time), Math.max(last, time)];
   };
-  for (const { invoke } of placed) {
-    see(invoke);
-    for (const turn of invoke.turns) [turn, { start: turn.codeStart }, ...turn.queries, ...turn.calls].forEach(see);
+  for (const { invoke } of entries) {
+    extend(invoke);
+    for (const turn of invoke.turns) [turn, { start: turn.codeStart }, ...turn.queries, ...turn.calls].forEach(extend);
   }
   return first <= last ? [first, last] : undefined;
 }
@@ -52,7 +52,7 @@ function grammarOf(language = ""): Grammar | undefined {
   return /^(type|java)script/i.test(language) ? "typescript" : undefined;
 }
 
-function invokeParts(invoke: TraceInvoke, blocks: Blocks): Part[] {
+function invokeParts(invoke: TraceInvoke, blocks: BlockBuilder): PagePart[] {
   const { value, error, outcome, inputs, opening, turns, discarded = [] } = invoke;
   const last = turns.at(-1);
   const seen = [last?.error, last?.queries.at(-1)?.error].some((each) => each?.message === error?.message);
@@ -76,7 +76,7 @@ function invokeParts(invoke: TraceInvoke, blocks: Blocks): Part[] {
     note: plural(discarded.length, "model call"),
     blocks: discarded.flatMap(({ reply }) => (reply ? [blocks.text("prose", "Reply", reply.text)] : [])),
   };
-  return present<Part>(
+  return compact<PagePart>(
     value && blocks.value("Result", value),
     error && { ...blocks.error("Ended with", error), echo: seen || outcome === "cancelled" },
     inputs.length > 0 && inputsFold,
@@ -87,11 +87,11 @@ function invokeParts(invoke: TraceInvoke, blocks: Blocks): Part[] {
 
 function factsOf({ turns, language, startedBy, depth, byHook, key }: TraceInvoke): string[] {
   const models = new Set(turns.flatMap(({ queries }) => queries.flatMap(({ model, side }) => (side ? [] : [model]))));
-  return present(
+  return compact(
     [...models].join(", "),
     language,
     key !== undefined && `key ${key}`,
-    depth > 1 && STARTERS[startedBy],
+    depth > 1 && STARTED_BY[startedBy],
     byHook && "result set by a hook",
   )
     .filter(Boolean)
@@ -99,20 +99,20 @@ function factsOf({ turns, language, startedBy, depth, byHook, key }: TraceInvoke
 }
 
 export function flatten({ roots, usage, foreign }: Trace): PageData {
-  const placed = inTreeOrder(roots);
-  const [began, ended] = extentOf(placed) ?? [];
-  const blocks = new Blocks();
+  const entries = inTreeOrder(roots);
+  const [began, ended] = extentOf(entries) ?? [];
+  const blocks = new BlockBuilder();
   const spanUntil =
     (limit = ended) =>
-    ({ start, end = limit }: Timed): Span | undefined =>
+    ({ start, end = limit }: TimedEvent): TimeSpan | undefined =>
       start === undefined || end === undefined || began === undefined
         ? undefined
         : [start - began, Math.max(start, end) - began];
 
   const invokes: PageInvoke[] = [];
-  for (const { invoke, ...place } of placed) {
+  for (const { invoke, ...place } of entries) {
     const spanOf = spanUntil(invoke.end);
-    const setting = { blocks, spanOf, grammar: grammarOf(invoke.language) };
+    const context = { blocks, spanOf, grammar: grammarOf(invoke.language) };
     const parent = place.parent && invokes[place.parent.invoke];
     if (place.parent) parent?.turns[place.parent.turn]?.children.push(invokes.length);
     invokes.push({
@@ -125,7 +125,7 @@ export function flatten({ roots, usage, foreign }: Trace): PageData {
       totalUsage: invoke.totalUsage,
       parts: invokeParts(invoke, blocks),
       turns: invoke.turns.map((turn, at, turns) =>
-        pageTurn({ ...turn, end: turn.end ?? turns[at + 1]?.start }, setting),
+        pageTurn({ ...turn, end: turn.end ?? turns[at + 1]?.start }, context),
       ),
     });
   }

@@ -16,20 +16,20 @@ export interface PageData {
   texts: string[];
 }
 
-export type Span = [start: number, end: number];
+export type TimeSpan = [start: number, end: number];
 
 export interface PageInvoke {
   title: string;
-  /** The input that tells it from siblings of the same title. */
+  /** The key or input that distinguishes the invoke from siblings with the same title. */
   detail?: string;
   parent?: { invoke: number; turn: number };
   depth: number;
   outcome: TraceInvoke["outcome"];
   facts: string[];
-  span?: Span;
+  span?: TimeSpan;
   usage: TraceUsage;
   totalUsage: TraceUsage;
-  parts: Part[];
+  parts: PagePart[];
   turns: PageTurn[];
 }
 
@@ -37,38 +37,38 @@ export interface PageTurn {
   ending: TraceTurn["ending"];
   failed: boolean;
   facts: string[];
-  span?: Span;
-  /** When it waited for a model, ran code, and waited for tools. */
-  work: Record<"model" | "code" | "tool", Span[]>;
-  /** What led to the code, and the code. */
-  before: Part[];
+  span?: TimeSpan;
+  /** When the turn waited for a model, ran code, and waited for tools. */
+  work: Record<"model" | "code" | "tool", TimeSpan[]>;
+  /** The parts shown above the tool calls: hook edits, reasoning, the reply and the code. */
+  before: PagePart[];
   calls: Fold[];
   children: number[];
-  after: Part[];
+  after: PagePart[];
 }
 
-export type Part = Block | Fold;
+export type PagePart = TextBlock | Fold;
 
 export type Grammar = "typescript" | "python";
 
-export interface Block {
+export interface TextBlock {
   kind: "code" | "value" | "output" | "prose" | "error" | "image";
   label: string;
-  /** Its place in `texts`. An image's text is a data URL. */
+  /** An index into `texts`. An image's text is a data URL. */
   text: number;
   grammar?: Grammar;
   /** The line of code at which the turn stopped. */
   errorLine?: number;
-  /** It mostly repeats other blocks, so it is no error of its own, and a match only where they have none. */
+  /** The block mostly repeats others. It is not counted as an error, and search prefers the other blocks. */
   echo?: boolean;
 }
 
-/** Blocks behind a line that opens them. */
+/** A collapsible group of blocks. */
 export interface Fold {
   kind: "fold";
   label: string;
   summary?: string;
   note?: string;
   failed?: boolean;
-  blocks: Block[];
+  blocks: TextBlock[];
 }

@@ -1,35 +1,36 @@
 import type { TraceCall, TracePatch, TraceQuery, TraceTurn } from "../../journal/trace.js";
 import { terminalLine } from "../../values/terminal-text.js";
 import { formatCount } from "../../values/text.js";
-import type { Blocks } from "./blocks.js";
+import type { BlockBuilder } from "./blocks.js";
 import { cost, duration, plural } from "./format.js";
-import type { Block, Fold, Grammar, PageTurn, Part, Span } from "./page-data.js";
+import type { Fold, Grammar, PagePart, PageTurn, TextBlock, TimeSpan } from "./page-data.js";
 
-export interface Timed {
+export interface TimedEvent {
   start?: number | undefined;
   end?: number | undefined;
 }
 
-export interface Setting {
-  blocks: Blocks;
+interface PageTurnContext {
+  blocks: BlockBuilder;
   grammar: Grammar | undefined;
-  /** Work with no end lasts as long as its invoke. */
-  spanOf(timed: Timed): Span | undefined;
+  /** Converts to the page's time. An event with no recorded end lasts until its invoke ends. */
+  spanOf(timed: TimedEvent): TimeSpan | undefined;
 }
 
-export const present = <T>(...items: (T | undefined | false)[]): T[] =>
+export const compact = <T>(...items: (T | undefined | false)[]): T[] =>
   items.filter((item) => item !== undefined && item !== false) as T[];
 
-const took = ({ start, end }: Timed) => (start === undefined || end === undefined ? undefined : duration(end - start));
+const took = ({ start, end }: TimedEvent) =>
+  start === undefined || end === undefined ? undefined : duration(end - start);
 
 const HOOK_FACTS = { supplied: "not run: a hook supplied the result", replaced: "a hook replaced the result" };
 const FINISH_FACTS = { stop: undefined, length: "cut off by the length limit", filter: "stopped by a content filter" };
 
-function spending({ sent, reply }: TraceQuery): string[] {
+function usageFacts({ sent, reply }: TraceQuery): string[] {
   if (!sent) return reply ? ["reply supplied by a hook"] : [];
   const usage = reply?.usage;
   const cached = usage?.cachedTokens ? ` (${formatCount(usage.cachedTokens)} cached)` : "";
-  return present(
+  return compact(
     usage && `${formatCount(usage.inputTokens)} in${cached}`,
     usage && `${formatCount(usage.outputTokens)} out`,
     reply?.costUsd !== undefined && cost(reply.costUsd),
@@ -37,7 +38,7 @@ function spending({ sent, reply }: TraceQuery): string[] {
   );
 }
 
-function patchFold(label: string, patch: TracePatch, blocks: Blocks): Fold {
+function patchFold(label: string, patch: TracePatch, blocks: BlockBuilder): Fold {
   const added = patch.flatMap((piece) => (Array.isArray(piece) ? [] : [piece]));
   const kept = patch.reduce((sum, piece) => sum + (Array.isArray(piece) ? piece[1] - piece[0] : 0), 0);
   return {
@@ -48,7 +49,7 @@ function patchFold(label: string, patch: TracePatch, blocks: Blocks): Fold {
   };
 }
 
-function queryParts(query: TraceQuery, blocks: Blocks): Part[] {
+function queryParts(query: TraceQuery, blocks: BlockBuilder): PagePart[] {
   const { side, edit, view, reply, error } = query;
   const failure = error && { ...blocks.error("Model call failed", error), echo: error.name === "CancelledError" };
   if (side) {
@@ -56,47 +57,50 @@ function queryParts(query: TraceQuery, blocks: Blocks): Part[] {
       {
         kind: "fold",
         label: "Side call by a hook",
-        note: present(terminalLine(query.model), ...spending(query), took(query)).join(" · "),
+        note: compact(terminalLine(query.model), ...usageFacts(query), took(query)).join(" · "),
         failed: error !== undefined,
         blocks: [
           ...side.flatMap((message) => blocks.message(message)),
-          ...present(reply && blocks.text("prose", "Reply", reply.text), failure),
+          ...compact(reply && blocks.text("prose", "Reply", reply.text), failure),
         ],
       },
     ];
   }
-  return present<Part>(
+  return compact<PagePart>(
     edit && patchFold("Transcript edited by a hook", edit, blocks),
     view && patchFold("Messages changed for this call", view, blocks),
     failure,
   );
 }
 
-function folded(block: Block): Fold {
+function folded(block: TextBlock): Fold {
   return { kind: "fold", label: block.label, blocks: [{ ...block, label: "" }] };
 }
 
-function replyParts({ reply, editedReply, code, error, observation }: TraceTurn, { blocks, grammar }: Setting): Part[] {
+function replyParts(
+  { reply, editedReply, code, error, observation }: TraceTurn,
+  { blocks, grammar }: PageTurnContext,
+): PagePart[] {
   const prose = (label: string, text: string | undefined) =>
     text !== undefined && text.trim() !== code?.trim() && blocks.text("prose", label, text);
-  const replies = present(prose("Reply", reply), prose("Reply as hooks left it", editedReply));
+  const replies = compact(prose("Reply", reply), prose("Reply as hooks left it", editedReply));
   if (code === undefined) return replies;
-  // The first frame that names no earlier turn is the innermost one in this code.
+  // Finds the innermost stack frame that is in this turn's code: the first that names no earlier turn.
   const line = error && /^ {2}at line (\d+): /m.exec(observation?.slice(observation.lastIndexOf("<error>")) ?? "")?.[1];
   const block = { ...blocks.text("code", "Code", code, grammar), errorLine: line ? Number(line) : undefined };
   return [...replies.map(folded), block];
 }
 
-function callFold(call: TraceCall, blocks: Blocks): Fold {
+function callFold(call: TraceCall, blocks: BlockBuilder): Fold {
   const { name, argument, value, error, outcome, started, indirect } = call;
   const state = outcome === "unfinished" ? (started ? "unfinished" : "held back") : !started && "not run";
   return {
     kind: "fold",
     label: terminalLine(name),
     summary: terminalLine(argument.preview, 200),
-    note: present(error && terminalLine(error.name), state, indirect && "by a hook or tool", took(call)).join(" · "),
+    note: compact(error && terminalLine(error.name), state, indirect && "by a hook or tool", took(call)).join(" · "),
     failed: outcome === "throw",
-    blocks: present(
+    blocks: compact(
       blocks.value("Argument", argument),
       value && blocks.value("Result", value),
       error && blocks.error("Error", error),
@@ -104,9 +108,9 @@ function callFold(call: TraceCall, blocks: Blocks): Fold {
   };
 }
 
-function resultParts({ output, value, error, ending, observation }: TraceTurn, blocks: Blocks): Part[] {
+function resultParts({ output, value, error, ending, observation }: TraceTurn, blocks: BlockBuilder): PagePart[] {
   const rejected = ending === "rejected";
-  return present<Part>(
+  return compact<PagePart>(
     output !== "" && blocks.text("output", "Output", output),
     value && blocks.value(rejected ? "Tried to return" : "Returned", value),
     error && blocks.error(rejected ? "Rejected" : ending === "throw" ? "Thrown" : "Error", error),
@@ -116,10 +120,10 @@ function resultParts({ output, value, error, ending, observation }: TraceTurn, b
   );
 }
 
-export function pageTurn(turn: TraceTurn, setting: Setting): PageTurn {
-  const { blocks, spanOf } = setting;
-  const spans = (list: readonly Timed[]) =>
-    list.flatMap(({ start, end = turn.end }) => present(spanOf({ start, end })));
+export function pageTurn(turn: TraceTurn, context: PageTurnContext): PageTurn {
+  const { blocks, spanOf } = context;
+  const spans = (list: readonly TimedEvent[]) =>
+    list.flatMap(({ start, end = turn.end }) => compact(spanOf({ start, end })));
   // An attempt that a killed process never finished is over by the time that the next one begins.
   const attempts = turn.queries.map(({ start = turn.start, end }, at) => ({
     start,
@@ -129,7 +133,7 @@ export function pageTurn(turn: TraceTurn, setting: Setting): PageTurn {
   return {
     ending: turn.ending,
     failed: turn.error !== undefined,
-    facts: present(...(main ? spending(main) : []), took(turn), turn.byHook && HOOK_FACTS[turn.byHook]),
+    facts: compact(...(main ? usageFacts(main) : []), took(turn), turn.byHook && HOOK_FACTS[turn.byHook]),
     span: spanOf(turn),
     work: {
       model: spans(attempts),
@@ -139,7 +143,7 @@ export function pageTurn(turn: TraceTurn, setting: Setting): PageTurn {
     before: [
       ...turn.queries.flatMap((query) => queryParts(query, blocks)),
       ...(turn.reasoning ? [folded(blocks.text("prose", "Reasoning", turn.reasoning))] : []),
-      ...replyParts(turn, setting),
+      ...replyParts(turn, context),
     ],
     calls: turn.calls.map((call) => callFold(call, blocks)),
     children: [],

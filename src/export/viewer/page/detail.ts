@@ -1,15 +1,15 @@
-import { batches } from "./batches.js";
 import { byId, clamp } from "./dom.js";
 import { invokeHead, turnView } from "./invoke-view.js";
-import { invokeAt, type Place } from "./run.js";
+import { pagedList } from "./paged-list.js";
+import { invokeAt, type TracePosition } from "./run.js";
 
 const TURNS_AT_ONCE = 12;
 
 /** The pane that shows one invoke. */
-export class Detail {
+export class DetailPane {
   readonly element = byId("detail");
-  #place: Place = { invoke: 0 };
-  /** Where the pane was scrolled to when `#place` was shown. */
+  #position: TracePosition = { invoke: 0 };
+  /** The pane's `scrollTop` when `#position` was shown. */
   #shownAt = 0;
   readonly #nearEnd = new IntersectionObserver(
     (entries) => {
@@ -18,18 +18,18 @@ export class Detail {
     { root: this.element, rootMargin: "600px" },
   );
 
-  show(place: Place, pattern: RegExp | undefined) {
+  show(position: TracePosition, pattern: RegExp | undefined) {
     const { element } = this;
-    const sought = { ...place, pattern };
+    const viewTarget = { ...position, pattern };
     const hadFocus = element.contains(document.activeElement);
-    const turns = batches(invokeAt(place.invoke).turns, TURNS_AT_ONCE, place.turn ?? 0, (turn, index) =>
-      turnView(turn, index, sought),
+    const turns = pagedList(invokeAt(position.invoke).turns, TURNS_AT_ONCE, position.turn ?? 0, (turn, index) =>
+      turnView(turn, index, viewTarget),
     );
-    element.replaceChildren(invokeHead(place.invoke, sought), turns);
+    element.replaceChildren(invokeHead(position.invoke, viewTarget), turns);
     this.#nearEnd.disconnect();
     this.#nearEnd.observe(turns.lastElementChild as Element);
 
-    const turn = turns.querySelector<HTMLElement>(`[data-turn="${place.turn}"]`);
+    const turn = turns.querySelector<HTMLElement>(`[data-turn="${position.turn}"]`);
     const block = element.querySelector<HTMLElement>(".sought");
     const topOf = (target: Element) => target.getBoundingClientRect().top - element.getBoundingClientRect().top;
     turn?.classList.add("current");
@@ -40,7 +40,7 @@ export class Detail {
     if (target && topOf(target) > element.clientHeight - 100) {
       element.scrollTop += topOf(target) - element.clientHeight / 2;
     }
-    [this.#place, this.#shownAt] = [place, element.scrollTop];
+    [this.#position, this.#shownAt] = [position, element.scrollTop];
     if (hadFocus) this.focus();
   }
 
@@ -50,15 +50,15 @@ export class Detail {
     (target ?? element).focus({ preventScroll: true });
   }
 
-  /** The place some turns on from the one that is being read. Before the first turn comes the invoke's head. */
-  placeAfter(turns: number): Place {
-    const { invoke } = this.#place;
+  /** The position `turns` turns after the one being read. The invoke's header comes before its first turn. */
+  positionAfter(turns: number): TracePosition {
+    const { invoke } = this.#position;
     const turn = clamp(this.#turnInSight() + turns, -1, invokeAt(invoke).turns.length - 1);
     return turn < 0 ? { invoke } : { invoke, turn };
   }
 
   #turnInSight(): number {
-    if (this.element.scrollTop === this.#shownAt) return this.#place.turn ?? -1;
+    if (this.element.scrollTop === this.#shownAt) return this.#position.turn ?? -1;
     const { top } = this.element.getBoundingClientRect();
     const begun = [...this.element.querySelectorAll<HTMLElement>(".turn")].findLast(
       (turn) => turn.getBoundingClientRect().top <= top + 1,

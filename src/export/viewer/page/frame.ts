@@ -63,23 +63,23 @@ export function showTotals() {
 
 export function setUpDivider() {
   const divider = byId("divider");
-  const place = (percent: number) => {
+  const moveTo = (percent: number) => {
     const share = Math.round(clamp(percent, 25, 75) * 10) / 10;
     divider.setAttribute("aria-valuenow", `${share}`);
     document.body.style.setProperty("--share", `${share}%`);
   };
-  // One invoke makes a list of one row.
-  if (run.invokes.length === 1) place(34);
+  // A list of one row needs little room.
+  if (run.invokes.length === 1) moveTo(34);
   divider.addEventListener("pointerdown", (event) => {
     event.preventDefault();
     divider.setPointerCapture(event.pointerId);
   });
   divider.addEventListener("pointermove", ({ pointerId, clientX }) => {
-    if (divider.hasPointerCapture(pointerId)) place((clientX / innerWidth) * 100);
+    if (divider.hasPointerCapture(pointerId)) moveTo((clientX / innerWidth) * 100);
   });
   divider.addEventListener("keydown", ({ key }) => {
     const step = { ArrowLeft: -5, ArrowRight: 5 }[key];
-    if (step) place(Number(divider.getAttribute("aria-valuenow")) + step);
+    if (step) moveTo(Number(divider.getAttribute("aria-valuenow")) + step);
   });
 }
 

@@ -2,13 +2,12 @@ import type { TraceUsage } from "../../../journal/trace.js";
 import { formatCount } from "../../../values/text.js";
 import { cost, duration, plural } from "../format.js";
 import type { PageInvoke, PageTurn } from "../page-data.js";
-import { batches } from "./batches.js";
-import type { Sought } from "./block.js";
 import { h, icon } from "./dom.js";
 import { endingBadge, fullTitle, nameOf, outcomeBadge, outcomeIcon } from "./labels.js";
-import { addressOf } from "./location.js";
-import { foldView, partViews, placeIn } from "./parts.js";
-import { ancestorsOf, invokeAt, lengthOf, type Place } from "./run.js";
+import { hashOf } from "./location.js";
+import { pagedList } from "./paged-list.js";
+import { foldView, indexIn, partViews, type ViewTarget } from "./parts.js";
+import { ancestorsOf, invokeAt, lengthOf, type TracePosition } from "./run.js";
 
 const NEAREST_ANCESTORS = 2;
 const LISTED = 25;
@@ -16,11 +15,11 @@ const LISTED = 25;
 const factList = (facts: string[]) => h("span", "facts", ...facts.map((fact) => h("span", "", fact)));
 
 /** Links to the turns that led here: the root's, and the nearest few. */
-function trail(index: number) {
+function breadcrumbs(index: number) {
   const links = ancestorsOf(index).reverse();
   const hidden = links.splice(1, Math.max(0, links.length - 1 - NEAREST_ANCESTORS)).length;
-  const crumb = (place: Place) =>
-    h("a", { href: addressOf(place) }, nameOf(invokeAt(place.invoke)), h("span", "at", `turn ${place.turn}`));
+  const crumb = (position: TracePosition) =>
+    h("a", { href: hashOf(position) }, nameOf(invokeAt(position.invoke)), h("span", "at", `turn ${position.turn}`));
   const crumbs: HTMLElement[] = links.map(crumb);
   if (hidden > 0) crumbs.splice(1, 0, h("span", "", `${formatCount(hidden)} more`));
   const steps = crumbs.flatMap((each) => [each, icon("caret")]);
@@ -43,18 +42,18 @@ function usageTable({ usage, totalUsage, turns }: PageInvoke) {
   );
 }
 
-export function invokeHead(index: number, sought: Sought): HTMLElement {
+export function invokeHead(index: number, target: ViewTarget): HTMLElement {
   const invoke = invokeAt(index);
   const { turns, span, facts, parts } = invoke;
   const timing = span ? [duration(lengthOf(span))] : [];
   return h(
     "div",
     "head",
-    trail(index),
+    breadcrumbs(index),
     h("h2", "", fullTitle(invoke)),
     h("p", "about", outcomeBadge(invoke), factList([plural(turns.length, "turn"), ...timing, ...facts])),
     usageTable(invoke),
-    ...partViews(parts, sought),
+    ...partViews(parts, target),
   );
 }
 
@@ -64,7 +63,7 @@ function childLink(index: number): HTMLElement {
   const note = [totalUsage.costUsd !== undefined && cost(totalUsage.costUsd), span && duration(lengthOf(span))];
   return h(
     "a",
-    { class: "child", href: addressOf({ invoke: index }) },
+    { class: "child", href: hashOf({ invoke: index }) },
     outcomeIcon(child),
     nameOf(child),
     h("span", "note", note.filter(Boolean).join(" · ")),
@@ -73,20 +72,20 @@ function childLink(index: number): HTMLElement {
 
 const group = (label: string, items: HTMLElement) => h("div", "block group", h("div", "label", label), items);
 
-export function turnView(turn: PageTurn, index: number, sought: Sought): HTMLElement {
+export function turnView(turn: PageTurn, index: number, target: ViewTarget): HTMLElement {
   const { facts, before, calls, children, after } = turn;
-  const soughtCall = calls.findIndex((call) => placeIn(call, sought) >= 0);
+  const targetCall = calls.findIndex((call) => indexIn(call, target) >= 0);
   return h(
     "section",
     { class: "turn", "data-turn": index, tabindex: -1 },
     h("header", "", h("h3", "", `Turn ${index}`), endingBadge(turn), factList(facts)),
-    ...partViews(before, sought),
+    ...partViews(before, target),
     calls.length > 0 &&
       group(
         plural(calls.length, "tool call"),
-        batches(calls, LISTED, soughtCall, (call) => foldView(call, sought)),
+        pagedList(calls, LISTED, targetCall, (call) => foldView(call, target)),
       ),
-    children.length > 0 && group(plural(children.length, "sub-invoke"), batches(children, LISTED, 0, childLink)),
-    ...partViews(after, sought),
+    children.length > 0 && group(plural(children.length, "sub-invoke"), pagedList(children, LISTED, 0, childLink)),
+    ...partViews(after, target),
   );
 }

@@ -28,7 +28,7 @@ export function endingBadge({ ending, failed }: PageTurn) {
 
 export const fullTitle = ({ title, detail }: PageInvoke) => (detail ? `${detail} · ${title}` : title);
 
-/** What sets it apart comes first, since the end of a row is what gets cut. */
+/** The distinguishing detail comes first, because a long row is cut off at its end. */
 export const nameOf = (invoke: PageInvoke) =>
   h(
     "span",

@@ -1,39 +1,40 @@
-// The address names the invoke and the turn, so that links, reloads and the back button keep the reader's place.
-import { type Place, run } from "./run.js";
+// The URL hash names the invoke and the turn, so that links, reloads and the back button keep the reader's place.
+import { run, type TracePosition } from "./run.js";
 
 /** Browsers refuse changes to the history that come as fast as a held key repeats. */
-const SETTLE_MS = 200;
+const DEBOUNCE_MS = 200;
 
 let timer: number | undefined;
-let unwritten: Place | undefined;
+let pending: TracePosition | undefined;
 
-export const addressOf = ({ invoke, turn }: Place) => `#invoke=${invoke}${turn === undefined ? "" : `&turn=${turn}`}`;
+export const hashOf = ({ invoke, turn }: TracePosition) =>
+  `#invoke=${invoke}${turn === undefined ? "" : `&turn=${turn}`}`;
 
-export function placeOf(address: string): Place {
-  const [, invoke, turn] = /^#invoke=(\d+)(?:&turn=(\d+))?$/.exec(address) ?? [];
+export function positionOf(hash: string): TracePosition {
+  const [, invoke, turn] = /^#invoke=(\d+)(?:&turn=(\d+))?$/.exec(hash) ?? [];
   const found = run.invokes[Number(invoke)];
   if (!found) return { invoke: 0 };
   return { invoke: Number(invoke), turn: found.turns[Number(turn)] && Number(turn) };
 }
 
-export function forgetUnwritten() {
+export function cancelHashUpdate() {
   clearTimeout(timer);
-  unwritten = undefined;
+  pending = undefined;
 }
 
 function write() {
-  if (unwritten) history.replaceState(null, "", addressOf(unwritten));
-  forgetUnwritten();
+  if (pending) history.replaceState(null, "", hashOf(pending));
+  cancelHashUpdate();
 }
 
-/** A `jump` can be undone by the back button; a step replaces the last. */
-export function remember(place: Place, jump: boolean) {
+/** A `jump` adds a history entry. Any other move replaces the current entry, after a delay. */
+export function updateHash(position: TracePosition, jump: boolean) {
   if (jump) {
     write();
-    if (location.hash !== addressOf(place)) history.pushState(null, "", addressOf(place));
+    if (location.hash !== hashOf(position)) history.pushState(null, "", hashOf(position));
     return;
   }
   clearTimeout(timer);
-  unwritten = place;
-  timer = setTimeout(write, SETTLE_MS);
+  pending = position;
+  timer = setTimeout(write, DEBOUNCE_MS);
 }

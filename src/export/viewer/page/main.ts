@@ -1,40 +1,39 @@
-import { Detail } from "./detail.js";
+import { DetailPane } from "./detail.js";
 import { byId, h } from "./dom.js";
 import { currentTab, setCount, setUpDivider, setUpTabs, showTab, showTotals, switchTheme, type Tab } from "./frame.js";
-import { forgetUnwritten, placeOf, remember } from "./location.js";
-import { Results } from "./results.js";
-import { allErrors, type Place, run } from "./run.js";
-import { patternOf, search } from "./search.js";
-import { Tree } from "./tree.js";
+import { cancelHashUpdate, positionOf, updateHash } from "./location.js";
+import { patternOf, ResultList, search } from "./results.js";
+import { allErrors, run, type TracePosition } from "./run.js";
+import { InvokeTree } from "./tree.js";
 
 const query = byId<HTMLInputElement>("query");
 const help = byId<HTMLDialogElement>("help");
-const detail = new Detail();
-const tree = new Tree(go);
-const errors = new Results("errors", go);
-const matches = new Results("matches", go);
+const detail = new DetailPane();
+const tree = new InvokeTree(go);
+const errors = new ResultList("errors", go);
+const matches = new ResultList("matches", go);
 
-let here: Place = { invoke: 0 };
+let current: TracePosition = { invoke: 0 };
 let pattern: RegExp | undefined;
 
-function show(place: Place) {
-  if (!run.invokes[place.invoke]) return;
-  here = place;
-  tree.select(place.invoke);
-  detail.show(place, pattern);
+function show(position: TracePosition) {
+  if (!run.invokes[position.invoke]) return;
+  current = position;
+  tree.select(position.invoke);
+  detail.show(position, pattern);
 }
 
-function go(place: Place, click?: MouseEvent) {
-  remember(place, click !== undefined);
-  show(place);
+function go(position: TracePosition, click?: MouseEvent) {
+  updateHash(position, click !== undefined);
+  show(position);
 }
 
 function openTab(tab: Tab) {
   showTab(tab);
-  if (tab === "tree" && run.invokes.length > 0) tree.select(here.invoke);
+  if (tab === "tree" && run.invokes.length > 0) tree.select(current.invoke);
 }
 
-function visit(tab: Tab, results: Results, by: 1 | -1) {
+function visit(tab: Tab, results: ResultList, by: 1 | -1) {
   showTab(tab);
   results.step(by);
 }
@@ -46,7 +45,7 @@ function find() {
   matches.set(found, pattern);
   byId("matches").dataset.empty = pattern ? "Nothing matches." : "Press / to search the whole run.";
   setCount("matches", pattern && found.length);
-  if (!pattern) show(here);
+  if (!pattern) show(current);
 }
 
 function moveInTree(by: number) {
@@ -54,13 +53,13 @@ function moveInTree(by: number) {
   tree.list.moveTo(tree.list.active + by);
 }
 
-const moveTurns = (by: number) => run.invokes.length > 0 && go(detail.placeAfter(by));
+const moveTurns = (by: number) => run.invokes.length > 0 && go(detail.positionAfter(by));
 
 const KEYS: Record<string, () => void> = {
   j: () => moveInTree(1),
   k: () => moveInTree(-1),
   p: () => {
-    const parent = run.invokes[here.invoke]?.parent;
+    const parent = run.invokes[current.invoke]?.parent;
     if (parent) go(parent);
   },
   "]": () => moveTurns(1),
@@ -113,11 +112,11 @@ detail.element.addEventListener("click", (click) => {
   const link = (click.target as Element).closest("a");
   if (!link || click.metaKey || click.ctrlKey || click.shiftKey) return;
   click.preventDefault();
-  go(placeOf(link.hash), click);
+  go(positionOf(link.hash), click);
 });
 addEventListener("hashchange", () => {
-  forgetUnwritten();
-  show(placeOf(location.hash));
+  cancelHashUpdate();
+  show(positionOf(location.hash));
 });
 query.addEventListener("input", find);
 byId("theme").addEventListener("click", switchTheme);
@@ -134,5 +133,5 @@ matches.set([]);
 setCount("errors", errors.list.count);
 setCount("tree", run.invokes.length);
 detail.element.append(h("p", "nothing", "This trace holds no invokes."));
-show(placeOf(location.hash));
+show(positionOf(location.hash));
 byId("tree").focus();

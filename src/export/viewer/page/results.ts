@@ -1,35 +1,56 @@
 import { sliceText } from "../../../values/text.js";
 import { byId, h } from "./dom.js";
+import { marked } from "./highlight.js";
 import { fullTitle, nameOf } from "./labels.js";
-import { List } from "./list.js";
-import { marked } from "./paint.js";
-import { invokeAt, type Place, textOf } from "./run.js";
-import type { Found } from "./search.js";
+import { blocksByInvoke, invokeAt, run, type TracePosition, textOf } from "./run.js";
+import { VirtualList } from "./virtual-list.js";
+
+interface SearchMatch extends TracePosition {
+  foldLabel?: string;
+}
+
+/** Matches the query literally, ignoring case. */
+export const patternOf = (query: string): RegExp | undefined =>
+  query.trim() === "" ? undefined : new RegExp(query.replace(/[\\^$.*+?()[\]{}|]/g, "\\$&"), "giu");
+
+/** One result for each block whose text matches, and for each tool call whose name matches. */
+export function search(pattern: RegExp): SearchMatch[] {
+  const offsets = run.texts.map((text) => text.search(pattern));
+  return blocksByInvoke.flatMap((positions, invoke): SearchMatch[] => {
+    const found = positions.flatMap((position) => {
+      const offset = offsets[position.block.text] as number;
+      if (offset >= 0 && position.block.kind !== "image") return [{ ...position, offset }];
+      return position.block.label === "Argument" && (position.foldLabel ?? "").search(pattern) >= 0 ? [position] : [];
+    });
+    if (found.length === 0) return fullTitle(invokeAt(invoke)).search(pattern) >= 0 ? [{ invoke }] : [];
+    return found.filter(({ block, turn }, at) => !block.echo || at === 0 || found[at - 1]?.turn !== turn);
+  });
+}
 
 const BEFORE = 28;
 const AFTER = 220;
 
-function excerpt({ invoke, block, offset = 0 }: Found): string {
+function excerpt({ invoke, block, offset = 0 }: SearchMatch): string {
   const text = block ? textOf(block) : fullTitle(invokeAt(invoke));
   const start = Math.max(0, offset - BEFORE);
   return `${start > 0 ? "…" : ""}${sliceText(text, start, offset + AFTER)}`;
 }
 
-/** A list of places to visit: the run's errors, or the matches of a search. */
-export class Results {
-  readonly list: List;
-  #found: Found[] = [];
+/** A list of positions to visit: the run's errors, or the matches of a search. */
+export class ResultList {
+  readonly list: VirtualList;
+  #found: SearchMatch[] = [];
   #pattern: RegExp | undefined;
 
-  constructor(id: string, go: (place: Place, click?: MouseEvent) => void) {
-    this.list = new List(byId(id), {
+  constructor(id: string, go: (position: TracePosition, click?: MouseEvent) => void) {
+    this.list = new VirtualList(byId(id), {
       rowHeight: 52,
       draw: (index) => this.#draw(index),
-      choose: (index, click) => go(this.#found[index] as Found, click),
+      choose: (index, click) => go(this.#found[index] as SearchMatch, click),
     });
   }
 
-  set(found: Found[], pattern?: RegExp) {
+  set(found: SearchMatch[], pattern?: RegExp) {
     this.#found = found;
     this.#pattern = pattern;
     this.list.element.scrollTop = 0;
@@ -37,16 +58,16 @@ export class Results {
     this.list.reset(found.length, -1);
   }
 
-  /** Goes to the next or the previous one, and round at the ends. */
+  /** Goes to the next or the previous result, wrapping around at the ends. */
   step(by: 1 | -1) {
     const { active, count } = this.list;
     this.list.moveTo((Math.max(active, by < 0 ? 0 : -1) + by + count) % count);
   }
 
   #draw(index: number): HTMLElement {
-    const found = this.#found[index] as Found;
-    const { invoke, turn, within, block } = found;
-    const where = [turn !== undefined && `Turn ${turn}`, within, block?.label].filter(Boolean).join(" · ");
+    const found = this.#found[index] as SearchMatch;
+    const { invoke, turn, foldLabel, block } = found;
+    const where = [turn !== undefined && `Turn ${turn}`, foldLabel, block?.label].filter(Boolean).join(" · ");
     return h(
       "div",
       { class: "row result", role: "option", "aria-posinset": index + 1, "aria-setsize": this.#found.length },

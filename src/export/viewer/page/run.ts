@@ -1,5 +1,5 @@
-// The trace, and what can be looked up in it.
-import type { Block, PageData, PageInvoke, Part, Span } from "../page-data.js";
+// The page's data, and the indexes built from it.
+import type { PageData, PageInvoke, PagePart, TextBlock, TimeSpan } from "../page-data.js";
 import { byId } from "./dom.js";
 
 export const run: PageData = JSON.parse(byId("trace").textContent as string);
@@ -7,17 +7,17 @@ byId("trace").remove();
 
 export const invokeAt = (index: number) => run.invokes[index] as PageInvoke;
 
-export const textOf = (block: Block) => run.texts[block.text] as string;
+export const textOf = (block: TextBlock) => run.texts[block.text] as string;
 
 export const tokensOf = ({ totalUsage }: PageInvoke) => totalUsage.inputTokens + totalUsage.outputTokens;
 
-export const lengthOf = (span: Span | undefined) => (span ? span[1] - span[0] : 0);
+export const lengthOf = (span: TimeSpan | undefined) => (span ? span[1] - span[0] : 0);
 
 export const childrenOf = (index: number) => invokeAt(index).turns.flatMap(({ children }) => children);
 
 export const roots = run.invokes.flatMap(({ parent }, index) => (parent ? [] : [index]));
 
-export const wholeSpan: Span = [0, run.invokes.reduce((last, { span }) => Math.max(last, span?.[1] ?? 0), 0)];
+export const wholeSpan: TimeSpan = [0, run.invokes.reduce((last, { span }) => Math.max(last, span?.[1] ?? 0), 0)];
 
 /** Nearest first. */
 export function ancestorsOf(index: number) {
@@ -26,38 +26,39 @@ export function ancestorsOf(index: number) {
   return found;
 }
 
-/** Somewhere to go: an invoke, and perhaps a turn, a block and a position in that block's text. */
-export interface Place {
+/** A navigation target: an invoke, and optionally a turn, a block and an offset in that block's text. */
+export interface TracePosition {
   invoke: number;
   turn?: number;
-  block?: Block;
+  block?: TextBlock;
   offset?: number;
 }
 
-interface BlockPlace extends Place {
-  block: Block;
+interface BlockPosition extends TracePosition {
+  block: TextBlock;
   /** The label of the fold that holds the block, if there is one. */
-  within?: string;
+  foldLabel?: string;
 }
 
-const placesIn = (parts: Part[], place: Place): BlockPlace[] =>
+const positionsIn = (parts: PagePart[], position: TracePosition): BlockPosition[] =>
   parts.flatMap((part) =>
     part.kind === "fold"
-      ? part.blocks.map((block) => ({ ...place, block, within: part.label }))
-      : [{ ...place, block: part }],
+      ? part.blocks.map((block) => ({ ...position, block, foldLabel: part.label }))
+      : [{ ...position, block: part }],
   );
 
 /** Every block of each invoke, in reading order. */
 export const blocksByInvoke = run.invokes.map(({ parts, turns }, invoke) => [
-  ...placesIn(parts, { invoke }),
-  ...turns.flatMap(({ before, calls, after }, turn) => placesIn([...before, ...calls, ...after], { invoke, turn })),
+  ...positionsIn(parts, { invoke }),
+  ...turns.flatMap(({ before, calls, after }, turn) => positionsIn([...before, ...calls, ...after], { invoke, turn })),
 ]);
 
-export const errorsByInvoke = blocksByInvoke.map((places) =>
-  places.filter(({ block }) => block.kind === "error" && !block.echo),
+export const errorsByInvoke = blocksByInvoke.map((positions) =>
+  positions.filter(({ block }) => block.kind === "error" && !block.echo),
 );
 
-const endOf = ({ invoke, turn = -1 }: Place) => (invokeAt(invoke).turns[turn] ?? invokeAt(invoke)).span?.[1] ?? 0;
+const endOf = ({ invoke, turn = -1 }: TracePosition) =>
+  (invokeAt(invoke).turns[turn] ?? invokeAt(invoke)).span?.[1] ?? 0;
 
 /** Earliest first, and a child's before its parent's, so that a cause comes before what it led to. */
 export const allErrors = errorsByInvoke

@@ -1,19 +1,19 @@
 import { duration } from "../format.js";
-import type { PageInvoke, Span } from "../page-data.js";
+import type { PageInvoke, TimeSpan } from "../page-data.js";
 import { h, svg } from "./dom.js";
 import { invokeAt, lengthOf } from "./run.js";
 
 const WIDTH = 1000;
-/** So that an instant of work still shows. */
+/** The narrowest stroke, so that a very short span is still visible. */
 const MIN_WIDTH = 7;
 const TICK_STEPS = [1, 2, 5, 10, 20, 50, 100, 200, 500]
   .concat([1, 2, 5, 10, 15, 30, 60, 120, 300, 600, 900, 1800].map((seconds) => seconds * 1000))
   .concat([1, 2, 4, 8, 12, 24].map((hours) => hours * 3_600_000));
 
 /** One path for any number of spans, with those that touch joined. */
-function strokes(name: string, spans: Span[], view: Span, y = 12) {
+function strokes(name: string, spans: TimeSpan[], view: TimeSpan, y = 12) {
   const x = (time: number) => ((time - view[0]) / (lengthOf(view) || 1)) * WIDTH;
-  const joined: Span[] = [];
+  const joined: TimeSpan[] = [];
   for (const [start, end] of spans.toSorted((a, b) => a[0] - b[0])) {
     if (end < view[0] || start > view[1]) continue;
     const from = Math.min(Math.max(0, x(start)), WIDTH - MIN_WIDTH);
@@ -26,14 +26,14 @@ function strokes(name: string, spans: Span[], view: Span, y = 12) {
   return d !== "" && svg("path", { class: name, d });
 }
 
-/** What an invoke spent its time on. Later strokes cover earlier ones. */
-export function bar({ span, turns, outcome }: PageInvoke, view: Span) {
+/** Draws an invoke's timeline bar. Later strokes cover earlier ones. */
+export function bar({ span, turns, outcome }: PageInvoke, view: TimeSpan) {
   const work = (kind: "model" | "code" | "tool") => turns.flatMap((turn) => turn.work[kind]);
   const waits = turns.flatMap(({ children }) => children.map((child) => invokeAt(child).span));
   const failures = turns.filter(({ failed }) => failed).map((turn) => turn.span);
   if (outcome === "failed") failures.push(span);
-  const known = (spans: (Span | undefined)[]) => spans.filter((each) => each !== undefined);
-  const ends = known(failures).map(([, end]): Span => [end, end]);
+  const known = (spans: (TimeSpan | undefined)[]) => spans.filter((each) => each !== undefined);
+  const ends = known(failures).map(([, end]): TimeSpan => [end, end]);
   return svg(
     "svg",
     { viewBox: `0 0 ${WIDTH} 24`, preserveAspectRatio: "none", "aria-hidden": "true" },
@@ -47,17 +47,17 @@ export function bar({ span, turns, outcome }: PageInvoke, view: Span) {
 }
 
 /** The turn that was under way at a fraction of the timeline's width. */
-export function turnAt({ turns }: PageInvoke, view: Span, fraction: number): number | undefined {
+export function turnAt({ turns }: PageInvoke, view: TimeSpan, fraction: number): number | undefined {
   const time = view[0] + fraction * lengthOf(view);
   const index = turns.findLastIndex(({ span }) => span !== undefined && span[0] <= time);
   return index < 0 ? undefined : index;
 }
 
 /** Labels at round times, counted from the start of the view. */
-export function ticks(view: Span, pixels: number): HTMLElement[] {
+export function ticks(view: TimeSpan, pixels: number): HTMLElement[] {
   const length = lengthOf(view);
-  const least = length / Math.max(1, pixels / 50);
-  const step = TICK_STEPS.find((each) => each >= least) ?? Math.ceil(least / 86_400_000) * 86_400_000;
+  const minStep = length / Math.max(1, pixels / 50);
+  const step = TICK_STEPS.find((each) => each >= minStep) ?? Math.ceil(minStep / 86_400_000) * 86_400_000;
   const count = length === 0 ? 0 : Math.floor((length * (1 - 40 / Math.max(40, pixels))) / step) + 1;
   return Array.from({ length: count }, (_, at) => {
     const label = duration(at * step).replace(/\.?0+ s$| 0[sm]$/, (end) => (/^ /.test(end) ? "" : " s"));

@@ -1,9 +1,8 @@
 import { formatCount } from "../../../values/text.js";
 import { cost, duration, plural, shortCount } from "../format.js";
-import type { PageInvoke, Span } from "../page-data.js";
+import type { PageInvoke, TimeSpan } from "../page-data.js";
 import { byId, h, icon } from "./dom.js";
 import { nameOf, outcomeIcon } from "./labels.js";
-import { List } from "./list.js";
 import {
   ancestorsOf,
   childrenOf,
@@ -11,13 +10,14 @@ import {
   errorsInSubtree,
   invokeAt,
   lengthOf,
-  type Place,
   roots,
   run,
+  type TracePosition,
   tokensOf,
   wholeSpan,
 } from "./run.js";
 import { bar, ticks, turnAt } from "./timeline.js";
+import { VirtualList } from "./virtual-list.js";
 
 /** Deeper rows show their depth as a number instead. */
 const MAX_INDENT = 4;
@@ -28,27 +28,27 @@ const MEASURES: Record<string, (invoke: PageInvoke) => number> = {
   cost: ({ totalUsage }) => totalUsage.costUsd ?? 0,
 };
 
-interface Row {
+interface InvokeTreeRow {
   invoke: number;
   position: number;
   siblings: number;
-  parent: boolean;
+  isBranch: boolean;
 }
 
 /** The invokes as a tree, each with its bar on the timeline and the totals of its subtree. */
-export class Tree {
-  readonly list: List;
+export class InvokeTree {
+  readonly list: VirtualList;
   #closed = new Set<number>();
-  #rows: Row[] = [];
+  #rows: InvokeTreeRow[] = [];
   #selected = 0;
-  #view: Span = wholeSpan;
+  #view: TimeSpan = wholeSpan;
   #order: string | undefined;
 
-  constructor(readonly go: (place: Place, click?: MouseEvent) => void) {
-    this.list = new List(byId("tree"), {
+  constructor(readonly go: (position: TracePosition, click?: MouseEvent) => void) {
+    this.list = new VirtualList(byId("tree"), {
       rowHeight: 30,
-      draw: (index) => this.#draw(this.#rows[index] as Row),
-      choose: (index, click) => this.#choose((this.#rows[index] as Row).invoke, click),
+      draw: (index) => this.#draw(this.#rows[index] as InvokeTreeRow),
+      choose: (index, click) => this.#choose((this.#rows[index] as InvokeTreeRow).invoke, click),
     });
     this.list.element.addEventListener("keydown", (event) => this.#onKey(event));
     for (const name of Object.keys(MEASURES)) byId(`sort-${name}`).addEventListener("click", () => this.#sort(name));
@@ -59,14 +59,14 @@ export class Tree {
     this.#layOut();
   }
 
-  /** Opens whatever hides the invoke, and brings it into sight. */
+  /** Expands the invoke's ancestors, and scrolls its row into view. */
   select(invoke: number) {
     this.#selected = invoke;
     if (ancestorsOf(invoke).filter((link) => this.#closed.delete(link.invoke)).length > 0) this.#layOut();
     this.list.show(this.#rows.findIndex((row) => row.invoke === invoke));
   }
 
-  /** Fits the timeline to the selected invoke or, if it is so already, to the whole run. */
+  /** Toggles the timeline between the selected invoke's span and the whole run. */
   zoom() {
     const span = run.invokes[this.#selected]?.span ?? wholeSpan;
     this.#view = span === this.#view || lengthOf(span) === lengthOf(wholeSpan) ? wholeSpan : span;
@@ -77,8 +77,9 @@ export class Tree {
 
   /** Closes every branch or, if any is closed, opens them all. */
   foldAll() {
-    const branches = this.#closed.size > 0 ? [] : this.#rows.flatMap(({ invoke, parent }) => (parent ? [invoke] : []));
-    // One row alone says nothing, so a single root stays open if there is anything else to close.
+    const branches =
+      this.#closed.size > 0 ? [] : this.#rows.flatMap(({ invoke, isBranch }) => (isBranch ? [invoke] : []));
+    // Collapsing to a single row is useless, so a lone root stays open if there is anything else to close.
     if (roots.length === 1 && branches.length > 1) branches.shift();
     this.#closed = new Set(branches);
     this.#layOut();
@@ -98,19 +99,19 @@ export class Tree {
 
   #layOut() {
     const measure = MEASURES[this.#order ?? ""];
-    const waiting: Omit<Row, "parent">[] = [];
-    const wait = (invokes: number[]) => {
+    const stack: Omit<InvokeTreeRow, "isBranch">[] = [];
+    const pushAll = (invokes: number[]) => {
       const sorted = measure ? invokes.toSorted((a, b) => measure(invokeAt(b)) - measure(invokeAt(a))) : invokes;
       for (let at = sorted.length; at > 0; at--) {
-        waiting.push({ invoke: sorted[at - 1] as number, position: at, siblings: sorted.length });
+        stack.push({ invoke: sorted[at - 1] as number, position: at, siblings: sorted.length });
       }
     };
     this.#rows = [];
-    wait(roots);
-    for (let next = waiting.pop(); next; next = waiting.pop()) {
+    pushAll(roots);
+    for (let next = stack.pop(); next; next = stack.pop()) {
       const children = childrenOf(next.invoke);
-      this.#rows.push({ ...next, parent: children.length > 0 });
-      if (!this.#closed.has(next.invoke)) wait(children);
+      this.#rows.push({ ...next, isBranch: children.length > 0 });
+      if (!this.#closed.has(next.invoke)) pushAll(children);
     }
     byId("fold-all").textContent = this.#closed.size > 0 ? "Expand all" : "Collapse all";
     const active = this.#rows.findIndex(({ invoke }) => invoke === this.#selected);
@@ -121,14 +122,14 @@ export class Tree {
     byId("axis").replaceChildren(...ticks(this.#view, byId("axis").clientWidth));
   }
 
-  #draw({ invoke: index, position, siblings, parent }: Row): HTMLElement {
+  #draw({ invoke: index, position, siblings, isBranch }: InvokeTreeRow): HTMLElement {
     const invoke = invokeAt(index);
     const { depth, span, totalUsage } = invoke;
     const errors = (this.#closed.has(index) ? errorsInSubtree[index] : errorsByInvoke[index]?.length) ?? 0;
     const lead = h(
       "span",
       "lead",
-      h("span", "caret", parent && icon("caret")),
+      h("span", "caret", isBranch && icon("caret")),
       outcomeIcon(invoke),
       depth - 1 > MAX_INDENT && h("span", { class: "depth", title: `Depth ${depth}` }, formatCount(depth)),
       nameOf(invoke),
@@ -143,7 +144,7 @@ export class Tree {
         "aria-level": depth,
         "aria-posinset": position,
         "aria-setsize": siblings,
-        "aria-expanded": parent ? `${!this.#closed.has(index)}` : undefined,
+        "aria-expanded": isBranch ? `${!this.#closed.has(index)}` : undefined,
       },
       lead,
       h("span", "track", bar(invoke, this.#view)),
@@ -170,7 +171,7 @@ export class Tree {
     const row = this.#rows[this.list.active];
     if (!row || event.altKey || event.metaKey || !["ArrowLeft", "ArrowRight", " "].includes(event.key)) return;
     event.preventDefault();
-    const open = row.parent && !this.#closed.has(row.invoke);
+    const open = row.isBranch && !this.#closed.has(row.invoke);
     const above = invokeAt(row.invoke).parent;
     if (event.key === " " || open === (event.key === "ArrowLeft")) this.#toggle(row.invoke);
     else if (open) this.list.moveTo(this.list.active + 1);

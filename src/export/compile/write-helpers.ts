@@ -1,7 +1,7 @@
 import { PRINT_DEPTH, PRINT_ITEMS } from "../../repl/display.js";
-import type { Namer } from "./text.js";
+import type { NameAllocator } from "./text.js";
 
-// The code that a workflow needs in place of the REPL. Each part is written out only if something names it.
+// Source text that a workflow needs in place of the REPL. A helper is emitted only if other emitted code uses it.
 
 const IMPORTS: Readonly<Record<string, string>> = {
   AsyncLocalStorage: 'import { AsyncLocalStorage } from "node:async_hooks";',
@@ -188,9 +188,9 @@ const fileApi = (() => {
   fs: "const fs = fileApi;",
 };
 
-/** Writes out the parts that have been named, and those that they name, each under the name that it was given. */
+/** Writes the helpers that were requested from `names`, and their dependencies, under their allocated names. */
 export function writeHelpers(
-  names: Namer,
+  names: NameAllocator,
   parts: Readonly<Record<string, string>>,
 ): { imports: string[]; helpers: string[] } {
   const all = { ...IMPORTS, ...parts };
@@ -198,7 +198,7 @@ export function writeHelpers(
   const mention = new RegExp(`"[^"\\n]*"|/\\*.*?\\*/|//.*|(?<![.\\w-])(${Object.keys(all).join("|")})\\b(?!:)`, "g");
   const written = new Map<string, string>();
   // Writing one helper may request others.
-  const nextUnwritten = () => names.asked.find((name) => name in all && !written.has(name));
+  const nextUnwritten = () => names.requested.find((name) => name in all && !written.has(name));
   for (let name = nextUnwritten(); name; name = nextUnwritten()) {
     const text = (all[name] as string).replace(mention, (match, word) => (word ? names.of(word) : match));
     const renamed = name in IMPORTS && text.includes(`{ ${names.of(name)} }`) && names.of(name) !== name;

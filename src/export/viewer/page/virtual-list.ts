@@ -1,16 +1,16 @@
 import { clamp, h } from "./dom.js";
 
-const SPARE_ROWS = 6;
+const OVERSCAN_ROWS = 6;
 
-interface ListOptions {
+interface VirtualListOptions {
   rowHeight: number;
   draw(index: number): HTMLElement;
-  /** The user moved to a row, by key or else by click. */
+  /** Called when the user moves to a row. `click` is absent if a key was used. */
   choose(index: number, click?: MouseEvent): void;
 }
 
-/** A list of any length that draws only the rows in sight. Focus stays on the list, which names its active row. */
-export class List {
+/** A list that draws only its visible rows. Focus stays on the list, and `aria-activedescendant` names the row. */
+export class VirtualList {
   active = -1;
   count = 0;
   readonly #rows = h("div", { class: "rows", role: "presentation" });
@@ -18,7 +18,7 @@ export class List {
 
   constructor(
     readonly element: HTMLElement,
-    readonly options: ListOptions,
+    readonly options: VirtualListOptions,
   ) {
     element.append(this.#rows);
     element.addEventListener("scroll", () => this.#draw());
@@ -35,7 +35,7 @@ export class List {
     this.#draw();
   }
 
-  /** Marks a row as active and brings it into sight. */
+  /** Marks a row as active and scrolls it into view. */
   show(index: number) {
     const { element, options } = this;
     this.active = index;
@@ -52,8 +52,8 @@ export class List {
 
   #draw() {
     const { element, options } = this;
-    const first = Math.max(0, Math.floor(element.scrollTop / options.rowHeight) - SPARE_ROWS);
-    const end = Math.min(this.count, first + Math.ceil(element.clientHeight / options.rowHeight) + 2 * SPARE_ROWS);
+    const first = Math.max(0, Math.floor(element.scrollTop / options.rowHeight) - OVERSCAN_ROWS);
+    const end = Math.min(this.count, first + Math.ceil(element.clientHeight / options.rowHeight) + 2 * OVERSCAN_ROWS);
     const wanted = new Set(Array.from({ length: Math.max(0, end - first) }, (_, at) => first + at));
     if (this.active >= 0) wanted.add(this.active);
     for (const [index, row] of this.#drawn) {

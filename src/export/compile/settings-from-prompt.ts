@@ -1,18 +1,19 @@
 import type { TraceInvoke } from "../../journal/trace.js";
 
-/** How the REPL of an invoke was set up, as its prompt told the model. */
-export interface Setting {
-  /** Whether data that the agent made was copied on its way out. */
+/** The REPL settings that an invoke ran with, as far as they affect its compiled code. */
+export interface RecordedReplSettings {
+  /** Whether the REPL copied data that agent code passed to the host. */
   readonly copies: boolean;
   readonly hidesProperties: boolean;
-  /** Absent if the prompt left that section out. */
+  /** Absent if the prompt had no policy section. */
   readonly policy?: { readonly imports: readonly string[]; readonly files: boolean };
 }
 
 const POLICY =
   /^There is no fetch, process or require\. (?:No imports|You may import: (.*?))\. (No file|`fs` has)(.*)/m;
 
-export function settingOf({ opening }: TraceInvoke): Setting {
+/** Recovers the settings from the wording of the recorded system prompt. */
+export function settingsFromPrompt({ opening }: TraceInvoke): RecordedReplSettings {
   const system = opening.find(({ role }) => role === "system")?.content ?? "";
   const [found, imports, files, rest = ""] = POLICY.exec(system) ?? [];
   return {

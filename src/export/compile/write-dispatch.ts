@@ -1,57 +1,82 @@
-import { type Expected, hasSequence, literalOf, type Question } from "./questions.js";
-import { block, type Namer, quoted, shown } from "./text.js";
+import { type DispatchRule, hasSequence, type InputConstraints, literalOf } from "./dispatch-rules.js";
+import { block, type NameAllocator, namesOf, oneLine, quoted } from "./text.js";
+import type { WorkflowFacts } from "./write-header.js";
 
-/** What the module's `invoke` and its check of inputs must be able to do. */
-export interface Needs {
-  /** A scope to pass down, answers to count, or code that could catch a sub-invoke's fault. */
+/** The features that the generated `invoke` and input check need. Unneeded ones are left out of the module. */
+interface RuntimeNeeds {
+  /** Whether to keep state for each run: to pass a scope down, count calls, or end the run past a `catch`. */
   readonly context: boolean;
   /** A turn that failed may have left sub-invokes to cancel. */
   readonly cancels: boolean;
   readonly copies: boolean;
   readonly schemas: boolean;
-  readonly questions: readonly Question[];
-  /** Of the root. */
-  readonly same: Question["same"];
+  readonly rules: readonly DispatchRule[];
+  /** The constraints on the root's inputs. */
+  readonly constraints: InputConstraints;
 }
 
 const list = (items: readonly string[]) => `[${items.join(", ")}]`;
-export const namesText = (names: readonly string[]): string => list(names.map(quoted));
-
-function expectedText(expected: Expected): string {
-  if ("start" in expected) return `{ start: ${quoted(expected.start)}, end: ${quoted(expected.end)} }`;
-  const { input } = expected;
-  return literalOf(input) ?? `{ digest: ${quoted(input.digest ?? "")}, was: ${quoted(shown(input.preview, 60))} }`;
-}
+const namesText = (names: readonly string[]): string => list(names.map(quoted));
 
 /** An object literal, on one line if it fits. */
-export function objectText(fields: readonly string[]): string {
+function objectText(fields: readonly string[]): string {
   const line = fields.length > 0 ? `{ ${fields.join(", ")} }` : "{}";
   return line.length <= 100 && !line.includes("\n") ? line : block("", [`${fields.join(",\n")},`]).trimStart();
 }
 
-export const sameText = (same: Question["same"]): string =>
-  objectText([...same].map(([name, expected]) => `${name}: ${expectedText(expected)}`));
+function constraintsText(constraints: InputConstraints): string {
+  const fields = [...constraints].map(([name, expected]) => {
+    if ("start" in expected) return `${name}: { start: ${quoted(expected.start)}, end: ${quoted(expected.end)} }`;
+    const { digest = "", preview } = expected.input;
+    const byDigest = `{ digest: ${quoted(digest)}, was: ${quoted(oneLine(preview, 60))} }`;
+    return `${name}: ${literalOf(expected.input) ?? byDigest}`;
+  });
+  return objectText(fields);
+}
+
+/** Writes the default export, which checks the inputs and calls the root's function. */
+export function writeEntry(facts: WorkflowFacts, needs: RuntimeNeeds, names: NameAllocator): string {
+  const { root, needed, transformed } = facts;
+  const { inputs } = root.invoke;
+  const unused = namesOf(inputs).filter((name) => !needed.includes(name) && !needs.constraints.has(name));
+  const fields = [
+    needed.length > 0 ? `needed: ${namesText(needed)}` : "",
+    needs.constraints.size > 0 ? `same: ${constraintsText(needs.constraints)}` : "",
+    unused.length > 0 ? `unused: ${namesText(unused)}` : "",
+  ];
+  const scope = inputs.filter((input) => input.scope).map(({ name }) => `${name}: inputs.${name}`);
+  const call = `${root.fn.name}(${needs.copies ? `${names.of("markGiven")}(inputs)` : "inputs"})`;
+  const run = needs.context ? `${names.of("startRun")}(${objectText(scope)}, () => ${call})` : call;
+  const noSchema = () =>
+    `throw new ${names.of("WorkflowError")}("Pass the run's schema too: workflow(inputs, { returns }).");`;
+  const parameters = `inputs = {}${transformed ? ", { returns } = {}" : ""}`;
+  return block(`export default async function ${names.fresh("workflow")}(${parameters})`, [
+    `${names.of("checkInputs")}(inputs, ${objectText(fields.filter(Boolean))});`,
+    transformed ? `if (!returns) ${noSchema()}` : "",
+    transformed ? `return ${names.of("applySchema")}(returns, await ${run});` : `return ${run};`,
+  ]);
+}
 
 /** The table from which `invoke` picks a function. */
-export function writeSubtasks({ questions, schemas }: Needs, names: Namer): string {
-  const rows = questions.map(({ inputs, same, answers }) => {
-    const run = answers.length > 1 ? `inTurn: ${list(answers.map(({ name }) => name))}` : `run: ${answers[0]?.name}`;
-    const checked = answers.some(({ program }) => program.recordedEnd);
-    const fields = [run, `inputs: ${namesText(inputs)}`, `same: ${sameText(same)}`];
+export function writeSubtasks({ rules, schemas }: RuntimeNeeds, names: NameAllocator): string {
+  const rows = rules.map(({ inputs, constraints, targets }) => {
+    const run = targets.length > 1 ? `inTurn: ${list(targets.map(({ name }) => name))}` : `run: ${targets[0]?.name}`;
+    const checked = targets.some(({ program }) => program.recordedEnd);
+    const fields = [run, `inputs: ${namesText(inputs)}`, `same: ${constraintsText(constraints)}`];
     return `  ${objectText(schemas && checked ? [...fields, "asIs: true"] : fields).replaceAll("\n", "\n  ")},\n`;
   });
   const about = "/** What `invoke` can be asked: the names of the inputs, and the values that must be as recorded. */";
   return `${about}\nconst ${names.of("subtaskTable")} = [\n${rows.join("")}];`;
 }
 
-function isSame({ questions, same }: Needs): string {
-  const all = [same, ...questions.map((question) => question.same)].flatMap((map) => [...map.values()]);
+function isSame({ rules, constraints }: RuntimeNeeds): string {
+  const all = [constraints, ...rules.map((rule) => rule.constraints)].flatMap((map) => [...map.values()]);
   const digests = all.some((expected) => "input" in expected && literalOf(expected.input) === undefined);
-  const frames = all.some((expected) => "start" in expected);
+  const affixes = all.some((expected) => "start" in expected);
   return block(`function isSame(expected, value${digests ? ", digests = new Map()" : ""})`, [
     digests ? "if (expected?.digest && !digests.has(value)) digests.set(value, digestOf(value));" : "",
     digests ? "if (expected?.digest) return digests.get(value) === expected.digest;" : "",
-    frames
+    affixes
       ? block("if (expected?.start !== undefined)", [
           'return typeof value === "string" && value.startsWith(expected.start) && value.endsWith(expected.end);',
         ])
@@ -80,8 +105,8 @@ const NO_SUBTASK = `const given = Object.entries(inputs).map(([name, value]) =>
 );
 throw new WorkflowError(\`No recorded sub-invoke answers { \${given.join(", ")} }, and there is no model to ask.\`);`;
 
-function findSubtask(needs: Needs): string {
-  const counted = hasSequence(needs.questions);
+function findSubtask(needs: RuntimeNeeds): string {
+  const counted = hasSequence(needs.rules);
   const digests = isSame(needs).includes("digests");
   return block(`function findSubtask(inputs, values${counted ? ", asked" : ""})`, [
     "const names = Object.keys(inputs).sort().join();",
@@ -100,11 +125,11 @@ const { cancellations } = run;
 await new Promise((resolve) => setImmediate(resolve));
 if (run.cancellations !== cancellations) return new Promise(() => {});`;
 
-function invoke({ context, cancels, copies, schemas, questions }: Needs): string {
-  const counted = hasSequence(questions);
+function invoke({ context, cancels, copies, schemas, rules }: RuntimeNeeds): string {
+  const counted = hasSequence(rules);
   const copied = (value: string) => (copies ? `copyOut(${value})` : value);
   const parse = 'const schema = !subtask.asIs && options.returns?.["~standard"] && options.returns;';
-  const answer = (call: string) =>
+  const returnResult = (call: string) =>
     schemas
       ? [
           `const result = ${copied(`await ${call}`)};`,
@@ -114,10 +139,13 @@ function invoke({ context, cancels, copies, schemas, questions }: Needs): string
       : [`return ${copied(`await ${call}`)};`];
   const head = `/** Stands in for the REPL's own: it calls the function that the model wrote for the same question. */\nasync function invoke(inputs${context || schemas ? ", options = {}" : ""})`;
   if (!context)
-    return block(head, ["const subtask = findSubtask(inputs, inputs);", ...answer(`subtask.run(${copied("inputs")})`)]);
+    return block(head, [
+      "const subtask = findSubtask(inputs, inputs);",
+      ...returnResult(`subtask.run(${copied("inputs")})`),
+    ]);
   const attempt = block("try", [
     `const subtask = findSubtask(inputs, values${counted ? ", run.asked" : ""});`,
-    ...answer("currentRun.run({ ...run, scope }, subtask.run, values)"),
+    ...returnResult("currentRun.run({ ...run, scope }, subtask.run, values)"),
   ]);
   const otherwise = block("catch (error)", [
     "if (finalErrors.delete(error)) throw error;",
@@ -135,9 +163,9 @@ function invoke({ context, cancels, copies, schemas, questions }: Needs): string
   ]);
 }
 
-/** The helpers whose text depends on the run. */
-export function dispatchHelpers(needs: Needs): Record<string, string> {
-  const asked = hasSequence(needs.questions) ? ", asked: new Map()" : "";
+/** The runtime helpers whose source depends on the recorded run. */
+export function dispatchHelpers(needs: RuntimeNeeds): Record<string, string> {
+  const asked = hasSequence(needs.rules) ? ", asked: new Map()" : "";
   return {
     checkInputs: CHECK_INPUTS,
     invoke: invoke(needs),

@@ -1,11 +1,11 @@
 import { type AnyNode, type Comment, type Node, parse } from "acorn";
 import type MagicString from "magic-string";
-import type { Cell } from "./cell.js";
-import type { Form } from "./declarations.js";
+import type { TurnCell } from "./cell.js";
+import type { DeclarationForm } from "./declarations.js";
 import { refusal } from "./error.js";
-import { type Rewriting, rewriteImport } from "./globals.js";
-import { unexported, within } from "./syntax.js";
-import { escaped, KEPT_BREAK } from "./text.js";
+import { type RewriteContext, rewriteImport } from "./rewrite-globals.js";
+import { nodesIn, withoutExport } from "./syntax.js";
+import { escapeUnsafe, LITERAL_NEWLINE } from "./text.js";
 
 const UNSAFE = /[^\P{Cc}\t\r\n]|[\u202a-\u202e\u2066-\u2069]|\p{Cs}/gu;
 const LENIENT = {
@@ -19,40 +19,40 @@ export const wrap = (code: MagicString, node: Node, callee: string): void => {
   code.prependRight(node.start, callee + open).appendLeft(node.end, close);
 };
 
-/** Puts `await` before an expression, unless its value surely is no promise. */
-export function awaited(code: MagicString, node: AnyNode): void {
+/** Puts `await` before an expression, unless its value certainly is not a promise. */
+export function insertAwait(code: MagicString, node: AnyNode): void {
   if (/^(Call|Member|Chain|New|TaggedTemplate|Import)Expression$|^Identifier$/.test(node.type)) {
     code.prependRight(node.start, "await ");
   } else if (/^(Conditional|Logical|Sequence)Expression$/.test(node.type)) wrap(code, node, "await ");
 }
 
 /**
- * Keeps the lines of literals from being indented, spells out characters that a terminal or an editor would obey,
- * and respells the comments that only a script may have.
+ * Protects multi-line literals from indentation, escapes control and bidirectional characters, and turns HTML-style
+ * comments, which a module may not have, into `//` comments.
  */
-export function protectText({ step: { cell, where }, code }: Rewriting): void {
+export function protectText({ step: { cell, where }, code }: RewriteContext): void {
   const comments: Comment[] = [];
   parse(cell.source, { ecmaVersion: "latest", ...LENIENT, onComment: comments });
-  const spellable: Node[] = [...comments];
+  const escapable: Node[] = [...comments];
   for (const { start } of comments) {
     const [opening] = /^(<!--|-->)/.exec(cell.source.slice(start, start + 4)) ?? [];
     if (opening) code.update(start, start + opening.length, "//");
   }
-  for (const node of within(cell.program, ({ type }) => /^Import/.test(type))) {
+  for (const node of nodesIn(cell.program, ({ type }) => /^Import/.test(type))) {
     if (node.type !== "TemplateElement" && (node.type !== "Literal" || node.regex)) continue;
     for (const { index } of cell.textOf(node).matchAll(/\n/g))
-      code.update(node.start + index, node.start + index + 1, KEPT_BREAK);
+      code.update(node.start + index, node.start + index + 1, LITERAL_NEWLINE);
     const tagged = node.type === "TemplateElement" && cell.ancestorsOf(node)[1]?.type === "TaggedTemplateExpression";
-    if (!tagged) spellable.push(node);
+    if (!tagged) escapable.push(node);
   }
-  spellable.sort((a, b) => a.start - b.start);
+  escapable.sort((a, b) => a.start - b.start);
   let next = 0;
   for (const { index, 0: mark } of cell.source.matchAll(UNSAFE)) {
-    while ((spellable[next]?.end ?? Infinity) <= index) next++;
-    const inside = (spellable[next]?.start ?? Infinity) <= index && cell.source[index - 1] !== "\\";
-    if (inside) code.update(index, index + 1, escaped(mark));
+    while ((escapable[next]?.end ?? Infinity) <= index) next++;
+    const inside = (escapable[next]?.start ?? Infinity) <= index && cell.source[index - 1] !== "\\";
+    if (inside) code.update(index, index + 1, escapeUnsafe(mark));
     else if (!/[\v\f]/.test(mark))
-      throw refusal(where, `holds the character ${escaped(mark)} where it cannot be spelled out`);
+      throw refusal(where, `holds the character ${escapeUnsafe(mark)} where it cannot be spelled out`);
   }
 }
 
@@ -64,22 +64,22 @@ function isOpenEnded(node: AnyNode): boolean {
   return !/^(Block|Try|Switch)Statement$|^(Function|Class|Import)Declaration$/.test(node.type);
 }
 
-export function terminate(statement: AnyNode, { step, code }: Rewriting): void {
+export function addSemicolon(statement: AnyNode, { step, code }: RewriteContext): void {
   const closed = step.cell.source[statement.end - 1] === ";";
-  if (!closed && isOpenEnded(unexported(statement))) code.appendLeft(statement.end, ";");
+  if (!closed && isOpenEnded(withoutExport(statement))) code.appendLeft(statement.end, ";");
 }
 
 /** Writes a top-level declaration in the form that was planned for it. */
-export function redeclare(statement: AnyNode, form: Form | undefined, at: Rewriting): void {
+export function redeclare(statement: AnyNode, form: DeclarationForm | undefined, at: RewriteContext): void {
   const { code } = at;
-  const node = unexported(statement);
+  const node = withoutExport(statement);
   if (node !== statement) code.remove(statement.start, node.start);
   if (node.type === "ImportDeclaration") rewriteImport(node, form, at);
   if (!form || form === "as written") return;
   const keyword = form === "assignment" ? "" : `${form} `;
   if (node.type === "ExpressionStatement") code.prependRight(node.start, keyword);
   else if ((node.type === "FunctionDeclaration" || node.type === "ClassDeclaration") && node.id) {
-    // Without a name of its own, a function that calls itself gets the newest one, as it did in the REPL.
+    // Once anonymous, a recursive function calls the variable's newest value, as it did in the REPL.
     if (node.type === "FunctionDeclaration") code.remove(node.id.start, node.id.end);
     code.prependRight(node.start, `${keyword}${node.id.name} = `).appendLeft(node.end, ";");
   } else if (node.type === "VariableDeclaration") {
@@ -93,8 +93,8 @@ export function redeclare(statement: AnyNode, form: Form | undefined, at: Rewrit
   }
 }
 
-/** The text of each statement, with the comments above it and beside it. */
-export function pieces(cell: Cell, code: MagicString): Map<AnyNode, { lead: string; text: string }> {
+/** The rewritten text of each statement with its trailing comment, and in `lead` the comments above it. */
+export function statementTexts(cell: TurnCell, code: MagicString): Map<AnyNode, { lead: string; text: string }> {
   const found = new Map<AnyNode, { lead: string; text: string }>();
   const slice = (start: number, end: number) => (start < end ? code.slice(start, end) : "");
   let from = 0;
