@@ -24,14 +24,14 @@ interface SdkTool {
 /** What the SDK's `jsonSchema` and `zodSchema` make. */
 interface SdkSchema {
   readonly jsonSchema: object | PromiseLike<object>;
-  validate?(value: unknown): Validation | PromiseLike<Validation>;
+  validate?(value: unknown): SdkValidation | PromiseLike<SdkValidation>;
 }
 
-type Validation = { success: true; value: unknown } | { success: false; error: unknown };
+type SdkValidation = { success: true; value: unknown } | { success: false; error: unknown };
 
 const SDK_SCHEMA = Symbol.for("vercel.ai.schema");
-const GIVE_CONTEXT = 'give the tool its context with withToolsContext from "jaz-ts/tools"';
-const PROBLEM_CHARS = 1_000;
+const CONTEXT_HINT = 'give the tool its context with withToolsContext from "jaz-ts/tools"';
+const MAX_PROBLEM_CHARS = 1_000;
 const adapted = new WeakMap<object, object>();
 
 const isSchema = (value: unknown) => isObject(value) && (SDK_SCHEMA in value || "~standard" in value);
@@ -61,11 +61,11 @@ export function adaptSdkTool(sdk: SdkTool, context?: unknown): object {
   return defineTool({
     description: execute ? own : "It cannot be called here.",
     async shape() {
-      const { type, check } = await shapeOf(sdk.inputSchema ?? sdk.parameters ?? {});
+      const { type, check } = await compileSdkSchema(sdk.inputSchema ?? sdk.parameters ?? {});
       return { type, check: (value = {}) => check(value) };
     },
-    async signature(shape, showing) {
-      if (execute && !outputSchema) return signatureWith(shape, execute, showing);
+    async signature(shape, previewContext) {
+      if (execute && !outputSchema) return signatureWith(shape, execute, previewContext);
       return `(argument: ${shape?.type}): Promise<${await typeOf(outputSchema)}>`;
     },
     run: (input, call, approved) => run(sdk, input, { ...call, context, approved }),
@@ -76,7 +76,7 @@ function ownDescription({ description = "" }: SdkTool, context: unknown = {}): s
   try {
     return typeof description === "string" ? description : description({ context });
   } catch (cause) {
-    throw new UsageError(`The description function of a tool failed (${messageOf(cause)}); ${GIVE_CONTEXT}.`, {
+    throw new UsageError(`The description function of a tool failed (${messageOf(cause)}); ${CONTEXT_HINT}.`, {
       cause,
     });
   }
@@ -87,13 +87,13 @@ async function checkedContext({ contextSchema }: SdkTool, context: unknown): Pro
   if (!contextSchema) return context;
   const { safeValidateTypes } = await import("@ai-sdk/provider-utils");
   for (const value of context === undefined ? [undefined, {}] : [context]) {
-    const verdict = await safeValidateTypes({ value, schema: contextSchema as never });
-    if (verdict.success) return verdict.value;
+    const result = await safeValidateTypes({ value, schema: contextSchema as never });
+    if (result.success) return result.value;
   }
   // The validator's message is left out: the model reads this, and a context often holds a key.
   const fault = context === undefined ? "has none" : "was given another";
   throw new UsageError(
-    `This tool needs a context of type ${await typeOf(contextSchema)}, and ${fault}; ${GIVE_CONTEXT}.`,
+    `This tool needs a context of type ${await typeOf(contextSchema)}, and ${fault}; ${CONTEXT_HINT}.`,
   );
 }
 
@@ -130,7 +130,7 @@ async function jsonSchemaOf(schema: object): Promise<object | undefined> {
   return asSchema(schema as never).jsonSchema;
 }
 
-async function shapeOf(given: object): Promise<CompiledSchema> {
+async function compileSdkSchema(given: object): Promise<CompiledSchema> {
   const schema = unwrapped(given);
   const json = await jsonSchemaOf(schema);
   if (!(SDK_SCHEMA in schema)) {
@@ -143,9 +143,9 @@ async function shapeOf(given: object): Promise<CompiledSchema> {
   return {
     type: shape.type,
     async check(value) {
-      const verdict = await validate(value);
-      if (verdict.success) return { value: verdict.value };
-      return { problem: clip(messageOf(verdict.error).replace(/\s+/g, " "), PROBLEM_CHARS) };
+      const result = await validate(value);
+      if (result.success) return { value: result.value };
+      return { problem: clip(messageOf(result.error).replace(/\s+/g, " "), MAX_PROBLEM_CHARS) };
     },
   };
 }
@@ -154,5 +154,5 @@ const shownTypes = new WeakMap<object, Promise<string>>();
 
 async function typeOf(schema: object | undefined): Promise<string> {
   if (!schema) return "unknown";
-  return oncePerKey(shownTypes, schema, async () => (await shapeOf(schema)).type).catch(() => "unknown");
+  return oncePerKey(shownTypes, schema, async () => (await compileSdkSchema(schema)).type).catch(() => "unknown");
 }

@@ -8,7 +8,7 @@ import { isPlainObject } from "../values/kinds.js";
 import { memberPath } from "../values/members.js";
 import { ownMembers } from "../values/own-members.js";
 import { clip, formatCount } from "../values/text.js";
-import { type Entry, searchEntries } from "./tool-search.js";
+import { type CatalogueEntry, searchEntries } from "./tool-search.js";
 
 /** The functions that are too many to show, which the agent looks up from code. */
 export interface Catalogue {
@@ -18,18 +18,18 @@ export interface Catalogue {
 }
 
 /** Functions that are shown or left out together. */
-interface Group {
+interface FunctionGroup {
   readonly variables: readonly Variable[];
-  readonly entries: readonly Entry[];
+  readonly entries: readonly CatalogueEntry[];
 }
 
 const MAX_SHOWN = 40;
 /** Beside a catalogue, so many functions of the smallest records are still shown. */
-const STILL_SHOWN = 5;
-const LISTING_CHARS = 1_800;
+const MAX_SHOWN_WITH_CATALOGUE = 5;
+const MAX_LISTING_CHARS = 1_800;
 const searches = new WeakSet<object>();
 
-const sizeOf = (groups: readonly Group[]) => groups.reduce((sum, { entries }) => sum + entries.length, 0);
+const countEntries = (groups: readonly FunctionGroup[]) => groups.reduce((sum, { entries }) => sum + entries.length, 0);
 
 /** The entries of a record that holds nothing but functions and records of them. */
 function entriesOf(
@@ -37,10 +37,10 @@ function entriesOf(
   record: unknown,
   hides: PropertyFilter | undefined,
   nested = false,
-): Entry[] | undefined {
+): CatalogueEntry[] | undefined {
   const members = ownMembers(record, nested);
   if (members.length === 0 || !isPlainObject(record) || handleKind(record)) return undefined;
-  const entries: Entry[] = [];
+  const entries: CatalogueEntry[] = [];
   for (const [key, value] of members) {
     if (hides?.(key) || (key.startsWith("_") && !isTool(value))) continue;
     const path = memberPath(holder, key);
@@ -55,19 +55,22 @@ function entriesOf(
   return entries;
 }
 
-function groupsLeftOut(variables: readonly Variable[], hides: PropertyFilter | undefined): Group[] {
-  const loose = [true, false].map((tools): Group => {
+function groupsLeftOut(variables: readonly Variable[], hides: PropertyFilter | undefined): FunctionGroup[] {
+  const loose = [true, false].map((tools): FunctionGroup => {
     const own = variables.filter(({ value }) => typeof value === "function" && isTool(value) === tools);
     return { variables: own, entries: own.map(({ name, value }) => ({ key: name, path: name, fn: value as object })) };
   });
   const records = variables
     .map(
-      (variable): Group => ({ variables: [variable], entries: entriesOf(variable.name, variable.value, hides) ?? [] }),
+      (variable): FunctionGroup => ({
+        variables: [variable],
+        entries: entriesOf(variable.name, variable.value, hides) ?? [],
+      }),
     )
     .filter(({ entries }) => entries.length > 0);
   const leftOut = loose.filter(({ entries }) => entries.length > MAX_SHOWN);
-  if (sizeOf(records) <= MAX_SHOWN) return leftOut;
-  let room = STILL_SHOWN;
+  if (countEntries(records) <= MAX_SHOWN) return leftOut;
+  let room = MAX_SHOWN_WITH_CATALOGUE;
   const smallestFirst = records.toSorted((a, b) => a.entries.length - b.entries.length);
   const shown = smallestFirst.filter(({ entries }) => {
     room -= entries.length;
@@ -77,7 +80,7 @@ function groupsLeftOut(variables: readonly Variable[], hides: PropertyFilter | u
 }
 
 /** A line for each holder, with as many names as its share of the room allows. */
-function listing(entries: readonly Entry[], chars: number): string {
+function listing(entries: readonly CatalogueEntry[], chars: number): string {
   const holders = new Map<string, string[]>();
   for (const { holder = "variables", key } of entries) {
     if (!holders.has(holder)) holders.set(holder, []);
@@ -123,7 +126,7 @@ export function catalogueOf({ repl, inputs, scope }: Brief, readSources: boolean
     ([groups, title]) =>
       `${title}:\n${listing(
         groups.flatMap((group) => group.entries),
-        LISTING_CHARS / used.length,
+        MAX_LISTING_CHARS / used.length,
       )}`,
   );
   withBuiltInDescription(describe(search, [about, ...lists].join("\n")));

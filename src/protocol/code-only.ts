@@ -59,6 +59,6 @@ export function codeOnly(options: CodeOnlyOptions = {}): Protocol {
       return search ? { [search.name]: search.value } : {};
     },
     read: (reply, repl) => readReply(reply, repl, rescue),
-    observe: (result, place) => observation(result, place, maxOutputChars),
+    observe: (result, turn) => observation(result, turn, maxOutputChars),
   };
 }

@@ -5,7 +5,7 @@ export interface Fence {
   readonly label: string;
   readonly code: string;
   /** Where it stands in the text, if it is known to hold code. */
-  readonly runs?: { readonly from: number; readonly to: number };
+  readonly codeRange?: { readonly from: number; readonly to: number };
 }
 
 const OPENS = /^[ \t]*(`{3,}|~{3,}(?!~))(?=[^`]*$)[ \t]*(\S*)/;
@@ -14,7 +14,7 @@ const IN_A_LINE = /```(?:([a-z]+)[ \t]+)?([^`\n]+)```/;
 /** How many later fence lines to try when a block ends at one that is inside a string. */
 const MAX_EXTENSIONS = 4;
 
-export async function check(repl: Repl, text: string): Promise<true | string> {
+export async function checkSyntax(repl: Repl, text: string): Promise<true | string> {
   try {
     return await repl.check(text);
   } catch (cause) {
@@ -41,18 +41,18 @@ export async function fencesIn(text: string, repl: Repl): Promise<Fence[]> {
       return end;
     };
     const codeUpTo = (end: number) => text.slice(from, (offsets[end] as number) - 1).replaceAll("\r\n", "\n");
-    let runs: Fence["runs"];
+    let codeRange: Fence["codeRange"];
     at = closerAfter(at);
-    const ours = label === "" || repl.fences.includes(label);
-    for (let end = at; ours && end < lines.length && extensions < MAX_EXTENSIONS; end = closerAfter(end)) {
-      if ((await check(repl, codeUpTo(end))) === true) {
+    const mayBeCode = label === "" || repl.fences.includes(label);
+    for (let end = at; mayBeCode && end < lines.length && extensions < MAX_EXTENSIONS; end = closerAfter(end)) {
+      if ((await checkSyntax(repl, codeUpTo(end))) === true) {
         at = end;
-        runs = { from, to: offsets[end] as number };
+        codeRange = { from, to: offsets[end] as number };
         break;
       }
       extensions++;
     }
-    fences.push({ label, code: codeUpTo(at).replace(/(?<=[^`\n])```$|\r$/, ""), runs });
+    fences.push({ label, code: codeUpTo(at).replace(/(?<=[^`\n])```$|\r$/, ""), codeRange });
   }
   return fences;
 }

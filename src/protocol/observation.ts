@@ -7,13 +7,17 @@ const MAX_TRACE_CHARS = 1_000;
 /** Small models otherwise print the right answer turn after turn. */
 const GO_ON = "Go on, or `return` the result if the task is done.";
 
-interface Place {
+interface ObservedTurn {
   readonly turn: number;
   readonly history: boolean;
 }
 
 /** The output and the error are cut separately, so that no amount of one hides the other. */
-export function observation({ output, error, trace }: ContinueResult, { turn, history }: Place, maxChars: number) {
+export function observation(
+  { output, error, trace }: ContinueResult,
+  { turn, history }: ObservedTurn,
+  maxChars: number,
+) {
   const note = (field: string) => (count: string) =>
     `${count} characters cut${history ? `; __history__[${turn}].${field} holds them` : ""}`;
   const parts: string[] = [];

@@ -34,11 +34,11 @@ const METHOD =
 const request = (language: string) =>
   `Reply with ${language} code. Use the variables without declaring them again, and \`return\` the result.`;
 
-async function previewsOf(variables: readonly Variable[], maxChars: number, showing: PreviewContext) {
+async function previewsOf(variables: readonly Variable[], maxChars: number, context: PreviewContext) {
   const previews: VariablePreview[] = [];
   for (const { name, value, whole } of variables) {
     const limit = whole && typeof value === "string" ? Infinity : maxChars;
-    const own = { ...showing, functions: new Map() };
+    const own = { ...context, functions: new Map() };
     const { kind, text: body } = await preview(name, value, limit, own);
     const text = element("variable", body, { name, type: clip(kind, 60) });
     previews.push({ name, text, body, functions: own.functions });
@@ -46,10 +46,10 @@ async function previewsOf(variables: readonly Variable[], maxChars: number, show
   return previews;
 }
 
-async function usualSections(brief: Brief, maxChars: number, showing: PreviewContext) {
+async function defaultSections(brief: Brief, maxChars: number, context: PreviewContext) {
   const { repl, returns, recursion } = brief;
-  const scope = await previewsOf(brief.scope, maxChars, showing);
-  const inputs = await previewsOf(brief.inputs, maxChars, showing);
+  const scope = await previewsOf(brief.scope, maxChars, context);
+  const inputs = await previewsOf(brief.inputs, maxChars, context);
   const shared = recursion ? ", here and in every sub-invoke (do not pass them on)" : "";
   const before = { role: role(repl.language), format: FORMAT };
   const after = {
@@ -83,7 +83,7 @@ function markPreviews({ markPreview }: Brief, previews: readonly VariablePreview
   }
 }
 
-function inShort(brief: Brief, { covered, search }: Catalogue): Brief {
+function withCatalogue(brief: Brief, { covered, search }: Catalogue): Brief {
   const shown = (variables: readonly Variable[]) => variables.filter(({ name }) => !covered.has(name));
   return { ...brief, scope: shown(brief.scope), inputs: [...shown(brief.inputs), search] };
 }
@@ -91,9 +91,9 @@ function inShort(brief: Brief, { covered, search }: Catalogue): Brief {
 /** A system message that siblings share, so that providers can cache it, and a user message with the inputs. */
 export async function openingMessages(brief: Brief, options: OpeningOptions): Promise<Message[]> {
   const { sections, maxInputChars, readSources, catalogue } = options;
-  const showing = newPreviewContext({ hides: brief.repl.hides?.bind(brief.repl), readSources });
-  const shown = catalogue ? inShort(brief, catalogue) : brief;
-  const { texts, previews } = await usualSections(shown, maxInputChars, showing);
+  const context = newPreviewContext({ hides: brief.repl.hides?.bind(brief.repl), readSources });
+  const shown = catalogue ? withCatalogue(brief, catalogue) : brief;
+  const { texts, previews } = await defaultSections(shown, maxInputChars, context);
   markPreviews(brief, previews, catalogue);
   for (const [name, section] of Object.entries(sections)) {
     const usual = texts[name];
@@ -112,7 +112,7 @@ export async function openingMessages(brief: Brief, options: OpeningOptions): Pr
     return { role, content: own.map(([, text]) => text).join("\n\n") };
   };
   // Whoever replaced the previews does not want what they showed to be sent.
-  const mentioned = showing.images.length > 0 && `${texts.scope}${texts.inputs}`.includes("(attached image");
-  const images = mentioned && { images: Object.freeze(showing.images) };
+  const mentioned = context.images.length > 0 && `${texts.scope}${texts.inputs}`.includes("(attached image");
+  const images = mentioned && { images: Object.freeze(context.images) };
   return [message("system"), { ...message("user"), ...images }];
 }

@@ -1,7 +1,7 @@
 import type { ModelReply } from "../core/model.js";
 import type { Reading } from "../core/protocol.js";
 import type { Repl } from "../core/repl.js";
-import { check, type Fence, fencedCode, fencesIn } from "./fences.js";
+import { checkSyntax, type Fence, fencedCode, fencesIn } from "./fences.js";
 
 const TAGS = "think|thinking|reasoning|thought";
 const REASONING = new RegExp(`^<(${TAGS})>`, "i");
@@ -19,7 +19,7 @@ export async function readReply({ text, finish }: ModelReply, repl: Repl, rescue
   if (rest.trim() === "") return notRun(`your reply was empty. Reply with ${repl.language} code.`);
 
   const fenced = rescue && /^\s*(```|~~~)/.test(rest);
-  let verdict = fenced ? "it has no code in a fence" : await check(repl, rest);
+  let verdict = fenced ? "it has no code in a fence" : await checkSyntax(repl, rest);
   if (verdict === true) return { code: rest };
   if (rescue) {
     const fences = await fencesIn(rest, repl);
@@ -27,7 +27,7 @@ export async function readReply({ text, finish }: ModelReply, repl: Repl, rescue
     const tag = lastReasoningTag(rest, fences);
     if (tag) return tag.closes ? readReply({ text: rest.slice(tag.end) }, repl, true) : UNCLOSED;
     const code = fencedCode(rest, fences, repl);
-    if (code !== undefined) verdict = await check(repl, code);
+    if (code !== undefined) verdict = await checkSyntax(repl, code);
     if (code !== undefined && verdict === true) return { code };
   }
   return notRun(`${verdict}\nReply with ${repl.language} code alone, and use return to give your answer.`);
@@ -46,7 +46,7 @@ function withoutReasoning(text: string): string | undefined {
 
 /** A tag in quotes or in fenced code is only text. */
 function lastReasoningTag(text: string, fences: readonly Fence[]) {
-  const code = fences.flatMap(({ runs }) => runs ?? []);
+  const code = fences.flatMap(({ codeRange: runs }) => runs ?? []);
   let last: { closes: boolean; end: number } | undefined;
   let next = 0;
   for (const { 0: tag, 1: slash, index } of text.matchAll(ANY_TAG)) {

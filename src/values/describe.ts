@@ -4,9 +4,9 @@ import { newPreviewContext, type PreviewContext } from "./preview-context.js";
 import { sharedState } from "./shared-state.js";
 
 const descriptions = sharedState("descriptions", () => new WeakMap<object, string>());
-const ownSignatures = new WeakMap<object, (showing: PreviewContext) => Promise<string>>();
+const localSignatures = new WeakMap<object, (context: PreviewContext) => Promise<string>>();
 /** For other copies of the package, whose `Showing` may differ. `types` gets the declarations that the text needs. */
-const signatures = sharedState(
+const sharedSignatures = sharedState(
   "signatures",
   () => new WeakMap<object, (readSources: boolean, types: Set<string>) => Promise<string>>(),
 );
@@ -26,16 +26,16 @@ export const descriptionOf = (value: unknown): string | undefined =>
   isObject(value) ? descriptions.get(value) : undefined;
 
 /** For a function whose source does not tell its parameters. */
-export function declareSignature(fn: object, signature: (showing: PreviewContext) => Promise<string>): void {
-  ownSignatures.set(fn, signature);
-  signatures.set(fn, (readSources, types) => signature({ ...newPreviewContext({ readSources }), types }));
+export function declareSignature(fn: object, signature: (context: PreviewContext) => Promise<string>): void {
+  localSignatures.set(fn, signature);
+  sharedSignatures.set(fn, (readSources, types) => signature({ ...newPreviewContext({ readSources }), types }));
 }
 
 export const declaredSignature = (
   fn: object,
-  showing = newPreviewContext({ readSources: false }),
+  context = newPreviewContext({ readSources: false }),
 ): Promise<string> | undefined =>
-  ownSignatures.get(fn)?.(showing) ?? signatures.get(fn)?.(showing.readSources, showing.types);
+  localSignatures.get(fn)?.(context) ?? sharedSignatures.get(fn)?.(context.readSources, context.types);
 
 export function registerTool(fn: object): void {
   tools.add(fn);

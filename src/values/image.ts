@@ -11,7 +11,7 @@ export interface Image {
 export const MAX_IMAGE_BYTES = 20 * 2 ** 20;
 
 /** How each kind of file begins, in base64. */
-const BEGINNINGS: readonly [Image["mediaType"], RegExp][] = [
+const MAGIC_PREFIXES: readonly [Image["mediaType"], RegExp][] = [
   ["image/png", /^iVBORw0KGg/],
   ["image/jpeg", /^\/9j\//],
   ["image/gif", /^R0lGOD[dl]h/],
@@ -19,7 +19,7 @@ const BEGINNINGS: readonly [Image["mediaType"], RegExp][] = [
 ];
 
 export const mediaTypeOf = (data: string): Image["mediaType"] | undefined =>
-  BEGINNINGS.find(([, beginning]) => beginning.test(data.slice(0, 16)))?.[0];
+  MAGIC_PREFIXES.find(([, prefix]) => prefix.test(data.slice(0, 16)))?.[0];
 
 /** Agent code can write one too, so `data` must begin as the file would: providers read some strings as file ids. */
 export function isImage(value: unknown): value is Image {

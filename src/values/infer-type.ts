@@ -4,7 +4,7 @@ import { isImage } from "./image.js";
 import { GETTER, keyText, ownValue, type PropertyFilter, shownKeys } from "./inspect-short.js";
 import { className, isObject, isPlainObject } from "./kinds.js";
 
-const SAMPLES = 64;
+const MAX_SAMPLES = 64;
 const MAX_FIELDS = 40;
 const MAX_DEPTH = 4;
 
@@ -29,15 +29,15 @@ export function inferType(values: readonly unknown[], hides: PropertyFilter | un
   const arrays: unknown[][] = [];
   const records: Record<string, unknown>[] = [];
   for (const value of values) {
-    const open = depth < MAX_DEPTH && descriptionOf(value) === undefined;
+    const expands = depth < MAX_DEPTH && descriptionOf(value) === undefined;
     if (isImage(value)) members.add("Image");
-    else if (open && Array.isArray(value)) arrays.push(value);
-    else if (open && isPlainObject(value) && !handleKind(value)) records.push(value);
+    else if (expands && Array.isArray(value)) arrays.push(value);
+    else if (expands && isPlainObject(value) && !handleKind(value)) records.push(value);
     else members.add(kindOf(value));
   }
   const compound: string[] = [];
   if (arrays.length > 0) {
-    const elements = arrays.flatMap((array) => sampleOf(array, Math.ceil(SAMPLES / arrays.length)));
+    const elements = arrays.flatMap((array) => sampleOf(array, Math.ceil(MAX_SAMPLES / arrays.length)));
     compound.push(`Array<${inferType(elements, hides, depth + 1)}>`);
   }
   if (records.length > 0) compound.push(recordType(records, hides, depth));
@@ -55,11 +55,12 @@ function recordType(
       if (!fields.has(key)) fields.set(key, []);
       fields.get(key)?.push(ownValue(record, key));
       if (fields.size <= MAX_FIELDS) continue;
-      return `Record<string, ${inferType([...fields.values()].flat().slice(0, SAMPLES), hides, depth + 1)}>`;
+      return `Record<string, ${inferType([...fields.values()].flat().slice(0, MAX_SAMPLES), hides, depth + 1)}>`;
     }
   }
   const written = [...fields].map(
-    ([key, held]) => `${keyText(key)}${held.length < records.length ? "?" : ""}: ${inferType(held, hides, depth + 1)}`,
+    ([key, samples]) =>
+      `${keyText(key)}${samples.length < records.length ? "?" : ""}: ${inferType(samples, hides, depth + 1)}`,
   );
   return `{${written.join(", ")}}`;
 }

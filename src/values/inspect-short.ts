@@ -11,7 +11,7 @@ export type PropertyFilter = (property: string) => boolean;
 export const shownKeys = (object: object, hides: PropertyFilter | undefined): string[] =>
   hides ? Object.keys(object).filter((key) => !hides(key)) : Object.keys(object);
 
-export interface Limits {
+export interface InspectOptions {
   /** Roughly how many characters to write. */
   readonly chars: number;
   /** How many members of each collection. */
@@ -46,55 +46,55 @@ export function sizeOf(collection: object): number {
 }
 
 /** Writes a value like a literal. It runs no getter, and reads no more of a collection than it writes. */
-export function inspectBounded(root: unknown, limits: Limits): { text: string; complete: boolean } {
-  const progress: Progress = { left: limits.chars, complete: true };
-  const spend = (text: string) => {
+export function inspectBounded(root: unknown, options: InspectOptions): { text: string; complete: boolean } {
+  const progress: Progress = { left: options.chars, complete: true };
+  const charge = (text: string) => {
     progress.left -= text.length + 2;
     return text;
   };
 
-  function list<T>(size: number, members: Iterable<T>, depth: number, write: (member: T) => string, most: number) {
+  function list<T>(size: number, members: Iterable<T>, depth: number, write: (member: T) => string, maxItems: number) {
     const written: string[] = [];
     progress.left -= 2;
     for (const member of members) {
-      if (depth >= limits.depth || written.length >= most || progress.left <= 0) break;
+      if (depth >= options.depth || written.length >= maxItems || progress.left <= 0) break;
       written.push(write(member));
     }
     if (written.length < size) {
       progress.complete = false;
-      written.push(spend(`… ${formatCount(size - written.length)} more`));
+      written.push(charge(`… ${formatCount(size - written.length)} more`));
     }
     return written.join(", ");
   }
 
   function value(item: unknown, depth: number): string {
     if (typeof item === "string") {
-      const room = Math.max(20, Math.min(limits.stringChars, progress.left));
+      const room = Math.max(20, Math.min(options.stringChars, progress.left));
       progress.complete &&= item.length <= room;
-      return spend(JSON.stringify(clip(item, room)));
+      return charge(JSON.stringify(clip(item, room)));
     }
-    if (!isObject(item)) return spend(primitive(item));
+    if (!isObject(item)) return charge(primitive(item));
     const member = (inner: unknown) => value(inner, depth + 1);
     const described = descriptionOf(item);
-    if (described !== undefined) return spend(`(${clip(described, 200)})`);
+    if (described !== undefined) return charge(`(${clip(described, 200)})`);
     if (Array.isArray(item) || types.isTypedArray(item)) {
       const indexes = Array.prototype.keys.call({ length: sizeOf(item) });
-      const inside = list(sizeOf(item), indexes, depth, (at) => member(ownValue(item, at)), limits.items);
+      const inside = list(sizeOf(item), indexes, depth, (at) => member(ownValue(item, at)), options.items);
       return `${Array.isArray(item) ? "" : `${className(item)} `}[${inside}]`;
     }
     if (types.isSet(item)) {
-      return `Set {${list(sizeOf(item), Set.prototype.values.call(item), depth, member, limits.items)}}`;
+      return `Set {${list(sizeOf(item), Set.prototype.values.call(item), depth, member, options.items)}}`;
     }
     if (types.isMap(item)) {
-      const entry = ([key, held]: [unknown, unknown]) => `${member(key)} => ${member(held)}`;
-      return `Map {${list(sizeOf(item), Map.prototype.entries.call(item), depth, entry, limits.items)}}`;
+      const entry = ([key, entryValue]: [unknown, unknown]) => `${member(key)} => ${member(entryValue)}`;
+      return `Map {${list(sizeOf(item), Map.prototype.entries.call(item), depth, entry, options.items)}}`;
     }
-    if (isImage(item)) return spend(limits.image?.(item) ?? `(${item.mediaType})`);
-    if (!isPlainObject(item) || handleKind(item)) return spend(opaque(item));
-    const keys = shownKeys(item, limits.hides);
-    const field = (key: string) => `${spend(keyText(key))}: ${member(ownValue(item, key))}`;
+    if (isImage(item)) return charge(options.image?.(item) ?? `(${item.mediaType})`);
+    if (!isPlainObject(item) || handleKind(item)) return charge(opaque(item));
+    const keys = shownKeys(item, options.hides);
+    const field = (key: string) => `${charge(keyText(key))}: ${member(ownValue(item, key))}`;
     // A record is worth showing whole; only an object used as a table is sampled.
-    return `{${list(keys.length, keys, depth, field, keys.length > 40 ? limits.items : keys.length)}}`;
+    return `{${list(keys.length, keys, depth, field, keys.length > 40 ? options.items : keys.length)}}`;
   }
 
   return { text: value(root, 0), complete: progress.complete };

@@ -8,30 +8,30 @@ function reportedPosition(error: unknown, text: string): number | undefined {
   return position === undefined ? undefined : Number(position);
 }
 
-function isSoundSoFar(start: string): boolean {
+function isValidPrefix(prefix: string): boolean {
   try {
-    JSON.parse(start);
+    JSON.parse(prefix);
     return true;
   } catch (error) {
-    return reportedPosition(error, start) === start.length;
+    return reportedPosition(error, prefix) === prefix.length;
   }
 }
 
 /** The message for an unexpected token has no position, so that is found by halving. */
-function faultIn(text: string, message: string): number {
+function searchForFault(text: string, message: string): number {
   // The message quotes ten characters on each side, which usually settles it in two tries.
   const excerpt = /, \.\.\."(.*)"(?:\.\.\.)? is not valid JSON$/s.exec(message)?.[1];
   const guess = excerpt === undefined ? 0 : text.indexOf(excerpt) + 10;
   const tries = [guess, guess + 1];
-  let [sound, faulty] = [0, text.length];
-  while (faulty - sound > 1) {
-    const middle = tries.find((at) => at > sound && at < faulty) ?? Math.floor((sound + faulty) / 2);
-    if (isSoundSoFar(text.slice(0, middle))) sound = middle;
+  let [valid, faulty] = [0, text.length];
+  while (faulty - valid > 1) {
+    const middle = tries.find((at) => at > valid && at < faulty) ?? Math.floor((valid + faulty) / 2);
+    if (isValidPrefix(text.slice(0, middle))) valid = middle;
     else faulty = middle;
   }
-  return sound;
+  return valid;
 }
 
 /** The index in `text` of the fault for which `JSON.parse` threw `error`. */
 export const faultPosition = (text: string, error: unknown): number =>
-  reportedPosition(error, text) ?? faultIn(text, messageOf(error));
+  reportedPosition(error, text) ?? searchForFault(text, messageOf(error));

@@ -27,8 +27,8 @@ export function className(object: object): string {
   const prototype: object | null = Object.getPrototypeOf(object);
   if (!prototype) return "Object";
   const tag: unknown = findProperty(prototype, Symbol.toStringTag)?.value;
-  const maker: unknown = findProperty(prototype, "constructor")?.value;
-  const name: unknown = typeof maker === "function" && Object.getOwnPropertyDescriptor(maker, "name")?.value;
+  const ctor: unknown = findProperty(prototype, "constructor")?.value;
+  const name: unknown = typeof ctor === "function" && Object.getOwnPropertyDescriptor(ctor, "name")?.value;
   if (typeof name === "string" && name !== "" && name !== "Object") return name;
   return typeof tag === "string" ? tag : "Object";
 }

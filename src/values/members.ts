@@ -6,16 +6,16 @@ import { kindOf } from "./infer-type.js";
 import { GETTER, inspectBounded, keyText, ownValue } from "./inspect-short.js";
 import { isObject, isPlainObject } from "./kinds.js";
 import { memberValue } from "./own-members.js";
-import { attach, type PreviewContext } from "./preview-context.js";
-import { unwrapped } from "./schema/wrappers.js";
-import { type Signature, signatureOf } from "./signature.js";
+import { attachImage, type PreviewContext } from "./preview-context.js";
+import { unwrapFunction } from "./schema/zod-wrappers.js";
+import { type FunctionSignature, signatureOf } from "./signature.js";
 import { clip, formatCount } from "./text.js";
 
 const MAX_MEMBERS = 100;
 /** A library's class can have pages of doc comments. Past this, each is cut to its first sentence. */
-const INSTANCE_CHARS = 6_000;
-const SENTENCE_CHARS = 160;
-const FIELD = { chars: 200, items: 10, stringChars: 200, depth: 4 };
+const MAX_INSTANCE_CHARS = 6_000;
+const MAX_SENTENCE_CHARS = 160;
+const FIELD_LIMITS = { chars: 200, items: 10, stringChars: 200, depth: 4 };
 const PREFIXES = { class: "new ", "async function": "async ", function: "" };
 const NO_PARAMETERS = { generics: "", parameters: [], result: "", doc: undefined };
 
@@ -28,38 +28,38 @@ export function holdsFunctions(record: Record<string, unknown>, depth = 0): bool
   return Object.keys(record)
     .slice(0, MAX_MEMBERS)
     .map((key) => memberValue(record, key))
-    .some((held) => typeof held === "function" || (depth === 0 && isNamespace(held)));
+    .some((member) => typeof member === "function" || (depth === 0 && isNamespace(member)));
 }
 
 const isNamespace = (value: unknown): value is Record<string, unknown> =>
   isPlainObject(value) && descriptionOf(value) === undefined && !handleKind(value) && holdsFunctions(value, 1);
 
-function mention(types: readonly string[] | undefined, showing: PreviewContext): void {
-  for (const type of types ?? []) showing.types.add(type);
+function addTypes(types: readonly string[] | undefined, context: PreviewContext): void {
+  for (const type of types ?? []) context.types.add(type);
 }
 
 /** How to call a function, a tool or a class, and what it does. */
 export async function callableLines(
   name: string,
   given: object,
-  showing: PreviewContext,
+  context: PreviewContext,
   nested = false,
 ): Promise<string[]> {
-  const fn = unwrapped(given);
+  const fn = unwrapFunction(given);
   const described = descriptionOf(given) ?? descriptionOf(fn);
-  const declared = await declaredSignature(fn, showing);
+  const declared = await declaredSignature(fn, context);
   if (declared) {
-    if (!hasBuiltInDescription(given)) showing.functions.set(name, { signature: declared, doc: described ?? "" });
+    if (!hasBuiltInDescription(given)) context.functions.set(name, { signature: declared, doc: described ?? "" });
     return [`${name}${declared}`, ...indented(described)];
   }
 
-  const signature = await signatureOf(fn, showing.readSources);
+  const signature = await signatureOf(fn, context.readSources);
   const isClass = signature.kind === "class";
   const prototype = isClass && !isAgentMade(fn) ? ownValue(fn, "prototype") : undefined;
-  const classes = isObject(prototype) ? await classesOf(prototype, showing) : [];
+  const classes = isObject(prototype) ? await classesOf(prototype, context) : [];
   const { forms, types } = [signature, ...classes].find(({ forms }) => forms.length > 0) ?? signature;
-  mention(types, showing);
-  showing.functions.set(name, {
+  addTypes(types, context);
+  context.functions.set(name, {
     signature: forms.map(({ generics, parameters, result }) => `${generics}(${parameters})${result}`).join("\n"),
     doc: described ?? [...forms.map(({ doc }) => doc), isClass ? signature.owner?.doc : ""].join("\n"),
   });
@@ -72,38 +72,38 @@ export async function callableLines(
   lines.push(...indented(signature.owner?.doc));
   if (!isObject(prototype) || nested) return lines;
 
-  const isHidden = hiding(classes, showing);
+  const isHidden = hiddenKeyTest(classes, context);
   const statics = Object.getOwnPropertyNames(fn).filter((key) => typeof ownValue(fn, key) === "function");
   for (const key of statics.filter((key) => !isHidden(key)).slice(0, MAX_MEMBERS)) {
-    lines.push(...(await callableLines(memberPath(name, key), ownValue(fn, key) as object, showing, true)));
+    lines.push(...(await callableLines(memberPath(name, key), ownValue(fn, key) as object, context, true)));
   }
   const fields = classes.flatMap(({ owner }) => [...(owner?.fields.keys() ?? [])]);
   const members = membersOf(prototype, isHidden);
   for (const key of fields) if (!members.has(key) && !isHidden(key)) members.set(key, GETTER);
-  return [...lines, ...(await instanceLines("instance", members, classes, showing))];
+  return [...lines, ...(await instanceLines("instance", members, classes, context))];
 }
 
 /** A line for each method and field of an object. */
-export async function objectLines(name: string, object: object, showing: PreviewContext): Promise<string[]> {
-  if (isPlainObject(object)) return recordLines(name, object, showing, false);
-  const classes = isAgentMade(object) ? [] : await classesOf(Object.getPrototypeOf(object), showing);
-  const lines = await instanceLines(name, membersOf(object, hiding(classes, showing)), classes, showing);
+export async function objectLines(name: string, object: object, context: PreviewContext): Promise<string[]> {
+  if (isPlainObject(object)) return recordLines(name, object, context, false);
+  const classes = isAgentMade(object) ? [] : await classesOf(Object.getPrototypeOf(object), context);
+  const lines = await instanceLines(name, membersOf(object, hiddenKeyTest(classes, context)), classes, context);
   return [classes[0]?.owner?.doc ?? [], lines].flat();
 }
 
 /** The classes along a prototype chain, as far as their sources tell. */
-async function classesOf(prototype: object | null, { readSources }: PreviewContext): Promise<Signature[]> {
-  const classes: Signature[] = [];
+async function classesOf(prototype: object | null, { readSources }: PreviewContext): Promise<FunctionSignature[]> {
+  const classes: FunctionSignature[] = [];
   for (let holder = prototype; holder && holder !== Object.prototype; holder = Object.getPrototypeOf(holder)) {
-    const maker = ownValue(holder, "constructor");
-    const signature = typeof maker === "function" ? await signatureOf(maker, readSources) : undefined;
+    const ctor = ownValue(holder, "constructor");
+    const signature = typeof ctor === "function" ? await signatureOf(ctor, readSources) : undefined;
     if (signature?.kind === "class") classes.push(signature);
   }
   return classes;
 }
 
-const hiding =
-  (classes: readonly Signature[], { hides }: PreviewContext) =>
+const hiddenKeyTest =
+  (classes: readonly FunctionSignature[], { hides }: PreviewContext) =>
   (key: string) =>
     key === "constructor" ||
     key.startsWith("_") ||
@@ -122,61 +122,61 @@ function membersOf(object: object, isHidden: (key: string) => boolean): Map<stri
   return members;
 }
 
-const more = ({ size }: Map<string, unknown>) =>
+const omittedLine = ({ size }: Map<string, unknown>) =>
   size > MAX_MEMBERS ? [`… ${formatCount(size - MAX_MEMBERS)} more members`] : [];
 
 /** An instance's fields show only their type, as they may hold keys. */
 async function instanceLines(
   name: string,
   members: Map<string, unknown>,
-  classes: Signature[],
-  showing: PreviewContext,
+  classes: FunctionSignature[],
+  context: PreviewContext,
 ) {
   const fieldLines = (key: string, value: unknown) => {
     const declaring = classes.find(({ owner }) => owner?.fields.has(key));
     const field = declaring?.owner?.fields.get(key);
-    if (field?.type) mention(declaring?.fieldTypes, showing);
+    if (field?.type) addTypes(declaring?.fieldTypes, context);
     return [memberPath(name, key) + (field?.type || `: ${kindOf(value)}`), ...indented(field?.doc)];
   };
   const [whole, brief]: [string[], string[]] = [[], []];
   for (const [key, value] of [...members].slice(0, MAX_MEMBERS)) {
     const isMethod = typeof value === "function";
-    const lines = isMethod ? await callableLines(memberPath(name, key), value, showing, true) : fieldLines(key, value);
+    const lines = isMethod ? await callableLines(memberPath(name, key), value, context, true) : fieldLines(key, value);
     whole.push(...lines);
-    brief.push(...(descriptionOf(value) === undefined ? lines.map(shortened) : lines));
+    brief.push(...(descriptionOf(value) === undefined ? lines.map(firstSentence) : lines));
   }
   const chars = whole.reduce((sum, line) => sum + line.length, 0);
-  return [...(chars > INSTANCE_CHARS ? brief : whole), ...more(members)];
+  return [...(chars > MAX_INSTANCE_CHARS ? brief : whole), ...omittedLine(members)];
 }
 
-function shortened(line: string): string {
+function firstSentence(line: string): string {
   if (!line.startsWith("  ")) return line;
   const [sentence = ""] = line.trim().split(/(?<=\.)\s|\n\s*[\n@]/, 1);
-  return `  ${clip(sentence.replace(/\s+/g, " "), SENTENCE_CHARS)}`;
+  return `  ${clip(sentence.replace(/\s+/g, " "), MAX_SENTENCE_CHARS)}`;
 }
 
-async function recordLines(name: string, record: object, showing: PreviewContext, nested: boolean): Promise<string[]> {
-  const { hides, images } = showing;
-  const isPrivate = hiding([], showing);
+async function recordLines(name: string, record: object, context: PreviewContext, nested: boolean): Promise<string[]> {
+  const { hides, images } = context;
+  const isPrivate = hiddenKeyTest([], context);
   // Whoever named a tool `_x` still meant it to be called.
   const members = membersOf(record, (key) => isPrivate(key) && (!!hides?.(key) || !isTool(ownValue(record, key))));
   const lines: string[] = [];
   for (const [key, value] of [...members].slice(0, MAX_MEMBERS)) {
     const path = memberPath(name, key);
-    if (typeof value === "function") lines.push(...(await callableLines(path, value, showing, true)));
+    if (typeof value === "function") lines.push(...(await callableLines(path, value, context, true)));
     else if (value === GETTER) lines.push(`${path}: unknown`);
-    else if (!nested && isNamespace(value)) lines.push(...(await recordLines(path, value, showing, true)));
+    else if (!nested && isNamespace(value)) lines.push(...(await recordLines(path, value, context, true)));
     else
       lines.push(
-        `${path} = ${inspectBounded(value, { ...FIELD, hides, image: (found) => attach(images, found) }).text}`,
+        `${path} = ${inspectBounded(value, { ...FIELD_LIMITS, hides, image: (found) => attachImage(images, found) }).text}`,
       );
   }
-  return [...(await literalDoc(members, showing)), ...lines, ...more(members)];
+  return [...(await literalDoc(members, context)), ...lines, ...omittedLine(members)];
 }
 
 /** The doc comment of an object literal, which is known by the functions that are written in it. */
 async function literalDoc(members: Map<string, unknown>, { readSources }: PreviewContext): Promise<string[]> {
-  const functions = [...members.values()].filter((held) => typeof held === "function" && !isTool(held));
+  const functions = [...members.values()].filter((member) => typeof member === "function" && !isTool(member));
   const signatures = await Promise.all(functions.map((fn) => signatureOf(fn as object, readSources)));
   const owners = new Set(signatures.map(({ kind, owner }) => (kind === "class" ? undefined : owner)));
   const [owner] = owners;

@@ -4,7 +4,7 @@ import { findProperty, isObject } from "./kinds.js";
 // Tickets and to-dos have an `id` and a `complete` too. A doubt is settled for the model, because data that is taken
 // for one gives a clear error, and a model that is taken for data gives away its key.
 
-const MODEL_FACTS = ["contextWindow", "inputLimit", "outputLimit", "maxOutputTokens", "exceedsCeiling"];
+const MODEL_FIELDS = ["contextWindow", "inputLimit", "outputLimit", "maxOutputTokens", "exceedsCeiling"];
 const CREDENTIAL = /^_?(token|headers|base_?url)$|(api|access|auth)_?(key|token)|secret/i;
 /** What a request or a reply holds, or another model's method. */
 const MODEL_WORDS = /\b(messages|maxOutputTokens|req|request)\b|[{,]\s*["']?text["']?\s*[:,}]|\.complete\s*\(/;
@@ -14,7 +14,7 @@ const RETURNS_A_VALUE =
 
 const TAKES_NOTHING = /^complete\s*\(\s*\)/;
 
-const verdicts = new WeakMap<object, boolean>();
+const answersRequests = new WeakMap<object, boolean>();
 
 /** Whether a `complete` with this source could turn a request into a reply. */
 function mayAnswerRequests(source: string): boolean {
@@ -36,7 +36,7 @@ function hasModelSettings(object: object): boolean {
   const price: unknown = findProperty(object, "price")?.value;
   return (
     (isObject(price) && "input" in price && "output" in price) ||
-    MODEL_FACTS.some((name) => name in object) ||
+    MODEL_FIELDS.some((name) => name in object) ||
     Object.keys(object).some((key) => CREDENTIAL.test(key))
   );
 }
@@ -53,6 +53,6 @@ export function looksLikeModel(object: object): boolean {
   const complete = completeMethodOf(object);
   if (!complete || isAgentMade(complete)) return false;
   const source = () => Function.prototype.toString.call(complete);
-  if (!verdicts.has(complete)) verdicts.set(complete, mayAnswerRequests(source()));
-  return verdicts.get(complete) === true || (hasModelSettings(object) && !TAKES_NOTHING.test(source()));
+  if (!answersRequests.has(complete)) answersRequests.set(complete, mayAnswerRequests(source()));
+  return answersRequests.get(complete) === true || (hasModelSettings(object) && !TAKES_NOTHING.test(source()));
 }

@@ -13,14 +13,18 @@ export function checkKeys(owner: string, options: unknown, known: readonly strin
   }
 }
 
-interface Range {
+interface NumberRange {
   min?: number;
   max?: number;
   integer?: boolean;
 }
 
 /** Refuses a number outside its range, which includes both ends. An unset option passes. */
-export function checkNumber(name: string, value: unknown, { min = 0, max = Infinity, integer }: Range = {}): void {
+export function checkNumber(
+  name: string,
+  value: unknown,
+  { min = 0, max = Infinity, integer }: NumberRange = {},
+): void {
   if (value === undefined) return;
   if (typeof value === "number" && value >= min && value <= max && (!integer || value === Math.floor(value))) return;
   const range = max === Infinity ? `of at least ${min}` : `from ${min} to ${max}`;

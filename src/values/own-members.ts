@@ -4,9 +4,9 @@ import { isObject } from "./kinds.js";
 
 export type OwnMember = readonly [key: string, value: unknown];
 
-const LOOKED_AT = 100;
+const MAX_PROBED_KEYS = 100;
 /** Listing the keys of a large table takes long, so it is done once. */
-const tables = new WeakSet<object>();
+const largeDataObjects = new WeakSet<object>();
 
 /** As `ownValue`, except for a module: compilers and test runners turn its exports into getters. */
 export function memberValue(object: object, key: string): unknown {
@@ -21,7 +21,7 @@ export function memberValue(object: object, key: string): unknown {
  * none, which the first hundred members decide. No getter and no trap runs.
  */
 export function ownMembers(value: unknown, nested = false): OwnMember[] {
-  if (!isObject(value) || typeof value === "function" || types.isProxy(value) || tables.has(value)) return [];
+  if (!isObject(value) || typeof value === "function" || types.isProxy(value) || largeDataObjects.has(value)) return [];
   if (Array.isArray(value) || ArrayBuffer.isView(value) || types.isStringObject(value)) return [];
   try {
     return membersIfHolder(value, nested);
@@ -33,12 +33,12 @@ export function ownMembers(value: unknown, nested = false): OwnMember[] {
 
 function membersIfHolder(value: object, nested: boolean): OwnMember[] {
   const keys = Object.keys(value);
-  const holds = (key: string) => {
-    const held = memberValue(value, key);
-    return typeof held === "function" || (!nested && ownMembers(held, true).length > 0) || isToolLike(held);
+  const isCallableMember = (key: string) => {
+    const member = memberValue(value, key);
+    return typeof member === "function" || (!nested && ownMembers(member, true).length > 0) || isToolLike(member);
   };
-  if (keys.slice(0, LOOKED_AT).some(holds)) return keys.map((key) => [key, memberValue(value, key)]);
-  if (keys.length > 10 * LOOKED_AT) tables.add(value);
+  if (keys.slice(0, MAX_PROBED_KEYS).some(isCallableMember)) return keys.map((key) => [key, memberValue(value, key)]);
+  if (keys.length > 10 * MAX_PROBED_KEYS) largeDataObjects.add(value);
   return [];
 }
 

@@ -21,7 +21,7 @@ export function newPreviewContext({ hides, readSources = true }: Partial<Preview
 }
 
 /** Adds an image to those that go with the prompt, and gives what the text says of it. */
-export function attach(images: Image[], { type, mediaType, data }: Image): string {
+export function attachImage(images: Image[], { type, mediaType, data }: Image): string {
   const known = images.findIndex((image) => image.data === data);
   if (known < 0 && images.length >= MAX_IMAGES) return "(image, not attached; an invoke that is given it can see it)";
   return `(attached image ${known < 0 ? images.push(Object.freeze({ type, mediaType, data })) : known + 1})`;

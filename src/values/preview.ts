@@ -7,7 +7,7 @@ import { inferType, kindOf } from "./infer-type.js";
 import { inspectBounded, inspectShort, type PropertyFilter, shownKeys, sizeOf } from "./inspect-short.js";
 import { isObject, isPlainObject } from "./kinds.js";
 import { callableLines, holdsFunctions, objectLines } from "./members.js";
-import { attach, newPreviewContext, type PreviewContext } from "./preview-context.js";
+import { attachImage, newPreviewContext, type PreviewContext } from "./preview-context.js";
 import { clip, cutMiddle, formatCount } from "./text.js";
 
 interface Preview {
@@ -16,11 +16,11 @@ interface Preview {
   readonly text: string;
 }
 
-const WHOLE_CHARS = 4_000;
-const SAMPLE = { chars: 700, items: 3, stringChars: 120, depth: 5 };
-const TYPE_CHARS = 600;
-const DECLARATION_CHARS = 4_000;
-const HANDLES = {
+const MAX_LITERAL_CHARS = 4_000;
+const SAMPLE_LIMITS = { chars: 700, items: 3, stringChars: 120, depth: 5 };
+const MAX_TYPE_CHARS = 600;
+const MAX_DECLARATION_CHARS = 4_000;
+const HANDLE_TEXTS = {
   model: "An opaque handle, for the model option of invoke.",
   hook: "An opaque handle, for the hooks option of invoke.",
   repl: "An opaque handle.",
@@ -32,13 +32,13 @@ export async function preview(
   name: string,
   value: unknown,
   maxChars: number,
-  showing = newPreviewContext(),
+  context = newPreviewContext(),
 ): Promise<Preview> {
   try {
-    const text = typeof value === "string" ? value : await previewText(name, value, maxChars, showing);
+    const text = typeof value === "string" ? value : await previewText(name, value, maxChars, context);
     const note = (count: string) => `${count} characters not shown; ${name} is whole in the REPL`;
     // The agent has to search so long a string anyway, and needs only its look.
-    const shown = text === value && text.length > maxChars ? Math.min(maxChars, WHOLE_CHARS) : maxChars;
+    const shown = text === value && text.length > maxChars ? Math.min(maxChars, MAX_LITERAL_CHARS) : maxChars;
     return { kind: isImage(value) ? "image" : kindOf(value), text: cutMiddle(text, shown, note) };
   } catch (error) {
     // Apart from a tool whose input is no schema, only a proxy can throw while it is looked at.
@@ -47,41 +47,41 @@ export async function preview(
   }
 }
 
-async function previewText(name: string, value: unknown, maxChars: number, showing: PreviewContext): Promise<string> {
-  if (typeof value === "function") return withTypes(showing, () => callableLines(name, value, showing));
+async function previewText(name: string, value: unknown, maxChars: number, context: PreviewContext): Promise<string> {
+  if (typeof value === "function") return withTypeDeclarations(context, () => callableLines(name, value, context));
   if (!isObject(value)) return inspectShort(value);
   const described = descriptionOf(value);
   if (described !== undefined) return described;
   const handle = handleKind(value);
-  if (handle) return HANDLES[handle];
+  if (handle) return HANDLE_TEXTS[handle];
   if (types.isPromise(value)) return "Await it.";
   if (isPlainObject(value) ? holdsFunctions(value) : !isData(value)) {
-    return withTypes(showing, () => objectLines(name, value, showing));
+    return withTypeDeclarations(context, () => objectLines(name, value, context));
   }
 
-  const { hides, images } = showing;
+  const { hides, images } = context;
   const attached = images.length;
-  const common = { hides, image: (image: Image) => attach(images, image) };
-  const chars = Math.min(WHOLE_CHARS, maxChars);
+  const common = { hides, image: (image: Image) => attachImage(images, image) };
+  const chars = Math.min(MAX_LITERAL_CHARS, maxChars);
   const whole = inspectBounded(value, { chars, items: Infinity, stringChars: chars, depth: 12, ...common });
   if (whole.complete) return whole.text;
   images.length = attached;
   const typed = Array.isArray(value) || isPlainObject(value);
-  const type = typed ? ` Type of a sample: ${clip(inferType([value], hides), TYPE_CHARS)}` : "";
-  return `${sizeText(value, hides)}.${type}\n${inspectBounded(value, { ...SAMPLE, ...common }).text}`;
+  const type = typed ? ` Type of a sample: ${clip(inferType([value], hides), MAX_TYPE_CHARS)}` : "";
+  return `${sizeText(value, hides)}.${type}\n${inspectBounded(value, { ...SAMPLE_LIMITS, ...common }).text}`;
 }
 
 /** Some lines, and then the declarations that they mention and that have not been shown yet. */
-export async function withTypes(showing: PreviewContext, write: () => Promise<string[]>): Promise<string> {
-  const shown = showing.types.size;
+export async function withTypeDeclarations(context: PreviewContext, write: () => Promise<string[]>): Promise<string> {
+  const shown = context.types.size;
   const lines = await write();
   // A declaration would name the properties that are hidden.
-  if (showing.hides || showing.types.size === shown) return lines.join("\n");
-  let room = DECLARATION_CHARS;
-  for (const declaration of [...showing.types].slice(shown)) {
+  if (context.hides || context.types.size === shown) return lines.join("\n");
+  let room = MAX_DECLARATION_CHARS;
+  for (const declaration of [...context.types].slice(shown)) {
     room -= declaration.length;
     if (room >= 0) lines.push(declaration);
-    else showing.types.delete(declaration);
+    else context.types.delete(declaration);
   }
   return lines.join("\n");
 }

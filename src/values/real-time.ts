@@ -14,7 +14,7 @@ const { now } = Object.getPrototypeOf(nodePerformance) as typeof nodePerformance
 const { wait, yield: nextTurn } = Object.getPrototypeOf(scheduler) as typeof scheduler;
 
 /** Timers made of the scheduler's promises, which are slower to start and to clear than Node's own. */
-function scheduled(callback: () => void, ms: number, repeat: boolean): Timer {
+function schedulerTimer(callback: () => void, ms: number, repeat: boolean): Timer {
   const controller = new AbortController();
   const { signal } = controller;
   const start = () => void wait.call(scheduler, ms, { signal }).then(fire, () => {});
@@ -28,16 +28,22 @@ function scheduled(callback: () => void, ms: number, repeat: boolean): Timer {
 }
 
 const { setTimeout: nodeTimeout, setInterval: nodeInterval, setImmediate: nodeImmediate } = timers;
-const untouched = [nodeTimeout, nodeInterval, nodeImmediate].every((fn) => /new (Timeout|Immediate)\(/.test(`${fn}`));
+const timersAreReal = [nodeTimeout, nodeInterval, nodeImmediate].every((fn) =>
+  /new (Timeout|Immediate)\(/.test(`${fn}`),
+);
 
-type Start = (callback: () => void, ms: number) => Timer;
+type StartTimer = (callback: () => void, ms: number) => Timer;
 
-export const setTimeout: Start = untouched ? nodeTimeout : (callback, ms) => scheduled(callback, ms, false);
-export const setInterval: Start = untouched ? nodeInterval : (callback, ms) => scheduled(callback, ms, true);
+export const setTimeout: StartTimer = timersAreReal
+  ? nodeTimeout
+  : (callback, ms) => schedulerTimer(callback, ms, false);
+export const setInterval: StartTimer = timersAreReal
+  ? nodeInterval
+  : (callback, ms) => schedulerTimer(callback, ms, true);
 export const clearTimeout = (timer: Timer | undefined): void => timer?.close();
 export const clearInterval = clearTimeout;
 
-export const setImmediate: (callback: () => void) => void = untouched
+export const setImmediate: (callback: () => void) => void = timersAreReal
   ? nodeImmediate
   : (callback) => void nextTurn.call(scheduler).then(callback);
 

@@ -5,7 +5,7 @@ import { isObject, isPlainObject } from "./kinds.js";
 import { lazyImport } from "./lazy-import.js";
 import { constructorType } from "./schema/constructors.js";
 import type { CompiledSchema, SchemaOptions } from "./schema/contract.js";
-import { matching } from "./schema/match.js";
+import { compileType } from "./schema/type-match.js";
 
 export type { CheckResult, CompiledSchema, SchemaOptions } from "./schema/contract.js";
 
@@ -51,18 +51,18 @@ const loadJsonSchema = lazyImport(() => import("./schema/json-schema.js"));
 /** Each form loads its libraries when it is first used. */
 export async function compileSchema(schema: unknown, options: SchemaOptions): Promise<CompiledSchema> {
   if (typeof schema === "string") {
-    const { readType } = await loadTypeString();
-    return matching(readType(schema, options));
+    const { parseRuntimeType } = await loadTypeString();
+    return compileType(parseRuntimeType(schema, options));
   }
   // This comes before constructors, since some libraries' schemas are functions.
   if (isObject(schema) && "~standard" in schema) {
-    const { standardShape } = await loadStandard();
-    return standardShape(schema as StandardSchemaV1, options);
+    const { compileStandardSchema } = await loadStandard();
+    return compileStandardSchema(schema as StandardSchemaV1, options);
   }
-  if (typeof schema === "function") return matching(constructorType(schema, options));
+  if (typeof schema === "function") return compileType(constructorType(schema, options));
   if (isPlainObject(schema)) {
-    const { jsonSchemaShape } = await loadJsonSchema();
-    return jsonSchemaShape(schema, options);
+    const { compileJsonSchema } = await loadJsonSchema();
+    return compileJsonSchema(schema, options);
   }
   throw new UsageError(
     `${options.name} must be a TypeScript type in a string, a constructor, a JSON Schema or a Standard Schema, not ${inspectShort(schema, 60)}.`,

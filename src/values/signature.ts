@@ -4,10 +4,10 @@ import { functionText, isAgentMade, originOf } from "./agent-code.js";
 import { ownValue } from "./inspect-short.js";
 import { isOutOfDescriptors, lazyImport } from "./lazy-import.js";
 import { oncePerKey } from "./once.js";
-import type { Declaration } from "./source/declaration.js";
-import { namesIn, type Syntax, walk } from "./source/syntax.js";
+import type { SourceDeclaration } from "./source/declaration.js";
+import { patternText, type SourceNode, walk } from "./source/syntax.js";
 
-export interface Signature extends Declaration {
+export interface FunctionSignature extends SourceDeclaration {
   readonly kind: "function" | "async function" | "class";
 }
 
@@ -15,17 +15,17 @@ const loadDeclaration = lazyImport(() => import("./source/declaration.js"));
 const loadLocation = lazyImport(() => import("./source/location.js"));
 const loadAcorn = lazyImport(() => import("acorn"));
 
-const MAX_REMEMBERED_TEXTS = 1_000;
-const withSources = new WeakMap<object, Promise<Signature>>();
-const withoutSources = new WeakMap<object, Promise<Signature>>();
+const MAX_CACHED_TEXTS = 1_000;
+const withSources = new WeakMap<object, Promise<FunctionSignature>>();
+const withoutSources = new WeakMap<object, Promise<FunctionSignature>>();
 const namesByText = new Map<string, string[] | undefined>();
 
 /** What a caller may know of a function: its source's types and doc comment, or else its parameters' names. */
-export function signatureOf(fn: object, readSources: boolean): Promise<Signature> {
+export function signatureOf(fn: object, readSources: boolean): Promise<FunctionSignature> {
   return oncePerKey(readSources ? withSources : withoutSources, fn, () => readSignature(fn, readSources));
 }
 
-async function readSignature(fn: object, readSources: boolean): Promise<Signature> {
+async function readSignature(fn: object, readSources: boolean): Promise<FunctionSignature> {
   const text = functionText(fn);
   const kind = /^class\b/.test(text) ? "class" : /^async\b/.test(text) ? "async function" : "function";
   // The inspector may be missing or forbidden, and a file may be in a dialect that the parser does not know.
@@ -40,24 +40,27 @@ async function readSignature(fn: object, readSources: boolean): Promise<Signatur
 async function declarationOf(fn: object, text: string, readSources: boolean) {
   const origin = originOf(fn, text);
   if (origin) return (await loadDeclaration()).declaredInCell(origin);
-  const isHosts = !types.isProxy(fn) && !isAgentMade(fn) && text === Function.prototype.toString.call(fn);
-  if (!readSources || !isHosts) return undefined;
+  const isHostFunction = !types.isProxy(fn) && !isAgentMade(fn) && text === Function.prototype.toString.call(fn);
+  if (!readSources || !isHostFunction) return undefined;
 
   const found = (await loadLocation()).locate(fn);
   if (found && "target" in found) {
-    const whole = await signatureOf(found.target, true);
-    const unfilled = (parameter: string, at: number) => at >= found.filled || parameter.startsWith("...");
-    return { ...whole, forms: whole.forms.map((form) => ({ ...form, parameters: form.parameters.filter(unfilled) })) };
+    const target = await signatureOf(found.target, true);
+    const isUnbound = (parameter: string, at: number) => at >= found.filled || parameter.startsWith("...");
+    return {
+      ...target,
+      forms: target.forms.map((form) => ({ ...form, parameters: form.parameters.filter(isUnbound) })),
+    };
   }
-  const running = { text, name: ownValue(fn, "name"), length: ownValue(fn, "length") };
-  return found && (await loadDeclaration()).declaredAt(found, running);
+  const loaded = { text, name: ownValue(fn, "name"), length: ownValue(fn, "length") };
+  return found && (await loadDeclaration()).declaredAt(found, loaded);
 }
 
 /** Gives undefined for a class that has no constructor of its own. */
 async function parameterNames(text: string): Promise<string[] | undefined> {
   if (namesByText.has(text)) return namesByText.get(text);
   const names = await parseNames(text);
-  if (namesByText.size >= MAX_REMEMBERED_TEXTS) namesByText.clear();
+  if (namesByText.size >= MAX_CACHED_TEXTS) namesByText.clear();
   if (text.length < 10_000) namesByText.set(text, names);
   return names;
 }
@@ -70,11 +73,11 @@ async function parseNames(text: string): Promise<string[] | undefined> {
   for (const wrapped of [`(${text})`, `({${text}})`]) {
     for (const sourceType of ["module", "script"] as const) {
       try {
-        let own: Syntax | undefined;
+        let own: SourceNode | undefined;
         walk(parse(wrapped, { ...lenient, ecmaVersion: "latest", sourceType }) as Node, (node, above) => {
           if (node.params && (!isClass || above.at(-1)?.kind === "constructor")) own ??= node;
         });
-        return own?.params?.map(namesIn);
+        return own?.params?.map(patternText);
       } catch {}
     }
   }

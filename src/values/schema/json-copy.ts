@@ -1,6 +1,6 @@
 import { formatCount } from "../text.js";
-import { isRecord } from "./match.js";
-import { expected, problemOf, SchemaMismatch, type Step } from "./problem.js";
+import { describeMismatches, expectedText, type PathStep, SchemaMismatch } from "./mismatch.js";
+import { isRecord } from "./type-match.js";
 
 export interface Room {
   readonly values: number;
@@ -14,13 +14,13 @@ export interface Room {
  * writes on its schemas, throws at `undefined` and takes NaN and a Date for data, so it sees only such copies.
  */
 export function jsonCopy(root: unknown, room: Room): { copy: unknown; values: number } {
-  const path: Step[] = [];
+  const path: PathStep[] = [];
   const holders = new Set<unknown>();
   const { chars: maxChars = Infinity } = room;
   let [values, chars] = [0, 0];
 
   function refuse(message: string): never {
-    throw new SchemaMismatch(problemOf([{ path, message }]));
+    throw new SchemaMismatch(describeMismatches([{ path, message }]));
   }
 
   function inside(step: string | number, value: unknown): unknown {
@@ -37,7 +37,7 @@ export function jsonCopy(root: unknown, room: Room): { copy: unknown; values: nu
     if (chars > maxChars) throw new SchemaMismatch(`it is over ${formatCount(maxChars)} characters`);
     if (value === null || typeof value === "string" || typeof value === "boolean" || Number.isFinite(value))
       return value;
-    if (!Array.isArray(value) && !isRecord(value)) refuse(expected("JSON data", value));
+    if (!Array.isArray(value) && !isRecord(value)) refuse(expectedText("JSON data", value));
     if (holders.has(value)) refuse("expected JSON data, found a value that contains itself");
     if (path.length >= room.depth) throw new SchemaMismatch(`it is nested more than ${room.depth} deep`);
     holders.add(value);

@@ -3,12 +3,12 @@ import { type Schema, type SchemaDraft, validate } from "@cfworker/json-schema";
 import { messageOf, UsageError } from "../errors.js";
 import { type CompiledSchema, limitsFor, type SchemaOptions } from "./contract.js";
 import { jsonCopy } from "./json-copy.js";
-import { oneLine, problemOf, SchemaMismatch } from "./problem.js";
-import { renderer } from "./render.js";
-import { audit } from "./schema-audit.js";
-import { countUses, openDocument } from "./schema-document.js";
-import { explain } from "./schema-errors.js";
-import { FEW_VALUES, MAX_VALUES } from "./size.js";
+import { auditSchema } from "./json-schema-audit.js";
+import { countUses, loadDocument } from "./json-schema-document.js";
+import { toMismatches } from "./json-schema-errors.js";
+import { typeRenderer } from "./json-schema-render.js";
+import { describeMismatches, oneLine, SchemaMismatch } from "./mismatch.js";
+import { MAX_CHECKED_VALUES, MAX_VALUES_FOR_ALL_ERRORS } from "./size.js";
 
 const MAX_DEPTH = 256;
 
@@ -38,31 +38,31 @@ function draftOf(root: Schema, schemas: readonly Schema[]): SchemaDraft {
 
 function prepare(schema: object, options: SchemaOptions) {
   try {
-    const document = openDocument(schema, options);
-    return { document, ...audit(document, options), ...renderer(document) };
+    const document = loadDocument(schema, options);
+    return { document, ...auditSchema(document, options), ...typeRenderer(document) };
   } catch (cause) {
     const reason = oneLine(messageOf(cause), 300).replace(/\.$/, "");
     throw new UsageError(`${options.name} is not a usable JSON Schema: ${reason}.`, { cause });
   }
 }
 
-export function jsonSchemaShape(schema: object, options: SchemaOptions): CompiledSchema {
+export function compileJsonSchema(schema: object, options: SchemaOptions): CompiledSchema {
   const { document, recursive, whole, part } = prepare(schema, options);
   const draft = draftOf(document.root, [...countUses(document).keys()]);
   return {
     type: whole,
     async check(value) {
       try {
-        const { copy, values } = jsonCopy(value, { values: MAX_VALUES, depth: MAX_DEPTH });
+        const { copy, values } = jsonCopy(value, { values: MAX_CHECKED_VALUES, depth: MAX_DEPTH });
         return within(limitsFor(options).checkMs, () => {
           const { valid, errors } = validate(
             copy,
             document.root,
             draft,
             document.lookup,
-            recursive || values > FEW_VALUES,
+            recursive || values > MAX_VALUES_FOR_ALL_ERRORS,
           );
-          return valid ? { value } : { problem: problemOf(explain(document, part, copy, errors)) };
+          return valid ? { value } : { problem: describeMismatches(toMismatches(document, part, copy, errors)) };
         });
       } catch (error) {
         if (error instanceof SchemaMismatch) return { problem: error.message };

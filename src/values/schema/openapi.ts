@@ -1,8 +1,8 @@
 import type { Schema } from "@cfworker/json-schema";
 import { isPlainObject } from "../kinds.js";
 import type { CompiledSchema, SchemaOptions } from "./contract.js";
-import { jsonSchemaShape } from "./json-schema.js";
-import { childrenOf, countUses, openDocument, type SchemaDocument } from "./schema-document.js";
+import { compileJsonSchema } from "./json-schema.js";
+import { childrenOf, countUses, loadDocument, type SchemaDocument } from "./json-schema-document.js";
 
 const DIALECT = /"(nullable|x-nullable|readOnly)":true|"discriminator":/;
 /** Keywords besides `type` and `enum` that can refuse null. */
@@ -38,7 +38,7 @@ function allowNull(schema: Schema): void {
 
 /** A copy that is plain JSON Schema. Boolean exclusive bounds stay, since the validator reads those as draft 4. */
 function converted(schema: object, options: SchemaOptions): Schema {
-  const document = openDocument(schema, options);
+  const document = loadDocument(schema, options);
   const schemas = [...countUses(document).keys()];
   for (const part of schemas) dropReadOnly(document, part);
   for (const part of schemas) {
@@ -60,7 +60,7 @@ export function allowingOpenApi(shape: CompiledSchema, schema: object, options: 
   if (!DIALECT.test(JSON.stringify(schema))) return shape;
   let openApi: CompiledSchema;
   try {
-    openApi = jsonSchemaShape(converted(schema, options), options);
+    openApi = compileJsonSchema(converted(schema, options), options);
   } catch {
     // A `$ref` pointed into a keyword that has moved, or the schema has grown past a limit.
     return shape;

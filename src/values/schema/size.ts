@@ -3,9 +3,9 @@ import { ownValue } from "../inspect-short.js";
 import { isPlainObject } from "../kinds.js";
 
 /** The most that a validation library is given. Some keep an object for each mismatch. */
-export const MAX_VALUES = 2_000_000;
+export const MAX_CHECKED_VALUES = 2_000_000;
 /** In a value with more than these, a library is asked to stop at the first mismatch. */
-export const FEW_VALUES = 10_000;
+export const MAX_VALUES_FOR_ALL_ERRORS = 10_000;
 
 function contentsOf(value: object): { size: number; items(): Iterable<unknown> } | undefined {
   if (Array.isArray(value)) return { size: value.length, items: () => value };
@@ -19,18 +19,20 @@ function contentsOf(value: object): { size: number; items(): Iterable<unknown> }
 /** Counts values until just past the limit. One that is in several places counts in each, and a cycle once. */
 export function countValues(root: unknown): number {
   const sizes = new Map<unknown, number>();
-  const open: { holder?: object; before: number; items: Iterator<unknown> }[] = [{ before: 0, items: [root].values() }];
+  const stack: { container?: object; before: number; items: Iterator<unknown> }[] = [
+    { before: 0, items: [root].values() },
+  ];
   let total = 0;
-  for (let top = open.at(-1); top && total <= MAX_VALUES; top = open.at(-1)) {
+  for (let top = stack.at(-1); top && total <= MAX_CHECKED_VALUES; top = stack.at(-1)) {
     const { done, value } = top.items.next();
     if (done) {
-      sizes.set(top.holder, total - top.before);
-      open.pop();
+      sizes.set(top.container, total - top.before);
+      stack.pop();
     } else if (typeof value === "object" && value !== null) {
       const contents = sizes.has(value) ? undefined : contentsOf(value);
       if (contents) {
         sizes.set(value, 0);
-        open.push({ holder: value, before: total, items: contents.items()[Symbol.iterator]() });
+        stack.push({ container: value, before: total, items: contents.items()[Symbol.iterator]() });
       }
       total += contents?.size ?? sizes.get(value) ?? 0;
     }

@@ -2,41 +2,41 @@ import type { StandardJSONSchemaV1, StandardSchemaV1 } from "@standard-schema/sp
 import { UsageError } from "../errors.js";
 import { formatCount } from "../text.js";
 import type { CompiledSchema, SchemaOptions } from "./contract.js";
-import { found, type Mismatch, oneLine, problemOf, SHOWN, valueAt } from "./problem.js";
-import { comment, renderer } from "./render.js";
-import { openDocument } from "./schema-document.js";
-import { countValues, FEW_VALUES, MAX_VALUES } from "./size.js";
-import { noteWrappers } from "./wrappers.js";
-import { isZod4, validateBriefly, zodType } from "./zod.js";
+import { loadDocument } from "./json-schema-document.js";
+import { typeComment, typeRenderer } from "./json-schema-render.js";
+import { describeMismatches, foundText, MAX_LISTED_MISMATCHES, type Mismatch, oneLine, valueAt } from "./mismatch.js";
+import { countValues, MAX_CHECKED_VALUES, MAX_VALUES_FOR_ALL_ERRORS } from "./size.js";
+import { isZod4, validateUntilFirstIssue, zodType } from "./zod.js";
+import { recordWrappers } from "./zod-wrappers.js";
 
 async function typeOf(schema: StandardSchemaV1, options: SchemaOptions): Promise<string> {
-  const write = (jsonSchema: unknown) => renderer(openDocument(jsonSchema, options)).whole;
+  const render = (jsonSchema: unknown) => typeRenderer(loadDocument(jsonSchema, options)).whole;
   const { vendor, jsonSchema } = schema["~standard"] as Partial<StandardJSONSchemaV1.Props>;
   try {
-    if (isZod4(schema)) return await zodType(schema, write);
-    if (jsonSchema) return write(jsonSchema.input({ target: "draft-2020-12" }));
+    if (isZod4(schema)) return await zodType(schema, render);
+    if (jsonSchema) return render(jsonSchema.input({ target: "draft-2020-12" }));
   } catch {
     // A schema that cannot be shown can still check, and its mismatches tell the model what it wants.
   }
   const { description } = schema as { description?: unknown };
   const about = typeof description === "string" ? `${oneLine(description, 300)}; ` : "";
-  return `unknown ${comment(`${about}checked by a ${oneLine(String(vendor), 40)} schema, which explains any mismatch`)}`;
+  return `unknown ${typeComment(`${about}checked by a ${oneLine(String(vendor), 40)} schema, which explains any mismatch`)}`;
 }
 
 function mismatchOf(issue: StandardSchemaV1.Issue & { expected?: unknown }, value: unknown): Mismatch {
   const keys = (issue.path ?? []).slice(0, 1000).map((step) => (typeof step === "object" ? step?.key : step));
-  const said = oneLine(String(issue.message), 200);
+  const message = oneLine(String(issue.message), 200);
   // Without a locale, zod/mini says no more than "Invalid input".
-  const terse = typeof issue.expected === "string" && !/expected/i.test(said);
-  const held = valueAt(value, keys);
-  const known = held === undefined && said.endsWith("undefined");
+  const terse = typeof issue.expected === "string" && !/expected/i.test(message);
+  const actual = valueAt(value, keys);
+  const namesValue = actual === undefined && message.endsWith("undefined");
   return {
     path: keys.map((key) => (typeof key === "number" ? key : String(key))),
-    message: `${said}${terse ? `: expected ${issue.expected}` : ""}${known ? "" : `, ${found(held)}`}`,
+    message: `${message}${terse ? `: expected ${issue.expected}` : ""}${namesValue ? "" : `, ${foundText(actual)}`}`,
   };
 }
 
-export async function standardShape(schema: StandardSchemaV1, options: SchemaOptions): Promise<CompiledSchema> {
+export async function compileStandardSchema(schema: StandardSchemaV1, options: SchemaOptions): Promise<CompiledSchema> {
   const standard = schema["~standard"];
   if (standard?.version !== 1 || typeof standard.validate !== "function") {
     throw new UsageError(
@@ -49,17 +49,19 @@ export async function standardShape(schema: StandardSchemaV1, options: SchemaOpt
     type,
     async check(value) {
       const count = countValues(value);
-      if (count > MAX_VALUES) return { problem: `it holds over ${formatCount(MAX_VALUES)} values` };
+      if (count > MAX_CHECKED_VALUES) return { problem: `it holds over ${formatCount(MAX_CHECKED_VALUES)} values` };
       try {
-        const result = await (count > FEW_VALUES && isZod4(schema)
-          ? validateBriefly(schema, value)
+        const result = await (count > MAX_VALUES_FOR_ALL_ERRORS && isZod4(schema)
+          ? validateUntilFirstIssue(schema, value)
           : standard.validate(value));
         if (!result.issues) {
-          if (mayWrap) noteWrappers(value, result.value);
+          if (mayWrap) recordWrappers(value, result.value);
           return { value: result.value };
         }
-        const mismatches = Array.from(result.issues.slice(0, SHOWN + 1), (issue) => mismatchOf(issue, value));
-        return { problem: problemOf(mismatches) || "the schema refused it" };
+        const mismatches = Array.from(result.issues.slice(0, MAX_LISTED_MISMATCHES + 1), (issue) =>
+          mismatchOf(issue, value),
+        );
+        return { problem: describeMismatches(mismatches) || "the schema refused it" };
       } catch (error) {
         if (!(error instanceof RangeError && error.message.includes("call stack"))) throw error;
         return { problem: "it contains itself, is nested too deeply, or has too many mismatches to list" };

@@ -1,27 +1,27 @@
 import { UsageError } from "../errors.js";
 import { isObject } from "../kinds.js";
 import { formatCount } from "../text.js";
-import { BUILT_INS, tested } from "./constructors.js";
+import { BUILT_INS, predicateType } from "./constructors.js";
 import { limitsFor, type SchemaOptions } from "./contract.js";
-import type { Field, Type } from "./match.js";
-import { oneLine } from "./problem.js";
-import { parseType, type Syntax } from "./type-syntax.js";
+import { oneLine } from "./mismatch.js";
+import type { RuntimeType, TypeField } from "./type-match.js";
+import { parseType, type TypeNode } from "./type-syntax.js";
 
 const SUPPORTED =
   "primitives, literals, unions, intersections, arrays, tuples, object and function types, " +
   "Record, Partial, Map, Set, Date and typed arrays";
 
-const UNKNOWN: Type = { kind: "unknown", text: "unknown" };
-const FUNCTION = BUILT_INS.get("Function") as Type;
-const KEYWORDS = new Map<string, Type | undefined>([
+const UNKNOWN: RuntimeType = { kind: "unknown", text: "unknown" };
+const FUNCTION = BUILT_INS.get("Function") as RuntimeType;
+const KEYWORDS = new Map<string, RuntimeType | undefined>([
   ...["Number", "String", "Boolean", "BigInt", "Symbol"].map((name) => [name, BUILT_INS.get(name)] as const),
   ["Unknown", UNKNOWN],
   ["Any", UNKNOWN],
   ["Null", { kind: "literal", text: "null", value: null }],
   ["Undefined", { kind: "literal", text: "undefined", value: undefined }],
   ["Void", { kind: "literal", text: "void", value: undefined }],
-  ["Object", tested("object", isObject)],
-  ["Never", tested("never", () => false)],
+  ["Object", predicateType("object", isObject)],
+  ["Never", predicateType("never", () => false)],
 ]);
 
 const quoted = (text: string) => JSON.stringify(oneLine(text, 60));
@@ -30,26 +30,33 @@ function unsupported(text: string): never {
   throw new SyntaxError(`${quoted(text)} is not supported`);
 }
 
-const membersOf = (type: Type): readonly Type[] => (type.kind === "union" ? type.members : [type]);
-const arrayOf = (text: string, rest: Type): Type => ({ kind: "array", text, head: [], required: 0, rest, tail: [] });
+const membersOf = (type: RuntimeType): readonly RuntimeType[] => (type.kind === "union" ? type.members : [type]);
+const arrayOf = (text: string, rest: RuntimeType): RuntimeType => ({
+  kind: "array",
+  text,
+  head: [],
+  required: 0,
+  rest,
+  tail: [],
+});
 
-function orUndefined(type: Type): Type {
-  return { kind: "union", text: type.text, members: [...membersOf(type), KEYWORDS.get("Undefined") as Type] };
+function orUndefined(type: RuntimeType): RuntimeType {
+  return { kind: "union", text: type.text, members: [...membersOf(type), KEYWORDS.get("Undefined") as RuntimeType] };
 }
 
-function recordOf(text: string, keys: Type, type: Type): Extract<Type, { kind: "object" }> {
-  const fields: Field[] = [];
-  const open = new Set<string>();
+function recordOf(text: string, keys: RuntimeType, type: RuntimeType): Extract<RuntimeType, { kind: "object" }> {
+  const fields: TypeField[] = [];
+  const indexKeys = new Set<string>();
   for (const key of membersOf(keys)) {
     if (key.kind === "literal") fields.push({ key: String(key.value), type, optional: false });
-    else if (key.text === "string" || key.text === "number" || key === UNKNOWN) open.add(key.text);
+    else if (key.text === "string" || key.text === "number" || key === UNKNOWN) indexKeys.add(key.text);
     else unsupported(text);
   }
-  const numeric = open.size === 1 && open.has("number");
-  return { kind: "object", text, fields, index: open.size > 0 ? { numeric, type } : undefined };
+  const numeric = indexKeys.size === 1 && indexKeys.has("number");
+  return { kind: "object", text, fields, index: indexKeys.size > 0 ? { numeric, type } : undefined };
 }
 
-function withOptional(text: string, type: Type, optional: boolean): Type {
+function withOptional(text: string, type: RuntimeType, optional: boolean): RuntimeType {
   if (type.kind === "union" || type.kind === "intersection") {
     return { ...type, text, members: type.members.map((member) => withOptional(member.text, member, optional)) };
   }
@@ -59,7 +66,7 @@ function withOptional(text: string, type: Type, optional: boolean): Type {
   return { ...type, text, index, fields: type.fields.map((field) => ({ ...field, optional })) };
 }
 
-function named(text: string, name: string, parameters: readonly Type[]): Type {
+function genericType(text: string, name: string, parameters: readonly RuntimeType[]): RuntimeType {
   const [first = UNKNOWN, second = UNKNOWN] = parameters;
   switch (`${name.replace(/^Readonly(?=Array$|Map$|Set$)/, "")}/${parameters.length}`) {
     case "Array/1":
@@ -80,7 +87,7 @@ function named(text: string, name: string, parameters: readonly Type[]): Type {
   }
 }
 
-function literal(text: string, node: Syntax): Type {
+function literal(text: string, node: TypeNode): RuntimeType {
   if (node.type === "Literal") return { kind: "literal", text, value: node.value };
   if (node.operator === "-" && node.argument.type === "Literal") {
     return { kind: "literal", text, value: -(node.argument.value as number) };
@@ -88,12 +95,12 @@ function literal(text: string, node: Syntax): Type {
   return node.quasis?.length === 1 ? { kind: "literal", text, value: node.quasis[0]?.value.cooked } : unsupported(text);
 }
 
-function compile(source: string, maxDepth: number): Type {
+function fromSource(source: string, maxDepth: number): RuntimeType {
   const { root, textOf } = parseType(source);
 
-  function tuple(node: Syntax, inner: (node?: Syntax) => Type): Type {
-    const [head, tail]: [Type[], Type[]] = [[], []];
-    let rest: Type | undefined;
+  function tuple(node: TypeNode, inner: (node?: TypeNode) => RuntimeType): RuntimeType {
+    const [head, tail]: [RuntimeType[], RuntimeType[]] = [[], []];
+    let rest: RuntimeType | undefined;
     let required = 0;
     for (const element of node.elementTypes) {
       if (element.type === "TSRestType") {
@@ -111,9 +118,9 @@ function compile(source: string, maxDepth: number): Type {
     return { kind: "array", text: textOf(node), head, required, rest, tail };
   }
 
-  function object(node: Syntax, inner: (node?: Syntax) => Type): Type {
-    const fields: Field[] = [];
-    let index: { numeric: boolean; type: Type } | undefined;
+  function object(node: TypeNode, inner: (node?: TypeNode) => RuntimeType): RuntimeType {
+    const fields: TypeField[] = [];
+    let index: { numeric: boolean; type: RuntimeType } | undefined;
     for (const member of node.members) {
       const text = textOf(member);
       if (member.type === "TSIndexSignature" && !index) {
@@ -128,11 +135,11 @@ function compile(source: string, maxDepth: number): Type {
     return { kind: "object", text: textOf(node), fields, index };
   }
 
-  function read(node: Syntax | undefined, depth: number): Type {
+  function read(node: TypeNode | undefined, depth: number): RuntimeType {
     if (!node) return UNKNOWN;
     if (depth > maxDepth) throw new SyntaxError(`it is nested more than ${maxDepth} deep`);
     const text = textOf(node);
-    const inner = (child?: Syntax) => read(child, depth + 1);
+    const inner = (child?: TypeNode) => read(child, depth + 1);
     switch (node.type) {
       case "TSTypeAnnotation":
       case "TSOptionalType":
@@ -159,7 +166,7 @@ function compile(source: string, maxDepth: number): Type {
       case "TSConstructorType":
         return { ...FUNCTION, text };
       case "TSTypeReference":
-        return named(text, textOf(node.typeName), node.typeArguments?.params.map(inner) ?? []);
+        return genericType(text, textOf(node.typeName), node.typeArguments?.params.map(inner) ?? []);
       default:
         return KEYWORDS.get(/^TS(\w+)Keyword$/.exec(node.type)?.[1] ?? "") ?? unsupported(text);
     }
@@ -169,12 +176,12 @@ function compile(source: string, maxDepth: number): Type {
   return { ...read(root, 0), text: source };
 }
 
-export function readType(text: string, options: SchemaOptions): Type {
+export function parseRuntimeType(text: string, options: SchemaOptions): RuntimeType {
   const { chars, depth } = limitsFor(options);
   if (text.length > chars)
     throw new UsageError(`${options.name} is over ${formatCount(chars)} characters; shorten it.`);
   try {
-    return compile(text.trim(), depth);
+    return fromSource(text.trim(), depth);
   } catch (cause) {
     if (!(cause instanceof SyntaxError)) throw cause;
     throw new UsageError(`${options.name} is not a usable TypeScript type: ${cause.message}; use ${SUPPORTED}.`);

@@ -1,10 +1,10 @@
 import { tsPlugin } from "@sveltejs/acorn-typescript";
 import { Parser } from "acorn";
 import { messageOf } from "../errors.js";
-import { oneLine } from "./problem.js";
+import { oneLine } from "./mismatch.js";
 
 /** The fields that we read of the parser's nodes, for which it has no types. Each kind of node has only some. */
-export interface Syntax {
+export interface TypeNode {
   readonly type: string;
   readonly start: number;
   readonly end: number;
@@ -13,17 +13,17 @@ export interface Syntax {
   readonly operator?: string;
   readonly optional?: boolean;
   readonly computed?: boolean;
-  readonly typeAnnotation?: Syntax;
-  readonly typeArguments?: { params: Syntax[] };
-  readonly typeName: Syntax;
-  readonly key: Syntax;
-  readonly literal: Syntax;
-  readonly argument: Syntax;
-  readonly elementType: Syntax;
-  readonly elementTypes: Syntax[];
-  readonly types: Syntax[];
-  readonly members: Syntax[];
-  readonly parameters: Syntax[];
+  readonly typeAnnotation?: TypeNode;
+  readonly typeArguments?: { params: TypeNode[] };
+  readonly typeName: TypeNode;
+  readonly key: TypeNode;
+  readonly literal: TypeNode;
+  readonly argument: TypeNode;
+  readonly elementType: TypeNode;
+  readonly elementTypes: TypeNode[];
+  readonly types: TypeNode[];
+  readonly members: TypeNode[];
+  readonly parameters: TypeNode[];
   readonly quasis?: { value: { cooked: string } }[];
 }
 
@@ -41,7 +41,7 @@ class MeteredParser extends Parser.extend(tsPlugin()) {
 }
 
 /** Parses one type, or throws a SyntaxError whose message is a clause about it. */
-export function parseType(text: string): { root: Syntax; textOf(node: Syntax): string } {
+export function parseType(text: string): { root: TypeNode; textOf(node: TypeNode): string } {
   const source = PREFIX + text;
   let statements: unknown[];
   try {
@@ -52,7 +52,7 @@ export function parseType(text: string): { root: Syntax; textOf(node: Syntax): s
     const rest = oneLine(source.slice((error as { pos?: number }).pos ?? PREFIX.length), 30);
     throw new SyntaxError(rest ? `it has a syntax error at ${JSON.stringify(rest)}` : "it ends too early");
   }
-  const [alias, ...others] = statements as Syntax[];
+  const [alias, ...others] = statements as TypeNode[];
   if (!alias?.typeAnnotation || others.length > 0) throw new SyntaxError("it must be one type, with no declarations");
   return { root: alias.typeAnnotation, textOf: ({ start, end }) => source.slice(start, end) };
 }

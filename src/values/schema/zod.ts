@@ -4,12 +4,12 @@ import type { $ZodType, $ZodTypes } from "zod/v4/core";
 import { isAgentMade } from "../agent-code.js";
 import { isPlainObject } from "../kinds.js";
 import { lazyImport } from "../lazy-import.js";
-import { TYPE_KEYWORD } from "./render.js";
+import { TYPE_KEYWORD } from "./json-schema-render.js";
 
 const loadZodCore = lazyImport(() => import("zod/v4/core"));
 
 const MAX_NESTING = 3;
-const NAMES: Record<string, string> = {
+const NON_JSON_TYPES: Record<string, string> = {
   date: "Date",
   bigint: "bigint",
   symbol: "symbol",
@@ -23,7 +23,10 @@ export const isZod4 = (schema: StandardSchemaV1): schema is $ZodType =>
   "_zod" in schema && !isPlainObject(schema) && !isAgentMade(schema);
 
 /** Stops at the first wrong type. Through `~standard`, Zod would keep a million issues for a million rows. */
-export async function validateBriefly(schema: $ZodType, value: unknown): Promise<StandardSchemaV1.Result<unknown>> {
+export async function validateUntilFirstIssue(
+  schema: $ZodType,
+  value: unknown,
+): Promise<StandardSchemaV1.Result<unknown>> {
   const { safeParseAsync } = schema as Partial<ZodType>;
   if (!safeParseAsync) return schema["~standard"].validate(value);
   const result = await safeParseAsync.call(schema, value, { abortEarly: true } as object);
@@ -31,7 +34,7 @@ export async function validateBriefly(schema: $ZodType, value: unknown): Promise
 }
 
 /** Shows a Zod 4 schema, with the types that JSON Schema has no word for. */
-export async function zodType(root: $ZodType, write: (jsonSchema: unknown) => string): Promise<string> {
+export async function zodType(root: $ZodType, render: (jsonSchema: unknown) => string): Promise<string> {
   const converterOf = (schema: $ZodType) => (schema["~standard"] as Partial<StandardJSONSchemaV1.Props>).jsonSchema;
   // The schemas of zod/mini carry no converter.
   const core = converterOf(root) ? undefined : await loadZodCore();
@@ -40,7 +43,7 @@ export async function zodType(root: $ZodType, write: (jsonSchema: unknown) => st
     const inner = (schema: $ZodType) => (depth < MAX_NESTING ? typeOf(schema, depth + 1) : "unknown");
     if (def.type === "map") return `Map<${inner(def.keyType)}, ${inner(def.valueType)}>`;
     if (def.type === "set") return `Set<${inner(def.valueType)}>`;
-    return def.type === "custom" ? (bag as { Class?: { name: string } }).Class?.name : NAMES[def.type];
+    return def.type === "custom" ? (bag as { Class?: { name: string } }).Class?.name : NON_JSON_TYPES[def.type];
   }
 
   function typeOf(schema: $ZodType, depth: number): string {
@@ -50,7 +53,7 @@ export async function zodType(root: $ZodType, write: (jsonSchema: unknown) => st
         jsonSchema[TYPE_KEYWORD] ??= nameOf(zodSchema, depth);
       },
     };
-    return write(
+    return render(
       converterOf(schema)?.input({ target: "draft-2020-12", libraryOptions }) ??
         core?.toJSONSchema(schema, { ...libraryOptions, io: "input" }),
     );

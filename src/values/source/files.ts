@@ -3,26 +3,26 @@ import { SourceMap } from "node:module";
 import { isAbsolute } from "node:path";
 import { pathToFileURL } from "node:url";
 import { isOutOfDescriptors } from "../lazy-import.js";
-import type { Location, Script } from "./location.js";
-import { type Outline, outline } from "./outline.js";
+import type { FunctionLocation, LoadedScript } from "./location.js";
+import { type FileOutline, parseOutline } from "./outline.js";
 
 /** A place in a file as it was written. */
-export interface Place {
-  readonly file: Outline;
+export interface SourcePosition {
+  readonly file: FileOutline;
   readonly offset: number;
-  readonly script: Script;
+  readonly script: LoadedScript;
 }
 
-interface Mapping {
+interface LoadedSourceMap {
   readonly map: SourceMap;
   /** The file of one of its sources. */
-  fileFor(source: string): Outline | undefined;
+  fileFor(source: string): FileOutline | undefined;
 }
 
 const MAX_SOURCE_BYTES = 2 ** 20;
 const MAX_MAP_BYTES = 16 * 2 ** 20;
-const files = new Map<string, Outline | undefined>();
-const mappings = new WeakMap<Script, Mapping | undefined>();
+const files = new Map<string, FileOutline | undefined>();
+const mappings = new WeakMap<LoadedScript, LoadedSourceMap | undefined>();
 
 const urlOf = (name: string, base?: URL) => (isAbsolute(name) ? pathToFileURL(name) : new URL(name, base));
 
@@ -42,12 +42,12 @@ function readText(url: URL, maxBytes: number): string | undefined {
   return found.isFile() && found.size <= maxBytes ? new TextDecoder().decode(readFileSync(url)) : undefined;
 }
 
-function outlineOf(url: URL, text: string | undefined): Outline | undefined {
-  return text === undefined || text.length > MAX_SOURCE_BYTES ? undefined : attempt(() => outline(text, url));
+function outlineOf(url: URL, text: string | undefined): FileOutline | undefined {
+  return text === undefined || text.length > MAX_SOURCE_BYTES ? undefined : attempt(() => parseOutline(text, url));
 }
 
 /** A file on disk. The query that a loader adds to reload a module makes it a new file. */
-function fileAt(url: URL): Outline | undefined {
+function fileAt(url: URL): FileOutline | undefined {
   if (!files.has(url.href)) {
     const text = attempt(() => readText(url, MAX_SOURCE_BYTES));
     files.set(url.href, outlineOf(url, text));
@@ -55,7 +55,7 @@ function fileAt(url: URL): Outline | undefined {
   return files.get(url.href);
 }
 
-function readMapping({ url, sourceMapURL }: Script): Mapping | undefined {
+function readMapping({ url, sourceMapURL }: LoadedScript): LoadedSourceMap | undefined {
   if (!sourceMapURL) return undefined;
   const inline = /^data:[^,]*;base64,/.exec(sourceMapURL)?.[0];
   const base = inline ? urlOf(url) : urlOf(sourceMapURL, urlOf(url));
@@ -63,7 +63,7 @@ function readMapping({ url, sourceMapURL }: Script): Mapping | undefined {
   if (!json || json.length > MAX_MAP_BYTES) return undefined;
   const payload = JSON.parse(json.toString());
   const root = payload.sourceRoot ? payload.sourceRoot.replace(/\/?$/, "/") : "";
-  const embedded = new Map<string, Outline | undefined>();
+  const embedded = new Map<string, FileOutline | undefined>();
   return {
     map: new SourceMap(payload),
     fileFor(source) {
@@ -76,24 +76,27 @@ function readMapping({ url, sourceMapURL }: Script): Mapping | undefined {
   };
 }
 
-function placeIn(file: Outline | undefined, { script, line, column }: Location): Place | undefined {
-  const start = file?.lines[line];
+function positionIn(
+  file: FileOutline | undefined,
+  { script, line, column }: FunctionLocation,
+): SourcePosition | undefined {
+  const start = file?.lineStarts[line];
   return file && start !== undefined ? { file, offset: start + column, script } : undefined;
 }
 
 /** Where a function stands in the source that its map leads to, or else in the file that ran. */
-export function placeOf({ script, line, column }: Location): Place | undefined {
+export function sourcePositionOf({ script, line, column }: FunctionLocation): SourcePosition | undefined {
   const mapping = mappings.has(script) ? mappings.get(script) : attempt(() => readMapping(script));
   mappings.set(script, mapping);
   const entry = mapping?.map.findEntry(line, column);
   const source = entry && "generatedLine" in entry && entry.generatedLine === line && entry.originalSource;
   const original =
-    source && placeIn(mapping?.fileFor(source), { script, line: entry.originalLine, column: entry.originalColumn });
-  return original || attempt(() => placeIn(fileAt(urlOf(script.url)), { script, line, column }));
+    source && positionIn(mapping?.fileFor(source), { script, line: entry.originalLine, column: entry.originalColumn });
+  return original || attempt(() => positionIn(fileAt(urlOf(script.url)), { script, line, column }));
 }
 
 /** For JavaScript: the declaration file beside it, or beside what it was bundled into. */
-export function declarationsFor({ file, script }: Place): Outline | undefined {
+export function declarationFileFor({ file, script }: SourcePosition): FileOutline | undefined {
   const beside = (url: URL | undefined) => {
     const path = url?.pathname.replace(/\.([cm]?)js$/, ".d.$1ts");
     return url?.protocol === "file:" && path !== url.pathname
@@ -105,7 +108,7 @@ export function declarationsFor({ file, script }: Place): Outline | undefined {
 }
 
 /** The TypeScript file that a relative import means. */
-export function importedBy({ url }: Outline, specifier: string): Outline | undefined {
+export function resolveImport({ url }: FileOutline, specifier: string): FileOutline | undefined {
   if (url?.protocol !== "file:" || !specifier.startsWith(".")) return undefined;
   const [, stem, flavour = ""] = /^(.*?)(?:\.([cm]?)[jt]sx?)?$/s.exec(specifier) ?? [];
   for (const ending of [`.${flavour}ts`, ".tsx", `.d.${flavour}ts`, "/index.ts", "/index.d.ts"]) {

@@ -1,45 +1,45 @@
 import { Session } from "node:inspector";
 
 /** Where V8 says that a function begins, in the text that it ran. Lines and columns count from 0. */
-export interface Location {
-  readonly script: Script;
+export interface FunctionLocation {
+  readonly script: LoadedScript;
   readonly line: number;
   readonly column: number;
 }
 
-export interface Script {
+export interface LoadedScript {
   readonly url: string;
   readonly sourceMapURL: string | undefined;
 }
 
 /** What a bound function calls, and how many arguments it fills in. */
-interface Binding {
+interface BoundFunction {
   readonly target: object;
   readonly filled: number;
 }
 
-interface Remote {
+interface InspectorObject {
   readonly objectId?: string;
   readonly description?: string;
   readonly value?: { scriptId: string; lineNumber: number; columnNumber: number };
 }
 
 const GROUP = "jaz-ts.source";
-const MAX_USELESS_LISTINGS = 4;
-const scripts = new Map<string, Script | undefined>();
+const MAX_FAILED_LOOKUPS = 4;
+const scripts = new Map<string, LoadedScript | undefined>();
 /** The inspector takes only objects that it has named, so functions pass through this one. */
 const slot: { held?: object } = {};
 let opened: { session: Session; slotId: string | undefined } | undefined;
-let uselessListings = 0;
+let failedLookups = 0;
 
 /** A session in the same thread opens no port, and answers before `post` returns. */
-function post<Answer>(session: Session, method: string, parameters: object = {}): Answer {
-  let [failure, answer]: [Error | null, unknown] = [null, undefined];
+function post<Result>(session: Session, method: string, parameters: object = {}): Result {
+  let [failure, response]: [Error | null, unknown] = [null, undefined];
   session.post(method, parameters, (error, result) => {
-    [failure, answer] = [error, result];
+    [failure, response] = [error, result];
   });
   if (failure) throw failure;
-  return answer as Answer;
+  return response as Result;
 }
 
 function open() {
@@ -52,37 +52,40 @@ function open() {
   Reflect.set(globalThis, key, slot);
   try {
     const expression = `globalThis[Symbol.for("${GROUP}")]`;
-    return { session, slotId: post<{ result: Remote }>(session, "Runtime.evaluate", { expression }).result.objectId };
+    return {
+      session,
+      slotId: post<{ result: InspectorObject }>(session, "Runtime.evaluate", { expression }).result.objectId,
+    };
   } finally {
     Reflect.deleteProperty(globalThis, key);
   }
 }
 
 /** Only the debugger lists scripts. It makes V8 drop compiled WebAssembly, so it is on for a moment and seldom. */
-function scriptFor(session: Session, scriptId: string): Script | undefined {
-  if (scripts.has(scriptId) || uselessListings >= MAX_USELESS_LISTINGS) return scripts.get(scriptId);
+function scriptFor(session: Session, scriptId: string): LoadedScript | undefined {
+  if (scripts.has(scriptId) || failedLookups >= MAX_FAILED_LOOKUPS) return scripts.get(scriptId);
   try {
     post(session, "Debugger.enable");
   } finally {
     post(session, "Debugger.disable");
   }
   // Each `eval` makes a new script, which has no file.
-  if (!scripts.get(scriptId)) uselessListings++;
+  if (!scripts.get(scriptId)) failedLookups++;
   return scripts.get(scriptId);
 }
 
-export function locate(fn: object): Location | Binding | undefined {
+export function locate(fn: object): FunctionLocation | BoundFunction | undefined {
   opened ??= open();
   const { session, slotId } = opened;
-  const onSlot = (functionDeclaration: string, ...given: Remote[]) => {
+  const onSlot = (functionDeclaration: string, ...given: InspectorObject[]) => {
     const call = { objectId: slotId, functionDeclaration, objectGroup: GROUP };
     const parameters = { ...call, arguments: given.map(({ objectId }) => ({ objectId })) };
-    return post<{ result: Remote }>(session, "Runtime.callFunctionOn", parameters).result;
+    return post<{ result: InspectorObject }>(session, "Runtime.callFunctionOn", parameters).result;
   };
   try {
     slot.held = fn;
     const { objectId } = onSlot("function () { return this.held; }");
-    type Properties = { internalProperties?: { name: string; value: Remote }[] };
+    type Properties = { internalProperties?: { name: string; value: InspectorObject }[] };
     const { internalProperties } = post<Properties>(session, "Runtime.getProperties", {
       objectId,
       ownProperties: true,
@@ -92,7 +95,7 @@ export function locate(fn: object): Location | Binding | undefined {
     const [target, filled] = [internal("[[TargetFunction]]"), internal("[[BoundArgs]]")];
     if (target && filled) {
       onSlot("function (target, { length }) { this.held = { target, filled: length }; }", target, filled);
-      return slot.held as Binding;
+      return slot.held as BoundFunction;
     }
     const at = internal("[[FunctionLocation]]")?.value;
     const script = at && scriptFor(session, at.scriptId);

@@ -1,10 +1,10 @@
 import { tsPlugin } from "@sveltejs/acorn-typescript";
 import { type Comment, type Node, Parser } from "acorn";
-import { keyOf, type Syntax, walk } from "./syntax.js";
-import { type Form, type Writer, writer } from "./writer.js";
+import { type CallForm, type SourcePrinter, sourcePrinter } from "./printer.js";
+import { keyOf, type SourceNode, walk } from "./syntax.js";
 
 /** A class, or an object literal. */
-export interface Owner {
+export interface MemberOwner {
   readonly start: number;
   readonly end: number;
   readonly name: string | undefined;
@@ -17,7 +17,7 @@ export interface Owner {
   readonly uses: Set<string>;
 }
 
-export interface Declared extends Form {
+export interface DeclaredFunction extends CallForm {
   /** From where its name is given to where its body begins. */
   readonly head: readonly [number, number];
   readonly start: number;
@@ -28,26 +28,26 @@ export interface Declared extends Form {
   /** False for an overload, and in a declaration file. */
   readonly hasBody: boolean;
   readonly role: "function" | "constructor" | "method" | "static" | "accessor";
-  readonly owner: Owner | undefined;
+  readonly owner: MemberOwner | undefined;
   /** Where the block that holds it begins, or -1 at the top of the file. */
   readonly block: number;
   readonly uses: Set<string>;
 }
 
 /** What a file declares, with no body and no value. */
-export interface Outline {
+export interface FileOutline {
   /** Absent for agent code. */
   readonly url: URL | undefined;
   /** Where each line begins. */
-  readonly lines: readonly number[];
-  readonly functions: Declared[];
-  readonly classes: Owner[];
+  readonly lineStarts: readonly number[];
+  readonly functions: DeclaredFunction[];
+  readonly classes: MemberOwner[];
   /** Each declaration is split at its name, which an import may change. */
   readonly types: Map<string, { readonly keyword: string; readonly rest: string; readonly uses: Set<string> }>;
   /** What it imports or passes on, by its name here. */
   readonly imports: Map<string, { readonly from: string; readonly name: string }>;
   /** The files of which it passes everything on. */
-  readonly stars: string[];
+  readonly starExports: string[];
 }
 
 const FUNCTION = /^(Function(Declaration|Expression)|ArrowFunctionExpression|TSDeclare(Function|Method))$/;
@@ -55,7 +55,7 @@ const CLASS = /^Class(Declaration|Expression)$/;
 const MEMBER = /^(MethodDefinition|PropertyDefinition|TSParameterProperty)$/;
 const ANNOTATED = /^(VariableDeclarator|PropertyDefinition|TS(Method|Property)Signature)$/;
 /** Nodes that begin before a function or a class, but whose name and comment are about it. */
-const HOLDER =
+const WRAPPER =
   /^(VariableDeclarat|Property|MethodDefinition|Export|AssignmentExpression|ExpressionStatement|TSAs|TSSatisfies)/;
 const KEYWORDS: Record<string, string> = {
   TSInterfaceDeclaration: "interface",
@@ -64,7 +64,7 @@ const KEYWORDS: Record<string, string> = {
 };
 const parsers = new Map<string, typeof Parser>();
 
-function parse(text: string, path: string, onComment: Comment[]): Syntax {
+function parse(text: string, path: string, onComment: Comment[]): SourceNode {
   const flavour = { dts: /\.d\.[cm]?ts$/.test(path), jsx: /\.[jt]sx$/.test(path) };
   const key = JSON.stringify(flavour);
   const parser = parsers.get(key) ?? Parser.extend(tsPlugin(flavour));
@@ -76,116 +76,134 @@ function parse(text: string, path: string, onComment: Comment[]): Syntax {
 }
 
 /** Throws if the text does not parse. */
-export function outline(text: string, url?: URL): Outline {
+export function parseOutline(text: string, url?: URL): FileOutline {
   const comments: Comment[] = [];
   const program = parse(text, url?.pathname ?? "", comments);
   // In a user's file, only a doc comment is meant for callers.
-  const write = writer(text, comments, url === undefined);
+  const print = sourcePrinter(text, comments, url === undefined);
   const lines = [0, ...Array.from(text.matchAll(/\r\n|[\r\n\u2028\u2029]/g), (end) => end.index + end[0].length)];
-  const file: Outline = { url, lines, functions: [], classes: [], types: new Map(), imports: new Map(), stars: [] };
-  const owners = new Map<Syntax | undefined, Owner>();
+  const file: FileOutline = {
+    url,
+    lineStarts: lines,
+    functions: [],
+    classes: [],
+    types: new Map(),
+    imports: new Map(),
+    starExports: [],
+  };
+  const owners = new Map<SourceNode | undefined, MemberOwner>();
 
-  function addOwner(body: Syntax, holders: readonly Syntax[]): Owner {
-    const facts = { start: holders.at(-1)?.start ?? 0, end: body.end, name: nameOf(holders), doc: write.doc(holders) };
-    const owner: Owner = { ...facts, hidden: new Set(), fields: new Map(), uses: new Set() };
+  function addOwner(body: SourceNode, wrappers: readonly SourceNode[]): MemberOwner {
+    const facts = {
+      start: wrappers.at(-1)?.start ?? 0,
+      end: body.end,
+      name: nameOf(wrappers),
+      doc: print.doc(wrappers),
+    };
+    const owner: MemberOwner = { ...facts, hidden: new Set(), fields: new Map(), uses: new Set() };
     owners.set(body, owner);
     return owner;
   }
 
-  function addFunction(holders: readonly Syntax[], block: Syntax | undefined): void {
+  function addFunction(wrappers: readonly SourceNode[], block: SourceNode | undefined): void {
     const place = { owner: owners.get(block), block: block && block !== program ? block.start : -1 };
-    file.functions.push(declared(holders, place, write));
+    file.functions.push(declaredFunction(wrappers, place, print));
   }
 
   /** A declaration file gives a constant or a field a function's type, or an object's, in place of its value. */
-  function addAnnotated(node: Syntax, above: readonly Syntax[]): void {
-    const holders = holdersOf(node, above);
-    const block = above.at(-holders.length);
+  function addAnnotated(node: SourceNode, ancestors: readonly SourceNode[]): void {
+    const wrappers = withWrappers(node, ancestors);
+    const block = ancestors.at(-wrappers.length);
     const type = node.type === "TSMethodSignature" ? node : (node.id ?? node).typeAnnotation?.typeAnnotation;
     if (!type || (node.key && !owners.has(block))) return;
-    if (type.type === "TSTypeLiteral" && node.id) addOwner(type, [type, ...holders]);
+    if (type.type === "TSTypeLiteral" && node.id) addOwner(type, [type, ...wrappers]);
     if (type !== node && type.type !== "TSFunctionType") return;
-    addFunction([{ ...type, params: type.parameters, returnType: type.typeAnnotation }, ...holders], block);
+    addFunction([{ ...type, params: type.parameters, returnType: type.typeAnnotation }, ...wrappers], block);
   }
 
-  walk(program, (node, above) => {
-    if (ANNOTATED.test(node.type)) addAnnotated(node, above);
-    if (CLASS.test(node.type)) file.classes.push(addOwner(node.body as Syntax, holdersOf(node, above)));
-    else if (node.type === "ObjectExpression") addOwner(node, holdersOf(node, above));
+  walk(program, (node, ancestors) => {
+    if (ANNOTATED.test(node.type)) addAnnotated(node, ancestors);
+    if (CLASS.test(node.type)) file.classes.push(addOwner(node.body as SourceNode, withWrappers(node, ancestors)));
+    else if (node.type === "ObjectExpression") addOwner(node, withWrappers(node, ancestors));
     else if (MEMBER.test(node.type)) {
-      addMember(node, owners.get(above.findLast(({ type }) => type === "ClassBody")) as Owner, write);
+      addMember(node, owners.get(ancestors.findLast(({ type }) => type === "ClassBody")) as MemberOwner, print);
     } else if (FUNCTION.test(node.type)) {
-      const holders = holdersOf(node, above);
-      addFunction(holders, above.at(-holders.length));
-    } else addTypeOrImport(node, file, write);
+      const wrappers = withWrappers(node, ancestors);
+      addFunction(wrappers, ancestors.at(-wrappers.length));
+    } else addTypeOrImport(node, file, print);
   });
   return file;
 }
 
 /** A node, and then the nodes above it that are about nothing else. */
-function holdersOf(node: Syntax, above: readonly Syntax[]): Syntax[] {
-  const holders = [node];
-  for (let at = above.length - 1; HOLDER.test(above[at]?.type ?? ""); at--) holders.push(above[at] as Syntax);
-  return holders;
+function withWrappers(node: SourceNode, ancestors: readonly SourceNode[]): SourceNode[] {
+  const wrappers = [node];
+  for (let at = ancestors.length - 1; WRAPPER.test(ancestors[at]?.type ?? ""); at--)
+    wrappers.push(ancestors[at] as SourceNode);
+  return wrappers;
 }
 
-function nameOf([node, holder]: readonly Syntax[]): string | undefined {
-  return node?.id?.name ?? (holder && (keyOf(holder) ?? holder.id?.name));
+function nameOf([node, wrapper]: readonly SourceNode[]): string | undefined {
+  return node?.id?.name ?? (wrapper && (keyOf(wrapper) ?? wrapper.id?.name));
 }
 
-function declared(chain: readonly Syntax[], place: Pick<Declared, "owner" | "block">, write: Writer): Declared {
+function declaredFunction(
+  chain: readonly SourceNode[],
+  place: Pick<DeclaredFunction, "owner" | "block">,
+  print: SourcePrinter,
+): DeclaredFunction {
   // In `const a = …, b = …`, what comes before the statement is about the first alone.
   const shared = chain.findIndex(({ declarations }, at) => declarations && declarations[0] !== chain[at - 1]);
-  const holders = shared < 0 ? chain : chain.slice(0, shared);
-  const [fn, holder] = holders as [Syntax, Syntax?];
+  const wrappers = shared < 0 ? chain : chain.slice(0, shared);
+  const [fn, wrapper] = wrappers as [SourceNode, SourceNode?];
   const parameters = (fn.params ?? []).filter(({ name }) => name !== "this").map((node) => node.parameter ?? node);
-  const unrequired = parameters.findIndex(({ type }) => type === "AssignmentPattern" || type === "RestElement");
+  const firstOptional = parameters.findIndex(({ type }) => type === "AssignmentPattern" || type === "RestElement");
   const uses = new Set<string>();
   return {
-    ...write.form(fn, holders, uses),
+    ...print.form(fn, wrappers, uses),
     ...place,
-    head: [(holders.at(-1) as Syntax).start, (fn.body as Syntax | undefined)?.start ?? fn.end],
+    head: [(wrappers.at(-1) as SourceNode).start, (fn.body as SourceNode | undefined)?.start ?? fn.end],
     start: fn.start,
     line: fn.loc?.start.line ?? 0,
-    name: nameOf(holders),
-    length: unrequired < 0 ? parameters.length : unrequired,
+    name: nameOf(wrappers),
+    length: firstOptional < 0 ? parameters.length : firstOptional,
     hasBody: Boolean(fn.body),
-    role: roleOf(holder),
+    role: roleOf(wrapper),
     uses,
   };
 }
 
-function roleOf(holder: Syntax | undefined): Declared["role"] {
-  if (!holder?.key) return "function";
-  if (holder.kind === "get" || holder.kind === "set") return "accessor";
-  return holder.kind === "constructor" ? "constructor" : holder.static ? "static" : "method";
+function roleOf(wrapper: SourceNode | undefined): DeclaredFunction["role"] {
+  if (!wrapper?.key) return "function";
+  if (wrapper.kind === "get" || wrapper.kind === "set") return "accessor";
+  return wrapper.kind === "constructor" ? "constructor" : wrapper.static ? "static" : "method";
 }
 
-function addMember(node: Syntax, owner: Owner, write: Writer): void {
+function addMember(node: SourceNode, owner: MemberOwner, print: SourcePrinter): void {
   const field = node.parameter?.left ?? node.parameter;
   const name = field?.name ?? keyOf(node);
   if (name === undefined || node.key?.type === "PrivateIdentifier") return;
-  const doc = write.doc([node]);
+  const doc = print.doc([node]);
   if (
     /^(private|protected)$/.test(node.accessibility ?? "") ||
     /(^|\s)@(private|protected|internal)\b/.test(doc ?? "")
   ) {
     owner.hidden.add(name);
   } else if (!node.static && (node.type !== "MethodDefinition" || node.kind === "get")) {
-    const annotation = node.kind === "get" ? (node.value as Syntax).returnType : (field ?? node).typeAnnotation;
-    owner.fields.set(name, { type: write.type(annotation, owner.uses), doc });
+    const annotation = node.kind === "get" ? (node.value as SourceNode).returnType : (field ?? node).typeAnnotation;
+    owner.fields.set(name, { type: print.type(annotation, owner.uses), doc });
   }
 }
 
-function addTypeOrImport(node: Syntax, file: Outline, write: Writer): void {
+function addTypeOrImport(node: SourceNode, file: FileOutline, print: SourcePrinter): void {
   const keyword = KEYWORDS[node.type];
   if (keyword && node.id?.name && !file.types.has(node.id.name)) {
     const uses = new Set<string>();
-    file.types.set(node.id.name, { keyword, rest: write.type(node, uses, node.id.end), uses });
+    file.types.set(node.id.name, { keyword, rest: print.type(node, uses, node.id.end), uses });
   }
   const from = node.source?.value;
   if (typeof from !== "string") return;
-  if (node.type === "ExportAllDeclaration" && !node.exported) file.stars.push(from);
+  if (node.type === "ExportAllDeclaration" && !node.exported) file.starExports.push(from);
   for (const { local, imported, exported } of node.specifiers ?? []) {
     const [here, name] = exported ? [exported.name, local?.name] : [local?.name, imported?.name];
     if (here && name) file.imports.set(here, { from, name });

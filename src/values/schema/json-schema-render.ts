@@ -1,19 +1,19 @@
 import type { Schema } from "@cfworker/json-schema";
 import { isIdentifier } from "../kinds.js";
-import { oneLine } from "./problem.js";
-import { countUses, type SchemaDocument, type Subschema } from "./schema-document.js";
+import { countUses, type SchemaDocument, type Subschema } from "./json-schema-document.js";
+import { oneLine } from "./mismatch.js";
 
 /** Our own keyword, for a type that JSON Schema cannot express, such as Date. */
 export const TYPE_KEYWORD = "x-jaz-type";
 
-interface Written {
+interface RenderedType {
   readonly text: string;
   /** The operator at its top level, which decides whether it needs parentheses. */
-  readonly joint?: "|" | "&";
+  readonly operator?: "|" | "&";
 }
 
-const UNKNOWN: Written = { text: "unknown" };
-const NEVER: Written = { text: "never" };
+const UNKNOWN: RenderedType = { text: "unknown" };
+const NEVER: RenderedType = { text: "never" };
 const BOUNDS = { minimum: ">=", exclusiveMinimum: ">", maximum: "<=", exclusiveMaximum: "<" };
 /** Rules that a TypeScript type cannot say, and that are quoted as they are. */
 const QUOTED = [
@@ -21,7 +21,7 @@ const QUOTED = [
   ...["contains", "minContains", "maxContains", "not", "if", "then", "else", "dependentRequired", "default"],
 ];
 
-export const comment = (text: string): string => `/* ${text.replaceAll("*/", "*\\/")} */`;
+export const typeComment = (text: string): string => `/* ${text.replaceAll("*/", "*\\/")} */`;
 
 function notesOn(schema: Schema): string[] {
   const notes: string[] = [];
@@ -48,16 +48,16 @@ function notesOn(schema: Schema): string[] {
   return notes;
 }
 
-function join(joint: "|" | "&", parts: readonly Written[]): Written {
-  const neutral = joint === "|" ? NEVER : UNKNOWN;
+function join(operator: "|" | "&", parts: readonly RenderedType[]): RenderedType {
+  const neutral = operator === "|" ? NEVER : UNKNOWN;
   const distinct = [...new Map(parts.filter((part) => part !== neutral).map((part) => [part.text, part])).values()];
   if (distinct.length < 2) return distinct[0] ?? neutral;
-  const texts = distinct.map((part) => (joint === "&" && part.joint === "|" ? `(${part.text})` : part.text));
-  return { text: texts.join(` ${joint} `), joint };
+  const texts = distinct.map((part) => (operator === "&" && part.operator === "|" ? `(${part.text})` : part.text));
+  return { text: texts.join(` ${operator} `), operator };
 }
 
-const grouped = ({ text, joint }: Written) => (joint || text.endsWith("*/") ? `(${text})` : text);
-const literal = (value: unknown): Written => ({ text: JSON.stringify(value) });
+const parenthesized = ({ text, operator }: RenderedType) => (operator || text.endsWith("*/") ? `(${text})` : text);
+const literal = (value: unknown): RenderedType => ({ text: JSON.stringify(value) });
 
 function impliedTypes(schema: Schema): string[] {
   if (schema.properties || schema.required || schema.additionalProperties) return ["object"];
@@ -65,7 +65,7 @@ function impliedTypes(schema: Schema): string[] {
 }
 
 /** Writes a JSON Schema as TypeScript. What is used in several places gets a name, so the text stays short. */
-export function renderer(document: SchemaDocument) {
+export function typeRenderer(document: SchemaDocument) {
   const uses = countUses(document);
   const names = new Map<Schema, string>();
   const taken = new Set(["Record", "Date", "Map", "Set"]);
@@ -88,38 +88,38 @@ export function renderer(document: SchemaDocument) {
     const listed = Array.isArray(schema.items);
     const head = (listed ? schema.items : schema.prefixItems) as Subschema[] | undefined;
     const rest = (listed ? schema.additionalItems : schema.items) as Subschema | undefined;
-    if (!head) return `${grouped(write(rest))}[]`;
+    if (!head) return `${parenthesized(render(rest))}[]`;
     const elements = head.map((item, at) =>
-      at < (schema.minItems ?? 0) ? write(item).text : `${grouped(write(item))}?`,
+      at < (schema.minItems ?? 0) ? render(item).text : `${parenthesized(render(item))}?`,
     );
     const closed = rest === false || (schema.maxItems ?? Infinity) <= head.length;
-    return `[${[...elements, ...(closed ? [] : [`...${grouped(write(rest))}[]`])].join(", ")}]`;
+    return `[${[...elements, ...(closed ? [] : [`...${parenthesized(render(rest))}[]`])].join(", ")}]`;
   }
 
   function object(schema: Schema): string {
     const { properties = {}, patternProperties = {}, additionalProperties: others, propertyNames } = schema;
     const required = new Set(schema.required);
-    const held = new Map<string, Subschema | undefined>(Object.entries(properties));
-    const other = others === undefined || others === false ? NEVER : write(others);
-    const fields = [...new Set([...held.keys(), ...required])].map((key) => {
-      const type = held.has(key) ? write(held.get(key)) : other === NEVER ? UNKNOWN : other;
+    const declared = new Map<string, Subschema | undefined>(Object.entries(properties));
+    const other = others === undefined || others === false ? NEVER : render(others);
+    const fields = [...new Set([...declared.keys(), ...required])].map((key) => {
+      const type = declared.has(key) ? render(declared.get(key)) : other === NEVER ? UNKNOWN : other;
       return `${isIdentifier(key) ? key : JSON.stringify(key)}${required.has(key) ? "" : "?"}: ${type.text}`;
     });
     const patterned = Object.entries(patternProperties).map(([pattern, type]) => ({
-      text: `${write(type).text} ${comment(`where the key matches /${oneLine(pattern, 200)}/`)}`,
+      text: `${render(type).text} ${typeComment(`where the key matches /${oneLine(pattern, 200)}/`)}`,
     }));
     const rest = join("|", [other, ...patterned]);
     if (fields.length > 0) {
-      const spelt = rest === NEVER || propertyNames?.enum?.every((key) => required.has(key));
-      return `{ ${[...fields, ...(spelt ? [] : [`[key: string]: ${rest.text}`])].join("; ")} }`;
+      const allKeysListed = rest === NEVER || propertyNames?.enum?.every((key) => required.has(key));
+      return `{ ${[...fields, ...(allKeysListed ? [] : [`[key: string]: ${rest.text}`])].join("; ")} }`;
     }
     if (rest === NEVER && others === false) return "{}";
-    const keys = propertyNames ? write(propertyNames).text.replace(/^unknown/, "string") : "string";
+    const keys = propertyNames ? render(propertyNames).text.replace(/^unknown/, "string") : "string";
     const record = `Record<${keys}, ${rest === NEVER ? "unknown" : rest.text}>`;
     return propertyNames?.enum ? `Partial<${record}>` : record;
   }
 
-  function ownType(schema: Schema): Written {
+  function ownType(schema: Schema): RenderedType {
     if (typeof schema[TYPE_KEYWORD] === "string") return { text: schema[TYPE_KEYWORD] };
     if (schema.const !== undefined) return literal(schema.const);
     if (schema.enum) return join("|", schema.enum.map(literal));
@@ -134,33 +134,33 @@ export function renderer(document: SchemaDocument) {
         );
   }
 
-  function spellOut(schema: Schema): Written {
-    const alternatives = [schema.anyOf, schema.oneOf].map((members) => members && join("|", members.map(write)));
+  function expand(schema: Schema): RenderedType {
+    const alternatives = [schema.anyOf, schema.oneOf].map((members) => members && join("|", members.map(render)));
     const parts = [
       ownType(schema),
-      write(document.target(schema)),
-      ...(schema.allOf ?? []).map(write),
+      render(document.target(schema)),
+      ...(schema.allOf ?? []).map(render),
       ...alternatives,
     ];
-    const written = join(
+    const rendered = join(
       "&",
       parts.map((part) => part ?? UNKNOWN),
     );
     const notes = notesOn(schema);
-    return notes.length === 0 ? written : { ...written, text: `${written.text} ${comment(notes.join("; "))}` };
+    return notes.length === 0 ? rendered : { ...rendered, text: `${rendered.text} ${typeComment(notes.join("; "))}` };
   }
 
-  function write(schema: Subschema | undefined): Written {
+  function render(schema: Subschema | undefined): RenderedType {
     if (typeof schema !== "object") return schema === false ? NEVER : UNKNOWN;
-    return (uses.get(schema) ?? 0) > 1 ? { text: nameOf(schema) } : spellOut(schema);
+    return (uses.get(schema) ?? 0) > 1 ? { text: nameOf(schema) } : expand(schema);
   }
 
-  const main = write(document.root).text;
+  const main = render(document.root).text;
   const definitions: string[] = [];
   // Spelling one name out can add more, which this loop then reaches too.
-  for (const [schema, name] of names) definitions.push(`type ${name} = ${spellOut(schema).text}`);
+  for (const [schema, name] of names) definitions.push(`type ${name} = ${expand(schema).text}`);
   return {
     whole: definitions.length === 0 ? main : `${main} where ${definitions.join("; ")}`,
-    part: (schema: Subschema | undefined) => (typeof schema === "object" ? spellOut(schema) : write(schema)).text,
+    part: (schema: Subschema | undefined) => (typeof schema === "object" ? expand(schema) : render(schema)).text,
   };
 }

@@ -13,15 +13,25 @@ export interface SchemaDocument {
 }
 
 /** The keywords that apply a subschema to the very value that their own schema is applied to. */
-export const IN_PLACE = ["allOf", "anyOf", "oneOf", "not", "if", "then", "else", "dependentSchemas", "dependencies"];
+export const IN_PLACE_APPLICATORS = [
+  "allOf",
+  "anyOf",
+  "oneOf",
+  "not",
+  "if",
+  "then",
+  "else",
+  "dependentSchemas",
+  "dependencies",
+];
 export const APPLICATORS = [
-  ...IN_PLACE,
+  ...IN_PLACE_APPLICATORS,
   ...["properties", "patternProperties", "additionalProperties", "unevaluatedProperties", "propertyNames"],
   ...["prefixItems", "items", "additionalItems", "unevaluatedItems", "contains"],
 ];
-export const BY_NAME = ["properties", "patternProperties", "dependentSchemas", "dependencies"];
+export const MAP_APPLICATORS = ["properties", "patternProperties", "dependentSchemas", "dependencies"];
 
-export function openDocument(schema: unknown, options: SchemaOptions): SchemaDocument {
+export function loadDocument(schema: unknown, options: SchemaOptions): SchemaDocument {
   const { chars, depth } = limitsFor(options);
   // One level of a type is two of JSON: `properties`, and then the name.
   const root = jsonCopy(schema, { chars, values: chars / 4, depth: depth * 2 }).copy as Schema;
@@ -32,7 +42,7 @@ export function openDocument(schema: unknown, options: SchemaOptions): SchemaDoc
 /** The subschemas directly under some keywords, and the one that `$ref` leads to. */
 export function childrenOf(document: SchemaDocument, schema: Schema, keywords = APPLICATORS): Schema[] {
   const under = (keyword: string) =>
-    BY_NAME.includes(keyword) ? Object.values(schema[keyword] ?? {}) : schema[keyword];
+    MAP_APPLICATORS.includes(keyword) ? Object.values(schema[keyword] ?? {}) : schema[keyword];
   return [document.target(schema), ...keywords.flatMap(under)].filter(isPlainObject);
 }
 

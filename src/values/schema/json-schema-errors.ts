@@ -1,10 +1,10 @@
 import type { OutputUnit, Schema } from "@cfworker/json-schema";
-import { expected, found, type Mismatch, missing, SHOWN, valueAt } from "./problem.js";
-import { APPLICATORS, type SchemaDocument, type Subschema } from "./schema-document.js";
+import { APPLICATORS, type SchemaDocument, type Subschema } from "./json-schema-document.js";
+import { expectedText, foundText, MAX_LISTED_MISMATCHES, type Mismatch, missingText, valueAt } from "./mismatch.js";
 
-const KINDS = ["type", "const", "enum"];
+const KIND_KEYWORDS = ["type", "const", "enum"];
 /** Errors under these only announce the errors that follow them. */
-const ANNOUNCING = [...APPLICATORS, "$ref"].filter(
+const WRAPPER_KEYWORDS = [...APPLICATORS, "$ref"].filter(
   (keyword) => !/^(anyOf|oneOf|not|contains|depend|propertyN)/.test(keyword),
 );
 
@@ -15,7 +15,7 @@ const stepsOf = (pointer: string) =>
     .map((step) => decodeURI(step).replaceAll("~1", "/").replaceAll("~0", "~"));
 
 /** The errors of the one member of a union that the value can have been meant for. */
-function meantMember(union: OutputUnit, inner: readonly OutputUnit[]): OutputUnit[] | undefined {
+function intendedMemberErrors(union: OutputUnit, inner: readonly OutputUnit[]): OutputUnit[] | undefined {
   const members = new Map<string, OutputUnit[]>();
   for (const error of inner) {
     const nth = error.keywordLocation.slice(union.keywordLocation.length).split("/", 2)[1] ?? "";
@@ -23,14 +23,14 @@ function meantMember(union: OutputUnit, inner: readonly OutputUnit[]): OutputUni
   }
   const rulesOut = ({ keyword, instanceLocation }: OutputUnit) => {
     const depth = instanceLocation.slice(union.instanceLocation.length).split("/").length - 1;
-    return depth === 0 ? KINDS.includes(keyword) : depth === 1 && keyword === "const";
+    return depth === 0 ? KIND_KEYWORDS.includes(keyword) : depth === 1 && keyword === "const";
   };
   const possible = [...members.values()].filter((errors) => !errors.some(rulesOut));
   return possible.length === 1 ? possible[0] : undefined;
 }
 
 /** Turns the validator's flattened tree of errors into the mismatches at its leaves. */
-export function explain(
+export function toMismatches(
   document: SchemaDocument,
   typeOf: (schema: Subschema | undefined) => string,
   value: unknown,
@@ -48,38 +48,38 @@ export function explain(
 
   function report(error: OutputUnit): void {
     const path: (string | number)[] = [];
-    let held = value;
+    let actual = value;
     for (const step of stepsOf(error.instanceLocation)) {
-      path.push(Array.isArray(held) ? Number(step) : step);
-      held = valueAt(held, [step]);
+      path.push(Array.isArray(actual) ? Number(step) : step);
+      actual = valueAt(actual, [step]);
     }
     const schema = schemaOf(error);
     const add = (message: string, ...last: string[]) => mismatches.push({ path: [...path, ...last], message });
     if (error.keyword === "required") {
       const key = error.error.slice(error.error.indexOf('"') + 1, -2);
-      add(missing(typeOf(valueAt(schema.properties, [key]) as Subschema | undefined)), key);
-    } else if (error.keyword === "false") add(`expected nothing here, ${found(held)}`);
+      add(missingText(typeOf(valueAt(schema.properties, [key]) as Subschema | undefined)), key);
+    } else if (error.keyword === "false") add(`expected nothing here, ${foundText(actual)}`);
     else if (/^(depend|propertyNames|oneOf)/.test(error.keyword) && !error.error.endsWith("(0 matches).")) {
       add(error.error.replace(/^Instance/, "it").replace(/\.$/, ""));
-    } else add(expected(typeOf(schema), held));
+    } else add(expectedText(typeOf(schema), actual));
   }
 
   function read(list: readonly OutputUnit[]): void {
-    for (let at = 0; at < list.length && mismatches.length <= SHOWN; ) {
+    for (let at = 0; at < list.length && mismatches.length <= MAX_LISTED_MISMATCHES; ) {
       const error = list[at++] as OutputUnit;
-      if (ANNOUNCING.includes(error.keyword)) continue;
+      if (WRAPPER_KEYWORDS.includes(error.keyword)) continue;
       const start = at;
       while (list[at]?.keywordLocation.startsWith(`${error.keywordLocation}/`) && error.keyword !== "false") at++;
       const isUnion = error.keyword === "anyOf" || error.error.endsWith("(0 matches).");
-      const meant = isUnion ? meantMember(error, list.slice(start, at)) : undefined;
-      if (meant) read(meant);
+      const intended = isUnion ? intendedMemberErrors(error, list.slice(start, at)) : undefined;
+      if (intended) read(intended);
       else report(error);
     }
   }
 
   // The error of a `false` schema does not say where that schema is, but the error before it does.
-  const placed = (error: OutputUnit, at: number) =>
+  const withLocation = (error: OutputUnit, at: number) =>
     error.keyword === "false" ? { ...error, keywordLocation: `${errors[at - 1]?.keywordLocation}/false` } : error;
-  read(errors.map(placed));
+  read(errors.map(withLocation));
   return mismatches;
 }

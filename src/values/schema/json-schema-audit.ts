@@ -3,18 +3,24 @@ import { inspectShort } from "../inspect-short.js";
 import { isPlainObject } from "../kinds.js";
 import { formatCount } from "../text.js";
 import { limitsFor, type SchemaOptions } from "./contract.js";
-import { SchemaMismatch } from "./problem.js";
-import { APPLICATORS, childrenOf, countUses, IN_PLACE, type SchemaDocument } from "./schema-document.js";
+import {
+  APPLICATORS,
+  childrenOf,
+  countUses,
+  IN_PLACE_APPLICATORS,
+  type SchemaDocument,
+} from "./json-schema-document.js";
+import { SchemaMismatch } from "./mismatch.js";
 
-type Test = (value: unknown) => boolean;
+type KeywordTest = (value: unknown) => boolean;
 
 const TYPES: unknown[] = ["object", "array", "string", "number", "integer", "boolean", "null"];
-const MAX_UNFOLDED = 10_000;
+const MAX_EXPANDED_SUBSCHEMAS = 10_000;
 
-const isSchema: Test = (value) => typeof value === "boolean" || isPlainObject(value);
-const isString: Test = (value) => typeof value === "string";
-const listOf = (test: Test) => (value: unknown) => Array.isArray(value) && value.every(test);
-const mapOf = (test: Test) => (value: unknown) => isPlainObject(value) && Object.values(value).every(test);
+const isSchema: KeywordTest = (value) => typeof value === "boolean" || isPlainObject(value);
+const isString: KeywordTest = (value) => typeof value === "string";
+const listOf = (test: KeywordTest) => (value: unknown) => Array.isArray(value) && value.every(test);
+const mapOf = (test: KeywordTest) => (value: unknown) => isPlainObject(value) && Object.values(value).every(test);
 
 function isPattern(value: unknown): boolean {
   try {
@@ -25,7 +31,7 @@ function isPattern(value: unknown): boolean {
 }
 
 /** The validator takes a schema on trust: a malformed keyword would pass every value, or throw at each. */
-const RULES: [keywords: string, demand: string, test: Test][] = [
+const RULES: [keywords: string, demand: string, test: KeywordTest][] = [
   ["type", `one of ${TYPES.join(", ")}`, (value) => [value].flat().every((type) => TYPES.includes(type))],
   ["required", "an array of names", listOf(isString)],
   ["dependentRequired", "an object of arrays of names", mapOf(listOf(isString))],
@@ -60,9 +66,9 @@ function auditKeywords(document: SchemaDocument, schema: Schema, untrusted?: boo
     }
     if (keyword === "$dynamicRef" || keyword === "$recursiveRef")
       throw new SchemaMismatch(`"${keyword}" must be "$ref" here`);
-    const [demand, test] = RULE_FOR.get(keyword) ?? [];
+    const [requirement, test] = RULE_FOR.get(keyword) ?? [];
     if (test && !test(value))
-      throw new SchemaMismatch(`"${keyword}" must be ${demand}, not ${inspectShort(value, 60)}`);
+      throw new SchemaMismatch(`"${keyword}" must be ${requirement}, not ${inspectShort(value, 60)}`);
   }
   if (schema.$ref !== undefined && document.target(schema) === undefined) {
     throw new SchemaMismatch(
@@ -72,7 +78,7 @@ function auditKeywords(document: SchemaDocument, schema: Schema, untrusted?: boo
 }
 
 /** How many subschemas there would be with each `$ref` written out, and whether one leads back to itself. */
-function unfold(document: SchemaDocument, from: Iterable<Schema>, keywords: string[], maxDepth: number) {
+function measureExpanded(document: SchemaDocument, from: Iterable<Schema>, keywords: string[], maxDepth: number) {
   const sizes = new Map<Schema, number | "open">();
   let recursive = false;
   function sizeOf(schema: Schema, depth: number): number {
@@ -90,11 +96,11 @@ function unfold(document: SchemaDocument, from: Iterable<Schema>, keywords: stri
 }
 
 /** Throws `Unfit` with the reason why a JSON Schema cannot be used. */
-export function audit(document: SchemaDocument, options: SchemaOptions): { recursive: boolean } {
+export function auditSchema(document: SchemaDocument, options: SchemaOptions): { recursive: boolean } {
   const { root } = document;
   const keys = Object.keys(root);
-  const isNote = (key: string) => /^(\$\w+|title|description)$/.test(key) && !TYPES.includes(root[key]);
-  if (!keys.some((key) => RULE_FOR.has(key)) && !keys.every(isNote)) {
+  const isAnnotation = (key: string) => /^(\$\w+|title|description)$/.test(key) && !TYPES.includes(root[key]);
+  if (!keys.some((key) => RULE_FOR.has(key)) && !keys.every(isAnnotation)) {
     throw new SchemaMismatch(
       'it has no keyword such as "type"; to list fields, write a string such as "{ name: string }"',
     );
@@ -103,12 +109,14 @@ export function audit(document: SchemaDocument, options: SchemaOptions): { recur
   for (const schema of schemas) auditKeywords(document, schema, options.untrusted);
 
   const maxDepth = limitsFor(options).depth * 2;
-  const { size, recursive } = unfold(document, [root], APPLICATORS, maxDepth);
-  if (recursive && unfold(document, schemas, IN_PLACE, maxDepth).recursive) {
+  const { size, recursive } = measureExpanded(document, [root], APPLICATORS, maxDepth);
+  if (recursive && measureExpanded(document, schemas, IN_PLACE_APPLICATORS, maxDepth).recursive) {
     throw new SchemaMismatch('a "$ref" leads back to itself without going into a property or an item');
   }
-  if (options.untrusted && size > MAX_UNFOLDED) {
-    throw new SchemaMismatch(`its "$ref"s multiply to over ${formatCount(MAX_UNFOLDED)} subschemas, so use fewer`);
+  if (options.untrusted && size > MAX_EXPANDED_SUBSCHEMAS) {
+    throw new SchemaMismatch(
+      `its "$ref"s multiply to over ${formatCount(MAX_EXPANDED_SUBSCHEMAS)} subschemas, so use fewer`,
+    );
   }
   return { recursive };
 }
