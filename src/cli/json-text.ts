@@ -1,38 +1,37 @@
 import { types } from "node:util";
 import { JazError } from "../values/errors.js";
-import { keyText } from "../values/inspect-short.js";
+import { accessorText } from "../values/inspect-short.js";
+import { type JsonMember, jsonWalker } from "../values/json-walker.js";
 import { clip } from "../values/text.js";
 
-const MAX_DEPTH = 1_000;
-const MAX_CHARS = 200_000_000;
-const MAX_VALUES = 10_000_000;
+const LIMITS = { depth: 1_000, chars: 200_000_000, values: 10_000_000 };
 
 /** Says which part of a value has no JSON form. */
 export class NotJson extends JazError {}
 
 /**
- * A value as JSON. `JSON.stringify` would turn a Map into `{}` and NaN into `null` without a word, so this writes
- * maps, sets, typed arrays and big integers as what they hold, and refuses what has no JSON form.
+ * Serializes a value as JSON. `JSON.stringify` would silently turn a Map into `{}` and NaN into `null`, so this writes
+ * the contents of maps, sets, typed arrays and bigints, and throws `NotJson` for a value that has no JSON form.
  */
 export function jsonText(root: unknown): string {
-  const path: string[] = [];
-  const holders = new Set<object>();
   const pieces: string[] = [];
-  let chars = 0;
-  let values = 0;
+  const { path, count, descend } = jsonWalker(LIMITS, (fault) => {
+    if (fault === "chars") throw new NotJson("it is over 200 million characters long");
+    if (fault === "values") throw new NotJson("it holds over ten million values");
+    refuse(fault === "cycle" ? "contains itself" : `is nested more than ${LIMITS.depth} deep`);
+  });
 
   function refuse(what: string): never {
-    throw new NotJson(`${clip(`result${path.join("")}`, 200)} ${what}`);
+    throw new NotJson(`${clip(`result${path.map((key) => accessorText(key, 80)).join("")}`, 200)} ${what}`);
   }
 
   function put(text: string): void {
-    chars += text.length;
-    if (chars > MAX_CHARS) throw new NotJson("it is over 200 million characters long");
+    count("chars", text.length);
     pieces.push(text);
   }
 
   function write(given: unknown): void {
-    if (++values > MAX_VALUES) throw new NotJson("it holds over ten million values");
+    count("values", 1);
     if (types.isDate(given) && Number.isNaN(given.getTime())) refuse("is an invalid Date");
     const { toJSON } = Object(given);
     const value: unknown = typeof toJSON === "function" && !ArrayBuffer.isView(given) ? toJSON.call(given) : given;
@@ -40,25 +39,20 @@ export function jsonText(root: unknown): string {
     if (typeof value === "number" && !Number.isFinite(value)) refuse(`is ${value}`);
     if (typeof value === "bigint") put(String(value));
     else if (typeof value !== "object" || value === null) put(JSON.stringify(value ?? null));
-    else writeObject(value);
+    else descend(value, punctuatedMembers(value), (_, member) => write(member));
   }
 
-  function writeObject(object: object): void {
-    if (holders.has(object)) refuse("contains itself");
-    if (holders.size >= MAX_DEPTH) refuse(`is nested more than ${MAX_DEPTH} deep`);
-    holders.add(object);
-    const listed = Array.isArray(object) || object instanceof Set || types.isTypedArray(object);
-    let count = 0;
-    put(listed ? "[" : "{");
-    for (const member of listed ? object : fieldsOf(object)) {
-      const [key, value] = listed ? [undefined, member] : member;
-      path.push(key === undefined ? `[${count}]` : keyText(key) === key ? `.${key}` : `[${keyText(key)}]`);
-      put(`${count++ > 0 ? "," : ""}${key === undefined ? "" : `${JSON.stringify(key)}:`}`);
-      write(value);
-      path.pop();
+  /** Yields each member to be written, and writes the brackets, commas and keys around them. */
+  function* punctuatedMembers(object: object): Iterable<JsonMember> {
+    const isList = Array.isArray(object) || object instanceof Set || types.isTypedArray(object);
+    let index = 0;
+    put(isList ? "[" : "{");
+    for (const member of isList ? object : fieldsOf(object)) {
+      put(`${index > 0 ? "," : ""}${isList ? "" : `${JSON.stringify(member[0])}:`}`);
+      yield isList ? [index, member] : member;
+      index++;
     }
-    put(listed ? "]" : "}");
-    holders.delete(object);
+    put(isList ? "]" : "}");
   }
 
   function fieldsOf(object: object): [string, unknown][] {

@@ -5,7 +5,6 @@ import { messageOf, PolicyError, UsageError } from "../values/errors.js";
 import { compileForeignSchema, foreignType } from "../values/foreign-schema.js";
 import { ownValue } from "../values/inspect-short.js";
 import { isObject, isPlainObject } from "../values/kinds.js";
-import { oncePerKey } from "../values/once.js";
 import { type CompiledSchema, compileSchema } from "../values/schema.js";
 import { clip } from "../values/text.js";
 import { defineTool, signatureWith, type ToolCall } from "./tool.js";
@@ -64,9 +63,9 @@ export function adaptSdkTool(sdk: SdkTool, context?: unknown): object {
       const { type, check } = await compileSdkSchema(sdk.inputSchema ?? sdk.parameters ?? {});
       return { type, check: (value = {}) => check(value) };
     },
-    async signature(shape, previewContext) {
-      if (execute && !outputSchema) return signatureWith(shape, execute, previewContext);
-      return `(argument: ${shape?.type}): Promise<${await typeOf(outputSchema)}>`;
+    async signature(input, previewContext) {
+      if (execute && !outputSchema) return signatureWith(input, execute, previewContext);
+      return `(argument: ${input?.type}): Promise<${await foreignType(outputSchema, compileSdkSchema)}>`;
     },
     run: (input, call, approved) => run(sdk, input, { ...call, context, approved }),
   });
@@ -92,9 +91,8 @@ async function checkedContext({ contextSchema }: SdkTool, context: unknown): Pro
   }
   // The validator's message is left out: the model reads this, and a context often holds a key.
   const fault = context === undefined ? "has none" : "was given another";
-  throw new UsageError(
-    `This tool needs a context of type ${await typeOf(contextSchema)}, and ${fault}; ${CONTEXT_HINT}.`,
-  );
+  const type = await foreignType(contextSchema, compileSdkSchema);
+  throw new UsageError(`This tool needs a context of type ${type}, and ${fault}; ${CONTEXT_HINT}.`);
 }
 
 async function run(
@@ -120,8 +118,6 @@ async function run(
   return last;
 }
 
-const unwrapped = (schema: object): object => (typeof schema === "function" && !isSchema(schema) ? schema() : schema);
-
 /** Zod 3 cannot write itself as JSON Schema, and the SDK can. */
 async function jsonSchemaOf(schema: object): Promise<object | undefined> {
   if (SDK_SCHEMA in schema) return (schema as object as SdkSchema).jsonSchema;
@@ -131,28 +127,22 @@ async function jsonSchemaOf(schema: object): Promise<object | undefined> {
 }
 
 async function compileSdkSchema(given: object): Promise<CompiledSchema> {
-  const schema = unwrapped(given);
+  // The SDK allows a function that returns the schema.
+  const schema: object = typeof given === "function" && !isSchema(given) ? given() : given;
   const json = await jsonSchemaOf(schema);
   if (!(SDK_SCHEMA in schema)) {
-    const shape = await compileSchema(schema, { name: "The inputSchema of a tool" });
-    return json ? { ...shape, type: await foreignType(json) } : shape;
+    const compiled = await compileSchema(schema, { name: "The inputSchema of a tool" });
+    return json ? { ...compiled, type: await foreignType(json) } : compiled;
   }
-  const shape = await compileForeignSchema(json ?? {});
+  const compiled = await compileForeignSchema(json ?? {});
   const { validate } = schema as object as SdkSchema;
-  if (!validate) return shape;
+  if (!validate) return compiled;
   return {
-    type: shape.type,
+    type: compiled.type,
     async check(value) {
       const result = await validate(value);
       if (result.success) return { value: result.value };
       return { problem: clip(messageOf(result.error).replace(/\s+/g, " "), MAX_PROBLEM_CHARS) };
     },
   };
-}
-
-const shownTypes = new WeakMap<object, Promise<string>>();
-
-async function typeOf(schema: object | undefined): Promise<string> {
-  if (!schema) return "unknown";
-  return oncePerKey(shownTypes, schema, async () => (await compileSdkSchema(schema)).type).catch(() => "unknown");
 }

@@ -3,10 +3,10 @@ import type { Brief, Variable } from "../core/protocol.js";
 import { withBuiltInDescription } from "../values/built-in.js";
 import { declareSignature, describe, descriptionOf, isTool } from "../values/describe.js";
 import { handleKind } from "../values/handles.js";
-import type { PropertyFilter } from "../values/inspect-short.js";
+import { accessorText } from "../values/inspect-short.js";
 import { isPlainObject } from "../values/kinds.js";
-import { memberPath } from "../values/members.js";
 import { ownMembers } from "../values/own-members.js";
+import type { PropertyFilter } from "../values/preview-context.js";
 import { clip, formatCount } from "../values/text.js";
 import { type CatalogueEntry, searchEntries } from "./tool-search.js";
 
@@ -43,7 +43,7 @@ function entriesOf(
   const entries: CatalogueEntry[] = [];
   for (const [key, value] of members) {
     if (hides?.(key) || (key.startsWith("_") && !isTool(value))) continue;
-    const path = memberPath(holder, key);
+    const path = holder + accessorText(key);
     if (typeof value === "function") entries.push({ holder, key, path, fn: value });
     else if (nested || types.isProxy(value) || !isPlainObject(value)) return undefined;
     else {

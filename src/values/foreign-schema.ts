@@ -1,51 +1,38 @@
 import { isPlainObject } from "./kinds.js";
-import { isOutOfDescriptors, lazyImport } from "./lazy-import.js";
+import { isOutOfDescriptors } from "./lazy-import.js";
 import { oncePerKey } from "./once.js";
 import { type CompiledSchema, compileSchema, type SchemaOptions } from "./schema.js";
-import { clip } from "./text.js";
-
-const loadOpenApi = lazyImport(() => import("./schema/openapi.js"));
+import { blockComment, clip } from "./text.js";
 
 const OPTIONS = { name: "The schema of a tool" };
-const RAW_SCHEMA_CHARS = 2_000;
+const MAX_RAW_SCHEMA_CHARS = 2_000;
 const types = new WeakMap<object, Promise<string>>();
 
-/** For the input of a tool. A JSON Schema may have come from an OpenAPI 3.0 document, and still be in its dialect. */
-export async function compileInputSchema(schema: unknown, options: SchemaOptions): Promise<CompiledSchema> {
-  const shape = await compileSchema(schema, options);
-  if (!isPlainObject(schema) || "~standard" in schema) return shape;
-  const { allowingOpenApi } = await loadOpenApi();
-  return allowingOpenApi(shape, schema, options);
-}
+export const compileInputSchema = (schema: unknown, options: SchemaOptions): Promise<CompiledSchema> =>
+  compileSchema(schema, { ...options, openApi: true });
 
 /**
- * For the JSON Schema of a tool that the user did not write and cannot mend. If it is malformed, the model reads it as
- * it is, and checking is left to the tool. The argument is a copy, so that what was checked and approved is what runs.
+ * Compiles the JSON Schema of a third party's tool, which the user cannot fix. A malformed schema is shown verbatim,
+ * and checking is left to the tool. `check` returns a copy, so that what was checked and approved is what runs.
  */
 export async function compileForeignSchema(schema: object): Promise<CompiledSchema> {
-  const { type, check } = await compileInputSchema(schema, OPTIONS).catch((error: unknown) => {
+  const { type, check } = await compileSchema(schema, { ...OPTIONS, openApi: true }).catch((error: unknown) => {
     if (isOutOfDescriptors(error)) throw error;
-    return unchecked(schema);
+    return anyObject(schema);
   });
-  return {
-    type,
-    async check(value = {}) {
-      const copy: unknown = JSON.parse(JSON.stringify(value) ?? "null");
-      return check(copy);
-    },
-  };
+  return { type, check: async (value = {}) => check(JSON.parse(JSON.stringify(value) ?? "null")) };
 }
 
-function unchecked(schema: object): CompiledSchema {
-  const raw = clip(JSON.stringify(schema), RAW_SCHEMA_CHARS).replaceAll("*/", "*\\/");
-  return {
-    type: `Record<string, unknown> /* JSON Schema: ${raw} */`,
-    check: async (value) => (isPlainObject(value) ? { value } : { problem: "expected an object" }),
-  };
-}
+const anyObject = (schema: object): CompiledSchema => ({
+  type: `Record<string, unknown> ${blockComment(`JSON Schema: ${clip(JSON.stringify(schema), MAX_RAW_SCHEMA_CHARS)}`)}`,
+  check: async (value) => (isPlainObject(value) ? { value } : { problem: "expected an object" }),
+});
 
-/** The TypeScript type of a schema, or `unknown` if there is none that can be shown. */
-export async function foreignType(schema: object | undefined): Promise<string> {
+/** The TypeScript type of a schema that is only shown, or `unknown` if the schema is absent or does not compile. */
+export async function foreignType(
+  schema: object | undefined,
+  compile: (schema: object, options: SchemaOptions) => Promise<CompiledSchema> = compileSchema,
+): Promise<string> {
   if (!schema) return "unknown";
-  return oncePerKey(types, schema, async () => (await compileSchema(schema, OPTIONS)).type).catch(() => "unknown");
+  return oncePerKey(types, schema, async () => (await compile(schema, OPTIONS)).type).catch(() => "unknown");
 }

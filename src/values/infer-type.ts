@@ -1,8 +1,9 @@
 import { descriptionOf } from "./describe.js";
 import { handleKind } from "./handles.js";
 import { isImage } from "./image.js";
-import { GETTER, keyText, ownValue, type PropertyFilter, shownKeys } from "./inspect-short.js";
+import { GETTER, keyText, ownValue, shownKeys } from "./inspect-short.js";
 import { className, isObject, isPlainObject } from "./kinds.js";
+import type { PropertyFilter } from "./preview-context.js";
 
 const MAX_SAMPLES = 64;
 const MAX_FIELDS = 40;

@@ -3,10 +3,8 @@ import { descriptionOf } from "./describe.js";
 import { handleKind } from "./handles.js";
 import { type Image, isImage } from "./image.js";
 import { className, findProperty, isIdentifier, isObject, isPlainObject } from "./kinds.js";
+import type { PropertyFilter } from "./preview-context.js";
 import { clip, formatCount } from "./text.js";
-
-/** Whether agent code is kept from a property, so that the model must not read it either. */
-export type PropertyFilter = (property: string) => boolean;
 
 export const shownKeys = (object: object, hides: PropertyFilter | undefined): string[] =>
   hides ? Object.keys(object).filter((key) => !hides(key)) : Object.keys(object);
@@ -29,6 +27,12 @@ interface Progress {
 }
 
 export const keyText = (key: string): string => (isIdentifier(key) ? key : JSON.stringify(clip(key, 80)));
+
+/** One step of a path as code writes it: `.name`, `["two words"]` or `[0]`. `maxChars` clips a quoted key. */
+export function accessorText(key: string | number, maxChars = Infinity): string {
+  if (typeof key === "number") return `[${key}]`;
+  return isIdentifier(key) ? `.${key}` : `[${JSON.stringify(clip(key, maxChars))}]`;
+}
 
 /** Stands for a property that is not read, because reading it would run code. */
 export const GETTER = Symbol("getter");

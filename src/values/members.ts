@@ -3,7 +3,7 @@ import { hasBuiltInDescription } from "./built-in.js";
 import { declaredSignature, descriptionOf, isTool } from "./describe.js";
 import { handleKind } from "./handles.js";
 import { kindOf } from "./infer-type.js";
-import { GETTER, inspectBounded, keyText, ownValue } from "./inspect-short.js";
+import { accessorText, GETTER, inspectBounded, ownValue } from "./inspect-short.js";
 import { isObject, isPlainObject } from "./kinds.js";
 import { memberValue } from "./own-members.js";
 import { attachImage, type PreviewContext } from "./preview-context.js";
@@ -20,9 +20,6 @@ const PREFIXES = { class: "new ", "async function": "async ", function: "" };
 const NO_PARAMETERS = { generics: "", parameters: [], result: "", doc: undefined };
 
 const indented = (text: string | undefined) => (text ? [text.replace(/^(?=.)/gm, "  ")] : []);
-
-export const memberPath = (name: string, key: string): string =>
-  keyText(key) === key ? `${name}.${key}` : `${name}[${JSON.stringify(key)}]`;
 
 export function holdsFunctions(record: Record<string, unknown>, depth = 0): boolean {
   return Object.keys(record)
@@ -75,7 +72,7 @@ export async function callableLines(
   const isHidden = hiddenKeyTest(classes, context);
   const statics = Object.getOwnPropertyNames(fn).filter((key) => typeof ownValue(fn, key) === "function");
   for (const key of statics.filter((key) => !isHidden(key)).slice(0, MAX_MEMBERS)) {
-    lines.push(...(await callableLines(memberPath(name, key), ownValue(fn, key) as object, context, true)));
+    lines.push(...(await callableLines(name + accessorText(key), ownValue(fn, key) as object, context, true)));
   }
   const fields = classes.flatMap(({ owner }) => [...(owner?.fields.keys() ?? [])]);
   const members = membersOf(prototype, isHidden);
@@ -136,12 +133,14 @@ async function instanceLines(
     const declaring = classes.find(({ owner }) => owner?.fields.has(key));
     const field = declaring?.owner?.fields.get(key);
     if (field?.type) addTypes(declaring?.fieldTypes, context);
-    return [memberPath(name, key) + (field?.type || `: ${kindOf(value)}`), ...indented(field?.doc)];
+    return [name + accessorText(key) + (field?.type || `: ${kindOf(value)}`), ...indented(field?.doc)];
   };
   const [whole, brief]: [string[], string[]] = [[], []];
   for (const [key, value] of [...members].slice(0, MAX_MEMBERS)) {
     const isMethod = typeof value === "function";
-    const lines = isMethod ? await callableLines(memberPath(name, key), value, context, true) : fieldLines(key, value);
+    const lines = isMethod
+      ? await callableLines(name + accessorText(key), value, context, true)
+      : fieldLines(key, value);
     whole.push(...lines);
     brief.push(...(descriptionOf(value) === undefined ? lines.map(firstSentence) : lines));
   }
@@ -162,7 +161,7 @@ async function recordLines(name: string, record: object, context: PreviewContext
   const members = membersOf(record, (key) => isPrivate(key) && (!!hides?.(key) || !isTool(ownValue(record, key))));
   const lines: string[] = [];
   for (const [key, value] of [...members].slice(0, MAX_MEMBERS)) {
-    const path = memberPath(name, key);
+    const path = name + accessorText(key);
     if (typeof value === "function") lines.push(...(await callableLines(path, value, context, true)));
     else if (value === GETTER) lines.push(`${path}: unknown`);
     else if (!nested && isNamespace(value)) lines.push(...(await recordLines(path, value, context, true)));

@@ -1,7 +1,9 @@
 import type { Image } from "./image.js";
-import type { PropertyFilter } from "./inspect-short.js";
 
 const MAX_IMAGES = 20;
+
+/** Whether agent code may not read a property, in which case the model must not see it either. */
+export type PropertyFilter = (property: string) => boolean;
 
 /** What the previews of one prompt share. They are made one after another, so the text is the same each time. */
 export interface PreviewContext {

@@ -4,10 +4,10 @@ import { UsageError } from "./errors.js";
 import { handleKind } from "./handles.js";
 import { type Image, isImage } from "./image.js";
 import { inferType, kindOf } from "./infer-type.js";
-import { inspectBounded, inspectShort, type PropertyFilter, shownKeys, sizeOf } from "./inspect-short.js";
+import { inspectBounded, inspectShort, shownKeys, sizeOf } from "./inspect-short.js";
 import { isObject, isPlainObject } from "./kinds.js";
 import { callableLines, holdsFunctions, objectLines } from "./members.js";
-import { attachImage, newPreviewContext, type PreviewContext } from "./preview-context.js";
+import { attachImage, newPreviewContext, type PreviewContext, type PropertyFilter } from "./preview-context.js";
 import { clip, cutMiddle, formatCount } from "./text.js";
 
 interface Preview {

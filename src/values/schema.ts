@@ -7,7 +7,7 @@ import { constructorType } from "./schema/constructors.js";
 import type { CompiledSchema, SchemaOptions } from "./schema/contract.js";
 import { compileType } from "./schema/type-match.js";
 
-export type { CheckResult, CompiledSchema, SchemaOptions } from "./schema/contract.js";
+export type { CompiledSchema, SchemaOptions } from "./schema/contract.js";
 
 type JsonSchema = { readonly [keyword: string]: unknown };
 type Constructor = (abstract new (...args: never) => unknown) | BigIntConstructor | SymbolConstructor;
@@ -48,22 +48,15 @@ const loadTypeString = lazyImport(() => import("./schema/type-string.js"));
 const loadStandard = lazyImport(() => import("./schema/standard.js"));
 const loadJsonSchema = lazyImport(() => import("./schema/json-schema.js"));
 
-/** Each form loads its libraries when it is first used. */
+/** The entry point for every kind of `Schema`. Each kind loads its libraries on first use. */
 export async function compileSchema(schema: unknown, options: SchemaOptions): Promise<CompiledSchema> {
-  if (typeof schema === "string") {
-    const { parseRuntimeType } = await loadTypeString();
-    return compileType(parseRuntimeType(schema, options));
-  }
+  if (typeof schema === "string") return compileType((await loadTypeString()).parseRuntimeType(schema, options));
   // This comes before constructors, since some libraries' schemas are functions.
   if (isObject(schema) && "~standard" in schema) {
-    const { compileStandardSchema } = await loadStandard();
-    return compileStandardSchema(schema as StandardSchemaV1, options);
+    return (await loadStandard()).compileStandardSchema(schema as StandardSchemaV1, options);
   }
   if (typeof schema === "function") return compileType(constructorType(schema, options));
-  if (isPlainObject(schema)) {
-    const { compileJsonSchema } = await loadJsonSchema();
-    return compileJsonSchema(schema, options);
-  }
+  if (isPlainObject(schema)) return (await loadJsonSchema()).compileJsonSchema(schema, options);
   throw new UsageError(
     `${options.name} must be a TypeScript type in a string, a constructor, a JSON Schema or a Standard Schema, not ${inspectShort(schema, 60)}.`,
   );

@@ -7,6 +7,8 @@ export const sliceText = (text: string, start: number, end?: number): string =>
 export const clip = (text: string, limit: number): string =>
   text.length <= limit ? text : `${sliceText(text, 0, limit)}…`;
 
+export const blockComment = (text: string): string => `/* ${text.replaceAll("*/", "*\\/")} */`;
+
 /** Puts one space for each run of white space and control characters. */
 export const singleSpaced = (text: string): string => text.replace(/[\s\p{C}]+/gu, " ");
 

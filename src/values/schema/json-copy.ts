@@ -1,63 +1,47 @@
+import { type JsonLimits, type JsonMember, jsonWalker } from "../json-walker.js";
 import { formatCount } from "../text.js";
-import { describeMismatches, expectedText, type PathStep, SchemaMismatch } from "./mismatch.js";
+import { describeMismatches, expectedText, SchemaMismatch, tooDeepText, tooManyValuesText } from "./mismatch.js";
 import { isRecord } from "./type-match.js";
 
-export interface Room {
-  readonly values: number;
-  readonly depth: number;
-  /** How many characters all the keys and strings may have. */
-  readonly chars?: number;
-}
+const lengthOf = (value: unknown) => (typeof value === "string" ? value.length : 0);
 
 /**
- * Copies JSON data, leaving out undefined properties, and throws `Unfit` at anything else. The validator
- * writes on its schemas, throws at `undefined` and takes NaN and a Date for data, so it sees only such copies.
+ * Copies JSON data without its undefined properties, and throws `SchemaMismatch` for anything else. The validator is
+ * given only such copies, because it mutates schemas, throws on `undefined` and accepts NaN and Dates as data.
  */
-export function jsonCopy(root: unknown, room: Room): { copy: unknown; values: number } {
-  const path: PathStep[] = [];
-  const holders = new Set<unknown>();
-  const { chars: maxChars = Infinity } = room;
-  let [values, chars] = [0, 0];
+export function jsonCopy(root: unknown, limits: JsonLimits): { copy: unknown; values: number } {
+  const { path, used, count, descend } = jsonWalker(limits, (fault) => {
+    if (fault === "cycle") refuse("expected JSON data, found a value that contains itself");
+    if (fault === "chars") throw new SchemaMismatch(`it is over ${formatCount(limits.chars)} characters`);
+    throw new SchemaMismatch(fault === "depth" ? tooDeepText(limits.depth) : tooManyValuesText(limits.values));
+  });
 
   function refuse(message: string): never {
     throw new SchemaMismatch(describeMismatches([{ path, message }]));
   }
 
-  function inside(step: string | number, value: unknown): unknown {
-    if (typeof step === "string") chars += step.length;
-    path.push(step);
-    const copied = copy(value);
-    path.pop();
-    return copied;
+  function* definedEntries(record: object): Iterable<JsonMember> {
+    const entries = Object.entries(record);
+    const defined = entries.filter(([, value]) => value !== undefined);
+    used.values += entries.length - defined.length;
+    yield* defined;
   }
 
-  function copy(value: unknown): unknown {
-    if (typeof value === "string") chars += value.length;
-    if (++values > room.values) throw new SchemaMismatch(`it holds over ${formatCount(room.values)} values`);
-    if (chars > maxChars) throw new SchemaMismatch(`it is over ${formatCount(maxChars)} characters`);
+  function copy(value: unknown, key?: string | number): unknown {
+    count("values", 1);
+    count("chars", lengthOf(key) + lengthOf(value));
     if (value === null || typeof value === "string" || typeof value === "boolean" || Number.isFinite(value))
       return value;
-    if (!Array.isArray(value) && !isRecord(value)) refuse(expectedText("JSON data", value));
-    if (holders.has(value)) refuse("expected JSON data, found a value that contains itself");
-    if (path.length >= room.depth) throw new SchemaMismatch(`it is nested more than ${room.depth} deep`);
-    holders.add(value);
-    const copied = Array.isArray(value) ? copyArray(value) : copyRecord(value);
-    holders.delete(value);
-    return copied;
+    if (Array.isArray(value)) {
+      const items: unknown[] = [];
+      descend(value, Array.prototype.entries.call(value), (_, item) => items.push(copy(item)));
+      return items;
+    }
+    if (!isRecord(value)) refuse(expectedText("JSON data", value));
+    const fields: JsonMember[] = [];
+    descend(value, definedEntries(value), (name, field) => fields.push([name, copy(field, name)]));
+    return Object.fromEntries(fields);
   }
 
-  function copyArray(array: unknown[]): unknown[] {
-    const copied: unknown[] = [];
-    for (let at = 0; at < array.length; at++) copied.push(inside(at, array[at]));
-    return copied;
-  }
-
-  function copyRecord(record: Record<string, unknown>): object {
-    const entries = Object.entries(record);
-    const defined = entries.filter(([, held]) => held !== undefined);
-    values += entries.length - defined.length;
-    return Object.fromEntries(defined.map(([key, held]) => [key, inside(key, held)]));
-  }
-
-  return { copy: copy(root), values };
+  return { copy: copy(root), values: used.values };
 }

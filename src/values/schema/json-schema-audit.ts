@@ -3,14 +3,8 @@ import { inspectShort } from "../inspect-short.js";
 import { isPlainObject } from "../kinds.js";
 import { formatCount } from "../text.js";
 import { limitsFor, type SchemaOptions } from "./contract.js";
-import {
-  APPLICATORS,
-  childrenOf,
-  countUses,
-  IN_PLACE_APPLICATORS,
-  type SchemaDocument,
-} from "./json-schema-document.js";
-import { SchemaMismatch } from "./mismatch.js";
+import { APPLICATORS, childrenOf, IN_PLACE_APPLICATORS, type SchemaDocument } from "./json-schema-document.js";
+import { SchemaMismatch, tooDeepText } from "./mismatch.js";
 
 type KeywordTest = (value: unknown) => boolean;
 
@@ -85,7 +79,7 @@ function measureExpanded(document: SchemaDocument, from: Iterable<Schema>, keywo
     const known = sizes.get(schema);
     recursive ||= known === "open";
     if (known !== undefined) return known === "open" ? 1 : known;
-    if (depth > maxDepth) throw new SchemaMismatch(`it is nested more than ${maxDepth} deep`);
+    if (depth > maxDepth) throw new SchemaMismatch(tooDeepText(maxDepth));
     sizes.set(schema, "open");
     const size = childrenOf(document, schema, keywords).reduce((sum, child) => sum + sizeOf(child, depth + 1), 1);
     sizes.set(schema, size);
@@ -105,7 +99,7 @@ export function auditSchema(document: SchemaDocument, options: SchemaOptions): {
       'it has no keyword such as "type"; to list fields, write a string such as "{ name: string }"',
     );
   }
-  const schemas = [...countUses(document).keys()];
+  const schemas = [...document.uses.keys()];
   for (const schema of schemas) auditKeywords(document, schema, options.untrusted);
 
   const maxDepth = limitsFor(options).depth * 2;

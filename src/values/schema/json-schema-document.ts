@@ -9,6 +9,9 @@ export type Subschema = Schema | boolean;
 export interface SchemaDocument {
   readonly root: Schema;
   readonly lookup: Record<string, Subschema>;
+  /** Every subschema that can be applied, with the number of places that lead to it. */
+  readonly uses: ReadonlyMap<Schema, number>;
+  /** The subschema that a schema's `$ref` leads to. */
   target(schema: Schema): Subschema | undefined;
 }
 
@@ -29,14 +32,20 @@ export const APPLICATORS = [
   ...["properties", "patternProperties", "additionalProperties", "unevaluatedProperties", "propertyNames"],
   ...["prefixItems", "items", "additionalItems", "unevaluatedItems", "contains"],
 ];
-export const MAP_APPLICATORS = ["properties", "patternProperties", "dependentSchemas", "dependencies"];
+/** The applicators whose value is an object of subschemas. */
+const MAP_APPLICATORS = ["properties", "patternProperties", "dependentSchemas", "dependencies"];
 
 export function loadDocument(schema: unknown, options: SchemaOptions): SchemaDocument {
   const { chars, depth } = limitsFor(options);
   // One level of a type is two of JSON: `properties`, and then the name.
   const root = jsonCopy(schema, { chars, values: chars / 4, depth: depth * 2 }).copy as Schema;
   const lookup = dereference(root);
-  return { root, lookup, target: (from) => lookup[from.__absolute_ref__ ?? ""] };
+  const uses = new Map([[root, 1]]);
+  const document: SchemaDocument = { root, lookup, uses, target: (from) => lookup[from.__absolute_ref__ ?? ""] };
+  for (const parent of uses.keys()) {
+    for (const child of childrenOf(document, parent)) uses.set(child, (uses.get(child) ?? 0) + 1);
+  }
+  return document;
 }
 
 /** The subschemas directly under some keywords, and the one that `$ref` leads to. */
@@ -44,13 +53,4 @@ export function childrenOf(document: SchemaDocument, schema: Schema, keywords = 
   const under = (keyword: string) =>
     MAP_APPLICATORS.includes(keyword) ? Object.values(schema[keyword] ?? {}) : schema[keyword];
   return [document.target(schema), ...keywords.flatMap(under)].filter(isPlainObject);
-}
-
-/** Every subschema that can be applied, with the number of places that lead to it. */
-export function countUses(document: SchemaDocument): Map<Schema, number> {
-  const uses = new Map([[document.root, 1]]);
-  for (const schema of uses.keys()) {
-    for (const child of childrenOf(document, schema)) uses.set(child, (uses.get(child) ?? 0) + 1);
-  }
-  return uses;
 }

@@ -1,6 +1,7 @@
 import type { Schema } from "@cfworker/json-schema";
 import { isIdentifier } from "../kinds.js";
-import { countUses, type SchemaDocument, type Subschema } from "./json-schema-document.js";
+import { blockComment } from "../text.js";
+import type { SchemaDocument, Subschema } from "./json-schema-document.js";
 import { oneLine } from "./mismatch.js";
 
 /** Our own keyword, for a type that JSON Schema cannot express, such as Date. */
@@ -20,8 +21,6 @@ const QUOTED = [
   ...["multipleOf", "minLength", "maxLength", "minItems", "maxItems", "uniqueItems", "minProperties", "maxProperties"],
   ...["contains", "minContains", "maxContains", "not", "if", "then", "else", "dependentRequired", "default"],
 ];
-
-export const typeComment = (text: string): string => `/* ${text.replaceAll("*/", "*\\/")} */`;
 
 function notesOn(schema: Schema): string[] {
   const notes: string[] = [];
@@ -66,7 +65,6 @@ function impliedTypes(schema: Schema): string[] {
 
 /** Writes a JSON Schema as TypeScript. What is used in several places gets a name, so the text stays short. */
 export function typeRenderer(document: SchemaDocument) {
-  const uses = countUses(document);
   const names = new Map<Schema, string>();
   const taken = new Set(["Record", "Date", "Map", "Set"]);
 
@@ -106,7 +104,7 @@ export function typeRenderer(document: SchemaDocument) {
       return `${isIdentifier(key) ? key : JSON.stringify(key)}${required.has(key) ? "" : "?"}: ${type.text}`;
     });
     const patterned = Object.entries(patternProperties).map(([pattern, type]) => ({
-      text: `${render(type).text} ${typeComment(`where the key matches /${oneLine(pattern, 200)}/`)}`,
+      text: `${render(type).text} ${blockComment(`where the key matches /${oneLine(pattern, 200)}/`)}`,
     }));
     const rest = join("|", [other, ...patterned]);
     if (fields.length > 0) {
@@ -147,12 +145,12 @@ export function typeRenderer(document: SchemaDocument) {
       parts.map((part) => part ?? UNKNOWN),
     );
     const notes = notesOn(schema);
-    return notes.length === 0 ? rendered : { ...rendered, text: `${rendered.text} ${typeComment(notes.join("; "))}` };
+    return notes.length === 0 ? rendered : { ...rendered, text: `${rendered.text} ${blockComment(notes.join("; "))}` };
   }
 
   function render(schema: Subschema | undefined): RenderedType {
     if (typeof schema !== "object") return schema === false ? NEVER : UNKNOWN;
-    return (uses.get(schema) ?? 0) > 1 ? { text: nameOf(schema) } : expand(schema);
+    return (document.uses.get(schema) ?? 0) > 1 ? { text: nameOf(schema) } : expand(schema);
   }
 
   const main = render(document.root).text;
@@ -160,7 +158,7 @@ export function typeRenderer(document: SchemaDocument) {
   // Spelling one name out can add more, which this loop then reaches too.
   for (const [schema, name] of names) definitions.push(`type ${name} = ${expand(schema).text}`);
   return {
-    whole: definitions.length === 0 ? main : `${main} where ${definitions.join("; ")}`,
-    part: (schema: Subschema | undefined) => (typeof schema === "object" ? expand(schema) : render(schema)).text,
+    rootType: definitions.length === 0 ? main : `${main} where ${definitions.join("; ")}`,
+    typeOf: (schema: Subschema | undefined) => (typeof schema === "object" ? expand(schema) : render(schema)).text,
   };
 }

@@ -1,38 +1,44 @@
 import { createContext, Script } from "node:vm";
-import { type Schema, type SchemaDraft, validate } from "@cfworker/json-schema";
+import { type SchemaDraft, validate } from "@cfworker/json-schema";
 import { messageOf, UsageError } from "../errors.js";
-import { type CompiledSchema, limitsFor, type SchemaOptions } from "./contract.js";
+import {
+  type CompiledSchema,
+  limitsFor,
+  MAX_CHECKED_VALUES,
+  MAX_VALUES_FOR_ALL_ERRORS,
+  type SchemaOptions,
+} from "./contract.js";
 import { jsonCopy } from "./json-copy.js";
 import { auditSchema } from "./json-schema-audit.js";
-import { countUses, loadDocument } from "./json-schema-document.js";
+import { loadDocument, type SchemaDocument } from "./json-schema-document.js";
 import { toMismatches } from "./json-schema-errors.js";
 import { typeRenderer } from "./json-schema-render.js";
-import { describeMismatches, oneLine, SchemaMismatch } from "./mismatch.js";
-import { MAX_CHECKED_VALUES, MAX_VALUES_FOR_ALL_ERRORS } from "./size.js";
+import { oneLine, SchemaMismatch, schemaFrom } from "./mismatch.js";
+import { fromOpenApi, usesOpenApi } from "./openapi.js";
 
-const MAX_DEPTH = 256;
+const VALUE_LIMITS = { values: MAX_CHECKED_VALUES, chars: Infinity, depth: 256 };
 
-const slot = createContext({ work: undefined });
+const vmContext = createContext({ work: undefined });
 const callWork = new Script("work()");
 
-/** Node's one way to interrupt synchronous code. Formats, `uniqueItems` and recursive unions can all run away. */
-function within<T>(timeout: number, work: () => T): T {
-  slot.work = work;
+/** Only `vm` can interrupt synchronous code. Formats, `uniqueItems` and recursive unions can all run for very long. */
+function runWithTimeout<T>(timeout: number, work: () => T): T {
+  vmContext.work = work;
   try {
-    return callWork.runInContext(slot, { timeout });
+    return callWork.runInContext(vmContext, { timeout });
   } catch (error) {
     if ((error as { code?: string }).code !== "ERR_SCRIPT_EXECUTION_TIMEOUT") throw error;
     throw new SchemaMismatch(`checking it took over ${timeout / 1000} seconds; make it smaller or less deep`);
   } finally {
-    slot.work = undefined;
+    vmContext.work = undefined;
   }
 }
 
-function draftOf(root: Schema, schemas: readonly Schema[]): SchemaDraft {
-  const flagged = schemas.some((schema) =>
+function draftOf({ root, uses }: SchemaDocument): SchemaDraft {
+  const hasBooleanBounds = [...uses.keys()].some((schema) =>
     [typeof schema.exclusiveMinimum, typeof schema.exclusiveMaximum].includes("boolean"),
   );
-  if (flagged || /draft-04/.test(String(root.$schema))) return "4";
+  if (hasBooleanBounds || /draft-04/.test(String(root.$schema))) return "4";
   return /draft-0[67]/.test(String(root.$schema)) ? "7" : "2020-12";
 }
 
@@ -46,31 +52,44 @@ function prepare(schema: object, options: SchemaOptions) {
   }
 }
 
+function compileAsWritten(schema: object, options: SchemaOptions): CompiledSchema {
+  const { document, recursive, rootType, typeOf } = prepare(schema, options);
+  const draft = draftOf(document);
+  return schemaFrom(rootType, (value) => {
+    try {
+      const { copy, values } = jsonCopy(value, VALUE_LIMITS);
+      const stopAtFirst = recursive || values > MAX_VALUES_FOR_ALL_ERRORS;
+      return runWithTimeout(limitsFor(options).checkMs, () => {
+        const { valid, errors } = validate(copy, document.root, draft, document.lookup, stopAtFirst);
+        return valid ? undefined : toMismatches(document, typeOf, copy, errors);
+      });
+    } catch (error) {
+      if (error instanceof URIError) throw new SchemaMismatch("one of its keys is not valid Unicode");
+      if (!(error instanceof RangeError)) throw error;
+      throw new SchemaMismatch("it is nested too deeply or has too many mismatches to list");
+    }
+  });
+}
+
 export function compileJsonSchema(schema: object, options: SchemaOptions): CompiledSchema {
-  const { document, recursive, whole, part } = prepare(schema, options);
-  const draft = draftOf(document.root, [...countUses(document).keys()]);
+  const asWritten = compileAsWritten(schema, options);
+  if (!options.openApi || !usesOpenApi(schema)) return asWritten;
+  let asOpenApi: CompiledSchema;
+  try {
+    asOpenApi = compileAsWritten(fromOpenApi(schema, options), options);
+  } catch {
+    // The conversion moved a keyword that a `$ref` points into, or grew the schema past a limit.
+    return asWritten;
+  }
   return {
-    type: whole,
+    // Recorded prompts contain this type, so the OpenAPI reading must not change it.
+    type: asWritten.type,
     async check(value) {
-      try {
-        const { copy, values } = jsonCopy(value, { values: MAX_CHECKED_VALUES, depth: MAX_DEPTH });
-        return within(limitsFor(options).checkMs, () => {
-          const { valid, errors } = validate(
-            copy,
-            document.root,
-            draft,
-            document.lookup,
-            recursive || values > MAX_VALUES_FOR_ALL_ERRORS,
-          );
-          return valid ? { value } : { problem: describeMismatches(toMismatches(document, part, copy, errors)) };
-        });
-      } catch (error) {
-        if (error instanceof SchemaMismatch) return { problem: error.message };
-        if (error instanceof RangeError)
-          return { problem: "it is nested too deeply or has too many mismatches to list" };
-        if (error instanceof URIError) return { problem: "one of its keys is not valid Unicode" };
-        throw error;
-      }
+      const first = await asWritten.check(value);
+      if ("value" in first) return first;
+      const second = await asOpenApi.check(value);
+      // The first problem may blame a null that OpenAPI allows.
+      return "value" in second || first.problem.includes("found null") ? second : first;
     },
   };
 }

@@ -1,8 +1,11 @@
-import { inspectShort, ownValue } from "../inspect-short.js";
-import { isIdentifier, isObject } from "../kinds.js";
-import { clip, cutMiddle } from "../text.js";
+// Every kind of schema reports failures as a list of `Mismatch`es. This file words them for the model.
 
-/** A step into a value: a key, an index, or text that stands as it is, such as `.get("a")`. */
+import { accessorText, inspectShort, ownValue } from "../inspect-short.js";
+import { isObject } from "../kinds.js";
+import { clip, cutMiddle, formatCount } from "../text.js";
+import type { CompiledSchema } from "./contract.js";
+
+/** A key, an index, or text that is shown verbatim, such as `.get("a")`. */
 export type PathStep = string | number | { readonly text: string };
 
 export interface Mismatch {
@@ -10,31 +13,25 @@ export interface Mismatch {
   readonly message: string;
 }
 
-/** How many mismatches a problem lists. */
 export const MAX_LISTED_MISMATCHES = 5;
 
-/** Ends a check early, with the problem as its message. */
+/** Ends a check early. Its message becomes the whole problem. */
 export class SchemaMismatch extends Error {}
 
 export const oneLine = (text: string, limit: number): string =>
   clip(text.slice(0, limit * 10).replace(/\s+/g, " "), limit);
 
-export const foundText = (value: unknown): string => `found ${clip(inspectShort(value, 80), 120)}`;
-
-export const expectedText = (type: string, value: unknown): string =>
-  `expected ${oneLine(type, 160)}, ${foundText(value)}`;
-
-export const missingText = (type: string): string => `expected ${oneLine(type, 160)}, but it is missing`;
+export const foundText = (value: unknown) => `found ${clip(inspectShort(value, 80), 120)}`;
+export const expectedText = (type: string, value: unknown) => `expected ${oneLine(type, 160)}, ${foundText(value)}`;
+export const missingText = (type: string) => `expected ${oneLine(type, 160)}, but it is missing`;
+export const tooDeepText = (depth: number) => `it is nested more than ${depth} deep`;
+export const tooManyValuesText = (count: number) => `it holds over ${formatCount(count)} values`;
 
 export const valueAt = (root: unknown, path: readonly PropertyKey[]): unknown =>
   path.reduce((holder, key) => (isObject(holder) ? ownValue(holder, key) : undefined), root);
 
-function stepText(step: PathStep): string {
-  if (typeof step === "object") return step.text;
-  if (typeof step === "number") return `[${step}]`;
-  const key = clip(step, 40);
-  return isIdentifier(key) ? `.${key}` : `[${JSON.stringify(key)}]`;
-}
+const stepText = (step: PathStep) =>
+  typeof step === "object" ? step.text : accessorText(typeof step === "string" ? clip(step, 40) : step);
 
 function mismatchText({ path, message }: Mismatch): string {
   const location = cutMiddle(path.map(stepText).join("").replace(/^\./, ""), 120, () => "…").replace("\n[…]\n", "…");
@@ -44,4 +41,20 @@ function mismatchText({ path, message }: Mismatch): string {
 export function describeMismatches(mismatches: readonly Mismatch[]): string {
   const lines = new Set(mismatches.slice(0, MAX_LISTED_MISMATCHES).map(mismatchText));
   return [...lines, ...(mismatches.length > MAX_LISTED_MISMATCHES ? ["and more"] : [])].join("; ");
+}
+
+/** A schema that passes values on unchanged. `findMismatches` returns undefined for a valid value. */
+export function schemaFrom(type: string, findMismatches: (value: unknown) => Mismatch[] | undefined): CompiledSchema {
+  return {
+    type,
+    async check(value) {
+      try {
+        const mismatches = findMismatches(value);
+        return mismatches ? { problem: describeMismatches(mismatches) } : { value };
+      } catch (error) {
+        if (error instanceof SchemaMismatch) return { problem: error.message };
+        throw error;
+      }
+    },
+  };
 }

@@ -1,10 +1,11 @@
 import type { Schema } from "@cfworker/json-schema";
 import { isPlainObject } from "../kinds.js";
-import type { CompiledSchema, SchemaOptions } from "./contract.js";
-import { compileJsonSchema } from "./json-schema.js";
-import { childrenOf, countUses, loadDocument, type SchemaDocument } from "./json-schema-document.js";
+import type { SchemaOptions } from "./contract.js";
+import { childrenOf, loadDocument, type SchemaDocument } from "./json-schema-document.js";
 
-const DIALECT = /"(nullable|x-nullable|readOnly)":true|"discriminator":/;
+export const usesOpenApi = (schema: object): boolean =>
+  /"(nullable|x-nullable|readOnly)":true|"discriminator":/.test(JSON.stringify(schema));
+
 /** Keywords besides `type` and `enum` that can refuse null. */
 const COMBINING = ["$ref", "allOf", "anyOf", "oneOf", "not", "const"];
 
@@ -37,9 +38,9 @@ function allowNull(schema: Schema): void {
 }
 
 /** A copy that is plain JSON Schema. Boolean exclusive bounds stay, since the validator reads those as draft 4. */
-function converted(schema: object, options: SchemaOptions): Schema {
+export function fromOpenApi(schema: object, options: SchemaOptions): Schema {
   const document = loadDocument(schema, options);
-  const schemas = [...countUses(document).keys()];
+  const schemas = [...document.uses.keys()];
   for (const part of schemas) dropReadOnly(document, part);
   for (const part of schemas) {
     // The discriminator picks the member, so a value may well fit several.
@@ -50,29 +51,4 @@ function converted(schema: object, options: SchemaOptions): Schema {
     if (part.nullable === true || part["x-nullable"] === true) allowNull(part);
   }
   return document.root;
-}
-
-/**
- * Also accepts an argument that is valid when the schema is read as OpenAPI 3.0. The type that is shown stays that of
- * the schema as it is written, since recorded prompts hold it.
- */
-export function allowingOpenApi(shape: CompiledSchema, schema: object, options: SchemaOptions): CompiledSchema {
-  if (!DIALECT.test(JSON.stringify(schema))) return shape;
-  let openApi: CompiledSchema;
-  try {
-    openApi = compileJsonSchema(converted(schema, options), options);
-  } catch {
-    // A `$ref` pointed into a keyword that has moved, or the schema has grown past a limit.
-    return shape;
-  }
-  return {
-    type: shape.type,
-    async check(value) {
-      const verdict = await shape.check(value);
-      if ("value" in verdict) return verdict;
-      const second = await openApi.check(value);
-      // The first problem would blame a null that is allowed.
-      return "value" in second || verdict.problem.includes("found null") ? second : verdict;
-    },
-  };
 }

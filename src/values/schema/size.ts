@@ -1,11 +1,7 @@
 import { types } from "node:util";
 import { ownValue } from "../inspect-short.js";
 import { isPlainObject } from "../kinds.js";
-
-/** The most that a validation library is given. Some keep an object for each mismatch. */
-export const MAX_CHECKED_VALUES = 2_000_000;
-/** In a value with more than these, a library is asked to stop at the first mismatch. */
-export const MAX_VALUES_FOR_ALL_ERRORS = 10_000;
+import { MAX_CHECKED_VALUES } from "./contract.js";
 
 function contentsOf(value: object): { size: number; items(): Iterable<unknown> } | undefined {
   if (Array.isArray(value)) return { size: value.length, items: () => value };

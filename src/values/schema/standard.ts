@@ -1,16 +1,24 @@
 import type { StandardJSONSchemaV1, StandardSchemaV1 } from "@standard-schema/spec";
 import { UsageError } from "../errors.js";
-import { formatCount } from "../text.js";
-import type { CompiledSchema, SchemaOptions } from "./contract.js";
+import { blockComment } from "../text.js";
+import { type CompiledSchema, MAX_CHECKED_VALUES, MAX_VALUES_FOR_ALL_ERRORS, type SchemaOptions } from "./contract.js";
 import { loadDocument } from "./json-schema-document.js";
-import { typeComment, typeRenderer } from "./json-schema-render.js";
-import { describeMismatches, foundText, MAX_LISTED_MISMATCHES, type Mismatch, oneLine, valueAt } from "./mismatch.js";
-import { countValues, MAX_CHECKED_VALUES, MAX_VALUES_FOR_ALL_ERRORS } from "./size.js";
+import { typeRenderer } from "./json-schema-render.js";
+import {
+  describeMismatches,
+  foundText,
+  MAX_LISTED_MISMATCHES,
+  type Mismatch,
+  oneLine,
+  tooManyValuesText,
+  valueAt,
+} from "./mismatch.js";
+import { countValues } from "./size.js";
 import { isZod4, validateUntilFirstIssue, zodType } from "./zod.js";
 import { recordWrappers } from "./zod-wrappers.js";
 
 async function typeOf(schema: StandardSchemaV1, options: SchemaOptions): Promise<string> {
-  const render = (jsonSchema: unknown) => typeRenderer(loadDocument(jsonSchema, options)).whole;
+  const render = (jsonSchema: unknown) => typeRenderer(loadDocument(jsonSchema, options)).rootType;
   const { vendor, jsonSchema } = schema["~standard"] as Partial<StandardJSONSchemaV1.Props>;
   try {
     if (isZod4(schema)) return await zodType(schema, render);
@@ -20,7 +28,7 @@ async function typeOf(schema: StandardSchemaV1, options: SchemaOptions): Promise
   }
   const { description } = schema as { description?: unknown };
   const about = typeof description === "string" ? `${oneLine(description, 300)}; ` : "";
-  return `unknown ${typeComment(`${about}checked by a ${oneLine(String(vendor), 40)} schema, which explains any mismatch`)}`;
+  return `unknown ${blockComment(`${about}checked by a ${oneLine(String(vendor), 40)} schema, which explains any mismatch`)}`;
 }
 
 function mismatchOf(issue: StandardSchemaV1.Issue & { expected?: unknown }, value: unknown): Mismatch {
@@ -49,7 +57,7 @@ export async function compileStandardSchema(schema: StandardSchemaV1, options: S
     type,
     async check(value) {
       const count = countValues(value);
-      if (count > MAX_CHECKED_VALUES) return { problem: `it holds over ${formatCount(MAX_CHECKED_VALUES)} values` };
+      if (count > MAX_CHECKED_VALUES) return { problem: tooManyValuesText(MAX_CHECKED_VALUES) };
       try {
         const result = await (count > MAX_VALUES_FOR_ALL_ERRORS && isZod4(schema)
           ? validateUntilFirstIssue(schema, value)

@@ -2,13 +2,13 @@ import { types } from "node:util";
 import { inspectShort } from "../inspect-short.js";
 import type { CompiledSchema } from "./contract.js";
 import {
-  describeMismatches,
   expectedText,
   MAX_LISTED_MISMATCHES,
   type Mismatch,
   missingText,
   type PathStep,
   SchemaMismatch,
+  schemaFrom,
 } from "./mismatch.js";
 
 export interface TypeField {
@@ -51,7 +51,7 @@ function isSameContainer(type: RuntimeType, value: unknown): boolean {
   return isRecord(value) || (!type.index && type.fields.some(({ optional }) => !optional));
 }
 
-function mismatchesOf(root: RuntimeType, rootValue: unknown): Mismatch[] {
+function mismatchesOf(root: RuntimeType, rootValue: unknown): Mismatch[] | undefined {
   const mismatches: Mismatch[] = [];
   const path: (PathStep | (() => PathStep))[] = [];
   let steps = 0;
@@ -158,20 +158,8 @@ function mismatchesOf(root: RuntimeType, rootValue: unknown): Mismatch[] {
   }
 
   fits(root, rootValue);
-  return mismatches;
+  return mismatches.length > 0 ? mismatches : undefined;
 }
 
-export function compileType(type: RuntimeType): CompiledSchema {
-  return {
-    type: type.text,
-    async check(value) {
-      try {
-        const mismatches = mismatchesOf(type, value);
-        return mismatches.length === 0 ? { value } : { problem: describeMismatches(mismatches) };
-      } catch (error) {
-        if (error instanceof SchemaMismatch) return { problem: error.message };
-        throw error;
-      }
-    },
-  };
-}
+export const compileType = (type: RuntimeType): CompiledSchema =>
+  schemaFrom(type.text, (value) => mismatchesOf(type, value));

@@ -3,7 +3,7 @@ import { isObject } from "../kinds.js";
 import { formatCount } from "../text.js";
 import { BUILT_INS, predicateType } from "./constructors.js";
 import { limitsFor, type SchemaOptions } from "./contract.js";
-import { oneLine } from "./mismatch.js";
+import { oneLine, tooDeepText } from "./mismatch.js";
 import type { RuntimeType, TypeField } from "./type-match.js";
 import { parseType, type TypeNode } from "./type-syntax.js";
 
@@ -137,7 +137,7 @@ function fromSource(source: string, maxDepth: number): RuntimeType {
 
   function read(node: TypeNode | undefined, depth: number): RuntimeType {
     if (!node) return UNKNOWN;
-    if (depth > maxDepth) throw new SyntaxError(`it is nested more than ${maxDepth} deep`);
+    if (depth > maxDepth) throw new SyntaxError(tooDeepText(maxDepth));
     const text = textOf(node);
     const inner = (child?: TypeNode) => read(child, depth + 1);
     switch (node.type) {
