@@ -9,7 +9,7 @@ import { type CompiledSchema, compileSchema } from "../values/schema.js";
 import { clip } from "../values/text.js";
 import { defineTool, signatureWith, type ToolCall } from "./tool.js";
 
-/** What AI SDK 4 to 7 have in common. Version 4 calls the input `parameters`. */
+/** The fields of a tool in AI SDK 4 to 7. Version 4 calls the input schema `parameters`. */
 interface SdkTool {
   readonly description?: string | ((options: object) => string);
   readonly inputSchema?: object;
@@ -20,7 +20,7 @@ interface SdkTool {
   execute?(input: unknown, options: object): unknown;
 }
 
-/** What the SDK's `jsonSchema` and `zodSchema` make. */
+/** The result of the SDK's `jsonSchema` and `zodSchema`. */
 interface SdkSchema {
   readonly jsonSchema: object | PromiseLike<object>;
   validate?(value: unknown): SdkValidation | PromiseLike<SdkValidation>;
@@ -35,7 +35,7 @@ const adapted = new WeakMap<object, object>();
 
 const isSchema = (value: unknown) => isObject(value) && (SDK_SCHEMA in value || "~standard" in value);
 
-/** Whether it is a tool of the AI SDK, perhaps one without `execute`. What an agent wrote never is. */
+/** Whether a value is an AI SDK tool, with or without `execute`. An object from agent code never counts. */
 export function isSdkTool(value: unknown): value is SdkTool {
   if (!isPlainObject(value)) return false;
   const input = ownValue(value, "inputSchema");
@@ -46,14 +46,14 @@ export function isSdkTool(value: unknown): value is SdkTool {
 export const canRun = (value: unknown): value is SdkTool =>
   isPlainObject(value) && typeof ownValue(value, "execute") === "function" && isSdkTool(value);
 
-/** The same tool as an async function that passes through the `call` span. */
+/** Wraps an SDK tool as an async function that passes through the `call` span. The wrapper is cached. */
 export function fromSdk(sdk: SdkTool): object {
   const tool = adapted.get(sdk) ?? adaptSdkTool(sdk);
   adapted.set(sdk, tool);
   return tool;
 }
 
-/** As `fromSdk`, but a new function, whose calls get `context`. */
+/** Like `fromSdk`, but returns a new function, which passes `context` to the tool. */
 export function adaptSdkTool(sdk: SdkTool, context?: unknown): object {
   const { execute, outputSchema } = sdk;
   const own = descriptionOf(sdk) ?? ownDescription(sdk, context);
@@ -81,7 +81,7 @@ function ownDescription({ description = "" }: SdkTool, context: unknown = {}): s
   }
 }
 
-/** What `contextSchema` makes of the context. An absent one may be an empty object, for a schema of defaults. */
+/** The context as parsed by `contextSchema`. A missing context is also tried as `{}`, in case of defaults. */
 async function checkedContext({ contextSchema }: SdkTool, context: unknown): Promise<unknown> {
   if (!contextSchema) return context;
   const { safeValidateTypes } = await import("@ai-sdk/provider-utils");
@@ -89,7 +89,7 @@ async function checkedContext({ contextSchema }: SdkTool, context: unknown): Pro
     const result = await safeValidateTypes({ value, schema: contextSchema as never });
     if (result.success) return result.value;
   }
-  // The validator's message is left out: the model reads this, and a context often holds a key.
+  // The validator's message is left out: the model reads this error, and a context often holds an API key.
   const fault = context === undefined ? "has none" : "was given another";
   const type = await foreignType(contextSchema, compileSdkSchema);
   throw new UsageError(`This tool needs a context of type ${type}, and ${fault}; ${CONTEXT_HINT}.`);
@@ -111,14 +111,14 @@ async function run(
   }
   signal.throwIfAborted();
   const result = await sdk.execute(input, options);
-  // A tool may report its progress, and then its last value is the result.
+  // A tool may yield progress reports, and then the last value is its result.
   if (!isObject(result) || !(Symbol.asyncIterator in result)) return result;
   let last: unknown;
   for await (last of result as AsyncIterable<unknown>) signal.throwIfAborted();
   return last;
 }
 
-/** Zod 3 cannot write itself as JSON Schema, and the SDK can. */
+/** The JSON Schema of an SDK schema, or of a Zod 3 schema, which needs the SDK to convert it. */
 async function jsonSchemaOf(schema: object): Promise<object | undefined> {
   if (SDK_SCHEMA in schema) return (schema as object as SdkSchema).jsonSchema;
   if ((schema as Partial<StandardSchemaV1>)["~standard"]?.vendor !== "zod" || "_zod" in schema) return undefined;

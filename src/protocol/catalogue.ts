@@ -12,7 +12,7 @@ import { type CatalogueEntry, searchEntries } from "./tool-search.js";
 
 /** The functions that are too many to show, which the agent looks up from code. */
 export interface Catalogue {
-  /** The variables that `search` tells of, in place of their previews. */
+  /** The variables that get no preview, because `search` describes them. */
   readonly covered: ReadonlySet<string>;
   readonly search: Variable;
 }
@@ -24,7 +24,7 @@ interface FunctionGroup {
 }
 
 const MAX_SHOWN = 40;
-/** Beside a catalogue, so many functions of the smallest records are still shown. */
+/** When records go into a catalogue, the smallest are still shown in full, up to this many functions in all. */
 const MAX_SHOWN_WITH_CATALOGUE = 5;
 const MAX_LISTING_CHARS = 1_800;
 const searches = new WeakSet<object>();
@@ -106,7 +106,7 @@ function listing(entries: readonly CatalogueEntry[], chars: number): string {
 
 export function catalogueOf({ repl, inputs, scope }: Brief, readSources: boolean): Catalogue | undefined {
   const hides = repl.hides?.bind(repl);
-  // Each is judged alone, so that the system message does not depend on the inputs.
+  // Inputs and scope are counted separately, so that the system message does not depend on the inputs.
   const [own, shared] = [groupsLeftOut(inputs, hides), groupsLeftOut(scope, hides)];
   const entries = [...own, ...shared].flatMap((group) => group.entries);
   if (entries.length === 0) return undefined;
@@ -131,7 +131,7 @@ export function catalogueOf({ repl, inputs, scope }: Brief, readSources: boolean
   );
   withBuiltInDescription(describe(search, [about, ...lists].join("\n")));
 
-  // A parent may have passed its own search on, which this one replaces.
+  // A parent invoke may have passed down its own search function, which this one replaces.
   const taken = [...inputs, ...scope].filter(({ value }) => !searches.has(value as object)).map(({ name }) => name);
   let name = "searchTools";
   while (taken.includes(name)) name += "_";

@@ -12,13 +12,13 @@ export interface CodeOnlyOptions {
   sections?: Readonly<Record<string, Section>>;
   /** Whether to drop reasoning tags and take code out of fences. Default: true. */
   rescue?: boolean;
-  /** The most that is shown of one input. Default: 50,000. */
+  /** The most characters that are shown of one input. Default: 50,000. */
   maxInputChars?: number;
-  /** The most that is shown of one turn's output. Default: 20,000. */
+  /** The most characters that are shown of one turn's output. Default: 20,000. */
   maxOutputChars?: number;
   /** Whether functions are shown with the types and doc comments of their source files. Default: true. */
   readSources?: boolean;
-  /** So many replies in a row with nothing to run end the invoke. Default: 8. */
+  /** The invoke ends after this many replies in a row with nothing to run. Default: 8. */
   maxEmptyReplies?: number;
 }
 

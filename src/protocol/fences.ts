@@ -4,14 +4,14 @@ import { replFailure } from "../values/errors.js";
 export interface Fence {
   readonly label: string;
   readonly code: string;
-  /** Where it stands in the text, if it is known to hold code. */
+  /** The offsets of the block in the reply, if the REPL accepts its syntax. */
   readonly codeRange?: { readonly from: number; readonly to: number };
 }
 
 const OPENS = /^[ \t]*(`{3,}|~{3,}(?!~))(?=[^`]*$)[ \t]*(\S*)/;
 const OPENS_AFTER_PROSE = /^[^`]+(`{3,})(\w+)\s*$/;
 const IN_A_LINE = /```(?:([a-z]+)[ \t]+)?([^`\n]+)```/;
-/** How many later fence lines to try when a block ends at one that is inside a string. */
+/** How many later fence lines to try as a block's end, in case the first one is inside a string literal. */
 const MAX_EXTENSIONS = 4;
 
 export async function checkSyntax(repl: Repl, text: string): Promise<true | string> {

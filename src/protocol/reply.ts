@@ -6,7 +6,7 @@ import { checkSyntax, type Fence, fencedCode, fencesIn } from "./fences.js";
 const TAGS = "think|thinking|reasoning|thought";
 const REASONING = new RegExp(`^<(${TAGS})>`, "i");
 const ANY_TAG = new RegExp(`<(/?)(?:${TAGS})>`, "gi");
-/** Small models copy the style of the prompt. */
+/** Small models imitate the prompt's tags, and wrap their code in this one. */
 const CODE_ELEMENT = /^\s*<code>\n?([\s\S]*)<\/code>$/;
 
 const notRun = (why: string): Reading => ({ problem: `Nothing was run: ${why}` });
@@ -23,7 +23,7 @@ export async function readReply({ text, finish }: ModelReply, repl: Repl, rescue
   if (verdict === true) return { code: rest };
   if (rescue) {
     const fences = await fencesIn(rest, repl);
-    // Some models write a line before their reasoning, and some chat templates open it in the prompt.
+    // Some models write a line before their reasoning, and some chat templates put the opening tag in the prompt.
     const tag = lastReasoningTag(rest, fences);
     if (tag) return tag.closes ? readReply({ text: rest.slice(tag.end) }, repl, true) : UNCLOSED;
     const code = fencedCode(rest, fences, repl);
@@ -33,7 +33,7 @@ export async function readReply({ text, finish }: ModelReply, repl: Repl, rescue
   return notRun(`${verdict}\nReply with ${repl.language} code alone, and use return to give your answer.`);
 }
 
-/** Undefined if a reasoning block is left open, since all that follows may be a draft. */
+/** Strips leading reasoning blocks. Returns undefined if one is unclosed, since all that follows may be a draft. */
 function withoutReasoning(text: string): string | undefined {
   let rest = text;
   for (let tag = REASONING.exec(rest.trimStart()); tag; tag = REASONING.exec(rest.trimStart())) {
@@ -44,7 +44,7 @@ function withoutReasoning(text: string): string | undefined {
   return rest.replace(/^\s*\n/, "").trimEnd();
 }
 
-/** A tag in quotes or in fenced code is only text. */
+/** Ignores tags in quotes or in fenced code. */
 function lastReasoningTag(text: string, fences: readonly Fence[]) {
   const code = fences.flatMap(({ codeRange: runs }) => runs ?? []);
   let last: { closes: boolean; end: number } | undefined;

@@ -8,7 +8,7 @@ import { signatureOf } from "../values/signature.js";
 import { clip, formatCount } from "../values/text.js";
 
 export interface CatalogueEntry {
-  /** How code reaches the object that holds it. Absent for a variable. */
+  /** The path of the object that holds the function. Absent if the function is itself a variable. */
   readonly holder?: string;
   readonly key: string;
   readonly path: string;
@@ -23,7 +23,7 @@ const MAX_ENTRY_CHARS = 3_000;
 const MAX_QUERY_CHARS = 500;
 const NAME_WEIGHT = 3;
 
-/** The words of a name or a text, cut so that "issues" finds "issue" and "creating" finds "create". */
+/** The words of a name or a text, stemmed so that "issues" finds "issue" and "creating" finds "create". */
 function stemsOf(text: string): Set<string> {
   const words =
     text
@@ -42,7 +42,7 @@ async function documentationOf(fn: object, readSources: boolean): Promise<string
 
 const indexes = new WeakMap<object, Promise<{ entry: CatalogueEntry; name: Set<string>; about: Set<string> }[]>>();
 
-/** Best first. A rare word counts for more than a common one, and a word of the name for more than one of the text. */
+/** Best match first. Rare words outweigh common ones, and words in a name outweigh those in its documentation. */
 async function ranked(
   entries: readonly CatalogueEntry[],
   query: string,
@@ -91,7 +91,7 @@ export async function searchEntries(
   return markRuntimeWording(texts.join("\n"), context);
 }
 
-/** The agent will print the text, in which all but the descriptions is the runtime's wording. */
+/** Marks all of the text but the functions' docs as the runtime's wording, so that replay survives a rewording. */
 function markRuntimeWording(text: string, { functions }: PreviewContext): string {
   const described = [...functions.values()].flatMap(({ doc }) => doc.split("\n")).filter((line) => line.trim() !== "");
   const pieces = described.reduce((parts, line) => parts.flatMap((part) => part.split(line)), [text]);

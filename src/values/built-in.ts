@@ -3,7 +3,7 @@ import { sharedState } from "./shared-state.js";
 
 const builtInDescriptions = sharedState("builtInDescriptions", () => new WeakMap<object, string | undefined>());
 
-/** Says that the runtime wrote an object's description, so that a journal outlives a change of it. */
+/** Marks an object's description as the runtime's wording, so that journals still replay after it is reworded. */
 export function withBuiltInDescription<T extends object>(object: T): T {
   builtInDescriptions.set(object, descriptionOf(object));
   return object;
@@ -12,6 +12,6 @@ export function withBuiltInDescription<T extends object>(object: T): T {
 export const hasBuiltInDescription = (value: unknown): boolean =>
   builtInDescriptions.has(value as object) && builtInDescriptions.get(value as object) === descriptionOf(value);
 
-/** The description that a caller gave. */
+/** The object's description, unless it is a built-in one. */
 export const ownDescriptionOf = (value: unknown): string | undefined =>
   hasBuiltInDescription(value) ? undefined : descriptionOf(value);

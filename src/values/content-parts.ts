@@ -22,7 +22,7 @@ export function attachParts(result: object, parts: unknown[]): void {
 export const attachedParts = (value: unknown): AttachedParts | undefined =>
   isObject(value) ? attached.get(value) : undefined;
 
-/** A line for the model. */
+/** Tells the model that a result has parts which printing does not show. */
 export function partsNotice(tool: string, { key, parts }: AttachedParts): string {
   const kinds = new Set(parts.map((part) => (typeof part === "string" ? "text" : isImage(part) ? "images" : "data")));
   return `[A result of ${tool} also has ${[...kinds].join(" and ")} that printing it leaves out, in its list .${key}]\n`;

@@ -1,7 +1,7 @@
 import { UsageError } from "./errors.js";
 import { copiesAgree } from "./shared-state.js";
 
-/** Copies that share nothing would run tools unapproved and invokes outside their budgets. */
+/** Copies of the package that cannot share state would run tools unapproved, and invokes outside their budgets. */
 export function checkCopiesAgree(): void {
   if (copiesAgree()) return;
   throw new UsageError(

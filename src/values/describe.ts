@@ -5,7 +5,7 @@ import { sharedState } from "./shared-state.js";
 
 const descriptions = sharedState("descriptions", () => new WeakMap<object, string>());
 const localSignatures = new WeakMap<object, (context: PreviewContext) => Promise<string>>();
-/** For other copies of the package, whose `Showing` may differ. `types` gets the declarations that the text needs. */
+/** For other copies of the package, whose `PreviewContext` may differ. `types` collects the declarations used. */
 const sharedSignatures = sharedState(
   "signatures",
   () => new WeakMap<object, (readSources: boolean, types: Set<string>) => Promise<string>>(),
@@ -25,7 +25,7 @@ export function describe<T extends object>(object: T, text: string): T {
 export const descriptionOf = (value: unknown): string | undefined =>
   isObject(value) ? descriptions.get(value) : undefined;
 
-/** For a function whose source does not tell its parameters. */
+/** Sets the signature that is shown for a function whose source does not reveal its parameters. */
 export function declareSignature(fn: object, signature: (context: PreviewContext) => Promise<string>): void {
   localSignatures.set(fn, signature);
   sharedSignatures.set(fn, (readSources, types) => signature({ ...newPreviewContext({ readSources }), types }));

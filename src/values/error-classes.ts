@@ -1,8 +1,8 @@
 import { hasOtherCopies, sharedState } from "./shared-state.js";
 
-/** A proxy's chain of prototypes need not end. */
+/** A proxy's prototype chain can be endless. */
 const MAX_DEPTH = 64;
-/** By prototype, and not by a property, which agent code could give to an error of its own. */
+/** Class names, keyed by prototype. Agent code could forge a marker property on an error of its own. */
 const names = sharedState("errorClasses", () => new WeakMap<object, string>());
 
 /** The name of the class that has this prototype, if some copy of the package exports it. */
@@ -10,7 +10,7 @@ export const errorClassName = (prototype: object): string | undefined => names.g
 
 function hasInstance(this: { prototype: object }, value: unknown): boolean {
   if (Function.prototype[Symbol.hasInstance].call(this, value)) return true;
-  // A user's subclass inherits this method, and has no name here.
+  // A user's subclass inherits this method but is not in `names`, so it gets only the ordinary check above.
   const name = hasOtherCopies() && names.get(this.prototype);
   if (!name || typeof value !== "object") return false;
   let holder = value;

@@ -21,7 +21,7 @@ const MAGIC_PREFIXES: readonly [Image["mediaType"], RegExp][] = [
 export const mediaTypeOf = (data: string): Image["mediaType"] | undefined =>
   MAGIC_PREFIXES.find(([, prefix]) => prefix.test(data.slice(0, 16)))?.[0];
 
-/** Agent code can write one too, so `data` must begin as the file would: providers read some strings as file ids. */
+/** Agent code can forge an image, so `data` must begin like a real file: providers read some strings as file ids. */
 export function isImage(value: unknown): value is Image {
   if (!isPlainObject(value)) return false;
   const field = (key: string): unknown => Object.getOwnPropertyDescriptor(value, key)?.value;

@@ -9,7 +9,7 @@ const MAX_SAMPLES = 64;
 const MAX_FIELDS = 40;
 const MAX_DEPTH = 4;
 
-/** The same number of elements however long the array: its start, and then evenly to its end. */
+/** Up to `count` elements: half from the start of the array, and half spread evenly over the rest. */
 function sampleOf(array: readonly unknown[], count: number): unknown[] {
   const taken = Math.min(count, array.length);
   const half = Math.floor(taken / 2);

@@ -21,11 +21,6 @@ export interface InspectOptions {
   image?(image: Image): string;
 }
 
-interface Progress {
-  left: number;
-  complete: boolean;
-}
-
 export const keyText = (key: string): string => (isIdentifier(key) ? key : JSON.stringify(clip(key, 80)));
 
 /** One step of a path as code writes it: `.name`, `["two words"]` or `[0]`. `maxChars` clips a quoted key. */
@@ -34,7 +29,7 @@ export function accessorText(key: string | number, maxChars = Infinity): string 
   return isIdentifier(key) ? `.${key}` : `[${JSON.stringify(clip(key, maxChars))}]`;
 }
 
-/** Stands for a property that is not read, because reading it would run code. */
+/** Returned by `ownValue` in place of a property that has a getter, since reading it would run code. */
 export const GETTER = Symbol("getter");
 
 export function ownValue(object: object, key: PropertyKey): unknown {
@@ -42,7 +37,7 @@ export function ownValue(object: object, key: PropertyKey): unknown {
   return found && !("value" in found) ? GETTER : found?.value;
 }
 
-/** Read through the built-in prototypes, since a subclass may have getters of its own. */
+/** Uses the getters of the built-in prototypes, since a subclass may override them. */
 export function sizeOf(collection: object): number {
   if (Array.isArray(collection)) return collection.length;
   if (types.isTypedArray(collection)) return Reflect.get(Uint8Array.prototype, "length", collection);
@@ -51,21 +46,22 @@ export function sizeOf(collection: object): number {
 
 /** Writes a value like a literal. It runs no getter, and reads no more of a collection than it writes. */
 export function inspectBounded(root: unknown, options: InspectOptions): { text: string; complete: boolean } {
-  const progress: Progress = { left: options.chars, complete: true };
+  let charsLeft = options.chars;
+  let complete = true;
   const charge = (text: string) => {
-    progress.left -= text.length + 2;
+    charsLeft -= text.length + 2;
     return text;
   };
 
   function list<T>(size: number, members: Iterable<T>, depth: number, write: (member: T) => string, maxItems: number) {
     const written: string[] = [];
-    progress.left -= 2;
+    charsLeft -= 2;
     for (const member of members) {
-      if (depth >= options.depth || written.length >= maxItems || progress.left <= 0) break;
+      if (depth >= options.depth || written.length >= maxItems || charsLeft <= 0) break;
       written.push(write(member));
     }
     if (written.length < size) {
-      progress.complete = false;
+      complete = false;
       written.push(charge(`… ${formatCount(size - written.length)} more`));
     }
     return written.join(", ");
@@ -73,8 +69,8 @@ export function inspectBounded(root: unknown, options: InspectOptions): { text: 
 
   function value(item: unknown, depth: number): string {
     if (typeof item === "string") {
-      const room = Math.max(20, Math.min(options.stringChars, progress.left));
-      progress.complete &&= item.length <= room;
+      const room = Math.max(20, Math.min(options.stringChars, charsLeft));
+      complete &&= item.length <= room;
       return charge(JSON.stringify(clip(item, room)));
     }
     if (!isObject(item)) return charge(primitive(item));
@@ -101,7 +97,7 @@ export function inspectBounded(root: unknown, options: InspectOptions): { text: 
     return `{${list(keys.length, keys, depth, field, keys.length > 40 ? options.items : keys.length)}}`;
   }
 
-  return { text: value(root, 0), complete: progress.complete };
+  return { text: value(root, 0), complete };
 }
 
 function primitive(value: unknown): string {
@@ -120,7 +116,7 @@ function opaque(object: object): string {
     const message: unknown = findProperty(object, "message")?.value;
     return `${className(object)}(${JSON.stringify(clip(typeof message === "string" ? message : "", 200))})`;
   }
-  // The fields of an instance are its own business, and may hold keys.
+  // An instance's fields are not shown, since they may hold secrets.
   return `${className(object)} {…}`;
 }
 

@@ -1,6 +1,6 @@
 import { messageOf } from "./errors.js";
 
-/** Where the parser gave up, if its message says. The end of the text means that it is sound so far. */
+/** The position in the parser's message, if it has one. `text.length` means that the text only ends too early. */
 function reportedPosition(error: unknown, text: string): number | undefined {
   const message = messageOf(error);
   if (message === "Unexpected end of JSON input") return text.length;
@@ -17,7 +17,7 @@ function isValidPrefix(prefix: string): boolean {
   }
 }
 
-/** The message for an unexpected token has no position, so that is found by halving. */
+/** The message for an unexpected token has no position, so this finds it by binary search. */
 function searchForFault(text: string, message: string): number {
   // The message quotes ten characters on each side, which usually settles it in two tries.
   const excerpt = /, \.\.\."(.*)"(?:\.\.\.)? is not valid JSON$/s.exec(message)?.[1];

@@ -2,10 +2,10 @@ import { closeSync, openSync } from "node:fs";
 import { devNull } from "node:os";
 import { once } from "./once.js";
 
-/** Node reads the imports of a module in parallel. */
+/** Node reads a module's imports in parallel, so one import can need many descriptors. */
 const MIN_FREE_DESCRIPTORS = 64;
 
-/** Whether the process or the system had no file descriptor left, which passes. */
+/** Whether the process or the system ran out of file descriptors. That is temporary, so it must not be cached. */
 export function isOutOfDescriptors(error: unknown): boolean {
   const { code } = Object(error) as NodeJS.ErrnoException;
   return code === "EMFILE" || code === "ENFILE";
@@ -23,8 +23,8 @@ function checkFreeDescriptors(): void {
 }
 
 /**
- * Imports on first use only, since even a loaded module takes a trip through every loader hook. Node 20 remembers for
- * good that it could not read a module, so the import is not begun while file descriptors are short.
+ * Imports on first use and caches the result, since each `import()` runs every loader hook, even for a loaded module.
+ * Node 20 caches a failed read of a module forever, so the import does not start while file descriptors are scarce.
  */
 export const lazyImport = <T>(load: () => Promise<T>): (() => Promise<T>) =>
   once(async () => {

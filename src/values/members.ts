@@ -12,7 +12,7 @@ import { type FunctionSignature, signatureOf } from "./signature.js";
 import { clip, formatCount } from "./text.js";
 
 const MAX_MEMBERS = 100;
-/** A library's class can have pages of doc comments. Past this, each is cut to its first sentence. */
+/** A library's class can have pages of doc comments. Above this total, each is cut to its first sentence. */
 const MAX_INSTANCE_CHARS = 6_000;
 const MAX_SENTENCE_CHARS = 160;
 const FIELD_LIMITS = { chars: 200, items: 10, stringChars: 200, depth: 4 };
@@ -35,7 +35,7 @@ function addTypes(types: readonly string[] | undefined, context: PreviewContext)
   for (const type of types ?? []) context.types.add(type);
 }
 
-/** How to call a function, a tool or a class, and what it does. */
+/** The signature and documentation of a function, a tool or a class. */
 export async function callableLines(
   name: string,
   given: object,
@@ -88,7 +88,7 @@ export async function objectLines(name: string, object: object, context: Preview
   return [classes[0]?.owner?.doc ?? [], lines].flat();
 }
 
-/** The classes along a prototype chain, as far as their sources tell. */
+/** The signatures of the classes along a prototype chain. */
 async function classesOf(prototype: object | null, { readSources }: PreviewContext): Promise<FunctionSignature[]> {
   const classes: FunctionSignature[] = [];
   for (let holder = prototype; holder && holder !== Object.prototype; holder = Object.getPrototypeOf(holder)) {
@@ -122,7 +122,7 @@ function membersOf(object: object, isHidden: (key: string) => boolean): Map<stri
 const omittedLine = ({ size }: Map<string, unknown>) =>
   size > MAX_MEMBERS ? [`… ${formatCount(size - MAX_MEMBERS)} more members`] : [];
 
-/** An instance's fields show only their type, as they may hold keys. */
+/** An instance's fields show only their type, since their values may be secrets. */
 async function instanceLines(
   name: string,
   members: Map<string, unknown>,
@@ -157,7 +157,7 @@ function firstSentence(line: string): string {
 async function recordLines(name: string, record: object, context: PreviewContext, nested: boolean): Promise<string[]> {
   const { hides, images } = context;
   const isPrivate = hiddenKeyTest([], context);
-  // Whoever named a tool `_x` still meant it to be called.
+  // A tool is shown even if its name begins with an underscore, since it is meant to be called.
   const members = membersOf(record, (key) => isPrivate(key) && (!!hides?.(key) || !isTool(ownValue(record, key))));
   const lines: string[] = [];
   for (const [key, value] of [...members].slice(0, MAX_MEMBERS)) {
@@ -173,7 +173,7 @@ async function recordLines(name: string, record: object, context: PreviewContext
   return [...(await literalDoc(members, context)), ...lines, ...omittedLine(members)];
 }
 
-/** The doc comment of an object literal, which is known by the functions that are written in it. */
+/** The doc comment of an object literal, found through the source of the functions that are defined in it. */
 async function literalDoc(members: Map<string, unknown>, { readSources }: PreviewContext): Promise<string[]> {
   const functions = [...members.values()].filter((member) => typeof member === "function" && !isTool(member));
   const signatures = await Promise.all(functions.map((fn) => signatureOf(fn as object, readSources)));

@@ -1,12 +1,12 @@
 import { isAgentMade } from "./agent-code.js";
 import { findProperty, isObject } from "./kinds.js";
 
-// Tickets and to-dos have an `id` and a `complete` too. A doubt is settled for the model, because data that is taken
-// for one gives a clear error, and a model that is taken for data gives away its key.
+// Heuristics that tell a `Model` from data, such as a ticket, that also has an `id` and a `complete` method. A doubtful
+// case counts as a model: data mistaken for a model causes a clear error, but a model mistaken for data leaks its key.
 
 const MODEL_FIELDS = ["contextWindow", "inputLimit", "outputLimit", "maxOutputTokens", "exceedsCeiling"];
 const CREDENTIAL = /^_?(token|headers|base_?url)$|(api|access|auth)_?(key|token)|secret/i;
-/** What a request or a reply holds, or another model's method. */
+/** Source text that mentions a field of a request or a reply, or calls another model's `complete`. */
 const MODEL_WORDS = /\b(messages|maxOutputTokens|req|request)\b|[{,]\s*["']?text["']?\s*[:,}]|\.complete\s*\(/;
 const FIRST_PARAMETER = /^(?:async\s+)?([\w$]+)\s*=>|^[^(]*\(\s*(\.\.\.|[\w$]*)/;
 const RETURNS_A_VALUE =

@@ -1,4 +1,4 @@
-/** Loads on first use only. A failure is not kept, so the next use tries again. */
+/** Loads on first use and caches the promise. A failure is not cached, so the next use tries again. */
 export function once<T>(load: () => Promise<T>): () => Promise<T> {
   let loading: Promise<T> | undefined;
   return () => {
@@ -10,7 +10,7 @@ export function once<T>(load: () => Promise<T>): () => Promise<T> {
   };
 }
 
-/** As `once`, for each key of a cache. */
+/** Like `once`, for each key of a cache. */
 export function oncePerKey<Key extends object, T>(
   cache: WeakMap<Key, Promise<T>>,
   key: Key,

@@ -1,6 +1,6 @@
 import { UsageError } from "./errors.js";
 
-/** `setTimeout` fires at once if it is given more. */
+/** `setTimeout` fires at once if its delay is longer than this. */
 export const MAX_TIMER_MS = 2 ** 31 - 1;
 
 /** Refuses a misspelt option, which would otherwise leave a limit silently unset. */

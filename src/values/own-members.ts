@@ -5,10 +5,10 @@ import { isObject } from "./kinds.js";
 export type OwnMember = readonly [key: string, value: unknown];
 
 const MAX_PROBED_KEYS = 100;
-/** Listing the keys of a large table takes long, so it is done once. */
+/** Large objects found to hold no functions. Listing their keys is slow, so the finding is cached. */
 const largeDataObjects = new WeakSet<object>();
 
-/** As `ownValue`, except for a module: compilers and test runners turn its exports into getters. */
+/** Like `ownValue`, but runs a module's getters, since compilers and test runners turn exports into getters. */
 export function memberValue(object: object, key: string): unknown {
   const value = ownValue(object, key);
   if (value !== GETTER) return value;
@@ -17,8 +17,8 @@ export function memberValue(object: object, key: string): unknown {
 }
 
 /**
- * The members of an object that holds functions or objects that do, as tools are held. For anything else there are
- * none, which the first hundred members decide. No getter and no trap runs.
+ * The members of an object that holds functions or tools, directly or one level down. Returns none for other values,
+ * judging by the first `MAX_PROBED_KEYS` keys. No proxy trap runs, and no getter except a module's.
  */
 export function ownMembers(value: unknown, nested = false): OwnMember[] {
   if (!isObject(value) || typeof value === "function" || types.isProxy(value) || largeDataObjects.has(value)) return [];

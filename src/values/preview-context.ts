@@ -5,7 +5,7 @@ const MAX_IMAGES = 20;
 /** Whether agent code may not read a property, in which case the model must not see it either. */
 export type PropertyFilter = (property: string) => boolean;
 
-/** What the previews of one prompt share. They are made one after another, so the text is the same each time. */
+/** State shared by the previews of one prompt. They are made in sequence, so that the text is deterministic. */
 export interface PreviewContext {
   readonly hides: PropertyFilter | undefined;
   /** Whether the host's source files may be read. */
@@ -14,7 +14,7 @@ export interface PreviewContext {
   readonly types: Set<string>;
   /** The images that the text refers to, in order. */
   readonly images: Image[];
-  /** What the authors of the functions that have been shown wrote of them, by each function's path. */
+  /** The signature and doc comment of each function that has been shown, by its path. */
   readonly functions: Map<string, { signature: string; doc: string }>;
 }
 
@@ -22,7 +22,7 @@ export function newPreviewContext({ hides, readSources = true }: Partial<Preview
   return { hides, readSources, types: new Set(), images: [], functions: new Map() };
 }
 
-/** Adds an image to those that go with the prompt, and gives what the text says of it. */
+/** Attaches an image to the prompt, and returns the placeholder that refers to it in the text. */
 export function attachImage(images: Image[], { type, mediaType, data }: Image): string {
   const known = images.findIndex((image) => image.data === data);
   if (known < 0 && images.length >= MAX_IMAGES) return "(image, not attached; an invoke that is given it can see it)";

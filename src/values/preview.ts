@@ -37,11 +37,11 @@ export async function preview(
   try {
     const text = typeof value === "string" ? value : await previewText(name, value, maxChars, context);
     const note = (count: string) => `${count} characters not shown; ${name} is whole in the REPL`;
-    // The agent has to search so long a string anyway, and needs only its look.
+    // The agent has to search such a long string in code anyway, so a short excerpt is enough.
     const shown = text === value && text.length > maxChars ? Math.min(maxChars, MAX_LITERAL_CHARS) : maxChars;
     return { kind: isImage(value) ? "image" : kindOf(value), text: cutMiddle(text, shown, note) };
   } catch (error) {
-    // Apart from a tool whose input is no schema, only a proxy can throw while it is looked at.
+    // A UsageError means that a tool's input is not a valid schema. Anything else was thrown by a proxy's trap.
     if (error instanceof UsageError) throw error;
     return { kind: typeof value, text: "It cannot be previewed." };
   }
@@ -71,7 +71,7 @@ async function previewText(name: string, value: unknown, maxChars: number, conte
   return `${sizeText(value, hides)}.${type}\n${inspectBounded(value, { ...SAMPLE_LIMITS, ...common }).text}`;
 }
 
-/** Some lines, and then the declarations that they mention and that have not been shown yet. */
+/** The lines from `write`, followed by the type declarations that they mention and that have not been shown yet. */
 export async function withTypeDeclarations(context: PreviewContext, write: () => Promise<string[]>): Promise<string> {
   const shown = context.types.size;
   const lines = await write();

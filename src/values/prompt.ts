@@ -18,7 +18,7 @@ export class Prompt {
   }
 }
 
-// So that a prompt from another copy of the package counts too.
+// Makes `instanceof` true for a prompt from another copy of the package too.
 Object.defineProperty(Prompt, Symbol.hasInstance, { value: (value: object) => prompts.has(value) });
 
 type Hole = string | number | bigint | boolean | Prompt | Readonly<Record<string, unknown>>;
@@ -55,7 +55,7 @@ function addValues(values: Map<string, unknown>, added: Readonly<Record<string, 
   }
 }
 
-/** Replaces each prompt by its text and its values, and adds the names of those texts to `whole`. */
+/** Replaces each prompt with its text and its values. Adds the prompts' names to `whole`, the inputs never cut. */
 export function expandPrompts(named: object, whole: Set<string>): Readonly<Record<string, unknown>> {
   const values = new Map<string, unknown>();
   const add = (entries: object) => {

@@ -13,7 +13,7 @@ export interface Timer {
 const { now } = Object.getPrototypeOf(nodePerformance) as typeof nodePerformance;
 const { wait, yield: nextTurn } = Object.getPrototypeOf(scheduler) as typeof scheduler;
 
-/** Timers made of the scheduler's promises, which are slower to start and to clear than Node's own. */
+/** A timer built on the scheduler's promises, for when Node's faster timers have already been faked. */
 function schedulerTimer(callback: () => void, ms: number, repeat: boolean): Timer {
   const controller = new AbortController();
   const { signal } = controller;

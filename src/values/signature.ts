@@ -20,7 +20,7 @@ const withSources = new WeakMap<object, Promise<FunctionSignature>>();
 const withoutSources = new WeakMap<object, Promise<FunctionSignature>>();
 const namesByText = new Map<string, string[] | undefined>();
 
-/** What a caller may know of a function: its source's types and doc comment, or else its parameters' names. */
+/** A function's types and doc comment from its source, or failing that, the names of its parameters. */
 export function signatureOf(fn: object, readSources: boolean): Promise<FunctionSignature> {
   return oncePerKey(readSources ? withSources : withoutSources, fn, () => readSignature(fn, readSources));
 }
@@ -56,7 +56,7 @@ async function declarationOf(fn: object, text: string, readSources: boolean) {
   return found && (await loadDeclaration()).declaredAt(found, loaded);
 }
 
-/** Gives undefined for a class that has no constructor of its own. */
+/** Returns undefined for a class that has no constructor of its own. */
 async function parameterNames(text: string): Promise<string[] | undefined> {
   if (namesByText.has(text)) return namesByText.get(text);
   const names = await parseNames(text);

@@ -12,7 +12,7 @@ export interface TextStream {
 // Control characters other than tab and line feed, and the marks that reorder or break lines.
 const UNSAFE = /[^\P{Cc}\t\n]|[\u2028-\u202e\u2066-\u2069]/gu;
 
-/** Spells out whatever a terminal would obey, so that it is shown instead. */
+/** Escapes the characters that a terminal would interpret, so that they are displayed instead. */
 export function terminalText(text: string): string {
   return text.replaceAll("\r\n", "\n").replace(UNSAFE, (character) => {
     const code = character.charCodeAt(0).toString(16);
@@ -20,7 +20,7 @@ export function terminalText(text: string): string {
   });
 }
 
-/** As `terminalText`, on one line of about `limit` characters at most. */
+/** Like `terminalText`, on one line of about `limit` characters at most. */
 export function terminalLine(text: string, limit = 100): string {
   const start = clip(text.trimStart(), 4 * limit);
   return clip(terminalText(start.replace(/\s+/g, " ").trimEnd()), limit);

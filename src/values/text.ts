@@ -9,10 +9,10 @@ export const clip = (text: string, limit: number): string =>
 
 export const blockComment = (text: string): string => `/* ${text.replaceAll("*/", "*\\/")} */`;
 
-/** Puts one space for each run of white space and control characters. */
+/** Replaces each run of white space and control characters with one space. */
 export const singleSpaced = (text: string): string => text.replace(/[\s\p{C}]+/gu, " ");
 
-/** Keeps the head and the tail, `limit` characters in all, around a note that is told how many were cut. */
+/** Keeps the head and the tail, `limit` characters in all. `note` words the number of characters that were cut. */
 export function cutMiddle(text: string, limit: number, note: (count: string) => string): string {
   if (text.length <= limit) return text;
   const head = sliceText(text, 0, Math.ceil(limit / 2));

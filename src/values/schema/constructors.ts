@@ -27,7 +27,7 @@ const BINARY = [
   "BigUint64Array",
 ] as const;
 
-/** What each built-in constructor stands for, by name. */
+/** The type that each built-in constructor means as a schema, by the constructor's name. */
 export const BUILT_INS: ReadonlyMap<string, RuntimeType> = new Map([
   ["Number", predicateType("number", (value) => typeof value === "number" && !Number.isNaN(value))],
   ["String", predicateType("string", (value) => typeof value === "string")],
@@ -47,7 +47,7 @@ export const BUILT_INS: ReadonlyMap<string, RuntimeType> = new Map([
 
 export function constructorType(ctor: object, { name }: SchemaOptions): RuntimeType {
   const text = functionText(ctor);
-  // Known by its text, because the `Number` of agent code is not the host's.
+  // Built-ins are recognised by their source text, because agent code's `Number` is not the host's.
   const builtIn = BUILT_INS.get(/^function (\w+)\(\) \{\s*\[native code\]\s*\}$/.exec(text)?.[1] ?? "");
   if (builtIn) return builtIn;
   const { prototype, name: className } = ctor as { prototype?: unknown; name?: unknown };

@@ -24,7 +24,7 @@ function isPattern(value: unknown): boolean {
   }
 }
 
-/** The validator takes a schema on trust: a malformed keyword would pass every value, or throw at each. */
+/** The validator does not check schemas: a malformed keyword would accept every value, or throw on every value. */
 const RULES: [keywords: string, demand: string, test: KeywordTest][] = [
   ["type", `one of ${TYPES.join(", ")}`, (value) => [value].flat().every((type) => TYPES.includes(type))],
   ["required", "an array of names", listOf(isString)],
@@ -89,7 +89,7 @@ function measureExpanded(document: SchemaDocument, from: Iterable<Schema>, keywo
   return { size, recursive };
 }
 
-/** Throws `Unfit` with the reason why a JSON Schema cannot be used. */
+/** Throws `SchemaMismatch` with the reason if a JSON Schema is malformed, or too costly to check values against. */
 export function auditSchema(document: SchemaDocument, options: SchemaOptions): { recursive: boolean } {
   const { root } = document;
   const keys = Object.keys(root);

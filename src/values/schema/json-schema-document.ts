@@ -5,7 +5,7 @@ import { jsonCopy } from "./json-copy.js";
 
 export type Subschema = Schema | boolean;
 
-/** Our own copy of a JSON Schema, with its references looked up. */
+/** A private copy of a JSON Schema, with its references resolved. */
 export interface SchemaDocument {
   readonly root: Schema;
   readonly lookup: Record<string, Subschema>;
@@ -15,7 +15,7 @@ export interface SchemaDocument {
   target(schema: Schema): Subschema | undefined;
 }
 
-/** The keywords that apply a subschema to the very value that their own schema is applied to. */
+/** The keywords whose subschemas apply to the same value as their parent, and not to a property or an item. */
 export const IN_PLACE_APPLICATORS = [
   "allOf",
   "anyOf",
@@ -37,7 +37,7 @@ const MAP_APPLICATORS = ["properties", "patternProperties", "dependentSchemas", 
 
 export function loadDocument(schema: unknown, options: SchemaOptions): SchemaDocument {
   const { chars, depth } = limitsFor(options);
-  // One level of a type is two of JSON: `properties`, and then the name.
+  // Each level of a type takes two levels of JSON: `properties`, and then the property's name.
   const root = jsonCopy(schema, { chars, values: chars / 4, depth: depth * 2 }).copy as Schema;
   const lookup = dereference(root);
   const uses = new Map([[root, 1]]);

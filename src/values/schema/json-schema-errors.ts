@@ -3,7 +3,7 @@ import { APPLICATORS, type SchemaDocument, type Subschema } from "./json-schema-
 import { expectedText, foundText, MAX_LISTED_MISMATCHES, type Mismatch, missingText, valueAt } from "./mismatch.js";
 
 const KIND_KEYWORDS = ["type", "const", "enum"];
-/** Errors under these only announce the errors that follow them. */
+/** An error for one of these keywords only introduces the more specific errors that follow it. */
 const WRAPPER_KEYWORDS = [...APPLICATORS, "$ref"].filter(
   (keyword) => !/^(anyOf|oneOf|not|contains|depend|propertyN)/.test(keyword),
 );
@@ -14,7 +14,7 @@ const stepsOf = (pointer: string) =>
     .slice(1)
     .map((step) => decodeURI(step).replaceAll("~1", "/").replaceAll("~0", "~"));
 
-/** The errors of the one member of a union that the value can have been meant for. */
+/** The errors of the one union member that the value's type or tag does not rule out, if there is exactly one. */
 function intendedMemberErrors(union: OutputUnit, inner: readonly OutputUnit[]): OutputUnit[] | undefined {
   const members = new Map<string, OutputUnit[]>();
   for (const error of inner) {
@@ -77,7 +77,7 @@ export function toMismatches(
     }
   }
 
-  // The error of a `false` schema does not say where that schema is, but the error before it does.
+  // An error from a `false` schema lacks that schema's location, so it is derived from the previous error.
   const withLocation = (error: OutputUnit, at: number) =>
     error.keyword === "false" ? { ...error, keywordLocation: `${errors[at - 1]?.keywordLocation}/false` } : error;
   read(errors.map(withLocation));

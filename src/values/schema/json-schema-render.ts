@@ -16,7 +16,7 @@ interface RenderedType {
 const UNKNOWN: RenderedType = { text: "unknown" };
 const NEVER: RenderedType = { text: "never" };
 const BOUNDS = { minimum: ">=", exclusiveMinimum: ">", maximum: "<=", exclusiveMaximum: "<" };
-/** Rules that a TypeScript type cannot say, and that are quoted as they are. */
+/** Constraints that a TypeScript type cannot express. They are quoted verbatim in a comment. */
 const QUOTED = [
   ...["multipleOf", "minLength", "maxLength", "minItems", "maxItems", "uniqueItems", "minProperties", "maxProperties"],
   ...["contains", "minContains", "maxContains", "not", "if", "then", "else", "dependentRequired", "default"],
@@ -35,7 +35,7 @@ function notesOn(schema: Schema): string[] {
     notes.push(`${strict ? sign[0] : sign} ${bound}`);
   }
   if (schema.format) notes.push(oneLine(String(schema.format), 40));
-  // Libraries spell a format out as a long pattern, which says nothing more.
+  // Libraries repeat a format as a long pattern, which adds nothing.
   if (schema.pattern && !(schema.format && schema.pattern.length > 40)) {
     notes.push(`matches /${oneLine(String(schema.pattern), 200)}/`);
   }
@@ -63,7 +63,7 @@ function impliedTypes(schema: Schema): string[] {
   return schema.items || schema.prefixItems ? ["array"] : [];
 }
 
-/** Writes a JSON Schema as TypeScript. What is used in several places gets a name, so the text stays short. */
+/** Renders a JSON Schema as TypeScript. A subschema with several uses gets a name, to keep the text short. */
 export function typeRenderer(document: SchemaDocument) {
   const names = new Map<Schema, string>();
   const taken = new Set(["Record", "Date", "Map", "Set"]);
@@ -155,7 +155,7 @@ export function typeRenderer(document: SchemaDocument) {
 
   const main = render(document.root).text;
   const definitions: string[] = [];
-  // Spelling one name out can add more, which this loop then reaches too.
+  // Expanding a name can add more names, which this loop then visits too.
   for (const [schema, name] of names) definitions.push(`type ${name} = ${expand(schema).text}`);
   return {
     rootType: definitions.length === 0 ? main : `${main} where ${definitions.join("; ")}`,

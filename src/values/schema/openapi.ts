@@ -6,7 +6,7 @@ import { childrenOf, loadDocument, type SchemaDocument } from "./json-schema-doc
 export const usesOpenApi = (schema: object): boolean =>
   /"(nullable|x-nullable|readOnly)":true|"discriminator":/.test(JSON.stringify(schema));
 
-/** Keywords besides `type` and `enum` that can refuse null. */
+/** Keywords besides `type` and `enum` that can reject null. */
 const COMBINING = ["$ref", "allOf", "anyOf", "oneOf", "not", "const"];
 
 /** A schema, and those that it includes by `$ref` and `allOf`. */
@@ -26,7 +26,7 @@ function dropReadOnly(document: SchemaDocument, schema: Schema): void {
   for (const member of members) member.required &&= member.required.filter((name) => !isReadOnly(name));
 }
 
-/** OpenAPI 3.0.3 gives `nullable` no effect beside `enum` or `$ref`, but generators write it there and mean it. */
+/** OpenAPI 3.0.3 ignores `nullable` beside `enum` or `$ref`, but generators put it there to allow null. */
 function allowNull(schema: Schema): void {
   if (schema.type) schema.type = [schema.type, "null" as const].flat();
   if (schema.enum) schema.enum = [...schema.enum, null];
@@ -37,13 +37,13 @@ function allowNull(schema: Schema): void {
   schema.anyOf = [moved, { type: "null" }];
 }
 
-/** A copy that is plain JSON Schema. Boolean exclusive bounds stay, since the validator reads those as draft 4. */
+/** Converts to plain JSON Schema. Boolean exclusive bounds stay, since the validator reads them as draft 4. */
 export function fromOpenApi(schema: object, options: SchemaOptions): Schema {
   const document = loadDocument(schema, options);
   const schemas = [...document.uses.keys()];
   for (const part of schemas) dropReadOnly(document, part);
   for (const part of schemas) {
-    // The discriminator picks the member, so a value may well fit several.
+    // The discriminator selects the member, so a value may match several and still be valid.
     if (part.discriminator && part.oneOf) {
       part.allOf = [...(part.allOf ?? []), { anyOf: part.oneOf }];
       delete part.oneOf;

@@ -12,7 +12,7 @@ function contentsOf(value: object): { size: number; items(): Iterable<unknown> }
   return { size: keys.length, items: () => keys.map((key) => ownValue(value, key)) };
 }
 
-/** Counts values until just past the limit. One that is in several places counts in each, and a cycle once. */
+/** Counts nested values, stopping just past the limit. A shared object counts at each use, and a cycle once. */
 export function countValues(root: unknown): number {
   const sizes = new Map<unknown, number>();
   const stack: { container?: object; before: number; items: Iterator<unknown> }[] = [

@@ -24,7 +24,7 @@ async function typeOf(schema: StandardSchemaV1, options: SchemaOptions): Promise
     if (isZod4(schema)) return await zodType(schema, render);
     if (jsonSchema) return render(jsonSchema.input({ target: "draft-2020-12" }));
   } catch {
-    // A schema that cannot be shown can still check, and its mismatches tell the model what it wants.
+    // A schema that cannot be rendered can still validate, and its mismatches tell the model what is required.
   }
   const { description } = schema as { description?: unknown };
   const about = typeof description === "string" ? `${oneLine(description, 300)}; ` : "";

@@ -17,7 +17,7 @@ export interface TypeField {
   readonly optional: boolean;
 }
 
-/** A TypeScript type. None refers to itself, so a check goes no deeper than the type, even in a cyclic value. */
+/** A TypeScript type that can be checked at run time. It is never recursive, so checking a cyclic value ends. */
 export type RuntimeType = { readonly text: string } & (
   | { kind: "unknown" }
   | { kind: "literal"; value: unknown }
@@ -32,7 +32,7 @@ export type RuntimeType = { readonly text: string } & (
 
 type TypeOfKind<Kind> = Extract<RuntimeType, { kind: Kind }>;
 
-/** A small value can hold one array many times over, or claim a length of billions. */
+/** Bounds a check: a small value can refer to one array many times, or have a length of billions. */
 const MAX_STEPS = 30_000_000;
 
 export const isRecord = (value: unknown): value is Record<string, unknown> =>
@@ -55,7 +55,7 @@ function mismatchesOf(root: RuntimeType, rootValue: unknown): Mismatch[] | undef
   const mismatches: Mismatch[] = [];
   const path: (PathStep | (() => PathStep))[] = [];
   let steps = 0;
-  /** Inside a union, a mismatch only means that another member must fit. */
+  /** True while a union's members are being tried, when a mismatch is not recorded. */
   let probing = false;
 
   function countSteps(count: number): void {
@@ -99,7 +99,7 @@ function mismatchesOf(root: RuntimeType, rootValue: unknown): Mismatch[] | undef
   function fitsUnion(type: TypeOfKind<"union">, value: unknown): boolean {
     if (type.members.some((member) => probe(member, value))) return true;
     if (probing) return false;
-    // Where only one member can be meant, its own mismatches say more than the whole union.
+    // If the value resembles only one member, that member's mismatches are more useful than the whole union's.
     const tagAgrees = ({ key, type: tag }: TypeField) => tag.kind !== "literal" || probe(tag, Object(value)[key]);
     const similar = type.members.filter((member) => isSameContainer(member, value));
     const [intended, ...others] =

@@ -1,3 +1,5 @@
+// Converts a TypeScript type in a string to the `RuntimeType` that type-match.ts checks values against.
+
 import { UsageError } from "../errors.js";
 import { isObject } from "../kinds.js";
 import { formatCount } from "../text.js";

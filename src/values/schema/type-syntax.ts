@@ -3,7 +3,7 @@ import { Parser } from "acorn";
 import { messageOf } from "../errors.js";
 import { oneLine } from "./mismatch.js";
 
-/** The fields that we read of the parser's nodes, for which it has no types. Each kind of node has only some. */
+/** A node from the TypeScript parser, which ships no types for them. Each kind of node has only some fields. */
 export interface TypeNode {
   readonly type: string;
   readonly start: number;
@@ -30,7 +30,7 @@ export interface TypeNode {
 const PREFIX = "type T = ";
 
 class MeteredParser extends Parser.extend(tsPlugin()) {
-  /** The parser backtracks, so a few nested `(a = <T>(` would take it hours. */
+  /** Bounds the parser's backtracking, with which a few nested `(a = <T>(` would take hours. */
   tokensLeft = 10 * this.input.length;
 
   nextToken(): void {
@@ -40,7 +40,7 @@ class MeteredParser extends Parser.extend(tsPlugin()) {
   }
 }
 
-/** Parses one type, or throws a SyntaxError whose message is a clause about it. */
+/** Parses one type. A SyntaxError's message is a clause, such as "it ends too early", for the caller to embed. */
 export function parseType(text: string): { root: TypeNode; textOf(node: TypeNode): string } {
   const source = PREFIX + text;
   let statements: unknown[];

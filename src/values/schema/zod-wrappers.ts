@@ -4,13 +4,13 @@ import { isObject } from "../kinds.js";
 
 const originals = new WeakMap<object, object>();
 
-/** The function that a schema has put a checking wrapper around, or else the function itself. */
+/** The original of a function that a Zod schema has wrapped to check its calls, or else the function itself. */
 export const unwrapFunction = (fn: object): object => originals.get(fn) ?? fn;
 
-/** Zod's wrappers pass their arguments on in this way. A transform's own function may mean something else. */
+/** Tells Zod's wrappers from a function made by a transform, which may have another signature than the original. */
 const forwardsArguments = (fn: object) => Function.prototype.toString.call(fn).includes("Reflect.apply(");
 
-/** Finds the functions that `z.function()` has wrapped, so that prompts can show their own types and comments. */
+/** Records the functions that `z.function()` has wrapped, so that prompts can show the originals' types and docs. */
 export function recordWrappers(given: unknown, checked: unknown): void {
   const pairs = [[given, checked]];
   const seen = new Set<object>();

@@ -18,7 +18,7 @@ const NON_JSON_TYPES: Record<string, string> = {
   function: "Function",
 };
 
-/** Agent code can imitate the look of one, and Zod's converter sets no limit on its work. */
+/** Excludes agent-made objects, which could pose as a Zod schema: Zod's converter has no limit on its work. */
 export const isZod4 = (schema: StandardSchemaV1): schema is $ZodType =>
   "_zod" in schema && !isPlainObject(schema) && !isAgentMade(schema);
 
@@ -33,7 +33,7 @@ export async function validateUntilFirstIssue(
   return result.success ? { value: result.data } : { issues: result.error.issues };
 }
 
-/** Shows a Zod 4 schema, with the types that JSON Schema has no word for. */
+/** Renders a Zod 4 schema as TypeScript, including the types that JSON Schema cannot express. */
 export async function zodType(root: $ZodType, render: (jsonSchema: unknown) => string): Promise<string> {
   const converterOf = (schema: $ZodType) => (schema["~standard"] as Partial<StandardJSONSchemaV1.Props>).jsonSchema;
   // The schemas of zod/mini carry no converter.

@@ -6,7 +6,7 @@ import type { CallForm } from "./printer.js";
 
 /** What the source says of a function or a class. */
 export interface SourceDeclaration {
-  /** Several if it has overloads. None for a class that inherits its constructor. */
+  /** One per overload. None for a class that inherits its constructor. */
   readonly forms: readonly CallForm[];
   /** The declarations of the types that it mentions. */
   readonly types: readonly string[];
@@ -16,7 +16,7 @@ export interface SourceDeclaration {
   readonly fieldTypes?: readonly string[];
 }
 
-/** What the running function says of itself, to tell whether a file has been edited since it was compiled. */
+/** Facts about the function in memory, used to detect that its file was edited after it was loaded. */
 export interface LoadedFunction {
   readonly text: string;
   readonly name: unknown;
@@ -36,11 +36,11 @@ export function declaredInCell({ source, line, nth }: FunctionOrigin): SourceDec
 }
 
 export function declaredAt(location: FunctionLocation, loaded: LoadedFunction): SourceDeclaration | undefined {
-  // Some maps have no entry for an arrow's parenthesis. All have one for its first parameter, or else for its body.
+  // Some source maps have no entry for an arrow's `(`. All have one for its first parameter, or else for its body.
   const toBody = /^\(\) ?=> ?/.exec(loaded.text)?.[0].length;
   const position = sourcePositionOf({ ...location, column: location.column + (toBody ?? 1) });
   if (!position) return undefined;
-  // A closure that is made anew for each invoke is looked up once.
+  // Cached by position, so that a closure created for each invoke is looked up only once.
   const known = byPosition.get(position.file) ?? new Map<string, SourceDeclaration | undefined>();
   byPosition.set(position.file, known);
   const isClass = /^class\b/.test(loaded.text);
@@ -49,7 +49,9 @@ export function declaredAt(location: FunctionLocation, loaded: LoadedFunction): 
   return known.get(key);
 }
 
-/** A bundler adds digits or an underscore to a name, and a minifier leaves a letter or two. */
+/**
+ * Undefined if the names cannot tell. A bundler adds digits or `_` to a name, and a minifier leaves a letter or two.
+ */
 function nameMatches(declared: string | undefined, { name }: LoadedFunction): boolean | undefined {
   if (declared === undefined || typeof name !== "string") return undefined;
   if (name.replace(/^[_#]|\$?\d+$/g, "") === declared.replace(/^_|\$?\d+$/g, "")) return true;

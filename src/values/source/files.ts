@@ -6,7 +6,7 @@ import { isOutOfDescriptors } from "../lazy-import.js";
 import type { FunctionLocation, LoadedScript } from "./location.js";
 import { type FileOutline, parseOutline } from "./outline.js";
 
-/** A place in a file as it was written. */
+/** A position in the original source file. */
 export interface SourcePosition {
   readonly file: FileOutline;
   readonly offset: number;
@@ -15,7 +15,7 @@ export interface SourcePosition {
 
 interface LoadedSourceMap {
   readonly map: SourceMap;
-  /** The file of one of its sources. */
+  /** The outline of one of the map's sources. */
   fileFor(source: string): FileOutline | undefined;
 }
 
@@ -26,12 +26,12 @@ const mappings = new WeakMap<LoadedScript, LoadedSourceMap | undefined>();
 
 const urlOf = (name: string, base?: URL) => (isAbsolute(name) ? pathToFileURL(name) : new URL(name, base));
 
-/** Gives undefined for whatever is missing or malformed, as a signature can do without it. */
+/** Returns undefined if `work` throws, since a signature can do without a missing or malformed file. */
 function attempt<T>(work: () => T): T | undefined {
   try {
     return work();
   } catch (error) {
-    // The answer is cached, and this failure passes.
+    // The result is cached, so a temporary failure must not become `undefined`.
     if (isOutOfDescriptors(error)) throw error;
     return undefined;
   }
@@ -46,7 +46,7 @@ function outlineOf(url: URL, text: string | undefined): FileOutline | undefined 
   return text === undefined || text.length > MAX_SOURCE_BYTES ? undefined : attempt(() => parseOutline(text, url));
 }
 
-/** A file on disk. The query that a loader adds to reload a module makes it a new file. */
+/** The cached outline of a file on disk. The key includes the query, which loaders add to reload a module. */
 function fileAt(url: URL): FileOutline | undefined {
   if (!files.has(url.href)) {
     const text = attempt(() => readText(url, MAX_SOURCE_BYTES));
@@ -84,7 +84,7 @@ function positionIn(
   return file && start !== undefined ? { file, offset: start + column, script } : undefined;
 }
 
-/** Where a function stands in the source that its map leads to, or else in the file that ran. */
+/** A function's position in the original source if there is a source map, or else in the file that ran. */
 export function sourcePositionOf({ script, line, column }: FunctionLocation): SourcePosition | undefined {
   const mapping = mappings.has(script) ? mappings.get(script) : attempt(() => readMapping(script));
   mappings.set(script, mapping);
@@ -95,7 +95,7 @@ export function sourcePositionOf({ script, line, column }: FunctionLocation): So
   return original || attempt(() => positionIn(fileAt(urlOf(script.url)), { script, line, column }));
 }
 
-/** For JavaScript: the declaration file beside it, or beside what it was bundled into. */
+/** The `.d.ts` file beside a JavaScript source, or beside the bundle that contains it. */
 export function declarationFileFor({ file, script }: SourcePosition): FileOutline | undefined {
   const beside = (url: URL | undefined) => {
     const path = url?.pathname.replace(/\.([cm]?)js$/, ".d.$1ts");
@@ -107,7 +107,7 @@ export function declarationFileFor({ file, script }: SourcePosition): FileOutlin
   return beside(file.url) ?? beside(attempt(() => urlOf(script.url)));
 }
 
-/** The TypeScript file that a relative import means. */
+/** The TypeScript file that a relative import resolves to. */
 export function resolveImport({ url }: FileOutline, specifier: string): FileOutline | undefined {
   if (url?.protocol !== "file:" || !specifier.startsWith(".")) return undefined;
   const [, stem, flavour = ""] = /^(.*?)(?:\.([cm]?)[jt]sx?)?$/s.exec(specifier) ?? [];

@@ -1,3 +1,5 @@
+// Asks V8's inspector in which script, and where, a function was defined.
+
 import { Session } from "node:inspector";
 
 /** Where V8 says that a function begins, in the text that it ran. Lines and columns count from 0. */
@@ -27,7 +29,7 @@ interface InspectorObject {
 const GROUP = "jaz-ts.source";
 const MAX_FAILED_LOOKUPS = 4;
 const scripts = new Map<string, LoadedScript | undefined>();
-/** The inspector takes only objects that it has named, so functions pass through this one. */
+/** The inspector refers to objects by ids that it assigned, so functions are handed to it through this object. */
 const slot: { held?: object } = {};
 let opened: { session: Session; slotId: string | undefined } | undefined;
 let failedLookups = 0;
@@ -61,7 +63,7 @@ function open() {
   }
 }
 
-/** Only the debugger lists scripts. It makes V8 drop compiled WebAssembly, so it is on for a moment and seldom. */
+/** Only the debugger lists scripts. Enabling it discards compiled WebAssembly, so that is done briefly and rarely. */
 function scriptFor(session: Session, scriptId: string): LoadedScript | undefined {
   if (scripts.has(scriptId) || failedLookups >= MAX_FAILED_LOOKUPS) return scripts.get(scriptId);
   try {

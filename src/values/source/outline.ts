@@ -13,40 +13,40 @@ export interface MemberOwner {
   readonly hidden: Set<string>;
   /** Public fields and getters. */
   readonly fields: Map<string, { readonly type: string; readonly doc: string | undefined }>;
-  /** The names of the types of those. */
+  /** The names of the types that the fields mention. */
   readonly uses: Set<string>;
 }
 
 export interface DeclaredFunction extends CallForm {
-  /** From where its name is given to where its body begins. */
+  /** The offsets from the start of the whole declaration to the start of the body. */
   readonly head: readonly [number, number];
   readonly start: number;
   readonly line: number;
   readonly name: string | undefined;
-  /** What `length` is at run time. */
+  /** The function's `length` at run time. */
   readonly length: number;
   /** False for an overload, and in a declaration file. */
   readonly hasBody: boolean;
   readonly role: "function" | "constructor" | "method" | "static" | "accessor";
   readonly owner: MemberOwner | undefined;
-  /** Where the block that holds it begins, or -1 at the top of the file. */
+  /** The offset of the enclosing block, or -1 at the top level. */
   readonly block: number;
   readonly uses: Set<string>;
 }
 
-/** What a file declares, with no body and no value. */
+/** The declarations of a file, without function bodies or values. */
 export interface FileOutline {
   /** Absent for agent code. */
   readonly url: URL | undefined;
-  /** Where each line begins. */
+  /** The offset at which each line begins. */
   readonly lineStarts: readonly number[];
   readonly functions: DeclaredFunction[];
   readonly classes: MemberOwner[];
-  /** Each declaration is split at its name, which an import may change. */
+  /** Each declaration's text is split around its name, since an import may rename it. */
   readonly types: Map<string, { readonly keyword: string; readonly rest: string; readonly uses: Set<string> }>;
-  /** What it imports or passes on, by its name here. */
+  /** Imports and re-exports, by the name that they have in this file. */
   readonly imports: Map<string, { readonly from: string; readonly name: string }>;
-  /** The files of which it passes everything on. */
+  /** The specifiers of its `export *` statements. */
   readonly starExports: string[];
 }
 
@@ -54,7 +54,7 @@ const FUNCTION = /^(Function(Declaration|Expression)|ArrowFunctionExpression|TSD
 const CLASS = /^Class(Declaration|Expression)$/;
 const MEMBER = /^(MethodDefinition|PropertyDefinition|TSParameterProperty)$/;
 const ANNOTATED = /^(VariableDeclarator|PropertyDefinition|TS(Method|Property)Signature)$/;
-/** Nodes that begin before a function or a class, but whose name and comment are about it. */
+/** Nodes that wrap a function or a class and carry its name or doc comment, such as `export const f = …`. */
 const WRAPPER =
   /^(VariableDeclarat|Property|MethodDefinition|Export|AssignmentExpression|ExpressionStatement|TSAs|TSSatisfies)/;
 const KEYWORDS: Record<string, string> = {
@@ -70,7 +70,7 @@ function parse(text: string, path: string, onComment: Comment[]): SourceNode {
   const parser = parsers.get(key) ?? Parser.extend(tsPlugin(flavour));
   parsers.set(key, parser);
   const lenient = { allowReturnOutsideFunction: true, allowAwaitOutsideFunction: true, checkPrivateFields: false };
-  // As a script, the text may be sloppy, and may export a name that only a type has.
+  // Parsing as a script allows sloppy-mode code, and exports of names that are only types.
   const options = { ...lenient, allowImportExportEverywhere: true, locations: true, onComment };
   return parser.parse(text, { ...options, ecmaVersion: "latest", sourceType: "script" }) as Node;
 }
@@ -81,10 +81,10 @@ export function parseOutline(text: string, url?: URL): FileOutline {
   const program = parse(text, url?.pathname ?? "", comments);
   // In a user's file, only a doc comment is meant for callers.
   const print = sourcePrinter(text, comments, url === undefined);
-  const lines = [0, ...Array.from(text.matchAll(/\r\n|[\r\n\u2028\u2029]/g), (end) => end.index + end[0].length)];
+  const lineStarts = [0, ...Array.from(text.matchAll(/\r\n|[\r\n\u2028\u2029]/g), (end) => end.index + end[0].length)];
   const file: FileOutline = {
     url,
-    lineStarts: lines,
+    lineStarts,
     functions: [],
     classes: [],
     types: new Map(),
@@ -110,7 +110,7 @@ export function parseOutline(text: string, url?: URL): FileOutline {
     file.functions.push(declaredFunction(wrappers, place, print));
   }
 
-  /** A declaration file gives a constant or a field a function's type, or an object's, in place of its value. */
+  /** In a declaration file, a constant or a field has a function type or an object type in place of a value. */
   function addAnnotated(node: SourceNode, ancestors: readonly SourceNode[]): void {
     const wrappers = withWrappers(node, ancestors);
     const block = ancestors.at(-wrappers.length);
@@ -135,7 +135,7 @@ export function parseOutline(text: string, url?: URL): FileOutline {
   return file;
 }
 
-/** A node, and then the nodes above it that are about nothing else. */
+/** A node, followed by the `WRAPPER` nodes around it, innermost first. */
 function withWrappers(node: SourceNode, ancestors: readonly SourceNode[]): SourceNode[] {
   const wrappers = [node];
   for (let at = ancestors.length - 1; WRAPPER.test(ancestors[at]?.type ?? ""); at--)
@@ -152,7 +152,7 @@ function declaredFunction(
   place: Pick<DeclaredFunction, "owner" | "block">,
   print: SourcePrinter,
 ): DeclaredFunction {
-  // In `const a = …, b = …`, what comes before the statement is about the first alone.
+  // In `const a = …, b = …`, the statement's doc comment belongs to `a` alone.
   const shared = chain.findIndex(({ declarations }, at) => declarations && declarations[0] !== chain[at - 1]);
   const wrappers = shared < 0 ? chain : chain.slice(0, shared);
   const [fn, wrapper] = wrappers as [SourceNode, SourceNode?];

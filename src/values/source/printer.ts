@@ -21,7 +21,7 @@ const FILE_LEVEL_TAG = /@(license|file|fileoverview|module|packageDocumentation|
 
 const isDoc = ({ type, value }: Comment) => type === "Block" && value.startsWith("*");
 
-/** Writes out the parts of a text that a caller may know. With `anyComment`, not only doc comments describe a node. */
+/** Prints types, signatures and docs from source text. With `anyComment`, plain comments count as docs too. */
 export function sourcePrinter(text: string, comments: readonly Comment[], anyComment: boolean) {
   const docs = docsByOffset(text, anyComment ? comments : comments.filter(isDoc));
   const stripped = blankOut(
@@ -62,7 +62,7 @@ export function sourcePrinter(text: string, comments: readonly Comment[], anyCom
   const doc = (nodes: readonly SourceNode[]) => nodes.map(({ start }) => docs.get(start)).find(Boolean);
 
   function form(fn: SourceNode, wrappers: readonly SourceNode[], uses: Set<string>): CallForm {
-    // In `const handle: Handler = (request) => …`, it is the constant that has the types.
+    // In `const handle: Handler = (request) => …`, the constant has the type, and the function has none.
     const named = wrappers[1]?.id?.typeAnnotation?.typeAnnotation;
     const note = !fn.returnType && named?.typeName ? ` satisfies ${type(named, uses)}` : "";
     return {
@@ -85,7 +85,7 @@ function blankOut(text: string, comments: readonly Comment[]): string {
   return pieces.join("") + text.slice(comments.at(-1)?.end ?? 0);
 }
 
-/** Each comment, or run of line comments, by where the code that it is about begins. */
+/** Each comment, or run of line comments, keyed by the offset of the code that follows it. */
 function docsByOffset(text: string, comments: readonly Comment[]): Map<number, string> {
   const docs = new Map<number, string>();
   for (const comment of comments) {

@@ -34,7 +34,7 @@ export interface SourceNode extends Node {
   readonly declarations?: readonly SourceNode[];
 }
 
-/** Visits a node and all below it, each with the nodes above it, outermost first. */
+/** Visits a node and its descendants, each with its ancestors, outermost first. */
 export function walk(
   node: SourceNode,
   visit: (node: SourceNode, ancestors: readonly SourceNode[]) => void,
@@ -46,11 +46,11 @@ export function walk(
   ancestors.pop();
 }
 
-/** The name of a member, if it is written out. */
+/** The name of a member, unless it is computed. */
 export const keyOf = ({ key, computed }: SourceNode): string | undefined =>
   key && !computed ? (key.name ?? String(key.value)) : undefined;
 
-/** Default values are left out: they are part of the body, and may hold a key. */
+/** A parameter pattern as text. Default values are left out, since they may hold secrets. */
 export function patternText(pattern: SourceNode | null | undefined): string {
   switch (pattern?.type) {
     case "AssignmentPattern":
