@@ -5,6 +5,7 @@ import { messageOf, PolicyError, UsageError } from "../values/errors.js";
 import { compileForeignSchema, foreignType } from "../values/foreign-schema.js";
 import { ownValue } from "../values/inspect-short.js";
 import { isObject, isPlainObject } from "../values/kinds.js";
+import { cached } from "../values/once.js";
 import { type CompiledSchema, compileSchema } from "../values/schema.js";
 import { clip } from "../values/text.js";
 import { defineTool, signatureWith, type ToolCall } from "./tool.js";
@@ -47,11 +48,7 @@ export const canRun = (value: unknown): value is SdkTool =>
   isPlainObject(value) && typeof ownValue(value, "execute") === "function" && isSdkTool(value);
 
 /** Wraps an SDK tool as an async function that passes through the `call` span. The wrapper is cached. */
-export function fromSdk(sdk: SdkTool): object {
-  const tool = adapted.get(sdk) ?? adaptSdkTool(sdk);
-  adapted.set(sdk, tool);
-  return tool;
-}
+export const fromSdk = (sdk: SdkTool): object => cached(adapted, sdk, () => adaptSdkTool(sdk));
 
 /** Like `fromSdk`, but returns a new function, which passes `context` to the tool. */
 export function adaptSdkTool(sdk: SdkTool, context?: unknown): object {
@@ -95,11 +92,7 @@ async function checkedContext({ contextSchema }: SdkTool, context: unknown): Pro
   throw new UsageError(`This tool needs a context of type ${type}, and ${fault}; ${CONTEXT_HINT}.`);
 }
 
-async function run(
-  sdk: SdkTool,
-  input: unknown,
-  call: ToolCall & { context: unknown; approved: boolean },
-): Promise<unknown> {
+async function run(sdk: SdkTool, input: unknown, call: ToolCall & { context: unknown; approved: boolean }) {
   if (!sdk.execute) throw new UsageError("This tool has no execute function, so it cannot be called here.");
   const { signal, callId, approved } = call;
   const context = await checkedContext(sdk, call.context);

@@ -5,10 +5,11 @@ import { declareSignature, describe, descriptionOf, isTool } from "../values/des
 import { handleKind } from "../values/handles.js";
 import { accessorText } from "../values/inspect-short.js";
 import { isPlainObject } from "../values/kinds.js";
+import { cached } from "../values/once.js";
 import { ownMembers } from "../values/own-members.js";
 import type { PropertyFilter } from "../values/preview-context.js";
 import { clip, formatCount } from "../values/text.js";
-import { type CatalogueEntry, searchEntries } from "./tool-search.js";
+import { searchEntries, type ToolEntry } from "./tool-search.js";
 
 /** The functions that are too many to show, which the agent looks up from code. */
 export interface Catalogue {
@@ -18,9 +19,9 @@ export interface Catalogue {
 }
 
 /** Functions that are shown or left out together. */
-interface FunctionGroup {
+interface ToolGroup {
   readonly variables: readonly Variable[];
-  readonly entries: readonly CatalogueEntry[];
+  readonly entries: readonly ToolEntry[];
 }
 
 const MAX_SHOWN = 40;
@@ -29,18 +30,13 @@ const MAX_SHOWN_WITH_CATALOGUE = 5;
 const MAX_LISTING_CHARS = 1_800;
 const searches = new WeakSet<object>();
 
-const countEntries = (groups: readonly FunctionGroup[]) => groups.reduce((sum, { entries }) => sum + entries.length, 0);
+const allEntries = (groups: readonly ToolGroup[]) => groups.flatMap(({ entries }) => entries);
 
 /** The entries of a record that holds nothing but functions and records of them. */
-function entriesOf(
-  holder: string,
-  record: unknown,
-  hides: PropertyFilter | undefined,
-  nested = false,
-): CatalogueEntry[] | undefined {
+function entriesOf(holder: string, record: unknown, hides?: PropertyFilter, nested = false): ToolEntry[] | undefined {
   const members = ownMembers(record, nested);
   if (members.length === 0 || !isPlainObject(record) || handleKind(record)) return undefined;
-  const entries: CatalogueEntry[] = [];
+  const entries: ToolEntry[] = [];
   for (const [key, value] of members) {
     if (hides?.(key) || (key.startsWith("_") && !isTool(value))) continue;
     const path = holder + accessorText(key);
@@ -55,21 +51,17 @@ function entriesOf(
   return entries;
 }
 
-function groupsLeftOut(variables: readonly Variable[], hides: PropertyFilter | undefined): FunctionGroup[] {
-  const loose = [true, false].map((tools): FunctionGroup => {
+function groupsLeftOut(variables: readonly Variable[], hides: PropertyFilter | undefined): ToolGroup[] {
+  const loose = [true, false].map((tools): ToolGroup => {
     const own = variables.filter(({ value }) => typeof value === "function" && isTool(value) === tools);
     return { variables: own, entries: own.map(({ name, value }) => ({ key: name, path: name, fn: value as object })) };
   });
-  const records = variables
-    .map(
-      (variable): FunctionGroup => ({
-        variables: [variable],
-        entries: entriesOf(variable.name, variable.value, hides) ?? [],
-      }),
-    )
-    .filter(({ entries }) => entries.length > 0);
+  const records = variables.flatMap((variable): ToolGroup[] => {
+    const entries = entriesOf(variable.name, variable.value, hides);
+    return entries?.length ? [{ variables: [variable], entries }] : [];
+  });
   const leftOut = loose.filter(({ entries }) => entries.length > MAX_SHOWN);
-  if (countEntries(records) <= MAX_SHOWN) return leftOut;
+  if (allEntries(records).length <= MAX_SHOWN) return leftOut;
   let room = MAX_SHOWN_WITH_CATALOGUE;
   const smallestFirst = records.toSorted((a, b) => a.entries.length - b.entries.length);
   const shown = smallestFirst.filter(({ entries }) => {
@@ -80,12 +72,9 @@ function groupsLeftOut(variables: readonly Variable[], hides: PropertyFilter | u
 }
 
 /** A line for each holder, with as many names as its share of the room allows. */
-function listing(entries: readonly CatalogueEntry[], chars: number): string {
+function listing(entries: readonly ToolEntry[], chars: number): string {
   const holders = new Map<string, string[]>();
-  for (const { holder = "variables", key } of entries) {
-    if (!holders.has(holder)) holders.set(holder, []);
-    holders.get(holder)?.push(key);
-  }
+  for (const { holder = "variables", key } of entries) cached(holders, holder, () => []).push(key);
   const lines: string[] = [];
   let room = chars;
   for (const [holder, keys] of holders) {
@@ -108,27 +97,22 @@ export function catalogueOf({ repl, inputs, scope }: Brief, readSources: boolean
   const hides = repl.hides?.bind(repl);
   // Inputs and scope are counted separately, so that the system message does not depend on the inputs.
   const [own, shared] = [groupsLeftOut(inputs, hides), groupsLeftOut(scope, hides)];
-  const entries = [...own, ...shared].flatMap((group) => group.entries);
+  const entries = allEntries([...own, ...shared]);
   if (entries.length === 0) return undefined;
 
   const search = (query: unknown) => searchEntries(entries, query, { hides, readSources });
   searches.add(search);
   declareSignature(search, async () => "(query: string): Promise<string>");
   const about =
-    `${formatCount(entries.length)} more functions are defined but not shown. Before you call one, await this with a few ` +
-    "keywords or an exact name and print the result, which has the signatures of the best matches.";
+    `${formatCount(entries.length)} more functions are defined but not shown. Before you call one, await this with ` +
+    "a few keywords or an exact name and print the result, which has the signatures of the best matches.";
   const sections = [
     [own, "Among your inputs"],
     [shared, "Here and in every sub-invoke (do not pass them on)"],
   ] as const;
   const used = sections.filter(([groups]) => groups.length > 0);
-  const lists = used.map(
-    ([groups, title]) =>
-      `${title}:\n${listing(
-        groups.flatMap((group) => group.entries),
-        MAX_LISTING_CHARS / used.length,
-      )}`,
-  );
+  const chars = MAX_LISTING_CHARS / used.length;
+  const lists = used.map(([groups, title]) => `${title}:\n${listing(allEntries(groups), chars)}`);
   withBuiltInDescription(describe(search, [about, ...lists].join("\n")));
 
   // A parent invoke may have passed down its own search function, which this one replaces.

@@ -1,6 +1,7 @@
 import type { Brief, Protocol } from "../core/protocol.js";
 import { UsageError } from "../values/errors.js";
 import { isPlainObject } from "../values/kinds.js";
+import { cached } from "../values/once.js";
 import { checkKeys, checkNumber } from "../values/options.js";
 import { type Catalogue, catalogueOf } from "./catalogue.js";
 import { observation } from "./observation.js";
@@ -47,10 +48,7 @@ export function codeOnly(options: CodeOnlyOptions = {}): Protocol {
     throw new UsageError("sections must be an object whose values are strings, functions or false.");
   }
   const catalogues = new WeakMap<Brief, Catalogue | undefined>();
-  const catalogueFor = (brief: Brief) => {
-    if (!catalogues.has(brief)) catalogues.set(brief, catalogueOf(brief, readSources));
-    return catalogues.get(brief);
-  };
+  const catalogueFor = (brief: Brief) => cached(catalogues, brief, () => catalogueOf(brief, readSources));
   return {
     maxEmptyReplies,
     open: (brief) => openingMessages(brief, { sections, maxInputChars, readSources, catalogue: catalogueFor(brief) }),

@@ -13,11 +13,8 @@ interface ObservedTurn {
 }
 
 /** The output and the error are cut separately, so that no amount of one hides the other. */
-export function observation(
-  { output, error, trace }: ContinueResult,
-  { turn, history }: ObservedTurn,
-  maxChars: number,
-) {
+export function observation(result: ContinueResult, { turn, history }: ObservedTurn, maxChars: number): string {
+  const { output, error, trace } = result;
   const note = (field: string) => (count: string) =>
     `${count} characters cut${history ? `; __history__[${turn}].${field} holds them` : ""}`;
   const parts: string[] = [];

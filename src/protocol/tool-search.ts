@@ -7,7 +7,7 @@ import { newPreviewContext, type PreviewContext } from "../values/preview-contex
 import { signatureOf } from "../values/signature.js";
 import { clip, formatCount } from "../values/text.js";
 
-export interface CatalogueEntry {
+export interface ToolEntry {
   /** The path of the object that holds the function. Absent if the function is itself a variable. */
   readonly holder?: string;
   readonly key: string;
@@ -25,11 +25,8 @@ const NAME_WEIGHT = 3;
 
 /** The words of a name or a text, stemmed so that "issues" finds "issue" and "creating" finds "create". */
 function stemsOf(text: string): Set<string> {
-  const words =
-    text
-      .replace(/(\p{Ll})(\p{Lu})/gu, "$1 $2")
-      .toLowerCase()
-      .match(/[\p{L}\p{N}]+/gu) ?? [];
+  const spaced = text.replace(/(\p{Ll})(\p{Lu})/gu, "$1 $2").toLowerCase();
+  const words = spaced.match(/[\p{L}\p{N}]+/gu) ?? [];
   return new Set(words.map((word) => word.replace(/(?<=.{3})(ies|ing|ed|es|e|y|(?<!s)s)$/, "")));
 }
 
@@ -40,15 +37,11 @@ async function documentationOf(fn: object, readSources: boolean): Promise<string
   return [kind === "class" ? owner?.doc : "", ...forms.map(({ doc }) => doc)].join(" ");
 }
 
-const indexes = new WeakMap<object, Promise<{ entry: CatalogueEntry; name: Set<string>; about: Set<string> }[]>>();
+const indexes = new WeakMap<object, Promise<{ entry: ToolEntry; name: Set<string>; about: Set<string> }[]>>();
 
 /** Best match first. Rare words outweigh common ones, and words in a name outweigh those in its documentation. */
-async function ranked(
-  entries: readonly CatalogueEntry[],
-  query: string,
-  readSources: boolean,
-): Promise<CatalogueEntry[]> {
-  const read = async (entry: CatalogueEntry) => {
+async function ranked(entries: readonly ToolEntry[], query: string, readSources: boolean): Promise<ToolEntry[]> {
+  const read = async (entry: ToolEntry) => {
     const about = stemsOf(clip(await documentationOf(entry.fn, readSources), MAX_ENTRY_CHARS));
     return { entry, name: stemsOf(entry.path), about };
   };
@@ -64,11 +57,7 @@ async function ranked(
 }
 
 /** Text for the model: the best matches as a prompt would show them, and the names of the next best. */
-export async function searchEntries(
-  entries: readonly CatalogueEntry[],
-  query: unknown,
-  options: SearchOptions,
-): Promise<string> {
+export async function searchEntries(entries: readonly ToolEntry[], query: unknown, options: SearchOptions) {
   if (typeof query !== "string") throw new TypeError('Give one string of keywords, such as "create issue".');
   const wanted = clip(query.trim(), MAX_QUERY_CHARS);
   const exact = entries.filter(({ key, path }) => key === wanted || path === wanted);
@@ -81,9 +70,8 @@ export async function searchEntries(
   const texts: string[] = [];
   for (const { path, fn } of matches.slice(0, count)) {
     const text = await withTypeDeclarations(context, () => callableLines(path, fn, context));
-    texts.push(
-      exact.length > 0 || text.length <= MAX_ENTRY_CHARS ? text : `${clip(text, MAX_ENTRY_CHARS)} (search its name)`,
-    );
+    const isWhole = exact.length > 0 || text.length <= MAX_ENTRY_CHARS;
+    texts.push(isWhole ? text : `${clip(text, MAX_ENTRY_CHARS)} (search its name)`);
   }
   const others = matches.slice(count, count + MAX_NAMED_MATCHES).map(({ path }) => path);
   const rest = matches.length - count - others.length;

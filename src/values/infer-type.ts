@@ -3,6 +3,7 @@ import { handleKind } from "./handles.js";
 import { isImage } from "./image.js";
 import { GETTER, keyText, ownValue, shownKeys } from "./inspect-short.js";
 import { className, isObject, isPlainObject } from "./kinds.js";
+import { cached } from "./once.js";
 import type { PropertyFilter } from "./preview-context.js";
 
 const MAX_SAMPLES = 64;
@@ -45,23 +46,18 @@ export function inferType(values: readonly unknown[], hides: PropertyFilter | un
   return [...compound, ...members].join(" | ") || "unknown";
 }
 
-function recordType(
-  records: readonly Record<string, unknown>[],
-  hides: PropertyFilter | undefined,
-  depth: number,
-): string {
+function recordType(records: readonly object[], hides: PropertyFilter | undefined, depth: number): string {
   const fields = new Map<string, unknown[]>();
   for (const record of records) {
     for (const key of shownKeys(record, hides)) {
-      if (!fields.has(key)) fields.set(key, []);
-      fields.get(key)?.push(ownValue(record, key));
+      cached(fields, key, () => []).push(ownValue(record, key));
       if (fields.size <= MAX_FIELDS) continue;
       return `Record<string, ${inferType([...fields.values()].flat().slice(0, MAX_SAMPLES), hides, depth + 1)}>`;
     }
   }
   const written = [...fields].map(
-    ([key, samples]) =>
-      `${keyText(key)}${samples.length < records.length ? "?" : ""}: ${inferType(samples, hides, depth + 1)}`,
+    ([key, found]) =>
+      `${keyText(key)}${found.length < records.length ? "?" : ""}: ${inferType(found, hides, depth + 1)}`,
   );
   return `{${written.join(", ")}}`;
 }

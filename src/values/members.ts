@@ -3,7 +3,7 @@ import { hasBuiltInDescription } from "./built-in.js";
 import { declaredSignature, descriptionOf, isTool } from "./describe.js";
 import { handleKind } from "./handles.js";
 import { kindOf } from "./infer-type.js";
-import { accessorText, GETTER, inspectBounded, ownValue } from "./inspect-short.js";
+import { accessorText, GETTER, type InspectOptions, inspectBounded, ownValue } from "./inspect-short.js";
 import { isObject, isPlainObject } from "./kinds.js";
 import { memberValue } from "./own-members.js";
 import { attachImage, type PreviewContext } from "./preview-context.js";
@@ -129,18 +129,17 @@ async function instanceLines(
   classes: FunctionSignature[],
   context: PreviewContext,
 ) {
-  const fieldLines = (key: string, value: unknown) => {
+  const fieldLines = (path: string, key: string, value: unknown) => {
     const declaring = classes.find(({ owner }) => owner?.fields.has(key));
     const field = declaring?.owner?.fields.get(key);
     if (field?.type) addTypes(declaring?.fieldTypes, context);
-    return [name + accessorText(key) + (field?.type || `: ${kindOf(value)}`), ...indented(field?.doc)];
+    return [path + (field?.type || `: ${kindOf(value)}`), ...indented(field?.doc)];
   };
   const [whole, brief]: [string[], string[]] = [[], []];
   for (const [key, value] of [...members].slice(0, MAX_MEMBERS)) {
+    const path = name + accessorText(key);
     const isMethod = typeof value === "function";
-    const lines = isMethod
-      ? await callableLines(name + accessorText(key), value, context, true)
-      : fieldLines(key, value);
+    const lines = isMethod ? await callableLines(path, value, context, true) : fieldLines(path, key, value);
     whole.push(...lines);
     brief.push(...(descriptionOf(value) === undefined ? lines.map(firstSentence) : lines));
   }
@@ -156,6 +155,7 @@ function firstSentence(line: string): string {
 
 async function recordLines(name: string, record: object, context: PreviewContext, nested: boolean): Promise<string[]> {
   const { hides, images } = context;
+  const inspectOptions: InspectOptions = { ...FIELD_LIMITS, hides, image: (image) => attachImage(images, image) };
   const isPrivate = hiddenKeyTest([], context);
   // A tool is shown even if its name begins with an underscore, since it is meant to be called.
   const members = membersOf(record, (key) => isPrivate(key) && (!!hides?.(key) || !isTool(ownValue(record, key))));
@@ -165,10 +165,7 @@ async function recordLines(name: string, record: object, context: PreviewContext
     if (typeof value === "function") lines.push(...(await callableLines(path, value, context, true)));
     else if (value === GETTER) lines.push(`${path}: unknown`);
     else if (!nested && isNamespace(value)) lines.push(...(await recordLines(path, value, context, true)));
-    else
-      lines.push(
-        `${path} = ${inspectBounded(value, { ...FIELD_LIMITS, hides, image: (found) => attachImage(images, found) }).text}`,
-      );
+    else lines.push(`${path} = ${inspectBounded(value, inspectOptions).text}`);
   }
   return [...(await literalDoc(members, context)), ...lines, ...omittedLine(members)];
 }

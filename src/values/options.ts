@@ -20,11 +20,7 @@ interface NumberRange {
 }
 
 /** Refuses a number outside its range, which includes both ends. An unset option passes. */
-export function checkNumber(
-  name: string,
-  value: unknown,
-  { min = 0, max = Infinity, integer }: NumberRange = {},
-): void {
+export function checkNumber(name: string, value: unknown, { min = 0, max = Infinity, integer }: NumberRange = {}) {
   if (value === undefined) return;
   if (typeof value === "number" && value >= min && value <= max && (!integer || value === Math.floor(value))) return;
   const range = max === Infinity ? `of at least ${min}` : `from ${min} to ${max}`;

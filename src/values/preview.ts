@@ -86,12 +86,8 @@ export async function withTypeDeclarations(context: PreviewContext, write: () =>
   return lines.join("\n");
 }
 
-const isData = (object: object) =>
-  Array.isArray(object) ||
-  object instanceof Error ||
-  [types.isMap, types.isSet, types.isDate, types.isRegExp, types.isTypedArray, types.isAnyArrayBuffer].some((is) =>
-    is(object),
-  );
+const DATA_TESTS = [types.isMap, types.isSet, types.isDate, types.isRegExp, types.isTypedArray, types.isAnyArrayBuffer];
+const isData = (value: object) => Array.isArray(value) || value instanceof Error || DATA_TESTS.some((is) => is(value));
 
 function sizeText(object: object, hides?: PropertyFilter): string {
   if (Array.isArray(object) || types.isTypedArray(object)) return `${formatCount(sizeOf(object))} items`;

@@ -28,22 +28,16 @@ function schedulerTimer(callback: () => void, ms: number, repeat: boolean): Time
 }
 
 const { setTimeout: nodeTimeout, setInterval: nodeInterval, setImmediate: nodeImmediate } = timers;
-const timersAreReal = [nodeTimeout, nodeInterval, nodeImmediate].every((fn) =>
-  /new (Timeout|Immediate)\(/.test(`${fn}`),
-);
+const isReal = [nodeTimeout, nodeInterval, nodeImmediate].every((fn) => /new (Timeout|Immediate)\(/.test(`${fn}`));
 
 type StartTimer = (callback: () => void, ms: number) => Timer;
 
-export const setTimeout: StartTimer = timersAreReal
-  ? nodeTimeout
-  : (callback, ms) => schedulerTimer(callback, ms, false);
-export const setInterval: StartTimer = timersAreReal
-  ? nodeInterval
-  : (callback, ms) => schedulerTimer(callback, ms, true);
+export const setTimeout: StartTimer = isReal ? nodeTimeout : (callback, ms) => schedulerTimer(callback, ms, false);
+export const setInterval: StartTimer = isReal ? nodeInterval : (callback, ms) => schedulerTimer(callback, ms, true);
 export const clearTimeout = (timer: Timer | undefined): void => timer?.close();
 export const clearInterval = clearTimeout;
 
-export const setImmediate: (callback: () => void) => void = timersAreReal
+export const setImmediate: (callback: () => void) => void = isReal
   ? nodeImmediate
   : (callback) => void nextTurn.call(scheduler).then(callback);
 

@@ -57,7 +57,6 @@ export async function compileSchema(schema: unknown, options: SchemaOptions): Pr
   }
   if (typeof schema === "function") return compileType(constructorType(schema, options));
   if (isPlainObject(schema)) return (await loadJsonSchema()).compileJsonSchema(schema, options);
-  throw new UsageError(
-    `${options.name} must be a TypeScript type in a string, a constructor, a JSON Schema or a Standard Schema, not ${inspectShort(schema, 60)}.`,
-  );
+  const kinds = "a TypeScript type in a string, a constructor, a JSON Schema or a Standard Schema";
+  throw new UsageError(`${options.name} must be ${kinds}, not ${inspectShort(schema, 60)}.`);
 }

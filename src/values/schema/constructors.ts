@@ -6,11 +6,9 @@ import type { SchemaOptions } from "./contract.js";
 import { oneLine } from "./mismatch.js";
 import { isRecord, type RuntimeType } from "./type-match.js";
 
-export const predicateType = (text: string, test: (value: unknown) => boolean): RuntimeType => ({
-  kind: "test",
-  text,
-  test,
-});
+export function predicateType(text: string, test: (value: unknown) => boolean): RuntimeType {
+  return { kind: "test", text, test };
+}
 
 const BINARY = [
   "ArrayBuffer",

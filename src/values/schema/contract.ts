@@ -16,9 +16,9 @@ export interface SchemaOptions {
 }
 
 /** The largest value, counted in members, that a validation library is given. Some keep an object per mismatch. */
-export const MAX_CHECKED_VALUES = 2_000_000;
+export const MAX_VALUES = 2_000_000;
 /** For a larger value than this, a library is asked to stop at the first mismatch. */
-export const MAX_VALUES_FOR_ALL_ERRORS = 10_000;
+export const FAIL_FAST_VALUES = 10_000;
 
 const TRUSTED = { chars: 1_000_000, depth: 200, checkMs: 10_000 };
 const UNTRUSTED = { chars: 20_000, depth: 32, checkMs: 2_000 };

@@ -1,6 +1,6 @@
 import { type JsonLimits, type JsonMember, jsonWalker } from "../json-walker.js";
 import { formatCount } from "../text.js";
-import { describeMismatches, expectedText, SchemaMismatch, tooDeepText, tooManyValuesText } from "./mismatch.js";
+import { describeMismatches, expected, SchemaMismatch, tooDeep, tooManyValues } from "./mismatch.js";
 import { isRecord } from "./type-match.js";
 
 const lengthOf = (value: unknown) => (typeof value === "string" ? value.length : 0);
@@ -13,7 +13,7 @@ export function jsonCopy(root: unknown, limits: JsonLimits): { copy: unknown; va
   const { path, used, count, descend } = jsonWalker(limits, (fault) => {
     if (fault === "cycle") refuse("expected JSON data, found a value that contains itself");
     if (fault === "chars") throw new SchemaMismatch(`it is over ${formatCount(limits.chars)} characters`);
-    throw new SchemaMismatch(fault === "depth" ? tooDeepText(limits.depth) : tooManyValuesText(limits.values));
+    throw new SchemaMismatch(fault === "depth" ? tooDeep(limits.depth) : tooManyValues(limits.values));
   });
 
   function refuse(message: string): never {
@@ -37,7 +37,7 @@ export function jsonCopy(root: unknown, limits: JsonLimits): { copy: unknown; va
       descend(value, Array.prototype.entries.call(value), (_, item) => items.push(copy(item)));
       return items;
     }
-    if (!isRecord(value)) refuse(expectedText("JSON data", value));
+    if (!isRecord(value)) refuse(expected("JSON data", value));
     const fields: JsonMember[] = [];
     descend(value, definedEntries(value), (name, field) => fields.push([name, copy(field, name)]));
     return Object.fromEntries(fields);

@@ -4,12 +4,12 @@ import { isPlainObject } from "../kinds.js";
 import { formatCount } from "../text.js";
 import { limitsFor, type SchemaOptions } from "./contract.js";
 import { APPLICATORS, childrenOf, IN_PLACE_APPLICATORS, type SchemaDocument } from "./json-schema-document.js";
-import { SchemaMismatch, tooDeepText } from "./mismatch.js";
+import { SchemaMismatch, tooDeep } from "./mismatch.js";
 
 type KeywordTest = (value: unknown) => boolean;
 
 const TYPES: unknown[] = ["object", "array", "string", "number", "integer", "boolean", "null"];
-const MAX_EXPANDED_SUBSCHEMAS = 10_000;
+const MAX_SUBSCHEMAS = 10_000;
 
 const isSchema: KeywordTest = (value) => typeof value === "boolean" || isPlainObject(value);
 const isString: KeywordTest = (value) => typeof value === "string";
@@ -79,7 +79,7 @@ function measureExpanded(document: SchemaDocument, from: Iterable<Schema>, keywo
     const known = sizes.get(schema);
     recursive ||= known === "open";
     if (known !== undefined) return known === "open" ? 1 : known;
-    if (depth > maxDepth) throw new SchemaMismatch(tooDeepText(maxDepth));
+    if (depth > maxDepth) throw new SchemaMismatch(tooDeep(maxDepth));
     sizes.set(schema, "open");
     const size = childrenOf(document, schema, keywords).reduce((sum, child) => sum + sizeOf(child, depth + 1), 1);
     sizes.set(schema, size);
@@ -107,10 +107,8 @@ export function auditSchema(document: SchemaDocument, options: SchemaOptions): {
   if (recursive && measureExpanded(document, schemas, IN_PLACE_APPLICATORS, maxDepth).recursive) {
     throw new SchemaMismatch('a "$ref" leads back to itself without going into a property or an item');
   }
-  if (options.untrusted && size > MAX_EXPANDED_SUBSCHEMAS) {
-    throw new SchemaMismatch(
-      `its "$ref"s multiply to over ${formatCount(MAX_EXPANDED_SUBSCHEMAS)} subschemas, so use fewer`,
-    );
+  if (options.untrusted && size > MAX_SUBSCHEMAS) {
+    throw new SchemaMismatch(`its "$ref"s multiply to over ${formatCount(MAX_SUBSCHEMAS)} subschemas, so use fewer`);
   }
   return { recursive };
 }

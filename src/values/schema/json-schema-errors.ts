@@ -1,6 +1,6 @@
 import type { OutputUnit, Schema } from "@cfworker/json-schema";
 import { APPLICATORS, type SchemaDocument, type Subschema } from "./json-schema-document.js";
-import { expectedText, foundText, MAX_LISTED_MISMATCHES, type Mismatch, missingText, valueAt } from "./mismatch.js";
+import { expected, found, MAX_LISTED, type Mismatch, missing, valueAt } from "./mismatch.js";
 
 const KIND_KEYWORDS = ["type", "const", "enum"];
 /** An error for one of these keywords only introduces the more specific errors that follow it. */
@@ -57,15 +57,15 @@ export function toMismatches(
     const add = (message: string, ...last: string[]) => mismatches.push({ path: [...path, ...last], message });
     if (error.keyword === "required") {
       const key = error.error.slice(error.error.indexOf('"') + 1, -2);
-      add(missingText(typeOf(valueAt(schema.properties, [key]) as Subschema | undefined)), key);
-    } else if (error.keyword === "false") add(`expected nothing here, ${foundText(actual)}`);
+      add(missing(typeOf(valueAt(schema.properties, [key]) as Subschema | undefined)), key);
+    } else if (error.keyword === "false") add(`expected nothing here, ${found(actual)}`);
     else if (/^(depend|propertyNames|oneOf)/.test(error.keyword) && !error.error.endsWith("(0 matches).")) {
       add(error.error.replace(/^Instance/, "it").replace(/\.$/, ""));
-    } else add(expectedText(typeOf(schema), actual));
+    } else add(expected(typeOf(schema), actual));
   }
 
   function read(list: readonly OutputUnit[]): void {
-    for (let at = 0; at < list.length && mismatches.length <= MAX_LISTED_MISMATCHES; ) {
+    for (let at = 0; at < list.length && mismatches.length <= MAX_LISTED; ) {
       const error = list[at++] as OutputUnit;
       if (WRAPPER_KEYWORDS.includes(error.keyword)) continue;
       const start = at;

@@ -124,26 +124,14 @@ export function typeRenderer(document: SchemaDocument) {
     const types = new Set(schema.type === undefined ? impliedTypes(schema) : [schema.type].flat());
     const text = (type: string) =>
       type === "object" ? object(schema) : type === "array" ? array(schema) : type === "integer" ? "number" : type;
-    return types.size === 0
-      ? UNKNOWN
-      : join(
-          "|",
-          [...types].map((type) => ({ text: text(type) })),
-        );
+    const members = [...types].map((type) => ({ text: text(type) }));
+    return members.length === 0 ? UNKNOWN : join("|", members);
   }
 
   function expand(schema: Schema): RenderedType {
-    const alternatives = [schema.anyOf, schema.oneOf].map((members) => members && join("|", members.map(render)));
-    const parts = [
-      ownType(schema),
-      render(document.target(schema)),
-      ...(schema.allOf ?? []).map(render),
-      ...alternatives,
-    ];
-    const rendered = join(
-      "&",
-      parts.map((part) => part ?? UNKNOWN),
-    );
+    const unions = [schema.anyOf, schema.oneOf].map((members) => (members ? join("|", members.map(render)) : UNKNOWN));
+    const parts = [ownType(schema), render(document.target(schema)), ...(schema.allOf ?? []).map(render), ...unions];
+    const rendered = join("&", parts);
     const notes = notesOn(schema);
     return notes.length === 0 ? rendered : { ...rendered, text: `${rendered.text} ${blockComment(notes.join("; "))}` };
   }

@@ -1,13 +1,7 @@
 import { createContext, Script } from "node:vm";
 import { type SchemaDraft, validate } from "@cfworker/json-schema";
 import { messageOf, UsageError } from "../errors.js";
-import {
-  type CompiledSchema,
-  limitsFor,
-  MAX_CHECKED_VALUES,
-  MAX_VALUES_FOR_ALL_ERRORS,
-  type SchemaOptions,
-} from "./contract.js";
+import { type CompiledSchema, FAIL_FAST_VALUES, limitsFor, MAX_VALUES, type SchemaOptions } from "./contract.js";
 import { jsonCopy } from "./json-copy.js";
 import { auditSchema } from "./json-schema-audit.js";
 import { loadDocument, type SchemaDocument } from "./json-schema-document.js";
@@ -16,7 +10,7 @@ import { typeRenderer } from "./json-schema-render.js";
 import { oneLine, SchemaMismatch, schemaFrom } from "./mismatch.js";
 import { fromOpenApi, usesOpenApi } from "./openapi.js";
 
-const VALUE_LIMITS = { values: MAX_CHECKED_VALUES, chars: Infinity, depth: 256 };
+const VALUE_LIMITS = { values: MAX_VALUES, chars: Infinity, depth: 256 };
 
 const vmContext = createContext({ work: undefined });
 const callWork = new Script("work()");
@@ -35,10 +29,8 @@ function runWithTimeout<T>(timeout: number, work: () => T): T {
 }
 
 function draftOf({ root, uses }: SchemaDocument): SchemaDraft {
-  const hasBooleanBounds = [...uses.keys()].some((schema) =>
-    [typeof schema.exclusiveMinimum, typeof schema.exclusiveMaximum].includes("boolean"),
-  );
-  if (hasBooleanBounds || /draft-04/.test(String(root.$schema))) return "4";
+  const bounds = [...uses.keys()].flatMap((schema) => [typeof schema.exclusiveMinimum, typeof schema.exclusiveMaximum]);
+  if (bounds.includes("boolean") || /draft-04/.test(String(root.$schema))) return "4";
   return /draft-0[67]/.test(String(root.$schema)) ? "7" : "2020-12";
 }
 
@@ -58,9 +50,9 @@ function compileAsWritten(schema: object, options: SchemaOptions): CompiledSchem
   return schemaFrom(rootType, (value) => {
     try {
       const { copy, values } = jsonCopy(value, VALUE_LIMITS);
-      const stopAtFirst = recursive || values > MAX_VALUES_FOR_ALL_ERRORS;
+      const failFast = recursive || values > FAIL_FAST_VALUES;
       return runWithTimeout(limitsFor(options).checkMs, () => {
-        const { valid, errors } = validate(copy, document.root, draft, document.lookup, stopAtFirst);
+        const { valid, errors } = validate(copy, document.root, draft, document.lookup, failFast);
         return valid ? undefined : toMismatches(document, typeOf, copy, errors);
       });
     } catch (error) {

@@ -13,7 +13,8 @@ export interface Mismatch {
   readonly message: string;
 }
 
-export const MAX_LISTED_MISMATCHES = 5;
+/** How many mismatches a problem lists. */
+export const MAX_LISTED = 5;
 
 /** Ends a check early. Its message becomes the whole problem. */
 export class SchemaMismatch extends Error {}
@@ -21,11 +22,11 @@ export class SchemaMismatch extends Error {}
 export const oneLine = (text: string, limit: number): string =>
   clip(text.slice(0, limit * 10).replace(/\s+/g, " "), limit);
 
-export const foundText = (value: unknown) => `found ${clip(inspectShort(value, 80), 120)}`;
-export const expectedText = (type: string, value: unknown) => `expected ${oneLine(type, 160)}, ${foundText(value)}`;
-export const missingText = (type: string) => `expected ${oneLine(type, 160)}, but it is missing`;
-export const tooDeepText = (depth: number) => `it is nested more than ${depth} deep`;
-export const tooManyValuesText = (count: number) => `it holds over ${formatCount(count)} values`;
+export const found = (value: unknown) => `found ${clip(inspectShort(value, 80), 120)}`;
+export const expected = (type: string, value: unknown) => `expected ${oneLine(type, 160)}, ${found(value)}`;
+export const missing = (type: string) => `expected ${oneLine(type, 160)}, but it is missing`;
+export const tooDeep = (depth: number) => `it is nested more than ${depth} deep`;
+export const tooManyValues = (count: number) => `it holds over ${formatCount(count)} values`;
 
 export const valueAt = (root: unknown, path: readonly PropertyKey[]): unknown =>
   path.reduce((holder, key) => (isObject(holder) ? ownValue(holder, key) : undefined), root);
@@ -39,8 +40,8 @@ function mismatchText({ path, message }: Mismatch): string {
 }
 
 export function describeMismatches(mismatches: readonly Mismatch[]): string {
-  const lines = new Set(mismatches.slice(0, MAX_LISTED_MISMATCHES).map(mismatchText));
-  return [...lines, ...(mismatches.length > MAX_LISTED_MISMATCHES ? ["and more"] : [])].join("; ");
+  const lines = new Set(mismatches.slice(0, MAX_LISTED).map(mismatchText));
+  return [...lines, ...(mismatches.length > MAX_LISTED ? ["and more"] : [])].join("; ");
 }
 
 /** A schema that passes values on unchanged. `findMismatches` returns undefined for a valid value. */

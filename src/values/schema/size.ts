@@ -1,7 +1,7 @@
 import { types } from "node:util";
 import { ownValue } from "../inspect-short.js";
 import { isPlainObject } from "../kinds.js";
-import { MAX_CHECKED_VALUES } from "./contract.js";
+import { MAX_VALUES } from "./contract.js";
 
 function contentsOf(value: object): { size: number; items(): Iterable<unknown> } | undefined {
   if (Array.isArray(value)) return { size: value.length, items: () => value };
@@ -19,7 +19,7 @@ export function countValues(root: unknown): number {
     { before: 0, items: [root].values() },
   ];
   let total = 0;
-  for (let top = stack.at(-1); top && total <= MAX_CHECKED_VALUES; top = stack.at(-1)) {
+  for (let top = stack.at(-1); top && total <= MAX_VALUES; top = stack.at(-1)) {
     const { done, value } = top.items.next();
     if (done) {
       sizes.set(top.container, total - top.before);

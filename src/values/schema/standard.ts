@@ -1,20 +1,12 @@
 import type { StandardJSONSchemaV1, StandardSchemaV1 } from "@standard-schema/spec";
 import { UsageError } from "../errors.js";
 import { blockComment } from "../text.js";
-import { type CompiledSchema, MAX_CHECKED_VALUES, MAX_VALUES_FOR_ALL_ERRORS, type SchemaOptions } from "./contract.js";
+import { type CompiledSchema, FAIL_FAST_VALUES, MAX_VALUES, type SchemaOptions } from "./contract.js";
 import { loadDocument } from "./json-schema-document.js";
 import { typeRenderer } from "./json-schema-render.js";
-import {
-  describeMismatches,
-  foundText,
-  MAX_LISTED_MISMATCHES,
-  type Mismatch,
-  oneLine,
-  tooManyValuesText,
-  valueAt,
-} from "./mismatch.js";
+import { describeMismatches, found, MAX_LISTED, type Mismatch, oneLine, tooManyValues, valueAt } from "./mismatch.js";
 import { countValues } from "./size.js";
-import { isZod4, validateUntilFirstIssue, zodType } from "./zod.js";
+import { isZod4, validateFailFast, zodType } from "./zod.js";
 import { recordWrappers } from "./zod-wrappers.js";
 
 async function typeOf(schema: StandardSchemaV1, options: SchemaOptions): Promise<string> {
@@ -40,7 +32,7 @@ function mismatchOf(issue: StandardSchemaV1.Issue & { expected?: unknown }, valu
   const namesValue = actual === undefined && message.endsWith("undefined");
   return {
     path: keys.map((key) => (typeof key === "number" ? key : String(key))),
-    message: `${message}${terse ? `: expected ${issue.expected}` : ""}${namesValue ? "" : `, ${foundText(actual)}`}`,
+    message: `${message}${terse ? `: expected ${issue.expected}` : ""}${namesValue ? "" : `, ${found(actual)}`}`,
   };
 }
 
@@ -57,18 +49,16 @@ export async function compileStandardSchema(schema: StandardSchemaV1, options: S
     type,
     async check(value) {
       const count = countValues(value);
-      if (count > MAX_CHECKED_VALUES) return { problem: tooManyValuesText(MAX_CHECKED_VALUES) };
+      if (count > MAX_VALUES) return { problem: tooManyValues(MAX_VALUES) };
       try {
-        const result = await (count > MAX_VALUES_FOR_ALL_ERRORS && isZod4(schema)
-          ? validateUntilFirstIssue(schema, value)
+        const result = await (count > FAIL_FAST_VALUES && isZod4(schema)
+          ? validateFailFast(schema, value)
           : standard.validate(value));
         if (!result.issues) {
           if (mayWrap) recordWrappers(value, result.value);
           return { value: result.value };
         }
-        const mismatches = Array.from(result.issues.slice(0, MAX_LISTED_MISMATCHES + 1), (issue) =>
-          mismatchOf(issue, value),
-        );
+        const mismatches = Array.from(result.issues.slice(0, MAX_LISTED + 1), (issue) => mismatchOf(issue, value));
         return { problem: describeMismatches(mismatches) || "the schema refused it" };
       } catch (error) {
         if (!(error instanceof RangeError && error.message.includes("call stack"))) throw error;

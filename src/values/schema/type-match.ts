@@ -1,15 +1,7 @@
 import { types } from "node:util";
 import { inspectShort } from "../inspect-short.js";
 import type { CompiledSchema } from "./contract.js";
-import {
-  expectedText,
-  MAX_LISTED_MISMATCHES,
-  type Mismatch,
-  missingText,
-  type PathStep,
-  SchemaMismatch,
-  schemaFrom,
-} from "./mismatch.js";
+import { expected, MAX_LISTED, type Mismatch, missing, type PathStep, SchemaMismatch, schemaFrom } from "./mismatch.js";
 
 export interface TypeField {
   readonly key: string;
@@ -75,7 +67,7 @@ function mismatchesOf(root: RuntimeType, rootValue: unknown): Mismatch[] | undef
     for (const item of items) {
       countSteps(1);
       passed = passes(item) && passed;
-      if (!passed && (probing || mismatches.length > MAX_LISTED_MISMATCHES)) break;
+      if (!passed && (probing || mismatches.length > MAX_LISTED)) break;
     }
     return passed;
   }
@@ -104,13 +96,13 @@ function mismatchesOf(root: RuntimeType, rootValue: unknown): Mismatch[] | undef
     const similar = type.members.filter((member) => isSameContainer(member, value));
     const [intended, ...others] =
       similar.length > 1 ? similar.filter((one) => one.kind !== "object" || one.fields.every(tagAgrees)) : similar;
-    return intended && others.length === 0 ? fits(intended, value) : fail(() => expectedText(type.text, value));
+    return intended && others.length === 0 ? fits(intended, value) : fail(() => expected(type.text, value));
   }
 
   function fitsArray({ text, head, required, rest, tail }: TypeOfKind<"array">, array: unknown[]): boolean {
     const { length } = array;
     if (length < required || (!rest && length > head.length)) {
-      return fail(() => `${expectedText(text, array)}, of length ${length}`);
+      return fail(() => `${expected(text, array)}, of length ${length}`);
     }
     if (rest?.kind === "unknown" && head.length + tail.length === 0) return true;
     return all(Array.prototype.keys.call(array), (at) => {
@@ -122,7 +114,7 @@ function mismatchesOf(root: RuntimeType, rootValue: unknown): Mismatch[] | undef
 
   function fitsObject({ fields, index }: TypeOfKind<"object">, object: Record<string, unknown>): boolean {
     const fieldsFit = all(fields, ({ key, type, optional }) => {
-      if (!has(object, key)) return optional || fail(() => missingText(type.text), key);
+      if (!has(object, key)) return optional || fail(() => missing(type.text), key);
       const fieldValue = object[key];
       return (optional && fieldValue === undefined) || fitsAt(key, type, fieldValue);
     });
@@ -140,11 +132,11 @@ function mismatchesOf(root: RuntimeType, rootValue: unknown): Mismatch[] | undef
 
   function fits(type: RuntimeType, value: unknown): boolean {
     if (type.kind === "unknown") return true;
-    if (type.kind === "literal") return value === type.value || fail(() => expectedText(type.text, value));
-    if (type.kind === "test") return type.test(value) || fail(() => expectedText(type.text, value));
+    if (type.kind === "literal") return value === type.value || fail(() => expected(type.text, value));
+    if (type.kind === "test") return type.test(value) || fail(() => expected(type.text, value));
     if (type.kind === "union") return fitsUnion(type, value);
     if (type.kind === "intersection") return all(type.members, (member) => fits(member, value));
-    if (!isSameContainer(type, value)) return fail(() => expectedText(type.text, value));
+    if (!isSameContainer(type, value)) return fail(() => expected(type.text, value));
     if (type.kind === "array") return fitsArray(type, value as unknown[]);
     if (type.kind === "set")
       return all(value as Set<unknown>, (item) => fitsAt({ text: ".values()" }, type.item, item));

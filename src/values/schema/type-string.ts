@@ -5,7 +5,7 @@ import { isObject } from "../kinds.js";
 import { formatCount } from "../text.js";
 import { BUILT_INS, predicateType } from "./constructors.js";
 import { limitsFor, type SchemaOptions } from "./contract.js";
-import { oneLine, tooDeepText } from "./mismatch.js";
+import { oneLine, tooDeep } from "./mismatch.js";
 import type { RuntimeType, TypeField } from "./type-match.js";
 import { parseType, type TypeNode } from "./type-syntax.js";
 
@@ -33,14 +33,10 @@ function unsupported(text: string): never {
 }
 
 const membersOf = (type: RuntimeType): readonly RuntimeType[] => (type.kind === "union" ? type.members : [type]);
-const arrayOf = (text: string, rest: RuntimeType): RuntimeType => ({
-  kind: "array",
-  text,
-  head: [],
-  required: 0,
-  rest,
-  tail: [],
-});
+
+function arrayOf(text: string, rest: RuntimeType): RuntimeType {
+  return { kind: "array", text, head: [], required: 0, rest, tail: [] };
+}
 
 function orUndefined(type: RuntimeType): RuntimeType {
   return { kind: "union", text: type.text, members: [...membersOf(type), KEYWORDS.get("Undefined") as RuntimeType] };
@@ -139,7 +135,7 @@ function fromSource(source: string, maxDepth: number): RuntimeType {
 
   function read(node: TypeNode | undefined, depth: number): RuntimeType {
     if (!node) return UNKNOWN;
-    if (depth > maxDepth) throw new SyntaxError(tooDeepText(maxDepth));
+    if (depth > maxDepth) throw new SyntaxError(tooDeep(maxDepth));
     const text = textOf(node);
     const inner = (child?: TypeNode) => read(child, depth + 1);
     switch (node.type) {

@@ -1,18 +1,12 @@
 import { tsPlugin } from "@sveltejs/acorn-typescript";
 import { Parser } from "acorn";
 import { messageOf } from "../errors.js";
+import type { SourceNode } from "../source/syntax.js";
 import { oneLine } from "./mismatch.js";
 
 /** A node from the TypeScript parser, which ships no types for them. Each kind of node has only some fields. */
-export interface TypeNode {
-  readonly type: string;
-  readonly start: number;
-  readonly end: number;
-  readonly name?: string;
-  readonly value?: unknown;
+export interface TypeNode extends SourceNode {
   readonly operator?: string;
-  readonly optional?: boolean;
-  readonly computed?: boolean;
   readonly typeAnnotation?: TypeNode;
   readonly typeArguments?: { params: TypeNode[] };
   readonly typeName: TypeNode;

@@ -23,10 +23,7 @@ export const isZod4 = (schema: StandardSchemaV1): schema is $ZodType =>
   "_zod" in schema && !isPlainObject(schema) && !isAgentMade(schema);
 
 /** Stops at the first wrong type. Through `~standard`, Zod would keep a million issues for a million rows. */
-export async function validateUntilFirstIssue(
-  schema: $ZodType,
-  value: unknown,
-): Promise<StandardSchemaV1.Result<unknown>> {
+export async function validateFailFast(schema: $ZodType, value: unknown): Promise<StandardSchemaV1.Result<unknown>> {
   const { safeParseAsync } = schema as Partial<ZodType>;
   if (!safeParseAsync) return schema["~standard"].validate(value);
   const result = await safeParseAsync.call(schema, value, { abortEarly: true } as object);

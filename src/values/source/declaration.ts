@@ -1,4 +1,5 @@
 import type { CellSource, FunctionOrigin } from "../agent-code.js";
+import { cached } from "../once.js";
 import { declarationFileFor, resolveImport, type SourcePosition, sourcePositionOf } from "./files.js";
 import type { FunctionLocation } from "./location.js";
 import { type DeclaredFunction, type FileOutline, type MemberOwner, parseOutline } from "./outline.js";
@@ -29,10 +30,9 @@ const cells = new WeakMap<CellSource, FileOutline>();
 const byPosition = new WeakMap<FileOutline, Map<string, SourceDeclaration | undefined>>();
 
 export function declaredInCell({ source, line, nth }: FunctionOrigin): SourceDeclaration | undefined {
-  const file = cells.get(source) ?? parseOutline(source.text);
-  cells.set(source, file);
+  const file = cached(cells, source, () => parseOutline(source.text));
   const onLine = file.functions.filter((fn) => fn.hasBody && fn.line === line).sort((a, b) => a.start - b.start);
-  return onLine[nth] && declarationOf(file, [onLine[nth]], undefined);
+  return onLine[nth] && declarationOf(file, [onLine[nth]]);
 }
 
 export function declaredAt(location: FunctionLocation, loaded: LoadedFunction): SourceDeclaration | undefined {
@@ -41,12 +41,10 @@ export function declaredAt(location: FunctionLocation, loaded: LoadedFunction): 
   const position = sourcePositionOf({ ...location, column: location.column + (toBody ?? 1) });
   if (!position) return undefined;
   // Cached by position, so that a closure created for each invoke is looked up only once.
-  const known = byPosition.get(position.file) ?? new Map<string, SourceDeclaration | undefined>();
-  byPosition.set(position.file, known);
+  const known = cached(byPosition, position.file, () => new Map());
   const isClass = /^class\b/.test(loaded.text);
   const key = `${position.offset} ${isClass} ${toBody}`;
-  if (!known.has(key)) known.set(key, isClass ? classAt(position, loaded) : functionAt(position, loaded, !!toBody));
-  return known.get(key);
+  return cached(known, key, () => (isClass ? classAt(position, loaded) : functionAt(position, loaded, !!toBody)));
 }
 
 /**
@@ -65,14 +63,12 @@ function functionAt(position: SourcePosition, loaded: LoadedFunction, atBody: bo
     candidates.find(({ head }) => atBody && head[1] === offset) ??
     candidates.findLast(({ head }) => head[0] <= offset && offset < head[1]);
   if (!fn || !(nameMatches(fn.name, loaded) ?? fn.length === loaded.length)) return undefined;
-  const isSameFunction = ({ name, role, owner }: DeclaredFunction) =>
+  const isSame = ({ name, role, owner }: DeclaredFunction) =>
     name === fn.name && role === fn.role && owner?.name === fn.owner?.name;
   const typed = fn.name && (fn.owner ? fn.owner.name : fn.block < 0) ? declarationFileFor(position) : undefined;
-  const declared = typed?.functions.filter(isSameFunction) ?? [];
+  const declared = typed?.functions.filter(isSame) ?? [];
   if (typed && declared.length > 0) return declarationOf(typed, withDoc(declared, fn.doc), fn.owner);
-  const overloads = file.functions.filter(
-    (other) => !other.hasBody && other.block === fn.block && isSameFunction(other),
-  );
+  const overloads = file.functions.filter((other) => !other.hasBody && other.block === fn.block && isSame(other));
   return declarationOf(file, overloads.length > 0 ? withDoc(overloads, fn.doc) : [fn], fn.owner);
 }
 
@@ -91,19 +87,9 @@ function classAt(position: SourcePosition, loaded: LoadedFunction): SourceDeclar
   return { ...declaration, fieldTypes: typeDeclarations(file, owner.uses) };
 }
 
-function declarationOf(
-  file: FileOutline,
-  forms: readonly DeclaredFunction[],
-  owner: MemberOwner | undefined,
-): SourceDeclaration {
-  return {
-    forms,
-    owner,
-    types: typeDeclarations(
-      file,
-      forms.flatMap(({ uses }) => [...uses]),
-    ),
-  };
+function declarationOf(file: FileOutline, forms: readonly DeclaredFunction[], owner?: MemberOwner): SourceDeclaration {
+  const used = forms.flatMap(({ uses }) => [...uses]);
+  return { forms, owner, types: typeDeclarations(file, used) };
 }
 
 /** The declarations of some types and of those that they mention, nearest first. */

@@ -3,6 +3,7 @@ import { SourceMap } from "node:module";
 import { isAbsolute } from "node:path";
 import { pathToFileURL } from "node:url";
 import { isOutOfDescriptors } from "../lazy-import.js";
+import { cached } from "../once.js";
 import type { FunctionLocation, LoadedScript } from "./location.js";
 import { type FileOutline, parseOutline } from "./outline.js";
 
@@ -48,11 +49,8 @@ function outlineOf(url: URL, text: string | undefined): FileOutline | undefined 
 
 /** The cached outline of a file on disk. The key includes the query, which loaders add to reload a module. */
 function fileAt(url: URL): FileOutline | undefined {
-  if (!files.has(url.href)) {
-    const text = attempt(() => readText(url, MAX_SOURCE_BYTES));
-    files.set(url.href, outlineOf(url, text));
-  }
-  return files.get(url.href);
+  const read = () => attempt(() => readText(url, MAX_SOURCE_BYTES));
+  return cached(files, url.href, () => outlineOf(url, read()));
 }
 
 function readMapping({ url, sourceMapURL }: LoadedScript): LoadedSourceMap | undefined {
@@ -69,25 +67,19 @@ function readMapping({ url, sourceMapURL }: LoadedScript): LoadedSourceMap | und
     fileFor(source) {
       const at = attempt(() => urlOf(root + source, base)) ?? base;
       const text: unknown = payload.sourcesContent?.[payload.sources.indexOf(source)];
-      if (typeof text !== "string") return fileAt(at);
-      if (!embedded.has(source)) embedded.set(source, outlineOf(at, text));
-      return embedded.get(source);
+      return typeof text === "string" ? cached(embedded, source, () => outlineOf(at, text)) : fileAt(at);
     },
   };
 }
 
-function positionIn(
-  file: FileOutline | undefined,
-  { script, line, column }: FunctionLocation,
-): SourcePosition | undefined {
+function positionIn(file: FileOutline | undefined, { script, line, column }: FunctionLocation) {
   const start = file?.lineStarts[line];
   return file && start !== undefined ? { file, offset: start + column, script } : undefined;
 }
 
 /** A function's position in the original source if there is a source map, or else in the file that ran. */
 export function sourcePositionOf({ script, line, column }: FunctionLocation): SourcePosition | undefined {
-  const mapping = mappings.has(script) ? mappings.get(script) : attempt(() => readMapping(script));
-  mappings.set(script, mapping);
+  const mapping = cached(mappings, script, () => attempt(() => readMapping(script)));
   const entry = mapping?.map.findEntry(line, column);
   const source = entry && "generatedLine" in entry && entry.generatedLine === line && entry.originalSource;
   const original =

@@ -1,5 +1,6 @@
 import { tsPlugin } from "@sveltejs/acorn-typescript";
 import { type Comment, type Node, Parser } from "acorn";
+import { cached } from "../once.js";
 import { type CallForm, type SourcePrinter, sourcePrinter } from "./printer.js";
 import { keyOf, type SourceNode, walk } from "./syntax.js";
 
@@ -66,9 +67,7 @@ const parsers = new Map<string, typeof Parser>();
 
 function parse(text: string, path: string, onComment: Comment[]): SourceNode {
   const flavour = { dts: /\.d\.[cm]?ts$/.test(path), jsx: /\.[jt]sx$/.test(path) };
-  const key = JSON.stringify(flavour);
-  const parser = parsers.get(key) ?? Parser.extend(tsPlugin(flavour));
-  parsers.set(key, parser);
+  const parser = cached(parsers, JSON.stringify(flavour), () => Parser.extend(tsPlugin(flavour)));
   const lenient = { allowReturnOutsideFunction: true, allowAwaitOutsideFunction: true, checkPrivateFields: false };
   // Parsing as a script allows sloppy-mode code, and exports of names that are only types.
   const options = { ...lenient, allowImportExportEverywhere: true, locations: true, onComment };
@@ -82,24 +81,13 @@ export function parseOutline(text: string, url?: URL): FileOutline {
   // In a user's file, only a doc comment is meant for callers.
   const print = sourcePrinter(text, comments, url === undefined);
   const lineStarts = [0, ...Array.from(text.matchAll(/\r\n|[\r\n\u2028\u2029]/g), (end) => end.index + end[0].length)];
-  const file: FileOutline = {
-    url,
-    lineStarts,
-    functions: [],
-    classes: [],
-    types: new Map(),
-    imports: new Map(),
-    starExports: [],
-  };
+  const declared = { functions: [], classes: [], types: new Map(), imports: new Map(), starExports: [] };
+  const file: FileOutline = { url, lineStarts, ...declared };
   const owners = new Map<SourceNode | undefined, MemberOwner>();
 
   function addOwner(body: SourceNode, wrappers: readonly SourceNode[]): MemberOwner {
-    const facts = {
-      start: wrappers.at(-1)?.start ?? 0,
-      end: body.end,
-      name: nameOf(wrappers),
-      doc: print.doc(wrappers),
-    };
+    const start = wrappers.at(-1)?.start ?? 0;
+    const facts = { start, end: body.end, name: nameOf(wrappers), doc: print.doc(wrappers) };
     const owner: MemberOwner = { ...facts, hidden: new Set(), fields: new Map(), uses: new Set() };
     owners.set(body, owner);
     return owner;
@@ -137,10 +125,8 @@ export function parseOutline(text: string, url?: URL): FileOutline {
 
 /** A node, followed by the `WRAPPER` nodes around it, innermost first. */
 function withWrappers(node: SourceNode, ancestors: readonly SourceNode[]): SourceNode[] {
-  const wrappers = [node];
-  for (let at = ancestors.length - 1; WRAPPER.test(ancestors[at]?.type ?? ""); at--)
-    wrappers.push(ancestors[at] as SourceNode);
-  return wrappers;
+  const outside = ancestors.findLastIndex(({ type }) => !WRAPPER.test(type));
+  return [node, ...ancestors.slice(outside + 1).reverse()];
 }
 
 function nameOf([node, wrapper]: readonly SourceNode[]): string | undefined {
@@ -184,10 +170,8 @@ function addMember(node: SourceNode, owner: MemberOwner, print: SourcePrinter): 
   const name = field?.name ?? keyOf(node);
   if (name === undefined || node.key?.type === "PrivateIdentifier") return;
   const doc = print.doc([node]);
-  if (
-    /^(private|protected)$/.test(node.accessibility ?? "") ||
-    /(^|\s)@(private|protected|internal)\b/.test(doc ?? "")
-  ) {
+  const isTagged = /(^|\s)@(private|protected|internal)\b/.test(doc ?? "");
+  if (isTagged || /^(private|protected)$/.test(node.accessibility ?? "")) {
     owner.hidden.add(name);
   } else if (!node.static && (node.type !== "MethodDefinition" || node.kind === "get")) {
     const annotation = node.kind === "get" ? (node.value as SourceNode).returnType : (field ?? node).typeAnnotation;

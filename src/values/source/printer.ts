@@ -24,10 +24,7 @@ const isDoc = ({ type, value }: Comment) => type === "Block" && value.startsWith
 /** Prints types, signatures and docs from source text. With `anyComment`, plain comments count as docs too. */
 export function sourcePrinter(text: string, comments: readonly Comment[], anyComment: boolean) {
   const docs = docsByOffset(text, anyComment ? comments : comments.filter(isDoc));
-  const stripped = blankOut(
-    text,
-    comments.filter((comment) => !isDoc(comment)),
-  );
+  const stripped = blankPlainComments(text, comments);
 
   /** A type on one line. The names of the types in it are added to `uses`. */
   function type(root: SourceNode | undefined, uses: Set<string>, from = root?.start ?? 0): string {
@@ -78,7 +75,8 @@ export function sourcePrinter(text: string, comments: readonly Comment[], anyCom
 
 export type SourcePrinter = ReturnType<typeof sourcePrinter>;
 
-function blankOut(text: string, comments: readonly Comment[]): string {
+function blankPlainComments(text: string, all: readonly Comment[]): string {
+  const comments = all.filter((comment) => !isDoc(comment));
   const pieces = comments.map(
     ({ start, end }, at) => text.slice(comments[at - 1]?.end ?? 0, start) + " ".repeat(end - start),
   );

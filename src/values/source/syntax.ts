@@ -34,12 +34,10 @@ export interface SourceNode extends Node {
   readonly declarations?: readonly SourceNode[];
 }
 
+type SourceVisitor = (node: SourceNode, ancestors: readonly SourceNode[]) => void;
+
 /** Visits a node and its descendants, each with its ancestors, outermost first. */
-export function walk(
-  node: SourceNode,
-  visit: (node: SourceNode, ancestors: readonly SourceNode[]) => void,
-  ancestors: SourceNode[] = [],
-) {
+export function walk(node: SourceNode, visit: SourceVisitor, ancestors: SourceNode[] = []): void {
   visit(node, ancestors);
   ancestors.push(node);
   for (const child of Object.values(node).flat()) if (typeof child?.type === "string") walk(child, visit, ancestors);
