@@ -25,5 +25,6 @@ export const attachedParts = (value: unknown): AttachedParts | undefined =>
 /** Tells the model that a result has parts which printing does not show. */
 export function partsNotice(tool: string, { key, parts }: AttachedParts): string {
   const kinds = new Set(parts.map((part) => (typeof part === "string" ? "text" : isImage(part) ? "images" : "data")));
-  return `[A result of ${tool} also has ${[...kinds].join(" and ")} that printing it leaves out, in its list .${key}]\n`;
+  const listed = [...kinds].join(" and ");
+  return `[A result of ${tool} also has ${listed} that printing it leaves out, in its list .${key}]\n`;
 }

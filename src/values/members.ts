@@ -7,7 +7,7 @@ import { accessorText, GETTER, type InspectOptions, inspectBounded, ownValue } f
 import { isObject, isPlainObject } from "./kinds.js";
 import { memberValue } from "./own-members.js";
 import { attachImage, type PreviewContext } from "./preview-context.js";
-import { unwrapFunction } from "./schema/zod-wrappers.js";
+import { unwrapFunction } from "./schema/function-wrappers.js";
 import { type FunctionSignature, signatureOf } from "./signature.js";
 import { clip, formatCount } from "./text.js";
 

@@ -2,12 +2,12 @@ import type { StandardJSONSchemaV1, StandardSchemaV1 } from "@standard-schema/sp
 import { UsageError } from "../errors.js";
 import { blockComment } from "../text.js";
 import { type CompiledSchema, FAIL_FAST_VALUES, MAX_VALUES, type SchemaOptions } from "./contract.js";
+import { recordWrappers } from "./function-wrappers.js";
 import { loadDocument } from "./json-schema-document.js";
 import { typeRenderer } from "./json-schema-render.js";
 import { describeMismatches, found, MAX_LISTED, type Mismatch, oneLine, tooManyValues, valueAt } from "./mismatch.js";
 import { countValues } from "./size.js";
 import { isZod4, validateFailFast, zodType } from "./zod.js";
-import { recordWrappers } from "./zod-wrappers.js";
 
 async function typeOf(schema: StandardSchemaV1, options: SchemaOptions): Promise<string> {
   const render = (jsonSchema: unknown) => typeRenderer(loadDocument(jsonSchema, options)).rootType;
@@ -20,7 +20,8 @@ async function typeOf(schema: StandardSchemaV1, options: SchemaOptions): Promise
   }
   const { description } = schema as { description?: unknown };
   const about = typeof description === "string" ? `${oneLine(description, 300)}; ` : "";
-  return `unknown ${blockComment(`${about}checked by a ${oneLine(String(vendor), 40)} schema, which explains any mismatch`)}`;
+  const note = `${about}checked by a ${oneLine(String(vendor), 40)} schema, which explains any mismatch`;
+  return `unknown ${blockComment(note)}`;
 }
 
 function mismatchOf(issue: StandardSchemaV1.Issue & { expected?: unknown }, value: unknown): Mismatch {
