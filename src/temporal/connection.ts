@@ -5,27 +5,27 @@ import { messageOf, UsageError } from "../values/errors.js";
 import { ClusterError } from "./errors.js";
 import type { ConnectOptions } from "./options.js";
 
-export type Client = InstanceType<typeof Sdk.Client>;
+export type SdkClient = InstanceType<typeof Sdk.Client>;
 
-const INSTALL = ["client", "envconfig", "worker", "workflow", "activity"].map((name) => `@temporalio/${name}`);
-/** The gRPC statuses that can clear: unknown, deadline, exhausted, aborted, internal and unavailable. */
-const PASSING = [2, 4, 8, 10, 13, 14];
+const PEER_PACKAGES = ["client", "envconfig", "worker", "workflow", "activity"].map((name) => `@temporalio/${name}`);
+/** The gRPC codes worth retrying: unknown, deadline, exhausted, aborted, internal and unavailable. */
+const TRANSIENT_CODES = [2, 4, 8, 10, 13, 14];
 const CANCELLED = 1;
-/** How a query ends that no worker takes: cancelled at its deadline, past that, or refused for want of a poller. */
-const UNANSWERED = [CANCELLED, 4, 9];
-const LONGEST_WAIT_MS = 5_000;
+/** The gRPC codes of a query that no worker took: cancelled, deadline exceeded, or refused for lack of a poller. */
+const UNANSWERED_CODES = [CANCELLED, 4, 9];
+const MAX_RETRY_DELAY_MS = 5_000;
 
 export async function loadPeer<T>(loading: Promise<T>): Promise<T> {
   try {
     return await loading;
   } catch (cause) {
     if ((cause as NodeJS.ErrnoException).code !== "ERR_MODULE_NOT_FOUND") throw cause;
-    const command = `npm install ${INSTALL.join(" ")}`;
+    const command = `npm install ${PEER_PACKAGES.join(" ")}`;
     throw new UsageError(`Distributed runs need packages that are not installed; run: ${command}`, { cause });
   }
 }
 
-/** Temporal's own profile file and environment variables, with the options over them. */
+/** Reads Temporal's profile file and environment variables. The options override them. */
 async function settingsFor({ profile, address, namespace, apiKey, tls }: ConnectOptions) {
   const { loadClientConnectConfig } = await loadPeer(import("@temporalio/envconfig"));
   try {
@@ -38,22 +38,22 @@ async function settingsFor({ profile, address, namespace, apiKey, tls }: Connect
     };
     return { connection, namespace: namespace ?? foundNamespace ?? "default" };
   } catch (cause) {
-    // A parser's further lines quote the file, which may hold a key.
+    // The rest of a parser's message quotes the file, which may contain a key.
     throw new UsageError(`Temporal's client configuration cannot be used: ${messageOf(cause).split("\n")[0]}`);
   }
 }
 
-/** The key that a connection would use. Settings that cannot be read are reported when it is made. */
+/** The API key that a connection would use. Unreadable settings are left for `connect` to report. */
 export const apiKeyOf = (options: ConnectOptions): Promise<string | undefined> =>
   settingsFor(options).then(
     ({ connection }) => (typeof connection.apiKey === "string" ? connection.apiKey : undefined),
     () => options.apiKey,
   );
 
-type Interceptor<Options, Call, Made> = (options: Options, nextCall: (options: Options) => Call) => Made;
+type GrpcInterceptor<Options, Call, Made> = (options: Options, nextCall: (options: Options) => Call) => Made;
 
-/** The SDK retries from a timer. On a connection that was closed meanwhile that throws, and would end the process. */
-function survivingClose<Options, Call, Made>(retrying: Interceptor<Options, Call, Made>): typeof retrying {
+/** The SDK retries from a timer. If the connection has closed by then, the retry throws and would crash the process. */
+function tolerateClose<Options, Call, Made>(retrying: GrpcInterceptor<Options, Call, Made>): typeof retrying {
   const cancelled = {
     start(metadata: unknown, listener: { onReceiveStatus(status: object): void }) {
       listener.onReceiveStatus({ code: CANCELLED, details: "The connection is closed", metadata });
@@ -81,25 +81,22 @@ export async function connect(options: ConnectOptions) {
     import("@temporalio/client"),
   );
   const settings = await settingsFor(options);
-  const {
-    namespace,
-    connection: { address },
-  } = settings;
-  let client: Client | undefined;
+  const { namespace } = settings;
+  let client: SdkClient | undefined;
   try {
-    const interceptors = [survivingClose(makeGrpcRetryInterceptor(defaultGrpcRetryOptions()))];
+    const interceptors = [tolerateClose(makeGrpcRetryInterceptor(defaultGrpcRetryOptions()))];
     const connection = Connection.lazy({ ...settings.connection, interceptors, connectTimeout: 5_000 });
     client = new Client({ connection, namespace });
     await connection.ensureConnected();
     await connection.workflowService.describeNamespace({ namespace });
-    return { client: client as Client, settings };
+    return { client: client as SdkClient, settings };
   } catch (cause) {
     await client?.connection.close();
-    throw unusable(address, cause);
+    throw connectionError(settings.connection.address, cause);
   }
 }
 
-export function unusable(address: string, cause: unknown): ClusterError {
+export function connectionError(address: string, cause: unknown): ClusterError {
   const fix = "Check the address, namespace, key and TLS settings, or start a server with: temporal server start-dev";
   return new ClusterError(`Temporal at ${address} cannot be used: ${reasonOf(cause)}. ${fix}`, { cause });
 }
@@ -111,18 +108,27 @@ function statusOf(error: unknown): { code: number; details?: string } | undefine
   return undefined;
 }
 
-/** What the server said, where the SDK's own message hides that. */
+/** The server's error message, which the SDK's own message can hide. */
 export const reasonOf = (error: unknown): string =>
   (statusOf(error)?.details || messageOf(error)).replace(/\.\s*$/, "");
 
-export const isUnanswered = (error: unknown): boolean => UNANSWERED.includes(statusOf(error)?.code ?? 0);
+export const isUnanswered = (error: unknown): boolean => UNANSWERED_CODES.includes(statusOf(error)?.code ?? 0);
 
-/** Temporal's errors are told by name, so that this file loads without its packages. */
-export const isNamed = (error: unknown, name: string): error is Error => error instanceof Error && error.name === name;
+/** Recognises Temporal's errors by name, so that this file loads without Temporal's packages. */
+export const hasErrorName = (error: unknown, name: string): error is Error =>
+  error instanceof Error && error.name === name;
 
-/** Makes a call that is safe to repeat, and goes on trying for as long as the server is away or busy. */
-export async function persist<T>(client: Client, signal: AbortSignal, call: () => Promise<T>): Promise<T> {
-  for (let waitMs = 100; ; waitMs = Math.min(2 * waitMs, LONGEST_WAIT_MS)) {
+/** Returns a rejection handler that turns a missing workflow into `fallback`. */
+export function ifNotFound<T>(fallback: T): (error: unknown) => T {
+  return (error) => {
+    if (hasErrorName(error, "WorkflowNotFoundError")) return fallback;
+    throw error;
+  };
+}
+
+/** Retries an idempotent call for as long as the server is unreachable or busy. */
+export async function retryTransient<T>(client: SdkClient, signal: AbortSignal, call: () => Promise<T>): Promise<T> {
+  for (let waitMs = 100; ; waitMs = Math.min(2 * waitMs, MAX_RETRY_DELAY_MS)) {
     signal.throwIfAborted();
     // The SDK never removes its listener, so each call gets a signal of its own.
     const own = new AbortController();
@@ -133,7 +139,7 @@ export async function persist<T>(client: Client, signal: AbortSignal, call: () =
       return await client.withAbortSignal(own.signal, call);
     } catch (error) {
       signal.throwIfAborted();
-      if (!PASSING.includes(statusOf(error)?.code ?? 0)) throw error;
+      if (!TRANSIENT_CODES.includes(statusOf(error)?.code ?? 0)) throw error;
     } finally {
       signal.removeEventListener("abort", stop);
     }
@@ -141,7 +147,7 @@ export async function persist<T>(client: Client, signal: AbortSignal, call: () =
   }
 }
 
-export async function isRunning(client: Client, workflowId: string): Promise<boolean> {
+export async function isRunning(client: SdkClient, workflowId: string): Promise<boolean> {
   const { status } = await client.workflow.getHandle(workflowId).describe();
   return status.name === "RUNNING" || status.name === "CONTINUED_AS_NEW";
 }

@@ -1,155 +1,172 @@
-// What clients, workflows and activities say to each other. All of it is JSON, and lands in workflow history.
+// The messages between clients, workflows and activities. They are stored as JSON in workflow histories, which later
+// releases must replay, so never rename a field, or a workflow, activity, update, signal or query.
 import type { Spending } from "../hooks/budget/ledger.js";
 
 export const WORKFLOWS = { invoke: "jazInvoke", map: "jazMap", budget: "jazBudget", keep: "jazKeep" } as const;
 
-/** A text of any length: itself if it is short, or else the id of the workflows that keep it. */
-export type Parcel = { readonly text: string } | { readonly kept: string };
+/** A text of any length: inline if short, or else `kept`, the id of the `jazKeep` workflow that stores it. */
+export type PayloadRef = { readonly text: string } | { readonly kept: string };
 
-/** What holds for every invoke of a job. */
-export interface JobFacts {
+/** The settings that all invokes of a job share. */
+export interface JobConfig {
   readonly id: string;
-  /** Begins the id of every other workflow of the job. It has a random part, in case the job's id is used again. */
+  /** Prefixes the ids of the job's other workflows. It has a random part, in case the job's id is reused. */
   readonly prefix: string;
   readonly budget?: Partial<Spending>;
   readonly maxDepth?: number;
   readonly failoverMs: number;
 }
 
-export const budgetIdOf = (job: JobFacts): string => `${job.prefix}/budget`;
+export const budgetIdOf = (job: JobConfig): string => `${job.prefix}/budget`;
 
-/** One invoke, as a workflow gets it. */
-export interface Task {
-  readonly job: JobFacts;
+/** The argument of the `jazInvoke` workflow. */
+export interface InvokeTask {
+  readonly job: JobConfig;
   readonly key: string;
   readonly depth: number;
-  /** The workflow that waits for it. */
+  /** The id of the parent workflow. */
   readonly parent?: string;
-  /** Holds a list of `Work`, of which `index` picks one. */
-  readonly work: Parcel;
+  /** A JSON array of `InvokeArgs`, of which `index` selects one. */
+  readonly work: PayloadRef;
   readonly index: number;
 }
 
-export interface Batch {
-  readonly job: JobFacts;
-  readonly pages: readonly { readonly work: Parcel; readonly count: number }[];
+/** The argument of the `jazMap` workflow. Each page is a JSON array of `count` `InvokeArgs`. */
+export interface BatchTask {
+  readonly job: JobConfig;
+  readonly pages: readonly { readonly work: PayloadRef; readonly count: number }[];
   readonly concurrency: number;
 }
 
-export interface Outcome {
-  /** What was returned or, with `error`, thrown. */
-  readonly value?: Parcel;
+export interface InvokeOutcome {
+  /** The returned value or, if `error` is set, the thrown one. */
+  readonly value?: PayloadRef;
   readonly error?: { readonly name: string; readonly message: string };
-  /** The error ends the invokes above this one too. */
+  /** The error also ends this invoke's ancestors. */
   readonly fatal?: boolean;
   /** The budget refused a call of this invoke, but may still cover a smaller item of the batch. */
   readonly budgetRemains?: boolean;
 }
 
-export interface Counts {
+export interface ChildCounts {
   readonly done: number;
   readonly failed: number;
-  /** Of a batch. */
+  /** The number of items. Only a batch has it. */
   readonly total?: number;
 }
 
 /** The result of a workflow, or the detail of its failure. */
-export interface Ending {
-  readonly outcome: Outcome;
-  readonly log: Log;
-  readonly counts: Counts;
+export interface WorkflowResult {
+  readonly outcome: InvokeOutcome;
+  readonly log: WorkflowLog;
+  readonly counts: ChildCounts;
   readonly budgetId?: string;
 }
 
-/** Each step down from a workflow's own invoke: a turn, and how many invokes that turn had started before. */
-export type Place = readonly (readonly [turn: number, order: number])[];
+/** The path from a workflow's root invoke to a child, stored as `place`. `order` is the start order within a turn. */
+export type ChildPosition = readonly (readonly [turn: number, order: number])[];
 
-export type Answer = boolean | string;
+/** `true` approves a tool call. `false` or a reason refuses it. */
+export type ApprovalAnswer = boolean | string;
 
-export type Entry =
-  | { readonly lines: Parcel }
-  | { readonly started: string; readonly place?: Place; readonly item?: number }
-  | { readonly ended: string; readonly outcome: Outcome; readonly log: Log }
-  | { readonly answered: string; readonly answer: Answer };
+/** Journal lines, or the id of a child that started or ended, or the id of an approval that was answered. */
+export type WorkflowLogEntry =
+  | { readonly lines: PayloadRef }
+  | { readonly started: string; readonly place?: ChildPosition; readonly item?: number }
+  | { readonly ended: string; readonly outcome: InvokeOutcome; readonly log: WorkflowLog }
+  | { readonly answered: string; readonly answer: ApprovalAnswer };
 
-/** A workflow's entries, oldest first. `earlier` names a workflow that keeps a `Log` of those before them. */
-export interface Log {
+/** A workflow's entries, oldest first. `earlier` is the id of the `jazKeep` workflow that stores the previous page. */
+export interface WorkflowLog {
   readonly earlier?: string;
-  readonly entries: readonly Entry[];
+  readonly entries: readonly WorkflowLogEntry[];
 }
 
-/** A tool call that waits for an answer. */
-export interface Ask {
+/** A tool call that waits for a client's approval. Stored fields call it an `ask`. */
+export interface PendingApproval {
   readonly id: string;
   readonly name: string;
   readonly preview: string;
-  readonly argument?: Parcel;
+  readonly argument?: PayloadRef;
 }
 
-export type Request =
-  | { readonly start: string; readonly task: Task; readonly place: Place }
-  | { readonly ask: Ask }
+/** An activity asks its workflow to start a child, to list an approval, or to cancel either one by id. */
+export type WorkflowRequest =
+  | { readonly start: string; readonly task: InvokeTask; readonly place: ChildPosition }
+  | { readonly ask: PendingApproval }
   | { readonly withdraw: string };
 
-/** The argument of the activity. Each one that a workflow starts has a new `epoch`, and only the latest may write. */
-export interface Shift {
-  readonly task: Task;
+/** The argument of the `runShift` activity. Each run gets a new `epoch`, and only the latest may send updates. */
+export interface ActivityInput {
+  readonly task: InvokeTask;
   readonly epoch: number;
-  readonly log: Log;
+  readonly log: WorkflowLog;
 }
 
-/** The result of the activity. With neither `outcome` nor `heard`, another goes on at once. */
-export interface ShiftEnd {
-  readonly lines?: Parcel;
-  readonly outcome?: Outcome;
-  /** It has nothing to do until there is more news than this. */
+/** The activity's result. With neither `outcome` nor `heard` it is a handover: the next activity starts at once. */
+export interface ActivityResult {
+  readonly lines?: PayloadRef;
+  readonly outcome?: InvokeOutcome;
+  /** Suspends the invoke until the workflow has more notifications than this many. */
   readonly heard?: number;
 }
 
-/** The `post` update. `number` lets the workflow ignore one that arrives twice. */
-export interface Post {
+/** The `post` update, which sends journal lines and requests. `number` lets the workflow ignore a duplicate. */
+export interface PostUpdate {
   readonly epoch: number;
   readonly number: number;
-  readonly lines?: Parcel;
-  readonly requests: readonly Request[];
+  readonly lines?: PayloadRef;
+  readonly requests: readonly WorkflowRequest[];
 }
 
-/** The `listen` update, which waits for more news than was `heard`, or until there is a hand-over to tell of. */
-export interface Listen {
+/** The `listen` update: a long poll for notifications after the first `heard`, or for a request to hand over. */
+export interface ListenUpdate {
   readonly epoch: number;
   readonly heard: number;
+  /** The activity already knows that it should hand over. */
   readonly handingOver: boolean;
 }
 
-export type News = { readonly id: string } & ({ readonly outcome: Outcome } | { readonly answer: Answer });
+/** Tells an activity that a child ended or that an approval was answered. The stored field is `news`. */
+export type Notification = { readonly id: string } & (
+  | { readonly outcome: InvokeOutcome }
+  | { readonly answer: ApprovalAnswer }
+);
 
 /** The reply to the `post` and `listen` updates. With `handOver`, the history is long and the activity should end. */
-export interface Reply {
-  readonly news: readonly News[];
+export interface UpdateReply {
+  readonly news: readonly Notification[];
   readonly handOver: boolean;
 }
 
 /** The reply to the `status` query. */
-export interface Status {
-  readonly counts: Counts;
+export interface WorkflowStatus {
+  readonly counts: ChildCounts;
   readonly children: readonly string[];
-  readonly asks: readonly Ask[];
+  readonly asks: readonly PendingApproval[];
   readonly budgetId?: string;
 }
 
-/** The `exchange` update of a budget. Each model call has an id, and goes through these in order. */
-export interface Exchange {
-  /** With `least`, the use of its shortest reply, a call that can never fit is answered without waiting for others. */
+/** The budget's `exchange` update. A model call is claimed, then renewed while in flight, and finally charged. */
+export interface BudgetExchange {
+  /** `most` is the usage to reserve. With `least`, its minimum, a call that can never fit is answered at once. */
   readonly claims: readonly (readonly [id: string, most: Spending, least?: Spending])[];
   readonly inFlight: readonly string[];
   readonly charges: readonly (readonly [id: string, used: Spending])[];
 }
 
-/** The claims that may go ahead, each with what had been spent by then. */
-export type Grants = readonly (readonly [id: string, spent: Spending])[];
+/** The claims that were answered, each with the job's spending at that time. */
+export type BudgetGrants = readonly (readonly [id: string, spent: Spending])[];
 
-/** The leading items whose JSON fits in a number of characters, and at least one. */
-export function fitting<T>(items: readonly T[], chars: number): T[] {
+/** What workflows call, on a worker, to inspect other workflows. */
+export interface LocalActivities {
+  /** Returns the ids of the workflows that have closed or do not exist. */
+  closedAmong(workflowIds: readonly string[]): Promise<string[]>;
+  endingOf(workflowId: string): Promise<WorkflowResult>;
+}
+
+/** The leading items whose JSON fits in `chars` characters. It always includes the first item. */
+export function takeFitting<T>(items: readonly T[], chars: number): T[] {
   let left = chars;
   const over = items.findIndex((item) => {
     left -= JSON.stringify(item).length;

@@ -1,46 +1,52 @@
 import { storeError } from "../journal/stored-errors.js";
 import { toError } from "../values/errors.js";
 import { clip } from "../values/text.js";
-import { type Client, isNamed } from "./connection.js";
-import { endingIn } from "./endings.js";
-import type { Ending, Outcome, Parcel } from "./messages.js";
-import type { Sender } from "./parcels.js";
-import type { Veil } from "./secrets.js";
-import { errorNamed, type Names, pack, unpack } from "./travel.js";
+import { hasErrorName, type SdkClient } from "./connection.js";
+import type { InvokeOutcome, PayloadRef, WorkflowResult } from "./messages.js";
+import type { PayloadWriter } from "./payloads.js";
+import type { SecretRedactor } from "./secrets.js";
+import { deserialize, errorFromSummary, type NameTable, serialize } from "./serialize.js";
+import { resultFromFailure } from "./workflow-results.js";
 
-const MESSAGE_CHARS = 2_000;
+const MAX_MESSAGE_CHARS = 2_000;
 
-export function failure(error: Error, { sender, veil, names }: { sender: Sender; veil: Veil; names: Names }): Outcome {
+export function errorOutcome(
+  error: Error,
+  { writer, redactor, names }: { writer: PayloadWriter; redactor: SecretRedactor; names: NameTable },
+): InvokeOutcome {
   const { name, message } = storeError(error);
-  const brief = { name: clip(veil.hide(name), 100), message: clip(veil.hide(message), MESSAGE_CHARS) };
+  const summary = {
+    name: clip(redactor.redact(name), 100),
+    message: clip(redactor.redact(message), MAX_MESSAGE_CHARS),
+  };
   try {
-    return { error: brief, value: sender.wrap(pack(error, "error", names)) };
+    return { error: summary, value: writer.toRef(serialize(error, "error", names)) };
   } catch {
-    // It holds something live, so its other fields stay behind.
-    return { error: brief };
+    // The error has a field that cannot be serialized, so only its name and message are sent.
+    return { error: summary };
   }
 }
 
-/** Gives a function that makes the result, or throws the error. */
-export async function openOutcome(
-  { value, error }: Outcome,
-  open: (parcel: Parcel) => Promise<string>,
-  names: Names,
+/** Downloads an outcome. The returned function deserializes it, and returns the value or throws the error. */
+export async function loadOutcome(
+  { value, error }: InvokeOutcome,
+  read: (ref: PayloadRef) => Promise<string>,
+  names: NameTable,
 ): Promise<() => unknown> {
-  const text = value && (await open(value));
+  const text = value && (await read(value));
   return () => {
-    if (!error) return text && unpack(text, names);
-    if (text) throw toError(unpack(text, names));
-    throw errorNamed(error);
+    if (!error) return text && deserialize(text, names);
+    if (text) throw toError(deserialize(text, names));
+    throw errorFromSummary(error);
   };
 }
 
 /** Waits for a workflow to close. */
-export async function endingOf(client: Client, workflowId: string): Promise<Ending> {
+export async function awaitResult(client: SdkClient, workflowId: string): Promise<WorkflowResult> {
   try {
     return await client.workflow.getHandle(workflowId).result();
   } catch (error) {
-    if (isNamed(error, "WorkflowFailedError")) return endingIn(workflowId, error);
+    if (hasErrorName(error, "WorkflowFailedError")) return resultFromFailure(workflowId, error);
     throw error;
   }
 }

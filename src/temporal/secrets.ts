@@ -2,30 +2,30 @@ import { fingerprint } from "../core/identity.js";
 import { storedKeys } from "../models/credentials.js";
 
 const SECRET_NAME = /(KEY|SECRET|TOKEN|PASSWORD)$/;
-/** A shorter one would match ordinary text, and these characters are spelt otherwise once they are stored. */
-export const FINDABLE = /^[^\s"\\<\p{Cc}]{12,}$/u;
+/** A shorter secret would match ordinary text, and serialization escapes the excluded characters. */
+export const REDACTABLE = /^[^\s"\\<\p{Cc}]{12,}$/u;
 
-/** The credentials that this process knows of, longest first, each with where it is from. */
+/** Maps each credential that this process knows, longest first, to a description of its source. */
 export function knownSecrets(given: readonly (string | undefined)[]): Map<string, string> {
   const inEnvironment = Object.entries(process.env).filter(([name]) => SECRET_NAME.test(name));
   const found = [
     ...given.map((secret) => [secret, "a secret that was configured"]),
     ...[...storedKeys()].map(([name, key]) => [key, `the stored key for ${name}`]),
     ...inEnvironment.map(([name, value]) => [value?.trim(), `the value of ${name}`]),
-  ].filter((pair): pair is [string, string] => FINDABLE.test(pair[0] ?? ""));
+  ].filter((pair): pair is [string, string] => REDACTABLE.test(pair[0] ?? ""));
   return new Map(found.sort(([a], [b]) => b.length - a.length));
 }
 
-export interface Veil {
-  hide(text: string): string;
+export interface SecretRedactor {
+  redact(text: string): string;
   restore(text: string): string;
 }
 
-/** Swaps secrets for marks and back, so that a run is repeated on the text that it first had. */
-export function veilOf(secrets: Iterable<string>, salt: string): Veil {
+/** Replaces secrets with placeholders, reversibly, so that a replay sees the original text. */
+export function secretRedactor(secrets: Iterable<string>, salt: string): SecretRedactor {
   const pairs = [...secrets].map((secret) => [secret, `[secret ${fingerprint([salt, secret]).slice(0, 16)}]`] as const);
   return {
-    hide: (text) => pairs.reduce((rest, [secret, mark]) => rest.replaceAll(secret, mark), text),
-    restore: (text) => pairs.reduce((rest, [secret, mark]) => rest.replaceAll(mark, () => secret), text),
+    redact: (text) => pairs.reduce((rest, [secret, placeholder]) => rest.replaceAll(secret, placeholder), text),
+    restore: (text) => pairs.reduce((rest, [secret, placeholder]) => rest.replaceAll(placeholder, () => secret), text),
   };
 }

@@ -53,7 +53,7 @@ afterAll(async () => {
   await cluster?.close();
 });
 
-/** Each child outlasts its parent's patience, and has an input that differs whenever the parent is repeated. */
+/** Each child runs until its parent is suspended, and has an input that differs whenever the parent is repeated. */
 const varying = ({ depth }) =>
   depth === 1 ? "return invoke({ story, id: ticket(), note })" : sleep(3_000, "return note(id)");
 const notesOf = (worker) => calls.tool.filter((call) => call.worker === worker && call.name === "note");

@@ -15,7 +15,7 @@ import { ClusterError, named, temporalClient } from "jaz-ts/temporal";
 import { replay } from "jaz-ts/trace";
 import { afterAll, beforeAll, expect, onTestFinished, test, vi } from "vitest";
 import { z } from "zod";
-import { Reader, Sender } from "../../dist/temporal/parcels.js";
+import { PayloadReader, PayloadWriter } from "../../dist/temporal/payloads.js";
 import { never, numberIn, openCluster, payloadsIn, SHOP_API_KEY } from "../temporal/cluster.js";
 import { JAZ, launch, startWorker, until } from "../temporal/processes.js";
 
@@ -392,9 +392,9 @@ test("an input that holds the key of a profile is refused", async () => {
 test("a value that one machine stored in part is whole once another, with another zlib, has stored it", async () => {
   const text = randomBytes(2 ** 20).toString("hex");
   const send = (signal) => {
-    const sender = new Sender({ id: "halves", prefix: "halves/0" });
-    const parcel = sender.wrap(text);
-    return sender.send(cluster.sdk, "unserved", signal).then(() => parcel);
+    const writer = new PayloadWriter({ id: "halves", prefix: "halves/0" });
+    const ref = writer.toRef(text);
+    return writer.upload(cluster.sdk, "unserved", signal).then(() => ref);
   };
   const dying = new AbortController();
   const start = cluster.sdk.workflow.start.bind(cluster.sdk.workflow);
@@ -406,8 +406,8 @@ test("a value that one machine stored in part is whole once another, with anothe
   vi.spyOn(zlib, "gzip").mockImplementationOnce((bytes, _, done) => gzip(bytes, { level: 9 }, done));
   syncBuiltinESMExports();
   await expect(send(dying.signal)).rejects.toThrow(/aborted/);
-  const parcel = await send(new AbortController().signal);
-  expect((await new Reader(cluster.sdk).open(parcel)) === text).toBe(true);
+  const ref = await send(new AbortController().signal);
+  expect((await new PayloadReader(cluster.sdk).read(ref)) === text).toBe(true);
 });
 
 test("the example settles its tickets, configured by a profile of Temporal's", async () => {

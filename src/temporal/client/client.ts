@@ -1,15 +1,15 @@
 import { UsageError } from "../../values/errors.js";
 import { checkKeys } from "../../values/options.js";
 import type { Infer, Schema } from "../../values/schema.js";
-import { apiKeyOf, isNamed } from "../connection.js";
-import { type Batch, type Task, WORKFLOWS } from "../messages.js";
+import { apiKeyOf, hasErrorName, ifNotFound } from "../connection.js";
+import { type InvokeArgs, mapArgs } from "../invoke-args.js";
+import { type BatchTask, type InvokeTask, WORKFLOWS } from "../messages.js";
 import { type ConnectOptions, taskQueueOf } from "../options.js";
-import { Sender } from "../parcels.js";
+import { PayloadWriter } from "../payloads.js";
 import { knownSecrets } from "../secrets.js";
-import { mapWork, type Work } from "../work.js";
-import { jobOf } from "./job.js";
-import { checkId, factsOf, type JobOptions, type MapOptions, worksOf } from "./plan.js";
-import { Remote } from "./remote.js";
+import { jobHandle } from "./job.js";
+import { LazyConnection } from "./lazy-connection.js";
+import { checkId, type JobOptions, jobConfigOf, type MapOptions, serializeItems } from "./prepare.js";
 import type { Job } from "./types.js";
 
 export interface TemporalClient {
@@ -22,12 +22,12 @@ export interface TemporalClient {
   ): Promise<Job<PromiseSettledResult<Infer<Returns>>[]>>;
   /** A job that was started earlier, by any process. Give `returns` again if it was a Standard Schema. */
   attach<Result = unknown>(id: string, options?: { returns?: Schema }): Job<Result>;
-  /** Jobs go on running. */
+  /** Closes the connection. Jobs go on running. */
   close(): Promise<void>;
 }
 
 const PAGE_CHARS = 256 * 2 ** 10;
-/** The list of a batch's pages, and a hundred of its tasks, must each fit in one message. */
+/** Small, because a batch's list of pages must fit in one gRPC message, and so must a hundred of its tasks. */
 const INLINE_PAGE_BYTES = 2_000;
 const REFERENCE_BYTES = 250;
 
@@ -35,72 +35,72 @@ const REFERENCE_BYTES = 250;
 export function temporalClient(options: ConnectOptions = {}): TemporalClient {
   const texts = ["address", "namespace", "apiKey", "profile", "taskQueue"] as const;
   checkKeys("temporalClient", options, [...texts, "tls"]);
-  const odd = texts.find((key) => options[key] !== undefined && (typeof options[key] !== "string" || !options[key]));
-  if (odd) throw new UsageError(`temporalClient's ${odd} must be a string that is not empty.`);
-  const remote = new Remote(options);
+  const bad = texts.find((key) => options[key] !== undefined && (typeof options[key] !== "string" || !options[key]));
+  if (bad) throw new UsageError(`temporalClient's ${bad} must be a string that is not empty.`);
+  const connection = new LazyConnection(options);
   const secrets = async () => knownSecrets([await apiKeyOf(options)]);
 
-  function launch(type: string, plan: Task | Batch, sender: Sender): Promise<void> {
-    const { id } = plan.job;
+  function launch(type: string, task: InvokeTask | BatchTask, writer: PayloadWriter): Promise<void> {
+    const { id } = task.job;
     const taskQueue = taskQueueOf(options);
     const taken = () =>
       new UsageError(`There is a job named ${JSON.stringify(id)}; attach to it, or choose another id.`);
-    return remote.call(id, async (client, signal) => {
-      const absent = (error: unknown) => (isNamed(error, "WorkflowNotFoundError") ? undefined : Promise.reject(error));
-      if (await client.workflow.getHandle(id).describe().catch(absent)) throw taken();
-      await sender.send(client, taskQueue, signal);
+    return connection.call(id, async (client, signal) => {
+      if (await client.workflow.getHandle(id).describe().catch(ifNotFound(undefined))) throw taken();
+      await writer.upload(client, taskQueue, signal);
       await client.workflow
-        .start(type, { workflowId: id, taskQueue, args: [plan], workflowIdReusePolicy: "REJECT_DUPLICATE" })
+        .start(type, { workflowId: id, taskQueue, args: [task], workflowIdReusePolicy: "REJECT_DUPLICATE" })
         .catch((error: unknown) =>
-          Promise.reject(isNamed(error, "WorkflowExecutionAlreadyStartedError") ? taken() : error),
+          Promise.reject(hasErrorName(error, "WorkflowExecutionAlreadyStartedError") ? taken() : error),
         );
     });
   }
 
   return {
     async start(inputs, given = {}) {
-      const job = factsOf("start", given);
-      const sender = new Sender(job);
-      const works = await worksOf({ items: [inputs], pathOf: () => "inputs", options: given, secrets });
-      const [{ work }] = pagesOf(works, sender) as [Batch["pages"][number]];
-      await launch(WORKFLOWS.invoke, { job, key: job.id, depth: 1, work, index: 0 }, sender);
-      return jobOf(remote, job.id, given.returns);
+      const job = jobConfigOf("start", given);
+      const writer = new PayloadWriter(job);
+      const argsList = await serializeItems({ items: [inputs], pathOf: () => "inputs", options: given, secrets });
+      const [{ work }] = paginate(argsList, writer) as [BatchTask["pages"][number]];
+      await launch(WORKFLOWS.invoke, { job, key: job.id, depth: 1, work, index: 0 }, writer);
+      return jobHandle(connection, job.id, given.returns);
     },
     async map(items, given = {}) {
-      const job = factsOf("map", given);
+      const job = jobConfigOf("map", given);
       if (!Array.isArray(items))
         throw new UsageError("map takes an array that has an object of inputs for each invoke.");
-      const sender = new Sender(job);
-      const works = await worksOf({ items, pathOf: (at) => `items[${at}]`, options: given, secrets });
-      await launch(WORKFLOWS.map, { job, pages: pagesOf(works, sender), concurrency: given.concurrency ?? 20 }, sender);
-      return jobOf(remote, job.id, given.returns);
+      const writer = new PayloadWriter(job);
+      const argsList = await serializeItems({ items, pathOf: (at) => `items[${at}]`, options: given, secrets });
+      const batch = { job, pages: paginate(argsList, writer), concurrency: given.concurrency ?? 20 };
+      await launch(WORKFLOWS.map, batch, writer);
+      return jobHandle(connection, job.id, given.returns);
     },
     attach(id, given = {}) {
       checkId(id);
       checkKeys("attach", given, ["returns"]);
-      return jobOf(remote, id, given.returns);
+      return jobHandle(connection, id, given.returns);
     },
-    close: () => remote.close(),
+    close: () => connection.close(),
   };
 }
 
-function pagesOf(works: readonly Work<string>[], sender: Sender): Batch["pages"] {
+function paginate(argsList: readonly InvokeArgs<string>[], writer: PayloadWriter): BatchTask["pages"] {
   const uses = new Map<string, number>();
-  for (const work of works) mapWork(work, (text) => uses.set(text, (uses.get(text) ?? 0) + 1));
-  // A value is kept apart if its copies would fill a page.
-  const parcels = new Map(
-    [...uses].map(([text, count]) => [text, sender.wrap(text, Math.max(PAGE_CHARS / count, REFERENCE_BYTES))]),
+  for (const args of argsList) mapArgs(args, (text) => uses.set(text, (uses.get(text) ?? 0) + 1));
+  // A value is stored separately if its inline copies would fill a page.
+  const refs = new Map(
+    [...uses].map(([text, count]) => [text, writer.toRef(text, Math.max(PAGE_CHARS / count, REFERENCE_BYTES))]),
   );
-  const pages: Batch["pages"][number][] = [];
+  const pages: BatchTask["pages"][number][] = [];
   let page: string[] = [];
   let chars = 0;
-  for (const [at, work] of works.entries()) {
-    const text = JSON.stringify(mapWork(work, (value) => parcels.get(value)));
+  for (const [at, args] of argsList.entries()) {
+    const text = JSON.stringify(mapArgs(args, (value) => refs.get(value)));
     page.push(text);
     chars += text.length;
-    if (chars < PAGE_CHARS && at < works.length - 1) continue;
-    const inlineBytes = works.length === 1 ? undefined : INLINE_PAGE_BYTES;
-    pages.push({ work: sender.wrap(`[${page.join()}]`, inlineBytes), count: page.length });
+    if (chars < PAGE_CHARS && at < argsList.length - 1) continue;
+    const inlineBytes = argsList.length === 1 ? undefined : INLINE_PAGE_BYTES;
+    pages.push({ work: writer.toRef(`[${page.join()}]`, inlineBytes), count: page.length });
     [page, chars] = [[], 0];
   }
   return pages;

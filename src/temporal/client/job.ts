@@ -3,22 +3,22 @@ import { checkStream } from "../../hooks/checks.js";
 import { pathFor } from "../../journal/read.js";
 import { CancelledError, ReturnTypeError, UsageError } from "../../values/errors.js";
 import { checkKeys } from "../../values/options.js";
-import { type Client, isNamed, persist } from "../connection.js";
+import { hasErrorName, ifNotFound, retryTransient, type SdkClient } from "../connection.js";
 import { ClusterError } from "../errors.js";
-import type { Answer, Ask, Ending, Outcome, Status } from "../messages.js";
-import { endingOf, openOutcome } from "../outcomes.js";
-import { Reader, severalAtOnce } from "../parcels.js";
-import { CLIENT_NAMES, unpack } from "../travel.js";
-import { shapeHere } from "./plan.js";
+import type { ApprovalAnswer, InvokeOutcome, PendingApproval, WorkflowResult, WorkflowStatus } from "../messages.js";
+import { awaitResult, loadOutcome } from "../outcomes.js";
+import { forEachConcurrently, PayloadReader } from "../payloads.js";
+import { CLIENT_NAMES, deserialize } from "../serialize.js";
+import { checkJob, type LazyConnection, queryOrResult } from "./lazy-connection.js";
+import { clientSchema } from "./prepare.js";
 import { showProgress } from "./progress.js";
-import { askOrRead, checkJob, type Remote } from "./remote.js";
 import { saveJournal, traceOfJob } from "./trace.js";
 import type { Job, JobStatus, PendingCall } from "./types.js";
 
-export function jobOf<Result>(remote: Remote, id: string, returns: unknown): Job<Result> {
+export function jobHandle<Result>(connection: LazyConnection, id: string, returns: unknown): Job<Result> {
   let checked = false;
-  const call = <T>(act: (client: Client, signal: AbortSignal) => Promise<T>) =>
-    remote.call(id, async (client, signal) => {
+  const call = <T>(act: (client: SdkClient, signal: AbortSignal) => Promise<T>) =>
+    connection.call(id, async (client, signal) => {
       if (!checked) await checkJob(client, id);
       checked = true;
       return act(client, signal);
@@ -37,13 +37,13 @@ export function jobOf<Result>(remote: Remote, id: string, returns: unknown): Job
       try {
         const outcome = await call(async (client, closing) => {
           const signal = options.signal ? AbortSignal.any([closing, options.signal]) : closing;
-          const ending = await persist(client, signal, () => endingOf(client, id)).catch((cause: unknown) => {
+          const result = await retryTransient(client, signal, () => awaitResult(client, id)).catch((cause: unknown) => {
             if (!options.signal?.aborted) throw cause;
             throw new CancelledError("The wait was cancelled. The job goes on; attach to it again by its id.", {
               cause,
             });
           });
-          return resultOf(ending, new Reader(client), returns);
+          return settleResult(result, new PayloadReader(client), returns);
         });
         if (outcome.status === "rejected") throw outcome.reason;
         return outcome.value as Result;
@@ -55,7 +55,7 @@ export function jobOf<Result>(remote: Remote, id: string, returns: unknown): Job
       call(async (client) => {
         await client.workflow.getHandle(id).cancel();
       }),
-    approvals: () => call((client) => approvalsBelow(client, id, call)),
+    approvals: () => call((client) => collectApprovals(client, id, call)),
     trace: () => call((client) => traceOfJob(client, id)),
     async saveTrace(path) {
       const file = pathFor("saveTrace", path);
@@ -64,13 +64,17 @@ export function jobOf<Result>(remote: Remote, id: string, returns: unknown): Job
   };
 }
 
-async function resultOf(ending: Ending, reader: Reader, returns: unknown): Promise<PromiseSettledResult<unknown>> {
-  const shape = await shapeHere(returns);
-  const settle = async (outcome: Outcome): Promise<PromiseSettledResult<unknown>> => {
-    const give = await openOutcome(outcome, (parcel) => reader.open(parcel), CLIENT_NAMES);
+async function settleResult(
+  result: WorkflowResult,
+  reader: PayloadReader,
+  returns: unknown,
+): Promise<PromiseSettledResult<unknown>> {
+  const schema = await clientSchema(returns);
+  const settle = async (outcome: InvokeOutcome): Promise<PromiseSettledResult<unknown>> => {
+    const valueOrThrow = await loadOutcome(outcome, (ref) => reader.read(ref), CLIENT_NAMES);
     try {
-      const value = give();
-      const verdict = (await shape?.check(value)) ?? { value };
+      const value = valueOrThrow();
+      const verdict = (await schema?.check(value)) ?? { value };
       if ("value" in verdict) return { status: "fulfilled", value: verdict.value };
       const message = `The result fits the JSON Schema of returns, but not returns itself: ${verdict.problem}`;
       throw new ReturnTypeError(message, { cause: value });
@@ -78,28 +82,28 @@ async function resultOf(ending: Ending, reader: Reader, returns: unknown): Promi
       return { status: "rejected", reason };
     }
   };
-  const { total } = ending.counts;
-  if (total === undefined) return settle(ending.outcome);
+  const { total } = result.counts;
+  if (total === undefined) return settle(result.outcome);
 
   // An item that never started has the error that stopped the batch.
-  const outcomes = Array.from({ length: total }, () => ending.outcome);
+  const outcomes = Array.from({ length: total }, () => result.outcome);
   const items = new Map<string, number | undefined>();
-  for (const entry of await reader.entriesOf(ending.log)) {
+  for (const entry of await reader.readEntries(result.log)) {
     if ("started" in entry) items.set(entry.started, entry.item);
     if ("ended" in entry) outcomes[items.get(entry.ended) as number] = entry.outcome;
   }
   const value: PromiseSettledResult<unknown>[] = new Array(total);
-  await severalAtOnce(outcomes, async (outcome, at) => {
+  await forEachConcurrently(outcomes, async (outcome, at) => {
     value[at] = await settle(outcome);
   });
   return { status: "fulfilled", value };
 }
 
-async function statusOf(client: Client, id: string): Promise<JobStatus> {
-  const { live, final } = await askOrRead<Status>(client, id, "status");
+async function statusOf(client: SdkClient, id: string): Promise<JobStatus> {
+  const { live, final } = await queryOrResult<WorkflowStatus>(client, id, "status");
   const { counts, budgetId } = live ?? final;
   const budget = budgetId
-    ? await askOrRead<Spending, Spending>(client, budgetId, "spent").catch(unlessGone)
+    ? await queryOrResult<Spending, Spending>(client, budgetId, "spent").catch(ifNotFound(undefined))
     : undefined;
   const spent = budget?.live ?? budget?.final;
   const error = final?.outcome.error;
@@ -107,25 +111,21 @@ async function statusOf(client: Client, id: string): Promise<JobStatus> {
   return { state, running: live?.children.length ?? 0, ...counts, ...(spent?.calls !== undefined && { spent }) };
 }
 
-/** A workflow is listed as soon as it is asked for, which is a little before it exists. */
-function unlessGone(error: unknown): undefined {
-  if (isNamed(error, "WorkflowNotFoundError")) return undefined;
-  throw error;
-}
+type JobRequest = <T>(act: (client: SdkClient) => Promise<T>) => Promise<T>;
 
-type Call = <T>(act: (client: Client) => Promise<T>) => Promise<T>;
-
-async function approvalsBelow(client: Client, id: string, call: Call): Promise<PendingCall[]> {
-  const reader = new Reader(client);
+async function collectApprovals(client: SdkClient, id: string, call: JobRequest): Promise<PendingCall[]> {
+  const reader = new PayloadReader(client);
   const pending: PendingCall[] = [];
   for (let level = [id]; level.length > 0; ) {
-    const found: (Status | undefined)[] = [];
-    await severalAtOnce(level, async (workflowId, at) => {
-      found[at] = (await askOrRead<Status>(client, workflowId, "status").catch(unlessGone))?.live;
+    const found: (WorkflowStatus | undefined)[] = [];
+    await forEachConcurrently(level, async (workflowId, at) => {
+      // A parent lists a child shortly before the child exists.
+      const status = await queryOrResult<WorkflowStatus>(client, workflowId, "status").catch(ifNotFound(undefined));
+      found[at] = status?.live;
     });
     for (const [at, workflowId] of level.entries()) {
       for (const ask of found[at]?.asks ?? []) {
-        const argument = ask.argument && unpack(await reader.open(ask.argument), CLIENT_NAMES);
+        const argument = ask.argument && deserialize(await reader.read(ask.argument), CLIENT_NAMES);
         pending.push(pendingCall({ ask, workflowId, argument }, call));
       }
     }
@@ -134,20 +134,24 @@ async function approvalsBelow(client: Client, id: string, call: Call): Promise<P
   return pending;
 }
 
-function pendingCall({ ask, workflowId, argument }: { ask: Ask; workflowId: string; argument: unknown }, call: Call) {
+function pendingCall(
+  { ask, workflowId, argument }: { ask: PendingApproval; workflowId: string; argument: unknown },
+  call: JobRequest,
+) {
   const { id, name, preview } = ask;
-  const give = (answer: Answer) =>
+  const sendAnswer = (answer: ApprovalAnswer) =>
     call(async (client) => {
       try {
         await client.workflow.getHandle(workflowId).executeUpdate("answer", { args: [{ id, answer }] });
       } catch (cause) {
-        if (!isNamed(cause, "WorkflowUpdateFailedError") && !isNamed(cause, "WorkflowNotFoundError")) throw cause;
+        if (!hasErrorName(cause, "WorkflowUpdateFailedError") && !hasErrorName(cause, "WorkflowNotFoundError"))
+          throw cause;
         throw new ClusterError(`This call of ${name} waits no longer: it was answered or cancelled.`, { cause });
       }
     });
   const refuse = async (reason?: string) => {
     if (reason !== undefined && typeof reason !== "string") throw new UsageError("The reason must be a string.");
-    await give(reason || false);
+    await sendAnswer(reason || false);
   };
-  return { id, workflowId, name, argument, preview, approve: () => give(true), refuse } satisfies PendingCall;
+  return { id, workflowId, name, argument, preview, approve: () => sendAnswer(true), refuse } satisfies PendingCall;
 }

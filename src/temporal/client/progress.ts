@@ -5,7 +5,7 @@ import { isTerminal, type TextStream } from "../../values/terminal-text.js";
 import { formatCount } from "../../values/text.js";
 import type { JobStatus } from "./types.js";
 
-const EVERY_MS = { terminal: 500, log: 5_000 };
+const POLL_MS = { terminal: 500, log: 5_000 };
 const BAR_CHARS = 24;
 const SILENCE_MS = 5_000;
 
@@ -25,31 +25,31 @@ function lineFor({ running, done, failed, total, spent }: JobStatus): string {
   return parts.filter(Boolean).join(" · ");
 }
 
-/** Redraws one line on a terminal, and elsewhere writes a line as things change. Gives a function that ends it. */
+/** Redraws one line on a terminal, and elsewhere writes a line for each change. Returns a function that stops it. */
 export function showProgress(stream: TextStream, status: () => Promise<JobStatus>): () => Promise<void> {
   const live = isTerminal(stream);
-  const over = new AbortController();
+  const stopped = new AbortController();
   let line = "";
   const show = (next: string) => {
-    if (!live && next !== line && !over.signal.aborted) stream.write(`${next}\n`);
+    if (!live && next !== line && !stopped.signal.aborted) stream.write(`${next}\n`);
     line = next;
   };
   const erase = live ? showLive(stream, () => [line], "") : undefined;
-  const follow = async () => {
-    while (!over.signal.aborted) {
+  const poll = async () => {
+    while (!stopped.signal.aborted) {
       const silence = setTimeout(() => show("Waiting for a worker"), SILENCE_MS).unref();
-      // Whatever is wrong also reaches the one who waits for the result, if it matters.
+      // Errors are ignored here, since any that matters also rejects the wait for the result.
       await status().then(
         (now) => show(lineFor(now)),
         () => {},
       );
       clearTimeout(silence);
-      await sleep(live ? EVERY_MS.terminal : EVERY_MS.log, undefined, { signal: over.signal });
+      await sleep(live ? POLL_MS.terminal : POLL_MS.log, undefined, { signal: stopped.signal });
     }
   };
-  follow().catch(() => {});
+  poll().catch(() => {});
   return async () => {
-    over.abort();
+    stopped.abort();
     erase?.();
     const last = await Promise.race([status().catch(() => undefined), sleep(SILENCE_MS, undefined, { ref: false })]);
     if (last && (live || lineFor(last) !== line)) stream.write(`${lineFor(last)}\n`);

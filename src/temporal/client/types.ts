@@ -5,7 +5,7 @@ import type { TextStream } from "../../values/terminal-text.js";
 /** An invoke or a batch that runs on the workers. */
 export interface Job<Result> {
   readonly id: string;
-  /** Waits for the end. `signal` stops the waiting, not the job. `progress` draws a bar, by default on standard error. */
+  /** Waits for the end. `signal` stops the waiting, not the job. `progress` draws a bar, by default on stderr. */
   result(options?: { progress?: boolean | TextStream; signal?: AbortSignal }): Promise<Result>;
   status(): Promise<JobStatus>;
   /** Asks every invoke of the job to stop. `result` settles once they have. */
@@ -34,7 +34,7 @@ export interface PendingCall {
   /** With `workflowId`, what Temporal's own tools need to answer it. */
   readonly id: string;
   readonly workflowId: string;
-  /** Of the tool. */
+  /** The tool's name. */
   readonly name: string;
   /** A copy, or undefined if the argument cannot travel. */
   readonly argument: unknown;

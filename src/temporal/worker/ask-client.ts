@@ -1,12 +1,20 @@
 import { currentContext } from "../../core/context.js";
 import type { Defaults } from "../../core/frame.js";
+import { fingerprint } from "../../core/identity.js";
 import type { ApprovalRequest } from "../../hooks/validation/approval.js";
 import { UsageError } from "../../values/errors.js";
+import { inspectShort } from "../../values/inspect-short.js";
+import { clip } from "../../values/text.js";
+import type { ApprovalAnswer } from "../messages.js";
+import type { PayloadWriter } from "../payloads.js";
+import type { SecretRedactor } from "../secrets.js";
+import { CLIENT_NAMES, serialize } from "../serialize.js";
+import type { PendingRequests } from "./pending-requests.js";
 
-type Asker = (request: ApprovalRequest) => Promise<boolean | string>;
+type ApprovalAsker = (request: ApprovalRequest) => Promise<ApprovalAnswer>;
 
-/** For each run on this worker, by the defaults of its root. */
-export const askers = new WeakMap<Defaults, Asker>();
+/** The approval callback of each activity on this worker, keyed by the `Defaults` of its root invoke. */
+export const askers = new WeakMap<Defaults, ApprovalAsker>();
 
 /**
  * For `approval` in a worker's module: has the call wait, for any length of time, until a client answers.
@@ -20,4 +28,42 @@ export function askClient(request: ApprovalRequest): Promise<boolean | string> {
   if (!ask) throw new UsageError("askClient works only in a hook of a module that jaz worker runs.");
   if (typeof request?.callId !== "string") throw new UsageError("Give askClient the call that approval asks about.");
   return ask(request);
+}
+
+const PREVIEW_CHARS = 500;
+const INLINE_BYTES = 2_000;
+
+interface ApprovalContext {
+  readonly requests: PendingRequests;
+  readonly writer: PayloadWriter;
+  readonly redactor: SecretRedactor;
+}
+
+/** Returns the callback behind `askClient`, which lists a tool call for the job's clients and awaits the answer. */
+export function approvalAsker({ requests, writer, redactor }: ApprovalContext) {
+  const answers = new Map<string, Promise<ApprovalAnswer>>();
+  const argumentRef = (argument: unknown) => {
+    try {
+      return writer.toRef(serialize(argument, "argument", CLIENT_NAMES), INLINE_BYTES);
+    } catch {
+      return undefined;
+    }
+  };
+  return ({ name, argument, callId, signal }: ApprovalRequest): Promise<ApprovalAnswer> => {
+    // The id covers the argument, so an answer no longer applies if a hook edits the argument differently on replay.
+    const id = fingerprint([callId, name, argument]).slice(0, 20);
+    const preview = () => redactor.redact(inspectShort(argument, PREVIEW_CHARS));
+    const request = () => ({ ask: { id, name: clip(name, 200), preview: preview(), argument: argumentRef(argument) } });
+    const onCancel = (stop: (reason: Error) => void) => {
+      const listener = () => stop(signal.reason);
+      if (signal.aborted) listener();
+      signal.addEventListener("abort", listener);
+      return () => signal.removeEventListener("abort", listener);
+    };
+    // Two hooks that ask about one call share its answer.
+    const asking =
+      answers.get(id) ?? (requests.run(id, { kind: "approval", request }, onCancel) as Promise<ApprovalAnswer>);
+    answers.set(id, asking);
+    return asking;
+  };
 }

@@ -1,59 +1,59 @@
 import type { Hook } from "../../core/hook.js";
-import type { Link } from "./link.js";
+import type { WorkflowChannel } from "./workflow-channel.js";
 
 const forever = () => new Promise<never>(() => {});
 
 /**
- * Has each reply and tool result stored before agent code sees it, and can bring a run to a halt with no call under
- * way, so that another worker takes over at no loss. Its hook must come before the journal's: a call that it holds
- * back is then not yet recorded as started.
+ * Stores each model reply and tool result before agent code sees it, and can halt a run with no call in flight, so that
+ * another worker takes over without losing work. Its hook must come before the journal's, so that a call which it
+ * blocks is not yet recorded as started.
  */
 export class Checkpoints {
-  readonly #underWay = new Set<string>();
-  /** Invokes that a running tool waits for, which therefore cannot be held back. */
-  readonly #underTools = new Set<string>();
+  readonly #inFlight = new Set<string>();
+  /** Invokes that a running tool waits for. Blocking their calls would keep that tool from finishing. */
+  readonly #invokesInTools = new Set<string>();
   #onHalt: (() => void) | undefined;
 
-  constructor(private readonly link: Link) {}
+  constructor(private readonly channel: WorkflowChannel) {}
 
-  get isQuiet(): boolean {
-    return this.#underWay.size === 0;
+  get hasNoCallInFlight(): boolean {
+    return this.#inFlight.size === 0;
   }
 
-  /** Starts no further call, and tells as soon as none is under way. */
+  /** Blocks new calls, and calls `onHalt` as soon as none is in flight. */
   halt(onHalt: () => void): void {
     this.#onHalt ??= onHalt;
-    if (this.isQuiet) this.#onHalt();
+    if (this.hasNoCallInFlight) this.#onHalt();
   }
 
   readonly hook: Hook = {
     name: "checkpoints",
     first: true,
     invokeEnter: ({ invokeId, parentId = "", startedBy }) => {
-      if (startedBy === "tool" || this.#underTools.has(parentId)) this.#underTools.add(invokeId);
+      if (startedBy === "tool" || this.#invokesInTools.has(parentId)) this.#invokesInTools.add(invokeId);
     },
-    invokeExit: ({ invokeId }) => void this.#underTools.delete(invokeId),
-    // A model call is held back before it takes a reservation, which a call that is under way might wait for.
+    invokeExit: ({ invokeId }) => void this.#invokesInTools.delete(invokeId),
+    // A model call is blocked before it reserves budget, since a call in flight might be waiting for that budget.
     querySend: ({ invokeId, queryId }) =>
-      this.#onHalt && !this.#underTools.has(invokeId) ? forever() : { onStart: () => this.#begin(queryId, true) },
+      this.#onHalt && !this.#invokesInTools.has(invokeId) ? forever() : { onStart: () => this.#begin(queryId, true) },
     queryExit: ({ queryId }) => this.#finish(queryId),
-    // A write cannot wait for its record to be stored, so that is sent as soon as the code pauses.
-    onFile: ({ writes }) => (writes ? { onResult: () => void this.link.flush() } : undefined),
-    // A tool call is held back only once it is committed, as the end of its turn would cancel it before that.
+    // A file write cannot wait for its record to be stored, so the record is sent as soon as the code pauses.
+    onFile: ({ writes }) => (writes ? { onResult: () => void this.channel.flush() } : undefined),
+    // A tool call is blocked only in `onStart`. Any earlier, the end of its turn would cancel it.
     callSend: ({ invokeId, callId, indirect }) => ({
-      onStart: () => this.#begin(invokeId + callId, indirect || this.#underTools.has(invokeId)),
+      onStart: () => this.#begin(invokeId + callId, indirect || this.#invokesInTools.has(invokeId)),
     }),
     callExit: ({ invokeId, callId }) => this.#finish(invokeId + callId),
   };
 
   #begin(id: string, evenIfHalting: boolean): Promise<never> | undefined {
-    if (this.#onHalt && (this.isQuiet || !evenIfHalting)) return forever();
-    this.#underWay.add(id);
+    if (this.#onHalt && (this.hasNoCallInFlight || !evenIfHalting)) return forever();
+    this.#inFlight.add(id);
     return undefined;
   }
 
   async #finish(id: string): Promise<void> {
-    await this.link.flush();
-    if (this.#underWay.delete(id) && this.isQuiet) this.#onHalt?.();
+    await this.channel.flush();
+    if (this.#inFlight.delete(id) && this.hasNoCallInFlight) this.#onHalt?.();
   }
 }

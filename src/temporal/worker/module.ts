@@ -5,10 +5,10 @@ import { UsageError } from "../../values/errors.js";
 import { isObject, isPlainObject } from "../../values/kinds.js";
 import { checkKeys } from "../../values/options.js";
 import { type OwnMember, ownMembers } from "../../values/own-members.js";
-import { FINDABLE } from "../secrets.js";
-import type { Names } from "../travel.js";
+import { REDACTABLE } from "../secrets.js";
+import type { NameTable } from "../serialize.js";
 
-/** The default export of the module that `jaz worker` loads: what cannot travel. The options are those of `invoke`. */
+/** The default export of the module that `jaz worker` loads: `invoke`'s options, and what cannot be serialized. */
 export interface WorkerModule extends Omit<Options, "signal"> {
   /** Tools, models, schemas and other live values, which a client asks for with `named`. */
   values?: Readonly<Record<string, unknown>>;
@@ -21,10 +21,11 @@ export interface WorkerModule extends Omit<Options, "signal"> {
   onDivergence?: OnDivergence;
 }
 
-export interface Provisions {
+/** A validated `WorkerModule`. */
+export interface WorkerConfig {
   readonly options: Options & { readonly scope: Readonly<Record<string, unknown>> };
   readonly named: readonly OwnMember[];
-  readonly names: Names;
+  readonly names: NameTable;
   readonly secrets: readonly string[];
   readonly onDivergence: OnDivergence;
 }
@@ -42,15 +43,15 @@ const KEYS = [
   "secrets",
   "onDivergence",
 ];
-const JOURNALLED = "every invoke has its journal in Temporal, and a client gets that with saveTrace";
-const OUT_OF_PLACE: Readonly<Record<string, string>> = {
+const ALREADY_JOURNALLED = "every invoke has its journal in Temporal, and a client gets that with saveTrace";
+const REFUSED_HOOKS: Readonly<Record<string, string>> = {
   budgetPool: "each worker would have a pool of its own; give the job a budget, which holds across them",
-  record: JOURNALLED,
-  replay: JOURNALLED,
-  resume: JOURNALLED,
+  record: ALREADY_JOURNALLED,
+  replay: ALREADY_JOURNALLED,
+  resume: ALREADY_JOURNALLED,
 };
 
-export function readModule(given: unknown): Provisions {
+export function readModule(given: unknown): WorkerConfig {
   if (!isPlainObject(given)) {
     throw new UsageError("A worker's module must export its options as the default, as in: export default { model };");
   }
@@ -58,7 +59,7 @@ export function readModule(given: unknown): Provisions {
   const { values = {}, secrets = [], onDivergence = "throw", ...options } = given as WorkerModule;
   checkOptions("withOptions", options);
   if (!isPlainObject(values)) throw new UsageError("values must be an object of named values.");
-  if (!Array.isArray(secrets) || !secrets.every((secret) => typeof secret === "string" && FINDABLE.test(secret))) {
+  if (!Array.isArray(secrets) || !secrets.every((secret) => typeof secret === "string" && REDACTABLE.test(secret))) {
     throw new UsageError(
       'secrets must be a list of strings of at least 12 characters, without a space or any of " \\ <.',
     );
@@ -67,27 +68,27 @@ export function readModule(given: unknown): Provisions {
     throw new UsageError('onDivergence must be "throw", "live" or "ignore".');
   }
   for (const { name } of options.hooks ?? []) {
-    if (Object.hasOwn(OUT_OF_PLACE, name))
-      throw new UsageError(`Leave ${name} out of a worker's hooks: ${OUT_OF_PLACE[name]}.`);
+    if (Object.hasOwn(REFUSED_HOOKS, name))
+      throw new UsageError(`Leave ${name} out of a worker's hooks: ${REFUSED_HOOKS[name]}.`);
   }
   const scope = adoptTools({ ...options.scope });
   const clash = Object.keys(values).find((name) => Object.hasOwn(scope, name));
   if (clash) throw new UsageError(`"${clash}" is both in values and in scope; keep one.`);
   const named = withMembers(Object.entries({ ...scope, ...adoptTools(values) }));
-  return { options: { ...options, scope }, named, names: namesOf(named), secrets, onDivergence };
+  return { options: { ...options, scope }, named, names: nameTableOf(named), secrets, onDivergence };
 }
 
-/** Agent code may pass on one tool of a set, such as `shop.refund`. */
+/** Also names members two levels down, since agent code may pass on one tool of a set, such as `shop.refund`. */
 function withMembers(top: readonly OwnMember[]): OwnMember[] {
   const below = (level: readonly OwnMember[], nested: boolean) =>
     level.flatMap(([path, value]) =>
-      ownMembers(value, nested).map(([key, held]): OwnMember => [`${path}.${key}`, held]),
+      ownMembers(value, nested).map(([key, member]): OwnMember => [`${path}.${key}`, member]),
     );
   const second = below(top, false);
   return [...top, ...second, ...below(second, true)];
 }
 
-function namesOf(named: readonly OwnMember[]): Names {
+function nameTableOf(named: readonly OwnMember[]): NameTable {
   const values = new Map(named.toReversed());
   const names = new Map(
     named.toReversed().flatMap(([name, value]) => (isObject(value) ? [[value, name] as const] : [])),

@@ -1,21 +1,21 @@
 import { condition, continueAsNew, workflowInfo } from "@temporalio/workflow";
 import type { Spending } from "../../hooks/budget/ledger.js";
-import type { Exchange, JobFacts } from "../messages.js";
-import { Accounts, type Books } from "./accounts.js";
-import { onQuery, onSignal, onUpdate } from "./handlers.js";
-import { outlast } from "./watch.js";
+import type { BudgetExchange, JobConfig } from "../messages.js";
+import { type BudgetSnapshot, BudgetState } from "./budget-state.js";
+import { waitForJobToClose } from "./local-activities.js";
+import { onQuery, onSignal, onUpdate } from "./set-handler.js";
 
-/** One budget for a whole job. No update waits here, because Temporal allows only ten in flight. */
-export async function jazBudget(job: JobFacts, books?: Books): Promise<Spending> {
-  const accounts = new Accounts({ limits: job.budget ?? {}, leaseMs: job.failoverMs }, books);
+/** Holds a job's budget. Workers poll rather than wait in an update, because Temporal allows only ten in flight. */
+export async function jazBudget(job: JobConfig, snapshot?: BudgetSnapshot): Promise<Spending> {
+  const state = new BudgetState({ limits: job.budget ?? {}, leaseMs: job.failoverMs }, snapshot);
   let closed = false;
   const close = () => {
     closed = true;
   };
-  onUpdate("exchange", (exchange: Exchange) => accounts.exchange(exchange, Date.now()));
-  onQuery("spent", () => accounts.spentAt(Date.now()));
+  onUpdate("exchange", (exchange: BudgetExchange) => state.exchange(exchange, Date.now()));
+  onQuery("spent", () => state.spentAt(Date.now()));
   onSignal("close", close);
-  outlast(job.id).then(close, close);
+  waitForJobToClose(job.id).then(close, close);
   await condition(() => closed || workflowInfo().continueAsNewSuggested);
-  return closed ? accounts.spentAt(Infinity) : continueAsNew(job, accounts.books);
+  return closed ? state.spentAt(Infinity) : continueAsNew(job, state.snapshot);
 }

@@ -1,81 +1,98 @@
 import { CancellationScope, condition, scheduleActivity } from "@temporalio/workflow";
-import { CANCELLED, clusterFailure } from "../endings.js";
-import type { Ask, Ending, Outcome, Shift, ShiftEnd, Task } from "../messages.js";
-import { Desk } from "./desk.js";
-import { type Carried, Family } from "./family.js";
+import type {
+  ActivityInput,
+  ActivityResult,
+  InvokeOutcome,
+  InvokeTask,
+  PendingApproval,
+  WorkflowResult,
+} from "../messages.js";
+import { CANCELLED, clusterFailure } from "../workflow-results.js";
+import { UpdateHandlers } from "./update-handlers.js";
+import { type CarriedState, WorkflowState } from "./workflow-state.js";
 
-const MAX_LOSSES = 8;
+const MAX_FAILURES = 8;
 
-interface Resumed {
-  readonly asks: readonly Ask[];
-  /** The invoke has nothing to do until a child ends or an answer comes. */
+/** What `jazInvoke` passes on, besides `CarriedState`, when it continues as new. It is stored in the history. */
+interface WaitState {
+  readonly asks: readonly PendingApproval[];
+  /** The invoke is suspended until a child ends or an approval is answered. */
   readonly asleep: boolean;
 }
 
-/** One invoke. Activities run it in shifts, each repeating the journal and going on from its end. */
-export function jazInvoke(task: Task, carried?: Carried, resumed?: Resumed): Promise<Ending> {
-  let desk: Desk | undefined;
-  const setting = {
+/** Runs one invoke as a series of activities. Each replays the journal and continues from its end. */
+export function jazInvoke(task: InvokeTask, carried?: CarriedState, resumed?: WaitState): Promise<WorkflowResult> {
+  let handlers: UpdateHandlers | undefined;
+  const setup = {
     ...task,
-    asks: () => [...(desk?.asks.values() ?? [])],
-    onEnd: (id: string, outcome: Outcome) => void desk?.news.push({ id, outcome }),
+    approvals: () => [...(handlers?.approvals.values() ?? [])],
+    onChildEnd: (id: string, outcome: InvokeOutcome) => void handlers?.notifications.push({ id, outcome }),
   };
-  return Family.run(setting, carried, async (family) => {
-    desk = new Desk(family, resumed?.asks ?? []);
-    const outcome = await runShifts(task, { family, desk, asleep: resumed?.asleep === true });
-    desk.asks.clear();
-    return family.close(outcome);
+  return WorkflowState.run(setup, carried, async (state) => {
+    handlers = new UpdateHandlers(state, resumed?.asks ?? []);
+    const outcome = await runActivities(task, { state, handlers, asleep: resumed?.asleep === true });
+    handlers.approvals.clear();
+    return state.close(outcome);
   });
 }
 
-async function runShifts(task: Task, { family, desk, asleep }: { family: Family; desk: Desk; asleep: boolean }) {
-  let heard = asleep ? 0 : -1;
-  const awake = () => desk.news.length > heard;
-  for (let losses = 0; ; ) {
-    await condition(() => awake() || family.cancelled || family.isLong);
-    if (family.isLong)
-      await family.renew((carry) => [task, carry, { asks: [...desk.asks.values()], asleep: !awake() }]);
-    await family.logbook.shorten();
-    if (family.cancelled) return CANCELLED;
+async function runActivities(
+  task: InvokeTask,
+  { state, handlers, asleep }: { state: WorkflowState; handlers: UpdateHandlers; asleep: boolean },
+) {
+  // The next activity starts once there are more notifications than this, so -1 means at once.
+  let seen = asleep ? 0 : -1;
+  const awake = () => handlers.notifications.length > seen;
+  for (let failures = 0; ; ) {
+    await condition(() => awake() || state.cancelled || state.isHistoryLong);
+    if (state.isHistoryLong)
+      await state.continueAsNew((carry) => [task, carry, { asks: [...handlers.approvals.values()], asleep: !awake() }]);
+    await state.pagedLog.pageOut();
+    if (state.cancelled) return CANCELLED;
 
-    desk.news = [];
-    const shift = { task, epoch: desk.nextEpoch(), log: family.logbook.log };
-    // Code that computes for long stops the heartbeats, and would do so again on the next worker.
-    const end = await runShift(shift, family, task.job.failoverMs * 2 ** Math.max(0, losses - 3));
-    losses = !(end instanceof Error) ? 0 : desk.hasPosts ? 1 : losses + 1;
-    desk.nextEpoch();
+    handlers.notifications = [];
+    const input = { task, epoch: handlers.nextEpoch(), log: state.pagedLog.log };
+    // Long synchronous code blocks heartbeats on every worker alike, so repeated failures lengthen the timeout.
+    const end = await runActivity(input, state, task.job.failoverMs * 2 ** Math.max(0, failures - 3));
+    failures = !(end instanceof Error) ? 0 : handlers.hasPosts ? 1 : failures + 1;
+    handlers.nextEpoch();
     if (end instanceof Error) {
       const reason = (end.cause as Error | undefined)?.message ?? end.message;
-      if (losses >= MAX_LOSSES)
-        return clusterFailure(`${losses} workers in a row got no further with this invoke: ${reason}`);
-      heard = -1;
-      await condition(() => family.cancelled, 100 * 2 ** losses);
+      if (failures >= MAX_FAILURES)
+        return clusterFailure(`${failures} workers in a row got no further with this invoke: ${reason}`);
+      seen = -1;
+      await condition(() => state.cancelled, 100 * 2 ** failures);
       continue;
     }
-    if (end.lines) family.logbook.add({ lines: end.lines });
+    if (end.lines) state.pagedLog.add({ lines: end.lines });
     if (end.outcome) return end.outcome;
-    heard = end.heard ?? -1;
+    seen = end.heard ?? -1;
   }
 }
 
-async function runShift(shift: Shift, family: Family, heartbeatTimeout: number): Promise<ShiftEnd | Error> {
+async function runActivity(
+  input: ActivityInput,
+  state: WorkflowState,
+  heartbeatTimeout: number,
+): Promise<ActivityResult | Error> {
   const scope = new CancellationScope();
-  const schedule = (): Promise<ShiftEnd> =>
-    scheduleActivity("runShift", [shift], {
+  // `runShift` is the stored name of the activity that `InvokeActivity` implements.
+  const schedule = (): Promise<ActivityResult> =>
+    scheduleActivity("runShift", [input], {
       startToCloseTimeout: "3650 days",
       heartbeatTimeout,
-      // Temporal's own retry would be given the log as it was at first.
+      // Temporal's own retry would reuse the original argument, whose log is out of date.
       retry: { maximumAttempts: 1 },
       cancellationType: "WAIT_CANCELLATION_COMPLETED",
       allowEagerDispatch: false,
     });
-  let end: ShiftEnd | Error | undefined;
-  const keep = (result: ShiftEnd | Error) => {
+  let end: ActivityResult | Error | undefined;
+  const onSettled = (result: ActivityResult | Error) => {
     end = result;
   };
-  scope.run(schedule).then(keep, keep);
-  await condition(() => end !== undefined || family.cancelled);
+  scope.run(schedule).then(onSettled, onSettled);
+  await condition(() => end !== undefined || state.cancelled);
   if (!end) scope.cancel();
   await condition(() => end !== undefined);
-  return end as ShiftEnd | Error;
+  return end as ActivityResult | Error;
 }

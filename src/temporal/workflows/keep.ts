@@ -1,9 +1,9 @@
-import { outlast } from "./watch.js";
+import { waitForJobToClose } from "./local-activities.js";
 
 /**
- * Keeps its further arguments, which readers take from its history. Temporal deletes a closed workflow once the
- * namespace's retention has passed, so this stays open for as long as the job runs.
+ * Stores data: readers fetch the arguments after `jobId` from this workflow's history. Temporal deletes a closed
+ * workflow once the namespace's retention has passed, so this one stays open for as long as the job runs.
  */
 export async function jazKeep(jobId: string): Promise<void> {
-  await outlast(jobId);
+  await waitForJobToClose(jobId);
 }

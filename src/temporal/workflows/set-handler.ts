@@ -1,20 +1,20 @@
 import { CancellationScope, defineQuery, defineSignal, defineUpdate, setHandler } from "@temporalio/workflow";
 
-type Loose = () => undefined;
+type UntypedHandler = () => undefined;
 
-/** `check` throws to refuse the update, which then leaves nothing in the history. */
+/** `validate` throws to reject the update, which then leaves nothing in the history. */
 export function onUpdate<Argument>(
   name: string,
   handle: (given: Argument) => unknown,
-  check?: (given: Argument) => void,
+  validate?: (given: Argument) => void,
 ): void {
-  // A handler runs in the outermost scope, where a cancellation would cut off the children that it starts.
+  // Handlers run in the root scope, whose cancellation would otherwise cut off the children that they start.
   const shielded: unknown = (given: Argument) => CancellationScope.nonCancellable(async () => handle(given));
-  setHandler(defineUpdate(name), shielded as Loose, { validator: check as Loose | undefined });
+  setHandler(defineUpdate(name), shielded as UntypedHandler, { validator: validate as UntypedHandler | undefined });
 }
 
 export function onSignal<Argument>(name: string, handle: (given: Argument) => void): void {
-  setHandler(defineSignal(name), handle as Loose);
+  setHandler(defineSignal(name), handle as UntypedHandler);
 }
 
 export function onQuery(name: string, answer: () => unknown): void {

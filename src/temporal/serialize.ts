@@ -7,7 +7,7 @@ import { className, isIdentifier, isObject, isPlainObject } from "../values/kind
 import { Prompt } from "../values/prompt.js";
 import { ClusterError } from "./errors.js";
 
-/** Fits wherever a model or a schema does, and says nothing of a result's type. */
+/** Assignable wherever a model or a schema is expected, without affecting the inferred result type. */
 type Opaque = string & { readonly named: unique symbol };
 
 export class Named {
@@ -25,23 +25,23 @@ export function named<T = Opaque>(name: string): NoInfer<T> {
   return Object.freeze(new Named(name)) as T;
 }
 
-/** The values that each side has for itself. */
-export interface Names {
+/** Translates between a worker module's values, which are sent by name, and their names. */
+export interface NameTable {
   nameOf(value: unknown): string | undefined;
   lookUp(name: string): unknown;
 }
 
-/** A worker has none of its own to give a client, so it sends the data itself. */
-export const CLIENT_NAMES: Names = {
+/** For messages to or from a client. A client has no module values, so a worker sends it copies, not names. */
+export const CLIENT_NAMES: NameTable = {
   nameOf: (value) => (value instanceof Named ? value.name : undefined),
   lookUp: named,
 };
 
-/** A value that no other process can be given. */
-export class Stuck extends Error {}
+/** A value cannot be sent to another process. */
+export class NotSerializableError extends Error {}
 
-/** Why a copy of this would not do what it does, going by its surface alone. */
-function livenessOf(value: unknown): string | undefined {
+/** Describes a value if a copy of it would behave differently. Nested values are not checked. */
+function describeLive(value: unknown): string | undefined {
   if (typeof value === "function" || typeof value === "symbol") return `a ${typeof value}`;
   if (!isObject(value)) return undefined;
   if (types.isProxy(value)) return "a live object";
@@ -51,31 +51,33 @@ function livenessOf(value: unknown): string | undefined {
   return undefined;
 }
 
-/** A value as text. Throws `Stuck`, which names the part that cannot travel by its path from `path`. */
-export function pack(root: unknown, path: string, names: Names): string {
+/** Throws `NotSerializableError` with the path of the offending part. `path` is the name of `root` in that message. */
+export function serialize(root: unknown, path: string, names: NameTable): string {
   let last: unknown;
   const forms = {
     Named(value: unknown) {
       last = value;
       const name = names.nameOf(value);
-      if (name === undefined && livenessOf(value)) throw new Stuck();
+      if (name === undefined && describeLive(value)) throw new NotSerializableError();
       return name;
     },
     Prompt: (value: unknown) => value instanceof Prompt && [value.text, value.values],
   };
   try {
-    // The cause of an error can hold a request, with its key.
+    // Leaves out an error's cause, which can contain a request with its API key.
     return encode(root, (field) => !(field instanceof Error), forms);
   } catch (cause) {
-    if (cause instanceof RangeError) throw new Stuck(`${path} is too large or nested too deeply`);
-    if (/^it takes more/.test(messageOf(cause))) throw new Stuck(messageOf(cause).replace("it", path));
-    throw new Stuck(`${path}${pathTo(last, root)} is ${kindOf(last) ?? `not plain data (${messageOf(cause)})`}`);
+    if (cause instanceof RangeError) throw new NotSerializableError(`${path} is too large or nested too deeply`);
+    if (/^it takes more/.test(messageOf(cause))) throw new NotSerializableError(messageOf(cause).replace("it", path));
+    throw new NotSerializableError(
+      `${path}${pathTo(last, root)} is ${kindOf(last) ?? `not plain data (${messageOf(cause)})`}`,
+    );
   }
 }
 
 function kindOf(value: unknown): string | undefined {
   const instance = isObject(value) && !isPlainObject(value) && !Array.isArray(value);
-  return livenessOf(value) ?? (instance ? `an instance of ${className(value)}` : undefined);
+  return describeLive(value) ?? (instance ? `an instance of ${className(value)}` : undefined);
 }
 
 function pathTo(part: unknown, root: unknown): string {
@@ -83,42 +85,42 @@ function pathTo(part: unknown, root: unknown): string {
   for (const [value, path] of paths) {
     if (Object.is(value, part)) return path;
     if (!isObject(value) || types.isProxy(value) || ArrayBuffer.isView(value)) continue;
-    for (const [step, held] of stepsFrom(value)) {
-      if ((isObject(held) || Object.is(held, part)) && !paths.has(held)) paths.set(held, path + step);
+    for (const [step, member] of membersOf(value)) {
+      if ((isObject(member) || Object.is(member, part)) && !paths.has(member)) paths.set(member, path + step);
     }
   }
   return "";
 }
 
-function stepsFrom(value: object): (readonly [step: string, held: unknown])[] {
-  if (types.isSet(value)) return [...value].map((held, at) => [`.values()[${at}]`, held]);
+function membersOf(value: object): (readonly [step: string, member: unknown])[] {
+  if (types.isSet(value)) return [...value].map((member, at) => [`.values()[${at}]`, member]);
   if (types.isMap(value)) {
-    return [...value].flatMap(([key, held], at) => [
+    return [...value].flatMap(([key, member], at) => [
       [`.keys()[${at}]`, key] as const,
-      [typeof key === "string" ? `.get(${JSON.stringify(key)})` : `.values()[${at}]`, held] as const,
+      [typeof key === "string" ? `.get(${JSON.stringify(key)})` : `.values()[${at}]`, member] as const,
     ]);
   }
   const step = (key: string) => (isIdentifier(key) ? `.${key}` : `[${Array.isArray(value) ? key : keyText(key)}]`);
   return Object.keys(value).map((key) => [step(key), ownValue(value, key)]);
 }
 
-export function unpack(text: string, names: Names): unknown {
-  const ours = new Set<unknown>();
+export function deserialize(text: string, names: NameTable): unknown {
+  const namedValues = new Set<unknown>();
   const value = decode(text, {
     Named(name: string) {
       const found = names.lookUp(name);
-      ours.add(found);
+      namedValues.add(found);
       return found;
     },
     Prompt: ([words, values]: [string, Record<string, unknown>]) => new Prompt(words, values),
   });
-  if (text.includes('"ClusterError"')) restoreClusterErrors(value, ours);
+  if (text.includes('"ClusterError"')) restoreClusterErrors(value, namedValues);
   return value;
 }
 
 /**
  * A `ClusterError` is stored as a `JazError` of that name, since the layer that stores errors does not know the class.
- * It is mended on reading, because the stored text goes into the ids of child workflows and so cannot change.
+ * The class is restored on reading, because child workflow ids hash the stored text, which therefore cannot change.
  */
 function restoreClusterErrors(root: unknown, skipped: ReadonlySet<unknown>): void {
   const found = new Set([root]);
@@ -127,11 +129,11 @@ function restoreClusterErrors(root: unknown, skipped: ReadonlySet<unknown>): voi
     if (Object.getPrototypeOf(value) === JazError.prototype && ownValue(value, "name") === "ClusterError") {
       Object.setPrototypeOf(value, ClusterError.prototype);
     }
-    for (const [, held] of stepsFrom(value)) found.add(held);
+    for (const [, member] of membersOf(value)) found.add(member);
     if (value instanceof Error) found.add(ownValue(value, "errors"));
   }
 }
 
-/** For an error of which only the name and the message travelled. */
-export const errorNamed = ({ name, message }: { name: string; message: string }): Error =>
+/** Rebuilds an error of which only the name and the message were sent. */
+export const errorFromSummary = ({ name, message }: { name: string; message: string }): Error =>
   name === "ClusterError" ? new ClusterError(message) : Object.assign(blankError(name), { name, message });

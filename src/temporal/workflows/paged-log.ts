@@ -1,45 +1,45 @@
 import { startChild, uuid4 } from "@temporalio/workflow";
-import { type Entry, fitting, type JobFacts, type Log, WORKFLOWS } from "../messages.js";
+import { type JobConfig, takeFitting, WORKFLOWS, type WorkflowLog, type WorkflowLogEntry } from "../messages.js";
 
 /** At three bytes a character, this is still far from Temporal's limit for a payload. */
 const PAGE_CHARS = 128 * 2 ** 10;
 
-/** A workflow's log, of any length. Its older entries move to workflows that do nothing but keep them. */
-export class Logbook {
+/** A workflow's log, of any length. Older entries move to a linked list of `jazKeep` workflows. */
+export class PagedLog {
   #earlier: string | undefined;
-  readonly #entries: Entry[] = [];
+  readonly #entries: WorkflowLogEntry[] = [];
   #chars = 0;
-  #moving: Promise<unknown> | undefined;
+  #pendingMove: Promise<unknown> | undefined;
 
   constructor(
-    private readonly job: JobFacts,
-    { earlier, entries }: Log = { entries: [] },
+    private readonly job: JobConfig,
+    { earlier, entries }: WorkflowLog = { entries: [] },
   ) {
     this.#earlier = earlier;
     for (const entry of entries) this.add(entry);
   }
 
-  get log(): Log {
+  get log(): WorkflowLog {
     return { earlier: this.#earlier, entries: [...this.#entries] };
   }
 
-  add(entry: Entry): void {
+  add(entry: WorkflowLogEntry): void {
     this.#entries.push(entry);
     this.#chars += JSON.stringify(entry).length;
   }
 
-  /** Moves entries away until `log` is about this short. */
-  async shorten(chars = PAGE_CHARS): Promise<void> {
-    while (this.#moving || this.#chars > chars) {
-      this.#moving ??= this.#movePage().finally(() => {
-        this.#moving = undefined;
+  /** Moves the oldest entries out until those left inline fit in about `chars` characters. */
+  async pageOut(chars = PAGE_CHARS): Promise<void> {
+    while (this.#pendingMove || this.#chars > chars) {
+      this.#pendingMove ??= this.#movePage().finally(() => {
+        this.#pendingMove = undefined;
       });
-      await this.#moving;
+      await this.#pendingMove;
     }
   }
 
   async #movePage(): Promise<void> {
-    const entries = fitting(this.#entries, 2 * PAGE_CHARS);
+    const entries = takeFitting(this.#entries, 2 * PAGE_CHARS);
     const workflowId = `${this.job.prefix}/log/${uuid4()}`;
     const args = [this.job.id, { earlier: this.#earlier, entries }];
     await startChild(WORKFLOWS.keep, { workflowId, args, parentClosePolicy: "ABANDON" });

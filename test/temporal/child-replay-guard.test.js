@@ -1,13 +1,13 @@
 // Under "live", release 0.1.0 left logs that today's workers never write, so no cluster test can reach these cases.
 import { expect, test } from "vitest";
-import { Precedents } from "../../dist/temporal/worker/precedents.js";
+import { ChildReplayGuard } from "../../dist/temporal/worker/child-replay-guard.js";
 
 const started = (id, turn, order) => [{ started: id, place: [[turn, order]] }, []];
 
 function pairsAfter(log, asked) {
-  const precedents = new Precedents(() => false);
-  for (const [entry, lines] of log) precedents.read(entry, lines);
-  return Object.fromEntries(precedents.pair(new Map(Object.entries(asked))));
+  const guard = new ChildReplayGuard(() => false);
+  for (const [entry, lines] of log) guard.read(entry, lines);
+  return Object.fromEntries(guard.pair(new Map(Object.entries(asked))));
 }
 
 test("a child that was replaced by a second copy answers for no later child", () => {

@@ -1,0 +1,263 @@
+import { setMaxListeners } from "node:events";
+import { DivergenceError } from "../../journal/errors.js";
+import { JazError, toError } from "../../values/errors.js";
+import { retryTransient, type SdkClient } from "../connection.js";
+import { type InvokeArgs, loadArgs } from "../invoke-args.js";
+import type {
+  ActivityInput,
+  ActivityResult,
+  ChildPosition,
+  InvokeOutcome,
+  Notification,
+  PayloadRef,
+} from "../messages.js";
+import { errorOutcome, loadOutcome } from "../outcomes.js";
+import { forEachConcurrently, type PayloadReader, PayloadWriter } from "../payloads.js";
+import { type SecretRedactor, secretRedactor } from "../secrets.js";
+import { defaultsWith, runAgent } from "./agent.js";
+import { approvalAsker, askers } from "./ask-client.js";
+import type { BudgetClient } from "./budget-client.js";
+import { Checkpoints } from "./checkpoints.js";
+import { ChildReplayGuard } from "./child-replay-guard.js";
+import { startChildWorkflow } from "./children.js";
+import { IdleDetector } from "./idle-detector.js";
+import type { WorkerConfig } from "./module.js";
+import { PendingRequests } from "./pending-requests.js";
+import type { SlotSupplier } from "./slot-supplier.js";
+import { WorkflowChannel } from "./workflow-channel.js";
+
+const TICK_MS = 250;
+/** The longest that a child is held back in a run that never becomes idle, such as one with an interval timer. */
+const MAX_HELD_MS = 600_000;
+
+/** What the activities of one worker share. */
+export interface WorkerContext {
+  readonly client: SdkClient;
+  readonly taskQueue: string;
+  readonly config: WorkerConfig;
+  readonly secrets: readonly string[];
+  readonly reader: PayloadReader;
+  readonly slots: SlotSupplier;
+  warn(text: string): void;
+}
+
+/** One run of the activity: replays the journal, then runs the invoke until it ends, hands over or is suspended. */
+export class InvokeActivity {
+  readonly #redactor: SecretRedactor;
+  readonly #writer: PayloadWriter;
+  readonly #channel: WorkflowChannel;
+  readonly #requests: PendingRequests;
+  readonly #checkpoints: Checkpoints;
+  readonly #replayGuard = new ChildReplayGuard((turn) => turn < this.#channel.lastTurn);
+  readonly #idle = new IdleDetector();
+  readonly #stopAgent = new AbortController();
+  readonly #stopRpcs = new AbortController();
+  readonly #pendingCharges = new Set<Promise<void>>();
+  /** Set if the activity ends early: the result to return, or the error to throw, instead of the agent's outcome. */
+  #earlyEnd: ActivityResult | Error | undefined;
+  #notificationCount = 0;
+  #heldMs = 0;
+  #listening = false;
+  #warnedOfReuse = false;
+  #reclaimSlot: (() => void) | undefined;
+
+  constructor(
+    private readonly worker: WorkerContext,
+    private readonly input: ActivityInput,
+    private readonly workflow: { workflowId: string; runId: string },
+  ) {
+    setMaxListeners(0, this.#stopRpcs.signal);
+    this.#redactor = secretRedactor(worker.secrets, input.task.job.prefix);
+    this.#writer = new PayloadWriter(input.task.job, this.#redactor);
+    const events = { onHandOver: () => this.handOver(), onFailure: (error: unknown) => this.abandon(error) };
+    const { epoch } = input;
+    const { signal } = this.#stopRpcs;
+    this.#channel = new WorkflowChannel({ ...worker, ...events, workflow, epoch, writer: this.#writer, signal });
+    this.#requests = new PendingRequests(this.#channel, this.#replayGuard, () => this.#onRequestsChanged());
+    this.#checkpoints = new Checkpoints(this.#channel);
+  }
+
+  /** Ends the activity as soon as no call is in flight, so that another can continue the invoke. */
+  handOver(): void {
+    this.#checkpoints.halt(() => this.#endEarly({}));
+  }
+
+  cancel(): void {
+    this.#stopAgent.abort("its job or its parent was stopped.");
+  }
+
+  /** Fails the activity and sends nothing more, because another activity has taken over or is about to. */
+  abandon(cause: unknown): void {
+    if (!this.#stopRpcs.signal.aborted) this.#earlyEnd = toError(cause);
+    this.#channel.close();
+    this.#stopRpcs.abort(cause);
+    this.#stopAgent.abort("another worker has taken over.");
+  }
+
+  async run(budgetClient: BudgetClient | undefined): Promise<ActivityResult> {
+    const { client, taskQueue } = this.worker;
+    const ticker = setInterval(() => this.#tick(), TICK_MS);
+    try {
+      const outcome = await this.#runInvoke(budgetClient).catch((error: unknown) => {
+        if (!(error instanceof JazError)) throw error;
+        return this.#errorOutcome(error);
+      });
+      await Promise.all([this.#channel.flush(), ...this.#pendingCharges]);
+      if (this.#earlyEnd instanceof Error) throw this.#earlyEnd;
+      const end = this.#earlyEnd ?? { lines: this.#channel.takeLines(), outcome };
+      await this.#writer.upload(client, taskQueue, this.#stopRpcs.signal);
+      return end;
+    } finally {
+      clearInterval(ticker);
+      this.#stopRpcs.abort();
+      this.#reclaimSlot?.();
+      this.#reclaimSlot = undefined;
+    }
+  }
+
+  #errorOutcome(error: Error): InvokeOutcome {
+    return errorOutcome(error, { writer: this.#writer, redactor: this.#redactor, names: this.worker.config.names });
+  }
+
+  async #runInvoke(budgetClient: BudgetClient | undefined): Promise<InvokeOutcome> {
+    const { config } = this.worker;
+    const { task } = this.input;
+    const [requests, writer, redactor] = [this.#requests, this.#writer, this.#redactor];
+    const argsList: InvokeArgs[] = JSON.parse(await this.#readPayload(task.work));
+    const args = await loadArgs(argsList[task.index] as InvokeArgs, (ref) => this.#readPayload(ref), config.names);
+    const lines = await this.#readLog();
+    // "live" discards the later turns, and the model's new replies would start their sub-invokes again.
+    const keepsToJournal = config.onDivergence === "live" && this.#replayGuard.hasChildren;
+    const journal = this.#channel.journal(lines, keepsToJournal ? "ignore" : config.onDivergence);
+
+    const context = { task, config, writer, redactor, requests, ...this.workflow };
+    const defaults = defaultsWith({
+      depthAbove: task.depth - 1,
+      named: config.named,
+      send: (frame, inputs, options) => startChildWorkflow(context, frame, inputs, options),
+    });
+    askers.set(defaults, approvalAsker(context));
+    let budgetRemains = true;
+    const budget = budgetClient?.hook({
+      onCharge: (charged) => {
+        this.#pendingCharges.add(charged);
+        charged.then(() => this.#pendingCharges.delete(charged));
+      },
+      onExhausted: () => {
+        budgetRemains = false;
+      },
+    });
+    const hooks = { outer: [this.#checkpoints.hook, journal, this.#idle.hook], inner: budget ? [budget] : [] };
+    // The last lines go with the activity's result, which saves an update.
+    const onExit = () => this.#channel.close();
+    const outcome = await runAgent(args, { ...context, defaults, hooks, signal: this.#stopAgent.signal, onExit });
+    return outcome.error?.name === "BudgetExhaustedError" ? { ...outcome, budgetRemains } : outcome;
+  }
+
+  async #readPayload(ref: PayloadRef): Promise<string> {
+    const { reader } = this.worker;
+    this.#writer.markStored(ref);
+    return this.#redactor.restore(await this.#retryRead(() => reader.read(ref)));
+  }
+
+  /** Activities share cached downloads, so a read gets a signal that the end of this activity does not abort. */
+  #retryRead<T>(read: () => Promise<T>): Promise<T> {
+    const { client } = this.worker;
+    const uncancellable = () => client.withAbortSignal(new AbortController().signal, read);
+    return retryTransient(client, this.#stopRpcs.signal, uncancellable);
+  }
+
+  /** Downloads everything before the replay starts, because a replay treats a long wait as a divergence. */
+  async #readLog(): Promise<string[]> {
+    const lines: string[][] = [];
+    const entries = await this.#retryRead(() => this.worker.reader.readEntries(this.input.log));
+    await forEachConcurrently(entries, async (entry, at) => {
+      if ("lines" in entry) lines[at] = (await this.#readPayload(entry.lines)).split("\n");
+      else if ("started" in entry) this.#requests.started.add(entry.started);
+      else if ("ended" in entry) await this.#receive({ id: entry.ended, outcome: entry.outcome });
+      else await this.#receive({ id: entry.answered, answer: entry.answer });
+    });
+    for (const [at, entry] of entries.entries()) this.#replayGuard.read(entry, lines[at] ?? []);
+    return lines.flat();
+  }
+
+  async #receive(notification: Notification): Promise<void> {
+    const read = (ref: PayloadRef) => this.#readPayload(ref);
+    if ("answer" in notification) return this.#requests.settle(notification.id, notification.answer);
+    const result = await loadOutcome(notification.outcome, read, this.worker.config.names);
+    this.#requests.settle(notification.id, { result, fatal: notification.outcome.fatal === true });
+  }
+
+  #onRequestsChanged(): void {
+    this.#idle.reset();
+    const waiting = this.#requests.count > 0 && !this.#stopRpcs.signal.aborted;
+    if (waiting) this.#reclaimSlot ??= this.worker.slots.lend();
+    else this.#reclaimSlot = void this.#reclaimSlot?.();
+    if (waiting && !this.#listening) this.#listen().catch((error: unknown) => this.abandon(error));
+  }
+
+  async #listen(): Promise<void> {
+    this.#listening = true;
+    while (this.#requests.count > 0) {
+      const { news } = await this.#channel.listen(this.#notificationCount);
+      for (const notification of news) await this.#receive(notification);
+      this.#notificationCount += news.length;
+      this.#idle.reset();
+    }
+    this.#listening = false;
+  }
+
+  /** Suspends an idle invoke or, if a child is held back, applies `onDivergence`. */
+  #tick(): void {
+    const idle = this.#checkpoints.hasNoCallInFlight && this.#idle.waitsOnlyFor(this.#requests.count);
+    const held = this.#requests.heldBack;
+    this.#heldMs = held ? this.#heldMs + TICK_MS : 0;
+    if (!held && idle) this.#suspendIfDue();
+    if (!held) return;
+    const overdue = this.#heldMs > MAX_HELD_MS;
+    const stuck = overdue || (idle && this.#idle.hasBeenIdle("default"));
+    if (this.worker.config.onDivergence === "throw") {
+      if (stuck) this.#diverge(held);
+      return;
+    }
+    // Reuse waits until the code is blocked, since it may yet request an earlier child with the original inputs.
+    const blocked = this.#checkpoints.hasNoCallInFlight && this.#idle.isBlockedOn(this.#requests.count);
+    if (overdue || (blocked && this.#idle.hasBeenIdle("beforeReuse"))) this.#reuseChildren();
+    if (stuck) this.#requests.startHeldBack();
+  }
+
+  #reuseChildren(): void {
+    if (this.#requests.reuseForHeldBack() === 0 || this.#warnedOfReuse) return;
+    this.#warnedOfReuse = true;
+    this.worker.warn(
+      `${this.workflow.workflowId} was repeated from its journal and asked for a sub-invoke with other inputs. ` +
+        "It gets the result for the first inputs. Make a tool() of any function whose result varies.",
+    );
+  }
+
+  #suspendIfDue(): void {
+    const threshold = this.worker.slots.crowded ? "crowded" : this.#requests.hasApprovals ? "default" : "forChildren";
+    if (this.#replayGuard.hasUnusedAnswers || !this.#idle.hasBeenIdle(threshold)) return;
+    const heard = this.#notificationCount;
+    this.#checkpoints.halt(() => this.#endEarly({ heard }));
+  }
+
+  #diverge(place: ChildPosition): void {
+    const error = new DivergenceError(
+      `${this.workflow.workflowId} was repeated from its journal, and turn ${place[0]?.[0]} asked for a sub-invoke ` +
+        "that it had not asked for the first time. Make a tool() of any function whose result varies, " +
+        'or set onDivergence to "live" in the workers\' module.',
+    );
+    this.#checkpoints.halt(() => this.#endEarly({ outcome: { ...this.#errorOutcome(error), fatal: true } }));
+  }
+
+  /** Closes the channel before aborting the agent, so the journal shows no cancellation and can be resumed. */
+  #endEarly(end: ActivityResult): void {
+    if (this.#earlyEnd || this.#stopAgent.signal.aborted) return;
+    this.#earlyEnd = end;
+    this.#channel.flush().then(() => {
+      this.#channel.close();
+      this.#stopAgent.abort("it goes on later, or on another worker.");
+    });
+  }
+}
