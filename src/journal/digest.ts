@@ -8,7 +8,7 @@ const MAX_CHARS = 2_000_000;
 const COLLECTIONS: readonly unknown[] = [Map.prototype, Set.prototype];
 const LEAVES: readonly unknown[] = [Date.prototype, RegExp.prototype];
 
-/** Undefined for what is not plain data, or too long to be. It runs no getter. */
+/** Returns undefined if the object is not plain data or has too many members. Runs no getter. */
 function membersOf(object: object): unknown[] | undefined {
   if (types.isProxy(object)) return undefined;
   const prototype = Object.getPrototypeOf(object);
@@ -24,7 +24,7 @@ function membersOf(object: object): unknown[] | undefined {
   return keys && keys.length <= MAX_VALUES ? keys.map((key) => ownValue(object, key)) : undefined;
 }
 
-function isModestData(root: unknown): boolean {
+function isSmallPlainData(root: unknown): boolean {
   const queue = [root];
   let chars = 0;
   for (const value of queue) {
@@ -35,19 +35,19 @@ function isModestData(root: unknown): boolean {
   return true;
 }
 
-function plain(_key: string, part: unknown): unknown {
+function jsonReplacer(_key: string, part: unknown): unknown {
   if (part instanceof Map || part instanceof Set) return [...part];
   return typeof part === "bigint" || part instanceof RegExp ? String(part) : part;
 }
 
-/** What a compiled workflow knows a value again by. Its `digestOf` must give the same. */
+/** The hash by which a compiled workflow recognises a value. Must match the `digestOf` in generated workflows. */
 export function digestOf(value: unknown): string | undefined {
   try {
-    if (!isModestData(value)) return undefined;
-    const text = JSON.stringify([value], plain);
+    if (!isSmallPlainData(value)) return undefined;
+    const text = JSON.stringify([value], jsonReplacer);
     return createHash("sha256").update(text).digest("hex").slice(0, 32);
   } catch {
-    // It is nested too deeply for JSON.
+    // The value is nested too deeply for JSON.
     return undefined;
   }
 }

@@ -6,7 +6,7 @@ export class JournalError extends FatalError {
   override name = "JournalError";
 }
 
-/** A run differs from its record. What differs has had no effect. */
+/** A run differs from its record. Thrown before the difference has any effect. */
 export class DivergenceError extends FatalError {
   override name = "DivergenceError";
 }

@@ -9,8 +9,8 @@ import { fileStore } from "./storage/file.js";
 
 export interface ResumeOptions {
   /**
-   * What to do where the run differs from its record: end it with a `DivergenceError` (the default), ask the model
-   * from there on, or go on giving the recorded replies.
+   * What to do where the run differs from its record. `"throw"`, the default, ends it with a `DivergenceError`,
+   * `"live"` asks the model from there on, and `"ignore"` keeps using the recorded replies.
    */
   onDivergence?: OnDivergence;
 }
@@ -27,26 +27,36 @@ export function record(path: string | URL): Hook {
   return journalHook("record", writingSession(store, rules), rules);
 }
 
-/** Starts a journal, or goes on from it: no model call or tool call that it holds the end of is made again. */
+/** Starts a journal or continues one. No model call or tool call whose result is recorded is made again. */
 export function resume(path: string | URL, options: ResumeOptions = {}): Hook {
   const store = fileStore(pathFor("resume", path), { fresh: false });
   checkKeys("resume", options, ["onDivergence"]);
-  const rules = { name: store.name, onDivergence: policyIn("resume", options), resuming: true, liveTools: false };
+  const rules = {
+    name: store.name,
+    onDivergence: onDivergenceOption("resume", options),
+    resuming: true,
+    liveTools: false,
+  };
   return journalHook("resume", writingSession(store, rules), rules);
 }
 
-/** Gives runs the replies and tool results of a journal or an ATIF file. It needs no model, and writes nothing. */
+/** Reruns with the replies and tool results of a journal or an ATIF file. Needs no model, and writes nothing. */
 export function replay(path: string | URL, options: ReplayOptions = {}): Hook {
   const name = pathFor("replay", path);
   checkKeys("replay", options, ["onDivergence", "tools"]);
   const { tools = "recorded" } = options;
   if (tools !== "recorded" && tools !== "live") throw new UsageError(`replay's tools must be "recorded" or "live".`);
-  const rules = { name, onDivergence: policyIn("replay", options), resuming: false, liveTools: tools === "live" };
+  const rules = {
+    name,
+    onDivergence: onDivergenceOption("replay", options),
+    resuming: false,
+    liveTools: tools === "live",
+  };
   const session = readingSession(() => readTrace(name));
   return journalHook("replay", session, rules);
 }
 
-function policyIn(owner: string, { onDivergence = "throw" }: ResumeOptions): OnDivergence {
+function onDivergenceOption(owner: string, { onDivergence = "throw" }: ResumeOptions): OnDivergence {
   if (["throw", "live", "ignore"].includes(onDivergence)) return onDivergence;
   throw new UsageError(`${owner}'s onDivergence must be "throw", "live" or "ignore".`);
 }

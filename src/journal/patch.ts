@@ -2,14 +2,14 @@ import { fingerprint } from "../core/identity.js";
 import type { Message } from "../core/model.js";
 import type { TraceMessage, TracePatch } from "./trace.js";
 
-/** Two prompts with one text and different pictures are different prompts. */
+/** Images are stored as hashes, so that prompts with the same text and different images still differ. */
 export const storeMessage = ({ role, content, images }: Message): TraceMessage =>
   images?.length ? { role, content, imageDigests: images.map(({ data }) => fingerprint(data)) } : { role, content };
 
 const same = (a: Message | undefined, b: Message) =>
   a === b || (a?.role === b.role && a.content === b.content && a.images === b.images);
 
-/** Writes `messages` in terms of `base` followed by `more`. Gives undefined if they are `base` itself. */
+/** Encodes `messages` as a patch on `base` followed by `more`. Returns undefined if they equal `base`. */
 export function patchOf(
   messages: readonly Message[],
   base: readonly Message[],
@@ -41,6 +41,6 @@ export const applyPatch = (patch: TracePatch | undefined, base: readonly Message
     Array.isArray(part) ? base.slice(...part).map(storeMessage) : [part],
   );
 
-/** The messages that a patch brings in. */
+/** The new messages in a patch, without its ranges. */
 export const addedBy = (patch: TracePatch | undefined): TraceMessage[] =>
   patch?.flatMap((part) => (Array.isArray(part) ? [] : [part])) ?? [];

@@ -1,4 +1,4 @@
 import { terminalText } from "../values/terminal-text.js";
 
-/** Text from a trace, on one line and such that nothing in it acts on a terminal. */
+/** Quotes text from a trace on one line, escaping anything that a terminal would interpret. */
 export const quote = (text: string): string => terminalText(JSON.stringify(text));

@@ -9,7 +9,7 @@ import { loadJournal } from "./storage/load.js";
 import type { Trace } from "./trace.js";
 import { traceOf } from "./tree.js";
 
-/** Made absolute at once, so that a later change of directory moves nothing. */
+/** Resolves the path immediately, so that a later change of working directory does not affect it. */
 export function pathFor(owner: string, path: string | URL): string {
   if (path instanceof URL && path.protocol === "file:") return fileURLToPath(path);
   if (typeof path !== "string" || path === "") throw new UsageError(`${owner} needs the path of a file.`);

@@ -10,14 +10,14 @@ type ErrorClass = new (message: string) => Error;
 const BUILT_IN = { Error, EvalError, RangeError, ReferenceError, SyntaxError, TypeError, URIError, AggregateError };
 const CLASSES = new Map(
   Object.entries({ ...coreErrors, ...hookErrors, ...traceErrors, ...BUILT_IN }).filter(
-    ([, made]) => made === Error || made.prototype instanceof Error,
+    ([, type]) => type === Error || type.prototype instanceof Error,
   ) as [string, ErrorClass][],
 );
 
-/** The nearest class of an error that every process has. */
+/** The name of the nearest built-in or jaz-ts class in the error's prototype chain. */
 export function knownClassOf(error: Error): string {
   for (let holder = Object.getPrototypeOf(error); holder; holder = Object.getPrototypeOf(holder)) {
-    for (const [name, made] of CLASSES) if (made.prototype === holder || errorClassName(holder) === name) return name;
+    for (const [name, type] of CLASSES) if (type.prototype === holder || errorClassName(holder) === name) return name;
   }
   return "Error";
 }
@@ -29,7 +29,7 @@ export function blankError(className: string): Error {
   return Object.setPrototypeOf(error, (CLASSES.get(className) ?? Error).prototype);
 }
 
-/** Never the cause, which for a model's error can hold the request and its key. */
+/** Leaves out the cause, which for a model's error can hold the request and its API key. */
 export function storeError(error: Error): TraceError {
   try {
     const brief = { name: String(error.name), message: String(error.message) };
@@ -53,7 +53,7 @@ function codeIn(error: Error): string | undefined {
   return undefined;
 }
 
-/** One that was fatal comes back as an ordinary error, because it is given to the one invoke that it ended. */
+/** A `FatalError` is revived as an ordinary `JazError`, so that it ends only the invoke that recorded it. */
 export function reviveError(stored: TraceError): Error {
   const error = blankError(stored.name);
   return Object.assign(error instanceof coreErrors.FatalError ? blankError("JazError") : error, stored);

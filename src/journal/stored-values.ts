@@ -1,13 +1,14 @@
 import { types } from "node:util";
 import { DevalueError, parse, stringify } from "devalue";
+import type { FinalResult } from "../core/repl.js";
 import { attachedParts, attachParts } from "../values/content-parts.js";
 import { describe, descriptionOf } from "../values/describe.js";
 import { ModelError, messageOf } from "../values/errors.js";
 import { isImage } from "../values/image.js";
 import { GETTER, inspectBounded, inspectShort, ownValue } from "../values/inspect-short.js";
 import { className, isObject, isPlainObject } from "../values/kinds.js";
-import { blankError, knownClassOf } from "./stored-errors.js";
-import type { TraceValue } from "./trace.js";
+import { blankError, knownClassOf, storeError } from "./stored-errors.js";
+import type { TraceError, TraceValue } from "./trace.js";
 
 const MAX_CHARS = 64 * 2 ** 20;
 const SMALL = { chars: 10_000, stringChars: 10_000, items: 1_000, depth: 20 };
@@ -15,26 +16,26 @@ const RESULT_PREVIEW_CHARS = 500;
 
 const VIEWS = [Int8Array, Uint8Array, Uint8ClampedArray, Int16Array, Uint16Array, Int32Array, Uint32Array];
 const MORE_VIEWS = [Float32Array, Float64Array, BigInt64Array, BigUint64Array, DataView, Buffer, ArrayBuffer];
-const PLAIN = new Set<unknown>([null, ...[Object, Array, Map, Set, Date, RegExp].map((made) => made.prototype)]);
-const KEPT = new Set([...PLAIN, ...[URL, URLSearchParams, ...VIEWS, ...MORE_VIEWS].map((made) => made.prototype)]);
+const PLAIN = new Set<unknown>([null, ...[Object, Array, Map, Set, Date, RegExp].map((type) => type.prototype)]);
+const SUPPORTED = new Set([...PLAIN, ...[URL, URLSearchParams, ...VIEWS, ...MORE_VIEWS].map((type) => type.prototype)]);
 
-/** A value, with what `describe` says of its parts. */
+/** Wraps a root value with the `describe` text of each object in it. */
 class Described {
   constructor(readonly parts: readonly [value: unknown, texts: Map<object, string>]) {}
 }
 
-/** A value, with the content parts of the tool results in it. */
+/** Wraps a root value with the content parts attached to the tool results in it. */
 class WithParts {
   constructor(readonly parts: readonly [value: unknown, attached: Map<object, unknown[]>]) {}
 }
 
-/** The class, the fields that are not listed, and those that are. */
+/** The class name, the non-enumerable fields and the enumerable fields. */
 type ErrorParts = [string, Record<string, unknown>, Record<string, unknown>];
 
-/** Whether it has no prototype, and its fields. */
+/** Whether the object has a null prototype, and its entries. */
 type EntriesParts = [boolean, [string, unknown][]];
 
-/** The library refuses a key named `__proto__`, which any JSON from outside may have. */
+/** devalue refuses a key named `__proto__`, which any external JSON may have. */
 const entriesOf = (value: unknown): EntriesParts | false =>
   isPlainObject(value) && Object.hasOwn(value, "__proto__") && [!Object.getPrototypeOf(value), Object.entries(value)];
 
@@ -45,16 +46,16 @@ function partsOf(error: Error, keep: (field: unknown) => boolean): ErrorParts {
     Object.fromEntries(
       names.map((name) => [name, Reflect.get(error, name)]).filter(([name, field]) => name !== secret && keep(field)),
     );
-  const listed = Object.keys(error).filter((name) => name !== "stack");
-  const unlisted = ["name", "message", "code", "cause", "errors"].filter((name) => name in error);
-  return [knownClassOf(error), fields(unlisted.filter((name) => !listed.includes(name))), fields(listed)];
+  const enumerable = Object.keys(error).filter((name) => name !== "stack");
+  const hidden = ["name", "message", "code", "cause", "errors"].filter((name) => name in error);
+  return [knownClassOf(error), fields(hidden.filter((name) => !enumerable.includes(name))), fields(enumerable)];
 }
 
-/** Refuses what the library would store as something else, such as a subclass of Map as a Map. */
+/** Throws for a value that devalue would store as something else, such as a subclass of Map as a Map. */
 function refuseInexact(value: unknown): void {
   if (typeof value === "function") throw new Error("it holds a function");
   if (!isObject(value)) return;
-  if (!KEPT.has(Object.getPrototypeOf(value))) throw new Error(`it holds an instance of ${className(value)}`);
+  if (!SUPPORTED.has(Object.getPrototypeOf(value))) throw new Error(`it holds an instance of ${className(value)}`);
   if (Array.isArray(value) && !/^\d*$/.test(Object.keys(value).at(-1) ?? "")) {
     throw new Error("it holds an array with named properties");
   }
@@ -63,14 +64,14 @@ function refuseInexact(value: unknown): void {
 
 const tooLarge = () => new Error(`it takes more than ${MAX_CHARS / 2 ** 20} MB`);
 
-/** Forms of a caller's own, by name, as devalue takes them. They are tried first. */
-type Forms = Record<string, (value: never) => unknown>;
+/** The caller's own devalue reducers or revivers, by type name. They are tried first. */
+type CustomTypes = Record<string, (value: never) => unknown>;
 
-export function encode(root: unknown, keepOfErrors: (field: unknown) => boolean, forms?: Forms): string {
+export function encode(root: unknown, keepErrorField: (field: unknown) => boolean, customTypes?: CustomTypes): string {
   const texts = new Map<object, string>();
   const attached = new Map<object, unknown[]>();
   const reducers = {
-    ...forms,
+    ...customTypes,
     WithParts(value: unknown) {
       const found = attachedParts(value);
       if (found) attached.set(value as object, found.parts);
@@ -81,12 +82,13 @@ export function encode(root: unknown, keepOfErrors: (field: unknown) => boolean,
       if (text !== undefined) texts.set(value as object, text);
       return value instanceof Described && value.parts;
     },
-    Error: (value: unknown) => value instanceof Error && partsOf(value, keepOfErrors),
+    Error: (value: unknown) => value instanceof Error && partsOf(value, keepErrorField),
     refuseInexact,
     Entries: entriesOf,
     Buffer: (value: unknown) => Buffer.isBuffer(value) && new Uint8Array(value),
-    // The rest of a view's buffer may be anything, such as the pool that Node takes small buffers from.
-    Slice: (value: unknown) => ArrayBuffer.isView(value) && value.byteLength < value.buffer.byteLength && own(value),
+    // The rest of a view's buffer may hold unrelated data, as the pool behind Node's small buffers does.
+    Slice: (value: unknown) =>
+      ArrayBuffer.isView(value) && value.byteLength < value.buffer.byteLength && copyOfView(value),
   };
   const bare = stringify(root, reducers);
   const described = texts.size > 0 ? new Described([root, new Map(texts)]) : root;
@@ -96,13 +98,13 @@ export function encode(root: unknown, keepOfErrors: (field: unknown) => boolean,
   return encoded;
 }
 
-const own = (view: ArrayBufferView) =>
+const copyOfView = (view: ArrayBufferView) =>
   types.isTypedArray(view)
     ? view.slice()
     : new DataView(view.buffer.slice(view.byteOffset, view.byteOffset + view.byteLength));
 
-/** A tool's result, exactly. Throws the reason if it cannot be kept. */
-export function storeResult(value: unknown): TraceValue {
+/** Stores a tool's result exactly, or throws the reason why that is impossible. */
+export function storeResult(value: unknown): Required<TraceValue> {
   try {
     return { preview: inspectShort(value, RESULT_PREVIEW_CHARS), encoded: encode(value, () => true) };
   } catch (cause) {
@@ -111,8 +113,8 @@ export function storeResult(value: unknown): TraceValue {
   }
 }
 
-/** What a tool threw. Errors of HTTP clients hold sockets and the like, and then only simple fields are kept. */
-export function storeThrown(error: Error): TraceValue {
+/** Stores a tool's error. If it holds something like a socket, only its primitive fields are kept. */
+function storeThrown(error: Error): Required<TraceValue> {
   try {
     return storeResult(error);
   } catch {
@@ -121,15 +123,21 @@ export function storeThrown(error: Error): TraceValue {
   }
 }
 
+/** The `value` and `error` of a `result` line. */
+export function storeCallResult(result: FinalResult): { value: Required<TraceValue>; error?: TraceError } {
+  if (result.kind === "return") return { value: storeResult(result.value) };
+  return { value: storeThrown(result.error), error: storeError(result.error) };
+}
+
 function refuseUnshown(value: unknown): void {
   if (!isObject(value)) return;
   const plain = !types.isProxy(value) && PLAIN.has(Object.getPrototypeOf(value)) && descriptionOf(value) === undefined;
-  const listed = isPlainObject(value) || Array.isArray(value) ? Object.keys(value) : [];
-  if (!plain || isImage(value) || listed.some((key) => ownValue(value, key) === GETTER))
+  const enumerable = isPlainObject(value) || Array.isArray(value) ? Object.keys(value) : [];
+  if (!plain || isImage(value) || enumerable.some((key) => ownValue(value, key) === GETTER))
     throw new Error("It is not plain data.");
 }
 
-/** A value that no replay needs. It is kept whole only if its preview shows all of it, and no getter runs. */
+/** Stores a value that no replay needs. It is encoded only if its preview is complete. Runs no getter. */
 export function storeValue(value: unknown): TraceValue {
   let preview = "(unreadable)";
   try {
@@ -144,14 +152,14 @@ export function storeValue(value: unknown): TraceValue {
 const define = (object: object, name: string, value: unknown, enumerable: boolean) =>
   Object.defineProperty(object, name, { value, enumerable, writable: true, configurable: true });
 
-/** A new copy of a stored value. */
-export function decode(encoded: string, forms?: Forms): unknown {
-  // What is in a cycle is asked for before its parts have been read.
+/** Returns a new copy of a stored value. */
+export function decode(encoded: string, customTypes?: CustomTypes): unknown {
+  // In a cycle, a reviver runs before its parts are parsed. So objects start empty, and are filled in at the end.
   const objects = new Map<EntriesParts, object>();
   const errors = new Map<ErrorParts, Error>();
   let attached: WithParts["parts"][1] | undefined;
   const value = parse(encoded, {
-    ...forms,
+    ...customTypes,
     WithParts(parts: WithParts["parts"]) {
       attached = parts[1];
       return parts[0];
@@ -175,9 +183,9 @@ export function decode(encoded: string, forms?: Forms): unknown {
     for (const [name, field] of entries) define(object, name, field, true);
   }
   for (const [object, parts] of attached ?? []) attachParts(object, parts);
-  for (const [[, unlisted, listed], error] of errors) {
-    for (const [name, field] of Object.entries({ ...unlisted, ...listed })) {
-      define(error, name, field, Object.hasOwn(listed, name));
+  for (const [[, hidden, enumerable], error] of errors) {
+    for (const [name, field] of Object.entries({ ...hidden, ...enumerable })) {
+      define(error, name, field, Object.hasOwn(enumerable, name));
     }
   }
   return value;

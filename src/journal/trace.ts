@@ -1,10 +1,10 @@
 import type { Message, Model, ModelReply, Usage } from "../core/model.js";
 
-/** What `readTrace` gives: plain JSON. Times are milliseconds since 1970, and a foreign trace may have none. */
+/** What `readTrace` returns: plain JSON. Times are milliseconds since 1970, and a foreign trace may have none. */
 export interface Trace {
   /** Present if another program wrote the trace. `missing` lists the files that it names and that were not read. */
   foreign?: { name: string; version: string; missing?: string[] };
-  /** What was known of each model. */
+  /** The limits and price of each model, as known when it was called. */
   models: TraceModel[];
   /** In the order in which they were started. */
   roots: TraceInvoke[];
@@ -14,12 +14,12 @@ export interface Trace {
 export type TraceModel = Pick<Model, "id" | "contextWindow" | "inputLimit" | "maxOutputTokens" | "price">;
 
 export interface TraceMessage extends Omit<Message, "images"> {
-  /** A hash of each picture that went with it. The pictures themselves are not kept. */
+  /** A hash of each attached image. The images themselves are not kept. */
   imageDigests?: string[];
 }
 
 export interface TraceUsage {
-  /** Requests to a model, failed ones included. A reply that a hook supplied counts nowhere here. */
+  /** Requests to a model, failed ones included. Replies that a hook supplied add to none of these fields. */
   calls: number;
   inputTokens: number;
   outputTokens: number;
@@ -38,7 +38,7 @@ export interface TraceValue {
 export interface TraceError {
   name: string;
   message: string;
-  /** Of a failed model call: the HTTP status, or the system's code for a connection that failed. */
+  /** For a failed model call: the HTTP status, or in `code` the system's code for a failed connection. */
   status?: number;
   code?: string;
   /** What a failed model call used, if the provider said. */
@@ -55,17 +55,17 @@ export interface TraceInput {
   digest?: string;
 }
 
-/** What the caller gave an invoke, as hashes. By them a later release, with other wording, knows the invoke again. */
+/** Hashes of what the caller passed to an invoke, by which a release with other prompt wording recognises it. */
 export interface TraceGiven {
-  /** Of the caller's own text in the opening messages, if there is any. */
+  /** A hash of the caller's own text in the opening messages, if there is any. */
   text?: string;
   /** The sections of the prompt that the caller replaced or left out. */
   omitted?: string[];
-  /** Of the names in the type of the result. */
+  /** A hash of the names and literals in the result type. */
   returns?: string;
-  /** For each variable: its preview, all that a preview could show of it, and its functions by their paths. */
+  /** For each variable, hashes of its preview, of all that a preview could show, and of each function by path. */
   variables: { name: string; shown?: string; outline: string; functions?: Record<string, string> }[];
-  /** Of the code that wrote the previews. */
+  /** A hash of the jaz-ts code that wrote the previews. */
   build?: string;
 }
 
@@ -74,40 +74,40 @@ export interface TraceInvoke {
   key?: string;
   /** The root has depth 1. */
   depth: number;
-  /** How many invokes its parent's turn had started before it; for a root, its process. */
+  /** How many invokes its parent's turn had started before it. For a root, how many roots its hook had seen. */
   order: number;
   /** Agent code, the host (a function that agent code called, for a child), a hook, or a tool's `run`. */
   startedBy: "agent" | "host" | "hook" | "tool";
-  /** Of its REPL, such as "TypeScript" or "Python". */
+  /** The language of its REPL, such as "TypeScript" or "Python". */
   language?: string;
   start?: number;
   end?: number;
   inputs: TraceInput[];
-  /** A hook changed the inputs, and these are the ones that it left. */
+  /** A hook changed the inputs, and `inputs` has the changed values. */
   editedInputs?: true;
-  /** The first messages, before any hook's edits. Empty if it ended before it had any. */
+  /** The first messages, before any hook's edits. Empty if the invoke ended before its prompt was written. */
   opening: TraceMessage[];
-  /** Absent in a record of the first release, and in a foreign one. */
+  /** Absent in a foreign trace, and in a journal written by release 0.1.0. */
   given?: TraceGiven;
   /** For a root, what the `callId`s in its tree are derived from. */
   callIdSeed?: string;
   turns: TraceTurn[];
   /**
-   * `return` and `throw` are results. `failed` means that a limit, a model error or a child's own signal ended
-   * it, `cancelled` that the run, its parent or the parent's turn did, and `unfinished` that the record stops.
+   * `return` and `throw` are results. `failed`: a limit, a model error or a child's own signal ended the invoke.
+   * `cancelled`: the run, the parent or the parent's turn ended it. `unfinished`: the record stops before its end.
    */
   outcome: "return" | "throw" | "failed" | "cancelled" | "unfinished";
   value?: TraceValue;
   error?: TraceError;
-  /** A hook supplied the result, or put another in its place. */
+  /** A hook supplied or replaced the result. */
   byHook?: true;
   /** The model calls of turns that a divergence discarded, their children's included. */
   discarded?: TraceQuery[];
-  /** For a root, the budget pools that covered it, numbered in the order in which its process met them. */
+  /** For a root, the budget pools that covered it, numbered in the order in which its hook first saw them. */
   pools?: number[];
-  /** Of its own model calls, with those that a divergence discarded. */
+  /** The usage of its own model calls, including those in `discarded`. */
   usage: TraceUsage;
-  /** Of its whole subtree. */
+  /** Includes the usage of all its descendants. */
   totalUsage: TraceUsage;
 }
 
@@ -150,15 +150,15 @@ export interface TraceTurn {
   chance?: TraceChance;
 }
 
-/** What it takes, beyond a turn's code, to do what the turn did. */
+/** Details of how a turn ran, which a replay or a compiled workflow needs besides the code. */
 export interface TraceCourse {
   /** The top-level statement in which the code ended, counted from 0. */
   statement?: number;
-  /** Those that hooks set or dropped before the code ran. */
+  /** The variables that hooks set or dropped before the code ran. */
   changedVariables?: string[];
   /** The tools whose argument or result a hook changed. */
   editedTools?: string[];
-  /** `returns` made another value of the one that was returned. */
+  /** The `returns` schema transformed the returned value. */
   transformed?: true;
   /** How the code itself ended, if a hook replaced that. */
   original?: { ending: "continue" | "return" | "throw"; error?: TraceError };
@@ -166,9 +166,9 @@ export interface TraceCourse {
   steps?: number;
   /** A limit stopped the code, and the variables were put back to how they were before the turn. */
   undone?: true;
-  /** Which of the turn's large values the host had no room for, counted from 1. */
+  /** Which of the turn's large values was refused for lack of host memory, counted from 1. */
   refusedValue?: number;
-  /** The pieces of the output that the runtime worded. */
+  /** The pieces of the output that the runtime wrote, and that a later release may reword. */
   wording?: string[];
 }
 
@@ -182,15 +182,15 @@ export interface TraceQuery {
   end?: number;
   /** Present for a side call, which a hook made. */
   side?: TraceMessage[];
-  /** How hooks changed the transcript for good in this turn. */
+  /** The lasting changes that hooks made to the transcript in this turn. */
   edit?: TracePatch;
   /** What was sent, if a hook's view differed from the transcript. Ranges index the transcript, then the last view. */
   view?: TracePatch;
-  /** Beside `side` or `edit`: the most input that the model was then known to take. */
+  /** Set with `side` or `edit`: the model's input limit in tokens, as known at the time. */
   inputWindow?: number;
   /** False if a hook supplied the reply. */
   sent: boolean;
-  /** The most that it could use, if a budget pool covered it. */
+  /** The call's worst-case usage, if a budget pool covered it. */
   ceiling?: { inputTokens: number; outputTokens: number };
   reply?: Omit<ModelReply, "tokens">;
   error?: TraceError;
@@ -208,7 +208,7 @@ export interface TraceCall {
    * are those of the file before and after a write that must not be made twice, with -1 for no file.
    */
   file?: { writes: boolean; digest?: string; sizes?: [before: number, after: number] };
-  /** A hash of what a read gave, in place of a `value` that was too large to keep. */
+  /** A hash of the result of a read, in place of a `value` that was too large to keep. */
   resultDigest?: string;
   start?: number;
   end?: number;
@@ -220,7 +220,7 @@ export interface TraceCall {
   error?: TraceError;
 }
 
-/** What makes a turn's code run the same way again. */
+/** A turn's nondeterminism: the random seed, clock reads and settlement order that make its code repeatable. */
 export interface TraceChance {
   seed: string;
   /** Pairs: how far the clock had moved (from 0, for the first), and how many reads in a row gave that time. */

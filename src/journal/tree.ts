@@ -22,6 +22,11 @@ export const queriesOf = (invoke: TraceInvoke): TraceQuery[] => [
   ...invoke.turns.flatMap((turn) => turn.queries),
 ];
 
+export const hasEnded = (turn: TraceTurn | undefined): boolean => turn !== undefined && turn.ending !== "unfinished";
+
+export const hasResult = (invoke: TraceInvoke | undefined): boolean =>
+  invoke?.outcome === "return" || invoke?.outcome === "throw";
+
 export const newTurn = (index: number): TraceTurn => ({
   index,
   queries: [],
@@ -33,14 +38,14 @@ export const newTurn = (index: number): TraceTurn => ({
 
 export const noUsage = (): TraceUsage => ({ calls: 0, inputTokens: 0, outputTokens: 0, cachedTokens: 0, costUsd: 0 });
 
-/** What a call used, as its reply says or else its error. */
-const billFor = ({ reply, error }: TraceQuery) => reply ?? (error?.usage && error);
+/** The reply or error that carries a call's usage and cost. */
+const chargeFor = ({ reply, error }: TraceQuery) => reply ?? (error?.usage && error);
 
 function usageOf(query: TraceQuery): TraceUsage {
-  const bill = billFor(query);
-  if (!query.sent || !bill) return { ...noUsage(), calls: Number(query.sent) };
-  const { inputTokens = 0, outputTokens = 0, cachedTokens = 0 } = bill.usage ?? {};
-  return { calls: 1, inputTokens, outputTokens, cachedTokens, costUsd: bill.costUsd };
+  const charge = chargeFor(query);
+  if (!query.sent || !charge) return { ...noUsage(), calls: Number(query.sent) };
+  const { inputTokens = 0, outputTokens = 0, cachedTokens = 0 } = charge.usage ?? {};
+  return { calls: 1, inputTokens, outputTokens, cachedTokens, costUsd: charge.costUsd };
 }
 
 function sumUsage(parts: readonly TraceUsage[]): TraceUsage {
@@ -54,8 +59,8 @@ function sumUsage(parts: readonly TraceUsage[]): TraceUsage {
   };
 }
 
-/** Puts children in the order in which they started, and adds up the usage. */
-export function tidy(roots: readonly TraceInvoke[]): void {
+/** Sorts each turn's children into start order, and fills in `usage` and `totalUsage`. */
+export function sortAndTotal(roots: readonly TraceInvoke[]): void {
   for (const invoke of [...walk(roots)].reverse()) {
     for (const turn of invoke.turns) turn.children.sort((a, b) => a.order - b.order);
     invoke.usage = sumUsage(queriesOf(invoke).map(usageOf));
@@ -64,10 +69,10 @@ export function tidy(roots: readonly TraceInvoke[]): void {
 }
 
 export function traceOf(parts: Omit<Trace, "usage">): Trace {
-  tidy(parts.roots);
+  sortAndTotal(parts.roots);
   return { ...parts, usage: sumUsage(parts.roots.map((root) => root.totalUsage)) };
 }
 
-/** Drops the fields that are undefined, so that the data equals what JSON makes of it. */
+/** Drops undefined fields, so that the object is unchanged by a JSON round trip. */
 export const withoutUndefined = <T extends object>(fields: T): T =>
   Object.fromEntries(Object.entries(fields).filter(([, value]) => value !== undefined)) as T;

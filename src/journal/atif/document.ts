@@ -1,8 +1,8 @@
 import { z } from "zod";
 import { quote } from "../quote.js";
-import { checked } from "../shapes.js";
+import { parseWith } from "../schemas.js";
 
-// Every 1.x version only added fields, so one reading serves them all. Writers put null for what they leave out.
+// Every 1.x version only added fields, so one schema reads them all. Writers put null for what they leave out.
 
 const text = z.string().nullish();
 const amount = z.number().nonnegative().nullish();
@@ -48,27 +48,27 @@ const trajectory = z.object({
   agent: z.object({ name: z.string(), version: text, model_name: text }),
   steps: z.array(step),
   continued_trajectory_ref: text,
-  // Each is read in its turn, so that no nesting overflows the stack.
+  // Parsed later, one at a time, so that deep nesting cannot overflow the stack.
   subagent_trajectories: z.array(z.unknown()).nullish(),
   extra,
 });
 
-export type Document = z.infer<typeof trajectory>;
-export type DocumentStep = z.infer<typeof step>;
-export type Reference = z.infer<typeof reference>;
+export type AtifDocument = z.infer<typeof trajectory>;
+export type AtifDocumentStep = z.infer<typeof step>;
+export type AtifReference = z.infer<typeof reference>;
 
-/** Throws the first fault. */
-export function documentIn(data: unknown): Document {
+/** Throws the reason if the data is not an ATIF document. */
+export function parseDocument(data: unknown): AtifDocument {
   const version: unknown = Object(data).schema_version;
   if (typeof version !== "string")
     throw new Error("it is neither a jaz-ts journal nor ATIF, which has a schema_version");
   if (!/^ATIF-v1\.\d+$/.test(version)) {
     throw new Error(`it has the schema_version ${quote(version.slice(0, 40))}, and only ATIF-v1.0 to v1.8 are known`);
   }
-  return checked(trajectory, data);
+  return parseWith(trajectory, data);
 }
 
-export const resultsOf = (step: DocumentStep) => step.observation?.results ?? [];
+export const resultsOf = (step: AtifDocumentStep) => step.observation?.results ?? [];
 
-export const referencesIn = (step: DocumentStep): Reference[] =>
+export const referencesIn = (step: AtifDocumentStep): AtifReference[] =>
   resultsOf(step).flatMap((one) => one.subagent_trajectory_ref ?? []);

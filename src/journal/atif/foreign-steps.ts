@@ -2,15 +2,15 @@ import { isPlainObject } from "../../values/kinds.js";
 import { storeResult, storeValue } from "../stored-values.js";
 import type { TraceCall, TraceInvoke, TraceQuery, TraceTurn } from "../trace.js";
 import { newTurn, withoutUndefined } from "../tree.js";
-import { type Document, type DocumentStep, type Reference, referencesIn, resultsOf } from "./document.js";
+import { type AtifDocument, type AtifDocumentStep, type AtifReference, referencesIn, resultsOf } from "./document.js";
 
 /** A time with no zone is read as UTC, so that a trace reads the same everywhere. */
-export function timeOf({ timestamp }: DocumentStep): number | undefined {
+export function timeOf({ timestamp }: AtifDocumentStep): number | undefined {
   const time = Date.parse(/[T ][\d:.]+$/.test(timestamp ?? "") ? `${timestamp}Z` : (timestamp ?? ""));
   return Number.isNaN(time) ? undefined : time;
 }
 
-function queryIn(step: DocumentStep, id: string, { agent }: Document): TraceQuery {
+function queryIn(step: AtifDocumentStep, id: string, { agent }: AtifDocument): TraceQuery {
   const { prompt_tokens: input, completion_tokens: output, cached_tokens: cached, cost_usd: cost } = step.metrics ?? {};
   const usage = withoutUndefined({
     inputTokens: input ?? 0,
@@ -32,7 +32,7 @@ function queryIn(step: DocumentStep, id: string, { agent }: Document): TraceQuer
   });
 }
 
-function callsIn(step: DocumentStep): TraceCall[] {
+function callsIn(step: AtifDocumentStep): TraceCall[] {
   const contents = new Map(resultsOf(step).map(({ source_call_id: id, content }) => [id, content]));
   return (step.tool_calls ?? []).map(({ tool_call_id: callId, function_name: name, arguments: given }) => {
     const content = contents.get(callId);
@@ -50,13 +50,13 @@ function callsIn(step: DocumentStep): TraceCall[] {
   });
 }
 
-function tell(turn: TraceTurn, texts: readonly (string | null | undefined)[]): void {
-  const told = [turn.observation, ...texts].filter((text) => typeof text === "string" && text !== "");
-  if (told.length > 0) turn.output = turn.observation = told.join("\n");
+function addObservation(turn: TraceTurn, texts: readonly (string | null | undefined)[]): void {
+  const parts = [turn.observation, ...texts].filter((text) => typeof text === "string" && text !== "");
+  if (parts.length > 0) turn.output = turn.observation = parts.join("\n");
 }
 
-/** Adds another agent's steps to an invoke: each reply is a turn. Gives the sub-agents that they refer to. */
-export function addSteps(invoke: TraceInvoke, document: Document): { reference: Reference; turn: number }[] {
+/** Adds another agent's steps to an invoke, one turn for each reply. Returns the sub-agents that they refer to. */
+export function addSteps(invoke: TraceInvoke, document: AtifDocument): { reference: AtifReference; turn: number }[] {
   const { turns, opening } = invoke;
   return document.steps.flatMap((step) => {
     const { source, message, is_copied_context: copied } = step;
@@ -74,7 +74,7 @@ export function addSteps(invoke: TraceInvoke, document: Document): { reference: 
       opening.push({ role: source === "agent" ? "assistant" : source, content });
     } else if (!copied) {
       for (const call of callsIn(step)) turn.calls.push(call);
-      tell(turn, [replies ? undefined : message, ...contents]);
+      addObservation(turn, [replies ? undefined : message, ...contents]);
     }
     if (time !== undefined) {
       Object.assign(invoke, { start: invoke.start ?? time, end: time });

@@ -1,27 +1,27 @@
 import type { Trace, TraceInvoke } from "../trace.js";
 import { newTurn, noUsage, queriesOf, walk } from "../tree.js";
-import { type Document, documentIn, type Reference } from "./document.js";
+import { type AtifDocument, type AtifReference, parseDocument } from "./document.js";
 import { addPythonJaz, addSteps } from "./foreign-steps.js";
 
-/** A trajectory, and how to open the files that it names. That gives undefined for one that is not to be had. */
-export interface Source {
-  readonly document: Document;
-  open(path: string): Promise<Source | undefined>;
+/** A trajectory, and a function to open the files that it refers to, which returns undefined if it cannot. */
+export interface AtifSource {
+  readonly document: AtifDocument;
+  open(path: string): Promise<AtifSource | undefined>;
 }
 
-interface Place {
-  readonly source: Source;
+interface QueuedTrajectory {
+  readonly source: AtifSource;
   readonly depth: number;
   readonly into: TraceInvoke[];
 }
 
 /** Reads the trajectories of another agent, with their continuations and sub-agents. */
-export async function readForeign(tops: readonly Source[]): Promise<Omit<Trace, "usage">> {
+export async function readForeign(tops: readonly AtifSource[]): Promise<Omit<Trace, "usage">> {
   const roots: TraceInvoke[] = [];
   const ids = new Set<string>();
   const missing: string[] = [];
-  const queue: Place[] = tops.map((source) => ({ source, depth: 1, into: roots }));
-  const follow = async (from: Source, path: string | null | undefined) => {
+  const queue: QueuedTrajectory[] = tops.map((source) => ({ source, depth: 1, into: roots }));
+  const follow = async (from: AtifSource, path: string | null | undefined) => {
     const opened = path ? await from.open(path) : undefined;
     if (path && !opened) missing.push(path);
     return opened;
@@ -38,13 +38,13 @@ export async function readForeign(tops: readonly Source[]): Promise<Omit<Trace, 
     };
     ids.add(id);
     into.push(invoke);
-    const children: [Source, number][] = [];
+    const children: [AtifSource, number][] = [];
     for (
-      let part: Source | undefined = source;
+      let part: AtifSource | undefined = source;
       part;
       part = await follow(part, part.document.continued_trajectory_ref)
     ) {
-      const embedded = new Embedded(part);
+      const embedded = new EmbeddedSubagents(part);
       for (const { reference, turn } of addSteps(invoke, part.document)) {
         const child = embedded.take(reference) ?? (await follow(part, reference.trajectory_path));
         if (child) children.push([child, turn]);
@@ -65,16 +65,16 @@ export async function readForeign(tops: readonly Source[]): Promise<Omit<Trace, 
 }
 
 /** The sub-agents inside a trajectory that no step has referred to yet. */
-class Embedded {
-  readonly left: Set<Source>;
-  readonly #byId: Map<unknown, Source>;
+class EmbeddedSubagents {
+  readonly left: Set<AtifSource>;
+  readonly #byId: Map<unknown, AtifSource>;
 
-  constructor({ document, open }: Source) {
-    this.left = new Set(document.subagent_trajectories?.map((data) => ({ document: documentIn(data), open })));
+  constructor({ document, open }: AtifSource) {
+    this.left = new Set(document.subagent_trajectories?.map((data) => ({ document: parseDocument(data), open })));
     this.#byId = new Map([...this.left].map((child) => [child.document.trajectory_id ?? child, child]));
   }
 
-  take({ trajectory_id: id }: Reference): Source | undefined {
+  take({ trajectory_id: id }: AtifReference): AtifSource | undefined {
     const child = this.#byId.get(id);
     return child && this.left.delete(child) ? child : undefined;
   }

@@ -1,28 +1,28 @@
 import { z } from "zod";
-import * as shapes from "../shapes.js";
+import * as schemas from "../schemas.js";
 import type { Trace, TraceInvoke, TraceTurn } from "../trace.js";
 import { noUsage, withoutUndefined } from "../tree.js";
-import { type Document, type DocumentStep, documentIn, referencesIn, resultsOf } from "./document.js";
+import { type AtifDocument, type AtifDocumentStep, parseDocument, referencesIn, resultsOf } from "./document.js";
 import { EXTENSION_KEY, EXTENSION_VERSION, RUN_CODE } from "./format.js";
 
-const { checked, count, flag } = shapes;
-const time = shapes.time.optional();
+const { parseWith, count, flag } = schemas;
+const time = schemas.time.optional();
 const span = { start: time, end: time };
-const result = { value: shapes.value.optional(), error: shapes.error.optional() };
+const result = { value: schemas.value.optional(), error: schemas.error.optional() };
 
 const query = z.object({
   id: z.string(),
   model: z.string(),
   ...span,
-  ...shapes.asked,
+  ...schemas.queryFields,
   inputWindow: z.number().optional(),
-  reply: shapes.reply.optional(),
+  reply: schemas.reply.optional(),
   error: result.error,
 });
 
 const call = z.object({
   callId: z.string(),
-  ...shapes.called,
+  ...schemas.callFields,
   ...span,
   started: z.boolean(),
   resultDigest: z.string().optional(),
@@ -36,20 +36,20 @@ const turn = z.object({
   queries: z.array(query),
   editedReply: z.string().optional(),
   output: z.string(),
-  ending: z.enum([...shapes.ending.options, "noCode", "unfinished"]),
+  ending: z.enum([...schemas.ending.options, "noCode", "unfinished"]),
   ...result,
-  byHook: shapes.turnByHook,
-  course: shapes.course.optional(),
+  byHook: schemas.turnByHook,
+  course: schemas.course.optional(),
   observed: z.boolean(),
   calls: z.array(call),
-  chance: z.object({ seed: z.string(), clock: shapes.clock, settled: z.array(count) }).optional(),
+  chance: z.object({ seed: z.string(), clock: schemas.clock, settled: z.array(count) }).optional(),
 });
 
 const invoke = z.object({
-  ...shapes.opened,
+  ...schemas.invokeFields,
   ...span,
   opening: count,
-  outcome: z.enum([...shapes.outcome.options, "unfinished"]),
+  outcome: z.enum([...schemas.outcome.options, "unfinished"]),
   ...result,
   byHook: flag,
   discarded: z.array(query).optional(),
@@ -57,14 +57,14 @@ const invoke = z.object({
 
 const about = z.object({
   version: z.literal(EXTENSION_VERSION, { error: "a newer release wrote it; upgrade jaz-ts" }),
-  models: z.array(shapes.model),
+  models: z.array(schemas.model),
   foreign: z.object({ name: z.string(), version: z.string(), missing: z.array(z.string()).optional() }).optional(),
 });
 
-export const isOurs = (document: Document): boolean => document.extra?.[`${EXTENSION_KEY}_trace`] !== undefined;
+export const isOurs = (document: AtifDocument): boolean => document.extra?.[`${EXTENSION_KEY}_trace`] !== undefined;
 
-function turnIn(step: DocumentStep, index: number): TraceTurn {
-  const { observed, ...rest } = checked(turn, step.extra?.[EXTENSION_KEY], `the ${EXTENSION_KEY} of turn ${index}`);
+function turnIn(step: AtifDocumentStep, index: number): TraceTurn {
+  const { observed, ...rest } = parseWith(turn, step.extra?.[EXTENSION_KEY], `the ${EXTENSION_KEY} of turn ${index}`);
   const answer = rest.queries.findLast(({ reply, side }) => reply && !side)?.reply;
   if (answer) answer.text = step.message;
   const [first] = step.tool_calls ?? [];
@@ -81,18 +81,21 @@ function turnIn(step: DocumentStep, index: number): TraceTurn {
 }
 
 /** Reads what `toAtif` wrote back into the trace that it was made from. */
-export function readOwn(top: Document): Omit<Trace, "usage"> {
-  const { version, ...known } = checked(about, top.extra?.[`${EXTENSION_KEY}_trace`], `extra.${EXTENSION_KEY}_trace`);
+export function readOwn(top: AtifDocument): Omit<Trace, "usage"> {
+  const { version, ...known } = parseWith(about, top.extra?.[`${EXTENSION_KEY}_trace`], `extra.${EXTENSION_KEY}_trace`);
   const roots: TraceInvoke[] = [];
-  const tops = top.extra?.[EXTENSION_KEY] ? [top] : (top.subagent_trajectories ?? []).map(documentIn);
+  const tops = top.extra?.[EXTENSION_KEY] ? [top] : (top.subagent_trajectories ?? []).map(parseDocument);
   const queue = tops.map((document) => ({ document, into: roots }));
   for (const { document, into } of queue) {
-    const facts = checked(invoke, document.extra?.[EXTENSION_KEY], `extra.${EXTENSION_KEY}`);
+    const facts = parseWith(invoke, document.extra?.[EXTENSION_KEY], `extra.${EXTENSION_KEY}`);
     const opening = document.steps.slice(0, facts.opening).map(({ source, message, extra }) => {
       const role = source === "agent" ? "assistant" : source;
-      return checked(shapes.message, withoutUndefined({ role, content: message, imageDigests: extra?.image_digests }));
+      return parseWith(
+        schemas.message,
+        withoutUndefined({ role, content: message, imageDigests: extra?.image_digests }),
+      );
     });
-    const embedded = new Map(document.subagent_trajectories?.map(documentIn).map((one) => [one.trajectory_id, one]));
+    const embedded = new Map(document.subagent_trajectories?.map(parseDocument).map((one) => [one.trajectory_id, one]));
     const turns = document.steps
       .filter((step) => step.extra?.[EXTENSION_KEY])
       .map((step, index) => {

@@ -1,8 +1,8 @@
 import { clip, sliceText } from "../../values/text.js";
+import type { RunningInvoke } from "../hook/running-invoke.js";
 import { quote } from "../quote.js";
 import type { TraceInput, TraceInvoke, TraceMessage } from "../trace.js";
 import { changeSince } from "../upgrade/same-opening.js";
-import type { Running } from "./running.js";
 
 const BEFORE_CHARS = 80;
 const AFTER_CHARS = 160;
@@ -26,9 +26,9 @@ export const textOf = (messages: readonly TraceMessage[]): string =>
     .join("\n");
 
 /** The first difference between two prompts may be one of wording, so this also names what the caller changed. */
-export function openingDifference(recorded: TraceInvoke, { prompted, opening = [] }: Running): string {
-  const change = prompted && changeSince(recorded, prompted);
-  const [before, now] = [recorded.inputs, prompted?.inputs ?? []].map(
+export function openingDifference(recorded: TraceInvoke, { currentOpening, opening = [] }: RunningInvoke): string {
+  const change = currentOpening && changeSince(recorded, currentOpening);
+  const [before, now] = [recorded.inputs, currentOpening?.inputs ?? []].map(
     (inputs: readonly TraceInput[]) => inputs.find(({ name }) => name === change?.variable)?.preview ?? "",
   ) as [string, string];
   const texts = before === now ? difference(textOf(recorded.opening), textOf(opening)) : difference(before, now);
@@ -36,7 +36,7 @@ export function openingDifference(recorded: TraceInvoke, { prompted, opening = [
 }
 
 /** Such as `child 2 of turn 0 of the run "ticket-7"`. */
-export function placeOf(running: Running): string {
+export function describeInvoke(running: RunningInvoke): string {
   const levels: string[] = [];
   let at = running;
   for (; at.parent; at = at.parent) levels.push(`child ${at.order} of turn ${at.parentTurn}`);

@@ -1,37 +1,42 @@
 import type { Effects, FileEffects, Hook, HookEvent, PromptEvent } from "../../core/hook.js";
 import { accountsOn } from "../../hooks/budget/account.js";
 import { toError } from "../../values/errors.js";
+import { type InvokeEntry, InvokeRegistry, type JournalHookOptions } from "../hook/invoke-registry.js";
+import { TurnNondeterminism } from "../hook/nondeterminism.js";
 import { patchOf, storeMessage } from "../patch.js";
 import { storeValue } from "../stored-values.js";
-import { TurnChance } from "./chance.js";
-import { onFile } from "./files.js";
-import { leadIn } from "./lead.js";
-import { inTodaysWords, observationAsRecorded } from "./recorded-wording.js";
-import { Roster, type RosterOptions, type Seat } from "./roster.js";
-import { findCall, holdCall, resultOf, serveQuery } from "./serve.js";
+import { onFile } from "./file-calls.js";
+import { holdCall, replayQuery, resultToSupply, takeRecordedCall } from "./recorded-results.js";
+import { currentWordingView, observationAsRecorded } from "./recorded-wording.js";
 import type { JournalSession } from "./session.js";
+import { startTurnReplay } from "./turn-replay.js";
 
-type Answer<E> = E | undefined | Promise<E | undefined>;
+type HandlerResult<E> = E | undefined | Promise<E | undefined>;
 
-/** The hook behind `record`, `replay` and `resume`: it follows what its session reads, and writes what is new. */
-export function journalHook(name: string, session: JournalSession, options: RosterOptions): Hook {
-  const roster = new Roster(session, options);
+/**
+ * The hook behind `record`, `replay` and `resume`. It passes each event to the replayer first, and has the recorder
+ * write whatever the record did not supply.
+ */
+export function journalHook(name: string, session: JournalSession, options: JournalHookOptions): Hook {
+  const registry = new InvokeRegistry(session, options);
 
-  /** A failed write or a divergence ends the run with that error. It waits only if the handler does. */
-  function acting<Event extends HookEvent | PromptEvent, E>(handle: (seat: Seat, event: Event) => Answer<E>) {
-    return (event: Event): Answer<E | { abort: Error }> => {
-      const seat = roster.seatOf(event);
-      if (!seat) return undefined;
-      const stop = (error: unknown) => ({ abort: toError(error) });
+  /** Wraps a handler so that a divergence or a failed write aborts the run. It stays synchronous if the handler is. */
+  function guarded<Event extends HookEvent | PromptEvent, E>(
+    handle: (entry: InvokeEntry, event: Event) => HandlerResult<E>,
+  ) {
+    return (event: Event): HandlerResult<E | { abort: Error }> => {
+      const entry = registry.entryOf(event);
+      if (!entry) return undefined;
+      const abort = (error: unknown) => ({ abort: toError(error) });
       const check = (effects: E | undefined) => {
-        const failure = seat.writer?.failure ?? seat.running.tree.tooLarge;
-        return failure ? stop(failure) : effects;
+        const failure = entry.writer?.failure ?? entry.running.tree.memoryError;
+        return failure ? abort(failure) : effects;
       };
       try {
-        const answer = handle(seat, event);
-        return answer instanceof Promise ? answer.then(check, stop) : check(answer);
+        const result = handle(entry, event);
+        return result instanceof Promise ? result.then(check, abort) : check(result);
       } catch (error) {
-        return stop(error);
+        return abort(error);
       }
     };
   }
@@ -40,126 +45,129 @@ export function journalHook(name: string, session: JournalSession, options: Rost
     name,
     first: true,
     wholeTree: true,
-    setup: ({ invokeId }) => roster.setup(invokeId),
-    teardown: (run) => roster.teardown(run),
-    invokeEnter: (event) => roster.enter(event),
-    invokeSend: acting(({ running }, event: HookEvent<"invokeSend">) => {
+    setup: ({ invokeId }) => registry.setup(invokeId),
+    teardown: (run) => registry.teardown(run),
+    invokeEnter: (event) => registry.enter(event),
+    invokeSend: guarded(({ running }, event: HookEvent<"invokeSend">) => {
       // Later hooks may have changed the inputs that were proposed.
       Object.assign(running, { inputs: event.inputs, scope: event.scope });
       return undefined;
     }),
-    onPrompt: acting((seat, event: PromptEvent) =>
+    onPrompt: guarded((entry, event: PromptEvent) =>
       event.parts
-        ? roster.prompted(seat, event, event.parts)
-        : seat.player && observationAsRecorded(seat.player.follower(seat.running), event),
+        ? registry.reserveRecord(entry, event, event.parts)
+        : entry.replayer && observationAsRecorded(entry.replayer.cursor(entry.running), event),
     ),
-    queryEnter: acting<HookEvent<"queryEnter">, Effects<"queryEnter">>((seat, event) => {
-      const { running, player, recorder } = seat;
+    queryEnter: guarded<HookEvent<"queryEnter">, Effects<"queryEnter">>((entry, event) => {
+      const { running, replayer, recorder } = entry;
       if (event.side) return undefined;
       const asRecorded = () => ({
-        inputWindow: player?.inputWindowIn(running, event.turn),
-        view: inTodaysWords(running, event.turn),
+        inputWindow: replayer?.inputWindowIn(running, event.turn),
+        view: currentWordingView(running, event.turn),
       });
       if (event.attempt > 0) return asRecorded();
       Object.assign(running, { turn: event.turn, transcript: event.transcript });
       if (event.turn === 0) {
         running.accounts = accountsOn(event);
-        return roster.open(seat, event).then((callIdSeed) => {
-          running.prompted = undefined;
-          return { callIdSeed, view: inTodaysWords(running, 0) };
+        return registry.open(entry, event).then((callIdSeed) => {
+          running.currentOpening = undefined;
+          return { callIdSeed, view: currentWordingView(running, 0) };
         });
       }
-      player?.observe(running);
-      recorder?.observe();
-      running.ran = running.exit = running.endedAsRecorded = undefined;
+      replayer?.checkObservation(running);
+      recorder?.writeObservation();
+      running.execComplete = running.execExit = running.endedAsRecorded = undefined;
       return asRecorded();
     }),
-    querySend: acting(querySend),
+    querySend: guarded(querySend),
     queryExit(event) {
-      const seat = roster.seatOf(event);
-      // An attempt that failed may be followed by a long wait and another.
-      if (event.result) seat?.running.tree.watch.live.delete(seat.running);
-      seat?.recorder?.replied(event);
+      const entry = registry.entryOf(event);
+      // A failed attempt stays live, because a long wait and a retry may follow.
+      if (event.result) entry?.running.tree.stallDetector.liveCalls.delete(entry.running);
+      entry?.recorder?.replied(event);
     },
-    execEnter: acting(({ running, player }, event: HookEvent<"execEnter">) => {
-      const chance = TurnChance.of(event);
-      const lead = player && leadIn(player.follower(running), event.turn);
-      chance.lead ??= lead;
+    execEnter: guarded(({ running, replayer }, event: HookEvent<"execEnter">) => {
+      const chance = TurnNondeterminism.of(event);
+      const replay = replayer && startTurnReplay(replayer.cursor(running), event.turn);
+      chance.replay ??= replay;
       return { wrapChance: (inner) => chance.around(inner) } satisfies Effects<"execEnter">;
     }),
-    execSend: acting(({ running, player, recorder }, event: HookEvent<"execSend">) => {
+    execSend: guarded(({ running, replayer, recorder }, event: HookEvent<"execSend">) => {
       recorder?.exec(event);
-      return { abort: player?.failureIn(running, event.turn) };
+      return { abort: replayer?.recordedFailureIn(running, event.turn) };
     }),
     onFile(event) {
-      const seat = roster.seatOf(event);
-      if (!seat) return undefined;
-      const { running, player, writer } = seat;
-      return aborting(() => onFile({ running, writer, follower: player?.follower(running) }, event));
+      const entry = registry.entryOf(event);
+      if (!entry) return undefined;
+      const { running, replayer, writer } = entry;
+      return abortOnError(() => onFile({ running, writer, cursor: replayer?.cursor(running) }, event));
     },
-    execComplete: acting(({ running }, event: HookEvent<"execComplete">) => {
-      running.ran = event;
+    execComplete: guarded(({ running }, event: HookEvent<"execComplete">) => {
+      running.execComplete = event;
       return undefined;
     }),
     execExit(event) {
-      const seat = roster.seatOf(event);
-      TurnChance.end(event.invokeId);
-      seat?.recorder?.finish(event);
-      if (seat) Object.assign(seat.running, { closed: event.turn, exit: event });
+      const entry = registry.entryOf(event);
+      TurnNondeterminism.end(event.invokeId);
+      entry?.recorder?.finish(event);
+      if (entry) Object.assign(entry.running, { lastEndedTurn: event.turn, execExit: event });
     },
-    callSend: acting(callSend),
-    callComplete: acting(({ recorder }, event: HookEvent<"callComplete">) => void recorder?.result(event)),
+    callSend: guarded(callSend),
+    callComplete: guarded(({ recorder }, event: HookEvent<"callComplete">) => void recorder?.result(event)),
     callExit(event) {
-      const seat = roster.seatOf(event);
-      seat?.running.tree.watch.live.delete(event.invokeId + event.callId);
-      seat?.recorder?.callEnded(event);
+      const entry = registry.entryOf(event);
+      entry?.running.tree.stallDetector.liveCalls.delete(event.invokeId + event.callId);
+      entry?.recorder?.callEnded(event);
     },
-    invokeComplete: acting(({ running, player, recorder }, event: HookEvent<"invokeComplete">) => {
-      player?.complete(running, event);
+    invokeComplete: guarded(({ running, replayer, recorder }, event: HookEvent<"invokeComplete">) => {
+      replayer?.complete(running, event);
       return void recorder?.complete(event);
     }),
-    invokeExit: (event) => roster.exit(event),
+    invokeExit: (event) => registry.exit(event),
   };
 }
 
-/** A divergence or a damaged record ends the run with that error. */
-function aborting(handle: () => FileEffects | undefined): FileEffects | undefined {
+/** Turns an error thrown by a file handler or its `onResult`, such as a divergence, into an abort of the run. */
+function abortOnError(handle: () => FileEffects | undefined): FileEffects | undefined {
   try {
     const { onResult, ...effects } = handle() ?? {};
     return {
       ...effects,
-      onResult: onResult && ((result) => ({ abort: aborting(() => onResult(result) ?? {})?.abort })),
+      onResult: onResult && ((result) => ({ abort: abortOnError(() => onResult(result) ?? {})?.abort })),
     };
   } catch (error) {
     return { abort: toError(error) };
   }
 }
 
-async function querySend({ running, player, recorder }: Seat, event: HookEvent<"querySend">) {
+async function querySend({ running, replayer, recorder }: InvokeEntry, event: HookEvent<"querySend">) {
   const side = event.side ? event.transcript.map(storeMessage) : undefined;
-  const question = {
+  const identity = {
     side,
     edit: side ? undefined : patchOf(event.transcript, running.transcript),
     wording: event.wording,
   };
-  const served = player && (await serveQuery(player.follower(running), event, question));
-  if (served || event.signal.aborted) return served;
-  running.tree.watch.live.add(running);
-  return recorder?.query(event, question);
+  const replayed = replayer && (await replayQuery(replayer.cursor(running), event, identity));
+  if (replayed || event.signal.aborted) return replayed;
+  running.tree.stallDetector.liveCalls.add(running);
+  return recorder?.query(event, identity);
 }
 
-function callSend({ running, player, recorder }: Seat, event: HookEvent<"callSend">): Answer<Effects<"callSend">> {
-  // A hook may call a tool before the invoke has a place in the journal, and then does so again on a resume.
+function callSend(
+  { running, replayer, recorder }: InvokeEntry,
+  event: HookEvent<"callSend">,
+): HandlerResult<Effects<"callSend">> {
+  // A hook may call a tool before the invoke has a record. Such a call is not recorded, and is repeated on a resume.
   if (!running.opening) return undefined;
   const argument = storeValue(event.argument);
-  const follower = player?.follower(running);
-  const call = follower && findCall(follower, event, argument);
+  const cursor = replayer?.cursor(running);
+  const call = cursor && takeRecordedCall(cursor, event, argument);
   const proceed = (): Effects<"callSend"> | undefined => {
     if (event.signal.aborted) return undefined;
-    const supply = follower && call && resultOf(follower, event, call);
+    const supply = cursor && call && resultToSupply(cursor, event, call);
     if (supply && call?.outcome !== "unfinished") return { supply };
-    running.tree.watch.live.add(event.invokeId + event.callId);
+    running.tree.stallDetector.liveCalls.add(event.invokeId + event.callId);
     return { ...recorder?.call(event, argument, call), supply };
   };
-  return (follower && holdCall(follower, event, { call, argument }))?.then(proceed) ?? proceed();
+  return (cursor && holdCall(cursor, event, { call, argument }))?.then(proceed) ?? proceed();
 }

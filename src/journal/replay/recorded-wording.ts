@@ -1,64 +1,72 @@
 import type { PromptEffects, PromptEvent } from "../../core/hook.js";
 import type { Message } from "../../core/model.js";
+import type { RunningInvoke } from "../hook/running-invoke.js";
 import type { TraceInvoke } from "../trace.js";
+import type { CurrentOpening } from "../upgrade/caller-input.js";
 import { firstCallIdSeed, isOfFirstRelease } from "../upgrade/first-release.js";
-import type { Opening } from "../upgrade/given.js";
 import { changeSince, recordedOpening } from "../upgrade/same-opening.js";
 import { endedTheSame, wordingAfter } from "../upgrade/same-outcome.js";
-import type { Follower } from "./cursor.js";
+import type { ReplayCursor } from "./cursor.js";
 import { textOf } from "./difference.js";
-import type { Running } from "./running.js";
 
-// Where only the runtime's wording differs from a record, the transcript gets the recorded text. Hooks that read the
-// transcript, and the call ids that are derived from it, then come out as they did.
+// Where a prompt differs from its record only in the runtime's wording, the transcript gets the recorded text. Hooks
+// that read the transcript, and the call ids derived from it, then behave as they did when recorded.
 
-/** For an invoke that has found its record. */
+/** Restores the recorded opening and call id seed of an invoke that has been matched. */
 export function openingAsRecorded(
-  running: Running,
+  running: RunningInvoke,
   record: TraceInvoke,
-  { written, now }: { written: readonly Message[]; now: Opening },
+  { written, now }: { written: readonly Message[]; now: CurrentOpening },
 ): PromptEffects {
   const { key } = running.entered;
-  // One with no key was found by what it was given.
-  const reworded = textOf(record.opening) !== textOf(now.messages) && (key === undefined || !changeSince(record, now));
-  if (reworded) running.reworded = written;
-  const messages = reworded ? recordedOpening(record, written) : undefined;
+  // An invoke with no key was matched by its content, so any difference is one of wording.
+  const protocolOpening =
+    textOf(record.opening) !== textOf(now.messages) && (key === undefined || !changeSince(record, now));
+  if (protocolOpening) running.protocolOpening = written;
+  const messages = protocolOpening ? recordedOpening(record, written) : undefined;
   return { messages, callIdSeed: callIdSeedOf(running, record, messages ?? written) };
 }
 
-/** `opening` is as the protocol wrote it for the record. */
-function callIdSeedOf({ entered }: Running, record: TraceInvoke, opening: readonly Message[]): string | undefined {
+/** `opening` is the prompt as the protocol wrote it at the time of recording. */
+function callIdSeedOf(
+  { entered }: RunningInvoke,
+  record: TraceInvoke,
+  opening: readonly Message[],
+): string | undefined {
   const byPrompt = entered.parentId === undefined && entered.key === undefined && isOfFirstRelease(record);
   return byPrompt ? firstCallIdSeed(opening) : record.callIdSeed;
 }
 
-/** For a root whose record, or the lack of one, is not what its unedited prompt had suggested. */
-export function lateCallIdSeed(running: Running, written: Opening | undefined): string | undefined {
+/** The call id seed of a root that did not end up with the record reserved for it, as when a hook edits its opening. */
+export function lateCallIdSeed(running: RunningInvoke, written: CurrentOpening | undefined): string | undefined {
   const { recorded, parent, entered } = running;
   if (parent || !written) return undefined;
   if (recorded) return callIdSeedOf(running, recorded, written.source);
   return entered.key === undefined ? entered.invokeId : undefined;
 }
 
-/** For the turn that has just ended. */
-export function observationAsRecorded(follower: Follower, { turn, messages }: PromptEvent): PromptEffects | undefined {
-  const { running, rules } = follower;
-  const { recorded, ran, exit } = running;
+/** Restores the recorded observation of the turn that has just ended, if only the wording differs. */
+export function observationAsRecorded(
+  cursor: ReplayCursor,
+  { turn, messages }: PromptEvent,
+): PromptEffects | undefined {
+  const { running, rules } = cursor;
+  const { recorded, execComplete, execExit } = running;
   const before = recorded?.turns[turn - 1];
   const content = before?.observation;
   if (!before || content === undefined || rules.foreign) return undefined;
-  const now = ran && exit && { ran, exit };
-  if (now) follower.wording = wordingAfter(follower.wording, now);
+  const now = execComplete && execExit && { execComplete, execExit };
+  if (now) cursor.wording = wordingAfter(cursor.wording, now);
   if (content === messages[0]?.content) return undefined;
-  running.endedAsRecorded = endedTheSame(before, now, follower.wording);
+  running.endedAsRecorded = endedTheSame(before, now, cursor.wording);
   return running.endedAsRecorded ? { messages: [{ role: "user", content }] } : undefined;
 }
 
-/** A view for a turn that has no recorded reply. The model reads today's prompt, which states today's settings. */
-export function inTodaysWords({ reworded, opening = [], recorded }: Running, turn: number) {
-  if (!reworded || recorded?.turns[turn]?.reply !== undefined) return undefined;
+/** For a live turn, a view that swaps the current opening back in, since that states the current settings. */
+export function currentWordingView({ protocolOpening, opening = [], recorded }: RunningInvoke, turn: number) {
+  if (!protocolOpening || recorded?.turns[turn]?.reply !== undefined) return undefined;
   return (messages: readonly Message[]) =>
     opening.every(({ content }, at) => messages[at]?.content === content)
-      ? [...reworded, ...messages.slice(opening.length)]
+      ? [...protocolOpening, ...messages.slice(opening.length)]
       : messages;
 }

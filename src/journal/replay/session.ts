@@ -6,16 +6,16 @@ import type { JournalStore } from "../storage/store.js";
 import type { Trace } from "../trace.js";
 import { JournalWriter } from "./writer.js";
 
-/** What a hook reads from and writes to. */
-export interface Sources {
+/** The trace that a hook replays, and the writer that it records to. */
+export interface JournalAccess {
   /** The same object for as long as nobody else has changed the record. */
   readonly trace?: Trace;
   readonly writer?: JournalWriter;
 }
 
-/** Each run enters and leaves. */
+/** Shares one journal among runs. Each run calls `enter` as it starts and `leave` as it ends. */
 export interface JournalSession {
-  enter(): Promise<Sources>;
+  enter(): Promise<JournalAccess>;
   leave(): Promise<void>;
 }
 
@@ -37,11 +37,11 @@ export function readingSession(read: () => Promise<Trace>): JournalSession {
 /** Keeps a journal open while any run is using it, so that nobody has to close it. */
 export function writingSession(store: JournalStore, { resuming }: { resuming: boolean }): JournalSession {
   let users = 0;
-  let opening: Promise<Sources> | undefined;
+  let opening: Promise<JournalAccess> | undefined;
   let closing: Promise<void> | undefined;
-  let known: Required<Pick<Sources, "writer">> & Sources;
+  let known: Required<Pick<JournalAccess, "writer">> & JournalAccess;
 
-  async function open(): Promise<Sources> {
+  async function open(): Promise<JournalAccess> {
     await closing;
     const journal = await store.open();
     try {
@@ -59,7 +59,7 @@ export function writingSession(store: JournalStore, { resuming }: { resuming: bo
     return known;
   }
 
-  async function close(opened: Promise<Sources> | undefined): Promise<void> {
+  async function close(opened: Promise<JournalAccess> | undefined): Promise<void> {
     const { writer } = (await opened?.catch(() => undefined)) ?? {};
     const journal = writer?.journal;
     if (writer) writer.journal = undefined;

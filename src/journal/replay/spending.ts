@@ -1,11 +1,11 @@
 import type { Account } from "../../hooks/budget/account.js";
+import type { RunningInvoke } from "../hook/running-invoke.js";
 import { reviveError } from "../stored-errors.js";
 import type { Trace, TraceInvoke } from "../trace.js";
 import { queriesOf, walk } from "../tree.js";
-import type { Running } from "./running.js";
-import { recordedModel } from "./stand-in.js";
+import { placeholderModel } from "./placeholder-model.js";
 
-/** Numbers the budget pools of roots as they are met. A program that is run again gives them the same numbers. */
+/** Numbers the budget pools of roots in order of appearance, so that a rerun of a program numbers them the same. */
 export class PoolNumbers {
   readonly #numbers = new WeakMap<Account, number>();
   #met = 0;
@@ -16,23 +16,26 @@ export class PoolNumbers {
   }
 }
 
-/** Tells budget pools what a record has spent, all of it before any new call, so that no restart passes a limit. */
-export class Spending {
+/** Charges budget pools with what a trace has spent, before any new call, so that a restart cannot exceed a limit. */
+export class RecordedSpending {
   /** The pools that covered every root. Each counts the whole journal, whichever roots are run again. */
-  readonly #wide: Set<number>;
+  readonly #journalWidePools: Set<number>;
 
   constructor(
     private readonly trace: Trace,
     private readonly numbers: PoolNumbers,
   ) {
     const { roots } = trace;
-    this.#wide = new Set(roots[0]?.pools?.filter((pool) => roots.every(({ pools }) => pools?.includes(pool))));
+    this.#journalWidePools = new Set(
+      roots[0]?.pools?.filter((pool) => roots.every(({ pools }) => pools?.includes(pool))),
+    );
   }
 
-  carry({ accounts, parent, recorded }: Running): void {
+  /** Charges each pool that is new at this invoke. A pool inherited from the parent was charged there. */
+  carry({ accounts, parent, recorded }: RunningInvoke): void {
     for (const account of accounts) {
       if (parent?.accounts.includes(account)) continue;
-      if (!parent && this.#wide.delete(this.numbers.of(account))) this.#charge(account, this.trace.roots);
+      if (!parent && this.#journalWidePools.delete(this.numbers.of(account))) this.#charge(account, this.trace.roots);
       else if (recorded) this.#charge(account, [recorded]);
     }
   }
@@ -41,7 +44,12 @@ export class Spending {
     for (const invoke of walk(roots)) {
       for (const { id, model, sent, ceiling, reply, error } of queriesOf(invoke)) {
         if (!sent) continue;
-        const demand = { model: recordedModel(this.trace, () => model), inputTokens: 0, outputTokens: 0, ...ceiling };
+        const demand = {
+          model: placeholderModel(this.trace, () => model),
+          inputTokens: 0,
+          outputTokens: 0,
+          ...ceiling,
+        };
         account.carry(id, demand, { sent, reply, error: error && reviveError(error) });
       }
     }

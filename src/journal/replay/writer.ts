@@ -3,15 +3,15 @@ import { fingerprint } from "../../core/identity.js";
 import type { Model } from "../../core/model.js";
 import { messageOf } from "../../values/errors.js";
 import { JournalError } from "../errors.js";
-import { RAISE_THE_HEAP } from "../heap-guard.js";
+import { HEAP_SIZE_ADVICE } from "../heap-guard.js";
+import type { RunningInvoke } from "../hook/running-invoke.js";
+import { NondeterminismRecorder } from "../recording/nondeterminism-recorder.js";
+import { storeModel } from "../recording/stored-replies.js";
 import { HEADER } from "../storage/header.js";
 import type { JournalLine } from "../storage/lines.js";
 import type { JournalState } from "../storage/state.js";
 import type { OpenJournal } from "../storage/store.js";
 import type { TraceChance, TraceMessage, TraceModel } from "../trace.js";
-import { Tape } from "./chance.js";
-import type { Running } from "./running.js";
-import { storeModel } from "./stored-replies.js";
 
 /** Adds lines to a journal in an order from which any prefix can be resumed. */
 export class JournalWriter {
@@ -21,10 +21,10 @@ export class JournalWriter {
   #empty: boolean;
   readonly #systems = new Map<string, string>();
   readonly #models: Map<string, TraceModel>;
-  readonly #tapes = new Map<Tape, { running: Running; turn: number }>();
-  readonly #changed = new WeakSet<Running>();
+  readonly #unwritten = new Map<NondeterminismRecorder, { running: RunningInvoke; turn: number }>();
+  readonly #changed = new WeakSet<RunningInvoke>();
 
-  /** `state` is what the journal holds. With `keep`, each tree keeps its lines. */
+  /** `state` has the journal's existing lines. With `keep`, new lines also stay in memory, for a resume in-process. */
   constructor(
     private readonly name: string,
     readonly state: JournalState,
@@ -36,35 +36,38 @@ export class JournalWriter {
   }
 
   /** Whether this process has added anything for the invoke or below it. */
-  hasChanged(running: Running): boolean {
+  hasChanged(running: RunningInvoke): boolean {
     return this.#changed.has(running);
   }
 
-  write(running: Running, line: JournalLine): void {
-    // Whatever any code has read of the clock may have led to this line.
+  write(running: RunningInvoke, line: JournalLine): void {
+    // The line may depend on any clock read or settlement so far, so those go first.
     this.writeTapes();
     this.#add(running, line);
   }
 
+  /** Writes the buffered clock reads and settlements of every running turn. */
   writeTapes(): void {
-    for (const [tape, { running: reader, turn }] of this.#tapes) {
-      this.#add(reader, { type: "chance", invoke: reader.id, turn, ...tape.take() });
+    for (const [recorder, { running: reader, turn }] of this.#unwritten) {
+      this.#add(reader, { type: "chance", invoke: reader.id, turn, ...recorder.drain() });
     }
-    this.#tapes.clear();
+    this.#unwritten.clear();
   }
 
-  tape(running: Running, turn: number, after: TraceChance | undefined): Tape {
-    const tape: Tape = new Tape(after, () => this.#tapes.set(tape, { running, turn }));
-    return tape;
+  newRecorder(running: RunningInvoke, turn: number, recorded: TraceChance | undefined): NondeterminismRecorder {
+    const recorder: NondeterminismRecorder = new NondeterminismRecorder(recorded, () =>
+      this.#unwritten.set(recorder, { running, turn }),
+    );
+    return recorder;
   }
 
-  /** Its turn is over, so nothing can depend on what is left on it. */
-  dropTape(tape: Tape): void {
-    this.#tapes.delete(tape);
+  /** Once a turn is over, no later line can depend on what its recorder still buffers. */
+  dropRecorder(recorder: NondeterminismRecorder): void {
+    this.#unwritten.delete(recorder);
   }
 
-  /** A system message is written once, however many invokes open with it. */
-  share(message: TraceMessage): TraceMessage | string {
+  /** Writes a system message once, however many invokes open with it, and returns its id. Others are returned as is. */
+  shareMessage(message: TraceMessage): TraceMessage | string {
     const { role, content } = message;
     if (role !== "system" || message.imageDigests) return message;
     const known = this.#systems.get(content);
@@ -75,14 +78,15 @@ export class JournalWriter {
     return id;
   }
 
-  introduce(model: Model): void {
+  /** Writes a `model` line, unless the journal already has the same facts. */
+  writeModel(model: Model): void {
     const facts = storeModel(model);
     if (isDeepStrictEqual(this.#models.get(facts.id), facts)) return;
     this.#addShared({ type: "model", ...facts });
     this.#models.set(facts.id, facts);
   }
 
-  /** Never rejects: look at `failure` afterwards. */
+  /** Never rejects: check `failure` afterwards. */
   async flush(): Promise<void> {
     await this.journal?.flush().catch((cause: unknown) => this.#fail(cause));
   }
@@ -92,24 +96,25 @@ export class JournalWriter {
     if (this.options.keep) this.state.apply(line);
   }
 
-  #add(running: Running, line: JournalLine): void {
-    for (const amendment of running.tree.amendments.splice(0)) this.#keep(running, amendment);
+  #add(running: RunningInvoke, line: JournalLine): void {
+    for (const correction of running.tree.corrections.splice(0)) this.#appendToTree(running, correction);
     // A run that only repeats its record writes nothing, not even that it was resumed.
-    for (let at: Running | undefined = running; at && !this.#changed.has(at); at = at.parent) {
+    for (let at: RunningInvoke | undefined = running; at && !this.#changed.has(at); at = at.parent) {
       this.#changed.add(at);
-      if (at.recorded && at.recorded.outcome !== "unfinished") this.#keep(at, { type: "reopen", invoke: at.id });
+      if (at.recorded && at.recorded.outcome !== "unfinished")
+        this.#appendToTree(at, { type: "reopen", invoke: at.id });
     }
-    this.#keep(running, line);
+    this.#appendToTree(running, line);
   }
 
-  #keep({ tree }: Running, line: JournalLine): void {
+  #appendToTree({ tree }: RunningInvoke, line: JournalLine): void {
     const text = JSON.stringify(line);
     this.#append(text);
     if (!this.options.keep || this.failure) return;
     tree.lines.push(line);
-    if (tree.kept.add(text.length)) return;
-    const fix = `The run was stopped; to resume it, ${RAISE_THE_HEAP}.`;
-    tree.tooLarge ??= new JournalError(`What this run has added to ${this.name} no longer fits in memory. ${fix}`);
+    if (tree.heapGuard.add(text.length)) return;
+    const fix = `The run was stopped; to resume it, ${HEAP_SIZE_ADVICE}.`;
+    tree.memoryError ??= new JournalError(`What this run has added to ${this.name} no longer fits in memory. ${fix}`);
   }
 
   #append(text: string): void {

@@ -5,32 +5,32 @@ const NEWLINE = 10;
 /** Just below the longest string that Node can make. */
 const MAX_LINE_BYTES = 500 * 2 ** 20;
 
-/** How the bytes ended. */
-export interface Tail {
+/** The state of a file's last line. */
+export interface FileTail {
   /** The length of a last line that was only partly written. */
   tornBytes: number;
-  /** Whether the last line is whole but for its line end. */
-  unended: boolean;
+  /** Whether the last line is complete but has no newline. */
+  lacksNewline: boolean;
 }
 
 const decoder = new TextDecoder();
 
 /** The lines of a journal file, without a torn last one. */
-export async function* linesIn(chunks: AsyncIterable<Buffer>, tail?: Tail): AsyncGenerator<string> {
+export async function* linesIn(chunks: AsyncIterable<Buffer>, tail?: FileTail): AsyncGenerator<string> {
   let parts: Buffer[] = [];
   let bytes = 0;
-  let any = false;
+  let sawText = false;
   let number = 0;
   for await (const chunk of chunks) {
     let from = 0;
     for (let to = chunk.indexOf(NEWLINE); to >= 0; from = to + 1, to = chunk.indexOf(NEWLINE, from)) {
       const line = Buffer.concat([...parts, chunk.subarray(from, to)]);
       number++;
-      // A first line that is not text is refused as no journal.
-      if (any && !isUtf8(line)) throw new Error(`it is damaged at line ${number}, which is not UTF-8`);
+      // A first line that is not UTF-8 is reported later, as "not a journal".
+      if (sawText && !isUtf8(line)) throw new Error(`it is damaged at line ${number}, which is not UTF-8`);
       const text = decoder.decode(line);
       yield text;
-      [parts, bytes, any] = [[], 0, any || text.trim() !== ""];
+      [parts, bytes, sawText] = [[], 0, sawText || text.trim() !== ""];
     }
     parts.push(chunk.subarray(from));
     bytes += chunk.length - from;
@@ -38,9 +38,9 @@ export async function* linesIn(chunks: AsyncIterable<Buffer>, tail?: Tail): Asyn
   }
   if (bytes === 0) return;
   const text = decoder.decode(Buffer.concat(parts));
-  // A file with one line of something else is no journal, and must not be cut.
-  const torn = !isJson(text) && (any || HEADER.startsWith(text));
-  if (tail) Object.assign(tail, { tornBytes: torn ? bytes : 0, unended: !torn });
+  // A file whose only line is not part of a header is not a journal, and must not be truncated.
+  const torn = !isJson(text) && (sawText || HEADER.startsWith(text));
+  if (tail) Object.assign(tail, { tornBytes: torn ? bytes : 0, lacksNewline: !torn });
   if (!torn) yield text;
 }
 

@@ -2,7 +2,7 @@ import { type BigIntStats, fchmodSync, fstatSync, ftruncateSync, writeSync } fro
 import { type FileHandle, mkdir, open } from "node:fs/promises";
 import { dirname } from "node:path";
 import { JournalError } from "../errors.js";
-import { linesIn, type Tail } from "./file-lines.js";
+import { type FileTail, linesIn } from "./file-lines.js";
 import { lock } from "./lock.js";
 import type { JournalStore, OpenJournal } from "./store.js";
 
@@ -11,14 +11,14 @@ const CHUNK_BYTES = 2 ** 20;
 
 const stamp = ({ dev, ino, size, mtimeNs }: BigIntStats) => [dev, ino, size, mtimeNs].join();
 
-/** A journal in a file. With `fresh`, it must be a file that this store makes. */
+/** A journal in a file. With `fresh`, the file must not exist before this store first opens it. */
 export function fileStore(path: string, { fresh }: { fresh: boolean }): JournalStore {
-  /** The file as this store last closed it. */
-  let left: string | undefined;
+  /** The file's stamp when this store last closed it. If that still matches, the file need not be read again. */
+  let closedStamp: string | undefined;
   return {
     name: path,
     async open() {
-      const handle = await openFile(path, fresh && left === undefined);
+      const handle = await openFile(path, fresh && closedStamp === undefined);
       try {
         const identity = await handle.stat({ bigint: true });
         if (!identity.isFile()) throw new JournalError(`A journal must be an ordinary file, and ${path} is not.`);
@@ -30,9 +30,9 @@ export function fileStore(path: string, { fresh }: { fresh: boolean }): JournalS
           );
         }
         const stats = fstatSync(handle.fd, { bigint: true });
-        const known = stamp(stats) === left;
-        return new JournalFile(handle, { size: Number(stats.size), known }, (closing) => {
-          left = closing;
+        const unchanged = stamp(stats) === closedStamp;
+        return new JournalFile(handle, { size: Number(stats.size), unchanged }, (closing) => {
+          closedStamp = closing;
           return release();
         });
       } catch (error) {
@@ -59,28 +59,28 @@ async function openFile(path: string, mustBeNew: boolean): Promise<FileHandle> {
 
 class JournalFile implements OpenJournal {
   readonly lines: AsyncIterable<string> | undefined;
-  readonly #tail: Tail = { tornBytes: 0, unended: false };
+  readonly #tail: FileTail = { tornBytes: 0, lacksNewline: false };
   #size: number;
   #dirty = false;
-  /** Whether all of the file has been read or written here, and it ends with a whole line. */
-  #sound: boolean;
+  /** Whether all of the file has been read or written by this store, and it ends with a complete line. */
+  #intact: boolean;
   #syncing: Promise<void> = Promise.resolve();
-  /** A sync that waits for the one before it. */
+  /** The sync that is queued behind the running one. */
   #next: Promise<void> | undefined;
 
   constructor(
     private readonly handle: FileHandle,
-    { size, known }: { size: number; known: boolean },
+    { size, unchanged }: { size: number; unchanged: boolean },
     private readonly release: (stamp: string) => Promise<void>,
   ) {
     this.#size = size;
-    this.#sound = known;
-    this.lines = known ? undefined : this.#read();
+    this.#intact = unchanged;
+    this.lines = unchanged ? undefined : this.#read();
   }
 
   async *#read(): AsyncGenerator<string> {
     yield* linesIn(this.#chunks(), this.#tail);
-    this.#sound = this.#tail.tornBytes === 0 && !this.#tail.unended;
+    this.#intact = this.#tail.tornBytes === 0 && !this.#tail.lacksNewline;
   }
 
   async *#chunks(): AsyncGenerator<Buffer> {
@@ -92,11 +92,11 @@ class JournalFile implements OpenJournal {
     }
   }
 
-  /** It writes at once, so that the line survives a kill of this process. */
+  /** Writes synchronously, so that the line survives a kill of this process. */
   append(line: string): void {
     const { fd } = this.handle;
     const tail = this.#tail;
-    this.#sound = false;
+    this.#intact = false;
     const { size, nlink } = fstatSync(fd);
     // No resume would find what is written now.
     if (nlink === 0) throw new Error("the file was deleted or replaced");
@@ -105,14 +105,14 @@ class JournalFile implements OpenJournal {
     this.#size -= tail.tornBytes;
     if (tail.tornBytes > 0) ftruncateSync(fd, this.#size);
     if (this.#size === 0) fchmodSync(fd, PRIVATE);
-    const bytes = Buffer.from(`${tail.unended ? "\n" : ""}${line}\n`);
-    Object.assign(tail, { tornBytes: 0, unended: false });
+    const bytes = Buffer.from(`${tail.lacksNewline ? "\n" : ""}${line}\n`);
+    Object.assign(tail, { tornBytes: 0, lacksNewline: false });
     for (let at = 0; at < bytes.length; ) at += writeSync(fd, bytes, at);
     this.#size += bytes.length;
-    this.#dirty = this.#sound = true;
+    this.#dirty = this.#intact = true;
   }
 
-  /** All who ask during one sync share the next. */
+  /** All callers during one sync share the next sync. */
   flush(): Promise<void> {
     if (!this.#dirty) return this.#syncing;
     this.#dirty = false;
@@ -130,7 +130,7 @@ class JournalFile implements OpenJournal {
       () => false,
     );
     const stats = fstatSync(this.handle.fd, { bigint: true });
-    await this.release(synced && this.#sound && Number(stats.size) === this.#size ? stamp(stats) : "");
+    await this.release(synced && this.#intact && Number(stats.size) === this.#size ? stamp(stats) : "");
     await this.handle.close();
   }
 }

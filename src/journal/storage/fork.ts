@@ -2,13 +2,13 @@ import type { TraceInvoke, TraceTurn } from "../trace.js";
 import { newTurn, queriesOf, walk } from "../tree.js";
 import type { JournalLine } from "./lines.js";
 
-type Fork = Pick<JournalLine<"fork">, "turn" | "settled">;
+type ForkPoint = Pick<JournalLine<"fork">, "turn" | "settled">;
 
 /**
- * What is left of a record once its run has gone another way in a turn: from the turn's prompt, or, if `settled` is
- * given, from a point in its code. The invoke that is passed in stays as it is.
+ * Returns a copy of a record without what followed the point where the run diverged. That point is the prompt of the
+ * turn or, if `settled` is given, that many settlements into the turn's code.
  */
-export function forked(invoke: TraceInvoke, { turn: index, settled }: Fork): TraceInvoke {
+export function forked(invoke: TraceInvoke, { turn: index, settled }: ForkPoint): TraceInvoke {
   const turn = invoke.turns[index];
   const kept = turn && (settled === undefined ? beforeItsReply(turn) : beforeItsEnd(turn, settled));
   const stays = new Set<object>([...(kept?.queries ?? []), ...(kept?.children ?? [])]);
@@ -26,7 +26,7 @@ export function reopened({ end, value, error, byHook, ...invoke }: TraceInvoke):
   return { ...invoke, outcome: "unfinished" };
 }
 
-/** What hooks asked for is found again by what they asked, so it can stay. */
+/** The side calls, children and tool calls of hooks are matched by their content, so they can stay. */
 const beforeItsReply = ({ index, queries, children, calls }: TraceTurn): TraceTurn => ({
   ...newTurn(index),
   queries: queries.filter((query) => query.side),

@@ -1,9 +1,9 @@
 import { z } from "zod";
-import * as shapes from "../shapes.js";
+import * as schemas from "../schemas.js";
 
 // docs/journal-format.md describes these. A line that version 1 allows must be readable for ever.
 
-const { count, time, flag, value, error } = shapes;
+const { count, time, flag, value, error } = schemas;
 const id = z.string();
 const inTurn = { invoke: id, turn: count };
 const inCall = { ...inTurn, callId: id };
@@ -12,37 +12,37 @@ const line = <Type extends string, Fields extends z.ZodRawShape>(type: Type, fie
 
 const schema = z.discriminatedUnion("type", [
   line("system", { id, content: z.string() }),
-  line("model", shapes.model.shape),
+  line("model", schemas.model.shape),
   line("invoke", {
     id,
     time,
     parent: z.object(inTurn).optional(),
-    ...shapes.opened,
-    opening: z.array(z.union([shapes.message, id])),
+    ...schemas.invokeFields,
+    opening: z.array(z.union([schemas.message, id])),
   }),
-  line("query", { ...inTurn, id, time, model: z.string(), ...shapes.asked }),
-  line("reply", { query: id, time, reply: shapes.reply.optional(), error: error.optional() }),
+  line("query", { ...inTurn, id, time, model: z.string(), ...schemas.queryFields }),
+  line("reply", { query: id, time, reply: schemas.reply.optional(), error: error.optional() }),
   line("edit", { ...inTurn, reply: z.string().optional() }),
   line("exec", { ...inTurn, time, code: z.string(), seed: z.string() }),
-  line("chance", { ...inTurn, clock: shapes.clock, settled: z.array(count) }),
-  line("call", { ...inCall, time, ...shapes.called }),
+  line("chance", { ...inTurn, clock: schemas.clock, settled: z.array(count) }),
+  line("call", { ...inCall, time, ...schemas.callFields }),
   line("start", { ...inCall, undone: flag }),
   line("result", { ...inCall, time, value: value.required(), error: error.optional(), digest: z.string().optional() }),
   line("finish", {
     ...inTurn,
     time,
-    ending: shapes.ending,
+    ending: schemas.ending,
     output: z.string(),
     value: value.optional(),
     error: error.optional(),
-    byHook: shapes.turnByHook,
-    course: shapes.course.optional(),
+    byHook: schemas.turnByHook,
+    course: schemas.course.optional(),
   }),
   line("observation", { ...inTurn, text: z.string() }),
   line("end", {
     invoke: id,
     time,
-    outcome: shapes.outcome,
+    outcome: schemas.outcome,
     value: value.optional(),
     error: error.optional(),
     byHook: flag,
@@ -53,7 +53,7 @@ const schema = z.discriminatedUnion("type", [
 
 export type JournalLine<Type extends string = string> = Extract<z.infer<typeof schema>, { type: Type }>;
 
-/** Throws what is wrong with the text. */
+/** Throws the reason if the text is not a valid line. */
 export function parseLine(text: string): JournalLine {
   let data: unknown;
   try {
@@ -61,5 +61,5 @@ export function parseLine(text: string): JournalLine {
   } catch {
     throw new Error("it is not JSON");
   }
-  return shapes.checked(schema, data);
+  return schemas.parseWith(schema, data);
 }

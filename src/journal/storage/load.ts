@@ -1,20 +1,20 @@
 import { messageOf } from "../../values/errors.js";
 import { JournalError } from "../errors.js";
-import { KeptText, RAISE_THE_HEAP } from "../heap-guard.js";
+import { HEAP_SIZE_ADVICE, JournalHeapGuard } from "../heap-guard.js";
 import { VERSION, versionIn } from "./header.js";
 import { JournalState } from "./state.js";
 
 const notAJournal = (name: string): JournalError =>
   new JournalError(`${name} is not a jaz-ts journal. It was left as it is; name a journal, or a new file.`);
 
-/** Reads whole lines into a state. Gives undefined if there are none, not even a header. */
+/** Parses complete lines into a state. Returns undefined if there are none, not even a header. */
 export async function loadJournal(
   name: string,
   lines: AsyncIterable<string> | Iterable<string>,
 ): Promise<JournalState | undefined> {
   let reading: { state: JournalState; format: typeof import("./lines.js") } | undefined;
   let number = 0;
-  const kept = new KeptText();
+  const heapGuard = new JournalHeapGuard();
   for await (const text of lines) {
     number++;
     if (text.trim() === "") continue;
@@ -23,8 +23,8 @@ export async function loadJournal(
       reading = { state: new JournalState(), format: await import("./lines.js") };
       continue;
     }
-    if (!kept.add(text.length))
-      throw new JournalError(`The journal ${name} does not fit in memory; ${RAISE_THE_HEAP}.`);
+    if (!heapGuard.add(text.length))
+      throw new JournalError(`The journal ${name} does not fit in memory; ${HEAP_SIZE_ADVICE}.`);
     try {
       reading.state.apply(reading.format.parseLine(text));
     } catch (cause) {

@@ -16,7 +16,7 @@ export async function lock({ dev, ino }: BigIntStats): Promise<(() => Promise<vo
   // Elsewhere the name is a file, which stays behind. It is not in TMPDIR, which processes need not agree on.
   const path = `/tmp/${name}`;
   const release = await listen(path);
-  if (release || (await answers(path))) return release;
+  if (release || (await isListening(path))) return release;
   await rm(path, { force: true });
   return listen(path);
 }
@@ -32,7 +32,7 @@ async function listen(path: string) {
   return () => new Promise<void>((resolve) => server.close(() => resolve()));
 }
 
-async function answers(path: string): Promise<boolean> {
+async function isListening(path: string): Promise<boolean> {
   const socket = connect(path);
   const refused = (error: NodeJS.ErrnoException) => error.code !== "ECONNREFUSED" && error.code !== "ENOENT";
   return once(socket, "connect")

@@ -4,20 +4,20 @@ import { newTurn, noUsage, traceOf, withoutUndefined } from "../tree.js";
 import { forked, reopened } from "./fork.js";
 import type { JournalLine } from "./lines.js";
 
-type InTurn = { readonly invoke: string; readonly turn: number };
+type TurnAddress = { readonly invoke: string; readonly turn: number };
 
-/** What the lines of a journal add up to. It knows no file. */
+/** Builds a trace from journal lines, one line at a time. Does no I/O. */
 export class JournalState {
-  /** The messages that many invokes open with, by their id. */
+  /** The system messages that invokes share, by id. */
   readonly systems = new Map<string, Message>();
   readonly models = new Map<string, TraceModel>();
   readonly #roots: TraceInvoke[] = [];
   readonly #invokes = new Map<string, TraceInvoke>();
-  readonly #unanswered = new Map<string, [TraceQuery, InTurn]>();
+  readonly #unanswered = new Map<string, [TraceQuery, TurnAddress]>();
   readonly #calls = new Map<string, TraceCall>();
 
   invoke(id: string): TraceInvoke {
-    return found(this.#invokes.get(id), "an invoke");
+    return required(this.#invokes.get(id), "an invoke");
   }
 
   trace(): Trace {
@@ -25,7 +25,7 @@ export class JournalState {
     return traceOf({ models: [...this.models.values()], roots });
   }
 
-  /** Throws if the line does not follow from those before it. */
+  /** Throws if the line refers to something that no earlier line has. */
   apply(line: JournalLine): void {
     switch (line.type) {
       case "system":
@@ -59,7 +59,9 @@ export class JournalState {
   }
 
   #open({ type, parent, time: start, opening: parts, ...facts }: JournalLine<"invoke">): void {
-    const opening = parts.map((part) => (typeof part === "string" ? found(this.systems.get(part), "a message") : part));
+    const opening = parts.map((part) =>
+      typeof part === "string" ? required(this.systems.get(part), "a message") : part,
+    );
     const known = this.#invokes.get(facts.id);
     const { inputs, editedInputs, given = known?.given } = facts;
     if (known) return void replace(known, { ...known, inputs, editedInputs, given, opening });
@@ -69,12 +71,12 @@ export class JournalState {
     this.#invokes.set(invoke.id, invoke);
   }
 
-  #turn({ invoke, turn: index }: InTurn): TraceTurn {
+  #turn({ invoke, turn: index }: TurnAddress): TraceTurn {
     const { turns } = this.invoke(invoke);
     if (index === turns.length && (index === 0 || turns[index - 1]?.observation !== undefined)) {
       turns.push(newTurn(index));
     }
-    return found(turns[index], "a turn");
+    return required(turns[index], "a turn");
   }
 
   #applyToTurn(line: JournalLine<"query" | "edit" | "exec" | "chance" | "finish" | "observation">): void {
@@ -87,18 +89,18 @@ export class JournalState {
       turn.queries.push(query);
       return void this.#unanswered.set(query.id, [query, { invoke, turn: index }]);
     }
-    found(turn.reply, "a reply");
+    required(turn.reply, "a reply");
     if (line.type === "edit") return void replace(turn, { ...turn, editedReply: line.reply });
     if (line.type === "observation") {
       if (turn.code === undefined) endWithoutCode(turn);
-      else if (turn.ending === "unfinished") found(undefined, "the end of a turn");
+      else if (turn.ending === "unfinished") required(undefined, "the end of a turn");
       return void Object.assign(turn, { observation: line.text });
     }
     if (line.type === "exec") {
       turn.chance ??= { seed: line.seed, clock: [], settled: [] };
       return void Object.assign(turn, { code: line.code, codeStart: turn.codeStart ?? line.time });
     }
-    const chance = found(turn.chance, "code");
+    const chance = required(turn.chance, "code");
     if (line.type === "chance") {
       for (const field of ["clock", "settled"] as const) for (const number of line[field]) chance[field].push(number);
     } else {
@@ -109,7 +111,7 @@ export class JournalState {
   }
 
   #answer({ query: id, time: end, reply, error }: JournalLine<"reply">): void {
-    const [query, place] = found(this.#unanswered.get(id), "a query");
+    const [query, place] = required(this.#unanswered.get(id), "a query");
     this.#unanswered.delete(id);
     Object.assign(query, withoutUndefined({ end, reply, error }));
     const turn = this.invoke(place.invoke).turns[place.turn];
@@ -120,7 +122,7 @@ export class JournalState {
     const name = `${line.invoke} ${line.callId}`;
     if (line.type === "call") {
       const { type, invoke, turn, time: start, ...facts } = line;
-      // Nothing comes between a use of the file API and its start.
+      // A file operation has no `start` line, because it starts as soon as it is recorded.
       const call: TraceCall = withoutUndefined({
         ...facts,
         start,
@@ -130,25 +132,25 @@ export class JournalState {
       this.#turn(line).calls.push(call);
       return void this.#calls.set(name, call);
     }
-    const call = found(this.#calls.get(name), "a call");
+    const call = required(this.#calls.get(name), "a call");
     if (line.type === "start") return void Object.assign(call, { started: !line.undone });
     const { time: end, value, error, digest: resultDigest } = line;
     replace(call, { ...call, end, outcome: error ? "throw" : "return", value, error, resultDigest });
   }
 }
 
-/** Such a turn has no line of its own, and is over once its reply has come. */
+/** A turn with no code has no `finish` line, and ends when its reply arrives. */
 function endWithoutCode(turn: TraceTurn): void {
   const answer = turn.queries.findLast(({ reply, side }) => reply && !side);
   Object.assign(turn, withoutUndefined({ ending: "noCode", end: answer?.end }));
 }
 
-function found<T>(thing: T | undefined, what: string): T {
+function required<T>(thing: T | undefined, what: string): T {
   if (thing === undefined) throw new Error(`it follows from ${what} that no earlier line has`);
   return thing;
 }
 
-/** Changes an object in place, because its parent holds it. */
+/** Replaces an object's fields in place, because its parent holds a reference to it. */
 function replace<T extends object>(target: T, fields: T): void {
   for (const name of Object.keys(target)) {
     if (Reflect.get(fields, name) === undefined) Reflect.deleteProperty(target, name);

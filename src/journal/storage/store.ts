@@ -1,17 +1,17 @@
-/** Where a journal's lines are kept. The hooks know nothing else of it, so it need not be a file. */
+/** Where a journal's lines are kept: a file, or a Temporal workflow. */
 export interface JournalStore {
-  /** For messages. */
+  /** Names the journal in error messages. */
   readonly name: string;
-  /** Makes the caller its only writer, until `close`. */
+  /** Makes the caller the only writer, until `close`. */
   open(): Promise<OpenJournal>;
 }
 
 export interface OpenJournal {
-  /** Its whole lines, to be read before any is added. Absent if they are as this store last left them. */
+  /** The complete lines, to be read before any `append`. Undefined if unchanged since this store last closed. */
   readonly lines: AsyncIterable<string> | Iterable<string> | undefined;
-  /** Adds a line, which has no line end. It may throw, and so may a later `flush`. */
+  /** Adds a line, given without its newline. A failure is thrown here or by a later `flush`. */
   append(line: string): void;
-  /** Resolves once all that was added would survive a crash of the machine. */
+  /** Resolves once every appended line would survive a crash of the machine. */
   flush(): Promise<void>;
   close(): Promise<void>;
 }

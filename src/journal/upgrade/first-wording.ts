@@ -1,9 +1,9 @@
-// What the first release wrote, kept to read its journals. None of it is sent to a model, and none of it may change.
+// Text that release 0.1.0 wrote, kept to read its journals. None of it is sent to a model, and none may change.
 
 const UP_TO_ITS_STOP = String.raw`.*?\.(?=\s|$)`;
 const sentence = (start: string) => new RegExp(start + UP_TO_ITS_STOP);
 
-/** By section, each form that its text had. A pattern stands for a sentence that states a setting. */
+/** Every form of each section's text. A pattern matches a sentence that states a setting. */
 type Sections = Readonly<Record<string, readonly (string | RegExp)[]>>;
 
 export const FIRST_REPL_SECTIONS: Sections = {
@@ -80,7 +80,7 @@ export const FIRST_PROTOCOL_SECTIONS: Sections = {
 
 export const FIRST_UNDONE_NOTE = /\[The REPL was put back to how it was before this turn\..*\]\n/;
 
-/** The notes that it added to a turn's output. */
+/** The notes that release 0.1.0 added to a turn's output. */
 export const FIRST_NOTES = new RegExp(
   [
     FIRST_UNDONE_NOTE.source,

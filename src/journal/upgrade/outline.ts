@@ -6,12 +6,12 @@ import { GETTER, ownValue, sizeOf } from "../../values/inspect-short.js";
 import { className, isObject, isPlainObject } from "../../values/kinds.js";
 import { shortHash } from "./wording.js";
 
-// Journals hold these hashes, so nothing here may change what a value gives. A preview that comes to show more of a
-// value needs a further hash beside this one.
+// Journals store these hashes, so the hash of a value must never change. If previews come to show more of a value, add
+// a second hash beside this one.
 
 const TEXT_END_CHARS = 2_000;
 const WHOLE = { items: Infinity, values: 4_000 };
-/** For each first member of a larger value: a few items in depth, and more of them near the top. */
+/** Limits for the first members of a value too large for `WHOLE`: one narrow, deep pass and one wide, shallow pass. */
 const SAMPLES = [
   { items: 3, values: 400 },
   { items: 10, values: 100 },
@@ -22,9 +22,9 @@ const SAMPLED_KEYS = 100;
 const MAX_DEPTH = 12;
 
 /** A reply that holds no code is reported as a `SyntaxError`. */
-export const isOurError = (value: unknown): boolean => value instanceof JazError || value instanceof SyntaxError;
+export const isRuntimeError = (value: unknown): boolean => value instanceof JazError || value instanceof SyntaxError;
 
-/** Of an instance's public members only the names count, since a connection's values differ in each process. */
+/** Only the names of an instance's public members count, since values such as a connection differ by process. */
 function memberNames(instance: object): string[] {
   const names = new Set<string>();
   let holder: object | null = instance;
@@ -50,7 +50,7 @@ function leafOf(value: unknown): string | undefined {
   if (types.isRegExp(value)) return `pattern ${value.source} ${value.flags}`;
   if (types.isAnyArrayBuffer(value)) return `buffer ${value.byteLength}`;
   if (value instanceof Error)
-    return `error ${value.name} ${isOurError(value) ? "" : String(ownValue(value, "message"))}`;
+    return `error ${value.name} ${isRuntimeError(value) ? "" : String(ownValue(value, "message"))}`;
   const holdsData = [Array.isArray, isPlainObject, types.isTypedArray, types.isMap, types.isSet].some((is) =>
     is(value),
   );
@@ -74,7 +74,7 @@ function* membersOf(holder: object, items: number): Generator<unknown> {
   for (let at = 0; at < Math.min(size, items); at++) yield entries ? entries.next().value : ownValue(holder, at);
 }
 
-/** Adds to `tokens`, and gives false if the value has more parts than the limits allow. */
+/** Adds to `tokens`, and returns false if the value has more parts than the limits allow. */
 function walk(root: unknown, limits: typeof WHOLE, tokens: string[]): boolean {
   let left = limits.values;
   const visit = (value: unknown, depth: number): boolean => {
@@ -87,7 +87,7 @@ function walk(root: unknown, limits: typeof WHOLE, tokens: string[]): boolean {
   return visit(root, 0);
 }
 
-/** A hash of all that a preview can show of a value, in no release's words. It runs no getter. */
+/** A hash of all that a preview could show of a value, independent of any release's wording. Runs no getter. */
 export function outlineOf(value: unknown): string {
   const tokens: string[] = [];
   try {
@@ -97,7 +97,7 @@ export function outlineOf(value: unknown): string {
     if (!walk(value, WHOLE, tokens)) {
       tokens.length = 0;
       for (const member of membersOf(value as object, 10)) for (const limits of SAMPLES) walk(member, limits, tokens);
-      // A preview tells the type of rows from all over a list.
+      // A preview infers the row type from samples spread over the whole list.
       if (Array.isArray(value)) {
         for (let part = 1; part <= SPREAD_ROWS; part++)
           walk(ownValue(value, Math.ceil((part * value.length) / SPREAD_ROWS) - 1), ROW, tokens);

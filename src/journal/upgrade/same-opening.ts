@@ -2,29 +2,29 @@ import { isDeepStrictEqual } from "node:util";
 import type { Message } from "../../core/model.js";
 import { freezeMessages } from "../../core/transcript.js";
 import type { TraceInput, TraceInvoke, TraceMessage } from "../trace.js";
+import { type CurrentOpening, changeInGiven, type OpeningChange } from "./caller-input.js";
 import { changeSinceFirstRelease, previewsIn } from "./first-release.js";
-import { type Change, changeInGiven, type Opening } from "./given.js";
 import { shortHash } from "./wording.js";
 
 const byName = <T extends { name: string }>(list: readonly T[]) => list.toSorted((a, b) => (a.name < b.name ? -1 : 1));
 const namesOf = (inputs: readonly TraceInput[]) => byName(inputs).map(({ name, scope }) => [name, scope]);
-const picturesIn = (messages: readonly TraceMessage[]) => messages.flatMap(({ imageDigests = [] }) => imageDigests);
+const imagesIn = (messages: readonly TraceMessage[]) => messages.flatMap(({ imageDigests = [] }) => imageDigests);
 
 /** What the caller has changed since an invoke was recorded, if anything. The runtime's wording does not count. */
-export function changeSince(recorded: TraceInvoke, now: Opening): Change | undefined {
+export function changeSince(recorded: TraceInvoke, now: CurrentOpening): OpeningChange | undefined {
   const { given, opening, language, inputs } = recorded;
   if (opening.length === 0) return { part: "the prompt" };
   if (language !== now.language) return { part: "the language" };
   if (!isDeepStrictEqual(namesOf(inputs), namesOf(now.inputs))) return { part: "the names of the variables" };
-  if (!isDeepStrictEqual(picturesIn(opening), picturesIn(now.messages))) return { part: "a picture" };
+  if (!isDeepStrictEqual(imagesIn(opening), imagesIn(now.messages))) return { part: "a picture" };
   return given ? changeInGiven(recorded, given, now) : changeSinceFirstRelease(recorded, now);
 }
 
 /**
- * Two names by which to look up the records that may open the same: one that holds while the previews are written
- * alike, and one that holds while the data is the same.
+ * Two index keys for finding records that may have the same opening. The first is stable while previews are worded
+ * alike, and the second while the data is the same.
  */
-export function lookUpNames(invoke: TraceInvoke | Opening): [byPreviews: string, byData: string] {
+export function openingIndexKeys(invoke: TraceInvoke | CurrentOpening): [byPreviews: string, byData: string] {
   const variables: readonly { name: string; shown?: string | undefined }[] =
     invoke.given?.variables ??
     [...previewsIn(invoke as TraceInvoke)].map(([name, block]) => ({ name, shown: block && shortHash(block.body) }));
@@ -34,10 +34,10 @@ export function lookUpNames(invoke: TraceInvoke | Opening): [byPreviews: string,
   ];
 }
 
-/** By their first message, the recorded openings that stand in a transcript for what a protocol wrote. */
+/** For each recorded opening put into a transcript, keyed by its first message: the messages that it replaced. */
 const substitutes = new WeakMap<Message, { recorded: readonly Message[]; written: readonly Message[] }>();
 
-/** The opening of a record as messages again. A journal has no pictures, so they are taken from today's. */
+/** Rebuilds a record's opening as messages. A journal has no images, so they come from the current opening. */
 export function recordedOpening({ opening }: TraceInvoke, written: readonly Message[]): readonly Message[] {
   const images = written.flatMap((message) => message.images ?? []);
   const recorded = freezeMessages(

@@ -1,24 +1,24 @@
 import { createHash } from "node:crypto";
 
-// Tells the runtime's words, which each release may change, from those of the caller and the agent.
+// "Wording" is text that the runtime writes and any release may change, as opposed to the caller's or agent's text.
 
 export const shortHash = (text: string): string => createHash("sha256").update(text).digest("hex").slice(0, 16);
 
-export const squashed = (text: string): string => text.replace(/\s+/g, " ").trim();
+export const collapseWhitespace = (text: string): string => text.replace(/\s+/g, " ").trim();
 
 const sentencesOf = (text: string) => text.split(/(?<=\.)\s+|\n/).filter((sentence) => sentence.trim() !== "");
 
 /**
- * Takes a piece of wording out of a text. If a caller has changed the piece, its other sentences are still taken out.
- * Gives undefined if nothing of it is there.
+ * Removes a piece of wording from a text. If a caller has edited the piece, its remaining sentences are removed.
+ * Returns undefined if none of it is found.
  */
-export function without(text: string, wording: string): string | undefined {
+export function removeWording(text: string, wording: string): string | undefined {
   if (text.includes(wording)) return text.replace(wording, " ");
   const rest = sentencesOf(wording).reduce((left, sentence) => left.replace(sentence, " "), text);
   return rest === text ? undefined : rest;
 }
 
-/** What is left of a text between the pieces of wording in it. */
+/** Splits a text at the pieces of wording in it, and drops those. */
 export const fragmentsOf = (text: string, wording: readonly string[]): string[] =>
   wording
     .filter((piece) => piece !== "" && text.includes(piece))
@@ -27,11 +27,11 @@ export const fragmentsOf = (text: string, wording: readonly string[]): string[] 
 
 const linesIn = (text: string) => text.split("\n").length;
 
-/** Whether an earlier text is `now` but for the pieces of wording in that, which may have read otherwise. */
+/** Whether `earlier` equals `now` if each piece of wording in `now` may match other text. */
 export function differsOnlyIn(wording: readonly string[], earlier: string, now: string): boolean {
   if (earlier === now) return true;
   const [first = "", ...rest] = fragmentsOf(now, wording);
-  // A piece may have had one line more, but does not stand for pages of other output.
+  // Each piece may have been one line longer, but must not match pages of other output.
   if (rest.length === 0 || !earlier.startsWith(first) || linesIn(earlier) > linesIn(now) + rest.length) return false;
   let at = first.length;
   return rest.every((fragment, index) => {

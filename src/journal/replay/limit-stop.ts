@@ -9,7 +9,7 @@ export function limitErrorOf({ course, ending, error }: TraceTurn): TraceError |
   return own?.ending === "continue" && /^(Time|Memory)LimitError$/.test(own.error?.name ?? "") ? own.error : undefined;
 }
 
-/** How such a turn is to end again. `stopNow` does not wait for its code to get that far. */
+/** Tells the REPL where to stop such a turn again. `stopNow` stops it without waiting for the code to get there. */
 export function recordedStop(turn: TraceTurn): (RecordedStop & { stopNow(): void }) | undefined {
   const error = limitErrorOf(turn);
   if (!error) return undefined;

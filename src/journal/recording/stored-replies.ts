@@ -3,8 +3,8 @@ import type { UsageBound } from "../../hooks/budget/usage-bound.js";
 import type { TraceModel, TraceQuery } from "../trace.js";
 import { withoutUndefined } from "../tree.js";
 
-// A model is the user's own code. Only known fields with sound values are taken from it, so that a journal holds
-// none of its keys and can always be read again.
+// A model may be the user's own code. Only known fields with valid values are copied from it, so that a journal holds
+// no API key and can always be parsed again.
 
 const isAmount = (value: unknown) => Number.isFinite(value) && (value as number) >= 0;
 
@@ -24,8 +24,8 @@ export function storeModel(model: Model): TraceModel {
   };
 }
 
-export function storeBill(bill: CallCharge = {}): CallCharge {
-  const usage = numbersIn(bill.usage, [
+export function storeCharge(charge: CallCharge = {}): CallCharge {
+  const usage = numbersIn(charge.usage, [
     "inputTokens",
     "outputTokens",
     "cachedTokens",
@@ -33,14 +33,14 @@ export function storeBill(bill: CallCharge = {}): CallCharge {
     "reasoningTokens",
   ]);
   const counted = usage.inputTokens !== undefined && usage.outputTokens !== undefined;
-  return { ...numbersIn(bill, ["costUsd"]), ...(counted && { usage }) };
+  return { ...numbersIn(charge, ["costUsd"]), ...(counted && { usage }) };
 }
 
 export const storeReply = (reply: ModelReply): ModelReply =>
   withoutUndefined({
     text: reply.text,
     finish: (["stop", "length", "filter"] as const).find((finish) => finish === reply.finish),
-    ...storeBill(reply),
+    ...storeCharge(reply),
     requestId: typeof reply.requestId === "string" ? reply.requestId : undefined,
   });
 

@@ -2,10 +2,10 @@ import type { OpeningParts } from "../../core/hook.js";
 import type { Message } from "../../core/model.js";
 import { inspectShort } from "../../values/inspect-short.js";
 import { digestOf } from "../digest.js";
+import type { RunningInvoke } from "../hook/running-invoke.js";
 import { storeMessage } from "../patch.js";
 import type { TraceInput } from "../trace.js";
-import { givenIn, type Opening } from "../upgrade/given.js";
-import type { Running } from "./running.js";
+import { type CurrentOpening, hashCallerInput } from "../upgrade/caller-input.js";
 
 const PREVIEW_CHARS = 300;
 
@@ -17,16 +17,16 @@ const listed = (values: object, scope: boolean) =>
     digest: digestOf(value),
   }));
 
-export const storeInputs = ({ inputs, scope }: Running): TraceInput[] => [
+export const storeInputs = ({ inputs, scope }: RunningInvoke): TraceInput[] => [
   ...listed(inputs, false),
   ...listed(scope, true),
 ];
 
-/** Its hashes are made when first read, since a replay whose prompts are as recorded needs none. */
-export function openingOf(running: Running, written: readonly Message[], parts: OpeningParts): Opening {
+/** `inputs` and `given` are computed lazily, since a replay whose prompts are unchanged needs neither. */
+export function openingOf(running: RunningInvoke, written: readonly Message[], parts: OpeningParts): CurrentOpening {
   const known = { messages: written.map(storeMessage), parts, values: { ...running.scope, ...running.inputs } };
-  let inputs: Opening["inputs"] | undefined;
-  let given: Opening["given"] | undefined;
+  let inputs: CurrentOpening["inputs"] | undefined;
+  let given: CurrentOpening["given"] | undefined;
   return {
     ...known,
     source: written,
@@ -36,7 +36,7 @@ export function openingOf(running: Running, written: readonly Message[], parts: 
       return inputs;
     },
     get given() {
-      given ??= givenIn(known);
+      given ??= hashCallerInput(known);
       return given;
     },
   };

@@ -1,16 +1,16 @@
 import { readdirSync, readFileSync } from "node:fs";
 import { shortHash } from "./wording.js";
 
-/** Whose code has a part in how a variable or a type is shown. */
+/** The folders whose code affects the preview of a variable or a type. */
 const FOLDERS = ["values", "values/schema", "values/source", "protocol", "core"];
 
 let known: { hash: string | undefined } | undefined;
 
 /**
- * A hash of the code that writes previews. While that is the same, a preview that differs shows a change of the
- * caller's, however small. A version number would not do, since builds from git share one. Undefined in a bundle.
+ * A hash of the code that writes previews. While it is unchanged, any change in a preview is the caller's. A version
+ * number would not do, since builds from git share one. Undefined in a bundle.
  */
-export function previewBuild(): string | undefined {
+export function previewBuildHash(): string | undefined {
   known ??= { hash: hashOfCode() };
   return known.hash;
 }

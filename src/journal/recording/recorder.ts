@@ -4,46 +4,47 @@ import { chargeOf, type Message } from "../../core/model.js";
 import { assumedUsage, usageBoundOf } from "../../hooks/budget/usage-bound.js";
 import { messageOf } from "../../values/errors.js";
 import { JournalError } from "../errors.js";
+import { TurnNondeterminism } from "../hook/nondeterminism.js";
+import type { RunningInvoke } from "../hook/running-invoke.js";
 import { patchOf } from "../patch.js";
+import type { JournalWriter } from "../replay/writer.js";
 import type { JournalLine } from "../storage/lines.js";
 import { storeError } from "../stored-errors.js";
-import { storeResult, storeThrown } from "../stored-values.js";
-import type { TraceCall, TraceValue } from "../trace.js";
-import { type Tape, TurnChance } from "./chance.js";
+import { storeCallResult } from "../stored-values.js";
+import type { TraceCall, TraceQuery, TraceValue } from "../trace.js";
+import { hasEnded } from "../tree.js";
 import { invokeEnding, turnEnding } from "./endings.js";
-import type { Running } from "./running.js";
+import type { NondeterminismRecorder } from "./nondeterminism-recorder.js";
 import { storeInputs } from "./stored-inputs.js";
-import { storeBill, storeCeiling, storeReply } from "./stored-replies.js";
-import { hasEnded, type Question } from "./turn-record.js";
-import type { JournalWriter } from "./writer.js";
+import { storeCeiling, storeCharge, storeReply } from "./stored-replies.js";
 
 const CANCELLED = { name: "CancelledError", message: "The call was cancelled." };
 
 interface OpenCall {
-  /** It has the id under which the call was first recorded. */
+  /** The `callId` is the one under which the call was first recorded. */
   readonly place: { invoke: string; turn: number; callId: string };
-  /** Whether this process has written its start. */
-  starting?: boolean;
+  /** Whether this process has written the call's `start` line. */
+  wroteStart?: boolean;
 }
 
-const agrees = (recorded: object | undefined, fields: object) =>
+const matchesRecord = (recorded: object | undefined, fields: object) =>
   recorded && Object.entries(fields).every(([name, value]) => isDeepStrictEqual(Reflect.get(recorded, name), value));
 
-/** Writes what one invoke does, where its record does not have that already. */
-export class Recorder {
+/** Turns one invoke's events into journal lines, skipping what its record already has. */
+export class InvokeRecorder {
   #completion: HookEvent<"invokeComplete"> | undefined;
-  /** How this turn differs from its record, until the run has been let go on with that. */
-  readonly #differences: JournalLine[] = [];
+  /** Lines that would change a finished turn's record. Held until the turn has passed the divergence checks. */
+  readonly #corrections: JournalLine[] = [];
   #lastView: readonly Message[] | undefined;
-  #chance: TurnChance | undefined;
-  #tape: Tape | undefined;
+  #chance: TurnNondeterminism | undefined;
+  #nondeterminismRecorder: NondeterminismRecorder | undefined;
   readonly #calls = new Map<string, OpenCall>();
-  /** Of the calls that the record answers too, so that a turn which is repeated ends as it did. */
+  /** Includes replayed calls, so that a repeated turn gets the same `editedTools`. */
   readonly #completions = new Map<string, HookEvent<"callComplete">>();
   readonly #editedTools = new Set<string>();
 
   constructor(
-    private readonly running: Running,
+    private readonly running: RunningInvoke,
     private readonly writer: JournalWriter,
   ) {}
 
@@ -51,14 +52,14 @@ export class Recorder {
     this.writer.write(this.running, line);
   }
 
-  /** A line about a turn that the record has the end of must not spoil the record if the run then diverges. */
-  #correct(line: JournalLine<"edit" | "exec" | "finish">): void {
-    if (hasEnded(this.running.recorded?.turns[line.turn])) this.#differences.push(line);
+  /** Holds back a line about a finished turn, so that it cannot spoil the record if the run then diverges. */
+  #writeOrHold(line: JournalLine<"edit" | "exec" | "finish">): void {
+    if (hasEnded(this.running.recorded?.turns[line.turn])) this.#corrections.push(line);
     else this.#write(line);
   }
 
-  #accept(): void {
-    this.running.tree.amendments.push(...this.#differences.splice(0));
+  #acceptCorrections(): void {
+    this.running.tree.corrections.push(...this.#corrections.splice(0));
   }
 
   #at(turn: number) {
@@ -67,7 +68,7 @@ export class Recorder {
 
   open(facts: Pick<JournalLine<"invoke">, "pools" | "callIdSeed">): void {
     const { pools, callIdSeed } = facts;
-    const { id, entered, parent, parentTurn, order, inputs, opening = [], prompted } = this.running;
+    const { id, entered, parent, parentTurn, order, inputs, opening = [], currentOpening } = this.running;
     const { time, key, depth, startedBy, language } = entered;
     const names = Object.keys({ ...inputs, ...entered.inputs });
     const edited = names.some(
@@ -78,42 +79,42 @@ export class Recorder {
       id,
       parent: parent && { invoke: parent.id, turn: parentTurn },
       ...{ time, key, depth, order, startedBy, language, pools, callIdSeed },
-      inputs: [...(prompted?.inputs ?? storeInputs(this.running))],
-      given: prompted?.given,
+      inputs: [...(currentOpening?.inputs ?? storeInputs(this.running))],
+      given: currentOpening?.given,
       editedInputs: edited || undefined,
-      opening: opening.map((message) => this.writer.share(message)),
+      opening: opening.map((message) => this.writer.shareMessage(message)),
     });
   }
 
-  observe(): void {
+  writeObservation(): void {
     const { turn, transcript, recorded } = this.running;
     const text = transcript.at(-1)?.content ?? "";
     const before = recorded?.turns[turn - 1]?.observation;
-    this.#accept();
-    // With divergences ignored, a later reply stays the answer to what was first observed.
+    this.#acceptCorrections();
+    // If a divergence was ignored, keep the observation that the recorded reply answered.
     if (before === text || (before !== undefined && recorded?.turns[turn]?.reply !== undefined)) return;
     this.#write({ type: "observation", ...this.#at(turn - 1), text });
   }
 
-  query(event: HookEvent<"querySend">, { side, edit }: Question): Effects<"querySend"> {
+  query(event: HookEvent<"querySend">, { side, edit }: Pick<TraceQuery, "side" | "edit">): Effects<"querySend"> {
     const { queryId: id, model, messages, signal } = event;
     const { accounts } = this.running;
     let written = false;
     const write = (sent: boolean, maxOutputTokens?: number) => {
       const view = side ? undefined : patchOf(messages, event.transcript, this.#lastView);
-      const demand = sent && accounts.length > 0 ? usageBoundOf(model, messages, maxOutputTokens) : undefined;
-      const ceiling = demand && storeCeiling(assumedUsage(demand));
+      const bound = sent && accounts.length > 0 ? usageBoundOf(model, messages, maxOutputTokens) : undefined;
+      const ceiling = bound && storeCeiling(assumedUsage(bound));
       if (view) this.#lastView = messages;
       written = true;
-      this.writer.introduce(model);
-      const facts = { id, time: Date.now(), model: model.id, sent, side: side && [...side], edit, view, ceiling };
+      this.writer.writeModel(model);
+      const facts = { id, time: Date.now(), model: model.id, sent, side, edit, view, ceiling };
       this.#write({ type: "query", ...this.#at(event.turn), ...facts });
     };
-    // Not in a later stage, which an abort would skip although the reply has been paid for.
+    // Written here because an abort would skip the later stages, although the reply has been paid for.
     event.settled.then(({ reply, error }) => {
       if (!written && !reply && signal.aborted) return;
       if (!written) write(false);
-      const failure = error && (signal.aborted ? CANCELLED : { ...storeError(error), ...storeBill(chargeOf(error)) });
+      const failure = error && (signal.aborted ? CANCELLED : { ...storeError(error), ...storeCharge(chargeOf(error)) });
       this.#write({ type: "reply", query: id, time: Date.now(), reply: reply && storeReply(reply), error: failure });
     });
     return {
@@ -129,43 +130,43 @@ export class Recorder {
     if (side || !result) return;
     const reply = result.text === original?.text ? undefined : result.text;
     const recorded = this.running.recorded?.turns[turn];
-    if (recorded?.editedReply !== reply) this.#correct({ type: "edit", ...this.#at(turn), reply });
+    if (recorded?.editedReply !== reply) this.#writeOrHold({ type: "edit", ...this.#at(turn), reply });
   }
 
   exec(event: HookEvent<"execSend">): void {
     const { turn, time, code } = event;
     const recorded = this.running.recorded?.turns[turn];
-    this.#chance = TurnChance.of(event);
+    this.#chance = TurnNondeterminism.of(event);
     if (recorded?.code !== code)
-      this.#correct({ type: "exec", ...this.#at(turn), time, code, seed: this.#chance.seed });
-    if (!hasEnded(recorded)) this.#startTape(turn);
+      this.#writeOrHold({ type: "exec", ...this.#at(turn), time, code, seed: this.#chance.seed });
+    if (!hasEnded(recorded)) this.#recordNondeterminism(turn);
   }
 
-  #startTape(turn: number): void {
-    const after = this.running.recorded?.turns[turn]?.chance;
-    if (this.#tape || !this.#chance) return;
-    this.#tape = this.writer.tape(this.running, turn, after);
-    this.#chance.tapes.push(this.#tape);
+  #recordNondeterminism(turn: number): void {
+    const recorded = this.running.recorded?.turns[turn]?.chance;
+    if (this.#nondeterminismRecorder || !this.#chance) return;
+    this.#nondeterminismRecorder = this.writer.newRecorder(this.running, turn, recorded);
+    this.#chance.recorders.push(this.#nondeterminismRecorder);
   }
 
   fork(fork: Pick<JournalLine<"fork">, "turn" | "settled">): void {
-    this.#accept();
+    this.#acceptCorrections();
     this.#write({ type: "fork", invoke: this.running.id, ...fork });
-    if (fork.settled !== undefined) this.#startTape(fork.turn);
+    if (fork.settled !== undefined) this.#recordNondeterminism(fork.turn);
     else if (fork.turn === 0) this.open({});
   }
 
   finish(exit: HookEvent<"execExit">): void {
     const { turn, time } = exit;
-    const { ran } = this.running;
-    const ending = ran && turnEnding(ran, exit, [...this.#editedTools].sort());
+    const { execComplete } = this.running;
+    const ending = execComplete && turnEnding(execComplete, exit, [...this.#editedTools].sort());
     this.#editedTools.clear();
     const recorded = this.running.recorded?.turns[turn];
-    if (ending && !agrees(recorded, ending) && (exit.result || !hasEnded(recorded))) {
-      this.#correct({ type: "finish", ...this.#at(turn), time, ...ending });
+    if (ending && !matchesRecord(recorded, ending) && (exit.result || !hasEnded(recorded))) {
+      this.#writeOrHold({ type: "finish", ...this.#at(turn), time, ...ending });
     }
-    if (this.#tape) this.writer.dropTape(this.#tape);
-    this.#chance = this.#tape = undefined;
+    if (this.#nondeterminismRecorder) this.writer.dropRecorder(this.#nondeterminismRecorder);
+    this.#chance = this.#nondeterminismRecorder = undefined;
   }
 
   call(event: HookEvent<"callSend">, argument: TraceValue, recorded: TraceCall | undefined): Effects<"callSend"> {
@@ -176,8 +177,8 @@ export class Recorder {
     this.#calls.set(callId, call);
     return {
       onStart: async () => {
-        call.starting = !recorded?.started;
-        if (call.starting) this.#write({ type: "start", ...call.place });
+        call.wroteStart = !recorded?.started;
+        if (call.wroteStart) this.#write({ type: "start", ...call.place });
         await this.writer.flush();
         return { abort: this.writer.failure };
       },
@@ -189,15 +190,14 @@ export class Recorder {
     const call = this.#calls.get(callId);
     this.#completions.set(callId, event);
     if (!call) return;
-    const error = original.kind === "throw" ? storeError(original.error) : undefined;
-    let value: TraceValue;
+    let stored: ReturnType<typeof storeCallResult>;
     try {
-      value = original.kind === "throw" ? storeThrown(original.error) : storeResult(original.value);
+      stored = storeCallResult(original);
     } catch (cause) {
       const fix = "Have the tool return plain data, or make it a plain function, which is called again on a resume.";
       throw new JournalError(`The tool ${name} ran, but its result cannot be recorded: ${messageOf(cause)}. ${fix}`);
     }
-    this.#write({ type: "result", ...call.place, time, value: value as Required<TraceValue>, error });
+    this.#write({ type: "result", ...call.place, time, ...stored });
   }
 
   callEnded({ callId, name, result, started }: HookEvent<"callExit">): void {
@@ -206,24 +206,24 @@ export class Recorder {
     this.#completions.delete(callId);
     if (editedArgument || (original && result && result !== original)) this.#editedTools.add(name);
     this.#calls.delete(callId);
-    // It was cancelled while its start was being made durable, so it is known not to have run.
-    if (call?.starting && !started) this.#write({ type: "start", ...call.place, undone: true });
+    // The call was cancelled while its `start` line was being synced, so the tool is known not to have run.
+    if (call?.wroteStart && !started) this.#write({ type: "start", ...call.place, undone: true });
   }
 
   complete(event: HookEvent<"invokeComplete">): void {
     this.#completion = event;
-    this.#accept();
+    this.#acceptCorrections();
   }
 
   end(exit: HookEvent<"invokeExit">): void {
     const { id, recorded, parent, tree } = this.running;
     const ending = invokeEnding(this.running, exit, this.#completion);
     const repeated = recorded && !this.writer.hasChanged(this.running);
-    // A failure is news if the parent goes on with it. Being cancelled is not, and no root's failure changes a resume.
-    const idle = ending.outcome === "cancelled" || (ending.outcome === "failed" && !parent);
-    if (repeated && (idle || agrees(recorded, ending))) return;
+    // A child's failure is written because its parent sees it. A cancellation or a root's failure changes no resume.
+    const irrelevant = ending.outcome === "cancelled" || (ending.outcome === "failed" && !parent);
+    if (repeated && (irrelevant || matchesRecord(recorded, ending))) return;
     const line = { type: "end", invoke: id, time: exit.time, ...ending } as const;
-    if (repeated && parent && recorded.outcome !== "unfinished") tree.amendments.push(line);
+    if (repeated && parent && recorded.outcome !== "unfinished") tree.corrections.push(line);
     else this.#write(line);
   }
 }

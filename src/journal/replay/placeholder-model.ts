@@ -5,12 +5,12 @@ import type { Trace } from "../trace.js";
 
 export const NO_MODEL = `no model is chosen; pass { model: "${EXAMPLE_ID}" } or set JAZ_MODEL to such an id`;
 
-const standIns = new WeakSet<Model>();
+const placeholders = new WeakSet<Model>();
 
-export const isStandIn = (model: Model): boolean => standIns.has(model);
+export const isPlaceholderModel = (model: Model): boolean => placeholders.has(model);
 
-/** What a trace knows of a model, for the hooks that go by its price or its context window. It cannot be called. */
-export function recordedModel(trace: Trace, id: () => string | undefined): Model {
+/** A model with the recorded id, price and limits, for the hooks that read those. Calling it fails. */
+export function placeholderModel(trace: Trace, id: () => string | undefined): Model {
   const facts = () => trace.models.find((model) => model.id === id());
   const model: Model = {
     get id() {
@@ -30,6 +30,6 @@ export function recordedModel(trace: Trace, id: () => string | undefined): Model
     },
     complete: () => Promise.reject(new UsageError(`The record has no reply for this, and ${NO_MODEL}.`)),
   };
-  standIns.add(model);
+  placeholders.add(model);
   return model;
 }

@@ -1,6 +1,6 @@
 import { z } from "zod";
 
-// The parts of a trace, as both a journal and our own ATIF files hold them. Loaded on first use, because of zod.
+// Schemas for the parts of a trace that journals and our own ATIF files share. Imported lazily, because of zod.
 
 export const count = z.int().nonnegative();
 export const time = z.number().min(-8.64e15).max(8.64e15);
@@ -81,8 +81,8 @@ const given = z.object({
   build: hash,
 });
 
-/** What is known of an invoke, a model call and a tool call as each begins. */
-export const opened = {
+/** This and the next two are the fields that are known when an invoke, a model call or a tool call begins. */
+export const invokeFields = {
   key: z.string().optional(),
   depth: count,
   order: count,
@@ -96,14 +96,14 @@ export const opened = {
   given: given.optional(),
   callIdSeed: z.string().optional(),
 };
-export const asked = {
+export const queryFields = {
   sent: z.boolean(),
   side: z.array(message).optional(),
   edit: patch.optional(),
   view: patch.optional(),
   ceiling: z.object({ inputTokens: z.number(), outputTokens: z.number() }).optional(),
 };
-export const called = {
+export const callFields = {
   name: z.string(),
   argument: value,
   idempotent: z.boolean(),
@@ -111,8 +111,8 @@ export const called = {
   file: z.object({ writes: z.boolean(), digest: hash, sizes: z.tuple([z.int(), z.int()]).optional() }).optional(),
 };
 
-/** Gives the data as the schema reads it, or throws its first fault in a few words. */
-export function checked<T>(schema: z.ZodType<T>, data: unknown, at = ""): T {
+/** Returns the parsed data, or throws a short message about the first mismatch. `at` is a prefix for its path. */
+export function parseWith<T>(schema: z.ZodType<T>, data: unknown, at = ""): T {
   const { data: read, error } = schema.safeParse(data);
   const [fault] = error?.issues ?? [];
   if (!fault) return read as T;
