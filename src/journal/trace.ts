@@ -4,7 +4,7 @@ import type { Message, Model, ModelReply, Usage } from "../core/model.js";
 export interface Trace {
   /** Present if another program wrote the trace. `missing` lists the files that it names and that were not read. */
   foreign?: { name: string; version: string; missing?: string[] };
-  /** The limits and price of each model, as known when it was called. */
+  /** The limits and price of each model, as last recorded. */
   models: TraceModel[];
   /** In the order in which they were started. */
   roots: TraceInvoke[];

@@ -5,7 +5,7 @@ import { newTurn, withoutUndefined } from "../tree.js";
 import { type AtifDocument, type AtifDocumentStep, type AtifReference, referencesIn, resultsOf } from "./document.js";
 
 /** A time with no zone is read as UTC, so that a trace reads the same everywhere. */
-export function timeOf({ timestamp }: AtifDocumentStep): number | undefined {
+function timeOf({ timestamp }: AtifDocumentStep): number | undefined {
   const time = Date.parse(/[T ][\d:.]+$/.test(timestamp ?? "") ? `${timestamp}Z` : (timestamp ?? ""));
   return Number.isNaN(time) ? undefined : time;
 }

@@ -118,18 +118,12 @@ export class InvokeRegistry {
       lastEndedTurn: -1,
     };
     const recorder = writer && new InvokeRecorder(running, writer);
-    const entry: InvokeEntry = {
-      running,
-      replayer,
-      writer,
-      recorder,
-      unmatchedChildren: new Set<InvokeEntry>(),
-      siblingQueue: parent?.unmatchedChildren ?? this.#unmatchedRoots,
-    };
-    entry.siblingQueue.add(entry);
+    const siblingQueue = parent?.unmatchedChildren ?? this.#unmatchedRoots;
+    const entry: InvokeEntry = { running, replayer, writer, recorder, unmatchedChildren: new Set(), siblingQueue };
+    siblingQueue.add(entry);
     this.#entries.set(entered.invokeId, entry);
     running.tree.stallDetector.noteProgress();
-    // A return that was accepted only because a budget allowed no further turn must be accepted again.
+    // Hooks may accept a return because a budget allows no further turn. So a recorded return counts as a last turn.
     const lastTurn = lastTurnTest(
       ({ turn }) => running.accounts.length > 0 && running.recorded?.turns[turn]?.ending === "return",
     );

@@ -70,8 +70,8 @@ export class TurnNondeterminism implements Chance {
     // The other hook is asked either way, in case it counts the reads.
     const fromInner = this.#inner?.now();
     const time = recorded ?? fromInner ?? Date.now();
-    for (const recorder of this.recorders)
-      if (this.#shouldRecord(recorder, recorded !== undefined)) recorder.recordClockRead(time);
+    const replayed = recorded !== undefined;
+    for (const recorder of this.recorders) if (this.#shouldRecord(recorder, replayed)) recorder.recordClockRead(time);
     return time;
   }
 

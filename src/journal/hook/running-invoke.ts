@@ -8,7 +8,7 @@ import type { TraceInvoke, TraceMessage } from "../trace.js";
 import type { CurrentOpening } from "../upgrade/caller-input.js";
 
 /** State that a root shares with all its descendants. */
-export interface RunningTree {
+interface RunningTree {
   readonly stallDetector: StallDetector;
   /** The lines that the tree added to the journal, in case it fails and this process resumes it. */
   readonly lines: JournalLine[];
@@ -36,6 +36,7 @@ export interface RunningInvoke {
   readonly tree: RunningTree;
   inputs: Readonly<Record<string, unknown>>;
   scope: Readonly<Record<string, unknown>>;
+  /** The budget pools that cover it, read from the blackboard at its first query. */
   accounts: readonly Account[];
   /** Its opening as this release words it. Present from when the prompt is written until it is matched. */
   currentOpening?: CurrentOpening;

@@ -8,6 +8,7 @@ import { TurnNondeterminism } from "../hook/nondeterminism.js";
 import type { RunningInvoke } from "../hook/running-invoke.js";
 import { patchOf } from "../patch.js";
 import type { JournalWriter } from "../replay/writer.js";
+import type { ForkPoint } from "../storage/fork.js";
 import type { JournalLine } from "../storage/lines.js";
 import { storeError } from "../stored-errors.js";
 import { storeCallResult } from "../stored-values.js";
@@ -66,8 +67,7 @@ export class InvokeRecorder {
     return { invoke: this.running.id, turn };
   }
 
-  open(facts: Pick<JournalLine<"invoke">, "pools" | "callIdSeed">): void {
-    const { pools, callIdSeed } = facts;
+  open({ pools, callIdSeed }: Pick<JournalLine<"invoke">, "pools" | "callIdSeed">): void {
     const { id, entered, parent, parentTurn, order, inputs, opening = [], currentOpening } = this.running;
     const { time, key, depth, startedBy, language } = entered;
     const names = Object.keys({ ...inputs, ...entered.inputs });
@@ -119,6 +119,7 @@ export class InvokeRecorder {
     });
     return {
       onStart: ({ maxOutputTokens }) => {
+        // The pools count this call as it happens, and must not be charged for it again on a resume in this process.
         for (const account of accounts) account.know(id);
         write(true, maxOutputTokens);
         return { abort: this.writer.failure };
@@ -149,7 +150,7 @@ export class InvokeRecorder {
     this.#chance.recorders.push(this.#nondeterminismRecorder);
   }
 
-  fork(fork: Pick<JournalLine<"fork">, "turn" | "settled">): void {
+  fork(fork: ForkPoint): void {
     this.#acceptCorrections();
     this.#write({ type: "fork", invoke: this.running.id, ...fork });
     if (fork.settled !== undefined) this.#recordNondeterminism(fork.turn);

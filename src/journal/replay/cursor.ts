@@ -1,14 +1,13 @@
 import { DivergenceError } from "../errors.js";
+import type { TurnReplay } from "../hook/nondeterminism.js";
 import type { RunningInvoke } from "../hook/running-invoke.js";
-import { forked } from "../storage/fork.js";
-import type { JournalLine } from "../storage/lines.js";
+import { type ForkPoint, forked } from "../storage/fork.js";
 import type { TraceInvoke } from "../trace.js";
 import { hasEnded, hasResult } from "../tree.js";
+import { isOfFirstRelease } from "../upgrade/first-release.js";
 import { describeInvoke } from "./difference.js";
-import type { recordedStop } from "./limit-stop.js";
-import type { NondeterminismReplayer } from "./nondeterminism-replayer.js";
-import { retryableChildrenIn } from "./retryable-children.js";
-import { TurnRecord } from "./turn-record.js";
+import { NondeterminismReplayer } from "./nondeterminism-replayer.js";
+import { recordedStop, retryableChildrenIn, TurnRecord } from "./turn-record.js";
 
 export type OnDivergence = "throw" | "live" | "ignore";
 
@@ -22,7 +21,7 @@ export interface ReplayRules {
   /** Whether another program wrote the record, so that only its replies can be used. */
   readonly foreign: boolean;
   /** Called when an invoke discards the rest of its record and goes live. */
-  onFork(running: RunningInvoke, fork: Pick<JournalLine<"fork">, "turn" | "settled">): void;
+  onFork(running: RunningInvoke, fork: ForkPoint): void;
 }
 
 /** One running invoke's position in its record. Decides what happens when the invoke does something else. */
@@ -81,12 +80,9 @@ export class ReplayCursor {
       throw divergenceError(rules, `In turn ${turn} of ${describeInvoke(running)}, ${what}`);
     this.cancelWaitMs = undefined;
     if (!running.recorded) return;
-    const now = turn > running.lastEndedTurn;
-    // The turn's code has already ended, so there is no point to fork at. What it started late is simply added.
-    if (inCode && !now) return;
-    const fork = { turn, settled: inCode ? (this.nondeterminism?.position ?? 0) : undefined };
-    rules.onFork(running, fork);
-    running.recorded = forked(running.recorded, fork);
+    // A turn whose code has ended cannot be forked inside that code. What it started late is simply added.
+    if (inCode && turn <= running.lastEndedTurn) return;
+    this.#fork(running.recorded, { turn, settled: inCode ? (this.nondeterminism?.position ?? 0) : undefined });
     for (const index of this.#turns.keys()) if (index >= turn + Number(inCode === true)) this.#turns.delete(index);
     this.#turns.get(turn)?.skipRemaining();
     this.nondeterminism?.stopReplaying();
@@ -98,7 +94,7 @@ export class ReplayCursor {
     const record = this.turn(index);
     if (!record) return false;
     if (hasEnded(record.turn) && !this.stop) return true;
-    return record.unreplayedEffects.size > 0 || this.nondeterminism?.hasMore === true;
+    return record.hasUnreplayed || this.nondeterminism?.hasMore === true;
   }
 
   /** Whether a recorded child inherits `mayRetry`. */
@@ -113,14 +109,17 @@ export class ReplayCursor {
    * Otherwise the agent would be told of an error that is over, and would pay for the children's work again.
    */
   reopenAfterOutage(index: number): void {
-    const { running, rules } = this;
-    const [turn, next] = running.recorded?.turns.slice(index, index + 2) ?? [];
-    if (!this.mayRetry || !running.recorded || !turn || !hasEnded(turn) || next?.reply !== undefined) return;
+    const { recorded } = this.running;
+    const [turn, next] = recorded?.turns.slice(index, index + 2) ?? [];
+    if (!this.mayRetry || !recorded || !turn || !hasEnded(turn) || next?.reply !== undefined) return;
     if (next?.calls.length || next?.children.length || retryableChildrenIn(turn).size === 0) return;
-    const fork = { turn: index, settled: turn.chance?.settled.length ?? 0 };
-    rules.onFork(running, fork);
-    running.recorded = forked(running.recorded, fork);
+    this.#fork(recorded, { turn: index, settled: turn.chance?.settled.length ?? 0 });
     this.#turns.delete(index);
+  }
+
+  #fork(recorded: TraceInvoke, point: ForkPoint): void {
+    this.rules.onFork(this.running, point);
+    this.running.recorded = forked(recorded, point);
   }
 
   /** Holds back work that the record shows was cancelled, until it is. Returns false if the run stalls instead. */
@@ -138,13 +137,12 @@ export class ReplayCursor {
    */
   async admitUnrecorded(turn: number, signal: AbortSignal, what: () => string): Promise<void> {
     const record = this.turn(turn);
-    if (record && this.stop && turn > this.running.lastEndedTurn && (await this.#repeatLimitStop(record, signal)))
-      return;
+    const overshotStop = record && this.stop && turn > this.running.lastEndedTurn;
+    if (overshotStop && (await this.#repeatLimitStop(record, signal))) return;
     if (this.isFullyRecorded(turn)) return this.diverge(what(), { turn, inCode: true });
     const inTime =
       this.cancelWaitMs === undefined
-        ? !record?.unreplayedEffects.size ||
-          (await this.running.tree.stallDetector.waitUnlessStalled(record.stallTimeoutMs, signal, record.caughtUp))
+        ? !record?.hasUnreplayed || (await this.#awaitUnreplayed(record, signal))
         : await this.awaitCancellation(this.cancelWaitMs, signal);
     if (inTime) return;
     this.diverge(what(), { turn, inCode: true });
@@ -152,25 +150,51 @@ export class ReplayCursor {
   }
 
   /** A turn that a limit stopped has got further this time. Stops it again, once all that it did is replayed. */
-  async #repeatLimitStop(
-    { unreplayedEffects, stallTimeoutMs, caughtUp }: TurnRecord,
-    signal: AbortSignal,
-  ): Promise<boolean> {
-    if (
-      unreplayedEffects.size > 0 &&
-      !(await this.running.tree.stallDetector.waitUnlessStalled(stallTimeoutMs, signal, caughtUp))
-    )
-      return false;
+  async #repeatLimitStop(record: TurnRecord, signal: AbortSignal): Promise<boolean> {
+    if (record.hasUnreplayed && !(await this.#awaitUnreplayed(record, signal))) return false;
     if (!signal.aborted) this.stop?.stopNow();
-    return this.awaitCancellation(stallTimeoutMs, signal);
+    return this.awaitCancellation(record.stallTimeoutMs, signal);
+  }
+
+  #awaitUnreplayed({ stallTimeoutMs, caughtUp }: TurnRecord, signal: AbortSignal): Promise<boolean> {
+    return this.running.tree.stallDetector.waitUnlessStalled(stallTimeoutMs, signal, caughtUp);
   }
 
   /** Whether `admitUnrecorded` is needed. If not, skip it: a call that its turn does not await must not be delayed. */
   checksUnrecorded(turn: number): boolean {
-    return (
-      this.isFullyRecorded(turn) || this.cancelWaitMs !== undefined || Boolean(this.turn(turn)?.unreplayedEffects.size)
-    );
+    return this.isFullyRecorded(turn) || this.cancelWaitMs !== undefined || this.turn(turn)?.hasUnreplayed === true;
   }
+}
+
+/** Prepares the cursor for a turn's code. Returns undefined if that code never ran in the record. */
+export function startTurnReplay(cursor: ReplayCursor, index: number): TurnReplay | undefined {
+  const { recorded, tree } = cursor.running;
+  const record = cursor.turn(index);
+  const chance = record?.turn.chance;
+  cursor.nondeterminism = cursor.stop = undefined;
+  if (!recorded || !record || !chance) return undefined;
+  const { turn, stallTimeoutMs } = record;
+  const stop = recordedStop(turn);
+  const timedOut = stop?.error.name === "TimeLimitError";
+  const options = { stallDetector: tree.stallDetector, stallTimeoutMs, fullyRecorded: hasEnded(turn), timedOut };
+  const nondeterminism = new NondeterminismReplayer(chance, options);
+  cursor.nondeterminism = nondeterminism;
+  cursor.stop = stop;
+  // Without a step count, faster code may overshoot the recorded stop and await something that never settled. The
+  // timeout is 1 ms shorter than the others, so that it fires first.
+  const stall = { stallTimeoutMs: stallTimeoutMs - 1, onStall: () => cursor.isBehind(index) || cursor.stop?.stopNow() };
+  if (stop && stop.steps === undefined) tree.stallDetector.add(stall);
+  return {
+    replayer: nondeterminism,
+    unreliable: isOfFirstRelease(recorded) && chance.clock.length + chance.settled.length === 0,
+    isBehind: () => cursor.isBehind(index),
+    stop: () => cursor.stop,
+    end() {
+      cursor.stop = undefined;
+      tree.stallDetector.remove(stall);
+      nondeterminism.stopReplaying();
+    },
+  };
 }
 
 export function divergenceError({ name }: ReplayRules, what: string): DivergenceError {

@@ -10,7 +10,7 @@ import { fileResultRecorder, recordFileCall } from "../recording/file-calls.js";
 import type { TraceCall } from "../trace.js";
 import { isOfFirstRelease } from "../upgrade/first-release.js";
 import type { ReplayCursor } from "./cursor.js";
-import { interrupted, recordedResult } from "./recorded-results.js";
+import { interruptedResult, recordedResult } from "./recorded-results.js";
 import type { TurnRecord } from "./turn-record.js";
 import type { JournalWriter } from "./writer.js";
 
@@ -59,7 +59,7 @@ function replayFileCall(cursor: ReplayCursor, event: FileEvent, call: TraceCall)
 function resultAfterKill(call: TraceCall, { sizes }: FileEvent): FinalResult | undefined {
   const [before, after] = call.file?.sizes ?? [];
   if (!call.started || !sizes || sizes[0] === before) return undefined;
-  return sizes[0] === after ? DONE : interrupted(call);
+  return sizes[0] === after ? DONE : interruptedResult(call);
 }
 
 /** Whether the record is from release 0.1.0, which recorded no file access, and may have made this access. */
@@ -67,7 +67,7 @@ function mayHaveRunUnrecorded(cursor: ReplayCursor, { turn }: FileEvent): boolea
   const { recorded } = cursor.running;
   // A loop that a limit stopped never ends by itself, so it may go no further than its first resume recorded.
   if (cursor.stop && recorded?.turns[turn]?.calls.some(({ file }) => file)) return false;
-  const past = cursor.isFullyRecorded(turn) || Boolean(cursor.turn(turn)?.unreplayedEffects.size);
+  const past = cursor.isFullyRecorded(turn) || cursor.turn(turn)?.hasUnreplayed === true;
   return past && recorded !== undefined && isOfFirstRelease(recorded);
 }
 

@@ -5,13 +5,13 @@ import { type InvokeEntry, InvokeRegistry, type JournalHookOptions } from "../ho
 import { TurnNondeterminism } from "../hook/nondeterminism.js";
 import { patchOf, storeMessage } from "../patch.js";
 import { storeValue } from "../stored-values.js";
+import { startTurnReplay } from "./cursor.js";
 import { onFile } from "./file-calls.js";
-import { holdCall, replayQuery, resultToSupply, takeRecordedCall } from "./recorded-results.js";
+import { holdCall, replayQuery, suppliedResult, takeRecordedCall } from "./recorded-results.js";
 import { currentWordingView, observationAsRecorded } from "./recorded-wording.js";
 import type { JournalSession } from "./session.js";
-import { startTurnReplay } from "./turn-replay.js";
 
-type HandlerResult<E> = E | undefined | Promise<E | undefined>;
+type MaybeAsync<E> = E | undefined | Promise<E | undefined>;
 
 /**
  * The hook behind `record`, `replay` and `resume`. It passes each event to the replayer first, and has the recorder
@@ -22,9 +22,9 @@ export function journalHook(name: string, session: JournalSession, options: Jour
 
   /** Wraps a handler so that a divergence or a failed write aborts the run. It stays synchronous if the handler is. */
   function guarded<Event extends HookEvent | PromptEvent, E>(
-    handle: (entry: InvokeEntry, event: Event) => HandlerResult<E>,
+    handle: (entry: InvokeEntry, event: Event) => MaybeAsync<E>,
   ) {
-    return (event: Event): HandlerResult<E | { abort: Error }> => {
+    return (event: Event): MaybeAsync<E | { abort: Error }> => {
       const entry = registry.entryOf(event);
       if (!entry) return undefined;
       const abort = (error: unknown) => ({ abort: toError(error) });
@@ -43,6 +43,7 @@ export function journalHook(name: string, session: JournalSession, options: Jour
 
   return {
     name,
+    // Runs before other hooks, so that it records raw replies and results and supplies them before any edit.
     first: true,
     wholeTree: true,
     setup: ({ invokeId }) => registry.setup(invokeId),
@@ -50,8 +51,7 @@ export function journalHook(name: string, session: JournalSession, options: Jour
     invokeEnter: (event) => registry.enter(event),
     invokeSend: guarded(({ running }, event: HookEvent<"invokeSend">) => {
       // Later hooks may have changed the inputs that were proposed.
-      Object.assign(running, { inputs: event.inputs, scope: event.scope });
-      return undefined;
+      return void Object.assign(running, { inputs: event.inputs, scope: event.scope });
     }),
     onPrompt: guarded((entry, event: PromptEvent) =>
       event.parts
@@ -156,7 +156,7 @@ async function querySend({ running, replayer, recorder }: InvokeEntry, event: Ho
 function callSend(
   { running, replayer, recorder }: InvokeEntry,
   event: HookEvent<"callSend">,
-): HandlerResult<Effects<"callSend">> {
+): MaybeAsync<Effects<"callSend">> {
   // A hook may call a tool before the invoke has a record. Such a call is not recorded, and is repeated on a resume.
   if (!running.opening) return undefined;
   const argument = storeValue(event.argument);
@@ -164,7 +164,7 @@ function callSend(
   const call = cursor && takeRecordedCall(cursor, event, argument);
   const proceed = (): Effects<"callSend"> | undefined => {
     if (event.signal.aborted) return undefined;
-    const supply = cursor && call && resultToSupply(cursor, event, call);
+    const supply = cursor && call && suppliedResult(cursor, event, call);
     if (supply && call?.outcome !== "unfinished") return { supply };
     running.tree.stallDetector.liveCalls.add(event.invokeId + event.callId);
     return { ...recorder?.call(event, argument, call), supply };

@@ -4,9 +4,43 @@ import { storeValue } from "../stored-values.js";
 import type { TraceCall, TraceInvoke, TraceMessage, TraceValue } from "../trace.js";
 import type { CurrentOpening } from "../upgrade/caller-input.js";
 import { changeSince, openingIndexKeys } from "../upgrade/same-opening.js";
-import { find, MultiMap } from "./multi-map.js";
 
 // Matches a running invoke, tool call or file operation to its record, by content and never by timing.
+
+/** An ordered set of items, indexed by a key that several may share. */
+class MultiMap<T> {
+  readonly #keys = new Map<T, string>();
+  readonly #itemsByKey = new Map<string, Set<T>>();
+
+  get all(): Iterable<T> {
+    return this.#keys.keys();
+  }
+
+  has(item: T): boolean {
+    return this.#keys.has(item);
+  }
+
+  withKey(key: string): Iterable<T> {
+    return this.#itemsByKey.get(key) ?? [];
+  }
+
+  add(key: string, item: T): void {
+    this.#keys.set(item, key);
+    this.#itemsByKey.set(key, (this.#itemsByKey.get(key) ?? new Set<T>()).add(item));
+  }
+
+  take(item: T | undefined): T | undefined {
+    if (item === undefined) return undefined;
+    this.#itemsByKey.get(this.#keys.get(item) as string)?.delete(item);
+    this.#keys.delete(item);
+    return item;
+  }
+}
+
+function find<T>(items: Iterable<T>, test: (item: T) => boolean = () => true): T | undefined {
+  for (const item of items) if (test(item)) return item;
+  return undefined;
+}
 
 interface InvokeIdentity {
   readonly key?: string | undefined;

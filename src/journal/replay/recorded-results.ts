@@ -11,12 +11,11 @@ import type { TraceCall, TraceQuery, TraceValue } from "../trace.js";
 import type { ReplayCursor } from "./cursor.js";
 import { describeInvoke, difference, textOf } from "./difference.js";
 import { isPlaceholderModel, NO_MODEL } from "./placeholder-model.js";
-import { failedAtModel } from "./retryable-children.js";
-import type { QueryIdentity } from "./turn-record.js";
+import { failedAtModel, type QueryIdentity } from "./turn-record.js";
 
-type QuerySendEffects = Effects<"querySend"> | undefined;
+type QueryEffects = Effects<"querySend"> | undefined;
 
-const supply = ({ reply, error }: TraceQuery): QuerySendEffects => ({
+const supply = ({ reply, error }: TraceQuery): QueryEffects => ({
   supply: reply ? { ...reply } : error && reviveError(error),
 });
 
@@ -25,7 +24,7 @@ export async function replayQuery(
   cursor: ReplayCursor,
   event: HookEvent<"querySend">,
   asked: QueryIdentity,
-): Promise<QuerySendEffects> {
+): Promise<QueryEffects> {
   const { running, rules, ignoresDivergence } = cursor;
   const { turn } = event;
   const record = cursor.turn(turn);
@@ -67,7 +66,7 @@ export function takeRecordedCall(cursor: ReplayCursor, event: HookEvent<"callSen
 }
 
 /** The result to supply for a recorded call. Undefined if the tool is to run. */
-export function resultToSupply(
+export function suppliedResult(
   cursor: ReplayCursor,
   event: HookEvent<"callSend">,
   call: TraceCall,
@@ -76,7 +75,7 @@ export function resultToSupply(
   const refused = !call.started && call.outcome === "throw";
   if (rules.liveTools && !refused) return undefined;
   if (call.outcome !== "unfinished") return recordedResult(cursor, call);
-  return !call.started || event.idempotent ? undefined : interrupted(call);
+  return !call.started || event.idempotent ? undefined : interruptedResult(call);
 }
 
 export function recordedResult({ rules }: ReplayCursor, call: TraceCall): FinalResult {
@@ -88,7 +87,7 @@ export function recordedResult({ rules }: ReplayCursor, call: TraceCall): FinalR
   }
 }
 
-export function interrupted(call: TraceCall): FinalResult {
+export function interruptedResult(call: TraceCall): FinalResult {
   const message =
     `An earlier run was stopped during this call of ${call.name}, so it may or may not have had its effect. ` +
     "Find out which before you call it again.";

@@ -125,29 +125,21 @@ export class TraceReplayer {
       if (rules.onDivergence === "throw") throw divergenceError(rules, problem + describeNearest());
       return;
     }
-    const parentCursor = this.cursor(parent);
-    const turn = parentCursor.turn(parentTurn)?.turn;
+    const cursor = this.cursor(parent);
+    const turn = cursor.turn(parentTurn)?.turn;
     // A turn that was cut short may have cancelled this child before it was recorded.
     const cutShort =
-      parentCursor.isFullyRecorded(parentTurn) &&
-      !parentCursor.stop &&
-      (turn?.ending !== "continue" || turn.error !== undefined);
+      cursor.isFullyRecorded(parentTurn) && !cursor.stop && (turn?.ending !== "continue" || turn.error !== undefined);
     const unseen = cutShort && !turn?.children.some((child) => child.order === order && child.opening.length > 0);
-    if (unseen && (await parentCursor.awaitCancellation(parentCursor.cancelWaitIn(parentTurn) ?? 0, entered.signal)))
-      return;
-    await parentCursor.admitUnrecorded(
-      parentTurn,
-      entered.signal,
-      () => `a child was started that is not recorded${describeNearest()}`,
-    );
+    if (unseen && (await cursor.awaitCancellation(cursor.cancelWaitIn(parentTurn) ?? 0, entered.signal))) return;
+    const what = () => `a child was started that is not recorded${describeNearest()}`;
+    await cursor.admitUnrecorded(parentTurn, entered.signal, what);
   }
 
   /** Called after a new root has started. Warns, once, of unfinished roots whose effects it may be about to repeat. */
   warnOfUnmatched(): void {
-    const atRisk = [...this.#neverRun].filter(
-      (root) =>
-        this.#roots.has(root) && !hasResult(root) && hasEffects(root, ({ outcome }) => outcome !== "unfinished"),
-    );
+    const unmatched = [...this.#neverRun].filter((root) => this.#roots.has(root) && !hasResult(root));
+    const atRisk = unmatched.filter((root) => hasEffects(root, ({ outcome }) => outcome !== "unfinished"));
     this.#neverRun.clear();
     const [first] = atRisk;
     if (!first) return;
@@ -201,7 +193,7 @@ export class TraceReplayer {
     return changing.inputWindow ?? inputWindowOf(this.trace.models.find(({ id }) => id === changing.model) ?? {});
   }
 
-  /** The error of a child that failed during this turn's code. It is supplied, since its cause may not recur. */
+  /** The error of a child that failed during this turn's code. It is repeated, since its cause may not recur. */
   recordedFailureIn(running: RunningInvoke, turn: number): Error | undefined {
     const { recorded, parent } = running;
     if (this.cursor(running).mayRetry) return undefined;
@@ -215,9 +207,8 @@ export class TraceReplayer {
     const cursor = this.cursor(running);
     if (!recorded || supplied) return;
     if (recorded.turns[turn]?.observation !== undefined) {
-      cursor.diverge(`it was not reached, because the turn before ended ${describeInvoke(running)}.`, {
-        turn: turn + 1,
-      });
+      const what = `it was not reached, because the turn before ended ${describeInvoke(running)}.`;
+      cursor.diverge(what, { turn: turn + 1 });
     } else if (cursor.nondeterminism?.stallCount && hasResult(recorded) && result.kind === "return") {
       const [before, now] = [recorded.turns[turn]?.value?.preview ?? "", storeValue(result.value).preview];
       const what = "things could not settle in the recorded order, and the result has changed:";

@@ -1,10 +1,13 @@
 import { isDeepStrictEqual } from "node:util";
-import type { TraceCall, TraceInvoke, TraceMessage, TracePatch, TraceQuery, TraceTurn } from "../trace.js";
+import type { RecordedStop } from "../../core/repl.js";
+import { reviveError } from "../stored-errors.js";
+import type { TraceCall, TraceError, TraceInvoke, TraceMessage, TracePatch, TraceQuery, TraceTurn } from "../trace.js";
 import { hasEnded, walk } from "../tree.js";
+import { FIRST_UNDONE_NOTE } from "../upgrade/first-wording.js";
 import { differsOnlyIn } from "../upgrade/wording.js";
-import { limitErrorOf } from "./limit-stop.js";
 import { CallMatcher, FileCallMatcher, InvokeMatcher } from "./matching.js";
-import { hasSideEffect, retryableChildrenIn } from "./retryable-children.js";
+
+// What a recorded turn shows: its effects, how it failed or was stopped, and what remains to be replayed.
 
 const MIN_STALL_TIMEOUT_MS = 3_000;
 const MAX_STALL_TIMEOUT_MS = 600_000;
@@ -28,11 +31,59 @@ function isSameQuery(recorded: QueryIdentity, { side, edit, wording = [] }: Quer
   return sameList(recorded.side, side) && sameList(recorded.edit, edit);
 }
 
+const hasSideEffect = ({ file }: TraceCall): boolean => file?.writes ?? true;
+
+/** Whether an invoke ended with the error of its last model call. */
+export const failedAtModel = ({ outcome, error, turns }: TraceInvoke): boolean =>
+  outcome === "failed" && error !== undefined && turns.at(-1)?.queries.at(-1)?.error?.name === error.name;
+
+/** Errors that do not show that the model is unreachable. */
+const NO_OUTAGE = ["CancelledError", "ContextOverflowError"];
+
+/**
+ * The children of a turn that failed in a model outage, as when credit runs out, and after which the turn started
+ * nothing with a cost or an effect. Until a model is told of such a failure, nothing recorded depends on it.
+ */
+export function retryableChildrenIn({ calls, children }: TraceTurn): Set<TraceInvoke> {
+  const answered = children.filter(({ turns }) => turns[0]?.reply !== undefined);
+  const latest = [...calls.filter(hasSideEffect), ...answered].reduce(
+    (last, { start = Infinity }) => Math.max(last, start),
+    0,
+  );
+  const retryableChildren = (child: TraceInvoke) =>
+    failedAtModel(child) &&
+    !NO_OUTAGE.includes(child.error?.name ?? "") &&
+    (child.startedBy === "agent" || child.startedBy === "host") &&
+    (child.end ?? 0) > latest;
+  return new Set(children.filter(retryableChildren));
+}
+
 /** Whether an invoke, or one below it, has a tool call or a file write that passes the test. */
 export function hasEffects(root: TraceInvoke, test: (call: TraceCall) => boolean = () => true): boolean {
   const counts = (call: TraceCall) => call.started && hasSideEffect(call) && test(call);
   for (const { turns } of walk([root])) if (turns.some(({ calls }) => calls.some(counts))) return true;
   return false;
+}
+
+/** The error of the time or memory limit that stopped a turn's code, if one did. */
+function limitErrorOf({ course, ending, error }: TraceTurn): TraceError | undefined {
+  const own = course && (course.original ?? { ending, error });
+  return own?.ending === "continue" && /^(Time|Memory)LimitError$/.test(own.error?.name ?? "") ? own.error : undefined;
+}
+
+/** Tells the REPL where to stop such a turn again. `stopNow` stops it without waiting for the code to get there. */
+export function recordedStop(turn: TraceTurn): (RecordedStop & { stopNow(): void }) | undefined {
+  const error = limitErrorOf(turn);
+  if (!error) return undefined;
+  const { output, course: { statement, steps, undone, refusedValue } = {} } = turn;
+  const controller = new AbortController();
+  return {
+    ...{ output, statement, steps, refusedValue },
+    error: reviveError(error),
+    undone: undone ?? (steps === undefined && FIRST_UNDONE_NOTE.test(output) ? true : undefined),
+    signal: controller.signal,
+    stopNow: () => controller.abort(),
+  };
 }
 
 /** One recorded turn, and how much of it the run has repeated. */
@@ -43,10 +94,10 @@ export class TurnRecord {
   /** Longer than the turn took, because plain functions and timers take their time again in a replay. */
   readonly stallTimeoutMs: number;
   /** Calls and children still to be repeated: those with effects in a cut-off turn, or all in a limit-stopped one. */
-  readonly unreplayedEffects = new Set<TraceCall | TraceInvoke>();
+  readonly #unreplayedEffects = new Set<TraceCall | TraceInvoke>();
   /** In a turn that was cut off: the children that a resume lets try again after a model outage. */
   readonly retryableChildren: ReadonlySet<TraceInvoke>;
-  /** Resolves when `unreplayedEffects` becomes empty. */
+  /** Resolves when the last of those has been replayed or skipped. */
   readonly caughtUp: Promise<void>;
   readonly #queries: Set<TraceQuery>;
   #catchUp = () => {};
@@ -67,19 +118,23 @@ export class TurnRecord {
     const stopped = limitErrorOf(turn) !== undefined;
     if (hasEnded(turn) && !stopped) return;
     for (const call of calls) {
-      if (!call.indirect && (stopped || (call.started && hasSideEffect(call)))) this.unreplayedEffects.add(call);
+      if (!call.indirect && (stopped || (call.started && hasSideEffect(call)))) this.#unreplayedEffects.add(call);
     }
     for (const child of children.filter(({ startedBy }) => /agent|host/.test(startedBy))) {
-      if (stopped ? child.opening.length > 0 : hasEffects(child)) this.unreplayedEffects.add(child);
+      if (stopped ? child.opening.length > 0 : hasEffects(child)) this.#unreplayedEffects.add(child);
     }
+  }
+
+  get hasUnreplayed(): boolean {
+    return this.#unreplayedEffects.size > 0;
   }
 
   markReplayed(effect: TraceCall | TraceInvoke): void {
-    if (this.unreplayedEffects.delete(effect) && this.unreplayedEffects.size === 0) this.#catchUp();
+    if (this.#unreplayedEffects.delete(effect) && !this.hasUnreplayed) this.#catchUp();
   }
 
   skipRemaining(): void {
-    this.unreplayedEffects.clear();
+    this.#unreplayedEffects.clear();
     this.#catchUp();
   }
 

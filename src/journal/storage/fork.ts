@@ -2,7 +2,7 @@ import type { TraceInvoke, TraceTurn } from "../trace.js";
 import { newTurn, queriesOf, walk } from "../tree.js";
 import type { JournalLine } from "./lines.js";
 
-type ForkPoint = Pick<JournalLine<"fork">, "turn" | "settled">;
+export type ForkPoint = Pick<JournalLine<"fork">, "turn" | "settled">;
 
 /**
  * Returns a copy of a record without what followed the point where the run diverged. That point is the prompt of the

@@ -1,3 +1,4 @@
+import { readdirSync, readFileSync } from "node:fs";
 import { isDeepStrictEqual } from "node:util";
 import type { OpeningParts } from "../../core/hook.js";
 import type { Message } from "../../core/model.js";
@@ -7,7 +8,6 @@ import { ownValue } from "../../values/inspect-short.js";
 import { isObject, isPlainObject } from "../../values/kinds.js";
 import type { TraceGiven, TraceInput, TraceInvoke, TraceMessage } from "../trace.js";
 import { withoutUndefined } from "../tree.js";
-import { previewBuildHash } from "./build-hash.js";
 import { isRuntimeError, outlineOf } from "./outline.js";
 import { collapseWhitespace, removeWording, shortHash, wordsOfType } from "./wording.js";
 
@@ -101,4 +101,32 @@ export function changeInGiven(recorded: TraceInvoke, before: TraceGiven, { given
     return outline !== earlier?.outline || digestIn(inputs) !== digestIn(recorded.inputs) || !sameFunctions;
   });
   return changed && variableChange(changed.name);
+}
+
+/** The folders whose code affects the preview of a variable or a type. */
+const PREVIEW_FOLDERS = ["values", "values/schema", "values/source", "protocol", "core"];
+
+let cachedBuild: { hash: string | undefined } | undefined;
+
+/**
+ * A hash of the code that writes previews. While it is unchanged, any change in a preview is the caller's. A version
+ * number would not do, since builds from git share one. Undefined in a bundle.
+ */
+function previewBuildHash(): string | undefined {
+  cachedBuild ??= { hash: hashOfCode() };
+  return cachedBuild.hash;
+}
+
+function hashOfCode(): string | undefined {
+  try {
+    const texts = PREVIEW_FOLDERS.map((name) => new URL(`../../${name}/`, import.meta.url)).flatMap((folder) =>
+      readdirSync(folder)
+        .filter((file) => file.endsWith(".js"))
+        .sort()
+        .map((file) => readFileSync(new URL(file, folder), "utf8")),
+    );
+    return shortHash(texts.join("\n"));
+  } catch {
+    return undefined;
+  }
 }

@@ -7,7 +7,7 @@ import { FIRST_NOTES } from "./first-wording.js";
 import { differsOnlyIn, fragmentsOf } from "./wording.js";
 
 /** The events of a turn's code: its own result, and the result after hooks. */
-export interface TurnExecution {
+interface TurnExecution {
   readonly execComplete: HookEvent<"execComplete">;
   readonly execExit: HookEvent<"execExit">;
 }
