@@ -1,8 +1,8 @@
 import { Console } from "node:console";
 import { inspect } from "node:util";
 import { formatCount } from "../values/text.js";
+import { decodeWith, define, type Wire } from "./channel/wire.js";
 import { PRINT_DEPTH, PRINT_ITEMS, type Sketch } from "./display.js";
-import { decodeWith, define, type Wire } from "./wire.js";
 
 interface Sketched {
   readonly roots: readonly Wire[];

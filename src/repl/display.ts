@@ -1,5 +1,5 @@
 // Also runs inside the sandbox, so it imports only what does too.
-import { encodeLeaf, type Wire } from "./wire.js";
+import { encodeLeaf, type Wire } from "./channel/wire.js";
 
 /** One object, cut down to what printing shows of it. Its members refer to other sketches by position. */
 export interface Sketch {

@@ -46,7 +46,7 @@ export class Task {
   readonly #timers = new Map<unknown, Timer>();
   #sleep: { readonly since?: number; readonly handle: Handle } | undefined;
   #unsubscribe: (() => void) | undefined;
-  #afterEnd: (() => void)[] | undefined;
+  readonly #afterEnd: (() => void)[] = [];
 
   constructor(
     readonly caller: Caller,
@@ -63,7 +63,7 @@ export class Task {
   /** Calls back at once if it has ended. */
   afterEnd(callback: () => void): void {
     if (this.ended) callback();
-    else this.#afterEnd = [...(this.#afterEnd ?? []), callback];
+    else this.#afterEnd.push(callback);
   }
 
   get leftMs(): number {
@@ -163,7 +163,7 @@ export class Task {
     for (const { handle } of this.#timers.values()) clearTimeout(handle);
     this.#timers.clear();
     this.#unsubscribe?.();
-    for (const callback of this.#afterEnd ?? []) callback();
+    for (const callback of this.#afterEnd) callback();
     this.owner.onEnd(this, error);
   }
 }

@@ -1,24 +1,26 @@
 import { messageOf, ReplError } from "../../values/errors.js";
 import { performance } from "../../values/real-time.js";
-import type { Wire } from "../wire.js";
+import type { EncodedValues } from "../channel/messages.js";
+import type { Wire } from "../channel/wire.js";
 import { boot } from "./boot.js";
 
-/** On whose behalf Python code is on the stack. */
-export interface Visitor {
+/** Receives the requests and the output of the Python code that one `enter` runs. */
+export interface InterpreterClient {
   serve(message: string): string;
   print(text: string): void;
-  /** Whether the code must stop. */
-  overdue(): boolean;
+  mustStop(): boolean;
 }
 
-export type Message = readonly [realm: number, job: number, operation: string, values: readonly Wire[]];
-export type Answer = [
+export type PythonMessage = readonly [realm: number, job: number, operation: string, values: readonly Wire[]];
+export type PythonAnswer = [
   status: "ok" | "error" | "stop",
-  values: Wire[],
-  nodes: Wire[],
+  values: EncodedValues,
   released: number[],
-  loop: boolean,
+  usesLoop: boolean,
 ];
+
+/** The reply to a request that makes the Python code stop. */
+export const STOP_REPLY = '["stop",null,0]';
 
 /** Python gets this long to unwind between one interrupt and the next. */
 const INTERRUPT_EVERY_MS = 20;
@@ -38,45 +40,44 @@ export function interpreter(): Promise<Interpreter> {
 export class Interpreter {
   /** Set once it has crashed. */
   failure: ReplError | undefined;
-  /** Each is called if it crashes. */
-  readonly dependents = new Set<(failure: ReplError) => void>();
-  readonly #visitors: Visitor[] = [];
+  readonly crashListeners = new Set<(failure: ReplError) => void>();
+  readonly #clients: InterpreterClient[] = [];
   #enter: ((message: string) => string) | undefined;
   #interruptedAt = 0;
 
   async start(): Promise<this> {
     this.#enter = await boot({
-      ask: (message) => (this.#visitors.at(-1) as Visitor).serve(message),
-      write: (text) => this.#visitors.at(-1)?.print(text),
+      ask: (message) => (this.#clients.at(-1) as InterpreterClient).serve(message),
+      write: (text) => this.#clients.at(-1)?.print(text),
       interrupts: () => this.#interrupts(),
     });
     return this;
   }
 
   #interrupts(): boolean {
-    if (!this.#visitors.at(-1)?.overdue() || performance.now() - this.#interruptedAt < INTERRUPT_EVERY_MS) return false;
+    if (!this.#clients.at(-1)?.mustStop() || performance.now() - this.#interruptedAt < INTERRUPT_EVERY_MS) return false;
     this.#interruptedAt = performance.now();
     return true;
   }
 
-  enter(message: Message, visitor: Visitor): Answer {
+  enter(message: PythonMessage, client: InterpreterClient): PythonAnswer {
     if (!this.#enter) throw this.failure;
-    if (this.#visitors.length >= MAX_NESTING) {
+    if (this.#clients.length >= MAX_NESTING) {
       throw new RangeError(`Python and the host can call each other at most ${MAX_NESTING} levels deep.`);
     }
     const { exitCode } = process;
-    this.#visitors.push(visitor);
+    this.#clients.push(client);
     try {
       const answer = this.#enter(JSON.stringify(message));
       if (!this.failure) return JSON.parse(answer);
     } catch (cause) {
       // An interrupt can land after the last handler, and leaves the interpreter sound.
-      if (!this.failure && (cause as { type?: string }).type === "Stop") return ["stop", [null], [], [], true];
-      // `os._exit` sets it.
+      if (!this.failure && (cause as { type?: string }).type === "Stop") return ["stop", [[], [null]], [], true];
+      // `os._exit` sets the host's exit code.
       process.exitCode = exitCode;
       this.#crashed(cause);
     } finally {
-      this.#visitors.pop();
+      this.#clients.pop();
     }
     throw this.failure;
   }
@@ -89,6 +90,6 @@ export class Interpreter {
       cause: messageOf(cause),
     });
     this.#enter = shared = undefined;
-    for (const dependent of this.dependents) dependent(this.failure);
+    for (const listener of this.crashListeners) listener(this.failure);
   }
 }

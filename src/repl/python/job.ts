@@ -2,35 +2,54 @@ import { markError } from "../../core/mark-error.js";
 import type { Caller, CellResult } from "../../core/repl.js";
 import { yieldIfBusy } from "../../core/yield-if-busy.js";
 import { queueMicrotask } from "../../values/real-time.js";
+import type { CallbackGuard } from "../callbacks.js";
 import { beginWait } from "../chance.js";
+import { define } from "../channel/wire.js";
+import type { OpenIterators } from "../iterators/open-iterators.js";
 import { asError, printNote, strayNote } from "../outcome.js";
+import type { ReplSettings } from "../settings.js";
 import { isAtLimit, StepCounter } from "../steps.js";
 import { Task, type TaskOwner, TURN_ENDED } from "../task.js";
-import { define } from "../wire.js";
-import type { Realm } from "./realm.js";
-import { Copied } from "./to-python.js";
+import { CopiedList } from "./encoding.js";
+import type { Interpreter } from "./interpreter.js";
 
-type Progress = [
+/** As much of `PythonRealm` as a job uses. */
+export interface JobRealm {
+  readonly python: Interpreter;
+  readonly settings: ReplSettings;
+  readonly callbacks: CallbackGuard;
+  readonly iterators: OpenIterators;
+  readonly jobs: Map<number, PythonJob>;
+  /** The running turn's counter, if that turn is recorded. */
+  steps: StepCounter | undefined;
+  /** Runs one of the operations in `guest/entry.py` for a job. Throws what that raised, or why it was stopped. */
+  enter(operation: string, values: readonly unknown[], job: PythonJob): unknown;
+  /** Like `enter`, but for no job, and ignores failures: the next turn reports a crash. */
+  housekeep(operation: string, values: readonly unknown[], jobId?: number): unknown;
+}
+
+/** What Python reports after a slice of a job. `more` says that it has callbacks ready to run. */
+type JobProgress = [
   more: boolean,
   outcome: "return" | "throw" | "error" | "done" | null,
   value: unknown,
   trace: string | null,
 ];
 
-const MAX_STRAYS = 100;
-/** Promises that some Python code has awaited, so that their rejections are no strays. */
+const MAX_UNHANDLED = 100;
+/** Promises that some Python code has awaited, so that their rejections do not count as unhandled. */
 const awaited = new WeakSet<object>();
 let lastId = 0;
 
-/** One turn, or one call that the host makes of the agent's code, as the host drives it. */
-export class Job implements TaskOwner {
+/** Drives one turn, or one call from the host into the agent's code, through Python's event loop. */
+export class PythonJob implements TaskOwner {
   readonly id = ++lastId;
   readonly task: Task;
-  /** Whether Python's event loop holds anything for it. */
+  /** Whether Python's event loop holds anything for this job. */
   usesLoop = false;
-  /** The agent's lines at which it last failed or was stopped. */
+  /** The agent's lines at which the job last failed or was stopped. */
   trace: string | undefined;
-  #news: unknown[][] = [];
+  #events: unknown[][] = [];
   #scheduled = false;
   #result: CellResult = { kind: "continue" };
   #settle: ((result: CellResult) => void) | undefined;
@@ -38,14 +57,14 @@ export class Job implements TaskOwner {
   readonly #crash = (failure: Error) => this.task.end(failure);
 
   constructor(
-    private readonly realm: Realm,
+    private readonly realm: JobRealm,
     caller: Caller,
     limitMs: number,
     private readonly isTurn: boolean,
   ) {
     this.task = new Task(caller, limitMs, this);
     realm.jobs.set(this.id, this);
-    realm.python.dependents.add(this.#crash);
+    realm.python.crashListeners.add(this.#crash);
     this.task.follow();
   }
 
@@ -60,17 +79,17 @@ export class Job implements TaskOwner {
     });
     this.realm.steps = undefined;
     this.realm.iterators.afterTurn(this.task, result);
-    const left = steps && isAtLimit(result) ? this.realm.tidy("stepsLeft", []) : undefined;
+    const left = steps && isAtLimit(result) ? this.realm.housekeep("stepsLeft", []) : undefined;
     if (!steps || typeof left !== "number") return result;
     steps.giveBack(left);
     return { ...result, stoppedAt: { steps: steps.taken } };
   }
 
-  /** Gives the result, or a promise of it if the agent's code is async. */
-  use(values: readonly unknown[]): unknown {
+  /** Calls an agent's function or object for the host. Returns the result, or a promise of it if the agent's code is async. */
+  callExport(values: readonly unknown[]): unknown {
     let answer: unknown[] | undefined;
     try {
-      answer = this.realm.enter("use", values, this) as unknown[];
+      answer = this.realm.enter("callExport", values, this) as unknown[];
     } finally {
       this.task.bodyDone = answer?.length !== 0;
       if (this.task.bodyDone) this.#rest();
@@ -91,26 +110,27 @@ export class Job implements TaskOwner {
     this.task.wake();
     Promise.resolve(yieldIfBusy()).then(() => {
       this.#scheduled = false;
-      const news = this.#news.splice(0).map((item) => new Copied(item));
-      if (!this.task.ended) this.#advance("step", [new Copied(news)]);
+      const events = this.#events.splice(0).map((item) => new CopiedList(item));
+      if (!this.task.ended) this.#advance("runSlice", [new CopiedList(events)]);
     });
   }
 
   setTimer(id: number, ms: number): void {
-    this.task.setTimer(id, ms, false, () => this.#tell("timer", id));
+    this.task.setTimer(id, ms, false, () => this.#post("timer", id));
   }
 
   clearTimer(id: number): void {
     if (this.task.clearTimer(id)) this.schedule();
   }
 
+  /** Keeps the job open until this promise, which a call returned, has settled. */
   watch(promise: Promise<unknown>): void {
     this.task.awaited.add(promise);
     promise
       .then(
         (value) => this.realm.iterators.fulfilled(this.task, promise, value),
         (reason: unknown) => {
-          if (!awaited.has(promise) && this.#rejections.size < MAX_STRAYS) this.#rejections.set(promise, reason);
+          if (!awaited.has(promise) && this.#rejections.size < MAX_UNHANDLED) this.#rejections.set(promise, reason);
         },
       )
       .then(() => {
@@ -124,7 +144,7 @@ export class Job implements TaskOwner {
     const deliver = (kind: string, outcome: unknown) =>
       inOrder(() => {
         this.task.awaited.delete(wait);
-        this.#tell(kind, future, outcome);
+        this.#post(kind, future, outcome);
       });
     awaited.add(Object(value));
     this.task.awaited.add(wait);
@@ -137,8 +157,8 @@ export class Job implements TaskOwner {
     );
   }
 
-  #tell(...item: unknown[]): void {
-    this.#news.push(item);
+  #post(...item: unknown[]): void {
+    this.#events.push(item);
     this.schedule();
   }
 
@@ -147,11 +167,11 @@ export class Job implements TaskOwner {
   }
 
   #advance(operation: string, values: readonly unknown[]): void {
-    let progress: Progress;
+    let progress: JobProgress;
     try {
-      progress = this.realm.enter(operation, values, this) as Progress;
+      progress = this.realm.enter(operation, values, this) as JobProgress;
     } catch (thrown) {
-      // It was stopped, or what it returned could not be copied.
+      // The code was stopped, or what it returned could not be copied.
       progress = [false, "error", thrown, this.trace ?? null];
     }
     const [more, outcome, value, trace] = progress;
@@ -161,7 +181,7 @@ export class Job implements TaskOwner {
     else this.#rest();
   }
 
-  #finish(outcome: Progress[1], value: unknown, trace: string | undefined): void {
+  #finish(outcome: JobProgress[1], value: unknown, trace: string | undefined): void {
     this.task.bodyDone = true;
     if (outcome === "done") return;
     if (outcome === "return") this.#result = { kind: "return", value };
@@ -183,12 +203,12 @@ export class Job implements TaskOwner {
 
   onEnd(_task: Task, error: Error | undefined): void {
     this.realm.jobs.delete(this.id);
-    this.realm.python.dependents.delete(this.#crash);
+    this.realm.python.crashListeners.delete(this.#crash);
     // Python may be on the stack right now.
     queueMicrotask(() => {
-      const strays = this.usesLoop ? this.realm.tidy("end", [error !== undefined], this.id) : undefined;
-      const unheard = [...this.#rejections].filter(([promise]) => !awaited.has(promise));
-      for (const [reason, trace] of [...unheard.map(([, why]) => [why]), ...((strays ?? []) as unknown[][])]) {
+      const unhandled = this.usesLoop ? this.realm.housekeep("end", [error !== undefined], this.id) : undefined;
+      const neverAwaited = [...this.#rejections].filter(([promise]) => !awaited.has(promise));
+      for (const [reason, trace] of [...neverAwaited.map(([, why]) => [why]), ...((unhandled ?? []) as unknown[][])]) {
         const note = strayNote(asError(reason, this.realm.settings), (trace as string | null) ?? undefined);
         printNote(this.task.caller, note);
       }

@@ -1,139 +1,125 @@
+// The requests that Python makes about host instances and functions, mapped onto the membrane's operations.
 import { types } from "node:util";
 import { functionText, isAgentMade } from "../../values/agent-code.js";
-import { handleKind } from "../../values/handles.js";
 import { inspectShort, ownValue } from "../../values/inspect-short.js";
-import { className, isObject, isThenable } from "../../values/kinds.js";
-import { ABSENT, assign, lookUp } from "../membrane/reach.js";
-import { readOnly } from "./collections.js";
+import { className, isThenable } from "../../values/kinds.js";
+import { opaqueKind } from "../membrane/access-policy.js";
+import type { HostFunction } from "../membrane/language.js";
+import { ObjectAccess } from "../membrane/operations.js";
+import { ABSENT, lookUp } from "../membrane/reflection.js";
+import { CopiedList, RawWire } from "./encoding.js";
 import { withKeywords } from "./keywords.js";
-import type { Operations, Scene } from "./scene.js";
-import { keywordCallOf } from "./stand-ins.js";
-import { Copied, NOTHING, Written } from "./to-python.js";
+import { keywordCallOf } from "./proxies.js";
+import type { PythonRequestContext as Context, PythonRequests } from "./request-context.js";
 
-type Callable = (...args: unknown[]) => unknown;
+const MAX_REPR_CHARS = 2000;
+const classVerdicts = new WeakMap<object, boolean>();
 
-const SHOWN_CHARS = 2000;
-const constructs = new WeakMap<object, boolean>();
-
-/** A model or a hook can only be passed on. */
-const isOpaque = (value: unknown) => !isObject(value) || handleKind(value) !== undefined;
-
-function kindName(value: unknown): string {
-  if (!isObject(value)) return typeof value;
-  const name = handleKind(value) ?? className(value);
+function typeName(value: unknown): string {
+  const name = opaqueKind(value) ?? className(value as object);
   return { Array: "list", Object: "dict", Map: "dict", Set: "set" }[name] ?? name;
 }
 
-function get(scene: Scene, object: object, key: string | number): unknown {
+function get(context: Context, object: object, key: string | number): unknown {
   const name = String(key);
-  // An array's `length` would be one more way in which it is not a list.
-  const found = isOpaque(object) || (Array.isArray(object) && name === "length") ? undefined : lookUp(object, name);
-  if (!found) return NOTHING;
-  if (typeof object !== "function" || name !== "name") scene.checkProperty(object, name);
-  const value = "value" in found ? found.value : scene.hostCode(() => found.get?.call(object));
-  if (typeof value === "function") scene.refs.names.set(value, name);
-  return value === ABSENT ? NOTHING : value;
+  // A Python list has no `length`.
+  if (Array.isArray(object) && name === "length") return ABSENT;
+  // A function's name is its `__name__`, which is read as the runtime's own so that no policy hides it.
+  const origin = typeof object === "function" && name === "name" ? "service" : undefined;
+  const [value] = new ObjectAccess(context, object, origin).get(name);
+  if (typeof value === "function") context.realm.encoder.functionNames.set(value, name);
+  return value;
 }
 
-function members(scene: Scene, object: object): string[] {
-  const names = new Set<string>();
-  for (let holder = isOpaque(object) ? null : object; holder; holder = Object.getPrototypeOf(holder)) {
-    for (const name of Object.getOwnPropertyNames(holder)) names.add(name);
-  }
-  return [...names].filter((name) => lookUp(object, name) && !scene.refs.hides(object, name));
-}
-
-function show(scene: Scene, object: object): string {
-  if (typeof object === "function") return `<function ${scene.refs.names.get(object) ?? object.name}>`;
-  if (isOpaque(object) || types.isRegExp(object) || types.isDate(object)) return inspectShort(object);
-  const hides = (key: string) => scene.refs.hides(object, key);
+function repr({ realm, membrane }: Context, object: object): string {
+  if (typeof object === "function") return `<function ${realm.encoder.functionNames.get(object) ?? object.name}>`;
+  if (opaqueKind(object) || types.isRegExp(object) || types.isDate(object)) return inspectShort(object);
+  const hides = (key: string) => membrane.policy.hides(object, key);
   const keys = Object.keys(object).filter((key) => !key.startsWith("_"));
   const fields = Object.fromEntries(keys.map((key) => [key, ownValue(object, key)]));
-  return `${className(object)} ${inspectShort(fields, SHOWN_CHARS, hides)}`;
+  return `${className(object)} ${inspectShort(fields, MAX_REPR_CHARS, hides)}`;
 }
 
-function isClass(fn: Callable): boolean {
+/** Python has no `new`, so calling a class constructs it. */
+function isClass(fn: HostFunction): boolean {
   // Built-in classes such as URL have a prototype that cannot be replaced, as `class` gives.
   const verdict =
-    constructs.get(fn) ??
+    classVerdicts.get(fn) ??
     (isAgentMade(fn)
       ? /^class\b/.test(functionText(fn))
       : Object.getOwnPropertyDescriptor(fn, "prototype")?.writable === false &&
         !/^(BigInt|Symbol|Number|String|Boolean)$/.test(fn.name));
-  constructs.set(fn, verdict);
+  classVerdicts.set(fn, verdict);
   return verdict;
 }
 
-function call(scene: Scene, fn: Callable, self: unknown, keywords: object | null, ...given: unknown[]): unknown {
-  const name = scene.refs.names.get(fn) ?? (fn.name || "function");
-  const inPython = keywordCallOf(fn);
-  const args = keywords && !inPython ? withKeywords(fn, name, given, keywords) : given;
-  const result = scene.hostCode(() => {
-    if (inPython) return inPython(args, keywords ?? {});
-    return isClass(fn) ? Reflect.construct(fn, args) : Reflect.apply(fn, self ?? undefined, args);
-  });
-  scene.iterators.called(scene.task, fn, self, args, result);
+function call(context: Context, fn: HostFunction, self: unknown, keywords: object | null, ...given: unknown[]) {
+  const name = context.realm.encoder.functionNames.get(fn) ?? (fn.name || "function");
+  const callInPython = keywordCallOf(fn);
+  const args = keywords && !callInPython ? withKeywords(fn, name, given, keywords) : given;
+  const access = new ObjectAccess(context, fn);
+  let result: unknown;
+  if (callInPython) result = access.runCall(self, args, () => callInPython(args, keywords ?? {}));
+  else result = isClass(fn) ? access.construct(args) : access.apply(self ?? undefined, args);
   if (!types.isPromise(result)) return result;
-  scene.watch(result);
-  return new Written(["promise", scene.refs.idOf(result), name]);
+  context.job?.watch(result);
+  // The name is for the error that Python raises if the agent forgets to await the result.
+  return new RawWire(["promise", context.membrane.exports.idOf(result), name]);
 }
 
-function iteratorOf(scene: Scene, object: object, symbol: symbol): unknown {
-  const start = isOpaque(object) ? undefined : Reflect.get(object, symbol);
+function startLoop(context: Context, object: object, symbol: symbol): unknown {
+  const start = opaqueKind(object) ? undefined : Reflect.get(object, symbol);
   if (typeof start === "function") {
-    const iterator = scene.hostCode(() => start.call(object));
-    scene.iterators.looping(scene.task, iterator, object);
+    const iterator = context.runHostCode(() => start.call(object));
+    context.realm.iterators.looping(context.task, iterator, object);
     return iterator;
   }
-  const how = Symbol.asyncIterator in Object(object) ? "; use `async for`" : isThenable(object) ? "; await it" : "";
-  throw new TypeError(`'${kindName(object)}' object cannot be looped over like this${how}`);
+  const hint = Symbol.asyncIterator in Object(object) ? "; use `async for`" : isThenable(object) ? "; await it" : "";
+  throw new TypeError(`'${typeName(object)}' object cannot be looped over like this${hint}`);
 }
 
-function itemOf(scene: Scene, iterator: object, { done, value }: IteratorResult<unknown>): unknown {
-  if (done) scene.iterators.finished(iterator);
-  return done ? NOTHING : value;
+function itemOf({ realm }: Context, iterator: object, { done, value }: IteratorResult<unknown>): unknown {
+  if (done) realm.iterators.finished(iterator);
+  return done ? ABSENT : value;
 }
 
-function changing(scene: Scene, object: object, key: string | number, change: (name: string) => boolean): true {
-  scene.checkProperty(object, String(key));
-  if (isOpaque(object) || !scene.hostCode(() => change(String(key)))) throw readOnly(String(key));
-  return true;
-}
-
-/** What Python asks about the host's instances and functions. */
-export const OBJECTS: Operations = {
+export const OBJECT_REQUESTS: PythonRequests = {
   get,
   call,
-  set: (scene, object: object, key: string | number, value: unknown) =>
-    changing(scene, object, key, (name) => assign(object, name, value)),
-  delete: (scene, object: object, key: string | number) =>
-    Object.hasOwn(object, key) && changing(scene, object, key, (name) => Reflect.deleteProperty(object, name)),
-  kind: (_, value: unknown) => kindName(value),
-  members: (scene, object: object) => new Copied(members(scene, object)),
-  contains(scene, object: object, sought: unknown) {
-    const has = get(scene, object, "has");
-    if (typeof has === "function") return Boolean(scene.hostCode(() => has.call(object, sought)));
-    if (!(Symbol.iterator in Object(object))) return members(scene, object).includes(sought as string);
-    return scene.hostCode(() => Array.from(object as Iterable<unknown>).includes(sought));
+  repr,
+  set: (context, object: object, key: string | number, value: unknown) =>
+    new ObjectAccess(context, object).set(String(key), value, true),
+  delete(context, object: object, key: string | number) {
+    if (!Object.hasOwn(object, key)) return false;
+    new ObjectAccess(context, object).delete(String(key), true);
+    return true;
   },
-  length(scene, object: object) {
-    const size = ["length", "size"].map((name) => get(scene, object, name)).find(Number.isSafeInteger);
-    if (size === undefined) throw new TypeError(`object of type '${kindName(object)}' has no len()`);
+  typeName: (_, value: unknown) => typeName(value),
+  members: (context, object: object) => new CopiedList(new ObjectAccess(context, object).memberNames()),
+  isInstance: (context, type: object, value: unknown) => new ObjectAccess(context, type).hasInstance(value),
+  contains(context, object: object, sought: string) {
+    const has = get(context, object, "has");
+    if (typeof has === "function") return Boolean(context.runHostCode(() => has.call(object, sought)));
+    if (!(Symbol.iterator in Object(object))) return new ObjectAccess(context, object).memberNames().includes(sought);
+    return context.runHostCode(() => Array.from(object as Iterable<unknown>).includes(sought));
+  },
+  length(context, object: object) {
+    const size = ["length", "size"].map((name) => get(context, object, name)).find(Number.isSafeInteger);
+    if (size === undefined) throw new TypeError(`object of type '${typeName(object)}' has no len()`);
     return size;
   },
-  iterator: (scene, object: object) => iteratorOf(scene, object, Symbol.iterator),
-  asyncIterator: (scene, object: object) => iteratorOf(scene, object, Symbol.asyncIterator),
-  next(scene, iterator: Iterator<unknown>) {
-    if (typeof iterator.next !== "function") throw new TypeError(`'${kindName(iterator)}' object is not an iterator`);
-    const step = scene.hostCode(() => iterator.next());
-    return itemOf(scene, iterator, step);
+  iterator: (context, object: object) => startLoop(context, object, Symbol.iterator),
+  asyncIterator: (context, object: object) => startLoop(context, object, Symbol.asyncIterator),
+  next(context, iterator: Iterator<unknown>) {
+    if (typeof iterator.next !== "function") throw new TypeError(`'${typeName(iterator)}' object is not an iterator`);
+    const step = context.runHostCode(() => iterator.next());
+    return itemOf(context, iterator, step);
   },
-  nextAwaited: (scene, iterator: AsyncIterator<unknown>) =>
-    scene.hostCode(async () => itemOf(scene, iterator, await iterator.next())),
-  isInstance: (scene, type: Callable, value: unknown) => scene.hostCode(() => value instanceof type),
-  show,
-  text(scene, object: object) {
-    const own = isOpaque(object) || typeof object === "function" ? undefined : lookUp(object, "toString");
-    return own && !scene.refs.hides(object, "toString") ? scene.hostCode(() => String(object)) : show(scene, object);
+  asyncNext: (context, iterator: AsyncIterator<unknown>) =>
+    context.runHostCode(async () => itemOf(context, iterator, await iterator.next())),
+  str(context, object: object) {
+    const hasToString = !opaqueKind(object) && typeof object !== "function" && lookUp(object, "toString");
+    const usable = hasToString && !context.membrane.policy.hides(object, "toString");
+    return usable ? context.runHostCode(() => String(object)) : repr(context, object);
   },
 };

@@ -1,12 +1,10 @@
+import { heapBytesOf, SHORT_MESSAGE_BYTES } from "../channel/message-size.js";
+import type { RequestChannel } from "../channel/messages.js";
 import { CONTEXT, PAGE_BYTES, type QuickJs, wasm } from "./abi.js";
 import { applyPatch, type Entries, type Image, wordsOf } from "./image.js";
-import { heapBytesOf, SHORT_MESSAGE_BYTES } from "./message-size.js";
 
-/** What the guest can ask of the host. Only text and numbers cross, so no host object can. */
-export interface EngineHost {
-  ask(request: string): string;
-  /** A request whose arguments and answer need no JSON. Null tells the guest to `ask` for the answer. */
-  quick(args: readonly (string | number | undefined)[]): string | number | boolean | undefined | null;
+/** What the engine calls on the host. */
+export interface EngineHost extends RequestChannel {
   print(text: string, task: number): void;
   compare(a: string, b: string): number;
   /** Whether the host has room for a text that will take so much of its heap. If not, the code is about to stop. */

@@ -120,7 +120,7 @@ export class Machine {
   }
 
   /** Stops the clock while the user's code runs. */
-  pausing<T>(hostCode: () => T): T {
+  withClockPaused<T>(hostCode: () => T): T {
     const top = this.#stack.at(-1);
     if (top) top.hostCalls++;
     const wasRunning = this.#setClock(false);

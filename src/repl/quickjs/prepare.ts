@@ -32,7 +32,7 @@ function blankImage(engine: Engine): Image {
   }
   engine.modules = guestModules;
   c.qjs_set_module_loader(1);
-  engine.run('import "./quickjs/guest/main.js";', "boot", EVAL_MODULE);
+  engine.run('import "./javascript/guest/main.js";', "boot", EVAL_MODULE);
   while (engine.hasJobs) engine.runJob();
   c.qjs_set_module_loader(0);
   engine.modules = undefined;

@@ -1,26 +1,28 @@
 import { types } from "node:util";
 import type { Caller, CellResult, StopPoint } from "../../core/repl.js";
-import { isAgentMade } from "../../values/agent-code.js";
+import { type CellSource, isAgentMade } from "../../values/agent-code.js";
 import { ReplError } from "../../values/errors.js";
 import { CallbackGuard } from "../callbacks.js";
 import type { Cell } from "../cell/compile.js";
 import { CellLog } from "../cell/trace.js";
+import type { CellEnding, EncodedValues } from "../channel/messages.js";
+import type { Wire } from "../channel/wire.js";
 import { OpenIterators } from "../iterators/open-iterators.js";
+import { javaScriptLanguage } from "../javascript/adapter.js";
+import type { JavaScriptMembrane } from "../javascript/encoding.js";
+import type { JavaScriptGuest } from "../javascript/proxies.js";
+import { type RequestHost, requestServer } from "../javascript/requests.js";
 import { Listeners } from "../listeners.js";
-import { decodeValues, type Encoded } from "../membrane/inbound.js";
-import { Outbound } from "../membrane/outbound.js";
-import { type Origin, Refs } from "../membrane/refs.js";
-import { StandIns } from "../membrane/stand-ins.js";
+import { decodeValues } from "../membrane/decoder.js";
+import type { ExportOrigin } from "../membrane/language.js";
+import { Membrane } from "../membrane/membrane.js";
 import { asError, printNote, strayNote } from "../outcome.js";
 import { fileApi, grantsFiles } from "../policy/files.js";
 import { type ReplSettings, timeLimitOf } from "../settings.js";
 import { isAtLimit, MAX_ALLOWANCE, StepCounter } from "../steps.js";
 import { type Task, TURN_ENDED } from "../task.js";
-import type { Wire } from "../wire.js";
 import { Machine } from "./machine.js";
-import type { Outcome } from "./messages.js";
 import type { Pool } from "./pool.js";
-import { requestServer } from "./requests.js";
 import { Scheduler } from "./scheduler.js";
 
 export interface SandboxStart {
@@ -31,17 +33,10 @@ export interface SandboxStart {
   currentCaller(): Caller;
 }
 
-interface Ending {
-  readonly outcome: Outcome;
-  readonly value: unknown;
-  readonly stack: string;
-  readonly statement: number | undefined;
-}
-
 interface RunningTurn {
   readonly task: Task;
   readonly steps: StepCounter | undefined;
-  ending?: Ending;
+  ending?: CellEnding;
 }
 
 /** Rows that the guest may cache take up to a quarter of its memory. */
@@ -49,16 +44,14 @@ const BYTES_PER_CACHED_ROW = 2000;
 const MAX_ENGINE_FAILURES = 3;
 
 /** One engine with its membrane: the variables of one invoke. */
-export class Sandbox {
+export class Sandbox implements JavaScriptGuest, RequestHost {
   readonly settings: ReplSettings;
-  readonly machine: Machine;
+  readonly limiter: Machine;
   readonly scheduler: Scheduler;
-  readonly refs = new Refs();
-  readonly standIns: StandIns;
-  readonly outbound: Outbound;
+  readonly membrane: JavaScriptMembrane;
   readonly listeners: Listeners;
   readonly iterators = new OpenIterators(() => this.#start.variables.values());
-  readonly #callbacks: CallbackGuard;
+  readonly callbacks: CallbackGuard;
   readonly #start: SandboxStart;
   readonly #cells = new CellLog();
   readonly #files: { promises: object } | undefined;
@@ -72,23 +65,16 @@ export class Sandbox {
   constructor(start: SandboxStart) {
     this.#start = start;
     this.settings = start.settings;
-    this.machine = new Machine(start.pool, start.memoryBytes, {
+    this.limiter = new Machine(start.pool, start.memoryBytes, {
       ...requestServer(this),
       print: (text, task) => this.scheduler.taskFor(task).caller.print(text),
       compare: (a, b) => a.localeCompare(b),
       rolledBack: (reason) => this.#afterRollback(reason),
     });
-    this.scheduler = new Scheduler(this.machine);
-    this.#callbacks = new CallbackGuard(this.settings);
-    this.listeners = new Listeners(this.#callbacks, isAgentMade);
-    this.standIns = new StandIns({
-      callbacks: this.#callbacks,
-      call: (operation, values) => this.#call(operation, values),
-      knows: (value) => this.refs.has(value) || isAgentMade(value),
-      owns: (source) => this.#cells.has(source),
-      released: (id) => this.scheduler.notices.push(["takeBack", id]),
-    });
-    this.outbound = new Outbound(this.refs, this.standIns, this.settings.properties);
+    this.scheduler = new Scheduler(this.limiter);
+    this.callbacks = new CallbackGuard(this.settings);
+    this.listeners = new Listeners(this.callbacks, isAgentMade);
+    this.membrane = new Membrane(javaScriptLanguage(this), this.settings.properties);
     this.#files = grantsFiles(this.settings) ? fileApi(this) : undefined;
     this.notify(["allowProxies", start.memoryBytes / BYTES_PER_CACHED_ROW]);
     for (const name of [...start.variables.keys(), ...(this.#files ? ["fs"] : [])]) this.notify(["set", name]);
@@ -96,7 +82,7 @@ export class Sandbox {
 
   /** On whose behalf the guest is running now. */
   currentCaller(): Caller {
-    return this.machine.running?.caller ?? this.#start.currentCaller();
+    return this.limiter.running?.caller ?? this.#start.currentCaller();
   }
 
   notify(notice: Wire): void {
@@ -113,19 +99,19 @@ export class Sandbox {
     const task = this.scheduler.start(caller, timeLimitOf(cell.source.text, "//", this.settings), true);
     const running: RunningTurn = { task, steps: StepCounter.of(task) };
     this.#turn = running;
-    this.#callbacks.turn = task;
+    this.callbacks.turn = task;
     const file = this.#cells.add(cell.source, turn);
     try {
-      if (!task.ended) this.machine.run(task, (engine) => engine.evaluate(cell.code, file));
+      if (!task.ended) this.limiter.run(task, (engine) => engine.evaluate(cell.code, file));
       if (!task.ended) this.scheduler.send(task, "runCell");
     } catch (error) {
       task.end(error as Error);
     }
     this.scheduler.drainFor(task);
-    await new Promise((resolve) => this.scheduler.afterwards(task, resolve));
+    await new Promise((resolve) => this.scheduler.afterUnwind(task, resolve));
     this.#turn = undefined;
     const recorded = caller.chance?.stop;
-    if (recorded?.undone && !this.#rolledBack && this.machine.isOpen) this.machine.rollBack(recorded.error);
+    if (recorded?.undone && !this.#rolledBack && this.limiter.isOpen) this.limiter.rollBack(recorded.error);
     this.#snapshotIsOld = true;
 
     const result = this.#resultOf(task, running.ending, turn);
@@ -139,15 +125,15 @@ export class Sandbox {
 
   /** How many steps the guest may take before it asks again, or 0 if it is about to be interrupted. */
   grantSteps(): number {
-    if (this.machine.stopsBetweenSteps()) return 0;
+    if (this.limiter.stopsBetweenSteps()) return 0;
     const allowance = this.#turn?.steps?.grant() ?? MAX_ALLOWANCE;
-    return this.#turn?.task.ended && this.machine.stopsBetweenSteps() ? 0 : allowance;
+    return this.#turn?.task.ended && this.limiter.stopsBetweenSteps() ? 0 : allowance;
   }
 
   #stopPoint({ task, steps }: RunningTurn): StopPoint | undefined {
     if (this.#rolledBack) return { undone: true };
     try {
-      steps?.giveBack(Number(this.#call("stepsLeft", [], task.caller)));
+      steps?.giveBack(Number(this.callGuest("stepsLeft", [], task.caller)));
       return steps && { steps: steps.taken };
     } catch {
       // Its memory is too full to answer.
@@ -156,7 +142,7 @@ export class Sandbox {
   }
 
   /** The guest says how the cell ended. */
-  finish(task: Task, ending: Ending): void {
+  finishCell(task: Task, ending: CellEnding): void {
     if (task !== this.#turn?.task) return;
     this.#turn.ending = ending;
     task.bodyDone = true;
@@ -165,7 +151,7 @@ export class Sandbox {
     task.end(TURN_ENDED);
   }
 
-  #resultOf({ error: stopped }: Task, ending: Ending | undefined, turn: number): CellResult {
+  #resultOf({ error: stopped }: Task, ending: CellEnding | undefined, turn: number): CellResult {
     const broke = stopped instanceof ReplError;
     this.#failures = broke ? this.#failures + 1 : 0;
     if (this.#failures >= MAX_ENGINE_FAILURES) throw stopped;
@@ -175,15 +161,15 @@ export class Sandbox {
     const thrown = asError(ending.value, this.settings);
     // A promise's executor turns running out of memory into an ordinary rejection.
     const error =
-      thrown.name === "InternalError" && /out of memory/.test(thrown.message) ? this.machine.outOfMemory() : thrown;
+      thrown.name === "InternalError" && /out of memory/.test(thrown.message) ? this.limiter.outOfMemory() : thrown;
     if (ending.outcome === "throw" && this.settings.allowThrow) return { kind: "throw", error };
     return { kind: "continue", error, trace: this.#cells.trace(ending.stack, turn) };
   }
 
   #reportStrays(caller: Caller, turn: number): void {
-    if (!this.machine.takeRejections()) return;
+    if (!this.limiter.takeRejections()) return;
     try {
-      for (const [reason, stack] of this.#call("strays", [], caller) as [unknown, string][]) {
+      for (const [reason, stack] of this.callGuest("strays", [], caller) as [unknown, string][]) {
         printNote(caller, strayNote(asError(reason, this.settings), this.#cells.trace(stack, turn)));
       }
     } catch {
@@ -192,7 +178,7 @@ export class Sandbox {
   }
 
   /** Runs guest code for the host, such as a function that the agent handed out, under a fresh time limit. */
-  #call(operation: string, values: unknown[], caller = this.#start.currentCaller()): unknown {
+  callGuest(operation: string, values: unknown[], caller = this.#start.currentCaller()): unknown {
     if (this.scheduler.idle && operation !== "strays" && operation !== "stepsLeft") this.#renewSnapshot();
     const task = this.scheduler.start(caller, this.settings.timeoutMs, false);
     let result: unknown;
@@ -200,7 +186,7 @@ export class Sandbox {
     try {
       const [threw, kept, encoded] = this.scheduler.send(task, operation, () => this.#encodeAll(values));
       goesOn = kept;
-      [result] = this.decode(task, encoded as Encoded);
+      [result] = this.decode(task, encoded as EncodedValues);
       if (threw) throw result;
       this.iterators.share([result]);
       return result;
@@ -212,20 +198,20 @@ export class Sandbox {
       if (types.isPromise(result)) {
         this.scheduler.drainFor(task);
         result.then(done, done);
-      } else if (goesOn || (this.machine.hasJobs && !this.machine.running)) done();
+      } else if (goesOn || (this.limiter.hasJobs && !this.limiter.running)) done();
       else task.end();
     }
   }
 
   /** Queues a message for the guest, on the task's time or, if that has ended, on the next one's. */
-  tell(task: Task, operation: string, values: unknown[], origin?: Origin): void {
+  postToGuest(task: Task, operation: string, values: unknown[], origin?: ExportOrigin): void {
     this.scheduler.post(task, (live) => this.scheduler.send(live, operation, () => this.#encodeAll(values, origin)));
   }
 
-  #encodeAll(values: unknown[], origin?: Origin): Wire[] {
+  #encodeAll(values: unknown[], origin?: ExportOrigin): Wire[] {
     return values.map((value) => {
       try {
-        return this.outbound.encode(value, origin);
+        return this.membrane.encode(value, origin);
       } catch {
         // Only a revoked proxy or an error with a throwing getter gets here, and the engine is not at fault.
         return [];
@@ -238,43 +224,46 @@ export class Sandbox {
   }
 
   encodeVariable(name: string): Wire {
-    if (name === "fs" && this.#files) return this.outbound.encode(this.#files, "service");
-    return this.outbound.encode(this.#start.variables.get(name), name === "__history__" ? "history" : undefined);
+    if (name === "fs" && this.#files) return this.membrane.encode(this.#files, "service");
+    return this.membrane.encode(this.#start.variables.get(name), name === "__history__" ? "history" : undefined);
   }
 
   isFileApi(fn: unknown): boolean {
     return [this.#files, this.#files?.promises].some((api) => api && Object.values(api).includes(fn));
   }
 
-  originOf(object: object): Origin | undefined {
-    return this.refs.has(object) ? this.refs.originOf(this.refs.idOf(object)) : undefined;
+  ownsCell(source: CellSource): boolean {
+    return this.#cells.has(source);
   }
 
-  decode(task: Task, encoded: Encoded, onRef?: (id: number) => void): unknown[] {
-    this.standIns.onPromise = (abandon) => this.scheduler.afterwards(task, (error) => error && abandon(error));
-    const { refs, standIns, settings } = this;
-    return decodeValues(encoded, { refs, standIns, marksCopies: settings.properties !== undefined }, onRef);
+  releaseImport(id: number): void {
+    this.scheduler.notices.push(["takeBack", id]);
+  }
+
+  decode(task: Task, encoded: EncodedValues, onExport?: (id: number) => void): unknown[] {
+    this.membrane.imports.onPromise = (abandon) => this.scheduler.afterUnwind(task, (error) => error && abandon(error));
+    return decodeValues(this.membrane, encoded, onExport);
   }
 
   close(): void {
     this.iterators.end();
-    if (!this.standIns.any) this.machine.close();
+    if (!this.membrane.imports.needsGuest) this.limiter.close();
   }
 
   #renewSnapshot(): void {
-    if (!this.#snapshotIsOld || this.machine.running) return;
+    if (!this.#snapshotIsOld || this.limiter.running) return;
     this.#snapshotIsOld = false;
-    this.machine.takeSnapshot();
-    this.refs.snapshotTaken();
-    this.standIns.snapshotTaken();
+    this.limiter.takeSnapshot();
+    this.membrane.exports.snapshotTaken();
+    this.membrane.imports.snapshotTaken();
     this.#sinceSnapshot = this.scheduler.notices.filter((notice) => this.#sinceSnapshot.includes(notice));
   }
 
   #afterRollback(reason: Error): void {
     this.#rolledBack = true;
     for (const task of [...this.scheduler.liveTasks()]) task.end(reason);
-    this.refs.rolledBack();
-    this.standIns.rolledBack(reason);
+    this.membrane.exports.rolledBack();
+    this.membrane.imports.rolledBack(reason);
     this.scheduler.notices = [["endAllTasks"], ...this.#sinceSnapshot];
     this.scheduler.post(this.scheduler.nobody, (live) => this.scheduler.send(live, "watchAgain"));
   }

@@ -1,8 +1,8 @@
 import type { Caller } from "../../core/repl.js";
 import { yieldIfBusy } from "../../core/yield-if-busy.js";
 import { performance, queueMicrotask } from "../../values/real-time.js";
+import type { Wire } from "../channel/wire.js";
 import { Task, type TaskOwner, TURN_ENDED } from "../task.js";
-import type { Wire } from "../wire.js";
 import type { Machine } from "./machine.js";
 
 /** What the guest answered, still encoded. `kept` says whether the task may go on later. */
@@ -17,7 +17,6 @@ interface Event {
 interface Entry {
   readonly id: number;
   readonly isTurn: boolean;
-  readonly afterwards: ((error: Error | undefined) => void)[];
 }
 
 const SLICE_MS = 5;
@@ -56,7 +55,7 @@ export class Scheduler implements TaskOwner {
   start(caller: Caller, limitMs: number, isTurn: boolean): Task {
     const task = new Task(caller, limitMs, this);
     this.machine.seed(caller.chance);
-    this.#entries.set(task, { id: ++this.#lastId, isTurn, afterwards: [] });
+    this.#entries.set(task, { id: ++this.#lastId, isTurn });
     this.#live.set(this.#lastId, task);
     for (const event of this.#backlog.splice(0)) this.#events.add(event);
     return task.follow();
@@ -74,10 +73,14 @@ export class Scheduler implements TaskOwner {
     return this.#live.values();
   }
 
-  /** Calls back once the task has ended and what it left behind has unwound. */
-  afterwards(task: Task, callback: (error: Error | undefined) => void): void {
-    if (task.ended) this.#onceIdle(() => callback(task.error));
-    else this.#entries.get(task)?.afterwards.push(callback);
+  clearTimer(id: number): void {
+    for (const task of this.#live.values()) if (task.clearTimer(id)) return void this.drainFor(task);
+  }
+
+  /** Like `task.afterEnd`, but also waits until the guest has unwound the code that the task left suspended. */
+  afterUnwind(task: Task, callback: (error: Error | undefined) => void): void {
+    task.afterEnd(() => this.#whenIdle.push(() => callback(task.error)));
+    if (task.ended) this.#drainSoon();
   }
 
   /** Throws if the code had to be stopped. `encode` runs on the task's time. */
@@ -117,12 +120,7 @@ export class Scheduler implements TaskOwner {
     this.#restless.delete(task);
     this.notices.push(["endTask", entry.id, error !== undefined]);
     if (error && error !== TURN_ENDED) this.machine.interrupt(task, error);
-    for (const callback of entry.afterwards) this.#onceIdle(() => callback(error));
-  }
-
-  #onceIdle(callback: () => void): void {
-    this.#whenIdle.push(callback);
-    this.#drainSoon();
+    if (this.#whenIdle.length > 0) this.#drainSoon();
   }
 
   #drainSoon(): void {

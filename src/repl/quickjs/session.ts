@@ -1,6 +1,6 @@
 import type { ReplSession, ReplStart } from "../../core/repl.js";
 import { compileCell } from "../cell/compile.js";
-import { COUNTING_PASSES } from "./passes.js";
+import { COUNTING_PASSES } from "../javascript/step-passes.js";
 import { Sandbox, type SandboxStart } from "./sandbox.js";
 
 export function openSession(

@@ -47,7 +47,7 @@ def decode(wire: Wire) -> Any:
 
 
 def request(operation: str, wires: list[Wire], nodes: list[Wire] | tuple[()] = ()) -> Any:
-    message = serialise([operation, nodes, wires, now.realm.released()])
+    message = serialise([operation, [nodes, wires], now.realm.released()])
     status, wire, host_code_ran = parse(now.ask_host(message))[0]
     now.epoch += host_code_ran
     if status == "ok":

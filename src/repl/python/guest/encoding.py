@@ -66,7 +66,7 @@ class Encoder:
         for position, (_, members) in enumerate(self._queue):
             node = self.nodes[position]
             if node[0] in ("object", "error"):
-                node[1] = {key: wire(member) for key, member in members.items()}
+                node[1] = [part for key, member in members.items() for part in (key, wire(member))]
             else:
                 node[1] = [wire(member) for member in members]
         return wires
@@ -107,7 +107,8 @@ class Encoder:
             return self._wire(value._host_)
         if isinstance(value, BaseException):
             message, fields = describe_error(value)
-            return self._node(value, "error", fields, type(value).__name__, message, lend(value))
+            name = type(value).__name__
+            return self._node(value, "error", fields, name, name, message, lend(value))
         if (fields := _fields_of(value)) is not None:
             return self._node(value, "object", fields)
         if isinstance(value, list | tuple | range | deque | MappingView | UserList):
@@ -143,6 +144,6 @@ def _by_reference(value: Any) -> Wire:
         raise TypeError(not_awaited(f"{name}(...)"))
     if callable(value):
         doc = value.__doc__ if isinstance(value.__doc__, str) else ""
-        return ["function", lend(value), str(getattr(value, "__name__", "")), doc[:MAX_DOC_CHARS]]
+        return ["own", lend(value), "function", str(getattr(value, "__name__", "")), doc[:MAX_DOC_CHARS]]
     iterates = "sync" if isinstance(value, Iterable) else "async" if isinstance(value, AsyncIterable) else None
-    return ["instance", lend(value), type(value).__name__, iterates]
+    return ["own", lend(value), "instance", type(value).__name__, iterates]

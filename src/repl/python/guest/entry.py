@@ -6,7 +6,7 @@ from contextvars import Context
 from inspect import isawaitable
 from typing import Any
 
-from . import dicts, lending, lists, loop  # noqa: F401 (dicts and lists add their readers)
+from . import dicts, exports, lists, loop  # noqa: F401 (dicts and lists add their readers)
 from .access import checked_import, flush_files
 from .cells import Helpers, check, run_cell
 from .channel import decode, parse, serialise
@@ -60,24 +60,24 @@ def _exec(source: str, turn: int, counted: bool) -> list[Any]:
     realm.context = realm.context.copy()
     allow(0)
     _start(lambda: run_cell(realm, source, turn, counted=counted), realm.context)
-    return _step([])
+    return _run_slice([])
 
 
-def _step(news: list[list[Any]]) -> list[Any]:
+def _run_slice(events: list[list[Any]]) -> list[Any]:
     job = now.job
     job.scheduled = True
-    for item in news:
+    for item in events:
         loop.deliver(job, *item)
     loop.run_slice(job)
     (kind, value), job.outcome = job.outcome or (None, None), None
     return [job.scheduled, kind, value, trace_of(value) if kind in ("error", "throw") else None]
 
 
-def _use(operation: str, *values: Any) -> list[Any]:
+def _call_export(operation: str, *values: Any) -> list[Any]:
     """Gives the result in a list, or an empty list if the job goes on to await it."""
     context = now.realm.context.copy()
     context.run(loop.JOB.set, now.job)
-    result = context.run(lending.OPERATIONS[operation], *values)
+    result = context.run(exports.OPERATIONS[operation], *values)
     if not isawaitable(result):
         return [result]
 
@@ -110,9 +110,9 @@ OPERATIONS: dict[str, Callable[..., Any]] = {
     "drop": _drop,
     "release": _release,
     "exec": _exec,
-    "step": _step,
+    "runSlice": _run_slice,
     "stepsLeft": steps_left,
-    "use": _use,
+    "callExport": _call_export,
     "end": _end,
     "close": _close,
 }
@@ -122,14 +122,14 @@ def _answer(operation: str, wires: list[Any]) -> list[Any]:
     encoder = Encoder()
     try:
         result = OPERATIONS[operation](*map(decode, wires))
-        if now.realm.files and operation in ("exec", "step", "use") and not now.job.stopped:
+        if now.realm.files and operation in ("exec", "runSlice", "callExport") and not now.job.stopped:
             flush_files()
-        return ["ok", encoder.encode([result]), encoder.nodes]
+        return ["ok", [encoder.nodes, encoder.encode([result])]]
     except Stop:
         raise
     except BaseException as error:
         encoder = Encoder()
-        return ["error", encoder.encode([error, trace_of(error)]), encoder.nodes]
+        return ["error", [encoder.nodes, encoder.encode([error, trace_of(error)])]]
 
 
 def enter(message: str) -> str:
@@ -147,7 +147,7 @@ def enter(message: str) -> str:
         except Stop:
             answer = None
         if answer is None or (job.stopped and not job.ended):
-            answer = ["stop", [job.stopped_at], []]
+            answer = ["stop", [[], [job.stopped_at]]]
         return serialise([*answer, realm.released(), job_number in realm.jobs])
     finally:
         # The host sends no "end" for a job that left nothing in the event loop.

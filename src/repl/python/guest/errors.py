@@ -11,6 +11,8 @@ from .state import now
 NEAREST = {"RangeError": ValueError, "ReferenceError": NameError, "TimeLimitError": TimeoutError}
 #: These steer control flow, or cannot be made from a message.
 UNFIT = (StopIteration, StopAsyncIteration, BaseExceptionGroup, UnicodeError)
+#: Attributes that would overwrite a JavaScript error's own properties.
+RESERVED = ("name", "message", "stack")
 
 
 class HostError(Exception):
@@ -57,7 +59,7 @@ def describe_error(error: BaseException) -> tuple[str, dict[str, object]]:
         message = str(error)
     except Exception:
         message = "(its message could not be read)"
-    fields = {name: value for name, value in vars(error).items() if not name.startswith("_")}
+    fields = {name: value for name, value in vars(error).items() if not name.startswith("_") and name not in RESERVED}
     if error.__cause__ is not None:
         fields["cause"] = error.__cause__
     if isinstance(error, BaseExceptionGroup):

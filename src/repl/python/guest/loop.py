@@ -42,7 +42,7 @@ class Loop(asyncio.AbstractEventLoop):
             job.ready.append(handle)
             if not job.scheduled:
                 job.scheduled = True
-                request("wake", [job.number])
+                request("schedule", [job.number])
         return handle
 
     call_soon_threadsafe = call_soon

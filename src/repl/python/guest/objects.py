@@ -23,7 +23,7 @@ class Attributes(Remote):
         # Python's own protocols probe for such names.
         value = ABSENT if name.startswith("__") and name.endswith("__") else ask("get", self, name)
         if value is ABSENT:
-            raise AttributeError(f"{ask('kind', self)!r} object has no attribute {name!r}")
+            raise AttributeError(f"{ask('typeName', self)!r} object has no attribute {name!r}")
         return bound(value, self)
 
     def __setattr__(self, name: str, value: object) -> None:
@@ -70,17 +70,17 @@ class HostObject(Attributes):
 
     async def __aiter__(self) -> AsyncIterator[Any]:
         iterator = ask("asyncIterator", self)
-        while (item := await ask("nextAwaited", iterator)) is not ABSENT:
+        while (item := await ask("asyncNext", iterator)) is not ABSENT:
             yield item
 
     def __await__(self) -> Generator[Any, None, Any]:
         return wait_for_host(self).__await__()
 
     def __repr__(self) -> str:
-        return ask("show", self)
+        return ask("repr", self)
 
     def __str__(self) -> str:
-        return ask("text", self)
+        return ask("str", self)
 
     def __deepcopy__(self, _memo: object) -> HostObject:
         return self
@@ -174,7 +174,7 @@ class Awaitable(Remote):
 
 def _read_promise(wire: list[Any]) -> Awaitable:
     promise = remote(Awaitable, wire[1])
-    promise._call_ = wire[2]
+    promise._call_ = wire[2] if len(wire) > 2 else None
     promise._steps_ = getattr(promise, "_steps_", {})
     return promise
 
@@ -182,6 +182,6 @@ def _read_promise(wire: list[Any]) -> Awaitable:
 READERS.update(
     object=lambda wire: remote(HostObject, wire[1]),
     function=lambda wire: remote(HostFunction, wire[1]),
-    error=lambda wire: host_error(remote(HostObject, wire[1]), wire[2], wire[3]),
+    error=lambda wire: host_error(remote(HostObject, wire[1]), wire[3], wire[4]),
     promise=_read_promise,
 )

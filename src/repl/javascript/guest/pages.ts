@@ -1,5 +1,5 @@
-import { define } from "../../wire.js";
-import type { Page, Rows } from "../messages.js";
+import type { ListPage, RowBatch } from "../../channel/messages.js";
+import { define } from "../../channel/wire.js";
 import { membrane, request, stringify } from "./channel.js";
 import { HOST_ARRAY } from "./collections.js";
 import { beforeSweep, known, type Link, linkOf, probed, sweepIfDue } from "./known.js";
@@ -35,7 +35,7 @@ function builderFor(keys: readonly string[]): Builder {
 }
 
 /** Puts rows into a list from a position on, and gives the position after them. */
-function addRows(list: unknown[], start: number, [keys, ranges, wires]: Rows): number {
+function addRows(list: unknown[], start: number, [keys, ranges, wires]: RowBatch): number {
   const columns = wires.map(membrane.decode) as unknown[][];
   const fill = (target: object, row: number) => {
     const values = [];
@@ -116,7 +116,7 @@ function load(link: Link, target: unknown[], index: number): void {
   const start = backwards ? Math.max(0, index - size + 1) : index;
   sweepIfDue(size, 0);
 
-  const [length, runs] = request("page", [link.id, start, size]) as Page;
+  const [length, runs] = request("page", [link.id, start, size]) as ListPage;
   openWindow(link, target, length);
   let end = start;
   setPrototypeOf(target, Array.prototype);

@@ -4,9 +4,9 @@ import { ownValue } from "../../values/inspect-short.js";
 import { isObject } from "../../values/kinds.js";
 import { formatCount } from "../../values/text.js";
 import { drawBytes } from "../chance.js";
-import { weightOf } from "../membrane/outbound.js";
+import { wireSize } from "./encoding.js";
 
-// What QuickJS lacks and the host has. Agent code holds these like any host object, so it cannot change them.
+// Globals that the guest borrows from the host. Agent code holds these like any host object, so it cannot change them.
 
 const MAX_REQUEST_CHARS = 100_000;
 const MAX_RANDOM_BYTES = 65_536;
@@ -18,14 +18,14 @@ export function service(name: unknown): unknown {
   return [URL, URLSearchParams, TextEncoder, TextDecoder].find((type) => type.name === name);
 }
 
-const LINEAR: ReadonlySet<unknown> = new Set([TextEncoder.prototype.encode, TextDecoder.prototype.decode]);
+const LINEAR_TIME: ReadonlySet<unknown> = new Set([TextEncoder.prototype.encode, TextDecoder.prototype.decode]);
 
 const isBinary = (value: unknown) => ArrayBuffer.isView(value) || value instanceof ArrayBuffer;
 const charsOf = (value: unknown) =>
-  Array.isArray(value) ? value.length + 1 : typeof value === "bigint" ? value.toString(16).length : weightOf(value);
+  Array.isArray(value) ? value.length + 1 : typeof value === "bigint" ? value.toString(16).length : wireSize(value);
 
-/** A part that is in several places counts in each, as it would in the text made of it. */
-function fits(args: readonly unknown[]): boolean {
+/** An object that occurs in several places counts in each, as it would once converted to text. */
+function fitsRequestLimit(args: readonly unknown[]): boolean {
   const pending = [...args];
   let chars = 0;
   while (pending.length > 0 && chars <= MAX_REQUEST_CHARS) {
@@ -39,9 +39,12 @@ function fits(args: readonly unknown[]): boolean {
   return chars <= MAX_REQUEST_CHARS;
 }
 
-/** The host cannot be interrupted, so it takes no long text for work whose time might grow faster than the text. */
+/** The host cannot be interrupted, so it refuses long input for work that might take more than linear time. */
 export function checkServiceRequest(args: readonly unknown[], callee?: unknown): void {
-  if (fits(LINEAR.has(callee) ? args.filter((arg) => typeof arg !== "string" && !isBinary(arg)) : args)) return;
+  if (
+    fitsRequestLimit(LINEAR_TIME.has(callee) ? args.filter((arg) => typeof arg !== "string" && !isBinary(arg)) : args)
+  )
+    return;
   throw new RangeError(
     `Intl, URL and the locale methods take at most ${formatCount(MAX_REQUEST_CHARS)} characters a call.`,
   );
@@ -50,8 +53,9 @@ export function checkServiceRequest(args: readonly unknown[], callee?: unknown):
 const LOCALE_METHOD = /^(localeCompare|toLocale(String|DateString|TimeString|UpperCase|LowerCase))$/;
 
 export function callLocaleMethod(name: string, self: unknown, ...args: unknown[]): unknown {
-  const fits = self instanceof Date || ["number", "bigint", "string"].includes(typeof self);
-  if (!fits || typeof name !== "string" || !LOCALE_METHOD.test(name)) throw new TypeError("This has no locale method.");
+  const hasLocaleMethods = self instanceof Date || ["number", "bigint", "string"].includes(typeof self);
+  if (!hasLocaleMethods || typeof name !== "string" || !LOCALE_METHOD.test(name))
+    throw new TypeError("This has no locale method.");
   return Reflect.apply(Reflect.get(Object(self), name), self, args);
 }
 

@@ -1,13 +1,13 @@
 import { types } from "node:util";
 import { ownValue } from "../../values/inspect-short.js";
 
-// What agent code can reach from an object. Built-ins are told by their structure, not their identity,
+// Property access that never leads agent code to a built-in prototype. Built-ins are recognized by their structure, not their identity,
 // so that the rules also hold for objects from another realm, such as a test runner's.
 
 /** Stands for a property that an object lacks, or has only from a built-in prototype. */
 export const ABSENT = Symbol("absent");
 
-/** The guest has its own prototypes for these. Other built-in classes lend their methods like any class. */
+/** The guest has its own prototypes for these. The methods of other built-in classes are exported like any method. */
 const CORE_CLASS = /^(Object|Array|Map|Set|Promise|Iterator|\w*Function|\w*Error)$/;
 const FUNCTION_INTERNALS: readonly PropertyKey[] = ["prototype", "caller", "arguments"];
 const LEADS_TO_PROTOTYPES = /^(constructor|prototype|caller|arguments|__proto__|__(lookup|define)[GS]etter__)$/;
@@ -18,29 +18,29 @@ const nativeName = (value: unknown) => {
   return typeof name === "string" && isNative(value as object) ? name : "";
 };
 
-const builtIn = new WeakMap<object, boolean>();
+const coreVerdicts = new WeakMap<object, boolean>();
 
 /** Whether the walk along a prototype chain stops before this object. */
-function endsTheChain(holder: object): boolean {
-  let verdict = builtIn.get(holder);
+function isCorePrototype(holder: object): boolean {
+  let verdict = coreVerdicts.get(holder);
   if (verdict === undefined) {
     const native = typeof holder === "function" && isNative(holder);
     verdict = !types.isProxy(holder) && (native || CORE_CLASS.test(nativeName(ownValue(holder, "constructor"))));
-    builtIn.set(holder, verdict);
+    coreVerdicts.set(holder, verdict);
   }
   return verdict;
 }
 
-/** Objects that would give away the whole host, and never cross even if a host function returns them. */
-export function isForbidden(object: object): boolean {
+/** Whether an object would give away the whole host: `process`, `globalThis`, a compiler of code or a prototype. */
+export function exposesHost(object: object): boolean {
   if (typeof object === "function") {
     const name = ownValue(object, "name");
     const compiles = typeof name === "string" && /^(eval|(Async)?(Generator)?Function)$/.test(name) && isNative(object);
     if (compiles) return true;
   } else if (object === process || object === globalThis) return true;
   if (!Object.hasOwn(object, "constructor")) return false;
-  const maker = ownValue(object, "constructor");
-  return Object(maker) === maker && ownValue(maker as object, "prototype") === object;
+  const ownerClass = ownValue(object, "constructor");
+  return Object(ownerClass) === ownerClass && ownValue(ownerClass as object, "prototype") === object;
 }
 
 const CORE_METHODS = new Set(
@@ -60,14 +60,14 @@ function throughProxy(object: object, key: PropertyKey): PropertyDescriptor | un
   };
 }
 
-export const isInternal = (object: object, key: PropertyKey): boolean =>
+export const isFunctionInternal = (object: object, key: PropertyKey): boolean =>
   typeof object === "function" && FUNCTION_INTERNALS.includes(key);
 
-/** The property that agent code finds under a key. A getter in the result may give `ABSENT`. */
+/** The property that agent code finds under a key. A getter in the result may return `ABSENT`. */
 export function lookUp(object: object, key: PropertyKey): PropertyDescriptor | undefined {
-  if (isInternal(object, key)) return undefined;
+  if (isFunctionInternal(object, key)) return undefined;
   let holder: object | null = object;
-  for (; holder && (holder === object || !endsTheChain(holder)); holder = Object.getPrototypeOf(holder)) {
+  for (; holder && (holder === object || !isCorePrototype(holder)); holder = Object.getPrototypeOf(holder)) {
     if (types.isProxy(holder)) return throughProxy(object, key);
     const found = Object.getOwnPropertyDescriptor(holder, key);
     if (found) return holder !== object && key === "constructor" ? undefined : found;
@@ -83,10 +83,10 @@ export function assign(object: object, key: PropertyKey, value: unknown): boolea
   return Reflect.defineProperty(object, key, { value, writable: true, enumerable: true, configurable: true });
 }
 
-/** A method that writes to `this` must not be aimed at a host function, which other code shares. */
+/** Whether `method` is a static member of the function `owner`. No other method may have it for `this` and change it. */
 export function isOwnStatic(owner: object, method: object): boolean {
   let holder: object | null = owner;
-  for (; holder && (holder === owner || !endsTheChain(holder)); holder = Object.getPrototypeOf(holder)) {
+  for (; holder && (holder === owner || !isCorePrototype(holder)); holder = Object.getPrototypeOf(holder)) {
     const level = holder;
     if (types.isProxy(level) || Reflect.ownKeys(level).some((key) => ownValue(level, key) === method)) return true;
   }

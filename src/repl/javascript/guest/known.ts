@@ -43,7 +43,7 @@ export function beforeSweep(empty: () => void): void {
   sweeping.beforehand.push(empty);
 }
 
-/** Rows of a list stay alive on the host anyway, but the results of calls do not, so those count for more. */
+/** RowBatch of a list stay alive on the host anyway, but the results of calls do not, so those count for more. */
 export function sweepIfDue(rows: number, results: number): void {
   sweeping.made += rows;
   sweeping.results += results;

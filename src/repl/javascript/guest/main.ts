@@ -1,5 +1,5 @@
-import type { Wire } from "../../wire.js";
-import { define, encodeKey } from "../../wire.js";
+import type { Wire } from "../../channel/wire.js";
+import { define, encodeKey } from "../../channel/wire.js";
 import { evaluated, runCell, sourceOf, stackOf, stepsLeft } from "./cells.js";
 import { ask, membrane, parse, stringify } from "./channel.js";
 import { ByReference, decode, encode, takeBack } from "./codec.js";

@@ -1,5 +1,5 @@
-import { define, type Wire } from "../../wire.js";
-import { type Contents, PURE_FUNCTION, QUICK, type RefKind, type RefWire } from "../messages.js";
+import { type PrefetchedContents, PURE_FUNCTION, QUICK, type RefKind, type RefWire } from "../../channel/messages.js";
+import { define, type Wire } from "../../channel/wire.js";
 import { ask, collect, membrane, quick, request } from "./channel.js";
 import { HOST_ARRAY, HOST_MAP, HOST_SET } from "./collections.js";
 import { idOf, known, type Link, linkOf, otherIds, probed, sweepIfDue } from "./known.js";
@@ -55,7 +55,7 @@ const CALLS: ProxyHandler<object> & ThisType<Link & { pure?: boolean }> = {
     // A copy of the agent's own object would be of no use to the host as `this`.
     const self = given !== undefined && Object(given) === given && linkOf(given) ? given : undefined;
     const values = [this.id, self, ...args];
-    const mask = args.length <= QUICK.mostArguments ? simplify(values) : 0;
+    const mask = args.length <= QUICK.maxArguments ? simplify(values) : 0;
     if (mask !== 0) {
       const task = running();
       const result = quick(task.id, mask, ...values);
@@ -102,7 +102,7 @@ function makeProxy(id: number, kind: keyof typeof BASES, className: string): obj
   return new Proxy(makeProxy.bind(undefined), Object.assign(link, CALLS));
 }
 
-function fill(proxy: object, contents: Contents): void {
+function fill(proxy: object, contents: PrefetchedContents): void {
   const decoded = typeof contents === "number" ? [] : (contents.at(-1) as readonly Wire[]).map(membrane.decode);
   const link = linkOf(proxy) as Link;
   const target = probed.target as unknown[];

@@ -1,5 +1,5 @@
-import type { Wire } from "../../wire.js";
-import { type Node, STATUS } from "../messages.js";
+import { type DataNode, STATUS } from "../../channel/messages.js";
+import type { Wire } from "../../channel/wire.js";
 import { restore, running } from "./tasks.js";
 
 function take<T>(name: string): T {
@@ -15,7 +15,7 @@ export const compareText = take<(a: string, b: string) => number>("compare");
 export const { parse, stringify } = JSON;
 
 interface Membrane {
-  encode(values: unknown[]): [nodes: Node[], wires: Wire[]];
+  encode(values: unknown[]): [nodes: DataNode[], wires: Wire[]];
   decode(wire: Wire | undefined): unknown;
   /** Forgets all that was cached of host objects. */
   invalidate(): void;

@@ -1,5 +1,5 @@
+import { define } from "../../channel/wire.js";
 import { CONSOLE_METHODS, sketch } from "../../display.js";
-import { define } from "../../wire.js";
 import { ask, compareText, membrane, printText, stringify } from "./channel.js";
 import { structuredClone } from "./clone.js";
 import { back, type GuestTask, here, running } from "./tasks.js";

@@ -1,6 +1,14 @@
-import type { Wire } from "../../wire.js";
-import { decodeWith, define, encodeKey, encodeLeaf, errorType, isJsonPrimitive, rebuildError } from "../../wire.js";
-import type { Node, RefWire } from "../messages.js";
+import type { DataNode, RefWire } from "../../channel/messages.js";
+import type { Wire } from "../../channel/wire.js";
+import {
+  decodeWith,
+  define,
+  encodeKey,
+  encodeLeaf,
+  errorType,
+  isJsonPrimitive,
+  rebuildError,
+} from "../../channel/wire.js";
 import { request } from "./channel.js";
 import { known, linkOf, otherIds } from "./known.js";
 import { hostPromise } from "./promises.js";
@@ -59,7 +67,7 @@ function isData(value: object): boolean {
   return prototype === Map.prototype || prototype === Set.prototype || value instanceof Error;
 }
 
-export function encode(values: unknown[]): [Node[], Wire[]] {
+export function encode(values: unknown[]): [DataNode[], Wire[]] {
   let simple = true;
   for (let at = 0; simple && at < values.length; at++) simple = isJsonPrimitive(values[at]);
   if (simple) return [[], values as Wire[]];
@@ -85,12 +93,12 @@ export function encode(values: unknown[]): [Node[], Wire[]] {
     return wire;
   }
   const wires = values.map(member);
-  const nodes: Node[] = [];
+  const nodes: DataNode[] = [];
   for (let at = 0; at < queue.length; at++) nodes[at] = nodeOf(queue[at] as object, member);
   return [nodes, wires];
 }
 
-function nodeOf(object: object, member: (value: unknown) => Wire): Node {
+function nodeOf(object: object, member: (value: unknown) => Wire): DataNode {
   const members: Wire[] = [];
   if (Array.isArray(object)) {
     for (let at = 0; at < object.length; at++) members[at] = at in object ? member(object[at]) : ["absent"];

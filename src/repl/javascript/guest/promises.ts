@@ -1,4 +1,4 @@
-import { define } from "../../wire.js";
+import { define } from "../../channel/wire.js";
 import { request } from "./channel.js";
 import { known, otherIds } from "./known.js";
 import { type GuestTask, here } from "./tasks.js";

@@ -1,6 +1,6 @@
 import { CellCompletion, type CellRuntime, type CompiledCell, commonRuntime } from "../../cell/runtime.js";
-import { define } from "../../wire.js";
-import type { Outcome } from "../messages.js";
+import type { CellEnding } from "../../channel/messages.js";
+import { define } from "../../channel/wire.js";
 import { withoutSteps } from "../step-code.js";
 import { ask, request } from "./channel.js";
 import { show } from "./globals.js";
@@ -69,7 +69,7 @@ export function evaluated(value: unknown): void {
 
 export const stackOf = (thrown: unknown): string => (thrown instanceof Error ? String(thrown.stack) : "");
 
-function finish(task: GuestTask, outcome: Outcome, value?: unknown): void {
+function finish(task: GuestTask, outcome: CellEnding["outcome"], value?: unknown): void {
   if (task.cancelled) return;
   restore(task);
   request("finish", [outcome, value, outcome === "return" ? "" : stackOf(value), runtime.at.statement]);

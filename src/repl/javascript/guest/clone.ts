@@ -1,4 +1,4 @@
-import { decodeWith, define, encodeLeaf, errorType, rebuildError } from "../../wire.js";
+import { decodeWith, define, encodeLeaf, errorType, rebuildError } from "../../channel/wire.js";
 
 const refuse = (what: string): never => {
   throw new DOMException(`${what} could not be cloned.`, "DataCloneError");

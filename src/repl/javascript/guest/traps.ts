@@ -1,5 +1,5 @@
-import { define, encodeKey, type Wire } from "../../wire.js";
-import { QUICK } from "../messages.js";
+import { QUICK } from "../../channel/messages.js";
+import { define, encodeKey, type Wire } from "../../channel/wire.js";
 import { ask, collect, membrane, quick, request, wasPure } from "./channel.js";
 import { known, type Link, probed, sweepIfDue } from "./known.js";
 import { noteStored } from "./stores.js";
@@ -159,7 +159,7 @@ function refresh(link: Link, all = false): boolean {
   if (isWhole(link)) return true;
   if (all ? link.base !== Object.prototype : !link.cacheable || isFresh(link)) return false;
   sweepIfDue(1, 0);
-  ask("look", link.id, all);
+  ask("contents", link.id, all);
   if (!all) link.cacheable = isFresh(link);
   return isWhole(link);
 }

@@ -60,13 +60,13 @@ def member(instance: object, name: str) -> str | None:
     return "method" if inspect.isroutine(found) else "field"
 
 
-def step(iterator: Any) -> list[Any]:
+def next_item(iterator: Any) -> list[Any]:
     for item in iterator:
         return [item]
     return []
 
 
-async def async_step(iterator: Any) -> list[Any]:
+async def async_next_item(iterator: Any) -> list[Any]:
     try:
         return [await anext(iterator)]
     except StopAsyncIteration:
@@ -82,9 +82,9 @@ OPERATIONS: dict[str, Callable[..., Any]] = {
     "member": member,
     "names": lambda instance: [name for name in dir(instance) if not name.startswith("_")],
     "iterator": iter,
-    "step": step,
+    "next": next_item,
     "asyncIterator": aiter,
-    "asyncStep": async_step,
+    "asyncNext": async_next_item,
     "repr": repr,
     "str": str,
 }

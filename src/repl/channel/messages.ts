@@ -1,0 +1,60 @@
+// The messages between the host and a guest. This file also runs inside the sandbox, so it imports only types.
+import type { Wire } from "./wire.js";
+
+/** One object of a guest's data. Members refer to other nodes by position, so no depth can overflow a stack. */
+export type DataNode =
+  | readonly ["array" | "map" | "set", members: Wire[]]
+  | readonly ["object", keysAndValues: Wire[]]
+  | readonly ["error", keysAndValues: Wire[], type: string, name: string, message: string, importId?: number];
+
+/** Values as every guest sends them: one wire for each, and the nodes that the wires refer to. */
+export type EncodedValues = readonly [nodes: readonly DataNode[], wires: readonly Wire[]];
+
+// The rest is for JavaScript guests only.
+
+/** The two ways in which the guest makes requests. Only text and numbers cross, so no host object can. */
+export interface RequestChannel {
+  /** Takes `[operation, taskId, EncodedValues]` and returns `[status, answer]`, both as JSON. */
+  ask(request: string): string;
+  /** See `QUICK`. After null, `ask("")` returns the reply, or "" if the request must be made again through `ask`. */
+  quick(args: readonly (string | number | undefined)[]): string | number | boolean | undefined | null;
+}
+
+/** The status of a reply. Unless it is `pure`, host code may have changed any object. */
+export const STATUS = { pure: 0, ran: 1, threw: 2 } as const;
+
+/**
+ * JSON takes most of the time of a small request, so reads and calls with few, simple arguments go without it:
+ * `quick(task, mask, id, ...arguments)`. The mask is `get`, or `apply` plus a bit for each argument that is an id.
+ */
+export const QUICK = { get: 0, apply: 1 << 20, maxArguments: 8 } as const;
+
+/**
+ * Which kind of proxy the guest makes for a host object. A "record" is a plain object and a "list" a plain array, and
+ * the guest may cache their contents. An "array" is a subclass of `Array` or a proxy for one.
+ */
+export type RefKind = "record" | "list" | "array" | "map" | "set" | "iterator" | "function" | "object" | "symbol";
+
+/** In place of a function's class name: calling it changes none of the user's objects. */
+export const PURE_FUNCTION = "pure";
+
+/** A record's keys and values, a short list's elements, or a long list's length. */
+export type PrefetchedContents =
+  readonly [keys: readonly string[], values: readonly Wire[]] | readonly [readonly Wire[]] | number;
+
+export type RefWire = readonly ["ref", id: number, kind: RefKind, className: string, contents?: PrefetchedContents];
+
+/** Records with the same keys, by column. `idRanges` holds their export ids as pairs of a start and an end. */
+export type RowBatch = readonly [keys: string[], idRanges: number[], columns: Wire[]];
+
+/** The length of a list, and some consecutive elements as batches of records and single values. */
+export type ListPage = readonly [length: number, runs: readonly (RowBatch | readonly [Wire])[]];
+
+/** The arguments of the guest's "finish" request. */
+export interface CellEnding {
+  /** The cell ran to its end, returned, gave up with a top-level `throw new …`, or failed. */
+  readonly outcome: "done" | "return" | "throw" | "error";
+  readonly value: unknown;
+  readonly stack: string;
+  readonly statement: number | undefined;
+}

@@ -1,0 +1,35 @@
+import { types } from "node:util";
+import { PolicyError } from "../../values/errors.js";
+import { clip } from "../../values/text.js";
+import { encodeLeaf, type Wire } from "../channel/wire.js";
+import { builtInWire } from "../membrane/decoder.js";
+import type { AccessErrors, GuestLanguage } from "../membrane/language.js";
+import { encodeErrorFields, encodeReference, type PrefetchLevel } from "./encoding.js";
+import { createProxy, type JavaScriptGuest } from "./proxies.js";
+
+const READ_ONLY = { set: "cannot be set: it or its object is read-only", delete: "cannot be deleted" };
+
+const ERRORS: AccessErrors = {
+  unknownId: () => new TypeError("This object is no longer available."),
+  opaqueRead: (kind) => new PolicyError(`This object counts as a ${kind}, which can be passed on but not read.`),
+  protectedWrite: (kind) => new PolicyError(`A ${kind} that you were given cannot be changed.`),
+  readOnly: (key, action) => new TypeError(`The property "${clip(key, 80)}" ${READ_ONLY[action]}.`),
+};
+
+/** Adapts the membrane to the JavaScript runtime in `guest/`, whichever engine runs it. */
+export const javaScriptLanguage = (guest: JavaScriptGuest): GuestLanguage<PrefetchLevel> => ({
+  isTrusted: false,
+  errors: ERRORS,
+  isExempt: (object, key) => Array.isArray(object) && /^(\d+|length)$/.test(key),
+
+  defaultPrefetch: "shallow",
+  encodePrimitive: encodeLeaf as (value: unknown) => Wire,
+  encodeCopy: (value) => builtInWire(value) ?? encodeLeaf(value),
+  encodeReference: (value, id, prefetch) => encodeReference(guest.membrane, value, id, prefetch),
+  isError: (object) => object instanceof Error || types.isNativeError(object),
+  errorFields: (error) => encodeErrorFields(guest.membrane, error),
+
+  createProxy: (details) => createProxy(guest, details),
+  releaseImport: (id) => guest.releaseImport(id),
+  importsErrors: false,
+});

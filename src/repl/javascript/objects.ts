@@ -1,0 +1,109 @@
+// The requests that a JavaScript guest's proxy traps make about a host object, mapped onto the membrane's operations.
+import { types } from "node:util";
+import { isObject } from "../../values/kinds.js";
+import { encodeKey, type Wire } from "../channel/wire.js";
+import type { ObjectAccess } from "../membrane/operations.js";
+import { lookUp } from "../membrane/reflection.js";
+import { isList, type PrefetchLevel } from "./encoding.js";
+import { pageOf } from "./pages.js";
+
+type JavaScriptAccess = ObjectAccess<PrefetchLevel>;
+
+const METHODS = {
+  array: /^(push|pop|shift|unshift|splice|reverse|replaceAll)$/,
+  collection: /^(get|set|add|has|delete|clear|size)$/,
+};
+/** The iterators that `iterate` made, which are the only ones that `next` may advance. */
+const cursors = new WeakSet<object>();
+
+function checkedKey(key: unknown): string | symbol {
+  if ((typeof key === "string" || typeof key === "symbol") && encodeKey(key) !== undefined) return key;
+  throw new TypeError("This is no property key.");
+}
+
+/** The language itself reads `then` and `toJSON`, which any proxy might have, so hiding them must not throw. */
+function isHiddenProbe(access: JavaScriptAccess, key: PropertyKey): boolean {
+  const found = (key === "then" || key === "toJSON") && lookUp(access.object, key);
+  return !!found && !("value" in found) && !access.isVisible(key);
+}
+
+function arrayMethod(array: unknown[], name: string, args: unknown[]): unknown {
+  if (name !== "replaceAll") return Reflect.apply(Reflect.get(Array.prototype, name), array, args);
+  const items = args[0] as unknown[];
+  for (const at of Array.prototype.keys.call(items)) {
+    if (at in items) array[at] = items[at];
+    else delete array[at];
+  }
+  return array;
+}
+
+/** A service's result is a service too, but the result of a module's function is the agent's to change. */
+const encodeResult = ({ membrane, origin }: JavaScriptAccess, result: unknown) =>
+  membrane.encode(result, origin === "service" ? origin : undefined);
+
+export const OBJECT_REQUESTS: Record<string, (access: JavaScriptAccess, ...args: never[]) => Wire> = {
+  contents: ({ object, membrane }, all: boolean) => membrane.encode(object, undefined, all ? "all" : "elements"),
+
+  page({ object, origin, membrane }, start: number, size: number) {
+    if (!isList(object) || !(Number.isInteger(start) && start >= 0)) throw new TypeError("This is no list.");
+    return pageOf(object, { start, size, origin }, membrane);
+  },
+
+  /** Returns the value, and whether the guest may cache it. */
+  get(access, key: PropertyKey) {
+    if (isHiddenProbe(access, checkedKey(key))) return [["absent"], true];
+    const [value, cacheable] = access.get(key);
+    // An element is often passed on or read once, and more of a list comes in pages anyway.
+    return [access.membrane.encode(value, access.origin, Array.isArray(access.object) ? "none" : "shallow"), cacheable];
+  },
+
+  has: (access, key: unknown) => access.has(checkedKey(key)),
+  keys: (access) => ["values", access.ownKeys().map((key) => encodeKey(key) as Wire)],
+
+  enumerable(access, key: PropertyKey) {
+    if (!access.isVisible(checkedKey(key))) return [];
+    return access.touch(() => Object.getOwnPropertyDescriptor(access.object, key))?.enumerable ?? [];
+  },
+
+  /** Returns the host's copy of the value, if it made one. */
+  set(access, key: unknown, value: unknown) {
+    access.set(checkedKey(key), value);
+    return isObject(value) ? access.membrane.encode(value, access.origin, "none") : [];
+  },
+
+  delete(access, key: unknown) {
+    access.delete(checkedKey(key));
+    return true;
+  },
+
+  apply: (access, self: unknown, ...args: unknown[]) => encodeResult(access, access.apply(self, args)),
+  construct: (access, ...args: unknown[]) => encodeResult(access, access.construct(args)),
+  instanceOf: (access, value: unknown) => access.hasInstance(value),
+
+  /** A built-in method of an array, a map or a set. */
+  method(access, name: string, ...args: unknown[]) {
+    const { object, origin, membrane } = access;
+    const prototype = types.isMap(object) ? Map.prototype : types.isSet(object) ? Set.prototype : undefined;
+    const allowed = Array.isArray(object) ? METHODS.array : prototype && METHODS.collection;
+    if (typeof name !== "string" || !allowed?.test(name))
+      throw new TypeError("This method was called on the wrong object.");
+    if (name === "size") return Reflect.get(prototype as object, name, object);
+    if (name !== "get" && name !== "has") access.checkWritable(name);
+    if (prototype) return membrane.encode(Reflect.apply(Reflect.get(prototype, name), object, args), origin);
+    const run = () => arrayMethod(object as unknown[], name, args);
+    const result = isList(object) ? run() : access.context.runHostCode(run);
+    if (name !== "splice") return membrane.encode(result, origin, result === object ? "none" : "shallow");
+    return ["values", Array.from(result as unknown[], (item) => membrane.encode(item, origin))];
+  },
+
+  iterate({ object, origin, membrane }) {
+    const cursor = (types.isMap(object) ? Map : Set).prototype.entries.call(object as never);
+    cursors.add(cursor);
+    return membrane.encode(cursor, origin);
+  },
+
+  next({ object, origin, membrane }) {
+    const entry: unknown[] | undefined = cursors.has(object) ? (object as Iterator<never>).next().value : undefined;
+    return entry ? ["values", entry.map((item) => membrane.encode(item, origin))] : [];
+  },
+};

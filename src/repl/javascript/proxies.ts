@@ -1,0 +1,81 @@
+// The host's proxies for the functions and objects of a JavaScript guest. Each keeps its REPL alive.
+import { inspect } from "node:util";
+import { type CellSource, isAgentMade, registerFunctionProxy } from "../../values/agent-code.js";
+import { ReplError } from "../../values/errors.js";
+import { className } from "../../values/kinds.js";
+import { callSiteOf } from "../call-site.js";
+import type { CallbackGuard } from "../callbacks.js";
+import { define, encodeKey, type Wire } from "../channel/wire.js";
+import type { JavaScriptMembrane } from "./encoding.js";
+
+/** What the proxies need from their REPL. */
+export interface JavaScriptGuest {
+  readonly membrane: JavaScriptMembrane;
+  readonly callbacks: CallbackGuard;
+  /** Runs one of the operations in `guest/main.ts`, under a fresh time limit. */
+  callGuest(operation: string, values: unknown[]): unknown;
+  ownsCell(source: CellSource): boolean;
+  releaseImport(id: number): void;
+}
+
+export function createProxy(guest: JavaScriptGuest, [kind, name, length]: readonly Wire[]): object {
+  const { callbacks, membrane } = guest;
+  const callable = kind === "function";
+  const target = callable ? emptyFunction(String(name), Number(length)) : {};
+  const ask = (operation: string, ...values: unknown[]) => {
+    if (membrane.imports.idOf(proxy) !== undefined) return guest.callGuest(operation, [proxy, ...values]);
+    throw new ReplError("The agent made this in a turn that was undone, so it no longer exists.");
+  };
+  const crosses = (key: PropertyKey) => encodeKey(key) !== undefined;
+  const isHostKey = (key: PropertyKey) => !crosses(key) || (callable && (key === "then" || key in target));
+  // The host often calls with a `this` that it never meant to hand over, such as a timer.
+  const ifKnown = (self: unknown) => (membrane.exports.has(self) || isAgentMade(self) ? self : undefined);
+  const apply = (_: object, self: unknown, args: unknown[]): unknown =>
+    callbacks.call(apply, () => ask("apply", ifKnown(self), ...args));
+  const get = (_: object, key: PropertyKey): unknown => {
+    try {
+      const value = isHostKey(key) ? undefined : ask("get", key);
+      return value === undefined ? Reflect.get(target, key) : value;
+    } catch (thrown) {
+      // Node reads properties of a listener too, and a getter may throw.
+      return callbacks.failed(thrown, callSiteOf(get));
+    }
+  };
+  const proxy: object = new Proxy(target, {
+    apply,
+    construct: (_, args) => ask("construct", ...args) as object,
+    get,
+    set: (_, key, value) => crosses(key) && ask("set", key, value) === true,
+    has: (_, key) => crosses(key) && ask("has", key) === true,
+    deleteProperty: (_, key) => !crosses(key) || ask("delete", key) === true,
+    ownKeys: () => ask("keys") as string[],
+    getOwnPropertyDescriptor(_, key) {
+      if (isHostKey(key)) return callable ? Reflect.getOwnPropertyDescriptor(target, key) : undefined;
+      const [enumerable, method] = (ask("describe", key) ?? []) as [boolean?, object?];
+      if (enumerable === undefined) return undefined;
+      const access = method ? { value: method, writable: true } : { get: () => ask("get", key) };
+      return { ...access, enumerable, configurable: true };
+    },
+    getPrototypeOf: () => (callable ? Function.prototype : ((ask("prototype") as object) ?? Object.prototype)),
+    defineProperty: (_, key, { value }) => crosses(key) && ask("set", key, value) === true,
+    setPrototypeOf: () => false,
+    preventExtensions: () => false,
+  });
+  const source = () => String(ask("source"));
+  if (callable) registerFunctionProxy(proxy, source, (cell) => guest.ownsCell(cell));
+  else define(target, inspect.custom, inspectInstance, false);
+  return proxy;
+}
+
+/** Node's formatter looks past a proxy at its target, which here is empty. */
+function inspectInstance(this: object, _depth: number, options: object): string {
+  return `${className(this)} ${inspect({ ...this }, { ...options, depth: 1 })}`;
+}
+
+/** A bound function can be called and constructed, and has no fixed properties that a trap would have to report. */
+function emptyFunction(name: string, length: number): object {
+  const fn = emptyFunction.bind(undefined);
+  define(fn, "name", name, false);
+  define(fn, "length", length, false);
+  return fn;
+}

@@ -1,0 +1,227 @@
+// Serves the requests of the JavaScript runtime in `guest/`. It knows the engine only through `RequestHost`.
+import { markError } from "../../core/mark-error.js";
+import type { Caller } from "../../core/repl.js";
+import { MemoryLimitError, PolicyError } from "../../values/errors.js";
+import { formatCount } from "../../values/text.js";
+import { beginWait, drawUuid } from "../chance.js";
+import { type CellEnding, type EncodedValues, QUICK, type RequestChannel, STATUS } from "../channel/messages.js";
+import type { Wire } from "../channel/wire.js";
+import { sketchConsole } from "../console.js";
+import type { OpenIterators } from "../iterators/open-iterators.js";
+import type { Listeners } from "../listeners.js";
+import type { ExportOrigin } from "../membrane/language.js";
+import { ObjectAccess, type OperationContext } from "../membrane/operations.js";
+import { importModule } from "../policy/imports.js";
+import type { ReplSettings } from "../settings.js";
+import type { Task } from "../task.js";
+import type { JavaScriptMembrane, PrefetchLevel } from "./encoding.js";
+import { OBJECT_REQUESTS } from "./objects.js";
+import { callLocaleMethod, checkServiceRequest, randomValues, service } from "./services.js";
+
+/** The REPL whose guest makes the requests. */
+export interface RequestHost {
+  readonly settings: ReplSettings;
+  readonly membrane: JavaScriptMembrane;
+  readonly listeners: Listeners;
+  readonly iterators: OpenIterators;
+  readonly limiter: {
+    readonly memoryBytes: number;
+    outOfMemory(): Error;
+    withClockPaused<T>(hostCode: () => T): T;
+    /** A hint that the guest is about to allocate so many bytes, none of them garbage. */
+    postponeCollection(bytes: number): void;
+  };
+  readonly scheduler: { taskFor(id: unknown): Task; clearTimer(id: number): void };
+  currentCaller(): Caller;
+  decode(task: Task, encoded: EncodedValues, onExport: (id: number) => void): unknown[];
+  encodeThrown(error: unknown): Wire;
+  encodeVariable(name: string): Wire;
+  isFileApi(fn: unknown): boolean;
+  grantSteps(): number;
+  postToGuest(task: Task, operation: string, values: unknown[], origin?: ExportOrigin): void;
+  finishCell(task: Task, ending: CellEnding): void;
+}
+
+interface GuestRequest {
+  readonly host: RequestHost;
+  readonly task: Task;
+  /** The length of the request's text. */
+  readonly chars: number;
+  readonly args: readonly unknown[];
+  /** Whether the arguments hold a host object other than a service. */
+  readonly hasUserObjects: boolean;
+  ranHostCode: boolean;
+}
+
+type HostReply = readonly [status: number, answer: Wire];
+
+const consoles = new WeakMap<RequestHost, ReturnType<typeof sketchConsole>>();
+const bytesWritten = new WeakMap<Task, number>();
+
+/** More than the rows of one page take in the guest. */
+const PAGE_BYTES = 4 * 2 ** 20;
+
+/** Served even for a task that was stopped, because they change none of the user's objects. */
+const HARMLESS = /^(settled|release|contents|page|keys|has|enumerable|clearTimer|steps)$/;
+
+function checkService({ host, hasUserObjects, args }: GuestRequest, callee?: unknown): void {
+  if (!host.isFileApi(callee)) checkServiceRequest(args, callee);
+  if (!hasUserObjects || !host.settings.properties) return;
+  throw new PolicyError("Objects that you were given cannot be passed here; pass the values that you need.");
+}
+
+function runHostCode<T>(request: GuestRequest, code: () => T): T {
+  request.ranHostCode = true;
+  return request.host.limiter.withClockPaused(() => request.task.caller.run(code));
+}
+
+function chargeWrite({ host: { limiter }, task, chars }: GuestRequest, extraBytes: number): void {
+  const total = (bytesWritten.get(task) ?? 0) + chars + extraBytes;
+  if (total > limiter.memoryBytes) {
+    const limit = formatCount(limiter.memoryBytes / 2 ** 20);
+    throw new MemoryLimitError(`One turn may store ${limit} MB in the objects it was given.`);
+  }
+  bytesWritten.set(task, total);
+  if (extraBytes > 0) task.caller.checkMemory?.(extraBytes);
+  // This counts as a host call, after which the limiter also watches the host's heap.
+  limiter.withClockPaused(() => {});
+}
+
+function accessTo(request: GuestRequest, id: unknown): ObjectAccess<PrefetchLevel> {
+  const { membrane, listeners, iterators } = request.host;
+  const object = membrane.exports.get(id);
+  const origin = membrane.exports.originOf(id);
+  if (origin === "service") checkService(request, object);
+  const context: OperationContext<PrefetchLevel> = {
+    membrane,
+    listeners,
+    runHostCode: origin === "service" ? (code) => code() : (code) => runHostCode(request, code),
+    afterCall: (fn, self, args, result) => iterators.called(request.task, fn, self, args, result),
+    chargeWrite: (extraBytes) => chargeWrite(request, extraBytes),
+  };
+  return new ObjectAccess(context, object, origin);
+}
+
+const RUNTIME_REQUESTS: Record<string, (request: GuestRequest, ...args: never[]) => Wire | undefined> = {
+  variable: ({ host }, name: string) => host.encodeVariable(name),
+  service: ({ host }, name: string) => host.membrane.encode(service(name), "service"),
+  steps: ({ host }) => host.grantSteps(),
+  randomUUID: ({ task }) => drawUuid(task.caller.chance),
+  randomBytes: ({ host, task }, count: number) => host.membrane.encode(randomValues(count, task.caller.chance)),
+  locale(request, ...args: [string, unknown]) {
+    checkService(request);
+    return request.host.membrane.encode(callLocaleMethod(...args));
+  },
+  import(request, specifier: string) {
+    const loading = runHostCode(request, () => importModule(request.host, String(specifier)));
+    return request.host.membrane.encode(loading, "module");
+  },
+  console({ host, task }, method: string, inspected: string) {
+    const format = consoles.get(host) ?? sketchConsole();
+    consoles.set(host, format);
+    return void task.caller.print(format(method, JSON.parse(inspected), task.caller.chance));
+  },
+  setTimer({ host, task }, id: number, delayMs: number, repeat: boolean) {
+    return void task.setTimer(id, Number(delayMs), repeat, () => host.postToGuest(task, "fireTimer", [id]));
+  },
+  clearTimer: ({ host }, id: number) => void host.scheduler.clearTimer(id),
+  /** Turns a host thenable into a promise. */
+  await(request, thenable: unknown) {
+    const promise = runHostCode(request, () => new Promise((resolve) => resolve(thenable)));
+    return request.host.membrane.encode(promise);
+  },
+  /** The guest wants to be told when a host promise settles. */
+  watch({ host, task }, id: number) {
+    const { exports } = host.membrane;
+    const promise = exports.get(id);
+    if (task.awaited.has(promise)) return undefined;
+    const inOrder = beginWait(task.caller.chance);
+    const onSettled = (fulfilled: boolean) => (value: unknown) => {
+      if (fulfilled) host.iterators.fulfilled(task, promise, value);
+      const deliver = () => {
+        task.awaited.delete(promise);
+        if (!fulfilled) markError(task.caller, value, true);
+        const origin = fulfilled && exports.has(promise) ? exports.originOf(exports.idOf(promise)) : undefined;
+        host.postToGuest(task, "settle", [promise, fulfilled, value], origin);
+      };
+      if (task.ended) deliver();
+      else inOrder(deliver);
+    };
+    Promise.prototype.then.call(promise, onSettled(true), onSettled(false));
+    return void task.awaited.add(promise);
+  },
+  /** A guest promise that the host holds has settled. */
+  settled({ host }, id: number, fulfilled: boolean, value: unknown) {
+    host.iterators.share([value]);
+    return void host.membrane.imports.settle(id, fulfilled, value);
+  },
+  release({ host }, ids: string) {
+    for (const id of ids.split(",")) host.membrane.exports.release(Number(id));
+    return undefined;
+  },
+  finish: ({ host, task }, outcome: CellEnding["outcome"], value: unknown, stack: string, statement?: number) =>
+    void host.finishCell(task, { outcome, value, stack, statement }),
+};
+
+/** Whatever the request holds, the worst outcome is an error for the guest. */
+function serve(host: RequestHost, chars: number, parse: () => [string, number, EncodedValues]): HostReply {
+  let request: GuestRequest | undefined;
+  try {
+    const [operation, taskId, encoded] = parse();
+    const task = host.scheduler.taskFor(taskId);
+    if (task.error && !HARMLESS.test(operation)) throw task.error;
+    let hasUserObjects = false;
+    const args = host.decode(task, encoded, (id) => {
+      hasUserObjects ||= host.membrane.exports.originOf(id) !== "service";
+    }) as never[];
+    // A write's first value is its target. The rest are stored there.
+    if (operation === "set" || operation === "method") host.iterators.share(args.slice(1));
+    request = { host, task, chars, args, hasUserObjects, ranHostCode: false };
+    if (operation === "page") host.limiter.postponeCollection(PAGE_BYTES);
+    const wire = Object.hasOwn(OBJECT_REQUESTS, operation)
+      ? OBJECT_REQUESTS[operation]?.(accessTo(request, args[0]), ...args.slice(1))
+      : Object.hasOwn(RUNTIME_REQUESTS, operation) && RUNTIME_REQUESTS[operation]?.(request, ...args);
+    return [request.ranHostCode ? STATUS.ran : STATUS.pure, wire === undefined ? [] : wire];
+  } catch (error) {
+    if (request) markError(request.task.caller, error, request.ranHostCode);
+    return [STATUS.threw, host.encodeThrown(error)];
+  }
+}
+
+/** Short enough to need no check against the memory limit, and with no lone surrogate for UTF-8 to garble. */
+const isPlainText = (text: string) => text.length < 100_000 && !/[\p{Surrogate}\ufffd]/u.test(text);
+
+export function requestServer(host: RequestHost): RequestChannel {
+  /** A reply that `quick` could not return, kept for the `ask("")` that follows. */
+  let pendingReply: HostReply | undefined;
+  const serialize = (reply: HostReply): string => {
+    try {
+      const text = JSON.stringify(reply);
+      if (text.length <= host.limiter.memoryBytes) return text;
+    } catch {
+      // The reply is longer than a string can be.
+    }
+    return JSON.stringify([STATUS.threw, host.encodeThrown(host.limiter.outOfMemory())]);
+  };
+  return {
+    ask(text) {
+      const reply = text === "" ? pendingReply : serve(host, text.length, () => JSON.parse(text));
+      pendingReply = undefined;
+      return reply ? serialize(reply) : "";
+    },
+    quick([taskId, refMask, ...values]) {
+      if (!values.every((value) => typeof value !== "string" || isPlainText(value))) return null;
+      const operation = refMask === QUICK.get ? "get" : "apply";
+      const wires = values.map((value, at) => (Number(refMask) & (1 << at) ? ["ref", value as number] : (value ?? [])));
+      const chars = values.reduce<number>((sum, value) => sum + (typeof value === "string" ? value.length : 0), 0);
+      const reply = serve(host, chars, () => [operation, Number(taskId), [[], wires]]);
+      const [status, answer] = reply;
+      const value = operation === "get" && status === STATUS.pure ? (answer as Wire[])[0] : answer;
+      if (status !== STATUS.threw && (typeof value === "string" ? isPlainText(value) : typeof value !== "object")) {
+        return value as string | number | boolean;
+      }
+      pendingReply = reply;
+      return null;
+    },
+  };
+}

@@ -1,0 +1,55 @@
+// The host's side of the boundary to agent code, for every guest language and engine. Host objects cross by reference,
+// through the export table. Guest data crosses as a copy, and other guest values through the import table.
+import { types } from "node:util";
+import { isObject } from "../../values/kinds.js";
+import { errorType, type Wire } from "../channel/wire.js";
+import type { AllowList } from "../policy/allow-list.js";
+import { AccessPolicy } from "./access-policy.js";
+import { ExportTable } from "./export-table.js";
+import { ImportTable } from "./import-table.js";
+import type { ExportOrigin, GuestLanguage } from "./language.js";
+import { ABSENT } from "./reflection.js";
+
+/** Exported in place of an unreachable object. */
+const UNAVAILABLE = Object.freeze(Object.create(null));
+
+export class Membrane<Prefetch = unknown> {
+  readonly exports: ExportTable;
+  readonly imports: ImportTable;
+  readonly policy: AccessPolicy;
+
+  constructor(
+    readonly language: GuestLanguage<Prefetch>,
+    properties: AllowList | undefined,
+  ) {
+    this.exports = new ExportTable(language);
+    this.imports = new ImportTable(language);
+    this.policy = new AccessPolicy(language, properties);
+  }
+
+  /** Encodes a host value for the guest, and exports it unless it crosses as a copy. */
+  encode(value: unknown, origin?: ExportOrigin, prefetch: Prefetch = this.language.defaultPrefetch): Wire {
+    const { language, exports } = this;
+    if (!isObject(value) && typeof value !== "symbol") return language.encodePrimitive(value);
+    if (value === ABSENT) return ["absent"];
+    const importId = this.imports.idOf(value);
+    if (importId !== undefined) return ["own", importId];
+    const isProxy = types.isProxy(value);
+    const copy = isProxy ? undefined : language.encodeCopy(value, prefetch);
+    if (copy !== undefined) return copy;
+    if (typeof value === "symbol") return language.encodeReference(value, exports.idOf(value), prefetch);
+    if (this.policy.isUnreachable(value)) return ["ref", exports.idOf(UNAVAILABLE), "object", "Unavailable"];
+    if (types.isPromise(value)) {
+      // The agent may be stopped before it can listen, and untrusted code must not end the process that way.
+      if (!language.isTrusted) Promise.prototype.then.call(value, undefined, () => {});
+      return ["promise", exports.idOf(value, origin)];
+    }
+    if (!isProxy && language.isError(value)) return this.encodeError(value, language.errorFields?.(value));
+    return language.encodeReference(value, exports.idOf(value, origin), prefetch);
+  }
+
+  /** The stack is left out, since it names host paths. */
+  encodeError(error: Error, fields: Wire = []): Wire {
+    return ["error", this.exports.idOf(error), errorType(error), String(error.name), String(error.message), fields];
+  }
+}

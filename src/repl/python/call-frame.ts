@@ -1,0 +1,106 @@
+import { markError } from "../../core/mark-error.js";
+import { performance } from "../../values/real-time.js";
+import type { EncodedValues } from "../channel/messages.js";
+import type { Wire } from "../channel/wire.js";
+import type { Membrane } from "../membrane/membrane.js";
+import { asError } from "../outcome.js";
+import type { Task } from "../task.js";
+import { COLLECTION_REQUESTS } from "./collections.js";
+import { type InterpreterClient, STOP_REPLY } from "./interpreter.js";
+import type { PythonJob } from "./job.js";
+import { OBJECT_REQUESTS } from "./objects.js";
+import type { PythonRequestContext, PythonRequests, RequestRealm } from "./request-context.js";
+import { LOOP_REQUESTS, SERVICE_REQUESTS } from "./services.js";
+
+const REQUESTS: PythonRequests = { ...COLLECTION_REQUESTS, ...OBJECT_REQUESTS, ...SERVICE_REQUESTS, ...LOOP_REQUESTS };
+
+/** One call from the host into Python. It times the code, and serves the requests that the code makes. */
+export class CallFrame implements InterpreterClient, PythonRequestContext {
+  readonly membrane: Membrane<number>;
+  #runningSince = performance.now();
+  #pauses = 0;
+  #ranHostCode = false;
+  #spentMs = 0;
+
+  constructor(
+    readonly realm: RequestRealm,
+    readonly job: PythonJob | undefined,
+  ) {
+    this.membrane = realm.membrane;
+  }
+
+  get task(): Task {
+    if (!this.job) throw new Error("The turn that started this has ended.");
+    return this.job.task;
+  }
+
+  get leftMs(): number {
+    const left = this.job?.task.leftMs ?? Math.max(this.realm.settings.timeoutMs, 1000) - this.#spentMs;
+    return this.#pauses > 0 ? left : left - (performance.now() - this.#runningSince);
+  }
+
+  pauseClock(): void {
+    if (this.#pauses++ > 0) return;
+    const ms = performance.now() - this.#runningSince;
+    this.#spentMs += ms;
+    this.realm.totalMs += ms;
+    if (this.job) this.job.task.spentMs += ms;
+  }
+
+  resumeClock(): void {
+    if (--this.#pauses === 0) this.#runningSince = performance.now();
+  }
+
+  mustStop(betweenSteps = false): boolean {
+    if (this.#pauses > 0) return false;
+    const task = this.job?.task;
+    if (!task) return this.leftMs < 0 || this.realm.python.failure !== undefined;
+    const graceMs = betweenSteps ? 0 : task.graceMs;
+    if (task.isOverdue(performance.now() - this.#runningSince - graceMs)) task.end(task.outOfTime());
+    return task.error !== undefined;
+  }
+
+  print(text: string): void {
+    if (!this.job?.task.error) this.job?.task.caller.print(text);
+  }
+
+  runHostCode<T>(code: () => T): T {
+    const { task } = this;
+    this.pauseClock();
+    const before = this.realm.totalMs;
+    try {
+      return code();
+    } finally {
+      this.#ranHostCode = true;
+      // If the host called back into this realm, that time is the agent's after all.
+      task.spentMs += this.realm.totalMs - before;
+      this.resumeClock();
+    }
+  }
+
+  afterCall(fn: object, self: unknown, args: readonly unknown[], result: unknown): void {
+    this.realm.iterators.called(this.task, fn, self, args, result);
+  }
+
+  serve(message: string): string {
+    const [name, encoded, released] = JSON.parse(message) as [string, EncodedValues, number[]];
+    // The event loop's bookkeeping goes on, so that stopped tasks can unwind.
+    const stops = () => !(name in LOOP_REQUESTS) && this.mustStop();
+    let reply: [string, Wire];
+    this.#ranHostCode = false;
+    try {
+      this.job?.task.caller.checkMemory?.(2 * message.length);
+      // The first two values are a target and a key, or a function and its object. The host may keep the rest.
+      const values = this.realm.decode(encoded, released, 2) as never[];
+      if (stops()) return STOP_REPLY;
+      const result = REQUESTS[name]?.(this, ...values);
+      if (stops()) return STOP_REPLY;
+      reply = ["ok", this.realm.encoder.encode(result)];
+    } catch (thrown) {
+      if (stops()) return STOP_REPLY;
+      if (this.job) markError(this.job.task.caller, thrown, this.#ranHostCode);
+      reply = ["error", this.realm.encoder.encode(asError(thrown, this.realm.settings))];
+    }
+    return JSON.stringify([...reply, Number(this.#ranHostCode)]);
+  }
+}
