@@ -1,5 +1,5 @@
 const MAX_FRAMES = 50;
-/** They only pass a call on. */
+/** Node's modules that only pass a call on. */
 const FORWARDING = /^node:(async_hooks|domain|internal\/async_)/;
 const DISPATCHING = /^node:(events|internal\/timers)$/;
 

@@ -8,7 +8,7 @@ import { surviveIfUncaught } from "./uncaught.js";
 
 const MAX_WARNINGS = 10;
 
-/** It does not look into a proxy, which would run the agent's code. */
+/** Any proxy counts, since looking into one would run the agent's code. */
 const mayBeThenable = (value: unknown) => isObject(value) && (types.isProxy(value) || "then" in value);
 
 /** Keeps the process alive when Node itself calls a function of the agent's, such as a listener, and that fails. */
@@ -19,7 +19,7 @@ export class CallbackGuard {
 
   constructor(private readonly settings: ReplSettings) {}
 
-  /** Does the work of `callee`, which is the function that the host called. */
+  /** Runs `work` as the body of `callee`, the function that the host called. The stack below that shows the caller. */
   call(callee: object, work: () => unknown): unknown {
     let result: unknown;
     try {
@@ -33,7 +33,7 @@ export class CallbackGuard {
     return undefined;
   }
 
-  /** Throws, unless nothing could catch that. */
+  /** Rethrows if some caller could catch the error, and otherwise reports it. */
   failed(thrown: unknown, site: CallSite): undefined {
     if (!site.canCatch) return void this.report(thrown);
     if (site.isNode) surviveIfUncaught(thrown, this.report);

@@ -20,6 +20,6 @@ export function drawUuid(chance: Chance | undefined): string {
   return bytes.toString("hex").replace(/(.{8})(.{4})(.{4})(.{4})/, "$1-$2-$3-$4-");
 }
 
-/** Call it as a wait begins. The result passes each delivery through the hook that orders them, if there is one. */
+/** Call it as a timer or an await begins, and deliver through the result, so that a hook can record the order. */
 export const beginWait = (chance: Chance | undefined): ((deliver: () => void) => void) =>
   chance?.wait() ?? ((deliver) => deliver());

@@ -2,12 +2,7 @@ import { Console } from "node:console";
 import { inspect } from "node:util";
 import { formatCount } from "../values/text.js";
 import { decodeWith, define, type Wire } from "./channel/wire.js";
-import { PRINT_DEPTH, PRINT_ITEMS, type Sketch } from "./display.js";
-
-interface Sketched {
-  readonly roots: readonly Wire[];
-  readonly sketches: readonly Sketch[];
-}
+import { type InspectNode, type InspectTree, PRINT_DEPTH, PRINT_ITEMS } from "./display.js";
 
 const FORMAT = { depth: PRINT_DEPTH, maxArrayLength: PRINT_ITEMS, breakLength: 120 };
 const MAX_GROUP_DEPTH = 20;
@@ -19,7 +14,7 @@ function named(Base: new () => object, name: string): new () => object {
   return name === Base.name ? Base : Object.defineProperty(class extends Base {}, "name", { value: name });
 }
 
-function blank({ kind, label }: Sketch): object {
+function createEmpty({ kind, label }: InspectNode): object {
   const name = String(label);
   if (kind === "array") return new (named(Array, name))();
   if (kind === "map") return new (named(Map, name))();
@@ -44,29 +39,29 @@ function withSize(collection: Map<unknown, unknown> | Set<unknown>, size: number
 }
 
 /**
- * Inert look-alikes of the sketched values, for Node's own formatter. A part that is in several places is made anew
+ * Builds inert objects from the nodes, for Node's own formatter. A node that occurs in several places is built anew
  * in each, within a budget, because the formatter would otherwise take exponential time over it.
  */
-function lookAlikes({ roots, sketches }: Sketched): unknown[] {
-  const ancestors = new Map<Sketch, object>();
+function buildValues({ roots, nodes }: InspectTree): unknown[] {
+  const ancestors = new Map<InspectNode, object>();
   let left = MAX_MEMBERS;
   function value(wire: Wire | undefined): unknown {
     left -= typeof wire === "string" ? 1 + wire.length / 100 : 1;
-    return decodeWith(wire, ([, position]) => build(sketches[Number(position)] as Sketch));
+    return decodeWith(wire, ([, position]) => build(nodes[Number(position)] as InspectNode));
   }
-  function build(sketch: Sketch): object {
-    const { kind, label, items = [], fields = [], size = 0 } = sketch;
-    if (ancestors.has(sketch)) return ancestors.get(sketch) as object;
+  function build(node: InspectNode): object {
+    const { kind, label, items = [], fields = [], size = 0 } = node;
+    if (ancestors.has(node)) return ancestors.get(node) as object;
     if (kind !== "text" && (left < 0 || ancestors.size > PRINT_DEPTH)) return shownAs(`[${label}]`);
-    const object = blank(sketch);
-    ancestors.set(sketch, object);
+    const object = createEmpty(node);
+    ancestors.set(node, object);
     for (const [key, wire] of fields) define(object, String(key), value(wire));
     for (let at = 0; at < items.length; at++) {
       if (Array.isArray(object)) object.push(value(items[at]));
       else if (object instanceof Set) object.add(value(items[at]));
       else if (object instanceof Map) object.set(value(items[at]), value(items[++at]));
     }
-    ancestors.delete(sketch);
+    ancestors.delete(node);
     if (Array.isArray(object)) object.length = size;
     else if ((object instanceof Map || object instanceof Set) && size > object.size) withSize(object, size);
     return object;
@@ -74,8 +69,8 @@ function lookAlikes({ roots, sketches }: Sketched): unknown[] {
   return roots.map(value);
 }
 
-/** Node's `console`, on sketches. Each call gives the text that it printed. */
-export function sketchConsole(): (method: string, args: Sketched, clock?: { now(): number }) => string {
+/** Node's `console`, for arguments that `display.ts` has read. Each call returns the text that it printed. */
+export function sketchConsole(): (method: string, args: InspectTree, clock?: { now(): number }) => string {
   let printed = "";
   let groups = 0;
   const stream = { write: (text: string) => (printed += text) } as unknown as NodeJS.WritableStream;
@@ -84,8 +79,8 @@ export function sketchConsole(): (method: string, args: Sketched, clock?: { now(
   const counts = new Map<string, number>();
   const clocks = new Map<string, number>();
 
-  return (method, sketched, clock = performance) => {
-    const args = lookAlikes(sketched);
+  return (method, tree, clock = performance) => {
+    const args = buildValues(tree);
     const [first, ...rest] = args;
     const label = typeof first === "string" ? first.slice(0, 200) : "default";
     if (counts.size + clocks.size > 10_000) throw new RangeError("console has too many labels.");

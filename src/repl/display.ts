@@ -1,8 +1,8 @@
 // Also runs inside the sandbox, so it imports only what does too.
 import { encodeLeaf, type Wire } from "./channel/wire.js";
 
-/** One object, cut down to what printing shows of it. Its members refer to other sketches by position. */
-export interface Sketch {
+/** One object, cut down to what printing shows of it. Its members refer to other nodes by position. */
+export interface InspectNode {
   readonly kind: "array" | "map" | "set" | "object" | "error" | "text";
   /** A class name; for an error its first line; for "text" all that is shown. */
   readonly label: string;
@@ -13,9 +13,9 @@ export interface Sketch {
 
 export const PRINT_DEPTH = 4;
 export const PRINT_ITEMS = 100;
-const MAX_SKETCHES = 20_000;
+const MAX_NODES = 20_000;
 
-const text = (label: string): Sketch => ({ kind: "text", label });
+const text = (label: string): InspectNode => ({ kind: "text", label });
 
 function nameOf(object: object): string {
   const prototype = Object.getPrototypeOf(object);
@@ -30,8 +30,11 @@ function take(members: Iterable<unknown>): unknown[] {
   return taken;
 }
 
+/** The arguments of a `console` call, and the nodes that they refer to. */
+export type InspectTree = { readonly roots: readonly Wire[]; readonly nodes: readonly InspectNode[] };
+
 /** Reads what is to be printed, so that the formatter never touches a live object. */
-export function sketch(values: readonly unknown[]): { roots: Wire[]; sketches: Sketch[] } {
+export function sketch(values: readonly unknown[]): InspectTree {
   const queue: { value: unknown; depth: number }[] = [];
   const positions = new Map<unknown, number>();
   const refer = (value: unknown, depth: number): Wire => {
@@ -42,11 +45,11 @@ export function sketch(values: readonly unknown[]): { roots: Wire[]; sketches: S
     return ["node", positions.get(value) as number];
   };
 
-  function draw(value: unknown, depth: number): Sketch {
+  function toNode(value: unknown, depth: number): InspectNode {
     if (typeof value === "function") return text(value.name ? `[Function: ${value.name}]` : "[Function (anonymous)]");
     if (typeof value !== "object" || value === null) return text(String(value));
     const label = String(nameOf(value));
-    if (depth > PRINT_DEPTH || queue.length > MAX_SKETCHES) return text(`[${label}]`);
+    if (depth > PRINT_DEPTH || queue.length > MAX_NODES) return text(`[${label}]`);
     if (value instanceof Promise) return text("Promise { <await it> }");
     if (value instanceof ArrayBuffer || value instanceof DataView) return text(`${label}(${value.byteLength})`);
     if (label === "URL" || label === "URLSearchParams") return text(`${label} { ${value} }`);
@@ -70,9 +73,9 @@ export function sketch(values: readonly unknown[]): { roots: Wire[]; sketches: S
   }
 
   const roots = values.map((value) => refer(value, 0));
-  const sketches: Sketch[] = [];
-  for (const { value, depth } of queue) sketches.push(draw(value, depth));
-  return { roots, sketches };
+  const nodes: InspectNode[] = [];
+  for (const { value, depth } of queue) nodes.push(toNode(value, depth));
+  return { roots, nodes };
 }
 
 export const CONSOLE_METHODS: readonly string[] = `log info warn error debug trace dir table assert count countReset

@@ -4,29 +4,30 @@ import timers from "node:timers";
 import { types } from "node:util";
 import { isObject } from "../values/kinds.js";
 import type { CallbackGuard } from "./callbacks.js";
+import type { HostFunction } from "./membrane/language.js";
 
-type Callable = (...args: unknown[]) => unknown;
-type Use = { readonly at: number; readonly removes?: true };
+type CallbackParameter = { readonly at: number; readonly removes?: true };
 
-const methods = (holder: object, names: string, use: Use) =>
-  names.split(" ").map((name): [unknown, Use] => [Reflect.get(holder, name), use]);
+/** Entries for a Map from each of the named built-in methods to `info`. */
+export const methodEntries = <Info>(holder: object, names: string, info: Info) =>
+  names.split(" ").map((name): [unknown, Info] => [Reflect.get(holder, name), info]);
 
-/** Node's functions that take a callback for later, with the place of that among their arguments. */
-const TAKING_CALLBACKS = new Map([
-  ...methods(timers, "setTimeout setInterval setImmediate", { at: 0 }),
-  ...methods(globalThis, "queueMicrotask", { at: 0 }),
-  ...methods(process, "nextTick", { at: 0 }),
-  ...methods(EventTarget.prototype, "addEventListener", { at: 1 }),
-  ...methods(EventTarget.prototype, "removeEventListener", { at: 1, removes: true }),
+/** Node's functions that take a callback for later, with the position of that argument. */
+const TAKING_CALLBACKS = new Map<unknown, CallbackParameter>([
+  ...methodEntries(timers, "setTimeout setInterval setImmediate", { at: 0 }),
+  ...methodEntries(globalThis, "queueMicrotask", { at: 0 }),
+  ...methodEntries(process, "nextTick", { at: 0 }),
+  ...methodEntries(EventTarget.prototype, "addEventListener", { at: 1 }),
+  ...methodEntries(EventTarget.prototype, "removeEventListener", { at: 1, removes: true }),
   ...[EventEmitter.prototype, Readable.prototype].flatMap((emitter) => [
-    ...methods(emitter, "on once prependListener prependOnceListener", { at: 1 }),
-    ...methods(emitter, "off removeListener", { at: 1, removes: true }),
+    ...methodEntries(emitter, "on once prependListener prependOnceListener", { at: 1 }),
+    ...methodEntries(emitter, "off removeListener", { at: 1, removes: true }),
   ]),
 ]);
 
-/** Guards what agent code gives straight to Node as a listener, which may be a function of the host's like `invoke`. */
+/** Wraps the listeners that agent code passes straight to Node, since a host function such as `invoke` has no guard. */
 export class Listeners {
-  readonly #wrappers = new WeakMap<object, Callable>();
+  readonly #wrappers = new WeakMap<object, HostFunction>();
 
   constructor(
     private readonly guard: CallbackGuard,
@@ -35,12 +36,13 @@ export class Listeners {
 
   /** The arguments with which to call a host function. */
   argumentsFor(callee: object, args: unknown[]): unknown[] {
-    const use = TAKING_CALLBACKS.get(callee);
-    const given = use && args[use.at];
-    if (!use || !isObject(given)) return args;
+    const parameter = TAKING_CALLBACKS.get(callee);
+    const given = parameter && args[parameter.at];
+    if (!parameter || !isObject(given)) return args;
     // Of these, only an `EventTarget` takes an object.
-    if (typeof given !== "function" && !(use.removes || callee === EventTarget.prototype.addEventListener)) return args;
-    return args.with(use.at, use.removes ? (this.#wrappers.get(given) ?? given) : this.#guarded(given));
+    if (typeof given !== "function" && !(parameter.removes || callee === EventTarget.prototype.addEventListener))
+      return args;
+    return args.with(parameter.at, parameter.removes ? (this.#wrappers.get(given) ?? given) : this.#guarded(given));
   }
 
   /** The value to store in a property, which may be a handler such as `onabort`. */
@@ -56,11 +58,11 @@ export class Listeners {
       return guard.call(wrapper, () =>
         typeof listener === "function"
           ? Reflect.apply(listener, this, args)
-          : (listener as { handleEvent?: Callable }).handleEvent?.(...args),
+          : (listener as { handleEvent?: HostFunction }).handleEvent?.(...args),
       );
     }
     // With `listener`, an emitter lets the host remove it by the function that it knows.
     if (!this.#wrappers.has(listener)) this.#wrappers.set(listener, Object.assign(wrapper, { listener }));
-    return this.#wrappers.get(listener) as Callable;
+    return this.#wrappers.get(listener) as HostFunction;
   }
 }

@@ -16,7 +16,7 @@ export function printNote(caller: Caller, note: string): void {
   caller.print(note);
 }
 
-/** What the model is told of a rejection that nothing handled. Cancelled leftovers are no news. */
+/** What the model is told of a rejection that nothing handled. Work that was merely cancelled gets no note. */
 export function strayNote({ name, message }: Error, trace: string | undefined): string {
   return name === "CancelledError" ? "" : `Uncaught ${name}: ${clip(message, 1000)}\n${trace ? `${trace}\n` : ""}`;
 }

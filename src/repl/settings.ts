@@ -30,18 +30,18 @@ export interface ReplSettings {
   readonly properties: AllowList | undefined;
 }
 
-const SHARED = ["timeoutMs", "maxTimeoutMs", "allowThrow", "imports", "read", "write", "properties"];
-const A_WEEK_MS = 7 * 24 * 3_600_000;
+const COMMON_OPTIONS = ["timeoutMs", "maxTimeoutMs", "allowThrow", "imports", "read", "write", "properties"];
+const WEEK_MS = 7 * 24 * 3_600_000;
 
 export function replSettings(owner: string, options: ReplOptions, ownKeys: readonly string[] = []): ReplSettings {
-  checkKeys(owner, options, [...SHARED, ...ownKeys]);
+  checkKeys(owner, options, [...COMMON_OPTIONS, ...ownKeys]);
   const { timeoutMs = 10_000, allowThrow = true } = options;
-  checkNumber("timeoutMs", timeoutMs, { min: 1, max: A_WEEK_MS });
-  checkNumber("maxTimeoutMs", options.maxTimeoutMs, { min: timeoutMs, max: A_WEEK_MS });
+  checkNumber("timeoutMs", timeoutMs, { min: 1, max: WEEK_MS });
+  checkNumber("maxTimeoutMs", options.maxTimeoutMs, { min: timeoutMs, max: WEEK_MS });
   if (typeof allowThrow !== "boolean") throw new UsageError("allowThrow must be true or false.");
   return {
     timeoutMs,
-    maxTimeoutMs: options.maxTimeoutMs ?? Math.min(6 * timeoutMs, A_WEEK_MS),
+    maxTimeoutMs: options.maxTimeoutMs ?? Math.min(6 * timeoutMs, WEEK_MS),
     allowThrow,
     imports: nameList("imports", options.imports),
     read: pathList("read", options.read),

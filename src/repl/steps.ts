@@ -5,7 +5,7 @@ import type { Task } from "./task.js";
 
 /** The most steps that code takes before it asks for more. */
 export const MAX_ALLOWANCE = 2_048;
-/** About how often it should ask, since its time is checked then. */
+/** About how often the code should ask, since its time is checked then. */
 const ASK_EVERY_MS = 1;
 const MAX_GRACE_MS = 500;
 
@@ -28,21 +28,21 @@ export class StepCounter {
     task.isBehind = () => chance.isBehind?.() === true || this.#granted < (chance.stop?.steps ?? 0);
   }
 
-  /** For the task of a turn. Without a hook's chance nothing is counted. */
+  /** The counter for a turn's task, or undefined if no hook records or replays the turn. */
   static of(task: Task): StepCounter | undefined {
     return task.caller.chance && new StepCounter(task, task.caller.chance);
   }
 
-  /** How many more steps the code may take. At the step where its record ends, this ends the task. */
-  grant(most = MAX_ALLOWANCE): number {
+  /** How many more steps the code may take. At the step where the recorded turn stopped, this ends the task. */
+  grant(maxSteps = MAX_ALLOWANCE): number {
     const { stop } = this.chance;
     const remaining = (stop?.steps ?? Infinity) - this.#granted;
     if (stop && remaining <= 0) this.task.end(stop.error);
     this.#askedAfterEnd = this.task.ended;
-    if (this.task.ended) return most;
+    if (this.task.ended) return maxSteps;
     const now = performance.now();
-    const fitting = Math.floor((this.#allowance * ASK_EVERY_MS) / (now - this.#grantedAt));
-    this.#allowance = Math.max(1, Math.min(fitting, 2 * this.#allowance, most));
+    const stepsPerInterval = Math.floor((this.#allowance * ASK_EVERY_MS) / (now - this.#grantedAt));
+    this.#allowance = Math.max(1, Math.min(stepsPerInterval, 2 * this.#allowance, maxSteps));
     this.#grantedAt = now;
     // The last step is granted alone, so that the code counts as behind until it gets there.
     const allowance = Math.min(this.#allowance, Math.max(1, remaining - 1));

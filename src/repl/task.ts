@@ -1,50 +1,51 @@
 import type { Caller } from "../core/repl.js";
 import { CancelledError, TimeLimitError } from "../values/errors.js";
 import { MAX_TIMER_MS } from "../values/options.js";
-import { clearTimeout, type Timer as Handle, performance, setInterval, setTimeout } from "../values/real-time.js";
+import { clearTimeout, performance, setInterval, setTimeout, type Timer } from "../values/real-time.js";
 import { formatCount } from "../values/text.js";
 import { beginWait } from "./chance.js";
 import { printNote } from "./outcome.js";
 import { seconds } from "./settings.js";
 
 const MAX_TIMERS = 100_000;
-/** A repeated turn that is behind its record gets more time in such pieces, up to so many times its limit. */
+/** A replayed turn that is behind its record gets more time in pieces, up to `factor` times its limit. */
 const OVERTIME = { pieceMs: 50, factor: 10, atLeastMs: 5_000 };
 
 /** Why the rest of a turn is cancelled after its `return` or its error. */
 export const TURN_ENDED = new CancelledError("The turn that started this has ended.");
 
-interface Timer {
-  readonly handle: Handle;
+interface TaskTimer {
+  readonly handle: Timer;
   /** Absent for an interval, which holds no turn open. */
   readonly due?: number;
 }
 
 export interface TaskOwner {
-  /** Whether something else in the REPL waits for the host, and may yet wake this task. */
+  /** Whether another task of the REPL waits for the host, and so may yet resume this task. */
   othersWait(task: Task): boolean;
-  /** Called once. With an error, what the task left suspended must never run. */
+  /** Called once. With an error, the code that the task left suspended must never run. */
   onEnd(task: Task, error: Error | undefined): void;
 }
 
 /** One turn, or one call of a function that the agent wrote: its time, its timers, and when it is over. */
 export class Task {
-  /** The host's promises that it waits for. */
+  /** The host's promises that the task waits for. */
   readonly awaited = new Set<unknown>();
   spentMs = 0;
-  /** Its own code has run to the end, and only what that started is left. */
+  /** The cell or function has run to its end. Only the timers and calls that it started are left. */
   bodyDone = false;
   ended = false;
   error: Error | undefined;
-  /** Whether it was still waiting for something when it ended. */
+  /** Whether the task was still waiting for something when it ended. */
   leftWorkRunning = false;
   /** How far past its limit the code may run to reach a point at which a replay can stop too. */
   graceMs = 0;
-  /** Whether it repeats a turn that got further than this, perhaps on a faster machine. */
+  /** Whether the task replays a turn that got further than this, perhaps on a faster machine. */
   isBehind = (): boolean => false;
   #overtimeMs = 0;
-  readonly #timers = new Map<unknown, Timer>();
-  #sleep: { readonly since?: number; readonly handle: Handle } | undefined;
+  readonly #timers = new Map<unknown, TaskTimer>();
+  /** Set while the task is suspended. `since` is absent if the wait does not count against its time. */
+  #suspension: { readonly since?: number; readonly handle: Timer } | undefined;
   #unsubscribe: (() => void) | undefined;
   readonly #afterEnd: (() => void)[] = [];
 
@@ -60,7 +61,7 @@ export class Task {
     return this;
   }
 
-  /** Calls back at once if it has ended. */
+  /** Calls back when the task ends, or at once if it has ended. */
   afterEnd(callback: () => void): void {
     if (this.ended) callback();
     else this.#afterEnd.push(callback);
@@ -70,11 +71,11 @@ export class Task {
     return this.limitMs + this.#overtimeMs - this.spentMs;
   }
 
-  /** Whether its time is up, after `runningMs` that `spentMs` does not have yet. */
+  /** Whether the time is up, counting `runningMs` that have not been added to `spentMs` yet. */
   isOverdue(runningMs = 0): boolean {
     while (runningMs >= this.leftMs) {
-      const most = Math.max((OVERTIME.factor - 1) * this.limitMs, OVERTIME.atLeastMs);
-      if (this.#overtimeMs >= most || !this.isBehind()) return true;
+      const maxOvertimeMs = Math.max((OVERTIME.factor - 1) * this.limitMs, OVERTIME.atLeastMs);
+      if (this.#overtimeMs >= maxOvertimeMs || !this.isBehind()) return true;
       this.#overtimeMs += OVERTIME.pieceMs;
     }
     return false;
@@ -87,7 +88,7 @@ export class Task {
   setTimer(id: unknown, delayMs: number, repeat: boolean, fire: () => void): void {
     if (this.ended) return;
     if (this.#timers.size >= MAX_TIMERS)
-      throw new RangeError(`At most ${formatCount(MAX_TIMERS)} timers can be pending.`);
+      throw new RangeError(`At maxOvertimeMs ${formatCount(MAX_TIMERS)} timers can be pending.`);
     const delay = Math.min(Math.max(delayMs || 1, 1), MAX_TIMER_MS);
     const inOrder = beginWait(this.caller.chance);
     const due = () => inOrder(() => (repeat ? this.#timers.has(id) : this.#timers.delete(id)) && fire());
@@ -102,15 +103,15 @@ export class Task {
     return this.#timers.delete(id);
   }
 
-  /** Its code is about to run. */
+  /** Call it before the task's code runs. It ends a suspension, and charges the time of that. */
   wake(): void {
-    if (!this.#sleep) return;
-    clearTimeout(this.#sleep.handle);
-    if (this.#sleep.since !== undefined) this.spentMs += performance.now() - this.#sleep.since;
-    this.#sleep = undefined;
+    if (!this.#suspension) return;
+    clearTimeout(this.#suspension.handle);
+    if (this.#suspension.since !== undefined) this.spentMs += performance.now() - this.#suspension.since;
+    this.#suspension = undefined;
   }
 
-  /** Its code has nothing to run for now: the task ends, waits for the host, or sleeps on its own time. */
+  /** Call it when the task has no code to run. The task then ends, waits for the host, or sleeps on its own time. */
   rest(): void {
     this.wake();
     if (this.ended || (!this.bodyDone && this.awaited.size > 0)) return;
@@ -118,10 +119,10 @@ export class Task {
     const nextTimer = onlyTimers ? this.#nextTimer() : 0;
     if (nextTimer === undefined) this.end();
     else if (onlyTimers && nextTimer > this.leftMs && !this.#waitsForHost()) this.#giveUp();
-    else this.#doze();
+    else this.#armTimeout();
   }
 
-  #doze(): void {
+  #armTimeout(): void {
     const free = this.#waitsForHost();
     const expire = () => {
       this.wake();
@@ -130,7 +131,7 @@ export class Task {
     };
     // Nothing tells us when work elsewhere ends, so a free wait is looked at again now and then.
     const handle = setTimeout(expire, free ? 50 : Math.max(this.leftMs, 0));
-    this.#sleep = { handle, since: free ? undefined : performance.now() };
+    this.#suspension = { handle, since: free ? undefined : performance.now() };
   }
 
   #waitsForHost(): boolean {

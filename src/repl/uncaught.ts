@@ -1,11 +1,11 @@
 import { isObject } from "../values/kinds.js";
 import { queueMicrotask } from "../values/real-time.js";
 
-type Report = (thrown: unknown) => void;
+type UncaughtReporter = (thrown: unknown) => void;
 
-const reports = new WeakMap<object, Report>();
-/** A primitive has no identity, so it is known only while it unwinds. */
-let primitive: { readonly thrown: unknown; readonly report: Report } | undefined;
+const reports = new WeakMap<object, UncaughtReporter>();
+/** A primitive has no identity, so it is remembered only until the next microtask. */
+let primitive: { readonly thrown: unknown; readonly report: UncaughtReporter } | undefined;
 let monitoring = false;
 
 /** Node calls this before it looks for a handler. For any other error, the process does as it would have. */
@@ -25,7 +25,7 @@ function monitor(thrown: unknown, origin: string): void {
 }
 
 /** If nothing catches this value, it is reported and the process goes on. */
-export function surviveIfUncaught(thrown: unknown, report: Report): void {
+export function surviveIfUncaught(thrown: unknown, report: UncaughtReporter): void {
   if (!monitoring) process.on("uncaughtExceptionMonitor", monitor);
   monitoring = true;
   if (isObject(thrown)) reports.set(thrown, report);

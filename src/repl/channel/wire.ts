@@ -1,4 +1,4 @@
-// Also runs inside the sandbox, so it imports nothing.
+// How single values are written in the text protocol. This file also runs inside the sandbox, so it imports nothing.
 
 /** A value as JSON: itself, or a list that starts with a tag. The empty list is undefined. */
 export type Wire = string | number | boolean | null | readonly Wire[] | { readonly [key: string]: Wire | undefined };
@@ -15,7 +15,7 @@ const ERRORS = "TypeError RangeError SyntaxError ReferenceError EvalError URIErr
 const ERROR_TYPES = byName(globalThis, ERRORS) as Map<string, ErrorConstructor>;
 const VIEW_TYPES = byName(globalThis, VIEWS) as Map<string, new (buffer: ArrayBuffer) => ArrayBufferView>;
 
-/** Each side has its own, and gets that in place of the other's. So `returns: Number` means the same on both. */
+/** These cross by name, and each side gets its own constructor. So `returns: Number` means the same on both. */
 const BUILT_INS = byName(
   globalThis,
   `Object Array Number String Boolean BigInt Symbol Date RegExp Map Set Promise ArrayBuffer ${VIEWS} ${ERRORS}`,
@@ -68,7 +68,7 @@ export function decodeKey(wire: Wire): string | symbol {
   return key;
 }
 
-/** Encodes what crosses as a copy in both directions, and gives undefined for anything else. */
+/** Encodes what crosses as a copy in both directions, and returns undefined for anything else. */
 export function encodeLeaf(value: unknown): Wire | undefined {
   if (isJsonPrimitive(value)) return value;
   switch (typeof value) {

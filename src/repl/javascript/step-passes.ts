@@ -2,7 +2,7 @@ import type { Passes } from "../cell/compile.js";
 import { beforeEachPass } from "../cell/instrument.js";
 import { STEP } from "./step-code.js";
 
-/** What a cell needs in order that its steps can be counted. See `StepCounter`. */
+/** The compiler passes that make a cell count its steps. See `StepCounter`. */
 export const COUNTING_PASSES: Passes = {
   prologue: "$jaz.hideSteps();",
   aroundBody: ({ generator, expression }) => [generator || expression ? "" : `${STEP};`, ""],

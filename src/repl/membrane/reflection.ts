@@ -1,8 +1,8 @@
 import { types } from "node:util";
 import { ownValue } from "../../values/inspect-short.js";
 
-// Property access that never leads agent code to a built-in prototype. Built-ins are recognized by their structure, not their identity,
-// so that the rules also hold for objects from another realm, such as a test runner's.
+// Property access that never leads agent code to a built-in prototype. Built-ins are recognized by their structure,
+// not their identity, so that the rules also hold for objects from another realm, such as a test runner's.
 
 /** Stands for a property that an object lacks, or has only from a built-in prototype. */
 export const ABSENT = Symbol("absent");
@@ -83,7 +83,7 @@ export function assign(object: object, key: PropertyKey, value: unknown): boolea
   return Reflect.defineProperty(object, key, { value, writable: true, enumerable: true, configurable: true });
 }
 
-/** Whether `method` is a static member of the function `owner`. No other method may have it for `this` and change it. */
+/** Whether `method` is a static member of `owner`. Other methods must not get a shared host function as `this`. */
 export function isOwnStatic(owner: object, method: object): boolean {
   let holder: object | null = owner;
   for (; holder && (holder === owner || !isCorePrototype(holder)); holder = Object.getPrototypeOf(holder)) {

@@ -2,7 +2,7 @@ import { readdirSync, readFileSync } from "node:fs";
 import { fileURLToPath } from "node:url";
 import { UsageError } from "../../values/errors.js";
 import { lazyImport } from "../../values/lazy-import.js";
-import { guardIterators, guardStack, type Wasm } from "./guards.js";
+import { type EmscriptenModule, guardIterators, guardStack } from "./guards.js";
 import { locatePyodide } from "./locate.js";
 
 /** As much of Pyodide as is used. It is an optional peer, so its own types may not be there. */
@@ -11,10 +11,10 @@ interface Pyodide {
   pyimport<T>(name: string): T;
   setInterruptBuffer(buffer: { 0: number }): void;
   readonly _api: { fatal_error(cause: unknown): never };
-  readonly _module: Wasm;
+  readonly _module: EmscriptenModule;
 }
 
-interface Callbacks {
+interface InterpreterCallbacks {
   ask(message: string): string;
   write(text: string): void;
   /** Asked every few dozen steps of Python code. */
@@ -27,8 +27,8 @@ const SERIES = "314.0.";
 const PACKAGE = "/lib/python3.14/site-packages/_jaz";
 const SIGINT = 2;
 
-/** Starts CPython with the `guest` package in it, and gives that package's `enter`. */
-export async function boot({ ask, write, interrupts }: Callbacks): Promise<(message: string) => string> {
+/** Starts CPython with the `guest` package in it, and returns that package's `enter`. */
+export async function boot({ ask, write, interrupts }: InterpreterCallbacks): Promise<(message: string) => string> {
   const url = locatePyodide();
   const { loadPyodide, version } = await loadPackage();
   if (!String(version).startsWith(SERIES)) {
@@ -56,9 +56,9 @@ export async function boot({ ask, write, interrupts }: Callbacks): Promise<(mess
   // Python notices new files by their folder's time of change, which a fake clock holds still.
   pyodide.pyimport<() => void>("importlib.invalidate_caches")();
   const enter = pyodide.pyimport<(message: string) => string>("_jaz.entry.enter");
-  pyodide.pyimport<(...callbacks: unknown[]) => void>("_jaz.fitting.install")(ask, write);
+  pyodide.pyimport<(...callbacks: unknown[]) => void>("_jaz.patches.install")(ask, write);
 
-  const { containers, iterators } = JSON.parse(pyodide.pyimport<() => string>("_jaz.fitting.guarded_types")());
+  const { containers, iterators } = JSON.parse(pyodide.pyimport<() => string>("_jaz.patches.guarded_types")());
   guardStack(pyodide._module, containers);
   guardIterators(pyodide._module, iterators);
   // The buffer is meant to be shared with another thread, but a getter serves on this one.

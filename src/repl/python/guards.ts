@@ -1,12 +1,12 @@
 // Guards for what CPython does in C, where it would crash or could not be stopped. C calls a type's functions through
 // WebAssembly's table, so they can be wrapped from here.
 
-type Slot = (object: number) => number;
+type TypeSlot = (object: number) => number;
 
 /** As much of Pyodide's Emscripten module as the guards use. */
-export interface Wasm {
+export interface EmscriptenModule {
   readonly HEAPU32: Uint32Array;
-  readonly wasmTable: { get(index: number): Slot; set(index: number, fn: Slot): void };
+  readonly wasmTable: { get(index: number): TypeSlot; set(index: number, fn: TypeSlot): void };
   addFunction(fn: (object: number) => unknown, signature: string): number;
   _emscripten_stack_get_current(): number;
   __emscripten_stack_restore(pointer: number): void;
@@ -15,18 +15,18 @@ export interface Wasm {
   _PyUnstable_ThreadState_SetStackProtection(state: number, start: number, size: number): number;
 }
 
-/** Each byte of these stands for up to ten on the host's stack. The last 16 kB are CPython's own margin. */
+/** Each byte of WebAssembly's stack may cost up to ten on the host's. The last 16 kB are CPython's own margin. */
 const STACK_BYTES = (72 + 16) * 1024;
 const BYTES_PER_DEALLOCATION = 128;
 const ITEMS_PER_CHECK = 1024;
-/** Where each is in a 32-bit `PyTypeObject`, and its WebAssembly signature. */
+/** Each slot's offset in a 32-bit `PyTypeObject`, and its WebAssembly signature. */
 const SLOTS = { tp_dealloc: [24, "vi"], tp_iternext: [112, "ii"] } as const;
 
 function wrapSlot(
-  wasm: Wasm,
+  wasm: EmscriptenModule,
   type: number,
   slot: keyof typeof SLOTS,
-  wrap: (inner: Slot) => (object: number) => unknown,
+  wrap: (inner: TypeSlot) => (object: number) => unknown,
 ) {
   const [offset, signature] = SLOTS[slot];
   const index = wasm.HEAPU32[(type + offset) / 4] as number;
@@ -38,10 +38,10 @@ function wrapSlot(
  * CPython watches the stack that WebAssembly keeps in its own memory, but what runs out first is the host's, of 1 MB.
  * `containers` are the addresses of the types whose objects can form long chains.
  */
-export function guardStack(wasm: Wasm, containers: readonly number[]): void {
+export function guardStack(wasm: EmscriptenModule, containers: readonly number[]): void {
   const { _emscripten_stack_get_current: pointer, __emscripten_stack_restore: move } = wasm;
   wasm._PyUnstable_ThreadState_SetStackProtection(wasm._PyThreadState_Get(), pointer() - STACK_BYTES, STACK_BYTES);
-  // Freeing a linked list recurses without using any of the watched stack. Once it does, CPython frees it in parts.
+  // Freeing a linked list recurses without using the watched stack. If it is made to use some, CPython frees in parts.
   for (const type of containers) {
     wrapSlot(wasm, type, "tp_dealloc", (deallocate) => (object) => {
       const before = pointer();
@@ -53,7 +53,7 @@ export function guardStack(wasm: Wasm, containers: readonly number[]): void {
 }
 
 /** `sum(range(10**12))` runs no Python code and so sees no interrupt, unless its iterator looks for one. */
-export function guardIterators(wasm: Wasm, iterators: readonly number[]): void {
+export function guardIterators(wasm: EmscriptenModule, iterators: readonly number[]): void {
   let count = 0;
   for (const type of iterators) {
     wrapSlot(wasm, type, "tp_iternext", (next) => (object) => {

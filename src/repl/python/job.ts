@@ -85,7 +85,7 @@ export class PythonJob implements TaskOwner {
     return { ...result, stoppedAt: { steps: steps.taken } };
   }
 
-  /** Calls an agent's function or object for the host. Returns the result, or a promise of it if the agent's code is async. */
+  /** Uses an agent's function or object for the host. Returns the result, or a promise of it if the code is async. */
   callExport(values: readonly unknown[]): unknown {
     let answer: unknown[] | undefined;
     try {

@@ -5,9 +5,9 @@ import { ownValue } from "../../values/inspect-short.js";
 import { isPlainObject } from "../../values/kinds.js";
 
 /** A name for each parameter: undefined for a pattern, and `...` for the rest. */
-type Parameters = readonly (string | undefined)[];
+type ParameterNames = readonly (string | undefined)[];
 
-const known = new WeakMap<object, Parameters>();
+const parameterCache = new WeakMap<object, ParameterNames>();
 const MAX_MEMBERS = 200;
 
 function functionIn(text: string): FunctionNode | undefined {
@@ -28,7 +28,7 @@ function functionIn(text: string): FunctionNode | undefined {
   return undefined;
 }
 
-function parametersOf(fn: object): Parameters {
+function parametersOf(fn: object): ParameterNames {
   const read = () => {
     const text = functionText(fn);
     const names = functionIn(text)?.params.map((parameter) => {
@@ -37,21 +37,21 @@ function parametersOf(fn: object): Parameters {
     });
     return names ?? ["..."];
   };
-  const parameters = known.get(fn) ?? read();
-  known.set(fn, parameters);
+  const parameters = parameterCache.get(fn) ?? read();
+  parameterCache.set(fn, parameters);
   return parameters;
 }
 
-/** A tool's text does not tell the name that the prompt gives its parameter, and a call cannot wait to ask. */
-export async function learnTools(value: unknown, depth = 2): Promise<void> {
-  if (typeof value === "function" && !known.has(value)) {
+/** Caches the parameter name that the prompt shows for each tool. Finding it is async, and a call cannot wait. */
+export async function cacheToolParameters(value: unknown, depth = 2): Promise<void> {
+  if (typeof value === "function" && !parameterCache.has(value)) {
     const signature = await declaredSignature(value)?.catch(() => undefined);
-    if (signature !== undefined) known.set(value, [/^\(([\w$]+)/.exec(signature)?.[1]]);
+    if (signature !== undefined) parameterCache.set(value, [/^\(([\w$]+)/.exec(signature)?.[1]]);
   } else if (depth > 0 && isPlainObject(value)) {
     let count = 0;
     for (const key in value) {
       if (++count > MAX_MEMBERS) break;
-      await learnTools(ownValue(value, key), depth - 1);
+      await cacheToolParameters(ownValue(value, key), depth - 1);
     }
   }
 }
@@ -62,7 +62,7 @@ export function withKeywords(fn: object, name: string, given: readonly unknown[]
   const args = [...given];
   const options: [string, unknown][] = [];
   const entries = Object.entries(keywords);
-  // For `run({ query, limit })` written as `(query) => …`, no mix of the two readings makes sense.
+  // Several keywords for a single parameter are all fields of one record, even if one has the parameter's name.
   const allOptions = parameters.length === 1 && entries.length > 1;
   for (const [key, value] of entries) {
     const at = allOptions ? -1 : parameters.indexOf(key);

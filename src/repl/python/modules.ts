@@ -1,6 +1,6 @@
 import { type AllowList, nameList, refusal } from "../policy/allow-list.js";
 
-/** The standard modules that reach no file, process or network. In JavaScript their like needs no import. */
+/** The standard modules that reach no file, process or network. They are allowed by default. */
 const COMPUTING = `abc array ast asyncio base64 binascii bisect calendar cmath codecs collections colorsys contextlib
   contextvars copy csv dataclasses datetime decimal difflib email enum fnmatch fractions functools graphlib gzip hashlib
   heapq hmac html inspect io ipaddress itertools json keyword logging math numbers operator pprint random re reprlib

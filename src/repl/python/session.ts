@@ -5,7 +5,7 @@ import { fileApi, grantsFiles } from "../policy/files.js";
 import { type ReplSettings, timeLimitOf } from "../settings.js";
 import { interpreter } from "./interpreter.js";
 import { PythonJob } from "./job.js";
-import { learnTools } from "./keywords.js";
+import { cacheToolParameters } from "./keywords.js";
 import { PythonRealm } from "./realm.js";
 
 export const warmUp = interpreter;
@@ -37,7 +37,7 @@ export function openSession(settings: ReplSettings, start: ReplStart): ReplSessi
   let closed = false;
 
   async function prepareRealm(): Promise<PythonRealm | undefined> {
-    for (const name of unsent) await learnTools(given.get(name));
+    for (const name of unsent) await cacheToolParameters(given.get(name));
     const python = await interpreter();
     if (closed) return undefined;
     if (realm?.python !== python) {

@@ -41,7 +41,7 @@ export interface QuickJs {
   qjs_free_value(value: number): void;
 }
 
-/** Offsets in the context structure of the pinned version, which has no function for either. */
+/** Offsets of `random_state` and `interrupt_counter` in the pinned version's `JSContext`. It exports no setters. */
 export const CONTEXT = { randomState: 280, interruptCounter: 292 };
 
 /** The position of `host_interrupt` among the binary's imports. */

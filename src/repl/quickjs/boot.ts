@@ -1,6 +1,6 @@
 import { readFile } from "node:fs/promises";
 import { wasm } from "./abi.js";
-import { Pool } from "./pool.js";
+import { EnginePool } from "./pool.js";
 
 /** What `prepare.ts` leaves beside this file. */
 export const BUILT = {
@@ -9,11 +9,11 @@ export const BUILT = {
   entries: new URL("blank.json", import.meta.url),
 };
 
-export async function makePool(): Promise<Pool> {
+export async function makePool(): Promise<EnginePool> {
   const [module, heap, entries] = await Promise.all([
     readFile(BUILT.binary).then((binary) => wasm.compile(binary)),
     readFile(BUILT.heap),
     readFile(BUILT.entries, "utf8").then(JSON.parse),
   ]);
-  return new Pool(module, { heap, bytes: heap.length, entries });
+  return new EnginePool(module, { heap, bytes: heap.length, entries });
 }

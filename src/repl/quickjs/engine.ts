@@ -1,13 +1,13 @@
 import { heapBytesOf, SHORT_MESSAGE_BYTES } from "../channel/message-size.js";
 import type { RequestChannel } from "../channel/messages.js";
 import { CONTEXT, PAGE_BYTES, type QuickJs, wasm } from "./abi.js";
-import { applyPatch, type Entries, type Image, wordsOf } from "./image.js";
+import { applyPatch, type GuestEntryPoints, type HeapSnapshot, wordsOf } from "./heap-snapshot.js";
 
 /** What the engine calls on the host. */
 export interface EngineHost extends RequestChannel {
   print(text: string, task: number): void;
   compare(a: string, b: string): number;
-  /** Whether the host has room for a text that will take so much of its heap. If not, the code is about to stop. */
+  /** Whether the host's heap has room for a message of this cost. If not, the code is about to stop. */
   admit(bytes: number): boolean;
   now(): number;
   /** A promise was rejected with no handler, or got one after all. */
@@ -16,11 +16,11 @@ export interface EngineHost extends RequestChannel {
   shouldStop(): boolean;
 }
 
-/** Agent code was ended by something that it cannot catch. The engine is still sound. */
-export class Uncaught extends Error {}
+/** An interrupt or a lack of memory ended the guest's code. The engine is still usable. */
+export class GuestInterrupted extends Error {}
 
 /** The engine ran out of memory in the middle of a call to the host, which breaks it. */
-export class OutOfMemory extends Error {}
+export class EngineOutOfMemory extends Error {}
 
 interface ModuleSource {
   resolve(base: string, name: string): string;
@@ -33,12 +33,12 @@ export const SEED_BYTES = 8;
 const NOT_SUPPORTED = 52;
 
 /** One instance of QuickJS. */
-export class Engine {
+export class QuickJsEngine {
   readonly c: QuickJs;
   host: EngineHost | undefined;
   /** Set only while the guest runtime is being loaded. */
   modules: ModuleSource | undefined;
-  entries: Entries = { receive: 0, evaluated: 0, rejected: 0 };
+  entries: GuestEntryPoints = { receive: 0, evaluated: 0, rejected: 0 };
   readonly #heapStart: number;
   #view: Buffer = Buffer.alloc(0);
 
@@ -73,14 +73,14 @@ export class Engine {
   }
 
   /** Copies the heap, into `spare` if that has the right size. */
-  save(spare?: Uint8Array): Image {
+  save(spare?: Uint8Array): HeapSnapshot {
     const heap = spare?.length === this.heapBytes ? spare : Buffer.allocUnsafeSlow(this.heapBytes);
     heap.set(this.heap);
     return { heap, bytes: heap.length, entries: this.entries };
   }
 
-  /** The engine must be sound, and never have grown. */
-  load({ heap, bytes, patch, entries }: Image): this {
+  /** The engine must be undamaged, and its memory must never have grown. */
+  load({ heap, bytes, patch, entries }: HeapSnapshot): this {
     if (bytes > this.heapBytes) this.c.memory.grow((bytes - this.heapBytes) / PAGE_BYTES);
     this.#memory.set(heap, this.#heapStart);
     if (patch) applyPatch(wordsOf(this.heap), patch);
@@ -97,12 +97,12 @@ export class Engine {
     this.#memory.writeInt32LE(0, this.c.qjs_get_context_ptr() + CONTEXT.interruptCounter);
   }
 
-  /** Gives the guest runtime a message, and gives its answer. */
+  /** Passes a message to `receive` in the guest runtime, and returns its answer. */
   send(message: string): string {
     const answer = this.#checked(this.#call(this.entries.receive, this.#checked(this.#newString(message))));
     const text = this.#readString(answer, true);
     this.c.qjs_free_value(answer);
-    if (text === null) throw new Uncaught();
+    if (text === null) throw new GuestInterrupted();
     return text;
   }
 
@@ -127,7 +127,7 @@ export class Engine {
     if (this.c.qjs_execute_pending_job() < 0) this.#throwUncaught(this.c.qjs_get_exception());
   }
 
-  /** Starts a job only to interrupt it, which takes a `shouldStop` that says so. */
+  /** Discards the next job by starting and interrupting it. `shouldStop` must be returning true. */
   dropJob(): void {
     this.pollSoon();
     if (this.c.qjs_execute_pending_job() < 0) this.c.qjs_free_value(this.c.qjs_get_exception());
@@ -143,7 +143,7 @@ export class Engine {
   #writeText(text: string): { pointer: number; length: number } {
     const length = Buffer.byteLength(text);
     const pointer = this.c.wasm_malloc(length + 1) >>> 0;
-    if (pointer === 0) throw new OutOfMemory();
+    if (pointer === 0) throw new EngineOutOfMemory();
     this.#memory.write(text, pointer, length);
     this.#memory[pointer + length] = 0;
     return { pointer, length };
@@ -160,7 +160,7 @@ export class Engine {
     const start = this.c.qjs_get_string_len(value, size) >>> 0;
     const length = this.#memory.readUInt32LE(size);
     this.c.wasm_free(size);
-    if (start === 0) throw new OutOfMemory();
+    if (start === 0) throw new EngineOutOfMemory();
     const end = start + length;
     const bytes = length < SHORT_MESSAGE_BYTES ? 4 * length : heapBytesOf(this.#memory.subarray(start, end), isJson);
     const text = this.host?.admit(bytes) === false ? null : this.#memory.toString("utf8", start, end);
@@ -168,7 +168,7 @@ export class Engine {
     return text;
   }
 
-  /** Frees the arguments. */
+  /** Calls a guest function, and frees the arguments. */
   #call(fn: number, ...args: number[]): number {
     const list = this.c.wasm_malloc(4 * args.length) >>> 0;
     args.forEach((value, at) => void this.#memory.writeInt32LE(value, list + 4 * at));
@@ -189,11 +189,12 @@ export class Engine {
 
   #throwUncaught(exception: number): never {
     this.c.qjs_free_value(exception);
-    throw new Uncaught();
+    throw new GuestInterrupted();
   }
 
   #hostCall(name: number, count: number, list: number): number {
     const { host, c } = this;
+    // The first letter tells the host functions apart: ask, quick, compare and print.
     const kind = host && String.fromCharCode(this.#memory[name >>> 0] as number);
     const args: (string | number | undefined)[] = [];
     for (let at = 0; at < count; at++) {
@@ -208,18 +209,18 @@ export class Engine {
     const [first, second] = args;
     switch (kind) {
       case "a":
-        return this.#answer(host?.ask(String(first)));
+        return this.#toGuestValue(host?.ask(String(first)));
       case "q":
-        return this.#answer(host?.quick(args));
+        return this.#toGuestValue(host?.quick(args));
       case "c":
-        return this.#answer(host?.compare(String(first), String(second)));
+        return this.#toGuestValue(host?.compare(String(first), String(second)));
       default:
         host?.print(String(first), Number(second));
         return c.qjs_get_undefined();
     }
   }
 
-  #answer(value: ReturnType<EngineHost["quick"]>): number {
+  #toGuestValue(value: ReturnType<EngineHost["quick"]>): number {
     const { c } = this;
     if (typeof value === "number") return c.qjs_new_number(value);
     if (typeof value === "boolean") return value ? c.qjs_get_true() : c.qjs_get_false();

@@ -11,6 +11,7 @@ const OP = { loop: 0x03, if: 0x04, end: 0x0b, call: 0x10, drop: 0x1a, get: 0x23,
 const I32 = { type: 0x7f, lessThan: 0x48, subtract: 0x6b, shiftRight: 0x76 };
 const NO_RESULT = 0x40;
 
+/** Encodes a number as LEB128. */
 function leb(value: number): number[] {
   const bytes: number[] = [];
   // Stopping below 64 keeps the sign bit clear, so the bytes read the same signed and unsigned.
@@ -20,7 +21,7 @@ function leb(value: number): number[] {
   }
 }
 
-class Reader {
+class WasmReader {
   at = 0;
   constructor(readonly bytes: Uint8Array) {}
 
@@ -50,7 +51,7 @@ class Reader {
 }
 
 /** Moves past one instruction, and says whether it must burn fuel. */
-function step(reader: Reader): "loop" | "bulk" | undefined {
+function skipInstruction(reader: WasmReader): "loop" | "bulk" | undefined {
   const op = reader.byte();
   if (op >= 0x45 && op <= 0xc4) return undefined;
   if ((op >= 0x20 && op <= 0x26) || (op >= 0x3f && op <= 0x42)) reader.number();
@@ -72,7 +73,7 @@ function step(reader: Reader): "loop" | "bulk" | undefined {
   return op === OP.loop ? "loop" : undefined;
 }
 
-function burners(fuelIndex: number, interruptIndex: number) {
+function fuelChecks(fuelIndex: number, interruptIndex: number) {
   const [fuel, length] = [leb(fuelIndex), leb(fuelIndex + 1)];
   const burn = (...amount: number[]) => [
     ...[OP.get, ...fuel, ...amount, I32.subtract, OP.set, ...fuel],
@@ -91,14 +92,14 @@ function sized(parts: readonly Uint8Array[]): Uint8Array[] {
   return [Uint8Array.from(leb(parts.reduce((sum, part) => sum + part.length, 0))), ...parts];
 }
 
-function meterFunction(body: Uint8Array, burn: ReturnType<typeof burners>): Uint8Array[] {
-  const reader = new Reader(body);
+function meterFunction(body: Uint8Array, burn: ReturnType<typeof fuelChecks>): Uint8Array[] {
+  const reader = new WasmReader(body);
   reader.skipNumbers(2 * reader.number());
   const parts: Uint8Array[] = [];
   let copied = 0;
   while (reader.at < body.length) {
     const start = reader.at;
-    const kind = step(reader);
+    const kind = skipInstruction(reader);
     if (!kind) continue;
     const cut = kind === "loop" ? reader.at : start;
     parts.push(body.subarray(copied, cut), burn[kind]);
@@ -109,23 +110,23 @@ function meterFunction(body: Uint8Array, burn: ReturnType<typeof burners>): Uint
 
 /** `interruptIndex` is the handler's position among the imported functions. The module must import no globals. */
 export function addFuel(binary: Uint8Array, interruptIndex: number): Uint8Array<ArrayBuffer> {
-  const reader = new Reader(binary);
+  const reader = new WasmReader(binary);
   reader.at = 8;
   const parts = [binary.subarray(0, 8)];
   let globals = 0;
   while (reader.at < binary.length) {
     const id = reader.byte();
-    const section = new Reader(reader.sized());
+    const section = new WasmReader(reader.sized());
     let content = [section.bytes];
     if (id === SECTION.global) {
       globals = section.number();
       const counter = Uint8Array.of(I32.type, 1, OP.const, ...leb(FUEL), OP.end);
       content = [Uint8Array.from(leb(globals + 2)), section.bytes.subarray(section.at), counter, counter];
     } else if (id === SECTION.code) {
-      const burn = burners(globals, interruptIndex);
+      const burn = fuelChecks(globals, interruptIndex);
       const count = section.number();
       const originals = Array.from({ length: count }, () => section.sized());
-      // The largest function is the bytecode interpreter, which asks by itself.
+      // The largest function is the bytecode interpreter, which polls for interrupts by itself.
       const interpreter = originals.reduce((largest, body) => (body.length > largest.length ? body : largest));
       const bodies = originals.map((body) => (body === interpreter ? sized([body]) : meterFunction(body, burn)));
       content = [Buffer.concat([Uint8Array.from(leb(count)), ...bodies.flat()])];

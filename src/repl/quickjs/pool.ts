@@ -1,46 +1,45 @@
-import { Engine } from "./engine.js";
-import type { Image } from "./image.js";
+import { QuickJsEngine } from "./engine.js";
+import type { HeapSnapshot } from "./heap-snapshot.js";
 
-/** Whoever has an engine. */
-export interface Tenant {
-  /** Keeps its state as an image and gives its engine back, unless its code is running. */
+export interface EngineHolder {
+  /** Saves the heap as a snapshot and releases the engine. Returns false if its code is running. */
   park(): boolean;
 }
 
 /** Weak, because a REPL that only the host's functions keep alive is never closed. */
-export type Lease = WeakRef<Tenant>;
+export type EngineLease = WeakRef<EngineHolder>;
 
 /** Each engine takes a megabyte, milliseconds to make and gigabytes of address space, so few are kept. */
 const MAX_SMALL = 32;
-/** Memory cannot shrink, so an engine that has grown is of no use to anyone else, and is parked less readily. */
+/** Memory cannot shrink, so an engine that has grown cannot be reused, and is parked less readily. */
 const MAX_GROWN = 256;
-const LARGEST_PARKED_BYTES = 16 * 2 ** 20;
+const MAX_PARKED_BYTES = 16 * 2 ** 20;
 
-/** Engines that have the guest runtime loaded. When too many are in use, those unused for longest are taken back. */
-export class Pool {
-  readonly #idle: Engine[] = [];
-  readonly #small = new Set<Lease>();
-  readonly #grown = new Set<Lease>();
+/** Engines that have the guest runtime loaded. When too many are held, the least recently used is parked. */
+export class EnginePool {
+  readonly #idle: QuickJsEngine[] = [];
+  readonly #small = new Set<EngineLease>();
+  readonly #grown = new Set<EngineLease>();
 
   constructor(
     private readonly module: object,
-    readonly blank: Image,
+    readonly blank: HeapSnapshot,
   ) {}
 
-  /** Loading an image overwrites the whole heap, so nothing of the last user is left. */
-  take(image: Image): Engine {
+  /** Loading a snapshot overwrites the whole heap, so nothing of the last user is left. */
+  take(snapshot: HeapSnapshot): QuickJsEngine {
     if (this.#idle.length === 0 && this.#small.size >= MAX_SMALL) parkOldest(this.#small);
-    return (this.#idle.pop() ?? new Engine(this.module)).load(image);
+    return (this.#idle.pop() ?? new QuickJsEngine(this.module)).load(snapshot);
   }
 
-  used(lease: Lease, { heapBytes }: Engine): void {
-    this.giveBack(lease);
+  markUsed(lease: EngineLease, { heapBytes }: QuickJsEngine): void {
+    this.release(lease);
     if (heapBytes === this.blank.bytes) this.#small.add(lease);
-    else if (heapBytes <= LARGEST_PARKED_BYTES && this.#grown.add(lease).size > MAX_GROWN) parkOldest(this.#grown);
+    else if (heapBytes <= MAX_PARKED_BYTES && this.#grown.add(lease).size > MAX_GROWN) parkOldest(this.#grown);
   }
 
-  /** The engine must be sound, and nothing may call it again. */
-  giveBack(lease: Lease, engine?: Engine): void {
+  /** Ends a lease. An engine that is passed may be reused, so it must be undamaged and never be called again. */
+  release(lease: EngineLease, engine?: QuickJsEngine): void {
     if (!this.#small.delete(lease)) this.#grown.delete(lease);
     if (!engine) return;
     engine.host = undefined;
@@ -48,10 +47,10 @@ export class Pool {
   }
 }
 
-function parkOldest(leases: Set<Lease>): void {
+function parkOldest(leases: Set<EngineLease>): void {
   for (const lease of leases) {
-    const tenant = lease.deref();
-    if (!tenant) leases.delete(lease);
-    else if (tenant.park()) return;
+    const holder = lease.deref();
+    if (!holder) leases.delete(lease);
+    else if (holder.park()) return;
   }
 }

@@ -4,25 +4,25 @@ import { createRequire } from "node:module";
 import { dirname, join, posix } from "node:path";
 import { EVAL_MODULE, INTERRUPT_IMPORT, wasm } from "./abi.js";
 import { BUILT } from "./boot.js";
-import { Engine } from "./engine.js";
+import { QuickJsEngine } from "./engine.js";
 import { addFuel } from "./fuel.js";
-import type { Image } from "./image.js";
+import type { HeapSnapshot } from "./heap-snapshot.js";
 
 /** Room for a few small cells, so that most engines never grow and can be used again. */
 const SPARE_BYTES = 192 * 1024;
 
-/** Agent code may declare a variable named `Map`, which must not become the runtime's. */
-const OWN_BUILT_INS =
+/** Each guest module captures these as it loads, since agent code may declare its own global named `Map`. */
+const CAPTURED_BUILT_INS =
   `Array ArrayBuffer Date Error Function JSON Map Math Number Object Promise Proxy Reflect RegExp Set String Symbol
   TypeError Uint8Array WeakMap WeakRef`.split(/\s+/);
 
 const guestModules = {
   resolve: (base: string, name: string) => posix.join(posix.dirname(base), name),
   read: (name: string) =>
-    `const { ${OWN_BUILT_INS} } = globalThis; ${readFileSync(new URL(`../${name}`, import.meta.url), "utf8")}`,
+    `const { ${CAPTURED_BUILT_INS} } = globalThis; ${readFileSync(new URL(`../${name}`, import.meta.url), "utf8")}`,
 };
 
-function blankImage(engine: Engine): Image {
+function blankSnapshot(engine: QuickJsEngine): HeapSnapshot {
   const { c } = engine;
   engine.start();
   const global = c.qjs_get_global();
@@ -50,7 +50,7 @@ function blankImage(engine: Engine): Image {
 export async function prepareEngine(): Promise<void> {
   const original = createRequire(import.meta.url).resolve("quickjs-wasi/quickjs.wasm");
   const binary = addFuel(readFileSync(original), INTERRUPT_IMPORT);
-  const { heap, entries } = blankImage(new Engine(await wasm.compile(binary)));
+  const { heap, entries } = blankSnapshot(new QuickJsEngine(await wasm.compile(binary)));
   writeFileSync(BUILT.binary, binary);
   writeFileSync(BUILT.heap, heap);
   writeFileSync(BUILT.entries, JSON.stringify(entries));

@@ -21,12 +21,12 @@ import { fileApi, grantsFiles } from "../policy/files.js";
 import { type ReplSettings, timeLimitOf } from "../settings.js";
 import { isAtLimit, MAX_ALLOWANCE, StepCounter } from "../steps.js";
 import { type Task, TURN_ENDED } from "../task.js";
-import { Machine } from "./machine.js";
-import type { Pool } from "./pool.js";
+import { EngineLimiter } from "./limiter.js";
+import type { EnginePool } from "./pool.js";
 import { Scheduler } from "./scheduler.js";
 
 export interface SandboxStart {
-  readonly pool: Pool;
+  readonly pool: EnginePool;
   readonly settings: ReplSettings;
   readonly memoryBytes: number;
   readonly variables: ReadonlyMap<string, unknown>;
@@ -43,10 +43,10 @@ interface RunningTurn {
 const BYTES_PER_CACHED_ROW = 2000;
 const MAX_ENGINE_FAILURES = 3;
 
-/** One engine with its membrane: the variables of one invoke. */
+/** The REPL of one invoke. It runs cells and callbacks, and keeps the membrane in step with snapshots and rollbacks. */
 export class Sandbox implements JavaScriptGuest, RequestHost {
   readonly settings: ReplSettings;
-  readonly limiter: Machine;
+  readonly limiter: EngineLimiter;
   readonly scheduler: Scheduler;
   readonly membrane: JavaScriptMembrane;
   readonly listeners: Listeners;
@@ -55,9 +55,9 @@ export class Sandbox implements JavaScriptGuest, RequestHost {
   readonly #start: SandboxStart;
   readonly #cells = new CellLog();
   readonly #files: { promises: object } | undefined;
-  /** Notices that a rollback would undo. */
-  #sinceSnapshot: Wire[] = [];
-  #snapshotIsOld = false;
+  /** Notices whose effect a rollback would undo, so that they must be sent again. */
+  #noticesSinceSnapshot: Wire[] = [];
+  #snapshotIsStale = false;
   #rolledBack = false;
   #failures = 0;
   #turn: RunningTurn | undefined;
@@ -65,7 +65,7 @@ export class Sandbox implements JavaScriptGuest, RequestHost {
   constructor(start: SandboxStart) {
     this.#start = start;
     this.settings = start.settings;
-    this.limiter = new Machine(start.pool, start.memoryBytes, {
+    this.limiter = new EngineLimiter(start.pool, start.memoryBytes, {
       ...requestServer(this),
       print: (text, task) => this.scheduler.taskFor(task).caller.print(text),
       compare: (a, b) => a.localeCompare(b),
@@ -76,7 +76,7 @@ export class Sandbox implements JavaScriptGuest, RequestHost {
     this.listeners = new Listeners(this.callbacks, isAgentMade);
     this.membrane = new Membrane(javaScriptLanguage(this), this.settings.properties);
     this.#files = grantsFiles(this.settings) ? fileApi(this) : undefined;
-    this.notify(["allowProxies", start.memoryBytes / BYTES_PER_CACHED_ROW]);
+    this.notify(["setProxyBudget", start.memoryBytes / BYTES_PER_CACHED_ROW]);
     for (const name of [...start.variables.keys(), ...(this.#files ? ["fs"] : [])]) this.notify(["set", name]);
   }
 
@@ -86,7 +86,7 @@ export class Sandbox implements JavaScriptGuest, RequestHost {
   }
 
   notify(notice: Wire): void {
-    this.#sinceSnapshot.push(notice);
+    this.#noticesSinceSnapshot.push(notice);
     this.scheduler.notices.push(notice);
   }
 
@@ -112,12 +112,12 @@ export class Sandbox implements JavaScriptGuest, RequestHost {
     this.#turn = undefined;
     const recorded = caller.chance?.stop;
     if (recorded?.undone && !this.#rolledBack && this.limiter.isOpen) this.limiter.rollBack(recorded.error);
-    this.#snapshotIsOld = true;
+    this.#snapshotIsStale = true;
 
     const result = this.#resultOf(task, running.ending, turn);
     this.iterators.afterTurn(task, result);
     const stoppedAt = isAtLimit(result) && !recorded ? this.#stopPoint(running) : undefined;
-    if (result.kind === "continue") this.#reportStrays(caller, turn);
+    if (result.kind === "continue") this.#reportUnhandled(caller, turn);
     if (this.#rolledBack) printNote(caller, undoneNote(cell));
     this.#rolledBack = false;
     return { ...result, statement: running.ending?.statement, ...(stoppedAt && { stoppedAt }) };
@@ -125,9 +125,9 @@ export class Sandbox implements JavaScriptGuest, RequestHost {
 
   /** How many steps the guest may take before it asks again, or 0 if it is about to be interrupted. */
   grantSteps(): number {
-    if (this.limiter.stopsBetweenSteps()) return 0;
+    if (this.limiter.mustStopAtStep()) return 0;
     const allowance = this.#turn?.steps?.grant() ?? MAX_ALLOWANCE;
-    return this.#turn?.task.ended && this.limiter.stopsBetweenSteps() ? 0 : allowance;
+    return this.#turn?.task.ended && this.limiter.mustStopAtStep() ? 0 : allowance;
   }
 
   #stopPoint({ task, steps }: RunningTurn): StopPoint | undefined {
@@ -136,12 +136,11 @@ export class Sandbox implements JavaScriptGuest, RequestHost {
       steps?.giveBack(Number(this.callGuest("stepsLeft", [], task.caller)));
       return steps && { steps: steps.taken };
     } catch {
-      // Its memory is too full to answer.
+      // The guest's memory is too full to answer.
       return this.#rolledBack ? { undone: true } : undefined;
     }
   }
 
-  /** The guest says how the cell ended. */
   finishCell(task: Task, ending: CellEnding): void {
     if (task !== this.#turn?.task) return;
     this.#turn.ending = ending;
@@ -166,10 +165,10 @@ export class Sandbox implements JavaScriptGuest, RequestHost {
     return { kind: "continue", error, trace: this.#cells.trace(ending.stack, turn) };
   }
 
-  #reportStrays(caller: Caller, turn: number): void {
+  #reportUnhandled(caller: Caller, turn: number): void {
     if (!this.limiter.takeRejections()) return;
     try {
-      for (const [reason, stack] of this.callGuest("strays", [], caller) as [unknown, string][]) {
+      for (const [reason, stack] of this.callGuest("takeUnhandled", [], caller) as [unknown, string][]) {
         printNote(caller, strayNote(asError(reason, this.settings), this.#cells.trace(stack, turn)));
       }
     } catch {
@@ -179,13 +178,13 @@ export class Sandbox implements JavaScriptGuest, RequestHost {
 
   /** Runs guest code for the host, such as a function that the agent handed out, under a fresh time limit. */
   callGuest(operation: string, values: unknown[], caller = this.#start.currentCaller()): unknown {
-    if (this.scheduler.idle && operation !== "strays" && operation !== "stepsLeft") this.#renewSnapshot();
+    if (this.scheduler.idle && operation !== "takeUnhandled" && operation !== "stepsLeft") this.#renewSnapshot();
     const task = this.scheduler.start(caller, this.settings.timeoutMs, false);
     let result: unknown;
-    let goesOn = false;
+    let resumable = false;
     try {
-      const [threw, kept, encoded] = this.scheduler.send(task, operation, () => this.#encodeAll(values));
-      goesOn = kept;
+      const [threw, mayResume, encoded] = this.scheduler.send(task, operation, () => this.#encodeAll(values));
+      resumable = mayResume;
       [result] = this.decode(task, encoded as EncodedValues);
       if (threw) throw result;
       this.iterators.share([result]);
@@ -198,7 +197,7 @@ export class Sandbox implements JavaScriptGuest, RequestHost {
       if (types.isPromise(result)) {
         this.scheduler.drainFor(task);
         result.then(done, done);
-      } else if (goesOn || (this.limiter.hasJobs && !this.limiter.running)) done();
+      } else if (resumable || (this.limiter.hasJobs && !this.limiter.running)) done();
       else task.end();
     }
   }
@@ -237,7 +236,7 @@ export class Sandbox implements JavaScriptGuest, RequestHost {
   }
 
   releaseImport(id: number): void {
-    this.scheduler.notices.push(["takeBack", id]);
+    this.scheduler.notices.push(["releaseExport", id]);
   }
 
   decode(task: Task, encoded: EncodedValues, onExport?: (id: number) => void): unknown[] {
@@ -251,12 +250,12 @@ export class Sandbox implements JavaScriptGuest, RequestHost {
   }
 
   #renewSnapshot(): void {
-    if (!this.#snapshotIsOld || this.limiter.running) return;
-    this.#snapshotIsOld = false;
+    if (!this.#snapshotIsStale || this.limiter.running) return;
+    this.#snapshotIsStale = false;
     this.limiter.takeSnapshot();
     this.membrane.exports.snapshotTaken();
     this.membrane.imports.snapshotTaken();
-    this.#sinceSnapshot = this.scheduler.notices.filter((notice) => this.#sinceSnapshot.includes(notice));
+    this.#noticesSinceSnapshot = this.scheduler.notices.filter((notice) => this.#noticesSinceSnapshot.includes(notice));
   }
 
   #afterRollback(reason: Error): void {
@@ -264,8 +263,8 @@ export class Sandbox implements JavaScriptGuest, RequestHost {
     for (const task of [...this.scheduler.liveTasks()]) task.end(reason);
     this.membrane.exports.rolledBack();
     this.membrane.imports.rolledBack(reason);
-    this.scheduler.notices = [["endAllTasks"], ...this.#sinceSnapshot];
-    this.scheduler.post(this.scheduler.nobody, (live) => this.scheduler.send(live, "watchAgain"));
+    this.scheduler.notices = [["endAllTasks"], ...this.#noticesSinceSnapshot];
+    this.scheduler.post(this.scheduler.noTask, (live) => this.scheduler.send(live, "watchAgain"));
   }
 }
 

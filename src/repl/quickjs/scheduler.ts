@@ -3,59 +3,61 @@ import { yieldIfBusy } from "../../core/yield-if-busy.js";
 import { performance, queueMicrotask } from "../../values/real-time.js";
 import type { Wire } from "../channel/wire.js";
 import { Task, type TaskOwner, TURN_ENDED } from "../task.js";
-import type { Machine } from "./machine.js";
+import type { EngineLimiter } from "./limiter.js";
 
-/** What the guest answered, still encoded. `kept` says whether the task may go on later. */
-export type Answer = readonly [threw: boolean, kept: boolean, result: unknown];
+/** What the guest answered, still encoded. `mayResume` says whether the task left callbacks or awaits. */
+export type GuestAnswer = readonly [threw: boolean, mayResume: boolean, result: unknown];
 
-interface Event {
+interface GuestEvent {
   readonly task: Task;
-  /** Tells the guest, on the time of the task that it is given. */
+  /** Passes the event to the guest, charging the time to `task`. */
   deliver(task: Task): void;
 }
 
-interface Entry {
+interface TaskInfo {
   readonly id: number;
   readonly isTurn: boolean;
 }
 
 const SLICE_MS = 5;
-/** For letting what an ended task left behind unwind. */
+/** The time limit for unwinding the jobs that ended tasks left behind. */
 const CLEAN_UP_MS = 50;
-const NOBODY: Caller = { busy: false, print() {}, run: (code) => code(), onCancel: () => () => {} };
+const NO_CALLER: Caller = { busy: false, print() {}, run: (code) => code(), onCancel: () => () => {} };
 
 /** The guest's event loop: its tasks, its jobs, and the timers and host promises that wake it. */
 export class Scheduler implements TaskOwner {
-  /** News for the guest, sent with the next message. */
+  /** Notifications that need no answer, and are sent along with the next message. */
   notices: Wire[] = [];
   /** A task that has ended, for events that belong to whichever task runs next. */
-  readonly nobody = this.#ended();
+  readonly noTask = this.#createEndedTask();
   readonly #live = new Map<number, Task>();
-  readonly #entries = new WeakMap<Task, Entry>();
-  readonly #events = new Set<Event>();
-  /** Events that came while nothing ran, and so there was no time on which to tell the guest. */
-  readonly #backlog: Event[] = [];
-  readonly #restless = new Set<Task>();
+  readonly #infos = new WeakMap<Task, TaskInfo>();
+  readonly #events = new Set<GuestEvent>();
+  /** Events that came while no task was live to pay for them. They wait for the next task. */
+  readonly #backlog: GuestEvent[] = [];
+  /** Tasks that may have run, and must be suspended or ended once the queue is empty. */
+  readonly #toSuspend = new Set<Task>();
   readonly #whenIdle: (() => void)[] = [];
-  #driver: Task | undefined;
+  /** The task that pays for the queued jobs. */
+  #payer: Task | undefined;
   #draining = false;
   #lastId = 0;
 
-  constructor(private readonly machine: Machine) {}
+  constructor(private readonly limiter: EngineLimiter) {}
 
   get idle(): boolean {
-    return this.#live.size === 0 && !this.machine.running;
+    return this.#live.size === 0 && !this.limiter.running;
   }
 
   /** Whether some code is ready to go on. */
   get hasWork(): boolean {
-    return this.machine.hasJobs || this.#events.size > 0;
+    return this.limiter.hasJobs || this.#events.size > 0;
   }
 
   start(caller: Caller, limitMs: number, isTurn: boolean): Task {
     const task = new Task(caller, limitMs, this);
-    this.machine.seed(caller.chance);
-    this.#entries.set(task, { id: ++this.#lastId, isTurn });
+    this.limiter.seed(caller.chance);
+    this.#infos.set(task, { id: ++this.#lastId, isTurn });
     this.#live.set(this.#lastId, task);
     for (const event of this.#backlog.splice(0)) this.#events.add(event);
     return task.follow();
@@ -63,9 +65,9 @@ export class Scheduler implements TaskOwner {
 
   /** The task that a request of the guest belongs to. Code that outlived its task runs for the one that woke it. */
   taskFor(id: unknown): Task {
-    const running = this.machine.running as Task;
+    const running = this.limiter.running as Task;
     const task = this.#live.get(id as number) ?? running;
-    if (task !== running) this.#restless.add(task);
+    if (task !== running) this.#toSuspend.add(task);
     return task;
   }
 
@@ -84,15 +86,15 @@ export class Scheduler implements TaskOwner {
   }
 
   /** Throws if the code had to be stopped. `encode` runs on the task's time. */
-  send(task: Task, operation: string, encode: () => Wire[] = () => []): Answer {
-    return this.machine.run(task, (engine) => JSON.parse(engine.send(this.#message(task, operation, encode()))));
+  send(task: Task, operation: string, encode: () => Wire[] = () => []): GuestAnswer {
+    return this.limiter.run(task, (engine) => JSON.parse(engine.send(this.#message(task, operation, encode()))));
   }
 
   #message(task: Task, operation: string, wires: Wire[]): string {
-    return JSON.stringify([operation, this.#entries.get(task)?.id ?? 0, this.notices.splice(0), wires]);
+    return JSON.stringify([operation, this.#infos.get(task)?.id ?? 0, this.notices.splice(0), wires]);
   }
 
-  post(task: Task, deliver: Event["deliver"]): void {
+  post(task: Task, deliver: GuestEvent["deliver"]): void {
     task.wake();
     this.#events.add({ task, deliver });
     this.drainFor(task);
@@ -100,26 +102,26 @@ export class Scheduler implements TaskOwner {
 
   /** Runs the jobs that a task queued, and then lets it wait or end. */
   drainFor(task: Task): void {
-    this.#restless.add(task);
-    if (!task.ended) this.#driver = task;
+    this.#toSuspend.add(task);
+    if (!task.ended) this.#payer = task;
     this.#drainSoon();
   }
 
   othersWait(task: Task): boolean {
     // Not the turn: it may well be waiting for this very task.
     for (const other of this.#live.values()) {
-      if (other !== task && other.awaited.size > 0 && !this.#entries.get(other)?.isTurn) return true;
+      if (other !== task && other.awaited.size > 0 && !this.#infos.get(other)?.isTurn) return true;
     }
     return false;
   }
 
   onEnd(task: Task, error: Error | undefined): void {
-    const entry = this.#entries.get(task);
-    if (!entry) return;
-    this.#live.delete(entry.id);
-    this.#restless.delete(task);
-    this.notices.push(["endTask", entry.id, error !== undefined]);
-    if (error && error !== TURN_ENDED) this.machine.interrupt(task, error);
+    const info = this.#infos.get(task);
+    if (!info) return;
+    this.#live.delete(info.id);
+    this.#toSuspend.delete(task);
+    this.notices.push(["endTask", info.id, error !== undefined]);
+    if (error && error !== TURN_ENDED) this.limiter.interrupt(task, error);
     if (this.#whenIdle.length > 0) this.#drainSoon();
   }
 
@@ -135,10 +137,10 @@ export class Scheduler implements TaskOwner {
       const pause = yieldIfBusy();
       if (pause) await pause;
       try {
-        if (!this.machine.hasJobs) this.#nextEvent();
-        else if (this.#live.size > 0) this.#runJobs(this.#liveOr(this.#driver) as Task);
+        if (!this.limiter.hasJobs) this.#nextEvent();
+        else if (this.#live.size > 0) this.#runJobs(this.#liveOr(this.#payer) as Task);
         else {
-          cleaner ??= this.#ended();
+          cleaner ??= this.#createEndedTask();
           this.#runJobs(cleaner);
         }
       } catch {
@@ -146,16 +148,16 @@ export class Scheduler implements TaskOwner {
       }
     }
     this.#draining = false;
-    this.#driver = undefined;
-    for (const task of this.#restless) {
-      this.#restless.delete(task);
+    this.#payer = undefined;
+    for (const task of this.#toSuspend) {
+      this.#toSuspend.delete(task);
       task.rest();
     }
     for (const callback of this.#whenIdle.splice(0)) callback();
   }
 
-  #ended(): Task {
-    const task = new Task(NOBODY, CLEAN_UP_MS, { othersWait: () => false, onEnd() {} });
+  #createEndedTask(): Task {
+    const task = new Task(NO_CALLER, CLEAN_UP_MS, { othersWait: () => false, onEnd() {} });
     task.end(TURN_ENDED);
     return task;
   }
@@ -175,9 +177,9 @@ export class Scheduler implements TaskOwner {
   }
 
   #runJobs(task: Task): void {
-    this.#restless.add(task);
+    this.#toSuspend.add(task);
     const { ended } = task;
-    this.machine.run(task, (engine) => {
+    this.limiter.run(task, (engine) => {
       // Host code may have run since the last slice.
       engine.send(this.#message(task, "resume", []));
       const until = performance.now() + SLICE_MS;

@@ -6,7 +6,7 @@ import { ask, request } from "./channel.js";
 import { show } from "./globals.js";
 import { watchResult } from "./promises.js";
 import { checkStores, forgetStores } from "./stores.js";
-import { back, type GuestTask, here, listen, restore } from "./tasks.js";
+import { captureTask, type GuestTask, listen, restoreTask, resumeTask } from "./tasks.js";
 import { lastStore } from "./traps.js";
 
 const variables = globalThis;
@@ -40,6 +40,7 @@ const { toString: sourceWithoutSteps } = {
   },
 };
 
+/** Keeps the counting code out of the source text that agent code sees. */
 function hideSteps(): void {
   if (Function.prototype.toString === nativeSourceOf) Reflect.set(Function.prototype, "toString", sourceWithoutSteps);
 }
@@ -49,16 +50,16 @@ const runtime: CellRuntime = Object.freeze({
   at,
   step,
   hideSteps,
-  here,
-  back: back as CellRuntime["back"],
+  here: captureTask,
+  back: resumeTask as CellRuntime["back"],
   final<T>(error: T) {
     finalError = error;
     return error;
   },
   stored<T>(_?: unknown, value?: T) {
-    const { given, kept } = lastStore;
-    lastStore.given = lastStore.kept = undefined;
-    return (value === given && value !== undefined ? kept : value) as T;
+    const { given, stored } = lastStore;
+    lastStore.given = lastStore.stored = undefined;
+    return (value === given && value !== undefined ? stored : value) as T;
   },
 });
 
@@ -71,13 +72,13 @@ export const stackOf = (thrown: unknown): string => (thrown instanceof Error ? S
 
 function finish(task: GuestTask, outcome: CellEnding["outcome"], value?: unknown): void {
   if (task.cancelled) return;
-  restore(task);
+  restoreTask(task);
   request("finish", [outcome, value, outcome === "return" ? "" : stackOf(value), runtime.at.statement]);
   task.cancelled = outcome !== "done";
 }
 
-function conclude(task: GuestTask, result: unknown): void {
-  back(task);
+function finishWithResult(task: GuestTask, result: unknown): void {
+  resumeTask(task);
   checkStores();
   if (!(result instanceof CellCompletion)) {
     finish(task, "return", result);
@@ -91,14 +92,14 @@ function conclude(task: GuestTask, result: unknown): void {
 }
 
 export function runCell(): void {
-  const task = here();
+  const task = captureTask();
   const cell = compiled;
   compiled = finalError = runtime.at.statement = undefined;
   at.stepsLeft = 0;
   forgetStores();
-  const running = typeof cell === "function" ? (cell as CompiledCell)(runtime, variables) : Promise.reject(cell);
+  const promise = typeof cell === "function" ? (cell as CompiledCell)(runtime, variables) : Promise.reject(cell);
   const failed = (error: unknown) => finish(task, error === finalError && error ? "throw" : "error", error);
-  const ended = listen(running, (result) => conclude(task, result), failed);
+  const ended = listen(promise, (result) => finishWithResult(task, result), failed);
   // Copying the result out runs the agent's getters, which may throw, and so may those of what they throw.
   listen(listen(ended, undefined, failed), undefined, () => failed(new TypeError("The error could not be read.")));
 }

@@ -1,47 +1,48 @@
 import { type DataNode, STATUS } from "../../channel/messages.js";
 import type { Wire } from "../../channel/wire.js";
-import { restore, running } from "./tasks.js";
+import { restoreTask, runningTask } from "./tasks.js";
 
-function take<T>(name: string): T {
+/** The engine passes the host's functions as globals, which agent code must not find. */
+function takeGlobal<T>(name: string): T {
   const fn = Reflect.get(globalThis, name);
   Reflect.deleteProperty(globalThis, name);
   return fn;
 }
 
-const send = take<(request: string) => string>("ask");
-export const quick = take<(task: number, mask: number, ...values: unknown[]) => unknown>("quick");
-export const printText = take<(text: string, task: number) => void>("print");
-export const compareText = take<(a: string, b: string) => number>("compare");
+const send = takeGlobal<(request: string) => string>("ask");
+export const quick = takeGlobal<(task: number, mask: number, ...values: unknown[]) => unknown>("quick");
+export const printText = takeGlobal<(text: string, task: number) => void>("print");
+export const compareText = takeGlobal<(a: string, b: string) => number>("compare");
 export const { parse, stringify } = JSON;
 
-interface Membrane {
+interface GuestMembrane {
   encode(values: unknown[]): [nodes: DataNode[], wires: Wire[]];
   decode(wire: Wire | undefined): unknown;
   /** Forgets all that was cached of host objects. */
   invalidate(): void;
 }
 
-/** Filled in by `main`, because these parts make requests themselves. */
-export const membrane = {} as Membrane;
+/** Filled in by `main.ts`. Importing these would be circular, since they make requests themselves. */
+export const membrane = {} as GuestMembrane;
 
 /** Whether the last request ran no host code. */
 export let wasPure = true;
 
-/** Has the host do something, and gives its answer undecoded. */
+/** Sends a request to the host, and returns the answer undecoded. */
 export function request(operation: string, values: unknown[]): Wire {
-  const task = running();
+  const task = runningTask();
   const reply = send(stringify([operation, task.id, membrane.encode(values)]));
-  restore(task);
-  return open(reply);
+  restoreTask(task);
+  return parseReply(reply);
 }
 
-/** After `quick` gave null: its answer, or undefined if it needs to be made as a full request. */
-export function collect(): Wire | undefined {
+/** After `quick` returned null: the answer, or undefined if the request must be sent again in full. */
+export function takePendingReply(): Wire | undefined {
   const reply = send("");
-  return reply === "" ? undefined : open(reply);
+  return reply === "" ? undefined : parseReply(reply);
 }
 
-function open(text: string): Wire {
+function parseReply(text: string): Wire {
   const reply = parse(text);
   wasPure = reply[0] === STATUS.pure;
   if (wasPure) return reply[1];

@@ -4,7 +4,7 @@ const refuse = (what: string): never => {
   throw new DOMException(`${what} could not be cloned.`, "DataCloneError");
 };
 
-function blankLike(value: object): object {
+function emptyLike(value: object): object {
   if (Array.isArray(value)) return new Array(value.length);
   if (value instanceof Map) return new Map();
   if (value instanceof Set) return new Set();
@@ -14,13 +14,13 @@ function blankLike(value: object): object {
   return leaf === undefined ? {} : (decodeWith(leaf, () => undefined) as object);
 }
 
-/** Also makes an object of the agent's own out of one that it was given. */
+/** Unlike the standard one, it also copies proxies for host objects. */
 export function structuredClone<T>(root: T): T {
   const copies = new Map<object, object>();
   const copy = (value: unknown): unknown => {
     if (typeof value === "function" || typeof value === "symbol") refuse(`A ${typeof value}`);
     if (typeof value !== "object" || value === null) return value;
-    if (!copies.has(value)) copies.set(value, blankLike(value));
+    if (!copies.has(value)) copies.set(value, emptyLike(value));
     return copies.get(value);
   };
   const result = copy(root);

@@ -1,5 +1,4 @@
 import type { DataNode, RefWire } from "../../channel/messages.js";
-import type { Wire } from "../../channel/wire.js";
 import {
   decodeWith,
   define,
@@ -8,25 +7,26 @@ import {
   errorType,
   isJsonPrimitive,
   rebuildError,
+  type Wire,
 } from "../../channel/wire.js";
 import { request } from "./channel.js";
-import { known, linkOf, otherIds } from "./known.js";
+import { handlerOf, imported, nonProxyIds } from "./import-table.js";
 import { hostPromise } from "./promises.js";
 import { hostObject } from "./proxies.js";
 import { listen } from "./tasks.js";
 import { ABSENT } from "./traps.js";
 
-/** The agent's functions, instances and promises that the host holds. */
-const lent = new Map<number, unknown>();
-const lentIds = new Map<unknown, number>();
+/** The guest's export table: the agent's functions, instances and symbols that the host holds. */
+const exported = new Map<number, unknown>();
+const exportIds = new Map<unknown, number>();
 let lastId = 0;
 
 const { getPrototypeOf, hasOwn, keys, getOwnPropertySymbols } = Object;
 const ignore = () => {};
 
-export function takeBack(id: number): void {
-  lentIds.delete(lent.get(id));
-  lent.delete(id);
+export function releaseExport(id: number): void {
+  exportIds.delete(exported.get(id));
+  exported.delete(id);
 }
 
 /** Wraps a value that must leave by reference whatever it is. */
@@ -34,27 +34,27 @@ export class ByReference {
   constructor(readonly value: object) {}
 }
 
-function lend(value: unknown): Wire {
-  const id = lentIds.get(value) ?? ++lastId;
-  lent.set(id, value);
-  lentIds.set(value, id);
+function exportValue(value: unknown): Wire {
+  const id = exportIds.get(value) ?? ++lastId;
+  exported.set(id, value);
+  exportIds.set(value, id);
   if (typeof value === "symbol") return ["own", id, "symbol", value.description ?? ""];
   return typeof value === "function" ? ["own", id, "function", String(value.name), Number(value.length)] : ["own", id];
 }
 
-function lendPromise(promise: Promise<unknown>): Wire {
+function exportPromise(promise: Promise<unknown>): Wire {
   const id = ++lastId;
   const failed = (reason: unknown) => request("settled", [id, false, reason]);
-  const told = listen(promise, (value) => request("settled", [id, true, value]), failed);
+  const reported = listen(promise, (value) => request("settled", [id, true, value]), failed);
   // Copying the value out can fail too.
-  listen(told, undefined, failed);
+  listen(reported, undefined, failed);
   return ["promise", id];
 }
 
 function hostId(value: object): number | undefined {
-  const id = linkOf(value)?.id ?? otherIds.get(value);
-  // From here on a rejection is the host's business.
-  if (id !== undefined && otherIds.has(value) && value instanceof Promise) listen(value, ignore, ignore);
+  const id = handlerOf(value)?.id ?? nonProxyIds.get(value);
+  // The promise is going back to the host, so its rejection no longer counts as unhandled here.
+  if (id !== undefined && nonProxyIds.has(value) && value instanceof Promise) listen(value, ignore, ignore);
   return id;
 }
 
@@ -77,8 +77,8 @@ export function encode(values: unknown[]): [DataNode[], Wire[]] {
   function member(value: unknown): Wire {
     if (isJsonPrimitive(value)) return value;
     if (typeof value !== "object" && typeof value !== "function") {
-      const id = otherIds.get(value as object);
-      return id === undefined ? (encodeLeaf(value) ?? lend(value)) : ["ref", id];
+      const id = nonProxyIds.get(value as object);
+      return id === undefined ? (encodeLeaf(value) ?? exportValue(value)) : ["ref", id];
     }
     const object = value as object;
     const id = hostId(object);
@@ -87,8 +87,8 @@ export function encode(values: unknown[]): [DataNode[], Wire[]] {
     let wire = positions.get(object);
     if (wire !== undefined) return wire;
     if (typeof object === "object" && isData(object)) wire = ["node", queue.push(object) - 1];
-    else if (object instanceof Promise) wire = lendPromise(object);
-    else wire = object instanceof ByReference ? lend(object.value) : (encodeLeaf(object) ?? lend(object));
+    else if (object instanceof Promise) wire = exportPromise(object);
+    else wire = object instanceof ByReference ? exportValue(object.value) : (encodeLeaf(object) ?? exportValue(object));
     positions.set(object, wire);
     return wire;
   }
@@ -121,16 +121,16 @@ function nodeOf(object: object, member: (value: unknown) => Wire): DataNode {
 }
 
 function hostError([, id, type, name, message, fields]: readonly Wire[]): unknown {
-  if (known[id as number] !== undefined) return known[id as number];
+  if (imported[id as number] !== undefined) return imported[id as number];
   const error = rebuildError(type, name as string, message as string);
-  known[id as number] = error;
-  otherIds.set(error, id as number);
+  imported[id as number] = error;
+  nonProxyIds.set(error, id as number);
   for (const [key, wire] of fields as [string, Wire][])
     define(error, key, decode(wire), key !== "cause" && key !== "errors");
   return error;
 }
 
-function expand(distinct: readonly string[], codes: Uint8Array): unknown[] {
+function dictionaryDecode(distinct: readonly string[], codes: Uint8Array): unknown[] {
   const values = [];
   for (let row = 0, rows = codes.length; row < rows; row++) values[row] = distinct[codes[row] as number];
   return values;
@@ -141,13 +141,13 @@ function decodeTagged(tagged: readonly Wire[]): unknown {
     case "ref":
       return hostObject(tagged as unknown as RefWire);
     case "own":
-      return lent.get(tagged[1] as number);
+      return exported.get(tagged[1] as number);
     case "promise":
       return hostPromise(tagged[1] as number);
     case "error":
       return hostError(tagged);
     case "coded":
-      return expand(tagged[1] as string[], decode(tagged[2]) as Uint8Array);
+      return dictionaryDecode(tagged[1] as string[], decode(tagged[2]) as Uint8Array);
     case "json":
       return tagged[1];
     case "values":

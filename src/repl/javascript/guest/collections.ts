@@ -1,11 +1,11 @@
 import { ask } from "./channel.js";
-import { idOf, linkOf, sweepIfDue } from "./known.js";
+import { handlerOf, idOf, sweepIfDue } from "./import-table.js";
 import { noteStored } from "./stores.js";
-import { STALE } from "./traps.js";
+import { UNCACHED_TRAPS } from "./traps.js";
 
 // The built-in methods of maps and sets refuse a proxy, and those of arrays would move one element at a time.
 
-function methods(parent: object, members: object): object {
+function prototypeWith(parent: object, members: object): object {
   const descriptors = Object.getOwnPropertyDescriptors(members);
   for (const key of Reflect.ownKeys(descriptors)) Reflect.get(descriptors, key).enumerable = false;
   return Object.create(parent, descriptors);
@@ -19,7 +19,7 @@ function forwarded(names: string): object {
       sweepIfDue(1, 0);
       const result = ask("method", idOf(this), name, ...args);
       if (STORING.test(name)) args.forEach(noteStored);
-      if (Array.isArray(this)) Object.setPrototypeOf(linkOf(this), STALE);
+      if (Array.isArray(this)) Object.setPrototypeOf(handlerOf(this), UNCACHED_TRAPS);
       return result;
     };
   return Object.fromEntries(names.split(" ").map((name) => [name, forward(name)]));
@@ -27,27 +27,27 @@ function forwarded(names: string): object {
 
 const { replaceAll } = forwarded("replaceAll") as { replaceAll(items: unknown[]): unknown };
 
-export const HOST_ARRAY = methods(Array.prototype, {
+export const HOST_ARRAY = prototypeWith(Array.prototype, {
   ...forwarded("push pop shift unshift splice reverse"),
   sort(this: unknown[], compare?: (a: unknown, b: unknown) => number) {
     return replaceAll.call(this, this.slice().sort(compare));
   },
 });
 
-type Entry = [key: unknown, value: unknown];
+type CollectionEntry = [key: unknown, value: unknown];
 
-function* walk<T>(collection: object, pick: (entry: Entry) => T): Generator<T> {
+function* walk<T>(collection: object, pick: (entry: CollectionEntry) => T): Generator<T> {
   const cursor = ask("iterate", idOf(collection));
   for (;;) {
     sweepIfDue(1, 0);
-    const entry = ask("next", idOf(cursor)) as Entry | undefined;
+    const entry = ask("next", idOf(cursor)) as CollectionEntry | undefined;
     if (!entry) return;
     yield pick(entry);
   }
 }
 
-function collection(parent: object, own: object, iterated: (entry: Entry) => unknown): object {
-  const walker = (pick: (entry: Entry) => unknown) =>
+function collection(parent: object, own: object, iterated: (entry: CollectionEntry) => unknown): object {
+  const walker = (pick: (entry: CollectionEntry) => unknown) =>
     function (this: object) {
       return walk(this, pick);
     };
@@ -64,18 +64,20 @@ function collection(parent: object, own: object, iterated: (entry: Entry) => unk
       return ask("method", idOf(this), "size");
     },
   };
-  return methods(parent, members);
+  return prototypeWith(parent, members);
 }
 
-const onACopy = (name: string) =>
+const onCopy = (name: string) =>
   function (this: Set<unknown>, other: unknown) {
     return Reflect.get(Set.prototype, name).call(new Set(this), other);
   };
-const ALGEBRA = "union intersection difference symmetricDifference isSubsetOf isSupersetOf isDisjointFrom".split(" ");
+const SET_ALGEBRA = "union intersection difference symmetricDifference isSubsetOf isSupersetOf isDisjointFrom".split(
+  " ",
+);
 
 export const HOST_MAP = collection(Map.prototype, forwarded("get set has delete clear"), (entry) => entry);
 export const HOST_SET = collection(
   Set.prototype,
-  { ...forwarded("add has delete clear"), ...Object.fromEntries(ALGEBRA.map((name) => [name, onACopy(name)])) },
+  { ...forwarded("add has delete clear"), ...Object.fromEntries(SET_ALGEBRA.map((name) => [name, onCopy(name)])) },
   (entry) => entry[0],
 );

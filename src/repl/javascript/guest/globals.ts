@@ -2,7 +2,7 @@ import { define } from "../../channel/wire.js";
 import { CONSOLE_METHODS, sketch } from "../../display.js";
 import { ask, compareText, membrane, printText, stringify } from "./channel.js";
 import { structuredClone } from "./clone.js";
-import { back, type GuestTask, here, running } from "./tasks.js";
+import { captureTask, type GuestTask, resumeTask, runningTask } from "./tasks.js";
 
 /** Defines a property that is fetched from the host when it is first read. */
 export function defineLazily(holder: object, name: string, fetch: () => unknown): void {
@@ -28,7 +28,7 @@ const printsAsIs = (value: unknown) =>
 export function show(method: string, args: unknown[]): void {
   printing.grouped ||= method.startsWith("group");
   const formatted = printing.grouped || (args.length > 1 && typeof args[0] === "string" && args[0].includes("%"));
-  if (method === "log" && !formatted && args.every(printsAsIs)) printText(`${args.join(" ")}\n`, running().id);
+  if (method === "log" && !formatted && args.every(printsAsIs)) printText(`${args.join(" ")}\n`, runningTask().id);
   else ask("console", method, stringify(sketch(args)));
   if (printing.historyInUse) membrane.invalidate();
 }
@@ -44,7 +44,7 @@ let lastTimer = 0;
 function startTimer(callback: unknown, delayMs: unknown, args: unknown[], repeat: boolean): number {
   if (typeof callback !== "function") throw new TypeError("A timer needs a function to call.");
   const id = ++lastTimer;
-  const task = here();
+  const task = captureTask();
   ask("setTimer", id, Number(delayMs), repeat);
   timers.set(id, { task, repeat, run: () => callback(...args) });
   task.onEnd ??= () => timers.forEach((timer, key) => void (timer.task === task && timers.delete(key)));
@@ -60,7 +60,7 @@ export function fireTimer(id: number): void {
   if (!timer) return;
   if (!timer.repeat) timers.delete(id);
   try {
-    back(timer.task);
+    resumeTask(timer.task);
     timer.run();
   } catch (error) {
     // It is reported with the other errors that nothing caught.
@@ -79,7 +79,7 @@ function bridgeLocales(): void {
       define(prototype, name, method, false);
     }
   };
-  // The engine's own does not pass its arguments on to the elements.
+  // The engine's own method does not pass its arguments on to the elements.
   const forLists = function (this: Iterable<unknown>, ...args: []) {
     return Array.from(this, (item) => item?.toLocaleString(...args)).join();
   };
@@ -98,14 +98,14 @@ function getRandomValues<View extends ArrayBufferView>(view: View): View {
 const { now } = Date;
 let firstReading: number | undefined;
 
-/** The engine's own counts from when its image was made, which no replay could repeat. */
+/** Replaces `performance.now`, which counts from when the blank heap was built and so differs in a replay. */
 function sinceFirstReading(): number {
   const reading = now();
   firstReading ??= reading;
   return reading - firstReading;
 }
 
-/** What models expect of any JavaScript runtime, and QuickJS lacks. */
+/** What models expect of any JavaScript runtime, and a bare engine lacks. */
 export function installGlobals(): void {
   const log = printer("log");
   Object.assign(globalThis, {

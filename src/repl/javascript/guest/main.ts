@@ -1,46 +1,47 @@
-import type { Wire } from "../../channel/wire.js";
-import { define, encodeKey } from "../../channel/wire.js";
+// The entry point of the runtime that runs inside a JavaScript engine, beside the agent's code.
+import { define, encodeKey, type Wire } from "../../channel/wire.js";
 import { evaluated, runCell, sourceOf, stackOf, stepsLeft } from "./cells.js";
 import { ask, membrane, parse, stringify } from "./channel.js";
-import { ByReference, decode, encode, takeBack } from "./codec.js";
+import { ByReference, decode, encode, releaseExport } from "./codec.js";
 import { defineLazily, fireTimer, installGlobals, useHistory } from "./globals.js";
-import { allowProxies } from "./known.js";
-import { rejected, settle, takeStrays, watchAgain } from "./promises.js";
-import { endAllTasks, endTask, enter, followCallbacks } from "./tasks.js";
+import { setProxyBudget } from "./import-table.js";
+import { rejected, settle, takeUnhandled, watchAgain } from "./promises.js";
+import { bindCallbacksToTasks, endAllTasks, endTask, enterTask } from "./tasks.js";
 import { invalidate } from "./traps.js";
 
-type Table = Record<string, (...args: never[]) => unknown>;
-type Callable = (...args: unknown[]) => unknown;
+type GuestHandlers = Record<string, (...args: never[]) => unknown>;
+type GuestFunction = (...args: unknown[]) => unknown;
 
 const global = globalThis;
-const NOTHING = stringify(encode([undefined]));
+const NO_RESULT = stringify(encode([undefined]));
 
 function fetchVariable(name: string): unknown {
   if (name === "__history__") useHistory();
   return ask("variable", name);
 }
 
-/** News that needs no answer, and rides on the next message. */
-const NOTICES: Table = {
-  allowProxies,
+/** Notifications that need no answer. The host sends them along with its next message. */
+const NOTICES: GuestHandlers = {
+  setProxyBudget,
   endTask,
   endAllTasks,
-  takeBack,
+  releaseExport,
   set: (name: string) => defineLazily(global, name, () => fetchVariable(name)),
   drop: (name: string) => Reflect.deleteProperty(global, name),
 };
 
-const OPERATIONS: Table = {
+const OPERATIONS: GuestHandlers = {
   runCell,
   settle,
   fireTimer,
   watchAgain,
   stepsLeft,
+  // Sent before queued jobs run, only to invalidate the caches and enter their task.
   resume() {},
-  strays: () => takeStrays().map((reason) => [reason, stackOf(reason)]),
+  takeUnhandled: () => takeUnhandled().map((reason) => [reason, stackOf(reason)]),
 
-  apply: (fn: Callable, self: unknown, ...args: unknown[]) => Reflect.apply(fn, self, args),
-  construct: (fn: Callable, ...args: unknown[]) => Reflect.construct(fn, args),
+  apply: (fn: GuestFunction, self: unknown, ...args: unknown[]) => Reflect.apply(fn, self, args),
+  construct: (fn: GuestFunction, ...args: unknown[]) => Reflect.construct(fn, args),
   source: sourceOf,
   get(object: object, key: PropertyKey) {
     const value = Reflect.get(object, key);
@@ -60,25 +61,25 @@ const OPERATIONS: Table = {
   },
 };
 
-/** The host's one way in. The answer says whether it threw, and whether the task may go on later. */
+/** Handles a message from the host. The answer says whether the operation threw, and whether the task may resume. */
 function receive(message: string): string {
   const [operation, taskId, notices, wires] = parse(message) as [string, number, [string, ...never[]][], Wire[]];
   invalidate();
   for (const [name, ...args] of notices) NOTICES[name]?.(...args);
-  const task = enter(taskId);
+  const task = enterTask(taskId);
   try {
     const result = OPERATIONS[operation]?.(...(wires.map(decode) as never[]));
     // Most messages have no answer.
-    const encoded = result === undefined ? NOTHING : stringify(encode([result]));
-    return `[false,${task.kept},${encoded}]`;
+    const encoded = result === undefined ? NO_RESULT : stringify(encode([result]));
+    return `[false,${task.mayResume},${encoded}]`;
   } catch (error) {
-    return stringify([true, task.kept, encode([error])]);
+    return stringify([true, task.mayResume, encode([error])]);
   }
 }
 
 Object.assign(membrane, { encode, decode, invalidate });
 // The runtime's own frames must not crowd out the agent's.
 Error.stackTraceLimit = 24;
-followCallbacks();
+bindCallbacksToTasks();
 installGlobals();
 define(global, "entries", { receive, evaluated, rejected });

@@ -1,11 +1,12 @@
+// Long host lists, which are loaded a page at a time as their elements are read.
 import type { ListPage, RowBatch } from "../../channel/messages.js";
 import { define } from "../../channel/wire.js";
 import { membrane, request, stringify } from "./channel.js";
 import { HOST_ARRAY } from "./collections.js";
-import { beforeSweep, known, type Link, linkOf, probed, sweepIfDue } from "./known.js";
-import { currentEpoch, empty, has, isFresh, read } from "./traps.js";
+import { beforeSweep, type HostObjectHandler, handlerOf, imported, lastProbe, sweepIfDue } from "./import-table.js";
+import { clearList, currentEpoch, has, isFresh, read } from "./traps.js";
 
-const LARGEST_PAGE = 2048;
+const MAX_PAGE_ROWS = 2048;
 const { create, hasOwn, setPrototypeOf } = Object;
 const compile = Function;
 
@@ -21,20 +22,23 @@ export function fillRecord(target: object, keys: readonly string[], values: read
   }
 }
 
-type Builder = (columns: unknown[][]) => (row: number) => object;
-const builders = new Map<string, Builder>();
+type RowBuilder = (columns: unknown[][]) => (row: number) => object;
+const builders = new Map<string, RowBuilder>();
 
 /** An object literal is several times faster than setting each key. */
-function builderFor(keys: readonly string[]): Builder {
+function builderFor(keys: readonly string[]): RowBuilder {
   const fields = keys.map((key, at) => `${key === "__proto__" ? '["__proto__"]' : stringify(key)}: c${at}[row]`).join();
   if (builders.size > 100) builders.clear();
   if (!builders.has(fields)) {
-    builders.set(fields, compile(`[${keys.map((_, at) => `c${at}`)}]`, `return (row) => ({ ${fields} })`) as Builder);
+    builders.set(
+      fields,
+      compile(`[${keys.map((_, at) => `c${at}`)}]`, `return (row) => ({ ${fields} })`) as RowBuilder,
+    );
   }
-  return builders.get(fields) as Builder;
+  return builders.get(fields) as RowBuilder;
 }
 
-/** Puts rows into a list from a position on, and gives the position after them. */
+/** Puts rows into a list from a position on, and returns the position after them. */
 function addRows(list: unknown[], start: number, [keys, ranges, wires]: RowBatch): number {
   const columns = wires.map(membrane.decode) as unknown[][];
   const fill = (target: object, row: number) => {
@@ -45,17 +49,17 @@ function addRows(list: unknown[], start: number, [keys, ranges, wires]: RowBatch
   };
   const build = (columns[0]?.length ?? 0) >= 16 ? builderFor(keys)(columns) : (row: number) => fill({}, row);
   // Local variables are quicker than imports.
-  const [{ whole }, proxies, newLink, NewProxy] = [currentEpoch(), known, create, Proxy];
+  const [{ cached }, proxies, newHandler, NewProxy] = [currentEpoch(), imported, create, Proxy];
   let row = 0;
   for (let range = 0; range < ranges.length; range += 2) {
     for (let id = ranges[range] as number, end = ranges[range + 1] as number; id < end; id++, row++) {
       if (id >= proxies.length || proxies[id] === undefined) {
-        const link = newLink(whole);
-        link.id = id;
-        list[start + row] = proxies[id] = new NewProxy(build(row), link);
+        const handler = newHandler(cached);
+        handler.id = id;
+        list[start + row] = proxies[id] = new NewProxy(build(row), handler);
       } else {
-        setPrototypeOf(linkOf(proxies[id] as object), whole);
-        fill(probed.target as object, row);
+        setPrototypeOf(handlerOf(proxies[id] as object), cached);
+        fill(lastProbe.target as object, row);
         list[start + row] = proxies[id];
       }
     }
@@ -63,61 +67,61 @@ function addRows(list: unknown[], start: number, [keys, ranges, wires]: RowBatch
   return start + row;
 }
 
-interface Window {
-  /** The prototype of the target, which is asked for each element that the target lacks. */
-  readonly gaps: object;
+interface PagingState {
+  /** The target's prototype: a proxy that loads each element that the target lacks. */
+  readonly loader: object;
   /** The latest page. Pages grow while each is next to the one before. */
   start: number;
   size: number;
   filled: boolean;
 }
 
-const windows = new WeakMap<object, Window>();
+const pagingStates = new WeakMap<object, PagingState>();
 
 function indexIn(key: PropertyKey): number {
   const index = typeof key === "string" ? Number(key) : -1;
   return index >>> 0 === index && String(index) === key ? index : -1;
 }
 
-function makeWindow(link: Link, target: unknown[]): Window {
+function createPagingState(handler: HostObjectHandler, target: unknown[]): PagingState {
   const loaded = (key: PropertyKey) => {
     const index = indexIn(key);
-    if (index >= 0) load(link, target, index);
+    if (index >= 0) load(handler, target, index);
     return index >= 0 && hasOwn(target, index);
   };
   const beyond = (key: PropertyKey) => indexIn(key) >= target.length;
-  const gaps = new Proxy(HOST_ARRAY, {
+  const loader = new Proxy(HOST_ARRAY, {
     get(base, key, receiver) {
       if (key in base || beyond(key)) return Reflect.get(base, key, receiver);
-      return loaded(key) ? Reflect.get(target, key) : read(link, key, receiver);
+      return loaded(key) ? Reflect.get(target, key) : read(handler, key, receiver);
     },
-    has: (base, key) => key in base || (!beyond(key) && (loaded(key) || has(link, key))),
+    has: (base, key) => key in base || (!beyond(key) && (loaded(key) || has(handler, key))),
   });
-  const window = { gaps, start: 0, size: 0, filled: false };
-  windows.set(target, window);
-  return window;
+  const paging = { loader, start: 0, size: 0, filled: false };
+  pagingStates.set(target, paging);
+  return paging;
 }
 
-export function openWindow(link: Link, target: unknown[], length: number): void {
-  if (isFresh(link)) return;
-  const window = windows.get(target) ?? makeWindow(link, target);
-  window.size = 0;
-  empty(target);
+export function startPaging(handler: HostObjectHandler, target: unknown[], length: number): void {
+  if (isFresh(handler)) return;
+  const paging = pagingStates.get(target) ?? createPagingState(handler, target);
+  paging.size = 0;
+  clearList(target);
   target.length = length;
-  setPrototypeOf(target, window.gaps);
-  setPrototypeOf(link, currentEpoch().window);
+  setPrototypeOf(target, paging.loader);
+  setPrototypeOf(handler, currentEpoch().paged);
 }
 
-function load(link: Link, target: unknown[], index: number): void {
-  const window = windows.get(target) as Window;
-  const backwards = index === window.start - 1;
-  const adjacent = backwards || index === window.start + window.size;
-  const size = adjacent ? Math.min(4 * window.size || 1, LARGEST_PAGE) : 1;
+function load(handler: HostObjectHandler, target: unknown[], index: number): void {
+  const paging = pagingStates.get(target) as PagingState;
+  const backwards = index === paging.start - 1;
+  const adjacent = backwards || index === paging.start + paging.size;
+  const size = adjacent ? Math.min(4 * paging.size || 1, MAX_PAGE_ROWS) : 1;
   const start = backwards ? Math.max(0, index - size + 1) : index;
   sweepIfDue(size, 0);
 
-  const [length, runs] = request("page", [link.id, start, size]) as ListPage;
-  openWindow(link, target, length);
+  const [length, runs] = request("page", [handler.id, start, size]) as ListPage;
+  startPaging(handler, target, length);
   let end = start;
   setPrototypeOf(target, Array.prototype);
   try {
@@ -126,14 +130,14 @@ function load(link: Link, target: unknown[], index: number): void {
       else end = addRows(target, end, run);
     }
   } finally {
-    setPrototypeOf(target, window.gaps);
+    setPrototypeOf(target, paging.loader);
   }
-  window.start = start;
-  window.size = end - start;
-  if (window.filled) return;
-  window.filled = true;
+  paging.start = start;
+  paging.size = end - start;
+  if (paging.filled) return;
+  paging.filled = true;
   beforeSweep(() => {
-    window.filled = false;
-    empty(target);
+    paging.filled = false;
+    clearList(target);
   });
 }

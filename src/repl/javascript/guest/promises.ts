@@ -1,9 +1,9 @@
 import { define } from "../../channel/wire.js";
 import { request } from "./channel.js";
-import { known, otherIds } from "./known.js";
-import { type GuestTask, here } from "./tasks.js";
+import { imported, nonProxyIds } from "./import-table.js";
+import { captureTask, type GuestTask } from "./tasks.js";
 
-interface Waiting {
+interface PendingHostPromise {
   resolve(value: unknown): void;
   reject(reason: unknown): void;
   task?: GuestTask;
@@ -11,17 +11,17 @@ interface Waiting {
   stack?: string;
 }
 
-const unsettled = new WeakMap<object, Waiting>();
+const unsettled = new WeakMap<object, PendingHostPromise>();
 /** Held so that the host's answer has somewhere to go. */
 const watched = new Set<object>();
 
-function watch(promise: object): Waiting | undefined {
-  const waiting = unsettled.get(promise);
-  if (!waiting || waiting.task === here()) return waiting;
-  request("watch", [otherIds.get(promise)]);
-  waiting.task = here();
+function watch(promise: object): PendingHostPromise | undefined {
+  const pending = unsettled.get(promise);
+  if (!pending || pending.task === captureTask()) return pending;
+  request("watch", [nonProxyIds.get(promise)]);
+  pending.task = captureTask();
   watched.add(promise);
-  return waiting;
+  return pending;
 }
 
 /** Waits for the host only once someone listens, so a promise among the inputs holds no turn open. */
@@ -39,48 +39,48 @@ class HostPromise extends Promise<unknown> {
 Object.defineProperty(HostPromise, "name", { value: "Promise" });
 
 export function hostPromise(id: number): unknown {
-  if (known[id] !== undefined) return known[id];
-  let waiting: Waiting | undefined;
+  if (imported[id] !== undefined) return imported[id];
+  let pending: PendingHostPromise | undefined;
   const promise = new HostPromise((resolve, reject) => {
-    waiting = { resolve, reject };
+    pending = { resolve, reject };
   });
-  unsettled.set(promise, waiting as Waiting);
-  otherIds.set(promise, id);
-  known[id] = promise;
+  unsettled.set(promise, pending as PendingHostPromise);
+  nonProxyIds.set(promise, id);
+  imported[id] = promise;
   return promise;
 }
 
-/** The promise that a call gives is work that the agent started, whether or not it awaits it. */
+/** The promise that a call returns is work that the agent started, whether or not it awaits it. */
 export function watchResult(result: unknown): void {
-  const waiting = typeof result === "object" && result !== null ? watch(result) : undefined;
-  if (waiting) waiting.stack = new Error().stack;
+  const pending = typeof result === "object" && result !== null ? watch(result) : undefined;
+  if (pending) pending.stack = new Error().stack;
 }
 
 export function settle(promise: object, fulfilled: boolean, value: unknown): void {
-  const waiting = unsettled.get(promise);
+  const pending = unsettled.get(promise);
   unsettled.delete(promise);
   watched.delete(promise);
-  if (fulfilled) return void waiting?.resolve(value);
-  if (waiting?.stack && otherIds.has(value as object)) define(value as object, "stack", waiting.stack, false);
-  waiting?.reject(value);
+  if (fulfilled) return void pending?.resolve(value);
+  if (pending?.stack && nonProxyIds.has(value as object)) define(value as object, "stack", pending.stack, false);
+  pending?.reject(value);
 }
 
-/** After a rollback, which undid whatever answers came since the snapshot. */
+/** Called after a rollback, which undid every settlement since the snapshot. */
 export function watchAgain(): void {
   for (const promise of watched) watch(promise);
 }
 
-const MAX_STRAYS = 100;
-const strays = new Map<unknown, unknown>();
+const MAX_UNHANDLED = 100;
+const unhandled = new Map<unknown, unknown>();
 
 /** The engine calls this when a promise is rejected with no handler, and again if it gets one after all. */
 export function rejected(promise: unknown, reason: unknown, handled: number): void {
-  if (handled) strays.delete(promise);
-  else if (strays.size < MAX_STRAYS) strays.set(promise, reason);
+  if (handled) unhandled.delete(promise);
+  else if (unhandled.size < MAX_UNHANDLED) unhandled.set(promise, reason);
 }
 
-export function takeStrays(): unknown[] {
-  const reasons = [...strays.values()];
-  strays.clear();
+export function takeUnhandled(): unknown[] {
+  const reasons = [...unhandled.values()];
+  unhandled.clear();
   return reasons;
 }

@@ -1,7 +1,7 @@
-import { linkOf } from "./known.js";
+import { handlerOf } from "./import-table.js";
 
-// An object that the agent stores in a host object is copied, so a later change to the original would be lost
-// without a word. The originals are therefore looked at again when the turn's code ends.
+// An object that the agent stores in a host object is copied, so a later change to the original would be silently
+// lost. The originals are therefore checked for changes when the turn's code ends.
 
 const MAX_MEMBERS = 200_000;
 const stored = new Map<object, unknown[]>();
@@ -10,10 +10,10 @@ let remembered = 0;
 const isOwnData = (value: unknown): value is object =>
   typeof value === "object" &&
   value !== null &&
-  !linkOf(value) &&
+  !handlerOf(value) &&
   [Object.prototype, Array.prototype, Map.prototype, Set.prototype, null].includes(Object.getPrototypeOf(value));
 
-/** Every key and value in it, to any depth. */
+/** Every key and value in an object, to any depth. */
 function membersOf(root: object): unknown[] {
   const members: unknown[] = [];
   const objects = new Set([root]);

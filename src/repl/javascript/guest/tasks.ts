@@ -1,37 +1,39 @@
 /** A turn, or a call from the host. The host keeps its time and its timers. */
 export interface GuestTask {
   readonly id: number;
-  /** What it left suspended must not run. */
+  /** If set, the code that the task left suspended must not run. */
   cancelled: boolean;
-  /** Whether anything may go on in it later. */
-  kept: boolean;
+  /** Whether an await, a callback or a timer has captured the task. */
+  mayResume: boolean;
   onEnd?: () => void;
 }
 
 const live = new Map<number, GuestTask>();
-let entered: GuestTask = { id: 0, cancelled: false, kept: false };
+/** The task of the host's latest message. `current` differs from it while another task's callback runs. */
+let entered: GuestTask = { id: 0, cancelled: false, mayResume: false };
 let current = entered;
 
-export function enter(id: number): GuestTask {
-  entered = live.get(id) ?? { id, cancelled: false, kept: false };
+export function enterTask(id: number): GuestTask {
+  entered = live.get(id) ?? { id, cancelled: false, mayResume: false };
   live.set(id, entered);
   current = entered;
   return entered;
 }
 
-export const running = (): GuestTask => (current.cancelled ? entered : current);
+export const runningTask = (): GuestTask => (current.cancelled ? entered : current);
 
-export function restore(task: GuestTask): void {
+export function restoreTask(task: GuestTask): void {
   current = task;
 }
 
-export function here(): GuestTask {
-  const task = running();
-  task.kept = true;
+/** Called before code suspends. Returns the task to pass to `resumeTask` afterwards. */
+export function captureTask(): GuestTask {
+  const task = runningTask();
+  task.mayResume = true;
   return task;
 }
 
-export function back<T>(task: GuestTask, value?: T): T | undefined {
+export function resumeTask<T>(task: GuestTask, value?: T): T | undefined {
   if (task.cancelled) {
     throw Object.assign(new Error("The turn that started this has ended."), { name: "CancelledError" });
   }
@@ -55,28 +57,28 @@ const nativeThen = Promise.prototype.then;
 const nativeQueue = queueMicrotask;
 const sourceOf = Function.prototype.toString;
 
-/** Listens on the runtime's behalf, whatever becomes of the task. */
-export function listen(promise: Promise<unknown>, fulfilled?: Listener, rejected?: Listener): Promise<unknown> {
+type PromiseCallback = (value?: unknown) => unknown;
+
+/** The original `then`, for the runtime's own callbacks, which must run even if the task is cancelled. */
+export function listen(promise: Promise<unknown>, fulfilled?: PromiseCallback, rejected?: PromiseCallback) {
   return nativeThen.call(promise, fulfilled, rejected);
 }
 
-type Listener = (value?: unknown) => unknown;
-
-function inTask(task: GuestTask, callback: Listener | undefined): Listener | undefined {
+function inTask(task: GuestTask, callback: PromiseCallback | undefined): PromiseCallback | undefined {
   if (typeof callback !== "function") return callback;
   return (value) => {
     // Promise.all and its like still finish, so a later turn can collect what was paid for.
-    if (!task.cancelled || !sourceOf.call(callback).endsWith("[native code]\n}")) back(task);
+    if (!task.cancelled || !sourceOf.call(callback).endsWith("[native code]\n}")) resumeTask(task);
     return callback(value);
   };
 }
 
 /** Makes callbacks run in the task that registered them, as the compiler does for the code after an await. */
-export function followCallbacks(): void {
+export function bindCallbacksToTasks(): void {
   Object.assign(Promise.prototype, {
     // biome-ignore lint/suspicious/noThenProperty: this is the method of promises itself
-    then(this: Promise<unknown>, fulfilled?: Listener, rejected?: Listener) {
-      const task = here();
+    then(this: Promise<unknown>, fulfilled?: PromiseCallback, rejected?: PromiseCallback) {
+      const task = captureTask();
       return nativeThen.call(this, inTask(task, fulfilled), inTask(task, rejected));
     },
   });

@@ -11,8 +11,8 @@ from types import ModuleType
 from typing import Any
 
 from .encoding import ask
-from .errors import HostError, also
-from .state import now
+from .errors import HostError, catchable_as
+from .state import current
 
 _import = builtins.__import__
 _open = io.open
@@ -26,11 +26,11 @@ def checked_import(
         try:
             ask("mayImport", name, fromlist or ())
         except HostError as error:
-            raise also(error, ImportError) from None
-    if name == "random" and not now.realm.random_state:
+            raise catchable_as(error, ImportError) from None
+    if name == "random" and not current.realm.random_state:
         # The host's seed is the recorded one in a replay.
         random.seed(ask("seed"))
-        now.realm.random_state = random.getstate()
+        current.realm.random_state = random.getstate()
     if name in sys.modules:
         return _import(name, variables, None, fromlist, level)
     # A module is compiled once for all invokes, which should not cost the first of them its time.
@@ -49,7 +49,7 @@ def _file(operation: str, path: str, *data: bytes) -> Any:
         return ask("file", operation, path, *data)
     except HostError as error:
         if error.name == "PolicyError":
-            raise also(error, PermissionError) from None
+            raise catchable_as(error, PermissionError) from None
         if number := getattr(errno, str(getattr(error, "code", "")), None):
             raise OSError(number, os.strerror(number), path) from None
         raise
@@ -94,12 +94,12 @@ def open_on_host(
             raise ValueError(f"The mode {mode!r} is not supported. Use r, w, a or x, with b for bytes.")
     opened = stream if "b" in mode else io.TextIOWrapper(stream, encoding or "utf-8", errors, newline)
     if "r" not in mode:
-        now.realm.files.add(opened)
+        current.realm.files.add(opened)
     return opened
 
 
 def flush_files() -> None:
     """Nothing that was written is lost, even if the file is never closed."""
-    for file in list(now.realm.files):
+    for file in list(current.realm.files):
         if not file.closed:
             file.flush()

@@ -14,12 +14,12 @@ from types import CodeType
 from typing import Any
 
 from .errors import not_awaited
-from .state import Realm, now
+from .state import Realm, current
 from .steps import ask_for_steps, count_steps
 
 
 class Done:
-    """What a cell gives when it ran to its end without `return`."""
+    """What a cell returns when it ran to its end without `return`."""
 
     def __init__(self, trailing: object = None) -> None:
         self.trailing = trailing
@@ -33,7 +33,7 @@ class Helpers:
 
     @staticmethod
     def final(error: Any) -> Any:
-        now.realm.final_error = error
+        current.realm.final_error = error
         return error
 
     @staticmethod
@@ -44,7 +44,7 @@ class Helpers:
 
     @staticmethod
     def import_all(name: str) -> None:
-        variables = now.realm.variables
+        variables = current.realm.variables
         variables["__builtins__"]["__import__"](name)
         module = import_module(name)
         for member in getattr(module, "__all__", None) or [key for key in vars(module) if not key.startswith("_")]:
@@ -149,7 +149,7 @@ def check(source: str) -> bool | str:
         return compile_cell(source, "<reply>") is not None or "it holds only comments."
     except SyntaxError as error:
         message, number, line = _explained(error, source)
-        return f"it is not valid code: {message}\n{now.realm.locate(0, number, line)}"
+        return f"it is not valid code: {message}\n{current.realm.locate(0, number, line)}"
     except (RecursionError, MemoryError, ValueError) as error:
         return f"it is not valid code: {error}"
 
@@ -168,7 +168,7 @@ async def run_cell(realm: Realm, source: str, turn: int, *, counted: bool) -> tu
     try:
         result = await eval(code, realm.variables) if code else Done()
     except RuntimeError as error:
-        # The cell's being a coroutine is no concern of the model's.
+        # A coroutine turns StopIteration into RuntimeError, but the model wrote no coroutine.
         if isinstance(error.__cause__, StopIteration) and error.__traceback__.tb_next is None:
             return "error", error.__cause__
         raise

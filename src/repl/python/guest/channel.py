@@ -1,18 +1,18 @@
-"""Requests to the host, and the base of everything that stands for a host value."""
+"""Requests to the host, and the base class of the proxies for host values."""
 
 import json
 from collections.abc import Callable
 from typing import Any
 
-from .state import Link, now
+from .state import HostLink, current
 from .stopping import stop
 
 type Wire = str | int | float | bool | list[Any] | None
 
 #: What the host answers for a key or an attribute that is not there.
 ABSENT: Any = object()
-#: By tag, how to read a wire that is a list.
-READERS: dict[str, Callable[[list[Any]], Any]] = {"absent": lambda _: ABSENT}
+#: The decoder for each tag of a wire that is a list.
+DECODERS: dict[str, Callable[[list[Any]], Any]] = {"absent": lambda _: ABSENT}
 
 parse = json.JSONDecoder().raw_decode
 serialise = json.JSONEncoder(check_circular=False, separators=(",", ":")).encode
@@ -22,20 +22,20 @@ class Remote:
     """A host value. Its one attribute has a name that no property is likely to have."""
 
     __slots__ = ("__weakref__", "_link_")
-    _link_: Link
+    _link_: HostLink
 
 
 _set_link = Remote._link_.__set__
 
 
 def remote[Kind: Remote](kind: type[Kind], number: int) -> Kind:
-    """The one stand-in for a host value."""
-    realm = now.realm
+    """Returns the one proxy for a host value, creating it if there is none."""
+    realm = current.realm
     link = realm.links.get(number)
     found = link and link()
     if found is None:
         found = object.__new__(kind)
-        link = realm.links[number] = Link(found, realm.dead_links.append)
+        link = realm.links[number] = HostLink(found, realm.dead_links.append)
         link.id = number
         link.epoch = -1
         _set_link(found, link)
@@ -43,13 +43,13 @@ def remote[Kind: Remote](kind: type[Kind], number: int) -> Kind:
 
 
 def decode(wire: Wire) -> Any:
-    return READERS[wire[0]](wire) if type(wire) is list else wire
+    return DECODERS[wire[0]](wire) if type(wire) is list else wire
 
 
 def request(operation: str, wires: list[Wire], nodes: list[Wire] | tuple[()] = ()) -> Any:
-    message = serialise([operation, [nodes, wires], now.realm.released()])
-    status, wire, host_code_ran = parse(now.ask_host(message))[0]
-    now.epoch += host_code_ran
+    message = serialise([operation, [nodes, wires], current.realm.released()])
+    status, wire, host_code_ran = parse(current.ask_host(message))[0]
+    current.epoch += host_code_ran
     if status == "ok":
         return decode(wire)
     if status == "stop":

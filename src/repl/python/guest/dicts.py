@@ -4,28 +4,28 @@ from collections.abc import Iterable, Iterator, MutableMapping, MutableSet
 from reprlib import recursive_repr
 from typing import Any, Self
 
-from .channel import ABSENT, READERS, decode, remote
+from .channel import ABSENT, DECODERS, decode, remote
+from .collection import HostCollection, looks_like
 from .encoding import ask
-from .lookalike import Lookalike, looks_like
 from .objects import bound
-from .state import now
+from .state import current
 
 
 @looks_like(dict, reading="__or__ __reversed__", reflected="or")
-class HostDict(Lookalike, MutableMapping[Any, Any]):
+class HostDict(HostCollection, MutableMapping[Any, Any]):
     """A small record arrives whole, and is read from that copy until host code runs."""
 
     __slots__ = ()
 
     def _look_(self, key: object) -> Any:
         link = self._link_
-        if link.epoch == now.epoch and type(key) is str:
+        if link.epoch == current.epoch and type(key) is str:
             return link.cache.get(key, ABSENT)
         return ask("item", self, key)[0]
 
     def _pairs_(self) -> Iterable[tuple[Any, Any]]:
         link = self._link_
-        if link.epoch == now.epoch:
+        if link.epoch == current.epoch:
             return link.cache.copy().items()
         keys, values = ask("entries", self)
         try:
@@ -36,7 +36,7 @@ class HostDict(Lookalike, MutableMapping[Any, Any]):
 
     def __getitem__(self, key: object) -> Any:
         link = self._link_
-        if link.epoch == now.epoch and type(key) is str and key in link.cache:
+        if link.epoch == current.epoch and type(key) is str and key in link.cache:
             return link.cache[key]
         if (value := self._look_(key)) is ABSENT:
             raise KeyError(key)
@@ -44,7 +44,7 @@ class HostDict(Lookalike, MutableMapping[Any, Any]):
 
     def __getattr__(self, name: str) -> Any:
         link = self._link_
-        if link.epoch == now.epoch and name in link.cache:
+        if link.epoch == current.epoch and name in link.cache:
             return bound(link.cache[name], self)
         return super().__getattr__(name)
 
@@ -52,7 +52,7 @@ class HostDict(Lookalike, MutableMapping[Any, Any]):
         link = self._link_
         epoch, link.epoch = link.epoch, -1
         ask("put", self, key, value)
-        if epoch == now.epoch and type(value) in (str, int, bool) and type(key) is str and key in link.cache:
+        if epoch == current.epoch and type(value) in (str, int, bool) and type(key) is str and key in link.cache:
             link.cache[key], link.epoch = value, epoch
 
     __setattr__ = __setitem__
@@ -64,18 +64,18 @@ class HostDict(Lookalike, MutableMapping[Any, Any]):
 
     def __contains__(self, key: object) -> bool:
         link = self._link_
-        return key in link.cache if link.epoch == now.epoch and type(key) is str else ask("has", self, key)
+        return key in link.cache if link.epoch == current.epoch and type(key) is str else ask("has", self, key)
 
     def _keys_(self) -> list[Any]:
         link = self._link_
-        return list(link.cache) if link.epoch == now.epoch else ask("keys", self)
+        return list(link.cache) if link.epoch == current.epoch else ask("keys", self)
 
     def __iter__(self) -> Iterator[Any]:
         return iter(self._keys_())
 
     def __len__(self) -> int:
         link = self._link_
-        return len(link.cache) if link.epoch == now.epoch else ask("size", self)
+        return len(link.cache) if link.epoch == current.epoch else ask("size", self)
 
     def __ior__(self, other: Any) -> Self:
         self.update(other)
@@ -92,7 +92,7 @@ class HostDict(Lookalike, MutableMapping[Any, Any]):
         return default if (value := self._look_(key)) is ABSENT else value
 
     def setdefault(self, key: object, default: object = None) -> Any:
-        """Gives the stored value, not the default that it is a copy of, so that changes to it count."""
+        """Returns the host's copy of the default, not the original, so that changes to it count."""
         if key not in self:
             self[key] = default
         return self[key]
@@ -108,7 +108,7 @@ class HostDict(Lookalike, MutableMapping[Any, Any]):
 
     def keys(self) -> Iterable[Any]:
         keys = self._keys_()
-        return keys if any(isinstance(key, Lookalike) for key in keys) else dict.fromkeys(keys).keys()
+        return keys if any(isinstance(key, HostCollection) for key in keys) else dict.fromkeys(keys).keys()
 
     def values(self) -> Iterable[Any]:
         return {at: value for at, (_, value) in enumerate(self._pairs_())}.values()
@@ -122,7 +122,7 @@ class HostDict(Lookalike, MutableMapping[Any, Any]):
         symmetric_difference issubset issuperset""",
     reflected="or and sub xor",
 )
-class HostSet(Lookalike, MutableSet[Any]):
+class HostSet(HostCollection, MutableSet[Any]):
     __slots__ = ()
 
     def __contains__(self, value: object) -> bool:
@@ -167,8 +167,8 @@ def _read_dict(wire: list[Any]) -> HostDict:
             fields[key] = decode(fields[key])
         link = found._link_
         link.cache = fields
-        link.epoch = now.epoch
+        link.epoch = current.epoch
     return found
 
 
-READERS.update(dict=_read_dict, set=lambda wire: remote(HostSet, wire[1]))
+DECODERS.update(dict=_read_dict, set=lambda wire: remote(HostSet, wire[1]))

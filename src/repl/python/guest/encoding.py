@@ -17,14 +17,14 @@ from typing import Any
 from .channel import Remote, Wire, request
 from .errors import HostError, describe_error, not_awaited
 from .scalars import BigInt
-from .state import now
+from .state import current
 
 MAX_SAFE_INTEGER = 2**53 - 1
 MAX_DOC_CHARS = 4000
 
 
 def ask(operation: str, *values: object) -> Any:
-    """Has the host do something, and gives its answer or raises its error."""
+    """Sends a request to the host, and returns its answer or raises its error."""
     encoder = Encoder()
     return request(operation, encoder.encode(values), encoder.nodes)
 
@@ -48,8 +48,8 @@ def _fields_of(value: Any) -> dict[str, object] | None:
     return {field.name: getattr(value, field.name) for field in dataclasses.fields(value)}
 
 
-def lend(value: object) -> int:
-    now.realm.lent[id(value)] = value
+def export(value: object) -> int:
+    current.realm.exported[id(value)] = value
     return id(value)
 
 
@@ -108,7 +108,7 @@ class Encoder:
         if isinstance(value, BaseException):
             message, fields = describe_error(value)
             name = type(value).__name__
-            return self._node(value, "error", fields, name, name, message, lend(value))
+            return self._node(value, "error", fields, name, name, message, export(value))
         if (fields := _fields_of(value)) is not None:
             return self._node(value, "object", fields)
         if isinstance(value, list | tuple | range | deque | MappingView | UserList):
@@ -144,6 +144,6 @@ def _by_reference(value: Any) -> Wire:
         raise TypeError(not_awaited(f"{name}(...)"))
     if callable(value):
         doc = value.__doc__ if isinstance(value.__doc__, str) else ""
-        return ["own", lend(value), "function", str(getattr(value, "__name__", "")), doc[:MAX_DOC_CHARS]]
+        return ["own", export(value), "function", str(getattr(value, "__name__", "")), doc[:MAX_DOC_CHARS]]
     iterates = "sync" if isinstance(value, Iterable) else "async" if isinstance(value, AsyncIterable) else None
-    return ["own", lend(value), "instance", type(value).__name__, iterates]
+    return ["own", export(value), "instance", type(value).__name__, iterates]

@@ -1,4 +1,4 @@
-"""The one way in. Each message names a realm, a job, an operation and its arguments."""
+"""The host's only entry point. Each message names a realm, a job, an operation and its arguments."""
 
 import builtins
 from collections.abc import Awaitable, Callable
@@ -13,7 +13,7 @@ from .channel import decode, parse, serialise
 from .encoding import Encoder
 from .errors import trace_of
 from .invoking import with_keywords
-from .state import Job, Realm, hand_over, now
+from .state import Job, Realm, current, switch_realm
 from .steps import allow, steps_left
 from .stopping import Stop, watch_lines
 
@@ -28,19 +28,19 @@ def _new_realm() -> Realm:
 
 
 def _assign(name: str, value: Any) -> None:
-    now.realm.variables[name] = with_keywords(value) if name == "invoke" else value
+    current.realm.variables[name] = with_keywords(value) if name == "invoke" else value
 
 
 def _drop(name: str) -> None:
-    now.realm.variables.pop(name, None)
+    current.realm.variables.pop(name, None)
 
 
 def _release(number: int) -> None:
-    now.realm.lent.pop(number, None)
+    current.realm.exported.pop(number, None)
 
 
 def _start(work: Callable[[], Awaitable[tuple[str, object]]], context: Context) -> None:
-    job, realm = now.job, now.realm
+    job, realm = current.job, current.realm
 
     async def main() -> None:
         try:
@@ -55,7 +55,7 @@ def _start(work: Callable[[], Awaitable[tuple[str, object]]], context: Context) 
 
 
 def _exec(source: str, turn: int, counted: bool) -> list[Any]:
-    realm = now.realm
+    realm = current.realm
     # Context variables, such as the precision of `decimal`, last between turns as others do.
     realm.context = realm.context.copy()
     allow(0)
@@ -64,7 +64,7 @@ def _exec(source: str, turn: int, counted: bool) -> list[Any]:
 
 
 def _run_slice(events: list[list[Any]]) -> list[Any]:
-    job = now.job
+    job = current.job
     job.scheduled = True
     for item in events:
         loop.deliver(job, *item)
@@ -74,9 +74,9 @@ def _run_slice(events: list[list[Any]]) -> list[Any]:
 
 
 def _call_export(operation: str, *values: Any) -> list[Any]:
-    """Gives the result in a list, or an empty list if the job goes on to await it."""
-    context = now.realm.context.copy()
-    context.run(loop.JOB.set, now.job)
+    """Returns the result in a list, or an empty list if the job goes on to await it."""
+    context = current.realm.context.copy()
+    context.run(loop.JOB.set, current.job)
     result = context.run(exports.OPERATIONS[operation], *values)
     if not isawaitable(result):
         return [result]
@@ -89,9 +89,9 @@ def _call_export(operation: str, *values: Any) -> list[Any]:
 
 
 def _end(cut_short: bool) -> list[Any]:
-    strays = loop.end(now.job, cut_short=cut_short)
-    now.realm.jobs.pop(now.job.number, None)
-    return [[error, trace_of(error)] for error in strays]
+    unhandled = loop.end(current.job, cut_short=cut_short)
+    current.realm.jobs.pop(current.job.number, None)
+    return [[error, trace_of(error)] for error in unhandled]
 
 
 def _close(number: int) -> None:
@@ -122,7 +122,7 @@ def _answer(operation: str, wires: list[Any]) -> list[Any]:
     encoder = Encoder()
     try:
         result = OPERATIONS[operation](*map(decode, wires))
-        if now.realm.files and operation in ("exec", "runSlice", "callExport") and not now.job.stopped:
+        if current.realm.files and operation in ("exec", "runSlice", "callExport") and not current.job.stopped:
             flush_files()
         return ["ok", [encoder.nodes, encoder.encode([result])]]
     except Stop:
@@ -134,13 +134,13 @@ def _answer(operation: str, wires: list[Any]) -> list[Any]:
 
 def enter(message: str) -> str:
     realm_number, job_number, operation, wires = parse(message)[0]
-    outer = vars(now).get("realm"), vars(now).get("job")
+    outer = vars(current).get("realm"), vars(current).get("job")
     if realm_number not in realms:
         realms[realm_number] = _new_realm()
-    realm = now.realm = realms[realm_number]
-    job = now.job = realm.jobs.get(job_number) or Job(job_number)
-    now.epoch += 1
-    hand_over(outer[0], realm)
+    realm = current.realm = realms[realm_number]
+    job = current.job = realm.jobs.get(job_number) or Job(job_number)
+    current.epoch += 1
+    switch_realm(outer[0], realm)
     try:
         try:
             answer = _answer(operation, wires)
@@ -153,5 +153,5 @@ def enter(message: str) -> str:
         # The host sends no "end" for a job that left nothing in the event loop.
         job.ended = job_number not in realm.jobs
         watch_lines(on=False)
-        hand_over(realm, outer[0])
-        now.realm, now.job = outer
+        switch_realm(realm, outer[0])
+        current.realm, current.job = outer

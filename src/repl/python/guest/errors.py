@@ -6,11 +6,11 @@ from traceback import walk_tb
 from typing import Any
 
 from .channel import Remote
-from .state import now
+from .state import current
 
-NEAREST = {"RangeError": ValueError, "ReferenceError": NameError, "TimeLimitError": TimeoutError}
-#: These steer control flow, or cannot be made from a message.
-UNFIT = (StopIteration, StopAsyncIteration, BaseExceptionGroup, UnicodeError)
+NEAREST_CLASS = {"RangeError": ValueError, "ReferenceError": NameError, "TimeLimitError": TimeoutError}
+#: Unsuitable as bases of a host error: they steer control flow, or cannot be made from a message.
+UNSUITABLE = (StopIteration, StopAsyncIteration, BaseExceptionGroup, UnicodeError)
 #: Attributes that would overwrite a JavaScript error's own properties.
 RESERVED = ("name", "message", "stack")
 
@@ -32,8 +32,8 @@ class HostError(Exception):
 @lru_cache(maxsize=256)
 def _class_named(name: str, base: type[Exception] | None) -> type[HostError]:
     """A sub-invoke's ValueError is a ValueError here too."""
-    like = base or NEAREST.get(name) or getattr(builtins, name, None)
-    fits = isinstance(like, type) and issubclass(like, Exception) and not issubclass(like, UNFIT)
+    like = base or NEAREST_CLASS.get(name) or getattr(builtins, name, None)
+    fits = isinstance(like, type) and issubclass(like, Exception) and not issubclass(like, UNSUITABLE)
     return type(name, (HostError, like) if fits else (HostError,), {"name": name, "__module__": "builtins"})
 
 
@@ -44,7 +44,7 @@ def host_error(host: Remote, name: str, message: str, base: type[Exception] | No
     return error
 
 
-def also(error: HostError, base: type[Exception]) -> HostError:
+def catchable_as(error: HostError, base: type[Exception]) -> HostError:
     """The same error, as one that `except base` catches."""
     return host_error(error._host_, error.name, error.message, base)
 
@@ -69,4 +69,4 @@ def describe_error(error: BaseException) -> tuple[str, dict[str, object]]:
 
 
 def trace_of(error: BaseException) -> str | None:
-    return getattr(error, "_trace_", None) or now.realm.trace(list(walk_tb(error.__traceback__))[::-1])
+    return getattr(error, "_trace_", None) or current.realm.trace(list(walk_tb(error.__traceback__))[::-1])

@@ -10,7 +10,7 @@ from typing import Any
 POSITIONAL = (Parameter.POSITIONAL_ONLY, Parameter.POSITIONAL_OR_KEYWORD)
 
 
-def _shape(function: Callable[..., Any]) -> tuple[int | None, bool]:
+def _arity(function: Callable[..., Any]) -> tuple[int | None, bool]:
     """How many positional arguments it takes, if there is a limit, and whether it takes others by keyword."""
     if type(function) is FunctionType and not hasattr(function, "__wrapped__"):
         code = function.__code__
@@ -28,9 +28,9 @@ def _shape(function: Callable[..., Any]) -> tuple[int | None, bool]:
 def call(function: Callable[..., Any], args: list[Any], keywords: Mapping[str, Any] | None) -> Any:
     """`keywords` is None in a call from JavaScript, which passes spare arguments and has a record for keywords."""
     if keywords is None:
-        most, takes_keywords = _shape(function)
-        spare = args[most] if most is not None and len(args) > most else None
-        args, keywords = args[:most], spare if takes_keywords and isinstance(spare, dict) else {}
+        max_args, takes_keywords = _arity(function)
+        spare = args[max_args] if max_args is not None and len(args) > max_args else None
+        args, keywords = args[:max_args], spare if takes_keywords and isinstance(spare, dict) else {}
     return function(*args, **keywords)
 
 

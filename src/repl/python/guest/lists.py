@@ -4,10 +4,10 @@ import operator
 from collections.abc import Callable, Iterable, Iterator, MutableSequence
 from typing import Any, Self
 
-from .channel import READERS, decode, remote, request
+from .channel import DECODERS, decode, remote, request
+from .collection import HostCollection, looks_like
 from .encoding import ask
-from .lookalike import Lookalike, looks_like
-from .state import Link, now
+from .state import HostLink, current
 
 MAX_PAGE = 1024
 MAX_CACHED = 200_000
@@ -18,13 +18,13 @@ MAX_CACHED = 200_000
     reading="__add__ __mul__ __rmul__ __lt__ __le__ __gt__ __ge__ __reversed__ count",
     reflected="add",
 )
-class HostList(Lookalike, MutableSequence[Any]):
+class HostList(HostCollection, MutableSequence[Any]):
     __slots__ = ()
 
-    def _read_(self, at: int) -> Link:
+    def _read_(self, at: int) -> HostLink:
         link = self._link_
-        if link.epoch != now.epoch or (at not in link.cache and at < link.size):
-            follows = link.epoch == now.epoch and at - 1 in link.cache
+        if link.epoch != current.epoch or (at not in link.cache and at < link.size):
+            follows = link.epoch == current.epoch and at - 1 in link.cache
             link.page = min(4 * link.page, MAX_PAGE) if follows else 1
             request("page", [["ref", link.id], at, link.page])
         return link
@@ -45,12 +45,12 @@ class HostList(Lookalike, MutableSequence[Any]):
 
     def __len__(self) -> int:
         link = self._link_
-        return link.size if link.epoch == now.epoch else self._read_(0).size
+        return link.size if link.epoch == current.epoch else self._read_(0).size
 
     def __iter__(self) -> Iterator[Any]:
         link = self._link_
         at = 0
-        while (link.epoch == now.epoch and at in link.cache) or at < self._read_(at).size:
+        while (link.epoch == current.epoch and at in link.cache) or at < self._read_(at).size:
             yield link.cache[at]
             at += 1
 
@@ -111,8 +111,8 @@ def _read_list(wire: list[Any]) -> HostList:
     if len(wire) > 2:
         link = found._link_
         items = [decode(item) if type(item) is list else item for item in wire[4]]
-        if link.epoch != now.epoch:
-            link.cache, link.epoch, link.page = {}, now.epoch, 1
+        if link.epoch != current.epoch:
+            link.cache, link.epoch, link.page = {}, current.epoch, 1
         elif len(link.cache) > MAX_CACHED:
             link.cache = {}
         link.size = wire[2]
@@ -120,4 +120,4 @@ def _read_list(wire: list[Any]) -> HostList:
     return found
 
 
-READERS["list"] = _read_list
+DECODERS["list"] = _read_list

@@ -9,11 +9,11 @@ from typing import Any, NoReturn
 
 from .channel import Remote, request
 from .errors import trace_of
-from .state import Job, now
+from .state import Job, current
 from .stopping import Stop, watch_lines
 
 SLICE_SECONDS = 0.01
-MAX_STRAYS = 100
+MAX_UNHANDLED = 100
 #: Enough for tasks that are nested this deep to pass a cancellation up.
 WIND_DOWN_ROUNDS = 1000
 
@@ -24,9 +24,9 @@ def _owner(context: Context | None) -> Job:
     """Code that outlived its job, as by waiting for an event, joins the job that wakes it."""
     job = context.get(JOB) if context is not None else None
     if job is None or (job.ended and not job.stopped):
-        job = now.job
+        job = current.job
     if not job.ended:
-        now.realm.jobs[job.number] = job
+        current.realm.jobs[job.number] = job
     return job
 
 
@@ -71,9 +71,9 @@ class Loop(asyncio.AbstractEventLoop):
     def create_task(self, coroutine: Coroutine[Any, Any, Any], **options: Any) -> asyncio.Task[Any]:
         context = options.pop("context", None)
         context = copy_context() if context is None else context
-        context.run(JOB.set, now.job)
+        context.run(JOB.set, current.job)
         task = asyncio.Task(coroutine, loop=self, context=context, name=options.get("name"))
-        tasks = now.job.tasks
+        tasks = current.job.tasks
         tasks[task] = None
         task.add_done_callback(lambda _: task._log_traceback or tasks.pop(task, None), context=context)
         return task
@@ -89,9 +89,9 @@ class Loop(asyncio.AbstractEventLoop):
 
     def call_exception_handler(self, context: dict[str, Any]) -> None:
         error = context.get("exception")
-        # A future may be collected during another invoke's turn, which must not hear of it.
+        # A future may be collected during another invoke's turn, which must not report its error.
         if error is not None and ("handle" in context or trace_of(error)):
-            now.job.strays.append(error)
+            current.job.unhandled.append(error)
 
     def time(self) -> float:
         return time.monotonic()
@@ -117,7 +117,7 @@ def wait_for_host(promise: Remote) -> asyncio.Future[Any]:
 
 
 def deliver(job: Job, kind: str, number: int, value: Any = None) -> None:
-    """Takes the news that a timer is due, or that a promise has settled."""
+    """Handles an event from the host: a timer is due, or a promise has settled."""
     if kind == "timer":
         if timer := job.timers.pop(number, None):
             job.ready.append(timer)
@@ -143,16 +143,16 @@ def run_slice(job: Job) -> None:
 
 
 def end(job: Job, *, cut_short: bool) -> list[BaseException]:
-    """Gives the errors that nothing handled. If the job was cut short, no line that it left suspended runs."""
+    """Returns the errors that nothing handled. If the job was cut short, no line that it left suspended runs."""
     failed = [task.exception() for task in job.tasks if task.done() and task._log_traceback]
-    strays = [error for error in [*job.strays, *failed] if not isinstance(error, Stop)]
+    unhandled = [error for error in [*job.unhandled, *failed] if not isinstance(error, Stop)]
     job.stopped = cut_short or bool(job.timers)
     if job.stopped and not all(task.done() for task in job.tasks):
         _wind_down(job)
     job.ended = True
-    for held in (job.ready, job.timers, job.waits, job.tasks, job.strays):
+    for held in (job.ready, job.timers, job.waits, job.tasks, job.unhandled):
         held.clear()
-    return strays[:MAX_STRAYS]
+    return unhandled[:MAX_UNHANDLED]
 
 
 def _wind_down(job: Job) -> None:

@@ -4,7 +4,7 @@ from asyncio import current_task
 from collections.abc import AsyncIterator, Generator, Iterator
 from typing import Any, NoReturn
 
-from .channel import ABSENT, READERS, Remote, Wire, remote
+from .channel import ABSENT, DECODERS, Remote, Wire, remote
 from .encoding import ask
 from .errors import host_error, not_awaited
 from .loop import wait_for_host
@@ -179,7 +179,7 @@ def _read_promise(wire: list[Any]) -> Awaitable:
     return promise
 
 
-READERS.update(
+DECODERS.update(
     object=lambda wire: remote(HostObject, wire[1]),
     function=lambda wire: remote(HostFunction, wire[1]),
     error=lambda wire: host_error(remote(HostObject, wire[1]), wire[3], wire[4]),

@@ -4,8 +4,8 @@ from base64 import b64decode
 from collections.abc import Callable
 from datetime import UTC, datetime, timedelta
 
-from .channel import READERS, decode
-from .state import now
+from .channel import DECODERS, decode
+from .state import current
 
 EPOCH = datetime.fromtimestamp(0, UTC)
 
@@ -32,12 +32,12 @@ for _name in ("add", "sub", "mul", "floordiv", "mod", "pow", "lshift", "rshift",
 for _method in ("__neg__", "__abs__", "__invert__"):
     setattr(BigInt, _method, _keeping_the_type(_method))
 
-READERS.update(
+DECODERS.update(
     number=lambda wire: float(wire[1]),
     bigint=lambda wire: BigInt(wire[1], 16),
     bytes=lambda wire: b64decode(wire[2]),
     date=lambda wire: EPOCH + timedelta(milliseconds=int(wire[1])),
     values=lambda wire: [decode(member) for member in wire[1]],
     tuple=lambda wire: tuple(decode(member) for member in wire[1]),
-    own=lambda wire: now.realm.lent[wire[1]],
+    own=lambda wire: current.realm.exported[wire[1]],
 )

@@ -1,4 +1,4 @@
-"""Whose code is running. All invokes share the interpreter, and so this state."""
+"""The state of each invoke and job, and which of them is running. All invokes share one interpreter."""
 
 import random
 import sys
@@ -17,8 +17,8 @@ MAX_FRAMES = 5
 MAX_LINE_CHARS = 160
 
 
-class Link(ref):
-    """Ties a stand-in to its host object, with what was read of that object during `epoch`."""
+class HostLink(ref):
+    """A weak reference to a proxy, with its host object's id and the contents that were cached during `epoch`."""
 
     __slots__ = ("cache", "epoch", "id", "page", "size")
 
@@ -32,16 +32,16 @@ class Realm:
         self.turn = 0
         self.final_error: BaseException | None = None
         self.jobs: dict[int, Job] = {}
-        self.links: dict[int, Link] = {}
-        self.dead_links: list[Link] = []
-        self.lent: dict[int, object] = {}
+        self.links: dict[int, HostLink] = {}
+        self.dead_links: list[HostLink] = []
+        self.exported: dict[int, object] = {}
         self.files: WeakSet[IOBase] = WeakSet()
         self.context = Context()
-        self.settings = now.default_settings
+        self.settings = current.default_settings
         self.random_state: object = None
 
     def released(self) -> list[int]:
-        """The host objects that Python has let go of since it was last asked."""
+        """The host objects that Python has let go of since the last call."""
         ids = []
         while self.dead_links:
             link = self.dead_links.pop()
@@ -75,7 +75,7 @@ class Job:
         self.timers: dict[int, TimerHandle] = {}
         self.waits: dict[int, Future[Any]] = {}
         self.tasks: dict[Task[Any], None] = {}
-        self.strays: list[BaseException] = []
+        self.unhandled: list[BaseException] = []
         self.outcome: tuple[str, object] | None = None
         self.scheduled = False
         self.ended = False
@@ -83,25 +83,25 @@ class Job:
         self.stopped_at: str | None = None
 
 
-class Now:
+class Current:
     realm: Realm
     job: Job
-    #: Grows whenever host code may have run, which outdates all that was read.
+    #: Grows whenever host code may have run, which invalidates every cache.
     epoch = 0
     ask_host: Callable[[str], str]
     default_settings: tuple[Any, Any, int]
 
 
-now = Now()
+current = Current()
 
 
-def hand_over(leaving: Realm | None, coming: Realm | None) -> None:
+def switch_realm(leaving: Realm | None, entering: Realm | None) -> None:
     """Keeps one invoke's `redirect_stdout`, recursion limit and `random.seed` from reaching another."""
     if leaving:
         leaving.settings = sys.stdout, sys.stderr, sys.getrecursionlimit()
         if leaving.random_state:
             leaving.random_state = random.getstate()
-    sys.stdout, sys.stderr, limit = coming.settings if coming else now.default_settings
-    sys.setrecursionlimit(max(limit, now.default_settings[2]))
-    if coming and coming.random_state:
-        random.setstate(coming.random_state)
+    sys.stdout, sys.stderr, limit = entering.settings if entering else current.default_settings
+    sys.setrecursionlimit(max(limit, current.default_settings[2]))
+    if entering and entering.random_state:
+        random.setstate(entering.random_state)

@@ -9,16 +9,16 @@ from itertools import repeat
 from operator import length_hint
 
 from .encoding import ask
-from .state import now
+from .state import current
 
 
 def allow(steps: int) -> None:
-    """Makes the built-in `__step__` give True so many times, at the speed of C."""
-    now.realm.variables["__builtins__"]["__step__"] = partial(next, repeat(True, steps), False)
+    """Makes the built-in `__step__` return True so many times, at the speed of C."""
+    current.realm.variables["__builtins__"]["__step__"] = partial(next, repeat(True, steps), False)
 
 
 def steps_left() -> int:
-    return length_hint(now.realm.variables["__builtins__"]["__step__"].args[0])
+    return length_hint(current.realm.variables["__builtins__"]["__step__"].args[0])
 
 
 def ask_for_steps() -> bool:

@@ -11,12 +11,12 @@ from traceback import walk_stack
 from types import CodeType, FrameType
 from typing import NoReturn
 
-from .state import now
+from .state import current
 
 TOOL = sys.monitoring.OPTIMIZER_ID
 LINE = sys.monitoring.events.LINE
-#: A signal that lands in the bookkeeping is let go; the host raises another.
-BOOKKEEPING = tuple(f"{__package__}/{name}.py" for name in ("entry", "loop", "state", "stopping"))
+#: A signal that lands in one of these files is ignored; the host raises another.
+BOOKKEEPING = tuple(f"{__package__}/{name}.py" for name in ("link", "loop", "state", "stopping"))
 LEAVING_WITH = bytes([opmap["WITH_EXCEPT_START"]])
 
 
@@ -30,9 +30,9 @@ def watch_lines(*, on: bool) -> None:
 
 
 def stop(frame: FrameType | None = None) -> NoReturn:
-    if not now.job.stopped:
-        now.job.stopped_at = now.realm.trace(list(walk_stack(frame or sys._getframe())))
-        now.job.stopped = True
+    if not current.job.stopped:
+        current.job.stopped_at = current.realm.trace(list(walk_stack(frame or sys._getframe())))
+        current.job.stopped = True
     watch_lines(on=True)
     raise Stop
 

@@ -1,4 +1,4 @@
-"""Fits the interpreter, once, to being shared and driven by a host."""
+"""Patches the interpreter, once, so that invokes can share it and the host can drive it."""
 
 import asyncio
 import builtins
@@ -18,11 +18,11 @@ from typing import Any, NoReturn
 
 from . import stopping
 from .access import open_on_host
+from .collection import patch_json
 from .encoding import ask
 from .errors import not_awaited
-from .lookalike import teach_json
 from .loop import loop
-from .state import now
+from .state import current
 
 
 class Terminal(io.TextIOBase):
@@ -52,8 +52,8 @@ class Terminal(io.TextIOBase):
 
 
 def _warn_unawaited(coroutine: Any) -> None:
-    """A coroutine may be collected during another invoke's turn, which must not hear of it."""
-    if now.realm and coroutine.cr_frame.f_globals is now.realm.variables:
+    """A coroutine may be collected during another invoke's turn, which must not show the warning."""
+    if current.realm and coroutine.cr_frame.f_globals is current.realm.variables:
         print(f"[{not_awaited(f'{coroutine.__name__}(...)')}]", file=sys.stderr)
 
 
@@ -85,7 +85,7 @@ def _memoise_in_python() -> None:
 
 
 def guarded_types() -> str:
-    """The addresses of the types that can form long chains, and of those that can iterate all but for ever."""
+    """The addresses of the types that can form long chains, and of those that can iterate almost without end."""
     # All classes are freed by one function, so any stands for the rest.
     containers = [Terminal, list, tuple, dict, CellType, FrameType, TracebackType]
     endless = ("count", "cycle", "repeat", "product", "permutations", "combinations", "combinations_with_replacement")
@@ -94,9 +94,9 @@ def guarded_types() -> str:
 
 
 def install(ask_host: Callable[[str], str], write: Callable[[str], None]) -> None:
-    now.ask_host = ask_host
+    current.ask_host = ask_host
     sys.stdin = sys.stdout = sys.stderr = sys.__stdout__ = sys.__stderr__ = Terminal(write)
-    now.default_settings = sys.stdout, sys.stderr, sys.getrecursionlimit()
+    current.default_settings = sys.stdout, sys.stderr, sys.getrecursionlimit()
     # Garbage is collected during whichever turn is running, which is seldom the one that made it.
     sys.unraisablehook = lambda _: None
     # Pyodide puts the path of the host's script in both.
@@ -105,7 +105,7 @@ def install(ask_host: Callable[[str], str], write: Callable[[str], None]) -> Non
     warnings.simplefilter("ignore", SyntaxWarning)
     warnings._warn_unawaited_coroutine = _warn_unawaited
     _memoise_in_python()
-    teach_json()
+    patch_json()
     builtins.open = io.open = open_on_host
     time.sleep = _sleep
     asyncio.run = _run

@@ -1,23 +1,23 @@
-/** Where the guest runtime's functions are in memory. */
-export interface Entries {
+/** Pointers to the guest runtime's functions that the host calls. */
+export interface GuestEntryPoints {
   readonly receive: number;
   readonly evaluated: number;
   readonly rejected: number;
 }
 
-/** The state of an engine at rest. The stack, which lies below the heap, is empty then and is left out. */
-export interface Image {
-  readonly entries: Entries;
+/** The state of an engine while no code runs. The stack, which lies below the heap, is empty then and is left out. */
+export interface HeapSnapshot {
+  readonly entries: GuestEntryPoints;
   readonly bytes: number;
   /** The start of the heap. The rest is zero. */
   readonly heap: Uint8Array;
-  /** Changes to make to that: runs of words, each after its position and its length. */
+  /** Changes to apply on top of `heap`: runs of 32-bit words, each preceded by its position and its length. */
   readonly patch?: Int32Array;
 }
 
 const BLOCK_BYTES = 4096;
 const ZEROS = new Uint8Array(BLOCK_BYTES);
-/** A run's own header takes as much. */
+/** Changes this close together share a run, since a new run's header would take as many words. */
 const GAP_WORDS = 2;
 
 export const wordsOf = (bytes: Uint8Array): Int32Array =>
@@ -26,11 +26,11 @@ export const wordsOf = (bytes: Uint8Array): Int32Array =>
 let scratch = new Int32Array(0);
 
 /** A heap as its differences from the blank one, which for most invokes is a few per cent of it. */
-export function packImage(heap: Uint8Array, blank: Image): Image {
+export function packSnapshot(heap: Uint8Array, blank: HeapSnapshot): HeapSnapshot {
   const words = wordsOf(heap);
   const bytes = Buffer.from(heap.buffer, heap.byteOffset, heap.length);
-  const most = words.length + (2 * heap.length) / BLOCK_BYTES + 2;
-  if (scratch.length < most) scratch = new Int32Array(most);
+  const maxWords = words.length + (2 * heap.length) / BLOCK_BYTES + 2;
+  if (scratch.length < maxWords) scratch = new Int32Array(maxWords);
   let size = 0;
   for (let start = 0; start < heap.length; start += BLOCK_BYTES) {
     const [base, from] = start < blank.bytes ? [blank.heap, start] : [ZEROS, 0];
@@ -40,7 +40,7 @@ export function packImage(heap: Uint8Array, blank: Image): Image {
   return { ...blank, bytes: heap.length, patch: scratch.slice(0, size) };
 }
 
-/** Writes the runs of one block to `scratch`, and gives its new size. */
+/** Writes the runs of one block to `scratch`, and returns its new size. */
 function addRuns(words: Int32Array, base: Int32Array, start: number, sizeSoFar: number): number {
   const patch = scratch;
   let size = sizeSoFar;

@@ -1,4 +1,4 @@
-"""What host arrays, records and sets share in passing for lists, dicts and sets.
+"""The base of the proxies that make host arrays, records and sets behave as lists, dicts and sets.
 
 They do not inherit from those, since C code such as `heapq` would then read the empty storage of the base class and
 give wrong answers. They pass `isinstance`, and such code refuses them.
@@ -18,7 +18,7 @@ from .objects import Attributes
 FIRST_AUGMENTED = 13
 
 
-class Lookalike(Attributes):
+class HostCollection(Attributes):
     __slots__ = ()
     __hash__ = None
     _like_: type
@@ -48,15 +48,15 @@ class Lookalike(Attributes):
 
 
 def plain(value: Any) -> Any:
-    return value.copy() if isinstance(value, Lookalike) else value
+    return value.copy() if isinstance(value, HostCollection) else value
 
 
-def _on_a_copy(name: str) -> Callable[..., Any]:
+def _on_copy(name: str) -> Callable[..., Any]:
     return lambda self, *others: getattr(self.copy(), name)(*map(plain, others))
 
 
 def _reflected(name: str) -> Callable[..., Any]:
-    def method(self: Lookalike, left: object) -> Any:
+    def method(self: HostCollection, left: object) -> Any:
         # Python asks here for `own += given` too, which must change `own` in place.
         frame = sys._getframe(1)
         opcode, argument = frame.f_code.co_code[frame.f_lasti : frame.f_lasti + 2]
@@ -73,7 +73,7 @@ def looks_like(like: type, reading: str, reflected: str) -> Callable[[type], typ
         kind._like_ = like
         kind.__module__ = "builtins"
         for name in reading.split():
-            setattr(kind, name, _on_a_copy(name))
+            setattr(kind, name, _on_copy(name))
         for name in reflected.split():
             setattr(kind, f"__r{name}__", _reflected(name))
         return kind
@@ -81,16 +81,16 @@ def looks_like(like: type, reading: str, reflected: str) -> Callable[[type], typ
     return complete
 
 
-def teach_json() -> None:
-    """Lets `json.dumps` take lookalikes, also when it is given a `default` of its own."""
+def patch_json() -> None:
+    """Lets `json.dumps` take host collections, also when it is given a `default` of its own."""
     initialise = json.JSONEncoder.__init__
 
-    def with_lookalikes(self: json.JSONEncoder, *args: object, **options: object) -> None:
+    def with_collections(self: json.JSONEncoder, *args: object, **options: object) -> None:
         initialise(self, *args, **options)
         default = self.default
         self.default = lambda value: (
-            value.copy() if isinstance(value, Lookalike) and value._like_ is not set else default(value)
+            value.copy() if isinstance(value, HostCollection) and value._like_ is not set else default(value)
         )
 
-    json.JSONEncoder.__init__ = with_lookalikes
+    json.JSONEncoder.__init__ = with_collections
     json._default_encoder = json.JSONEncoder()

@@ -4,22 +4,22 @@ import { performance } from "../../values/real-time.js";
 import { formatCount } from "../../values/text.js";
 import { drawBytes } from "../chance.js";
 import type { Task } from "../task.js";
-import { type Engine, type EngineHost, OutOfMemory, SEED_BYTES, Uncaught } from "./engine.js";
+import { type EngineHost, EngineOutOfMemory, GuestInterrupted, type QuickJsEngine, SEED_BYTES } from "./engine.js";
+import { EngineSlot } from "./engine-slot.js";
 import { HeapWatch } from "./heap-watch.js";
-import type { Pool } from "./pool.js";
-import { Seat } from "./seat.js";
+import type { EnginePool } from "./pool.js";
 
-/** An unbroken run of guest code. Host code that it calls may start another. */
-interface Stretch {
+/** An unbroken run of guest code. Host code that it calls may start a nested one. */
+interface RunSlice {
   readonly task: Task;
-  /** On the guest's clock. */
+  /** On the guest's clock, which stands still while the user's code runs. */
   readonly start: number;
-  readonly began: number;
+  readonly wallStart: number;
   hostCalls: number;
   stop?: { readonly error: Error; readonly at: number };
 }
 
-interface MachineOwner extends Omit<EngineHost, "admit" | "now" | "rejection" | "shouldStop"> {
+interface LimiterOwner extends Omit<EngineHost, "admit" | "now" | "rejection" | "shouldStop"> {
   /** The engine is back at its snapshot, and no task that was running can go on. */
   rolledBack(reason: Error): void;
 }
@@ -27,14 +27,14 @@ interface MachineOwner extends Omit<EngineHost, "admit" | "now" | "rejection" | 
 const MEGABYTE = 2 ** 20;
 const MAX_NESTING = 100;
 /** Host calls are free, but an endless loop of them would never let a signal through. */
-const BLOCKING = { calls: 1000, ms: 60_000 };
+const MAX_BLOCKING = { calls: 1000, ms: 60_000 };
 
-/** Runs guest code within its limits, and puts the engine back to a snapshot when it cannot be stopped gently. */
-export class Machine {
-  readonly #seat: Seat;
-  readonly #stack: Stretch[] = [];
+/** Runs guest code within its limits, and restores the heap snapshot when an interrupt is not enough. */
+export class EngineLimiter {
+  readonly #slot: EngineSlot;
+  readonly #stack: RunSlice[] = [];
   readonly #heap = new HeapWatch();
-  /** Why the engine cannot be used again. */
+  /** Set when the engine's state can no longer be trusted, until the rollback replaces the engine. */
   #broken: Error | undefined;
   /** Time in guest code and in the runtime's work for it, up to `#runningSince`. */
   #clock = 0;
@@ -42,16 +42,16 @@ export class Machine {
   #sawRejection = false;
 
   constructor(
-    pool: Pool,
+    pool: EnginePool,
     readonly memoryBytes: number,
-    private readonly owner: MachineOwner,
+    private readonly owner: LimiterOwner,
   ) {
     const guarded =
       <Args extends unknown[], T>(serve: (...args: Args) => T) =>
       (...args: Args) => {
         const answer = serve(...args);
         if (this.#broken) throw this.#broken;
-        if (this.#check()) this.#seat.engine?.pollSoon();
+        if (this.#mustStop()) this.#slot.engine?.pollSoon();
         return answer;
       };
     const { ask, quick, print, compare } = owner;
@@ -65,9 +65,9 @@ export class Machine {
       rejection: () => {
         this.#sawRejection = true;
       },
-      shouldStop: () => this.#poll(),
+      shouldStop: () => this.#onInterruptPoll(),
     };
-    this.#seat = new Seat(pool, host, () => this.#stack.length > 0);
+    this.#slot = new EngineSlot(pool, host, () => this.#stack.length > 0);
     this.#restore();
   }
 
@@ -76,11 +76,11 @@ export class Machine {
   }
 
   get isOpen(): boolean {
-    return this.#seat.engine !== undefined;
+    return this.#slot.engine !== undefined;
   }
 
   get hasJobs(): boolean {
-    return this.#seat.hasJobs;
+    return this.#slot.hasJobs;
   }
 
   /** Whether a promise was rejected with no handler since this was last asked. */
@@ -96,27 +96,27 @@ export class Machine {
     );
   }
 
-  /** The collector would scan all the rows that were read so far, again and again, and find nothing. */
+  /** Raises the garbage collector's threshold. While pages load, it would rescan all rows so far and free nothing. */
   postponeCollection(bytes: number): void {
-    const engine = this.#seat.engine as Engine;
+    const engine = this.#slot.engine as QuickJsEngine;
     const threshold = Math.min(engine.allocatedBytes + bytes, this.memoryBytes / 2);
     if (threshold > engine.c.qjs_get_gc_threshold()) engine.c.qjs_set_gc_threshold(threshold);
   }
 
   /** Sets `Math.random` for a task that is about to start. */
   seed(chance: Chance | undefined): void {
-    if (chance) this.#seat.engine?.seed(drawBytes(SEED_BYTES, chance));
+    if (chance) this.#slot.engine?.seed(drawBytes(SEED_BYTES, chance));
   }
 
-  /** Only between stretches. */
+  /** Only while no guest code is running. */
   takeSnapshot(): void {
-    this.#seat.takeSnapshot();
-    this.#limitMemory(this.#seat.engine as Engine);
+    this.#slot.takeSnapshot();
+    this.#limitMemory(this.#slot.engine as QuickJsEngine);
     this.#heap.reset(performance.now());
   }
 
   close(): void {
-    this.#seat.close();
+    this.#slot.close();
   }
 
   /** Stops the clock while the user's code runs. */
@@ -133,39 +133,39 @@ export class Machine {
 
   /** Stops the task's code if it is on the stack. */
   interrupt(task: Task, error: Error): void {
-    const from = this.#stack.findIndex((stretch) => stretch.task === task);
-    for (const stretch of from < 0 ? [] : this.#stack.slice(from)) stretch.stop ??= { error, at: performance.now() };
+    const from = this.#stack.findIndex((slice) => slice.task === task);
+    for (const slice of from < 0 ? [] : this.#stack.slice(from)) slice.stop ??= { error, at: performance.now() };
   }
 
-  /** Whether the running code must stop here, where it is between two steps and so needs no grace. */
-  stopsBetweenSteps(): boolean {
-    return this.#check(false);
+  /** Whether the running code must stop now. Between two steps a replay can stop too, so no grace applies. */
+  mustStopAtStep(): boolean {
+    return this.#mustStop(false);
   }
 
-  /** Goes back to the snapshot, as a turn that is being repeated did. Only between stretches. */
+  /** Restores the snapshot. Only while no guest code is running. */
   rollBack(reason: Error): void {
     this.#restore();
     this.owner.rolledBack(reason);
   }
 
   /** Runs guest code on a task's time. If it has to be stopped, the task ends with the error that this throws. */
-  run<T>(task: Task, work: (engine: Engine) => T): T {
-    const { engine } = this.#seat;
+  run<T>(task: Task, work: (engine: QuickJsEngine) => T): T {
+    const { engine } = this.#slot;
     if (!engine || this.#broken) throw this.#broken ?? new ReplError("This REPL has been closed.");
     if (this.#stack.length >= MAX_NESTING) throw new RangeError("Maximum call stack size exceeded");
     task.wake();
     const wasRunning = this.#setClock(true);
     const start = this.#now();
-    const stretch: Stretch = { task, start, began: performance.now(), hostCalls: 0 };
-    this.#stack.push(stretch);
+    const slice: RunSlice = { task, start, wallStart: performance.now(), hostCalls: 0 };
+    this.#stack.push(slice);
     let failure: Error;
     try {
       const result = work(engine);
-      this.#seat.used();
-      if (!stretch.stop) return result;
-      failure = this.#cleanUp(stretch, engine, new Uncaught());
+      this.#slot.markUsed();
+      if (!slice.stop) return result;
+      failure = this.#recover(slice, engine, new GuestInterrupted());
     } catch (thrown) {
-      failure = this.#cleanUp(stretch, engine, thrown);
+      failure = this.#recover(slice, engine, thrown);
     } finally {
       this.#stack.pop();
       task.spentMs += this.#now() - start;
@@ -176,6 +176,7 @@ export class Machine {
     throw failure;
   }
 
+  /** Checks that the host has room for a message, and stops the code if not. */
   #admit(bytes: number): boolean {
     const task = this.running;
     try {
@@ -185,19 +186,19 @@ export class Machine {
       // Ending a task that has ended already would not interrupt it.
       this.interrupt(task as Task, error as Error);
       task?.end(error as Error);
-      this.#seat.engine?.pollSoon();
+      this.#slot.engine?.pollSoon();
       return false;
     }
   }
 
-  /** Gives the reason why a stretch failed, and finds out whether the engine is still of use. */
-  #cleanUp(stretch: Stretch, engine: Engine, thrown: unknown): Error {
-    const failure = this.#broken ?? stretch.stop?.error ?? this.#explain(thrown);
+  /** Returns the reason why a slice failed, and sets `#broken` if the engine cannot go on. */
+  #recover(slice: RunSlice, engine: QuickJsEngine, thrown: unknown): Error {
+    const failure = this.#broken ?? slice.stop?.error ?? this.#toFailure(thrown);
     try {
-      if (!(thrown instanceof Uncaught) || this.#broken) throw thrown;
+      if (!(thrown instanceof GuestInterrupted) || this.#broken) throw thrown;
       if (this.#stack.length > 1) return failure;
       // Each job that is left is interrupted at its first step.
-      stretch.stop ??= { error: failure, at: performance.now() };
+      slice.stop ??= { error: failure, at: performance.now() };
       while (engine.hasJobs) engine.dropJob();
       if (failure instanceof MemoryLimitError && this.#isFull(engine)) throw failure;
     } catch {
@@ -206,38 +207,39 @@ export class Machine {
     return failure;
   }
 
-  #isFull(engine: Engine): boolean {
+  #isFull(engine: QuickJsEngine): boolean {
     engine.c.qjs_run_gc();
     return engine.allocatedBytes > 0.75 * this.memoryBytes;
   }
 
-  #explain(thrown: unknown): Error {
-    if (thrown instanceof Uncaught || thrown instanceof OutOfMemory) return this.outOfMemory();
+  #toFailure(thrown: unknown): Error {
+    if (thrown instanceof GuestInterrupted || thrown instanceof EngineOutOfMemory) return this.outOfMemory();
     if (thrown instanceof RangeError) return new RangeError("The code or its data is nested too deeply.");
     return new ReplError(`The engine failed: ${messageOf(thrown)}`, { cause: thrown });
   }
 
   #restore(): void {
     this.#broken = undefined;
-    const engine = this.#seat.restore();
-    // Otherwise every engine made from one image would repeat the same Math.random.
+    const engine = this.#slot.restore();
+    // Otherwise every engine loaded from one snapshot would repeat the same Math.random.
     engine.seed(new Uint8Array(SEED_BYTES).map(() => 256 * Math.random()));
     this.#limitMemory(engine);
     this.#heap.reset(performance.now());
   }
 
   /** A full heap gets a little more room, or the code that would free it could not even be compiled. */
-  #limitMemory(engine: Engine): void {
+  #limitMemory(engine: QuickJsEngine): void {
     const headroom = Math.min(engine.allocatedBytes + MEGABYTE, this.memoryBytes + 16 * MEGABYTE);
     engine.c.qjs_set_memory_limit(Math.max(this.memoryBytes, headroom));
   }
 
-  /** Whether the innermost stretch must stop. Once it must, that stays so. */
-  #check(withGrace = true): boolean {
+  /** Whether the innermost slice must stop. Once true, it stays true for that slice. */
+  #mustStop(withGrace = true): boolean {
     const top = this.#stack.at(-1);
     if (!top || top.stop) return top !== undefined;
     const at = performance.now();
-    const blocking = top.hostCalls > BLOCKING.calls && at - top.began > Math.max(BLOCKING.ms, top.task.limitMs);
+    const blocking =
+      top.hostCalls > MAX_BLOCKING.calls && at - top.wallStart > Math.max(MAX_BLOCKING.ms, top.task.limitMs);
     if (blocking || this.#isOverdue(this.#now(at), withGrace)) top.stop = { error: top.task.outOfTime(), at };
     else if (top.hostCalls > 0 && this.#heap.inDanger(at)) {
       this.#broken = new MemoryLimitError("The code was stopped, because it holds too much of the host's memory.");
@@ -246,7 +248,7 @@ export class Machine {
     return top.stop !== undefined;
   }
 
-  /** A stretch must also stop when one that it runs within is out of time. */
+  /** A slice must also stop when a slice that encloses it is out of time. */
   #isOverdue(now: number, withGrace: boolean): boolean {
     for (const { task, start } of this.#stack) {
       if (task.isOverdue(now - start - (withGrace ? task.graceMs : 0))) return true;
@@ -254,10 +256,10 @@ export class Machine {
     return false;
   }
 
-  #poll(): boolean {
-    if (!this.#check()) return false;
-    const { task, stop } = this.#stack.at(-1) as Required<Stretch>;
-    // One long built-in call never looks at the answer, so after a while the engine is torn out of it.
+  #onInterruptPoll(): boolean {
+    if (!this.#mustStop()) return false;
+    const { task, stop } = this.#stack.at(-1) as Required<RunSlice>;
+    // A long built-in call ignores the answer, so after a while an exception unwinds the engine, which breaks it.
     if (performance.now() - stop.at > 200 + Math.min(task.limitMs, 2000) / 2) throw stop.error;
     return true;
   }
@@ -266,7 +268,7 @@ export class Machine {
     return this.#runningSince === undefined ? this.#clock : this.#clock + at - this.#runningSince;
   }
 
-  /** Gives whether it was running. */
+  /** Starts or pauses the guest's clock. Returns whether it was running before. */
   #setClock(running: boolean): boolean {
     const was = this.#runningSince !== undefined;
     const at = performance.now();
