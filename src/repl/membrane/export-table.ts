@@ -1,17 +1,22 @@
 import type { ExportOrigin, GuestLanguage } from "./language.js";
 
-/** The host objects that the guest may hold, by id. Reusing ids keeps the guest's own table dense. */
+/** The host objects that the guest may hold, by id. Slots are reused, which keeps the guest's own table dense too. */
 export class ExportTable {
   readonly #ids = new Map<unknown, number>();
-  readonly #values = new Map<unknown, object | symbol>();
   readonly #origins = new Map<unknown, ExportOrigin>();
-  readonly #freeIds: number[] = [];
-  /** The ids that the guest held in its latest snapshot, and would hold again after a rollback. */
-  #inSnapshot = new Set<unknown>();
-  /** Released by the guest, but kept until the next snapshot because they are in `#inSnapshot`. */
+  /** By slot: the value, and how many snapshots had been taken when it was exported. */
+  readonly #values: unknown[] = [];
+  readonly #exportedAfter: number[] = [];
+  readonly #freeSlots: number[] = [];
+  /** The slot of each id, if the language supplies its own ids. Otherwise an id is a slot. */
+  readonly #slots: Map<unknown, number> | undefined;
+  /** Released, but kept until the next snapshot, because the guest would hold them again after a rollback. */
   readonly #releasePending = new Set<number>();
+  #snapshots = 0;
 
-  constructor(private readonly language: GuestLanguage<unknown>) {}
+  constructor(private readonly language: GuestLanguage<unknown>) {
+    this.#slots = language.nextExportId && new Map();
+  }
 
   has(value: unknown): boolean {
     return this.#ids.has(value);
@@ -24,15 +29,18 @@ export class ExportTable {
       if (this.#releasePending.size > 0) this.#releasePending.delete(id);
       return id;
     }
-    id = this.language.nextExportId?.() ?? this.#freeIds.pop() ?? this.#values.size;
+    const slot = this.#freeSlots.pop() ?? this.#values.length;
+    id = this.language.nextExportId?.() ?? slot;
+    this.#slots?.set(id, slot);
     this.#ids.set(value, id);
-    this.#values.set(id, value);
+    this.#values[slot] = value;
+    this.#exportedAfter[slot] = this.#snapshots;
     if (origin) this.#origins.set(id, origin);
     return id;
   }
 
   get(id: unknown): object {
-    const value = this.#values.get(id);
+    const value = this.#values[this.#slotOf(id)];
     if (value === undefined) throw this.language.errors.unknownId();
     return value as object;
   }
@@ -43,27 +51,36 @@ export class ExportTable {
 
   /** The guest no longer holds this id. Returns the value that it stood for. */
   release(id: number): unknown {
-    const value = this.#values.get(id);
-    if (this.#inSnapshot.has(id)) this.#releasePending.add(id);
-    else if (value !== undefined) this.#remove(id);
+    const slot = this.#slotOf(id);
+    const value = this.#values[slot];
+    if (value === undefined) return undefined;
+    if (this.#exportedAfter[slot] === this.#snapshots) this.#remove(id);
+    else this.#releasePending.add(id);
     return value;
   }
 
   snapshotTaken(): void {
     for (const id of this.#releasePending) this.#remove(id);
     this.#releasePending.clear();
-    this.#inSnapshot = new Set(this.#values.keys());
+    this.#snapshots++;
   }
 
   rolledBack(): void {
     this.#releasePending.clear();
-    for (const id of this.#ids.values()) if (!this.#inSnapshot.has(id)) this.#remove(id);
+    for (const id of this.#ids.values())
+      if (this.#exportedAfter[this.#slotOf(id)] === this.#snapshots) this.#remove(id);
+  }
+
+  #slotOf(id: unknown): number {
+    return this.#slots ? (this.#slots.get(id) ?? -1) : typeof id === "number" ? id : -1;
   }
 
   #remove(id: number): void {
-    this.#ids.delete(this.#values.get(id));
-    this.#values.delete(id);
+    const slot = this.#slotOf(id);
+    this.#ids.delete(this.#values[slot]);
     this.#origins.delete(id);
-    if (!this.language.nextExportId) this.#freeIds.push(id);
+    this.#slots?.delete(id);
+    this.#values[slot] = undefined;
+    this.#freeSlots.push(slot);
   }
 }
