@@ -11,13 +11,8 @@ export interface InterpreterClient {
   mustStop(): boolean;
 }
 
-export type PythonMessage = readonly [realm: number, job: number, operation: string, values: readonly Wire[]];
-export type PythonAnswer = [
-  status: "ok" | "error" | "stop",
-  values: EncodedValues,
-  released: number[],
-  usesLoop: boolean,
-];
+type PythonMessage = readonly [realm: number, job: number, operation: string, values: readonly Wire[]];
+type PythonAnswer = [status: "ok" | "error" | "stop", values: EncodedValues, released: number[], usesLoop: boolean];
 
 /** The reply to a request that makes the Python code stop. */
 export const STOP_REPLY = '["stop",null,0]';

@@ -6,7 +6,7 @@ import { Task, type TaskOwner, TURN_ENDED } from "../task.js";
 import type { EngineLimiter } from "./limiter.js";
 
 /** What the guest answered, still encoded. `mayResume` says whether the task left callbacks or awaits. */
-export type GuestAnswer = readonly [threw: boolean, mayResume: boolean, result: unknown];
+type GuestAnswer = readonly [threw: boolean, mayResume: boolean, result: unknown];
 
 interface GuestEvent {
   readonly task: Task;
