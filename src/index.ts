@@ -1,4 +1,4 @@
-import { otherRunner } from "./core/ambient.js";
+import { bridgeToOtherCopy } from "./core/ambient.js";
 import type { Defaults } from "./core/frame.js";
 import { startInvoke } from "./core/invoke.js";
 import type { InvokeOptions } from "./core/options.js";
@@ -20,7 +20,7 @@ export function invoke<Returns extends Schema = string>(
   inputs: object,
   options: InvokeOptions<Returns> = {},
 ): Promise<Infer<Returns>> {
-  const running = otherRunner()?.invoke(inputs, options) ?? startInvoke(defaults, { inputs, options });
+  const running = bridgeToOtherCopy()?.invoke(inputs, options) ?? startInvoke(defaults, { inputs, options });
   return running as Promise<Infer<Returns>>;
 }
 
@@ -33,14 +33,28 @@ export function stream<Returns extends Schema = string>(
 }
 
 export { configure, scope, withOptions } from "./core/context.js";
-export type { Effects, FileEvent, Hook, HookEvent, PromptEvent, TextEvent } from "./core/hook.js";
-export type { Message, Model, ModelReply, ModelRequest, ReplyTokens, Usage } from "./core/model.js";
+export { currentOptions } from "./core/copy-bridge.js";
+export type {
+  BudgetAccount,
+  EarlierCall,
+  Effects,
+  EventType,
+  FileEvent,
+  Hook,
+  HookEvent,
+  HookPhase,
+  Permit,
+  PromptEvent,
+  QueryGate,
+  SubInvokeEvent,
+  TextEvent,
+} from "./core/hook.js";
+export type { Message, Model, ModelChoice, ModelReply, ModelRequest, ReplyTokens, Usage } from "./core/model.js";
 export type { InvokeOptions, Options } from "./core/options.js";
-export type { Brief, Protocol } from "./core/protocol.js";
-export type { ExecResult, FinalResult, HistoryEntry } from "./core/repl.js";
+export type { Brief, PromptContext, Protocol, Reading } from "./core/protocol.js";
+export type { ContinueResult, ExecResult, FinalResult, HistoryEntry } from "./core/repl.js";
 export type { RetryOptions } from "./core/retry.js";
 export type { RunEvent } from "./core/run-events.js";
-export { currentOptions } from "./core/runner.js";
 export type { Run } from "./core/stream.js";
 export { type Tool, type ToolCall, tool } from "./core/tool.js";
 export type { RunUsage } from "./core/usage.js";
@@ -72,4 +86,4 @@ export {
 } from "./values/errors.js";
 export type { Image } from "./values/image.js";
 export { type Prompt, prompt } from "./values/prompt.js";
-export type { Schema } from "./values/schema.js";
+export type { Infer, Schema } from "./values/schema.js";

@@ -5,17 +5,18 @@ import { expect, test } from "vitest";
 
 /** From the top down. A file may import from its own layer and from those below. */
 const LAYERS = "cli temporal training export journal hooks index.ts tools models repl protocol core values".split(" ");
-const IMPORT = /^(?:import|export)( type)?\b[^;"]*?"(\.[^"]*)";|\bimport\(\s*"(\.[^"]*)"/gm;
+const IMPORT = /^(?:import|export)\b[^;"]*?"(\.[^"]*)";|\bimport\(\s*"(\.[^"]*)"/gm;
 
 const root = new URL("../", import.meta.url);
 const files = readdirSync(new URL("src", root), { recursive: true })
   .map((file) => file.replaceAll("\\", "/"))
   .filter((file) => file.endsWith(".ts"));
+const sourceOf = (file) => readFileSync(new URL(`src/${file}`, root), "utf8");
 const imports = files.flatMap((from) =>
-  [...readFileSync(new URL(`src/${from}`, root), "utf8").matchAll(IMPORT)]
-    .map(([, typeOnly, eager, lazy]) => {
+  [...sourceOf(from).matchAll(IMPORT)]
+    .map(([, eager, lazy]) => {
       const to = posix.join(posix.dirname(from), eager ?? lazy).replace(/\.js$/, ".ts");
-      return { from, to, typeOnly: typeOnly !== undefined };
+      return { from, to };
     })
     .filter(({ to }) => files.includes(to)),
 );
@@ -27,16 +28,39 @@ test("every file is in a layer, and imports only point down", () => {
   expect(imports.filter(({ from, to }) => layerOf(to) < layerOf(from))).toEqual([]);
 });
 
-test("no files import each other in a circle, except for types", () => {
+test("no files import each other in a circle, even for types", () => {
   const [cleared, circles] = [new Set(), []];
   const visit = (file, path) => {
     if (path.includes(file)) circles.push([...path.slice(path.indexOf(file)), file].join(" > "));
     if (path.includes(file) || cleared.has(file)) return;
-    for (const { from, to, typeOnly } of imports) if (from === file && !typeOnly) visit(to, [...path, file]);
+    for (const { from, to } of imports) if (from === file) visit(to, [...path, file]);
     cleared.add(file);
   };
   for (const file of files) visit(file, []);
   expect(circles).toEqual([]);
+});
+
+const importsBetween = (source, target) => imports.filter(({ from, to }) => source.test(from) && target.test(to));
+
+test("the membrane depends on no engine or language, and the JavaScript guest on no engine", () => {
+  expect(importsBetween(/^repl\/python\//, /^repl\/membrane\//)).not.toEqual([]);
+  expect(importsBetween(/^repl\/(membrane|channel)\//, /^repl\/(quickjs|javascript|python|native)\//)).toEqual([]);
+  expect(importsBetween(/^repl\/(javascript|python)\//, /^repl\/quickjs\//)).toEqual([]);
+});
+
+test("nothing outside core reaches into a running invoke", () => {
+  const internals = /^core\/(frame|context|ambient|invoke|dispatch|turn)\.ts$/;
+  expect(importsBetween(/^core\//, internals)).not.toEqual([]);
+  expect(importsBetween(/^(?!core\/|index\.ts)/, internals)).toEqual([]);
+});
+
+test("a type name has one meaning", () => {
+  const declared = files
+    .filter((file) => !file.endsWith(".d.ts"))
+    .flatMap((file) => sourceOf(file).match(/(?<=^(?:export )?(?:interface|type|class) )\w+/gm) ?? []);
+  // The published declarations have these twice.
+  const published = ["Answer", "Ending", "Place"];
+  expect(declared.filter((name, at) => declared.indexOf(name) < at).sort()).toEqual(published);
 });
 
 test("importing the package loads no provider, parser or engine", () => {
@@ -54,7 +78,7 @@ test("importing the package loads no provider, parser or engine", () => {
   const loaded = output.split("\n").flatMap((url) => (url.startsWith(root.href) ? [url.slice(root.href.length)] : []));
   expect(loaded).toContain("dist/core/loop.js");
   const packages = output.split("\n").filter((url) => url.includes("node_modules/"));
-  expect([...packages, ...loaded.filter((file) => /quickjs\/(engine|boot|machine)|cell\/parse/.test(file))]).toEqual(
+  expect([...packages, ...loaded.filter((file) => /quickjs\/(engine|boot|limiter)|cell\/parse/.test(file))]).toEqual(
     [],
   );
 });

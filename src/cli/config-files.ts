@@ -2,7 +2,7 @@ import { randomUUID } from "node:crypto";
 import { existsSync, mkdirSync, realpathSync, renameSync, rmSync, statSync, writeFileSync } from "node:fs";
 import { dirname } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
-import { readStored } from "../models/credentials-folder.js";
+import { readConfigFile } from "../models/config-folder.js";
 import { JazError, messageOf } from "../values/errors.js";
 
 type ConfigJson = Record<string, unknown>;
@@ -17,7 +17,7 @@ export async function updateConfigFile(path: string, change: (stored: ConfigJson
     mkdirSync(dirname(path), { recursive: true, mode: 0o700 });
     while (!tryLock(lock)) await sleep(20);
     try {
-      replaceFile(path, `${JSON.stringify(change(readStored(path)), null, 2)}\n`);
+      replaceFile(path, `${JSON.stringify(change(readConfigFile(path)), null, 2)}\n`);
     } finally {
       rmSync(lock, { force: true });
     }

@@ -7,7 +7,7 @@ import { clip } from "../values/text.js";
 const LIMITS = { depth: 1_000, chars: 200_000_000, values: 10_000_000 };
 
 /** Says which part of a value has no JSON form. */
-export class NotJson extends JazError {}
+export class NotJsonError extends JazError {}
 
 /**
  * Serializes a value as JSON. `JSON.stringify` would silently turn a Map into `{}` and NaN into `null`, so this writes
@@ -16,13 +16,13 @@ export class NotJson extends JazError {}
 export function jsonText(root: unknown): string {
   const pieces: string[] = [];
   const { path, count, descend } = jsonWalker(LIMITS, (fault) => {
-    if (fault === "chars") throw new NotJson("it is over 200 million characters long");
-    if (fault === "values") throw new NotJson("it holds over ten million values");
+    if (fault === "chars") throw new NotJsonError("it is over 200 million characters long");
+    if (fault === "values") throw new NotJsonError("it holds over ten million values");
     refuse(fault === "cycle" ? "contains itself" : `is nested more than ${LIMITS.depth} deep`);
   });
 
   function refuse(what: string): never {
-    throw new NotJson(`${clip(`result${path.map((key) => accessorText(key, 80)).join("")}`, 200)} ${what}`);
+    throw new NotJsonError(`${clip(`result${path.map((key) => accessorText(key, 80)).join("")}`, 200)} ${what}`);
   }
 
   function put(text: string): void {

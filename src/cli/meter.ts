@@ -1,7 +1,7 @@
 import type { Hook, HookEvent } from "../core/hook.js";
 import { chargeOf } from "../core/model.js";
 import { addUsage, NO_USAGE, type RunUsage } from "../core/usage.js";
-import { wasFree } from "../hooks/budget/ledger.js";
+import { wasFree } from "../hooks/budget/charges.js";
 
 export interface MeteredUsage extends RunUsage {
   /** Calls that ended without a reply or a usage report, but that the provider may still have charged for. */

@@ -3,7 +3,7 @@ import type { Hook } from "../core/hook.js";
 import { validateReturn } from "../hooks/validation/validate-return.js";
 import { JazError } from "../values/errors.js";
 import { isTerminal, terminalText } from "../values/terminal-text.js";
-import { jsonText, NotJson } from "./json-text.js";
+import { jsonText, NotJsonError } from "./json-text.js";
 
 const NO_TRUNCATION = { depth: 100, maxArrayLength: null, maxStringLength: null };
 const MAX_JSON_RETRIES = 2;
@@ -34,7 +34,7 @@ export function printResult(value: unknown, json: boolean | undefined): void {
     const text = json ? jsonFor(value, stdout) : resultText(value, stdout);
     stdout.write(text.endsWith("\n") ? text : `${text}\n`);
   } catch (error) {
-    if (!(error instanceof NotJson)) throw error;
+    if (!(error instanceof NotJsonError)) throw error;
     // The user has paid for this result, so show it anyway.
     stderr.write(`${resultText(value, stderr)}\n`);
     throw new JazError(`The result above cannot be JSON, because ${error.message}; name a JSON type with --returns.`);
@@ -58,7 +58,7 @@ export function requireJsonResult(): Hook {
       jsonText(value);
       return true;
     } catch (error) {
-      if (!(error instanceof NotJson)) throw error;
+      if (!(error instanceof NotJsonError)) throw error;
       return refused++ >= MAX_JSON_RETRIES || `The result must be JSON data, but ${error.message}.`;
     }
   });

@@ -5,7 +5,7 @@ import type { Repl } from "../core/repl.js";
 import { budgetPool } from "../hooks/budget/budget-pool.js";
 import { recursionLimit } from "../hooks/limits/recursion-limit.js";
 import { logger } from "../hooks/observers/logger.js";
-import { configFolder } from "../models/credentials-folder.js";
+import { configFolder } from "../models/config-folder.js";
 import { withSlashes } from "../repl/policy/allow-list.js";
 import { sandboxRepl } from "../repl/sandbox-repl.js";
 import { UsageError } from "../values/errors.js";

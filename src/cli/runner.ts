@@ -1,7 +1,8 @@
-import { configure, configured, inContext, withOptions } from "../core/context.js";
+import { AsyncLocalStorage } from "node:async_hooks";
 import type { Hook } from "../core/hook.js";
 import type { Model } from "../core/model.js";
-import type { Options } from "../core/options.js";
+import type { InvokeOptions, Options } from "../core/options.js";
+import { configure, currentOptions, withOptions } from "../index.js";
 import { codeOnly } from "../protocol/code-only.js";
 import { JazError } from "../values/errors.js";
 import { compileSchema } from "../values/schema.js";
@@ -27,6 +28,8 @@ export class CliRunner {
   #hooks: readonly Hook[] = [];
   #closeTools = async () => {};
   readonly #closing = new AbortController();
+  /** Runs a function in the async context of start-up, which has no invoke and no `withOptions` around it. */
+  readonly #outsideUserCode = AsyncLocalStorage.snapshot();
   readonly #activeRuns = new Map<string, { ended: Promise<void>; end(): void }>();
 
   private constructor(
@@ -73,19 +76,14 @@ export class CliRunner {
 
   /**
    * Runs an invoke that the command itself needs, such as the helper's or a ping. It counts against every budget, but
-   * gets none of the user's variables, tools or other hooks. Those are cleared from the process's defaults only while
-   * `start` runs synchronously, so `start` must call `invoke` before its first await.
+   * gets none of the user's variables, tools or other hooks. `start` must pass the options on to `invoke`.
    */
-  runInternal<T>(signal: AbortSignal, start: () => Promise<T>): Promise<T> {
-    const { hooks = [], scope, byDepth } = configured();
-    // A budget that the user configured is recognised by its `spent` field.
-    const limits = [...this.#budgetHooks, ...hooks.filter((hook) => "spent" in hook)];
-    configure({ hooks: undefined, scope: undefined, byDepth: undefined });
-    try {
-      return inContext({ layers: [], skipped: [] }, () => this.#withLiveView({ hooks: limits, signal }, false, start));
-    } finally {
-      configure({ hooks, scope, byDepth });
-    }
+  runInternal<T>(signal: AbortSignal, start: (options: Omit<InvokeOptions, "returns">) => Promise<T>): Promise<T> {
+    return this.#outsideUserCode(() => {
+      const { hooks = [], scope: _scope, byDepth: _byDepth, ...parts } = currentOptions();
+      const limits = [...this.#budgetHooks, ...hooks.filter((hook) => hook.budgetAccount)];
+      return this.#withLiveView({ hooks: limits, signal }, false, () => start({ ...parts, useDefaults: false }));
+    });
   }
 
   /** Cancels the active runs, waits for their hooks' teardown, and closes the tools. */
@@ -106,12 +104,12 @@ export class CliRunner {
     }
   }
 
-  /** A hook that tracks the active runs for `close`. Teardown is in reverse order, so `first` makes it the last. */
+  /** A hook that tracks the active runs for `close`. Teardown is in reverse order, so this one comes last. */
   #runTracker(): Hook {
     return {
       name: "runs",
       observer: true,
-      first: true,
+      phase: "intercept",
       setup: ({ invokeId }) => {
         let end = () => {};
         const ended = new Promise<void>((resolve) => (end = resolve));

@@ -4,7 +4,7 @@ import { basename, dirname, resolve } from "node:path";
 import stripJsonComments from "strip-json-comments";
 import type { Hook } from "../core/hook.js";
 import type { Repl } from "../core/repl.js";
-import { notJson } from "../models/credentials-folder.js";
+import { describeJsonError } from "../models/config-folder.js";
 import { swe } from "../tools/index.js";
 import { readConfig, type ServerSpec } from "../tools/mcp/config.js";
 import { startServers } from "../tools/mcp/mcp.js";
@@ -69,7 +69,8 @@ async function readServers(files: readonly string[]): Promise<ServerSpec[]> {
         servers.set(name, entry);
       }
     } catch (error) {
-      if (error instanceof SyntaxError) throw new UsageError(`${printable(file)} ${notJson(json, error)}; mend it.`);
+      if (error instanceof SyntaxError)
+        throw new UsageError(`${printable(file)} ${describeJsonError(json, error)}; mend it.`);
       throw new UsageError(`In ${printable(file)}: ${messageOf(error)}`, { cause: error });
     }
   }

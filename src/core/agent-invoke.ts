@@ -6,9 +6,9 @@ import { checkKeys } from "../values/options.js";
 import type { InvokeOptions } from "./options.js";
 import type { Repl } from "./repl.js";
 
-type Start = (request: { inputs: unknown; options: InvokeOptions; untrusted: true }) => Promise<unknown>;
+type StartInvoke = (request: { inputs: unknown; options: InvokeOptions; untrusted: true }) => Promise<unknown>;
 
-const METHODS = [...HANDLERS, "complete", "doGenerate", "doStream"];
+const METHODS = [...HANDLERS, "queryGate", "budgetAccount", "complete", "doGenerate", "doStream"];
 
 function checkHandedIn(kind: HandleKind, value: unknown): void {
   const genuine =
@@ -20,7 +20,7 @@ function checkHandedIn(kind: HandleKind, value: unknown): void {
 }
 
 /** The `invoke` that agent code gets: it cannot name a model, forge a hook or choose a REPL. */
-export function agentInvoke(repl: Repl, start: Start) {
+export function agentInvoke(repl: Repl, start: StartInvoke) {
   return async function invoke(inputs: unknown, given: InvokeOptions = {}): Promise<unknown> {
     checkKeys("invoke", given, ["returns", "scope", "model", "hooks"]);
     // Each option is read once, so that what is checked is what is used.
@@ -31,7 +31,7 @@ export function agentInvoke(repl: Repl, start: Start) {
       return hook;
     });
     if (model !== undefined) checkHandedIn("model", model);
-    // Each key of these becomes a variable of the child, which no policy on properties would cover.
+    // Every key of a host object would become a variable of the child, even a key that the REPL hides.
     if (repl.hides && [inputs, scope].some((values) => isObject(values) && !isAgentMade(values))) {
       throw new UsageError("Name what you pass in an object of your own, such as { task, user }.");
     }

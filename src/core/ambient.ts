@@ -3,40 +3,40 @@ import { checkCopiesAgree } from "../values/copies.js";
 import { sharedState } from "../values/shared-state.js";
 import type { InvokeOptions, Options } from "./options.js";
 
-/** What the copy of this package whose invoke is running does for the other copies. */
-export interface Runner {
+/** The functions through which another copy of this package joins a run that this copy started. */
+export interface CopyBridge {
   invoke(inputs: object, options: InvokeOptions): Promise<unknown>;
-  /** `tool` is the function that was called, and `definition` what `defineTool` made it from. */
+  /** `tool` is the function that was called, and `definition` is what was given to `defineTool` to make it. */
   callTool(tool: object, definition: object, args: unknown[]): Promise<unknown>;
   currentOptions(): Omit<Options, "signal">;
 }
 
-/** The async context, as every copy sees it. */
+/** The part of the async context that all copies of the package share. */
 interface Ambient {
   /** The `withOptions` blocks entered since the running invoke, outermost first. */
   readonly layers: readonly Options[];
-  /** Absent outside a run. */
-  readonly runner?: Runner;
-  /** For the runner's copy alone to read. */
+  /** The bridge of the copy whose invoke is running. Absent outside a run. */
+  readonly runner?: CopyBridge;
+  /** That copy's `InvokeContext`, which no other copy may read. */
   readonly context?: unknown;
 }
 
 export const ambient = sharedState("ambient", () => new AsyncLocalStorage<Ambient>());
 
-export let ownRunner: Runner | undefined;
+export let ownBridge: CopyBridge | undefined;
 
-export function setOwnRunner(runner: Runner): void {
-  ownRunner = runner;
+export function setOwnBridge(runner: CopyBridge): void {
+  ownBridge = runner;
 }
 
-/** The runner of the running invoke, if another copy started that. */
-export function otherRunner(): Runner | undefined {
+/** The bridge to the copy that started the running invoke, unless that is this copy. */
+export function bridgeToOtherCopy(): CopyBridge | undefined {
   const runner = ambient.getStore()?.runner;
-  return runner === ownRunner ? undefined : runner;
+  return runner === ownBridge ? undefined : runner;
 }
 
-/** Gives undefined if the call is for this copy to make. */
+/** Makes a tool call in the copy whose invoke is running. Returns undefined if this copy should make it. */
 export function callInOtherCopy(tool: object, definition: object, args: unknown[]): Promise<unknown> | undefined {
   checkCopiesAgree();
-  return otherRunner()?.callTool(tool, definition, args);
+  return bridgeToOtherCopy()?.callTool(tool, definition, args);
 }

@@ -1,52 +1,40 @@
 import { UsageError } from "../values/errors.js";
 import { sharedState } from "../values/shared-state.js";
-import { ambient, ownRunner } from "./ambient.js";
-import type { Frame } from "./frame.js";
-import type { Hook } from "./hook.js";
-import type { Lifetime } from "./lifetime.js";
+import { ambient, ownBridge } from "./ambient.js";
+import type { InvokeContext, TreePosition } from "./frame.js";
 import { checkOptions, type Options } from "./options.js";
-import type { Turn } from "./turn.js";
+import { applyOptions, NO_OPTIONS } from "./settings.js";
 
-/** Where running code stands in a tree of invokes. */
-export interface Position {
-  readonly frame: Frame;
-  /** Absent in hook handlers. */
-  readonly turn?: Turn;
-  /** What is started from here ends with this. */
-  readonly lifetime: Lifetime;
-  /** Present inside a tool's `run`. */
-  readonly callId?: string;
-}
-
-export interface Context {
-  readonly position?: Position;
-  /** The `withOptions` blocks entered since the running invoke, outermost first. */
-  readonly layers: readonly Options[];
-  /** The hooks whose handlers led here. */
-  readonly skipped: readonly Hook[];
-}
-
-const OUTSIDE: Context = { layers: [], skipped: [] };
+const OUTSIDE: InvokeContext = { layers: [], skipped: [] };
 const processDefaults = sharedState<{ options: Options }>("configured", () => ({ options: {} }));
 
-export function currentContext(): Context {
+export function currentContext(): InvokeContext {
   const { layers, runner, context } = ambient.getStore() ?? { layers: OUTSIDE.layers };
-  const own = runner && runner === ownRunner ? (context as Context) : OUTSIDE;
+  const own = runner && runner === ownBridge ? (context as InvokeContext) : OUTSIDE;
   return own.layers === layers ? own : { ...own, layers };
 }
 
-export const inContext = <T>(context: Context, fn: () => T): T =>
-  ambient.run({ layers: context.layers, runner: context.position && ownRunner, context }, fn);
-export const configured = (): Options => processDefaults.options;
+export const inContext = <T>(context: InvokeContext, fn: () => T): T =>
+  ambient.run({ layers: context.layers, runner: context.position && ownBridge, context }, fn);
 
-export function contextAt(position: Position, skipped = position.frame.skipped): Context {
+export function contextAt(position: TreePosition, skipped = position.frame.skipped): InvokeContext {
   return { position, layers: OUTSIDE.layers, skipped };
 }
 
-/** Whether the running code is that of a hook or a tool. */
-export function initiatorOf({ position, skipped }: Context): "hook" | "tool" | undefined {
-  if (position && skipped.length > position.frame.skipped.length) return "hook";
-  return position?.callId === undefined ? undefined : "tool";
+/** The options that lie between the running invoke, or else the process's defaults, and the code in this context. */
+export function layersIn({ position, layers }: InvokeContext, useDefaults = true): readonly Options[] {
+  if (position) return layers;
+  const { options } = processDefaults;
+  return [useDefaults ? options : { signal: options.signal }, ...layers];
+}
+
+/** The options that an invoke started here would inherit, from `configure`, `withOptions` and the running invoke. */
+export function currentOptions(): Omit<Options, "signal"> {
+  const context = currentContext();
+  const settings = [...layersIn(context), {}].reduce(applyOptions, context.position?.frame.settings ?? NO_OPTIONS);
+  const { scope, retry } = settings;
+  const copy = { ...settings, scope: { ...scope }, retry: structuredClone(retry) };
+  return Object.fromEntries(Object.entries(copy).filter(([, value]) => value !== undefined));
 }
 
 /** Sets process-wide defaults for later runs. Each option given replaces that default; `undefined` clears it. */

@@ -1,39 +1,55 @@
 import { isPlainObject } from "../values/kinds.js";
 import type { EventType } from "./hook.js";
 
-type Rule = readonly [expected: string, test: (value: unknown) => boolean];
-export type Callback = "onStart" | "verify" | "onPrompt" | "onFile" | "onResult";
-type Loose = Record<string, unknown> | null | undefined;
+type EffectRule = readonly [expected: string, test: (value: unknown) => boolean];
+export type HookCallbackName = "onStart" | "verify" | "onPrompt" | "onFile" | "onResult" | "onSubInvoke" | "acquire";
+type UncheckedObject = Record<string, unknown> | null | undefined;
 
 const isText = (value: unknown) => typeof value === "string";
-const isMessage = (value: Loose) =>
+const isMessage = (value: UncheckedObject) =>
   isText(value?.content) && (value?.role === "system" || value?.role === "user" || value?.role === "assistant");
 export const isMessageList = (value: unknown) => Array.isArray(value) && value.length > 0 && value.every(isMessage);
-const isFinal = (value: Loose) => value?.kind === "return" || (value?.kind === "throw" && value.error instanceof Error);
-const isContinue = (value: Loose) =>
+const isFinal = (value: UncheckedObject) =>
+  value?.kind === "return" || (value?.kind === "throw" && value.error instanceof Error);
+const isContinue = (value: UncheckedObject) =>
   value?.kind === "continue" && isText(value.output) && (value.error === undefined || value.error instanceof Error);
-export const isChance = (value: Loose) =>
+export const isChance = (value: UncheckedObject) =>
   isText(value?.seed) && typeof value?.now === "function" && typeof value.wait === "function";
 
-const values: Rule = ["an object of named values", isPlainObject];
-const off: Rule = ["false", (value) => value === false];
-const reply: Rule = ["a reply with a text", (value) => isText((value as Loose)?.text)];
-const final: Rule = ['{ kind: "return", value } or { kind: "throw", error }', (value) => isFinal(value as Loose)];
-const exec: Rule = [
-  `${final[0]} or { kind: "continue", output }`,
-  (value) => isFinal(value as Loose) || isContinue(value as Loose),
+const values: EffectRule = ["an object of named values", isPlainObject];
+const off: EffectRule = ["false", (value) => value === false];
+const reply: EffectRule = ["a reply with a text", (value) => isText((value as UncheckedObject)?.text)];
+const final: EffectRule = [
+  '{ kind: "return", value } or { kind: "throw", error }',
+  (value) => isFinal(value as UncheckedObject),
 ];
-const model: Rule = ["a Model", (value) => typeof (value as Loose)?.complete === "function"];
-const callback: Rule = ["a function", (value) => typeof value === "function"];
+const exec: EffectRule = [
+  `${final[0]} or { kind: "continue", output }`,
+  (value) => isFinal(value as UncheckedObject) || isContinue(value as UncheckedObject),
+];
+const model: EffectRule = ["a Model", (value) => typeof (value as UncheckedObject)?.complete === "function"];
+const callback: EffectRule = ["a function", (value) => typeof value === "function"];
 const onStart = callback;
-const messages: Rule = ["a list of { role, content }", isMessageList];
+const messages: EffectRule = ["a list of { role, content }", isMessageList];
+const maxOutputTokens: EffectRule = [
+  "a positive whole number",
+  (value) => Number.isInteger(value) && Number(value) > 0,
+];
 const exit = { write: values };
-const abort: Rule = ["an Error", (value) => value instanceof Error];
-const always: Record<string, Rule> = { abort, ...exit };
+const abort: EffectRule = ["an Error", (value) => value instanceof Error];
+const always: Record<string, EffectRule> = { abort, ...exit };
 
-/** The run-time twin of the `Effects` type, for hooks that no compiler checked. */
-const RULES: Record<EventType | Callback, Record<string, Rule>> = {
-  invokeEnter: { ...always, inputs: values, recursion: off, history: off, fallbackModel: model },
+/** What the `Effects` type says, as run-time checks for hooks written in JavaScript. */
+const RULES: Record<EventType | HookCallbackName, Record<string, EffectRule>> = {
+  invokeEnter: {
+    ...always,
+    inputs: values,
+    recursion: off,
+    history: off,
+    fallbackModel: model,
+    isLastTurn: callback,
+    toolNames: values,
+  },
   invokeSend: { ...always, supply: final, onStart },
   invokeComplete: { ...always, replace: final, verify: callback },
   invokeExit: exit,
@@ -48,7 +64,7 @@ const RULES: Record<EventType | Callback, Record<string, Rule>> = {
     ...always,
     supply: [`${reply[0]}, or an Error`, (value) => value instanceof Error || reply[1](value)],
     onStart,
-    maxOutputTokens: ["a positive whole number", (value) => Number.isInteger(value) && Number(value) > 0],
+    maxOutputTokens,
   },
   queryComplete: { ...always, replace: reply },
   queryExit: exit,
@@ -58,7 +74,7 @@ const RULES: Record<EventType | Callback, Record<string, Rule>> = {
     code: ["a string", isText],
     setVariables: values,
     dropVariables: ["a list of names", (value) => Array.isArray(value) && value.every(isText)],
-    chance: ["{ seed, now, wait }", (value) => isChance(value as Loose)],
+    chance: ["{ seed, now, wait }", (value) => isChance(value as UncheckedObject)],
     wrapChance: callback,
   },
   execSend: { ...always, supply: exec, onStart },
@@ -73,6 +89,8 @@ const RULES: Record<EventType | Callback, Record<string, Rule>> = {
   onPrompt: { abort, messages, callIdSeed: ["a string", isText] },
   onFile: { abort, supply: final, onResult: callback },
   onResult: { abort },
+  onSubInvoke: { abort, supply: final },
+  acquire: { abort, maxOutputTokens },
 };
 
 /** The effects in what a handler returned. Throws on anything that looks like an effect but would have none. */

@@ -1,7 +1,9 @@
 import { messageOf, ReturnTypeError, replFailure } from "../values/errors.js";
-import { complete, emit, hookFailed, send, spanContextOf, withExit } from "./dispatch.js";
+import { callerOf } from "./caller.js";
+import { complete, emit, eventAt, hookFailed, send, spanContextOf, withExit } from "./dispatch.js";
 import { isChance } from "./effects.js";
 import type { Frame, InstalledHook } from "./frame.js";
+import type { HookEvent } from "./hook.js";
 import type { CellResult, Chance, ExecResult, HistoryEntry, ReplSession, StopPoint } from "./repl.js";
 import { Turn } from "./turn.js";
 import { checkNames } from "./variables.js";
@@ -10,7 +12,7 @@ type ChanceWrapper = readonly [InstalledHook, (inner: Chance | undefined) => Cha
 
 /** Runs the code of one turn, and keeps its history entry up to date. */
 export function execute(frame: Frame, session: ReplSession, entry: HistoryEntry): Promise<ExecResult> {
-  const site = spanContextOf(frame);
+  const span = spanContextOf(frame);
   const now = { code: entry.code, output: "" };
   const stages = async () => {
     let chance: Chance | undefined;
@@ -18,7 +20,7 @@ export function execute(frame: Frame, session: ReplSession, entry: HistoryEntry)
     const changedVariables: string[] = [];
     const proposal = () => ({ code: now.code });
     await emit(
-      site,
+      span,
       "execEnter",
       proposal,
       ({ code, setVariables = {}, dropVariables = [], ...effects }, installed) => {
@@ -34,24 +36,37 @@ export function execute(frame: Frame, session: ReplSession, entry: HistoryEntry)
     entry.code = now.code;
     chance = wrappers.reduce(wrapped, chance);
 
-    const supplied = await send(site, "exec", proposal);
+    const supplied = await send(span, "exec", proposal);
     const ran = supplied
       ? { result: supplied, output: "", facts: { statement: undefined, stoppedAt: undefined, wording: [] } }
       : await runCell(frame, session, new Turn(frame, entry, chance), now.code);
     now.output = ran.result.kind === "continue" ? ran.result.output : ran.output;
 
     // A value that passed in an earlier turn, and that a hook refused, may have changed since.
-    frame.accepted = undefined;
-    // Hooks see a value only once it has its type, and what they put in its place is checked too.
+    frame.acceptedResult = undefined;
+    // Hooks see a value only after it has passed `returns`, and a value that they substitute is checked too.
     const checked = await enforceReturns(frame, ran.result, now.output);
     const results = { result: checked, unchecked: ran.result, supplied: supplied !== undefined };
-    const completed = await complete(site, "exec", { ...now, ...results, ...ran.facts, changedVariables });
+    let latest = checked;
+    const isLastTurn = (): boolean =>
+      allowsNoMoreTurns(frame, eventAt(span, "execComplete", { ...facts, original: checked, result: latest }));
+    const facts = { ...now, ...results, ...ran.facts, changedVariables, isLastTurn };
+    const completed = await complete(span, "exec", facts, ({ replace }) => {
+      latest = replace ?? latest;
+    });
     const result = await enforceReturns(frame, completed, now.output);
     entry.output = now.output = result.kind === "continue" ? result.output : now.output;
     entry.error = result.kind === "return" ? undefined : result.error;
     return result;
   };
-  return withExit(site, "execExit", () => now, stages);
+  return withExit(span, "execExit", () => now, stages);
+}
+
+function allowsNoMoreTurns({ lastTurnTests, blackboard }: Frame, event: object): boolean {
+  // Limits written for version 0.1.0 put their test on the blackboard, under a name with this prefix.
+  const written = Object.entries(blackboard).flatMap(([name, test]) => (name.startsWith("isLastTurn") ? [test] : []));
+  const tests = [...lastTurnTests, ...written];
+  return tests.some((test) => typeof test === "function" && test(event as HookEvent<"execComplete">));
 }
 
 function wrapped(inner: Chance | undefined, [installed, wrap]: ChanceWrapper): Chance | undefined {
@@ -71,10 +86,10 @@ async function runCell(frame: Frame, session: ReplSession, turn: Turn, code: str
   let cell: CellResult = { kind: "continue" };
   let ranToItsEnd = false;
   const stopSignal = turn.chance?.stop?.signal;
-  const cutShort = () => turn.cutShort();
+  const cutShort = () => turn.cancelPending();
   stopSignal?.addEventListener("abort", cutShort);
   try {
-    cell = await frame.lifetime.race(session.exec(code, turn.index, turn.caller));
+    cell = await frame.lifetime.race(session.exec(code, turn.index, callerOf(frame, turn)));
     ranToItsEnd = cell.kind === "continue" && !cell.error && !turn.chance?.stop;
   } catch (cause) {
     frame.lifetime.check();
@@ -83,7 +98,7 @@ async function runCell(frame: Frame, session: ReplSession, turn: Turn, code: str
     else if (!stopSignal?.aborted) throw replFailure(cause);
   } finally {
     stopSignal?.removeEventListener("abort", cutShort);
-    if (!ranToItsEnd) turn.cutShort();
+    if (!ranToItsEnd) turn.cancelPending();
     if (turn.pending.any) await turn.pending.settled();
   }
   const output = turn.closeOutput(cell.kind === "continue");
@@ -100,7 +115,7 @@ async function runCell(frame: Frame, session: ReplSession, turn: Turn, code: str
   return { result, output, facts };
 }
 
-/** Agent code can have a hand in what a REPL reports. */
+/** Agent code can influence the counts that a REPL reports, so only valid ones are kept. */
 const countIn = (value: number | undefined) => (Number.isSafeInteger(value) && Number(value) >= 0 ? value : undefined);
 
 const pointOf = ({ steps, undone, refusedValue }: StopPoint): StopPoint => ({
@@ -109,9 +124,9 @@ const pointOf = ({ steps, undone, refusedValue }: StopPoint): StopPoint => ({
   refusedValue: countIn(refusedValue),
 });
 
-/** Turns a returned value that does not match `returns` into an error that the agent can mend. */
+/** Turns a returned value that does not match `returns` into an observation, so that the agent can try again. */
 export async function enforceReturns(frame: Frame, result: ExecResult, output = ""): Promise<ExecResult> {
-  const { returns, accepted } = frame;
+  const { returns, acceptedResult: accepted } = frame;
   if (result.kind !== "return" || !returns || (accepted && Object.is(accepted.value, result.value))) return result;
   const verdict = await frame.lifetime
     .race(returns.check(result.value))
@@ -119,13 +134,13 @@ export async function enforceReturns(frame: Frame, result: ExecResult, output = 
     .catch((error: unknown) => ({ problem: messageOf(error) }));
   frame.lifetime.check();
   if ("problem" in verdict) {
-    // A problem quotes keys and values, which may be hidden ones.
+    // The description of a mismatch quotes keys and values, which may be hidden from the agent.
     const detail = frame.repl.hides ? returns.type : verdict.problem;
     const error = new ReturnTypeError(`The result does not have the required type: ${detail}`);
     // Thrown, because a hook can replace a turn's result and so would get past the limit.
     if (++frame.returnFailures > (frame.settings.maxReturnFailures ?? Infinity)) throw error;
     return { kind: "continue", output, error };
   }
-  frame.accepted = verdict;
+  frame.acceptedResult = verdict;
   return { kind: "return", value: verdict.value };
 }

@@ -1,17 +1,16 @@
 import { toError } from "../values/errors.js";
-import { type Context, initiatorOf } from "./context.js";
-import { callBack, eventAt, hookFailed, type SpanContext } from "./dispatch.js";
-import type { InstalledHook } from "./frame.js";
+import { eventAt, hookFailed, runHookCallback, type SpanContext } from "./dispatch.js";
+import { type InstalledHook, type InvokeContext, initiatorOf } from "./frame.js";
 import type { FileEffects, FileEvent } from "./hook.js";
 import type { FileAccess, FinalResult } from "./repl.js";
 
 /** Makes one use of the agent's file API, as the `onFile` handlers of the hooks allow. */
-export function useFile(context: Context, access: FileAccess, perform: () => unknown): unknown {
+export function useFile(context: InvokeContext, access: FileAccess, perform: () => unknown): unknown {
   const { position, skipped } = context;
   // A function that the agent handed out goes on working after its run, where there are no hooks.
   if (!position || position.frame.lifetime.ended) return perform();
   const { frame, turn, lifetime } = position;
-  const site: SpanContext = { frame, turn: turn?.index, lifetime: frame.lifetime, skipped };
+  const span: SpanContext = { frame, turn: turn?.index, lifetime: frame.lifetime, skipped };
   const indirect = !turn || lifetime.ended || initiatorOf(context) !== undefined;
   const listeners: [InstalledHook, Required<FileEffects>["onResult"]][] = [];
   let result: FinalResult | undefined;
@@ -20,22 +19,27 @@ export function useFile(context: Context, access: FileAccess, perform: () => unk
     const { hook } = installed;
     if (!hook.onFile || skipped.includes(hook) || frame.lifetime.ended) continue;
     facts ??= { ...access };
-    const event = eventAt(site, "file", { ...facts, indirect, supplied: result !== undefined }) as FileEvent;
-    const effects = atOnce(site, installed, "onFile", () => hook.onFile?.(event));
+    const event = eventAt(span, "file", { ...facts, indirect, supplied: result !== undefined }) as FileEvent;
+    const effects = runSyncCallback(span, installed, "onFile", () => hook.onFile?.(event));
     result ??= effects?.supply;
     if (effects?.onResult) listeners.push([installed, effects.onResult]);
   }
   // A hook may have ended the invoke, or only the turn.
   const stoppedBy = frame.lifetime.reason ?? (indirect ? undefined : lifetime.reason);
   result = stoppedBy ? undefined : (result ?? attempt(perform));
-  for (const [installed, onResult] of listeners) atOnce(site, installed, "onResult", () => onResult(result));
+  for (const [installed, onResult] of listeners) runSyncCallback(span, installed, "onResult", () => onResult(result));
   frame.lifetime.check();
   if (result?.kind !== "return") throw result?.error ?? stoppedBy;
   return result.value;
 }
 
-function atOnce(site: SpanContext, installed: InstalledHook, name: "onFile" | "onResult", call: () => unknown) {
-  const effects = callBack<FileEffects>(site, installed, name, call);
+function runSyncCallback(
+  span: SpanContext,
+  installed: InstalledHook,
+  name: "onFile" | "onResult",
+  call: () => unknown,
+) {
+  const effects = runHookCallback<FileEffects>(span, installed, name, call);
   if (!(effects instanceof Promise)) return effects;
   hookFailed(installed, name, new Error("it gave a promise, and the file API cannot wait for one"));
   return undefined;

@@ -1,10 +1,10 @@
 import { randomUUID } from "node:crypto";
-import type { OwnMember } from "../values/own-members.js";
 import type { CompiledSchema } from "../values/schema.js";
-import { type Context, configured, currentContext, initiatorOf } from "./context.js";
+import { accountsOf } from "./budget-accounts.js";
 import { HistoryLimit } from "./history-limit.js";
-import type { Hook } from "./hook.js";
-import { Occurrences } from "./identity.js";
+import type { Hook, HookEvent } from "./hook.js";
+import { inPhaseOrder } from "./hook-order.js";
+import { OccurrenceCounter } from "./identity.js";
 import { Lifetime, lifetimeOf } from "./lifetime.js";
 import type { Model, ModelChoice } from "./model.js";
 import type { InvokeOptions, Options } from "./options.js";
@@ -12,44 +12,45 @@ import { PendingWork } from "./pending.js";
 import type { Protocol } from "./protocol.js";
 import type { Repl } from "./repl.js";
 import { RunMemory } from "./run-memory.js";
-import { applyOptions, NO_SETTINGS, partsAt, type Settings } from "./settings.js";
+import { applyOptions, type InheritedOptions, NO_OPTIONS, partsAt } from "./settings.js";
+import type { Turn } from "./turn.js";
 
-/** What the public face gives core, which knows no provider or engine. */
+/** The default parts, which `index.ts` passes in because core imports no provider or engine. */
 export interface Defaults {
   resolveModel(choice: ModelChoice | undefined, fallback?: Model): Model;
   readonly repl: Repl;
   readonly protocol: Protocol;
-  readonly spread?: RemoteDispatcher;
 }
 
-/** For a tree of invokes of which this process runs only a part. */
-export interface RemoteDispatcher {
-  /** The depth of the invoke, in another process, that started this part. */
-  readonly depthAbove: number;
-  /** The names that tools have in every part. */
-  readonly named: readonly OwnMember[];
-  /** Has an agent's sub-invoke run elsewhere, and gives its result. Gives undefined if it must run here. */
-  send(frame: Frame, inputs: object, options: InvokeOptions): Promise<unknown> | undefined;
+/** Where running code stands in a tree of invokes. */
+export interface TreePosition {
+  readonly frame: Frame;
+  /** Absent in hook handlers. */
+  readonly turn?: Turn;
+  /** Sub-invokes and tool calls that are started here end with this lifetime. */
+  readonly lifetime: Lifetime;
+  /** Present inside a tool's `run`. */
+  readonly callId?: string;
 }
 
-/** A hook with the outermost invoke that has it, whose subtree its fatal errors end. */
+export interface InvokeContext {
+  readonly position?: TreePosition;
+  /** The `withOptions` blocks entered since the running invoke, outermost first. */
+  readonly layers: readonly Options[];
+  /** The hooks whose handlers started the running code. They are not shown the work that it starts. */
+  readonly skipped: readonly Hook[];
+}
+
+/** Whether the running code is that of a hook or a tool. */
+export function initiatorOf({ position, skipped }: InvokeContext): "hook" | "tool" | undefined {
+  if (position && skipped.length > position.frame.skipped.length) return "hook";
+  return position?.callId === undefined ? undefined : "tool";
+}
+
+/** A hook and the outermost invoke that has it. The hook's fatal errors end that invoke's whole subtree. */
 export interface InstalledHook {
   readonly hook: Hook;
   readonly owner: Frame;
-}
-
-const rankOf = (hook: Hook) => Number(hook.last === true) - Number(hook.first === true);
-
-/** The options that lie between a running invoke, or the process's defaults, and the code in this context. */
-const layersIn = ({ position, layers }: Context): Options[] => [...(position ? [] : [configured()]), ...layers];
-
-/** The options that an invoke started here would inherit, from `configure`, `withOptions` and the running invoke. */
-export function currentOptions(): Omit<Options, "signal"> {
-  const context = currentContext();
-  const settings = [...layersIn(context), {}].reduce(applyOptions, context.position?.frame.settings ?? NO_SETTINGS);
-  const { scope, retry } = settings;
-  const copy = { ...settings, scope: { ...scope }, retry: structuredClone(retry) };
-  return Object.fromEntries(Object.entries(copy).filter(([, value]) => value !== undefined));
 }
 
 /** The state of one invoke. */
@@ -59,27 +60,28 @@ export class Frame {
   readonly parentTurn: number | undefined;
   readonly order: number;
   readonly initiator: "hook" | "tool" | undefined;
-  /** The tool call that started it. */
+  /** The id of the tool call that started this invoke, if one did. */
   readonly callId: string | undefined;
   readonly root: Frame;
   readonly depth: number;
   readonly key: string | undefined;
-  readonly settings: Settings;
+  readonly settings: InheritedOptions;
   readonly repl: Repl;
   readonly protocol: Protocol;
   readonly hooks: readonly InstalledHook[];
   readonly skipped: readonly Hook[];
+  readonly budgets: ReturnType<typeof accountsOf>;
   /** One for each `signal` that can cancel it. */
   readonly signals: readonly Lifetime[];
   /** Ends on cancellation, and after the last handler. */
   readonly lifetime: Lifetime;
-  /** Ends with the loop, and takes along whatever agent code left running. */
-  readonly work: Lifetime;
+  /** Ends when the loop does, which cancels whatever agent code left running. */
+  readonly loopLifetime: Lifetime;
   /** These two are shared by the whole tree. */
   readonly memory: RunMemory;
   readonly historyLimit: HistoryLimit;
   readonly pending = new PendingWork();
-  readonly occurrences = new Occurrences();
+  readonly occurrences = new OccurrenceCounter();
   readonly #modelChoice: ModelChoice | undefined;
   #model: Model | undefined;
   /** How many children each turn has started. */
@@ -89,16 +91,24 @@ export class Frame {
   blackboard: Readonly<Record<string, unknown>> = Object.freeze({});
   variables: Readonly<Record<string, unknown>> = {};
   fallbackModel: Model | undefined;
+  /** Whether the agent has `__history__`. */
+  hasHistory = true;
+  /** What limits returned as `isLastTurn`. */
+  readonly lastTurnTests: ((event: HookEvent<"execComplete">) => boolean)[] = [];
   returns: CompiledSchema | undefined;
   returnFailures = 0;
   /** The latest value that `returns` passed, which must not be transformed twice. */
-  accepted: { readonly value: unknown } | undefined;
-  /** Names this invoke by its place in the tree. Under a root with a key, it is the same in every run. */
-  path = "";
+  acceptedResult: { readonly value: unknown } | undefined;
+  /**
+   * Seeds the `callId`s, and derives from the invoke's place in the tree. Under a root with a key, it is stable across
+   * runs.
+   */
+  callIdSeed = "";
 
   constructor(
     readonly defaults: Defaults,
-    context: Context,
+    context: InvokeContext,
+    inheritedLayers: readonly Options[],
     options: InvokeOptions,
   ) {
     const { position } = context;
@@ -111,28 +121,27 @@ export class Frame {
     this.root = parent?.root ?? this;
     this.memory = parent?.memory ?? new RunMemory();
     this.historyLimit = parent?.historyLimit ?? new HistoryLimit();
-    this.depth = (parent?.depth ?? defaults.spread?.depthAbove ?? 0) + 1;
+    this.depth = (parent?.depth ?? options.parentDepth ?? 0) + 1;
     this.key = options.key;
     this.skipped = context.skipped;
 
-    const layers = [...layersIn(context), options];
-    this.settings = layers.reduce(applyOptions, parent?.settings ?? NO_SETTINGS);
+    const layers = [...inheritedLayers, options];
+    this.settings = layers.reduce(applyOptions, parent?.settings ?? NO_OPTIONS);
     const parts = partsAt(this.depth, this.settings, options);
     this.#modelChoice = parts.model;
     this.repl = parts.repl ?? defaults.repl;
     this.protocol = parts.protocol ?? defaults.protocol;
     const ownerOf = (hook: Hook) =>
       parent?.settings.hooks.includes(hook) ? parent.hooks.find((had) => had.hook === hook)?.owner : undefined;
-    this.hooks = parts.hooks
-      .filter((hook) => !this.skipped.includes(hook))
-      .sort((a, b) => rankOf(a) - rankOf(b))
-      .map((hook) => ({ hook, owner: ownerOf(hook) ?? this }));
+    const hooks = inPhaseOrder(parts.hooks.filter((hook) => !this.skipped.includes(hook)));
+    this.hooks = hooks.map((hook) => ({ hook, owner: ownerOf(hook) ?? this }));
+    this.budgets = accountsOf(hooks);
 
     const signals = layers.flatMap(({ signal }) => (signal ? [lifetimeOf(signal)] : []));
     const inherited = parent?.signals ?? [];
     this.signals = signals.length > 0 ? [...new Set([...inherited, ...signals])] : inherited;
     this.lifetime = new Lifetime(...(position ? [position.lifetime] : []), ...signals);
-    this.work = new Lifetime(this.lifetime);
+    this.loopLifetime = new Lifetime(this.lifetime);
   }
 
   /** Looked up on first use, because an invoke whose result a hook supplies needs no model. */

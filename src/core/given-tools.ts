@@ -3,12 +3,12 @@ import { describe, descriptionOf } from "../values/describe.js";
 import { isPlainObject } from "../values/kinds.js";
 import { ownMembers } from "../values/own-members.js";
 import { fromLegacy, isLegacyTool } from "./legacy-tool.js";
-import { canRun, fromSdk, isSdkTool } from "./sdk-tool.js";
+import { adaptedSdkTool, isRunnableSdkTool, isSdkTool } from "./sdk-tool.js";
 
-type Values = Readonly<Record<string, unknown>>;
+type NamedValues = Readonly<Record<string, unknown>>;
 
-/** Makes our own of the AI SDK's tools and version 0.1.0's, also in a record or in a record of records. */
-export function adoptTools(values: Values): Values {
+/** Wraps the tools of the AI SDK and of version 0.1.0 as our own tools, down to two levels inside records. */
+export function adoptTools(values: NamedValues): NamedValues {
   const entries = Object.entries(values).map(([name, value]) => [name, adopt(value, 0)] as const);
   return entries.every(([name, value]) => Object.is(value, values[name]))
     ? values
@@ -19,14 +19,15 @@ function adopt(value: unknown, depth: number): unknown {
   if (types.isProxy(value)) return value;
   if (isLegacyTool(value)) return fromLegacy(value);
   if (!isPlainObject(value)) return value;
-  return canRun(value) ? fromSdk(value) : adoptMembers(value, depth);
+  return isRunnableSdkTool(value) ? adaptedSdkTool(value) : adoptMembers(value, depth);
 }
 
 function adoptMembers(value: object, depth: number): object {
   const members = depth < 2 ? ownMembers(value, depth > 0) : [];
-  const isToolSet = members.some(([, held]) => !types.isProxy(held) && canRun(held));
+  const isToolSet = members.some(([, held]) => !types.isProxy(held) && isRunnableSdkTool(held));
   const changes = members.flatMap(([key, held]) => {
-    const adopted = isToolSet && !types.isProxy(held) && isSdkTool(held) ? fromSdk(held) : adopt(held, depth + 1);
+    const adopted =
+      isToolSet && !types.isProxy(held) && isSdkTool(held) ? adaptedSdkTool(held) : adopt(held, depth + 1);
     return Object.is(adopted, held) ? [] : [[key, adopted] as const];
   });
   if (changes.length === 0) return value;

@@ -4,15 +4,15 @@ import { resourceLimits } from "node:worker_threads";
 import { performance } from "../values/real-time.js";
 
 const MEGABYTE = 2 ** 20;
-/** A collection's verdict is trusted for this many times as long as the collection took. */
+/** The result of a forced garbage collection is reused for this many times as long as the collection took. */
 const TRUST_FACTOR = 5;
 
-/** The last forced collection: what survived it, and until when that is taken to be so. */
+/** The bytes that survived the last forced collection, and until when that figure is reused. */
 let last = { liveBytes: 0, trustedUntil: 0 };
 let limit: number | undefined;
 let collect: (() => void) | undefined;
 
-/** How many bytes of lasting objects the heap takes. V8's own figure adds the young generation, which takes none. */
+/** The size limit of V8's old generation. V8's own figure adds the young generation, where no object stays for long. */
 export function heapLimit(): number {
   if (limit !== undefined) return limit;
   const flags = `${process.env.NODE_OPTIONS} ${process.execArgv.join(" ")}`;
@@ -22,7 +22,7 @@ export function heapLimit(): number {
   return limit;
 }
 
-/** Garbage included. */
+/** The bytes in use on the heap, garbage included. */
 export const heapUsed = (): number => getHeapStatistics().used_heap_size;
 
 /** Node has no other way to collect synchronously. The flag affects only the one context made while it is set. */
@@ -35,8 +35,8 @@ function findCollector(): () => void {
 }
 
 /**
- * Whether more than so many bytes of the heap are live. Garbage is collected before the answer is yes, so that it
- * does not depend on when V8 last did that. To keep collections rare, a no may be late by a sixteenth of the heap.
+ * Whether more than `bytes` of the heap are live. Garbage is collected before returning true, so the answer does not
+ * depend on V8's timing. To keep collections rare, it may return false until the heap has grown by another sixteenth.
  */
 export function liveBytesExceed(bytes: number, used = heapUsed()): boolean {
   if (used <= bytes) return false;

@@ -5,14 +5,14 @@ import { detached } from "./output.js";
 import type { HistoryEntry } from "./repl.js";
 
 const MAX_CHARS_PER_HEAP_BYTE = 1 / 8;
-/** What is left of an output that had to go. Shorter ones are not counted. */
+/** An old output is cut to this length. Outputs that are no longer than this are not counted. */
 const KEPT_CHARS = 10_000;
 
 const note = (count: string) => `${count} characters are no longer kept, because the run printed too much`;
 
 /** Bounds the long outputs in all the histories of one tree, by cutting the oldest. */
 export class HistoryLimit {
-  /** With their outputs, because agent code can change an entry. */
+  /** Each entry with its original output, because agent code can change an entry. */
   readonly #entries = new Map<HistoryEntry, string>();
   #chars = 0;
 

@@ -1,6 +1,6 @@
-import type { Message, Model, ModelReply } from "./model.js";
+import type { Message, Model, ModelChoice, ModelReply } from "./model.js";
 import type { VariablePreview } from "./protocol.js";
-import type { Chance, ExecResult, FileAccess, FinalResult, StopPoint } from "./repl.js";
+import type { Chance, ExecResult, FileAccess, FinalResult, ReplCapabilities, StopPoint } from "./repl.js";
 
 type Values = Readonly<Record<string, unknown>>;
 
@@ -25,10 +25,14 @@ interface InvokeFacts {
   readonly parentTurn: number | undefined;
   /** How many invokes that turn had started before this one. No hook's delay changes it. 0 for a root. */
   readonly order: number;
-  /** `host` covers a plain function that agent code called. */
+  /** It is `host` also when agent code called a plain host function, and that function called `invoke`. */
   readonly startedBy: "agent" | "host" | "hook" | "tool";
-  /** Of its REPL. */
+  /** The language of its REPL. */
   readonly language: string;
+  /** What its REPL lets agent code do, if the REPL says. */
+  readonly capabilities: ReplCapabilities | undefined;
+  /** The accounts of the budgets that cover it, in the order of their hooks. Each counts a `queryId` only once. */
+  readonly budgets: readonly BudgetAccount[];
 }
 
 interface QueryFacts {
@@ -75,15 +79,17 @@ interface EventFields {
     readonly transcript: readonly Message[];
     /** How many messages the protocol opened the transcript with. */
     readonly opening: number;
+    /** Whether the agent has `__history__`. */
+    readonly history: boolean;
     /** Why the attempt before this one failed. */
     readonly error: Error | undefined;
     /**
      * The most tokens that the messages should hold, if an earlier hook has put that in place of the model's window.
      */
     readonly inputWindow: number | undefined;
-    /** What the `callId`s of this invoke and of those below it are derived from. */
+    /** The seed from which the `callId`s of this invoke and its sub-invokes are derived. */
     readonly callIdSeed: string;
-    /** Says that text which this hook puts in a side call or in the transcript may be reworded without harm. */
+    /** Marks text that this hook puts in a side call or the transcript, so that a replay ignores changes to it. */
     markWording(text: string): void;
     /** Calls the model on the side. Every other hook sees the call, so it is budgeted and recorded. */
     query(messages: readonly Message[]): Promise<ModelReply>;
@@ -114,7 +120,10 @@ interface EventFields {
   execComplete: Completion<ExecResult> & {
     readonly code: string;
     readonly output: string;
-    /** The result before `returns` checked it. Keep this one to give again, so that no value is transformed twice. */
+    /**
+     * The result before `returns` checked it. To supply a value later, use this one, so that it is not transformed
+     * twice.
+     */
     readonly unchecked: ExecResult;
     /** The top-level statement in which the code ended, counted from 0, if the REPL knows. */
     readonly statement: number | undefined;
@@ -124,6 +133,8 @@ interface EventFields {
     readonly stoppedAt: StopPoint | undefined;
     /** The runtime's notes, and the messages of its errors, which the output and the error may hold. */
     readonly wording: readonly string[];
+    /** Whether some limit will allow no turn after this one. */
+    isLastTurn(): boolean;
   };
   execExit: Ending<ExecResult> & { readonly code: string; readonly output: string };
   callEnter: CallFacts;
@@ -155,7 +166,7 @@ export interface TextEvent {
 /** What the protocol has written for the model, before that joins the transcript. */
 export interface PromptEvent extends Place {
   readonly type: "prompt";
-  /** In turn 0 the opening messages, and later the one that tells of the turn before. */
+  /** In turn 0, the opening messages. In later turns, the observation of the turn before. */
   readonly messages: readonly Message[];
   /** In turn 0: which parts of the messages are not the caller's own text. */
   readonly parts?: OpeningParts;
@@ -171,7 +182,7 @@ export interface OpeningParts {
 
 export interface PromptEffects {
   messages?: readonly Message[];
-  /** In turn 0: that of an earlier run, whose `callId`s this one is to have. */
+  /** In turn 0: the `callIdSeed` of an earlier run, so that this run has the same `callId`s. */
   callIdSeed?: string;
   abort?: Error;
 }
@@ -194,8 +205,17 @@ export interface FileEffects {
 type OnStart<Type extends EventType> = (committed: EventFields[Type]) => Answer<{ abort?: Error }>;
 
 interface StageEffects {
-  /** `fallbackModel` serves this invoke if no model is chosen for it. */
-  invokeEnter: { inputs?: Values; recursion?: false; history?: false; fallbackModel?: Model };
+  /** `fallbackModel` is used if no model is chosen for this invoke. */
+  invokeEnter: {
+    inputs?: Values;
+    recursion?: false;
+    history?: false;
+    fallbackModel?: Model;
+    /** Lets a limit tell other hooks that it will allow no further turn. It is asked once the turn's code has run. */
+    isLastTurn?: (event: HookEvent<"execComplete">) => boolean;
+    /** Names for tools, which hold in this invoke and below it whatever variable a tool is in. */
+    toolNames?: Values;
+  };
   invokeSend: { supply?: FinalResult; onStart?: OnStart<"invokeSend"> };
   /** `verify` is given the result once no hook can replace it any more. */
   invokeComplete: { replace?: FinalResult; verify?: (result: FinalResult) => Answer<{ abort?: Error }> };
@@ -203,7 +223,7 @@ interface StageEffects {
     transcript?: readonly Message[];
     view?: (messages: readonly Message[]) => readonly Message[];
     inputWindow?: number;
-    /** In turn 0: that of an earlier run, whose `callId`s this one is to have. */
+    /** In turn 0: the `callIdSeed` of an earlier run, so that this run has the same `callId`s. */
     callIdSeed?: string;
   };
   /** A supplied error fails the call. Only an overflow gets another attempt, if a hook shortens the messages. */
@@ -245,24 +265,96 @@ type Handlers = { [T in ActingType]?: (event: HookEvent<T>) => Answer<Effects<T>
   [T in ExitType]?: (event: HookEvent<T>) => Answer<ExitEffects>;
 };
 
+/** An invoke that is about to start below a running one. No hook has seen any other event of it. */
+export interface SubInvokeEvent extends Place, InvokeFacts {
+  readonly type: "subInvoke";
+  readonly inputs: Values;
+  /** The `returns` that it was given. */
+  readonly returns: unknown;
+  /** The `model` that it was given, if any. `currentOptions()` has what it would hand down. */
+  readonly model: ModelChoice | undefined;
+  /**
+   * Makes an id from the parent, its turn and `content`. A parent that is run again from a journal gets the same ids.
+   */
+  stableId(content: unknown): string;
+}
+
+/** How a model call ended. `sent` is false if the model was not called. */
+export type QueryOutcome = Awaited<EventFields["querySend"]["settled"]>;
+
+/** A permit for one model call. */
+export interface Permit {
+  /** A ceiling on the length of the reply. */
+  readonly maxOutputTokens?: number;
+  /** Called once, when the model call is over or will not be made. */
+  release(outcome: QueryOutcome): void;
+}
+
+/**
+ * Admits model calls. A call acquires the permits of all its gates in one order for the whole process, whatever the
+ * order of its hooks, so two runs never each hold a permit that the other waits for.
+ */
+export interface QueryGate {
+  /** Slots are acquired before budgets, so that a call reserves no money while it waits for a slot. */
+  readonly kind: "slot" | "budget";
+  /** May wait. It is not called for a reply that an earlier hook has supplied. */
+  acquire(event: HookEvent<"querySend">): Awaitable<Permit | { abort: Error }>;
+}
+
+/** A model call that was made before this run, as a journal recorded it. */
+export interface EarlierCall {
+  readonly queryId: string;
+  /** Has the recorded `id` and `price`. */
+  readonly model: Model;
+  /** The tokens to assume if neither the reply nor the error has the usage. */
+  readonly assumedTokens: { readonly inputTokens: number; readonly outputTokens: number };
+  /** Both are absent if the process died during the call. */
+  readonly reply?: ModelReply;
+  readonly error?: Error;
+}
+
+/** Through this, a journal tells a budget what an earlier run has spent, before any new call is made. */
+export interface BudgetAccount {
+  countEarlierCall(call: EarlierCall): void;
+}
+
+/**
+ * When a hook runs in each stage. Within a phase, the outermost hook comes first.
+ * - `intercept`: before journals, so that what it holds back is not recorded.
+ * - `record`: journals, which see what was proposed and supply results before other hooks can.
+ * - `edit`: the default, for hooks that change or supply things.
+ * - `review`: approvals, validators, budgets and observers, which see those changes.
+ * - `final`: after all of those.
+ */
+export type HookPhase = "intercept" | "record" | "edit" | "review" | "final";
+
 export interface Hook extends Handlers {
   readonly name: string;
+  /** Default: `"edit"`. */
+  readonly phase?: HookPhase;
   /** An observer that throws is reported once and skipped. Any other hook that throws stops the run. */
   readonly observer?: boolean;
-  /** Run before the hooks without this flag, so as to see what was proposed and to supply first. */
+  /** Short for `phase: "record"`. */
   readonly first?: boolean;
-  /** Run after the hooks without this flag, so as to see their changes. */
+  /** Short for `phase: "review"`. */
   readonly last?: boolean;
   /** Refuse `local` and `byDepth`, because the hook is only right when it sees every sub-invoke. */
   readonly wholeTree?: boolean;
+  /** Says that the hook records or replays runs, and so may report their model calls to the `budgets` of an invoke. */
+  readonly isJournal?: boolean;
+  /** Makes the hook a budget. */
+  readonly budgetAccount?: BudgetAccount;
+  readonly queryGate?: QueryGate;
   setup?(run: { readonly invokeId: string }): Answer;
   teardown?(run: { readonly invokeId: string; readonly error: Error | undefined }): Answer;
   /** Sees every event, after this hook's own handler for it. */
   onEvent?(event: HookEvent): Answer;
-  /** Having it makes the model stream. */
+  /** Gets each piece of a reply. If any hook has this handler, the model is asked to stream. */
   onText?(event: TextEvent): void;
   /** Runs before any `queryEnter` of the turn, and in the reverse order of hooks, so that a journal sees it last. */
   onPrompt?(event: PromptEvent): Answer<PromptEffects>;
   /** It cannot be async, because the file API is not. */
   onFile?(event: FileEvent): Reply<FileEffects>;
+  /** With `supply`, the sub-invoke does not run in this process and has no spans, so no limit here applies to it. */
+  onSubInvoke?(event: SubInvokeEvent): Answer<{ supply?: FinalResult; abort?: Error }>;
 }

@@ -19,7 +19,7 @@ export function fingerprint(root: unknown): string {
     else {
       seen.set(value, seen.size);
       const opened = !inInstance && typeof value !== "function";
-      // An instance of the agent's own class is a proxy, whose fields can only be read.
+      // An instance of the agent's own class is a proxy, whose fields have to be read through its traps.
       if (types.isProxy(value)) addAll("proxy", opened && isAgentMade(value) ? sortedEntries(value) : [], true);
       else if (Array.isArray(value)) addAll("array", value);
       else if (isPlainObject(value)) addAll("object", sortedEntries(value));
@@ -28,7 +28,7 @@ export function fingerprint(root: unknown): string {
       else if (types.isTypedArray(value)) add("bytes", String(value.byteLength)).update(value);
       else if (types.isAnyArrayBuffer(value)) addAll("buffer", [new Uint8Array(value)]);
       else if (isNamedByText(value)) add(className(value), String(value));
-      // Two orders differ in their fields. An instance among those may be a connection, which differs in each process.
+      // An instance's fields count. An instance inside it counts only by class: it may be a connection, say.
       else addAll(`instance of ${className(value)}`, opened ? fieldsOf(value) : [], true);
     }
   }
@@ -50,8 +50,8 @@ const fieldsOf = (instance: object) =>
     .sort()
     .flatMap((key) => [key, Object.getOwnPropertyDescriptor(instance, key)?.value]);
 
-/** Tells apart things that are otherwise alike, by the order in which they came. */
-export class Occurrences {
+/** Makes ids from a hash of some parts and a count of how often the same parts have been seen. */
+export class OccurrenceCounter {
   readonly #counts = new Map<string, number>();
 
   idFor(parts: readonly unknown[]): string {

@@ -1,10 +1,13 @@
 import { realBuiltIn } from "../values/agent-code.js";
-import { replFailure } from "../values/errors.js";
+import { replFailure, UsageError } from "../values/errors.js";
+import type { OwnMember } from "../values/own-members.js";
 import { expandPrompts } from "../values/prompt.js";
 import { compileSchema } from "../values/schema.js";
 import { agentInvoke } from "./agent-invoke.js";
-import { contextAt, currentContext, inContext } from "./context.js";
-import { callBack, complete, emit, send, spanContextOf, withExit } from "./dispatch.js";
+import { currentCaller } from "./caller.js";
+import { contextAt, currentContext, inContext, layersIn } from "./context.js";
+import { serveOtherCopies } from "./copy-bridge.js";
+import { complete, emit, runHookCallback, send, spanContextOf, withExit } from "./dispatch.js";
 import { enforceReturns } from "./exec.js";
 import { type Defaults, Frame, type InstalledHook } from "./frame.js";
 import { adoptTools } from "./given-tools.js";
@@ -15,84 +18,106 @@ import { openTranscript } from "./prompting.js";
 import type { Brief } from "./protocol.js";
 import type { FinalResult, HistoryEntry, ReplSession } from "./repl.js";
 import { INVOKE_BYTES } from "./run-memory.js";
-import { serveOtherCopies } from "./runner.js";
 import { withSetup } from "./setup.js";
+import { offerSubInvoke } from "./sub-invoke.js";
 import { nameTools } from "./tool-names.js";
-import { currentCaller } from "./turn.js";
 import { reserveMemory } from "./turn-memory.js";
 import { checkVariables, namedInputs } from "./variables.js";
 import { yieldIfBusy } from "./yield-if-busy.js";
 
-export interface Request {
+interface InvokeRequest {
   readonly inputs: unknown;
   readonly options: InvokeOptions;
-  /** Agent code wrote the options. */
+  /** True if agent code wrote the inputs and options. */
   readonly untrusted?: boolean;
 }
 
 /** Runs one invoke, as a child of whichever invoke the calling code works for. */
-export async function startInvoke(defaults: Defaults, request: Request): Promise<unknown> {
-  checkOptions("invoke", request.options);
+export async function startInvoke(defaults: Defaults, request: InvokeRequest): Promise<unknown> {
+  const { options } = request;
+  checkOptions("invoke", options);
   const context = currentContext();
-  const frame = new Frame(defaults, context, request.options);
+  if (context.position && options.parentDepth) {
+    throw new UsageError("parentDepth is for an invoke whose parent is in another process; leave it out here.");
+  }
+  const frame = new Frame(defaults, context, layersIn(context, options.useDefaults), options);
   const reserved = context.position ? reserveMemory(context.position, INVOKE_BYTES) : 0;
   const running = inContext(contextAt({ frame, lifetime: frame.lifetime }), () => runInvoke(frame, request, reserved));
   context.position?.frame.pending.add(running);
   const turn = context.position?.turn;
   turn?.pending.add(running);
-  if (turn) running.catch((error: unknown) => markError(turn.caller, error, true));
+  if (turn) running.catch((error: unknown) => markError(turn, error, true));
   return running;
 }
 
 serveOtherCopies(startInvoke);
 
-async function runInvoke(frame: Frame, { inputs, options, untrusted }: Request, reserved: number): Promise<unknown> {
+async function runInvoke(frame: Frame, request: InvokeRequest, reserved: number): Promise<unknown> {
+  const { inputs, options, untrusted = Boolean(options.parentDepth) } = request;
   try {
     const whole = new Set<string>();
     const proposal = {
       inputs: expandPrompts(namedInputs(inputs), whole),
       scope: expandPrompts(frame.settings.scope, whole),
       whole,
-      byAgent: untrusted === true,
+      byAgent: untrusted,
     };
     checkVariables(frame.repl, proposal.inputs, proposal.scope);
-    const elsewhere = frame.parent && frame.defaults.spread?.send(frame, proposal.inputs, options);
-    if (elsewhere) return await elsewhere;
+    const offered = offerSubInvoke(frame, { ...factsOf(frame, untrusted), inputs: proposal.inputs }, options);
+    const supplied = (offered instanceof Promise ? await offered : offered)?.supply;
+    if (supplied) return valueOrThrow(supplied);
     // This await also gets a child off the stack of the agent code that started it.
     await yieldIfBusy(true);
     if (options.returns !== undefined)
       frame.returns = await compileSchema(realBuiltIn(options.returns), { name: "returns", untrusted });
-    return await withSetup(frame, async () => {
-      const result = await invokeSpan(frame, proposal);
-      if (result.kind === "throw") throw result.error;
-      return result.value;
-    });
+    return await withSetup(frame, async () => valueOrThrow(await invokeSpan(frame, proposal)));
   } finally {
     frame.memory.release(reserved);
     frame.lifetime.end("The invoke that this belongs to has ended, so it can start no sub-invoke or tool call.");
   }
 }
 
-interface Proposal {
+const markOutput = (text: string) => currentContext().position?.turn?.markWording(text);
+
+function valueOrThrow(result: FinalResult): unknown {
+  if (result.kind === "throw") throw result.error;
+  return result.value;
+}
+
+function factsOf({ key, parentTurn, order, initiator, repl, budgets }: Frame, byAgent: boolean) {
+  const startedBy = initiator ?? (byAgent ? "agent" : "host");
+  return {
+    key,
+    parentTurn,
+    order,
+    startedBy,
+    language: repl.language,
+    capabilities: repl.capabilities,
+    budgets,
+  } as const;
+}
+
+interface ProposedVariables {
   inputs: Readonly<Record<string, unknown>>;
   scope: Readonly<Record<string, unknown>>;
   readonly whole: Set<string>;
   readonly byAgent: boolean;
 }
 
-function invokeSpan(frame: Frame, { inputs, scope, whole, byAgent }: Proposal): Promise<FinalResult> {
-  const site = spanContextOf(frame);
-  const { key, parentTurn, order } = frame;
-  const startedBy = frame.initiator ?? (byAgent ? "agent" : "host");
-  const facts = { key, parentTurn, order, startedBy, language: frame.repl.language } as const;
+function invokeSpan(frame: Frame, { inputs, scope, whole, byAgent }: ProposedVariables): Promise<FinalResult> {
+  const span = spanContextOf(frame);
+  const facts = factsOf(frame, byAgent);
   const stages = async () => {
     const agents = byAgent ? { ...scope, ...inputs } : {};
-    const features = { recursion: true, history: true };
+    let recursion = true;
+    const named: OwnMember[] = [];
     const fields = () => ({ ...facts, inputs, scope });
-    await emit(site, "invokeEnter", fields, (effects) => {
-      features.recursion &&= effects.recursion !== false;
-      features.history &&= effects.history !== false;
+    await emit(span, "invokeEnter", fields, (effects) => {
+      recursion &&= effects.recursion !== false;
+      frame.hasHistory &&= effects.history !== false;
       frame.fallbackModel ??= effects.fallbackModel;
+      if (effects.isLastTurn) frame.lastTurnTests.push(effects.isLastTurn);
+      for (const entry of Object.entries(effects.toolNames ?? {})) named.push(entry);
       if (!effects.inputs) return;
       const changed = expandPrompts(effects.inputs, whole);
       checkVariables(frame.repl, changed, scope);
@@ -101,34 +126,33 @@ function invokeSpan(frame: Frame, { inputs, scope, whole, byAgent }: Proposal): 
     const hosts = Object.keys({ ...scope, ...inputs }).filter((name) => !Object.hasOwn(agents, name));
     [inputs, scope] = [adoptTools(inputs), adoptTools(scope)];
     frame.variables = { ...scope, ...inputs };
-    const named = frame.parent ? [] : (frame.defaults.spread?.named ?? []);
     nameTools(frame, [...named, ...hosts.map((name) => [name, frame.variables[name]] as const)]);
 
-    const supplied = await send(site, "invoke", fields);
+    const supplied = await send(span, "invoke", fields);
     const listed = (values: object) =>
       Object.entries(values).map(([name, value]) => ({ name, value, whole: whole.has(name) }));
-    const brief = { ...features, repl: frame.repl, returns: frame.returns?.type };
+    const brief = { recursion, history: frame.hasHistory, repl: frame.repl, returns: frame.returns?.type, markOutput };
     const given = supplied ?? (await runAgent(frame, { ...brief, inputs: listed(inputs), scope: listed(scope) }));
 
     const result = await checkFinalResult(frame, given);
     const verifiers: [InstalledHook, (result: FinalResult) => unknown][] = [];
     const completion = { ...facts, result, supplied: supplied !== undefined };
-    const completed = await complete(site, "invoke", completion, ({ verify }, installed) => {
+    const completed = await complete(span, "invoke", completion, ({ verify }, installed) => {
       if (verify) verifiers.push([installed, verify]);
     });
     const final = Object.freeze(await checkFinalResult(frame, completed));
     for (const [installed, verify] of verifiers) {
-      await callBack(site, installed, "verify", () => verify(final));
-      site.lifetime.check();
+      await runHookCallback(span, installed, "verify", () => verify(final));
+      span.lifetime.check();
     }
     return final;
   };
-  // What this invoke started has ended before its Exit, so spans nest.
+  // Work that this invoke started must end before the invoke's Exit stage, so that spans nest.
   const thenSettle = () => stages().finally(() => frame.pending.settled());
-  return withExit(site, "invokeExit", () => facts, thenSettle);
+  return withExit(span, "invokeExit", () => facts, thenSettle);
 }
 
-/** With no turn left in which to mend it, a value of the wrong type is the invoke's error. */
+/** Checks a result against `returns`. No turn is left in which to correct it, so a mismatch is the invoke's error. */
 async function checkFinalResult(frame: Frame, result: FinalResult): Promise<FinalResult> {
   const checked = await enforceReturns(frame, result);
   return checked.kind === "continue" ? { kind: "throw", error: checked.error as Error } : checked;
@@ -146,7 +170,7 @@ async function runAgent(frame: Frame, facts: Brief): Promise<FinalResult> {
   try {
     return await runLoop(frame, { opening, session, history });
   } finally {
-    frame.work.end("The invoke that this belongs to has ended, so it can start no sub-invoke or tool call.");
+    frame.loopLifetime.end("The invoke that this belongs to has ended, so it can start no sub-invoke or tool call.");
     session.close();
   }
 }

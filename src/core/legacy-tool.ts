@@ -4,11 +4,11 @@ import { ownValue } from "../values/inspect-short.js";
 import { lazyImport } from "../values/lazy-import.js";
 import { defineTool } from "./tool.js";
 
-// A copy of version 0.1.0 shares no state, so its tools take any run of ours for no run at all and skip the hooks.
+// Version 0.1.0 shares no state with other copies, so its tools would skip our hooks unless they are wrapped.
 
 type LegacyTool = (argument: unknown) => Promise<unknown>;
 
-/** As much of that version's `values/describe.js` as is used. */
+/** The functions of that version's `values/describe.js` that are used here. */
 interface LegacyDescribe {
   descriptionOf(tool: object): string | undefined;
   declaredSignature(tool: object, showing: { readSources: boolean; types: Set<string> }): Promise<string> | undefined;
@@ -19,7 +19,7 @@ const loadLocation = lazyImport(() => import("../values/source/location.js"));
 const verdicts = new WeakMap<object, boolean>();
 const wrappers = new WeakMap<object, object>();
 
-/** They carry no brand, so they are known by their source. */
+/** That version's tools carry no mark, so they are recognised by their source text. */
 export function isLegacyTool(value: unknown): value is LegacyTool {
   if (typeof value !== "function" || isTool(value) || isAgentMade(value) || ownValue(value, "length") !== 0)
     return false;
@@ -27,14 +27,14 @@ export function isLegacyTool(value: unknown): value is LegacyTool {
   return verdicts.get(value) === true;
 }
 
-/** A tool of ours that calls it. It checks its own argument. */
+/** Wraps a legacy tool in one of ours. The legacy tool checks its own argument. */
 export function fromLegacy(legacy: LegacyTool): object {
   const described = descriptionOf(legacy);
   const tool =
     wrappers.get(legacy) ??
     defineTool({
       description: described ?? "",
-      shape: async () => undefined,
+      inputSchema: async () => undefined,
       async signature(_, { readSources, types }) {
         const module = await describeModuleOf(legacy).catch(() => undefined);
         const signature =
@@ -48,7 +48,7 @@ export function fromLegacy(legacy: LegacyTool): object {
   return tool;
 }
 
-/** That module is loaded already, unless the copy has been bundled. */
+/** Finds `values/describe.js` of the copy that made a tool. There is none if that copy has been bundled. */
 async function describeModuleOf(legacy: LegacyTool): Promise<LegacyDescribe | undefined> {
   const found = (await loadLocation()).locate(legacy);
   const url = found && "script" in found ? found.script.url : "";

@@ -37,7 +37,7 @@ export class Lifetime {
     return this.#controller.signal;
   }
 
-  /** Ends this and all below it. A string becomes a `CancelledError` only if someone looks. */
+  /** Ends this lifetime and its descendants. A string becomes a `CancelledError` only when `reason` is read. */
   end(reason: Error | string): void {
     const ending: Lifetime[] = [this];
     const notices: (() => void)[] = [];

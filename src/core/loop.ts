@@ -5,13 +5,13 @@ import { execute } from "./exec.js";
 import type { Frame } from "./frame.js";
 import type { Message, Model, ModelReply } from "./model.js";
 import { detached } from "./output.js";
-import { hearsPrompts, offerPrompt } from "./prompting.js";
-import { type Conversation, query } from "./query.js";
+import { emitPrompt, hasPromptHooks } from "./prompting.js";
+import { query, type TranscriptState } from "./query.js";
 import type { ExecResult, FinalResult, HistoryEntry, ReplSession } from "./repl.js";
 import { appended, freezeMessages } from "./transcript.js";
 import { yieldIfBusy } from "./yield-if-busy.js";
 
-interface Start {
+interface LoopStart {
   readonly opening: readonly Message[];
   readonly session: ReplSession;
   /** The agent's `__history__`, unless a hook withheld it. */
@@ -19,9 +19,9 @@ interface Start {
 }
 
 /** Query, read, execute, observe: until the agent returns or throws. */
-export async function runLoop(frame: Frame, { opening, session, history }: Start): Promise<FinalResult> {
+export async function runLoop(frame: Frame, { opening, session, history }: LoopStart): Promise<FinalResult> {
   const { protocol, repl } = frame;
-  const conversation: Conversation = { messages: freezeMessages(opening), opening: opening.length, side: false };
+  const conversation: TranscriptState = { messages: freezeMessages(opening), opening: opening.length, side: false };
   const append = (message: Message) => {
     conversation.messages = appended(conversation.messages, message);
   };
@@ -34,7 +34,7 @@ export async function runLoop(frame: Frame, { opening, session, history }: Start
     }
     append({ role: "assistant", content: reply.text });
 
-    // When many replies come at once, they wait here, where they hold no engine.
+    // When many replies come at once, they queue here, before they take a sandbox engine.
     await yieldIfBusy();
     const reading = await frame.lifetime.race(protocol.read(reply, repl));
     const entry: HistoryEntry = { reply: reply.text, code: "", output: "", error: undefined };
@@ -58,18 +58,18 @@ export async function runLoop(frame: Frame, { opening, session, history }: Start
       });
     }
     if (result.kind !== "continue") return result;
-    if (history) frame.historyLimit.add(entry, result.output, frame.work);
+    if (history) frame.historyLimit.add(entry, result.output, frame.loopLifetime);
 
     const content = protocol.observe(result, { turn: frame.turn++, history: history !== undefined });
     const messages: readonly Message[] = [{ role: "user", content: detached(content) }];
-    for (const message of hearsPrompts(frame) ? (await offerPrompt(frame, { messages })).messages : messages) {
+    for (const message of hasPromptHooks(frame) ? (await emitPrompt(frame, { messages })).messages : messages) {
       append(message);
     }
   }
 }
 
 /** Names the limit that cut a reply off. */
-function cutOffAdvice(model: Model, { usage }: ModelReply, { ceiling = Infinity }: Conversation): string {
+function cutOffAdvice(model: Model, { usage }: ModelReply, { ceiling = Infinity }: TranscriptState): string {
   const { maxOutputTokens = Infinity, outputLimit = Infinity } = model;
   const limit = Math.min(ceiling, maxOutputTokens);
   if (limit >= outputLimit || (usage && usage.outputTokens < limit / 2)) {

@@ -1,7 +1,10 @@
 import { JazError } from "../values/errors.js";
 import type { Caller } from "./repl.js";
 
-/** For an error on its way to agent code, which may print it. One that the user's code threw is not ours to reword. */
-export function markError(caller: Caller, error: unknown, fromUser: boolean): void {
+/**
+ * Marks the message of an error that agent code will get as the runtime's wording. `fromUser` says that the user's code
+ * may have thrown it, in which case only a `JazError` is marked.
+ */
+export function markError(caller: Pick<Caller, "markWording">, error: unknown, fromUser: boolean): void {
   if (error instanceof (fromUser ? JazError : Error)) caller.markWording?.(String(error.message));
 }

@@ -16,7 +16,7 @@ export interface ModelRequest {
   readonly turn: number;
   /** A ceiling set by a hook. Use the lower of this and the model's own. */
   readonly maxOutputTokens?: number;
-  /** Present when someone is watching: call it with each piece of the reply. */
+  /** Present when a hook wants the reply streamed: call it with each piece of the reply. */
   readonly onText?: (delta: string) => void;
 }
 
@@ -57,10 +57,10 @@ export interface ModelReply {
   readonly raw?: { readonly headers: Readonly<Record<string, string>>; readonly body: unknown };
 }
 
-/** What a call used and cost. */
+/** The tokens that a model call used, and its cost. */
 export type CallCharge = Pick<ModelReply, "usage" | "costUsd">;
 
-/** The bill of a failed call, if its provider gave one. */
+/** What a failed call was charged, if its provider said. */
 export const chargeOf = (error: Error | undefined): CallCharge | undefined =>
   error instanceof ModelError && error.usage ? error : undefined;
 

@@ -6,6 +6,7 @@ import { checkKeys, checkNumber } from "../values/options.js";
 import type { Schema } from "../values/schema.js";
 import { hasOtherCopies } from "../values/shared-state.js";
 import type { Hook } from "./hook.js";
+import { checkPhase } from "./hook-order.js";
 import type { ModelChoice } from "./model.js";
 import type { Protocol } from "./protocol.js";
 import type { Repl } from "./repl.js";
@@ -44,11 +45,15 @@ export interface InvokeOptions<Returns extends Schema = Schema> extends Options 
   key?: string;
   /** Parts for this invoke alone. */
   local?: Parts;
+  /** `false` leaves out the defaults that `configure` set, except a `signal`. A sub-invoke inherits all the same. */
+  useDefaults?: boolean;
+  /** For a sub-invoke that an agent started in another process: the depth of its parent there. */
+  parentDepth?: number;
 }
 
 const PARTS = ["model", "repl", "protocol", "hooks"];
 const INHERITED = [...PARTS, "scope", "signal", "retry", "maxReturnFailures", "byDepth"];
-const ALL = [...INHERITED, "returns", "key", "local"];
+const ALL = [...INHERITED, "returns", "key", "local", "useDefaults", "parentDepth"];
 const LIKE_A_HANDLER = /^(on)?_?(invoke|query|exec|call)_?(enter|send|complete|exit|retry|start|end)$/i;
 
 const has = (value: unknown, method: string) => isObject(value) && typeof Reflect.get(value, method) === "function";
@@ -63,6 +68,8 @@ export function checkOptions(owner: "configure" | "withOptions" | "invoke", opti
   }
   if (key !== undefined && typeof key !== "string") throw new UsageError("key must be a string.");
   checkNumber("maxReturnFailures", options.maxReturnFailures, { integer: true });
+  checkNumber("parentDepth", options.parentDepth, { integer: true });
+  if (typeof (options.useDefaults ?? true) !== "boolean") throw new UsageError("useDefaults must be true or false.");
   if (retry !== undefined) checkRetry(retry);
   if (local !== undefined) checkNarrowParts("local", local);
   if (byDepth !== undefined && !isPlainObject(byDepth))
@@ -106,11 +113,19 @@ function checkHook(hook: Hook): void {
   if (typeof hook === "function") throw new UsageError("A function was given as a hook; call it to make the hook.");
   if (typeof hook?.name !== "string") throw new UsageError("A hook must be an object with a name and handlers.");
   const misspelt = Object.keys(hook).find((key) => LIKE_A_HANDLER.test(key) && !HANDLERS.includes(key));
-  if (misspelt || !HANDLERS.some((handler) => has(hook, handler))) {
+  if (misspelt || !(hook.queryGate || hook.budgetAccount || HANDLERS.some((handler) => has(hook, handler)))) {
     const fault = misspelt ? `"${misspelt}", which is no handler` : "no handler";
     throw new UsageError(`The hook ${hook.name} has ${fault}; use ${HANDLERS.join(", ")}.`);
   }
   const odd = HANDLERS.find((handler) => Reflect.get(hook, handler) && !has(hook, handler));
   if (odd) throw new UsageError(`The ${odd} of the hook ${hook.name} must be a function.`);
+  const { queryGate, budgetAccount } = hook;
+  if (queryGate && !(has(queryGate, "acquire") && ["slot", "budget"].includes(queryGate.kind))) {
+    throw new UsageError(`The queryGate of the hook ${hook.name} must be { kind: "slot" or "budget", acquire }.`);
+  }
+  if (budgetAccount && !has(budgetAccount, "countEarlierCall")) {
+    throw new UsageError(`The budgetAccount of the hook ${hook.name} must have a countEarlierCall method.`);
+  }
+  checkPhase(hook);
   registerHandle(hook, "hook");
 }

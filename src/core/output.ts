@@ -6,7 +6,7 @@ const KEPT_AT_EACH_END = 2_000_000;
 export const detached = (text: string): string => ` ${text}`.slice(1);
 
 /** What one turn printed. Past four million characters the middle is dropped as it comes. */
-export class Output {
+export class OutputBuffer {
   head = "";
   #tail = "";
   #dropped = 0;
@@ -34,7 +34,7 @@ export class Output {
     return this.#dropped === 0 ? this.head + this.#tail : `${this.head}\n[…]\n${this.#tail}\n${this.note}`;
   }
 
-  /** The line with which `text` ends if something was dropped. */
+  /** The line that ends the output if part of it was dropped. */
   get note(): string {
     if (this.#dropped === 0) return "";
     return `[Too much was printed: ${formatCount(this.#dropped)} characters in the middle were not kept.]\n`;

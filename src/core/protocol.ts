@@ -11,34 +11,41 @@ export interface Variable {
 /** How the opening messages show one variable. */
 export interface VariablePreview {
   readonly name: string;
-  /** As it stands in a message, with any markup. */
+  /** The preview as it appears in a message, with any markup. */
   readonly text: string;
-  /** Without the markup. */
+  /** The preview without the markup. */
   readonly body: string;
-  /** The functions in it, by their path, with what their author wrote of them. */
+  /** The signature and doc comment of each function in the variable, by the function's path. */
   readonly functions: ReadonlyMap<string, { readonly signature: string; readonly doc: string }>;
 }
 
-/** Everything that the opening messages may tell. */
+/** What a protocol is given to write the opening messages from. */
 export interface Brief extends ReplFeatures {
   readonly repl: Repl;
   readonly inputs: readonly Variable[];
   readonly scope: readonly Variable[];
   /** The TypeScript type that the result must have. */
   readonly returns: string | undefined;
-  /** Says that a part of the messages is a preview, so that a journal goes by the value when the preview changes. */
+  /**
+   * Marks part of the messages as a preview. If a later release previews it differently, a replay compares the value.
+   */
   markPreview?(preview: VariablePreview): void;
+  /** For a function in `variables`: marks text that it returns to agent code, so that a replay ignores rewording. */
+  markOutput?(text: string): void;
 }
+
+/** A plainer name for `Brief`. */
+export type PromptContext = Brief;
 
 /** The code in a reply, or what to tell the model because there is none. */
 export type Reading = { readonly code: string } | { readonly problem: string };
 
 /** What the model reads, and how its replies are read. It knows no language. */
 export interface Protocol {
-  /** So many replies in a row without code end the invoke with `NoProgressError`. */
+  /** After this many replies in a row without code, the invoke ends with `NoProgressError`. */
   readonly maxEmptyReplies: number;
   open(brief: Brief): readonly Message[] | Promise<readonly Message[]>;
-  /** Variables of its own that the opening messages refer to. */
+  /** Variables that the protocol adds to the REPL, because its opening messages refer to them. */
   variables?(brief: Brief): Readonly<Record<string, unknown>>;
   read(reply: ModelReply, repl: Repl): Reading | Promise<Reading>;
   /** The next user message. `history` says whether the agent has `__history__`. */

@@ -6,11 +6,12 @@ import { isMessageList } from "./effects.js";
 import type { InstalledHook } from "./frame.js";
 import type { Effects, FieldsOf, Hook, TextEvent } from "./hook.js";
 import { costOf, type Message, type ModelReply } from "./model.js";
+import { acquirePermits } from "./permits.js";
 import { retrySchedule } from "./retry.js";
 import { charsIn, freezeMessages, tallyOf } from "./transcript.js";
 
-/** A transcript, which hooks may edit for good. */
-export interface Conversation {
+/** The messages of an invoke or a side call. Edits that hooks make to `messages` last. */
+export interface TranscriptState {
   messages: readonly Message[];
   readonly opening: number;
   readonly side: boolean;
@@ -20,7 +21,7 @@ export interface Conversation {
   wording?: string[];
 }
 
-interface Attempt {
+interface QueryAttempt {
   readonly number: number;
   /** Why the attempt before it failed. */
   readonly error?: Error;
@@ -32,21 +33,21 @@ interface Attempt {
   refused?: readonly Message[];
 }
 
-type View = readonly [InstalledHook, NonNullable<Effects<"queryEnter">["view"]>];
+type HookView = readonly [InstalledHook, NonNullable<Effects<"queryEnter">["view"]>];
 
 const MAX_OVERFLOWS = 8;
 
-/** One model call, with as many attempts as it takes and may have. */
-export async function query(site: SpanContext, conversation: Conversation): Promise<ModelReply> {
-  const { frame, lifetime } = site;
+/** Makes one model call, retrying as the retry policy allows. */
+export async function query(span: SpanContext, conversation: TranscriptState): Promise<ModelReply> {
+  const { frame, lifetime } = span;
   const { model } = frame;
   const waitAfter = retrySchedule(frame.settings.retry);
-  const editable = frame.hooks.some(({ hook }) => hook.queryEnter && !site.skipped.includes(hook));
+  const editable = frame.hooks.some(({ hook }) => hook.queryEnter && !span.skipped.includes(hook));
   let overflows = 0;
   if (!conversation.side) conversation.wording = [];
-  for (let attempt: Attempt = { number: 0 }; ; ) {
+  for (let attempt: QueryAttempt = { number: 0 }; ; ) {
     try {
-      return await querySpan(site, conversation, attempt);
+      return await querySpan(span, conversation, attempt);
     } catch (thrown) {
       const error = toError(thrown);
       const asked = attempt.sent ?? attempt.refused;
@@ -56,7 +57,7 @@ export async function query(site: SpanContext, conversation: Conversation): Prom
       const waitMs = shorten ? 0 : attempt.sent && waitAfter(error);
       if (waitMs === undefined) throw error;
       attempt = { number: attempt.number + 1, error, tooLong: shorten ? charsIn(asked) : undefined };
-      await emit(site, "queryRetry", () => ({
+      await emit(span, "queryRetry", () => ({
         attempt: attempt.number,
         side: conversation.side,
         model,
@@ -68,27 +69,28 @@ export async function query(site: SpanContext, conversation: Conversation): Prom
   }
 }
 
-function querySpan(site: SpanContext, conversation: Conversation, attempt: Attempt): Promise<ModelReply> {
+function querySpan(span: SpanContext, conversation: TranscriptState, attempt: QueryAttempt): Promise<ModelReply> {
   const { side, opening, wording = [] } = conversation;
-  const facts = { queryId: randomUUID(), attempt: attempt.number, side, model: site.frame.model };
+  const facts = { queryId: randomUUID(), attempt: attempt.number, side, model: span.frame.model };
   let original: ModelReply | undefined;
   const ending = () => ({ sent: attempt.sent !== undefined, original, ...facts });
 
-  return withExit(site, "queryExit", ending, async () => {
-    const views: View[] = [];
+  return withExit(span, "queryExit", ending, async () => {
+    const views: HookView[] = [];
     let inputWindow: number | undefined;
     const proposal = (hook: Hook) => ({
       transcript: conversation.messages,
       opening,
+      history: span.frame.hasHistory,
       error: attempt.error,
       inputWindow,
-      callIdSeed: site.frame.path,
+      callIdSeed: span.frame.callIdSeed,
       markWording: (text: string) => void wording.push(String(text)),
-      query: (messages: readonly Message[]) => sideQuery(site, hook, messages, wording),
+      query: (messages: readonly Message[]) => sideQuery(span, hook, messages, wording),
       ...facts,
     });
-    await emit(site, "queryEnter", proposal, ({ transcript, view, inputWindow: window, callIdSeed }, installed) => {
-      if (callIdSeed !== undefined && site.frame.turn === 0) site.frame.path = callIdSeed;
+    await emit(span, "queryEnter", proposal, ({ transcript, view, inputWindow: window, callIdSeed }, installed) => {
+      if (callIdSeed !== undefined && span.frame.turn === 0) span.frame.callIdSeed = callIdSeed;
       inputWindow = window ?? inputWindow;
       if (transcript) conversation.messages = freezeMessages(transcript);
       if (view) views.push([installed, view]);
@@ -112,40 +114,49 @@ function querySpan(site: SpanContext, conversation: Conversation, attempt: Attem
     const apply = ({ maxOutputTokens: ceiling }: Effects<"querySend">) => {
       if (ceiling !== undefined) maxOutputTokens = Math.min(ceiling, maxOutputTokens ?? ceiling);
     };
+    // All permits are acquired where the first hook with a gate stands, so that later hooks see their ceilings.
+    const firstGate = span.frame.hooks.find(({ hook }) => hook.queryGate && !span.skipped.includes(hook))?.hook;
+    const before = (hook: Hook) =>
+      hook === firstGate ? acquirePermits(span, () => ({ supplied: false, ...committed() }), apply) : undefined;
+    const commit = () => {
+      // Only a journal could report the call again. Without one, keeping its id would waste memory.
+      if (!span.frame.hooks.some(({ hook }) => hook.isJournal)) return;
+      for (const { counted } of span.frame.budgets) counted.add(facts.queryId);
+    };
     let supplied: ModelReply | Error | undefined;
     try {
-      supplied = await send(site, "query", committed, { apply });
+      supplied = await send(span, "query", committed, { apply, before, commit });
       if (supplied instanceof Error) {
         attempt.refused = messages;
         throw supplied;
       }
       conversation.ceiling = maxOutputTokens;
-      original = supplied ?? (await callModel(site, attempt, { messages, maxOutputTokens, side }));
+      original = supplied ?? (await callModel(span, attempt, { messages, maxOutputTokens, side }));
       settle({ sent: attempt.sent !== undefined, reply: original });
     } catch (error) {
       settle({ sent: attempt.sent !== undefined, error: toError(error) });
       throw error;
     }
-    // Lets budgets and journals book the reply before any Complete handler runs.
+    // Lets budgets and journals record the reply before any Complete handler runs.
     await settled;
-    return complete(site, "query", { result: original, supplied: supplied !== undefined, ...facts });
+    return complete(span, "query", { result: original, supplied: supplied !== undefined, ...facts });
   });
 }
 
 async function sideQuery(
-  site: SpanContext,
+  span: SpanContext,
   hook: Hook,
   messages: readonly Message[],
   wording: string[],
 ): Promise<ModelReply> {
   if (!isMessageList(messages)) throw new UsageError("event.query takes a list of { role, content }.");
   const conversation = { messages: freezeMessages(messages), opening: messages.length, side: true, wording };
-  const reply = query({ ...site, skipped: [...site.skipped, hook] }, conversation);
-  site.frame.pending.add(reply);
+  const reply = query({ ...span, skipped: [...span.skipped, hook] }, conversation);
+  span.frame.pending.add(reply);
   return reply;
 }
 
-function applyView(messages: readonly Message[], [installed, view]: View): readonly Message[] {
+function applyView(messages: readonly Message[], [installed, view]: HookView): readonly Message[] {
   try {
     const viewed = view(messages);
     if (!isMessageList(viewed)) throw new Error("it must give a list of { role, content }");
@@ -157,25 +168,25 @@ function applyView(messages: readonly Message[], [installed, view]: View): reado
   }
 }
 
-interface Call {
+interface PreparedQuery {
   readonly messages: readonly Message[];
   readonly maxOutputTokens: number | undefined;
   readonly side: boolean;
 }
 
 async function callModel(
-  site: SpanContext,
-  attempt: Attempt,
-  { messages, maxOutputTokens, side }: Call,
+  span: SpanContext,
+  attempt: QueryAttempt,
+  { messages, maxOutputTokens, side }: PreparedQuery,
 ): Promise<ModelReply> {
-  const { frame, lifetime } = site;
+  const { frame, lifetime } = span;
   const { id: invokeId, depth, turn, model } = frame;
   const watchers = side ? [] : frame.hooks.filter(({ hook }) => hook.onText);
   let streamed = false;
   const onText = (delta: string) => {
     if (lifetime.ended) return;
     streamed = true;
-    announce(watchers, Object.freeze({ type: "text", invokeId, attempt: attempt.number, delta }));
+    streamText(watchers, Object.freeze({ type: "text", invokeId, attempt: attempt.number, delta }));
   };
   lifetime.check();
   if (!model.vision && tallyOf(messages).images > 0) {
@@ -202,7 +213,7 @@ async function callModel(
   return Object.freeze({ ...reply, text, costUsd: reply.costUsd ?? (reply.usage && costOf(reply.usage, model.price)) });
 }
 
-function announce(watchers: readonly InstalledHook[], event: TextEvent): void {
+function streamText(watchers: readonly InstalledHook[], event: TextEvent): void {
   for (const installed of watchers) {
     const fail = (error: unknown) => hookFailed(installed, "onText", error);
     try {

@@ -30,7 +30,7 @@ export interface StopPoint {
   readonly refusedValue?: number;
 }
 
-/** How a limit stopped a turn that is now being repeated. The turn ends like that again, whatever its code does. */
+/** How a limit stopped a turn that is now being replayed. The turn ends the same way, whatever its code does. */
 export interface RecordedStop extends StopPoint {
   readonly output: string;
   readonly error: Error;
@@ -52,28 +52,34 @@ export interface FileAccess {
   readonly sizes?: readonly [before: number, after: number];
 }
 
-/** All that could make one turn's code run differently a second time. A hook gives it, to record or repeat a turn. */
+/** The sources of nondeterminism in one turn's code. A hook supplies them, to record or replay the turn. */
 export interface Chance {
   /** `Math.random` and `crypto` draw from it, so it should be as hard to guess as a random UUID. */
   readonly seed: string;
   /** Called whenever the code reads the clock. Gives milliseconds since 1970. */
   now(): number;
   /**
-   * Called as the code starts a timer or begins to wait for a host promise. The function that it gives is called each
-   * time that is due, and calls `deliver`, at once or later, to let the code see it.
+   * Called as the code starts a timer or begins to wait for a host promise. It returns a function that is called
+   * whenever the timer fires or the promise settles, and that calls `deliver`, at once or later, to resume the code.
    */
   wait(): (deliver: () => void) => void;
-  /** Asked when a repeated turn is out of time. `true` says that it got further before, and gives it more. */
+  /**
+   * Called when a replayed turn runs out of time. `true` means that the recorded turn got further, and extends the
+   * limit.
+   */
   isBehind?(): boolean;
-  /** Present while the turn repeats one that a limit stopped. */
+  /** Present while replaying a turn that a limit stopped. */
   readonly stop?: RecordedStop;
 }
 
+/** A plainer name for `Chance`: the clock, the random numbers and the order in which waits end. */
+export type Nondeterminism = Chance;
+
 /** The invoke on whose behalf some agent code runs. */
 export interface Caller {
-  /** Absent unless a hook gave one. A REPL that cannot follow it may ignore it. */
+  /** The clock, randomness and order of waits, if a hook supplied them. A REPL that cannot use them may ignore them. */
   readonly chance?: Chance;
-  /** Whether sub-invokes or tools that it started are still running. */
+  /** Whether sub-invokes or tool calls that this turn started are still running. */
   readonly busy: boolean;
   /** Adds text, with its own line ends, to the observation. */
   print(text: string): void;
@@ -81,9 +87,9 @@ export interface Caller {
   run<T>(hostCode: () => T): T;
   /** Calls `stop` once if the code must stop early. Returns a function that unsubscribes. */
   onCancel(stop: (reason: Error) => void): () => void;
-  /** Says that a note, or the message of an error given to the code, is the runtime's and may be reworded one day. */
+  /** Marks a note or an error message as the runtime's wording, so that a replay ignores changes to it. */
   markWording?(text: string): void;
-  /** Called before the host takes in about so many bytes. With no room, it stops the turn and throws the reason. */
+  /** Call it before copying about `bytes` to the host. If the heap has no room, it stops the turn and throws. */
   checkMemory?(bytes: number): void;
   /** Gives the result of `perform`, unless a hook supplies another or refuses. */
   useFile?(access: FileAccess, perform: () => unknown): unknown;
@@ -92,7 +98,7 @@ export interface Caller {
 export interface ReplStart {
   /** Inputs and scope, and `invoke` and `__history__` unless a hook withheld them. */
   readonly variables: Readonly<Record<string, unknown>>;
-  /** The caller for a call, made right now, of a function that the agent wrote. */
+  /** When the host calls a function that the agent wrote, this returns the caller on whose behalf it runs. */
   currentCaller(): Caller;
 }
 
@@ -109,8 +115,20 @@ export interface ReplSession {
 export interface ReplFeatures {
   readonly recursion: boolean;
   readonly history: boolean;
-  /** Says that the text of these prompt sections is the runtime's, so that a journal outlives a change of it. */
+  /** Marks these prompt sections as the runtime's wording, so that a replay ignores changes to them. */
   markWording?(sections: Readonly<Record<string, string>>): void;
+}
+
+/** What a REPL lets agent code do. Journals record it, so that a compiled workflow can do the same. */
+export interface ReplCapabilities {
+  /** Whether data that agent code makes is copied when it reaches the host. */
+  readonly copiesData: boolean;
+  /** Whether some properties of host objects are hidden. */
+  readonly hidesProperties: boolean;
+  /** Globs of the modules that it may import. */
+  readonly imports: readonly string[];
+  /** Whether it has a file API. */
+  readonly files: boolean;
 }
 
 export interface Repl {
@@ -120,9 +138,10 @@ export interface Repl {
   readonly fences: readonly string[];
   /** Keywords and built-in names, which no input may have. */
   readonly reserved: ReadonlySet<string>;
+  readonly capabilities?: ReplCapabilities;
   /** Whether agent code is kept from a property of host objects. If so, previews leave it out too. */
   hides?(property: string): boolean;
-  /** Named prompt sections that state the live settings. */
+  /** The prompt sections, by name, that tell the model about this REPL and its settings. */
   describe(features: ReplFeatures): Readonly<Record<string, string>>;
   /** `true` if the text is code that does something; otherwise why it is not. */
   check(text: string): true | string | Promise<true | string>;

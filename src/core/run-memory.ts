@@ -2,16 +2,16 @@ import { MemoryLimitError } from "../values/errors.js";
 import { queueMicrotask } from "../values/real-time.js";
 import { heapLimit, heapUsed, liveBytesExceed } from "./heap.js";
 
-/** What one takes while it runs, as measured with a journal and a budget. */
+/** The heap that a running invoke or tool call takes, as measured with a journal and a budget. */
 export const INVOKE_BYTES = 32 * 1024;
 export const CALL_BYTES = 8 * 1024;
 
-/** Shares of the heap. */
+/** Limits, as fractions of the heap: on running invokes and tool calls, and on all live objects. */
 const MAX_IN_FLIGHT = 0.5;
 const MAX_LIVE = { forLargeTurns: 0.6, forAnyone: 0.8 };
-/** A run is not refused because of a heap that was as full when it began. */
+/** A run may always grow the heap by this fraction, so that it is not blamed for a heap that was already full. */
 const MIN_GROWTH = 1 / 16;
-/** Loading the engine and the parser takes about half of this. */
+/** The same allowance for a small heap. Loading the engine and the parser takes about half of it. */
 const MIN_GROWTH_BYTES = 16 * 2 ** 20;
 
 const CHECK_EVERY_BYTES = 2 ** 20;
@@ -25,7 +25,7 @@ export class RunMemory {
   #unstartedBytes = 0;
 
   /**
-   * Whether the host can take in so many more bytes from agent code. Only the heap can say, since nobody else knows
+   * Whether the host can take `bytes` more from agent code. It measures the heap, because there is no other way to know
    * what the host's functions and objects keep. Large turns are refused early, which leaves room to finish the task.
    */
   hasRoomFor(bytes: number, isLargeTurn: boolean): boolean {
@@ -54,7 +54,9 @@ export class RunMemory {
     this.#inFlightBytes -= bytes;
   }
 
-  /** Ends an invoke that grows by steps too small to refuse, or in a way that no turn is charged for. */
+  /**
+   * Ends an invoke if the heap is nearly full. This catches growth that is too gradual or indirect for `hasRoomFor`.
+   */
   checkBeforeTurn(): void {
     if (!this.#wouldPass(MAX_LIVE.forAnyone, 0)) return;
     throw new MemoryLimitError(

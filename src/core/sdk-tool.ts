@@ -44,11 +44,11 @@ export function isSdkTool(value: unknown): value is SdkTool {
   return hasInput && !isAgentMade(value) && !Object.keys(value).some((key) => isAgentMade(ownValue(value, key)));
 }
 
-export const canRun = (value: unknown): value is SdkTool =>
+export const isRunnableSdkTool = (value: unknown): value is SdkTool =>
   isPlainObject(value) && typeof ownValue(value, "execute") === "function" && isSdkTool(value);
 
 /** Wraps an SDK tool as an async function that passes through the `call` span. The wrapper is cached. */
-export const fromSdk = (sdk: SdkTool): object => cached(adapted, sdk, () => adaptSdkTool(sdk));
+export const adaptedSdkTool = (sdk: SdkTool): object => cached(adapted, sdk, () => adaptSdkTool(sdk));
 
 /** Like `fromSdk`, but returns a new function, which passes `context` to the tool. */
 export function adaptSdkTool(sdk: SdkTool, context?: unknown): object {
@@ -56,7 +56,7 @@ export function adaptSdkTool(sdk: SdkTool, context?: unknown): object {
   const own = descriptionOf(sdk) ?? ownDescription(sdk, context);
   return defineTool({
     description: execute ? own : "It cannot be called here.",
-    async shape() {
+    async inputSchema() {
       const { type, check } = await compileSdkSchema(sdk.inputSchema ?? sdk.parameters ?? {});
       return { type, check: (value = {}) => check(value) };
     },

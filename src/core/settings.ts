@@ -2,13 +2,13 @@ import type { Hook } from "./hook.js";
 import { checkAcrossCopies, type InvokeOptions, type Options, type Parts } from "./options.js";
 
 /** What an invoke hands down to its children. */
-export interface Settings extends Omit<Options, "signal"> {
+export interface InheritedOptions extends Omit<Options, "signal"> {
   hooks: readonly Hook[];
   scope: object;
   byDepth: Readonly<Record<number, Parts>>;
 }
 
-export const NO_SETTINGS: Settings = { hooks: [], scope: {}, byDepth: {} };
+export const NO_OPTIONS: InheritedOptions = { hooks: [], scope: {}, byDepth: {} };
 
 function mergeParts(outer: Parts = {}, inner: Parts = {}): Parts & { hooks: readonly Hook[] } {
   return {
@@ -19,7 +19,7 @@ function mergeParts(outer: Parts = {}, inner: Parts = {}): Parts & { hooks: read
   };
 }
 
-export function applyOptions(outer: Settings, options: Options): Settings {
+export function applyOptions(outer: InheritedOptions, options: Options): InheritedOptions {
   checkAcrossCopies(options);
   const byDepth = { ...outer.byDepth };
   for (const [depth, parts] of Object.entries(options.byDepth ?? {})) {
@@ -36,7 +36,11 @@ export function applyOptions(outer: Settings, options: Options): Settings {
 }
 
 /** From weakest to strongest: inherited parts, inherited `byDepth`, the call's options, its `byDepth`, `local`. */
-export function partsAt(depth: number, settings: Settings, options: InvokeOptions): Parts & { hooks: readonly Hook[] } {
+export function partsAt(
+  depth: number,
+  settings: InheritedOptions,
+  options: InvokeOptions,
+): Parts & { hooks: readonly Hook[] } {
   const stronger = [settings.byDepth[depth], options, options.byDepth?.[depth], options.local];
   return stronger.reduce<ReturnType<typeof mergeParts>>(mergeParts, settings);
 }

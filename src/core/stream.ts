@@ -25,7 +25,7 @@ export function streamRun<T>(start: () => Promise<T>): Run<T> {
   const controller = new AbortController();
   let waiting: RunEvent[] = [];
   let waitingBytes = 0;
-  /** No more events are kept. The run goes on, since its caller may want only the result. */
+  /** Set once unread events take too much memory. Later ones are dropped, and the run goes on for its result. */
   let overflowed = false;
   let usage = NO_USAGE;
   let ended = false;
@@ -41,7 +41,7 @@ export function streamRun<T>(start: () => Promise<T>): Run<T> {
   const watcher: Hook = {
     name: "stream",
     observer: true,
-    last: true,
+    phase: "review",
     onText: push,
     onEvent(event) {
       if (event.type === "queryExit") usage = addUsage(usage, event);

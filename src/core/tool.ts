@@ -2,15 +2,15 @@ import { randomUUID } from "node:crypto";
 import { attachedParts, partsNotice } from "../values/content-parts.js";
 import { declareSignature, describe, registerTool } from "../values/describe.js";
 import { messageOf, ToolArgumentError, toError, UsageError } from "../values/errors.js";
-import { compileInputSchema } from "../values/foreign-schema.js";
 import { once } from "../values/once.js";
 import { checkKeys } from "../values/options.js";
 import type { PreviewContext } from "../values/preview-context.js";
-import type { CompiledSchema, Infer, Schema } from "../values/schema.js";
+import { type CompiledSchema, compileSchema, type Infer, type Schema } from "../values/schema.js";
 import { signatureOf } from "../values/signature.js";
 import { callInOtherCopy } from "./ambient.js";
-import { type Context, currentContext, inContext, initiatorOf, type Position } from "./context.js";
+import { currentContext, inContext } from "./context.js";
 import { complete, emit, send, withExit } from "./dispatch.js";
+import { type InvokeContext, initiatorOf, type TreePosition } from "./frame.js";
 import type { Effects } from "./hook.js";
 import { markError } from "./mark-error.js";
 import type { FinalResult, Repl } from "./repl.js";
@@ -40,12 +40,12 @@ export type Tool<Argument, Result> = (
 ) => Promise<Awaited<Result>>;
 
 /** A tool of any origin. Its schema is read once, when it is first shown or called. */
-interface Definition extends Omit<ToolBasics<unknown, unknown>, "run"> {
-  /** `approved` says whether a hook has approved the call. */
+interface ToolDefinition extends Omit<ToolBasics<unknown, unknown>, "run"> {
+  /** `approved` is true if a hook has approved the call. */
   run(argument: unknown, call: ToolCall, approved: boolean): unknown;
-  shape(): Promise<CompiledSchema | undefined>;
-  /** What follows its name in the prompt, such as `(argument: string): Promise<number>`. */
-  signature(shape: CompiledSchema | undefined, showing: PreviewContext): string | Promise<string>;
+  inputSchema(): Promise<CompiledSchema | undefined>;
+  /** What follows the tool's name in the prompt, such as `(argument: string): Promise<number>`. */
+  signature(inputSchema: CompiledSchema | undefined, previewContext: PreviewContext): string | Promise<string>;
 }
 
 /** Marks an effect on the world. Its argument is checked, and hooks see each call. */
@@ -64,33 +64,34 @@ export function tool(definition: ToolBasics<unknown, unknown> & { input?: Schema
     name: definition.name,
     idempotent: definition.idempotent,
     run: (argument, call) => definition.run(argument, call),
-    shape: async () => (input === undefined ? undefined : compileInputSchema(input, { name: "The input of a tool" })),
-    signature: (shape, showing) => signatureWith(shape, run, showing),
+    inputSchema: async () =>
+      input === undefined ? undefined : compileSchema(input, { name: "The input of a tool", openApi: true }),
+    signature: (inputSchema, previewContext) => signatureWith(inputSchema, run, previewContext),
   });
 }
 
-/** The type of the input, and whatever more the source of `run` says. */
+/** A tool's signature: the type of its input schema, with the parameter and result types from the source of `run`. */
 export async function signatureWith(
-  shape: CompiledSchema | undefined,
+  inputSchema: CompiledSchema | undefined,
   run: object,
-  showing: PreviewContext,
+  previewContext: PreviewContext,
 ): Promise<string> {
-  const { forms, types } = await signatureOf(run, showing.readSources);
-  const parameter = shape ? `argument: ${shape.type}` : (forms[0]?.parameters[0] ?? "");
+  const { forms, types } = await signatureOf(run, previewContext.readSources);
+  const parameter = inputSchema ? `argument: ${inputSchema.type}` : (forms[0]?.parameters[0] ?? "");
   const written = /^: ?(.*)/.exec(forms[0]?.result ?? "")?.[1] ?? "";
   const result = written === "" || written.startsWith("Async") ? "unknown" : written;
-  // The types of `run`'s second parameter, and of a first that the input stands for, are of no use to the model.
-  const shown = [`${shape ? "" : parameter} ${result}`];
+  // Only type declarations that the shown signature refers to are of use to the model.
+  const shown = [`${inputSchema ? "" : parameter} ${result}`];
   for (const type of types) {
     if (!shown.some((text) => text.split(/[^\w$]+/).includes(type.split(/[^\w$]+/)[1] ?? ""))) continue;
     shown.push(type);
-    showing.types.add(type);
+    previewContext.types.add(type);
   }
   return `(${parameter}): ${result.startsWith("Promise<") ? result : `Promise<${result}>`}`;
 }
 
-export function defineTool(definition: Definition): Tool<unknown, unknown> {
-  const shape = once(definition.shape);
+export function defineTool(definition: ToolDefinition): Tool<unknown, unknown> {
+  const inputSchema = once(definition.inputSchema);
 
   const call = async (...args: unknown[]): Promise<unknown> => {
     const elsewhere = callInOtherCopy(call, definition, args);
@@ -103,63 +104,63 @@ export function defineTool(definition: Definition): Tool<unknown, unknown> {
       throw new ToolArgumentError(`${name} takes one argument, not ${args.length}.`);
     }
     if (!position) {
-      const argument = await checkArgument(name, await shape(), args[0]);
+      const argument = await checkArgument(name, await inputSchema(), args[0]);
       return definition.run(argument, { signal: new AbortController().signal, callId: randomUUID() }, false);
     }
     const reserved = reserveMemory(position, CALL_BYTES);
-    const running = callSpan({ ...context, position }, { definition, name, shape }, args[0]);
+    const running = callSpan({ ...context, position }, { definition, name, inputSchema }, args[0]);
     position.frame.pending.add(running);
     position.turn?.pending.add(running);
     const result = await running.catch((error: Error): FinalResult => ({ kind: "throw", error }));
     position.frame.memory.release(reserved);
     if (result.kind === "throw") {
-      if (position.turn) markError(position.turn.caller, result.error, true);
+      if (position.turn) markError(position.turn, result.error, true);
       throw result.error;
     }
-    // A replay skips what tools and hooks do, so a notice about their calls would not come again.
+    // A replay does not run tools, so a notice about a call made by a tool or a hook would be missing from it.
     if (initiatorOf(context) === undefined) announceParts(position, name, result.value);
     return result.value;
   };
-  declareSignature(call, async (showing) => definition.signature(await shape(), showing));
+  declareSignature(call, async (previewContext) => definition.signature(await inputSchema(), previewContext));
   registerTool(call);
   return describe(call, definition.description);
 }
 
 /** Printing a result does not show its content parts, so the turn's output says that they are there. */
-function announceParts({ frame, turn }: Position, name: string, result: unknown): void {
+function announceParts({ frame, turn }: TreePosition, name: string, result: unknown): void {
   const attached = attachedParts(result);
   if (attached && !frame.repl.hides?.(attached.key)) turn?.notices.add(partsNotice(name, attached));
 }
 
-async function checkArgument(name: string, shape: CompiledSchema | undefined, argument: unknown, repl?: Repl) {
-  if (!shape) return argument;
+async function checkArgument(name: string, inputSchema: CompiledSchema | undefined, argument: unknown, repl?: Repl) {
+  if (!inputSchema) return argument;
   // A refinement may throw on a value that it did not expect.
-  const verdict = await shape.check(argument).catch((error: unknown) => ({ problem: messageOf(error) }));
+  const verdict = await inputSchema.check(argument).catch((error: unknown) => ({ problem: messageOf(error) }));
   if ("value" in verdict) return verdict.value;
-  // A problem quotes keys and values, which may be hidden ones.
+  // The description of a mismatch quotes keys and values, which may be hidden from the agent.
   const detail = repl?.hides ? "." : `: ${verdict.problem}`;
-  throw new ToolArgumentError(`${name} takes ${shape.type}, and this argument is wrong${detail}`);
+  throw new ToolArgumentError(`${name} takes ${inputSchema.type}, and this argument is wrong${detail}`);
 }
 
-interface Called {
-  readonly definition: Definition;
+interface ResolvedTool {
+  readonly definition: ToolDefinition;
   readonly name: string;
-  shape(): Promise<CompiledSchema | undefined>;
+  inputSchema(): Promise<CompiledSchema | undefined>;
 }
 
-async function callSpan(context: Context & { position: Position }, called: Called, argument: unknown) {
+async function callSpan(context: InvokeContext & { position: TreePosition }, called: ResolvedTool, argument: unknown) {
   const { definition, name } = called;
   const { frame, turn: callingTurn, lifetime: outer } = context.position;
   outer.check();
-  const callers = outer === callingTurn?.lifetime ? callingTurn.calls : outer;
+  const callers = outer === callingTurn?.lifetime ? callingTurn.callsLifetime : outer;
   const turn = callingTurn?.index ?? frame.turn;
-  // What hooks and tools do is counted apart, because a supplied result skips it.
+  // Calls made by hooks and tools are numbered separately, because a replay may skip them and ids must not shift.
   const initiator = context.position.callId ?? initiatorOf(context);
-  const callId = frame.occurrences.idFor([frame.path, turn, name, argument, initiator]);
+  const callId = frame.occurrences.idFor([frame.callIdSeed, turn, name, argument, initiator]);
   const fixed = { name, callId, idempotent: definition.idempotent === true, indirect: initiator !== undefined };
   const facts = () => ({ ...fixed, argument });
-  // The end of its turn cancels a call only until it starts; from then on it is awaited.
-  const site = { frame, turn, skipped: context.skipped, lifetime: callers };
+  // The end of the turn cancels a call that has not started. Once it has started, the turn waits for it.
+  const span = { frame, turn, skipped: context.skipped, lifetime: callers };
 
   let [approved, started] = [false, false];
   const apply = (effects: Effects<"callSend">) => {
@@ -167,7 +168,7 @@ async function callSpan(context: Context & { position: Position }, called: Calle
   };
   const commit = () => {
     callers.check();
-    site.lifetime = frame.lifetime;
+    span.lifetime = frame.lifetime;
   };
   const run = async (): Promise<FinalResult> => {
     const { lifetime } = frame;
@@ -184,18 +185,18 @@ async function callSpan(context: Context & { position: Position }, called: Calle
   };
   const stages = async () => {
     const proposed = argument;
-    await emit(site, "callEnter", facts, (effects) => {
+    await emit(span, "callEnter", facts, (effects) => {
       if ("argument" in effects) argument = effects.argument;
     });
     const editedArgument = !Object.is(argument, proposed);
-    argument = await checkArgument(name, await called.shape(), argument, frame.repl);
-    const supplied = await send(site, "call", facts, { apply, commit });
-    return complete(site, "call", {
+    argument = await checkArgument(name, await called.inputSchema(), argument, frame.repl);
+    const supplied = await send(span, "call", facts, { apply, commit });
+    return complete(span, "call", {
       ...facts(),
       editedArgument,
       result: supplied ?? (await run()),
       supplied: supplied !== undefined,
     });
   };
-  return withExit(site, "callExit", () => ({ ...facts(), started }), stages);
+  return withExit(span, "callExit", () => ({ ...facts(), started }), stages);
 }

@@ -1,5 +1,5 @@
 import type { HookEvent } from "./hook.js";
-import { chargeOf } from "./model.js";
+import { type CallCharge, chargeOf } from "./model.js";
 
 /** Totals over a whole tree of invokes. */
 export interface RunUsage {
@@ -18,17 +18,27 @@ export interface RunUsage {
 
 export const NO_USAGE: RunUsage = { turns: 0, calls: 0, inputTokens: 0, outputTokens: 0, cachedTokens: 0, costUsd: 0 };
 
-export function addUsage(total: RunUsage, { sent, side, outcome, original, error }: HookEvent<"queryExit">): RunUsage {
-  const paid = sent ? (original ?? chargeOf(error)) : undefined;
-  const reasoningTokens = (total.reasoningTokens ?? 0) + (paid?.usage?.reasoningTokens ?? 0);
-  const cost = paid ? paid.costUsd : 0;
+/** The usage of one attempt at a model call. `charge` is absent if the attempt gave neither a reply nor a bill. */
+export function usageOfCall(sent: boolean, charge: CallCharge | undefined): RunUsage {
+  if (!sent || !charge) return { ...NO_USAGE, calls: Number(sent) };
+  const { inputTokens = 0, outputTokens = 0, cachedTokens = 0, reasoningTokens } = charge.usage ?? {};
+  return { turns: 0, calls: 1, inputTokens, outputTokens, cachedTokens, reasoningTokens, costUsd: charge.costUsd };
+}
+
+export function sumUsage(a: RunUsage, b: Partial<RunUsage>): RunUsage {
+  const sum = (field: keyof RunUsage) => (a[field] ?? 0) + (b[field] ?? 0);
   return {
-    turns: total.turns + Number(outcome === "completed" && !side),
-    calls: total.calls + Number(sent),
-    inputTokens: total.inputTokens + (paid?.usage?.inputTokens ?? 0),
-    outputTokens: total.outputTokens + (paid?.usage?.outputTokens ?? 0),
-    cachedTokens: total.cachedTokens + (paid?.usage?.cachedTokens ?? 0),
-    ...(reasoningTokens > 0 && { reasoningTokens }),
-    costUsd: cost === undefined || total.costUsd === undefined ? undefined : total.costUsd + cost,
+    turns: sum("turns"),
+    calls: sum("calls"),
+    inputTokens: sum("inputTokens"),
+    outputTokens: sum("outputTokens"),
+    cachedTokens: sum("cachedTokens"),
+    ...(sum("reasoningTokens") > 0 && { reasoningTokens: sum("reasoningTokens") }),
+    costUsd: a.costUsd === undefined || b.costUsd === undefined ? undefined : sum("costUsd"),
   };
+}
+
+export function addUsage(total: RunUsage, { sent, side, outcome, original, error }: HookEvent<"queryExit">): RunUsage {
+  const turns = Number(outcome === "completed" && !side);
+  return sumUsage(total, { ...usageOfCall(sent, original ?? chargeOf(error)), turns });
 }

@@ -3,7 +3,7 @@ import { isIdentifier, isPlainObject } from "../values/kinds.js";
 import { Prompt } from "../values/prompt.js";
 import type { Repl } from "./repl.js";
 
-const OURS = ["invoke", "__history__", "__proto__"];
+const RUNTIME_NAMES = ["invoke", "__history__", "__proto__"];
 
 /** The named values of a call of `invoke`. A lone prompt is the task. */
 export function namedInputs(inputs: unknown): object {
@@ -18,7 +18,7 @@ export function checkNames(repl: Repl, names: readonly string[]): void {
       const rule = "use letters, digits and underscores, and do not start with a digit";
       throw new UsageError(`${JSON.stringify(name)} cannot name a variable: ${rule}.`);
     }
-    if (OURS.includes(name) || repl.reserved.has(name)) {
+    if (RUNTIME_NAMES.includes(name) || repl.reserved.has(name)) {
       throw new UsageError(`"${name}" cannot name a variable, because the REPL uses that word; choose another name.`);
     }
   }

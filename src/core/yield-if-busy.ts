@@ -1,21 +1,21 @@
 import { performance, setImmediate } from "../values/real-time.js";
 
-const STRETCH_MS = 10;
-let stretchStart: number | undefined;
+const MAX_BUSY_MS = 10;
+let busySince: number | undefined;
 let scheduled = false;
-/** Those who were told to wait, each with whether it keeps its place. */
+/** The `resolve` of each waiting caller, with whether that caller asked for `inOrder`. */
 const waiting = new Map<() => void, boolean>();
 let waitingInOrder = 0;
 
 /**
- * A promise of a later turn of the event loop if that has been kept waiting for a while, else undefined.
+ * If the event loop has been blocked for a while, returns a promise that resolves on a later pass of it.
  * Work that only ever awaits settled promises would otherwise starve timers, sockets and signals.
  * With `inOrder`, the caller never gets ahead of an earlier one that also asked for it.
  */
 export function yieldIfBusy(inOrder = false): Promise<void> | undefined {
-  stretchStart ??= performance.now();
+  busySince ??= performance.now();
   schedule();
-  if (performance.now() - stretchStart <= STRETCH_MS && !(inOrder && waitingInOrder > 0)) return undefined;
+  if (performance.now() - busySince <= MAX_BUSY_MS && !(inOrder && waitingInOrder > 0)) return undefined;
   if (inOrder) waitingInOrder++;
   return new Promise((resolve) => waiting.set(resolve, inOrder));
 }
@@ -25,10 +25,10 @@ function schedule(): void {
   scheduled = true;
 }
 
-/** One at a time, so that each gets far, rather than thousands being half way through a turn at once. */
+/** Resumes one caller per pass of the event loop, so that thousands are not half way through a turn at once. */
 function releaseOne(): void {
   scheduled = false;
-  stretchStart = undefined;
+  busySince = undefined;
   for (const [resolve, inOrder] of waiting) {
     waiting.delete(resolve);
     if (inOrder) waitingInOrder--;

@@ -2,7 +2,7 @@ export type { AtifTrajectory } from "../journal/atif/format.js";
 export { CallInterruptedError, DivergenceError, JournalError } from "../journal/errors.js";
 export { type ReplayOptions, type ResumeOptions, record, replay, resume } from "../journal/journal-hooks.js";
 export { readTrace } from "../journal/read.js";
-export type { Trace, TraceCall, TraceInvoke, TraceQuery, TraceTurn, TraceUsage } from "../journal/trace.js";
+export type { Trace, TraceCall, TraceInvoke, TraceQuery, TraceTurn, TraceUsage, TraceValue } from "../journal/trace.js";
 export { toAtif } from "./atif/write.js";
 export { type CompileOptions, compileWorkflow } from "./compile/compile.js";
 export { CompileError } from "./compile/error.js";

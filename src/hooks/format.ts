@@ -18,13 +18,13 @@ export function titleOf({ key, inputs }: HookEvent<"invokeEnter">): string {
   return (text as string | undefined) ?? (Object.keys(inputs).join(", ") || "(no inputs)");
 }
 
-type Finish = HookEvent<"invokeExit" | "callExit">;
+type ExitEvent = HookEvent<"invokeExit" | "callExit">;
 
 /** The error with which a span ended, whether the work threw it or the span was stopped. */
-export const failureOf = ({ result, error }: Finish): Error | undefined =>
+export const failureOf = ({ result, error }: ExitEvent): Error | undefined =>
   result?.kind === "throw" ? result.error : error;
 
-export function endingText(event: Finish, chars: number): string {
+export function endingText(event: ExitEvent, chars: number): string {
   if (event.result?.kind === "return") return `returned ${inspectShort(event.result.value, chars)}`;
   return `${event.outcome === "aborted" ? "stopped" : "failed"} with ${errorText(failureOf(event) as Error)}`;
 }

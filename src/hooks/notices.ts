@@ -5,15 +5,19 @@ import { isPlainObject } from "../values/kinds.js";
 import { checkKeys } from "../values/options.js";
 import { checkType } from "./checks.js";
 
-/** `true` for the usual threshold and wording, a number for another threshold, or both by name. */
+/** `true` for the default threshold and wording, a number for another threshold, or both by name. */
 export type Warn = boolean | number | { at?: number; text?: string };
 
-export function readWarn(owner: string, warn: Warn = false, usual: number): { at: number; text?: string } | undefined {
-  if (typeof warn === "boolean") return warn ? { at: usual } : undefined;
+export function readWarn(
+  owner: string,
+  warn: Warn = false,
+  defaultAt: number,
+): { at: number; text?: string } | undefined {
+  if (typeof warn === "boolean") return warn ? { at: defaultAt } : undefined;
   if (typeof warn === "number") return { at: warn };
   if (!isPlainObject(warn)) throw new UsageError(`${owner}'s warn must be true, a number or { at, text }.`);
   checkKeys(`${owner}'s warn`, warn, ["at", "text"]);
-  const { at = usual, text }: Exclude<Warn, boolean | number> = warn;
+  const { at = defaultAt, text }: Exclude<Warn, boolean | number> = warn;
   checkType(`${owner}'s warn.text`, text, "string");
   return { at, text };
 }
@@ -26,5 +30,5 @@ export function withNotice(messages: readonly Message[], text: string): readonly
   return [...messages.slice(0, -1), { ...last, content: `${last.content}\n\n${text}` }];
 }
 
-/** Adds text to this query alone. */
+/** The effects that add text to one query, and not to the transcript. */
 export const notice = (text: string): Effects<"queryEnter"> => ({ view: (messages) => withNotice(messages, text) });

@@ -1,4 +1,4 @@
-export interface InInvoke {
+export interface HasInvokeId {
   readonly invokeId: string;
 }
 
@@ -6,12 +6,12 @@ export interface InInvoke {
 export function perInvoke<State>(start: () => State) {
   const states = new Map<string, State>();
   return {
-    of({ invokeId }: InInvoke): State {
+    of({ invokeId }: HasInvokeId): State {
       const state = states.get(invokeId) ?? start();
       states.set(invokeId, state);
       return state;
     },
-    forget({ invokeId }: InInvoke): void {
+    forget({ invokeId }: HasInvokeId): void {
       states.delete(invokeId);
     },
   };

@@ -1,10 +1,10 @@
 import type { Hook } from "../core/hook.js";
 import { UsageError } from "../values/errors.js";
 import { checkKeys } from "../values/options.js";
-import { pathFor, readTrace } from "./read.js";
+import { journalHook } from "./hook/hook.js";
+import { readingSession, writingSession } from "./hook/session.js";
+import { readTrace, resolveTracePath } from "./read.js";
 import type { OnDivergence } from "./replay/cursor.js";
-import { journalHook } from "./replay/hook.js";
-import { readingSession, writingSession } from "./replay/session.js";
 import { fileStore } from "./storage/file.js";
 
 export interface ResumeOptions {
@@ -22,14 +22,14 @@ export interface ReplayOptions extends ResumeOptions {
 
 /** Writes every run that it covers to a new journal. It never overwrites a file. */
 export function record(path: string | URL): Hook {
-  const store = fileStore(pathFor("record", path), { fresh: true });
+  const store = fileStore(resolveTracePath("record", path), { fresh: true });
   const rules = { name: store.name, onDivergence: "throw", resuming: false, liveTools: false } as const;
   return journalHook("record", writingSession(store, rules), rules);
 }
 
 /** Starts a journal or continues one. No model call or tool call whose result is recorded is made again. */
 export function resume(path: string | URL, options: ResumeOptions = {}): Hook {
-  const store = fileStore(pathFor("resume", path), { fresh: false });
+  const store = fileStore(resolveTracePath("resume", path), { fresh: false });
   checkKeys("resume", options, ["onDivergence"]);
   const rules = {
     name: store.name,
@@ -42,7 +42,7 @@ export function resume(path: string | URL, options: ResumeOptions = {}): Hook {
 
 /** Reruns with the replies and tool results of a journal or an ATIF file. Needs no model, and writes nothing. */
 export function replay(path: string | URL, options: ReplayOptions = {}): Hook {
-  const name = pathFor("replay", path);
+  const name = resolveTracePath("replay", path);
   checkKeys("replay", options, ["onDivergence", "tools"]);
   const { tools = "recorded" } = options;
   if (tools !== "recorded" && tools !== "live") throw new UsageError(`replay's tools must be "recorded" or "live".`);

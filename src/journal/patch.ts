@@ -42,5 +42,5 @@ export const applyPatch = (patch: TracePatch | undefined, base: readonly Message
   );
 
 /** The new messages in a patch, without its ranges. */
-export const addedBy = (patch: TracePatch | undefined): TraceMessage[] =>
+export const messagesAddedBy = (patch: TracePatch | undefined): TraceMessage[] =>
   patch?.flatMap((part) => (Array.isArray(part) ? [] : [part])) ?? [];

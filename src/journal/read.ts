@@ -10,7 +10,7 @@ import type { Trace } from "./trace.js";
 import { traceOf } from "./tree.js";
 
 /** Resolves the path immediately, so that a later change of working directory does not affect it. */
-export function pathFor(owner: string, path: string | URL): string {
+export function resolveTracePath(owner: string, path: string | URL): string {
   if (path instanceof URL && path.protocol === "file:") return fileURLToPath(path);
   if (typeof path !== "string" || path === "") throw new UsageError(`${owner} needs the path of a file.`);
   return resolve(path);
@@ -18,7 +18,7 @@ export function pathFor(owner: string, path: string | URL): string {
 
 /** Reads a journal, even one that is being written, or an ATIF file of version 1.0 to 1.8. */
 export async function readTrace(path: string | URL): Promise<Trace> {
-  const file = pathFor("readTrace", path);
+  const file = resolveTracePath("readTrace", path);
   try {
     if (!(await isJournal(file))) return await (await import("./atif/files.js")).readAtif(file);
     const state = await loadJournal(file, linesIn(createReadStream(file, { highWaterMark: 2 ** 20 })));

@@ -88,6 +88,9 @@ export const invokeFields = {
   order: count,
   startedBy: z.enum(["agent", "host", "hook", "tool"]),
   language: z.string().optional(),
+  capabilities: z
+    .object({ copiesData: z.boolean(), hidesProperties: z.boolean(), imports: z.array(z.string()), files: z.boolean() })
+    .optional(),
   pools: z.array(count).optional(),
   inputs: z.array(
     z.object({ name: z.string(), preview: z.string(), scope: z.boolean(), digest: z.string().optional() }),

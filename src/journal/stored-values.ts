@@ -62,7 +62,10 @@ function refuseInexact(value: unknown): void {
   if ((types.isArrayBuffer(value) || ArrayBuffer.isView(value)) && value.byteLength > MAX_CHARS) throw tooLarge();
 }
 
-const tooLarge = () => new Error(`it takes more than ${MAX_CHARS / 2 ** 20} MB`);
+/** Its message begins with "it", for the caller to put the name of the value in that word's place. */
+export class ValueTooLargeError extends Error {}
+
+const tooLarge = () => new ValueTooLargeError(`it takes more than ${MAX_CHARS / 2 ** 20} MB`);
 
 /** The caller's own devalue reducers or revivers, by type name. They are tried first. */
 type CustomTypes = Record<string, (value: never) => unknown>;

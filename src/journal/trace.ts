@@ -1,4 +1,5 @@
 import type { Message, Model, ModelReply, Usage } from "../core/model.js";
+import type { ReplCapabilities } from "../core/repl.js";
 
 /** What `readTrace` returns: plain JSON. Times are milliseconds since 1970, and a foreign trace may have none. */
 export interface Trace {
@@ -80,6 +81,8 @@ export interface TraceInvoke {
   startedBy: "agent" | "host" | "hook" | "tool";
   /** The language of its REPL, such as "TypeScript" or "Python". */
   language?: string;
+  /** What its REPL let agent code do. Absent if the REPL did not say, and in a journal written by release 0.1.0. */
+  capabilities?: ReplCapabilities;
   start?: number;
   end?: number;
   inputs: TraceInput[];

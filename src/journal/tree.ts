@@ -1,3 +1,4 @@
+import { NO_USAGE, type RunUsage, sumUsage, usageOfCall } from "../core/usage.js";
 import { UsageError } from "../values/errors.js";
 import type { Trace, TraceInvoke, TraceQuery, TraceTurn, TraceUsage } from "./trace.js";
 
@@ -9,7 +10,7 @@ export function checkTrace(owner: string, trace: Trace): void {
 export const childrenOf = (invoke: TraceInvoke): TraceInvoke[] => invoke.turns.flatMap((turn) => turn.children);
 
 /** Every invoke, each before its children. No recursion: a chain of delegates can be thousands deep. */
-export function* walk(roots: readonly TraceInvoke[]): Generator<TraceInvoke> {
+export function* walkInvokes(roots: readonly TraceInvoke[]): Generator<TraceInvoke> {
   const stack = roots.toReversed();
   for (let invoke = stack.pop(); invoke; invoke = stack.pop()) {
     yield invoke;
@@ -36,41 +37,28 @@ export const newTurn = (index: number): TraceTurn => ({
   children: [],
 });
 
-export const noUsage = (): TraceUsage => ({ calls: 0, inputTokens: 0, outputTokens: 0, cachedTokens: 0, costUsd: 0 });
-
-/** The reply or error that carries a call's usage and cost. */
-const chargeFor = ({ reply, error }: TraceQuery) => reply ?? (error?.usage && error);
-
-function usageOf(query: TraceQuery): TraceUsage {
-  const charge = chargeFor(query);
-  if (!query.sent || !charge) return { ...noUsage(), calls: Number(query.sent) };
-  const { inputTokens = 0, outputTokens = 0, cachedTokens = 0 } = charge.usage ?? {};
-  return { calls: 1, inputTokens, outputTokens, cachedTokens, costUsd: charge.costUsd };
+/** A trace's totals have fewer fields than a run's, and leave out a cost that is unknown. */
+function totalOf(parts: readonly Partial<RunUsage>[]): TraceUsage {
+  const { turns: _turns, reasoningTokens: _reasoning, ...total } = parts.reduce<RunUsage>(sumUsage, NO_USAGE);
+  return withoutUndefined(total);
 }
 
-function sumUsage(parts: readonly TraceUsage[]): TraceUsage {
-  const sum = (field: keyof TraceUsage) => parts.reduce((total, part) => total + (part[field] ?? 0), 0);
-  return {
-    calls: sum("calls"),
-    inputTokens: sum("inputTokens"),
-    outputTokens: sum("outputTokens"),
-    cachedTokens: sum("cachedTokens"),
-    ...(parts.every((part) => part.costUsd !== undefined) && { costUsd: sum("costUsd") }),
-  };
-}
+export const noUsage = (): TraceUsage => totalOf([]);
+
+const usageOf = ({ sent, reply, error }: TraceQuery) => usageOfCall(sent, reply ?? (error?.usage && error));
 
 /** Sorts each turn's children into start order, and fills in `usage` and `totalUsage`. */
 export function sortAndTotal(roots: readonly TraceInvoke[]): void {
-  for (const invoke of [...walk(roots)].reverse()) {
+  for (const invoke of [...walkInvokes(roots)].reverse()) {
     for (const turn of invoke.turns) turn.children.sort((a, b) => a.order - b.order);
-    invoke.usage = sumUsage(queriesOf(invoke).map(usageOf));
-    invoke.totalUsage = sumUsage([invoke.usage, ...childrenOf(invoke).map((child) => child.totalUsage)]);
+    invoke.usage = totalOf(queriesOf(invoke).map(usageOf));
+    invoke.totalUsage = totalOf([invoke.usage, ...childrenOf(invoke).map((child) => child.totalUsage)]);
   }
 }
 
 export function traceOf(parts: Omit<Trace, "usage">): Trace {
   sortAndTotal(parts.roots);
-  return { ...parts, usage: sumUsage(parts.roots.map((root) => root.totalUsage)) };
+  return { ...parts, usage: totalOf(parts.roots.map((root) => root.totalUsage)) };
 }
 
 /** Drops undefined fields, so that the object is unchanged by a JSON round trip. */

@@ -1,6 +1,6 @@
 import { join } from "node:path";
 import { isPlainObject } from "../values/kinds.js";
-import { configFolder, malformed, readStored } from "./credentials-folder.js";
+import { configFolder, malformedFileError, readConfigFile } from "./config-folder.js";
 
 export const credentialsPath = (): string => join(configFolder(), "credentials.json");
 
@@ -11,11 +11,11 @@ export function keysIn(stored: Record<string, unknown>): Map<string, string> {
     if (name === "version") continue;
     const key = isPlainObject(entry) ? (entry.api_key ?? "") : undefined;
     if (typeof key !== "string") {
-      throw malformed(credentialsPath(), 'must have entries such as "openai": { "api_key": "…" }');
+      throw malformedFileError(credentialsPath(), 'must have entries such as "openai": { "api_key": "…" }');
     }
     if (key.trim()) keys.set(name, key.trim());
   }
   return keys;
 }
 
-export const storedKeys = (): Map<string, string> => keysIn(readStored(credentialsPath()));
+export const storedKeys = (): Map<string, string> => keysIn(readConfigFile(credentialsPath()));

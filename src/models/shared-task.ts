@@ -1,4 +1,5 @@
 import { ModelError } from "../values/errors.js";
+import { untilAborted } from "../values/until-aborted.js";
 
 export interface SharedTask<T> {
   /** Starts the work, or joins the run in progress. Aborting `signal` rejects only this caller's promise. */
@@ -61,13 +62,4 @@ export function sharedTask<T>(
       }
     },
   };
-}
-
-export function untilAborted<T>(promise: Promise<T>, signal: AbortSignal): Promise<T> {
-  return new Promise((resolve, reject) => {
-    const stop = () => reject(signal.reason);
-    if (signal.aborted) stop();
-    signal.addEventListener("abort", stop);
-    promise.then(resolve, reject).finally(() => signal.removeEventListener("abort", stop));
-  });
 }

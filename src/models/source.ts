@@ -26,7 +26,7 @@ export interface ModelSource {
 interface ModelAccess {
   readonly key?: string;
   /** Where the key or the login comes from, unless it was passed as an option. */
-  readonly keyPlace?: string;
+  readonly keySource?: string;
   /** What to do when the key is refused. */
   readonly keyAdvice: string;
   load(): AiSdkModel | Promise<AiSdkModel>;
@@ -79,7 +79,7 @@ export function namedSource(id: string, options: ModelOptions): ModelSource {
     }
     const keyPlace = stored ? `the key for ${keyName} in ${credentialsPath()}` : (variable ?? login);
     const keyAdvice = keyPlace ? `check ${keyPlace}` : KEY_ADVICE;
-    return { key, keyPlace, keyAdvice, load: () => load(key) };
+    return { key, keySource: keyPlace, keyAdvice, load: () => load(key) };
   };
   return { id, provider, name, baseUrl: baseURL, keyName, reported: context.reported, access };
 }

@@ -1,7 +1,7 @@
 import { RequestTimeoutError } from "../values/errors.js";
 import { MAX_TIMER_MS } from "../values/options.js";
 import { formatCount } from "../values/text.js";
-import { untilAborted } from "./shared-task.js";
+import { untilAborted } from "../values/until-aborted.js";
 
 export interface TimeoutOptions {
   /** The longest that one request may take. Default: 3,600,000, an hour. */

@@ -1,6 +1,6 @@
 import { types } from "node:util";
 import type { Brief, Variable } from "../core/protocol.js";
-import { withBuiltInDescription } from "../values/built-in.js";
+import { withBuiltInDescription } from "../values/built-in-description.js";
 import { declareSignature, describe, descriptionOf, isTool } from "../values/describe.js";
 import { handleKind } from "../values/handles.js";
 import { accessorText } from "../values/inspect-short.js";
@@ -93,14 +93,14 @@ function listing(entries: readonly ToolEntry[], chars: number): string {
   return lines.join("\n");
 }
 
-export function catalogueOf({ repl, inputs, scope }: Brief, readSources: boolean): Catalogue | undefined {
+export function catalogueOf({ repl, inputs, scope, markOutput }: Brief, readSources: boolean): Catalogue | undefined {
   const hides = repl.hides?.bind(repl);
   // Inputs and scope are counted separately, so that the system message does not depend on the inputs.
   const [own, shared] = [groupsLeftOut(inputs, hides), groupsLeftOut(scope, hides)];
   const entries = allEntries([...own, ...shared]);
   if (entries.length === 0) return undefined;
 
-  const search = (query: unknown) => searchEntries(entries, query, { hides, readSources });
+  const search = (query: unknown) => searchEntries(entries, query, { hides, readSources, markOutput });
   searches.add(search);
   declareSignature(search, async () => "(query: string): Promise<string>");
   const about =

@@ -1,4 +1,4 @@
-import { currentContext } from "../core/context.js";
+import type { Brief } from "../core/protocol.js";
 import { descriptionOf, isTool } from "../values/describe.js";
 import { callableLines } from "../values/members.js";
 import { oncePerKey } from "../values/once.js";
@@ -15,7 +15,7 @@ export interface ToolEntry {
   readonly fn: object;
 }
 
-type SearchOptions = Pick<PreviewContext, "hides" | "readSources">;
+type SearchOptions = Pick<PreviewContext, "hides" | "readSources"> & Pick<Brief, "markOutput">;
 
 const MAX_FULL_MATCHES = 5;
 const MAX_NAMED_MATCHES = 30;
@@ -64,7 +64,7 @@ export async function searchEntries(entries: readonly ToolEntry[], query: unknow
   const matches = [...new Set([...exact, ...(await ranked(entries, wanted, options.readSources))])];
   const context = newPreviewContext(options);
   if (matches.length === 0)
-    return markRuntimeWording("Nothing matches; try other words, or the name of one of the objects.", context);
+    return markRuntimeWording("Nothing matches; try other words, or the name of one of the objects.", context, options);
 
   const count = Math.min(MAX_FULL_MATCHES, exact.length || MAX_FULL_MATCHES);
   const texts: string[] = [];
@@ -76,13 +76,13 @@ export async function searchEntries(entries: readonly ToolEntry[], query: unknow
   const others = matches.slice(count, count + MAX_NAMED_MATCHES).map(({ path }) => path);
   const rest = matches.length - count - others.length;
   if (others.length > 0) texts.push(`Also: ${others.join(", ")}${rest > 0 ? ` and ${formatCount(rest)} more` : ""}`);
-  return markRuntimeWording(texts.join("\n"), context);
+  return markRuntimeWording(texts.join("\n"), context, options);
 }
 
 /** Marks all of the text but the functions' docs as the runtime's wording, so that replay survives a rewording. */
-function markRuntimeWording(text: string, { functions }: PreviewContext): string {
+function markRuntimeWording(text: string, { functions }: PreviewContext, { markOutput }: SearchOptions): string {
   const described = [...functions.values()].flatMap(({ doc }) => doc.split("\n")).filter((line) => line.trim() !== "");
   const pieces = described.reduce((parts, line) => parts.flatMap((part) => part.split(line)), [text]);
-  for (const piece of pieces) if (piece.trim() !== "") currentContext().position?.turn?.markWording(piece);
+  for (const piece of pieces) if (piece.trim() !== "") markOutput?.(piece);
   return text;
 }

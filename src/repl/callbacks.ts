@@ -1,9 +1,9 @@
 import { types } from "node:util";
 import { isObject } from "../values/kinds.js";
 import { type CallSite, callSiteOf } from "./call-site.js";
-import { asError, printNote, strayNote } from "./outcome.js";
+import { asError, printNote, unhandledNote } from "./outcome.js";
 import type { ReplSettings } from "./settings.js";
-import type { Task } from "./task.js";
+import type { ReplTask } from "./task.js";
 import { surviveIfUncaught } from "./uncaught.js";
 
 const MAX_WARNINGS = 10;
@@ -14,7 +14,7 @@ const mayBeThenable = (value: unknown) => isObject(value) && (types.isProxy(valu
 /** Keeps the process alive when Node itself calls a function of the agent's, such as a listener, and that fails. */
 export class CallbackGuard {
   /** The latest turn, which is told of failures while it runs. */
-  turn: Task | undefined;
+  turn: ReplTask | undefined;
   readonly #warned = new Set<string>();
 
   constructor(private readonly settings: ReplSettings) {}
@@ -55,10 +55,10 @@ export class CallbackGuard {
 
   #noteOf(thrown: unknown): string {
     try {
-      return strayNote(asError(thrown, this.settings), undefined);
+      return unhandledNote(asError(thrown, this.settings), undefined);
     } catch {
       // Reading what was thrown ran more of the agent's code.
-      return strayNote(new Error("What was thrown could not be read."), undefined);
+      return unhandledNote(new Error("What was thrown could not be read."), undefined);
     }
   }
 }

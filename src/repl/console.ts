@@ -70,7 +70,7 @@ function buildValues({ roots, nodes }: InspectTree): unknown[] {
 }
 
 /** Node's `console`, for arguments that `display.ts` has read. Each call returns the text that it printed. */
-export function sketchConsole(): (method: string, args: InspectTree, clock?: { now(): number }) => string {
+export function inspectTreeConsole(): (method: string, args: InspectTree, clock?: { now(): number }) => string {
   let printed = "";
   let groups = 0;
   const stream = { write: (text: string) => (printed += text) } as unknown as NodeJS.WritableStream;

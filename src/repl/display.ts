@@ -34,7 +34,7 @@ function take(members: Iterable<unknown>): unknown[] {
 export type InspectTree = { readonly roots: readonly Wire[]; readonly nodes: readonly InspectNode[] };
 
 /** Reads what is to be printed, so that the formatter never touches a live object. */
-export function sketch(values: readonly unknown[]): InspectTree {
+export function toInspectTree(values: readonly unknown[]): InspectTree {
   const queue: { value: unknown; depth: number }[] = [];
   const positions = new Map<unknown, number>();
   const refer = (value: unknown, depth: number): Wire => {

@@ -3,11 +3,14 @@ export type {
   CellResult,
   Chance,
   FileAccess,
+  Nondeterminism,
   Repl,
+  ReplCapabilities,
   ReplFeatures,
   ReplSession,
   ReplStart,
 } from "../core/repl.js";
+export { markAgentMade } from "../values/agent-code.js";
 export { nativeRepl } from "./native/repl.js";
 export { pythonRepl } from "./python/repl.js";
 export { type SandboxOptions, sandboxRepl } from "./sandbox-repl.js";

@@ -26,7 +26,7 @@ const TAKING_CALLBACKS = new Map<unknown, CallbackParameter>([
 ]);
 
 /** Wraps the listeners that agent code passes straight to Node, since a host function such as `invoke` has no guard. */
-export class Listeners {
+export class ListenerGuard {
   readonly #wrappers = new WeakMap<object, HostFunction>();
 
   constructor(

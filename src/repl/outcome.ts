@@ -17,6 +17,6 @@ export function printNote(caller: Caller, note: string): void {
 }
 
 /** What the model is told of a rejection that nothing handled. Work that was merely cancelled gets no note. */
-export function strayNote({ name, message }: Error, trace: string | undefined): string {
+export function unhandledNote({ name, message }: Error, trace: string | undefined): string {
   return name === "CancelledError" ? "" : `Uncaught ${name}: ${clip(message, 1000)}\n${trace ? `${trace}\n` : ""}`;
 }

@@ -1,4 +1,4 @@
-import { listed } from "./policy/allow-list.js";
+import { formatPatterns } from "./policy/allow-list.js";
 import { grantsFiles } from "./policy/files.js";
 import { type ReplSettings, seconds } from "./settings.js";
 
@@ -15,8 +15,12 @@ export function policySection(settings: ReplSettings, imports: string, files: st
   const { read, write, properties } = settings;
   return [
     imports,
-    grantsFiles(settings) ? `${files} Readable: ${listed(read)}. Writable: ${listed(write)}.` : "No file access.",
-    properties ? `On objects you were given, only these property names may be used: ${listed(properties)}.` : "",
+    grantsFiles(settings)
+      ? `${files} Readable: ${formatPatterns(read)}. Writable: ${formatPatterns(write)}.`
+      : "No file access.",
+    properties
+      ? `On objects you were given, only these property names may be used: ${formatPatterns(properties)}.`
+      : "",
   ]
     .filter(Boolean)
     .join(" ");

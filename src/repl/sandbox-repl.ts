@@ -29,7 +29,7 @@ export function sandboxRepl(options: SandboxOptions = {}): Repl {
   checkNumber("memoryMb", memoryMb, { min: 4, max: 2000 });
   const memoryBytes = Math.round(memoryMb * 2 ** 20);
   return {
-    ...javaScriptRepl(settings, VALUES),
+    ...javaScriptRepl(settings, VALUES, true),
     open(start) {
       // It loads while the model writes. A failure is reported by the first cell.
       engine().catch(() => {});

@@ -1,7 +1,7 @@
 import type { CellResult, Chance } from "../core/repl.js";
 import { MemoryLimitError, TimeLimitError } from "../values/errors.js";
 import { performance } from "../values/real-time.js";
-import type { Task } from "./task.js";
+import type { ReplTask } from "./task.js";
 
 /** The most steps that code takes before it asks for more. */
 export const MAX_ALLOWANCE = 2_048;
@@ -21,7 +21,7 @@ export class StepCounter {
   #askedAfterEnd = false;
 
   private constructor(
-    private readonly task: Task,
+    private readonly task: ReplTask,
     private readonly chance: Chance,
   ) {
     task.graceMs = Math.min(task.limitMs / 4, MAX_GRACE_MS);
@@ -29,7 +29,7 @@ export class StepCounter {
   }
 
   /** The counter for a turn's task, or undefined if no hook records or replays the turn. */
-  static of(task: Task): StepCounter | undefined {
+  static of(task: ReplTask): StepCounter | undefined {
     return task.caller.chance && new StepCounter(task, task.caller.chance);
   }
 
@@ -51,7 +51,7 @@ export class StepCounter {
   }
 
   /** The code has this many steps of its allowance left, and will not take them. */
-  giveBack(steps: number): void {
+  refund(steps: number): void {
     if (!this.#askedAfterEnd) this.#granted -= Math.max(steps, 0);
   }
 

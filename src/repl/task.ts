@@ -1,7 +1,7 @@
 import type { Caller } from "../core/repl.js";
 import { CancelledError, TimeLimitError } from "../values/errors.js";
 import { MAX_TIMER_MS } from "../values/options.js";
-import { clearTimeout, performance, setInterval, setTimeout, type Timer } from "../values/real-time.js";
+import { clearTimeout, performance, type RealTimer, setInterval, setTimeout } from "../values/real-time.js";
 import { formatCount } from "../values/text.js";
 import { beginWait } from "./chance.js";
 import { printNote } from "./outcome.js";
@@ -15,20 +15,20 @@ const OVERTIME = { pieceMs: 50, factor: 10, atLeastMs: 5_000 };
 export const TURN_ENDED = new CancelledError("The turn that started this has ended.");
 
 interface TaskTimer {
-  readonly handle: Timer;
+  readonly handle: RealTimer;
   /** Absent for an interval, which holds no turn open. */
   readonly due?: number;
 }
 
 export interface TaskOwner {
   /** Whether another task of the REPL waits for the host, and so may yet resume this task. */
-  othersWait(task: Task): boolean;
+  othersWait(task: ReplTask): boolean;
   /** Called once. With an error, the code that the task left suspended must never run. */
-  onEnd(task: Task, error: Error | undefined): void;
+  onEnd(task: ReplTask, error: Error | undefined): void;
 }
 
 /** One turn, or one call of a function that the agent wrote: its time, its timers, and when it is over. */
-export class Task {
+export class ReplTask {
   /** The host's promises that the task waits for. */
   readonly awaited = new Set<unknown>();
   spentMs = 0;
@@ -45,7 +45,7 @@ export class Task {
   #overtimeMs = 0;
   readonly #timers = new Map<unknown, TaskTimer>();
   /** Set while the task is suspended. `since` is absent if the wait does not count against its time. */
-  #suspension: { readonly since?: number; readonly handle: Timer } | undefined;
+  #suspension: { readonly since?: number; readonly handle: RealTimer } | undefined;
   #unsubscribe: (() => void) | undefined;
   readonly #afterEnd: (() => void)[] = [];
 
@@ -56,7 +56,7 @@ export class Task {
   ) {}
 
   /** From now on the task ends when its caller is cancelled. */
-  follow(): this {
+  endOnCancel(): this {
     this.#unsubscribe = this.caller.onCancel((reason) => this.end(reason));
     return this;
   }
@@ -104,7 +104,7 @@ export class Task {
   }
 
   /** Call it before the task's code runs. It ends a suspension, and charges the time of that. */
-  wake(): void {
+  resume(): void {
     if (!this.#suspension) return;
     clearTimeout(this.#suspension.handle);
     if (this.#suspension.since !== undefined) this.spentMs += performance.now() - this.#suspension.since;
@@ -112,8 +112,8 @@ export class Task {
   }
 
   /** Call it when the task has no code to run. The task then ends, waits for the host, or sleeps on its own time. */
-  rest(): void {
-    this.wake();
+  suspend(): void {
+    this.resume();
     if (this.ended || (!this.bodyDone && this.awaited.size > 0)) return;
     const onlyTimers = this.bodyDone && this.awaited.size === 0;
     const nextTimer = onlyTimers ? this.#nextTimer() : 0;
@@ -125,8 +125,8 @@ export class Task {
   #armTimeout(): void {
     const free = this.#waitsForHost();
     const expire = () => {
-      this.wake();
-      if (free || this.#waitsForHost() || (!this.bodyDone && !this.isOverdue())) this.rest();
+      this.resume();
+      if (free || this.#waitsForHost() || (!this.bodyDone && !this.isOverdue())) this.suspend();
       else this.#giveUp();
     };
     // Nothing tells us when work elsewhere ends, so a free wait is looked at again now and then.
@@ -160,7 +160,7 @@ export class Task {
     this.ended = true;
     this.error = error;
     this.leftWorkRunning ||= this.awaited.size > 0 || this.#timers.size > 0;
-    this.wake();
+    this.resume();
     for (const { handle } of this.#timers.values()) clearTimeout(handle);
     this.#timers.clear();
     this.#unsubscribe?.();

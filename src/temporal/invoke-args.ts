@@ -1,5 +1,5 @@
 import { expandPrompts, Prompt } from "../values/prompt.js";
-import { BUILT_INS } from "../values/schema/constructors.js";
+import { BUILT_IN_TYPES } from "../values/schema/constructors.js";
 import type { PayloadRef } from "./messages.js";
 import { deserialize, type NameTable } from "./serialize.js";
 
@@ -31,7 +31,7 @@ export function serializeReturns(
   returns: unknown,
   serializer: ValueSerializer,
 ): Pick<InvokeArgs<string>, "returns" | "builtIn"> {
-  const builtIn = [...BUILT_INS.keys()].find((name) => Reflect.get(globalThis, name) === returns);
+  const builtIn = [...BUILT_IN_TYPES.keys()].find((name) => Reflect.get(globalThis, name) === returns);
   return builtIn || returns === undefined ? { builtIn } : { returns: serializer(returns, "returns") };
 }
 
@@ -59,6 +59,6 @@ export async function loadArgs(args: InvokeArgs, read: (ref: PayloadRef) => Prom
     scope: Object.fromEntries(scope),
     model,
     inheritsModel: args.inheritsModel,
-    returns: builtIn && BUILT_INS.has(builtIn) ? Reflect.get(globalThis, builtIn) : returns,
+    returns: builtIn && BUILT_IN_TYPES.has(builtIn) ? Reflect.get(globalThis, builtIn) : returns,
   };
 }

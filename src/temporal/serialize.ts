@@ -1,8 +1,8 @@
 import { types } from "node:util";
 import { blankError } from "../journal/stored-errors.js";
-import { decode, encode } from "../journal/stored-values.js";
+import { decode, encode, ValueTooLargeError } from "../journal/stored-values.js";
 import { JazError, messageOf, UsageError } from "../values/errors.js";
-import { GETTER, keyText, ownValue } from "../values/inspect-short.js";
+import { accessorText, GETTER, keyText, ownValue } from "../values/inspect-short.js";
 import { className, isIdentifier, isObject, isPlainObject } from "../values/kinds.js";
 import { Prompt } from "../values/prompt.js";
 import { ClusterError } from "./errors.js";
@@ -68,7 +68,7 @@ export function serialize(root: unknown, path: string, names: NameTable): string
     return encode(root, (field) => !(field instanceof Error), forms);
   } catch (cause) {
     if (cause instanceof RangeError) throw new NotSerializableError(`${path} is too large or nested too deeply`);
-    if (/^it takes more/.test(messageOf(cause))) throw new NotSerializableError(messageOf(cause).replace("it", path));
+    if (cause instanceof ValueTooLargeError) throw new NotSerializableError(path + cause.message.slice(2));
     throw new NotSerializableError(
       `${path}${pathTo(last, root)} is ${kindOf(last) ?? `not plain data (${messageOf(cause)})`}`,
     );
@@ -100,7 +100,7 @@ function membersOf(value: object): (readonly [step: string, member: unknown])[] 
       [typeof key === "string" ? `.get(${JSON.stringify(key)})` : `.values()[${at}]`, member] as const,
     ]);
   }
-  const step = (key: string) => (isIdentifier(key) ? `.${key}` : `[${Array.isArray(value) ? key : keyText(key)}]`);
+  const step = (key: string) => (Array.isArray(value) && !isIdentifier(key) ? `[${key}]` : accessorText(key, 80));
   return Object.keys(value).map((key) => [step(key), ownValue(value, key)]);
 }
 

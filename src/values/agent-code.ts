@@ -1,7 +1,7 @@
 import { isObject } from "./kinds.js";
 import { sharedState } from "./shared-state.js";
 
-/** The text of a cell as the model wrote it. Whoever compiled it keeps it alive. */
+/** The text of a cell as the model wrote it. The registry holds it weakly, so its REPL must keep a reference. */
 export interface CellSource {
   readonly id: number;
   readonly text: string;
@@ -34,7 +34,7 @@ export function registerCell(text: string): CellSource {
 /** A comment for the very end of a compiled function, which leads back to its types and doc comment. */
 export const originMark = ({ source, line, nth }: FunctionOrigin): string => `/*@${source.id}:${line}:${nth}*/`;
 
-/** Says where to get the text of a function that stands in for one inside an engine. */
+/** Registers the proxy of a function inside an engine: how to get its source, and which cells its REPL compiled. */
 export function registerFunctionProxy(fn: object, text: () => string, owns: (source: CellSource) => boolean): void {
   standIns.set(fn, { text, owns });
 }
@@ -51,13 +51,17 @@ export function originOf(fn: object, text: string): FunctionOrigin | undefined {
 
 const builtIns = sharedState("builtIns", () => new WeakMap<object, object>());
 
-/** Says which of the host's constructors a harmless copy stands for. */
+/** Records which of the host's constructors a harmless substitute, given to agent code, represents. */
 export function registerBuiltIn(standIn: object, real: object): void {
   builtIns.set(standIn, real);
 }
 
 export const realBuiltIn = (value: unknown): unknown => builtIns.get(value as object) ?? value;
 
+/**
+ * Marks an object or function as made by agent code. The runtime then never takes it for a model, a hook or a tool of
+ * the host. A REPL calls this for each function, and each object that holds one, that agent code hands to the host.
+ */
 export function markAgentMade(object: object): void {
   agentMade.add(object);
 }

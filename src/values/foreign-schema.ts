@@ -8,9 +8,6 @@ const OPTIONS = { name: "The schema of a tool" };
 const MAX_RAW_SCHEMA_CHARS = 2_000;
 const types = new WeakMap<object, Promise<string>>();
 
-export const compileInputSchema = (schema: unknown, options: SchemaOptions): Promise<CompiledSchema> =>
-  compileSchema(schema, { ...options, openApi: true });
-
 /**
  * Compiles the JSON Schema of a third party's tool, which the user cannot fix. A malformed schema is shown verbatim,
  * and checking is left to the tool. `check` returns a copy, so that what was checked and approved is what runs.

@@ -14,13 +14,25 @@ export const HANDLERS: readonly string[] = [
   "onText",
   "onPrompt",
   "onFile",
+  "onSubInvoke",
   "setup",
   "teardown",
 ];
-const HOOK_KEYS = ["constructor", "name", "observer", "first", "last", "wholeTree", ...HANDLERS];
+const HOOK_FIELDS = [
+  "name",
+  "phase",
+  "observer",
+  "first",
+  "last",
+  "wholeTree",
+  "isJournal",
+  "budgetAccount",
+  "queryGate",
+];
+const HOOK_KEYS = ["constructor", ...HOOK_FIELDS, ...HANDLERS];
 const registered = sharedState("handles", () => new WeakMap<object, HandleKind>());
 
-/** Settles what an object is once it has been given as an option, which its shape alone may not. */
+/** Records the kind of an object that was given as an option, since its shape alone may be ambiguous. */
 export function registerHandle(object: object, kind: HandleKind): void {
   registered.set(object, kind);
 }
@@ -41,7 +53,7 @@ function memberNames(object: object): string[] {
 /** Plugins and listeners have a name and a `setup` or an `onEvent` too, so those are not enough to tell by. */
 function looksLikeHook(object: object): boolean {
   if (!("name" in object)) return false;
-  if (STAGE_HANDLERS.some((name) => hasMethod(object, name))) return true;
+  if ("queryGate" in object || STAGE_HANDLERS.some((name) => hasMethod(object, name))) return true;
   const listens = HANDLERS.some((name) => name.startsWith("on") && hasMethod(object, name));
   return listens && memberNames(object).every((key) => HOOK_KEYS.includes(key));
 }
@@ -64,7 +76,7 @@ export function handleKind(object: object): HandleKind | undefined {
   return looksLikeHook(object) ? "hook" : undefined;
 }
 
-/** Whether agent code may pass an object as this option. One that it can read may still have the methods for it. */
+/** Whether agent code may pass an object as this option: a handle of this kind, or a host object with its methods. */
 export function canServeAs(kind: HandleKind, object: object): boolean {
   const known = handleKind(object);
   if (known || !hasShape(object)) return known === kind;

@@ -1,5 +1,5 @@
 import { isAgentMade } from "./agent-code.js";
-import { hasBuiltInDescription } from "./built-in.js";
+import { hasBuiltInDescription } from "./built-in-description.js";
 import { declaredSignature, descriptionOf, isTool } from "./describe.js";
 import { handleKind } from "./handles.js";
 import { kindOf } from "./infer-type.js";

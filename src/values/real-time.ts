@@ -5,7 +5,7 @@ import { scheduler } from "node:timers/promises";
 // The timers and the clock that the runtime itself runs on, under their usual names. A test's fake timers do not reach
 // them, whether those are installed before this loads or after.
 
-export interface Timer {
+export interface RealTimer {
   close(): void;
 }
 
@@ -14,7 +14,7 @@ const { now } = Object.getPrototypeOf(nodePerformance) as typeof nodePerformance
 const { wait, yield: nextTurn } = Object.getPrototypeOf(scheduler) as typeof scheduler;
 
 /** A timer built on the scheduler's promises, for when Node's faster timers have already been faked. */
-function schedulerTimer(callback: () => void, ms: number, repeat: boolean): Timer {
+function schedulerTimer(callback: () => void, ms: number, repeat: boolean): RealTimer {
   const controller = new AbortController();
   const { signal } = controller;
   const start = () => void wait.call(scheduler, ms, { signal }).then(fire, () => {});
@@ -30,11 +30,11 @@ function schedulerTimer(callback: () => void, ms: number, repeat: boolean): Time
 const { setTimeout: nodeTimeout, setInterval: nodeInterval, setImmediate: nodeImmediate } = timers;
 const isReal = [nodeTimeout, nodeInterval, nodeImmediate].every((fn) => /new (Timeout|Immediate)\(/.test(`${fn}`));
 
-type StartTimer = (callback: () => void, ms: number) => Timer;
+type StartTimer = (callback: () => void, ms: number) => RealTimer;
 
 export const setTimeout: StartTimer = isReal ? nodeTimeout : (callback, ms) => schedulerTimer(callback, ms, false);
 export const setInterval: StartTimer = isReal ? nodeInterval : (callback, ms) => schedulerTimer(callback, ms, true);
-export const clearTimeout = (timer: Timer | undefined): void => timer?.close();
+export const clearTimeout = (timer: RealTimer | undefined): void => timer?.close();
 export const clearInterval = clearTimeout;
 
 export const setImmediate: (callback: () => void) => void = isReal

@@ -4,7 +4,7 @@
 /** Raise it when a slot's contents change in a way that a released copy would misread. A new slot needs no change. */
 const CONTRACT_VERSION = 1;
 
-type Slot =
+type SharedSlot =
   // The running invoke and the options around it
   | "ambient"
   | "configured"
@@ -23,8 +23,9 @@ type Slot =
   | "standIns"
   | "builtIns"
   | "draws"
-  // The order in which model calls pass budgets and concurrency limits
-  | "gates";
+  // The order in which model calls acquire permits, and the calls that each budget has counted
+  | "gateOrder"
+  | "budgetAccounts";
 
 /** The key and this shape are the same in every version, so that copies can at least tell that they disagree. */
 interface Registry {
@@ -43,7 +44,7 @@ const { versions, slots }: Registry = Reflect.get(globalThis, KEY);
 versions.push(CONTRACT_VERSION);
 
 /** The one value that all copies use for a slot. The first copy to ask makes it. */
-export function sharedState<T>(slot: Slot, make: () => T): T {
+export function sharedState<T>(slot: SharedSlot, make: () => T): T {
   const key = `${CONTRACT_VERSION}:${slot}`;
   if (!slots.has(key)) slots.set(key, make());
   return slots.get(key) as T;

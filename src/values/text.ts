@@ -13,7 +13,7 @@ export const blockComment = (text: string): string => `/* ${text.replaceAll("*/"
 export const singleSpaced = (text: string): string => text.replace(/[\s\p{C}]+/gu, " ");
 
 /** Keeps the head and the tail, `limit` characters in all. `note` words the number of characters that were cut. */
-export function cutMiddle(text: string, limit: number, note: (count: string) => string): string {
+export function cutMiddle(text: string, limit: number, note = (count: string) => `${count} characters cut`): string {
   if (text.length <= limit) return text;
   const head = sliceText(text, 0, Math.ceil(limit / 2));
   const tail = sliceText(text, text.length - Math.floor(limit / 2));

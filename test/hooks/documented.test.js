@@ -3,8 +3,10 @@ import { createRequire } from "node:module";
 import { image, invoke } from "jaz-ts";
 import { budgetPool } from "jaz-ts/hooks";
 import { scripted } from "jaz-ts/testing";
+import { resume } from "jaz-ts/trace";
 import { transform } from "sucrase";
 import { expect, test } from "vitest";
+import { newPath } from "../trace/support.js";
 import { play, resultOf } from "./support.js";
 
 /** All that the examples in the guide export. */
@@ -42,4 +44,15 @@ test("the guide's cache answers a repeated prompt for nothing, and keeps no repl
 test("the guide's stopped clock makes a turn repeat", async () => {
   const run = () => resultOf("return [Date.now(), Math.random()]", {}, { hooks: [guide.stoppedClock] });
   expect(await run()).toEqual([0, (await run())[1]]);
+});
+
+test("the guide's budget holds among parallel sub-invokes, and after a resume", async () => {
+  const path = newPath();
+  const fanOut = "return Promise.all([1, 2, 3, 4, 5].map((n) => invoke({ n })))";
+  const model = scripted(({ depth }) => (depth === 1 ? fanOut : "return n"));
+  const run = (max) => invoke({}, { model, hooks: [guide.callBudget(max), resume(path)] }).catch(String);
+  expect(await run(3)).toContain("All 3 calls are spent");
+  expect(await run(3)).toContain("All 3 calls are spent");
+  expect(model.requests.length).toBeLessThanOrEqual(3);
+  expect(await run(9)).toEqual([1, 2, 3, 4, 5]);
 });

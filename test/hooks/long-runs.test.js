@@ -1,4 +1,4 @@
-import { ContextOverflowError, invoke, ModelError } from "jaz-ts";
+import { ContextOverflowError, codeOnly, invoke, ModelError } from "jaz-ts";
 import { budgetPool, compaction, concurrencyLimit, contextWindowWarning } from "jaz-ts/hooks";
 import { model as providerModel } from "jaz-ts/models";
 import { scripted } from "jaz-ts/testing";
@@ -150,3 +150,24 @@ describe("contextWindowWarning", () => {
     expect(emitWarning.mock.calls).toEqual([["contextWindowWarning does nothing until scripted has a contextWindow."]]);
   });
 });
+
+test.each([true, false])(
+  "compaction refers to __history__ only if the agent has it (%s), whatever the inputs say",
+  async (has) => {
+    const model = scripted(
+      ({ messages, turn }) => {
+        if (asksForNotes(messages)) return NOTES;
+        return turn < 8 ? "print('x'.repeat(2000))" : "return 1";
+      },
+      { contextWindow: 4_000 },
+    );
+    const withholding = { name: "withholding", invokeEnter: () => (has ? {} : { history: false }) };
+    const protocol = codeOnly({ sections: { history: false } });
+    await invoke(
+      { task: has ? "Print" : "Do not use __history__" },
+      { model, protocol, hooks: [withholding, compaction()] },
+    );
+    const note = model.requests.at(-1).messages.find(({ content }) => content.startsWith("Those notes"));
+    expect(note.content.includes("__history__")).toBe(has);
+  },
+);

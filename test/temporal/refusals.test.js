@@ -123,6 +123,11 @@ test.each([
     'import { budgetPool } from "jaz-ts/hooks"; export default { hooks: [budgetPool({ usd: 1 })] }',
     /give the job a budget/,
   ],
+  ['export default { hooks: [{ name: "mine", budgetAccount: { countEarlierCall() {} } }] }', /Leave mine out.*budget/],
+  [
+    'import { record } from "jaz-ts/trace"; export default { hooks: [{ name: "record", onEvent() {} }, { ...record("a"), name: "log" }] }',
+    /Leave log out.*saveTrace/,
+  ],
   ["export default { secrets: [process.env.UNSET] }", /secrets must be a list of strings/],
   ['const n: number = 1; throw new Error("no database")', /worker\.ts cannot be loaded: Error: no database/],
 ])("jaz worker refuses the module %s", async (source, message) => {

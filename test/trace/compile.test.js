@@ -149,7 +149,17 @@ describe("what the sandbox kept the agent from stays undone", () => {
       "properties",
     );
     const protocol = codeOnly({ sections: { policy: false } });
-    expect(await refusalOf("return import('os').catch(() => 0)", {}, { protocol })).toContain("which were allowed");
+    const silent = { protocol, repl: { ...sandboxRepl(), capabilities: undefined } };
+    expect(await refusalOf("return import('os').catch(() => 0)", {}, silent)).toContain("which were allowed");
+  });
+
+  test("the policy comes from the REPL, whatever the prompt says of it", async () => {
+    const protocol = codeOnly({ sections: { policy: "There is no fetch, process or require. No imports. No file." } });
+    const repl = sandboxRepl({ imports: ["path"] });
+    const code = "return [(await import('path')).basename('a/b'), await import('os').catch(() => 'refused')]";
+    expect((await faithful(code, undefined, { protocol, repl })).live.value).toEqual(["b", "refused"]);
+    const hiding = { protocol, repl: sandboxRepl({ properties: ["name"] }) };
+    expect(await refusalOf("return Object.keys(user)", { user: { key: "b" } }, hiding)).toContain("properties");
   });
 });
 

@@ -1,4 +1,18 @@
-import type { Hook, HookEvent, Message, ModelReply } from "jaz-ts";
+import type {
+  Brief,
+  ContinueResult,
+  EventType,
+  Hook,
+  HookEvent,
+  Infer,
+  Message,
+  ModelChoice,
+  ModelReply,
+  PromptContext,
+  Reading,
+} from "jaz-ts";
+import type { Chance, Nondeterminism } from "jaz-ts/repl";
+import type { TraceTurn, TraceValue } from "jaz-ts/trace";
 import { expectTypeOf } from "vitest";
 
 declare function handlers(given: Omit<Hook, "name">): void;
@@ -61,3 +75,23 @@ event.blackboard.seen = true;
 if (event.type === "querySend") expectTypeOf(event.messages).toEqualTypeOf<readonly Message[]>();
 if (event.type === "queryExit" && event.outcome === "completed") expectTypeOf(event.result).toEqualTypeOf<ModelReply>();
 if (event.type === "callExit" && event.outcome !== "completed") expectTypeOf(event.error).toEqualTypeOf<Error>();
+
+handlers({
+  phase: "review",
+  queryGate: { kind: "slot", acquire: async ({ side }) => (side ? { abort } : { release() {} }) },
+  budgetAccount: { countEarlierCall: (call) => expectTypeOf(call.reply).toEqualTypeOf<ModelReply | undefined>() },
+  invokeEnter: () => ({ isLastTurn: ({ output }) => output === "" }),
+  onSubInvoke: async ({ model }) => ((model satisfies ModelChoice | undefined) ? { supply: value } : undefined),
+});
+// @ts-expect-error There is no such phase.
+handlers({ phase: "late" });
+// @ts-expect-error A gate must grant or refuse.
+handlers({ queryGate: { kind: "slot", acquire() {} } });
+
+expectTypeOf<Nondeterminism>().toEqualTypeOf<Chance>();
+expectTypeOf<PromptContext>().toEqualTypeOf<Brief>();
+expectTypeOf<HookEvent["type"]>().toEqualTypeOf<EventType>();
+expectTypeOf<Infer<NumberConstructor>>().toEqualTypeOf<number>();
+expectTypeOf<TraceTurn["value"]>().toEqualTypeOf<TraceValue | undefined>();
+expectTypeOf(goOn).toExtend<ContinueResult>();
+expectTypeOf({ code: "1" }).toExtend<Reading>();

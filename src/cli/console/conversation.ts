@@ -1,4 +1,4 @@
-import { withBuiltInDescription } from "../../values/built-in.js";
+import { withBuiltInDescription } from "../../values/built-in-description.js";
 import { describe } from "../../values/describe.js";
 import { inspectShort } from "../../values/inspect-short.js";
 import { clip } from "../../values/text.js";

@@ -1,7 +1,7 @@
 import { readdirSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import { fileURLToPath } from "node:url";
-import { configured } from "../../core/context.js";
+import { currentOptions } from "../../index.js";
 import { withSlashes } from "../../repl/policy/allow-list.js";
 import type { CliRunner } from "../runner.js";
 import { redactKeys } from "../setup/keys.js";
@@ -34,7 +34,7 @@ const pick = (values: object | undefined, names: readonly string[]) =>
 
 /** The current settings, for the helper. Fields are allow-listed, so a new option cannot leak by mistake. */
 export function settingsText({ choice, flags, settings }: CliRunner): string {
-  const { model, hooks = [], scope = {}, repl } = configured();
+  const { model, hooks = [], scope = {}, repl } = currentOptions();
   const { baseUrl } = choice?.options ?? {};
   const shown = {
     model: typeof model === "object" ? ("modelId" in model ? model.modelId : model.id) : model,

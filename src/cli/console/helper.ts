@@ -1,11 +1,10 @@
 import { join } from "node:path";
-import { configured } from "../../core/context.js";
 import { IterationLimitError } from "../../hooks/errors.js";
 import { plural } from "../../hooks/format.js";
 import { iterationLimit } from "../../hooks/limits/iteration-limit.js";
 import { recursionLimit } from "../../hooks/limits/recursion-limit.js";
 import { validateReturn } from "../../hooks/validation/validate-return.js";
-import { invoke } from "../../index.js";
+import { currentOptions, invoke } from "../../index.js";
 import { codeOnly } from "../../protocol/code-only.js";
 import { sandboxRepl } from "../../repl/sandbox-repl.js";
 import { AuthenticationError, JazError, messageOf } from "../../values/errors.js";
@@ -88,7 +87,7 @@ export class ConsoleHelper {
           attempt++;
           continue;
         }
-        if (!mayOfferSetup || !(error instanceof AuthenticationError || !configured().model)) throw error;
+        if (!mayOfferSetup || !(error instanceof AuthenticationError || !currentOptions().model)) throw error;
         mayOfferSetup = false;
         const agreed = await confirm("Set up a model now?", true, { about: errorWithoutAdvice(error) });
         if (!agreed || !(await setup(this.runner, signal))) throw error;
@@ -113,7 +112,8 @@ export class ConsoleHelper {
     };
     const returns = '{ kind: "answer" | "code"; text: string }';
     const options = { returns, local, hooks: [recursionLimit({ maxDepth: 1 })] };
-    const { kind, text } = (await this.runner.runInternal(signal, () => invoke(inputs, options))) as HelperReply;
+    const reply = await this.runner.runInternal(signal, (inherited) => invoke(inputs, { ...inherited, ...options }));
+    const { kind, text } = reply as HelperReply;
     return { kind, text };
   }
 }

@@ -1,6 +1,6 @@
 import { appendFileSync, mkdirSync, readFileSync } from "node:fs";
 import { join } from "node:path";
-import { configFolder } from "../../models/credentials-folder.js";
+import { configFolder } from "../../models/config-folder.js";
 import { replaceFile } from "../config-files.js";
 import { redactKeys } from "../setup/keys.js";
 

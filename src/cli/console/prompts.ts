@@ -1,4 +1,4 @@
-import { configured } from "../../core/context.js";
+import { currentOptions } from "../../index.js";
 import { sandboxRepl } from "../../repl/sandbox-repl.js";
 import { messageOf, UsageError } from "../../values/errors.js";
 import { isObject } from "../../values/kinds.js";
@@ -39,9 +39,9 @@ export async function runPrompt(context: ConsoleContext, statement: PromptStatem
 
 /** Evaluates each `${expression}` into an input, and puts that input's name in its place in the task. */
 async function interpolate(context: ConsoleContext, { pieces }: PromptStatement) {
-  const { repl = sandboxRepl(), scope = {} } = configured();
+  const { repl = sandboxRepl(), scope = {} } = currentOptions();
   const inputs = new Map(Object.keys(context.runner.inputs).map((name) => [name, context.variables[name]]));
-  const shared = new Map(Object.entries({ ...context.runner.scope, ...scope }));
+  const shared = new Map(Object.entries(scope));
   let task = "";
   for (const piece of pieces) {
     if (typeof piece === "string") {

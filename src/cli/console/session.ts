@@ -1,6 +1,7 @@
 import { inspect } from "node:util";
 import { preview } from "../../values/preview.js";
 import { terminalText } from "../../values/terminal-text.js";
+import { untilAborted } from "../../values/until-aborted.js";
 import { printBriefly, printResult } from "../result.js";
 import type { CliRunner } from "../runner.js";
 import { CONVERSATION_NAME } from "../variable-names.js";
@@ -56,8 +57,7 @@ export class ConsoleSession implements ConsoleContext {
     this.#docComment = statement.kind === "code" && DOC_COMMENT.test(text) ? text : "";
     if (statement.kind === "help") return this.helper.help(statement.text, signal);
     const { json } = this.runner.flags;
-    const abortable = <T>(work: () => Promise<T>) =>
-      this.runner.runForUser(signal, () => unlessAborted(signal, work()));
+    const abortable = <T>(work: () => Promise<T>) => this.runner.runForUser(signal, () => untilAborted(work(), signal));
     if (statement.kind === "prompt") {
       const { target } = statement;
       const { result } = await abortable(() => runPrompt(this, statement, signal));
@@ -98,12 +98,4 @@ async function inspectText(name: string, value: unknown): Promise<string> {
   const named = new Set(lines[0]?.match(/\w+/g));
   const declared = (line: string) => /^(?:type|interface) (\w+)/.exec(line)?.[1];
   return lines.filter((line) => !declared(line) || named.has(declared(line) as string)).join("\n");
-}
-
-function unlessAborted<T>(signal: AbortSignal, work: Promise<T>): Promise<T> {
-  return new Promise((resolve, reject) => {
-    const abandon = () => reject(signal.reason);
-    signal.addEventListener("abort", abandon);
-    work.then(resolve, reject).finally(() => signal.removeEventListener("abort", abandon));
-  });
 }

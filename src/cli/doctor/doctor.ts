@@ -1,10 +1,9 @@
-import { withOptions } from "../../core/context.js";
 import type { Model } from "../../core/model.js";
 import { budgetPool } from "../../hooks/budget/budget-pool.js";
 import { BudgetExhaustedError } from "../../hooks/errors.js";
 import { dollars, plural } from "../../hooks/format.js";
 import { iterationLimit } from "../../hooks/limits/iteration-limit.js";
-import { invoke } from "../../index.js";
+import { invoke, withOptions } from "../../index.js";
 import { proxyVariableFor } from "../../models/http.js";
 import { findListing } from "../../models/prices.js";
 import { type ModelSource, serverOwnerOf } from "../../models/source.js";
@@ -106,7 +105,7 @@ async function checkFirstCall({ model, source, plan }: CheckTarget, report: Repo
   const started = performance.now();
   try {
     const result = await probe(model, plan.greeting);
-    const { key, keyPlace = key && "JAZ_API_KEY" } = source?.access() ?? {};
+    const { key, keySource: keyPlace = key && "JAZ_API_KEY" } = source?.access() ?? {};
     if (source) report("Key", ["ok", keyPlace ? `Accepted: ${keyPlace}.` : "The server needs none."]);
     report("Model", findings.modelFinding(performance.now() - started, source && findListing(source).retires));
     report("Streaming", findings.streamingFinding(result));

@@ -1,5 +1,6 @@
 import type { Message, Model } from "../../core/model.js";
-import { Ledger, type Spending } from "../../hooks/budget/ledger.js";
+import { worstCase } from "../../hooks/budget/charges.js";
+import { addSpending, type Spending } from "../../hooks/budget/ledger.js";
 import { usageBoundOf } from "../../hooks/budget/usage-bound.js";
 import type { ProbeRequest } from "../setup/probe.js";
 
@@ -50,10 +51,10 @@ export function planFor(model: Model, hosted: boolean): DoctorPlan {
 function worstCaseBudget(model: Model, calls: readonly ProbeRequest[]): DoctorPlan["budget"] {
   const priced = model.price !== undefined;
   const limits = { usd: priced ? Number.MAX_VALUE : Infinity, calls: Infinity, tokens: Number.MAX_VALUE };
-  const ledger = new Ledger(limits, { usd: 0, calls: 0, tokens: 0 });
-  for (const { messages, maxOutputTokens } of calls) {
-    ledger.carry({ ...usageBoundOf(model, messages), outputTokens: maxOutputTokens }, { sent: true });
-  }
-  const { usd, ...counts } = ledger.spent;
+  const { usd, ...counts } = calls
+    .map(({ messages, maxOutputTokens }) =>
+      worstCase(limits, { ...usageBoundOf(model, messages), outputTokens: maxOutputTokens }),
+    )
+    .reduce(addSpending);
   return priced ? { ...counts, usd: Math.ceil(usd * 1000) / 1000 } : counts;
 }

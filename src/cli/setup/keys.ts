@@ -1,5 +1,5 @@
 import type { Hook } from "../../core/hook.js";
-import { TOKEN_VARIABLES } from "../../models/copilot/login.js";
+import { COPILOT_TOKEN_VARIABLES } from "../../models/copilot/login.js";
 import { credentialsPath, keysIn, storedKeys } from "../../models/credentials.js";
 import { envVar } from "../../models/environment.js";
 import { HUB_TOKEN_VARIABLES } from "../../models/hub/token.js";
@@ -21,7 +21,7 @@ const OTHER_KEY_VARIABLES = [
   "AWS_SECRET_ACCESS_KEY",
   "AWS_SESSION_TOKEN",
   ...HUB_TOKEN_VARIABLES,
-  ...TOKEN_VARIABLES,
+  ...COPILOT_TOKEN_VARIABLES,
 ];
 const KEY_PATTERN = /\b(sk-|gsk_|xai-|AIza|hf_|gh[pousr]_|github_pat_)(?=[\w-]{0,200}\d)[\w-]{20,}/g;
 
@@ -98,7 +98,7 @@ export const redactKeys = (text: string): string =>
  */
 export const keyGuard: Hook = {
   name: "keyGuard",
-  last: true,
+  phase: "review",
   queryEnter: () => ({
     view(messages) {
       const keys = knownKeys();

@@ -2,7 +2,7 @@ import { formatBytes } from "../../models/hub/progress.js";
 import { modelsFolder } from "../../models/hub/repository.js";
 import { hubOrigin } from "../../models/hub/request.js";
 import { LLAMA } from "../../models/local/llama.js";
-import { DEFAULT_MODEL, fetchWeights, isCached, parseWeights } from "../../models/local/weights.js";
+import { DEFAULT_LOCAL_MODEL, fetchWeights, isCached, parseWeights } from "../../models/local/weights.js";
 import { findPeer, installCommand, packagesFolder } from "../../models/peers.js";
 import { UsageError } from "../../values/errors.js";
 import { note } from "../report.js";
@@ -26,7 +26,9 @@ export async function prepareModel(id: string | undefined, signal: AbortSignal):
   if (toDownload) {
     const { repository } = toDownload;
     const details =
-      toDownload === DEFAULT_MODEL ? ` (${formatBytes(DEFAULT_MODEL.size)}, ${DEFAULT_MODEL.licence})` : "";
+      toDownload === DEFAULT_LOCAL_MODEL
+        ? ` (${formatBytes(DEFAULT_LOCAL_MODEL.size)}, ${DEFAULT_LOCAL_MODEL.licence})`
+        : "";
     note(`  download ${repository.id}${details} from ${new URL(hubOrigin()).host}, to ${modelsFolder()}`);
   }
   if (canAsk() && !(await confirm("Go ahead?", true, { signal }))) {

@@ -1,6 +1,6 @@
 import type { Hook } from "../../core/hook.js";
 import type { Message, Model, ModelReply } from "../../core/model.js";
-import { invoke } from "../../index.js";
+import { type InvokeOptions, invoke } from "../../index.js";
 import { codeOnly } from "../../protocol/code-only.js";
 import { sandboxRepl } from "../../repl/sandbox-repl.js";
 
@@ -16,7 +16,11 @@ export interface ProbeResult {
 }
 
 /** Makes one model call, without retrying or running the reply. It goes through `invoke` so that budgets count it. */
-export async function probe(model: Model, { messages, maxOutputTokens }: ProbeRequest): Promise<ProbeResult> {
+export async function probe(
+  model: Model,
+  { messages, maxOutputTokens }: ProbeRequest,
+  options: InvokeOptions = {},
+): Promise<ProbeResult> {
   let reply: ModelReply = { text: "" };
   let chunks = 0;
   const hook: Hook = {
@@ -31,6 +35,6 @@ export async function probe(model: Model, { messages, maxOutputTokens }: ProbeRe
     execSend: () => ({ supply: { kind: "return", value: true } }),
   };
   const local = { model, repl: sandboxRepl(), protocol: codeOnly(), hooks: [hook] };
-  await invoke({ task: "ping" }, { local, retry: { retries: 0 } });
+  await invoke({ task: "ping" }, { ...options, local, retry: { retries: 0 } });
   return { reply, chunks };
 }

@@ -1,6 +1,6 @@
 import { existsSync } from "node:fs";
 import { join } from "node:path";
-import { configFolder, malformed, readStored, STORED_VERSION } from "../../models/credentials-folder.js";
+import { CONFIG_VERSION, configFolder, malformedFileError, readConfigFile } from "../../models/config-folder.js";
 import { checkModelOptions, type ModelOptions } from "../../models/options.js";
 import { EXAMPLE_ID } from "../../models/recommended.js";
 import type { CodeOnlyOptions } from "../../protocol/code-only.js";
@@ -34,7 +34,7 @@ const ownPath = () => join(configFolder(), "jaz-ts.json");
  */
 export function settingsPath(): string {
   const shared = join(configFolder(), "settings.json");
-  return Object.keys(readStored(shared)).every((name) => PYTHON_FIELDS.includes(name)) ? ownPath() : shared;
+  return Object.keys(readConfigFile(shared)).every((name) => PYTHON_FIELDS.includes(name)) ? ownPath() : shared;
 }
 
 /** Runs `use`, and adds the settings file's path to any UsageError that it throws. */
@@ -49,14 +49,14 @@ export function withSettingsPath<T>(use: () => T): T {
 
 export function readSettings(): CliSettings {
   const path = settingsPath();
-  const stored = readStored(path);
+  const stored = readConfigFile(path);
   const settings = stored as CliSettings;
   const { model = "", replKind = "sandbox", modelOptions = {}, replOptions } = settings;
-  if (typeof model !== "string") throw malformed(path, `must have a model such as "${EXAMPLE_ID}"`);
+  if (typeof model !== "string") throw malformedFileError(path, `must have a model such as "${EXAMPLE_ID}"`);
   if (!REPL_KINDS.includes(replKind))
-    throw malformed(path, `must have one of ${REPL_KINDS.join(", ")} as its replKind`);
+    throw malformedFileError(path, `must have one of ${REPL_KINDS.join(", ")} as its replKind`);
   const notObject = OPTION_GROUPS.find((name) => settings[name] !== undefined && !isPlainObject(settings[name]));
-  if (notObject) throw malformed(path, `must have an object as its ${notObject}`);
+  if (notObject) throw malformedFileError(path, `must have an object as its ${notObject}`);
   if ("apiKey" in modelOptions) throw new UsageError(`${path} must not hold a key; remove apiKey and run jaz setup.`);
   withSettingsPath(() => checkModelOptions(modelOptions));
 
@@ -71,5 +71,5 @@ export function readSettings(): CliSettings {
 }
 
 export function saveModel(model: string, modelOptions: ModelOptions): Promise<void> {
-  return updateConfigFile(settingsPath(), (stored) => ({ version: STORED_VERSION, ...stored, model, modelOptions }));
+  return updateConfigFile(settingsPath(), (stored) => ({ version: CONFIG_VERSION, ...stored, model, modelOptions }));
 }

@@ -16,7 +16,7 @@ export async function ping(runner: CliRunner, choice: ChosenModel, signal: Abort
   const model = buildModel(choice, key);
   checkPriced(model, runner.flags);
   await prepareModel(choice.id, signal);
-  await runner.runInternal(signal, () => probe(model, PING)).finally(() => closeModel(model));
+  await runner.runInternal(signal, (options) => probe(model, PING, options)).finally(() => closeModel(model));
 }
 
 /** Switches to a model and saves it. A failure to save is reported, not thrown. */

@@ -105,7 +105,7 @@ export function liveView(usage: () => RunUsage, showsCode: boolean): LiveView {
     name: "live",
     observer: true,
     // Show events as the other hooks have changed them.
-    last: true,
+    phase: "review",
     onText({ invokeId, delta }) {
       const invoke = running.get(invokeId);
       if (!invoke) return;

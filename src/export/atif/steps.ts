@@ -1,6 +1,6 @@
 import { errorText } from "../../hooks/format.js";
 import { type AtifResult, type AtifStep, EXTENSION_KEY, RUN_CODE } from "../../journal/atif/format.js";
-import { addedBy } from "../../journal/patch.js";
+import { messagesAddedBy } from "../../journal/patch.js";
 import { decode } from "../../journal/stored-values.js";
 import type { TraceCall, TraceInvoke, TraceQuery, TraceTurn, TraceValue } from "../../journal/trace.js";
 import { withoutUndefined } from "../../journal/tree.js";
@@ -82,7 +82,7 @@ function extensionOf(turn: TraceTurn, answer?: TraceQuery) {
 
 function editStep({ edit, start }: TraceQuery, { queries }: TraceTurn): UnnumberedStep[] {
   if (!edit) return [];
-  const added = addedBy(edit);
+  const added = messagesAddedBy(edit);
   const type = queries.some(({ side }) => side) ? "compaction" : added.length > 0 ? "injection" : "pruning";
   return [
     {

@@ -2,7 +2,7 @@ import { createRequire } from "node:module";
 import { errorText } from "../../hooks/format.js";
 import { type AtifTrajectory, EXTENSION_KEY, EXTENSION_VERSION, RUN_CODE } from "../../journal/atif/format.js";
 import type { Trace, TraceInvoke, TraceUsage } from "../../journal/trace.js";
-import { checkTrace, childrenOf, walk, withoutUndefined } from "../../journal/tree.js";
+import { checkTrace, childrenOf, walkInvokes, withoutUndefined } from "../../journal/tree.js";
 import { UsageError } from "../../values/errors.js";
 import { formatCount } from "../../values/text.js";
 import { jsonOf, stepsOf, type UnnumberedStep } from "./steps.js";
@@ -76,7 +76,7 @@ export function toAtif(trace: Trace): AtifTrajectory {
   checkTrace("toAtif", trace);
   const made = new Map<TraceInvoke, { trajectory: AtifTrajectory; levels: number }>();
   const of = (invokes: readonly TraceInvoke[]) => invokes.flatMap((invoke) => made.get(invoke) ?? []);
-  for (const invoke of [...walk(trace.roots)].reverse()) {
+  for (const invoke of [...walkInvokes(trace.roots)].reverse()) {
     const below = of(childrenOf(invoke));
     const levels = 1 + below.reduce((max, child) => Math.max(max, child.levels), 0);
     if (levels > MAX_LEVELS) {

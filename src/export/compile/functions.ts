@@ -1,6 +1,6 @@
 import { parse } from "acorn";
 import type { TraceInvoke } from "../../journal/trace.js";
-import { walk } from "../../journal/tree.js";
+import { walkInvokes } from "../../journal/tree.js";
 import { STANDARD_GLOBALS } from "../../repl/cell/javascript.js";
 import { refusal } from "./error.js";
 import type { InvokeProgram, LabelledInvoke } from "./program.js";
@@ -42,7 +42,7 @@ export function invokesToCompile(root: TraceInvoke): LabelledInvoke[] {
         const label = `the sub-invoke ${task} at depth ${invoke.depth}`;
         const cancelled = invoke.outcome === "cancelled";
         const calledTool = ({ turns }: TraceInvoke) => turns.some(({ calls }) => calls.some(({ started }) => started));
-        if (cancelled && [...walk([invoke])].some(calledTool))
+        if (cancelled && [...walkInvokes([invoke])].some(calledTool))
           throw refusal(label, "was cancelled after it had called a tool");
         found.push({ invoke, label, cause: cancelled ? failure : undefined });
       }

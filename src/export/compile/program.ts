@@ -10,8 +10,8 @@ import { type CodeEffect, EffectAnalysis } from "./effects.js";
 import { refusal } from "./error.js";
 import { type FloatingPromise, findFloatingPromises } from "./floating-promises.js";
 import { dropUnreachable, dropUnused } from "./prune.js";
+import { type RecordedReplSettings, recordedSettings } from "./recorded-settings.js";
 import { analyseResult, type ResultAnalysis } from "./result.js";
-import { type RecordedReplSettings, settingsFromPrompt } from "./settings-from-prompt.js";
 import { checkRepeatable, stepOf, type TurnStep, trimFailedStep } from "./steps.js";
 import { backticked, namesOf, oneLine } from "./text.js";
 import { type HostNames, VariableAnalysis } from "./variables.js";
@@ -150,7 +150,7 @@ export function cachedAnalyser(): (entry: LabelledInvoke) => Promise<InvokeProgr
   const cache = new Map<string, InvokeProgram>();
   return async (entry) => {
     const { invoke } = entry;
-    const settings = settingsFromPrompt(invoke);
+    const settings = recordedSettings(invoke);
     checkInvoke(entry, settings);
     const recordedEnd = recordedEndOf(entry);
     const mayReadHistory = invoke.turns.some(({ code }) => code?.includes("__history__"));

@@ -7,7 +7,7 @@ import { isReplVariable, type VariableUse } from "./cell.js";
 import type { DeclarationForm } from "./declarations.js";
 import { refusal } from "./error.js";
 import type { InvokeProgram } from "./program.js";
-import type { RecordedReplSettings } from "./settings-from-prompt.js";
+import type { RecordedReplSettings } from "./recorded-settings.js";
 import { type TurnStep, undefinedName } from "./steps.js";
 import { encloses, isCall, nodesIn, pathOf } from "./syntax.js";
 import { backticked, type NameAllocator, quoted } from "./text.js";

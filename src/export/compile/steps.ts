@@ -27,6 +27,7 @@ export interface TurnStep {
 const LIMIT_ERRORS = /^(TimeLimit|MemoryLimit|Repl|Internal)Error$/;
 const REFUSAL_ERRORS = /^(Policy|Usage|CallRefused|CallInterrupted)Error$/;
 const LOST_CHANGE = "You stored an object of yours in one that you were given";
+/** Release 0.1.0 recorded no `undone`, so only this note in the output shows it. */
 const ROLLED_BACK = "[The REPL was put back to how it was before this turn.";
 
 /** The statement in which the turn ended and those after it, or all of them if that was not recorded. */
@@ -102,7 +103,7 @@ function cutBeforeFailure(step: TurnStep, note: string): void {
 
 /** A workflow cannot stop where a limit stopped the turn. Drops the turn if it had no lasting effect, or throws. */
 function dropStoppedTurn(step: TurnStep, steps: readonly TurnStep[], effects: EffectAnalysis): void {
-  const undone = step.turn.output.includes(ROLLED_BACK);
+  const undone = step.turn.course?.undone ?? step.turn.output.includes(ROLLED_BACK);
   const error = errorLine(step.error as TraceError);
   const persists = ({ external, name }: CodeEffect) =>
     external || (!undone && name !== undefined && !isNeverReadAgain(name, step, steps));

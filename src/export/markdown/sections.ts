@@ -1,6 +1,6 @@
 import type { Message } from "../../core/model.js";
 import { dollars, errorText, plural, seconds } from "../../hooks/format.js";
-import { addedBy } from "../../journal/patch.js";
+import { messagesAddedBy } from "../../journal/patch.js";
 import type { TraceCall, TraceInvoke, TraceQuery, TraceTurn, TraceUsage } from "../../journal/trace.js";
 import { terminalLine, terminalText } from "../../values/terminal-text.js";
 import { formatCount } from "../../values/text.js";
@@ -84,8 +84,8 @@ function queryParts({ side, reply, error, edit, view }: TraceQuery): string[] {
   if (side) return reply ? fencedBlock("Reply to a hook's side call", reply.text) : [];
   return [
     ...(edit ? ["A hook edited the transcript."] : []),
-    ...added("Put into the transcript", addedBy(edit)),
-    ...added("Shown for this call only", addedBy(view)),
+    ...added("Put into the transcript", messagesAddedBy(edit)),
+    ...added("Shown for this call only", messagesAddedBy(view)),
   ];
 }
 

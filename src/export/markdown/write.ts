@@ -3,7 +3,7 @@ import { posix } from "node:path";
 import type { Message } from "../../core/model.js";
 import { plural } from "../../hooks/format.js";
 import type { Trace, TraceInvoke } from "../../journal/trace.js";
-import { checkTrace, walk } from "../../journal/tree.js";
+import { checkTrace, walkInvokes } from "../../journal/tree.js";
 import { UsageError } from "../../values/errors.js";
 import { checkKeys } from "../../values/options.js";
 import { codeSpan, type InvokeLinker, list, overview, summaryLine, turnParts, usageText } from "./sections.js";
@@ -26,7 +26,7 @@ interface InvokeLocation {
 function locationsOf(trace: Trace): Map<TraceInvoke, InvokeLocation> {
   const locations = new Map<TraceInvoke, InvokeLocation>();
   const next = new Map<TraceInvoke, { parent?: TraceInvoke; under: string }>();
-  for (const invoke of walk(trace.roots)) {
+  for (const invoke of walkInvokes(trace.roots)) {
     const number = locations.size + 1;
     const { parent, under = "" } = next.get(invoke) ?? {};
     const folder = posix.join(under.split("/").length > MAX_LEVELS ? "deeper" : under, `invoke-${number}`);

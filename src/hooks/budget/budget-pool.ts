@@ -1,14 +1,14 @@
-import type { Hook } from "../../core/hook.js";
+import type { Hook, HookEvent } from "../../core/hook.js";
 import { UsageError } from "../../values/errors.js";
 import { isPlainObject } from "../../values/kinds.js";
 import { checkKeys, checkNumber } from "../../values/options.js";
 import { checkFraction } from "../checks.js";
-import { lastTurnTest } from "../limits/last-turn.js";
+import { fifoGate } from "../fifo-gate.js";
 import { notice, readWarn, type Warn } from "../notices.js";
-import { offerAccount } from "./account.js";
-import { gate } from "./gate.js";
-import { Ledger, type Spending, UNITS } from "./ledger.js";
+import { chargeCall } from "./charges.js";
+import { Ledger, type Spending, spendingOf, UNITS } from "./ledger.js";
 import { ReplyCeilings } from "./reply-ceilings.js";
+import { hasRoomFor } from "./reservation.js";
 import { type UsageBound, usageBoundOf } from "./usage-bound.js";
 
 export interface BudgetPoolOptions extends Partial<Spending> {
@@ -26,7 +26,7 @@ export interface BudgetPool extends Hook {
   readonly spent: Spending;
 }
 
-/** It has no figures, so that the prompt does not depend on the timing of other invokes. */
+/** The warning has no figures, so that the prompt does not depend on the timing of other invokes. */
 const DEFAULT_WARNING = "The budget for this task is nearly spent. Start nothing new, and return your best result now.";
 /** Guesses at what a turn adds to the next request: at most this much of its output, and an error with its markup. */
 const SHOWN_OUTPUT_CHARS = 20_000;
@@ -42,35 +42,39 @@ export function budgetPool(options: BudgetPoolOptions): BudgetPool {
   /** The latest call of each running invoke. */
   const latest = new Map<string, UsageBound>();
 
-  const admission = gate("budget", ({ model, messages, side, invokeId }, maxOutputTokens) => {
-    const call = { model, messages, maxOutputTokens };
+  const queryGate = fifoGate("budget", (call) => {
+    const { model, messages, maxOutputTokens, side, invokeId } = call;
     callers.add(invokeId);
     if (!side) latest.set(invokeId, usageBoundOf(model, messages, maxOutputTokens));
-    return () => ceilings.reserve(ledger, call, ceilings.demand(ledger, call, callers.size));
+    return () => ceilings.reserve(ledger, call, ceilings.boundFor(ledger, call, callers.size));
   });
-  const lastTurn = lastTurnTest(({ invokeId, code, output }) => {
-    const demand = latest.get(invokeId);
+  function isLastTurn({ invokeId, code, output }: HookEvent<"execComplete">): boolean {
+    const bound = latest.get(invokeId);
     const added = Buffer.byteLength(code + output.slice(0, SHOWN_OUTPUT_CHARS)) + OBSERVATION_BYTES;
-    return demand !== undefined && !ledger.hasRoomFor(1, { ...demand, inputTokens: demand.inputTokens + added });
-  });
+    return bound !== undefined && !hasRoomFor(ledger, 1, { ...bound, inputTokens: bound.inputTokens + added });
+  }
 
   return {
     name: "budgetPool",
     wholeTree: true,
-    ...admission,
-    invokeSend: offerAccount(ledger),
+    // So that a reply which another hook supplies needs no permit.
+    phase: "review",
+    queryGate,
+    budgetAccount: {
+      countEarlierCall: ({ model, assumedTokens, reply, error }) =>
+        chargeCall(ledger, { model, ...assumedTokens }, { sent: true, reply, error }),
+    },
     get spent() {
       return ledger.spent;
     },
     invokeEnter({ invokeId, parentId }) {
       callers.add(invokeId).delete(parentId ?? "");
-      return lastTurn;
+      return { isLastTurn };
     },
     queryEnter(event) {
-      admission.queryEnter(event);
       if (!warn || event.side) return;
       // A small budget can refuse a call well before the fraction is reached.
-      const low = ledger.isDownTo(warn.left) || !ledger.hasRoomFor(2, usageBoundOf(event.model, event.transcript));
+      const low = isDownTo(ledger, warn.left) || !hasRoomFor(ledger, 2, usageBoundOf(event.model, event.transcript));
       return low ? notice(warn.text ?? DEFAULT_WARNING) : undefined;
     },
     invokeExit({ invokeId }) {
@@ -80,7 +84,13 @@ export function budgetPool(options: BudgetPoolOptions): BudgetPool {
   };
 }
 
-/** What is left of each limit when the model is told. */
+/** Whether, in some unit, no more than the given amount is left. */
+const isDownTo = ({ limits, spent }: Ledger, amounts: Partial<Spending>): boolean =>
+  UNITS.some(
+    (unit) => limits[unit] < Infinity && limits[unit] * (1 - 1e-12) - spent[unit] <= (amounts[unit] ?? -Infinity),
+  );
+
+/** Reads the `warn` option: the amount of each limit that is left when the model is warned, and the text. */
 function warningOf(given: BudgetPoolOptions["warn"], limits: Spending) {
   const named = isPlainObject(given) ? (given as Partial<Spending> & { at?: number }) : undefined;
   if (named) checkKeys("budgetPool's warn", named, ["at", "text", ...UNITS]);
@@ -103,7 +113,7 @@ function warningOf(given: BudgetPoolOptions["warn"], limits: Spending) {
 
 function openLedger(options: BudgetPoolOptions): Ledger {
   checkKeys("budgetPool", options, [...UNITS, "spent", "warn"]);
-  const { usd = Infinity, calls = Infinity, tokens = Infinity, spent = {} } = options;
+  const { spent = {} } = options;
   checkKeys("budgetPool's spent", spent, UNITS);
   for (const unit of UNITS) {
     checkNumber(`budgetPool's ${unit}`, options[unit], { integer: unit !== "usd" });
@@ -112,6 +122,8 @@ function openLedger(options: BudgetPoolOptions): Ledger {
   if (UNITS.every((unit) => options[unit] === undefined)) {
     throw new UsageError("budgetPool needs a limit: give it usd, calls or tokens.");
   }
-  const start = { usd: spent.usd ?? 0, calls: spent.calls ?? 0, tokens: spent.tokens ?? 0 };
-  return new Ledger({ usd, calls, tokens }, Object.freeze(start));
+  return new Ledger(
+    options,
+    spendingOf((unit) => spent[unit] ?? 0),
+  );
 }

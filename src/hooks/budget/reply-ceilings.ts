@@ -1,25 +1,26 @@
+import type { Permit, QueryOutcome } from "../../core/hook.js";
 import type { Message, Model, ModelReply } from "../../core/model.js";
 import { formatCount } from "../../values/text.js";
 import { BudgetExhaustedError } from "../errors.js";
-import type { CallOutcome, Permit } from "./gate.js";
 import type { Ledger } from "./ledger.js";
+import { outputShare, reserveCall } from "./reservation.js";
 import { DEFAULT_OUTPUT_TOKENS, type UsageBound, usageBoundOf } from "./usage-bound.js";
 
-/** A call that runs alone may take this much of the money, if half would not give it ample room to reason. */
+/** When only one invoke can call, it may reserve this fraction of what is left, up to `LONE_CEILING` tokens. */
 const LONE_FRACTION = 0.75;
 const LONE_CEILING = 32_768;
 /** A ceiling is at least these multiples of one that cut a reply off, and of the longest reply so far. */
 const GROWTH = 4;
 const HEADROOM = 1.5;
 
-interface Call {
+interface BudgetedCall {
   readonly model: Model;
   readonly messages: readonly Message[];
   /** The ceiling that another hook has set. */
   readonly maxOutputTokens: number | undefined;
 }
 
-/** Decides how long a reply a budget reserves for, and learns from the replies that this cut off. */
+/** Chooses the reply length that a budget reserves for, and raises it after a reply was cut off at that length. */
 export class ReplyCeilings {
   /** By model id, the highest ceiling at which a reply was cut off. */
   readonly #tooLow = new Map<string, number>();
@@ -29,15 +30,15 @@ export class ReplyCeilings {
   #lastCut: { readonly id: string; readonly ceiling: number } | undefined;
 
   /**
-   * The model's own limit, where the call's share of the money covers that. What is left is shared among the `callers`
+   * The bound to reserve: the model's own limit, if the call's share of the money covers that. What is left is shared among the `callers`
    * and one more, because a call that breaks off is charged its whole reservation, and its retry needs money too.
    */
-  demand(ledger: Ledger, { model, messages, maxOutputTokens = Infinity }: Call, callers: number): UsageBound {
+  boundFor(ledger: Ledger, { model, messages, maxOutputTokens = Infinity }: BudgetedCall, callers: number): UsageBound {
     if (model.maxOutputTokens !== undefined) return usageBoundOf(model, messages, maxOutputTokens);
     const needed = Math.max(DEFAULT_OUTPUT_TOKENS, GROWTH * (this.#tooLow.get(model.id) ?? 0));
-    const alone = callers > 1 ? 0 : Math.min(LONE_CEILING, LONE_FRACTION * ledger.outputShare(model, 1));
+    const alone = callers > 1 ? 0 : Math.min(LONE_CEILING, LONE_FRACTION * outputShare(ledger, model, 1));
     const share = Math.max(
-      ledger.outputShare(model, callers + 1),
+      outputShare(ledger, model, callers + 1),
       alone,
       HEADROOM * (this.#longest.get(model.id) ?? 0),
     );
@@ -45,21 +46,21 @@ export class ReplyCeilings {
     return usageBoundOf(model, messages, Math.min(maxOutputTokens, ceiling));
   }
 
-  /** Asks the ledger for a pass. Gives undefined if the call has to wait. */
-  reserve(ledger: Ledger, call: Call, demand: UsageBound): Permit | Error | undefined {
-    const pass = ledger.reserve(demand);
-    if (pass instanceof Error) return this.#explain(pass);
-    const ceiling = pass?.maxOutputTokens;
-    if (!pass || ceiling === undefined) return pass;
-    if (call.model.exceedsCeiling && ceiling < demand.outputTokens) this.#warn(call.model);
-    const release = (settlement: CallOutcome) => {
-      if (settlement.reply) this.#observe(call, ceiling, settlement.reply);
-      pass.release(settlement);
+  /** Reserves the call in the ledger, and watches whether its reply is cut off. Returns undefined if it has to wait. */
+  reserve(ledger: Ledger, call: BudgetedCall, bound: UsageBound): Permit | Error | undefined {
+    const permit = reserveCall(ledger, bound);
+    if (permit instanceof Error) return this.#explain(permit);
+    const ceiling = permit?.maxOutputTokens;
+    if (!permit || ceiling === undefined) return permit;
+    if (call.model.exceedsCeiling && ceiling < bound.outputTokens) this.#warn(call.model);
+    const release = (outcome: QueryOutcome) => {
+      if (outcome.reply) this.#observe(call, ceiling, outcome.reply);
+      permit.release(outcome);
     };
-    return { ...pass, release };
+    return { ...permit, release };
   }
 
-  #observe({ model, maxOutputTokens }: Call, ceiling: number, { finish, usage }: ModelReply): void {
+  #observe({ model, maxOutputTokens }: BudgetedCall, ceiling: number, { finish, usage }: ModelReply): void {
     const { id } = model;
     const ours = ceiling !== maxOutputTokens && ceiling !== model.maxOutputTokens;
     // A reply can also end early because the context window is full.

@@ -1,7 +1,7 @@
 import { inputWindowOf, type Message, type Model } from "../../core/model.js";
 import { tallyOf } from "../../core/transcript.js";
 
-/** The most that a call can use. */
+/** An upper bound on the tokens of one model call. */
 export interface UsageBound {
   readonly model: Model;
   readonly inputTokens: number;
@@ -12,13 +12,13 @@ export interface UsageBound {
 export const DEFAULT_OUTPUT_TOKENS = 16_384;
 const MAX_UNLISTED_OUTPUT_TOKENS = 131_072;
 /** A reply that is cut off never runs, so a lower ceiling would buy nothing. OpenAI refuses one under 16. */
-export const MIN_OUTPUT_TOKENS = 64;
+const MIN_OUTPUT_TOKENS = 64;
 /** Room for what a chat template adds around each message and before the reply. */
 const TEMPLATE_TOKENS = 16;
 /** An image is charged by its pixels, not its bytes. The most known is gpt-4o-mini's 2,833 and eight tiles of 5,667. */
 const IMAGE_TOKENS = 50_000;
 
-/** No tokenizer makes more than one token of a byte. */
+/** Bounds the input by its bytes, since no tokenizer makes more than one token from a byte. */
 export function usageBoundOf(model: Model, messages: readonly Message[], ceiling?: number): UsageBound {
   const { bytes, images } = tallyOf(messages);
   const textTokens = bytes + TEMPLATE_TOKENS * (messages.length + 1);
@@ -37,6 +37,11 @@ export const assumedUsage = (demand: UsageBound): UsageBound =>
   demand.model.exceedsCeiling
     ? { ...demand, outputTokens: Math.min(demand.outputTokens, DEFAULT_OUTPUT_TOKENS) }
     : demand;
+
+export const withShortestReply = (bound: UsageBound): UsageBound => ({
+  ...bound,
+  outputTokens: Math.min(bound.outputTokens, MIN_OUTPUT_TOKENS),
+});
 
 function longestReply(model: Model, inputTokens: number, ceiling: number | undefined): number {
   const { contextWindow, inputLimit = Infinity, maxOutputTokens, outputLimit, exceedsCeiling } = model;

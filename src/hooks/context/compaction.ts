@@ -6,7 +6,7 @@ import { checkKeys } from "../../values/options.js";
 import { checkFraction, checkType, requireCount } from "../checks.js";
 import { perInvoke } from "../per-invoke.js";
 import { contextMeter } from "./context-meter.js";
-import { cut, DEFAULT_INSTRUCTIONS, summarise, within } from "./summary.js";
+import { cut, DEFAULT_INSTRUCTIONS, shortenedToFit, summarise } from "./summary.js";
 
 export interface CompactionOptions {
   /** How full the model's context window may get. Default: 0.8. */
@@ -17,10 +17,10 @@ export interface CompactionOptions {
   instructions?: string;
 }
 
-interface State {
+interface CompactionState {
   /** The fewest characters that the provider has refused. */
   tooLong: number;
-  /** The notes that stand for the turns taken out so far. */
+  /** The model's notes on the turns that have been removed so far. */
   notes?: string;
 }
 
@@ -37,9 +37,9 @@ export function compaction(options: CompactionOptions = {}): Hook {
   requireCount("compaction's keepTurns", keepTurns);
   checkType("compaction's instructions", instructions, "string");
   const meter = contextMeter();
-  const invokes = perInvoke<State>(() => ({ tooLong: Infinity }));
+  const invokes = perInvoke<CompactionState>(() => ({ tooLong: Infinity }));
 
-  async function compact(event: HookEvent<"queryEnter">, state: State): Promise<Message[] | undefined> {
+  async function compact(event: HookEvent<"queryEnter">, state: CompactionState): Promise<Message[] | undefined> {
     const { transcript, model } = event;
     const opening = transcript.slice(0, event.opening);
     const turns = transcript.slice(event.opening);
@@ -64,8 +64,8 @@ export function compaction(options: CompactionOptions = {}): Hook {
       if (notes === undefined && !overflowed) return undefined;
       state.notes = notes ?? state.notes ?? NO_NOTES;
     }
-    const notes = state.notes === undefined ? [] : notesMessages(cut(state.notes, share), opening);
-    const rest = [...notes, ...within(turns.slice(start), 2 * share - Math.min(share, charsIn(notes)))];
+    const notes = state.notes === undefined ? [] : notesMessages(cut(state.notes, share), event.history);
+    const rest = [...notes, ...shortenedToFit(turns.slice(start), 2 * share - Math.min(share, charsIn(notes)))];
     for (const { content } of rest) event.markWording(content);
     return [...opening, ...rest];
   }
@@ -73,7 +73,7 @@ export function compaction(options: CompactionOptions = {}): Hook {
   return {
     name: "compaction",
     // After any limit that is about to end the invoke, and any edit of the transcript.
-    last: true,
+    phase: "review",
     ...meter.handlers,
     queryEnter: async (event) => (event.side ? undefined : { transcript: await compact(event, invokes.of(event)) }),
     invokeExit(event) {
@@ -90,9 +90,8 @@ function recentStart(turns: readonly Message[], limits: { from: number; count: n
   return fitting ?? starts.at(-1) ?? limits.from;
 }
 
-/** The notes stay in the model's own voice: they may quote data, which must not gain the authority of the user. */
-function notesMessages(notes: string, opening: readonly Message[]): Message[] {
-  const hasHistory = opening.some(({ content }) => content.includes("__history__"));
+/** The notes are an assistant message, because they may quote data, which must not gain the authority of the user. */
+function notesMessages(notes: string, hasHistory: boolean): Message[] {
   const history = hasHistory ? ", and __history__ has those turns in full" : "";
   return [
     { role: "assistant", content: notes },

@@ -38,7 +38,7 @@ export function contextWindowWarning(options: ContextWindowWarningOptions = {}):
         process.emitWarning(`contextWindowWarning does nothing until ${id} has a contextWindow.`);
       }
       if (window === Infinity) return;
-      // A view sees the messages as `compaction` has left them.
+      // A view runs last, so it measures the messages after `compaction` has shortened them.
       return {
         view: (messages) => withNotice(messages, meter.tokensIn(event, messages) >= fraction * window ? text : ""),
       };

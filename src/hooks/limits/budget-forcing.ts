@@ -4,7 +4,6 @@ import { checkKeys } from "../../values/options.js";
 import { checkType, requireCount } from "../checks.js";
 import { perInvoke } from "../per-invoke.js";
 import { refuse, returnedValue } from "../validation/refusal.js";
-import { isLastTurn } from "./last-turn.js";
 
 export interface BudgetForcingOptions {
   /** How many finishes of each invoke are refused. Default: 1. */
@@ -26,13 +25,13 @@ export function budgetForcing(options: BudgetForcingOptions = {}): Hook {
 
   return {
     name: "budgetForcing",
-    // So that it can come after a validator, and spend no refusal on an answer that fails anyway.
-    last: true,
+    // In the phase of validators, so that, listed after one, it spends no refusal on an answer that fails anyway.
+    phase: "review",
     execComplete(event) {
       const { result } = event;
       const state = invokes.of(event);
       // With no turn left, the answer that was refused is better than none.
-      if (isLastTurn(event)) return result.kind === "continue" ? { replace: state.answer } : undefined;
+      if (event.isLastTurn()) return result.kind === "continue" ? { replace: state.answer } : undefined;
       if (result.kind === "continue" || state.refused >= refusals) return;
       state.refused++;
       if (result.kind === "return") state.answer = { kind: "return", value: returnedValue(event) };

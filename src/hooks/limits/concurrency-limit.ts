@@ -1,7 +1,7 @@
 import type { Hook } from "../../core/hook.js";
 import { checkKeys } from "../../values/options.js";
-import { gate } from "../budget/gate.js";
 import { requireCount } from "../checks.js";
+import { fifoGate } from "../fifo-gate.js";
 
 export interface ConcurrencyLimitOptions {
   /** The most model calls in flight at once. */
@@ -14,11 +14,11 @@ export function concurrencyLimit(options: ConcurrencyLimitOptions): Hook {
   const { max } = options;
   requireCount("concurrencyLimit's max", max);
   let inFlight = 0;
-  const pass = { release: () => inFlight-- };
-  const admit = () => {
+  const permit = { release: () => inFlight-- };
+  const tryAcquire = () => {
     if (inFlight >= max) return undefined;
     inFlight++;
-    return pass;
+    return permit;
   };
-  return { name: "concurrencyLimit", ...gate("slots", () => admit) };
+  return { name: "concurrencyLimit", phase: "review", queryGate: fifoGate("slot", () => tryAcquire) };
 }

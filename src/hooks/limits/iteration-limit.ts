@@ -4,7 +4,6 @@ import { requireCount } from "../checks.js";
 import { IterationLimitError } from "../errors.js";
 import { plural } from "../format.js";
 import { notice, readWarn, type Warn } from "../notices.js";
-import { lastTurnTest } from "./last-turn.js";
 
 export interface IterationLimitOptions {
   /** The most turns that one invoke may take. */
@@ -26,22 +25,21 @@ export function iterationLimit(options: IterationLimitOptions): Hook {
   const warn = readWarn("iterationLimit", options.warn, 2);
   checkNumber("iterationLimit's warn", warn?.at, { min: 1, integer: true });
   const covers = (depth: number) => depth >= minDepth && depth <= maxDepth;
-  const lastTurn = lastTurnTest(({ depth, turn }) => covers(depth) && turn + 1 >= max);
 
   return {
     name: "iterationLimit",
-    invokeEnter: () => lastTurn,
+    invokeEnter: ({ depth }) => ({ isLastTurn: ({ turn }) => covers(depth) && turn + 1 >= max }),
     queryEnter({ depth, turn, side }) {
       if (side || !covers(depth)) return;
       const left = max - turn;
-      if (left > 0) return warn && left <= warn.at ? notice(warn.text ?? usualWarning(left)) : undefined;
+      if (left > 0) return warn && left <= warn.at ? notice(warn.text ?? defaultWarning(left)) : undefined;
       const message = `No result was returned in ${plural(max, "turn")}; split the task or allow more turns.`;
       return { abort: new IterationLimitError(message) };
     },
   };
 }
 
-const usualWarning = (left: number) =>
+const defaultWarning = (left: number) =>
   left === 1
     ? "This is your last reply. Return your best result in it, or all your work is lost."
     : `You have ${left} replies left, this one included. Return your best result by the last of them.`;

@@ -69,7 +69,7 @@ export function logger(options: LoggerOptions = {}): Hook {
   return {
     name: "logger",
     observer: true,
-    last: true,
+    phase: "review",
     onEvent(event) {
       if (event.type === "invokeEnter") running.set(event.invokeId, { label: `#${++started}`, logged: new WeakSet() });
       const invoke = running.get(event.invokeId);
@@ -101,7 +101,7 @@ function openLog(file: string): string {
 
 /** The `│` before each body line keeps output from being mistaken for a heading. */
 function format(label: string, { heading, body, style = "bold" }: LogEntry, paint: Paint, maxChars: number): string {
-  const shown = terminalText(cutMiddle(body?.trimEnd() ?? "", maxChars, (count) => `${count} characters cut`));
+  const shown = terminalText(cutMiddle(body?.trimEnd() ?? "", maxChars));
   const lines = shown === "" ? [] : shown.split("\n").map((line) => `  ${paint("dim", "│")} ${line}\n`);
   return `${paint("dim", label)} ${paint(style, terminalLine(heading, 1_000))}\n${lines.join("")}`;
 }

@@ -22,7 +22,7 @@ type SpanContent = () => Readonly<Record<string, string | undefined>>;
 const PROVIDERS: Readonly<Record<string, string>> = { google: "gcp.gemini", mistral: "mistral_ai", xai: "x_ai" };
 const FINISH_REASONS = { stop: "stop", length: "length", filter: "content_filter" };
 
-const cut = (text: string, { maxChars }: SpanFormat) => cutMiddle(text, maxChars, (count) => `${count} characters cut`);
+const cut = (text: string, { maxChars }: SpanFormat) => cutMiddle(text, maxChars);
 const withParts = ({ role, content }: Message, format: SpanFormat) => ({
   role,
   parts: [{ type: "text", content: cut(content, format) }],

@@ -42,7 +42,7 @@ export function otel(options: OtelOptions = {}): Hook {
   return {
     name: "otel",
     observer: true,
-    last: true,
+    phase: "review",
     invokeEnter: (event) => startSpan(`invoke ${event.invokeId}`, event, innermost(event.parentId)),
     invokeExit: (event) => endSpan(`invoke ${event.invokeId}`, event),
     querySend: (event) => startSpan(`query ${event.queryId}`, event, innermost(event.invokeId)),

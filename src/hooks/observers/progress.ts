@@ -40,7 +40,7 @@ export function progress(options: ProgressOptions = {}): Hook {
   return {
     name: "progress",
     observer: true,
-    last: true,
+    phase: "review",
     onEvent(event) {
       if (event.type === "invokeEnter") enter(event);
       const node = running.get(event.invokeId);

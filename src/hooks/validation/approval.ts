@@ -26,7 +26,7 @@ export function approval(ask: (request: ApprovalRequest) => Answer | PromiseLike
   return {
     name: "approval",
     // So that nobody is asked about a call whose result another hook supplies.
-    last: true,
+    phase: "review",
     async callSend({ name, argument, callId, signal, supplied }) {
       if (supplied) return;
       const refusal = (why: string) => new CallRefusedError(`The call of ${name} was refused and did not run${why}`);

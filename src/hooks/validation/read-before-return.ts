@@ -1,5 +1,4 @@
 import type { Hook } from "../../core/hook.js";
-import { isLastTurn } from "../limits/last-turn.js";
 import { perInvoke } from "../per-invoke.js";
 import { refuse, returnedValue } from "./refusal.js";
 
@@ -21,7 +20,7 @@ export function readBeforeReturn(): Hook {
     },
     execComplete(event) {
       const { result, output } = event;
-      if (result.kind !== "return" || output.trim() === "" || isLastTurn(event)) return;
+      if (result.kind !== "return" || output.trim() === "" || event.isLastTurn()) return;
       kept.of(event).variables = { [VARIABLE]: returnedValue(event) };
       return refuse(event, TEXT);
     },

@@ -17,7 +17,7 @@ export function validateReturn<Value = unknown>(
 
   return {
     name: "validateReturn",
-    last: true,
+    phase: "review",
     async execComplete(event) {
       const { result, output } = event;
       if (result.kind !== "return") return;
@@ -27,7 +27,7 @@ export function validateReturn<Value = unknown>(
       if (!error) return;
       return ++state.failures > maxFailures ? { abort: error } : { replace: { kind: "continue", output, error } };
     },
-    // A value that a hook supplied or replaced has not been checked, and no turn is left to mend it.
+    // Checks a value that a hook supplied or replaced. No turn is left in which to correct it, so a rejection aborts.
     invokeComplete: (event) => ({
       async verify(result) {
         const { passed } = invokes.of(event);

@@ -33,6 +33,6 @@ export async function rejection(what: string, validate: () => unknown): Promise<
   if (verdict === true || verdict === undefined) return undefined;
   if (!verdict || typeof verdict === "string")
     return new ValidationError(`${what}: ${verdict || "it failed a check."}`);
-  // Such a value as `{ success: false }` or a list of problems must not pass for a yes.
+  // A value such as `{ success: false }` or a list of problems is truthy, and must not count as acceptance.
   throw new UsageError(`the validator gave a value of type ${typeof verdict}; give true, false, a reason or nothing.`);
 }

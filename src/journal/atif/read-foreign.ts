@@ -1,5 +1,5 @@
 import type { Trace, TraceInvoke } from "../trace.js";
-import { newTurn, noUsage, queriesOf, walk } from "../tree.js";
+import { newTurn, noUsage, queriesOf, walkInvokes } from "../tree.js";
 import { type AtifDocument, type AtifReference, parseDocument } from "./document.js";
 import { addPythonJaz, addSteps } from "./foreign-steps.js";
 
@@ -59,7 +59,7 @@ export async function readForeign(tops: readonly AtifSource[]): Promise<Omit<Tra
     }
   }
   const { name = "unknown", version } = tops[0]?.document.agent ?? {};
-  const models = new Set([...walk(roots)].flatMap(queriesOf).map(({ model }) => model));
+  const models = new Set([...walkInvokes(roots)].flatMap(queriesOf).map(({ model }) => model));
   const foreign = { name, version: version ?? "", ...(missing.length > 0 && { missing }) };
   return { foreign, models: [...models].map((id) => ({ id })), roots };
 }

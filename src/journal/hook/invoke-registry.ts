@@ -1,22 +1,21 @@
 import type { Effects, HookEvent, OpeningParts, PromptEffects, PromptEvent } from "../../core/hook.js";
-import { lastTurnTest } from "../../hooks/limits/last-turn.js";
 import { FatalError, toError } from "../../values/errors.js";
 import { JournalHeapGuard } from "../heap-guard.js";
 import { storeMessage } from "../patch.js";
 import { InvokeRecorder } from "../recording/recorder.js";
 import { openingOf } from "../recording/stored-inputs.js";
+import type { JournalWriter } from "../recording/writer.js";
 import type { ReplayRules } from "../replay/cursor.js";
 import { textOf } from "../replay/difference.js";
 import { lateCallIdSeed } from "../replay/recorded-wording.js";
 import { TraceReplayer } from "../replay/replayer.js";
-import type { JournalAccess, JournalSession } from "../replay/session.js";
 import { PoolNumbers } from "../replay/spending.js";
 import { StallDetector } from "../replay/stall-detector.js";
-import type { JournalWriter } from "../replay/writer.js";
 import type { Trace } from "../trace.js";
 import { sortAndTotal } from "../tree.js";
 import { asWritten } from "../upgrade/same-opening.js";
 import type { RunningInvoke } from "./running-invoke.js";
+import type { JournalAccess, JournalSession } from "./session.js";
 
 export type JournalHookOptions = Omit<ReplayRules, "foreign" | "onFork">;
 
@@ -124,10 +123,9 @@ export class InvokeRegistry {
     this.#entries.set(entered.invokeId, entry);
     running.tree.stallDetector.noteProgress();
     // Hooks may accept a return because a budget allows no further turn. So a recorded return counts as a last turn.
-    const lastTurn = lastTurnTest(
-      ({ turn }) => running.accounts.length > 0 && running.recorded?.turns[turn]?.ending === "return",
-    );
-    return { ...(replayer && lastTurn), abort: writer?.failure, fallbackModel: replayer?.modelFor(running) };
+    const isLastTurn = ({ turn }: HookEvent) =>
+      running.accounts.length > 0 && running.recorded?.turns[turn]?.ending === "return";
+    return { isLastTurn, abort: writer?.failure, fallbackModel: replayer?.modelFor(running) };
   }
 
   /** Reserves the record of an invoke whose prompt has been written. */

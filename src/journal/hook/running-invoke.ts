@@ -1,6 +1,5 @@
-import type { HookEvent } from "../../core/hook.js";
+import type { BudgetAccount, HookEvent } from "../../core/hook.js";
 import type { Message } from "../../core/model.js";
-import type { Account } from "../../hooks/budget/account.js";
 import type { JournalHeapGuard } from "../heap-guard.js";
 import type { StallDetector } from "../replay/stall-detector.js";
 import type { JournalLine } from "../storage/lines.js";
@@ -37,7 +36,7 @@ export interface RunningInvoke {
   inputs: Readonly<Record<string, unknown>>;
   scope: Readonly<Record<string, unknown>>;
   /** The budget pools that cover it, read from the blackboard at its first query. */
-  accounts: readonly Account[];
+  accounts: readonly BudgetAccount[];
   /** Its opening as this release words it. Present from when the prompt is written until it is matched. */
   currentOpening?: CurrentOpening;
   /** The opening messages that the protocol wrote, if the transcript has the recorded ones in their place. */

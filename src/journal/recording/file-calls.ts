@@ -3,8 +3,8 @@ import type { FileEffects, FileEvent } from "../../core/hook.js";
 import { fingerprint } from "../../core/identity.js";
 import type { FinalResult } from "../../core/repl.js";
 import type { RunningInvoke } from "../hook/running-invoke.js";
-import type { JournalWriter } from "../replay/writer.js";
 import { storeCallResult, storeResult, storeValue } from "../stored-values.js";
+import type { JournalWriter } from "./writer.js";
 
 /** How much of one run's file reads is stored. Later reads are stored as a hash, unless they are small. */
 const MAX_STORED_BYTES = 16 * 2 ** 20;

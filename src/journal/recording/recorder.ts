@@ -1,13 +1,13 @@
 import { isDeepStrictEqual } from "node:util";
 import type { Effects, HookEvent } from "../../core/hook.js";
 import { chargeOf, type Message } from "../../core/model.js";
+import type { ReplCapabilities } from "../../core/repl.js";
 import { assumedUsage, usageBoundOf } from "../../hooks/budget/usage-bound.js";
 import { messageOf } from "../../values/errors.js";
 import { JournalError } from "../errors.js";
 import { TurnNondeterminism } from "../hook/nondeterminism.js";
 import type { RunningInvoke } from "../hook/running-invoke.js";
 import { patchOf } from "../patch.js";
-import type { JournalWriter } from "../replay/writer.js";
 import type { ForkPoint } from "../storage/fork.js";
 import type { JournalLine } from "../storage/lines.js";
 import { storeError } from "../stored-errors.js";
@@ -18,6 +18,7 @@ import { invokeEnding, turnEnding } from "./endings.js";
 import type { NondeterminismRecorder } from "./nondeterminism-recorder.js";
 import { storeInputs } from "./stored-inputs.js";
 import { storeCeiling, storeCharge, storeReply } from "./stored-replies.js";
+import type { JournalWriter } from "./writer.js";
 
 const CANCELLED = { name: "CancelledError", message: "The call was cancelled." };
 
@@ -79,6 +80,7 @@ export class InvokeRecorder {
       id,
       parent: parent && { invoke: parent.id, turn: parentTurn },
       ...{ time, key, depth, order, startedBy, language, pools, callIdSeed },
+      capabilities: entered.capabilities && storeCapabilities(entered.capabilities),
       inputs: [...(currentOpening?.inputs ?? storeInputs(this.running))],
       given: currentOpening?.given,
       editedInputs: edited || undefined,
@@ -120,7 +122,6 @@ export class InvokeRecorder {
     return {
       onStart: ({ maxOutputTokens }) => {
         // The pools count this call as it happens, and must not be charged for it again on a resume in this process.
-        for (const account of accounts) account.know(id);
         write(true, maxOutputTokens);
         return { abort: this.writer.failure };
       },
@@ -228,3 +229,11 @@ export class InvokeRecorder {
     else this.#write(line);
   }
 }
+
+/** A REPL may be the user's own, and a value of another type would make the journal unreadable. */
+const storeCapabilities = ({ copiesData, hidesProperties, imports, files }: ReplCapabilities) => ({
+  copiesData: Boolean(copiesData),
+  hidesProperties: Boolean(hidesProperties),
+  imports: Array.from(imports ?? [], String),
+  files: Boolean(files),
+});

@@ -7,12 +7,12 @@ import { clip } from "../../values/text.js";
 import type { RunningInvoke } from "../hook/running-invoke.js";
 import { quote } from "../quote.js";
 import { fileResultRecorder, recordFileCall } from "../recording/file-calls.js";
+import type { JournalWriter } from "../recording/writer.js";
 import type { TraceCall } from "../trace.js";
 import { isOfFirstRelease } from "../upgrade/first-release.js";
 import type { ReplayCursor } from "./cursor.js";
 import { interruptedResult, recordedResult } from "./recorded-results.js";
 import type { TurnRecord } from "./turn-record.js";
-import type { JournalWriter } from "./writer.js";
 
 const DONE: FinalResult = { kind: "return", value: undefined };
 

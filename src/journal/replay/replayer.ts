@@ -103,7 +103,7 @@ export class TraceReplayer {
         : this.options.rules.resuming && !hasResult(recorded);
       if (!parentCursor) this.options.taken.add(recorded.id);
     }
-    this.#spending.carry(running);
+    this.#spending.chargeBudgets(running);
     const differs = recorded?.key !== undefined && textOf(recorded.opening) !== textOf(opening);
     if (recorded && differs && (!comparable || changeSince(recorded, comparable))) {
       cursor.diverge(`the prompt has changed:${openingDifference(recorded, running)}`, { turn: 0 });

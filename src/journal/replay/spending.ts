@@ -1,16 +1,16 @@
-import type { Account } from "../../hooks/budget/account.js";
+import type { BudgetAccount } from "../../core/hook.js";
 import type { RunningInvoke } from "../hook/running-invoke.js";
 import { reviveError } from "../stored-errors.js";
 import type { Trace, TraceInvoke } from "../trace.js";
-import { queriesOf, walk } from "../tree.js";
+import { queriesOf, walkInvokes } from "../tree.js";
 import { placeholderModel } from "./placeholder-model.js";
 
 /** Numbers the budget pools of roots in order of appearance, so that a rerun of a program numbers them the same. */
 export class PoolNumbers {
-  readonly #numbers = new WeakMap<Account, number>();
+  readonly #numbers = new WeakMap<BudgetAccount, number>();
   #met = 0;
 
-  of(account: Account): number {
+  of(account: BudgetAccount): number {
     if (!this.#numbers.has(account)) this.#numbers.set(account, this.#met++);
     return this.#numbers.get(account) as number;
   }
@@ -32,7 +32,7 @@ export class RecordedSpending {
   }
 
   /** Charges each pool that is new at this invoke. A pool inherited from the parent was charged there. */
-  carry({ accounts, parent, recorded }: RunningInvoke): void {
+  chargeBudgets({ accounts, parent, recorded }: RunningInvoke): void {
     for (const account of accounts) {
       if (parent?.accounts.includes(account)) continue;
       if (!parent && this.#journalWidePools.delete(this.numbers.of(account))) this.#charge(account, this.trace.roots);
@@ -40,17 +40,17 @@ export class RecordedSpending {
     }
   }
 
-  #charge(account: Account, roots: readonly TraceInvoke[]): void {
-    for (const invoke of walk(roots)) {
+  #charge(account: BudgetAccount, roots: readonly TraceInvoke[]): void {
+    for (const invoke of walkInvokes(roots)) {
       for (const { id, model, sent, ceiling, reply, error } of queriesOf(invoke)) {
         if (!sent) continue;
-        const demand = {
+        account.countEarlierCall({
+          queryId: id,
           model: placeholderModel(this.trace, () => model),
-          inputTokens: 0,
-          outputTokens: 0,
-          ...ceiling,
-        };
-        account.carry(id, demand, { sent, reply, error: error && reviveError(error) });
+          assumedTokens: ceiling ?? { inputTokens: 0, outputTokens: 0 },
+          reply,
+          error: error && reviveError(error),
+        });
       }
     }
   }

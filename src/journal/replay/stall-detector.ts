@@ -1,6 +1,4 @@
-import { clearInterval, setInterval, type Timer } from "../../values/real-time.js";
-
-const TICK_MS = 100;
+import { clearInterval, type RealTimer, setInterval } from "../../values/real-time.js";
 
 export interface StallWaiter {
   /** How long the run may make no progress before `onStall` is called. */
@@ -9,15 +7,30 @@ export interface StallWaiter {
 }
 
 /**
- * Detects a run that has stalled because the replay holds back something that the run now needs. Counts ticks, not
- * elapsed time, so that a busy thread or a suspended machine is not mistaken for a stall.
+ * Measures how long a run has made no progress, as when a replay holds back something that the run now needs. Counts
+ * ticks, not elapsed time, so that a busy thread or a suspended machine is not mistaken for a stall.
  */
 export class StallDetector {
   /** Model calls and tool calls that are really running. The run is never stalled while there is one. */
   readonly liveCalls = new Set<unknown>();
   readonly #waiters = new Set<StallWaiter>();
   #idleMs = 0;
-  #timer: Timer | undefined;
+  #timer: RealTimer | undefined;
+
+  /** `onTick` is for a policy with several thresholds. It gets the idle time at each tick, from `start` to `stop`. */
+  constructor(
+    private readonly tickMs = 100,
+    private readonly onTick?: (idleMs: number) => void,
+  ) {}
+
+  start(): void {
+    this.#timer ??= setInterval(() => this.#tick(), this.tickMs);
+  }
+
+  stop(): void {
+    clearInterval(this.#timer);
+    this.#timer = undefined;
+  }
 
   noteProgress(): void {
     this.#idleMs = 0;
@@ -25,14 +38,12 @@ export class StallDetector {
 
   add(waiter: StallWaiter): void {
     this.#waiters.add(waiter);
-    this.#timer ??= setInterval(() => this.#tick(), TICK_MS);
+    this.start();
   }
 
   remove(waiter: StallWaiter): void {
     this.#waiters.delete(waiter);
-    if (this.#waiters.size > 0) return;
-    clearInterval(this.#timer);
-    this.#timer = undefined;
+    if (this.#waiters.size === 0) this.stop();
   }
 
   /** Waits until `until` resolves or the signal aborts. Returns false if the run stalls first. */
@@ -53,7 +64,8 @@ export class StallDetector {
   }
 
   #tick(): void {
-    this.#idleMs = this.liveCalls.size > 0 ? 0 : this.#idleMs + TICK_MS;
+    this.#idleMs = this.liveCalls.size > 0 ? 0 : this.#idleMs + this.tickMs;
+    this.onTick?.(this.#idleMs);
     let first: StallWaiter | undefined;
     for (const waiter of this.#waiters) if (!first || waiter.stallTimeoutMs < first.stallTimeoutMs) first = waiter;
     if (!first || first.stallTimeoutMs > this.#idleMs) return;

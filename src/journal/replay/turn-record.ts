@@ -2,7 +2,7 @@ import { isDeepStrictEqual } from "node:util";
 import type { RecordedStop } from "../../core/repl.js";
 import { reviveError } from "../stored-errors.js";
 import type { TraceCall, TraceError, TraceInvoke, TraceMessage, TracePatch, TraceQuery, TraceTurn } from "../trace.js";
-import { hasEnded, walk } from "../tree.js";
+import { hasEnded, walkInvokes } from "../tree.js";
 import { FIRST_UNDONE_NOTE } from "../upgrade/first-wording.js";
 import { differsOnlyIn } from "../upgrade/wording.js";
 import { CallMatcher, FileCallMatcher, InvokeMatcher } from "./matching.js";
@@ -61,7 +61,7 @@ export function retryableChildrenIn({ calls, children }: TraceTurn): Set<TraceIn
 /** Whether an invoke, or one below it, has a tool call or a file write that passes the test. */
 export function hasEffects(root: TraceInvoke, test: (call: TraceCall) => boolean = () => true): boolean {
   const counts = (call: TraceCall) => call.started && hasSideEffect(call) && test(call);
-  for (const { turns } of walk([root])) if (turns.some(({ calls }) => calls.some(counts))) return true;
+  for (const { turns } of walkInvokes([root])) if (turns.some(({ calls }) => calls.some(counts))) return true;
   return false;
 }
 

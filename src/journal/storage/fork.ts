@@ -1,5 +1,5 @@
 import type { TraceInvoke, TraceTurn } from "../trace.js";
-import { newTurn, queriesOf, walk } from "../tree.js";
+import { newTurn, queriesOf, walkInvokes } from "../tree.js";
 import type { JournalLine } from "./lines.js";
 
 export type ForkPoint = Pick<JournalLine<"fork">, "turn" | "settled">;
@@ -16,7 +16,7 @@ export function forked(invoke: TraceInvoke, { turn: index, settled }: ForkPoint)
     .slice(index)
     .flatMap(({ queries, children }) => [
       ...queries.filter((query) => !stays.has(query)),
-      ...[...walk(children.filter((child) => !stays.has(child)))].flatMap(queriesOf),
+      ...[...walkInvokes(children.filter((child) => !stays.has(child)))].flatMap(queriesOf),
     ]);
   const turns = [...invoke.turns.slice(0, index), ...(kept ? [kept] : [])];
   return { ...reopened(invoke), turns, discarded: [...(invoke.discarded ?? []), ...lost] };

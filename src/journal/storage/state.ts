@@ -63,8 +63,8 @@ export class JournalState {
       typeof part === "string" ? required(this.systems.get(part), "a message") : part,
     );
     const known = this.#invokes.get(facts.id);
-    const { inputs, editedInputs, given = known?.given } = facts;
-    if (known) return void replace(known, { ...known, inputs, editedInputs, given, opening });
+    const { inputs, editedInputs, capabilities, given = known?.given } = facts;
+    if (known) return void replace(known, { ...known, inputs, editedInputs, capabilities, given, opening });
     const empty = { turns: [], usage: noUsage(), totalUsage: noUsage() };
     const invoke: TraceInvoke = withoutUndefined({ ...facts, start, opening, outcome: "unfinished", ...empty });
     (parent ? this.#turn(parent).children : this.#roots).push(invoke);

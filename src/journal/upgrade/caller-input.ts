@@ -3,7 +3,7 @@ import { isDeepStrictEqual } from "node:util";
 import type { OpeningParts } from "../../core/hook.js";
 import type { Message } from "../../core/model.js";
 import type { VariablePreview } from "../../core/protocol.js";
-import { hasBuiltInDescription } from "../../values/built-in.js";
+import { hasBuiltInDescription } from "../../values/built-in-description.js";
 import { ownValue } from "../../values/inspect-short.js";
 import { isObject, isPlainObject } from "../../values/kinds.js";
 import type { TraceGiven, TraceInput, TraceInvoke, TraceMessage } from "../trace.js";

@@ -1,6 +1,6 @@
 import { isDeepStrictEqual } from "node:util";
 import type { VariablePreview } from "../../core/protocol.js";
-import { hasBuiltInDescription, ownDescriptionOf } from "../../values/built-in.js";
+import { hasBuiltInDescription, userDescriptionOf } from "../../values/built-in-description.js";
 import { findProperty, isObject } from "../../values/kinds.js";
 import type { TraceInput } from "../trace.js";
 import type { CurrentOpening } from "./caller-input.js";
@@ -111,7 +111,7 @@ export function isSameVariable(before: TraceInput, block: RecordedPreview | unde
   if (block && preview && unescaped(block.body) === unescaped(preview.body)) return true;
   if (before.digest !== input?.digest) return false;
   if (hasBuiltInDescription(value)) return true;
-  const described = typeof value === "function" ? undefined : ownDescriptionOf(value);
+  const described = typeof value === "function" ? undefined : userDescriptionOf(value);
   if (block && described !== undefined)
     return collapseWhitespace(unescaped(block.body)) === collapseWhitespace(unescaped(described));
   // The hash is of JSON, in which some types look alike. The short previews tell those apart.

@@ -1,5 +1,5 @@
 import { types } from "node:util";
-import { ownDescriptionOf } from "../../values/built-in.js";
+import { userDescriptionOf } from "../../values/built-in-description.js";
 import { JazError } from "../../values/errors.js";
 import { handleKind } from "../../values/handles.js";
 import { GETTER, ownValue, sizeOf } from "../../values/inspect-short.js";
@@ -42,7 +42,7 @@ function leafOf(value: unknown): string | undefined {
     return `text ${value.length} ${long ? value.slice(0, TEXT_END_CHARS) + value.slice(-TEXT_END_CHARS) : value}`;
   }
   if (!isObject(value)) return value === GETTER ? "getter" : `${typeof value} ${String(value)}`;
-  const described = ownDescriptionOf(value);
+  const described = userDescriptionOf(value);
   if (described !== undefined) return `described ${described}`;
   if (typeof value === "function") return "function";
   if (handleKind(value)) return "opaque";

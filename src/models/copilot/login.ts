@@ -6,7 +6,7 @@ import { modelListFailure } from "./errors.js";
 import type { CopilotOptions } from "./options.js";
 import type { CopilotClient } from "./sdk.js";
 
-export const TOKEN_VARIABLES = ["COPILOT_GITHUB_TOKEN", "GH_TOKEN", "GITHUB_TOKEN"];
+export const COPILOT_TOKEN_VARIABLES = ["COPILOT_GITHUB_TOKEN", "GH_TOKEN", "GITHUB_TOKEN"];
 export const LOGIN_ADVICE =
   "set COPILOT_GITHUB_TOKEN to a fine-grained token with the Copilot Requests permission, or run gh auth login";
 
@@ -17,14 +17,14 @@ const holdsClassicToken = (variable: string) => envVar(variable)?.startsWith("gh
 export function keyFor({ apiKey, baseUrl }: CopilotOptions): string | undefined {
   if (apiKey?.trim()) return apiKey.trim();
   if (baseUrl) return storedKeys().get(new URL(baseUrl).origin);
-  return envVar(TOKEN_VARIABLES.find((variable) => envVar(variable) && !holdsClassicToken(variable)));
+  return envVar(COPILOT_TOKEN_VARIABLES.find((variable) => envVar(variable) && !holdsClassicToken(variable)));
 }
 
 /** The options of the SDK's client that say whose account it uses. */
 export function loginOptions(options: CopilotOptions) {
   const gitHubToken = options.baseUrl ? undefined : keyFor(options);
   // Copilot asks `gh` for its login, and `gh` would answer with a token from these variables instead.
-  const withoutTokens = Object.fromEntries(TOKEN_VARIABLES.map((variable) => [variable]));
+  const withoutTokens = Object.fromEntries(COPILOT_TOKEN_VARIABLES.map((variable) => [variable]));
   const env = { ...process.env, ...withoutTokens, ...(options.baseUrl && { COPILOT_OFFLINE: "true" }) };
   return { gitHubToken, useLoggedInUser: !options.baseUrl && !gitHubToken, env };
 }
@@ -32,7 +32,7 @@ export function loginOptions(options: CopilotOptions) {
 /** Throws unless the logged-in account has the model, because Copilot would silently substitute another. */
 export async function checkAccount(client: CopilotClient, id: string, name: string, hasToken: boolean): Promise<void> {
   if (!hasToken && !(await client.getAuthStatus()).isAuthenticated) {
-    const classic = TOKEN_VARIABLES.find(holdsClassicToken);
+    const classic = COPILOT_TOKEN_VARIABLES.find(holdsClassicToken);
     const why = classic
       ? `Copilot does not take the classic token in ${classic}`
       : "there is none or GitHub is unreachable";

@@ -1,7 +1,8 @@
 import type { Message, ModelReply, ModelRequest } from "../../core/model.js";
 import { JazError } from "../../values/errors.js";
+import { untilAborted } from "../../values/until-aborted.js";
 import { toModelError } from "../classify.js";
-import { type SharedTask, sharedTask, untilAborted } from "../shared-task.js";
+import { type SharedTask, sharedTask } from "../shared-task.js";
 import { withTimeouts } from "../timeout.js";
 import { exchange } from "./exchange.js";
 import { keyFor, LOGIN_ADVICE } from "./login.js";

@@ -1,5 +1,5 @@
 import { PendingWork } from "../../core/pending.js";
-import { untilAborted } from "../shared-task.js";
+import { untilAborted } from "../../values/until-aborted.js";
 import type { LlamaSequence } from "./llama.js";
 
 interface SequenceSlot {

@@ -16,7 +16,7 @@ interface HubWeights {
 export type Weights = { readonly path: string } | HubWeights;
 
 /** This model does not reason before answering, which saves minutes a turn on a CPU. Its commit is pinned. */
-export const DEFAULT_MODEL = {
+export const DEFAULT_LOCAL_MODEL = {
   repository: { id: "unsloth/Qwen3-4B-Instruct-2507-GGUF", revision: "a06e946bb6b655725eafa393f4a9745d460374c9" },
   choice: "Qwen3-4B-Instruct-2507-Q4_K_M.gguf",
   size: 2_497_281_120,
@@ -28,7 +28,7 @@ const PART_SUFFIX = /-(\d{5})-of-\d{5}(?=\.gguf$)/i;
 
 /** Tells a path from a repository by syntax alone, so that a mistyped path is never sent to the hub. */
 export function parseWeights(name: string | undefined): Weights {
-  if (name === undefined) return DEFAULT_MODEL;
+  if (name === undefined) return DEFAULT_LOCAL_MODEL;
   if (typeof name !== "string") throw new UsageError("localModel takes a name first, or undefined for the default.");
   const [, head = "", choice] = /^([^:]*)(?::(.+))?$/.exec(name) ?? [];
   if (/^([.~\\/]|[a-z]:[\\/])/i.test(name) || (!choice && /\.gguf$/i.test(name))) return { path: fullPath(name) };

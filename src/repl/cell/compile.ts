@@ -5,7 +5,7 @@ import { type PersistedDeclarations, persistDeclarations } from "./declarations.
 import { type InstrumentOptions, instrument } from "./instrument.js";
 import { parseCell } from "./parse.js";
 
-export interface Cell {
+export interface TransformedCell {
   readonly source: CellSource;
   /** An expression that evaluates to a `CompiledCell`. Line numbers match the model's source. */
   readonly code: string;
@@ -13,7 +13,7 @@ export interface Cell {
 }
 
 /** Extra rewrites that a particular engine needs. */
-export interface Passes extends InstrumentOptions {
+export interface CompilePasses extends InstrumentOptions {
   /** Statements for the start of the cell. */
   readonly prologue?: string;
   /** Text such as `f(`, to pass the value of a trailing expression through `f` before it is awaited. */
@@ -23,7 +23,7 @@ export interface Passes extends InstrumentOptions {
 }
 
 /** Turns a model's TypeScript into a JavaScript function. Throws a `SyntaxError` that names the line. */
-export async function compileCell(text: string, passes: Passes = {}): Promise<Cell> {
+export async function compileCell(text: string, passes: CompilePasses = {}): Promise<TransformedCell> {
   const { javaScript, program } = await parseCell(text);
   const source = registerCell(text);
   const code = new MagicString(javaScript);

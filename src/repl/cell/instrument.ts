@@ -13,7 +13,7 @@ export function wrapNode(code: MagicString, node: Node, before: string, after: s
 }
 
 /** Makes a loop evaluate `expression`, which must be falsy, before each iteration. Ignores other nodes. */
-export function beforeEachPass(code: MagicString, node: AnyNode, expression: string): void {
+export function beforeEachIteration(code: MagicString, node: AnyNode, expression: string): void {
   if (!/^(For|ForIn|ForOf|While|DoWhile)Statement$/.test(node.type)) return;
   code.prependRight((node as { body: Node }).body.start, ` if (${expression}); else `);
 }

@@ -1,6 +1,6 @@
 import type { Repl, ReplFeatures } from "../../core/repl.js";
 import { lazyImport } from "../../values/lazy-import.js";
-import { listed } from "../policy/allow-list.js";
+import { formatPatterns } from "../policy/allow-list.js";
 import { grantsFiles } from "../policy/files.js";
 import { policySection, timeSection } from "../prompt.js";
 import type { ReplSettings } from "../settings.js";
@@ -43,7 +43,7 @@ const loadParser = lazyImport(() => import("./parse.js"));
 
 function describe(settings: ReplSettings, { recursion, history, markWording }: ReplFeatures, values: string) {
   const { imports } = settings;
-  const modules = imports.patterns.length > 0 ? `You may import: ${listed(imports)}.` : "No imports.";
+  const modules = imports.patterns.length > 0 ? `You may import: ${formatPatterns(imports)}.` : "No imports.";
   const sections = {
     repl: REPL_PROMPT,
     values,
@@ -58,13 +58,19 @@ function describe(settings: ReplSettings, { recursion, history, markWording }: R
 }
 
 /** A TypeScript REPL without its engine. `values` tells the model how objects cross to and from the host. */
-export function javaScriptRepl(settings: ReplSettings, values: string): Omit<Repl, "open"> {
+export function javaScriptRepl(settings: ReplSettings, values: string, copiesData: boolean): Omit<Repl, "open"> {
   const words = `${KEYWORDS} ${REPL_NAMES}${grantsFiles(settings) ? " fs" : ""}`.split(/\s+/);
   return {
     language: "TypeScript",
     fences: ["ts", "typescript", "js", "javascript", "mjs", "tsx", "jsx", "node"],
     reserved: new Set([...words, ...STANDARD_GLOBALS]),
     hides: settings.properties && ((property) => !settings.properties?.allows(property)),
+    capabilities: {
+      copiesData,
+      hidesProperties: settings.properties !== undefined,
+      imports: settings.imports.patterns,
+      files: grantsFiles(settings),
+    },
     describe: (features) => describe(settings, features, values),
     check: async (text) => (await loadParser()).checkCell(text),
   };

@@ -4,13 +4,13 @@ import { ownValue } from "../../values/inspect-short.js";
 import { isObject } from "../../values/kinds.js";
 import { queueMicrotask } from "../../values/real-time.js";
 import { printNote } from "../outcome.js";
-import { type Task, TURN_ENDED } from "../task.js";
+import { type ReplTask, TURN_ENDED } from "../task.js";
 import { closeIterator, hasReturn, isBeingRead, isClosable, isNodeStream } from "./closable.js";
 import { reachableFrom } from "./reachable.js";
 
 interface OpenIteratorEntry {
   /** The task that opened the iterator, or began to loop over it. */
-  task: Task;
+  task: ReplTask;
   /** The iterable that agent code looped over. Absent if no loop has begun. */
   source?: object;
   /** Whether a call by agent code created the iterator, as opposed to the host passing it in. */
@@ -25,7 +25,7 @@ const ARGUMENT_SCAN_LIMITS = { maxObjects: 100, maxMembers: 20 };
 const VARIABLE_SCAN_LIMITS = { maxObjects: 5_000, maxMembers: 100 };
 const CLOSED_NOTE = "[The iterators and streams that this code had open were closed.]\n";
 
-const wasStopped = ({ error }: Task) => error !== undefined && error !== TURN_ENDED;
+const wasStopped = ({ error }: ReplTask) => error !== undefined && error !== TURN_ENDED;
 
 /**
  * Tracks and closes the host's iterators and streams that one REPL has open. Stopped code runs no further, not even to
@@ -35,7 +35,7 @@ export class OpenIterators {
   readonly #open = new Map<object, OpenIteratorEntry>();
   /** For each promise that a host call returned, the `this` of that call. */
   readonly #receiverByPromise = new WeakMap<object, unknown>();
-  readonly #watchedTasks = new WeakSet<Task>();
+  readonly #watchedTasks = new WeakSet<ReplTask>();
   readonly #closed = new WeakSet<object>();
   #returnValue: unknown;
   /** Whether the latest turn gave the invoke its result. If the invoke ends without one, it was stopped. */
@@ -46,17 +46,17 @@ export class OpenIterators {
   constructor(private readonly hostVariables: () => Iterable<unknown>) {}
 
   /** Call after agent code has called a host function. */
-  called(task: Task, fn: unknown, self: unknown, args: readonly unknown[], result: unknown): void {
-    this.share(args);
-    if (this.#open.has(self as object) && hasReturn(self) && fn === self.return) this.finished(self);
+  onHostCall(task: ReplTask, fn: unknown, self: unknown, args: readonly unknown[], result: unknown): void {
+    this.markShared(args);
+    if (this.#open.has(self as object) && hasReturn(self) && fn === self.return) this.onFinished(self);
     if (typeof result !== "object" || result === null) return;
     if (types.isPromise(result)) this.#receiverByPromise.set(result, self);
-    else if (isObject(self) && hasReturn(result) && startsLoop(fn, self)) this.looping(task, result, self);
+    else if (isObject(self) && hasReturn(result) && startsLoop(fn, self)) this.onLoopStart(task, result, self);
     else if (result !== self && !args.includes(result)) this.#trackResult(task, self, result);
   }
 
   /** Call when a host promise is fulfilled. An iterator that arrives after the invoke was stopped is closed. */
-  fulfilled(task: Task, promise: object, value: unknown): void {
+  onFulfilled(task: ReplTask, promise: object, value: unknown): void {
     if (!isObject(value) || !this.#receiverByPromise.has(promise)) return;
     this.#trackResult(task, this.#receiverByPromise.get(promise), value);
     const entry = this.#open.get(value);
@@ -65,7 +65,7 @@ export class OpenIterators {
   }
 
   /** Call when agent code begins to loop over `source`. */
-  looping(task: Task, iterator: object, source: object): void {
+  onLoopStart(task: ReplTask, iterator: object, source: object): void {
     const known = this.#open.get(source);
     this.#open.delete(source);
     const openedByAgent = known?.openedByAgent ?? iterator !== source;
@@ -74,13 +74,13 @@ export class OpenIterators {
   }
 
   /** Call when an iterator is exhausted or agent code closes it. Returns false if this class already closed it. */
-  finished(iterator: object): boolean {
+  onFinished(iterator: object): boolean {
     this.#open.delete(iterator);
     return !this.#closed.has(iterator);
   }
 
   /** Call when agent code passes values to the host. */
-  share(values: readonly unknown[]): void {
+  markShared(values: readonly unknown[]): void {
     if (this.#open.size === 0 || !values.some(isObject)) return;
     for (const object of reachableFrom(values, ARGUMENT_SCAN_LIMITS).objects) {
       const entry = this.#open.get(object);
@@ -89,7 +89,7 @@ export class OpenIterators {
   }
 
   /** Call when agent code releases a value. Python does not close an iterator on leaving its loop, so this does. */
-  dropped(value: unknown): void {
+  onReleased(value: unknown): void {
     const entry = this.#open.get(value as object);
     // A stream can be looped over again, which closing its iterator would prevent.
     if (!entry?.source || !entry.openedByAgent || entry.sharedWithHost || isNodeStream(entry.source)) return;
@@ -97,7 +97,7 @@ export class OpenIterators {
   }
 
   /** If the turn's `return` or error cancelled work that was still running, closes the loops of that work. */
-  afterTurn(task: Task, result: CellResult): void {
+  afterTurn(task: ReplTask, result: CellResult): void {
     if (result.kind === "return") this.#returnValue = result.value;
     this.#hasResult = result.kind !== "continue";
     if (task.error !== TURN_ENDED || !task.leftWorkRunning) return;
@@ -112,13 +112,13 @@ export class OpenIterators {
     this.#closeUnused(({ task, source }) => task.ended && (source !== undefined || !this.#hasResult));
   }
 
-  #trackResult(task: Task, self: unknown, result: object): void {
+  #trackResult(task: ReplTask, self: unknown, result: object): void {
     const known = this.#open.get(result);
     // If the host returned the same iterator twice, it keeps a reference.
     if (known) known.sharedWithHost = true;
     else if (isClosable(result)) this.#add(result, { task, openedByAgent: true, sharedWithHost: false });
     else if (this.#open.has(self as object) && !types.isProxy(result) && ownValue(result, "done") === true) {
-      this.finished(self as object);
+      this.onFinished(self as object);
     }
   }
 
@@ -134,7 +134,7 @@ export class OpenIterators {
   }
 
   /** Closes what `task`, or any stopped task, had open, except unlooped iterators in the host's variables. */
-  #closeStopped(task?: Task): void {
+  #closeStopped(task?: ReplTask): void {
     if (this.#open.size === 0) return;
     const { objects } = this.#reachableFromVariables();
     const closed = this.#closeWhere(

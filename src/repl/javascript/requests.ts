@@ -6,14 +6,14 @@ import { formatCount } from "../../values/text.js";
 import { beginWait, drawUuid } from "../chance.js";
 import { type CellEnding, type EncodedValues, QUICK, type RequestChannel, STATUS } from "../channel/messages.js";
 import type { Wire } from "../channel/wire.js";
-import { sketchConsole } from "../console.js";
+import { inspectTreeConsole } from "../console.js";
 import type { OpenIterators } from "../iterators/open-iterators.js";
-import type { Listeners } from "../listeners.js";
+import type { ListenerGuard } from "../listeners.js";
 import type { ExportOrigin } from "../membrane/language.js";
 import { ObjectAccess, type OperationContext } from "../membrane/operations.js";
 import { importModule } from "../policy/imports.js";
 import type { ReplSettings } from "../settings.js";
-import type { Task } from "../task.js";
+import type { ReplTask } from "../task.js";
 import type { JavaScriptMembrane, PrefetchLevel } from "./encoding.js";
 import { OBJECT_REQUESTS } from "./objects.js";
 import { callLocaleMethod, checkServiceRequest, randomValues, service } from "./services.js";
@@ -22,7 +22,7 @@ import { callLocaleMethod, checkServiceRequest, randomValues, service } from "./
 export interface RequestHost {
   readonly settings: ReplSettings;
   readonly membrane: JavaScriptMembrane;
-  readonly listeners: Listeners;
+  readonly listeners: ListenerGuard;
   readonly iterators: OpenIterators;
   readonly limiter: {
     readonly memoryBytes: number;
@@ -31,20 +31,20 @@ export interface RequestHost {
     /** A hint that the guest is about to allocate so many bytes, none of them garbage. */
     postponeCollection(bytes: number): void;
   };
-  readonly scheduler: { taskFor(id: unknown): Task; clearTimer(id: number): void };
+  readonly scheduler: { taskFor(id: unknown): ReplTask; clearTimer(id: number): void };
   currentCaller(): Caller;
-  decode(task: Task, encoded: EncodedValues, onExport: (id: number) => void): unknown[];
+  decode(task: ReplTask, encoded: EncodedValues, onExport: (id: number) => void): unknown[];
   encodeThrown(error: unknown): Wire;
   encodeVariable(name: string): Wire;
   isFileApi(fn: unknown): boolean;
   grantSteps(): number;
-  postToGuest(task: Task, operation: string, values: unknown[], origin?: ExportOrigin): void;
-  finishCell(task: Task, ending: CellEnding): void;
+  postToGuest(task: ReplTask, operation: string, values: unknown[], origin?: ExportOrigin): void;
+  finishCell(task: ReplTask, ending: CellEnding): void;
 }
 
 interface GuestRequest {
   readonly host: RequestHost;
-  readonly task: Task;
+  readonly task: ReplTask;
   /** The length of the request's text. */
   readonly chars: number;
   readonly args: readonly unknown[];
@@ -55,8 +55,8 @@ interface GuestRequest {
 
 type HostReply = readonly [status: number, answer: Wire];
 
-const consoles = new WeakMap<RequestHost, ReturnType<typeof sketchConsole>>();
-const bytesWritten = new WeakMap<Task, number>();
+const consoles = new WeakMap<RequestHost, ReturnType<typeof inspectTreeConsole>>();
+const bytesWritten = new WeakMap<ReplTask, number>();
 
 /** More than the rows of one page take in the guest. */
 const PAGE_BYTES = 4 * 2 ** 20;
@@ -96,7 +96,7 @@ function accessTo(request: GuestRequest, id: unknown): ObjectAccess<PrefetchLeve
     membrane,
     listeners,
     runHostCode: origin === "service" ? (code) => code() : (code) => runHostCode(request, code),
-    afterCall: (fn, self, args, result) => iterators.called(request.task, fn, self, args, result),
+    afterCall: (fn, self, args, result) => iterators.onHostCall(request.task, fn, self, args, result),
     chargeWrite: (extraBytes) => chargeWrite(request, extraBytes),
   };
   return new ObjectAccess(context, object, origin);
@@ -117,7 +117,7 @@ const RUNTIME_REQUESTS: Record<string, (request: GuestRequest, ...args: never[])
     return request.host.membrane.encode(loading, "module");
   },
   console({ host, task }, method: string, inspected: string) {
-    const format = consoles.get(host) ?? sketchConsole();
+    const format = consoles.get(host) ?? inspectTreeConsole();
     consoles.set(host, format);
     return void task.caller.print(format(method, JSON.parse(inspected), task.caller.chance));
   },
@@ -137,7 +137,7 @@ const RUNTIME_REQUESTS: Record<string, (request: GuestRequest, ...args: never[])
     if (task.awaited.has(promise)) return undefined;
     const inOrder = beginWait(task.caller.chance);
     const onSettled = (fulfilled: boolean) => (value: unknown) => {
-      if (fulfilled) host.iterators.fulfilled(task, promise, value);
+      if (fulfilled) host.iterators.onFulfilled(task, promise, value);
       const deliver = () => {
         task.awaited.delete(promise);
         if (!fulfilled) markError(task.caller, value, true);
@@ -152,7 +152,7 @@ const RUNTIME_REQUESTS: Record<string, (request: GuestRequest, ...args: never[])
   },
   /** A guest promise that the host holds has settled. */
   settled({ host }, id: number, fulfilled: boolean, value: unknown) {
-    host.iterators.share([value]);
+    host.iterators.markShared([value]);
     return void host.membrane.imports.settle(id, fulfilled, value);
   },
   release({ host }, ids: string) {
@@ -175,7 +175,7 @@ function serve(host: RequestHost, chars: number, parse: () => [string, number, E
       hasUserObjects ||= host.membrane.exports.originOf(id) !== "service";
     }) as never[];
     // A write's first value is its target. The rest are stored there.
-    if (operation === "set" || operation === "method") host.iterators.share(args.slice(1));
+    if (operation === "set" || operation === "method") host.iterators.markShared(args.slice(1));
     request = { host, task, chars, args, hasUserObjects, ranHostCode: false };
     if (operation === "page") host.limiter.postponeCollection(PAGE_BYTES);
     const wire = Object.hasOwn(OBJECT_REQUESTS, operation)

@@ -2,7 +2,7 @@ import { types } from "node:util";
 import { handleKind } from "../../values/handles.js";
 import { isObject } from "../../values/kinds.js";
 import { encodeKey } from "../channel/wire.js";
-import { type AllowList, refusal } from "../policy/allow-list.js";
+import { type AllowList, notAllowedError } from "../policy/allow-list.js";
 import type { ExportOrigin, GuestLanguage } from "./language.js";
 import { ABSENT, exposesHost, isFunctionInternal } from "./reflection.js";
 
@@ -24,7 +24,8 @@ export class AccessPolicy {
   }
 
   checkNotHidden(object: object, key: PropertyKey, origin?: ExportOrigin): void {
-    if (this.hides(object, key, origin)) throw refusal("Using the property", String(key), this.properties as AllowList);
+    if (this.hides(object, key, origin))
+      throw notAllowedError("Using the property", String(key), this.properties as AllowList);
   }
 
   /** Whether agent code may learn that the object has this key. */

@@ -1,6 +1,6 @@
 import { types } from "node:util";
 import { isObject } from "../../values/kinds.js";
-import type { Listeners } from "../listeners.js";
+import type { ListenerGuard } from "../listeners.js";
 import { opaqueKind } from "./access-policy.js";
 import type { ExportOrigin, HostFunction } from "./language.js";
 import type { Membrane } from "./membrane.js";
@@ -13,7 +13,7 @@ export interface OperationContext<Prefetch = unknown> {
   runHostCode<T>(code: () => T): T;
   afterCall(fn: object, self: unknown, args: readonly unknown[], result: unknown): void;
   /** If present, guards the callbacks that agent code passes to Node. */
-  readonly listeners?: Listeners;
+  readonly listeners?: ListenerGuard;
   /** If present, charges the request, plus `extraBytes`, to the turn's quota for writes. Throws when that is spent. */
   chargeWrite?(extraBytes: number): void;
 }

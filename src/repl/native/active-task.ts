@@ -1,19 +1,19 @@
 import { promiseHooks } from "node:v8";
 import { performance, setImmediate } from "../../values/real-time.js";
-import type { Task } from "../task.js";
+import type { ReplTask } from "../task.js";
 
 // Tracks which task's code is on the stack, to charge time and new promises to that task. The state is global because
 // all native REPLs share one thread.
 
 export interface TaskTracker {
   /** Called when the task's code leaves the stack after running for `ms`. */
-  addRunTime(task: Task, ms: number): void;
+  addRunTime(task: ReplTask, ms: number): void;
   /** Called when a promise that agent code created is rejected. The promise may still get a handler later. */
   onRejection(promise: object, reason: unknown): void;
 }
 
 export interface TrackedTask {
-  readonly task: Task;
+  readonly task: ReplTask;
   readonly tracker: TaskTracker;
 }
 

@@ -1,8 +1,8 @@
 import { STANDARD_GLOBALS } from "../cell/javascript.js";
-import { sketchConsole } from "../console.js";
-import { CONSOLE_METHODS, sketch } from "../display.js";
-import type { Task } from "../task.js";
-import { define } from "../wire.js";
+import { define } from "../channel/wire.js";
+import { inspectTreeConsole } from "../console.js";
+import { CONSOLE_METHODS, toInspectTree } from "../display.js";
+import type { ReplTask } from "../task.js";
 import { switchTo } from "./active-task.js";
 import type { NativeTasks } from "./tasks.js";
 
@@ -19,7 +19,7 @@ interface NativeNamespace {
 }
 
 function timerFunctions(tasks: NativeTasks) {
-  const timerOwners = new Map<unknown, { task: Task; unsubscribe(): void }>();
+  const timerOwners = new Map<unknown, { task: ReplTask; unsubscribe(): void }>();
   let lastId = 0;
   function start(callback: unknown, delayMs: unknown, args: unknown[], repeat: boolean): number {
     if (typeof callback !== "function") throw new TypeError("A timer needs a function to call.");
@@ -89,10 +89,10 @@ export function makeNamespace(tasks: NativeTasks): NativeNamespace {
     set: (_, name, value) => define(variables, name, value),
   });
 
-  let format: ReturnType<typeof sketchConsole> | undefined;
+  let format: ReturnType<typeof inspectTreeConsole> | undefined;
   function printValues(method: string, args: unknown[]): void {
-    format ??= sketchConsole();
-    tasks.current().caller.print(format(method, sketch(args)));
+    format ??= inspectTreeConsole();
+    tasks.current().caller.print(format(method, toInspectTree(args)));
   }
   const console = Object.fromEntries(
     CONSOLE_METHODS.map((method) => [method, (...args: unknown[]) => printValues(method, args)]),

@@ -3,11 +3,11 @@ import { isAgentMade } from "../../values/agent-code.js";
 import { isObject } from "../../values/kinds.js";
 import { hasReturn } from "../iterators/closable.js";
 import type { OpenIterators } from "../iterators/open-iterators.js";
-import type { Task } from "../task.js";
+import type { ReplTask } from "../task.js";
 
 interface LoopDependencies {
   readonly iterators: OpenIterators;
-  currentTask(): Task;
+  currentTask(): ReplTask;
   isAgentFunction(fn: object): boolean;
   runAsHost<T>(code: () => T): T;
 }
@@ -19,13 +19,13 @@ export function loopInterceptor(dependencies: LoopDependencies): LoopInterceptor
   const { iterators, currentTask, isAgentFunction, runAsHost } = dependencies;
   function trackedIterator(iterator: Required<Iterator<unknown>>, isAsync: boolean) {
     const trackStep = (step: IteratorResult<unknown>) => {
-      if (step?.done) iterators.finished(iterator);
+      if (step?.done) iterators.onFinished(iterator);
       return step;
     };
     return {
       next: isAsync ? () => runAsHost(async () => trackStep(await iterator.next())) : () => trackStep(iterator.next()),
       // Stopped code may unwind to here after `OpenIterators` has already closed the iterator.
-      return: () => (iterators.finished(iterator) ? iterator.return() : { done: true }),
+      return: () => (iterators.onFinished(iterator) ? iterator.return() : { done: true }),
     };
   }
 
@@ -40,7 +40,7 @@ export function loopInterceptor(dependencies: LoopDependencies): LoopInterceptor
     const iterator: object = getIterator.call(source);
     const key = getAsyncIterator ? Symbol.asyncIterator : Symbol.iterator;
     if (!hasReturn(iterator)) return { [key]: () => iterator };
-    iterators.looping(currentTask(), iterator, source as object);
+    iterators.onLoopStart(currentTask(), iterator, source as object);
     return { [key]: () => trackedIterator(iterator, Boolean(getAsyncIterator)) };
   };
 }

@@ -3,9 +3,9 @@ import { simple } from "acorn-walk";
 import { analyze } from "eslint-scope";
 import type MagicString from "magic-string";
 import { clip } from "../../values/text.js";
-import type { Passes } from "../cell/compile.js";
+import type { CompilePasses } from "../cell/compile.js";
 import type { PersistedDeclarations } from "../cell/declarations.js";
-import { beforeEachPass, wrapNode } from "../cell/instrument.js";
+import { beforeEachIteration, wrapNode } from "../cell/instrument.js";
 
 /** Calls of these globals' methods skip `$jaz.call`: they are never host code, and are often in hot loops. */
 const UNROUTED_GLOBALS = /^(Math|JSON|Object|Array|Number|String|Date|console)$/;
@@ -81,7 +81,7 @@ function routeNames(program: Program, code: MagicString, { rewritten }: Persiste
 }
 
 /** The rewrites that let a cell run in the host's realm. `$in` holds the result of `NativeRuntime.enter`. */
-export const NATIVE_PASSES: Passes = {
+export const NATIVE_PASSES: CompilePasses = {
   prologue: "const $in = undefined;",
   beforeAwait: "$jaz.suspend($in, ",
   aroundBody: ({ generator, async }) =>
@@ -95,7 +95,7 @@ export const NATIVE_PASSES: Passes = {
     if (node.type === "ForOfStatement") routeLoop(code, node);
     if (node.type === "CallExpression") routeCall(code, node);
     else if (node.type === "AwaitExpression") wrapNode(code, node.argument, "$jaz.suspend($in, (", "))");
-    else beforeEachPass(code, node, "$jaz.tick()");
+    else beforeEachIteration(code, node, "$jaz.tick()");
   },
   finalPass: routeNames,
 };

@@ -12,7 +12,7 @@ export function nativeRepl(options: ReplOptions = {}): Repl {
   const node = process.versions.node.split(".")[0];
   const values = `The engine is that of Node ${node}. Objects that you were given are live: your changes to them are real.`;
   return {
-    ...javaScriptRepl(settings, values),
+    ...javaScriptRepl(settings, values, false),
     open: (start) => lazySession(async () => (await loadSession()).openSession(settings, start)),
   };
 }

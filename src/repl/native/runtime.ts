@@ -7,9 +7,9 @@ import { type CallSite, callSiteOf } from "../call-site.js";
 import type { CallbackGuard } from "../callbacks.js";
 import { type CellRuntime, commonRuntime } from "../cell/runtime.js";
 import type { OpenIterators } from "../iterators/open-iterators.js";
-import { Listeners } from "../listeners.js";
+import { ListenerGuard, methodEntries } from "../listeners.js";
 import type { StepCounter } from "../steps.js";
-import type { Task } from "../task.js";
+import type { ReplTask } from "../task.js";
 import { activeMs, activeTask, handleLatestPromise, isAgentPromise, switchTo } from "./active-task.js";
 import { type LoopInterceptor, loopInterceptor } from "./loops.js";
 import type { NativeTasks } from "./tasks.js";
@@ -23,12 +23,12 @@ export interface NativeRuntime extends CellRuntime {
   /** Called in each loop iteration. Counts a step, and throws once the task's time is up. */
   tick(): undefined;
   /** Called as a function starts. If the host called the function, starts and returns a new task. */
-  enter(isAsync: boolean): Task | undefined;
+  enter(isAsync: boolean): ReplTask | undefined;
   /** Called with what a function threw. Rethrows it, or reports it if only Node itself could receive it. */
-  failed(entered: Task | undefined, thrown: unknown): void;
-  leave(entered: Task | undefined): void;
+  failed(entered: ReplTask | undefined, thrown: unknown): void;
+  leave(entered: ReplTask | undefined): void;
   /** Called with what is about to be awaited. */
-  suspend(entered: Task | undefined, value: unknown): unknown;
+  suspend(entered: ReplTask | undefined, value: unknown): unknown;
   /** Pushes the object of a method call on `receivers`, from which the compiled call pops it as `self`. */
   receiver<T>(object: T): T;
   readonly receivers: unknown[];
@@ -66,11 +66,9 @@ const TICKS_PER_CHECK = 32;
  */
 type CalleeKind = "direct" | "generator" | "addon" | "host" | "promiseMethod" | "arrayMethod";
 
-const methods = (holder: object, names: string, kind: CalleeKind) =>
-  names.split(" ").map((name): [unknown, CalleeKind] => [Reflect.get(holder, name), kind]);
 const CALLBACK_METHODS = new Map([
-  ...methods(Promise.prototype, "then catch finally", "promiseMethod"),
-  ...methods(Array.prototype, "map flatMap forEach filter find some every reduce", "arrayMethod"),
+  ...methodEntries<CalleeKind>(Promise.prototype, "then catch finally", "promiseMethod"),
+  ...methodEntries<CalleeKind>(Array.prototype, "map flatMap forEach filter find some every reduce", "arrayMethod"),
 ]);
 
 function isBuiltIn(fn: CalleeFunction): boolean {
@@ -88,16 +86,16 @@ function classifyCallee(fn: CalleeFunction, isAgentFunction: NativeRuntimeDepend
 export function nativeRuntime(dependencies: NativeRuntimeDependencies): NativeRuntime {
   const { tasks, callbacks, iterators, variables, global, isAgentFunction, importModule } = dependencies;
   /** Who called each async function. Saved on entry, since the caller is off the stack when the function fails. */
-  const asyncCallSites = new WeakMap<Task, CallSite>();
+  const asyncCallSites = new WeakMap<ReplTask, CallSite>();
   // The agent's listeners need wrapping too: compiled code catches a throw, but not a returned promise's rejection.
-  const listeners = new Listeners(callbacks, () => false);
+  const listeners = new ListenerGuard(callbacks, () => false);
   const kinds = new WeakMap<object, CalleeKind>();
   const receivers: unknown[] = [];
   let ticksLeft = 0;
   let steps: StepCounter | undefined;
 
   /** Throws if the task is cancelled or overdue. Within a step it gets a grace period to reach the next one. */
-  function checkTime(betweenSteps: boolean): Task {
+  function checkTime(betweenSteps: boolean): ReplTask {
     const task = tasks.current();
     if (task.isOverdue(activeMs() - (betweenSteps ? 0 : task.graceMs))) task.end(task.outOfTime());
     if (task.error) throw task.error;
@@ -113,7 +111,7 @@ export function nativeRuntime(dependencies: NativeRuntimeDependencies): NativeRu
 
   /** Also forces the next tick to check the task. */
   function returnUnusedTicks(): void {
-    steps?.giveBack(ticksLeft);
+    steps?.refund(ticksLeft);
     ticksLeft = 0;
   }
 
@@ -121,7 +119,7 @@ export function nativeRuntime(dependencies: NativeRuntimeDependencies): NativeRu
   function runAsHost<T>(code: () => T): T {
     checkTime(false);
     const paused = switchTo(undefined);
-    const task = paused?.task as Task;
+    const task = paused?.task as ReplTask;
     const before = tasks.totalMs;
     try {
       const result = task.caller.run(code);
@@ -151,13 +149,13 @@ export function nativeRuntime(dependencies: NativeRuntimeDependencies): NativeRu
   function callHost(fn: CalleeFunction, self: unknown, args: unknown[]): unknown {
     const task = tasks.current();
     const result = runAsHost(() => Reflect.apply(fn, self, listeners.argumentsFor(fn, args)));
-    iterators.called(task, fn, self, args, result);
+    iterators.onHostCall(task, fn, self, args, result);
     return result;
   }
 
   function callAddon(fn: CalleeFunction, self: unknown, args: unknown[]): unknown {
     const result = Reflect.apply(fn, self, args);
-    iterators.called(tasks.current(), fn, self, args, result);
+    iterators.onHostCall(tasks.current(), fn, self, args, result);
     return result;
   }
 
@@ -181,7 +179,7 @@ export function nativeRuntime(dependencies: NativeRuntimeDependencies): NativeRu
   }
 
   /** Rejects if the task is stopped first, so that the host does not wait for a stopped function for ever. */
-  const rejectIfStopped = (task: Task, value: unknown) =>
+  const rejectIfStopped = (task: ReplTask, value: unknown) =>
     new Promise((resolve, reject) => {
       const unsubscribe = tasks.whenEnded(task, (error) => error && reject(error));
       Promise.resolve(value).then(resolve, reject).then(unsubscribe);
@@ -195,7 +193,7 @@ export function nativeRuntime(dependencies: NativeRuntimeDependencies): NativeRu
     finalError: undefined,
     here: () => tasks.current(),
     back(task, value) {
-      tasks.resume(task as Task);
+      tasks.resume(task as ReplTask);
       return value;
     },
     final(error) {

@@ -2,18 +2,18 @@ import { compileFunction } from "node:vm";
 import type { Caller, CellResult, ReplSession, ReplStart } from "../../core/repl.js";
 import { functionText, originOf } from "../../values/agent-code.js";
 import { CallbackGuard } from "../callbacks.js";
-import { type Cell, compileCell } from "../cell/compile.js";
+import { CellRegistry } from "../cell/cell-registry.js";
+import { compileCell, type TransformedCell } from "../cell/compile.js";
 import { CellCompletion, type CompiledCell } from "../cell/runtime.js";
-import { CellLog } from "../cell/trace.js";
+import { define } from "../channel/wire.js";
 import { OpenIterators } from "../iterators/open-iterators.js";
-import { asError, printNote, strayNote } from "../outcome.js";
+import { asError, printNote, unhandledNote } from "../outcome.js";
 import { fileApi, grantsFiles } from "../policy/files.js";
 import { importModule } from "../policy/imports.js";
 import { propertyGuard } from "../policy/property-guard.js";
 import { type ReplSettings, timeLimitOf } from "../settings.js";
 import { isAtLimit, StepCounter } from "../steps.js";
-import { type Task, TURN_ENDED } from "../task.js";
-import { define } from "../wire.js";
+import { type ReplTask, TURN_ENDED } from "../task.js";
 import { switchTo } from "./active-task.js";
 import { makeNamespace } from "./globals.js";
 import { NATIVE_PASSES } from "./passes.js";
@@ -34,7 +34,7 @@ function hideCompiledNames(error: Error): Error {
 export function openSession(settings: ReplSettings, start: ReplStart): ReplSession {
   const iterators = new OpenIterators(() => Object.values(start.variables));
   const tasks = new NativeTasks(start.currentCaller, settings.timeoutMs, iterators);
-  const cells = new CellLog();
+  const cells = new CellRegistry();
   const callbacks = new CallbackGuard(settings);
   const guard = propertyGuard(settings.properties, callbacks);
   const { variables, global, declared, replFunctions, printValues } = makeNamespace(tasks);
@@ -58,7 +58,7 @@ export function openSession(settings: ReplSettings, start: ReplStart): ReplSessi
   if (grantsFiles(settings)) define(variables, "fs", fileApi(fileContext));
 
   /** Runs the cell's top-level code. Timers and promises that the code started may outlive the result. */
-  async function runBody(cell: Cell, task: Task, turn: number): Promise<CellResult> {
+  async function runBody(cell: TransformedCell, task: ReplTask, turn: number): Promise<CellResult> {
     try {
       // A stack trace may hold frames of several REPLs, so the file name must be unique in the process.
       const filename = cells.add(cell.source, turn, true);
@@ -86,7 +86,7 @@ export function openSession(settings: ReplSettings, start: ReplStart): ReplSessi
     }
   }
 
-  async function runCell(cell: Cell, turn: number, caller: Caller): Promise<CellResult> {
+  async function runCell(cell: TransformedCell, turn: number, caller: Caller): Promise<CellResult> {
     const task = tasks.start(caller, timeLimitOf(cell.source.text, "//", settings), true);
     callbacks.turn = task;
     let result: CellResult = { kind: "continue" };
@@ -105,7 +105,7 @@ export function openSession(settings: ReplSettings, start: ReplStart): ReplSessi
     const endReason = await new Promise<Error | undefined>((resolve) => tasks.whenEnded(task, resolve));
     for (const reason of tasks.takeUnhandledRejections()) {
       if (reason === endReason) continue;
-      printNote(caller, strayNote(asError(reason, settings), cells.trace(stackOf(reason), turn)));
+      printNote(caller, unhandledNote(asError(reason, settings), cells.trace(stackOf(reason), turn)));
     }
     const wasStopped = endReason && endReason !== TURN_ENDED;
     const ending: CellResult = wasStopped

@@ -56,8 +56,10 @@ function resolveExistingPart(path: string): string {
   return existsSync(path) ? realpathSync.native(path) : join(resolveExistingPart(dirname(path)), basename(path));
 }
 
-export const listed = ({ patterns }: AllowList): string => patterns.join(", ") || "none";
+export const formatPatterns = ({ patterns }: AllowList): string => patterns.join(", ") || "none";
 
-export function refusal(action: string, name: string, list: AllowList): PolicyError {
-  return new PolicyError(`${action} ${JSON.stringify(clip(name, 200))} is not allowed. Allowed: ${listed(list)}.`);
+export function notAllowedError(action: string, name: string, list: AllowList): PolicyError {
+  return new PolicyError(
+    `${action} ${JSON.stringify(clip(name, 200))} is not allowed. Allowed: ${formatPatterns(list)}.`,
+  );
 }

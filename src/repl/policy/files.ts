@@ -5,7 +5,7 @@ import type { Caller, FileAccess } from "../../core/repl.js";
 import { PolicyError } from "../../values/errors.js";
 import { clip, formatCount } from "../../values/text.js";
 import type { ReplSettings } from "../settings.js";
-import { refusal, withSlashes } from "./allow-list.js";
+import { notAllowedError, withSlashes } from "./allow-list.js";
 
 const MAX_FILE_BYTES = 128 * 2 ** 20;
 const MAX_LINKS = 40;
@@ -13,14 +13,14 @@ const MAX_LINKS = 40;
 export const grantsFiles = ({ read, write }: ReplSettings): boolean => read.patterns.length + write.patterns.length > 0;
 
 /** Resolves every symbolic link and `..` in a path, even if its last parts do not exist yet. */
-export function realTarget(path: string, links = 0): string {
+export function resolveRealPath(path: string, links = 0): string {
   if (fs.existsSync(path)) return fs.realpathSync.native(path);
   if (links > MAX_LINKS || dirname(path) === path) throw new PolicyError("This path leads nowhere.");
-  const folder = realTarget(dirname(path), links);
+  const folder = resolveRealPath(dirname(path), links);
   const last = join(folder, basename(path));
   if (!isLink(last)) return last;
   const target = fs.readlinkSync(last);
-  return realTarget(isAbsolute(target) ? target : folder + sep + target, links + 1);
+  return resolveRealPath(isAbsolute(target) ? target : folder + sep + target, links + 1);
 }
 
 function isLink(path: string): boolean {
@@ -59,8 +59,8 @@ function ifAllowed<T>(
   use: (real: string) => T,
 ): T {
   const list = mode === "Reading" ? read : write;
-  const real = realTarget(path);
-  if (!list.allows(withSlashes(real))) throw refusal(mode, path, list);
+  const real = resolveRealPath(path);
+  if (!list.allows(withSlashes(real))) throw notAllowedError(mode, path, list);
   try {
     const stats = fs.statSync(real, { throwIfNoEntry: false });
     // A pipe or a device could block the host for ever.
@@ -166,8 +166,8 @@ export function fileApi(context: FileApiContext) {
       checkPath(path);
       accessFile({ operation: "unlink", path, writes: true, sizes: [writableFileSize(settings, path), -1] }, () => {
         // This removes a symbolic link rather than its target, so the link's own path must be writable too.
-        const linkPath = join(realTarget(dirname(path)), basename(path));
-        if (!write.allows(withSlashes(linkPath))) throw refusal("Writing", path, write);
+        const linkPath = join(resolveRealPath(dirname(path)), basename(path));
+        if (!write.allows(withSlashes(linkPath))) throw notAllowedError("Writing", path, write);
         fs.unlinkSync(linkPath);
       });
     },
@@ -183,7 +183,7 @@ export function fileApi(context: FileApiContext) {
       checkPath(path);
       checkFileOptions(options, "encoding");
       return throughHooks({ operation: "readdir", path, writes: false }, () => {
-        const real = realTarget(path);
+        const real = resolveRealPath(path);
         const isFolder = fs.existsSync(real) && fs.statSync(real).isDirectory();
         const names = isFolder ? fs.readdirSync(real).filter((name) => read.allows(withSlashes(join(real, name)))) : [];
         if (names.length > 0) return names;

@@ -2,7 +2,7 @@ import { createRequire, isBuiltin } from "node:module";
 import { resolve } from "node:path";
 import { pathToFileURL } from "node:url";
 import { clip } from "../../values/text.js";
-import { nameList, refusal } from "./allow-list.js";
+import { nameList, notAllowedError } from "./allow-list.js";
 import { type FileApiContext, fileApi, grantsFiles } from "./files.js";
 
 /** Specifiers that a glob must not allow: in a URL `..` has several spellings, and `data:` would run any code. */
@@ -22,7 +22,7 @@ export async function importModule(context: FileApiContext, specifier: string): 
   const name = canonical(specifier);
   if (!allowsImport(settings.imports.patterns, name)) {
     if (!/^node:fs(\/promises)?$/.test(name) || !grantsFiles(settings))
-      throw refusal("Importing", name, settings.imports);
+      throw notAllowedError("Importing", name, settings.imports);
     const files = name === "node:fs" ? fileApi(context) : fileApi(context).promises;
     return { ...files, default: files };
   }

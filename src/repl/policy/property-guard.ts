@@ -3,8 +3,8 @@ import { markAgentMade } from "../../values/agent-code.js";
 import { handleKind } from "../../values/handles.js";
 import { findProperty, isObject, isPlainObject } from "../../values/kinds.js";
 import type { CallbackGuard } from "../callbacks.js";
-import { define } from "../wire.js";
-import { type AllowList, refusal } from "./allow-list.js";
+import { define } from "../channel/wire.js";
+import { type AllowList, notAllowedError } from "./allow-list.js";
 
 /** Applies the `properties` policy with proxies, for REPLs that have no membrane. Stops accidents, not attacks. */
 interface PropertyGuard {
@@ -44,7 +44,7 @@ export function propertyGuard(properties: AllowList | undefined, callbacks: Call
   const isHidden = (object: object, key: PropertyKey) => isUserProperty(object, key) && !properties.allows(key);
   const check = (object: object, key: PropertyKey, writing = false) => {
     const adding = writing && typeof key === "string" && !Array.isArray(object) && !properties.allows(key);
-    if (adding || isHidden(object, key)) throw refusal("Using the property", String(key), properties);
+    if (adding || isHidden(object, key)) throw notAllowedError("Using the property", String(key), properties);
   };
 
   /** Unwraps an argument of a host call. A callback is wrapped, so that the host objects it receives are guarded. */

@@ -4,7 +4,7 @@ import type { EncodedValues } from "../channel/messages.js";
 import type { Wire } from "../channel/wire.js";
 import type { Membrane } from "../membrane/membrane.js";
 import { asError } from "../outcome.js";
-import type { Task } from "../task.js";
+import type { ReplTask } from "../task.js";
 import { COLLECTION_REQUESTS } from "./collections.js";
 import { type InterpreterClient, STOP_REPLY } from "./interpreter.js";
 import type { PythonJob } from "./job.js";
@@ -29,7 +29,7 @@ export class CallFrame implements InterpreterClient, PythonRequestContext {
     this.membrane = realm.membrane;
   }
 
-  get task(): Task {
+  get task(): ReplTask {
     if (!this.job) throw new Error("The turn that started this has ended.");
     return this.job.task;
   }
@@ -79,7 +79,7 @@ export class CallFrame implements InterpreterClient, PythonRequestContext {
   }
 
   afterCall(fn: object, self: unknown, args: readonly unknown[], result: unknown): void {
-    this.realm.iterators.called(this.task, fn, self, args, result);
+    this.realm.iterators.onHostCall(this.task, fn, self, args, result);
   }
 
   serve(message: string): string {

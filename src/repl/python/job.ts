@@ -6,10 +6,10 @@ import type { CallbackGuard } from "../callbacks.js";
 import { beginWait } from "../chance.js";
 import { define } from "../channel/wire.js";
 import type { OpenIterators } from "../iterators/open-iterators.js";
-import { asError, printNote, strayNote } from "../outcome.js";
+import { asError, printNote, unhandledNote } from "../outcome.js";
 import type { ReplSettings } from "../settings.js";
 import { isAtLimit, StepCounter } from "../steps.js";
-import { Task, type TaskOwner, TURN_ENDED } from "../task.js";
+import { ReplTask, type TaskOwner, TURN_ENDED } from "../task.js";
 import { CopiedList } from "./encoding.js";
 import type { Interpreter } from "./interpreter.js";
 
@@ -44,7 +44,7 @@ let lastId = 0;
 /** Drives one turn, or one call from the host into the agent's code, through Python's event loop. */
 export class PythonJob implements TaskOwner {
   readonly id = ++lastId;
-  readonly task: Task;
+  readonly task: ReplTask;
   /** Whether Python's event loop holds anything for this job. */
   usesLoop = false;
   /** The agent's lines at which the job last failed or was stopped. */
@@ -62,10 +62,10 @@ export class PythonJob implements TaskOwner {
     limitMs: number,
     private readonly isTurn: boolean,
   ) {
-    this.task = new Task(caller, limitMs, this);
+    this.task = new ReplTask(caller, limitMs, this);
     realm.jobs.set(this.id, this);
     realm.python.crashListeners.add(this.#crash);
-    this.task.follow();
+    this.task.endOnCancel();
   }
 
   /** Settles once the turn is over, with all that it started. */
@@ -81,7 +81,7 @@ export class PythonJob implements TaskOwner {
     this.realm.iterators.afterTurn(this.task, result);
     const left = steps && isAtLimit(result) ? this.realm.housekeep("stepsLeft", []) : undefined;
     if (!steps || typeof left !== "number") return result;
-    steps.giveBack(left);
+    steps.refund(left);
     return { ...result, stoppedAt: { steps: steps.taken } };
   }
 
@@ -107,7 +107,7 @@ export class PythonJob implements TaskOwner {
   schedule(): void {
     if (this.#scheduled || this.task.ended) return;
     this.#scheduled = true;
-    this.task.wake();
+    this.task.resume();
     Promise.resolve(yieldIfBusy()).then(() => {
       this.#scheduled = false;
       const events = this.#events.splice(0).map((item) => new CopiedList(item));
@@ -128,7 +128,7 @@ export class PythonJob implements TaskOwner {
     this.task.awaited.add(promise);
     promise
       .then(
-        (value) => this.realm.iterators.fulfilled(this.task, promise, value),
+        (value) => this.realm.iterators.onFulfilled(this.task, promise, value),
         (reason: unknown) => {
           if (!awaited.has(promise) && this.#rejections.size < MAX_UNHANDLED) this.#rejections.set(promise, reason);
         },
@@ -163,7 +163,7 @@ export class PythonJob implements TaskOwner {
   }
 
   #rest(): void {
-    if (!this.#scheduled) this.task.rest();
+    if (!this.#scheduled) this.task.suspend();
   }
 
   #advance(operation: string, values: readonly unknown[]): void {
@@ -201,7 +201,7 @@ export class PythonJob implements TaskOwner {
     return [...this.realm.jobs.values()].some((job) => job !== this && !job.isTurn && job.task.awaited.size > 0);
   }
 
-  onEnd(_task: Task, error: Error | undefined): void {
+  onEnd(_task: ReplTask, error: Error | undefined): void {
     this.realm.jobs.delete(this.id);
     this.realm.python.crashListeners.delete(this.#crash);
     // Python may be on the stack right now.
@@ -209,7 +209,7 @@ export class PythonJob implements TaskOwner {
       const unhandled = this.usesLoop ? this.realm.housekeep("end", [error !== undefined], this.id) : undefined;
       const neverAwaited = [...this.#rejections].filter(([promise]) => !awaited.has(promise));
       for (const [reason, trace] of [...neverAwaited.map(([, why]) => [why]), ...((unhandled ?? []) as unknown[][])]) {
-        const note = strayNote(asError(reason, this.realm.settings), (trace as string | null) ?? undefined);
+        const note = unhandledNote(asError(reason, this.realm.settings), (trace as string | null) ?? undefined);
         printNote(this.task.caller, note);
       }
       this.#settle?.(error && error !== TURN_ENDED ? { kind: "continue", error, trace: this.trace } : this.#result);

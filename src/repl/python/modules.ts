@@ -1,4 +1,4 @@
-import { type AllowList, nameList, refusal } from "../policy/allow-list.js";
+import { type AllowList, nameList, notAllowedError } from "../policy/allow-list.js";
 
 /** The standard modules that reach no file, process or network. They are allowed by default. */
 const COMPUTING = `abc array ast asyncio base64 binascii bisect calendar cmath codecs collections colorsys contextlib
@@ -29,7 +29,7 @@ function moduleList(imports: AllowList): AllowList {
 export function checkImport(imports: AllowList, name: string, members: readonly string[]): void {
   const list = moduleList(imports);
   if (list.allows(name) || (members.length > 0 && members.every((member) => list.allows(`${name}.${member}`)))) return;
-  throw refusal("Importing", name, list);
+  throw notAllowedError("Importing", name, list);
 }
 
 export function importsSentence(imports: AllowList): string {

@@ -71,7 +71,7 @@ function startLoop(context: Context, object: object, symbol: symbol): unknown {
   const start = opaqueKind(object) ? undefined : Reflect.get(object, symbol);
   if (typeof start === "function") {
     const iterator = context.runHostCode(() => start.call(object));
-    context.realm.iterators.looping(context.task, iterator, object);
+    context.realm.iterators.onLoopStart(context.task, iterator, object);
     return iterator;
   }
   const hint = Symbol.asyncIterator in Object(object) ? "; use `async for`" : isThenable(object) ? "; await it" : "";
@@ -79,7 +79,7 @@ function startLoop(context: Context, object: object, symbol: symbol): unknown {
 }
 
 function itemOf({ realm }: Context, iterator: object, { done, value }: IteratorResult<unknown>): unknown {
-  if (done) realm.iterators.finished(iterator);
+  if (done) realm.iterators.onFinished(iterator);
   return done ? ABSENT : value;
 }
 

@@ -61,10 +61,10 @@ export class PythonRealm implements PythonGuest, RequestRealm {
   decode(encoded: EncodedValues, released: readonly number[], sharedFrom = 0): unknown[] {
     try {
       const values = decodeValues(this.membrane, encoded);
-      this.iterators.share(values.slice(sharedFrom));
+      this.iterators.markShared(values.slice(sharedFrom));
       return values;
     } finally {
-      for (const value of released.map((id) => this.membrane.exports.release(id))) this.iterators.dropped(value);
+      for (const value of released.map((id) => this.membrane.exports.release(id))) this.iterators.onReleased(value);
     }
   }
 
@@ -73,7 +73,7 @@ export class PythonRealm implements PythonGuest, RequestRealm {
     const message = [this.#id, jobId, operation, values.map((value) => this.encoder.encode(value))] as const;
     const frame = new CallFrame(this, job);
     const run = () => this.python.enter(message, frame);
-    job?.task.wake();
+    job?.task.resume();
     const [status, encoded, released, usesLoop] = job ? job.task.caller.run(run) : run();
     frame.pauseClock();
     const [value, trace] = this.decode(encoded, released);

@@ -2,7 +2,7 @@ import type { Caller } from "../../core/repl.js";
 import type { EncodedValues } from "../channel/messages.js";
 import type { Membrane } from "../membrane/membrane.js";
 import type { OperationContext } from "../membrane/operations.js";
-import type { Task } from "../task.js";
+import type { ReplTask } from "../task.js";
 import type { PythonEncoder } from "./encoding.js";
 import type { JobRealm, PythonJob } from "./job.js";
 
@@ -22,7 +22,7 @@ export interface PythonRequestContext extends OperationContext<number> {
   /** Undefined during housekeeping, in which a destructor may run but can neither print nor run host code. */
   readonly job: PythonJob | undefined;
   /** The job's task. Reading it throws if there is no job. */
-  readonly task: Task;
+  readonly task: ReplTask;
   readonly leftMs: number;
   /** Whether the code must stop. Between two steps it gets no grace. */
   mustStop(betweenSteps?: boolean): boolean;

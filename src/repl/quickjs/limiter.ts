@@ -3,7 +3,7 @@ import { MemoryLimitError, messageOf, ReplError } from "../../values/errors.js";
 import { performance } from "../../values/real-time.js";
 import { formatCount } from "../../values/text.js";
 import { drawBytes } from "../chance.js";
-import type { Task } from "../task.js";
+import type { ReplTask } from "../task.js";
 import { type EngineHost, EngineOutOfMemory, GuestInterrupted, type QuickJsEngine, SEED_BYTES } from "./engine.js";
 import { EngineSlot } from "./engine-slot.js";
 import { HeapWatch } from "./heap-watch.js";
@@ -11,7 +11,7 @@ import type { EnginePool } from "./pool.js";
 
 /** An unbroken run of guest code. Host code that it calls may start a nested one. */
 interface RunSlice {
-  readonly task: Task;
+  readonly task: ReplTask;
   /** On the guest's clock, which stands still while the user's code runs. */
   readonly start: number;
   readonly wallStart: number;
@@ -71,7 +71,7 @@ export class EngineLimiter {
     this.#restore();
   }
 
-  get running(): Task | undefined {
+  get running(): ReplTask | undefined {
     return this.#stack.at(-1)?.task;
   }
 
@@ -132,7 +132,7 @@ export class EngineLimiter {
   }
 
   /** Stops the task's code if it is on the stack. */
-  interrupt(task: Task, error: Error): void {
+  interrupt(task: ReplTask, error: Error): void {
     const from = this.#stack.findIndex((slice) => slice.task === task);
     for (const slice of from < 0 ? [] : this.#stack.slice(from)) slice.stop ??= { error, at: performance.now() };
   }
@@ -149,11 +149,11 @@ export class EngineLimiter {
   }
 
   /** Runs guest code on a task's time. If it has to be stopped, the task ends with the error that this throws. */
-  run<T>(task: Task, work: (engine: QuickJsEngine) => T): T {
+  run<T>(task: ReplTask, work: (engine: QuickJsEngine) => T): T {
     const { engine } = this.#slot;
     if (!engine || this.#broken) throw this.#broken ?? new ReplError("This REPL has been closed.");
     if (this.#stack.length >= MAX_NESTING) throw new RangeError("Maximum call stack size exceeded");
-    task.wake();
+    task.resume();
     const wasRunning = this.#setClock(true);
     const start = this.#now();
     const slice: RunSlice = { task, start, wallStart: performance.now(), hostCalls: 0 };
@@ -184,7 +184,7 @@ export class EngineLimiter {
       return true;
     } catch (error) {
       // Ending a task that has ended already would not interrupt it.
-      this.interrupt(task as Task, error as Error);
+      this.interrupt(task as ReplTask, error as Error);
       task?.end(error as Error);
       this.#slot.engine?.pollSoon();
       return false;

@@ -3,8 +3,8 @@ import type { Caller, CellResult, StopPoint } from "../../core/repl.js";
 import { type CellSource, isAgentMade } from "../../values/agent-code.js";
 import { ReplError } from "../../values/errors.js";
 import { CallbackGuard } from "../callbacks.js";
-import type { Cell } from "../cell/compile.js";
-import { CellLog } from "../cell/trace.js";
+import { CellRegistry } from "../cell/cell-registry.js";
+import type { TransformedCell } from "../cell/compile.js";
 import type { CellEnding, EncodedValues } from "../channel/messages.js";
 import type { Wire } from "../channel/wire.js";
 import { OpenIterators } from "../iterators/open-iterators.js";
@@ -12,15 +12,15 @@ import { javaScriptLanguage } from "../javascript/adapter.js";
 import type { JavaScriptMembrane } from "../javascript/encoding.js";
 import type { JavaScriptGuest } from "../javascript/proxies.js";
 import { type RequestHost, requestServer } from "../javascript/requests.js";
-import { Listeners } from "../listeners.js";
+import { ListenerGuard } from "../listeners.js";
 import { decodeValues } from "../membrane/decoder.js";
 import type { ExportOrigin } from "../membrane/language.js";
 import { Membrane } from "../membrane/membrane.js";
-import { asError, printNote, strayNote } from "../outcome.js";
+import { asError, printNote, unhandledNote } from "../outcome.js";
 import { fileApi, grantsFiles } from "../policy/files.js";
 import { type ReplSettings, timeLimitOf } from "../settings.js";
 import { isAtLimit, MAX_ALLOWANCE, StepCounter } from "../steps.js";
-import { type Task, TURN_ENDED } from "../task.js";
+import { type ReplTask, TURN_ENDED } from "../task.js";
 import { EngineLimiter } from "./limiter.js";
 import type { EnginePool } from "./pool.js";
 import { Scheduler } from "./scheduler.js";
@@ -34,7 +34,7 @@ export interface SandboxStart {
 }
 
 interface RunningTurn {
-  readonly task: Task;
+  readonly task: ReplTask;
   readonly steps: StepCounter | undefined;
   ending?: CellEnding;
 }
@@ -49,11 +49,11 @@ export class Sandbox implements JavaScriptGuest, RequestHost {
   readonly limiter: EngineLimiter;
   readonly scheduler: Scheduler;
   readonly membrane: JavaScriptMembrane;
-  readonly listeners: Listeners;
+  readonly listeners: ListenerGuard;
   readonly iterators = new OpenIterators(() => this.#start.variables.values());
   readonly callbacks: CallbackGuard;
   readonly #start: SandboxStart;
-  readonly #cells = new CellLog();
+  readonly #cells = new CellRegistry();
   readonly #files: { promises: object } | undefined;
   /** Notices whose effect a rollback would undo, so that they must be sent again. */
   #noticesSinceSnapshot: Wire[] = [];
@@ -73,7 +73,7 @@ export class Sandbox implements JavaScriptGuest, RequestHost {
     });
     this.scheduler = new Scheduler(this.limiter);
     this.callbacks = new CallbackGuard(this.settings);
-    this.listeners = new Listeners(this.callbacks, isAgentMade);
+    this.listeners = new ListenerGuard(this.callbacks, isAgentMade);
     this.membrane = new Membrane(javaScriptLanguage(this), this.settings.properties);
     this.#files = grantsFiles(this.settings) ? fileApi(this) : undefined;
     this.notify(["setProxyBudget", start.memoryBytes / BYTES_PER_CACHED_ROW]);
@@ -90,7 +90,7 @@ export class Sandbox implements JavaScriptGuest, RequestHost {
     this.scheduler.notices.push(notice);
   }
 
-  async runCell(cell: Cell, turn: number, caller: Caller): Promise<CellResult> {
+  async runCell(cell: TransformedCell, turn: number, caller: Caller): Promise<CellResult> {
     if (this.#rolledBack) {
       printNote(caller, "[A function of yours had to be stopped, and what it had changed was undone.]\n");
     }
@@ -133,7 +133,7 @@ export class Sandbox implements JavaScriptGuest, RequestHost {
   #stopPoint({ task, steps }: RunningTurn): StopPoint | undefined {
     if (this.#rolledBack) return { undone: true };
     try {
-      steps?.giveBack(Number(this.callGuest("stepsLeft", [], task.caller)));
+      steps?.refund(Number(this.callGuest("stepsLeft", [], task.caller)));
       return steps && { steps: steps.taken };
     } catch {
       // The guest's memory is too full to answer.
@@ -141,7 +141,7 @@ export class Sandbox implements JavaScriptGuest, RequestHost {
     }
   }
 
-  finishCell(task: Task, ending: CellEnding): void {
+  finishCell(task: ReplTask, ending: CellEnding): void {
     if (task !== this.#turn?.task) return;
     this.#turn.ending = ending;
     task.bodyDone = true;
@@ -150,7 +150,7 @@ export class Sandbox implements JavaScriptGuest, RequestHost {
     task.end(TURN_ENDED);
   }
 
-  #resultOf({ error: stopped }: Task, ending: CellEnding | undefined, turn: number): CellResult {
+  #resultOf({ error: stopped }: ReplTask, ending: CellEnding | undefined, turn: number): CellResult {
     const broke = stopped instanceof ReplError;
     this.#failures = broke ? this.#failures + 1 : 0;
     if (this.#failures >= MAX_ENGINE_FAILURES) throw stopped;
@@ -169,7 +169,7 @@ export class Sandbox implements JavaScriptGuest, RequestHost {
     if (!this.limiter.takeRejections()) return;
     try {
       for (const [reason, stack] of this.callGuest("takeUnhandled", [], caller) as [unknown, string][]) {
-        printNote(caller, strayNote(asError(reason, this.settings), this.#cells.trace(stack, turn)));
+        printNote(caller, unhandledNote(asError(reason, this.settings), this.#cells.trace(stack, turn)));
       }
     } catch {
       printNote(caller, "[A promise was rejected, and nothing caught it.]\n");
@@ -187,7 +187,7 @@ export class Sandbox implements JavaScriptGuest, RequestHost {
       resumable = mayResume;
       [result] = this.decode(task, encoded as EncodedValues);
       if (threw) throw result;
-      this.iterators.share([result]);
+      this.iterators.markShared([result]);
       return result;
     } finally {
       const done = () => {
@@ -203,7 +203,7 @@ export class Sandbox implements JavaScriptGuest, RequestHost {
   }
 
   /** Queues a message for the guest, on the task's time or, if that has ended, on the next one's. */
-  postToGuest(task: Task, operation: string, values: unknown[], origin?: ExportOrigin): void {
+  postToGuest(task: ReplTask, operation: string, values: unknown[], origin?: ExportOrigin): void {
     this.scheduler.post(task, (live) => this.scheduler.send(live, operation, () => this.#encodeAll(values, origin)));
   }
 
@@ -239,7 +239,7 @@ export class Sandbox implements JavaScriptGuest, RequestHost {
     this.scheduler.notices.push(["releaseExport", id]);
   }
 
-  decode(task: Task, encoded: EncodedValues, onExport?: (id: number) => void): unknown[] {
+  decode(task: ReplTask, encoded: EncodedValues, onExport?: (id: number) => void): unknown[] {
     this.membrane.imports.onPromise = (abandon) => this.scheduler.afterUnwind(task, (error) => error && abandon(error));
     return decodeValues(this.membrane, encoded, onExport);
   }
@@ -268,7 +268,7 @@ export class Sandbox implements JavaScriptGuest, RequestHost {
   }
 }
 
-function undoneNote({ declared }: Cell): string {
+function undoneNote({ declared }: TransformedCell): string {
   const lost = declared.size > 0 ? ` Lost: what it gave ${[...declared].slice(0, 30).join(", ")}.` : "";
   return `[The REPL was put back to how it was before this turn.${lost} Calls and changes to given objects stand.]\n`;
 }

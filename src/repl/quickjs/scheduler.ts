@@ -2,16 +2,16 @@ import type { Caller } from "../../core/repl.js";
 import { yieldIfBusy } from "../../core/yield-if-busy.js";
 import { performance, queueMicrotask } from "../../values/real-time.js";
 import type { Wire } from "../channel/wire.js";
-import { Task, type TaskOwner, TURN_ENDED } from "../task.js";
+import { ReplTask, type TaskOwner, TURN_ENDED } from "../task.js";
 import type { EngineLimiter } from "./limiter.js";
 
 /** What the guest answered, still encoded. `mayResume` says whether the task left callbacks or awaits. */
 type GuestAnswer = readonly [threw: boolean, mayResume: boolean, result: unknown];
 
 interface GuestEvent {
-  readonly task: Task;
+  readonly task: ReplTask;
   /** Passes the event to the guest, charging the time to `task`. */
-  deliver(task: Task): void;
+  deliver(task: ReplTask): void;
 }
 
 interface TaskInfo {
@@ -30,16 +30,16 @@ export class Scheduler implements TaskOwner {
   notices: Wire[] = [];
   /** A task that has ended, for events that belong to whichever task runs next. */
   readonly noTask = this.#createEndedTask();
-  readonly #live = new Map<number, Task>();
-  readonly #infos = new WeakMap<Task, TaskInfo>();
+  readonly #live = new Map<number, ReplTask>();
+  readonly #infos = new WeakMap<ReplTask, TaskInfo>();
   readonly #events = new Set<GuestEvent>();
   /** Events that came while no task was live to pay for them. They wait for the next task. */
   readonly #backlog: GuestEvent[] = [];
   /** Tasks that may have run, and must be suspended or ended once the queue is empty. */
-  readonly #toSuspend = new Set<Task>();
+  readonly #toSuspend = new Set<ReplTask>();
   readonly #whenIdle: (() => void)[] = [];
   /** The task that pays for the queued jobs. */
-  #payer: Task | undefined;
+  #payer: ReplTask | undefined;
   #draining = false;
   #lastId = 0;
 
@@ -54,24 +54,24 @@ export class Scheduler implements TaskOwner {
     return this.limiter.hasJobs || this.#events.size > 0;
   }
 
-  start(caller: Caller, limitMs: number, isTurn: boolean): Task {
-    const task = new Task(caller, limitMs, this);
+  start(caller: Caller, limitMs: number, isTurn: boolean): ReplTask {
+    const task = new ReplTask(caller, limitMs, this);
     this.limiter.seed(caller.chance);
     this.#infos.set(task, { id: ++this.#lastId, isTurn });
     this.#live.set(this.#lastId, task);
     for (const event of this.#backlog.splice(0)) this.#events.add(event);
-    return task.follow();
+    return task.endOnCancel();
   }
 
   /** The task that a request of the guest belongs to. Code that outlived its task runs for the one that woke it. */
-  taskFor(id: unknown): Task {
-    const running = this.limiter.running as Task;
+  taskFor(id: unknown): ReplTask {
+    const running = this.limiter.running as ReplTask;
     const task = this.#live.get(id as number) ?? running;
     if (task !== running) this.#toSuspend.add(task);
     return task;
   }
 
-  liveTasks(): Iterable<Task> {
+  liveTasks(): Iterable<ReplTask> {
     return this.#live.values();
   }
 
@@ -80,34 +80,34 @@ export class Scheduler implements TaskOwner {
   }
 
   /** Like `task.afterEnd`, but also waits until the guest has unwound the code that the task left suspended. */
-  afterUnwind(task: Task, callback: (error: Error | undefined) => void): void {
+  afterUnwind(task: ReplTask, callback: (error: Error | undefined) => void): void {
     task.afterEnd(() => this.#whenIdle.push(() => callback(task.error)));
     if (task.ended) this.#drainSoon();
   }
 
   /** Throws if the code had to be stopped. `encode` runs on the task's time. */
-  send(task: Task, operation: string, encode: () => Wire[] = () => []): GuestAnswer {
+  send(task: ReplTask, operation: string, encode: () => Wire[] = () => []): GuestAnswer {
     return this.limiter.run(task, (engine) => JSON.parse(engine.send(this.#message(task, operation, encode()))));
   }
 
-  #message(task: Task, operation: string, wires: Wire[]): string {
+  #message(task: ReplTask, operation: string, wires: Wire[]): string {
     return JSON.stringify([operation, this.#infos.get(task)?.id ?? 0, this.notices.splice(0), wires]);
   }
 
-  post(task: Task, deliver: GuestEvent["deliver"]): void {
-    task.wake();
+  post(task: ReplTask, deliver: GuestEvent["deliver"]): void {
+    task.resume();
     this.#events.add({ task, deliver });
     this.drainFor(task);
   }
 
   /** Runs the jobs that a task queued, and then lets it wait or end. */
-  drainFor(task: Task): void {
+  drainFor(task: ReplTask): void {
     this.#toSuspend.add(task);
     if (!task.ended) this.#payer = task;
     this.#drainSoon();
   }
 
-  othersWait(task: Task): boolean {
+  othersWait(task: ReplTask): boolean {
     // Not the turn: it may well be waiting for this very task.
     for (const other of this.#live.values()) {
       if (other !== task && other.awaited.size > 0 && !this.#infos.get(other)?.isTurn) return true;
@@ -115,7 +115,7 @@ export class Scheduler implements TaskOwner {
     return false;
   }
 
-  onEnd(task: Task, error: Error | undefined): void {
+  onEnd(task: ReplTask, error: Error | undefined): void {
     const info = this.#infos.get(task);
     if (!info) return;
     this.#live.delete(info.id);
@@ -132,13 +132,13 @@ export class Scheduler implements TaskOwner {
   }
 
   async #drain(): Promise<void> {
-    let cleaner: Task | undefined;
+    let cleaner: ReplTask | undefined;
     while (this.hasWork) {
       const pause = yieldIfBusy();
       if (pause) await pause;
       try {
         if (!this.limiter.hasJobs) this.#nextEvent();
-        else if (this.#live.size > 0) this.#runJobs(this.#liveOr(this.#payer) as Task);
+        else if (this.#live.size > 0) this.#runJobs(this.#liveOr(this.#payer) as ReplTask);
         else {
           cleaner ??= this.#createEndedTask();
           this.#runJobs(cleaner);
@@ -151,18 +151,18 @@ export class Scheduler implements TaskOwner {
     this.#payer = undefined;
     for (const task of this.#toSuspend) {
       this.#toSuspend.delete(task);
-      task.rest();
+      task.suspend();
     }
     for (const callback of this.#whenIdle.splice(0)) callback();
   }
 
-  #createEndedTask(): Task {
-    const task = new Task(NO_CALLER, CLEAN_UP_MS, { othersWait: () => false, onEnd() {} });
+  #createEndedTask(): ReplTask {
+    const task = new ReplTask(NO_CALLER, CLEAN_UP_MS, { othersWait: () => false, onEnd() {} });
     task.end(TURN_ENDED);
     return task;
   }
 
-  #liveOr(task: Task | undefined): Task | undefined {
+  #liveOr(task: ReplTask | undefined): ReplTask | undefined {
     return task && !task.ended ? task : this.#live.values().next().value;
   }
 
@@ -176,7 +176,7 @@ export class Scheduler implements TaskOwner {
     event.deliver(task);
   }
 
-  #runJobs(task: Task): void {
+  #runJobs(task: ReplTask): void {
     this.#toSuspend.add(task);
     const { ended } = task;
     this.limiter.run(task, (engine) => {

@@ -1,6 +1,6 @@
 import type { Spending } from "../../hooks/budget/ledger.js";
 import { checkStream } from "../../hooks/checks.js";
-import { pathFor } from "../../journal/read.js";
+import { resolveTracePath } from "../../journal/read.js";
 import { CancelledError, ReturnTypeError, UsageError } from "../../values/errors.js";
 import { checkKeys } from "../../values/options.js";
 import { hasErrorName, ifNotFound, retryTransient, type SdkClient } from "../connection.js";
@@ -58,7 +58,7 @@ export function jobHandle<Result>(connection: LazyConnection, id: string, return
     approvals: () => call((client) => collectApprovals(client, id, call)),
     trace: () => call((client) => traceOfJob(client, id)),
     async saveTrace(path) {
-      const file = pathFor("saveTrace", path);
+      const file = resolveTracePath("saveTrace", path);
       await call((client) => saveJournal(client, id, file));
     },
   };

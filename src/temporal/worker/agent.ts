@@ -1,12 +1,5 @@
-import { withOptions } from "../../core/context.js";
-import type { Defaults, RemoteDispatcher } from "../../core/frame.js";
-import type { Hook } from "../../core/hook.js";
-import { startInvoke } from "../../core/invoke.js";
-import type { ModelChoice } from "../../core/model.js";
 import { recursionLimit } from "../../hooks/limits/recursion-limit.js";
-import { resolveModel } from "../../models/resolve.js";
-import { codeOnly } from "../../protocol/code-only.js";
-import { sandboxRepl } from "../../repl/sandbox-repl.js";
+import { type Hook, invoke, type ModelChoice, withOptions } from "../../index.js";
 import { FatalError, messageOf, ReturnTypeError, toError } from "../../values/errors.js";
 import type { LoadedArgs } from "../invoke-args.js";
 import type { InvokeOutcome, InvokeTask } from "../messages.js";
@@ -16,14 +9,9 @@ import type { SecretRedactor } from "../secrets.js";
 import { CLIENT_NAMES, type NameTable, serialize } from "../serialize.js";
 import type { WorkerConfig } from "./module.js";
 
-const baseDefaults = { resolveModel, repl: sandboxRepl(), protocol: codeOnly() };
-
-export const defaultsWith = (spread: RemoteDispatcher): Defaults => ({ ...baseDefaults, spread });
-
 interface AgentContext {
   readonly task: InvokeTask;
   readonly config: WorkerConfig;
-  readonly defaults: Defaults;
   /** `outer` hooks come before the module's hooks, and `inner` hooks after them. */
   readonly hooks: { readonly outer: readonly Hook[]; readonly inner: readonly Hook[] };
   readonly signal: AbortSignal;
@@ -34,14 +22,14 @@ interface AgentContext {
 
 /** Runs a workflow's invoke under the module's options, to its end or until the signal aborts. */
 export async function runAgent(args: LoadedArgs, context: AgentContext): Promise<InvokeOutcome> {
-  const { task, config, defaults, hooks, signal, writer, redactor } = context;
+  const { task, config, hooks, signal, writer, redactor } = context;
   const given = config.options;
   const names = task.depth === 1 ? CLIENT_NAMES : config.names;
   const { maxDepth } = task.job;
   let completed = false;
   const exitHook: Hook = {
-    name: "ending",
-    first: true,
+    name: "activityExit",
+    phase: "record",
     invokeExit({ outcome }) {
       completed = outcome === "completed";
       context.onExit();
@@ -51,6 +39,7 @@ export async function runAgent(args: LoadedArgs, context: AgentContext): Promise
   const hides = (given.byDepth?.[task.depth]?.repl ?? given.repl)?.hides !== undefined;
   const options = {
     key: task.key,
+    parentDepth: task.depth - 1,
     returns: args.returns,
     scope: args.scope,
     model: args.inheritsModel ? undefined : model,
@@ -58,7 +47,7 @@ export async function runAgent(args: LoadedArgs, context: AgentContext): Promise
     hooks: [...(maxDepth ? [recursionLimit({ maxDepth })] : []), ...hooks.inner],
     local: { hooks: [requireSerializableResult(names, hides), exitHook] },
   };
-  const start = () => startInvoke(defaults, { inputs: args.inputs, options, untrusted: task.depth > 1 });
+  const start = () => invoke(args.inputs, options);
   const fail = (error: Error) => errorOutcome(error, { writer, redactor, names });
   let value: unknown;
   try {
@@ -79,7 +68,7 @@ export async function runAgent(args: LoadedArgs, context: AgentContext): Promise
 /** Gives the model another turn if its result cannot be serialized. `hides` keeps property names out of the error. */
 function requireSerializableResult(names: NameTable, hides: boolean): Hook {
   return {
-    name: "travellingResults",
+    name: "serializableResult",
     execComplete({ result, unchecked, output }) {
       if (result.kind !== "return" || unchecked.kind !== "return") return undefined;
       try {

@@ -1,7 +1,6 @@
-import { currentContext } from "../../core/context.js";
-import type { Defaults } from "../../core/frame.js";
 import { fingerprint } from "../../core/identity.js";
 import type { ApprovalRequest } from "../../hooks/validation/approval.js";
+import { currentOptions, type Hook } from "../../index.js";
 import { UsageError } from "../../values/errors.js";
 import { inspectShort } from "../../values/inspect-short.js";
 import { clip } from "../../values/text.js";
@@ -13,8 +12,8 @@ import type { PendingRequests } from "./pending-requests.js";
 
 type ApprovalAsker = (request: ApprovalRequest) => Promise<ApprovalAnswer>;
 
-/** The approval callback of each activity on this worker, keyed by the `Defaults` of its root invoke. */
-export const askers = new WeakMap<Defaults, ApprovalAsker>();
+/** The approval callback of each activity on this worker, keyed by a hook that all its invokes inherit. */
+export const askers = new WeakMap<Hook, ApprovalAsker>();
 
 /**
  * For `approval` in a worker's module: has the call wait, for any length of time, until a client answers.
@@ -23,8 +22,7 @@ export const askers = new WeakMap<Defaults, ApprovalAsker>();
  * approval((call) => call.name !== "refund" || askClient(call));
  */
 export function askClient(request: ApprovalRequest): Promise<boolean | string> {
-  const defaults = currentContext().position?.frame.root.defaults;
-  const ask = defaults && askers.get(defaults);
+  const [ask] = (currentOptions().hooks ?? []).flatMap((hook) => askers.get(hook) ?? []);
   if (!ask) throw new UsageError("askClient works only in a hook of a module that jaz worker runs.");
   if (typeof request?.callId !== "string") throw new UsageError("Give askClient the call that approval asks about.");
   return ask(request);
@@ -54,15 +52,9 @@ export function approvalAsker({ requests, writer, redactor }: ApprovalContext) {
     const id = fingerprint([callId, name, argument]).slice(0, 20);
     const preview = () => redactor.redact(inspectShort(argument, PREVIEW_CHARS));
     const request = () => ({ ask: { id, name: clip(name, 200), preview: preview(), argument: argumentRef(argument) } });
-    const onCancel = (stop: (reason: Error) => void) => {
-      const listener = () => stop(signal.reason);
-      if (signal.aborted) listener();
-      signal.addEventListener("abort", listener);
-      return () => signal.removeEventListener("abort", listener);
-    };
     // Two hooks that ask about one call share its answer.
     const asking =
-      answers.get(id) ?? (requests.run(id, { kind: "approval", request }, onCancel) as Promise<ApprovalAnswer>);
+      answers.get(id) ?? (requests.run(id, { kind: "approval", request }, signal) as Promise<ApprovalAnswer>);
     answers.set(id, asking);
     return asking;
   };

@@ -1,15 +1,15 @@
 import { randomUUID } from "node:crypto";
 import { setTimeout as sleep } from "node:timers/promises";
-import type { Hook, HookEvent } from "../../core/hook.js";
-import type { CallOutcome } from "../../hooks/budget/gate.js";
-import { Ledger, type Spending, UNITS } from "../../hooks/budget/ledger.js";
+import type { Hook, HookEvent, QueryOutcome } from "../../core/hook.js";
+import { spendingOfCall, worstCase } from "../../hooks/budget/charges.js";
+import { Ledger, NO_SPENDING, type Spending, UNITS } from "../../hooks/budget/ledger.js";
 import { ReplyCeilings } from "../../hooks/budget/reply-ceilings.js";
-import { assumedUsage, MIN_OUTPUT_TOKENS, type UsageBound, usageBoundOf } from "../../hooks/budget/usage-bound.js";
+import { hasRoomFor } from "../../hooks/budget/reservation.js";
+import { assumedUsage, type UsageBound, usageBoundOf, withShortestReply } from "../../hooks/budget/usage-bound.js";
 import { FatalError } from "../../values/errors.js";
 import { hasErrorName, isRunning, reasonOf, retryTransient, type SdkClient } from "../connection.js";
 import { type BudgetExchange, type BudgetGrants, budgetIdOf, type JobConfig } from "../messages.js";
 
-const NOTHING: Spending = { usd: 0, calls: 0, tokens: 0 };
 const MAX_CLAIMS = 200;
 /** Other workers' calls are not visible here, so each call leaves room for a batch of the default concurrency. */
 const MIN_CALLERS = 20;
@@ -39,7 +39,7 @@ export class BudgetClient {
   readonly #charges = new Map<string, Spending>();
   readonly #ceilings = new ReplyCeilings();
   /** The job's spending as of the latest grant. */
-  #spent = NOTHING;
+  #spent = NO_SPENDING;
   #exchanging = false;
   #wakeUp = new AbortController();
   /** Callbacks to run once the buffered charges have been reported. */
@@ -49,28 +49,27 @@ export class BudgetClient {
     private readonly client: SdkClient,
     private readonly job: JobConfig,
   ) {
-    this.#limits = { usd: Infinity, calls: Infinity, tokens: Infinity, ...job.budget };
+    this.#limits = new Ledger(job.budget ?? {}).limits;
   }
 
   hook({ onCharge, onExhausted }: BudgetListeners): Hook {
     return {
       name: "budget",
-      // Runs last, so that a reply which the journal or another hook supplies costs nothing.
-      last: true,
+      // So that a reply which the journal or another hook supplies costs nothing.
+      phase: "review",
       querySend: async ({ supplied, model, messages, maxOutputTokens, settled, signal, depth, side }) => {
         if (supplied) return;
         const id = randomUUID();
         const call = { model, messages, maxOutputTokens };
         const callers = Math.max(this.#claims.size + this.#inFlight.size + 1, MIN_CALLERS);
-        let bound = this.#ceilings.demand(new Ledger(this.#limits, this.#spent), call, callers);
+        let bound = this.#ceilings.boundFor(new Ledger(this.#limits, this.#spent), call, callers);
         // A cancelled call's error does not show whether the provider billed it, so the error is ignored.
-        const used = (end: CallOutcome) =>
+        const used = (end: QueryOutcome) =>
           this.#spendingFor(assumedUsage(bound), signal.aborted ? { ...end, error: undefined } : end);
         onCharge(settled.then((end) => this.#charge(id, used(end))));
         const isRootCall = depth === 1 && !side;
-        const shortest = { ...bound, outputTokens: Math.min(bound.outputTokens, MIN_OUTPUT_TOKENS) };
         // Only a root call is refused early. Refusing a deeper one cancels its siblings, whose calls are paid for.
-        const least = isRootCall ? this.#spendingFor(shortest, { sent: true }) : undefined;
+        const least = isRootCall ? this.#spendingFor(withShortestReply(bound), { sent: true }) : undefined;
         const spent = await this.#claim(id, { most: this.#spendingFor(bound, { sent: true }), least });
         if (spent instanceof Error) return { abort: spent };
         this.#spent = spent;
@@ -89,15 +88,13 @@ export class BudgetClient {
 
   #coversSystemPrompt(spent: Spending, { model, messages }: Pick<HookEvent<"querySend">, "model" | "messages">) {
     const system = messages.filter(({ role }) => role === "system");
-    return new Ledger(this.#limits, spent).hasRoomFor(1, usageBoundOf(model, system));
+    return hasRoomFor(new Ledger(this.#limits, spent), 1, usageBoundOf(model, system));
   }
 
-  #spendingFor(bound: UsageBound, outcome: CallOutcome): Spending {
-    const scratch = new Ledger(this.#limits, NOTHING);
-    scratch.carry(bound, outcome);
-    const { spent } = scratch;
+  #spendingFor(bound: UsageBound, outcome: QueryOutcome): Spending {
+    const { amount } = spendingOfCall(worstCase(this.#limits, bound), outcome);
     // A price that is not finite reserves nothing. The ledger refuses the call once the claim is granted.
-    return UNITS.every((unit) => Number.isFinite(spent[unit])) ? spent : NOTHING;
+    return UNITS.every((unit) => Number.isFinite(amount[unit])) ? amount : NO_SPENDING;
   }
 
   #claim(id: string, amounts: Omit<BudgetClaim, "answer">): Promise<Spending | Error> {

@@ -9,26 +9,28 @@ const forever = () => new Promise<never>(() => {});
  * blocks is not yet recorded as started.
  */
 export class Checkpoints {
-  readonly #inFlight = new Set<string>();
   /** Invokes that a running tool waits for. Blocking their calls would keep that tool from finishing. */
   readonly #invokesInTools = new Set<string>();
   #onHalt: (() => void) | undefined;
 
-  constructor(private readonly channel: WorkflowChannel) {}
+  constructor(
+    private readonly channel: WorkflowChannel,
+    private readonly inFlight: Set<unknown>,
+  ) {}
 
-  get hasNoCallInFlight(): boolean {
-    return this.#inFlight.size === 0;
+  get #hasNoCallInFlight(): boolean {
+    return this.inFlight.size === 0;
   }
 
   /** Blocks new calls, and calls `onHalt` as soon as none is in flight. */
   halt(onHalt: () => void): void {
     this.#onHalt ??= onHalt;
-    if (this.hasNoCallInFlight) this.#onHalt();
+    if (this.#hasNoCallInFlight) this.#onHalt();
   }
 
   readonly hook: Hook = {
     name: "checkpoints",
-    first: true,
+    phase: "intercept",
     invokeEnter: ({ invokeId, parentId = "", startedBy }) => {
       if (startedBy === "tool" || this.#invokesInTools.has(parentId)) this.#invokesInTools.add(invokeId);
     },
@@ -47,13 +49,13 @@ export class Checkpoints {
   };
 
   #begin(id: string, evenIfHalting: boolean): Promise<never> | undefined {
-    if (this.#onHalt && (this.hasNoCallInFlight || !evenIfHalting)) return forever();
-    this.#inFlight.add(id);
+    if (this.#onHalt && (this.#hasNoCallInFlight || !evenIfHalting)) return forever();
+    this.inFlight.add(id);
     return undefined;
   }
 
   async #finish(id: string): Promise<void> {
     await this.channel.flush();
-    if (this.#inFlight.delete(id) && this.hasNoCallInFlight) this.#onHalt?.();
+    if (this.inFlight.delete(id) && this.#hasNoCallInFlight) this.#onHalt?.();
   }
 }

@@ -1,5 +1,6 @@
 import { setMaxListeners } from "node:events";
 import { DivergenceError } from "../../journal/errors.js";
+import { StallDetector } from "../../journal/replay/stall-detector.js";
 import { JazError, toError } from "../../values/errors.js";
 import { retryTransient, type SdkClient } from "../connection.js";
 import { type InvokeArgs, loadArgs } from "../invoke-args.js";
@@ -14,19 +15,23 @@ import type {
 import { errorOutcome, loadOutcome } from "../outcomes.js";
 import { forEachConcurrently, type PayloadReader, PayloadWriter } from "../payloads.js";
 import { type SecretRedactor, secretRedactor } from "../secrets.js";
-import { defaultsWith, runAgent } from "./agent.js";
+import { runAgent } from "./agent.js";
 import { approvalAsker, askers } from "./ask-client.js";
 import type { BudgetClient } from "./budget-client.js";
 import { Checkpoints } from "./checkpoints.js";
 import { ChildReplayGuard } from "./child-replay-guard.js";
-import { startChildWorkflow } from "./children.js";
-import { IdleDetector } from "./idle-detector.js";
+import { childWorkflowsHook } from "./children.js";
 import type { WorkerConfig } from "./module.js";
 import { PendingRequests } from "./pending-requests.js";
 import type { SlotSupplier } from "./slot-supplier.js";
+import { WaitTracker } from "./wait-tracker.js";
 import { WorkflowChannel } from "./workflow-channel.js";
 
 const TICK_MS = 250;
+/** Minimum idle times. Children get longest: most end soon, and a suspended parent is replayed for each of them. */
+const MIN_IDLE_MS = { beforeReuse: 250, crowded: 1_000, default: 10_000, forChildren: 600_000 };
+/** A long journal is slow to replay, so its invoke stays in memory for longer. */
+const EXTRA_IDLE_MS_PER_TURN = 100;
 /** The longest that a child is held back in a run that never becomes idle, such as one with an interval timer. */
 const MAX_HELD_MS = 600_000;
 
@@ -49,7 +54,8 @@ export class InvokeActivity {
   readonly #requests: PendingRequests;
   readonly #checkpoints: Checkpoints;
   readonly #replayGuard = new ChildReplayGuard((turn) => turn < this.#channel.lastTurn);
-  readonly #idle = new IdleDetector();
+  readonly #stall = new StallDetector(TICK_MS, (idleMs) => this.#tick(idleMs));
+  readonly #waits = new WaitTracker(() => this.#stall.noteProgress());
   readonly #stopAgent = new AbortController();
   readonly #stopRpcs = new AbortController();
   readonly #pendingCharges = new Set<Promise<void>>();
@@ -74,7 +80,7 @@ export class InvokeActivity {
     const { signal } = this.#stopRpcs;
     this.#channel = new WorkflowChannel({ ...worker, ...events, workflow, epoch, writer: this.#writer, signal });
     this.#requests = new PendingRequests(this.#channel, this.#replayGuard, () => this.#onRequestsChanged());
-    this.#checkpoints = new Checkpoints(this.#channel);
+    this.#checkpoints = new Checkpoints(this.#channel, this.#stall.liveCalls);
   }
 
   /** Ends the activity as soon as no call is in flight, so that another can continue the invoke. */
@@ -96,7 +102,7 @@ export class InvokeActivity {
 
   async run(budgetClient: BudgetClient | undefined): Promise<ActivityResult> {
     const { client, taskQueue } = this.worker;
-    const ticker = setInterval(() => this.#tick(), TICK_MS);
+    this.#stall.start();
     try {
       const outcome = await this.#runInvoke(budgetClient).catch((error: unknown) => {
         if (!(error instanceof JazError)) throw error;
@@ -108,7 +114,7 @@ export class InvokeActivity {
       await this.#writer.upload(client, taskQueue, this.#stopRpcs.signal);
       return end;
     } finally {
-      clearInterval(ticker);
+      this.#stall.stop();
       this.#stopRpcs.abort();
       this.#reclaimSlot?.();
       this.#reclaimSlot = undefined;
@@ -131,12 +137,8 @@ export class InvokeActivity {
     const journal = this.#channel.journal(lines, keepsToJournal ? "ignore" : config.onDivergence);
 
     const context = { task, config, writer, redactor, requests, ...this.workflow };
-    const defaults = defaultsWith({
-      depthAbove: task.depth - 1,
-      named: config.named,
-      send: (frame, inputs, options) => startChildWorkflow(context, frame, inputs, options),
-    });
-    askers.set(defaults, approvalAsker(context));
+    const children = childWorkflowsHook(context);
+    askers.set(children, approvalAsker(context));
     let budgetRemains = true;
     const budget = budgetClient?.hook({
       onCharge: (charged) => {
@@ -147,10 +149,13 @@ export class InvokeActivity {
         budgetRemains = false;
       },
     });
-    const hooks = { outer: [this.#checkpoints.hook, journal, this.#idle.hook], inner: budget ? [budget] : [] };
+    const hooks = {
+      outer: [this.#checkpoints.hook, journal, this.#waits.hook, children],
+      inner: budget ? [budget] : [],
+    };
     // The last lines go with the activity's result, which saves an update.
     const onExit = () => this.#channel.close();
-    const outcome = await runAgent(args, { ...context, defaults, hooks, signal: this.#stopAgent.signal, onExit });
+    const outcome = await runAgent(args, { ...context, hooks, signal: this.#stopAgent.signal, onExit });
     return outcome.error?.name === "BudgetExhaustedError" ? { ...outcome, budgetRemains } : outcome;
   }
 
@@ -189,7 +194,7 @@ export class InvokeActivity {
   }
 
   #onRequestsChanged(): void {
-    this.#idle.reset();
+    this.#stall.noteProgress();
     const waiting = this.#requests.count > 0 && !this.#stopRpcs.signal.aborted;
     if (waiting) this.#reclaimSlot ??= this.worker.slots.lend();
     else this.#reclaimSlot = void this.#reclaimSlot?.();
@@ -202,27 +207,27 @@ export class InvokeActivity {
       const { news } = await this.#channel.listen(this.#notificationCount);
       for (const notification of news) await this.#receive(notification);
       this.#notificationCount += news.length;
-      this.#idle.reset();
+      this.#stall.noteProgress();
     }
     this.#listening = false;
   }
 
   /** Suspends an idle invoke or, if a child is held back, applies `onDivergence`. */
-  #tick(): void {
-    const idle = this.#checkpoints.hasNoCallInFlight && this.#idle.waitsOnlyFor(this.#requests.count);
+  #tick(idleMs: number): void {
+    const idle = idleMs > 0 && this.#waits.waitsOnlyFor(this.#requests.count);
     const held = this.#requests.heldBack;
     this.#heldMs = held ? this.#heldMs + TICK_MS : 0;
-    if (!held && idle) this.#suspendIfDue();
+    if (!held && idle) this.#suspendIfDue(idleMs);
     if (!held) return;
     const overdue = this.#heldMs > MAX_HELD_MS;
-    const stuck = overdue || (idle && this.#idle.hasBeenIdle("default"));
+    const stuck = overdue || (idle && idleMs > this.#withReplayCost(MIN_IDLE_MS.default));
     if (this.worker.config.onDivergence === "throw") {
       if (stuck) this.#diverge(held);
       return;
     }
     // Reuse waits until the code is blocked, since it may yet request an earlier child with the original inputs.
-    const blocked = this.#checkpoints.hasNoCallInFlight && this.#idle.isBlockedOn(this.#requests.count);
-    if (overdue || (blocked && this.#idle.hasBeenIdle("beforeReuse"))) this.#reuseChildren();
+    const blocked = idleMs > MIN_IDLE_MS.beforeReuse && this.#waits.isBlockedOn(this.#requests.count);
+    if (overdue || blocked) this.#reuseChildren();
     if (stuck) this.#requests.startHeldBack();
   }
 
@@ -235,9 +240,14 @@ export class InvokeActivity {
     );
   }
 
-  #suspendIfDue(): void {
-    const threshold = this.worker.slots.crowded ? "crowded" : this.#requests.hasApprovals ? "default" : "forChildren";
-    if (this.#replayGuard.hasUnusedAnswers || !this.#idle.hasBeenIdle(threshold)) return;
+  #withReplayCost(ms: number): number {
+    return ms + EXTRA_IDLE_MS_PER_TURN * this.#waits.turns;
+  }
+
+  #suspendIfDue(idleMs: number): void {
+    const uncrowded = this.#withReplayCost(this.#requests.hasApprovals ? MIN_IDLE_MS.default : MIN_IDLE_MS.forChildren);
+    const dueMs = this.worker.slots.crowded ? MIN_IDLE_MS.crowded : uncrowded;
+    if (this.#replayGuard.hasUnusedAnswers || idleMs <= dueMs) return;
     const heard = this.#notificationCount;
     this.#checkpoints.halt(() => this.#endEarly({ heard }));
   }

@@ -43,13 +43,8 @@ const KEYS = [
   "secrets",
   "onDivergence",
 ];
-const ALREADY_JOURNALLED = "every invoke has its journal in Temporal, and a client gets that with saveTrace";
-const REFUSED_HOOKS: Readonly<Record<string, string>> = {
-  budgetPool: "each worker would have a pool of its own; give the job a budget, which holds across them",
-  record: ALREADY_JOURNALLED,
-  replay: ALREADY_JOURNALLED,
-  resume: ALREADY_JOURNALLED,
-};
+const OWN_BUDGET = "each worker would have a pool of its own; give the job a budget, which holds across them";
+const OWN_JOURNAL = "every invoke has its journal in Temporal, and a client gets that with saveTrace";
 
 export function readModule(given: unknown): WorkerConfig {
   if (!isPlainObject(given)) {
@@ -67,9 +62,9 @@ export function readModule(given: unknown): WorkerConfig {
   if (!["throw", "live", "ignore"].includes(onDivergence)) {
     throw new UsageError('onDivergence must be "throw", "live" or "ignore".');
   }
-  for (const { name } of options.hooks ?? []) {
-    if (Object.hasOwn(REFUSED_HOOKS, name))
-      throw new UsageError(`Leave ${name} out of a worker's hooks: ${REFUSED_HOOKS[name]}.`);
+  for (const { name, budgetAccount, isJournal } of options.hooks ?? []) {
+    const reason = budgetAccount ? OWN_BUDGET : isJournal && OWN_JOURNAL;
+    if (reason) throw new UsageError(`Leave ${name} out of a worker's hooks: ${reason}.`);
   }
   const scope = adoptTools({ ...options.scope });
   const clash = Object.keys(values).find((name) => Object.hasOwn(scope, name));

@@ -82,12 +82,8 @@ export class PendingRequests {
     this.#scheduleSend();
   }
 
-  /** Resolves with the response. `onCancel` subscribes to the caller's cancellation, and returns the unsubscriber. */
-  run(
-    id: string,
-    spec: RequestSpec,
-    onCancel: (stop: (reason: Error) => void) => () => void,
-  ): Promise<RequestResponse> {
+  /** Resolves with the response. If `signal` aborts first, it withdraws the request and rejects. */
+  run(id: string, spec: RequestSpec, signal: AbortSignal): Promise<RequestResponse> {
     const { kind } = spec;
     const known = this.#settled.get(id);
     this.replayGuard.claim(id);
@@ -96,15 +92,17 @@ export class PendingRequests {
     return new Promise((resolve, reject) => {
       if (this.started.has(id)) this.#active[kind].add(id);
       else this.#queued[kind].set(id, spec.request());
-      let unsubscribe = () => {};
+      const unsubscribe = () => signal.removeEventListener("abort", withdraw);
       const waiter: RequestWaiter = { kind, target: id, resolve: (response) => [unsubscribe(), resolve(response)] };
       this.#waiters.set(id, waiter);
-      unsubscribe = onCancel((reason) => {
+      const withdraw = () => {
         const wasActive = this.#active[kind].has(waiter.target);
         this.#forget(id, waiter);
         if (wasActive && !this.#active[kind].has(waiter.target)) this.channel.request({ withdraw: waiter.target });
-        reject(reason);
-      });
+        reject(signal.reason);
+      };
+      if (signal.aborted) withdraw();
+      else signal.addEventListener("abort", withdraw);
     });
   }
 

@@ -1,7 +1,7 @@
+import { journalHook } from "../../journal/hook/hook.js";
+import { type JournalSession, writingSession } from "../../journal/hook/session.js";
+import type { JournalWriter } from "../../journal/recording/writer.js";
 import type { OnDivergence } from "../../journal/replay/cursor.js";
-import { journalHook } from "../../journal/replay/hook.js";
-import { type JournalSession, writingSession } from "../../journal/replay/session.js";
-import type { JournalWriter } from "../../journal/replay/writer.js";
 import { retryTransient, type SdkClient } from "../connection.js";
 import {
   type ListenUpdate,
@@ -69,7 +69,7 @@ export class WorkflowChannel {
   request(request: WorkflowRequest): void {
     if (this.#closed) return;
     // The request may depend on clock readings and on the order in which promises settled, so journal those first.
-    this.#journalWriter?.writeTapes();
+    this.#journalWriter?.writeNondeterminism();
     this.#requests.push(request);
     void this.flush();
   }

@@ -1,4 +1,4 @@
-import type { Spending } from "../../hooks/budget/ledger.js";
+import { addSpending, Ledger, NO_SPENDING, type Spending, spendingOf } from "../../hooks/budget/ledger.js";
 import type { BudgetExchange, BudgetGrants } from "../messages.js";
 
 interface BudgetReservation {
@@ -17,25 +17,17 @@ export interface BudgetSnapshot {
   readonly holds: readonly (readonly [id: string, reservation: BudgetReservation])[];
 }
 
-const UNITS = ["usd", "calls", "tokens"] as const;
 /** How many expired reservations are kept, so that a worker that was merely slow can still report actual usage. */
 const MAX_EXPIRED = 1_000;
 
-const perUnit = (amount: (unit: keyof Spending) => number): Spending => ({
-  usd: amount("usd"),
-  calls: amount("calls"),
-  tokens: amount("tokens"),
-});
-const plus = (a: Spending, b: Spending) => perUnit((unit) => a[unit] + b[unit]);
-
-/** A budget's totals and reservations. It knows no prices: workers report what a call may use and what it used. */
+/** Keeps a job's reservations by call id and with leases, since a worker may die. A `Ledger` decides each claim. */
 export class BudgetState {
   #charged: Spending;
   readonly #reservations: Map<string, BudgetReservation>;
 
   constructor(
     private readonly terms: { readonly limits: Partial<Spending>; readonly leaseMs: number },
-    { charged, holds }: BudgetSnapshot = { charged: perUnit(() => 0), holds: [] },
+    { charged, holds }: BudgetSnapshot = { charged: NO_SPENDING, holds: [] },
   ) {
     this.#charged = charged;
     this.#reservations = new Map(holds);
@@ -47,7 +39,7 @@ export class BudgetState {
 
   spentAt(now: number): Spending {
     return [...this.#reservations.values()].reduce(
-      (sum, { most, until }) => (until <= now ? plus(sum, most) : sum),
+      (sum, { most, until }) => (until <= now ? addSpending(sum, most) : sum),
       this.#charged,
     );
   }
@@ -62,34 +54,25 @@ export class BudgetState {
     for (const [id, { most }] of expired.slice(0, -MAX_EXPIRED)) this.#charge(id, most);
 
     const spent = this.spentAt(now);
-    const left = (unit: keyof Spending, taken: Spending) => (this.terms.limits[unit] ?? Infinity) - taken[unit];
-    let committed = this.spentAt(Infinity);
-    let open = [...this.#reservations.values()].filter((reservation) => reservation.until > now);
+    const ledger = new Ledger(this.terms.limits, spent);
+    for (const reservation of this.#reservations.values())
+      if (reservation.until > now) ledger.reserve(reservation.most);
     const grants: [string, Spending][] = [];
-    const exceeds = (least: Spending) =>
-      UNITS.some((unit) => spent[unit] + least[unit] > (this.terms.limits[unit] ?? Infinity));
     for (const [id, wanted, least] of claims) {
-      let reservation = this.#reservations.get(id);
-      // This call can never fit. Its worker refuses it on seeing `spent`, so it reserves nothing and blocks no other.
-      if (!reservation && least && exceeds(least)) {
-        grants.push([id, spent]);
-        continue;
+      // A call that can never fit reserves nothing and blocks no other. Its worker refuses it on seeing `spent`.
+      if (!this.#reservations.has(id) && !(least && ledger.exceededBy(least))) {
+        if (ledger.mustWait(wanted)) break;
+        // If less is left than the call wants, it gets all of that, and its worker shortens the reply to fit.
+        const most = spendingOf((unit) => Math.max(0, Math.min(wanted[unit], ledger.limits[unit] - spent[unit])));
+        ledger.reserve(most);
+        this.#reservations.set(id, { most, spent, until });
       }
-      if (!reservation) {
-        // Calls in flight may use less than they reserved, so wait for them. With none in flight, grant what is left,
-        // and the worker shortens the reply to fit.
-        if (open.length > 0 && UNITS.some((unit) => wanted[unit] > left(unit, committed))) break;
-        reservation = { most: perUnit((unit) => Math.max(0, Math.min(wanted[unit], left(unit, spent)))), spent, until };
-        this.#reservations.set(id, reservation);
-        committed = plus(committed, reservation.most);
-        open = [reservation];
-      }
-      grants.push([id, reservation.spent]);
+      grants.push([id, this.#reservations.get(id)?.spent ?? spent]);
     }
     return grants;
   }
 
   #charge(id: string, used: Spending): void {
-    if (this.#reservations.delete(id)) this.#charged = plus(this.#charged, used);
+    if (this.#reservations.delete(id)) this.#charged = addSpending(this.#charged, used);
   }
 }

@@ -91,8 +91,8 @@ function toolFor(name: string, listed: ListedTool, connection: McpConnection): M
     name,
     description: description ?? title ?? "",
     idempotent: annotations?.readOnlyHint === true || annotations?.idempotentHint === true,
-    shape: () => compileForeignSchema(inputSchema),
-    signature: async (shape) => `(argument: ${shape?.type}): Promise<${await foreignType(outputSchema)}>`,
+    inputSchema: () => compileForeignSchema(inputSchema),
+    signature: async (schema) => `(argument: ${schema?.type}): Promise<${await foreignType(outputSchema)}>`,
     run: async (argument, { signal }) =>
       resultValue(name, await connection.call(listed, argument as Record<string, unknown>, signal)),
   });

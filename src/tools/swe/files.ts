@@ -3,7 +3,7 @@ import { randomUUID } from "node:crypto";
 import * as fs from "node:fs";
 import { dirname, isAbsolute, join, relative, sep } from "node:path";
 import { getSystemErrorMap } from "node:util";
-import { realTarget } from "../../repl/policy/files.js";
+import { resolveRealPath } from "../../repl/policy/files.js";
 import { JazError, PolicyError } from "../../values/errors.js";
 import { clip, formatCount } from "../../values/text.js";
 import { ToolError } from "../errors.js";
@@ -22,7 +22,7 @@ export function workingFolder(root: string) {
     }
     try {
       // Not `join`, which would collapse `link/..` without following the symbolic link.
-      const real = realTarget(isAbsolute(path) ? path : root + sep + path);
+      const real = resolveRealPath(isAbsolute(path) ? path : root + sep + path);
       const relativePath = relative(root, real);
       if (relativePath.split(sep)[0] === ".." || isAbsolute(relativePath)) {
         throw new PolicyError(`${path} leads outside the working folder; give a path inside it.`);

@@ -1,6 +1,6 @@
 import { realpathSync, statSync } from "node:fs";
 import { defineTool, type Tool, type ToolCall } from "../../core/tool.js";
-import { withBuiltInDescription } from "../../values/built-in.js";
+import { withBuiltInDescription } from "../../values/built-in-description.js";
 import { UsageError } from "../../values/errors.js";
 import { isPlainObject } from "../../values/kinds.js";
 import { checkKeys, checkNumber, MAX_TIMER_MS } from "../../values/options.js";
@@ -91,12 +91,12 @@ function sweTool<Argument, Result>(name: string, { fields, result, ...rest }: Sw
   const defined = defineTool({
     ...rest,
     name,
-    async shape() {
+    async inputSchema() {
       const { type, check } = await compileSchema(schema, { name });
       // Checks a copy, so that the argument cannot change after it has been checked and approved.
       return { type, check: (value) => check(isPlainObject(value) ? { ...value } : value) };
     },
-    signature: (shape) => `(argument: ${shape?.type}): Promise<${result}>`,
+    signature: (schema) => `(argument: ${schema?.type}): Promise<${result}>`,
   });
   return withBuiltInDescription(defined) as Tool<Argument, Result>;
 }

@@ -26,7 +26,7 @@ const BINARY = [
 ] as const;
 
 /** The type that each built-in constructor means as a schema, by the constructor's name. */
-export const BUILT_INS: ReadonlyMap<string, RuntimeType> = new Map([
+export const BUILT_IN_TYPES: ReadonlyMap<string, RuntimeType> = new Map([
   ["Number", predicateType("number", (value) => typeof value === "number" && !Number.isNaN(value))],
   ["String", predicateType("string", (value) => typeof value === "string")],
   ["Boolean", predicateType("boolean", (value) => typeof value === "boolean")],
@@ -46,7 +46,7 @@ export const BUILT_INS: ReadonlyMap<string, RuntimeType> = new Map([
 export function constructorType(ctor: object, { name }: SchemaOptions): RuntimeType {
   const text = functionText(ctor);
   // Built-ins are recognised by their source text, because agent code's `Number` is not the host's.
-  const builtIn = BUILT_INS.get(/^function (\w+)\(\) \{\s*\[native code\]\s*\}$/.exec(text)?.[1] ?? "");
+  const builtIn = BUILT_IN_TYPES.get(/^function (\w+)\(\) \{\s*\[native code\]\s*\}$/.exec(text)?.[1] ?? "");
   if (builtIn) return builtIn;
   const { prototype, name: className } = ctor as { prototype?: unknown; name?: unknown };
   if (!isObject(prototype)) {

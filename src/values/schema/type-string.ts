@@ -3,7 +3,7 @@
 import { UsageError } from "../errors.js";
 import { isObject } from "../kinds.js";
 import { formatCount } from "../text.js";
-import { BUILT_INS, predicateType } from "./constructors.js";
+import { BUILT_IN_TYPES, predicateType } from "./constructors.js";
 import { limitsFor, type SchemaOptions } from "./contract.js";
 import { oneLine, tooDeep } from "./mismatch.js";
 import type { RuntimeType, TypeField } from "./type-match.js";
@@ -14,9 +14,9 @@ const SUPPORTED =
   "Record, Partial, Map, Set, Date and typed arrays";
 
 const UNKNOWN: RuntimeType = { kind: "unknown", text: "unknown" };
-const FUNCTION = BUILT_INS.get("Function") as RuntimeType;
+const FUNCTION = BUILT_IN_TYPES.get("Function") as RuntimeType;
 const KEYWORDS = new Map<string, RuntimeType | undefined>([
-  ...["Number", "String", "Boolean", "BigInt", "Symbol"].map((name) => [name, BUILT_INS.get(name)] as const),
+  ...["Number", "String", "Boolean", "BigInt", "Symbol"].map((name) => [name, BUILT_IN_TYPES.get(name)] as const),
   ["Unknown", UNKNOWN],
   ["Any", UNKNOWN],
   ["Null", { kind: "literal", text: "null", value: null }],
@@ -81,7 +81,7 @@ function genericType(text: string, name: string, parameters: readonly RuntimeTyp
     case "Readonly/1":
       return first;
     default:
-      return (parameters.length === 0 && BUILT_INS.get(name)) || unsupported(text);
+      return (parameters.length === 0 && BUILT_IN_TYPES.get(name)) || unsupported(text);
   }
 }
 

@@ -1,5 +1,5 @@
 import { define } from "../../channel/wire.js";
-import { CONSOLE_METHODS, sketch } from "../../display.js";
+import { CONSOLE_METHODS, toInspectTree } from "../../display.js";
 import { ask, compareText, membrane, printText, stringify } from "./channel.js";
 import { structuredClone } from "./clone.js";
 import { captureTask, type GuestTask, resumeTask, runningTask } from "./tasks.js";
@@ -29,7 +29,7 @@ export function show(method: string, args: unknown[]): void {
   printing.grouped ||= method.startsWith("group");
   const formatted = printing.grouped || (args.length > 1 && typeof args[0] === "string" && args[0].includes("%"));
   if (method === "log" && !formatted && args.every(printsAsIs)) printText(`${args.join(" ")}\n`, runningTask().id);
-  else ask("console", method, stringify(sketch(args)));
+  else ask("console", method, stringify(toInspectTree(args)));
   if (printing.historyInUse) membrane.invalidate();
 }
 

@@ -5,13 +5,13 @@ import { messageOf } from "../../values/errors.js";
 import { JournalError } from "../errors.js";
 import { HEAP_SIZE_ADVICE } from "../heap-guard.js";
 import type { RunningInvoke } from "../hook/running-invoke.js";
-import { NondeterminismRecorder } from "../recording/nondeterminism-recorder.js";
-import { storeModel } from "../recording/stored-replies.js";
 import { HEADER } from "../storage/header.js";
 import type { JournalLine } from "../storage/lines.js";
 import type { JournalState } from "../storage/state.js";
 import type { OpenJournal } from "../storage/store.js";
 import type { TraceChance, TraceMessage, TraceModel } from "../trace.js";
+import { NondeterminismRecorder } from "./nondeterminism-recorder.js";
+import { storeModel } from "./stored-replies.js";
 
 /** Adds lines to a journal in an order from which any prefix can be resumed. */
 export class JournalWriter {
@@ -42,12 +42,12 @@ export class JournalWriter {
 
   write(running: RunningInvoke, line: JournalLine): void {
     // The line may depend on any clock read or settlement so far, so those go first.
-    this.writeTapes();
+    this.writeNondeterminism();
     this.#add(running, line);
   }
 
   /** Writes the buffered clock reads and settlements of every running turn. */
-  writeTapes(): void {
+  writeNondeterminism(): void {
     for (const [recorder, { running: reader, turn }] of this.#unwritten) {
       this.#add(reader, { type: "chance", invoke: reader.id, turn, ...recorder.drain() });
     }

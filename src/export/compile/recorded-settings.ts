@@ -5,15 +5,21 @@ export interface RecordedReplSettings {
   /** Whether the REPL copied data that agent code passed to the host. */
   readonly copies: boolean;
   readonly hidesProperties: boolean;
-  /** Absent if the prompt had no policy section. */
+  /** Absent if the journal records neither the REPL's capabilities nor the prompt's policy section. */
   readonly policy?: { readonly imports: readonly string[]; readonly files: boolean };
 }
 
 const POLICY =
   /^There is no fetch, process or require\. (?:No imports|You may import: (.*?))\. (No file|`fs` has)(.*)/m;
 
-/** Recovers the settings from the wording of the recorded system prompt. */
-export function settingsFromPrompt({ opening }: TraceInvoke): RecordedReplSettings {
+export function recordedSettings(invoke: TraceInvoke): RecordedReplSettings {
+  if (!invoke.capabilities) return settingsFromPrompt(invoke);
+  const { copiesData, hidesProperties, imports, files } = invoke.capabilities;
+  return { copies: copiesData, hidesProperties, policy: { imports, files } };
+}
+
+/** Release 0.1.0 did not record capabilities, so they are recovered from the wording of its system prompt. */
+function settingsFromPrompt({ opening }: TraceInvoke): RecordedReplSettings {
   const system = opening.find(({ role }) => role === "system")?.content ?? "";
   const [found, imports, files, rest = ""] = POLICY.exec(system) ?? [];
   return {

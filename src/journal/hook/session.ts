@@ -1,10 +1,10 @@
 import { messageOf } from "../../values/errors.js";
 import { JournalError } from "../errors.js";
+import { JournalWriter } from "../recording/writer.js";
 import { loadJournal } from "../storage/load.js";
 import { JournalState } from "../storage/state.js";
 import type { JournalStore } from "../storage/store.js";
 import type { Trace } from "../trace.js";
-import { JournalWriter } from "./writer.js";
 
 /** The trace that a hook replays, and the writer that it records to. */
 export interface JournalAccess {

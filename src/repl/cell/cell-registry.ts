@@ -4,7 +4,7 @@ import { clip } from "../../values/text.js";
 const MAX_FRAMES = 5;
 
 /** The cells of one REPL, keyed by the file name that appears in their stack frames. */
-export class CellLog {
+export class CellRegistry {
   readonly #cells = new Map<string, { source: CellSource; turn: number }>();
 
   add(source: CellSource, turn: number, unique = false): string {

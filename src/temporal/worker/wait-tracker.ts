@@ -1,24 +1,17 @@
 import type { Hook } from "../../core/hook.js";
 import type { Chance } from "../../core/repl.js";
 
-/** Minimum idle times. Children get longest: most end soon, and a suspended parent is replayed for each of them. */
-const MIN_IDLE_MS = { beforeReuse: 250, crowded: 1_000, default: 10_000, forChildren: 600_000 };
-/** A long journal is slow to replay, so its invoke stays in memory for longer. */
-const EXTRA_IDLE_MS_PER_TURN = 100;
-
-/** Detects that a run waits only for child workflows and approvals, so that it can be suspended. */
-export class IdleDetector {
+/** Tracks what agent code waits for, to tell when that is only child workflows and approvals. */
+export class WaitTracker {
+  /** How many turns have run, replayed ones included. */
+  turns = 0;
   #invokes = 0;
-  #turns = 0;
-  #idleSince = performance.now();
   /** For each invoke whose code is running: the timers and host promises that it waits for. */
   readonly #waits = new Map<string, Set<object>>();
   /** The waits that have settled, but that the journal may be delaying to reproduce the recorded order. */
   readonly #deferred = new WeakSet<object>();
 
-  reset(): void {
-    this.#idleSince = performance.now();
-  }
+  constructor(private readonly onProgress: () => void) {}
 
   waitsOnlyFor(requests: number): boolean {
     return this.#areAllRequests(this.#allWaits().length, requests);
@@ -39,19 +32,14 @@ export class IdleDetector {
     return waits <= requests + this.#invokes - 1;
   }
 
-  hasBeenIdle(threshold: keyof typeof MIN_IDLE_MS): boolean {
-    const extraMs = threshold === "crowded" || threshold === "beforeReuse" ? 0 : EXTRA_IDLE_MS_PER_TURN * this.#turns;
-    return performance.now() - this.#idleSince > MIN_IDLE_MS[threshold] + extraMs;
-  }
-
   readonly hook: Hook = {
-    name: "stillness",
-    onEvent: () => this.reset(),
+    name: "waits",
+    onEvent: () => this.onProgress(),
     invokeEnter: () => void this.#invokes++,
     invokeExit: () => void this.#invokes--,
     execEnter: (event) => {
       const waits = new Set<object>();
-      this.#turns++;
+      this.turns++;
       this.#waits.set(event.invokeId, waits);
       // The journal's hook runs first, so `inner` is always defined.
       return { wrapChance: (inner) => this.#trackWaits(inner as Chance, waits) };
@@ -77,7 +65,7 @@ export class IdleDetector {
           this.#deferred.add(due);
           due(() => {
             waits.delete(due);
-            this.reset();
+            this.onProgress();
             deliver();
           });
         };

@@ -1,14 +1,13 @@
 import type { Effects, FileEffects, Hook, HookEvent, PromptEvent } from "../../core/hook.js";
-import { accountsOn } from "../../hooks/budget/account.js";
 import { toError } from "../../values/errors.js";
-import { type InvokeEntry, InvokeRegistry, type JournalHookOptions } from "../hook/invoke-registry.js";
-import { TurnNondeterminism } from "../hook/nondeterminism.js";
 import { patchOf, storeMessage } from "../patch.js";
+import { startTurnReplay } from "../replay/cursor.js";
+import { onFile } from "../replay/file-calls.js";
+import { holdCall, replayQuery, suppliedResult, takeRecordedCall } from "../replay/recorded-results.js";
+import { currentWordingView, observationAsRecorded } from "../replay/recorded-wording.js";
 import { storeValue } from "../stored-values.js";
-import { startTurnReplay } from "./cursor.js";
-import { onFile } from "./file-calls.js";
-import { holdCall, replayQuery, suppliedResult, takeRecordedCall } from "./recorded-results.js";
-import { currentWordingView, observationAsRecorded } from "./recorded-wording.js";
+import { type InvokeEntry, InvokeRegistry, type JournalHookOptions } from "./invoke-registry.js";
+import { TurnNondeterminism } from "./nondeterminism.js";
 import type { JournalSession } from "./session.js";
 
 type MaybeAsync<E> = E | undefined | Promise<E | undefined>;
@@ -44,7 +43,8 @@ export function journalHook(name: string, session: JournalSession, options: Jour
   return {
     name,
     // Runs before other hooks, so that it records raw replies and results and supplies them before any edit.
-    first: true,
+    phase: "record",
+    isJournal: true,
     wholeTree: true,
     setup: ({ invokeId }) => registry.setup(invokeId),
     teardown: (run) => registry.teardown(run),
@@ -68,7 +68,7 @@ export function journalHook(name: string, session: JournalSession, options: Jour
       if (event.attempt > 0) return asRecorded();
       Object.assign(running, { turn: event.turn, transcript: event.transcript });
       if (event.turn === 0) {
-        running.accounts = accountsOn(event);
+        running.accounts = running.entered.budgets;
         return registry.open(entry, event).then((callIdSeed) => {
           running.currentOpening = undefined;
           return { callIdSeed, view: currentWordingView(running, 0) };

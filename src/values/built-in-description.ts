@@ -13,5 +13,5 @@ export const hasBuiltInDescription = (value: unknown): boolean =>
   builtInDescriptions.has(value as object) && builtInDescriptions.get(value as object) === descriptionOf(value);
 
 /** The object's description, unless it is a built-in one. */
-export const ownDescriptionOf = (value: unknown): string | undefined =>
+export const userDescriptionOf = (value: unknown): string | undefined =>
   hasBuiltInDescription(value) ? undefined : descriptionOf(value);

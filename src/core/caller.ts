@@ -1,0 +1,41 @@
+import { contextAt, currentContext, inContext } from "./context.js";
+import { useFile } from "./file-access.js";
+import type { Frame, InvokeContext } from "./frame.js";
+import type { Lifetime } from "./lifetime.js";
+import type { Caller } from "./repl.js";
+import type { Turn } from "./turn.js";
+import { checkMemory } from "./turn-memory.js";
+
+function callerIn(context: InvokeContext, lifetime: Lifetime | undefined): Caller {
+  const turn = context.position?.turn;
+  return {
+    chance: turn?.chance,
+    get busy() {
+      return turn?.pending.any ?? false;
+    },
+    print: (text) => turn?.print(text),
+    run: (hostCode) => inContext(context, hostCode),
+    onCancel: (stop) => lifetime?.onEnd(stop) ?? (() => {}),
+    markWording: (text) => turn?.markWording(text),
+    checkMemory: (bytes) => context.position && checkMemory(context.position, bytes),
+    useFile: (access, perform) => useFile(context, access, perform),
+  };
+}
+
+/** The caller for the code of a turn. */
+export const callerOf = (frame: Frame, turn: Turn): Caller =>
+  callerIn(contextAt({ frame, turn, lifetime: turn.lifetime }), turn.codeLifetime);
+
+/** The caller on whose behalf a function that the agent of `author` wrote runs, if it is called now. */
+export function currentCaller(author: Frame): Caller {
+  let context = currentContext();
+  // If it is called outside any run or after its own, it stays under its author, so that it escapes no limit.
+  if (!context.position || author.root.lifetime.ended) {
+    let frame = author;
+    while (frame.loopLifetime.ended && frame.parent) frame = frame.parent;
+    context = { ...contextAt({ frame, lifetime: frame.loopLifetime }), layers: context.layers };
+  }
+  const lifetime = context.position?.lifetime;
+  // In an ended context the function still computes; only `invoke` and tools refuse.
+  return callerIn(context, lifetime?.ended ? undefined : lifetime);
+}

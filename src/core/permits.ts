@@ -1,0 +1,51 @@
+import { isThenable } from "../values/kinds.js";
+import { sharedState } from "../values/shared-state.js";
+import { eventAt, hookFailed, runHookCallback, type SpanContext } from "./dispatch.js";
+import type { InstalledHook } from "./frame.js";
+import type { FieldsOf, HookEvent, Permit, QueryGate } from "./hook.js";
+
+/** Gates are numbered as they are first met. Every copy of the package goes by the same numbers. */
+const numbering = sharedState("gateOrder", () => ({ numbers: new WeakMap<QueryGate, number>(), count: 0 }));
+
+/** Slots come first, and newer slots before older ones, which are usually shared more widely. */
+function rankOf(gate: QueryGate): number {
+  const number = numbering.numbers.get(gate) ?? ++numbering.count;
+  numbering.numbers.set(gate, number);
+  return gate.kind === "slot" ? -number : number;
+}
+
+/** Acquires a permit for one model call from the gate of each hook. A refusal ends the span's lifetime. */
+export async function acquirePermits(
+  span: SpanContext,
+  fields: () => FieldsOf<"querySend">,
+  lowerCeiling: (permit: Pick<Permit, "maxOutputTokens">) => void,
+): Promise<void> {
+  const gates = span.frame.hooks.flatMap((installed) => {
+    const gate = installed.hook.queryGate;
+    return gate && !span.skipped.includes(installed.hook) ? [{ installed, gate, rank: rankOf(gate) }] : [];
+  });
+  for (const { installed, gate } of gates.sort((a, b) => a.rank - b.rank)) {
+    const event = eventAt(span, "querySend", fields()) as HookEvent<"querySend">;
+    // The release is arranged on the gate's own promise, so that a permit granted after a cancellation goes back too.
+    const hold = (answer: unknown) => releaseWhenSettled(installed, event, answer);
+    const permit = await runHookCallback<Permit>(span, installed, "acquire", () => {
+      const answer = gate.acquire(event);
+      return isThenable(answer) ? answer.then(hold) : hold(answer);
+    });
+    if (span.lifetime.ended) return;
+    if (permit) lowerCeiling(permit);
+  }
+}
+
+function releaseWhenSettled(installed: InstalledHook, { settled, signal }: HookEvent<"querySend">, answer: unknown) {
+  const given = answer as Partial<Permit & { abort: Error }> | undefined;
+  if (typeof given?.release !== "function") {
+    if (given?.abort) return given;
+    throw new Error("it must give a permit, { release }, or { abort: error }");
+  }
+  // The reason for a cancellation says nothing of what the provider did with the call.
+  settled
+    .then((outcome) => given.release?.(signal.aborted ? { ...outcome, error: undefined } : outcome))
+    .catch((error: unknown) => hookFailed(installed, "release", error));
+  return { maxOutputTokens: given.maxOutputTokens };
+}

@@ -1,0 +1,51 @@
+import type { HookEvent, Permit, QueryGate } from "../core/hook.js";
+import { queueMicrotask } from "../values/real-time.js";
+
+/** Gives a permit, an error to end the call with, or undefined to go on waiting until a permit is released. */
+type TryAcquire = () => Permit | Error | undefined;
+
+/**
+ * A gate that admits model calls first come, first served. `onArrival` is called once as a call joins the queue, and
+ * the function that it gives is called whenever that call is first in line.
+ */
+export function fifoGate(kind: QueryGate["kind"], onArrival: (event: HookEvent<"querySend">) => TryAcquire): QueryGate {
+  /** Each function tries to admit one call, and says whether that call has left the queue. */
+  const queue = new Set<() => boolean>();
+
+  function advance(): void {
+    for (const attempt of queue) {
+      if (!attempt()) break;
+      queue.delete(attempt);
+    }
+  }
+
+  const advancingOnRelease = (permit: Permit): Permit => ({
+    maxOutputTokens: permit.maxOutputTokens,
+    release(outcome) {
+      permit.release(outcome);
+      // Later, so that calls which ended together have all been booked.
+      queueMicrotask(advance);
+    },
+  });
+
+  const acquire: QueryGate["acquire"] = (event) =>
+    new Promise((resolve, reject) => {
+      const tryAcquire = onArrival(event);
+      function attempt(): boolean {
+        try {
+          event.signal.throwIfAborted();
+          const answer = tryAcquire();
+          if (answer === undefined) return false;
+          resolve(answer instanceof Error ? { abort: answer } : advancingOnRelease(answer));
+        } catch (error) {
+          reject(error);
+        }
+        return true;
+      }
+      queue.add(attempt);
+      // A call that is cancelled while it waits must not hold up those behind it.
+      event.settled.then(() => queue.delete(attempt) && advance());
+      advance();
+    });
+  return { kind, acquire };
+}

@@ -1,2 +1,0 @@
-// `define`, for the folders that need nothing else of the wire format.
-export { define } from "./channel/wire.js";
