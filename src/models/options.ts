@@ -6,7 +6,7 @@ import { TIMEOUT_KEYS, type TimeoutOptions } from "./timeout.js";
 
 export type ProviderOptions = Readonly<Record<string, Readonly<Record<string, unknown>>>>;
 
-export const REASONING_EFFORTS = ["none", "low", "medium", "high", "xhigh"] as const;
+const REASONING_EFFORTS = ["none", "low", "medium", "high", "xhigh"] as const;
 export type ReasoningEffort = (typeof REASONING_EFFORTS)[number];
 
 /** Properties of a model that hooks can read before it is called. */

@@ -88,7 +88,7 @@ export class ReplTask {
   setTimer(id: unknown, delayMs: number, repeat: boolean, fire: () => void): void {
     if (this.ended) return;
     if (this.#timers.size >= MAX_TIMERS)
-      throw new RangeError(`At maxOvertimeMs ${formatCount(MAX_TIMERS)} timers can be pending.`);
+      throw new RangeError(`At most ${formatCount(MAX_TIMERS)} timers can be pending.`);
     const delay = Math.min(Math.max(delayMs || 1, 1), MAX_TIMER_MS);
     const inOrder = beginWait(this.caller.chance);
     const due = () => inOrder(() => (repeat ? this.#timers.has(id) : this.#timers.delete(id)) && fire());

@@ -19,8 +19,8 @@ const cells = sharedState("cells", () => ({ sources: new Map<number, WeakRef<Cel
 const { sources } = cells;
 const forgotten = new FinalizationRegistry<number>((id) => sources.delete(id));
 const agentMade = sharedState("agentMade", () => new WeakSet<object>());
-const standIns = sharedState(
-  "standIns",
+const functionProxies = sharedState(
+  "functionProxies",
   () => new WeakMap<object, { text(): string; owns(source: CellSource): boolean }>(),
 );
 
@@ -36,24 +36,24 @@ export const originMark = ({ source, line, nth }: FunctionOrigin): string => `/*
 
 /** Registers the proxy of a function inside an engine: how to get its source, and which cells its REPL compiled. */
 export function registerFunctionProxy(fn: object, text: () => string, owns: (source: CellSource) => boolean): void {
-  standIns.set(fn, { text, owns });
+  functionProxies.set(fn, { text, owns });
 }
 
-export const functionText = (fn: object): string => standIns.get(fn)?.text() ?? Function.prototype.toString.call(fn);
+export const functionText = (fn: object): string => functionProxies.get(fn)?.text() ?? Function.prototype.toString.call(fn);
 
 export function originOf(fn: object, text: string): FunctionOrigin | undefined {
   const [, id, line, nth] = MARK.exec(text.slice(-64)) ?? [];
   const source = sources.get(Number(id))?.deref();
   // Agent code can write a mark by hand, which must not show it another invoke's cell.
-  if (!source || standIns.get(fn)?.owns(source) === false) return undefined;
+  if (!source || functionProxies.get(fn)?.owns(source) === false) return undefined;
   return { source, line: Number(line), nth: Number(nth) };
 }
 
 const builtIns = sharedState("builtIns", () => new WeakMap<object, object>());
 
 /** Records which of the host's constructors a harmless substitute, given to agent code, represents. */
-export function registerBuiltIn(standIn: object, real: object): void {
-  builtIns.set(standIn, real);
+export function registerBuiltIn(substitute: object, real: object): void {
+  builtIns.set(substitute, real);
 }
 
 export const realBuiltIn = (value: unknown): unknown => builtIns.get(value as object) ?? value;

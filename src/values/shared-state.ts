@@ -20,7 +20,7 @@ type SharedSlot =
   // What agent code made
   | "agentMade"
   | "cells"
-  | "standIns"
+  | "functionProxies"
   | "builtIns"
   | "draws"
   // The order in which model calls acquire permits, and the calls that each budget has counted

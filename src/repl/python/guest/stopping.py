@@ -16,7 +16,7 @@ from .state import current
 TOOL = sys.monitoring.OPTIMIZER_ID
 LINE = sys.monitoring.events.LINE
 #: A signal that lands in one of these files is ignored; the host raises another.
-BOOKKEEPING = tuple(f"{__package__}/{name}.py" for name in ("link", "loop", "state", "stopping"))
+BOOKKEEPING = tuple(f"{__package__}/{name}.py" for name in ("entry", "loop", "state", "stopping"))
 LEAVING_WITH = bytes([opmap["WITH_EXCEPT_START"]])
 
 
