@@ -65,6 +65,8 @@ export class Frame {
   readonly root: Frame;
   readonly depth: number;
   readonly key: string | undefined;
+  /** The options between its parent's and its own `settings`, outermost first. */
+  readonly layers: readonly Options[];
   readonly settings: InheritedOptions;
   readonly repl: Repl;
   readonly protocol: Protocol;
@@ -126,6 +128,7 @@ export class Frame {
     this.skipped = context.skipped;
 
     const layers = [...inheritedLayers, options];
+    this.layers = layers;
     this.settings = layers.reduce(applyOptions, parent?.settings ?? NO_OPTIONS);
     const parts = partsAt(this.depth, this.settings, options);
     this.#modelChoice = parts.model;

@@ -5,7 +5,7 @@ const DEFAULT_RANK = PHASES.indexOf("edit");
 const warned = new WeakSet<Hook>();
 
 /** The flags win over `phase`, so that `{ ...builtInHook, last: false }` moves a built-in hook. */
-function rankOf({ phase = "edit", first, last }: Hook): number {
+function rankOf({ queryGate, phase = queryGate ? "review" : "edit", first, last }: Hook): number {
   if (first !== undefined || last !== undefined) return DEFAULT_RANK + Number(last === true) - Number(first === true);
   return PHASES.includes(phase) ? PHASES.indexOf(phase) : DEFAULT_RANK;
 }

@@ -274,7 +274,8 @@ export interface SubInvokeEvent extends Place, InvokeFacts {
   /** The `model` that it was given, if any. `currentOptions()` has what it would hand down. */
   readonly model: ModelChoice | undefined;
   /**
-   * Makes an id from the parent, its turn and `content`. A parent that is run again from a journal gets the same ids.
+   * Makes an id from the parent, its turn, `content` and how often the same content came before. A parent that is run
+   * again from a journal gets the same ids.
    */
   stableId(content: unknown): string;
 }
@@ -297,6 +298,8 @@ export interface Permit {
 export interface QueryGate {
   /** Slots are acquired before budgets, so that a call reserves no money while it waits for a slot. */
   readonly kind: "slot" | "budget";
+  /** By `performance.now()`. Newer slots and older budgets come first. Default: when a call first meets the gate. */
+  readonly createdAt?: number;
   /** May wait. It is not called for a reply that an earlier hook has supplied. */
   acquire(event: HookEvent<"querySend">): Awaitable<Permit | { abort: Error }>;
 }
@@ -330,7 +333,7 @@ export type HookPhase = "intercept" | "record" | "edit" | "review" | "final";
 
 export interface Hook extends Handlers {
   readonly name: string;
-  /** Default: `"edit"`. */
+  /** Default: `"edit"`, or `"review"` for a hook with a `queryGate`. */
   readonly phase?: HookPhase;
   /** An observer that throws is reported once and skipped. Any other hook that throws stops the run. */
   readonly observer?: boolean;

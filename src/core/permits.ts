@@ -1,17 +1,24 @@
 import { isThenable } from "../values/kinds.js";
+import { performance } from "../values/real-time.js";
 import { sharedState } from "../values/shared-state.js";
 import { eventAt, hookFailed, runHookCallback, type SpanContext } from "./dispatch.js";
 import type { InstalledHook } from "./frame.js";
 import type { FieldsOf, HookEvent, Permit, QueryGate } from "./hook.js";
 
-/** Gates are numbered as they are first met. Every copy of the package goes by the same numbers. */
-const numbering = sharedState("gateOrder", () => ({ numbers: new WeakMap<QueryGate, number>(), count: 0 }));
+/** The age of each gate, fixed when it is first met. Every copy of the package goes by the same ages. */
+const known = sharedState("gateOrder", () => ({ ages: new WeakMap<QueryGate, readonly [number, number]>(), count: 0 }));
+
+function ageOf(gate: QueryGate): readonly [createdAt: number, tieBreaker: number] {
+  const age = known.ages.get(gate) ?? [gate.createdAt || performance.now(), known.count++];
+  known.ages.set(gate, age);
+  return age;
+}
 
 /** Slots come first, and newer slots before older ones, which are usually shared more widely. */
-function rankOf(gate: QueryGate): number {
-  const number = numbering.numbers.get(gate) ?? ++numbering.count;
-  numbering.numbers.set(gate, number);
-  return gate.kind === "slot" ? -number : number;
+function compareGates(a: QueryGate, b: QueryGate): number {
+  if (a.kind !== b.kind) return a.kind === "slot" ? -1 : 1;
+  const [ageA, ageB] = [ageOf(a), ageOf(b)];
+  return (ageA[0] - ageB[0] || ageA[1] - ageB[1]) * (a.kind === "slot" ? -1 : 1);
 }
 
 /** Acquires a permit for one model call from the gate of each hook. A refusal ends the span's lifetime. */
@@ -22,9 +29,10 @@ export async function acquirePermits(
 ): Promise<void> {
   const gates = span.frame.hooks.flatMap((installed) => {
     const gate = installed.hook.queryGate;
-    return gate && !span.skipped.includes(installed.hook) ? [{ installed, gate, rank: rankOf(gate) }] : [];
+    return gate && !span.skipped.includes(installed.hook) ? [{ installed, gate }] : [];
   });
-  for (const { installed, gate } of gates.sort((a, b) => a.rank - b.rank)) {
+  for (const { gate } of gates) ageOf(gate);
+  for (const { installed, gate } of gates.sort((a, b) => compareGates(a.gate, b.gate))) {
     const event = eventAt(span, "querySend", fields()) as HookEvent<"querySend">;
     // The release is arranged on the gate's own promise, so that a permit granted after a cancellation goes back too.
     const hold = (answer: unknown) => releaseWhenSettled(installed, event, answer);
@@ -47,5 +55,5 @@ function releaseWhenSettled(installed: InstalledHook, { settled, signal }: HookE
   settled
     .then((outcome) => given.release?.(signal.aborted ? { ...outcome, error: undefined } : outcome))
     .catch((error: unknown) => hookFailed(installed, "release", error));
-  return { maxOutputTokens: given.maxOutputTokens };
+  return { maxOutputTokens: given.maxOutputTokens, abort: given.abort };
 }

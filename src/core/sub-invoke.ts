@@ -1,4 +1,5 @@
 import { realBuiltIn } from "../values/agent-code.js";
+import { contextAt, inContext } from "./context.js";
 import { eventAt, runHookCallback, spanContextOf } from "./dispatch.js";
 import type { Frame } from "./frame.js";
 import type { FieldsOf, SubInvokeEvent } from "./hook.js";
@@ -28,7 +29,12 @@ export function offerSubInvoke(
     lifetime.check();
     return effects?.supply ? effects : offerSubInvoke(frame, facts, { returns, model }, others);
   };
-  const handle = () => installed.hook.onSubInvoke?.(event as SubInvokeEvent);
+  // Hooks have not seen this invoke enter, so whatever the handler starts must be a child of the parent.
+  const context = {
+    ...contextAt({ frame: parent, lifetime }, [...frame.skipped, installed.hook]),
+    layers: frame.layers,
+  };
+  const handle = () => inContext(context, () => installed.hook.onSubInvoke?.(event as SubInvokeEvent));
   const answer = runHookCallback<NonNullable<Supplied>>(span, installed, "onSubInvoke", handle);
   return answer instanceof Promise ? answer.then(next) : next(answer);
 }

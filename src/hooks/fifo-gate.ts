@@ -1,14 +1,17 @@
-import type { HookEvent, Permit, QueryGate } from "../core/hook.js";
-import { queueMicrotask } from "../values/real-time.js";
+import type { Hook, HookEvent, Permit, QueryGate } from "../core/hook.js";
+import { performance, queueMicrotask } from "../values/real-time.js";
 
 /** Gives a permit, an error to end the call with, or undefined to go on waiting until a permit is released. */
 type TryAcquire = () => Permit | Error | undefined;
 
 /**
- * A gate that admits model calls first come, first served. `onArrival` is called once as a call joins the queue, and
- * the function that it gives is called whenever that call is first in line.
+ * The fields of a hook that admits model calls first come, first served. `onArrival` is called once as a call joins the
+ * queue, and the function that it gives is called whenever that call is first in line.
  */
-export function fifoGate(kind: QueryGate["kind"], onArrival: (event: HookEvent<"querySend">) => TryAcquire): QueryGate {
+export function fifoGate(
+  kind: QueryGate["kind"],
+  onArrival: (event: HookEvent<"querySend">) => TryAcquire,
+): Pick<Hook, "queryGate" | "querySend"> {
   /** Each function tries to admit one call, and says whether that call has left the queue. */
   const queue = new Set<() => boolean>();
 
@@ -28,8 +31,11 @@ export function fifoGate(kind: QueryGate["kind"], onArrival: (event: HookEvent<"
     },
   });
 
-  const acquire: QueryGate["acquire"] = (event) =>
-    new Promise((resolve, reject) => {
+  /** The calls that have come to the gate, by their `settled`. */
+  const arrived = new WeakSet<object>();
+  const acquire = (event: HookEvent<"querySend">) =>
+    new Promise<Permit | { abort: Error }>((resolve, reject) => {
+      arrived.add(event.settled);
       const tryAcquire = onArrival(event);
       function attempt(): boolean {
         try {
@@ -47,5 +53,16 @@ export function fifoGate(kind: QueryGate["kind"], onArrival: (event: HookEvent<"
       event.settled.then(() => queue.delete(attempt) && advance());
       advance();
     });
-  return { kind, acquire };
+
+  /** Keeps the limit in force when a user's hook wraps this one, and forwards its handlers but not its gate. */
+  async function acquireInHandler(event: HookEvent<"querySend">) {
+    const answer = await acquire(event);
+    if ("abort" in answer) return answer;
+    event.settled.then((end) => answer.release(event.signal.aborted ? { ...end, error: undefined } : end));
+    return { maxOutputTokens: answer.maxOutputTokens };
+  }
+  return {
+    queryGate: { kind, createdAt: performance.now(), acquire },
+    querySend: (event) => (event.supplied || arrived.has(event.settled) ? undefined : acquireInHandler(event)),
+  };
 }

@@ -27,7 +27,7 @@ export function record(path: string | URL): Hook {
   return journalHook("record", writingSession(store, rules), rules);
 }
 
-/** Starts a journal or continues one. No model call or tool call whose result is recorded is made again. */
+/** Starts a journal or continues one. No recorded model call or tool call is made again, unless a run goes `"live"`. */
 export function resume(path: string | URL, options: ResumeOptions = {}): Hook {
   const store = fileStore(resolveTracePath("resume", path), { fresh: false });
   checkKeys("resume", options, ["onDivergence"]);

@@ -25,6 +25,7 @@ export const queriesOf = (invoke: TraceInvoke): TraceQuery[] => [
 
 export const hasEnded = (turn: TraceTurn | undefined): boolean => turn !== undefined && turn.ending !== "unfinished";
 
+/** Whether agent code ended the invoke, by `return` or `throw`. One that `failed` was ended by a limit or an error. */
 export const hasResult = (invoke: TraceInvoke | undefined): boolean =>
   invoke?.outcome === "return" || invoke?.outcome === "throw";
 

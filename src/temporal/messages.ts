@@ -90,7 +90,10 @@ export interface PendingApproval {
   readonly argument?: PayloadRef;
 }
 
-/** An activity asks its workflow to start a child, to list an approval, or to cancel either one by id. */
+/**
+ * An activity asks its workflow to start a child, to list an approval, or to cancel either one. `start` is the child's
+ * workflow id, and `withdraw` the id of a child or an approval.
+ */
 export type WorkflowRequest =
   | { readonly start: string; readonly task: InvokeTask; readonly place: ChildPosition }
   | { readonly ask: PendingApproval }
@@ -155,8 +158,8 @@ export interface BudgetExchange {
   readonly charges: readonly (readonly [id: string, used: Spending])[];
 }
 
-/** The claims that were answered, each with the job's spending at that time. */
-export type BudgetGrants = readonly (readonly [id: string, spent: Spending])[];
+/** The claims that need not wait, each with the job's spending. From that, the worker works out whether to refuse. */
+export type ClaimAnswers = readonly (readonly [id: string, spent: Spending])[];
 
 /** What workflows call, on a worker, to inspect other workflows. */
 export interface LocalActivities {

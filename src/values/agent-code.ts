@@ -39,7 +39,8 @@ export function registerFunctionProxy(fn: object, text: () => string, owns: (sou
   functionProxies.set(fn, { text, owns });
 }
 
-export const functionText = (fn: object): string => functionProxies.get(fn)?.text() ?? Function.prototype.toString.call(fn);
+export const functionText = (fn: object): string =>
+  functionProxies.get(fn)?.text() ?? Function.prototype.toString.call(fn);
 
 export function originOf(fn: object, text: string): FunctionOrigin | undefined {
   const [, id, line, nth] = MARK.exec(text.slice(-64)) ?? [];

@@ -2,7 +2,7 @@
 // share the state below, which holds only plain data, functions and public types, never an internal class.
 
 /** Raise it when a slot's contents change in a way that a released copy would misread. A new slot needs no change. */
-const CONTRACT_VERSION = 1;
+const CONTRACT_VERSION = 2;
 
 type SharedSlot =
   // The running invoke and the options around it

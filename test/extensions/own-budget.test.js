@@ -7,6 +7,7 @@ import { budgetForcing, budgetPool, concurrencyLimit } from "jaz-ts/hooks";
 import { scripted } from "jaz-ts/testing";
 import { resume } from "jaz-ts/trace";
 import { expect, onTestFinished, test } from "vitest";
+import { gate } from "../core/support.js";
 
 /** A budget on the public interface alone, for calls that cost a dollar each. */
 function dollarBudget(limit) {
@@ -81,20 +82,20 @@ test("its last turn keeps budgetForcing from refusing the only answer that it ca
 /** Admits one model call at a time. */
 function mutex() {
   let free = Promise.resolve();
-  const gate = {
+  const queryGate = {
     kind: "slot",
     held: 0,
     async acquire() {
       const [before, permit] = [free, {}];
-      free = new Promise((resolve) => (permit.release = () => resolve(gate.held--)));
+      free = new Promise((resolve) => (permit.release = () => resolve(queryGate.held--)));
       await before;
-      gate.held++;
+      queryGate.held++;
       // Gives another run the time to take a second lock first.
       await sleep(5);
       return permit;
     },
   };
-  return { name: "mutex", queryGate: gate };
+  return { name: "mutex", queryGate };
 }
 
 test("two runs that list their locks in opposite orders do not wait for each other for ever", async () => {
@@ -132,4 +133,36 @@ test.each([
   [{ budgetAccount: { count() {} } }, "countEarlierCall"],
 ])("a malformed %o is refused", async (fields, message) => {
   await expect(invoke({}, { hooks: [{ name: "odd", ...fields }] })).rejects.toThrow(message);
+});
+
+test("a refusal wins over a permit that comes with it", async () => {
+  const model = scripted(["return 1"]);
+  const queryGate = { kind: "budget", acquire: () => ({ abort: new Error("No."), release() {} }) };
+  await expect(invoke({}, { model, hooks: [{ name: "both", queryGate }] })).rejects.toThrow("No.");
+  expect(model.requests).toEqual([]);
+});
+
+test("a gate that is listed before a cache does not make the cached reply need a budget", async () => {
+  const cache = { name: "cache", querySend: () => ({ supply: { text: "return 'cached'" } }) };
+  const hooks = [mutex(), budgetPool({ calls: 0 }), cache];
+  expect(await invoke({}, { model: scripted([]), hooks })).toBe("cached");
+});
+
+test("a call that waits for its job's slot holds none of an older, shared limit, however they are listed", async () => {
+  const [shared, ofJob] = [concurrencyLimit({ max: 2 }), concurrencyLimit({ max: 1 })];
+  const { open, opened } = gate();
+  const slow = scripted(() => opened.then(() => "return 1"));
+  const job = [1, 2, 3].map(() => invoke({}, { model: slow, hooks: [ofJob, shared] }));
+  await expect.poll(() => slow.requests.length).toBe(1);
+  expect(await invoke({}, { model: scripted(["return 2"]), hooks: [shared] })).toBe(2);
+  open();
+  await Promise.all(job);
+});
+
+test("a wrapper that forwards only the handlers of a budgetPool keeps its limit", async () => {
+  const [pool, model] = [budgetPool({ calls: 2 }), fiveTurns()];
+  const handlers = Object.entries(pool).filter(([, value]) => typeof value === "function");
+  const hooks = [{ name: "wrapper", ...Object.fromEntries(handlers) }];
+  await expect(invoke({}, { model, hooks })).rejects.toThrow("budget of 2 calls");
+  expect([model.requests.length, pool.spent.calls]).toEqual([2, 2]);
 });

@@ -2,8 +2,10 @@ import { AsyncResource } from "node:async_hooks";
 import { configure, currentOptions, FatalError, invoke, tool } from "jaz-ts";
 import { recursionLimit } from "jaz-ts/hooks";
 import { scripted } from "jaz-ts/testing";
+import { record, replay } from "jaz-ts/trace";
 import { expect, onTestFinished, test } from "vitest";
 import { byDepth } from "../support/agent.js";
+import { newPath } from "../trace/support.js";
 
 /** Runs a function outside any invoke, as another process would. */
 const elsewhere = AsyncResource.bind((fn) => fn());
@@ -76,4 +78,20 @@ test("useDefaults: false leaves out the configured hooks and scope, but not the 
   expect([await invoke({}, options), seen]).toEqual(["undefined", []]);
   controller.abort();
   await expect(invoke({}, options)).rejects.toMatchObject({ name: "CancelledError" });
+});
+
+test("an invoke that the handler starts itself is recorded, and replays with no model call", async () => {
+  const path = newPath();
+  const rerouting = {
+    name: "rerouting",
+    onSubInvoke: async () => ({ supply: { kind: "return", value: await invoke({ task: "Instead" }) } }),
+  };
+  const run = async (journal) => {
+    const model = byDepth("return invoke({})", "return task");
+    return [await invoke({}, { model, hooks: [journal, rerouting] }), model.requests.length];
+  };
+  expect([await run(record(path)), await run(replay(path))]).toEqual([
+    ["Instead", 2],
+    ["Instead", 0],
+  ]);
 });

@@ -1,7 +1,7 @@
 import { invoke } from "jaz-ts";
 import { sandboxRepl } from "jaz-ts/repl";
 import { expect, test } from "vitest";
-import { byDepth, resultOf } from "../support/agent.js";
+import { byDepth, play, resultOf } from "../support/agent.js";
 import { barrier, crowdKeepsItsState, range } from "./crowd.js";
 
 test("more REPLs than engines each keep their own variables, closures and waits", () => crowdKeepsItsState(80, 10));
@@ -22,4 +22,13 @@ test("a REPL that was parked in the middle of a turn still goes back to the star
 test("a function can call down a chain of more REPLs than there are engines", async () => {
   const step = "const inner = depth < 50 ? await invoke({ depth: depth + 1 }) : () => 0; return () => inner() + 1";
   expect((await invoke({ depth: 1 }, { model: byDepth(...Array(50).fill(step)) }))()).toBe(50);
+});
+
+test("going back to the start of a turn keeps what the host's calls changed before that turn", async () => {
+  const kept = [];
+  const between = { name: "between", queryEnter: ({ turn }) => void (turn === 1 && [kept[0](), kept[0]()]) };
+  const replies = ["let n = 0; keep(() => ++n)", '"a".repeat(4e6).indexOf("a".repeat(2e6) + "b")', "return n"];
+  const options = { hooks: [between], repl: sandboxRepl({ timeoutMs: 200 }) };
+  const { value, seen } = await play(replies, { keep: (fn) => void kept.push(fn) }, options);
+  expect([value, seen[1]]).toEqual([2, expect.stringContaining("put back")]);
 });

@@ -42,7 +42,7 @@ export function budgetPool(options: BudgetPoolOptions): BudgetPool {
   /** The latest call of each running invoke. */
   const latest = new Map<string, UsageBound>();
 
-  const queryGate = fifoGate("budget", (call) => {
+  const admission = fifoGate("budget", (call) => {
     const { model, messages, maxOutputTokens, side, invokeId } = call;
     callers.add(invokeId);
     if (!side) latest.set(invokeId, usageBoundOf(model, messages, maxOutputTokens));
@@ -57,9 +57,7 @@ export function budgetPool(options: BudgetPoolOptions): BudgetPool {
   return {
     name: "budgetPool",
     wholeTree: true,
-    // So that a reply which another hook supplies needs no permit.
-    phase: "review",
-    queryGate,
+    ...admission,
     budgetAccount: {
       countEarlierCall: ({ model, assumedTokens, reply, error }) =>
         chargeCall(ledger, { model, ...assumedTokens }, { sent: true, reply, error }),

@@ -20,5 +20,5 @@ export function concurrencyLimit(options: ConcurrencyLimitOptions): Hook {
     inFlight++;
     return permit;
   };
-  return { name: "concurrencyLimit", phase: "review", queryGate: fifoGate("slot", () => tryAcquire) };
+  return { name: "concurrencyLimit", ...fifoGate("slot", () => tryAcquire) };
 }

@@ -158,7 +158,7 @@ function callSend(
   event: HookEvent<"callSend">,
 ): MaybeAsync<Effects<"callSend">> {
   // A hook may call a tool before the invoke has a record. Such a call is not recorded, and is repeated on a resume.
-  if (!running.opening) return undefined;
+  if (!running.transcriptOpening) return undefined;
   const argument = storeValue(event.argument);
   const cursor = replayer?.cursor(running);
   const call = cursor && takeRecordedCall(cursor, event, argument);

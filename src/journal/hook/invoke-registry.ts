@@ -94,7 +94,7 @@ export class InvokeRegistry {
     const replayer = access ? this.#replayerOf(access.trace) : outer?.replayer;
     const writer = access ? access.writer : outer?.writer;
     // An invoke that a hook starts before its own invoke has been matched can only be matched as a root.
-    const parent = outer?.running.opening ? outer : undefined;
+    const parent = outer?.running.transcriptOpening ? outer : undefined;
     const running: RunningInvoke = {
       id: entered.invokeId,
       entered,
@@ -141,7 +141,7 @@ export class InvokeRegistry {
   async open(entry: InvokeEntry, firstQuery?: HookEvent<"queryEnter">): Promise<string | undefined> {
     const { running, replayer, recorder } = entry;
     const opening = firstQuery?.transcript.map(storeMessage) ?? [];
-    running.opening = opening;
+    running.transcriptOpening = opening;
     const { currentOpening: written, reserved } = running;
     const edited = firstQuery && written && asWritten(firstQuery.transcript);
     // An earlier hook may have edited the opening. The edited opening is what identifies the invoke.
@@ -178,7 +178,7 @@ export class InvokeRegistry {
     const { running, recorder, replayer, writer } = entry;
     replayer?.release(running);
     // An invoke cancelled before it had a prompt is not recorded, since that depends on timing alone.
-    if (!running.opening && !(event.error instanceof FatalError)) await this.open(entry);
+    if (!running.transcriptOpening && !(event.error instanceof FatalError)) await this.open(entry);
     entry.siblingQueue.delete(entry);
     this.#entries.delete(event.invokeId);
     running.tree.stallDetector.liveCalls.delete(running);

@@ -35,7 +35,7 @@ export interface RunningInvoke {
   readonly tree: RunningTree;
   inputs: Readonly<Record<string, unknown>>;
   scope: Readonly<Record<string, unknown>>;
-  /** The budget pools that cover it, read from the blackboard at its first query. */
+  /** The budgets that cover it. Empty until its first query, when it is set to `entered.budgets`. */
   accounts: readonly BudgetAccount[];
   /** Its opening as this release words it. Present from when the prompt is written until it is matched. */
   currentOpening?: CurrentOpening;
@@ -43,8 +43,8 @@ export interface RunningInvoke {
   protocolOpening?: readonly Message[];
   /** The record that matched its prompt, until the first query confirms the match. */
   reserved?: TraceInvoke;
-  /** Set at its first query. */
-  opening?: readonly TraceMessage[];
+  /** The messages that its transcript began with. Absent until its first query, and so until it has been matched. */
+  transcriptOpening?: readonly TraceMessage[];
   /** The record that it follows. */
   recorded?: TraceInvoke;
   /** Its latest turn, and the transcript at the start of that turn. */

@@ -69,7 +69,16 @@ export class InvokeRecorder {
   }
 
   open({ pools, callIdSeed }: Pick<JournalLine<"invoke">, "pools" | "callIdSeed">): void {
-    const { id, entered, parent, parentTurn, order, inputs, opening = [], currentOpening } = this.running;
+    const {
+      id,
+      entered,
+      parent,
+      parentTurn,
+      order,
+      inputs,
+      transcriptOpening: opening = [],
+      currentOpening,
+    } = this.running;
     const { time, key, depth, startedBy, language } = entered;
     const names = Object.keys({ ...inputs, ...entered.inputs });
     const edited = names.some(
@@ -121,7 +130,6 @@ export class InvokeRecorder {
     });
     return {
       onStart: ({ maxOutputTokens }) => {
-        // The pools count this call as it happens, and must not be charged for it again on a resume in this process.
         write(true, maxOutputTokens);
         return { abort: this.writer.failure };
       },

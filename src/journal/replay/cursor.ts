@@ -26,12 +26,15 @@ export interface ReplayRules {
 
 /** One running invoke's position in its record. Decides what happens when the invoke does something else. */
 export class ReplayCursor {
-  /** Set if the recorded run went on without this invoke's result: how long to wait for it to be cancelled again. */
+  /**
+   * Set only if the recorded run abandoned this invoke, by going on without its result. At the end of its record it
+   * then waits to be cancelled again, for this long without progress, instead of going live.
+   */
   cancelWaitMs: number | undefined;
   /** Whether the invoke is resumed and nothing recorded depends on how it ended, so that it may now end differently. */
   mayRetry = false;
   /** Replays the clock and settlement order of the turn whose code is running. */
-  nondeterminism: NondeterminismReplayer | undefined;
+  settlementReplayer: NondeterminismReplayer | undefined;
   /** Present if a time or memory limit stopped that turn in the record. */
   stop: ReturnType<typeof recordedStop>;
   /** Runtime text that the invoke's code has seen so far, which the record may word differently. */
@@ -71,7 +74,8 @@ export class ReplayCursor {
 
   /**
    * Applies `onDivergence`: throws, forks the record and goes live, or does nothing. The difference is in the turn's
-   * prompt or, with `inCode`, in what its code does.
+   * prompt or, with `inCode`, in what its code does. Under "ignore" most differences never get here, because a lookup
+   * that checks `ignoresDivergence` has taken the nearest record instead.
    */
   diverge(what: string, { turn, inCode }: { turn: number; inCode?: boolean }): void {
     const { running, rules } = this;
@@ -82,10 +86,10 @@ export class ReplayCursor {
     if (!running.recorded) return;
     // A turn whose code has ended cannot be forked inside that code. What it started late is simply added.
     if (inCode && turn <= running.lastEndedTurn) return;
-    this.#fork(running.recorded, { turn, settled: inCode ? (this.nondeterminism?.position ?? 0) : undefined });
+    this.#fork(running.recorded, { turn, settled: inCode ? (this.settlementReplayer?.position ?? 0) : undefined });
     for (const index of this.#turns.keys()) if (index >= turn + Number(inCode === true)) this.#turns.delete(index);
     this.#turns.get(turn)?.skipRemaining();
-    this.nondeterminism?.stopReplaying();
+    this.settlementReplayer?.stopReplaying();
     this.stop = undefined;
   }
 
@@ -94,7 +98,7 @@ export class ReplayCursor {
     const record = this.turn(index);
     if (!record) return false;
     if (hasEnded(record.turn) && !this.stop) return true;
-    return record.hasUnreplayed || this.nondeterminism?.hasMore === true;
+    return record.hasUnreplayed || this.settlementReplayer?.hasMore === true;
   }
 
   /** Whether a recorded child inherits `mayRetry`. */
@@ -140,11 +144,11 @@ export class ReplayCursor {
     const overshotStop = record && this.stop && turn > this.running.lastEndedTurn;
     if (overshotStop && (await this.#repeatLimitStop(record, signal))) return;
     if (this.isFullyRecorded(turn)) return this.diverge(what(), { turn, inCode: true });
-    const inTime =
+    const endedWithoutStall =
       this.cancelWaitMs === undefined
         ? !record?.hasUnreplayed || (await this.#awaitUnreplayed(record, signal))
         : await this.awaitCancellation(this.cancelWaitMs, signal);
-    if (inTime) return;
+    if (endedWithoutStall) return;
     this.diverge(what(), { turn, inCode: true });
     record?.skipRemaining();
   }
@@ -160,8 +164,12 @@ export class ReplayCursor {
     return this.running.tree.stallDetector.waitUnlessStalled(stallTimeoutMs, signal, caughtUp);
   }
 
-  /** Whether `admitUnrecorded` is needed. If not, skip it: a call that its turn does not await must not be delayed. */
-  checksUnrecorded(turn: number): boolean {
+  /**
+   * Whether what this turn starts should have a record. If so, "ignore" may take the nearest one, and anything else
+   * goes through `admitUnrecorded`. If not, it starts at once, since a call that its turn does not await must not be
+   * delayed.
+   */
+  expectsRecord(turn: number): boolean {
     return this.isFullyRecorded(turn) || this.cancelWaitMs !== undefined || this.turn(turn)?.hasUnreplayed === true;
   }
 }
@@ -171,14 +179,14 @@ export function startTurnReplay(cursor: ReplayCursor, index: number): TurnReplay
   const { recorded, tree } = cursor.running;
   const record = cursor.turn(index);
   const chance = record?.turn.chance;
-  cursor.nondeterminism = cursor.stop = undefined;
+  cursor.settlementReplayer = cursor.stop = undefined;
   if (!recorded || !record || !chance) return undefined;
   const { turn, stallTimeoutMs } = record;
   const stop = recordedStop(turn);
   const timedOut = stop?.error.name === "TimeLimitError";
   const options = { stallDetector: tree.stallDetector, stallTimeoutMs, fullyRecorded: hasEnded(turn), timedOut };
   const nondeterminism = new NondeterminismReplayer(chance, options);
-  cursor.nondeterminism = nondeterminism;
+  cursor.settlementReplayer = nondeterminism;
   cursor.stop = stop;
   // Without a step count, faster code may overshoot the recorded stop and await something that never settled. The
   // timeout is 1 ms shorter than the others, so that it fires first.

@@ -26,7 +26,10 @@ export const textOf = (messages: readonly TraceMessage[]): string =>
     .join("\n");
 
 /** The first difference between two prompts may be one of wording, so this also names what the caller changed. */
-export function openingDifference(recorded: TraceInvoke, { currentOpening, opening = [] }: RunningInvoke): string {
+export function openingDifference(
+  recorded: TraceInvoke,
+  { currentOpening, transcriptOpening: opening = [] }: RunningInvoke,
+): string {
   const change = currentOpening && changeSince(recorded, currentOpening);
   const [before, now] = [recorded.inputs, currentOpening?.inputs ?? []].map(
     (inputs: readonly TraceInput[]) => inputs.find(({ name }) => name === change?.variable)?.preview ?? "",

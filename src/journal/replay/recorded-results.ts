@@ -59,7 +59,7 @@ function recordedFailure({ running: { recorded, parent }, rules, mayRetry }: Rep
 export function takeRecordedCall(cursor: ReplayCursor, event: HookEvent<"callSend">, argument: TraceValue) {
   const record = cursor.rules.foreign ? undefined : cursor.turn(event.turn);
   const asked = { ...event, argument };
-  const loose = cursor.ignoresDivergence && cursor.checksUnrecorded(event.turn);
+  const loose = cursor.ignoresDivergence && cursor.expectsRecord(event.turn);
   const call = record?.calls.take(asked) ?? (loose ? record?.calls.takeRecord(record.calls.nearest(asked)) : undefined);
   if (call) record?.markReplayed(call);
   return call;
@@ -110,7 +110,7 @@ export function holdCall(
       if (!cancelled) cursor.diverge(what, { turn, inCode: true });
     });
   }
-  if (!cursor.checksUnrecorded(turn)) return undefined;
+  if (!cursor.expectsRecord(turn)) return undefined;
   return cursor.admitUnrecorded(turn, signal, () => {
     const near = cursor.turn(turn)?.calls.nearest({ ...event, argument });
     const now = shown({ name, argument });

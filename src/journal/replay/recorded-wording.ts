@@ -63,7 +63,10 @@ export function observationAsRecorded(
 }
 
 /** For a live turn, a view that swaps the current opening back in, since that states the current settings. */
-export function currentWordingView({ protocolOpening, opening = [], recorded }: RunningInvoke, turn: number) {
+export function currentWordingView(
+  { protocolOpening, transcriptOpening: opening = [], recorded }: RunningInvoke,
+  turn: number,
+) {
   if (!protocolOpening || recorded?.turns[turn]?.reply !== undefined) return undefined;
   return (messages: readonly Message[]) =>
     opening.every(({ content }, at) => messages[at]?.content === content)

@@ -78,14 +78,22 @@ export class TraceReplayer {
 
   /** Attaches an invoke to its record, if it has one, and carries the recorded spending over to its budgets. */
   async open(running: RunningInvoke, overtaking: boolean): Promise<void> {
-    const { parent, parentTurn, entered, opening = [], order, reserved, currentOpening: now } = running;
+    const {
+      parent,
+      parentTurn,
+      entered,
+      transcriptOpening: opening = [],
+      order,
+      reserved,
+      currentOpening: now,
+    } = running;
     running.reserved = undefined;
     const parentCursor = parent && this.cursor(parent);
     const cursor = this.cursor(running);
     const siblings = this.#siblingsOf(running);
     const identity = { key: entered.key, startedBy: entered.startedBy, opening };
     const nearest = () => siblings?.nearest({ ...running, key: entered.key });
-    const expected = parentCursor ? parentCursor.checksUnrecorded(parentTurn) : !this.options.rules.resuming;
+    const expected = parentCursor ? parentCursor.expectsRecord(parentTurn) : !this.options.rules.resuming;
     const comparable = opening.length > 0 && !cursor.rules.foreign ? now : undefined;
     let recorded = reserved ?? siblings?.take(identity, { order: overtaking ? order : undefined, now: comparable });
     // An invoke whose result a hook supplied has no opening, and needs no record.
@@ -127,11 +135,13 @@ export class TraceReplayer {
     }
     const cursor = this.cursor(parent);
     const turn = cursor.turn(parentTurn)?.turn;
-    // A turn that was cut short may have cancelled this child before it was recorded.
-    const cutShort =
+    // A turn that ended by a return or an error may have cancelled this child before it was recorded.
+    const endedAbruptly =
       cursor.isFullyRecorded(parentTurn) && !cursor.stop && (turn?.ending !== "continue" || turn.error !== undefined);
-    const unseen = cutShort && !turn?.children.some((child) => child.order === order && child.opening.length > 0);
-    if (unseen && (await cursor.awaitCancellation(cursor.cancelWaitIn(parentTurn) ?? 0, entered.signal))) return;
+    const mayHaveBeenCancelled =
+      endedAbruptly && !turn?.children.some((child) => child.order === order && child.opening.length > 0);
+    if (mayHaveBeenCancelled && (await cursor.awaitCancellation(cursor.cancelWaitIn(parentTurn) ?? 0, entered.signal)))
+      return;
     const what = () => `a child was started that is not recorded${describeNearest()}`;
     await cursor.admitUnrecorded(parentTurn, entered.signal, what);
   }
@@ -209,7 +219,7 @@ export class TraceReplayer {
     if (recorded.turns[turn]?.observation !== undefined) {
       const what = `it was not reached, because the turn before ended ${describeInvoke(running)}.`;
       cursor.diverge(what, { turn: turn + 1 });
-    } else if (cursor.nondeterminism?.stallCount && hasResult(recorded) && result.kind === "return") {
+    } else if (cursor.settlementReplayer?.stallCount && hasResult(recorded) && result.kind === "return") {
       const [before, now] = [recorded.turns[turn]?.value?.preview ?? "", storeValue(result.value).preview];
       const what = "things could not settle in the recorded order, and the result has changed:";
       if (before !== now) cursor.diverge(what + difference(before, now), { turn: turn + 1 });

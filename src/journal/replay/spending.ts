@@ -31,7 +31,10 @@ export class RecordedSpending {
     );
   }
 
-  /** Charges each pool that is new at this invoke. A pool inherited from the parent was charged there. */
+  /**
+   * Charges each pool that is new at this invoke. A pool inherited from the parent was charged there. Charging the
+   * whole journal and later one of its roots is safe, because an account counts each `queryId` once.
+   */
   chargeBudgets({ accounts, parent, recorded }: RunningInvoke): void {
     for (const account of accounts) {
       if (parent?.accounts.includes(account)) continue;

@@ -38,7 +38,7 @@ export const failedAtModel = ({ outcome, error, turns }: TraceInvoke): boolean =
   outcome === "failed" && error !== undefined && turns.at(-1)?.queries.at(-1)?.error?.name === error.name;
 
 /** Errors that do not show that the model is unreachable. */
-const NO_OUTAGE = ["CancelledError", "ContextOverflowError"];
+const NON_OUTAGE_ERRORS = ["CancelledError", "ContextOverflowError"];
 
 /**
  * The children of a turn that failed in a model outage, as when credit runs out, and after which the turn started
@@ -50,12 +50,12 @@ export function retryableChildrenIn({ calls, children }: TraceTurn): Set<TraceIn
     (last, { start = Infinity }) => Math.max(last, start),
     0,
   );
-  const retryableChildren = (child: TraceInvoke) =>
+  const isRetryable = (child: TraceInvoke) =>
     failedAtModel(child) &&
-    !NO_OUTAGE.includes(child.error?.name ?? "") &&
+    !NON_OUTAGE_ERRORS.includes(child.error?.name ?? "") &&
     (child.startedBy === "agent" || child.startedBy === "host") &&
     (child.end ?? 0) > latest;
-  return new Set(children.filter(retryableChildren));
+  return new Set(children.filter(isRetryable));
 }
 
 /** Whether an invoke, or one below it, has a tool call or a file write that passes the test. */
@@ -97,7 +97,7 @@ export class TurnRecord {
   readonly #unreplayedEffects = new Set<TraceCall | TraceInvoke>();
   /** In a turn that was cut off: the children that a resume lets try again after a model outage. */
   readonly retryableChildren: ReadonlySet<TraceInvoke>;
-  /** Resolves when the last of those has been replayed or skipped. */
+  /** Resolves when the last of `#unreplayedEffects` has been replayed or skipped. */
   readonly caughtUp: Promise<void>;
   readonly #queries: Set<TraceQuery>;
   #catchUp = () => {};
@@ -138,7 +138,11 @@ export class TurnRecord {
     this.#catchUp();
   }
 
-  /** Takes the matching query: one with a reply, or else a failed one after which a hook asked something else. */
+  /**
+   * Takes the matching query that has a reply. Failing that, it takes one whose failure changed what was asked next, as
+   * an overflow does when `compaction` then shortens the messages. That failure is replayed, so that the hook reacts
+   * again.
+   */
   takeQuery(identity: QueryIdentity): TraceQuery | undefined {
     const left = [...this.#queries];
     const answer =

@@ -20,8 +20,8 @@ export interface RequestChannel {
   quick(args: readonly (string | number | undefined)[]): string | number | boolean | undefined | null;
 }
 
-/** The status of a reply. Unless it is `pure`, host code may have changed any object. */
-export const STATUS = { pure: 0, ran: 1, threw: 2 } as const;
+/** The status of a reply. Unless it is `cachesValid`, the user's code may have run and changed any object. */
+export const STATUS = { cachesValid: 0, cachesStale: 1, threw: 2 } as const;
 
 /**
  * JSON takes most of the time of a small request, so reads and calls with few, simple arguments go without it:

@@ -1,6 +1,13 @@
 // How single values are written in the text protocol. This file also runs inside the sandbox, so it imports nothing.
 
-/** A value as JSON: itself, or a list that starts with a tag. The empty list is undefined. */
+/**
+ * A value as JSON: itself, or a list that starts with a tag. The empty list is undefined. Besides the leaves that
+ * `decodeWith` reads, and in both directions, these tags are followed by an id:
+ * - `ref`: an object of the host's, by its id in the host's export table
+ * - `own`: a function or instance of the guest's, by its id in the host's import table
+ * - `promise`: a promise of the sender's, by the sender's id for it
+ * - `node`: from the guest only, a copied object, by its index in the message's list of objects
+ */
 export type Wire = string | number | boolean | null | readonly Wire[] | { readonly [key: string]: Wire | undefined };
 
 const byName = (holder: object, names: string) =>

@@ -16,7 +16,9 @@ const ERRORS: AccessErrors = {
   readOnly: (key, action) => new TypeError(`The property "${clip(key, 80)}" ${READ_ONLY[action]}.`),
 };
 
-/** Adapts the membrane to the JavaScript runtime in `guest/`, whichever engine runs it. */
+/**
+ * Adapts the membrane to the JavaScript runtime in `guest/`. docs/architecture.md says what that needs of an engine.
+ */
 export const javaScriptLanguage = (guest: JavaScriptGuest): GuestLanguage<PrefetchLevel> => ({
   isTrusted: false,
   errors: ERRORS,

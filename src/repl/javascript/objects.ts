@@ -10,7 +10,8 @@ import { pageOf } from "./pages.js";
 type JavaScriptAccess = ObjectAccess<PrefetchLevel>;
 
 const METHODS = {
-  array: /^(push|pop|shift|unshift|splice|reverse|replaceAll)$/,
+  // `overwriteElements` is ours. The guest uses it to store a whole array that it has sorted or filled.
+  array: /^(push|pop|shift|unshift|splice|reverse|overwriteElements)$/,
   collection: /^(get|set|add|has|delete|clear|size)$/,
 };
 /** The iterators that `iterate` made, which are the only ones that `next` may advance. */
@@ -28,7 +29,7 @@ function isHiddenProbe(access: JavaScriptAccess, key: PropertyKey): boolean {
 }
 
 function arrayMethod(array: unknown[], name: string, args: unknown[]): unknown {
-  if (name !== "replaceAll") return Reflect.apply(Reflect.get(Array.prototype, name), array, args);
+  if (name !== "overwriteElements") return Reflect.apply(Reflect.get(Array.prototype, name), array, args);
   const items = args[0] as unknown[];
   for (const at of Array.prototype.keys.call(items)) {
     if (at in items) array[at] = items[at];
@@ -62,7 +63,7 @@ export const OBJECT_REQUESTS: Record<string, (access: JavaScriptAccess, ...args:
 
   enumerable(access, key: PropertyKey) {
     if (!access.isVisible(checkedKey(key))) return [];
-    return access.touch(() => Object.getOwnPropertyDescriptor(access.object, key))?.enumerable ?? [];
+    return access.runMaybeUserCode(() => Object.getOwnPropertyDescriptor(access.object, key))?.enumerable ?? [];
   },
 
   /** Returns the host's copy of the value, if it made one. */
@@ -91,7 +92,7 @@ export const OBJECT_REQUESTS: Record<string, (access: JavaScriptAccess, ...args:
     if (name !== "get" && name !== "has") access.checkWritable(name);
     if (prototype) return membrane.encode(Reflect.apply(Reflect.get(prototype, name), object, args), origin);
     const run = () => arrayMethod(object as unknown[], name, args);
-    const result = isList(object) ? run() : access.context.runHostCode(run);
+    const result = isList(object) ? run() : access.context.runUserCode(run);
     if (name !== "splice") return membrane.encode(result, origin, result === object ? "none" : "shallow");
     return ["values", Array.from(result as unknown[], (item) => membrane.encode(item, origin))];
   },

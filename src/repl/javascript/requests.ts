@@ -50,7 +50,7 @@ interface GuestRequest {
   readonly args: readonly unknown[];
   /** Whether the arguments hold a host object other than a service. */
   readonly hasUserObjects: boolean;
-  ranHostCode: boolean;
+  ranUserCode: boolean;
 }
 
 type HostReply = readonly [status: number, answer: Wire];
@@ -70,8 +70,8 @@ function checkService({ host, hasUserObjects, args }: GuestRequest, callee?: unk
   throw new PolicyError("Objects that you were given cannot be passed here; pass the values that you need.");
 }
 
-function runHostCode<T>(request: GuestRequest, code: () => T): T {
-  request.ranHostCode = true;
+function runUserCode<T>(request: GuestRequest, code: () => T): T {
+  request.ranUserCode = true;
   return request.host.limiter.withClockPaused(() => request.task.caller.run(code));
 }
 
@@ -95,7 +95,7 @@ function accessTo(request: GuestRequest, id: unknown): ObjectAccess<PrefetchLeve
   const context: OperationContext<PrefetchLevel> = {
     membrane,
     listeners,
-    runHostCode: origin === "service" ? (code) => code() : (code) => runHostCode(request, code),
+    runUserCode: origin === "service" ? (code) => code() : (code) => runUserCode(request, code),
     afterCall: (fn, self, args, result) => iterators.onHostCall(request.task, fn, self, args, result),
     chargeWrite: (extraBytes) => chargeWrite(request, extraBytes),
   };
@@ -113,7 +113,7 @@ const RUNTIME_REQUESTS: Record<string, (request: GuestRequest, ...args: never[])
     return request.host.membrane.encode(callLocaleMethod(...args));
   },
   import(request, specifier: string) {
-    const loading = runHostCode(request, () => importModule(request.host, String(specifier)));
+    const loading = runUserCode(request, () => importModule(request.host, String(specifier)));
     return request.host.membrane.encode(loading, "module");
   },
   console({ host, task }, method: string, inspected: string) {
@@ -127,7 +127,7 @@ const RUNTIME_REQUESTS: Record<string, (request: GuestRequest, ...args: never[])
   clearTimer: ({ host }, id: number) => void host.scheduler.clearTimer(id),
   /** Turns a host thenable into a promise. */
   await(request, thenable: unknown) {
-    const promise = runHostCode(request, () => new Promise((resolve) => resolve(thenable)));
+    const promise = runUserCode(request, () => new Promise((resolve) => resolve(thenable)));
     return request.host.membrane.encode(promise);
   },
   /** The guest wants to be told when a host promise settles. */
@@ -176,14 +176,14 @@ function serve(host: RequestHost, chars: number, parse: () => [string, number, E
     }) as never[];
     // A write's first value is its target. The rest are stored there.
     if (operation === "set" || operation === "method") host.iterators.markShared(args.slice(1));
-    request = { host, task, chars, args, hasUserObjects, ranHostCode: false };
+    request = { host, task, chars, args, hasUserObjects, ranUserCode: false };
     if (operation === "page") host.limiter.postponeCollection(PAGE_BYTES);
     const wire = Object.hasOwn(OBJECT_REQUESTS, operation)
       ? OBJECT_REQUESTS[operation]?.(accessTo(request, args[0]), ...args.slice(1))
       : Object.hasOwn(RUNTIME_REQUESTS, operation) && RUNTIME_REQUESTS[operation]?.(request, ...args);
-    return [request.ranHostCode ? STATUS.ran : STATUS.pure, wire === undefined ? [] : wire];
+    return [request.ranUserCode ? STATUS.cachesStale : STATUS.cachesValid, wire === undefined ? [] : wire];
   } catch (error) {
-    if (request) markError(request.task.caller, error, request.ranHostCode);
+    if (request) markError(request.task.caller, error, request.ranUserCode);
     return [STATUS.threw, host.encodeThrown(error)];
   }
 }
@@ -216,7 +216,7 @@ export function requestServer(host: RequestHost): RequestChannel {
       const chars = values.reduce<number>((sum, value) => sum + (typeof value === "string" ? value.length : 0), 0);
       const reply = serve(host, chars, () => [operation, Number(taskId), [[], wires]]);
       const [status, answer] = reply;
-      const value = operation === "get" && status === STATUS.pure ? (answer as Wire[])[0] : answer;
+      const value = operation === "get" && status === STATUS.cachesValid ? (answer as Wire[])[0] : answer;
       if (status !== STATUS.threw && (typeof value === "string" ? isPlainText(value) : typeof value !== "object")) {
         return value as string | number | boolean;
       }

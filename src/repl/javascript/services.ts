@@ -6,7 +6,7 @@ import { formatCount } from "../../values/text.js";
 import { drawBytes } from "../chance.js";
 import { wireSize } from "./encoding.js";
 
-// Globals that the guest borrows from the host. Agent code holds these like any host object, so it cannot change them.
+// Services: globals that the guest borrows from the host, through proxies. Like all host functions, they are read-only.
 
 const MAX_REQUEST_CHARS = 100_000;
 const MAX_RANDOM_BYTES = 65_536;

@@ -10,7 +10,7 @@ import { ABSENT, assign, isOwnStatic, lookUp } from "./reflection.js";
 export interface OperationContext<Prefetch = unknown> {
   readonly membrane: Membrane<Prefetch>;
   /** Runs the user's code. Its time is not the agent's, and it invalidates everything that the guest has cached. */
-  runHostCode<T>(code: () => T): T;
+  runUserCode<T>(code: () => T): T;
   afterCall(fn: object, self: unknown, args: readonly unknown[], result: unknown): void;
   /** If present, guards the callbacks that agent code passes to Node. */
   readonly listeners?: ListenerGuard;
@@ -39,10 +39,10 @@ export class ObjectAccess<Prefetch = unknown> {
     this.membrane = context.membrane;
   }
 
-  /** Runs `code` as host code if the object is a proxy, or if `key` is an accessor. Plain data needs no such care. */
-  touch<T>(code: () => T, key?: PropertyKey): T {
+  /** Runs `code` as user code if the object is a proxy, or if `key` is an accessor. Plain data needs no such care. */
+  runMaybeUserCode<T>(code: () => T, key?: PropertyKey): T {
     const found = key === undefined ? undefined : lookUp(this.object, key);
-    return types.isProxy(this.object) || (found && !("value" in found)) ? this.context.runHostCode(code) : code();
+    return types.isProxy(this.object) || (found && !("value" in found)) ? this.context.runUserCode(code) : code();
   }
 
   isVisible(key: PropertyKey): boolean {
@@ -59,15 +59,17 @@ export class ObjectAccess<Prefetch = unknown> {
     if (!found || opaque) return [ABSENT, true];
     this.#checkNotHidden(key);
     const { get } = found;
-    return get ? [this.context.runHostCode(() => get.call(object)), false] : [found.value, true];
+    return get ? [this.context.runUserCode(() => get.call(object)), false] : [found.value, true];
   }
 
   has(key: PropertyKey): boolean {
-    return this.isVisible(key) && lookUp(this.object, key) !== undefined && this.touch(() => key in this.object);
+    return (
+      this.isVisible(key) && lookUp(this.object, key) !== undefined && this.runMaybeUserCode(() => key in this.object)
+    );
   }
 
   ownKeys(): PropertyKey[] {
-    return this.touch(() => Reflect.ownKeys(this.object)).filter((key) => this.isVisible(key));
+    return this.runMaybeUserCode(() => Reflect.ownKeys(this.object)).filter((key) => this.isVisible(key));
   }
 
   /** The names of the readable properties, own and inherited. */
@@ -80,20 +82,20 @@ export class ObjectAccess<Prefetch = unknown> {
     return [...names].filter((name) => lookUp(object, name) && !membrane.policy.hides(object, name, origin));
   }
 
-  /** `asHostCode` is for a guest that does not update its own cache after the change. */
-  set(key: PropertyKey, value: unknown, asHostCode = false): void {
+  /** `asUserCode` is for a guest that does not update its own cache after the change. */
+  set(key: PropertyKey, value: unknown, asUserCode = false): void {
     const { object, context } = this;
     this.#checkNotHidden(key);
     this.checkWritable(key, context.chargeWrite ? arrayGrowth(object, key, value) : 0);
     const { listeners } = context;
     const write = () => assign(object, key, listeners ? listeners.valueFor(object, key, value) : value);
-    this.#change("set", key, write, asHostCode);
+    this.#change("set", key, write, asUserCode);
   }
 
-  delete(key: PropertyKey, asHostCode = false): void {
+  delete(key: PropertyKey, asUserCode = false): void {
     this.#checkNotHidden(key);
     this.checkWritable(key);
-    this.#change("delete", key, () => Reflect.deleteProperty(this.object, key), asHostCode);
+    this.#change("delete", key, () => Reflect.deleteProperty(this.object, key), asUserCode);
   }
 
   /** Throws if the object must not be changed, and otherwise charges the write. */
@@ -106,12 +108,14 @@ export class ObjectAccess<Prefetch = unknown> {
 
   fieldNames(): string[] {
     const { object, origin, membrane } = this;
-    return this.touch(() => Object.keys(object)).filter((key) => !membrane.policy.hides(object, key, origin));
+    return this.runMaybeUserCode(() => Object.keys(object)).filter(
+      (key) => !membrane.policy.hides(object, key, origin),
+    );
   }
 
   getField(key: string): unknown {
     this.#checkNotHidden(key);
-    return this.touch(() => Reflect.get(this.object, key), key);
+    return this.runMaybeUserCode(() => Reflect.get(this.object, key), key);
   }
 
   setField(key: string, value: unknown): void {
@@ -138,13 +142,13 @@ export class ObjectAccess<Prefetch = unknown> {
 
   /** Runs a call of the function as host code, and reports it to the context. */
   runCall(self: unknown, args: readonly unknown[], call: () => unknown): unknown {
-    const result = this.context.runHostCode(call);
+    const result = this.context.runUserCode(call);
     this.context.afterCall(this.object, self, args, result);
     return result;
   }
 
   hasInstance(value: unknown): boolean {
-    return this.context.runHostCode(() => value instanceof (this.object as typeof Object));
+    return this.context.runUserCode(() => value instanceof (this.object as typeof Object));
   }
 
   /** A method may read or write its `this`, so that must be a host object, and neither a handle nor a function. */
@@ -157,8 +161,10 @@ export class ObjectAccess<Prefetch = unknown> {
     this.membrane.policy.checkNotHidden(this.object, key, this.origin);
   }
 
-  #change(action: "set" | "delete", key: PropertyKey, change: () => boolean, asHostCode = false): void {
-    const done = asHostCode ? this.context.runHostCode(change) : this.touch(change, action === "set" ? key : undefined);
+  #change(action: "set" | "delete", key: PropertyKey, change: () => boolean, asUserCode = false): void {
+    const done = asUserCode
+      ? this.context.runUserCode(change)
+      : this.runMaybeUserCode(change, action === "set" ? key : undefined);
     if (!done) throw this.membrane.language.errors.readOnly(String(key), action);
   }
 }

@@ -19,7 +19,7 @@ export class CallFrame implements InterpreterClient, PythonRequestContext {
   readonly membrane: Membrane<number>;
   #runningSince = performance.now();
   #pauses = 0;
-  #ranHostCode = false;
+  #ranUserCode = false;
   #spentMs = 0;
 
   constructor(
@@ -64,14 +64,14 @@ export class CallFrame implements InterpreterClient, PythonRequestContext {
     if (!this.job?.task.error) this.job?.task.caller.print(text);
   }
 
-  runHostCode<T>(code: () => T): T {
+  runUserCode<T>(code: () => T): T {
     const { task } = this;
     this.pauseClock();
     const before = this.realm.totalMs;
     try {
       return code();
     } finally {
-      this.#ranHostCode = true;
+      this.#ranUserCode = true;
       // If the host called back into this realm, that time is the agent's after all.
       task.spentMs += this.realm.totalMs - before;
       this.resumeClock();
@@ -87,7 +87,7 @@ export class CallFrame implements InterpreterClient, PythonRequestContext {
     // The event loop's bookkeeping goes on, so that stopped tasks can unwind.
     const stops = () => !(name in LOOP_REQUESTS) && this.mustStop();
     let reply: [string, Wire];
-    this.#ranHostCode = false;
+    this.#ranUserCode = false;
     try {
       this.job?.task.caller.checkMemory?.(2 * message.length);
       // The first two values are a target and a key, or a function and its object. The host may keep the rest.
@@ -98,9 +98,9 @@ export class CallFrame implements InterpreterClient, PythonRequestContext {
       reply = ["ok", this.realm.encoder.encode(result)];
     } catch (thrown) {
       if (stops()) return STOP_REPLY;
-      if (this.job) markError(this.job.task.caller, thrown, this.#ranHostCode);
+      if (this.job) markError(this.job.task.caller, thrown, this.#ranUserCode);
       reply = ["error", this.realm.encoder.encode(asError(thrown, this.realm.settings))];
     }
-    return JSON.stringify([...reply, Number(this.#ranHostCode)]);
+    return JSON.stringify([...reply, Number(this.#ranUserCode)]);
   }
 }

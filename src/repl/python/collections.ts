@@ -58,12 +58,12 @@ export const COLLECTION_REQUESTS: PythonRequests = {
   splice(context, list: unknown[], start: number | null, count: number, items: unknown[]) {
     const { length } = list;
     const from = start === null ? length : start < 0 ? Math.max(length + start, 0) : Math.min(start, length);
-    new ObjectAccess(context, list).touch(() => replace(list, from, count, items));
+    new ObjectAccess(context, list).runMaybeUserCode(() => replace(list, from, count, items));
   },
   /** Replaces the list's contents by the items that are now at these indexes. */
   arrange(context, list: unknown[], indexes: number[]) {
     const items = indexes.map((at) => list[at]);
-    new ObjectAccess(context, list).touch(() => replace(list, 0, list.length, items));
+    new ObjectAccess(context, list).runMaybeUserCode(() => replace(list, 0, list.length, items));
   },
   // The object comes along, so that Python has its fields for the reads that follow.
   item: (context, object: object, key: unknown) => new CopiedList([item(context, object, key), object]),

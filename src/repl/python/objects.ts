@@ -70,7 +70,7 @@ function call(context: Context, fn: HostFunction, self: unknown, keywords: objec
 function startLoop(context: Context, object: object, symbol: symbol): unknown {
   const start = opaqueKind(object) ? undefined : Reflect.get(object, symbol);
   if (typeof start === "function") {
-    const iterator = context.runHostCode(() => start.call(object));
+    const iterator = context.runUserCode(() => start.call(object));
     context.realm.iterators.onLoopStart(context.task, iterator, object);
     return iterator;
   }
@@ -99,9 +99,9 @@ export const OBJECT_REQUESTS: PythonRequests = {
   isInstance: (context, type: object, value: unknown) => new ObjectAccess(context, type).hasInstance(value),
   contains(context, object: object, sought: string) {
     const has = get(context, object, "has");
-    if (typeof has === "function") return Boolean(context.runHostCode(() => has.call(object, sought)));
+    if (typeof has === "function") return Boolean(context.runUserCode(() => has.call(object, sought)));
     if (!(Symbol.iterator in Object(object))) return new ObjectAccess(context, object).memberNames().includes(sought);
-    return context.runHostCode(() => Array.from(object as Iterable<unknown>).includes(sought));
+    return context.runUserCode(() => Array.from(object as Iterable<unknown>).includes(sought));
   },
   length(context, object: object) {
     const size = ["length", "size"].map((name) => get(context, object, name)).find(Number.isSafeInteger);
@@ -112,14 +112,14 @@ export const OBJECT_REQUESTS: PythonRequests = {
   asyncIterator: (context, object: object) => startLoop(context, object, Symbol.asyncIterator),
   next(context, iterator: Iterator<unknown>) {
     if (typeof iterator.next !== "function") throw new TypeError(`'${typeName(iterator)}' object is not an iterator`);
-    const step = context.runHostCode(() => iterator.next());
+    const step = context.runUserCode(() => iterator.next());
     return itemOf(context, iterator, step);
   },
   asyncNext: (context, iterator: AsyncIterator<unknown>) =>
-    context.runHostCode(async () => itemOf(context, iterator, await iterator.next())),
+    context.runUserCode(async () => itemOf(context, iterator, await iterator.next())),
   str(context, object: object) {
     const hasToString = !opaqueKind(object) && typeof object !== "function" && lookUp(object, "toString");
     const usable = hasToString && !context.membrane.policy.hides(object, "toString");
-    return usable ? context.runHostCode(() => String(object)) : repr(context, object);
+    return usable ? context.runUserCode(() => String(object)) : repr(context, object);
   },
 };

@@ -11,7 +11,7 @@ type PythonFileOperation = "readBytes" | "writeFile" | "appendFile" | "exists";
 export const SERVICE_REQUESTS: PythonRequests = {
   mayImport: ({ realm }, name: string, members: string[]) => checkImport(realm.settings.imports, name, members),
   file(context, operation: PythonFileOperation, path: string, data: Uint8Array) {
-    return context.runHostCode(() => fileApi(context.realm)[operation](path, data));
+    return context.runUserCode(() => fileApi(context.realm)[operation](path, data));
   },
   seed: ({ job }) => drawBytes(32, job?.task.caller.chance),
   steps: (context) => (context.mustStop(true) ? 1 : (context.realm.steps?.grant() ?? MAX_ALLOWANCE)),

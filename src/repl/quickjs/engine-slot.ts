@@ -22,7 +22,7 @@ export class EngineSlot implements EngineHolder {
     this.#snapshot = pool.blank;
   }
 
-  /** Loads the heap into an engine if it is parked. Undefined once the slot is closed. */
+  /** If the heap is parked, reading this loads it into an engine, which may park another. Undefined once closed. */
   get engine(): QuickJsEngine | undefined {
     if (this.#parked) this.#load(this.#parked.snapshot);
     return this.#engine;
@@ -53,6 +53,7 @@ export class EngineSlot implements EngineHolder {
     if (!this.#engine || this.isRunning()) return false;
     const parked = { snapshot: packSnapshot(this.#engine.heap, blank), hasJobs: this.#engine.hasJobs };
     if (this.#snapshot.heap !== blank.heap) this.#snapshot = packSnapshot(this.#snapshot.heap, blank);
+    // Gives the engine back. The slot stays usable, because it has a parked heap.
     this.close();
     this.#parked = parked;
     return true;

@@ -16,8 +16,8 @@ export interface EngineHost extends RequestChannel {
   shouldStop(): boolean;
 }
 
-/** An interrupt or a lack of memory ended the guest's code. The engine is still usable. */
-export class GuestInterrupted extends Error {}
+/** An exception escaped the guest's code: an interrupt, or else a lack of memory. The engine is still usable. */
+export class GuestAborted extends Error {}
 
 /** The engine ran out of memory in the middle of a call to the host, which breaks it. */
 export class EngineOutOfMemory extends Error {}
@@ -102,7 +102,7 @@ export class QuickJsEngine {
     const answer = this.#checked(this.#call(this.entries.receive, this.#checked(this.#newString(message))));
     const text = this.#readString(answer, true);
     this.c.qjs_free_value(answer);
-    if (text === null) throw new GuestInterrupted();
+    if (text === null) throw new GuestAborted();
     return text;
   }
 
@@ -189,7 +189,7 @@ export class QuickJsEngine {
 
   #throwUncaught(exception: number): never {
     this.c.qjs_free_value(exception);
-    throw new GuestInterrupted();
+    throw new GuestAborted();
   }
 
   #hostCall(name: number, count: number, list: number): number {

@@ -4,7 +4,7 @@ import { performance } from "../../values/real-time.js";
 import { formatCount } from "../../values/text.js";
 import { drawBytes } from "../chance.js";
 import type { ReplTask } from "../task.js";
-import { type EngineHost, EngineOutOfMemory, GuestInterrupted, type QuickJsEngine, SEED_BYTES } from "./engine.js";
+import { type EngineHost, EngineOutOfMemory, GuestAborted, type QuickJsEngine, SEED_BYTES } from "./engine.js";
 import { EngineSlot } from "./engine-slot.js";
 import { HeapWatch } from "./heap-watch.js";
 import type { EnginePool } from "./pool.js";
@@ -163,7 +163,7 @@ export class EngineLimiter {
       const result = work(engine);
       this.#slot.markUsed();
       if (!slice.stop) return result;
-      failure = this.#recover(slice, engine, new GuestInterrupted());
+      failure = this.#recover(slice, engine, new GuestAborted());
     } catch (thrown) {
       failure = this.#recover(slice, engine, thrown);
     } finally {
@@ -195,7 +195,7 @@ export class EngineLimiter {
   #recover(slice: RunSlice, engine: QuickJsEngine, thrown: unknown): Error {
     const failure = this.#broken ?? slice.stop?.error ?? this.#toFailure(thrown);
     try {
-      if (!(thrown instanceof GuestInterrupted) || this.#broken) throw thrown;
+      if (!(thrown instanceof GuestAborted) || this.#broken) throw thrown;
       if (this.#stack.length > 1) return failure;
       // Each job that is left is interrupted at its first step.
       slice.stop ??= { error: failure, at: performance.now() };
@@ -213,7 +213,8 @@ export class EngineLimiter {
   }
 
   #toFailure(thrown: unknown): Error {
-    if (thrown instanceof GuestInterrupted || thrown instanceof EngineOutOfMemory) return this.outOfMemory();
+    // No stop was pending, and the guest runtime catches every error that it has the memory to report.
+    if (thrown instanceof GuestAborted || thrown instanceof EngineOutOfMemory) return this.outOfMemory();
     if (thrown instanceof RangeError) return new RangeError("The code or its data is nested too deeply.");
     return new ReplError(`The engine failed: ${messageOf(thrown)}`, { cause: thrown });
   }

@@ -13,7 +13,7 @@ export type EngineLease = WeakRef<EngineHolder>;
 const MAX_SMALL = 32;
 /** Memory cannot shrink, so an engine that has grown cannot be reused, and is parked less readily. */
 const MAX_GROWN = 256;
-const MAX_PARKED_BYTES = 16 * 2 ** 20;
+const MAX_PARKABLE_HEAP_BYTES = 16 * 2 ** 20;
 
 /** Engines that have the guest runtime loaded. When too many are held, the least recently used is parked. */
 export class EnginePool {
@@ -35,7 +35,7 @@ export class EnginePool {
   markUsed(lease: EngineLease, { heapBytes }: QuickJsEngine): void {
     this.release(lease);
     if (heapBytes === this.blank.bytes) this.#small.add(lease);
-    else if (heapBytes <= MAX_PARKED_BYTES && this.#grown.add(lease).size > MAX_GROWN) parkOldest(this.#grown);
+    else if (heapBytes <= MAX_PARKABLE_HEAP_BYTES && this.#grown.add(lease).size > MAX_GROWN) parkOldest(this.#grown);
   }
 
   /** Ends a lease. An engine that is passed may be reused, so it must be undamaged and never be called again. */

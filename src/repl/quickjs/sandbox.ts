@@ -58,6 +58,8 @@ export class Sandbox implements JavaScriptGuest, RequestHost {
   /** Notices whose effect a rollback would undo, so that they must be sent again. */
   #noticesSinceSnapshot: Wire[] = [];
   #snapshotIsStale = false;
+  /** A snapshot for every call from the host would be too slow, so the next turn takes one for all of them. */
+  #calledSinceSnapshot = false;
   #rolledBack = false;
   #failures = 0;
   #turn: RunningTurn | undefined;
@@ -95,6 +97,7 @@ export class Sandbox implements JavaScriptGuest, RequestHost {
       printNote(caller, "[A function of yours had to be stopped, and what it had changed was undone.]\n");
     }
     this.#rolledBack = false;
+    this.#snapshotIsStale ||= this.#calledSinceSnapshot;
     this.#renewSnapshot();
     const task = this.scheduler.start(caller, timeLimitOf(cell.source.text, "//", this.settings), true);
     const running: RunningTurn = { task, steps: StepCounter.of(task) };
@@ -178,7 +181,10 @@ export class Sandbox implements JavaScriptGuest, RequestHost {
 
   /** Runs guest code for the host, such as a function that the agent handed out, under a fresh time limit. */
   callGuest(operation: string, values: unknown[], caller = this.#start.currentCaller()): unknown {
-    if (this.scheduler.idle && operation !== "takeUnhandled" && operation !== "stepsLeft") this.#renewSnapshot();
+    if (this.scheduler.idle && operation !== "takeUnhandled" && operation !== "stepsLeft") {
+      this.#renewSnapshot();
+      this.#calledSinceSnapshot = true;
+    }
     const task = this.scheduler.start(caller, this.settings.timeoutMs, false);
     let result: unknown;
     let resumable = false;
@@ -251,7 +257,7 @@ export class Sandbox implements JavaScriptGuest, RequestHost {
 
   #renewSnapshot(): void {
     if (!this.#snapshotIsStale || this.limiter.running) return;
-    this.#snapshotIsStale = false;
+    this.#snapshotIsStale = this.#calledSinceSnapshot = false;
     this.limiter.takeSnapshot();
     this.membrane.exports.snapshotTaken();
     this.membrane.imports.snapshotTaken();

@@ -29,7 +29,7 @@ export interface JobOptions<Returns extends Schema = Schema> {
   budget?: Partial<Spending>;
   /** The deepest level that may run. The root has depth 1. */
   maxDepth?: number;
-  /** How long a worker may be silent before another takes its invokes over. Default: 30,000. */
+  /** How long a worker may be silent before its invokes move and its reservations count as spent. Default: 30,000. */
   failoverMs?: number;
 }
 

@@ -8,7 +8,7 @@ import { hasRoomFor } from "../../hooks/budget/reservation.js";
 import { assumedUsage, type UsageBound, usageBoundOf, withShortestReply } from "../../hooks/budget/usage-bound.js";
 import { FatalError } from "../../values/errors.js";
 import { hasErrorName, isRunning, reasonOf, retryTransient, type SdkClient } from "../connection.js";
-import { type BudgetExchange, type BudgetGrants, budgetIdOf, type JobConfig } from "../messages.js";
+import { type BudgetExchange, budgetIdOf, type ClaimAnswers, type JobConfig } from "../messages.js";
 
 const MAX_CLAIMS = 200;
 /** Other workers' calls are not visible here, so each call leaves room for a batch of the default concurrency. */
@@ -150,13 +150,13 @@ export class BudgetClient {
     return answers.length > 0;
   }
 
-  async #send(exchange: BudgetExchange): Promise<BudgetGrants> {
+  async #send(exchange: BudgetExchange): Promise<ClaimAnswers> {
     const { client } = this;
     const workflowId = budgetIdOf(this.job);
     const never = new AbortController().signal;
     const update = () => client.workflow.getHandle(workflowId).executeUpdate("exchange", { args: [exchange] });
     try {
-      return (await retryTransient(client, never, update)) as BudgetGrants;
+      return (await retryTransient(client, never, update)) as ClaimAnswers;
     } catch (error) {
       // The update may have reached a run that was just continuing as new. If so, send it again.
       const closed = hasErrorName(error, "WorkflowNotFoundError") || hasErrorName(error, "WorkflowUpdateFailedError");

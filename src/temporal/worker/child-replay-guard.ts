@@ -48,8 +48,8 @@ export class ChildReplayGuard {
   }
 
   /**
-   * Whether an approval was answered but the replayed call has a different argument. The invoke must not be suspended
-   * then: each replay would change the argument again, so no answer would ever apply.
+   * Whether the log has an answer that this replay has not claimed, as when the call now has another argument. The
+   * invoke must not be suspended then: each replay would change the argument again, so no answer would ever apply.
    */
   get hasUnusedAnswers(): boolean {
     return this.#unusedAnswers.size > 0;

@@ -18,7 +18,7 @@ import { type SecretRedactor, secretRedactor } from "../secrets.js";
 import { runAgent } from "./agent.js";
 import { approvalAsker, askers } from "./ask-client.js";
 import type { BudgetClient } from "./budget-client.js";
-import { Checkpoints } from "./checkpoints.js";
+import { CallBarrier } from "./call-barrier.js";
 import { ChildReplayGuard } from "./child-replay-guard.js";
 import { childWorkflowsHook } from "./children.js";
 import type { WorkerConfig } from "./module.js";
@@ -29,7 +29,13 @@ import { WorkflowChannel } from "./workflow-channel.js";
 
 const TICK_MS = 250;
 /** Minimum idle times. Children get longest: most end soon, and a suspended parent is replayed for each of them. */
-const MIN_IDLE_MS = { beforeReuse: 250, crowded: 1_000, default: 10_000, forChildren: 600_000 };
+const MIN_IDLE_MS = {
+  beforeReuse: 250,
+  crowded: 1_000,
+  beforeDivergence: 10_000,
+  forApprovals: 10_000,
+  forChildren: 600_000,
+};
 /** A long journal is slow to replay, so its invoke stays in memory for longer. */
 const EXTRA_IDLE_MS_PER_TURN = 100;
 /** The longest that a child is held back in a run that never becomes idle, such as one with an interval timer. */
@@ -52,7 +58,7 @@ export class InvokeActivity {
   readonly #writer: PayloadWriter;
   readonly #channel: WorkflowChannel;
   readonly #requests: PendingRequests;
-  readonly #checkpoints: Checkpoints;
+  readonly #barrier: CallBarrier;
   readonly #replayGuard = new ChildReplayGuard((turn) => turn < this.#channel.lastTurn);
   readonly #stall = new StallDetector(TICK_MS, (idleMs) => this.#tick(idleMs));
   readonly #waits = new WaitTracker(() => this.#stall.noteProgress());
@@ -80,12 +86,12 @@ export class InvokeActivity {
     const { signal } = this.#stopRpcs;
     this.#channel = new WorkflowChannel({ ...worker, ...events, workflow, epoch, writer: this.#writer, signal });
     this.#requests = new PendingRequests(this.#channel, this.#replayGuard, () => this.#onRequestsChanged());
-    this.#checkpoints = new Checkpoints(this.#channel, this.#stall.liveCalls);
+    this.#barrier = new CallBarrier(this.#channel, this.#stall.liveCalls);
   }
 
   /** Ends the activity as soon as no call is in flight, so that another can continue the invoke. */
   handOver(): void {
-    this.#checkpoints.halt(() => this.#endEarly({}));
+    this.#barrier.halt(() => this.#endEarly({}));
   }
 
   cancel(): void {
@@ -116,8 +122,7 @@ export class InvokeActivity {
     } finally {
       this.#stall.stop();
       this.#stopRpcs.abort();
-      this.#reclaimSlot?.();
-      this.#reclaimSlot = undefined;
+      this.#takeSlotBack();
     }
   }
 
@@ -150,7 +155,7 @@ export class InvokeActivity {
       },
     });
     const hooks = {
-      outer: [this.#checkpoints.hook, journal, this.#waits.hook, children],
+      outer: [this.#barrier.hook, journal, this.#waits.hook, children],
       inner: budget ? [budget] : [],
     };
     // The last lines go with the activity's result, which saves an update.
@@ -197,8 +202,13 @@ export class InvokeActivity {
     this.#stall.noteProgress();
     const waiting = this.#requests.count > 0 && !this.#stopRpcs.signal.aborted;
     if (waiting) this.#reclaimSlot ??= this.worker.slots.lend();
-    else this.#reclaimSlot = void this.#reclaimSlot?.();
+    else this.#takeSlotBack();
     if (waiting && !this.#listening) this.#listen().catch((error: unknown) => this.abandon(error));
+  }
+
+  #takeSlotBack(): void {
+    this.#reclaimSlot?.();
+    this.#reclaimSlot = undefined;
   }
 
   async #listen(): Promise<void> {
@@ -212,21 +222,24 @@ export class InvokeActivity {
     this.#listening = false;
   }
 
-  /** Suspends an idle invoke or, if a child is held back, applies `onDivergence`. */
   #tick(idleMs: number): void {
     const idle = idleMs > 0 && this.#waits.waitsOnlyFor(this.#requests.count);
     const held = this.#requests.heldBack;
     this.#heldMs = held ? this.#heldMs + TICK_MS : 0;
-    if (!held && idle) this.#suspendIfDue(idleMs);
-    if (!held) return;
+    if (held) this.#resolveHeldBackChild(held, idleMs, idle);
+    else if (idle) this.#suspendIfDue(idleMs);
+  }
+
+  /** A replay has asked for a child that the first run did not. Applies `onDivergence` once nothing else can happen. */
+  #resolveHeldBackChild(held: ChildPosition, idleMs: number, idle: boolean): void {
     const overdue = this.#heldMs > MAX_HELD_MS;
-    const stuck = overdue || (idle && idleMs > this.#withReplayCost(MIN_IDLE_MS.default));
+    const stuck = overdue || (idle && idleMs > this.#withReplayCost(MIN_IDLE_MS.beforeDivergence));
     if (this.worker.config.onDivergence === "throw") {
       if (stuck) this.#diverge(held);
       return;
     }
     // Reuse waits until the code is blocked, since it may yet request an earlier child with the original inputs.
-    const blocked = idleMs > MIN_IDLE_MS.beforeReuse && this.#waits.isBlockedOn(this.#requests.count);
+    const blocked = idleMs > MIN_IDLE_MS.beforeReuse && this.#waits.waitsOnlyForOrOnJournal(this.#requests.count);
     if (overdue || blocked) this.#reuseChildren();
     if (stuck) this.#requests.startHeldBack();
   }
@@ -245,11 +258,13 @@ export class InvokeActivity {
   }
 
   #suspendIfDue(idleMs: number): void {
-    const uncrowded = this.#withReplayCost(this.#requests.hasApprovals ? MIN_IDLE_MS.default : MIN_IDLE_MS.forChildren);
+    const uncrowded = this.#withReplayCost(
+      this.#requests.hasApprovals ? MIN_IDLE_MS.forApprovals : MIN_IDLE_MS.forChildren,
+    );
     const dueMs = this.worker.slots.crowded ? MIN_IDLE_MS.crowded : uncrowded;
     if (this.#replayGuard.hasUnusedAnswers || idleMs <= dueMs) return;
     const heard = this.#notificationCount;
-    this.#checkpoints.halt(() => this.#endEarly({ heard }));
+    this.#barrier.halt(() => this.#endEarly({ heard }));
   }
 
   #diverge(place: ChildPosition): void {
@@ -258,7 +273,7 @@ export class InvokeActivity {
         "that it had not asked for the first time. Make a tool() of any function whose result varies, " +
         'or set onDivergence to "live" in the workers\' module.',
     );
-    this.#checkpoints.halt(() => this.#endEarly({ outcome: { ...this.#errorOutcome(error), fatal: true } }));
+    this.#barrier.halt(() => this.#endEarly({ outcome: { ...this.#errorOutcome(error), fatal: true } }));
   }
 
   /** Closes the channel before aborting the agent, so the journal shows no cancellation and can be resumed. */

@@ -13,23 +13,23 @@ export class WaitTracker {
 
   constructor(private readonly onProgress: () => void) {}
 
-  waitsOnlyFor(requests: number): boolean {
-    return this.#areAllRequests(this.#allWaits().length, requests);
+  waitsOnlyFor(requestCount: number): boolean {
+    return this.#areAllRequests(this.#allWaits().length, requestCount);
   }
 
   /** Like `waitsOnlyFor`, but ignores the waits that the journal delays, since those wait for a request too. */
-  isBlockedOn(requests: number): boolean {
-    return this.#areAllRequests(this.#allWaits().filter((wait) => !this.#deferred.has(wait)).length, requests);
+  waitsOnlyForOrOnJournal(requestCount: number): boolean {
+    return this.#areAllRequests(this.#allWaits().filter((wait) => !this.#deferred.has(wait)).length, requestCount);
   }
 
   #allWaits(): object[] {
     return [...this.#waits.values()].flatMap((waits) => [...waits]);
   }
 
-  #areAllRequests(waits: number, requests: number): boolean {
-    if (requests === 0 || this.#waits.size < this.#invokes) return false;
+  #areAllRequests(waits: number, requestCount: number): boolean {
+    if (requestCount === 0 || this.#waits.size < this.#invokes) return false;
     // Every invoke but the root is a child in this process, which accounts for one wait of its parent.
-    return waits <= requests + this.#invokes - 1;
+    return waits <= requestCount + this.#invokes - 1;
   }
 
   readonly hook: Hook = {

@@ -1,5 +1,5 @@
 import { addSpending, Ledger, NO_SPENDING, type Spending, spendingOf } from "../../hooks/budget/ledger.js";
-import type { BudgetExchange, BudgetGrants } from "../messages.js";
+import type { BudgetExchange, ClaimAnswers } from "../messages.js";
 
 interface BudgetReservation {
   /** The amount reserved. */
@@ -45,7 +45,7 @@ export class BudgetState {
   }
 
   /** Idempotent, so a worker can safely resend an exchange. */
-  exchange({ claims, inFlight, charges }: BudgetExchange, now: number): BudgetGrants {
+  exchange({ claims, inFlight, charges }: BudgetExchange, now: number): ClaimAnswers {
     const until = now + this.terms.leaseMs;
     for (const [id, used] of charges) this.#charge(id, used);
     for (const id of [...inFlight, ...claims.map(([id]) => id)])
@@ -57,7 +57,7 @@ export class BudgetState {
     const ledger = new Ledger(this.terms.limits, spent);
     for (const reservation of this.#reservations.values())
       if (reservation.until > now) ledger.reserve(reservation.most);
-    const grants: [string, Spending][] = [];
+    const answers: [string, Spending][] = [];
     for (const [id, wanted, least] of claims) {
       // A call that can never fit reserves nothing and blocks no other. Its worker refuses it on seeing `spent`.
       if (!this.#reservations.has(id) && !(least && ledger.exceededBy(least))) {
@@ -67,9 +67,9 @@ export class BudgetState {
         ledger.reserve(most);
         this.#reservations.set(id, { most, spent, until });
       }
-      grants.push([id, this.#reservations.get(id)?.spent ?? spent]);
+      answers.push([id, this.#reservations.get(id)?.spent ?? spent]);
     }
-    return grants;
+    return answers;
   }
 
   #charge(id: string, used: Spending): void {

@@ -41,8 +41,8 @@ async function runActivities(
   { state, handlers, asleep }: { state: WorkflowState; handlers: UpdateHandlers; asleep: boolean },
 ) {
   // The next activity starts once there are more notifications than this, so -1 means at once.
-  let seen = asleep ? 0 : -1;
-  const awake = () => handlers.notifications.length > seen;
+  let wakeAfterCount = asleep ? 0 : -1;
+  const awake = () => handlers.notifications.length > wakeAfterCount;
   for (let failures = 0; ; ) {
     await condition(() => awake() || state.cancelled || state.isHistoryLong);
     if (state.isHistoryLong)
@@ -60,13 +60,14 @@ async function runActivities(
       const reason = (end.cause as Error | undefined)?.message ?? end.message;
       if (failures >= MAX_FAILURES)
         return clusterFailure(`${failures} workers in a row got no further with this invoke: ${reason}`);
-      seen = -1;
+      wakeAfterCount = -1;
       await condition(() => state.cancelled, 100 * 2 ** failures);
       continue;
     }
     if (end.lines) state.pagedLog.add({ lines: end.lines });
     if (end.outcome) return end.outcome;
-    seen = end.heard ?? -1;
+    // An activity that suspends its invoke returns how many notifications it `heard`. One that hands over does not.
+    wakeAfterCount = end.heard ?? -1;
   }
 }
 

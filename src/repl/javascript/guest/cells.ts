@@ -2,7 +2,7 @@ import { CellCompletion, type CellRuntime, type CompiledCell, commonRuntime } fr
 import type { CellEnding } from "../../channel/messages.js";
 import { define } from "../../channel/wire.js";
 import { withoutSteps } from "../step-code.js";
-import { ask, request } from "./channel.js";
+import { askHost, request } from "./channel.js";
 import { show } from "./globals.js";
 import { watchResult } from "./promises.js";
 import { checkStores, forgetStores } from "./stores.js";
@@ -14,7 +14,7 @@ let compiled: unknown;
 let finalError: unknown;
 
 function importModule(specifier: string): Promise<unknown> {
-  const loading = ask("import", specifier) as Promise<unknown>;
+  const loading = askHost("import", specifier) as Promise<unknown>;
   watchResult(loading);
   return loading;
 }

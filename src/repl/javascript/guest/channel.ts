@@ -9,7 +9,7 @@ function takeGlobal<T>(name: string): T {
   return fn;
 }
 
-const send = takeGlobal<(request: string) => string>("ask");
+const sendText = takeGlobal<(request: string) => string>("ask");
 export const quick = takeGlobal<(task: number, mask: number, ...values: unknown[]) => unknown>("quick");
 export const printText = takeGlobal<(text: string, task: number) => void>("print");
 export const compareText = takeGlobal<(a: string, b: string) => number>("compare");
@@ -26,29 +26,30 @@ interface GuestMembrane {
 export const membrane = {} as GuestMembrane;
 
 /** Whether the last request ran no host code. */
-export let wasPure = true;
+export let cachesWereValid = true;
 
 /** Sends a request to the host, and returns the answer undecoded. */
 export function request(operation: string, values: unknown[]): Wire {
   const task = runningTask();
-  const reply = send(stringify([operation, task.id, membrane.encode(values)]));
+  const reply = sendText(stringify([operation, task.id, membrane.encode(values)]));
   restoreTask(task);
   return parseReply(reply);
 }
 
 /** After `quick` returned null: the answer, or undefined if the request must be sent again in full. */
 export function takePendingReply(): Wire | undefined {
-  const reply = send("");
+  const reply = sendText("");
   return reply === "" ? undefined : parseReply(reply);
 }
 
 function parseReply(text: string): Wire {
   const reply = parse(text);
-  wasPure = reply[0] === STATUS.pure;
-  if (wasPure) return reply[1];
+  cachesWereValid = reply[0] === STATUS.cachesValid;
+  if (cachesWereValid) return reply[1];
   membrane.invalidate();
   if (reply[0] === STATUS.threw) throw membrane.decode(reply[1]);
   return reply[1];
 }
 
-export const ask = (operation: string, ...values: unknown[]): unknown => membrane.decode(request(operation, values));
+export const askHost = (operation: string, ...values: unknown[]): unknown =>
+  membrane.decode(request(operation, values));

@@ -1,4 +1,4 @@
-import { ask } from "./channel.js";
+import { askHost } from "./channel.js";
 import { handlerOf, idOf, sweepIfDue } from "./import-table.js";
 import { noteStored } from "./stores.js";
 import { UNCACHED_TRAPS } from "./traps.js";
@@ -17,7 +17,7 @@ function forwarded(names: string): object {
   const forward = (name: string) =>
     function (this: object, ...args: unknown[]) {
       sweepIfDue(1, 0);
-      const result = ask("method", idOf(this), name, ...args);
+      const result = askHost("method", idOf(this), name, ...args);
       if (STORING.test(name)) args.forEach(noteStored);
       if (Array.isArray(this)) Object.setPrototypeOf(handlerOf(this), UNCACHED_TRAPS);
       return result;
@@ -25,22 +25,22 @@ function forwarded(names: string): object {
   return Object.fromEntries(names.split(" ").map((name) => [name, forward(name)]));
 }
 
-const { replaceAll } = forwarded("replaceAll") as { replaceAll(items: unknown[]): unknown };
+const { overwriteElements } = forwarded("overwriteElements") as { overwriteElements(items: unknown[]): unknown };
 
 export const HOST_ARRAY = prototypeWith(Array.prototype, {
   ...forwarded("push pop shift unshift splice reverse"),
   sort(this: unknown[], compare?: (a: unknown, b: unknown) => number) {
-    return replaceAll.call(this, this.slice().sort(compare));
+    return overwriteElements.call(this, this.slice().sort(compare));
   },
 });
 
 type CollectionEntry = [key: unknown, value: unknown];
 
 function* walk<T>(collection: object, pick: (entry: CollectionEntry) => T): Generator<T> {
-  const cursor = ask("iterate", idOf(collection));
+  const cursor = askHost("iterate", idOf(collection));
   for (;;) {
     sweepIfDue(1, 0);
-    const entry = ask("next", idOf(cursor)) as CollectionEntry | undefined;
+    const entry = askHost("next", idOf(cursor)) as CollectionEntry | undefined;
     if (!entry) return;
     yield pick(entry);
   }
@@ -61,7 +61,7 @@ function collection(parent: object, own: object, iterated: (entry: CollectionEnt
       for (const [key, value] of walk(this, (entry) => entry)) visit.call(self, value, key, this);
     },
     get size() {
-      return ask("method", idOf(this), "size");
+      return askHost("method", idOf(this), "size");
     },
   };
   return prototypeWith(parent, members);

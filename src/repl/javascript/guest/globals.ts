@@ -1,6 +1,6 @@
 import { define } from "../../channel/wire.js";
 import { CONSOLE_METHODS, toInspectTree } from "../../display.js";
-import { ask, compareText, membrane, printText, stringify } from "./channel.js";
+import { askHost, compareText, membrane, printText, stringify } from "./channel.js";
 import { structuredClone } from "./clone.js";
 import { captureTask, type GuestTask, resumeTask, runningTask } from "./tasks.js";
 
@@ -29,7 +29,7 @@ export function show(method: string, args: unknown[]): void {
   printing.grouped ||= method.startsWith("group");
   const formatted = printing.grouped || (args.length > 1 && typeof args[0] === "string" && args[0].includes("%"));
   if (method === "log" && !formatted && args.every(printsAsIs)) printText(`${args.join(" ")}\n`, runningTask().id);
-  else ask("console", method, stringify(toInspectTree(args)));
+  else askHost("console", method, stringify(toInspectTree(args)));
   if (printing.historyInUse) membrane.invalidate();
 }
 
@@ -45,14 +45,14 @@ function startTimer(callback: unknown, delayMs: unknown, args: unknown[], repeat
   if (typeof callback !== "function") throw new TypeError("A timer needs a function to call.");
   const id = ++lastTimer;
   const task = captureTask();
-  ask("setTimer", id, Number(delayMs), repeat);
+  askHost("setTimer", id, Number(delayMs), repeat);
   timers.set(id, { task, repeat, run: () => callback(...args) });
   task.onEnd ??= () => timers.forEach((timer, key) => void (timer.task === task && timers.delete(key)));
   return id;
 }
 
 function clearTimer(id: unknown): void {
-  if (timers.delete(id as number)) ask("clearTimer", id);
+  if (timers.delete(id as number)) askHost("clearTimer", id);
 }
 
 export function fireTimer(id: number): void {
@@ -74,7 +74,7 @@ function bridgeLocales(): void {
       const method = function (this: object, ...args: unknown[]) {
         if (name === "localeCompare" && args.length === 1) return compareText(String(this), String(args[0]));
         const self = this instanceof Date ? this : this.valueOf();
-        return ask("locale", name, self, ...args.map((arg) => structuredClone(arg)));
+        return askHost("locale", name, self, ...args.map((arg) => structuredClone(arg)));
       };
       define(prototype, name, method, false);
     }
@@ -91,7 +91,9 @@ function bridgeLocales(): void {
 }
 
 function getRandomValues<View extends ArrayBufferView>(view: View): View {
-  new Uint8Array(view.buffer, view.byteOffset, view.byteLength).set(ask("randomBytes", view.byteLength) as Uint8Array);
+  new Uint8Array(view.buffer, view.byteOffset, view.byteLength).set(
+    askHost("randomBytes", view.byteLength) as Uint8Array,
+  );
   return view;
 }
 
@@ -118,10 +120,10 @@ export function installGlobals(): void {
     clearInterval: clearTimer,
     clearImmediate: clearTimer,
     structuredClone,
-    crypto: { randomUUID: () => ask("randomUUID"), getRandomValues },
+    crypto: { randomUUID: () => askHost("randomUUID"), getRandomValues },
   });
   for (const name of ["Intl", "URL", "URLSearchParams", "TextEncoder", "TextDecoder"]) {
-    defineLazily(globalThis, name, () => ask("service", name));
+    defineLazily(globalThis, name, () => askHost("service", name));
   }
   define(globalThis, "performance", { now: sinceFirstReading }, false);
   bridgeLocales();

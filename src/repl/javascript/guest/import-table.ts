@@ -10,7 +10,7 @@ export interface HostObjectHandler extends ProxyHandler<object> {
   cacheable: boolean;
 }
 
-/** The proxy, error, promise or symbol for each host object, by its export id. */
+/** The proxy, error, promise or symbol for each host object, by its id. The guest's imports are the host's exports. */
 export const imported: unknown[] = [];
 export const nonProxyIds = new WeakMap<object, number>();
 

@@ -1,7 +1,7 @@
 // The entry point of the runtime that runs inside a JavaScript engine, beside the agent's code.
 import { define, encodeKey, type Wire } from "../../channel/wire.js";
 import { evaluated, runCell, sourceOf, stackOf, stepsLeft } from "./cells.js";
-import { ask, membrane, parse, stringify } from "./channel.js";
+import { askHost, membrane, parse, stringify } from "./channel.js";
 import { ByReference, decode, encode, releaseExport } from "./codec.js";
 import { defineLazily, fireTimer, installGlobals, useHistory } from "./globals.js";
 import { setProxyBudget } from "./import-table.js";
@@ -17,7 +17,7 @@ const NO_RESULT = stringify(encode([undefined]));
 
 function fetchVariable(name: string): unknown {
   if (name === "__history__") useHistory();
-  return ask("variable", name);
+  return askHost("variable", name);
 }
 
 /** Notifications that need no answer. The host sends them along with its next message. */

@@ -1,6 +1,6 @@
 import { type PrefetchedContents, PURE_FUNCTION, QUICK, type RefKind, type RefWire } from "../../channel/messages.js";
 import { define, type Wire } from "../../channel/wire.js";
-import { ask, membrane, quick, request, takePendingReply } from "./channel.js";
+import { askHost, membrane, quick, request, takePendingReply } from "./channel.js";
 import { HOST_ARRAY, HOST_MAP, HOST_SET } from "./collections.js";
 import {
   type HostObjectHandler,
@@ -20,7 +20,7 @@ const HOST_FUNCTION = Object.create(Function.prototype, {
   [Symbol.hasInstance]: {
     value(this: object, value: unknown) {
       const fromHost = Object(value) === value && (handlerOf(value as object) || nonProxyIds.has(value as object));
-      return Boolean(fromHost) && ask("instanceOf", idOf(this), value);
+      return Boolean(fromHost) && askHost("instanceOf", idOf(this), value);
     },
   },
 });

@@ -2,7 +2,7 @@
 // its handler is one of three sets of traps, according to how much of that cache is valid.
 import { QUICK } from "../../channel/messages.js";
 import { define, encodeKey, type Wire } from "../../channel/wire.js";
-import { ask, membrane, quick, request, takePendingReply, wasPure } from "./channel.js";
+import { askHost, cachesWereValid, membrane, quick, request, takePendingReply } from "./channel.js";
 import { type HostObjectHandler, imported, lastProbe, sweepIfDue } from "./import-table.js";
 import { noteStored } from "./stores.js";
 import { restoreTask, runningTask } from "./tasks.js";
@@ -22,7 +22,7 @@ interface CachingHandler extends HostObjectHandler {
 }
 
 /**
- * A period in which no host code ran. A handler that inherits from `cached` has no read traps, so the engine reads its
+ * A period in which no user code ran. A handler that inherits from `cached` has no read traps, so the engine reads its
  * target at full speed. When the epoch ends, one change of prototype gives all such handlers their traps back.
  */
 interface CacheEpoch {
@@ -47,7 +47,7 @@ export function clearList(list: unknown[]): void {
 
 function store(handler: CachingHandler, target: object, key: PropertyKey, value: unknown): boolean {
   if (!crosses(key)) throw new TypeError("An object that you were given cannot take a symbol of yours as a key.");
-  const stored = ask("set", handler.id, key, value) ?? value;
+  const stored = askHost("set", handler.id, key, value) ?? value;
   noteStored(value);
   lastStore.given = value;
   lastStore.stored = stored;
@@ -70,7 +70,7 @@ const CACHED_TRAPS = inherit<ProxyHandler<object> & Omit<HostObjectHandler, "id"
     return "value" in descriptor && descriptor.configurable !== false && store(this, target, key, descriptor.value);
   },
   deleteProperty(target, key) {
-    if (crosses(key)) ask("delete", this.id, key);
+    if (crosses(key)) askHost("delete", this.id, key);
     this.reads = undefined;
     return Reflect.deleteProperty(target, key);
   },
@@ -86,15 +86,15 @@ const CACHED_TRAPS = inherit<ProxyHandler<object> & Omit<HostObjectHandler, "id"
   },
 });
 
-/** The target is a long list, and holds the pages that were read. */
+/** The target is a long list with the pages read so far. A miss reaches the loader on its prototype, in pages.ts. */
 const PAGED_TRAPS = inherit<ProxyHandler<object>>(CACHED_TRAPS, {
   ownKeys(target) {
-    return refresh(this, true) ? Reflect.ownKeys(target) : (ask("keys", this.id) as string[]);
+    return refresh(this, true) ? Reflect.ownKeys(target) : (askHost("keys", this.id) as string[]);
   },
   getOwnPropertyDescriptor(target, key) {
     const cached = refresh(this) || isFresh(this) ? Reflect.getOwnPropertyDescriptor(target, key) : undefined;
     if (cached || isFullyCached(this) || !crosses(key)) return cached;
-    const enumerable = ask("enumerable", this.id, key) as boolean | undefined;
+    const enumerable = askHost("enumerable", this.id, key) as boolean | undefined;
     if (enumerable === undefined) return undefined;
     if (Array.isArray(target) && key === "length") return { value: read(this, key), writable: true };
     // Listing keys must not run getters, so the value is fetched only if someone wants it.
@@ -140,7 +140,7 @@ function quickRead(handler: CachingHandler, key: string): unknown {
   restoreTask(task);
   const answer = takePendingReply() as [Wire] | undefined;
   const decoded = answer ? membrane.decode(answer[0]) : fetch(handler, key);
-  sweepIfDue(wasPure ? 1 : 0, wasPure ? 0 : 1);
+  sweepIfDue(cachesWereValid ? 1 : 0, cachesWereValid ? 0 : 1);
   return decoded;
 }
 
@@ -166,13 +166,13 @@ function refresh(handler: HostObjectHandler, all = false): boolean {
   if (isFullyCached(handler)) return true;
   if (all ? handler.base !== Object.prototype : !handler.cacheable || isFresh(handler)) return false;
   sweepIfDue(1, 0);
-  ask("contents", handler.id, all);
+  askHost("contents", handler.id, all);
   if (!all) handler.cacheable = isFresh(handler);
   return isFullyCached(handler);
 }
 
 export const has = (handler: HostObjectHandler, key: PropertyKey): boolean =>
-  key in handler.base || (crosses(key) && (ask("has", handler.id, key) as boolean));
+  key in handler.base || (crosses(key) && (askHost("has", handler.id, key) as boolean));
 
 export function read(handler: CachingHandler, key: PropertyKey, receiver = imported[handler.id]): unknown {
   if (handler.readsEpoch !== epoch) handler.reads = undefined;
@@ -185,7 +185,7 @@ export function read(handler: CachingHandler, key: PropertyKey, receiver = impor
 function fetch(handler: CachingHandler, key: PropertyKey): unknown {
   sweepIfDue(1, 0);
   const [wire, hostAllowsCaching] = request("get", [handler.id, key]) as [never, boolean];
-  const cacheable = hostAllowsCaching && wasPure;
+  const cacheable = hostAllowsCaching && cachesWereValid;
   const value = membrane.decode(wire);
   if (!cacheable) return value;
   handler.readsEpoch = currentEpoch();
@@ -197,5 +197,5 @@ function fetch(handler: CachingHandler, key: PropertyKey): unknown {
 /** The host awaits its own thenable, such as a query builder, so that the wait is not the agent's time. */
 function thenOf(id: number): Promise<unknown>["then"] {
   const thenable = imported[id];
-  return (fulfilled, rejected) => (ask("await", thenable) as Promise<unknown>).then(fulfilled, rejected);
+  return (fulfilled, rejected) => (askHost("await", thenable) as Promise<unknown>).then(fulfilled, rejected);
 }

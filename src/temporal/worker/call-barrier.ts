@@ -8,13 +8,14 @@ const forever = () => new Promise<never>(() => {});
  * another worker takes over without losing work. Its hook must come before the journal's, so that a call which it
  * blocks is not yet recorded as started.
  */
-export class Checkpoints {
+export class CallBarrier {
   /** Invokes that a running tool waits for. Blocking their calls would keep that tool from finishing. */
   readonly #invokesInTools = new Set<string>();
   #onHalt: (() => void) | undefined;
 
   constructor(
     private readonly channel: WorkflowChannel,
+    /** The stall detector's `liveCalls`, which this keeps up to date. */
     private readonly inFlight: Set<unknown>,
   ) {}
 
@@ -29,7 +30,7 @@ export class Checkpoints {
   }
 
   readonly hook: Hook = {
-    name: "checkpoints",
+    name: "callBarrier",
     phase: "intercept",
     invokeEnter: ({ invokeId, parentId = "", startedBy }) => {
       if (startedBy === "tool" || this.#invokesInTools.has(parentId)) this.#invokesInTools.add(invokeId);
