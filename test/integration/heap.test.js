@@ -75,6 +75,13 @@ test.each([
   expect((await inSmallHeap(plan, 96)).result).toBe("JournalError");
 });
 
+test("a journal that fits in the heap, but not beside the results that it replays, ends with an error", async () => {
+  const file = join(folder, `${++journals}.jsonl`);
+  const plan = { code: inTurn(24, "list.push(await download(i % 10))"), native: true, journal: "resume", file };
+  expect(await inSmallHeap(plan, 512)).toEqual({ result: "done", errors: [] });
+  expect((await inSmallHeap(plan, 96)).result).toBe("JournalError");
+});
+
 test("a run whose turn the heap stopped is resumed, also on a larger heap", async () => {
   const plan = { code: 'list.push("x".repeat(8e6)); 0', turns: 14, last: "return list.length", journal: "resume" };
   const file = join(folder, `${++journals}.jsonl`);

@@ -1,6 +1,6 @@
 import type { Effects, HookEvent, OpeningParts, PromptEffects, PromptEvent } from "../../core/hook.js";
 import { FatalError, toError } from "../../values/errors.js";
-import { JournalHeapGuard } from "../heap-guard.js";
+import { JournalHeapGuard, MAX_LIVE_FRACTION_IN_REPLAY } from "../heap-guard.js";
 import { storeMessage } from "../patch.js";
 import { InvokeRecorder } from "../recording/recorder.js";
 import { openingOf } from "../recording/stored-inputs.js";
@@ -105,6 +105,7 @@ export class InvokeRegistry {
         stallDetector: new StallDetector(),
         lines: [],
         heapGuard: new JournalHeapGuard(),
+        decodedGuard: new JournalHeapGuard(MAX_LIVE_FRACTION_IN_REPLAY),
         corrections: [],
         fileBytes: 0,
         overwrittenFiles: new Set(),

@@ -12,6 +12,8 @@ interface RunningTree {
   /** The lines that the tree added to the journal, in case it fails and this process resumes it. */
   readonly lines: JournalLine[];
   readonly heapGuard: JournalHeapGuard;
+  /** Counts the recorded results that are decoded, since agent code may hold them all beside the trace. */
+  readonly decodedGuard: JournalHeapGuard;
   /** Set once `lines` has nearly filled the heap. The run must end, but calls in flight are still recorded. */
   memoryError?: Error;
   /** Corrections to the record. They wait for the next new line, so a run that diverges first changes nothing. */

@@ -3,6 +3,7 @@ import type { FinalResult } from "../../core/repl.js";
 import { messageOf, toError, UsageError } from "../../values/errors.js";
 import { clip } from "../../values/text.js";
 import { CallInterruptedError, JournalError } from "../errors.js";
+import { HEAP_SIZE_ADVICE } from "../heap-guard.js";
 import { applyPatch } from "../patch.js";
 import { quote } from "../quote.js";
 import { reviveError } from "../stored-errors.js";
@@ -78,9 +79,13 @@ export function suppliedResult(
   return !call.started || event.idempotent ? undefined : interruptedResult(call);
 }
 
-export function recordedResult({ rules }: ReplayCursor, call: TraceCall): FinalResult {
+export function recordedResult({ rules, running }: ReplayCursor, call: TraceCall): FinalResult {
+  const encoded = call.value?.encoded ?? "";
+  if (!running.tree.decodedGuard.add(encoded.length)) {
+    throw new JournalError(`Replaying ${rules.name} does not fit in memory; ${HEAP_SIZE_ADVICE}.`);
+  }
   try {
-    const value = decode(call.value?.encoded ?? "");
+    const value = decode(encoded);
     return call.outcome === "throw" ? { kind: "throw", error: toError(value) } : { kind: "return", value };
   } catch (cause) {
     throw new JournalError(`The result of ${quote(call.name)} in ${rules.name} is damaged: ${messageOf(cause)}.`);
