@@ -1,5 +1,5 @@
 import { ClusterError, named } from "jaz-ts/temporal";
-import { afterAll, beforeAll, expect, test } from "vitest";
+import { afterAll, beforeAll, expect, onTestFailed, test } from "vitest";
 import { never, numberIn, openCluster } from "../temporal/cluster.js";
 import { until } from "../temporal/processes.js";
 
@@ -106,6 +106,11 @@ test("a worker that only seemed dead can do nothing once another has taken over"
       if (calls.tool.length === 2) paused().signal("SIGSTOP");
       return "late";
     },
+  });
+  // A worker that stays frozen would fail the later tests too.
+  onTestFailed(() => {
+    paused()?.signal("SIGCONT");
+    for (const [name, { output }] of Object.entries(workers)) console.error(`Worker ${name} printed:\n${output}`);
   });
   const job = await client.start({ note: named("note"), lookUp: named("lookUp") }, { failoverMs: 10_000 });
   await until(() => calls.tool.length >= 2);
