@@ -1,3 +1,4 @@
+import { cached } from "../values/once.js";
 import { sharedState } from "../values/shared-state.js";
 import type { BudgetAccount, Hook } from "./hook.js";
 
@@ -21,10 +22,7 @@ function countingOnce(account: BudgetAccount): CountingAccount {
 
 /** The accounts of these hooks. A budget has the same one in every invoke, so a journal can tell budgets apart. */
 export function accountsOf(hooks: readonly Hook[]): CountingAccount[] {
-  return hooks.flatMap(({ budgetAccount }) => {
-    if (!budgetAccount) return [];
-    const wrapper = wrappers.get(budgetAccount) ?? countingOnce(budgetAccount);
-    wrappers.set(budgetAccount, wrapper);
-    return [wrapper];
-  });
+  return hooks.flatMap(({ budgetAccount: account }) =>
+    account ? cached(wrappers, account, () => countingOnce(account)) : [],
+  );
 }

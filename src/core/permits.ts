@@ -1,18 +1,19 @@
 import { isThenable } from "../values/kinds.js";
+import { cached } from "../values/once.js";
 import { performance } from "../values/real-time.js";
 import { sharedState } from "../values/shared-state.js";
 import { eventAt, hookFailed, runHookCallback, type SpanContext } from "./dispatch.js";
 import type { InstalledHook } from "./frame.js";
-import type { FieldsOf, HookEvent, Permit, QueryGate } from "./hook.js";
+import type { FieldsOf, HookEvent, Permit, QueryGate, QueryOutcome } from "./hook.js";
 
 /** The age of each gate, fixed when it is first met. Every copy of the package goes by the same ages. */
-const known = sharedState("gateOrder", () => ({ ages: new WeakMap<QueryGate, readonly [number, number]>(), count: 0 }));
+const known = sharedState("gateOrder", () => ({
+  ages: new WeakMap<QueryGate, readonly [createdAt: number, tieBreaker: number]>(),
+  count: 0,
+}));
 
-function ageOf(gate: QueryGate): readonly [createdAt: number, tieBreaker: number] {
-  const age = known.ages.get(gate) ?? [gate.createdAt || performance.now(), known.count++];
-  known.ages.set(gate, age);
-  return age;
-}
+const ageOf = (gate: QueryGate) =>
+  cached(known.ages, gate, () => [gate.createdAt || performance.now(), known.count++] as const);
 
 /** Slots come first, and newer slots before older ones, which are usually shared more widely. */
 function compareGates(a: QueryGate, b: QueryGate): number {
@@ -31,6 +32,7 @@ export async function acquirePermits(
     const gate = installed.hook.queryGate;
     return gate && !span.skipped.includes(installed.hook) ? [{ installed, gate }] : [];
   });
+  // New gates get their ages in the order of their hooks, not in the order in which the sort compares them.
   for (const { gate } of gates) ageOf(gate);
   for (const { installed, gate } of gates.sort((a, b) => compareGates(a.gate, b.gate))) {
     const event = eventAt(span, "querySend", fields()) as HookEvent<"querySend">;
@@ -45,15 +47,18 @@ export async function acquirePermits(
   }
 }
 
+/** Drops the error of a cancelled call, because it says nothing of what the provider did with the call. */
+export const outcomeForBilling = (outcome: QueryOutcome, signal: AbortSignal): QueryOutcome =>
+  signal.aborted ? { ...outcome, error: undefined } : outcome;
+
 function releaseWhenSettled(installed: InstalledHook, { settled, signal }: HookEvent<"querySend">, answer: unknown) {
   const given = answer as Partial<Permit & { abort: Error }> | undefined;
   if (typeof given?.release !== "function") {
     if (given?.abort) return given;
     throw new Error("it must give a permit, { release }, or { abort: error }");
   }
-  // The reason for a cancellation says nothing of what the provider did with the call.
   settled
-    .then((outcome) => given.release?.(signal.aborted ? { ...outcome, error: undefined } : outcome))
+    .then((outcome) => given.release?.(outcomeForBilling(outcome, signal)))
     .catch((error: unknown) => hookFailed(installed, "release", error));
   return { maxOutputTokens: given.maxOutputTokens, abort: given.abort };
 }

@@ -1,4 +1,5 @@
 import type { Hook, HookEvent, Permit, QueryGate } from "../core/hook.js";
+import { outcomeForBilling } from "../core/permits.js";
 import { performance, queueMicrotask } from "../values/real-time.js";
 
 /** Gives a permit, an error to end the call with, or undefined to go on waiting until a permit is released. */
@@ -58,7 +59,7 @@ export function fifoGate(
   async function acquireInHandler(event: HookEvent<"querySend">) {
     const answer = await acquire(event);
     if ("abort" in answer) return answer;
-    event.settled.then((end) => answer.release(event.signal.aborted ? { ...end, error: undefined } : end));
+    event.settled.then((end) => answer.release(outcomeForBilling(end, event.signal)));
     return { maxOutputTokens: answer.maxOutputTokens };
   }
   return {

@@ -1,6 +1,7 @@
 import { randomUUID } from "node:crypto";
 import { setTimeout as sleep } from "node:timers/promises";
 import type { Hook, HookEvent, QueryOutcome } from "../../core/hook.js";
+import { outcomeForBilling } from "../../core/permits.js";
 import { spendingOfCall, worstCase } from "../../hooks/budget/charges.js";
 import { Ledger, NO_SPENDING, type Spending, UNITS } from "../../hooks/budget/ledger.js";
 import { ReplyCeilings } from "../../hooks/budget/reply-ceilings.js";
@@ -63,9 +64,7 @@ export class BudgetClient {
         const call = { model, messages, maxOutputTokens };
         const callers = Math.max(this.#claims.size + this.#inFlight.size + 1, MIN_CALLERS);
         let bound = this.#ceilings.boundFor(new Ledger(this.#limits, this.#spent), call, callers);
-        // A cancelled call's error does not show whether the provider billed it, so the error is ignored.
-        const used = (end: QueryOutcome) =>
-          this.#spendingFor(assumedUsage(bound), signal.aborted ? { ...end, error: undefined } : end);
+        const used = (end: QueryOutcome) => this.#spendingFor(assumedUsage(bound), outcomeForBilling(end, signal));
         onCharge(settled.then((end) => this.#charge(id, used(end))));
         const isRootCall = depth === 1 && !side;
         // Only a root call is refused early. Refusing a deeper one cancels its siblings, whose calls are paid for.
