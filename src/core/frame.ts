@@ -79,7 +79,8 @@ export class Frame {
   readonly lifetime: Lifetime;
   /** Ends when the loop does, which cancels whatever agent code left running. */
   readonly loopLifetime: Lifetime;
-  /** These two are shared by the whole tree. */
+  /** These three are shared by the whole tree. `treeKey` identifies it to REPLs, and gives them nothing of it. */
+  readonly treeKey: object;
   readonly memory: RunMemory;
   readonly historyLimit: HistoryLimit;
   readonly pending = new PendingWork();
@@ -121,6 +122,7 @@ export class Frame {
     this.initiator = initiatorOf(context);
     this.callId = position?.callId;
     this.root = parent?.root ?? this;
+    this.treeKey = parent?.treeKey ?? {};
     this.memory = parent?.memory ?? new RunMemory();
     this.historyLimit = parent?.historyLimit ?? new HistoryLimit();
     this.depth = (parent?.depth ?? options.parentDepth ?? 0) + 1;

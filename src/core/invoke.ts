@@ -177,7 +177,11 @@ async function runAgent(frame: Frame, facts: Brief): Promise<FinalResult> {
 
 function openSession(frame: Frame, ours: object): ReplSession {
   try {
-    return frame.repl.open({ variables: { ...frame.variables, ...ours }, currentCaller: () => currentCaller(frame) });
+    return frame.repl.open({
+      variables: { ...frame.variables, ...ours },
+      root: frame.treeKey,
+      currentCaller: () => currentCaller(frame),
+    });
   } catch (cause) {
     throw replFailure(cause);
   }

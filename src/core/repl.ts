@@ -68,6 +68,8 @@ export interface Chance {
    * limit.
    */
   isBehind?(): boolean;
+  /** Called every few milliseconds while the code computes off the host's thread, where it would look idle. */
+  onComputing?(): void;
   /** Present while replaying a turn that a limit stopped. */
   readonly stop?: RecordedStop;
 }
@@ -98,6 +100,8 @@ export interface Caller {
 export interface ReplStart {
   /** Inputs and scope, and `invoke` and `__history__` unless a hook withheld them. */
   readonly variables: Readonly<Record<string, unknown>>;
+  /** The same object for every invoke under one root, so that their REPLs can share limits. */
+  readonly root?: object;
   /** When the host calls a function that the agent wrote, this returns the caller on whose behalf it runs. */
   currentCaller(): Caller;
 }

@@ -16,7 +16,7 @@ const VALUES =
 
 const engine = lazyImport(async () => {
   const [{ openSession }, pool] = await Promise.all([
-    import("./quickjs/session.js"),
+    import("./sandbox/session.js"),
     import("./quickjs/boot.js").then((boot) => boot.makePool()),
   ]);
   return { openSession, pool };

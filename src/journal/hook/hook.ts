@@ -90,6 +90,7 @@ export function journalHook(name: string, session: JournalSession, options: Jour
       const chance = TurnNondeterminism.of(event);
       const replay = replayer && startTurnReplay(replayer.cursor(running), event.turn);
       chance.replay ??= replay;
+      chance.stallDetectors.add(running.tree.stallDetector);
       return { wrapChance: (inner) => chance.around(inner) } satisfies Effects<"execEnter">;
     }),
     execSend: guarded(({ running, replayer, recorder }, event: HookEvent<"execSend">) => {

@@ -2,6 +2,7 @@ import { randomUUID } from "node:crypto";
 import type { Chance, RecordedStop } from "../../core/repl.js";
 import type { NondeterminismRecorder } from "../recording/nondeterminism-recorder.js";
 import type { NondeterminismReplayer } from "../replay/nondeterminism-replayer.js";
+import type { StallDetector } from "../replay/stall-detector.js";
 
 /** The recorded turn that running code is to repeat. */
 export interface TurnReplay {
@@ -37,6 +38,8 @@ export class TurnNondeterminism implements Chance {
 
   replay: TurnReplay | undefined;
   recorders: NondeterminismRecorder[] = [];
+  /** One for each journal hook, since code that computes is no stall. */
+  readonly stallDetectors = new Set<StallDetector>();
   readonly #freshSeed = randomUUID();
   /** The `Chance` of a non-journal hook, if any. It takes the place of the real clock and of a fresh seed. */
   #inner: Chance | undefined;
@@ -63,6 +66,11 @@ export class TurnNondeterminism implements Chance {
 
   isBehind(): boolean {
     return (this.replay ?? this.#inner)?.isBehind?.() === true;
+  }
+
+  onComputing(): void {
+    for (const detector of this.stallDetectors) detector.noteProgress();
+    this.#inner?.onComputing?.();
   }
 
   now(): number {

@@ -42,6 +42,9 @@ function arrayMethod(array: unknown[], name: string, args: unknown[]): unknown {
 const encodeResult = ({ membrane, origin }: JavaScriptAccess, result: unknown) =>
   membrane.encode(result, origin === "service" ? origin : undefined);
 
+/** The requests that change none of the user's objects. */
+export const PLAIN_READS: readonly string[] = ["contents", "page", "keys", "has", "enumerable"];
+
 export const OBJECT_REQUESTS: Record<string, (access: JavaScriptAccess, ...args: never[]) => Wire> = {
   contents: ({ object, membrane }, all: boolean) => membrane.encode(object, undefined, all ? "all" : "elements"),
 

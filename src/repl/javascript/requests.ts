@@ -15,7 +15,7 @@ import { importModule } from "../policy/imports.js";
 import type { ReplSettings } from "../settings.js";
 import type { ReplTask } from "../task.js";
 import type { JavaScriptMembrane, PrefetchLevel } from "./encoding.js";
-import { OBJECT_REQUESTS } from "./objects.js";
+import { OBJECT_REQUESTS, PLAIN_READS } from "./objects.js";
 import { callLocaleMethod, checkServiceRequest, randomValues, service } from "./services.js";
 
 /** The REPL whose guest makes the requests. */
@@ -62,7 +62,7 @@ const bytesWritten = new WeakMap<ReplTask, number>();
 const PAGE_BYTES = 4 * 2 ** 20;
 
 /** Served even for a task that was stopped, because they change none of the user's objects. */
-const HARMLESS = /^(settled|release|contents|page|keys|has|enumerable|clearTimer|steps)$/;
+const HARMLESS = new Set(["settled", "release", "clearTimer", "steps", ...PLAIN_READS]);
 
 function checkService({ host, hasUserObjects, args }: GuestRequest, callee?: unknown): void {
   if (!host.isFileApi(callee)) checkServiceRequest(args, callee);
@@ -169,7 +169,7 @@ function serve(host: RequestHost, chars: number, parse: () => [string, number, E
   try {
     const [operation, taskId, encoded] = parse();
     const task = host.scheduler.taskFor(taskId);
-    if (task.error && !HARMLESS.test(operation)) throw task.error;
+    if (task.error && !HARMLESS.has(operation)) throw task.error;
     let hasUserObjects = false;
     const args = host.decode(task, encoded, (id) => {
       hasUserObjects ||= host.membrane.exports.originOf(id) !== "service";

@@ -57,6 +57,10 @@ export class WaitTracker {
         return chance.stop;
       },
       isBehind: () => chance.isBehind?.() === true,
+      onComputing: () => {
+        this.onProgress();
+        chance.onComputing?.();
+      },
       now: () => chance.now(),
       wait: () => {
         const due = chance.wait();

@@ -3,11 +3,11 @@ import { MemoryLimitError, messageOf, ReplError } from "../../values/errors.js";
 import { performance } from "../../values/real-time.js";
 import { formatCount } from "../../values/text.js";
 import { drawBytes } from "../chance.js";
+import { type EngineHost, EngineOutOfMemory, GuestAborted, type QuickJsEngine, SEED_BYTES } from "../quickjs/engine.js";
+import { EngineSlot } from "../quickjs/engine-slot.js";
+import type { EnginePool } from "../quickjs/pool.js";
 import type { ReplTask } from "../task.js";
-import { type EngineHost, EngineOutOfMemory, GuestAborted, type QuickJsEngine, SEED_BYTES } from "./engine.js";
-import { EngineSlot } from "./engine-slot.js";
 import { HeapWatch } from "./heap-watch.js";
-import type { EnginePool } from "./pool.js";
 
 /** An unbroken run of guest code. Host code that it calls may start a nested one. */
 interface RunSlice {

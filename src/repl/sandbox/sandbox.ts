@@ -18,11 +18,11 @@ import type { ExportOrigin } from "../membrane/language.js";
 import { Membrane } from "../membrane/membrane.js";
 import { asError, printNote, unhandledNote } from "../outcome.js";
 import { fileApi, grantsFiles } from "../policy/files.js";
+import type { EnginePool } from "../quickjs/pool.js";
 import { type ReplSettings, timeLimitOf } from "../settings.js";
 import { isAtLimit, MAX_ALLOWANCE, StepCounter } from "../steps.js";
 import { type ReplTask, TURN_ENDED } from "../task.js";
 import { EngineLimiter } from "./limiter.js";
-import type { EnginePool } from "./pool.js";
 import { Scheduler } from "./scheduler.js";
 
 export interface SandboxStart {

@@ -1,0 +1,93 @@
+// Processor time, which does not pass while a thread waits for a core or its process is stopped.
+import { spawnSync } from "node:child_process";
+import { closeSync, openSync, readSync } from "node:fs";
+import { performance } from "../../values/real-time.js";
+
+export interface ProcessUsage {
+  readonly cpuMs: number;
+  readonly residentBytes: number;
+}
+
+export interface UsageReader {
+  /** A recent reading. Once the process has gone, the last one. */
+  read(): ProcessUsage;
+  close(): void;
+}
+
+/** How long a reading is reused. Linux takes microseconds to give one, and `ps` takes milliseconds. */
+const REUSE_MS = { proc: 2, ps: 250 };
+/** Linux reports times in hundredths of a second on every architecture that Node runs on. */
+const TICK_MS = 10;
+const text = Buffer.alloc(4096);
+
+function openProc(path: string): number | undefined {
+  try {
+    return openSync(`/proc/${path}`, "r");
+  } catch {
+    return undefined;
+  }
+}
+
+const readProc = (file: number) => text.toString("latin1", 0, readSync(file, text, 0, text.length, 0));
+
+function cpuMsIn(stat: string): number {
+  // The second field is the command's name in parentheses, and may hold spaces.
+  const [user, system] = stat.slice(stat.lastIndexOf(")")).split(" ", 14).slice(12);
+  return (Number(user) + Number(system)) * TICK_MS;
+}
+
+function reusing<T>(ms: number, first: T, measure: () => T): (now?: number) => T {
+  let last = first;
+  let measuredAt = -Infinity;
+  return (now = performance.now()) => {
+    if (now - measuredAt < ms) return last;
+    measuredAt = now;
+    try {
+      last = measure();
+    } catch {
+      // The process has gone.
+    }
+    return last;
+  };
+}
+
+let statFile: number | null | undefined;
+
+function measureThread(): number {
+  const ofThread = Reflect.get(process, "threadCpuUsage") as typeof process.cpuUsage | undefined;
+  if (statFile === undefined) statFile = (ofThread ? null : openProc("thread-self/stat")) ?? null;
+  if (statFile !== null) return cpuMsIn(readProc(statFile));
+  // Before Node 22.19, other systems tell only the whole process's time, which is an upper bound.
+  const { user, system } = (ofThread ?? process.cpuUsage).call(process);
+  return (user + system) / 1000;
+}
+
+/** The calling thread's processor time. It advances in steps, so only long sums of differences are accurate. */
+export const threadCpuMs = reusing(REUSE_MS.proc, 0, measureThread);
+
+/** `ps` prints a time as `[[days-]hours:]minutes:seconds`, and the resident size in kilobytes. */
+function askPs(pid: number): ProcessUsage {
+  const { stdout } = spawnSync("/bin/ps", ["-o", "time=", "-o", "rss=", "-p", String(pid)], { encoding: "latin1" });
+  const [, days = 0, time, kilobytes] = /(?:(\d+)-)?([\d:.]+)\s+(\d+)/.exec(stdout) as RegExpExecArray;
+  const seconds = (time as string).split(":").reduce((sum, part) => 60 * sum + Number(part), 0);
+  return { cpuMs: 1000 * (Number(days) * 86_400 + seconds), residentBytes: 1024 * Number(kilobytes) };
+}
+
+export function usageReader(pid: number): UsageReader {
+  const none = { cpuMs: 0, residentBytes: 0 };
+  const [stat, status] = [openProc(`${pid}/stat`), openProc(`${pid}/status`)];
+  let closed = false;
+  const measure = (): ProcessUsage => {
+    if (closed) throw new Error("closed");
+    if (stat === undefined || status === undefined) return askPs(pid);
+    const kilobytes = Number(/VmRSS:\s*(\d+)/.exec(readProc(status))?.[1] ?? 0);
+    return { cpuMs: cpuMsIn(readProc(stat)), residentBytes: 1024 * kilobytes };
+  };
+  return {
+    read: reusing(stat === undefined ? REUSE_MS.ps : REUSE_MS.proc, none, measure),
+    close() {
+      for (const file of closed ? [] : [stat, status]) if (file !== undefined) closeSync(file);
+      closed = true;
+    },
+  };
+}

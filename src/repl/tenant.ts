@@ -1,0 +1,112 @@
+import type { Chance } from "../core/repl.js";
+import { yieldIfBusy } from "../core/yield-if-busy.js";
+import { cached } from "../values/once.js";
+import { performance } from "../values/real-time.js";
+import type { Waitable } from "./channel/channel.js";
+
+/**
+ * The host's side of a run of guest code. It serves the guest's requests, and yields whenever it must wait for the
+ * next. It is resumed at least every `CHECK_MS`, news or not, so that it can check its limits.
+ */
+export type Computation<T> = Generator<Waitable, T, void>;
+
+/** The host stays with a computation for this long at first, so that short code is atomic. */
+const SLICE_MS = 20;
+/** After the slice, the host serves requests for up to `ms` at a time, while each follows within `patienceMs`. */
+const BURST = { ms: 4, patienceMs: 0.3 };
+const CHECK_MS = 10;
+
+/** The computation that `Tenant.run` is driving. */
+interface CurrentComputation {
+  /** Resumes it. Returns what it waits for, or undefined once it has ended. */
+  advance(): Waitable | undefined;
+}
+
+const tenants = new WeakMap<object, Tenant>();
+
+/** The agents of one root invoke. They compute one at a time, and share a limit on memory. */
+export class Tenant {
+  /** How often the host has gone back to its event loop in the middle of a computation. */
+  interleavings = 0;
+  /** The memory that the root's sandboxes hold together. Each adds its own changes. */
+  heldBytes = 0;
+  readonly #queue = new Set<() => void>();
+  #locked = false;
+  #current: CurrentComputation | undefined;
+  #depth = 0;
+
+  static of(root: object): Tenant {
+    return cached(tenants, root, () => new Tenant());
+  }
+
+  /** Whether the code that asks was called, however indirectly, by one of this tenant's computations. */
+  get isOnStack(): boolean {
+    return this.#depth > 0;
+  }
+
+  /** Runs a computation once the earlier ones have ended, blocking the host for one slice at most. */
+  async run<T>(computation: Computation<T>, chance: Chance | undefined): Promise<T> {
+    if (this.#locked) await new Promise<void>((resolve) => this.#queue.add(resolve)).then(() => yieldIfBusy(true));
+    this.#locked = true;
+    let ending: { value: T } | { error: unknown } | undefined;
+    const current: CurrentComputation = {
+      advance: () => {
+        try {
+          const step = ending ? undefined : this.#resume(computation);
+          if (!step?.done) return step?.value;
+          ending = { value: step.value };
+        } catch (error) {
+          ending = { error };
+        }
+        this.#current = undefined;
+        return undefined;
+      },
+    };
+    this.#current = current;
+    let sliceEnd: number | undefined;
+    let patienceMs = Infinity;
+    for (let waitable = current.advance(); waitable; waitable = current.advance()) {
+      if (!waitable.isPreparation) {
+        const now = performance.now();
+        sliceEnd ??= now + SLICE_MS;
+        const hasNews = now < sliceEnd && waitable.block(Math.min(sliceEnd - now, patienceMs, CHECK_MS));
+        if (hasNews || (now < sliceEnd && patienceMs === Infinity)) continue;
+      }
+      this.interleavings++;
+      chance?.onComputing?.();
+      await waitable.wait(CHECK_MS);
+      await yieldIfBusy();
+      if (sliceEnd !== undefined) [sliceEnd, patienceMs] = [performance.now() + BURST.ms, BURST.patienceMs];
+    }
+    this.#unlock();
+    const ended = ending as NonNullable<typeof ending>;
+    if ("error" in ended) throw ended.error;
+    return ended.value;
+  }
+
+  /** Runs a computation to its end, for a synchronous call. Unless that is nested, it first ends the one in progress. */
+  runBlocking<T>(computation: Computation<T>): T {
+    const current = this.isOnStack ? undefined : this.#current;
+    for (let waitable = current?.advance(); waitable; waitable = current?.advance()) waitable.block(CHECK_MS);
+    for (;;) {
+      const step = this.#resume(computation);
+      if (step.done) return step.value;
+      step.value.block(CHECK_MS);
+    }
+  }
+
+  #resume<T>(computation: Computation<T>): IteratorResult<Waitable, T> {
+    this.#depth++;
+    try {
+      return computation.next();
+    } finally {
+      this.#depth--;
+    }
+  }
+
+  #unlock(): void {
+    const [next] = this.#queue;
+    if (!next) this.#locked = false;
+    else if (this.#queue.delete(next)) next();
+  }
+}
