@@ -2,6 +2,7 @@ import { createRequire } from "node:module";
 import { type Command, InvalidArgumentError, Option } from "commander";
 
 export const REPL_KINDS = ["sandbox", "native", "python"] as const;
+const ENGINES = ["quickjs", "v8"] as const;
 const ON_DIVERGENCE = ["throw", "live", "ignore"] as const;
 
 export interface Flags {
@@ -12,6 +13,8 @@ export interface Flags {
   readonly model?: string;
   readonly baseUrl?: string;
   readonly repl?: (typeof REPL_KINDS)[number];
+  readonly engine?: (typeof ENGINES)[number];
+  readonly python?: string;
   readonly allowRead?: readonly string[];
   readonly allowWrite?: readonly string[];
   readonly swe?: boolean;
@@ -68,6 +71,8 @@ export const HELP = `Usage: jaz                open the console
   --returns TYPE  --json            the result's TypeScript type; print as JSON
   --model ID  --base-url URL        provider/name; another server
   --repl sandbox|native|python      where agent code runs
+  --engine quickjs|v8               the sandbox's engine; v8 is faster, less safe
+  --python PATH                     run agent code in that Python and its packages
   --allow-read|--allow-write GLOB   files that agent code may use
   --swe  --mcp FILE                 give it bash and file tools; MCP servers
   --yes                             approve their calls without being asked
@@ -92,6 +97,8 @@ export function addFlags(command: Command): Command {
     "--model <id>": parseText,
     "--base-url <url>": parseText,
     "--repl <kind>": oneOf(REPL_KINDS),
+    "--engine <name>": oneOf(ENGINES),
+    "--python <path>": parseText,
     "--allow-read <glob>": appendText,
     "--allow-write <glob>": appendText,
     "--mcp <file>": appendText,

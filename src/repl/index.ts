@@ -12,6 +12,6 @@ export type {
 } from "../core/repl.js";
 export { markAgentMade } from "../values/agent-code.js";
 export { nativeRepl } from "./native/repl.js";
-export { pythonRepl } from "./python/repl.js";
+export { type PythonOptions, pythonRepl } from "./python/repl.js";
 export { type SandboxOptions, sandboxRepl } from "./sandbox-repl.js";
 export type { ReplOptions } from "./settings.js";

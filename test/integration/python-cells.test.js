@@ -2,10 +2,10 @@ import { mkdtempSync, readFileSync, rmSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { invoke } from "jaz-ts";
-import { nativeRepl, pythonRepl, sandboxRepl } from "jaz-ts/repl";
+import { nativeRepl, sandboxRepl } from "jaz-ts/repl";
 import { describe, expect, onTestFinished, test } from "vitest";
 import { byDepth, observationsIn, printed } from "../support/agent.js";
-import { lines, observe, play, resultOf } from "../support/python.js";
+import { lines, observe, play, pythonRepl, resultOf } from "../support/python.js";
 
 const later = async (value) => value;
 

@@ -1,4 +1,4 @@
-import { pythonRepl } from "jaz-ts/repl";
+import { pythonRepl } from "../support/python.js";
 import { conformance } from "../repl/conformance/index.js";
 
 conformance(pythonRepl);

@@ -1,10 +1,10 @@
-import { pythonRepl } from "jaz-ts/repl";
+import { python, pythonRepl } from "../support/python.js";
 import { expect, test } from "vitest";
 import { testStoppedTurns } from "../trace/stopped-turns.js";
 import { cutBefore, newPath, recorded, resumed } from "../trace/support.js";
 import { testFirstJournals } from "../trace/upgrade-support.js";
 
-testFirstJournals("python");
+if (!python) testFirstJournals("python");
 
 testStoppedTurns(pythonRepl, {
   setup: "import asyncio, time\nn = 0\ndef spin(count):\n    global n\n    for _ in range(count):\n        n += 1",

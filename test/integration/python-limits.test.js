@@ -2,16 +2,21 @@ import { execFile } from "node:child_process";
 import { promisify } from "node:util";
 import { expect, test } from "vitest";
 import { printed } from "../support/agent.js";
-import { lines, observe, play, resultOf } from "../support/python.js";
+import { lines, observe, play, python, resultOf } from "../support/python.js";
 
 const patient = (code) => `# timeout: 60\n${code}`;
 const short = { options: { timeoutMs: 200, maxTimeoutMs: 60_000 } };
 
-test.each([
-  ["a catastrophic regular expression", 're.match("(a+)+$", "a" * 60 + "b")'],
+/** A process can only be killed in these. */
+const LOOPS_IN_C = [
   ["a sum over a long range", "sum(range(10**15))"],
   ["a search through permutations", "() in itertools.permutations(range(30))"],
   ["a search through an endless count", "-1 in itertools.count()"],
+];
+
+test.each([
+  ["a catastrophic regular expression", 're.match("(a+)+$", "a" * 60 + "b")'],
+  ...(python ? [] : LOOPS_IN_C),
   ["an enormous power", "10 ** 10 ** 9"],
   [
     "a loop that suppresses everything",
@@ -116,7 +121,7 @@ test("an allocation that cannot be met is an observation", async () => {
   expect(await observe("[0] * 2**30")).toContain("MemoryError");
 });
 
-test("after a crash every invoke is told, and has its inputs again", async () => {
+test.skipIf(python)("after a crash every invoke is told, and has its inputs again", async () => {
   const { exitCode } = process;
   let [started, crashed] = [];
   const running = new Promise((resolve) => (started = resolve));
@@ -141,7 +146,7 @@ test("after a crash every invoke is told, and has its inputs again", async () =>
   expect(stale).toThrow("Python crashed");
 });
 
-test("memory stays flat over 6,000 invokes, and the process ends by itself", async () => {
+test.skipIf(python)("memory stays flat over 6,000 invokes, and the process ends by itself", async () => {
   const { stdout, stderr } = await promisify(execFile)(process.execPath, [
     "--expose-gc",
     "bench/python-soak.mjs",

@@ -1,15 +1,15 @@
 import { join } from "node:path";
 import { invoke, tool } from "jaz-ts";
-import { pythonRepl } from "jaz-ts/repl";
 import { record, replay } from "jaz-ts/trace";
 import { expect, test, vi } from "vitest";
 import { folder, run } from "../cli/support.js";
-import { lines, play } from "../support/python.js";
+import { lines, play, python, pythonRepl } from "../support/python.js";
 
 test("the command runs Python over an input file, prints only the result, and exits", async () => {
   const cwd = folder({ "sales.csv": "city,amount\nOslo,3\nRome,4\n" });
   const replies = ['print("noise", sales[0])', 'return sum(row["amount"] for row in sales)'];
-  const args = ["-c", "Total the sales", "--input", "sales=sales.csv", "--repl", "python", "--json"];
+  const choice = python ? ["--python", python] : ["--repl", "python"];
+  const args = ["-c", "Total the sales", "--input", "sales=sales.csv", ...choice, "--json"];
   const { code, stdout, prompts } = await run(replies, args, { cwd });
   expect([code, JSON.parse(stdout)]).toEqual([0, 7]);
   expect(prompts[1]).toContain("noise {'city': 'Oslo', 'amount': 3}");

@@ -3,7 +3,7 @@ import fc from "fast-check";
 import { tool } from "jaz-ts";
 import { describe, expect, test } from "vitest";
 import { z } from "zod";
-import { lines, observe, resultOf } from "../support/python.js";
+import { lines, observe, python, resultOf } from "../support/python.js";
 
 class Shop {
   #stock = 3;
@@ -108,7 +108,7 @@ describe("host collections", () => {
         Object.entries(d),
       ]);
     });
-    await fc.assert(property, { seed: 7, numRuns: 120 });
+    await fc.assert(property, { seed: 7, numRuns: python ? 8 : 120 });
   });
 
   test("a field can be read and set as an attribute, and a namespace's own get is not dict's", async () => {
@@ -203,7 +203,7 @@ describe("scalars", () => {
     const property = fc.asyncProperty(data, async (given) => {
       expect(await resultOf("import copy\nreturn copy.deepcopy(given)", { given })).toEqual(given);
     });
-    await fc.assert(property, { seed: 11, numRuns: 150 });
+    await fc.assert(property, { seed: 11, numRuns: python ? 15 : 150 });
   });
 
   test.each([

@@ -36,6 +36,10 @@ export class ImportTable {
     return typeof value === "symbol" ? this.#symbolIds.get(value) : this.#objectIds.get(value);
   }
 
+  has(id: number): boolean {
+    return this.#objects.has(id);
+  }
+
   /** The counterpart of a guest function, object or symbol. `details` is the rest of its "own" wire. */
   proxyFor(id: number, details: readonly Wire[]): unknown {
     this.#highestId = Math.max(this.#highestId, id);

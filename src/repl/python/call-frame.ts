@@ -1,11 +1,11 @@
+import { AsyncResource } from "node:async_hooks";
 import { markError } from "../../core/mark-error.js";
-import { performance } from "../../values/real-time.js";
 import type { EncodedValues } from "../channel/messages.js";
 import type { Wire } from "../channel/wire.js";
 import type { Membrane } from "../membrane/membrane.js";
 import { asError } from "../outcome.js";
 import type { ReplTask } from "../task.js";
-import { COLLECTION_REQUESTS } from "./collections.js";
+import { COLLECTION_REQUESTS, WRITES } from "./collections.js";
 import { type InterpreterClient, STOP_REPLY } from "./interpreter.js";
 import type { PythonJob } from "./job.js";
 import { OBJECT_REQUESTS } from "./objects.js";
@@ -14,11 +14,21 @@ import { LOOP_REQUESTS, SERVICE_REQUESTS } from "./services.js";
 
 const REQUESTS: PythonRequests = { ...COLLECTION_REQUESTS, ...OBJECT_REQUESTS, ...SERVICE_REQUESTS, ...LOOP_REQUESTS };
 
+/** Loading modules is free for this long, so that an import that hangs still ends. */
+const MAX_LOADING_MS = 60_000;
+/** One call into C may well end by itself, which saves the variables. It gets this share of the limit more. */
+const PATIENCE = { share: 0.2, minMs: 1000, maxMs: 10_000 };
+
 /** One call from the host into Python. It times the code, and serves the requests that the code makes. */
 export class CallFrame implements InterpreterClient, PythonRequestContext {
   readonly membrane: Membrane<number>;
-  #runningSince = performance.now();
+  /** The caller's async context, since a remote computation may be resumed from any other. */
+  readonly #context: AsyncResource | undefined;
+  #runningSince: number;
   #pauses = 0;
+  #loads = 0;
+  #loadingSince = 0;
+  #hostRan = false;
   #ranUserCode = false;
   #spentMs = 0;
 
@@ -27,6 +37,13 @@ export class CallFrame implements InterpreterClient, PythonRequestContext {
     readonly job: PythonJob | undefined,
   ) {
     this.membrane = realm.membrane;
+    this.#runningSince = realm.python.now();
+    this.#context = realm.python.isRemote ? job?.task.caller.run(() => new AsyncResource("PythonRequest")) : undefined;
+  }
+
+  get patienceMs(): number {
+    const limitMs = this.job?.task.limitMs ?? this.realm.settings.timeoutMs;
+    return Math.min(Math.max(PATIENCE.share * limitMs, PATIENCE.minMs), PATIENCE.maxMs);
   }
 
   get task(): ReplTask {
@@ -36,27 +53,48 @@ export class CallFrame implements InterpreterClient, PythonRequestContext {
 
   get leftMs(): number {
     const left = this.job?.task.leftMs ?? Math.max(this.realm.settings.timeoutMs, 1000) - this.#spentMs;
-    return this.#pauses > 0 ? left : left - (performance.now() - this.#runningSince);
+    return this.#pauses > 0 ? left : left - (this.realm.python.now() - this.#runningSince);
   }
 
   pauseClock(): void {
     if (this.#pauses++ > 0) return;
-    const ms = performance.now() - this.#runningSince;
+    const ms = this.realm.python.now() - this.#runningSince;
     this.#spentMs += ms;
     this.realm.totalMs += ms;
     if (this.job) this.job.task.spentMs += ms;
   }
 
   resumeClock(): void {
-    if (--this.#pauses === 0) this.#runningSince = performance.now();
+    if (--this.#pauses === 0) this.#runningSince = this.realm.python.now();
+  }
+
+  setLoading(started: boolean): void {
+    if (started && this.#loads++ === 0) {
+      this.#loadingSince = this.realm.python.now();
+      this.pauseClock();
+    } else if (!started && this.#loads > 0 && --this.#loads === 0) this.resumeClock();
+  }
+
+  outOfMemory(error: Error): void {
+    // A replayed turn is stopped at its recorded step, which it may reach with a little more memory.
+    if (!this.job?.task.isBehind()) this.job?.task.end(error);
+  }
+
+  checkMemory(bytes: number): void {
+    this.job?.task.caller.checkMemory?.(bytes);
   }
 
   mustStop(betweenSteps = false): boolean {
+    if (this.#loads > 0 && this.realm.python.now() - this.#loadingSince > MAX_LOADING_MS) {
+      this.#loads = 0;
+      this.resumeClock();
+    }
+    // An import is left to finish, since a library that was interrupted in one may never load again.
     if (this.#pauses > 0) return false;
     const task = this.job?.task;
     if (!task) return this.leftMs < 0 || this.realm.python.failure !== undefined;
     const graceMs = betweenSteps ? 0 : task.graceMs;
-    if (task.isOverdue(performance.now() - this.#runningSince - graceMs)) task.end(task.outOfTime());
+    if (task.isOverdue(this.realm.python.now() - this.#runningSince - graceMs)) task.end(task.outOfTime());
     return task.error !== undefined;
   }
 
@@ -82,14 +120,19 @@ export class CallFrame implements InterpreterClient, PythonRequestContext {
     this.realm.iterators.onHostCall(this.task, fn, self, args, result);
   }
 
-  serve(message: string): string {
+  serve(message: string, hostRan = false): string {
+    this.#hostRan ||= hostRan;
+    return this.#context ? this.#context.runInAsyncScope(this.#serve, this, message) : this.#serve(message);
+  }
+
+  #serve(message: string): string {
     const [name, encoded, released] = JSON.parse(message) as [string, EncodedValues, number[]];
     // The event loop's bookkeeping goes on, so that stopped tasks can unwind.
     const stops = () => !(name in LOOP_REQUESTS) && this.mustStop();
     let reply: [string, Wire];
     this.#ranUserCode = false;
     try {
-      this.job?.task.caller.checkMemory?.(2 * message.length);
+      this.checkMemory(2 * message.length);
       // The first two values are a target and a key, or a function and its object. The host may keep the rest.
       const values = this.realm.decode(encoded, released, 2) as never[];
       if (stops()) return STOP_REPLY;
@@ -101,6 +144,9 @@ export class CallFrame implements InterpreterClient, PythonRequestContext {
       if (this.job) markError(this.job.task.caller, thrown, this.#ranUserCode);
       reply = ["error", this.realm.encoder.encode(asError(thrown, this.realm.settings))];
     }
-    return JSON.stringify([...reply, Number(this.#ranUserCode)]);
+    // Reads alone keep the caches, or a long pass over a table would lose them every few milliseconds.
+    const isStale = this.#ranUserCode || (this.#hostRan && WRITES.has(name));
+    if (isStale) this.#hostRan = false;
+    return JSON.stringify([...reply, Number(isStale)]);
   }
 }

@@ -3,6 +3,7 @@ import { isDeepStrictEqual, types } from "node:util";
 import { ObjectAccess } from "../membrane/operations.js";
 import { ABSENT } from "../membrane/reflection.js";
 import { CopiedList, RawWire } from "./encoding.js";
+import { copyPage } from "./plain-copy.js";
 import type { PythonRequestContext as Context, PythonRequests } from "./request-context.js";
 
 type MapOrSet = Map<unknown, unknown> | Set<unknown>;
@@ -51,9 +52,13 @@ function replace(list: unknown[], start: number, count: number, items: readonly 
   if (count > items.length) list.length = at;
 }
 
+/** The requests that change a collection. Python updates its own cache after them. */
+export const WRITES = new Set(["splice", "arrange", "put", "remove"]);
+
 export const COLLECTION_REQUESTS: PythonRequests = {
   page: ({ realm }, list: unknown[], start: number, count: number) =>
     new RawWire(realm.encoder.encodePage(list, start, count)),
+  copyPage: (context, list: unknown[], start: number) => new RawWire(copyPage(context, list, start)),
   /** A null `start` appends. */
   splice(context, list: unknown[], start: number | null, count: number, items: unknown[]) {
     const { length } = list;

@@ -25,7 +25,7 @@ const DICT_METHODS = "get keys values items pop popitem update clear copy setdef
 
 const isBytes = (value: object) => types.isUint8Array(value) || types.isArrayBuffer(value) || types.isDataView(value);
 
-function kindOf(value: unknown): "list" | "dict" | "set" | "function" | "object" {
+export function kindOf(value: unknown): "list" | "dict" | "set" | "function" | "object" {
   if (typeof value === "function") return "function";
   if (Array.isArray(value) || types.isTypedArray(value)) return "list";
   if (types.isMap(value)) return "dict";

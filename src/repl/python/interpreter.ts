@@ -1,90 +1,78 @@
-import { messageOf, ReplError } from "../../values/errors.js";
-import { performance } from "../../values/real-time.js";
+// What the rest of the REPL needs from an engine: Pyodide in this process, or CPython in another.
+import type { Chance } from "../../core/repl.js";
+import type { ReplError } from "../../values/errors.js";
 import type { EncodedValues } from "../channel/messages.js";
 import type { Wire } from "../channel/wire.js";
-import { boot } from "./boot.js";
+import type { Computation } from "../tenant.js";
 
 /** Receives the requests and the output of the Python code that one `enter` runs. */
 export interface InterpreterClient {
-  serve(message: string): string;
+  /** `hostRan` says that the host's event loop has turned since the last request. */
+  serve(message: string, hostRan?: boolean): string;
   print(text: string): void;
   mustStop(): boolean;
+  /** Tells that the code has passed its memory limit. */
+  outOfMemory?(error: Error): void;
+  /** Throws if the host has no room for an answer of about this size. */
+  checkMemory?(bytes: number): void;
+  /** How long, on the interpreter's clock, the code may ignore interrupts before its process is killed. */
+  readonly patienceMs?: number;
 }
 
-type PythonMessage = readonly [realm: number, job: number, operation: string, values: readonly Wire[]];
-type PythonAnswer = [status: "ok" | "error" | "stop", values: EncodedValues, released: number[], usesLoop: boolean];
+export type PythonMessage = readonly [realm: number, job: number, operation: string, values: readonly Wire[]];
+export type PythonAnswer = [
+  status: "ok" | "error" | "stop",
+  values: EncodedValues,
+  released: number[],
+  usesLoop: boolean,
+];
+
+export interface Interpreter {
+  /** Whether its code runs beside the host's, so that a computation may have to wait. */
+  readonly isRemote: boolean;
+  /** Set once it has crashed or was killed. */
+  readonly failure: ReplError | undefined;
+  readonly crashListeners: Set<(failure: ReplError) => void>;
+  /** The clock, in milliseconds, by which agent code is timed. */
+  now(): number;
+  /** Sends one message to `guest/entry.py`. Only for a computation that `run` or `runBlocking` drives. */
+  enter(message: PythonMessage, client: InterpreterClient): Computation<PythonAnswer>;
+  run<T>(computation: Computation<T>, chance?: Chance): Promise<T>;
+  runBlocking<T>(computation: Computation<T>): T;
+  /** Keeps it running for a realm that outlives its REPL, until the result is called. */
+  retain(): () => void;
+  /** Loses all variables, as the recorded turn that is being replayed did. */
+  kill(): void;
+}
+
+/** A REPL's use of an engine, from `open` to `close`. */
+export interface InterpreterLease {
+  /** The running interpreter, or a new one if that has crashed. `onWaiting` is called while one starts. */
+  acquire(onWaiting?: () => void): Promise<Interpreter>;
+  release(): void;
+}
+
+export interface PythonEngine {
+  /** Starts the interpreter for a root, if it has none yet. */
+  lease(root: object): InterpreterLease;
+  /** An interpreter that can compile a reply without waiting for agent code. */
+  checker(): Promise<Interpreter>;
+}
 
 /** The reply to a request that makes the Python code stop. */
 export const STOP_REPLY = '["stop",null,0]';
-
 /** Python gets this long to unwind between one interrupt and the next. */
-const INTERRUPT_EVERY_MS = 20;
+export const INTERRUPT_EVERY_MS = 20;
+export const VARIABLES_LOST = "Variables were lost; the inputs are defined again.";
 const MAX_NESTING = 24;
 
-let shared: Promise<Interpreter> | undefined;
-
-/** The one interpreter of the process. It is replaced only if it crashes. */
-export function interpreter(): Promise<Interpreter> {
-  shared ??= new Interpreter().start().catch((error: unknown) => {
-    shared = undefined;
-    throw error;
-  });
-  return shared;
+export function checkNesting(depth: number): void {
+  if (depth < MAX_NESTING) return;
+  throw new RangeError(`Python and the host can call each other at most ${MAX_NESTING} levels deep.`);
 }
 
-export class Interpreter {
-  /** Set once it has crashed. */
-  failure: ReplError | undefined;
-  readonly crashListeners = new Set<(failure: ReplError) => void>();
-  readonly #clients: InterpreterClient[] = [];
-  #enter: ((message: string) => string) | undefined;
-  #interruptedAt = 0;
-
-  async start(): Promise<this> {
-    this.#enter = await boot({
-      ask: (message) => (this.#clients.at(-1) as InterpreterClient).serve(message),
-      write: (text) => this.#clients.at(-1)?.print(text),
-      interrupts: () => this.#interrupts(),
-    });
-    return this;
-  }
-
-  #interrupts(): boolean {
-    if (!this.#clients.at(-1)?.mustStop() || performance.now() - this.#interruptedAt < INTERRUPT_EVERY_MS) return false;
-    this.#interruptedAt = performance.now();
-    return true;
-  }
-
-  enter(message: PythonMessage, client: InterpreterClient): PythonAnswer {
-    if (!this.#enter) throw this.failure;
-    if (this.#clients.length >= MAX_NESTING) {
-      throw new RangeError(`Python and the host can call each other at most ${MAX_NESTING} levels deep.`);
-    }
-    const { exitCode } = process;
-    this.#clients.push(client);
-    try {
-      const answer = this.#enter(JSON.stringify(message));
-      if (!this.failure) return JSON.parse(answer);
-    } catch (cause) {
-      // An interrupt can land after the last handler, and leaves the interpreter sound.
-      if (!this.failure && (cause as { type?: string }).type === "Stop") return ["stop", [[], [null]], [], true];
-      // `os._exit` sets the host's exit code.
-      process.exitCode = exitCode;
-      this.#crashed(cause);
-    } finally {
-      this.#clients.pop();
-    }
-    throw this.failure;
-  }
-
-  #crashed(cause: unknown): void {
-    if (this.failure) return;
-    const why = cause instanceof RangeError ? "data or code was nested too deeply" : "it exited or failed inside";
-    const lost = "Variables were lost; the inputs are defined again.";
-    this.failure = new ReplError(`Python crashed, here or in another invoke: ${why}. ${lost}`, {
-      cause: messageOf(cause),
-    });
-    this.#enter = shared = undefined;
-    for (const listener of this.crashListeners) listener(this.failure);
-  }
+/** A client for work that belongs to no job. It serves nothing, and stops the code after `ms`. */
+export function silentClient(python: Interpreter, ms: number): InterpreterClient {
+  const deadline = python.now() + ms;
+  return { serve: () => STOP_REPLY, print() {}, mustStop: () => python.now() > deadline };
 }

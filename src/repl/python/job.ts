@@ -10,6 +10,7 @@ import { asError, printNote, unhandledNote } from "../outcome.js";
 import type { ReplSettings } from "../settings.js";
 import { isAtLimit, StepCounter } from "../steps.js";
 import { ReplTask, type TaskOwner, TURN_ENDED } from "../task.js";
+import type { Computation } from "../tenant.js";
 import { CopiedList } from "./encoding.js";
 import type { Interpreter } from "./interpreter.js";
 
@@ -23,9 +24,9 @@ export interface JobRealm {
   /** The running turn's counter, if that turn is recorded. */
   steps: StepCounter | undefined;
   /** Runs one of the operations in `guest/entry.py` for a job. Throws what that raised, or why it was stopped. */
-  enter(operation: string, values: readonly unknown[], job: PythonJob): unknown;
+  enter(operation: string, values: readonly unknown[], job: PythonJob): Computation<unknown>;
   /** Like `enter`, but for no job, and ignores failures: the next turn reports a crash. */
-  housekeep(operation: string, values: readonly unknown[], jobId?: number): unknown;
+  housekeep(operation: string, values: readonly unknown[], jobId?: number): Computation<unknown>;
 }
 
 /** What Python reports after a slice of a job. `more` says that it has callbacks ready to run. */
@@ -51,6 +52,9 @@ export class PythonJob implements TaskOwner {
   trace: string | undefined;
   #events: unknown[][] = [];
   #scheduled = false;
+  /** Its code is running in a process, or waits for its turn there. Whatever ends that then sees to the next step. */
+  #running = false;
+  #hasMore = false;
   #result: CellResult = { kind: "continue" };
   #settle: ((result: CellResult) => void) | undefined;
   readonly #rejections = new Map<object, unknown>();
@@ -75,12 +79,16 @@ export class PythonJob implements TaskOwner {
     this.realm.callbacks.turn = this.task;
     const result = await new Promise<CellResult>((resolve) => {
       this.#settle = resolve;
-      this.#advance("exec", [code, turn, steps !== undefined]);
+      this.#start("exec", () => [code, turn, steps !== undefined]);
     });
     this.realm.steps = undefined;
     this.realm.iterators.afterTurn(this.task, result);
-    const left = steps && isAtLimit(result) ? this.realm.housekeep("stepsLeft", []) : undefined;
-    if (!steps || typeof left !== "number") return result;
+    const { python } = this.realm;
+    const recorded = this.task.caller.chance?.stop;
+    if (recorded?.undone) python.kill();
+    if (!steps || !(isAtLimit(result) || recorded?.undone)) return result;
+    const left = await python.run(this.realm.housekeep("stepsLeft", []));
+    if (typeof left !== "number") return python.isRemote ? { ...result, stoppedAt: { undone: true } } : result;
     steps.refund(left);
     return { ...result, stoppedAt: { steps: steps.taken } };
   }
@@ -89,7 +97,7 @@ export class PythonJob implements TaskOwner {
   callExport(values: readonly unknown[]): unknown {
     let answer: unknown[] | undefined;
     try {
-      answer = this.realm.enter("callExport", values, this) as unknown[];
+      answer = this.realm.python.runBlocking(this.realm.enter("callExport", values, this)) as unknown[];
     } finally {
       this.task.bodyDone = answer?.length !== 0;
       if (this.task.bodyDone) this.#rest();
@@ -105,14 +113,22 @@ export class PythonJob implements TaskOwner {
   }
 
   schedule(): void {
-    if (this.#scheduled || this.task.ended) return;
+    this.#hasMore ||= this.#running;
+    if (this.#scheduled || this.#running || this.task.ended) return;
     this.#scheduled = true;
     this.task.resume();
     Promise.resolve(yieldIfBusy()).then(() => {
       this.#scheduled = false;
-      const events = this.#events.splice(0).map((item) => new CopiedList(item));
-      if (!this.task.ended) this.#advance("runSlice", [new CopiedList(events)]);
+      if (!this.task.ended) this.#start("runSlice", () => [this.#takeEvents()]);
     });
+  }
+
+  #takeEvents(): CopiedList {
+    // How many arrive while a process computes depends on its speed, and a replay must group them in the same way.
+    const count = this.realm.python.isRemote && this.task.caller.chance ? 1 : Infinity;
+    const events = this.#events.splice(0, count);
+    this.#hasMore = this.#events.length > 0;
+    return new CopiedList(events.map((item) => new CopiedList(item)));
   }
 
   setTimer(id: number, ms: number): void {
@@ -163,21 +179,28 @@ export class PythonJob implements TaskOwner {
   }
 
   #rest(): void {
-    if (!this.#scheduled) this.task.suspend();
+    if (!this.#scheduled && !this.#running) this.task.suspend();
   }
 
-  #advance(operation: string, values: readonly unknown[]): void {
-    let progress: JobProgress;
+  #start(operation: string, values: () => readonly unknown[]): void {
+    const { python } = this.realm;
+    this.#running = python.isRemote;
+    void python.run(this.#advance(operation, values), this.task.caller.chance);
+  }
+
+  *#advance(operation: string, values: () => readonly unknown[]): Computation<void> {
+    let progress: JobProgress = [false, null, undefined, null];
     try {
-      progress = this.realm.enter(operation, values, this) as JobProgress;
+      if (!this.task.ended) progress = (yield* this.realm.enter(operation, values(), this)) as JobProgress;
     } catch (thrown) {
       // The code was stopped, or what it returned could not be copied.
       progress = [false, "error", thrown, this.trace ?? null];
     }
     const [more, outcome, value, trace] = progress;
+    this.#running = false;
     if (this.task.ended) return;
     if (outcome) this.#finish(outcome, value, trace ?? undefined);
-    if (more) this.schedule();
+    if (more || this.#hasMore) this.schedule();
     else this.#rest();
   }
 
@@ -206,13 +229,22 @@ export class PythonJob implements TaskOwner {
     this.realm.python.crashListeners.delete(this.#crash);
     // Python may be on the stack right now.
     queueMicrotask(() => {
-      const unhandled = this.usesLoop ? this.realm.housekeep("end", [error !== undefined], this.id) : undefined;
-      const neverAwaited = [...this.#rejections].filter(([promise]) => !awaited.has(promise));
-      for (const [reason, trace] of [...neverAwaited.map(([, why]) => [why]), ...((unhandled ?? []) as unknown[][])]) {
-        const note = unhandledNote(asError(reason, this.realm.settings), (trace as string | null) ?? undefined);
-        printNote(this.task.caller, note);
-      }
-      this.#settle?.(error && error !== TURN_ENDED ? { kind: "continue", error, trace: this.trace } : this.#result);
+      if (this.usesLoop || this.#running) void this.realm.python.run(this.#endInPython(error), this.task.caller.chance);
+      else this.#report(error, []);
     });
+  }
+
+  *#endInPython(error: Error | undefined): Computation<void> {
+    const unhandled = this.usesLoop ? yield* this.realm.housekeep("end", [error !== undefined], this.id) : undefined;
+    this.#report(error, (unhandled ?? []) as unknown[][]);
+  }
+
+  #report(error: Error | undefined, unhandled: readonly unknown[][]): void {
+    const neverAwaited = [...this.#rejections].filter(([promise]) => !awaited.has(promise));
+    for (const [reason, trace] of [...neverAwaited.map(([, why]) => [why]), ...unhandled]) {
+      const note = unhandledNote(asError(reason, this.realm.settings), (trace as string | null) ?? undefined);
+      printNote(this.task.caller, note);
+    }
+    this.#settle?.(error && error !== TURN_ENDED ? { kind: "continue", error, trace: this.trace } : this.#result);
   }
 }

@@ -1,3 +1,4 @@
+import { cached } from "../../values/once.js";
 import { type AllowList, nameList, notAllowedError } from "../policy/allow-list.js";
 
 /** The standard modules that reach no file, process or network. They are allowed by default. */
@@ -7,37 +8,67 @@ const COMPUTING = `abc array ast asyncio base64 binascii bisect calendar cmath c
   secrets shlex statistics string struct sys textwrap time tomllib traceback types typing unicodedata urllib.parse uuid
   warnings weakref xml zipfile zlib`.split(/\s+/);
 
+/** These also only compute, but do not work in Pyodide, or lack their data there. */
+const NEEDING_A_PROCESS = "bz2 concurrent lzma queue threading zoneinfo".split(" ");
+/** Stands for them in a list of what is allowed. */
+const INSTALLED = "the installed packages";
+
 const asPath = (name: string) => name.replaceAll(".", "/");
-const lists = new WeakMap<AllowList, AllowList>();
+
+interface ImportPolicy extends AllowList {
+  /** Like `allows`, for a module of an installed package. */
+  allowsInstalled(name: string): boolean;
+  /** Whether the user's globs deny nothing that is allowed by default. */
+  readonly keepsDefaults: boolean;
+  /** The user's globs that allow more. */
+  readonly additions: readonly string[];
+}
+
+const policies = { pyodide: new WeakMap<AllowList, ImportPolicy>(), process: new WeakMap<AllowList, ImportPolicy>() };
 
 /** The user's globs come last, so they add to the usual modules or deny them. */
-function moduleList(imports: AllowList): AllowList {
-  const known = lists.get(imports);
-  if (known) return known;
-  const patterns = [...COMPUTING, ...imports.patterns];
-  const { allows } = nameList("imports", patterns.map(asPath));
-  const standard = COMPUTING.filter((name) => allows(asPath(name)));
-  const list = {
-    patterns: [...standard, ...imports.patterns.filter((glob) => glob !== "!*" && !standard.includes(glob))],
-    allows: (name: string) => allows(asPath(name)),
-  };
-  lists.set(imports, list);
-  return list;
+function importPolicy(imports: AllowList, inProcess: boolean): ImportPolicy {
+  return cached(inProcess ? policies.process : policies.pyodide, imports, () => {
+    const usual = inProcess ? [...COMPUTING, ...NEEDING_A_PROCESS].sort() : COMPUTING;
+    const listOver = (defaults: readonly string[]) => {
+      const { allows } = nameList("imports", [...defaults, ...imports.patterns].map(asPath));
+      return (name: string) => allows(asPath(name));
+    };
+    const allows = listOver(usual);
+    const standard = usual.filter(allows);
+    const additions = imports.patterns.filter((glob) => glob !== "!*" && !standard.includes(glob));
+    const installed = inProcess && !imports.patterns.includes("!*") ? [INSTALLED] : [];
+    return {
+      patterns: [...standard, ...installed, ...additions],
+      allows,
+      // pip would change the user's environment.
+      allowsInstalled: listOver(["*", "!pip"]),
+      keepsDefaults: standard.length === usual.length,
+      additions,
+    };
+  });
 }
 
-/** `members` are the names after `from … import`, which may be modules themselves. */
-export function checkImport(imports: AllowList, name: string, members: readonly string[]): void {
-  const list = moduleList(imports);
-  if (list.allows(name) || (members.length > 0 && members.every((member) => list.allows(`${name}.${member}`)))) return;
-  throw notAllowedError("Importing", name, list);
+/**
+ * `members` are the names after `from … import`, which may be modules themselves. `isInstalled` says whether the
+ * module belongs to an installed package, and is undefined in Pyodide, which has none.
+ */
+export function checkImport(imports: AllowList, name: string, members: readonly string[], isInstalled?: boolean): void {
+  const policy = importPolicy(imports, isInstalled !== undefined);
+  const allows = isInstalled ? policy.allowsInstalled : policy.allows;
+  if (allows(name) || (members.length > 0 && members.every((member) => allows(`${name}.${member}`)))) return;
+  throw notAllowedError("Importing", name, policy);
 }
 
-export function importsSentence(imports: AllowList): string {
-  const { patterns, allows } = moduleList(imports);
-  if (!COMPUTING.every(allows)) return patterns.length > 0 ? `You may import: ${patterns.join(", ")}.` : "No imports.";
-  const more = patterns.slice(COMPUTING.length);
+export function importsSentence(imports: AllowList, inProcess: boolean): string {
+  const { patterns, keepsDefaults, additions } = importPolicy(imports, inProcess);
+  if (!keepsDefaults) return patterns.length > 0 ? `You may import: ${patterns.join(", ")}.` : "No imports.";
   return (
-    "You may import the standard modules that only compute, such as json, re, math, datetime, collections and " +
-    `asyncio${more.length > 0 ? `, and also: ${more.join(", ")}.` : ", but not os or pathlib."}`
+    `You may import ${inProcess ? `${INSTALLED} and ` : ""}the standard modules that only compute, such as json, re, ` +
+    "math, datetime, collections and " +
+    `asyncio${additions.length > 0 ? `, and also: ${additions.join(", ")}.` : ", but not os or pathlib."}`
   );
 }
+
+export const allowsPackage = (imports: AllowList, name: string): boolean =>
+  importPolicy(imports, true).allowsInstalled(name);

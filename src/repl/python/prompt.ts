@@ -1,17 +1,26 @@
 import type { ReplFeatures } from "../../core/repl.js";
 import { policySection, timeSection } from "../prompt.js";
 import type { ReplSettings } from "../settings.js";
-import { importsSentence } from "./modules.js";
+import { allowsPackage, importsSentence } from "./modules.js";
+import type { PythonInstallation } from "./process/installation.js";
+
+const PYODIDE_VERSION = "3.14";
 
 const REPL =
-  "This is Python 3.14. Top-level await works, and variables last between replies. Use print to see a value; long " +
-  "output is cut, so print samples of big data.";
+  "Top-level await works, and variables last between replies. Use print to see a value; long output is cut, so " +
+  "print samples of big data.";
 
 const VALUES =
   "Inputs and types are shown in TypeScript's notation, but in your code arrays are lists, records and Maps are " +
   "dicts, null is None and a Date is a datetime. Await a function that is async or gives a Promise. Objects that " +
   "you were given are live: your changes to them are real. Data that you make is copied when you return it, pass " +
   "it or store it in one of them; a dict is a record only if its keys are strings.";
+
+const NUMPY = " When they are copied, numpy's scalars and arrays become numbers and lists.";
+
+const PANDAS =
+  " `pd.DataFrame(rows)` copies a live list fast. A DataFrame becomes a list of records, with its index unless that " +
+  "is unnamed integers; a Series becomes a dict, or a list if its index is 0, 1, 2…; their missing values become None.";
 
 const FINISH = "To finish, deliver the result itself with a top-level `return value`.";
 const GIVE_UP = ' If the task cannot be done, `raise RuntimeError("why")` at top level.';
@@ -26,11 +35,26 @@ const HISTORY = "`__history__[turn]` is a dict of reply, code, output and error 
 
 const FILES = "Use `open` for files; `fs` has readdir, stat, exists, mkdir and unlink.";
 
-export function describePython(settings: ReplSettings, { recursion, history, markWording }: ReplFeatures) {
-  const modules = `There is no network, and no package such as numpy or pandas. ${importsSentence(settings.imports)}`;
+function packagesSentence(packages: PythonInstallation["packages"] | undefined): string {
+  if (!packages) return "There is no network, and no package such as numpy or pandas.";
+  const names = packages.map((pair) => pair.join(" ").trim());
+  return names.length > 0
+    ? `Installed packages include ${names.join(", ")}.`
+    : "There is no package such as numpy or pandas.";
+}
+
+/** `installation` is undefined for Pyodide. No path of it is shown, so that a journal replays on another machine. */
+export function describePython(
+  settings: ReplSettings,
+  { recursion, history, markWording }: ReplFeatures,
+  installation?: PythonInstallation,
+) {
+  const packages = installation?.packages.filter(([name]) => allowsPackage(settings.imports, name));
+  const ifInstalled = (name: string, text: string) => (packages?.some(([module]) => module === name) ? text : "");
+  const modules = `${packagesSentence(packages)} ${importsSentence(settings.imports, installation !== undefined)}`;
   const sections = {
-    repl: REPL,
-    values: VALUES,
+    repl: `This is Python ${installation?.version ?? PYODIDE_VERSION}. ${REPL}`,
+    values: VALUES + ifInstalled("numpy", NUMPY) + ifInstalled("pandas", PANDAS),
     finish: FINISH + (settings.allowThrow ? GIVE_UP : ""),
     time: timeSection(settings, "#"),
     policy: policySection(settings, modules, FILES),

@@ -1,5 +1,5 @@
 import type { Caller } from "../../core/repl.js";
-import { performance, queueMicrotask } from "../../values/real-time.js";
+import { queueMicrotask } from "../../values/real-time.js";
 import { CallbackGuard } from "../callbacks.js";
 import type { EncodedValues } from "../channel/messages.js";
 import type { OpenIterators } from "../iterators/open-iterators.js";
@@ -7,13 +7,20 @@ import { decodeValues } from "../membrane/decoder.js";
 import { Membrane } from "../membrane/membrane.js";
 import type { ReplSettings } from "../settings.js";
 import type { StepCounter } from "../steps.js";
+import type { Computation } from "../tenant.js";
 import { pythonLanguage } from "./adapter.js";
 import { CallFrame } from "./call-frame.js";
 import { PythonEncoder } from "./encoding.js";
-import { type Interpreter, STOP_REPLY } from "./interpreter.js";
+import { type Interpreter, silentClient } from "./interpreter.js";
 import { PythonJob } from "./job.js";
 import type { PythonGuest } from "./proxies.js";
 import type { RequestRealm } from "./request-context.js";
+
+interface RetainedRealm {
+  readonly python: Interpreter;
+  readonly id: number;
+  readonly release: () => void;
+}
 
 const CLOSE_TIMEOUT_MS = 1000;
 let lastId = 0;
@@ -22,15 +29,15 @@ let lastId = 0;
  * Python holds only a realm's number, so the host's collector can find a cycle that runs through both heaps.
  * This frees Python's half once the last function that the agent handed out is gone.
  */
-const finalizer = new FinalizationRegistry<{ python: Interpreter; id: number }>(({ python, id }) => free(python, id));
+const finalizer = new FinalizationRegistry<RetainedRealm>(({ python, id, release }) =>
+  python.run(free(python, id)).then(release),
+);
 
-function free(python: Interpreter, id: number): void {
-  const deadline = performance.now() + CLOSE_TIMEOUT_MS;
-  const client = { serve: () => STOP_REPLY, print() {}, mustStop: () => performance.now() > deadline };
+function* free(python: Interpreter, id: number): Computation<void> {
   try {
-    python.enter([id, 0, "close", [id]], client);
+    yield* python.enter([id, 0, "close", [id]], silentClient(python, CLOSE_TIMEOUT_MS));
   } catch {
-    // The interpreter crashed, and took the realm with it.
+    // The interpreter has ended, and took the realm with it.
   }
 }
 
@@ -68,13 +75,22 @@ export class PythonRealm implements PythonGuest, RequestRealm {
     }
   }
 
-  enter(operation: string, values: readonly unknown[], job: PythonJob | undefined, jobId = job?.id ?? 0): unknown {
+  *enter(
+    operation: string,
+    values: readonly unknown[],
+    job: PythonJob | undefined,
+    jobId = job?.id ?? 0,
+  ): Computation<unknown> {
     if (job?.task.error) throw job.task.error;
     const message = [this.#id, jobId, operation, values.map((value) => this.encoder.encode(value))] as const;
     const frame = new CallFrame(this, job);
-    const run = () => this.python.enter(message, frame);
+    const { python } = this;
+    const entering = python.enter(message, frame);
     job?.task.resume();
-    const [status, encoded, released, usesLoop] = job ? job.task.caller.run(run) : run();
+    // If the answer is refused for its size, Python must still be told when the job ends.
+    if (job && python.isRemote) job.usesLoop = true;
+    const [status, encoded, released, usesLoop] =
+      job && !python.isRemote ? job.task.caller.run(() => python.runBlocking(entering)) : yield* entering;
     frame.pauseClock();
     const [value, trace] = this.decode(encoded, released);
     if (job) {
@@ -87,9 +103,9 @@ export class PythonRealm implements PythonGuest, RequestRealm {
     throw status === "error" ? value : new Error("The code was interrupted.");
   }
 
-  housekeep(operation: string, values: readonly unknown[], jobId = 0): unknown {
+  *housekeep(operation: string, values: readonly unknown[], jobId = 0): Computation<unknown> {
     try {
-      return this.#freed ? undefined : this.enter(operation, values, undefined, jobId);
+      return this.#freed ? undefined : yield* this.enter(operation, values, undefined, jobId);
     } catch {
       return undefined;
     }
@@ -100,15 +116,24 @@ export class PythonRealm implements PythonGuest, RequestRealm {
   }
 
   releaseImport(id: number): void {
-    this.housekeep("release", [id]);
+    void this.python.run(this.#release(id));
+  }
+
+  *#release(id: number): Computation<void> {
+    // Code that was running meanwhile may have handed the value out again.
+    if (!this.membrane.imports.has(id)) yield* this.housekeep("release", [id]);
   }
 
   close(): void {
-    if (this.membrane.imports.needsGuest) return void finalizer.register(this, { python: this.python, id: this.#id });
+    const { python } = this;
+    if (this.membrane.imports.needsGuest)
+      return void finalizer.register(this, { python, id: this.#id, release: python.retain() });
     // Deferred, so that it follows the microtask in which the last job cleans up.
-    queueMicrotask(() => {
-      this.#freed = true;
-      free(this.python, this.#id);
-    });
+    queueMicrotask(() => void python.run(this.#free()));
+  }
+
+  *#free(): Computation<void> {
+    this.#freed = true;
+    yield* free(this.python, this.#id);
   }
 }

@@ -26,8 +26,8 @@ export interface PythonRequestContext extends OperationContext<number> {
   readonly leftMs: number;
   /** Whether the code must stop. Between two steps it gets no grace. */
   mustStop(betweenSteps?: boolean): boolean;
-  pauseClock(): void;
-  resumeClock(): void;
+  /** Loading a module is not the agent's time. */
+  setLoading(started: boolean): void;
 }
 
 /** Request handlers by name. Each declares the types of the values that Python sends it. */

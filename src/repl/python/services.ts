@@ -1,6 +1,7 @@
 import { performance } from "../../values/real-time.js";
 import { drawBytes } from "../chance.js";
-import { fileApi } from "../policy/files.js";
+import { notAllowedError } from "../policy/allow-list.js";
+import { fileApi, resolveRealPath } from "../policy/files.js";
 import { MAX_ALLOWANCE } from "../steps.js";
 import { checkImport } from "./modules.js";
 import type { PythonRequests } from "./request-context.js";
@@ -9,7 +10,13 @@ type PythonFileOperation = "readBytes" | "writeFile" | "appendFile" | "exists";
 
 /** What the REPL itself does for Python's built-ins. */
 export const SERVICE_REQUESTS: PythonRequests = {
-  mayImport: ({ realm }, name: string, members: string[]) => checkImport(realm.settings.imports, name, members),
+  mayImport: ({ realm }, name: string, members: string[], isInstalled: boolean) =>
+    checkImport(realm.settings.imports, name, members, realm.python.isRemote ? isInstalled : undefined),
+  /** For a file that a library opens by itself. */
+  mayOpen({ realm }, given: string, path: string, writes: boolean) {
+    const list = writes ? realm.settings.write : realm.settings.read;
+    if (!list.allows(resolveRealPath(path))) throw notAllowedError(writes ? "Writing" : "Reading", given, list);
+  },
   file(context, operation: PythonFileOperation, path: string, data: Uint8Array) {
     return context.runUserCode(() => fileApi(context.realm)[operation](path, data));
   },
@@ -27,7 +34,7 @@ export const SERVICE_REQUESTS: PythonRequests = {
 
 /** Keeps Python's event loop and clock in step with the host's. None of these runs the user's code. */
 export const LOOP_REQUESTS: PythonRequests = {
-  loading: (context, started: boolean) => (started ? context.pauseClock() : context.resumeClock()),
+  loading: (context, started: boolean) => context.setLoading(started),
   schedule: ({ realm }, job: number) => realm.jobs.get(job)?.schedule(),
   setTimer: ({ job }, id: number, ms: number) => job?.setTimer(id, ms),
   clearTimer: ({ realm }, job: number, id: number) => realm.jobs.get(job)?.clearTimer(id),

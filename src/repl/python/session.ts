@@ -1,28 +1,41 @@
-import type { ReplSession, ReplStart } from "../../core/repl.js";
+import type { Caller, ReplSession, ReplStart } from "../../core/repl.js";
 import { OpenIterators } from "../iterators/open-iterators.js";
 import { printNote } from "../outcome.js";
 import { fileApi, grantsFiles } from "../policy/files.js";
 import { type ReplSettings, timeLimitOf } from "../settings.js";
-import { interpreter } from "./interpreter.js";
+import type { Computation } from "../tenant.js";
+import {
+  type Interpreter,
+  type InterpreterLease,
+  type PythonEngine,
+  silentClient,
+  VARIABLES_LOST,
+} from "./interpreter.js";
 import { PythonJob } from "./job.js";
 import { cacheToolParameters } from "./keywords.js";
 import { PythonRealm } from "./realm.js";
 
-export const warmUp = interpreter;
+const MAX_CHECK_MS = 60_000;
 
-export async function checkCell(text: string): Promise<true | string> {
-  const python = await interpreter();
+function* compile(python: Interpreter, text: string): Computation<unknown> {
+  const [, [, [verdict]]] = yield* python.enter([0, 0, "check", [text]], silentClient(python, MAX_CHECK_MS));
+  return verdict;
+}
+
+export async function checkCell(engine: PythonEngine, text: string, isRetry = false): Promise<true | string> {
+  const python = await engine.checker();
   try {
-    const client = { serve: () => "", print() {}, mustStop: () => false };
-    const [, [, [verdict]]] = python.enter([0, 0, "check", [text]], client);
+    const verdict = await python.run(compile(python, text));
     return verdict === true || (typeof verdict === "string" ? verdict : "it could not be compiled.");
   } catch {
+    // Another reply, which was checked just before this one, may have ended the process.
+    if (python.isRemote && !isRetry) return checkCell(engine, text, true);
     // Only a chain of thousands of operators can crash the compiler.
     return "it is nested too deeply to compile.";
   }
 }
 
-export function openSession(settings: ReplSettings, start: ReplStart): ReplSession {
+export function openSession(lease: InterpreterLease, settings: ReplSettings, start: ReplStart): ReplSession {
   /** What the host has defined, which a new interpreter needs after a crash. */
   const given = new Map(Object.entries(start.variables));
   const files = grantsFiles(settings) ? fileApi({ settings, currentCaller: start.currentCaller }) : undefined;
@@ -36,36 +49,50 @@ export function openSession(settings: ReplSettings, start: ReplStart): ReplSessi
   let crashReported = false;
   let closed = false;
 
-  async function prepareRealm(): Promise<PythonRealm | undefined> {
+  function* sendVariables(to: PythonRealm): Computation<void> {
+    for (const name of unsent) {
+      const value = given.get(name);
+      if (typeof value === "function") to.encoder.functionNames.set(value, name);
+      // Python normalizes identifiers to NFKC.
+      const values = [name.normalize("NFKC"), ...(given.has(name) ? [value] : [])];
+      yield* to.enter(given.has(name) ? "assign" : "drop", values, undefined);
+    }
+    unsent.clear();
+  }
+
+  async function prepareRealm(caller: Caller, attemptsLeft = 3): Promise<PythonRealm | undefined> {
+    const { chance } = caller;
     for (const name of unsent) await cacheToolParameters(given.get(name));
-    const python = await interpreter();
+    if (closed) return undefined;
+    const python = await lease.acquire(() => chance?.onComputing?.());
     if (closed) return undefined;
     if (realm?.python !== python) {
       realm = new PythonRealm(python, settings, start.currentCaller, iterators, isRuntimeObject);
       for (const name of given.keys()) unsent.add(name);
     }
-    for (const name of unsent) {
-      const value = given.get(name);
-      if (typeof value === "function") realm.encoder.functionNames.set(value, name);
-      // Python normalizes identifiers to NFKC.
-      realm.enter(
-        given.has(name) ? "assign" : "drop",
-        [name.normalize("NFKC"), ...(given.has(name) ? [value] : [])],
-        undefined,
-      );
+    try {
+      if (unsent.size > 0) await python.run(sendVariables(realm), chance);
+    } catch (error) {
+      // The code of another invoke, for which this waited, may have ended the interpreter.
+      if (error !== python.failure || attemptsLeft === 1) throw error;
+      return prepareRealm(caller, attemptsLeft - 1);
     }
-    unsent.clear();
-    return realm;
+    return closed ? undefined : realm;
   }
 
   return {
     async exec(code, turn, caller) {
       const before = realm;
-      const ready = await prepareRealm();
+      const ready = await prepareRealm(caller);
       if (!ready) return { kind: "continue" };
-      if (before && before !== ready && !crashReported) printNote(caller, `[${before.python.failure?.message}]\n`);
+      const reportCrash = ({ python }: PythonRealm) =>
+        printNote(caller, `[${python.failure?.message ?? VARIABLES_LOST}]\n`);
+      if (before && before !== ready && !crashReported) reportCrash(before);
       const result = await new PythonJob(ready, caller, timeLimitOf(code, "#", settings), true).runCell(code, turn);
-      crashReported = "error" in result && result.error !== undefined && result.error === ready.python.failure;
+      const { failure } = ready.python;
+      crashReported = failure !== undefined;
+      // A turn that met a limit has that for its error, whatever it took to stop it.
+      if (failure && !("error" in result && result.error === failure)) reportCrash(ready);
       return result;
     },
     set(name, value) {

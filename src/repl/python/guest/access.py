@@ -6,7 +6,7 @@ import io
 import os
 import random
 import sys
-from collections.abc import Buffer, Sequence
+from collections.abc import Sequence
 from types import ModuleType
 from typing import Any
 
@@ -15,7 +15,7 @@ from .errors import HostError, catchable_as
 from .state import current
 
 _import = builtins.__import__
-_open = io.open
+real_open = io.open
 
 
 def checked_import(
@@ -24,24 +24,30 @@ def checked_import(
     # C code imports through its caller's built-ins, as `strptime` does, and is known by passing a list.
     if not (type(fromlist) is list and variables is not None) and level == 0:
         try:
-            ask("mayImport", name, fromlist or ())
+            ask("mayImport", name, fromlist or (), current.engine.is_installed(name))
         except HostError as error:
             raise catchable_as(error, ImportError) from None
     if name == "random" and not current.realm.random_state:
         # The host's seed is the recorded one in a replay.
         random.seed(ask("seed"))
         current.realm.random_state = random.getstate()
-    if name in sys.modules:
-        return _import(name, variables, None, fromlist, level)
-    # A module is compiled once for all invokes, which should not cost the first of them its time.
-    ask("loading", True)
-    try:
-        return _import(name, variables, None, fromlist, level)
-    except ModuleNotFoundError as error:
-        # Pyodide's own message tells how to download packages.
-        raise ModuleNotFoundError(f"No module named {error.name!r}; only the standard library is here.") from None
-    finally:
-        ask("loading", False)
+    if _is_loaded(name, fromlist or ()):
+        module = _import(name, variables, None, fromlist, level)
+    else:
+        # A module is loaded once for all invokes, which should not cost the first of them its time.
+        ask("loading", True)
+        try:
+            module = current.engine.load(lambda: _import(name, variables, None, fromlist, level))
+        finally:
+            ask("loading", False)
+    current.engine.after_import()
+    return module
+
+
+def _is_loaded(name: str, members: Sequence[str]) -> bool:
+    """A member that a package lacks may be a submodule, as in `from scipy import stats`."""
+    found = getattr(sys.modules.get(name), "__dict__", None)
+    return found is not None and ("__path__" not in found or all(member in found for member in members))
 
 
 def _file(operation: str, path: str, *data: bytes) -> Any:
@@ -62,7 +68,7 @@ class _Appender(io.RawIOBase):
     def writable(self) -> bool:
         return True
 
-    def write(self, data: Buffer) -> int:
+    def write(self, data: bytes | memoryview) -> int:
         _file("appendFile", self.name, bytes(data))
         return len(data)
 
@@ -79,7 +85,7 @@ def open_on_host(
 ) -> Any:
     """Opens a file of the host, if the `read` or `write` policy allows it."""
     if isinstance(file, int) or opener:
-        return _open(file, mode, buffering, encoding, errors, newline, closefd, opener)
+        return real_open(file, mode, buffering, encoding, errors, newline, closefd, opener)
     path = os.fsdecode(file)
     match mode.replace("b", "").replace("t", ""):
         case "r":

@@ -17,6 +17,8 @@ from .errors import not_awaited
 from .state import Realm, current
 from .steps import ask_for_steps, count_steps
 
+LOAD = ast.Load()
+
 
 class Done:
     """What a cell returns when it ran to its end without `return`."""
@@ -52,7 +54,7 @@ class Helpers:
 
 
 def _helper(name: str, at: ast.AST, *args: ast.expr) -> ast.Call:
-    return ast.copy_location(ast.Call(ast.Attribute(ast.Name("__jaz__"), name), list(args)), at)
+    return ast.copy_location(ast.Call(ast.Attribute(ast.Name("__jaz__", LOAD), name, LOAD), list(args), []), at)
 
 
 class TopLevel(ast.NodeTransformer):
@@ -104,8 +106,9 @@ class TopLevel(ast.NodeTransformer):
 
 
 def _as_function(body: list[ast.stmt], file: str, flags: int) -> CodeType:
-    function = ast.AsyncFunctionDef("<module>", ast.arguments(), body, lineno=1, col_offset=0)
-    module = compile(ast.fix_missing_locations(ast.Module([function])), file, "exec", flags, dont_inherit=True)
+    tree = ast.parse("async def cell(): pass")
+    tree.body[0].name, tree.body[0].body = "<module>", body
+    module = compile(ast.fix_missing_locations(tree), file, "exec", flags, dont_inherit=True)
     return next(constant for constant in module.co_consts if isinstance(constant, CodeType))
 
 

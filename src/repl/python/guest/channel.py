@@ -2,12 +2,12 @@
 
 import json
 from collections.abc import Callable
-from typing import Any
+from typing import Any, TypeVar
 
 from .state import HostLink, current
 from .stopping import stop
 
-type Wire = str | int | float | bool | list[Any] | None
+Wire = str | int | float | bool | list[Any] | None
 
 #: What the host answers for a key or an attribute that is not there.
 ABSENT: Any = object()
@@ -26,9 +26,10 @@ class Remote:
 
 
 _set_link = Remote._link_.__set__
+Kind = TypeVar("Kind", bound=Remote)
 
 
-def remote[Kind: Remote](kind: type[Kind], number: int) -> Kind:
+def remote(kind: type[Kind], number: int) -> Kind:
     """Returns the one proxy for a host value, creating it if there is none."""
     realm = current.realm
     link = realm.links.get(number)
@@ -47,11 +48,12 @@ def decode(wire: Wire) -> Any:
 
 
 def request(operation: str, wires: list[Wire], nodes: list[Wire] | tuple[()] = ()) -> Any:
-    message = serialise([operation, [nodes, wires], current.realm.released()])
-    status, wire, host_code_ran = parse(current.ask_host(message))[0]
-    current.epoch += host_code_ran
-    if status == "ok":
-        return decode(wire)
-    if status == "stop":
-        stop()
-    raise decode(wire)
+    with current.host_lock:
+        message = serialise([operation, [nodes, wires], current.realm.released()])
+        status, wire, host_code_ran = parse(current.engine.ask_host(message))[0]
+        current.epoch += host_code_ran
+        if status == "ok":
+            return decode(wire)
+        if status == "stop":
+            stop()
+        raise decode(wire)

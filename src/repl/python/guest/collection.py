@@ -40,7 +40,10 @@ class HostCollection(Attributes):
         return (list, (), None, iter(self)) if self._like_ is list else (dict, (), None, None, iter(self.items()))
 
     def __eq__(self, other: object) -> bool:
-        return self is other or (isinstance(other, self._like_ | frozenset) and self.copy() == plain(other))
+        if not isinstance(other, self._like_ | frozenset):
+            # The other operand may know how to compare, as a numpy array does.
+            return NotImplemented
+        return self is other or self.copy() == plain(other)
 
     @recursive_repr()
     def __repr__(self) -> str:
@@ -52,6 +55,9 @@ def plain(value: Any) -> Any:
 
 
 def _on_copy(name: str) -> Callable[..., Any]:
+    # Through `operator`, the right operand gets its say, as it does with a real list.
+    if name.startswith("__") and (operate := getattr(operator, name, None)):
+        return lambda self, other: operate(self.copy(), plain(other))
     return lambda self, *others: getattr(self.copy(), name)(*map(plain, others))
 
 

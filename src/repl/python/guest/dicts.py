@@ -1,5 +1,6 @@
 """Host records and Maps as dicts, and host Sets as sets."""
 
+import sys
 from collections.abc import Iterable, Iterator, MutableMapping, MutableSet
 from reprlib import recursive_repr
 from typing import Any, Self
@@ -47,6 +48,15 @@ class HostDict(HostCollection, MutableMapping[Any, Any]):
         if link.epoch == current.epoch and name in link.cache:
             return bound(link.cache[name], self)
         return super().__getattr__(name)
+
+    @property
+    def __array_struct__(self) -> object:
+        """Tells numpy that this is one object. It would take it for a sequence, and make an array of the keys."""
+        if "numpy" not in sys.modules:
+            raise AttributeError("__array_struct__")
+        holder = sys.modules["numpy"].empty((), object)
+        holder[()] = self
+        return holder.__array_struct__
 
     def __setitem__(self, key: object, value: object) -> None:
         link = self._link_

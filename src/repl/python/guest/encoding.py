@@ -18,6 +18,7 @@ from .channel import Remote, Wire, request
 from .errors import HostError, describe_error, not_awaited
 from .scalars import BigInt
 from .state import current
+from .tables import as_plain
 
 MAX_SAFE_INTEGER = 2**53 - 1
 MAX_DOC_CHARS = 4000
@@ -58,6 +59,7 @@ class Encoder:
         self.nodes: list[Any] = []
         self._positions: dict[int, int] = {}
         self._queue: list[tuple[object, Any]] = []
+        self._originals: list[object] = []
 
     def encode(self, values: Iterable[object]) -> list[Wire]:
         wire = self._wire
@@ -101,6 +103,13 @@ class Encoder:
         return self._node(value, "map", [part for pair in value.items() for part in pair])
 
     def _uncommon(self, value: Any) -> Wire:
+        if "numpy" in sys.modules and (plain := as_plain(value)) is not value:
+            wire = self._wire(plain)
+            if id(plain) in self._positions and type(plain) in (list, dict):
+                # An object array may hold itself. The original is kept, so that its id is not used again.
+                self._positions[id(value)] = self._positions[id(plain)]
+                self._originals.append(value)
+            return wire
         if isinstance(value, Mapping):
             return self._mapping(value)
         if isinstance(value, HostError):

@@ -7,7 +7,7 @@ from inspect import isawaitable
 from typing import Any
 
 from . import dicts, exports, lists, loop  # noqa: F401 (dicts and lists add their readers)
-from .access import checked_import, flush_files
+from .access import checked_import, flush_files, open_on_host
 from .cells import Helpers, check, run_cell
 from .channel import decode, parse, serialise
 from .encoding import Encoder
@@ -17,12 +17,15 @@ from .state import Job, Realm, current, switch_realm
 from .steps import allow, steps_left
 from .stopping import Stop, watch_lines
 
+#: The operations that run agent code on behalf of a job.
+RUNS_CODE = ("exec", "runSlice", "callExport")
+
 realms: dict[int, Realm] = {}
 
 
 def _new_realm() -> Realm:
     realm = Realm()
-    own = {**vars(builtins), "__import__": checked_import, "__jaz__": Helpers}
+    own = {**vars(builtins), "__import__": checked_import, "open": open_on_host, "__jaz__": Helpers}
     realm.variables.update(__name__="__main__", __builtins__=own)
     return realm
 
@@ -45,7 +48,7 @@ def _start(work: Callable[[], Awaitable[tuple[str, object]]], context: Context) 
     async def main() -> None:
         try:
             job.outcome = await work()
-        except Stop, GeneratorExit:
+        except (Stop, GeneratorExit):
             raise
         except BaseException as error:
             job.outcome = "throw" if error is realm.final_error else "error", error
@@ -122,7 +125,7 @@ def _answer(operation: str, wires: list[Any]) -> list[Any]:
     encoder = Encoder()
     try:
         result = OPERATIONS[operation](*map(decode, wires))
-        if current.realm.files and operation in ("exec", "runSlice", "callExport") and not current.job.stopped:
+        if current.realm.files and operation in RUNS_CODE and not current.job.stopped:
             flush_files()
         return ["ok", [encoder.nodes, encoder.encode([result])]]
     except Stop:
@@ -143,7 +146,7 @@ def enter(message: str) -> str:
     switch_realm(outer[0], realm)
     try:
         try:
-            answer = _answer(operation, wires)
+            answer = current.engine.run(operation, lambda: _answer(operation, wires))
         except Stop:
             answer = None
         if answer is None or (job.stopped and not job.ended):

@@ -37,7 +37,7 @@ def call(function: Callable[..., Any], args: list[Any], keywords: Mapping[str, A
 def signature(function: Callable[..., Any]) -> str:
     try:
         text = str(inspect.signature(function)).replace("__main__.", "")
-    except ValueError, NameError:
+    except (ValueError, NameError):
         text = "(...)"
     return f"{text}  # async: await it" if inspect.iscoroutinefunction(function) else text
 

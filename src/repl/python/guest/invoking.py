@@ -7,7 +7,7 @@ import json
 import typing
 from collections.abc import Callable, Mapping
 from datetime import date, datetime
-from types import NoneType
+from types import NoneType, UnionType
 from typing import Any, Literal, Union
 
 from .channel import Remote
@@ -34,7 +34,7 @@ def typescript(kind: Any) -> str:
     first, second = (*parts, Any, Any)[:2]
     if isinstance(kind, type | NoneType) and kind in SIMPLE:
         return SIMPLE[kind]
-    if origin is Union:
+    if origin in (Union, UnionType):
         return " | ".join(map(typescript, parts))
     if origin is Literal:
         return " | ".join(map(json.dumps, parts))

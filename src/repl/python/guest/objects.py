@@ -2,7 +2,7 @@
 
 from asyncio import current_task
 from collections.abc import AsyncIterator, Generator, Iterator
-from typing import Any, NoReturn
+from typing import Any, NoReturn, Self
 
 from .channel import ABSENT, DECODERS, Remote, Wire, remote
 from .encoding import ask
@@ -20,9 +20,10 @@ class Attributes(Remote):
     __slots__ = ()
 
     def __getattr__(self, name: str) -> Any:
-        # Python's own protocols probe for such names.
-        value = ABSENT if name.startswith("__") and name.endswith("__") else ask("get", self, name)
-        if value is ABSENT:
+        # Python's own protocols probe for such names, and numpy does so for each item of a list.
+        if name.startswith("__") and name.endswith("__"):
+            raise AttributeError(f"{self.__class__.__name__!r} object has no attribute {name!r}")
+        if (value := ask("get", self, name)) is ABSENT:
             raise AttributeError(f"{ask('typeName', self)!r} object has no attribute {name!r}")
         return bound(value, self)
 
@@ -82,7 +83,7 @@ class HostObject(Attributes):
     def __str__(self) -> str:
         return ask("str", self)
 
-    def __deepcopy__(self, _memo: object) -> HostObject:
+    def __deepcopy__(self, _memo: object) -> Self:
         return self
 
 

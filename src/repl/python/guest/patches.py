@@ -1,28 +1,19 @@
 """Patches the interpreter, once, so that invokes can share it and the host can drive it."""
 
 import asyncio
-import builtins
-import functools
 import gc
-import importlib.util
 import io
-import itertools
-import json
-import os
 import sys
-import time
+import threading
 import warnings
 from collections.abc import Callable, Iterable
-from types import CellType, FrameType, TracebackType
-from typing import Any, NoReturn
+from typing import Any
 
 from . import stopping
-from .access import open_on_host
 from .collection import patch_json
-from .encoding import ask
 from .errors import not_awaited
 from .loop import loop
-from .state import current
+from .state import Engine, current
 
 
 class Terminal(io.TextIOBase):
@@ -57,16 +48,12 @@ def _warn_unawaited(coroutine: Any) -> None:
         print(f"[{not_awaited(f'{coroutine.__name__}(...)')}]", file=sys.stderr)
 
 
-def _sleep(seconds: float) -> None:
-    if seconds < 0:
-        raise ValueError("sleep length must be non-negative")
-    ask("sleep", seconds * 1000)
-
-
-def _run(main: Any, **_: object) -> NoReturn:
+def _run(main: Any, **options: Any) -> Any:
+    if threading.current_thread() is not threading.main_thread():
+        return asyncio.runners.run(main, **options)
     if asyncio.iscoroutine(main):
         main.close()
-    loop.run_until_complete(main)
+    return loop.run_until_complete(main)
 
 
 def _as_completed(awaitables: Iterable[Any], **options: Any) -> Any:
@@ -74,40 +61,15 @@ def _as_completed(awaitables: Iterable[Any], **options: Any) -> Any:
     return asyncio.tasks.as_completed([asyncio.ensure_future(item) for item in awaitables], **options)
 
 
-def _memoise_in_python() -> None:
-    """The host's stack holds few calls that pass through C, and memoised recursion needs many."""
-    spec = importlib.util.find_spec("functools")
-    pure = importlib.util.module_from_spec(spec)
-    accelerator, sys.modules["_functools"] = sys.modules["_functools"], None
-    spec.loader.exec_module(pure)
-    sys.modules["_functools"] = accelerator
-    functools._lru_cache_wrapper = pure._lru_cache_wrapper
-
-
-def guarded_types() -> str:
-    """The addresses of the types that can form long chains, and of those that can iterate almost without end."""
-    # All classes are freed by one function, so any stands for the rest.
-    containers = [Terminal, list, tuple, dict, CellType, FrameType, TracebackType]
-    endless = ("count", "cycle", "repeat", "product", "permutations", "combinations", "combinations_with_replacement")
-    iterators = [type(iter(range(1))), type(iter(range(2**64))), *(getattr(itertools, name) for name in endless)]
-    return json.dumps({"containers": list(map(id, containers)), "iterators": list(map(id, iterators))})
-
-
-def install(ask_host: Callable[[str], str], write: Callable[[str], None]) -> None:
-    current.ask_host = ask_host
-    sys.stdin = sys.stdout = sys.stderr = sys.__stdout__ = sys.__stderr__ = Terminal(write)
+def install(engine: Engine, terminal: Terminal) -> None:
+    current.engine = engine
+    sys.stdin = sys.stdout = sys.stderr = sys.__stdout__ = sys.__stderr__ = terminal
     current.default_settings = sys.stdout, sys.stderr, sys.getrecursionlimit()
     # Garbage is collected during whichever turn is running, which is seldom the one that made it.
     sys.unraisablehook = lambda _: None
-    # Pyodide puts the path of the host's script in both.
-    sys.executable = ""
-    os.environ.pop("_", None)
     warnings.simplefilter("ignore", SyntaxWarning)
     warnings._warn_unawaited_coroutine = _warn_unawaited
-    _memoise_in_python()
     patch_json()
-    builtins.open = io.open = open_on_host
-    time.sleep = _sleep
     asyncio.run = _run
     asyncio.as_completed = _as_completed
     asyncio.new_event_loop = lambda: loop

@@ -1,11 +1,14 @@
-"""The state of each invoke and job, and which of them is running. All invokes share one interpreter."""
+"""The state of each invoke and job, and which of them is running. Invokes share an interpreter."""
+
+from __future__ import annotations
 
 import random
 import sys
 from collections import deque
 from collections.abc import Callable
 from contextvars import Context
-from types import FrameType
+from threading import RLock
+from types import FrameType, ModuleType
 from typing import TYPE_CHECKING, Any
 from weakref import WeakSet, ref
 
@@ -39,6 +42,7 @@ class Realm:
         self.context = Context()
         self.settings = current.default_settings
         self.random_state: object = None
+        self.numpy_random: object = None
 
     def released(self) -> list[int]:
         """The host objects that Python has let go of since the last call."""
@@ -83,12 +87,36 @@ class Job:
         self.stopped_at: str | None = None
 
 
+class Engine:
+    """What differs between Pyodide and a process."""
+
+    def ask_host(self, message: str) -> str:
+        raise NotImplementedError
+
+    def run(self, _operation: str, perform: Callable[[], list[Any]]) -> list[Any]:
+        """Wraps each operation that the host asks for."""
+        return perform()
+
+    def is_installed(self, _module: str) -> bool:
+        """Whether a module belongs to an installed package, as opposed to the standard library or to nothing."""
+        return False
+
+    def load(self, perform: Callable[[], ModuleType]) -> ModuleType:
+        """Wraps an import that has a module to load."""
+        return perform()
+
+    def after_import(self) -> None:
+        """Follows each import that agent code makes."""
+
+
 class Current:
     realm: Realm
     job: Job
     #: Grows whenever host code may have run, which invalidates every cache.
     epoch = 0
-    ask_host: Callable[[str], str]
+    engine: Engine
+    #: Held by the one thread that may talk to the host.
+    host_lock = RLock()
     default_settings: tuple[Any, Any, int]
 
 

@@ -1,7 +1,7 @@
 import { readdirSync, readFileSync } from "node:fs";
 import { fileURLToPath } from "node:url";
-import { UsageError } from "../../values/errors.js";
-import { lazyImport } from "../../values/lazy-import.js";
+import { UsageError } from "../../../values/errors.js";
+import { lazyImport } from "../../../values/lazy-import.js";
 import { type EmscriptenModule, guardIterators, guardStack } from "./guards.js";
 import { locatePyodide } from "./locate.js";
 
@@ -48,7 +48,7 @@ export async function boot({ ask, write, interrupts }: InterpreterCallbacks): Pr
     throw cause;
   };
 
-  const source = new URL("guest/", import.meta.url);
+  const source = new URL("../guest/", import.meta.url);
   pyodide.FS.mkdirTree(PACKAGE);
   for (const name of readdirSync(source).filter((file) => file.endsWith(".py"))) {
     pyodide.FS.writeFile(`${PACKAGE}/${name}`, readFileSync(new URL(name, source)));
@@ -56,9 +56,9 @@ export async function boot({ ask, write, interrupts }: InterpreterCallbacks): Pr
   // Python notices new files by their folder's time of change, which a fake clock holds still.
   pyodide.pyimport<() => void>("importlib.invalidate_caches")();
   const enter = pyodide.pyimport<(message: string) => string>("_jaz.entry.enter");
-  pyodide.pyimport<(...callbacks: unknown[]) => void>("_jaz.patches.install")(ask, write);
+  pyodide.pyimport<(...callbacks: unknown[]) => void>("_jaz.wasm.install")(ask, write);
 
-  const { containers, iterators } = JSON.parse(pyodide.pyimport<() => string>("_jaz.patches.guarded_types")());
+  const { containers, iterators } = JSON.parse(pyodide.pyimport<() => string>("_jaz.wasm.guarded_types")());
   guardStack(pyodide._module, containers);
   guardIterators(pyodide._module, iterators);
   // The buffer is meant to be shared with another thread, but a getter serves on this one.

@@ -1,4 +1,4 @@
-import { UsageError } from "../../values/errors.js";
+import { UsageError } from "../../../values/errors.js";
 
 let found: string | undefined;
 

@@ -1,0 +1,1 @@
+"""What only a CPython process needs. The host runs `start.py`."""

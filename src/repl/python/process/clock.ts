@@ -1,0 +1,97 @@
+// The clock of a Python process. It runs while agent code computes or blocks, and while the host works for it.
+import { closeSync, openSync, readSync } from "node:fs";
+import { performance } from "../../../values/real-time.js";
+
+const SAMPLE_EVERY_MS = 5;
+/** A longer gap between two samples means that the host was busy or stopped, and says nothing about Python. */
+const MAX_GAP_MS = 250;
+/** Linux reports times in hundredths of a second. */
+const TICK_MS = 10;
+const text = Buffer.alloc(1024);
+
+function hostCpuMs(): number {
+  const { user, system } = process.cpuUsage();
+  return (user + system) / 1000;
+}
+
+function openThreadStat(pid: number | undefined): number | undefined {
+  try {
+    return openSync(`/proc/${pid}/task/${pid}/stat`, "r");
+  } catch {
+    return undefined;
+  }
+}
+
+/**
+ * On Linux it adds the main thread's processor time to the time for which samples find that thread asleep. So a wait
+ * for a core or in a stopped process is free, and so is a library's use of several cores. Other systems do not tell
+ * a thread's state cheaply, and there all the time for which the host waits for Python counts.
+ */
+export class AgentClock {
+  #statFile: number | undefined;
+  #totalMs = 0;
+  #cpuMs = 0;
+  #sampledAt = 0;
+  #serving: { readonly at: number; readonly cpuMs: number } | undefined;
+
+  constructor(pid: number | undefined) {
+    this.#statFile = openThreadStat(pid);
+  }
+
+  now(): number {
+    if (!this.#serving) return this.#totalMs;
+    const ms = performance.now() - this.#serving.at;
+    return this.#totalMs + (ms < 0.5 ? ms : Math.min(ms, hostCpuMs() - this.#serving.cpuMs));
+  }
+
+  /** Says whether the host is now serving a request. Returns whether it was before. */
+  setServing(serving: boolean): boolean {
+    const before = this.#serving;
+    this.#totalMs = this.now();
+    // Sampling pauses meanwhile, since Python only waits for the reply.
+    if (before) this.#sampledAt += performance.now() - before.at;
+    this.#serving = serving ? { at: performance.now(), cpuMs: hostCpuMs() } : undefined;
+    return before !== undefined;
+  }
+
+  /** Call it when Python is given work after being idle. */
+  start(): void {
+    this.#sampledAt = performance.now();
+  }
+
+  get nextSampleInMs(): number {
+    return Math.max(this.#sampledAt + SAMPLE_EVERY_MS - performance.now(), 0);
+  }
+
+  /** `waitsForHost` is asked after the state is read, since Python also sleeps once it has sent a request. */
+  sample(waitsForHost: () => boolean): void {
+    const now = performance.now();
+    const gapMs = Math.min(now - this.#sampledAt, MAX_GAP_MS);
+    this.#sampledAt = now;
+    const isBlocked = this.#statFile === undefined || /[SD]/.test(this.#readState(this.#statFile));
+    if (isBlocked && (!waitsForHost() || (this.#statFile === undefined && gapMs < 2 * SAMPLE_EVERY_MS))) {
+      this.#totalMs += gapMs;
+    }
+  }
+
+  close(): void {
+    if (this.#statFile !== undefined) closeSync(this.#statFile);
+    this.#statFile = undefined;
+  }
+
+  /** Also adds the processor time that is new. */
+  #readState(file: number): string {
+    try {
+      const stat = text.toString("latin1", 0, readSync(file, text, 0, text.length, 0));
+      // The command's name, in parentheses, may hold spaces.
+      const fields = stat.slice(stat.lastIndexOf(")")).split(" ", 14);
+      const cpuMs = (Number(fields[12]) + Number(fields[13])) * TICK_MS;
+      this.#totalMs += cpuMs - this.#cpuMs;
+      this.#cpuMs = cpuMs;
+      return fields[1] as string;
+    } catch {
+      // The process has gone.
+      return "";
+    }
+  }
+}
