@@ -34,6 +34,11 @@ function findCollector(): () => void {
   return found ?? (() => {});
 }
 
+export function collectGarbage(): void {
+  collect ??= findCollector();
+  collect();
+}
+
 /**
  * Whether more than `bytes` of the heap are live. Garbage is collected before returning true, so the answer does not
  * depend on V8's timing. To keep collections rare, it may return false until the heap has grown by another sixteenth.
@@ -43,8 +48,7 @@ export function liveBytesExceed(bytes: number, used = heapUsed()): boolean {
   const start = performance.now();
   const unchanged = used >= last.liveBytes && used < last.liveBytes + heapLimit() / 16;
   if (!unchanged || (last.liveBytes > bytes && start > last.trustedUntil)) {
-    collect ??= findCollector();
-    collect();
+    collectGarbage();
     const end = performance.now();
     last = { liveBytes: heapUsed(), trustedUntil: end + TRUST_FACTOR * (end - start) };
   }

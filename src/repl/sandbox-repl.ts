@@ -1,42 +1,77 @@
 import type { Repl } from "../core/repl.js";
+import { UsageError } from "../values/errors.js";
 import { lazyImport } from "../values/lazy-import.js";
 import { checkNumber } from "../values/options.js";
 import { javaScriptRepl } from "./cell/javascript.js";
 import { lazySession } from "./lazy-session.js";
+import { ENGINES } from "./sandbox/engines.js";
 import { type ReplOptions, replSettings } from "./settings.js";
+import { Tenant } from "./tenant.js";
 
 export interface SandboxOptions extends ReplOptions {
   /** The most memory that one invoke's code may hold. Default: 256. */
   memoryMb?: number;
+  /** The most memory that the code of a root invoke and all its sub-invokes may hold together. Default: 2,048. */
+  totalMemoryMb?: number;
+  /** QuickJS in WebAssembly is the stronger boundary. V8, in a child process, is much faster. Default: "quickjs". */
+  engine?: "quickjs" | "v8";
+  /** Where QuickJS runs. On the caller's thread, its code blocks the event loop. Default: "worker". */
+  thread?: "worker" | "caller";
 }
 
 const VALUES =
   "Objects that you were given are live: your changes to them are real. Data that you make is copied when you " +
   "return it, pass it or store it in one of them; your functions stay callable, closures included.";
 
-const engine = lazyImport(async () => {
-  const [{ openSession }, pool] = await Promise.all([
-    import("./sandbox/session.js"),
-    import("./quickjs/boot.js").then((boot) => boot.makePool()),
-  ]);
-  return { openSession, pool };
-});
+const loadSession = lazyImport(() => import("./sandbox/session.js"));
+const MEGABYTE = 2 ** 20;
+let hasSuggestedV8 = false;
 
-/** Runs agent code in QuickJS, compiled to WebAssembly. It reaches what it was handed and nothing else. */
+function suggestV8(error: Error): void {
+  if (hasSuggestedV8) return;
+  hasSuggestedV8 = true;
+  process.emitWarning(`Agent code met a limit while it worked on a large input. ${error.message}`, {
+    detail:
+      'For large inputs, sandboxRepl({ engine: "v8" }) or --engine v8 is several times faster, though less strongly ' +
+      "isolated, and readonly(data) saves time and memory. Otherwise raise timeoutMs or memoryMb.",
+  });
+}
+
+function checkChoice(name: string, value: unknown, choices: readonly string[]): void {
+  if (choices.includes(value as string)) return;
+  throw new UsageError(`${name} must be ${choices.map((choice) => `"${choice}"`).join(" or ")}.`);
+}
+
+/** Runs agent code in a sandbox, off the caller's thread. It reaches what it was handed and nothing else. */
 export function sandboxRepl(options: SandboxOptions = {}): Repl {
-  const settings = replSettings("sandboxRepl", options, ["memoryMb"]);
-  const { memoryMb = 256 } = options;
+  const settings = replSettings("sandboxRepl", options, ["memoryMb", "totalMemoryMb", "engine", "thread"]);
+  const { memoryMb = 256, totalMemoryMb = 2048, engine = "quickjs", thread = "worker" } = options;
   checkNumber("memoryMb", memoryMb, { min: 4, max: 2000 });
-  const memoryBytes = Math.round(memoryMb * 2 ** 20);
+  checkNumber("totalMemoryMb", totalMemoryMb, { min: 4, max: 2 ** 20 });
+  checkChoice("engine", engine, ["quickjs", "v8"]);
+  checkChoice("thread", thread, ["worker", "caller"]);
+  if (engine === "v8") checkV8Options(thread);
+  const limits = { memoryBytes: Math.round(memoryMb * MEGABYTE), totalBytes: Math.round(totalMemoryMb * MEGABYTE) };
+  const onTooLarge = engine === "v8" ? undefined : suggestV8;
   return {
     ...javaScriptRepl(settings, VALUES, true),
     open(start) {
+      const tenant = Tenant.of(start.root ?? start);
+      const load = () => Promise.all([ENGINES[engine === "v8" ? engine : thread](), loadSession()]);
       // It loads while the model writes. A failure is reported by the first cell.
-      engine().catch(() => {});
+      load().catch(() => {});
       return lazySession(async () => {
-        const { openSession, pool } = await engine();
-        return openSession({ pool, settings, memoryBytes }, start);
+        const [createEngine, { openSession }] = await load();
+        return openSession({ ...limits, createEngine, tenant, settings, onTooLarge }, start);
       });
     },
   };
+}
+
+function checkV8Options(thread: string): void {
+  if (thread === "caller")
+    throw new UsageError('The V8 engine runs in a process of its own; leave out thread: "caller".');
+  if (process.platform === "win32" || process.versions.bun || process.versions.deno || process.versions.electron) {
+    throw new UsageError("The V8 engine needs Node on Linux, macOS or WSL; use the default engine here.");
+  }
 }

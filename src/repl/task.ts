@@ -23,6 +23,8 @@ interface TaskTimer {
 export interface TaskOwner {
   /** Whether another task of the REPL waits for the host, and so may yet resume this task. */
   othersWait(task: ReplTask): boolean;
+  /** For an owner whose code runs off the host's thread: calls back once that code has nothing else to do. */
+  whenReady?(task: ReplTask, callback: () => void): void;
   /** Called once. With an error, the code that the task left suspended must never run. */
   onEnd(task: ReplTask, error: Error | undefined): void;
 }
@@ -45,7 +47,7 @@ export class ReplTask {
   #overtimeMs = 0;
   readonly #timers = new Map<unknown, TaskTimer>();
   /** Set while the task is suspended. `since` is absent if the wait does not count against its time. */
-  #suspension: { readonly since?: number; readonly handle: RealTimer } | undefined;
+  #suspension: { readonly since?: number; until: number; readonly handle: RealTimer } | undefined;
   #unsubscribe: (() => void) | undefined;
   readonly #afterEnd: (() => void)[] = [];
 
@@ -91,11 +93,28 @@ export class ReplTask {
       throw new RangeError(`At most ${formatCount(MAX_TIMERS)} timers can be pending.`);
     const delay = Math.min(Math.max(delayMs || 1, 1), MAX_TIMER_MS);
     const inOrder = beginWait(this.caller.chance);
-    const due = () => inOrder(() => (repeat ? this.#timers.has(id) : this.#timers.delete(id)) && fire());
-    const timer = repeat
-      ? { handle: setInterval(due, delay) }
-      : { handle: setTimeout(due, delay), due: performance.now() + delay };
+    let dueAt = performance.now() + delay;
+    let isQueued = false;
+    const deliver = () => {
+      isQueued = false;
+      if (this.#timers.has(id)) inOrder(() => (repeat ? this.#timers.has(id) : this.#timers.delete(id)) && fire());
+    };
+    const due = () => {
+      // A timer that is late, because the host was busy or stopped, costs only the time that was asked for.
+      if (this.#suspension) this.#suspension.until = Math.min(this.#suspension.until, dueAt);
+      dueAt = performance.now() + delay;
+      if (isQueued) return;
+      isQueued = true;
+      this.whenReady(deliver);
+    };
+    const timer = repeat ? { handle: setInterval(due, delay) } : { handle: setTimeout(due, delay), due: dueAt };
     this.#timers.set(id, timer);
+  }
+
+  /** Calls back when the task's code could take a timer or a promise's result. */
+  whenReady(callback: () => void): void {
+    if (this.owner.whenReady) this.owner.whenReady(this, callback);
+    else callback();
   }
 
   clearTimer(id: unknown): boolean {
@@ -107,7 +126,8 @@ export class ReplTask {
   resume(): void {
     if (!this.#suspension) return;
     clearTimeout(this.#suspension.handle);
-    if (this.#suspension.since !== undefined) this.spentMs += performance.now() - this.#suspension.since;
+    const { since, until } = this.#suspension;
+    if (since !== undefined) this.spentMs += Math.max(Math.min(performance.now(), until) - since, 0);
     this.#suspension = undefined;
   }
 
@@ -126,12 +146,13 @@ export class ReplTask {
     const free = this.#waitsForHost();
     const expire = () => {
       this.resume();
+      if (this.ended) return;
       if (free || this.#waitsForHost() || (!this.bodyDone && !this.isOverdue())) this.suspend();
       else this.#giveUp();
     };
     // Nothing tells us when work elsewhere ends, so a free wait is looked at again now and then.
-    const handle = setTimeout(expire, free ? 50 : Math.max(this.leftMs, 0));
-    this.#suspension = { handle, since: free ? undefined : performance.now() };
+    const handle = setTimeout(() => this.whenReady(expire), free ? 50 : Math.max(this.leftMs, 0));
+    this.#suspension = { handle, until: Infinity, since: free ? undefined : performance.now() };
   }
 
   #waitsForHost(): boolean {

@@ -15,6 +15,9 @@ const SLICE_MS = 20;
 /** After the slice, the host serves requests for up to `ms` at a time, while each follows within `patienceMs`. */
 const BURST = { ms: 4, patienceMs: 0.3 };
 const CHECK_MS = 10;
+/** As arguments, these take 96 KB of stack. */
+const STACK_RESERVE = Array.from({ length: 12_000 }, () => 0);
+const ignore = () => {};
 
 /** The computation that `Tenant.run` is driving. */
 interface CurrentComputation {
@@ -30,6 +33,8 @@ export class Tenant {
   interleavings = 0;
   /** The memory that the root's sandboxes hold together. Each adds its own changes. */
   heldBytes = 0;
+  /** How many calls of the agents' functions are in progress, one inside another. */
+  nestedCalls = 0;
   readonly #queue = new Set<() => void>();
   #locked = false;
   #current: CurrentComputation | undefined;
@@ -86,6 +91,8 @@ export class Tenant {
 
   /** Runs a computation to its end, for a synchronous call. Unless that is nested, it first ends the one in progress. */
   runBlocking<T>(computation: Computation<T>): T {
+    // A stack overflow in the middle of an exchange would leave the channel unusable, so it is made to come now.
+    Reflect.apply(ignore, undefined, STACK_RESERVE);
     const current = this.isOnStack ? undefined : this.#current;
     for (let waitable = current?.advance(); waitable; waitable = current?.advance()) waitable.block(CHECK_MS);
     for (;;) {

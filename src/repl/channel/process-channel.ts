@@ -31,7 +31,9 @@ function tellReaper(line: string): void {
   if (running.size === 0) return;
   const script = fileURLToPath(new URL("reaper.js", import.meta.url));
   const started = spawn(process.execPath, [script], { env: {}, detached: true, stdio: ["pipe", "ignore", "ignore"] });
-  const forget = () => void (reaper === started && (reaper = undefined));
+  const forget = () => {
+    if (reaper === started) reaper = undefined;
+  };
   reaper = started.on("error", forget).on("exit", forget);
   started.unref();
   (started.stdin as Socket | undefined)?.on("error", forget).unref();

@@ -1,31 +1,43 @@
 // The host's proxies for the functions and objects of a JavaScript guest. Each keeps its REPL alive.
 import { inspect } from "node:util";
 import { type CellSource, isAgentMade, registerFunctionProxy } from "../../values/agent-code.js";
-import { ReplError } from "../../values/errors.js";
 import { className } from "../../values/kinds.js";
 import { callSiteOf } from "../call-site.js";
 import type { CallbackGuard } from "../callbacks.js";
 import { define, encodeKey, type Wire } from "../channel/wire.js";
+import type { Computation, Tenant } from "../tenant.js";
 import type { JavaScriptMembrane } from "./encoding.js";
 
 /** What the proxies need from their REPL. */
 export interface JavaScriptGuest {
   readonly membrane: JavaScriptMembrane;
   readonly callbacks: CallbackGuard;
-  /** Runs one of the operations in `guest/main.ts`, under a fresh time limit. */
+  readonly tenant: Tenant;
+  /** Runs an operation of `guest/main.ts` on the proxy that is the first value, under a fresh time limit. */
   callGuest(operation: string, values: unknown[]): unknown;
+  /** Like `callGuest`, for a caller that drives the computation itself. */
+  guestCall(operation: string, values: unknown[]): Computation<unknown>;
   ownsCell(source: CellSource): boolean;
   releaseImport(id: number): void;
+}
+
+type AgentCall = (self: unknown, args: unknown[]) => Computation<unknown>;
+
+/** Each computation that waits for another deepens the host's stack whenever it is resumed. */
+const MAX_NESTED_CALLS = 16;
+const agentCalls = new WeakMap<object, { readonly tenant: Tenant; readonly start: AgentCall }>();
+
+/** If `fn` is the proxy for a function of one of this tenant's agents: how to call it without blocking the host. */
+export function agentCallOf(fn: object, tenant: Tenant): AgentCall | undefined {
+  const found = agentCalls.get(fn);
+  return found?.tenant === tenant && tenant.nestedCalls < MAX_NESTED_CALLS ? found.start : undefined;
 }
 
 export function createProxy(guest: JavaScriptGuest, [kind, name, length]: readonly Wire[]): object {
   const { callbacks, membrane } = guest;
   const callable = kind === "function";
   const target = callable ? emptyFunction(String(name), Number(length)) : {};
-  const ask = (operation: string, ...values: unknown[]) => {
-    if (membrane.imports.idOf(proxy) !== undefined) return guest.callGuest(operation, [proxy, ...values]);
-    throw new ReplError("The agent made this in a turn that was undone, so it no longer exists.");
-  };
+  const ask = (operation: string, ...values: unknown[]) => guest.callGuest(operation, [proxy, ...values]);
   const crosses = (key: PropertyKey) => encodeKey(key) !== undefined;
   const isHostKey = (key: PropertyKey) => !crosses(key) || (callable && (key === "then" || key in target));
   // The host often calls with a `this` that it never meant to hand over, such as a timer.
@@ -64,6 +76,8 @@ export function createProxy(guest: JavaScriptGuest, [kind, name, length]: readon
   const source = () => String(ask("source"));
   if (callable) registerFunctionProxy(proxy, source, (cell) => guest.ownsCell(cell));
   else define(target, inspect.custom, inspectInstance, false);
+  const start: AgentCall = (self, args) => guest.guestCall("apply", [proxy, ifKnown(self), ...args]);
+  if (callable) agentCalls.set(proxy, { tenant: guest.tenant, start });
   return proxy;
 }
 

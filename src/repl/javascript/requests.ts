@@ -4,7 +4,7 @@ import type { Caller } from "../../core/repl.js";
 import { MemoryLimitError, PolicyError } from "../../values/errors.js";
 import { formatCount } from "../../values/text.js";
 import { beginWait, drawUuid } from "../chance.js";
-import { type CellEnding, type EncodedValues, QUICK, type RequestChannel, STATUS } from "../channel/messages.js";
+import { type CellEnding, type EncodedValues, STATUS } from "../channel/messages.js";
 import type { Wire } from "../channel/wire.js";
 import { inspectTreeConsole } from "../console.js";
 import type { OpenIterators } from "../iterators/open-iterators.js";
@@ -14,8 +14,10 @@ import { ObjectAccess, type OperationContext } from "../membrane/operations.js";
 import { importModule } from "../policy/imports.js";
 import type { ReplSettings } from "../settings.js";
 import type { ReplTask } from "../task.js";
+import type { Computation, Tenant } from "../tenant.js";
 import type { JavaScriptMembrane, PrefetchLevel } from "./encoding.js";
 import { OBJECT_REQUESTS, PLAIN_READS } from "./objects.js";
+import { agentCallOf } from "./proxies.js";
 import { callLocaleMethod, checkServiceRequest, randomValues, service } from "./services.js";
 
 /** The REPL whose guest makes the requests. */
@@ -24,13 +26,14 @@ export interface RequestHost {
   readonly membrane: JavaScriptMembrane;
   readonly listeners: ListenerGuard;
   readonly iterators: OpenIterators;
-  readonly limiter: {
-    readonly memoryBytes: number;
-    outOfMemory(): Error;
+  readonly memory: { readonly memoryBytes: number; error(): Error };
+  readonly runs: {
     withClockPaused<T>(hostCode: () => T): T;
-    /** A hint that the guest is about to allocate so many bytes, none of them garbage. */
-    postponeCollection(bytes: number): void;
+    whilePaused<T>(computation: Computation<T>): Computation<T>;
+    /** Whether other work of the host's has run in the middle of the guest's code since this was last asked. */
+    takeInterleaving(): boolean;
   };
+  readonly tenant: Tenant;
   readonly scheduler: { taskFor(id: unknown): ReplTask; clearTimer(id: number): void };
   currentCaller(): Caller;
   decode(task: ReplTask, encoded: EncodedValues, onExport: (id: number) => void): unknown[];
@@ -51,15 +54,14 @@ interface GuestRequest {
   /** Whether the arguments hold a host object other than a service. */
   readonly hasUserObjects: boolean;
   ranUserCode: boolean;
+  /** Whether host code that the request did not run may have changed what the guest has cached. */
+  mayBeStale: boolean;
 }
 
 type HostReply = readonly [status: number, answer: Wire];
 
 const consoles = new WeakMap<RequestHost, ReturnType<typeof inspectTreeConsole>>();
 const bytesWritten = new WeakMap<ReplTask, number>();
-
-/** More than the rows of one page take in the guest. */
-const PAGE_BYTES = 4 * 2 ** 20;
 
 /** Served even for a task that was stopped, because they change none of the user's objects. */
 const HARMLESS = new Set(["settled", "release", "clearTimer", "steps", ...PLAIN_READS]);
@@ -72,19 +74,22 @@ function checkService({ host, hasUserObjects, args }: GuestRequest, callee?: unk
 
 function runUserCode<T>(request: GuestRequest, code: () => T): T {
   request.ranUserCode = true;
-  return request.host.limiter.withClockPaused(() => request.task.caller.run(code));
+  return request.host.runs.withClockPaused(() => request.task.caller.run(code));
 }
 
-function chargeWrite({ host: { limiter }, task, chars }: GuestRequest, extraBytes: number): void {
+function chargeWrite(request: GuestRequest, extraBytes: number): void {
+  const { host, task, chars } = request;
   const total = (bytesWritten.get(task) ?? 0) + chars + extraBytes;
-  if (total > limiter.memoryBytes) {
-    const limit = formatCount(limiter.memoryBytes / 2 ** 20);
+  if (total > host.memory.memoryBytes) {
+    const limit = formatCount(host.memory.memoryBytes / 2 ** 20);
     throw new MemoryLimitError(`One turn may store ${limit} MB in the objects it was given.`);
   }
   bytesWritten.set(task, total);
   if (extraBytes > 0) task.caller.checkMemory?.(extraBytes);
   // This counts as a host call, after which the limiter also watches the host's heap.
-  limiter.withClockPaused(() => {});
+  host.runs.withClockPaused(() => {});
+  // Reads may be older than the host's latest changes, but never older than the agent's own latest write.
+  request.mayBeStale ||= host.runs.takeInterleaving();
 }
 
 function accessTo(request: GuestRequest, id: unknown): ObjectAccess<PrefetchLevel> {
@@ -144,8 +149,7 @@ const RUNTIME_REQUESTS: Record<string, (request: GuestRequest, ...args: never[])
         const origin = fulfilled && exports.has(promise) ? exports.originOf(exports.idOf(promise)) : undefined;
         host.postToGuest(task, "settle", [promise, fulfilled, value], origin);
       };
-      if (task.ended) deliver();
-      else inOrder(deliver);
+      task.whenReady(() => (task.ended ? deliver() : inOrder(deliver)));
     };
     Promise.prototype.then.call(promise, onSettled(true), onSettled(false));
     return void task.awaited.add(promise);
@@ -163,11 +167,51 @@ const RUNTIME_REQUESTS: Record<string, (request: GuestRequest, ...args: never[])
     void host.finishCell(task, { outcome, value, stack, statement }),
 };
 
-/** Whatever the request holds, the worst outcome is an error for the guest. */
-function serve(host: RequestHost, chars: number, parse: () => [string, number, EncodedValues]): HostReply {
+function replyTo({ ranUserCode, mayBeStale }: GuestRequest, wire: Wire | undefined): HostReply {
+  return [ranUserCode || mayBeStale ? STATUS.cachesStale : STATUS.cachesValid, wire === undefined ? [] : wire];
+}
+
+function failure(host: RequestHost, request: GuestRequest | undefined, error: unknown): HostReply {
+  if (request) markError(request.task.caller, error, request.ranUserCode);
+  return [STATUS.threw, host.encodeThrown(error)];
+}
+
+function serialize(host: RequestHost, reply: HostReply): string {
+  try {
+    const text = JSON.stringify(reply);
+    if (text.length <= host.memory.memoryBytes) return text;
+  } catch {
+    // The reply is longer than a string can be.
+  }
+  return JSON.stringify([STATUS.threw, host.encodeThrown(host.memory.error())]);
+}
+
+/** One agent calls a function of another's. No code of the user's waits for that, so the host need not be blocked. */
+function callOtherAgent(request: GuestRequest): Computation<string> | undefined {
+  const { host, task, args } = request;
+  const [id, self, ...values] = args;
+  const { exports } = host.membrane;
+  const fn = exports.get(id);
+  const start = agentCallOf(fn, host.tenant);
+  if (!start) return undefined;
+  request.ranUserCode = true;
+  const call = task.caller.run(() => start(self, values));
+  return (function* () {
+    try {
+      const result = yield* host.runs.whilePaused(call);
+      host.iterators.onHostCall(task, fn, self, values, result);
+      return serialize(host, replyTo(request, host.membrane.encode(result)));
+    } catch (error) {
+      return serialize(host, failure(host, request, error));
+    }
+  })();
+}
+
+/** Takes `[operation, taskId, EncodedValues]`. Whatever the text holds, the worst outcome is an error for the guest. */
+export function serveRequest(host: RequestHost, text: string): string | Computation<string> {
   let request: GuestRequest | undefined;
   try {
-    const [operation, taskId, encoded] = parse();
+    const [operation, taskId, encoded] = JSON.parse(text) as [string, number, EncodedValues];
     const task = host.scheduler.taskFor(taskId);
     if (task.error && !HARMLESS.has(operation)) throw task.error;
     let hasUserObjects = false;
@@ -176,52 +220,14 @@ function serve(host: RequestHost, chars: number, parse: () => [string, number, E
     }) as never[];
     // A write's first value is its target. The rest are stored there.
     if (operation === "set" || operation === "method") host.iterators.markShared(args.slice(1));
-    request = { host, task, chars, args, hasUserObjects, ranUserCode: false };
-    if (operation === "page") host.limiter.postponeCollection(PAGE_BYTES);
+    request = { host, task, chars: text.length, args, hasUserObjects, ranUserCode: false, mayBeStale: false };
+    const agentCall = operation === "apply" && callOtherAgent(request);
+    if (agentCall) return agentCall;
     const wire = Object.hasOwn(OBJECT_REQUESTS, operation)
       ? OBJECT_REQUESTS[operation]?.(accessTo(request, args[0]), ...args.slice(1))
       : Object.hasOwn(RUNTIME_REQUESTS, operation) && RUNTIME_REQUESTS[operation]?.(request, ...args);
-    return [request.ranUserCode ? STATUS.cachesStale : STATUS.cachesValid, wire === undefined ? [] : wire];
+    return serialize(host, replyTo(request, wire));
   } catch (error) {
-    if (request) markError(request.task.caller, error, request.ranUserCode);
-    return [STATUS.threw, host.encodeThrown(error)];
+    return serialize(host, failure(host, request, error));
   }
-}
-
-/** Short enough to need no check against the memory limit, and with no lone surrogate for UTF-8 to garble. */
-const isPlainText = (text: string) => text.length < 100_000 && !/[\p{Surrogate}\ufffd]/u.test(text);
-
-export function requestServer(host: RequestHost): RequestChannel {
-  /** A reply that `quick` could not return, kept for the `ask("")` that follows. */
-  let pendingReply: HostReply | undefined;
-  const serialize = (reply: HostReply): string => {
-    try {
-      const text = JSON.stringify(reply);
-      if (text.length <= host.limiter.memoryBytes) return text;
-    } catch {
-      // The reply is longer than a string can be.
-    }
-    return JSON.stringify([STATUS.threw, host.encodeThrown(host.limiter.outOfMemory())]);
-  };
-  return {
-    ask(text) {
-      const reply = text === "" ? pendingReply : serve(host, text.length, () => JSON.parse(text));
-      pendingReply = undefined;
-      return reply ? serialize(reply) : "";
-    },
-    quick([taskId, refMask, ...values]) {
-      if (!values.every((value) => typeof value !== "string" || isPlainText(value))) return null;
-      const operation = refMask === QUICK.get ? "get" : "apply";
-      const wires = values.map((value, at) => (Number(refMask) & (1 << at) ? ["ref", value as number] : (value ?? [])));
-      const chars = values.reduce<number>((sum, value) => sum + (typeof value === "string" ? value.length : 0), 0);
-      const reply = serve(host, chars, () => [operation, Number(taskId), [[], wires]]);
-      const [status, answer] = reply;
-      const value = operation === "get" && status === STATUS.cachesValid ? (answer as Wire[])[0] : answer;
-      if (status !== STATUS.threw && (typeof value === "string" ? isPlainText(value) : typeof value !== "object")) {
-        return value as string | number | boolean;
-      }
-      pendingReply = reply;
-      return null;
-    },
-  };
 }

@@ -1,75 +1,94 @@
-import type { EngineHost, QuickJsEngine } from "./engine.js";
+import type { QuickJsEngine } from "./engine.js";
 import { type HeapSnapshot, packSnapshot } from "./heap-snapshot.js";
-import type { EngineHolder, EngineLease, EnginePool } from "./pool.js";
+import { type EngineHolder, type EnginePool, MAX_PARKABLE_HEAP_BYTES } from "./pool.js";
 
-interface ParkedHeap {
-  readonly snapshot: HeapSnapshot;
-  readonly hasJobs: boolean;
+/** A snapshot on its way to another thread. It has no `heap` if that is the blank one, which every thread has. */
+type MovedSnapshot = Omit<HeapSnapshot, "heap"> & { readonly heap?: Uint8Array };
+
+export interface MovedHeap {
+  readonly current: MovedSnapshot;
+  readonly snapshot: MovedSnapshot;
 }
+
+const MEGABYTE = 2 ** 20;
 
 /** Holds one REPL's heap, either in an engine or parked as a snapshot, and also the snapshot to roll back to. */
 export class EngineSlot implements EngineHolder {
-  readonly #lease: EngineLease = new WeakRef(this);
+  /** Whether the engine must not be used again. */
+  isDamaged = false;
   #engine: QuickJsEngine | undefined;
-  #parked: ParkedHeap | undefined;
+  #parked: HeapSnapshot;
   #snapshot: HeapSnapshot;
+  #depth = 0;
+  /** What the heap held at the snapshot, if that has been measured. */
+  #allocatedAtSnapshot: number | undefined;
 
-  constructor(
-    private readonly pool: EnginePool,
-    private readonly host: EngineHost,
-    private readonly isRunning: () => boolean,
-  ) {
-    this.#snapshot = pool.blank;
+  constructor(private readonly pool: EnginePool) {
+    this.#parked = this.#snapshot = pool.blank;
   }
 
-  /** If the heap is parked, reading this loads it into an engine, which may park another. Undefined once closed. */
-  get engine(): QuickJsEngine | undefined {
-    if (this.#parked) this.#load(this.#parked.snapshot);
+  get heldBytes(): number {
+    return (this.#engine?.heapBytes ?? this.#parked.bytes) - this.pool.blank.bytes;
+  }
+
+  get snapshotBytes(): number {
+    return this.#snapshot.bytes - this.pool.blank.bytes;
+  }
+
+  /** Before a command. If the heap is parked, this loads it into an engine, which may park another. */
+  enter(takesSnapshot: boolean, limitBytes: number): QuickJsEngine {
+    this.#depth++;
+    if (takesSnapshot) {
+      const spare = this.#snapshot.heap === this.pool.blank.heap ? undefined : this.#snapshot.heap;
+      this.#snapshot = this.#engine?.save(spare) ?? this.#parked;
+      this.#allocatedAtSnapshot = undefined;
+    }
+    this.#engine ??= this.pool.take(this.#parked);
+    this.#parked = this.pool.blank;
+    // A full heap gets a little more room, or the code that would free it could not even be compiled.
+    this.#allocatedAtSnapshot ??= this.#engine.allocatedBytes;
+    const headroom = Math.min(this.#allocatedAtSnapshot + MEGABYTE, limitBytes + 16 * MEGABYTE);
+    this.#engine.c.qjs_set_memory_limit(Math.max(limitBytes, headroom));
     return this.#engine;
   }
 
-  get hasJobs(): boolean {
-    return this.#parked?.hasJobs ?? this.#engine?.hasJobs ?? false;
+  leave(): void {
+    this.#depth--;
+    if (this.#engine) this.pool.markUsed(this, this.#engine);
   }
 
-  markUsed(): void {
-    if (this.#engine) this.pool.markUsed(this.#lease, this.#engine);
-  }
-
-  takeSnapshot(): void {
-    const spare = this.#snapshot.heap === this.pool.blank.heap ? undefined : this.#snapshot.heap;
-    this.#snapshot = this.#parked?.snapshot ?? (this.#engine as QuickJsEngine).save(spare);
-  }
-
-  /** Loads the snapshot into another engine. The previous engine is discarded, since it may be broken. */
-  restore(): QuickJsEngine {
-    this.pool.release(this.#lease);
-    this.#engine = undefined;
-    return this.#load(this.#snapshot);
+  rollBack(): void {
+    this.close();
+    this.#parked = this.#snapshot;
   }
 
   park(): boolean {
+    if (!this.#engine || this.#depth > 0 || this.isDamaged) return false;
     const { blank } = this.pool;
-    if (!this.#engine || this.isRunning()) return false;
-    const parked = { snapshot: packSnapshot(this.#engine.heap, blank), hasJobs: this.#engine.hasJobs };
+    this.#parked = packSnapshot(this.#engine.heap, blank);
     if (this.#snapshot.heap !== blank.heap) this.#snapshot = packSnapshot(this.#snapshot.heap, blank);
-    // Gives the engine back. The slot stays usable, because it has a parked heap.
     this.close();
-    this.#parked = parked;
     return true;
   }
 
+  /** Gives the engine back. */
   close(): void {
-    this.pool.release(this.#lease, this.isRunning() ? undefined : this.#engine);
-    this.#engine = this.#parked = undefined;
+    this.pool.release(this, this.isDamaged ? undefined : this.#engine);
+    this.#engine = undefined;
+    this.isDamaged = false;
   }
 
-  #load(snapshot: HeapSnapshot): QuickJsEngine {
-    const engine = this.pool.take(snapshot);
-    engine.host = this.host;
-    this.#engine = engine;
-    this.#parked = undefined;
-    this.markUsed();
-    return engine;
+  moveOut(): MovedHeap {
+    const { blank } = this.pool;
+    const moved = (snapshot: HeapSnapshot): MovedSnapshot =>
+      snapshot.heap === blank.heap ? { ...snapshot, heap: undefined } : snapshot;
+    if (this.heldBytes <= MAX_PARKABLE_HEAP_BYTES) this.park();
+    return { current: moved(this.#engine?.save() ?? this.#parked), snapshot: moved(this.#snapshot) };
+  }
+
+  moveIn({ current, snapshot }: MovedHeap): void {
+    const { heap } = this.pool.blank;
+    this.#parked = { ...current, heap: current.heap ?? heap };
+    this.#snapshot = { ...snapshot, heap: snapshot.heap ?? heap };
   }
 }

@@ -1,15 +1,13 @@
 import { heapBytesOf, SHORT_MESSAGE_BYTES } from "../channel/message-size.js";
-import type { RequestChannel } from "../channel/messages.js";
+import type { HostLink } from "../sandbox/host-link.js";
 import { CONTEXT, PAGE_BYTES, type QuickJs, wasm } from "./abi.js";
 import { applyPatch, type GuestEntryPoints, type HeapSnapshot, wordsOf } from "./heap-snapshot.js";
 
 /** What the engine calls on the host. */
-export interface EngineHost extends RequestChannel {
-  print(text: string, task: number): void;
-  compare(a: string, b: string): number;
-  /** Whether the host's heap has room for a message of this cost. If not, the code is about to stop. */
-  admit(bytes: number): boolean;
+export interface EngineHost extends Omit<HostLink, "askNumber"> {
   now(): number;
+  /** As `Date.prototype.getTimezoneOffset` gives it. */
+  timeZoneOffset(time: number): number;
   /** A promise was rejected with no handler, or got one after all. */
   rejection(): void;
   /** Called every so often: whether to interrupt. Throwing from here unwinds the engine and breaks it. */
@@ -29,7 +27,6 @@ interface ModuleSource {
 
 /** More would overflow the host's own stack in recursion through built-ins. */
 const STACK_BYTES = 256 * 1024;
-export const SEED_BYTES = 8;
 const NOT_SUPPORTED = 52;
 
 /** One instance of QuickJS. */
@@ -38,7 +35,7 @@ export class QuickJsEngine {
   host: EngineHost | undefined;
   /** Set only while the guest runtime is being loaded. */
   modules: ModuleSource | undefined;
-  entries: GuestEntryPoints = { receive: 0, evaluated: 0, rejected: 0 };
+  entries: GuestEntryPoints = { notify: 0, receive: 0, evaluated: 0, rejected: 0 };
   readonly #heapStart: number;
   #view: Buffer = Buffer.alloc(0);
 
@@ -88,8 +85,19 @@ export class QuickJsEngine {
     return this;
   }
 
-  seed(bytes: Uint8Array): void {
-    this.#memory.set(bytes, this.c.qjs_get_context_ptr() + CONTEXT.randomState);
+  seed([low, high]: readonly [number, number]): void {
+    const state = this.c.qjs_get_context_ptr() + CONTEXT.randomState;
+    this.#memory.writeUInt32LE(high, this.#memory.writeUInt32LE(low, state));
+  }
+
+  /** Raises the garbage collector's threshold. While pages load, it would rescan all rows so far and free nothing. */
+  postponeCollection(bytes: number, maxThreshold: number): void {
+    const threshold = Math.min(this.allocatedBytes + bytes, maxThreshold);
+    if (threshold > this.c.qjs_get_gc_threshold()) this.c.qjs_set_gc_threshold(threshold);
+  }
+
+  notify(notices: string): void {
+    this.c.qjs_free_value(this.#checked(this.#call(this.entries.notify, this.#checked(this.#newString(notices)))));
   }
 
   /** Makes the very next operation ask `shouldStop`, so that code which swallows an interrupt gets another. */
@@ -213,7 +221,7 @@ export class QuickJsEngine {
       case "q":
         return this.#toGuestValue(host?.quick(args));
       case "c":
-        return this.#toGuestValue(host?.compare(String(first), String(second)));
+        return this.#toGuestValue(String(first).localeCompare(String(second)));
       default:
         host?.print(String(first), Number(second));
         return c.qjs_get_undefined();
@@ -246,7 +254,7 @@ export class QuickJsEngine {
         this.c.qjs_free_value(this.c.qjs_is_exception(result) ? this.#takeException(result) : result);
       },
       host_get_timezone_offset: (high: number, low: number) =>
-        -60 * new Date((high * 2 ** 32 + (low >>> 0)) * 1000).getTimezoneOffset(),
+        -60 * (this.host?.timeZoneOffset((high * 2 ** 32 + (low >>> 0)) * 1000) ?? 0),
       host_module_normalize: (base: number, name: number) =>
         this.modules ? this.#writeText(this.modules.resolve(cString(base), cString(name))).pointer : 0,
       host_module_load: (name: number, size: number) => {

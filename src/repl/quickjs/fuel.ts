@@ -2,7 +2,7 @@
  * QuickJS asks whether to stop only between JavaScript operations, so one built-in call can run for hours.
  * This rewrites its WebAssembly binary to burn fuel in every loop and bulk memory operation, and to call
  * the imported interrupt handler each time the fuel runs out. The fuel is then refilled and the handler's answer is
- * ignored. To stop such a call, the handler throws (see limiter.ts), which breaks the engine and forces a rollback.
+ * ignored. To stop such a call, the handler throws (see runner.ts), which breaks the engine and forces a rollback.
  */
 
 const FUEL = 100_000;

@@ -1,5 +1,6 @@
 /** Pointers to the guest runtime's functions that the host calls. */
 export interface GuestEntryPoints {
+  readonly notify: number;
   readonly receive: number;
   readonly evaluated: number;
   readonly rejected: number;

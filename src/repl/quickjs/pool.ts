@@ -6,20 +6,17 @@ export interface EngineHolder {
   park(): boolean;
 }
 
-/** Weak, because a REPL that only the host's functions keep alive is never closed. */
-export type EngineLease = WeakRef<EngineHolder>;
-
 /** Each engine takes a megabyte, milliseconds to make and gigabytes of address space, so few are kept. */
 const MAX_SMALL = 32;
 /** Memory cannot shrink, so an engine that has grown cannot be reused, and is parked less readily. */
 const MAX_GROWN = 256;
-const MAX_PARKABLE_HEAP_BYTES = 16 * 2 ** 20;
+export const MAX_PARKABLE_HEAP_BYTES = 16 * 2 ** 20;
 
 /** Engines that have the guest runtime loaded. When too many are held, the least recently used is parked. */
 export class EnginePool {
   readonly #idle: QuickJsEngine[] = [];
-  readonly #small = new Set<EngineLease>();
-  readonly #grown = new Set<EngineLease>();
+  readonly #small = new Set<EngineHolder>();
+  readonly #grown = new Set<EngineHolder>();
 
   constructor(
     private readonly module: object,
@@ -32,25 +29,20 @@ export class EnginePool {
     return (this.#idle.pop() ?? new QuickJsEngine(this.module)).load(snapshot);
   }
 
-  markUsed(lease: EngineLease, { heapBytes }: QuickJsEngine): void {
-    this.release(lease);
-    if (heapBytes === this.blank.bytes) this.#small.add(lease);
-    else if (heapBytes <= MAX_PARKABLE_HEAP_BYTES && this.#grown.add(lease).size > MAX_GROWN) parkOldest(this.#grown);
+  markUsed(holder: EngineHolder, { heapBytes }: QuickJsEngine): void {
+    this.release(holder);
+    if (heapBytes === this.blank.bytes) this.#small.add(holder);
+    else if (heapBytes <= MAX_PARKABLE_HEAP_BYTES && this.#grown.add(holder).size > MAX_GROWN) parkOldest(this.#grown);
   }
 
-  /** Ends a lease. An engine that is passed may be reused, so it must be undamaged and never be called again. */
-  release(lease: EngineLease, engine?: QuickJsEngine): void {
-    if (!this.#small.delete(lease)) this.#grown.delete(lease);
+  /** Ends a hold. An engine that is passed may be reused, so it must be undamaged and never be called again. */
+  release(holder: EngineHolder, engine?: QuickJsEngine): void {
+    if (!this.#small.delete(holder)) this.#grown.delete(holder);
     if (!engine) return;
-    engine.host = undefined;
     if (engine.heapBytes === this.blank.bytes && this.#idle.length < MAX_SMALL) this.#idle.push(engine);
   }
 }
 
-function parkOldest(leases: Set<EngineLease>): void {
-  for (const lease of leases) {
-    const holder = lease.deref();
-    if (!holder) leases.delete(lease);
-    else if (holder.park()) return;
-  }
+function parkOldest(holders: Set<EngineHolder>): void {
+  for (const holder of holders) if (holder.park()) return;
 }

@@ -40,7 +40,12 @@ function blankSnapshot(engine: QuickJsEngine): HeapSnapshot {
   const member = (object: number, name: string) => engine.withText(name, (text) => c.qjs_get_prop_string(object, text));
   const exported = member(global, "entries");
   const entry = (name: string) => member(exported, name);
-  engine.entries = { receive: entry("receive"), evaluated: entry("evaluated"), rejected: entry("rejected") };
+  engine.entries = {
+    notify: entry("notify"),
+    receive: entry("receive"),
+    evaluated: entry("evaluated"),
+    rejected: entry("rejected"),
+  };
   engine.evaluate("delete globalThis.entries", "boot");
   c.qjs_set_promise_rejection_handler(1);
   c.wasm_free(c.wasm_malloc(SPARE_BYTES));

@@ -1,280 +1,216 @@
 import type { Chance } from "../../core/repl.js";
 import { MemoryLimitError, messageOf, ReplError } from "../../values/errors.js";
-import { performance } from "../../values/real-time.js";
-import { formatCount } from "../../values/text.js";
 import { drawBytes } from "../chance.js";
-import { type EngineHost, EngineOutOfMemory, GuestAborted, type QuickJsEngine, SEED_BYTES } from "../quickjs/engine.js";
-import { EngineSlot } from "../quickjs/engine-slot.js";
-import type { EnginePool } from "../quickjs/pool.js";
 import type { ReplTask } from "../task.js";
-import { HeapWatch } from "./heap-watch.js";
+import type { Computation, Tenant } from "../tenant.js";
+import type { EngineClient, EngineFactory, SandboxEngine } from "./engine.js";
+import { MemoryShare } from "./memory-share.js";
+import { type EngineCommand, type EngineOutcome, FRAME, type RequestHeader, splitHeader } from "./protocol.js";
+import { RunStack } from "./run-stack.js";
 
-/** An unbroken run of guest code. Host code that it calls may start a nested one. */
-interface RunSlice {
-  readonly task: ReplTask;
-  /** On the guest's clock, which stands still while the user's code runs. */
-  readonly start: number;
-  readonly wallStart: number;
-  hostCalls: number;
-  stop?: { readonly error: Error; readonly at: number };
+export interface LimiterSetup {
+  readonly createEngine: EngineFactory;
+  readonly tenant: Tenant;
+  readonly memoryBytes: number;
+  readonly totalBytes: number;
 }
 
-interface LimiterOwner extends Omit<EngineHost, "admit" | "now" | "rejection" | "shouldStop"> {
-  /** The engine is back at its snapshot, and no task that was running can go on. */
-  rolledBack(reason: Error): void;
+interface LimiterOwner {
+  ask(request: string): string | Computation<string>;
+  print(text: string, task: number): void;
+  /** The engine is back at its snapshot or, if `isLost`, has gone. No task that was running can go on. */
+  rolledBack(reason: Error, isLost: boolean): void;
 }
 
-const MEGABYTE = 2 ** 20;
-const MAX_NESTING = 100;
-/** Host calls are free, but an endless loop of them would never let a signal through. */
-const MAX_BLOCKING = { calls: 1000, ms: 60_000 };
+/** What to run: a message for the guest runtime, with the parts of a command that are not about limits. */
+export interface GuestWork extends Pick<EngineCommand, "notices" | "cell" | "runsJobs"> {
+  readonly message: string;
+}
+
+const randomWord = () => Math.floor(Math.random() * 2 ** 32);
+const isClockFaked = () => !Function.prototype.toString.call(Date.now).includes("[native code]");
 
 /** Runs guest code within its limits, and restores the heap snapshot when an interrupt is not enough. */
 export class EngineLimiter {
-  readonly #slot: EngineSlot;
-  readonly #stack: RunSlice[] = [];
-  readonly #heap = new HeapWatch();
-  /** Set when the engine's state can no longer be trusted, until the rollback replaces the engine. */
-  #broken: Error | undefined;
-  /** Time in guest code and in the runtime's work for it, up to `#runningSince`. */
-  #clock = 0;
-  #runningSince: number | undefined;
+  readonly engine: SandboxEngine;
+  readonly memory: MemoryShare;
+  readonly runs: RunStack;
+  isOpen = true;
+  #hasJobs = false;
   #sawRejection = false;
+  #wantsSnapshot = false;
+  /** Otherwise every engine loaded from one snapshot would repeat the same `Math.random`. */
+  #seed: EngineCommand["seed"] = [randomWord(), randomWord()];
 
   constructor(
-    pool: EnginePool,
-    readonly memoryBytes: number,
+    { createEngine, tenant, memoryBytes, totalBytes }: LimiterSetup,
     private readonly owner: LimiterOwner,
   ) {
-    const guarded =
-      <Args extends unknown[], T>(serve: (...args: Args) => T) =>
-      (...args: Args) => {
-        const answer = serve(...args);
-        if (this.#broken) throw this.#broken;
-        if (this.#mustStop()) this.#slot.engine?.pollSoon();
-        return answer;
-      };
-    const { ask, quick, print, compare } = owner;
-    const host: EngineHost = {
-      ask: guarded(ask),
-      quick: guarded(quick),
-      print: guarded(print),
-      compare: guarded(compare),
-      admit: (bytes) => this.#admit(bytes),
-      now: () => this.running?.caller.chance?.now() ?? Date.now(),
-      rejection: () => {
-        this.#sawRejection = true;
-      },
-      shouldStop: () => this.#onInterruptPoll(),
-    };
-    this.#slot = new EngineSlot(pool, host, () => this.#stack.length > 0);
-    this.#restore();
-  }
-
-  get running(): ReplTask | undefined {
-    return this.#stack.at(-1)?.task;
-  }
-
-  get isOpen(): boolean {
-    return this.#slot.engine !== undefined;
+    this.memory = new MemoryShare(tenant, memoryBytes, totalBytes);
+    this.runs = new RunStack(tenant);
+    const onLost = (reason: string) => this.#lose(new ReplError(`The engine failed: ${reason}`));
+    this.engine = createEngine({ tenant, memoryBytes, totalBytes, onLost });
   }
 
   get hasJobs(): boolean {
-    return this.#slot.hasJobs;
+    return this.isOpen && this.#hasJobs;
   }
 
-  /** Whether a promise was rejected with no handler since this was last asked. */
+  /** Whether a promise may have been rejected with no handler since this was last asked. */
   takeRejections(): boolean {
     const seen = this.#sawRejection;
     this.#sawRejection = false;
     return seen;
   }
 
-  outOfMemory(): MemoryLimitError {
-    return new MemoryLimitError(
-      `The code was stopped at its memory limit of ${formatCount(this.memoryBytes / MEGABYTE)} MB.`,
-    );
-  }
-
-  /** Raises the garbage collector's threshold. While pages load, it would rescan all rows so far and free nothing. */
-  postponeCollection(bytes: number): void {
-    const engine = this.#slot.engine as QuickJsEngine;
-    const threshold = Math.min(engine.allocatedBytes + bytes, this.memoryBytes / 2);
-    if (threshold > engine.c.qjs_get_gc_threshold()) engine.c.qjs_set_gc_threshold(threshold);
-  }
-
   /** Sets `Math.random` for a task that is about to start. */
   seed(chance: Chance | undefined): void {
-    if (chance) this.#slot.engine?.seed(drawBytes(SEED_BYTES, chance));
+    const bytes = chance && drawBytes(8, chance);
+    if (bytes) this.#seed = [bytes.readUInt32LE(0), bytes.readUInt32LE(4)];
   }
 
-  /** Only while no guest code is running. */
+  /** Only while no guest code is running. The copy is made before any more runs. */
   takeSnapshot(): void {
-    this.#slot.takeSnapshot();
-    this.#limitMemory(this.#slot.engine as QuickJsEngine);
-    this.#heap.reset(performance.now());
-  }
-
-  close(): void {
-    this.#slot.close();
-  }
-
-  /** Stops the clock while the user's code runs. */
-  withClockPaused<T>(hostCode: () => T): T {
-    const top = this.#stack.at(-1);
-    if (top) top.hostCalls++;
-    const wasRunning = this.#setClock(false);
-    try {
-      return hostCode();
-    } finally {
-      this.#setClock(wasRunning);
-    }
-  }
-
-  /** Stops the task's code if it is on the stack. */
-  interrupt(task: ReplTask, error: Error): void {
-    const from = this.#stack.findIndex((slice) => slice.task === task);
-    for (const slice of from < 0 ? [] : this.#stack.slice(from)) slice.stop ??= { error, at: performance.now() };
-  }
-
-  /** Whether the running code must stop now. Between two steps a replay can stop too, so no grace applies. */
-  mustStopAtStep(): boolean {
-    return this.#mustStop(false);
+    this.#wantsSnapshot = this.engine.traits.takesSnapshots;
+    this.runs.resetHeapWatch();
   }
 
   /** Restores the snapshot. Only while no guest code is running. */
   rollBack(reason: Error): void {
-    this.#restore();
-    this.owner.rolledBack(reason);
+    if (!this.engine.traits.takesSnapshots) return void this.#lose(reason);
+    if (!this.#wantsSnapshot) this.engine.rollBack();
+    this.runs.broken = undefined;
+    this.runs.resetHeapWatch();
+    this.#hasJobs = false;
+    this.#seed = [randomWord(), randomWord()];
+    this.owner.rolledBack(reason, false);
   }
 
-  /** Runs guest code on a task's time. If it has to be stopped, the task ends with the error that this throws. */
-  run<T>(task: ReplTask, work: (engine: QuickJsEngine) => T): T {
-    const { engine } = this.#slot;
-    if (!engine || this.#broken) throw this.#broken ?? new ReplError("This REPL has been closed.");
-    if (this.#stack.length >= MAX_NESTING) throw new RangeError("Maximum call stack size exceeded");
-    task.resume();
-    const wasRunning = this.#setClock(true);
-    const start = this.#now();
-    const slice: RunSlice = { task, start, wallStart: performance.now(), hostCalls: 0 };
-    this.#stack.push(slice);
+  close(): void {
+    this.isOpen = false;
+    this.memory.heldBytes = 0;
+    if (this.runs.task) this.runs.broken ??= new ReplError("This REPL has been closed.");
+    else this.engine.close();
+  }
+
+  /** The invoke has ended, but the host may still call its functions. */
+  closeWhenCollected(): void {
+    this.memory.outliveInvoke(this.engine.traits.weightBytes);
+  }
+
+  /** Waits until code can start at once. */
+  *prepare(): Computation<void> {
+    if (this.isOpen && !this.runs.task) yield* this.engine.prepare();
+  }
+
+  /**
+   * Runs guest code on a task's time, and returns its answer, parsed. `describe` is on that time too. If the code has
+   * to be stopped, the task ends with the error that this throws.
+   */
+  *run(task: ReplTask, describe: () => GuestWork): Computation<unknown> {
+    yield* this.prepare();
+    const { runs } = this;
+    if (!this.isOpen || runs.broken) throw runs.broken ?? new ReplError("This REPL has been closed.");
+    const run = runs.push(task);
     let failure: Error;
+    let outcome: EngineOutcome | undefined;
     try {
-      const result = work(engine);
-      this.#slot.markUsed();
-      if (!slice.stop) return result;
-      failure = this.#recover(slice, engine, new GuestAborted());
+      const { message, ...work } = describe();
+      let answer: string;
+      [outcome, answer] = yield* this.#send(work, message);
+      if (outcome.status === "done" && !run.stop && !runs.broken) return JSON.parse(answer);
+      failure = runs.broken ?? run.stop?.error ?? this.#failureOf(outcome);
+      if (!outcome.broken && !runs.broken && runs.depth === 1) {
+        runs.stop(failure);
+        [outcome] = yield* this.#send({ cleansUp: failure instanceof MemoryLimitError ? "memory" : "jobs" }, "");
+      }
+      if (outcome.broken) runs.broken = failure;
     } catch (thrown) {
-      failure = this.#recover(slice, engine, thrown);
+      // Agent code has made the guest runtime's answer unreadable.
+      failure = runs.broken = new ReplError(`The engine failed: ${messageOf(thrown)}`, { cause: thrown });
     } finally {
-      this.#stack.pop();
-      task.spentMs += this.#now() - start;
-      this.#setClock(wasRunning);
+      runs.pop();
     }
-    if (this.#broken && this.#stack.length === 0) this.rollBack(failure);
+    if (runs.broken && runs.depth === 0) {
+      if (!this.isOpen) this.close();
+      else if (outcome?.lost) this.#lose(failure);
+      else this.rollBack(failure);
+    }
     task.end(failure);
     throw failure;
   }
 
+  *#send(work: Partial<EngineCommand>, message: string) {
+    const { engine, memory, runs } = this;
+    const command: EngineCommand = {
+      repl: engine.id,
+      limitBytes: memory.nextLimit(),
+      takesSnapshot: this.#wantsSnapshot,
+      seed: this.#seed,
+      asksForTime: runs.task?.caller.chance !== undefined || isClockFaked(),
+      timeZone: process.env.TZ,
+      ...work,
+    };
+    this.#wantsSnapshot = false;
+    this.#seed = undefined;
+    const result = yield* engine.run(command, message, this.#client);
+    const [{ hasJobs, sawRejection = false, heldBytes = 0 }] = result;
+    this.#hasJobs = hasJobs;
+    this.#sawRejection ||= sawRejection;
+    if (this.isOpen) memory.heldBytes = heldBytes;
+    return result;
+  }
+
+  readonly #client: EngineClient = {
+    serve: (kind, request) => {
+      try {
+        return this.#serve(kind, request.toString());
+      } catch (error) {
+        // A hook's clock or a printer has thrown, and the engine must get a reply all the same.
+        this.runs.broken ??= new ReplError(`The engine failed: ${messageOf(error)}`, { cause: error });
+        return "";
+      }
+    },
+    order: () => this.runs.order(),
+    waitFor: (channel) => this.runs.waitFor(channel),
+    stopForMemory: () => this.runs.stop(this.memory.error()),
+  };
+
+  #serve(kind: string, request: string): string | Computation<string> {
+    const [[bytes, hasJobs], text] = splitHeader<RequestHeader>(request);
+    this.#hasJobs = hasJobs;
+    if (this.runs.broken || (bytes > 0 && !this.#admit(bytes))) return "";
+    if (kind === FRAME.ask) return this.owner.ask(text);
+    if (kind === FRAME.now) return String(this.runs.task?.caller.chance?.now() ?? Date.now());
+    if (kind === FRAME.timeZoneOffset) return String(new Date(Number(text)).getTimezoneOffset());
+    if (kind === FRAME.print) this.owner.print(text.slice(text.indexOf(" ") + 1), Number.parseInt(text, 10));
+    return "ok";
+  }
+
   /** Checks that the host has room for a message, and stops the code if not. */
   #admit(bytes: number): boolean {
-    const task = this.running;
+    const task = this.runs.task as ReplTask;
     try {
-      task?.caller.checkMemory?.(bytes);
+      task.caller.checkMemory?.(bytes);
       return true;
     } catch (error) {
       // Ending a task that has ended already would not interrupt it.
-      this.interrupt(task as ReplTask, error as Error);
-      task?.end(error as Error);
-      this.#slot.engine?.pollSoon();
+      this.runs.interrupt(task, error as Error);
+      task.end(error as Error);
       return false;
     }
   }
 
-  /** Returns the reason why a slice failed, and sets `#broken` if the engine cannot go on. */
-  #recover(slice: RunSlice, engine: QuickJsEngine, thrown: unknown): Error {
-    const failure = this.#broken ?? slice.stop?.error ?? this.#toFailure(thrown);
-    try {
-      if (!(thrown instanceof GuestAborted) || this.#broken) throw thrown;
-      if (this.#stack.length > 1) return failure;
-      // Each job that is left is interrupted at its first step.
-      slice.stop ??= { error: failure, at: performance.now() };
-      while (engine.hasJobs) engine.dropJob();
-      if (failure instanceof MemoryLimitError && this.#isFull(engine)) throw failure;
-    } catch {
-      this.#broken = failure;
-    }
-    return failure;
-  }
-
-  #isFull(engine: QuickJsEngine): boolean {
-    engine.c.qjs_run_gc();
-    return engine.allocatedBytes > 0.75 * this.memoryBytes;
-  }
-
-  #toFailure(thrown: unknown): Error {
+  #failureOf({ status, reason }: EngineOutcome): Error {
     // No stop was pending, and the guest runtime catches every error that it has the memory to report.
-    if (thrown instanceof GuestAborted || thrown instanceof EngineOutOfMemory) return this.outOfMemory();
-    if (thrown instanceof RangeError) return new RangeError("The code or its data is nested too deeply.");
-    return new ReplError(`The engine failed: ${messageOf(thrown)}`, { cause: thrown });
+    if (status === "aborted" || status === "outOfMemory") return this.memory.error();
+    if (status === "tooDeep") return new RangeError("The code or its data is nested too deeply.");
+    return new ReplError(`The engine failed: ${reason}`);
   }
 
-  #restore(): void {
-    this.#broken = undefined;
-    const engine = this.#slot.restore();
-    // Otherwise every engine loaded from one snapshot would repeat the same Math.random.
-    engine.seed(new Uint8Array(SEED_BYTES).map(() => 256 * Math.random()));
-    this.#limitMemory(engine);
-    this.#heap.reset(performance.now());
-  }
-
-  /** A full heap gets a little more room, or the code that would free it could not even be compiled. */
-  #limitMemory(engine: QuickJsEngine): void {
-    const headroom = Math.min(engine.allocatedBytes + MEGABYTE, this.memoryBytes + 16 * MEGABYTE);
-    engine.c.qjs_set_memory_limit(Math.max(this.memoryBytes, headroom));
-  }
-
-  /** Whether the innermost slice must stop. Once true, it stays true for that slice. */
-  #mustStop(withGrace = true): boolean {
-    const top = this.#stack.at(-1);
-    if (!top || top.stop) return top !== undefined;
-    const at = performance.now();
-    const blocking =
-      top.hostCalls > MAX_BLOCKING.calls && at - top.wallStart > Math.max(MAX_BLOCKING.ms, top.task.limitMs);
-    if (blocking || this.#isOverdue(this.#now(at), withGrace)) top.stop = { error: top.task.outOfTime(), at };
-    else if (top.hostCalls > 0 && this.#heap.inDanger(at)) {
-      this.#broken = new MemoryLimitError("The code was stopped, because it holds too much of the host's memory.");
-      throw this.#broken;
-    }
-    return top.stop !== undefined;
-  }
-
-  /** A slice must also stop when a slice that encloses it is out of time. */
-  #isOverdue(now: number, withGrace: boolean): boolean {
-    for (const { task, start } of this.#stack) {
-      if (task.isOverdue(now - start - (withGrace ? task.graceMs : 0))) return true;
-    }
-    return false;
-  }
-
-  #onInterruptPoll(): boolean {
-    if (!this.#mustStop()) return false;
-    const { task, stop } = this.#stack.at(-1) as Required<RunSlice>;
-    // A long built-in call ignores the answer, so after a while an exception unwinds the engine, which breaks it.
-    if (performance.now() - stop.at > 200 + Math.min(task.limitMs, 2000) / 2) throw stop.error;
-    return true;
-  }
-
-  #now(at = performance.now()): number {
-    return this.#runningSince === undefined ? this.#clock : this.#clock + at - this.#runningSince;
-  }
-
-  /** Starts or pauses the guest's clock. Returns whether it was running before. */
-  #setClock(running: boolean): boolean {
-    const was = this.#runningSince !== undefined;
-    const at = performance.now();
-    this.#clock = this.#now(at);
-    this.#runningSince = running ? at : undefined;
-    return was;
+  #lose(reason: Error): void {
+    if (!this.isOpen) return;
+    this.close();
+    this.owner.rolledBack(reason, true);
   }
 }

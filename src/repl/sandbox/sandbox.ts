@@ -11,24 +11,24 @@ import { OpenIterators } from "../iterators/open-iterators.js";
 import { javaScriptLanguage } from "../javascript/adapter.js";
 import type { JavaScriptMembrane } from "../javascript/encoding.js";
 import type { JavaScriptGuest } from "../javascript/proxies.js";
-import { type RequestHost, requestServer } from "../javascript/requests.js";
+import { type RequestHost, serveRequest } from "../javascript/requests.js";
 import { ListenerGuard } from "../listeners.js";
 import { decodeValues } from "../membrane/decoder.js";
 import type { ExportOrigin } from "../membrane/language.js";
 import { Membrane } from "../membrane/membrane.js";
 import { asError, printNote, unhandledNote } from "../outcome.js";
 import { fileApi, grantsFiles } from "../policy/files.js";
-import type { EnginePool } from "../quickjs/pool.js";
 import { type ReplSettings, timeLimitOf } from "../settings.js";
-import { isAtLimit, MAX_ALLOWANCE, StepCounter } from "../steps.js";
+import { isAtLimit, StepCounter } from "../steps.js";
 import { type ReplTask, TURN_ENDED } from "../task.js";
-import { EngineLimiter } from "./limiter.js";
+import type { Computation, Tenant } from "../tenant.js";
+import { EngineLimiter, type LimiterSetup } from "./limiter.js";
+import type { MemoryShare } from "./memory-share.js";
+import type { RunStack } from "./run-stack.js";
 import { Scheduler } from "./scheduler.js";
 
-export interface SandboxStart {
-  readonly pool: EnginePool;
+export interface SandboxStart extends LimiterSetup {
   readonly settings: ReplSettings;
-  readonly memoryBytes: number;
   readonly variables: ReadonlyMap<string, unknown>;
   currentCaller(): Caller;
 }
@@ -41,17 +41,29 @@ interface RunningTurn {
 
 /** Rows that the guest may cache take up to a quarter of its memory. */
 const BYTES_PER_CACHED_ROW = 2000;
-const MAX_ENGINE_FAILURES = 3;
+/** A shorter reply is no part of a table or a long text. */
+const MIN_BULK_CHARS = 4096;
 
 /** The REPL of one invoke. It runs cells and callbacks, and keeps the membrane in step with snapshots and rollbacks. */
 export class Sandbox implements JavaScriptGuest, RequestHost {
   readonly settings: ReplSettings;
+  readonly tenant: Tenant;
   readonly limiter: EngineLimiter;
+  readonly memory: MemoryShare;
+  readonly runs: RunStack;
   readonly scheduler: Scheduler;
   readonly membrane: JavaScriptMembrane;
   readonly listeners: ListenerGuard;
   readonly iterators = new OpenIterators(() => this.#start.variables.values());
   readonly callbacks: CallbackGuard;
+  /** Whether the heap has gone for good, with every variable. The next turn needs a new sandbox. */
+  isLost = false;
+  /** Whether the model has yet to be told of a rollback, or of the loss. */
+  hasUntoldRollback = false;
+  /** Whether the latest turn ended because the engine failed. */
+  engineFailed = false;
+  /** How much of the host's data the guest has read, in characters. */
+  bulkChars = 0;
   readonly #start: SandboxStart;
   readonly #cells = new CellRegistry();
   readonly #files: { promises: object } | undefined;
@@ -60,20 +72,20 @@ export class Sandbox implements JavaScriptGuest, RequestHost {
   #snapshotIsStale = false;
   /** A snapshot for every call from the host would be too slow, so the next turn takes one for all of them. */
   #calledSinceSnapshot = false;
-  #rolledBack = false;
-  #failures = 0;
   #turn: RunningTurn | undefined;
 
   constructor(start: SandboxStart) {
     this.#start = start;
     this.settings = start.settings;
-    this.limiter = new EngineLimiter(start.pool, start.memoryBytes, {
-      ...requestServer(this),
+    this.tenant = start.tenant;
+    this.limiter = new EngineLimiter(start, {
+      ask: (request) => this.#serve(request),
       print: (text, task) => this.scheduler.taskFor(task).caller.print(text),
-      compare: (a, b) => a.localeCompare(b),
-      rolledBack: (reason) => this.#afterRollback(reason),
+      rolledBack: (reason, isLost) => this.#afterRollback(reason, isLost),
     });
-    this.scheduler = new Scheduler(this.limiter);
+    this.memory = this.limiter.memory;
+    this.runs = this.limiter.runs;
+    this.scheduler = new Scheduler(this.limiter, this.tenant);
     this.callbacks = new CallbackGuard(this.settings);
     this.listeners = new ListenerGuard(this.callbacks, isAgentMade);
     this.membrane = new Membrane(javaScriptLanguage(this), this.settings.properties);
@@ -84,7 +96,7 @@ export class Sandbox implements JavaScriptGuest, RequestHost {
 
   /** On whose behalf the guest is running now. */
   currentCaller(): Caller {
-    return this.limiter.running?.caller ?? this.#start.currentCaller();
+    return this.runs.task?.caller ?? this.#start.currentCaller();
   }
 
   notify(notice: Wire): void {
@@ -93,54 +105,72 @@ export class Sandbox implements JavaScriptGuest, RequestHost {
   }
 
   async runCell(cell: TransformedCell, turn: number, caller: Caller): Promise<CellResult> {
-    if (this.#rolledBack) {
-      printNote(caller, "[A function of yours had to be stopped, and what it had changed was undone.]\n");
-    }
-    this.#rolledBack = false;
-    this.#snapshotIsStale ||= this.#calledSinceSnapshot;
-    this.#renewSnapshot();
-    const task = this.scheduler.start(caller, timeLimitOf(cell.source.text, "//", this.settings), true);
-    const running: RunningTurn = { task, steps: StepCounter.of(task) };
-    this.#turn = running;
-    this.callbacks.turn = task;
-    const file = this.#cells.add(cell.source, turn);
-    try {
-      if (!task.ended) this.limiter.run(task, (engine) => engine.evaluate(cell.code, file));
-      if (!task.ended) this.scheduler.send(task, "runCell");
-    } catch (error) {
-      task.end(error as Error);
-    }
-    this.scheduler.drainFor(task);
+    const running = await this.scheduler.call(caller, this.#startTurn(cell, turn, caller));
+    const { task } = running;
     await new Promise((resolve) => this.scheduler.afterUnwind(task, resolve));
     this.#turn = undefined;
     const recorded = caller.chance?.stop;
-    if (recorded?.undone && !this.#rolledBack && this.limiter.isOpen) this.limiter.rollBack(recorded.error);
+    if (recorded?.undone) await this.scheduler.call(caller, this.#undo(recorded.error));
     this.#snapshotIsStale = true;
 
     const result = this.#resultOf(task, running.ending, turn);
     this.iterators.afterTurn(task, result);
-    const stoppedAt = isAtLimit(result) && !recorded ? this.#stopPoint(running) : undefined;
-    if (result.kind === "continue") this.#reportUnhandled(caller, turn);
-    if (this.#rolledBack) printNote(caller, undoneNote(cell));
-    this.#rolledBack = false;
+    const stoppedAt = isAtLimit(result) && !recorded ? await this.#stopPoint(running) : undefined;
+    if (result.kind === "continue" && this.limiter.takeRejections()) await this.#reportUnhandled(caller, turn);
+    if (this.hasUntoldRollback) printNote(caller, this.isLost ? RESTART_NOTE : undoneNote(cell));
+    this.hasUntoldRollback = false;
     return { ...result, statement: running.ending?.statement, ...(stoppedAt && { stoppedAt }) };
+  }
+
+  *#startTurn({ source, code }: TransformedCell, turn: number, caller: Caller): Computation<RunningTurn> {
+    if (this.hasUntoldRollback && !this.isLost) {
+      printNote(caller, "[A function of yours had to be stopped, and what it had changed was undone.]\n");
+      this.hasUntoldRollback = false;
+    }
+    this.#snapshotIsStale ||= this.#calledSinceSnapshot;
+    this.#renewSnapshot();
+    const task = this.scheduler.start(caller, timeLimitOf(source.text, "//", this.settings), true);
+    const running: RunningTurn = { task, steps: StepCounter.of(task) };
+    this.#turn = running;
+    this.callbacks.turn = task;
+    const cell = { code, file: this.#cells.add(source, turn) };
+    try {
+      if (!task.ended) yield* this.scheduler.send(task, "runCell", undefined, { cell, runsJobs: true });
+    } catch (error) {
+      task.end(error as Error);
+    }
+    this.scheduler.drainFor(task);
+    return running;
+  }
+
+  /** Repeats the rollback of a recorded turn. */
+  *#undo(reason: Error): Computation<void> {
+    yield* this.limiter.prepare();
+    if (!this.hasUntoldRollback && this.limiter.isOpen) this.limiter.rollBack(reason);
+  }
+
+  #serve(request: string): string | Computation<string> {
+    const reply = serveRequest(this, request);
+    if (typeof reply === "string" && reply.length >= MIN_BULK_CHARS) this.bulkChars += reply.length;
+    return reply;
   }
 
   /** How many steps the guest may take before it asks again, or 0 if it is about to be interrupted. */
   grantSteps(): number {
-    if (this.limiter.mustStopAtStep()) return 0;
-    const allowance = this.#turn?.steps?.grant() ?? MAX_ALLOWANCE;
-    return this.#turn?.task.ended && this.limiter.mustStopAtStep() ? 0 : allowance;
+    if (this.runs.mustStopAtStep()) return 0;
+    const { maxSteps } = this.limiter.engine.traits;
+    const allowance = this.#turn?.steps?.grant(maxSteps) ?? maxSteps;
+    return this.#turn?.task.ended && this.runs.mustStopAtStep() ? 0 : allowance;
   }
 
-  #stopPoint({ task, steps }: RunningTurn): StopPoint | undefined {
-    if (this.#rolledBack) return { undone: true };
+  async #stopPoint({ task: { caller }, steps }: RunningTurn): Promise<StopPoint | undefined> {
+    if (this.hasUntoldRollback) return { undone: true };
     try {
-      steps?.refund(Number(this.callGuest("stepsLeft", [], task.caller)));
+      steps?.refund(Number(await this.scheduler.call(caller, this.#call("stepsLeft", [], caller))));
       return steps && { steps: steps.taken };
     } catch {
       // The guest's memory is too full to answer.
-      return this.#rolledBack ? { undone: true } : undefined;
+      return this.hasUntoldRollback ? { undone: true } : undefined;
     }
   }
 
@@ -154,24 +184,23 @@ export class Sandbox implements JavaScriptGuest, RequestHost {
   }
 
   #resultOf({ error: stopped }: ReplTask, ending: CellEnding | undefined, turn: number): CellResult {
-    const broke = stopped instanceof ReplError;
-    this.#failures = broke ? this.#failures + 1 : 0;
-    if (this.#failures >= MAX_ENGINE_FAILURES) throw stopped;
+    this.engineFailed = stopped instanceof ReplError;
     if (stopped && stopped !== TURN_ENDED) return { kind: "continue", error: stopped };
     if (!ending || ending.outcome === "done") return { kind: "continue" };
     if (ending.outcome === "return") return { kind: "return", value: ending.value };
     const thrown = asError(ending.value, this.settings);
     // A promise's executor turns running out of memory into an ordinary rejection.
     const error =
-      thrown.name === "InternalError" && /out of memory/.test(thrown.message) ? this.limiter.outOfMemory() : thrown;
+      thrown.name === "InternalError" && /out of memory/.test(thrown.message) ? this.memory.error() : thrown;
     if (ending.outcome === "throw" && this.settings.allowThrow) return { kind: "throw", error };
     return { kind: "continue", error, trace: this.#cells.trace(ending.stack, turn) };
   }
 
-  #reportUnhandled(caller: Caller, turn: number): void {
-    if (!this.limiter.takeRejections()) return;
+  async #reportUnhandled(caller: Caller, turn: number): Promise<void> {
+    if (this.isLost) return;
     try {
-      for (const [reason, stack] of this.callGuest("takeUnhandled", [], caller) as [unknown, string][]) {
+      const unhandled = await this.scheduler.call(caller, this.#call("takeUnhandled", [], caller));
+      for (const [reason, stack] of unhandled as [unknown, string][]) {
         printNote(caller, unhandledNote(asError(reason, this.settings), this.#cells.trace(stack, turn)));
       }
     } catch {
@@ -180,16 +209,38 @@ export class Sandbox implements JavaScriptGuest, RequestHost {
   }
 
   /** Runs guest code for the host, such as a function that the agent handed out, under a fresh time limit. */
-  callGuest(operation: string, values: unknown[], caller = this.#start.currentCaller()): unknown {
-    if (this.scheduler.idle && operation !== "takeUnhandled" && operation !== "stepsLeft") {
+  callGuest(operation: string, values: unknown[]): unknown {
+    return this.tenant.runBlocking(this.guestCall(operation, values));
+  }
+
+  guestCall(operation: string, values: unknown[]): Computation<unknown> {
+    return this.#callOnProxy(operation, values, this.#start.currentCaller());
+  }
+
+  *#callOnProxy(operation: string, values: unknown[], caller: Caller): Computation<unknown> {
+    yield* this.limiter.prepare();
+    if (this.isLost) throw new ReplError("The agent made this before its REPL restarted, so it no longer exists.");
+    if (this.membrane.imports.idOf(values[0] as object) === undefined) {
+      throw new ReplError("The agent made this in a turn that was undone, so it no longer exists.");
+    }
+    if (this.scheduler.idle) {
       this.#renewSnapshot();
       this.#calledSinceSnapshot = true;
     }
+    this.tenant.nestedCalls++;
+    try {
+      return yield* this.#call(operation, values, caller);
+    } finally {
+      this.tenant.nestedCalls--;
+    }
+  }
+
+  *#call(operation: string, values: unknown[], caller: Caller): Computation<unknown> {
     const task = this.scheduler.start(caller, this.settings.timeoutMs, false);
     let result: unknown;
     let resumable = false;
     try {
-      const [threw, mayResume, encoded] = this.scheduler.send(task, operation, () => this.#encodeAll(values));
+      const [threw, mayResume, encoded] = yield* this.scheduler.send(task, operation, () => this.#encodeAll(values));
       resumable = mayResume;
       [result] = this.decode(task, encoded as EncodedValues);
       if (threw) throw result;
@@ -203,14 +254,15 @@ export class Sandbox implements JavaScriptGuest, RequestHost {
       if (types.isPromise(result)) {
         this.scheduler.drainFor(task);
         result.then(done, done);
-      } else if (resumable || (this.limiter.hasJobs && !this.limiter.running)) done();
+      } else if (resumable || (this.limiter.hasJobs && !this.runs.task)) done();
       else task.end();
     }
   }
 
   /** Queues a message for the guest, on the task's time or, if that has ended, on the next one's. */
   postToGuest(task: ReplTask, operation: string, values: unknown[], origin?: ExportOrigin): void {
-    this.scheduler.post(task, (live) => this.scheduler.send(live, operation, () => this.#encodeAll(values, origin)));
+    const encode = () => this.#encodeAll(values, origin);
+    this.scheduler.post(task, (live) => this.scheduler.send(live, operation, encode, { runsJobs: true }));
   }
 
   #encodeAll(values: unknown[], origin?: ExportOrigin): Wire[] {
@@ -252,11 +304,12 @@ export class Sandbox implements JavaScriptGuest, RequestHost {
 
   close(): void {
     this.iterators.end();
-    if (!this.membrane.imports.needsGuest) this.limiter.close();
+    if (this.membrane.imports.needsGuest) this.limiter.closeWhenCollected();
+    else this.limiter.close();
   }
 
   #renewSnapshot(): void {
-    if (!this.#snapshotIsStale || this.limiter.running) return;
+    if (!this.#snapshotIsStale || this.runs.task) return;
     this.#snapshotIsStale = this.#calledSinceSnapshot = false;
     this.limiter.takeSnapshot();
     this.membrane.exports.snapshotTaken();
@@ -264,15 +317,21 @@ export class Sandbox implements JavaScriptGuest, RequestHost {
     this.#noticesSinceSnapshot = this.scheduler.notices.filter((notice) => this.#noticesSinceSnapshot.includes(notice));
   }
 
-  #afterRollback(reason: Error): void {
-    this.#rolledBack = true;
+  #afterRollback(reason: Error, isLost: boolean): void {
+    this.hasUntoldRollback = true;
+    this.isLost = isLost;
     for (const task of [...this.scheduler.liveTasks()]) task.end(reason);
     this.membrane.exports.rolledBack();
     this.membrane.imports.rolledBack(reason);
+    if (isLost) return;
     this.scheduler.notices = [["endAllTasks"], ...this.#noticesSinceSnapshot];
     this.scheduler.post(this.scheduler.noTask, (live) => this.scheduler.send(live, "watchAgain"));
   }
 }
+
+export const RESTART_NOTE =
+  "[The REPL had to restart. Your variables are lost, and the inputs are defined again. " +
+  "Calls and changes to given objects stand.]\n";
 
 function undoneNote({ declared }: TransformedCell): string {
   const lost = declared.size > 0 ? ` Lost: what it gave ${[...declared].slice(0, 30).join(", ")}.` : "";

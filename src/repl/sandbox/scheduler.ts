@@ -1,9 +1,10 @@
 import type { Caller } from "../../core/repl.js";
 import { yieldIfBusy } from "../../core/yield-if-busy.js";
-import { performance, queueMicrotask } from "../../values/real-time.js";
+import { queueMicrotask } from "../../values/real-time.js";
 import type { Wire } from "../channel/wire.js";
 import { ReplTask, type TaskOwner, TURN_ENDED } from "../task.js";
-import type { EngineLimiter } from "./limiter.js";
+import type { Computation, Tenant } from "../tenant.js";
+import type { EngineLimiter, GuestWork } from "./limiter.js";
 
 /** What the guest answered, still encoded. `mayResume` says whether the task left callbacks or awaits. */
 type GuestAnswer = readonly [threw: boolean, mayResume: boolean, result: unknown];
@@ -11,7 +12,7 @@ type GuestAnswer = readonly [threw: boolean, mayResume: boolean, result: unknown
 interface GuestEvent {
   readonly task: ReplTask;
   /** Passes the event to the guest, charging the time to `task`. */
-  deliver(task: ReplTask): void;
+  deliver(task: ReplTask): Computation<unknown>;
 }
 
 interface TaskInfo {
@@ -19,7 +20,6 @@ interface TaskInfo {
   readonly isTurn: boolean;
 }
 
-const SLICE_MS = 5;
 /** The time limit for unwinding the jobs that ended tasks left behind. */
 const CLEAN_UP_MS = 50;
 const NO_CALLER: Caller = { busy: false, print() {}, run: (code) => code(), onCancel: () => () => {} };
@@ -37,16 +37,23 @@ export class Scheduler implements TaskOwner {
   readonly #backlog: GuestEvent[] = [];
   /** Tasks that may have run, and must be suspended or ended once the queue is empty. */
   readonly #toSuspend = new Set<ReplTask>();
+  /** Work of the runtime's own, such as starting a cell. It goes before jobs and events. */
+  readonly #calls: { readonly computation: Computation<void>; readonly caller: Caller }[] = [];
+  /** Timers and host promises that came due while the guest had work. */
+  readonly #deferred = new Set<() => void>();
   readonly #whenIdle: (() => void)[] = [];
   /** The task that pays for the queued jobs. */
   #payer: ReplTask | undefined;
   #draining = false;
   #lastId = 0;
 
-  constructor(private readonly limiter: EngineLimiter) {}
+  constructor(
+    private readonly limiter: EngineLimiter,
+    private readonly tenant: Tenant,
+  ) {}
 
   get idle(): boolean {
-    return this.#live.size === 0 && !this.limiter.running;
+    return this.#live.size === 0 && !this.limiter.runs.task;
   }
 
   /** Whether some code is ready to go on. */
@@ -65,7 +72,7 @@ export class Scheduler implements TaskOwner {
 
   /** The task that a request of the guest belongs to. Code that outlived its task runs for the one that woke it. */
   taskFor(id: unknown): ReplTask {
-    const running = this.limiter.running as ReplTask;
+    const running = this.limiter.runs.task as ReplTask;
     const task = this.#live.get(id as number) ?? running;
     if (task !== running) this.#toSuspend.add(task);
     return task;
@@ -86,12 +93,37 @@ export class Scheduler implements TaskOwner {
   }
 
   /** Throws if the code had to be stopped. `encode` runs on the task's time. */
-  send(task: ReplTask, operation: string, encode: () => Wire[] = () => []): GuestAnswer {
-    return this.limiter.run(task, (engine) => JSON.parse(engine.send(this.#message(task, operation, encode()))));
+  send(task: ReplTask, operation: string, encode?: () => Wire[], work?: Pick<GuestWork, "cell" | "runsJobs">) {
+    return this.limiter.run(task, () => ({
+      message: JSON.stringify([operation, this.#infos.get(task)?.id ?? 0, encode?.() ?? []]),
+      notices: this.notices.length > 0 ? JSON.stringify(this.notices.splice(0)) : undefined,
+      ...work,
+    })) as Computation<GuestAnswer>;
   }
 
-  #message(task: ReplTask, operation: string, wires: Wire[]): string {
-    return JSON.stringify([operation, this.#infos.get(task)?.id ?? 0, this.notices.splice(0), wires]);
+  /** Runs a computation when no other agent of the root computes, without blocking the host. */
+  call<T>(caller: Caller, computation: Computation<T>): Promise<T> {
+    return new Promise((resolve, reject) => {
+      function* settling(): Computation<void> {
+        try {
+          resolve(yield* computation);
+        } catch (error) {
+          reject(error);
+        }
+      }
+      this.#calls.push({ computation: settling(), caller });
+      this.#drainSoon();
+    });
+  }
+
+  /** As in Node, a timer that is cleared during a long computation never fires, and so is never recorded either. */
+  whenReady(task: ReplTask, callback: () => void): void {
+    if (!this.#draining) return void callback();
+    task.resume();
+    this.#deferred.add(() => {
+      this.#toSuspend.add(task);
+      callback();
+    });
   }
 
   post(task: ReplTask, deliver: GuestEvent["deliver"]): void {
@@ -121,7 +153,7 @@ export class Scheduler implements TaskOwner {
     this.#live.delete(info.id);
     this.#toSuspend.delete(task);
     this.notices.push(["endTask", info.id, error !== undefined]);
-    if (error && error !== TURN_ENDED) this.limiter.interrupt(task, error);
+    if (error && error !== TURN_ENDED) this.limiter.runs.interrupt(task, error);
     if (this.#whenIdle.length > 0) this.#drainSoon();
   }
 
@@ -132,20 +164,19 @@ export class Scheduler implements TaskOwner {
   }
 
   async #drain(): Promise<void> {
-    let cleaner: ReplTask | undefined;
-    while (this.hasWork) {
+    const cleaner: { task?: ReplTask } = {};
+    // Code may be running already, for another agent that has called one of this one's functions.
+    const mustCompute = () => this.#calls.length > 0 || this.hasWork || this.limiter.runs.task !== undefined;
+    while (mustCompute() || this.#deferred.size > 0) {
       const pause = yieldIfBusy();
       if (pause) await pause;
-      try {
-        if (!this.limiter.hasJobs) this.#nextEvent();
-        else if (this.#live.size > 0) this.#runJobs(this.#liveOr(this.#payer) as ReplTask);
-        else {
-          cleaner ??= this.#createEndedTask();
-          this.#runJobs(cleaner);
-        }
-      } catch {
-        // The task that was stopped has ended with the reason.
+      if (mustCompute()) {
+        const { chance } = this.#calls[0]?.caller ?? this.#liveOr(this.#payer)?.caller ?? NO_CALLER;
+        await this.tenant.run(this.#step(cleaner), chance);
+        continue;
       }
+      const [callback] = this.#deferred;
+      if (callback && this.#deferred.delete(callback)) callback();
     }
     this.#draining = false;
     this.#payer = undefined;
@@ -166,24 +197,30 @@ export class Scheduler implements TaskOwner {
     return task && !task.ended ? task : this.#live.values().next().value;
   }
 
-  #nextEvent(): void {
+  *#step(cleaner: { task?: ReplTask }): Computation<void> {
+    try {
+      yield* this.limiter.prepare();
+      const call = this.#calls.shift();
+      if (call) yield* call.computation;
+      else if (!this.limiter.hasJobs) yield* this.#nextEvent();
+      else {
+        if (this.#live.size === 0) cleaner.task ??= this.#createEndedTask();
+        const task = this.#liveOr(this.#payer) ?? (cleaner.task as ReplTask);
+        this.#toSuspend.add(task);
+        yield* this.send(task, "resume", undefined, { runsJobs: true });
+      }
+    } catch {
+      // The task that was stopped has ended with the reason.
+    }
+  }
+
+  *#nextEvent(): Computation<void> {
     const event = this.#events.values().next().value;
     if (!event) return;
     this.#events.delete(event);
     const task = this.#liveOr(event.task);
     if (!task) return void this.#backlog.push(event);
     this.drainFor(task);
-    event.deliver(task);
-  }
-
-  #runJobs(task: ReplTask): void {
-    this.#toSuspend.add(task);
-    const { ended } = task;
-    this.limiter.run(task, (engine) => {
-      // Host code may have run since the last slice.
-      engine.send(this.#message(task, "resume", []));
-      const until = performance.now() + SLICE_MS;
-      while (engine.hasJobs && task.ended === ended && performance.now() < until) engine.runJob();
-    });
+    yield* event.deliver(task);
   }
 }

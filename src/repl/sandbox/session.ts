@@ -1,22 +1,45 @@
-import type { ReplSession, ReplStart } from "../../core/repl.js";
+import type { CellResult, ReplSession, ReplStart } from "../../core/repl.js";
 import { compileCell } from "../cell/compile.js";
 import { COUNTING_PASSES } from "../javascript/step-passes.js";
-import { Sandbox, type SandboxStart } from "./sandbox.js";
+import { printNote } from "../outcome.js";
+import { isAtLimit } from "../steps.js";
+import { RESTART_NOTE, Sandbox, type SandboxStart } from "./sandbox.js";
 
-export function openSession(
-  setup: Pick<SandboxStart, "pool" | "settings" | "memoryBytes">,
-  start: ReplStart,
-): ReplSession {
+export interface SessionSetup extends Omit<SandboxStart, "variables" | "currentCaller"> {
+  /** Called when a turn meets its time or memory limit after reading much of the host's data. */
+  onTooLarge?(error: Error): void;
+}
+
+const MAX_ENGINE_FAILURES = 3;
+/** About 10,000 rows. */
+const LARGE_INPUT_CHARS = 200_000;
+
+export function openSession(setup: SessionSetup, start: ReplStart): ReplSession {
   const variables = new Map(Object.entries(start.variables));
   let sandbox: Sandbox | undefined;
+  let failures = 0;
   let closed = false;
+
+  function checked({ engineFailed, bulkChars }: Sandbox, result: CellResult): CellResult {
+    const error = "error" in result ? (result.error as Error) : undefined;
+    failures = engineFailed ? failures + 1 : 0;
+    if (failures >= MAX_ENGINE_FAILURES) throw error;
+    if (isAtLimit(result) && bulkChars > LARGE_INPUT_CHARS) setup.onTooLarge?.(error as Error);
+    return result;
+  }
+
   return {
     async exec(code, turn, caller) {
       const cell = await compileCell(code, caller.chance && COUNTING_PASSES).catch((error: Error) => error);
       if (cell instanceof Error) return { kind: "continue", error: cell };
       if (closed) return { kind: "continue" };
+      if (sandbox?.isLost) {
+        if (sandbox.hasUntoldRollback) printNote(caller, RESTART_NOTE);
+        sandbox.close();
+        sandbox = undefined;
+      }
       sandbox ??= new Sandbox({ ...setup, variables, currentCaller: start.currentCaller });
-      return sandbox.runCell(cell, turn, caller);
+      return checked(sandbox, await sandbox.runCell(cell, turn, caller));
     },
     set(name, value) {
       variables.set(name, value);

@@ -61,11 +61,14 @@ const OPERATIONS: GuestHandlers = {
   },
 };
 
+function notify(notices: string): void {
+  for (const [name, ...args] of parse(notices) as [string, ...never[]][]) NOTICES[name]?.(...args);
+}
+
 /** Handles a message from the host. The answer says whether the operation threw, and whether the task may resume. */
 function receive(message: string): string {
-  const [operation, taskId, notices, wires] = parse(message) as [string, number, [string, ...never[]][], Wire[]];
+  const [operation, taskId, wires] = parse(message) as [string, number, Wire[]];
   invalidate();
-  for (const [name, ...args] of notices) NOTICES[name]?.(...args);
   const task = enterTask(taskId);
   try {
     const result = OPERATIONS[operation]?.(...(wires.map(decode) as never[]));
@@ -82,4 +85,4 @@ Object.assign(membrane, { encode, decode, invalidate });
 Error.stackTraceLimit = 24;
 bindCallbacksToTasks();
 installGlobals();
-define(global, "entries", { receive, evaluated, rejected });
+define(global, "entries", { notify, receive, evaluated, rejected });

@@ -56,6 +56,7 @@ export function endAllTasks(): void {
 const nativeThen = Promise.prototype.then;
 const nativeQueue = queueMicrotask;
 const sourceOf = Function.prototype.toString;
+const NATIVE = /\[native code\]\s}$/;
 
 type PromiseCallback = (value?: unknown) => unknown;
 
@@ -68,7 +69,7 @@ function inTask(task: GuestTask, callback: PromiseCallback | undefined): Promise
   if (typeof callback !== "function") return callback;
   return (value) => {
     // Promise.all and its like still finish, so a later turn can collect what was paid for.
-    if (!task.cancelled || !sourceOf.call(callback).endsWith("[native code]\n}")) resumeTask(task);
+    if (!task.cancelled || !NATIVE.test(sourceOf.call(callback).slice(-24))) resumeTask(task);
     return callback(value);
   };
 }

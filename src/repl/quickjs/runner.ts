@@ -1,0 +1,135 @@
+// Carries out the host's commands on the heaps that live in one thread.
+import { type HostLink, hostLink } from "../sandbox/host-link.js";
+import { type EngineCommand, type EngineOutcome, FRAME, type Headed, ORDER } from "../sandbox/protocol.js";
+import { type EngineHost, EngineOutOfMemory, GuestAborted, type QuickJsEngine } from "./engine.js";
+import { EngineSlot, type MovedHeap } from "./engine-slot.js";
+import type { EnginePool } from "./pool.js";
+
+/** How a running command reaches the host. */
+export interface RunnerHost {
+  exchange(kind: string, text: string): string;
+  /** The host's latest `ORDER`. */
+  order(): number;
+}
+
+/** What the host may ask about a heap whose code is not running. */
+export type HeapRequest =
+  | { readonly kind: "close" | "rollBack" | "moveOut"; readonly repl: number }
+  | { readonly kind: "moveIn"; readonly repl: number; readonly heap: MovedHeap };
+
+/** Jobs run for this long in one command, so that the other agents of a root get their turn. */
+const JOBS_MS = 5;
+/** A longer reply is likely a page of rows, whose objects take less than `bytes` in the guest. */
+const PAGE = { minChars: 4096, bytes: 4 * 2 ** 20 };
+/** The engine fails here if more of its limit than this is still in use after a collection. */
+const FULL_SHARE = 0.75;
+/** A change of time zone reaches only the thread that makes it. */
+const FIRST_TIME_ZONE = process.env.TZ;
+
+class Unwinding extends Error {}
+
+function engineHost(engine: QuickJsEngine, command: EngineCommand, { exchange, order }: RunnerHost) {
+  const state = { sawRejection: false, interruptible: false };
+  const checkedOrder = () => {
+    const given = order();
+    if (given === ORDER.unwind) throw new Unwinding();
+    return given;
+  };
+  const checkedExchange = (kind: string, text: string) => {
+    const reply = exchange(kind, text);
+    if (checkedOrder() === ORDER.interrupt) engine.pollSoon();
+    if (reply.length >= PAGE.minChars) engine.postponeCollection(PAGE.bytes, command.limitBytes / 2);
+    return reply;
+  };
+  const link: HostLink = hostLink(checkedExchange, () => engine.hasJobs);
+  const host: EngineHost = {
+    ...link,
+    now: () => (command.asksForTime ? link.askNumber(FRAME.now) : Date.now()),
+    timeZoneOffset: (time) =>
+      command.timeZone === FIRST_TIME_ZONE
+        ? new Date(time).getTimezoneOffset()
+        : link.askNumber(FRAME.timeZoneOffset, String(time)),
+    rejection: () => {
+      state.sawRejection = true;
+    },
+    shouldStop: () => checkedOrder() === ORDER.interrupt && state.interruptible,
+  };
+  return { host, state };
+}
+
+function failureOf(thrown: unknown): Pick<EngineOutcome, "status" | "broken" | "reason"> {
+  if (thrown instanceof GuestAborted) return { status: "aborted" };
+  if (thrown instanceof Unwinding) return { status: "aborted", broken: true };
+  if (thrown instanceof EngineOutOfMemory) return { status: "outOfMemory", broken: true };
+  if (thrown instanceof RangeError && /stack/i.test(thrown.message)) return { status: "tooDeep", broken: true };
+  return { status: "failed", broken: true, reason: String((thrown as Error | undefined)?.message) };
+}
+
+function cleanUp(engine: QuickJsEngine, { cleansUp, limitBytes }: EngineCommand): void {
+  // Each job that is left is interrupted at its first step.
+  while (engine.hasJobs) engine.dropJob();
+  if (cleansUp !== "memory") return;
+  engine.c.qjs_run_gc();
+  if (engine.allocatedBytes > FULL_SHARE * limitBytes) throw new EngineOutOfMemory();
+}
+
+export class QuickJsRunner {
+  readonly #slots = new Map<number, EngineSlot>();
+
+  constructor(private readonly pool: EnginePool) {}
+
+  run(command: EngineCommand, message: string, runnerHost: RunnerHost): Headed<EngineOutcome> {
+    const slot = this.#slotOf(command.repl);
+    let engine: QuickJsEngine | undefined;
+    let outerHost: EngineHost | undefined;
+    let state = { sawRejection: false, interruptible: false };
+    const outcomeOf = (ending: Pick<EngineOutcome, "status" | "broken">): EngineOutcome => ({
+      ...ending,
+      hasJobs: !ending.broken && engine?.hasJobs === true,
+      sawRejection: state.sawRejection,
+      heldBytes: ending.broken ? slot.snapshotBytes : slot.heldBytes,
+    });
+    try {
+      engine = slot.enter(command.takesSnapshot === true, command.limitBytes);
+      outerHost = engine.host;
+      ({ host: engine.host, state } = engineHost(engine, command, runnerHost));
+      if (command.seed) engine.seed(command.seed);
+      if (command.notices) engine.notify(command.notices);
+      state.interruptible = true;
+      if (command.cleansUp) cleanUp(engine, command);
+      if (command.cell) engine.evaluate(command.cell.code, command.cell.file);
+      const answer = command.cleansUp ? "" : engine.send(message);
+      const until = command.runsJobs ? performance.now() + JOBS_MS : 0;
+      while (engine.hasJobs && performance.now() < until && runnerHost.order() === ORDER.proceed) engine.runJob();
+      return [outcomeOf({ status: "done" }), answer];
+    } catch (thrown) {
+      const failure = failureOf(thrown);
+      if (failure.broken) slot.isDamaged = true;
+      return [outcomeOf(failure), ""];
+    } finally {
+      if (engine) engine.host = outerHost;
+      slot.leave();
+    }
+  }
+
+  /** Returns the heap for "moveOut", and how many bytes became garbage. */
+  handle(request: HeapRequest): { moved?: MovedHeap; droppedBytes: number } {
+    const slot = this.#slotOf(request.repl);
+    const droppedBytes = slot.heldBytes + slot.snapshotBytes;
+    if (request.kind === "moveIn") slot.moveIn(request.heap);
+    else if (request.kind === "rollBack") slot.rollBack();
+    else {
+      const moved = request.kind === "moveOut" ? slot.moveOut() : undefined;
+      slot.close();
+      this.#slots.delete(request.repl);
+      return { moved, droppedBytes };
+    }
+    return { droppedBytes };
+  }
+
+  #slotOf(repl: number): EngineSlot {
+    const slot = this.#slots.get(repl) ?? new EngineSlot(this.pool);
+    this.#slots.set(repl, slot);
+    return slot;
+  }
+}

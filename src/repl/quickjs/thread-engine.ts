@@ -1,0 +1,138 @@
+import { performance, setTimeout } from "../../values/real-time.js";
+import { sleepBlocking, type Waitable } from "../channel/channel.js";
+import { type EngineClient, type EngineSetup, lostOutcome, type SandboxEngine } from "../sandbox/engine.js";
+import {
+  type EngineCommand,
+  type EngineOutcome,
+  FRAME,
+  type Headed,
+  joinHeader,
+  splitHeader,
+} from "../sandbox/protocol.js";
+import type { Computation } from "../tenant.js";
+import type { MovedHeap } from "./engine-slot.js";
+import type { EngineThread } from "./thread.js";
+import { afterUse, freeThread, vacancy, vacancyFailure } from "./thread-pool.js";
+import { QUICKJS_TRAITS } from "./traits.js";
+
+/** Where a heap lives. It is apart from the engine, so that it can be freed once the engine has been collected. */
+interface HeapHome {
+  readonly id: number;
+  thread?: EngineThread;
+}
+
+/** About how fast a heap moves. Waiting as long for its own thread is often enough. */
+const MOVED_BYTES_PER_MS = 2 ** 20;
+
+const MILLISECOND: Waitable = {
+  isPreparation: true,
+  block: () => sleepBlocking(1) ?? true,
+  wait: () => new Promise((resolve) => setTimeout(resolve, 1)),
+};
+
+function leave(home: HeapHome, kind: "close" | "moveOut"): void {
+  const { id, thread } = home;
+  if (!thread) return;
+  thread.request({ kind, repl: id });
+  home.thread = undefined;
+  if (kind === "close") release(thread, id);
+}
+
+function release(thread: EngineThread, id: number): void {
+  thread.residents.delete(id);
+  afterUse(thread);
+}
+
+const collected = new FinalizationRegistry<HeapHome>((home) => leave(home, "close"));
+let lastId = 0;
+
+/** A QuickJS heap in a worker thread. When another root occupies that thread, the heap moves to a free one. */
+export class ThreadEngine implements SandboxEngine {
+  readonly id = ++lastId;
+  readonly traits = QUICKJS_TRAITS;
+  readonly #home: HeapHome = { id: this.id };
+  #heldBytes = 0;
+  #depth = 0;
+  #closed = false;
+
+  constructor(private readonly setup: EngineSetup) {
+    collected.register(this, this.#home);
+  }
+
+  *prepare(): Computation<void> {
+    const { tenant } = this.setup;
+    const home = this.#home;
+    if (home.thread?.isFreeFor(tenant)) return;
+    const moveAt = performance.now() + this.#heldBytes / MOVED_BYTES_PER_MS;
+    const waitable = vacancy();
+    let heap: MovedHeap | undefined;
+    while (!this.#closed && !home.thread?.isFreeFor(tenant)) {
+      const free = freeThread(tenant);
+      const failure = free ? undefined : vacancyFailure(waitable.isBlocked);
+      if (failure && (heap || !home.thread)) this.setup.onLost(failure);
+      else if (failure) throw new Error(`No thread is free, and none could be started: ${failure}`);
+      else if (!free) yield waitable;
+      else if (!home.thread) this.#settleIn(free, heap);
+      else if (performance.now() < moveAt) yield MILLISECOND;
+      else heap = yield* this.#moveOut(home.thread);
+    }
+  }
+
+  *run(command: EngineCommand, message: string, client: EngineClient): Computation<Headed<EngineOutcome>> {
+    const thread = this.#home.thread as EngineThread;
+    thread.runs.push(this.setup.tenant);
+    this.#depth++;
+    try {
+      thread.order = client.order();
+      thread.send(FRAME.command, joinHeader(command, message));
+      while (!thread.closed) {
+        yield* client.waitFor(thread);
+        const frame = thread.receive();
+        if (frame?.kind === FRAME.outcome) {
+          const result = splitHeader<EngineOutcome>(frame.body.toString());
+          this.#heldBytes = result[0].heldBytes ?? 0;
+          return result;
+        }
+        const served = frame && client.serve(frame.kind, frame.body);
+        const reply = typeof served === "object" ? yield* served : served;
+        thread.order = client.order();
+        if (reply !== undefined) thread.send(FRAME.reply, reply);
+      }
+      return lostOutcome("failed", thread.failure);
+    } finally {
+      this.#depth--;
+      thread.runs.pop();
+      afterUse(thread);
+    }
+  }
+
+  rollBack(): void {
+    this.#home.thread?.request({ kind: "rollBack", repl: this.id });
+  }
+
+  close(): void {
+    this.#closed = true;
+    leave(this.#home, "close");
+  }
+
+  onLost(reason: string): void {
+    if (this.#depth === 0) this.setup.onLost(reason);
+  }
+
+  #settleIn(thread: EngineThread, heap: MovedHeap | undefined): void {
+    this.#home.thread = thread;
+    thread.residents.set(this.id, new WeakRef(this));
+    if (heap) thread.request({ kind: "moveIn", repl: this.id, heap });
+  }
+
+  *#moveOut(from: EngineThread): Computation<MovedHeap | undefined> {
+    leave(this.#home, "moveOut");
+    let heap: MovedHeap | undefined;
+    while (!heap && !from.closed) {
+      yield MILLISECOND;
+      heap = from.takeMovedHeap(this.id);
+    }
+    release(from, this.id);
+    return heap;
+  }
+}
