@@ -2,6 +2,7 @@ import { createRequire } from "node:module";
 import { type Command, InvalidArgumentError, Option } from "commander";
 
 export const REPL_KINDS = ["sandbox", "native", "python"] as const;
+export type ReplKind = (typeof REPL_KINDS)[number];
 const ENGINES = ["quickjs", "v8"] as const;
 const ON_DIVERGENCE = ["throw", "live", "ignore"] as const;
 
@@ -12,7 +13,7 @@ export interface Flags {
   readonly json?: boolean;
   readonly model?: string;
   readonly baseUrl?: string;
-  readonly repl?: (typeof REPL_KINDS)[number];
+  readonly repl?: ReplKind;
   readonly engine?: (typeof ENGINES)[number];
   readonly python?: string;
   readonly allowRead?: readonly string[];
@@ -71,11 +72,10 @@ export const HELP = `Usage: jaz                open the console
   --returns TYPE  --json            the result's TypeScript type; print as JSON
   --model ID  --base-url URL        provider/name; another server
   --repl sandbox|native|python      where agent code runs
-  --engine quickjs|v8               the sandbox's engine; v8 is faster, less safe
-  --python PATH                     run agent code in that Python and its packages
+  --engine quickjs|v8               the sandbox's engine: safest, or fastest
+  --python PATH                     run it in your own Python, with its packages
   --allow-read|--allow-write GLOB   files that agent code may use
-  --swe  --mcp FILE                 give it bash and file tools; MCP servers
-  --yes                             approve their calls without being asked
+  --swe  --mcp FILE  --yes          bash and file tools; MCP; approve all calls
   --max-cost USD  --max-calls N     one budget for everything
   --max-recursion N                 the deepest invoke; 1 allows no sub-invokes
   --record|--replay|--resume FILE   write a journal; rerun it; go on from it
@@ -85,7 +85,6 @@ export const HELP = `Usage: jaz                open the console
 
 Examples:
   jaz -c "Which region sold most?" --input sales=sales.csv --max-cost 0.10
-  jaz -c "List the primes below 50" --returns "number[]" --json
   jaz report.jaz --resume report.jsonl
 `;
 

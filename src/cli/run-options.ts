@@ -1,49 +1,11 @@
 import { existsSync, realpathSync, statSync } from "node:fs";
 import { resolve } from "node:path";
 import type { Hook } from "../core/hook.js";
-import type { Repl } from "../core/repl.js";
 import { budgetPool } from "../hooks/budget/budget-pool.js";
 import { recursionLimit } from "../hooks/limits/recursion-limit.js";
 import { logger } from "../hooks/observers/logger.js";
-import { configFolder } from "../models/config-folder.js";
-import { withSlashes } from "../repl/policy/allow-list.js";
-import { sandboxRepl } from "../repl/sandbox-repl.js";
 import { UsageError } from "../values/errors.js";
 import type { Flags } from "./flags.js";
-import { type CliSettings, withSettingsPath } from "./setup/settings.js";
-
-/** Escapes a path so that a glob matches it literally. */
-export const literalGlob = (path: string): string => withSlashes(path).replace(/[*?()[\]{}!+@|]/g, "\\$&");
-
-async function replFactory(kind: Flags["repl"]) {
-  if (kind === "python") return (await import("../repl/python/repl.js")).pythonRepl;
-  return kind === "native" ? (await import("../repl/native/repl.js")).nativeRepl : sandboxRepl;
-}
-
-export async function replFor(flags: Flags, { replKind = "sandbox", replOptions = {} }: CliSettings): Promise<Repl> {
-  const kind = flags.repl ?? replKind;
-  const make = await replFactory(kind);
-  const { memoryMb: _, ...shared } = replOptions;
-  const options = kind === "sandbox" ? replOptions : shared;
-  // The other REPLs take the sandbox's options except `memoryMb`, so building a sandbox validates them for all.
-  withSettingsPath(() => sandboxRepl(replOptions));
-  // Exclude the config folder from every grant, so that agent code cannot read the keys or change the settings.
-  const exclusion = `!${literalGlob(configFolder())}`;
-  const granted = (saved: readonly string[] = [], given: readonly string[] = []) =>
-    saved.length + given.length > 0 ? [...saved, ...given, exclusion] : undefined;
-  const [read, write] = [granted(options.read, flags.allowRead), granted(options.write, flags.allowWrite)];
-  const repl = make({ ...options, read, write });
-  // Keep the exclusion out of the prompt: its path differs between users, so nobody else could replay the journal.
-  const withoutExclusion = ([name, text]: [string, string]) => [name, text.replaceAll(`, ${exclusion}`, "")];
-  return {
-    ...repl,
-    describe(features) {
-      const sections = Object.fromEntries(Object.entries(repl.describe(features)).map(withoutExclusion));
-      features.markWording?.(sections);
-      return sections;
-    },
-  };
-}
 
 export function budgetFor({ maxCost: usd, maxCalls: calls }: Flags): Hook[] {
   return usd || calls ? [budgetPool({ usd, calls, warn: true })] : [];

@@ -1,4 +1,4 @@
-import { pythonRepl } from "../support/python.js";
 import { conformance } from "../repl/conformance/index.js";
+import { pythonRepl } from "../support/python.js";
 
 conformance(pythonRepl);

@@ -1,5 +1,5 @@
-import { python, pythonRepl } from "../support/python.js";
 import { expect, test } from "vitest";
+import { python, pythonRepl } from "../support/python.js";
 import { testStoppedTurns } from "../trace/stopped-turns.js";
 import { cutBefore, newPath, recorded, resumed } from "../trace/support.js";
 import { testFirstJournals } from "../trace/upgrade-support.js";

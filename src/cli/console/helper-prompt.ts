@@ -3,6 +3,7 @@ import { join } from "node:path";
 import { fileURLToPath } from "node:url";
 import { currentOptions } from "../../index.js";
 import { withSlashes } from "../../repl/policy/allow-list.js";
+import { replKindOf } from "../repl-choice.js";
 import type { CliRunner } from "../runner.js";
 import { redactKeys } from "../setup/keys.js";
 import { ENTRY_POINTS } from "./bindings.js";
@@ -29,6 +30,8 @@ export async function referenceText(): Promise<string> {
   return [read("console.md"), "# Bound names", ...(await Promise.all(names)), "# Pages", ...pages, source].join("\n");
 }
 
+const ENGINE_OPTIONS = ["memoryMb", "totalMemoryMb", "engine", "thread", "python"];
+
 const pick = (values: object | undefined, names: readonly string[]) =>
   Object.fromEntries(Object.entries(values ?? {}).filter(([name]) => names.includes(name)));
 
@@ -40,10 +43,10 @@ export function settingsText({ choice, flags, settings }: CliRunner): string {
     model: typeof model === "object" ? ("modelId" in model ? model.modelId : model.id) : model,
     server: baseUrl && new URL(baseUrl).origin,
     modelOptions: pick(choice?.options, ["temperature", "topP", "seed", "maxOutputTokens", "price", "contextWindow"]),
-    repl: flags.repl ?? settings.replKind ?? "sandbox",
+    repl: replKindOf(flags, settings),
     replPolicy: repl?.describe({ recursion: true, history: true }).policy,
-    replOptions: pick(settings.replOptions, ["timeoutMs", "maxTimeoutMs", "memoryMb", "allowThrow"]),
-    flags: pick(flags, ["maxCost", "maxCalls", "maxRecursion", "returns", "json", "trace", "log"]),
+    replOptions: pick(settings.replOptions, ["timeoutMs", "maxTimeoutMs", "allowThrow", ...ENGINE_OPTIONS]),
+    flags: pick(flags, ["engine", "python", "maxCost", "maxCalls", "maxRecursion", "returns", "json", "trace", "log"]),
     hooks: hooks.map(({ name }) => name),
     scope: Object.keys(scope),
   };

@@ -4,19 +4,20 @@ import { CONFIG_VERSION, configFolder, malformedFileError, readConfigFile } from
 import { checkModelOptions, type ModelOptions } from "../../models/options.js";
 import { EXAMPLE_ID } from "../../models/recommended.js";
 import type { CodeOnlyOptions } from "../../protocol/code-only.js";
+import type { PythonOptions } from "../../repl/python/repl.js";
 import type { SandboxOptions } from "../../repl/sandbox-repl.js";
 import { UsageError } from "../../values/errors.js";
 import { isPlainObject } from "../../values/kinds.js";
 import { updateConfigFile } from "../config-files.js";
-import { REPL_KINDS } from "../flags.js";
+import { REPL_KINDS, type ReplKind } from "../flags.js";
 import { quoted } from "../inputs/parsed-input.js";
 import { note } from "../report.js";
 
 export interface CliSettings {
   readonly model?: string;
   readonly modelOptions?: ModelOptions;
-  readonly replKind?: (typeof REPL_KINDS)[number];
-  readonly replOptions?: SandboxOptions;
+  readonly replKind?: ReplKind;
+  readonly replOptions?: SandboxOptions & PythonOptions;
   readonly protocolOptions?: CodeOnlyOptions;
 }
 
@@ -65,6 +66,7 @@ export function readSettings(): CliSettings {
     note(`${path}: ignoring ${ignored.map(quoted).join(", ")}; jaz reads ${KNOWN_FIELDS.join(", ")}.`);
   if (path !== ownPath() && existsSync(ownPath())) note(`${ownPath()} is ignored, because ${path} has settings too.`);
   if (replKind !== "sandbox") note(`${path} chooses the ${replKind} REPL, which is no sandbox.`);
+  else if (replOptions?.engine === "v8") note(`${path} chooses the v8 engine, which is a weaker sandbox.`);
   const granted = GRANTS.filter((name) => replOptions?.[name]?.length);
   if (granted.length > 0) note(`${path} grants agent code more than usual: ${granted.join(", ")}.`);
   return settings;

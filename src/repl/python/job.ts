@@ -55,6 +55,7 @@ export class PythonJob implements TaskOwner {
   /** Its code is running in a process, or waits for its turn there. Whatever ends that then sees to the next step. */
   #running = false;
   #hasMore = false;
+  readonly #deferred: (() => void)[] = [];
   #result: CellResult = { kind: "continue" };
   #settle: ((result: CellResult) => void) | undefined;
   readonly #rejections = new Map<object, unknown>();
@@ -158,10 +159,12 @@ export class PythonJob implements TaskOwner {
     const wait = {};
     const inOrder = beginWait(this.task.caller.chance);
     const deliver = (kind: string, outcome: unknown) =>
-      inOrder(() => {
-        this.task.awaited.delete(wait);
-        this.#post(kind, future, outcome);
-      });
+      this.task.whenReady(() =>
+        inOrder(() => {
+          this.task.awaited.delete(wait);
+          this.#post(kind, future, outcome);
+        }),
+      );
     awaited.add(Object(value));
     this.task.awaited.add(wait);
     Promise.resolve(value).then(
@@ -202,6 +205,13 @@ export class PythonJob implements TaskOwner {
     if (outcome) this.#finish(outcome, value, trace ?? undefined);
     if (more || this.#hasMore) this.schedule();
     else this.#rest();
+    for (const callback of this.#deferred.splice(0)) callback();
+  }
+
+  /** A timer that the code cancels while it computes never fires, and so is not recorded either. */
+  whenReady(_task: ReplTask, callback: () => void): void {
+    if (this.#running) this.#deferred.push(callback);
+    else callback();
   }
 
   #finish(outcome: JobProgress[1], value: unknown, trace: string | undefined): void {

@@ -4,7 +4,7 @@ import type { ReplSettings } from "../settings.js";
 import { allowsPackage, importsSentence } from "./modules.js";
 import type { PythonInstallation } from "./process/installation.js";
 
-const PYODIDE_VERSION = "3.14";
+const PYODIDE = "This is Python 3.14.";
 
 const REPL =
   "Top-level await works, and variables last between replies. Use print to see a value; long output is cut, so " +
@@ -53,7 +53,7 @@ export function describePython(
   const ifInstalled = (name: string, text: string) => (packages?.some(([module]) => module === name) ? text : "");
   const modules = `${packagesSentence(packages)} ${importsSentence(settings.imports, installation !== undefined)}`;
   const sections = {
-    repl: `This is Python ${installation?.version ?? PYODIDE_VERSION}. ${REPL}`,
+    repl: `${installation ? `This is CPython ${installation.version}.` : PYODIDE} ${REPL}`,
     values: VALUES + ifInstalled("numpy", NUMPY) + ifInstalled("pandas", PANDAS),
     finish: FINISH + (settings.allowThrow ? GIVE_UP : ""),
     time: timeSection(settings, "#"),
