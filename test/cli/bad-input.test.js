@@ -25,6 +25,11 @@ test.each([
   [["--log", "a.txt", "--input", "a=a.txt"], /which another flag uses/],
   [["--record", "a.txt"], /never overwrites/],
   [["--replay", "a.txt", "--resume", "b"], /cannot be used with/],
+  [["--engine", "node"], /one of: quickjs, v8/],
+  [["--engine", "v8", "--repl", "native"], /--engine cannot be used with --repl native/],
+  [["--python", "python3", "--repl", "sandbox"], /--python cannot be used with --repl sandbox/],
+  [["--python", "python3", "--engine", "v8"], /give one of them/],
+  [["--python", "./a.txt"], /cannot use \.\/a\.txt: it is not executable/],
   [["--mcp", "a.txt"], /a\.txt is not valid JSON/],
 ])("%j is refused before any model call", async (flags, pattern) => {
   const server = await modelServer([]);

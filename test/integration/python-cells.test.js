@@ -262,7 +262,7 @@ describe("policies", () => {
   const system = async (options) => (await play("return 0", {}, { options })).model.requests[0].messages[0].content;
 
   test("every module that a refusal offers can be imported", async () => {
-    const offered = /Allowed: (.*)\./.exec(await observe("import os"))[1];
+    const offered = /Allowed: (.*)\./.exec(await observe("import os"))[1].replace(", the installed packages", "");
     expect(offered).toContain("statistics");
     expect(await resultOf(`import ${offered}\nfrom urllib import parse\nimport xml.etree.ElementTree\nreturn 1`)).toBe(
       1,
