@@ -1,4 +1,5 @@
 import type { Repl } from "../core/repl.js";
+import { yieldIfBusy } from "../core/yield-if-busy.js";
 import { UsageError } from "../values/errors.js";
 import { lazyImport } from "../values/lazy-import.js";
 import { checkNumber } from "../values/options.js";
@@ -57,13 +58,25 @@ export function sandboxRepl(options: SandboxOptions = {}): Repl {
     ...javaScriptRepl(settings, VALUES, true),
     open(start) {
       const tenant = Tenant.of(start.root ?? start);
-      const load = () => Promise.all([ENGINES[engine === "v8" ? engine : thread](), loadSession()]);
-      // It loads while the model writes. A failure is reported by the first cell.
-      load().catch(() => {});
-      return lazySession(async () => {
-        const [createEngine, { openSession }] = await load();
-        return openSession({ ...limits, createEngine, tenant, settings, onTooLarge }, start);
+      const loadEngines = ENGINES[engine === "v8" ? engine : thread];
+      // The engine starts while the model writes. A failure is reported by the first cell.
+      const reserving = loadEngines().then(async ({ reserve }) => {
+        // Starting a process blocks the host for milliseconds, and many roots may open at once.
+        if (reserve) await yieldIfBusy();
+        return reserve?.(tenant, limits.totalBytes);
       });
+      for (const loading of [reserving, loadSession()]) loading.catch(() => {});
+      const session = lazySession(async () => {
+        const [engines, { openSession }] = await Promise.all([loadEngines(), loadSession(), reserving.catch(() => {})]);
+        return openSession({ ...limits, engines, tenant, settings, onTooLarge }, start);
+      });
+      return {
+        ...session,
+        close() {
+          session.close();
+          reserving.then((release) => release?.()).catch(() => {});
+        },
+      };
     },
   };
 }

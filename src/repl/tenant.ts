@@ -3,6 +3,7 @@ import { yieldIfBusy } from "../core/yield-if-busy.js";
 import { cached } from "../values/once.js";
 import { performance } from "../values/real-time.js";
 import type { Waitable } from "./channel/channel.js";
+import { reserveStack } from "./stack-reserve.js";
 
 /**
  * The host's side of a run of guest code. It serves the guest's requests, and yields whenever it must wait for the
@@ -15,9 +16,6 @@ const SLICE_MS = 20;
 /** After the slice, the host serves requests for up to `ms` at a time, while each follows within `patienceMs`. */
 const BURST = { ms: 4, patienceMs: 0.3 };
 const CHECK_MS = 10;
-/** As arguments, these take 96 KB of stack. */
-const STACK_RESERVE = Array.from({ length: 12_000 }, () => 0);
-const ignore = () => {};
 
 /** The computation that `Tenant.run` is driving. */
 interface CurrentComputation {
@@ -91,8 +89,7 @@ export class Tenant {
 
   /** Runs a computation to its end, for a synchronous call. Unless that is nested, it first ends the one in progress. */
   runBlocking<T>(computation: Computation<T>): T {
-    // A stack overflow in the middle of an exchange would leave the channel unusable, so it is made to come now.
-    Reflect.apply(ignore, undefined, STACK_RESERVE);
+    reserveStack();
     const current = this.isOnStack ? undefined : this.#current;
     for (let waitable = current?.advance(); waitable; waitable = current?.advance()) waitable.block(CHECK_MS);
     for (;;) {

@@ -24,3 +24,9 @@ export const observe = async (code, inputs, options) => (await play([code, "retu
 /** A scripted model with a list of replies for each depth, which every invoke at that depth follows. */
 export const byDepth = (...scripts) =>
   scripted(({ depth, turn }) => [scripts[depth - 1]].flat()[turn] ?? new Error(`no reply for ${depth}/${turn}`));
+
+/** `play`, `resultOf` and `observe`, with a REPL from `make` unless the options name another. */
+export function onRepl(make) {
+  const bound = (run) => (replies, inputs, options) => run(replies, inputs, { repl: make(), ...options });
+  return { play: bound(play), resultOf: bound(resultOf), observe: bound(observe) };
+}

@@ -1,4 +1,5 @@
 // How the host exchanges text with a guest in another thread or process.
+import { setTimeout } from "../../values/real-time.js";
 
 /** One message. `body` is UTF-8, and may be overwritten by the next `send` or `receive`. */
 export interface ChannelFrame {
@@ -31,3 +32,10 @@ export interface GuestChannel extends Waitable {
 const sleeper = new Int32Array(new SharedArrayBuffer(4));
 
 export const sleepBlocking = (ms: number): void => void Atomics.wait(sleeper, 0, 0, ms);
+
+/** For polling. */
+export const MILLISECOND: Waitable = {
+  isPreparation: true,
+  block: () => sleepBlocking(1) ?? true,
+  wait: () => new Promise((resolve) => setTimeout(resolve, 1)),
+};

@@ -1,17 +1,17 @@
-import type { EngineFactory } from "../sandbox/engine.js";
+import type { EngineProvider, EngineSetup, SandboxEngine } from "../sandbox/engine.js";
 import { makePool } from "./boot.js";
 import { QuickJsRunner } from "./runner.js";
 import { QUICKJS_TRAITS } from "./traits.js";
 
 /** Makes QuickJS heaps that run on the caller's thread, which their code then blocks. */
-export async function callerEngines(): Promise<EngineFactory> {
+export async function callerEngines(): Promise<EngineProvider> {
   const runner = new QuickJsRunner(await makePool());
   const close = (repl: number) => void runner.handle({ kind: "close", repl });
   const collected = new FinalizationRegistry(close);
   let lastId = 0;
-  return ({ tenant }) => {
+  const create = ({ tenant }: EngineSetup) => {
     const id = ++lastId;
-    const engine: ReturnType<EngineFactory> = {
+    const engine: SandboxEngine = {
       id,
       traits: QUICKJS_TRAITS,
       *prepare() {},
@@ -28,4 +28,5 @@ export async function callerEngines(): Promise<EngineFactory> {
     collected.register(engine, id);
     return engine;
   };
+  return { create };
 }

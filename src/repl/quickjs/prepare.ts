@@ -2,6 +2,7 @@
 import { copyFileSync, readFileSync, writeFileSync } from "node:fs";
 import { createRequire } from "node:module";
 import { dirname, join, posix } from "node:path";
+import { CAPTURE_BUILT_INS } from "../javascript/captured.js";
 import { EVAL_MODULE, INTERRUPT_IMPORT, wasm } from "./abi.js";
 import { BUILT } from "./boot.js";
 import { QuickJsEngine } from "./engine.js";
@@ -11,15 +12,9 @@ import type { HeapSnapshot } from "./heap-snapshot.js";
 /** Room for a few small cells, so that most engines never grow and can be used again. */
 const SPARE_BYTES = 192 * 1024;
 
-/** Each guest module captures these as it loads, since agent code may declare its own global named `Map`. */
-const CAPTURED_BUILT_INS =
-  `Array ArrayBuffer Date Error Function JSON Map Math Number Object Promise Proxy Reflect RegExp Set String Symbol
-  TypeError Uint8Array WeakMap WeakRef`.split(/\s+/);
-
 const guestModules = {
   resolve: (base: string, name: string) => posix.join(posix.dirname(base), name),
-  read: (name: string) =>
-    `const { ${CAPTURED_BUILT_INS} } = globalThis; ${readFileSync(new URL(`../${name}`, import.meta.url), "utf8")}`,
+  read: (name: string) => `${CAPTURE_BUILT_INS} ${readFileSync(new URL(`../${name}`, import.meta.url), "utf8")}`,
 };
 
 function blankSnapshot(engine: QuickJsEngine): HeapSnapshot {

@@ -1,6 +1,6 @@
 // Carries out the host's commands on the heaps that live in one thread.
 import { type HostLink, hostLink } from "../sandbox/host-link.js";
-import { type EngineCommand, type EngineOutcome, FRAME, type Headed, ORDER } from "../sandbox/protocol.js";
+import { type EngineCommand, type EngineOutcome, FRAME, FULL_SHARE, type Headed, ORDER } from "../sandbox/protocol.js";
 import { type EngineHost, EngineOutOfMemory, GuestAborted, type QuickJsEngine } from "./engine.js";
 import { EngineSlot, type MovedHeap } from "./engine-slot.js";
 import type { EnginePool } from "./pool.js";
@@ -21,8 +21,6 @@ export type HeapRequest =
 const JOBS_MS = 5;
 /** A longer reply is likely a page of rows, whose objects take less than `bytes` in the guest. */
 const PAGE = { minChars: 4096, bytes: 4 * 2 ** 20 };
-/** The engine fails here if more of its limit than this is still in use after a collection. */
-const FULL_SHARE = 0.75;
 /** A change of time zone reaches only the thread that makes it. */
 const FIRST_TIME_ZONE = process.env.TZ;
 

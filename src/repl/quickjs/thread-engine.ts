@@ -1,5 +1,5 @@
-import { performance, setTimeout } from "../../values/real-time.js";
-import { sleepBlocking, type Waitable } from "../channel/channel.js";
+import { performance } from "../../values/real-time.js";
+import { MILLISECOND } from "../channel/channel.js";
 import { type EngineClient, type EngineSetup, lostOutcome, type SandboxEngine } from "../sandbox/engine.js";
 import {
   type EngineCommand,
@@ -23,12 +23,6 @@ interface HeapHome {
 
 /** About how fast a heap moves. Waiting as long for its own thread is often enough. */
 const MOVED_BYTES_PER_MS = 2 ** 20;
-
-const MILLISECOND: Waitable = {
-  isPreparation: true,
-  block: () => sleepBlocking(1) ?? true,
-  wait: () => new Promise((resolve) => setTimeout(resolve, 1)),
-};
 
 function leave(home: HeapHome, kind: "close" | "moveOut"): void {
   const { id, thread } = home;

@@ -46,7 +46,11 @@ export interface EngineSetup {
   onLost(reason: string): void;
 }
 
-export type EngineFactory = (setup: EngineSetup) => SandboxEngine;
+export interface EngineProvider {
+  create(setup: EngineSetup): SandboxEngine;
+  /** Starts what a root's engines will need, and keeps it until the result is called. */
+  reserve?(tenant: Tenant, totalBytes: number): () => void;
+}
 
 /** The outcome of a command whose thread or process has died. */
 export const lostOutcome = (status: EngineOutcome["status"], reason?: string): Headed<EngineOutcome> => [

@@ -3,13 +3,13 @@ import { MemoryLimitError, messageOf, ReplError } from "../../values/errors.js";
 import { drawBytes } from "../chance.js";
 import type { ReplTask } from "../task.js";
 import type { Computation, Tenant } from "../tenant.js";
-import type { EngineClient, EngineFactory, SandboxEngine } from "./engine.js";
+import type { EngineClient, EngineProvider, SandboxEngine } from "./engine.js";
 import { MemoryShare } from "./memory-share.js";
 import { type EngineCommand, type EngineOutcome, FRAME, type RequestHeader, splitHeader } from "./protocol.js";
 import { RunStack } from "./run-stack.js";
 
 export interface LimiterSetup {
-  readonly createEngine: EngineFactory;
+  readonly engines: EngineProvider;
   readonly tenant: Tenant;
   readonly memoryBytes: number;
   readonly totalBytes: number;
@@ -43,13 +43,13 @@ export class EngineLimiter {
   #seed: EngineCommand["seed"] = [randomWord(), randomWord()];
 
   constructor(
-    { createEngine, tenant, memoryBytes, totalBytes }: LimiterSetup,
+    { engines, tenant, memoryBytes, totalBytes }: LimiterSetup,
     private readonly owner: LimiterOwner,
   ) {
     this.memory = new MemoryShare(tenant, memoryBytes, totalBytes);
     this.runs = new RunStack(tenant);
     const onLost = (reason: string) => this.#lose(new ReplError(`The engine failed: ${reason}`));
-    this.engine = createEngine({ tenant, memoryBytes, totalBytes, onLost });
+    this.engine = engines.create({ tenant, memoryBytes, totalBytes, onLost });
   }
 
   get hasJobs(): boolean {

@@ -26,6 +26,9 @@ export const ORDER = {
   unwind: 3,
 } as const;
 
+/** After a stop for memory, a heap that is still fuller than this counts as broken. */
+export const FULL_SHARE = 0.75;
+
 export interface EngineCommand {
   /** Which REPL, among those that share the thread or process. */
   readonly repl: number;

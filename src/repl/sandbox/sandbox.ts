@@ -199,7 +199,7 @@ export class Sandbox implements JavaScriptGuest, RequestHost {
   async #reportUnhandled(caller: Caller, turn: number): Promise<void> {
     if (this.isLost) return;
     try {
-      const unhandled = await this.scheduler.call(caller, this.#call("takeUnhandled", [], caller));
+      const unhandled = await this.scheduler.call(caller, this.#call("takeUnhandled", [], caller, true));
       for (const [reason, stack] of unhandled as [unknown, string][]) {
         printNote(caller, unhandledNote(asError(reason, this.settings), this.#cells.trace(stack, turn)));
       }
@@ -235,12 +235,14 @@ export class Sandbox implements JavaScriptGuest, RequestHost {
     }
   }
 
-  *#call(operation: string, values: unknown[], caller: Caller): Computation<unknown> {
+  *#call(operation: string, values: unknown[], caller: Caller, runsJobs = false): Computation<unknown> {
     const task = this.scheduler.start(caller, this.settings.timeoutMs, false);
     let result: unknown;
     let resumable = false;
     try {
-      const [threw, mayResume, encoded] = yield* this.scheduler.send(task, operation, () => this.#encodeAll(values));
+      const [threw, mayResume, encoded] = yield* this.scheduler.send(task, operation, () => this.#encodeAll(values), {
+        runsJobs,
+      });
       resumable = mayResume;
       [result] = this.decode(task, encoded as EncodedValues);
       if (threw) throw result;

@@ -48,9 +48,12 @@ export function limits({ make, say, play, resultOf, observe }) {
 
   test("a leading comment raises the time limit, but not past the ceiling", async () => {
     const replies = [`// timeout: 30\n${SPIN}\nprint("done")`, `# timeout: 30\n${PYTHON_SPIN}\nprint("done")`];
-    expect(await observe(SPIN, PYTHON_SPIN, {}, short)).toContain("time limit of 0.15 s");
+    // Time that a loaded machine keeps from the code is free, so only a loop with no end is sure to be stopped.
+    const endless = ["for (;;);", "while True: pass"];
+    expect(await observe(...endless, {}, short)).toContain("time limit of 0.15 s");
     expect(await observe(...replies, {}, { options: { timeoutMs: 150, maxTimeoutMs: 30_000 } })).toContain("done");
-    expect(await observe(...replies, {}, { options: { timeoutMs: 150, maxTimeoutMs: 200 } })).toContain("of 0.2 s");
+    const capped = { options: { timeoutMs: 150, maxTimeoutMs: 200 } };
+    expect(await observe(...endless.map(patient), {}, capped)).toContain("of 0.2 s");
   });
 
   test("a function that the host calls later has a time limit of its own", async () => {

@@ -122,9 +122,10 @@ export function installGlobals(): void {
     structuredClone,
     crypto: { randomUUID: () => askHost("randomUUID"), getRandomValues },
   });
-  for (const name of ["Intl", "URL", "URLSearchParams", "TextEncoder", "TextDecoder"]) {
+  const hasLocales = "Intl" in globalThis;
+  for (const name of [...(hasLocales ? [] : ["Intl"]), "URL", "URLSearchParams", "TextEncoder", "TextDecoder"]) {
     defineLazily(globalThis, name, () => askHost("service", name));
   }
   define(globalThis, "performance", { now: sinceFirstReading }, false);
-  bridgeLocales();
+  if (!hasLocales) bridgeLocales();
 }

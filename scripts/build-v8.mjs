@@ -1,0 +1,28 @@
+// Bundles the V8 engine's child process into one script, since the child may read no file.
+import { readFileSync, writeFileSync } from "node:fs";
+import { buildSync } from "esbuild";
+import { CAPTURE_BUILT_INS } from "../dist/repl/javascript/captured.js";
+
+const bundle = (entry, options) =>
+  buildSync({
+    entryPoints: [`dist/repl/${entry}`],
+    bundle: true,
+    write: false,
+    minifyWhitespace: true,
+    target: "node20",
+    ...options,
+  }).outputFiles[0].text;
+
+const expression = (body) => `(() => { "use strict"; ${body} })()`;
+const GUEST_SCRIPTS = {
+  prelude: expression(`${bundle("v8/guest/prelude.js", { format: "iife", globalName: "prelude" })}; return prelude;`),
+  runtime: expression(`${CAPTURE_BUILT_INS} ${bundle("javascript/guest/main.js", { format: "iife" })}`),
+};
+const child = bundle("v8/child.js", { platform: "node", format: "iife" });
+const licence = readFileSync(new URL(import.meta.resolve("core-js/LICENSE")), "utf8");
+
+writeFileSync(
+  "dist/repl/v8/child.cjs",
+  `/* This script includes parts of core-js.\n\n${licence}*/\n` +
+    expression(`const GUEST_SCRIPTS = ${JSON.stringify(GUEST_SCRIPTS)}; ${child}`),
+);

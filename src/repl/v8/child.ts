@@ -1,0 +1,182 @@
+// The entry point of the child process, which holds the REPLs of one root. The build bundles it into one script.
+import { setImmediate } from "node:timers/promises";
+import { getHeapStatistics } from "node:v8";
+import { createContext, Script } from "node:vm";
+import { collectGarbage } from "../../core/heap.js";
+import type { ChannelFrame } from "../channel/channel.js";
+import { heapBytesOf, SHORT_MESSAGE_BYTES } from "../channel/message-size.js";
+import { type HostLink, hostLink } from "../sandbox/host-link.js";
+import { type EngineOutcome, FRAME, FULL_SHARE, type Headed, joinHeader, splitHeader } from "../sandbox/protocol.js";
+import { reserveStack } from "../stack-reserve.js";
+import type { OuterFunctions } from "./guest/prelude.js";
+import { readFrame, restartFrames, writeFrame } from "./pipe.js";
+import { V8_FRAME, type V8Command } from "./protocol.js";
+import { createRealm, EMPTY_SCRIPT, type GuestRealm, realmOf } from "./realm.js";
+
+/** About what a new context takes, which is not the agent's doing. */
+const CONTEXT_BYTES = 4 * 2 ** 20;
+
+const realms = new Map<number, GuestRealm>();
+/** The commands in progress, innermost last. */
+const running: { readonly command: V8Command; readonly link: HostLink }[] = [];
+const signalScope = createContext({ work: () => {} });
+const runWork = new Script("work()");
+const jobless = createContext({}, { microtaskMode: "afterEvaluate" });
+
+function usedBytes(): number {
+  const { used_heap_size, external_memory } = getHeapStatistics();
+  return used_heap_size + external_memory;
+}
+
+function collect(): void {
+  // V8 holds the target of a new WeakRef until it next finishes a queue of jobs.
+  EMPTY_SCRIPT.runInContext(jobless);
+  collectGarbage();
+}
+
+const baseBytes = usedBytes();
+/** The sum of every realm's `heldBytes`. */
+let attributedBytes = 0;
+
+/** The realms share a heap, so whatever the others were not found to hold counts as this one's. */
+function measure(realm: GuestRealm): number {
+  attributedBytes -= realm.heldBytes;
+  realm.heldBytes = Math.max(0, usedBytes() - baseBytes - attributedBytes);
+  attributedBytes += realm.heldBytes;
+  return realm.heldBytes;
+}
+
+function holdsMoreThan(realm: GuestRealm, bytes: number): boolean {
+  if (measure(realm) <= bytes + CONTEXT_BYTES) return false;
+  // Array buffers that one collection finds are freed in the background, and the next waits for that.
+  collect();
+  collect();
+  return measure(realm) > bytes + CONTEXT_BYTES;
+}
+
+/** Agent code can also run between commands, as a finalizer does. It then reaches nothing. */
+function admittedLink(text: unknown, isJson: boolean): HostLink | undefined {
+  reserveStack();
+  const link = running.at(-1)?.link;
+  if (typeof text !== "string") return link;
+  const bytes = text.length < SHORT_MESSAGE_BYTES ? 4 * text.length : heapBytesOf(Buffer.from(text), isJson);
+  return link?.admit(bytes) ? link : undefined;
+}
+
+const outer: OuterFunctions = {
+  ask: (request) => admittedLink(request, true)?.ask(String(request)) ?? null,
+  quick(...args) {
+    const isAdmitted = args.every((arg) => typeof arg !== "string" || admittedLink(arg, false));
+    const link = isAdmitted ? admittedLink(undefined, false) : undefined;
+    return link ? link.quick(args as Parameters<HostLink["quick"]>[0]) : null;
+  },
+  print: (text, task) => admittedLink(text, false)?.print(String(text), Number(task)),
+  now: () =>
+    running.at(-1)?.command.asksForTime
+      ? (admittedLink(undefined, false) as HostLink).askNumber(FRAME.now)
+      : Date.now(),
+  collect,
+  fromBase64: (text) => Buffer.from(text, "base64").toString("latin1"),
+  toBase64: (text) => Buffer.from(text, "latin1").toString("base64"),
+};
+
+/** Spins if the host is stopping the code, until the signal terminates it. */
+function nextFrame(): ChannelFrame {
+  const frame = readFrame();
+  while (frame.kind === V8_FRAME.halt);
+  return frame;
+}
+
+function exchange(kind: string, text: string): string {
+  writeFrame(kind, text);
+  let frame = nextFrame();
+  const isNested = frame.kind === FRAME.command;
+  while (frame.kind === FRAME.command) frame = execute(frame);
+  if (isNested || frame.kind === V8_FRAME.arm) writeFrame(V8_FRAME.armed);
+  return (frame.kind === V8_FRAME.arm ? nextFrame() : frame).body.toString();
+}
+
+function setUp({ repl, closed, timeZone, seed }: V8Command): GuestRealm {
+  for (const id of closed) {
+    attributedBytes -= realms.get(id)?.heldBytes ?? 0;
+    realms.delete(id);
+  }
+  if (timeZone === undefined) delete process.env.TZ;
+  else if (timeZone !== process.env.TZ) process.env.TZ = timeZone;
+  const realm = realms.get(repl) ?? createRealm(outer);
+  realms.set(repl, realm);
+  if (seed) realm.seed(...seed);
+  return realm;
+}
+
+function perform(command: V8Command, message: string, link: HostLink): Headed<EngineOutcome> {
+  const { notices, cell, runsJobs, cleansUp, limitBytes } = command;
+  const realm = setUp(command);
+  let status: EngineOutcome["status"] = "done";
+  let answer = "";
+  try {
+    if (notices) realm.notify(notices);
+  } catch {
+    status = "failed";
+  }
+  // Cleaning up runs no agent code, and must not be cut short.
+  if (!cleansUp) writeFrame(V8_FRAME.armed);
+  // V8 cannot discard jobs, so they get one chance to unwind. If that is stopped too, they wait for the next command.
+  realm.stopsInARow += cleansUp ? 1 : 0;
+  if (cleansUp && realm.stopsInARow > 1) realm.mayHaveJobs = false;
+  try {
+    if (!cleansUp && status === "done") {
+      realm.mayHaveJobs = true;
+      if (cell) realm.evaluate(cell.code, cell.file);
+      const answered = realm.receive(message);
+      if (typeof answered === "string") answer = answered;
+      if (runsJobs) realm.runJobs();
+      realm.stopsInARow = 0;
+    }
+  } catch {
+    // The guest runtime catches every error that it has the stack to report.
+    status = "tooDeep";
+  }
+  const bytes = answer.length < SHORT_MESSAGE_BYTES ? 0 : heapBytesOf(Buffer.from(answer), true);
+  if (bytes > 0 && !link.admit(bytes)) status = "aborted";
+  const isFull = holdsMoreThan(realm, cleansUp === "memory" ? FULL_SHARE * limitBytes : limitBytes);
+  const facts = { hasJobs: realm.mayHaveJobs, sawRejection: true, heldBytes: realm.heldBytes };
+  if (isFull) return [{ ...facts, status: "outOfMemory", broken: true }, ""];
+  return [{ ...facts, status, broken: status === "failed", reason: "its runtime was damaged" }, answer];
+}
+
+/** Runs a command where a signal can terminate it, and returns the host's next frame. */
+function execute({ body }: ChannelFrame): ChannelFrame {
+  const [command, message] = splitHeader<V8Command>(body.toString());
+  const link = hostLink(exchange, () => false);
+  const depth = running.push({ command, link }) - 1;
+  let next: ChannelFrame | undefined;
+  signalScope.work = () => {
+    writeFrame(FRAME.outcome, joinHeader(...perform(command, message, link)));
+    next = nextFrame();
+  };
+  try {
+    runWork.runInContext(signalScope, { breakOnSigint: true, displayErrors: false });
+  } catch (error) {
+    if ((error as NodeJS.ErrnoException).code !== "ERR_SCRIPT_EXECUTION_INTERRUPTED") process.exit(1);
+    restartFrames();
+    writeFrame(V8_FRAME.stopped);
+    while (readFrame().kind !== V8_FRAME.resume);
+  }
+  running.length = depth;
+  return next ?? readFrame();
+}
+
+async function main(): Promise<void> {
+  // A script from standard input gets these as globals, where nothing needs them.
+  for (const name of ["require", "module", "exports"]) Reflect.deleteProperty(globalThis, name);
+  process.on("unhandledRejection", (reason, promise) => realmOf(promise)?.rejected(promise, reason, 0));
+  process.on("rejectionHandled", (promise) => realmOf(promise)?.rejected(promise, undefined, 1));
+  writeFrame(V8_FRAME.ready);
+  for (let frame = readFrame(); ; frame = execute(frame)) {
+    // Node reports rejections only when it returns to its event loop.
+    await setImmediate();
+  }
+}
+
+void main();

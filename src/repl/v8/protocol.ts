@@ -1,0 +1,24 @@
+// What the V8 engine adds to the sandbox's protocol.
+//
+// Only SIGINT can stop a running script, and it terminates the innermost command that the child has entered, at any
+// instruction. So the host signals only after `armed`, and the child leaves a command only on the host's next frame.
+// With the signal the host sends `halt`, in case the child is blocked reading. The child answers `stopped`, and skips
+// its input up to `resume`, since the termination may have cut a frame in either direction.
+import type { EngineCommand } from "../sandbox/protocol.js";
+
+export const V8_FRAME = {
+  /** From the child: it has started. */
+  ready: "R",
+  /** From the child: a signal would now stop the innermost command. */
+  armed: "A",
+  /** From the host, in place of a reply: send `armed`, and wait to be stopped. */
+  arm: "w",
+  halt: "h",
+  stopped: "S",
+  resume: "!",
+} as const;
+
+export interface V8Command extends EngineCommand {
+  /** The REPLs that have closed since the last command. */
+  readonly closed: readonly number[];
+}

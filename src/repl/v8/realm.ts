@@ -1,0 +1,75 @@
+// One REPL in the child process: a V8 context with the guest runtime in it.
+import { types } from "node:util";
+import { compileFunction, constants, createContext, Script } from "node:vm";
+import type { install, OuterFunctions } from "./guest/prelude.js";
+import { withoutImportCalls } from "./no-import.js";
+
+/** The two bundles, which the build puts here. Each is an expression. */
+declare const GUEST_SCRIPTS: { readonly prelude: string; readonly runtime: string };
+
+interface RuntimeEntries {
+  notify(notices: string): void;
+  receive(message: string): unknown;
+  evaluated(cell: unknown): void;
+  rejected(promise: unknown, reason: unknown, handled: number): void;
+}
+
+export interface GuestRealm extends RuntimeEntries {
+  seed(low: number, high: number): void;
+  evaluate(code: string, file: string): void;
+  runJobs(): void;
+  /** V8 does not tell whether a job is queued, so this is false only after they have all run. */
+  mayHaveJobs: boolean;
+  stopsInARow: number;
+  heldBytes: number;
+}
+
+const prelude = new Script(GUEST_SCRIPTS.prelude, { filename: "prelude" });
+const runtime = new Script(GUEST_SCRIPTS.runtime, { filename: "runtime" });
+/** A context runs its own queue of jobs after every script. */
+export const EMPTY_SCRIPT = new Script("");
+const byObjectPrototype = new WeakMap<object, GuestRealm>();
+
+export function createRealm(outer: OuterFunctions): GuestRealm {
+  // An ordinary global object makes the agent's top-level variables many times faster.
+  const global = createContext(constants.DONT_CONTEXTIFY, {
+    microtaskMode: "afterEvaluate",
+    codeGeneration: { strings: true, wasm: false },
+  });
+  const setUp = prelude.runInContext(global).install as typeof install;
+  const { seed, objectPrototype, syntaxError } = setUp(outer, "fromBase64" in Uint8Array);
+  runtime.runInContext(global);
+  const { notify, receive, evaluated, rejected } = global.entries as RuntimeEntries;
+  Reflect.deleteProperty(global, "entries");
+  const realm: GuestRealm = {
+    ...{ notify, receive, evaluated, rejected, seed },
+    mayHaveJobs: false,
+    stopsInARow: 0,
+    heldBytes: 0,
+    evaluate(code, filename) {
+      let cell: unknown;
+      try {
+        cell = compileFunction(`return ${withoutImportCalls(code)}`, [], { parsingContext: global, filename })();
+      } catch (error) {
+        cell = syntaxError(String((error as Error).message));
+      }
+      evaluated(cell);
+    },
+    runJobs() {
+      // If they are terminated, V8 drops the rest.
+      realm.mayHaveJobs = false;
+      EMPTY_SCRIPT.runInContext(global);
+      realm.mayHaveJobs = false;
+    },
+  };
+  byObjectPrototype.set(objectPrototype, realm);
+  return realm;
+}
+
+/** The realm that made a promise. No agent has another's prototypes, so none can pass a promise off as another's. */
+export function realmOf(promise: object): GuestRealm | undefined {
+  for (let holder = promise; holder && !types.isProxy(holder); holder = Object.getPrototypeOf(holder)) {
+    if (byObjectPrototype.has(holder)) return byObjectPrototype.get(holder);
+  }
+  return undefined;
+}

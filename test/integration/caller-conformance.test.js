@@ -1,0 +1,4 @@
+import { sandboxRepl } from "jaz-ts/repl";
+import { conformance } from "../repl/conformance/index.js";
+
+conformance((options) => sandboxRepl({ thread: "caller", ...options }));
