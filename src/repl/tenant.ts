@@ -11,8 +11,10 @@ import { reserveStack } from "./stack-reserve.js";
  */
 export type Computation<T> = Generator<Waitable, T, void>;
 
-/** The host stays with a computation for this long at first, so that short code is atomic. */
+/** The host stays with a computation for this long from its first request, so that short code is atomic. */
 const SLICE_MS = 20;
+/** How long the host stays for that first request, which a loaded machine or a large snapshot may delay. */
+const START_MS = 10;
 /** After the slice, the host serves requests for up to `ms` at a time, while each follows within `patienceMs`. */
 const BURST = { ms: 4, patienceMs: 0.3 };
 const CHECK_MS = 10;
@@ -66,20 +68,26 @@ export class Tenant {
       },
     };
     this.#current = current;
-    let sliceEnd: number | undefined;
-    let patienceMs = Infinity;
+    let deadline: number | undefined;
+    let sliceHasBegun = false;
+    let isInBurst = false;
     for (let waitable = current.advance(); waitable; waitable = current.advance()) {
       if (!waitable.isPreparation) {
-        const now = performance.now();
-        sliceEnd ??= now + SLICE_MS;
-        const hasNews = now < sliceEnd && waitable.block(Math.min(sliceEnd - now, patienceMs, CHECK_MS));
-        if (hasNews || (now < sliceEnd && patienceMs === Infinity)) continue;
+        deadline ??= performance.now() + START_MS;
+        const leftMs = deadline - performance.now();
+        const hasNews = leftMs > 0 && waitable.block(Math.min(leftMs, isInBurst ? BURST.patienceMs : CHECK_MS));
+        if (hasNews && !sliceHasBegun)
+          [sliceHasBegun, isInBurst, deadline] = [true, false, performance.now() + SLICE_MS];
+        if (hasNews || (leftMs > 0 && !isInBurst)) continue;
       }
       this.interleavings++;
       chance?.onComputing?.();
       await waitable.wait(CHECK_MS);
       await yieldIfBusy();
-      if (sliceEnd !== undefined) [sliceEnd, patienceMs] = [performance.now() + BURST.ms, BURST.patienceMs];
+      if (waitable.isPreparation) continue;
+      isInBurst = sliceHasBegun || !waitable.block(0);
+      sliceHasBegun ||= !isInBurst;
+      deadline = performance.now() + (isInBurst ? BURST.ms : SLICE_MS);
     }
     this.#unlock();
     const ended = ending as NonNullable<typeof ending>;

@@ -78,3 +78,21 @@ export const RUNAWAYS = [
   ["a thenable that never ends", "const t = { then: (resolve) => resolve(t) }; return t", EITHER],
   ["a getter that loops while printed", "print({ get x() { for (;;); } })", TIME],
 ];
+
+/** What differs on V8, which finishes some of these, and must be killed in others, losing every variable. */
+const ON_V8 = {
+  "one enormous search": { expected: /-1|TimeLimitError/ },
+  "one enormous walk": { restarts: true },
+  "one enormous sort": { restarts: true },
+  "a string bomb": { restarts: true },
+  "deeply nested JSON": { expected: /SyntaxError/ },
+  "a deeply nested regular expression": { expected: /\(\?:\(\?:|SyntaxError/ },
+  "a flood of rejections": { restarts: true },
+  "shared parts in a host object": { expected: EITHER },
+};
+
+/** The same for V8, with whether the REPL may have to restart. */
+export const V8_RUNAWAYS = RUNAWAYS.map(([name, code, expected]) => {
+  const differences = ON_V8[name] ?? {};
+  return [name, code, differences.expected ?? expected, differences.restarts ?? false];
+});

@@ -6,7 +6,11 @@ import { performance } from "../../values/real-time.js";
 export interface ProcessUsage {
   readonly cpuMs: number;
   readonly residentBytes: number;
+  /** Writable memory, touched or not. Zero except on Linux. */
+  readonly mappedBytes: number;
 }
+
+export const NO_USAGE: ProcessUsage = { cpuMs: 0, residentBytes: 0, mappedBytes: 0 };
 
 export interface UsageReader {
   /** A recent reading. Once the process has gone, the last one. */
@@ -70,21 +74,21 @@ function askPs(pid: number): ProcessUsage {
   const { stdout } = spawnSync("/bin/ps", ["-o", "time=", "-o", "rss=", "-p", String(pid)], { encoding: "latin1" });
   const [, days = 0, time, kilobytes] = /(?:(\d+)-)?([\d:.]+)\s+(\d+)/.exec(stdout) as RegExpExecArray;
   const seconds = (time as string).split(":").reduce((sum, part) => 60 * sum + Number(part), 0);
-  return { cpuMs: 1000 * (Number(days) * 86_400 + seconds), residentBytes: 1024 * Number(kilobytes) };
+  return { cpuMs: 1000 * (Number(days) * 86_400 + seconds), residentBytes: 1024 * Number(kilobytes), mappedBytes: 0 };
 }
 
 export function usageReader(pid: number): UsageReader {
-  const none = { cpuMs: 0, residentBytes: 0 };
   const [stat, status] = [openProc(`${pid}/stat`), openProc(`${pid}/status`)];
   let closed = false;
   const measure = (): ProcessUsage => {
     if (closed) throw new Error("closed");
     if (stat === undefined || status === undefined) return askPs(pid);
-    const kilobytes = Number(/VmRSS:\s*(\d+)/.exec(readProc(status))?.[1] ?? 0);
-    return { cpuMs: cpuMsIn(readProc(stat)), residentBytes: 1024 * kilobytes };
+    const [, resident = 0, mapped = 0] = /VmRSS:\s*(\d+).*VmData:\s*(\d+)/s.exec(readProc(status)) ?? [];
+    const [residentBytes, mappedBytes] = [1024 * Number(resident), 1024 * Number(mapped)];
+    return { cpuMs: cpuMsIn(readProc(stat)), residentBytes, mappedBytes };
   };
   return {
-    read: reusing(stat === undefined ? REUSE_MS.ps : REUSE_MS.proc, none, measure),
+    read: reusing(stat === undefined ? REUSE_MS.ps : REUSE_MS.proc, NO_USAGE, measure),
     close() {
       for (const file of closed ? [] : [stat, status]) if (file !== undefined) closeSync(file);
       closed = true;

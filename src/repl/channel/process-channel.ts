@@ -4,7 +4,7 @@ import type { Socket } from "node:net";
 import { fileURLToPath } from "node:url";
 import { clearTimeout, performance, setImmediate, setTimeout } from "../../values/real-time.js";
 import { type ChannelFrame, type GuestChannel, sleepBlocking } from "./channel.js";
-import { type ProcessUsage, type UsageReader, usageReader } from "./cpu-time.js";
+import { NO_USAGE, type ProcessUsage, type UsageReader, usageReader } from "./cpu-time.js";
 import { encodeFrame, FrameSplitter } from "./frames.js";
 
 export interface GuestCommand {
@@ -111,7 +111,7 @@ export class ProcessChannel implements GuestChannel {
   }
 
   get usage(): ProcessUsage {
-    return this.#usage?.read() ?? { cpuMs: 0, residentBytes: 0 };
+    return this.#usage?.read() ?? NO_USAGE;
   }
 
   takeCpuMs(): number {

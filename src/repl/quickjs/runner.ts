@@ -8,6 +8,8 @@ import type { EnginePool } from "./pool.js";
 /** How a running command reaches the host. */
 export interface RunnerHost {
   exchange(kind: string, text: string): string;
+  /** The heap has been loaded and copied, which is not the agent's time. */
+  onStart?(): void;
   /** The host's latest `ORDER`. */
   order(): number;
 }
@@ -91,6 +93,7 @@ export class QuickJsRunner {
       engine = slot.enter(command.takesSnapshot === true, command.limitBytes);
       outerHost = engine.host;
       ({ host: engine.host, state } = engineHost(engine, command, runnerHost));
+      runnerHost.onStart?.();
       if (command.seed) engine.seed(command.seed);
       if (command.notices) engine.notify(command.notices);
       state.interruptible = true;
@@ -108,6 +111,17 @@ export class QuickJsRunner {
       if (engine) engine.host = outerHost;
       slot.leave();
     }
+  }
+
+  /** V8 compiles each function of the binary when it is first called, which would otherwise delay the first cell. */
+  warmUp(): void {
+    const cell = {
+      code: "(async function ($jaz) { const task = $jaz.here(); return [1 + 1, { task }]; })",
+      file: "warm-up",
+    };
+    const command = { repl: 0, limitBytes: 2 ** 24, notices: '[["set","x"]]', cell, runsJobs: true };
+    this.run(command, '["runCell",1,[]]', { exchange: () => "[0,[]]", order: () => ORDER.proceed });
+    this.handle({ kind: "close", repl: 0 });
   }
 
   /** Returns the heap for "moveOut", and how many bytes became garbage. */

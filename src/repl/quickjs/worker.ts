@@ -55,6 +55,9 @@ function handleHeapRequests(): void {
 }
 
 const host: RunnerHost = {
+  onStart() {
+    countedUntil = threadCpuMs();
+  },
   exchange(kind, text) {
     send(kind, text);
     return nextReply();
@@ -84,6 +87,7 @@ function nextReply(): string {
   }
 }
 
+runner.warmUp();
 Atomics.store(words, WORD.isReady, 1);
 parentPort?.postMessage(0);
 nextReply();

@@ -18,6 +18,9 @@ export interface LimiterSetup {
 interface LimiterOwner {
   ask(request: string): string | Computation<string>;
   print(text: string, task: number): void;
+  /** What may be deleted to free memory, and that it was. */
+  newVariables(): readonly string[];
+  variablesDropped(): void;
   /** The engine is back at its snapshot or, if `isLost`, has gone. No task that was running can go on. */
   rolledBack(reason: Error, isLost: boolean): void;
 }
@@ -122,7 +125,9 @@ export class EngineLimiter {
       failure = runs.broken ?? run.stop?.error ?? this.#failureOf(outcome);
       if (!outcome.broken && !runs.broken && runs.depth === 1) {
         runs.stop(failure);
-        [outcome] = yield* this.#send({ cleansUp: failure instanceof MemoryLimitError ? "memory" : "jobs" }, "");
+        const cleansUp = failure instanceof MemoryLimitError ? "memory" : "jobs";
+        [outcome] = yield* this.#send({ cleansUp, newVariables: this.owner.newVariables() }, "");
+        if (outcome.dropsVariables && !outcome.broken) this.owner.variablesDropped();
       }
       if (outcome.broken) runs.broken = failure;
     } catch (thrown) {

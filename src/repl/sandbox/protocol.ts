@@ -49,6 +49,8 @@ export interface EngineCommand {
   readonly runsJobs?: boolean;
   /** In place of all else: discard what stopped code left queued, and with "memory", check that room is left. */
   readonly cleansUp?: "jobs" | "memory";
+  /** With `cleansUp`: what the latest cell declared. An engine with no snapshot deletes these if it is too full. */
+  readonly newVariables?: readonly string[];
 }
 
 export interface EngineOutcome {
@@ -60,6 +62,8 @@ export interface EngineOutcome {
   readonly broken?: boolean;
   /** Whether the snapshot has gone too. */
   readonly lost?: boolean;
+  /** Whether it has deleted `newVariables`. */
+  readonly dropsVariables?: boolean;
   readonly hasJobs: boolean;
   /** Whether a promise may have been rejected with no handler. */
   readonly sawRejection?: boolean;

@@ -24,6 +24,7 @@ import { type ReplTask, TURN_ENDED } from "../task.js";
 import type { Computation, Tenant } from "../tenant.js";
 import { EngineLimiter, type LimiterSetup } from "./limiter.js";
 import type { MemoryShare } from "./memory-share.js";
+import { droppedNote, RESTART_NOTE, STOPPED_CALL_NOTE, undoneNote } from "./notes.js";
 import type { RunStack } from "./run-stack.js";
 import { Scheduler } from "./scheduler.js";
 
@@ -36,6 +37,7 @@ export interface SandboxStart extends LimiterSetup {
 interface RunningTurn {
   readonly task: ReplTask;
   readonly steps: StepCounter | undefined;
+  readonly declared: ReadonlySet<string>;
   ending?: CellEnding;
 }
 
@@ -81,6 +83,8 @@ export class Sandbox implements JavaScriptGuest, RequestHost {
     this.limiter = new EngineLimiter(start, {
       ask: (request) => this.#serve(request),
       print: (text, task) => this.scheduler.taskFor(task).caller.print(text),
+      newVariables: () => (this.#turn ? [...this.#turn.declared, "_"] : []),
+      variablesDropped: () => this.#turn && printNote(this.#turn.task.caller, droppedNote(this.#turn.declared)),
       rolledBack: (reason, isLost) => this.#afterRollback(reason, isLost),
     });
     this.memory = this.limiter.memory;
@@ -117,20 +121,20 @@ export class Sandbox implements JavaScriptGuest, RequestHost {
     this.iterators.afterTurn(task, result);
     const stoppedAt = isAtLimit(result) && !recorded ? await this.#stopPoint(running) : undefined;
     if (result.kind === "continue" && this.limiter.takeRejections()) await this.#reportUnhandled(caller, turn);
-    if (this.hasUntoldRollback) printNote(caller, this.isLost ? RESTART_NOTE : undoneNote(cell));
+    if (this.hasUntoldRollback) printNote(caller, this.isLost ? RESTART_NOTE : undoneNote(cell.declared));
     this.hasUntoldRollback = false;
     return { ...result, statement: running.ending?.statement, ...(stoppedAt && { stoppedAt }) };
   }
 
-  *#startTurn({ source, code }: TransformedCell, turn: number, caller: Caller): Computation<RunningTurn> {
+  *#startTurn({ source, code, declared }: TransformedCell, turn: number, caller: Caller): Computation<RunningTurn> {
     if (this.hasUntoldRollback && !this.isLost) {
-      printNote(caller, "[A function of yours had to be stopped, and what it had changed was undone.]\n");
+      printNote(caller, STOPPED_CALL_NOTE);
       this.hasUntoldRollback = false;
     }
     this.#snapshotIsStale ||= this.#calledSinceSnapshot;
     this.#renewSnapshot();
     const task = this.scheduler.start(caller, timeLimitOf(source.text, "//", this.settings), true);
-    const running: RunningTurn = { task, steps: StepCounter.of(task) };
+    const running: RunningTurn = { task, steps: StepCounter.of(task), declared };
     this.#turn = running;
     this.callbacks.turn = task;
     const cell = { code, file: this.#cells.add(source, turn) };
@@ -329,13 +333,4 @@ export class Sandbox implements JavaScriptGuest, RequestHost {
     this.scheduler.notices = [["endAllTasks"], ...this.#noticesSinceSnapshot];
     this.scheduler.post(this.scheduler.noTask, (live) => this.scheduler.send(live, "watchAgain"));
   }
-}
-
-export const RESTART_NOTE =
-  "[The REPL had to restart. Your variables are lost, and the inputs are defined again. " +
-  "Calls and changes to given objects stand.]\n";
-
-function undoneNote({ declared }: TransformedCell): string {
-  const lost = declared.size > 0 ? ` Lost: what it gave ${[...declared].slice(0, 30).join(", ")}.` : "";
-  return `[The REPL was put back to how it was before this turn.${lost} Calls and changes to given objects stand.]\n`;
 }

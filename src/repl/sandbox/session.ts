@@ -3,7 +3,8 @@ import { compileCell } from "../cell/compile.js";
 import { COUNTING_PASSES } from "../javascript/step-passes.js";
 import { printNote } from "../outcome.js";
 import { isAtLimit } from "../steps.js";
-import { RESTART_NOTE, Sandbox, type SandboxStart } from "./sandbox.js";
+import { RESTART_NOTE } from "./notes.js";
+import { Sandbox, type SandboxStart } from "./sandbox.js";
 
 export interface SessionSetup extends Omit<SandboxStart, "variables" | "currentCaller"> {
   /** Called when a turn meets its time or memory limit after reading much of the host's data. */

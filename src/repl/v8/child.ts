@@ -103,8 +103,7 @@ function setUp({ repl, closed, timeZone, seed }: V8Command): GuestRealm {
   }
   if (timeZone === undefined) delete process.env.TZ;
   else if (timeZone !== process.env.TZ) process.env.TZ = timeZone;
-  const realm = realms.get(repl) ?? createRealm(outer);
-  realms.set(repl, realm);
+  const realm = realms.get(repl) as GuestRealm;
   if (seed) realm.seed(...seed);
   return realm;
 }
@@ -139,9 +138,15 @@ function perform(command: V8Command, message: string, link: HostLink): Headed<En
   }
   const bytes = answer.length < SHORT_MESSAGE_BYTES ? 0 : heapBytesOf(Buffer.from(answer), true);
   if (bytes > 0 && !link.admit(bytes)) status = "aborted";
-  const isFull = holdsMoreThan(realm, cleansUp === "memory" ? FULL_SHARE * limitBytes : limitBytes);
-  const facts = { hasJobs: realm.mayHaveJobs, sawRejection: true, heldBytes: realm.heldBytes };
-  if (isFull) return [{ ...facts, status: "outOfMemory", broken: true }, ""];
+  const maxBytes = cleansUp === "memory" ? FULL_SHARE * limitBytes : limitBytes;
+  let isFull = holdsMoreThan(realm, maxBytes);
+  const dropsVariables = isFull && cleansUp !== undefined;
+  if (dropsVariables) {
+    realm.drop(command.newVariables ?? []);
+    isFull = holdsMoreThan(realm, maxBytes);
+  }
+  const facts = { hasJobs: realm.mayHaveJobs, sawRejection: true, heldBytes: realm.heldBytes, dropsVariables };
+  if (isFull) return [{ ...facts, status: "outOfMemory", broken: dropsVariables }, ""];
   return [{ ...facts, status, broken: status === "failed", reason: "its runtime was damaged" }, answer];
 }
 
@@ -172,10 +177,19 @@ async function main(): Promise<void> {
   for (const name of ["require", "module", "exports"]) Reflect.deleteProperty(globalThis, name);
   process.on("unhandledRejection", (reason, promise) => realmOf(promise)?.rejected(promise, reason, 0));
   process.on("rejectionHandled", (promise) => realmOf(promise)?.rejected(promise, undefined, 1));
-  writeFrame(V8_FRAME.ready);
-  for (let frame = readFrame(); ; frame = execute(frame)) {
+  // The first context is made while the model writes.
+  let spare: GuestRealm | undefined = createRealm(outer);
+  for (let frame = readFrame(); ; ) {
     // Node reports rejections only when it returns to its event loop.
     await setImmediate();
+    if (frame.kind === FRAME.command) {
+      frame = execute(frame);
+      continue;
+    }
+    realms.set(Number(frame.body.toString()), spare ?? createRealm(outer));
+    spare = undefined;
+    writeFrame(V8_FRAME.ready);
+    frame = readFrame();
   }
 }
 

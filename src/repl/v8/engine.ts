@@ -18,7 +18,7 @@ import {
   splitHeader,
 } from "../sandbox/protocol.js";
 import type { Computation } from "../tenant.js";
-import { maxResidentBytes, V8Process } from "./process.js";
+import { maxTakenBytes, V8Process } from "./process.js";
 import { V8_FRAME, type V8Command } from "./protocol.js";
 
 const TRAITS: EngineTraits = { takesSnapshots: false, maxSteps: 2 ** 19, weightBytes: 48 * 2 ** 20 };
@@ -52,6 +52,7 @@ class V8Engine implements SandboxEngine {
   readonly #membership: ProcessMembership;
   /** While it waits for its process, it reports that one's end by itself. */
   #waiting = 0;
+  #isOpen = false;
 
   constructor(private readonly setup: EngineSetup) {
     this.#membership = { id: this.id, child: V8Process.acquire(setup.tenant, setup.totalBytes), heldBytes: 0 };
@@ -61,13 +62,17 @@ class V8Engine implements SandboxEngine {
 
   *prepare(): Computation<void> {
     const { child } = this.#membership;
-    if (child.isReady) return;
+    if (this.#isOpen) return;
     const { channel } = child;
     const start: Waitable = { isPreparation: true, block: (ms) => channel.block(ms), wait: (ms) => channel.wait(ms) };
     this.#waiting++;
-    while (!child.isReady && !channel.closed) yield start;
+    channel.send(V8_FRAME.open, String(this.id));
+    while (!this.#isOpen && !channel.closed) {
+      yield start;
+      this.#isOpen = channel.receive()?.kind === V8_FRAME.ready;
+    }
     this.#waiting--;
-    if (child.isReady || !child.residents.has(this.id)) return;
+    if (this.#isOpen) return void child.onReady();
     const ending = yield* this.#ending();
     this.setup.onLost(`its process did not start (${ending}). ${channel.errorOutput.trim().split("\n")[0]}`);
   }
@@ -99,8 +104,8 @@ class V8Engine implements SandboxEngine {
   *#follow(run: { isArmed: boolean }, { limitBytes, cleansUp }: EngineCommand, client: EngineClient) {
     const { child, heldBytes } = this.#membership;
     const { channel } = child;
-    const allowed = maxResidentBytes(limitBytes + child.heldBytes - heldBytes);
-    const maxBytes = Math.max(allowed, channel.usage.residentBytes + MIN_GROWTH_BYTES);
+    const allowed = maxTakenBytes(limitBytes + child.heldBytes - heldBytes);
+    const maxBytes = Math.max(allowed, child.takenBytes + MIN_GROWTH_BYTES);
     let stopping: { readonly cpuMs: number; readonly at: number } | undefined;
     let isSignalled = false;
     while (!channel.closed) {
@@ -116,8 +121,8 @@ class V8Engine implements SandboxEngine {
         const served = client.serve(frame.kind, frame.body);
         reply = typeof served === "string" ? served : yield* served;
       }
-      const { cpuMs, residentBytes } = channel.usage;
-      if (residentBytes > maxBytes) client.stopForMemory();
+      const [{ cpuMs }, { takenBytes }] = [channel.usage, child];
+      if (takenBytes > maxBytes) client.stopForMemory();
       const order = client.order();
       const mustStop = order >= ORDER.interrupt;
       if (reply !== undefined) {
@@ -133,7 +138,7 @@ class V8Engine implements SandboxEngine {
       }
       const isLate =
         (!cleansUp && cpuMs - stopping.cpuMs > BEFORE_KILL.cpuMs) || performance.now() - stopping.at > BEFORE_KILL.ms;
-      if ((order === ORDER.unwind && isLate) || residentBytes > maxBytes + BEFORE_KILL.bytes) channel.close();
+      if ((order === ORDER.unwind && isLate) || takenBytes > maxBytes + BEFORE_KILL.bytes) channel.close();
     }
     return undefined;
   }

@@ -1,7 +1,6 @@
 import { readFileSync } from "node:fs";
 import { ProcessChannel } from "../channel/process-channel.js";
 import type { Tenant } from "../tenant.js";
-import { V8_FRAME } from "./protocol.js";
 
 /** What `scripts/build-v8.mjs` leaves beside this file. */
 const BUNDLE = new URL("child.cjs", import.meta.url);
@@ -10,7 +9,7 @@ const LOCALE_VARIABLES = ["LANG", "LC_ALL", "LC_MESSAGES"];
 let script: Buffer | undefined;
 
 /** The memory that a process may take before it is stopped, when its REPLs may hold `bytes`. The rest is garbage. */
-export const maxResidentBytes = (bytes: number): number => 2 * bytes + 192 * 2 ** 20;
+export const maxTakenBytes = (bytes: number): number => 2 * bytes + 192 * 2 ** 20;
 
 function lockDownFlags(totalBytes: number): string[] {
   return [
@@ -22,7 +21,7 @@ function lockDownFlags(totalBytes: number): string[] {
     "--no-addons",
     "--no-warnings",
     // V8 ends the process at this limit, so the host's own checks must come first.
-    `--max-old-space-size=${Math.ceil(maxResidentBytes(totalBytes) / 2 ** 20)}`,
+    `--max-old-space-size=${Math.ceil(maxTakenBytes(totalBytes) / 2 ** 20)}`,
     "--heap-growing-percent=80",
   ];
 }
@@ -42,7 +41,7 @@ export class V8Process {
   heldBytes = 0;
   /** The signal or exit code, some time after the channel has closed. */
   ending: string | undefined;
-  #isReady = false;
+  #mappedAtStart: number | undefined;
   #users = 0;
 
   private constructor(totalBytes: number) {
@@ -70,8 +69,15 @@ export class V8Process {
     if (--this.#users === 0) this.channel.close();
   }
 
-  get isReady(): boolean {
-    this.#isReady ||= this.channel.receive()?.kind === V8_FRAME.ready;
-    return this.#isReady;
+  /** The memory that it has taken. A large array counts even before it is written to, where the system tells. */
+  get takenBytes(): number {
+    const { residentBytes, mappedBytes } = this.channel.usage;
+    return Math.max(residentBytes, mappedBytes - (this.#mappedAtStart ?? mappedBytes));
+  }
+
+  /** Call when a REPL has been opened in it. What that took is not the agent's doing. */
+  onReady(): void {
+    this.channel.takeCpuMs();
+    this.#mappedAtStart ??= this.channel.usage.mappedBytes;
   }
 }

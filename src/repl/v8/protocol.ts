@@ -7,7 +7,8 @@
 import type { EngineCommand } from "../sandbox/protocol.js";
 
 export const V8_FRAME = {
-  /** From the child: it has started. */
+  /** From the host, between commands: make a context for the REPL with this id, and answer `ready`. */
+  open: "O",
   ready: "R",
   /** From the child: a signal would now stop the innermost command. */
   armed: "A",

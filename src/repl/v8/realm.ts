@@ -18,6 +18,7 @@ export interface GuestRealm extends RuntimeEntries {
   seed(low: number, high: number): void;
   evaluate(code: string, file: string): void;
   runJobs(): void;
+  drop(variables: readonly string[]): void;
   /** V8 does not tell whether a job is queued, so this is false only after they have all run. */
   mayHaveJobs: boolean;
   stopsInARow: number;
@@ -54,6 +55,9 @@ export function createRealm(outer: OuterFunctions): GuestRealm {
         cell = syntaxError(String((error as Error).message));
       }
       evaluated(cell);
+    },
+    drop(variables) {
+      for (const name of variables) Reflect.deleteProperty(global, name);
     },
     runJobs() {
       // If they are terminated, V8 drops the rest.
