@@ -3,6 +3,7 @@ import { yieldIfBusy } from "../core/yield-if-busy.js";
 import { cached } from "../values/once.js";
 import { performance } from "../values/real-time.js";
 import type { Waitable } from "./channel/channel.js";
+import { reserveStack } from "./stack-reserve.js";
 
 /**
  * The host's side of a run of guest code. It serves the guest's requests, and yields whenever it must wait for the
@@ -10,14 +11,13 @@ import type { Waitable } from "./channel/channel.js";
  */
 export type Computation<T> = Generator<Waitable, T, void>;
 
-/** The host stays with a computation for this long at first, so that short code is atomic. */
+/** The host stays with a computation for this long from its first request, so that short code is atomic. */
 const SLICE_MS = 20;
+/** How long the host stays for that first request, which a loaded machine or a large snapshot may delay. */
+const START_MS = 10;
 /** After the slice, the host serves requests for up to `ms` at a time, while each follows within `patienceMs`. */
 const BURST = { ms: 4, patienceMs: 0.3 };
 const CHECK_MS = 10;
-/** As arguments, these take 96 KB of stack. */
-const STACK_RESERVE = Array.from({ length: 12_000 }, () => 0);
-const ignore = () => {};
 
 /** The computation that `Tenant.run` is driving. */
 interface CurrentComputation {
@@ -68,20 +68,26 @@ export class Tenant {
       },
     };
     this.#current = current;
-    let sliceEnd: number | undefined;
-    let patienceMs = Infinity;
+    let deadline: number | undefined;
+    let sliceHasBegun = false;
+    let isInBurst = false;
     for (let waitable = current.advance(); waitable; waitable = current.advance()) {
       if (!waitable.isPreparation) {
-        const now = performance.now();
-        sliceEnd ??= now + SLICE_MS;
-        const hasNews = now < sliceEnd && waitable.block(Math.min(sliceEnd - now, patienceMs, CHECK_MS));
-        if (hasNews || (now < sliceEnd && patienceMs === Infinity)) continue;
+        deadline ??= performance.now() + START_MS;
+        const leftMs = deadline - performance.now();
+        const hasNews = leftMs > 0 && waitable.block(Math.min(leftMs, isInBurst ? BURST.patienceMs : CHECK_MS));
+        if (hasNews && !sliceHasBegun)
+          [sliceHasBegun, isInBurst, deadline] = [true, false, performance.now() + SLICE_MS];
+        if (hasNews || (leftMs > 0 && !isInBurst)) continue;
       }
       this.interleavings++;
       chance?.onComputing?.();
       await waitable.wait(CHECK_MS);
       await yieldIfBusy();
-      if (sliceEnd !== undefined) [sliceEnd, patienceMs] = [performance.now() + BURST.ms, BURST.patienceMs];
+      if (waitable.isPreparation) continue;
+      isInBurst = sliceHasBegun || !waitable.block(0);
+      sliceHasBegun ||= !isInBurst;
+      deadline = performance.now() + (isInBurst ? BURST.ms : SLICE_MS);
     }
     this.#unlock();
     const ended = ending as NonNullable<typeof ending>;
@@ -91,8 +97,7 @@ export class Tenant {
 
   /** Runs a computation to its end, for a synchronous call. Unless that is nested, it first ends the one in progress. */
   runBlocking<T>(computation: Computation<T>): T {
-    // A stack overflow in the middle of an exchange would leave the channel unusable, so it is made to come now.
-    Reflect.apply(ignore, undefined, STACK_RESERVE);
+    reserveStack();
     const current = this.isOnStack ? undefined : this.#current;
     for (let waitable = current?.advance(); waitable; waitable = current?.advance()) waitable.block(CHECK_MS);
     for (;;) {

@@ -1,6 +1,6 @@
 // Carries out the host's commands on the heaps that live in one thread.
 import { type HostLink, hostLink } from "../sandbox/host-link.js";
-import { type EngineCommand, type EngineOutcome, FRAME, type Headed, ORDER } from "../sandbox/protocol.js";
+import { type EngineCommand, type EngineOutcome, FRAME, FULL_SHARE, type Headed, ORDER } from "../sandbox/protocol.js";
 import { type EngineHost, EngineOutOfMemory, GuestAborted, type QuickJsEngine } from "./engine.js";
 import { EngineSlot, type MovedHeap } from "./engine-slot.js";
 import type { EnginePool } from "./pool.js";
@@ -8,6 +8,8 @@ import type { EnginePool } from "./pool.js";
 /** How a running command reaches the host. */
 export interface RunnerHost {
   exchange(kind: string, text: string): string;
+  /** The heap has been loaded and copied, which is not the agent's time. */
+  onStart?(): void;
   /** The host's latest `ORDER`. */
   order(): number;
 }
@@ -21,8 +23,6 @@ export type HeapRequest =
 const JOBS_MS = 5;
 /** A longer reply is likely a page of rows, whose objects take less than `bytes` in the guest. */
 const PAGE = { minChars: 4096, bytes: 4 * 2 ** 20 };
-/** The engine fails here if more of its limit than this is still in use after a collection. */
-const FULL_SHARE = 0.75;
 /** A change of time zone reaches only the thread that makes it. */
 const FIRST_TIME_ZONE = process.env.TZ;
 
@@ -93,6 +93,7 @@ export class QuickJsRunner {
       engine = slot.enter(command.takesSnapshot === true, command.limitBytes);
       outerHost = engine.host;
       ({ host: engine.host, state } = engineHost(engine, command, runnerHost));
+      runnerHost.onStart?.();
       if (command.seed) engine.seed(command.seed);
       if (command.notices) engine.notify(command.notices);
       state.interruptible = true;
@@ -110,6 +111,17 @@ export class QuickJsRunner {
       if (engine) engine.host = outerHost;
       slot.leave();
     }
+  }
+
+  /** V8 compiles each function of the binary when it is first called, which would otherwise delay the first cell. */
+  warmUp(): void {
+    const cell = {
+      code: "(async function ($jaz) { const task = $jaz.here(); return [1 + 1, { task }]; })",
+      file: "warm-up",
+    };
+    const command = { repl: 0, limitBytes: 2 ** 24, notices: '[["set","x"]]', cell, runsJobs: true };
+    this.run(command, '["runCell",1,[]]', { exchange: () => "[0,[]]", order: () => ORDER.proceed });
+    this.handle({ kind: "close", repl: 0 });
   }
 
   /** Returns the heap for "moveOut", and how many bytes became garbage. */

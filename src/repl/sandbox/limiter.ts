@@ -3,13 +3,13 @@ import { MemoryLimitError, messageOf, ReplError } from "../../values/errors.js";
 import { drawBytes } from "../chance.js";
 import type { ReplTask } from "../task.js";
 import type { Computation, Tenant } from "../tenant.js";
-import type { EngineClient, EngineFactory, SandboxEngine } from "./engine.js";
+import type { EngineClient, EngineProvider, SandboxEngine } from "./engine.js";
 import { MemoryShare } from "./memory-share.js";
 import { type EngineCommand, type EngineOutcome, FRAME, type RequestHeader, splitHeader } from "./protocol.js";
 import { RunStack } from "./run-stack.js";
 
 export interface LimiterSetup {
-  readonly createEngine: EngineFactory;
+  readonly engines: EngineProvider;
   readonly tenant: Tenant;
   readonly memoryBytes: number;
   readonly totalBytes: number;
@@ -18,6 +18,9 @@ export interface LimiterSetup {
 interface LimiterOwner {
   ask(request: string): string | Computation<string>;
   print(text: string, task: number): void;
+  /** What may be deleted to free memory, and that it was. */
+  newVariables(): readonly string[];
+  variablesDropped(): void;
   /** The engine is back at its snapshot or, if `isLost`, has gone. No task that was running can go on. */
   rolledBack(reason: Error, isLost: boolean): void;
 }
@@ -43,13 +46,13 @@ export class EngineLimiter {
   #seed: EngineCommand["seed"] = [randomWord(), randomWord()];
 
   constructor(
-    { createEngine, tenant, memoryBytes, totalBytes }: LimiterSetup,
+    { engines, tenant, memoryBytes, totalBytes }: LimiterSetup,
     private readonly owner: LimiterOwner,
   ) {
     this.memory = new MemoryShare(tenant, memoryBytes, totalBytes);
     this.runs = new RunStack(tenant);
     const onLost = (reason: string) => this.#lose(new ReplError(`The engine failed: ${reason}`));
-    this.engine = createEngine({ tenant, memoryBytes, totalBytes, onLost });
+    this.engine = engines.create({ tenant, memoryBytes, totalBytes, onLost });
   }
 
   get hasJobs(): boolean {
@@ -122,7 +125,9 @@ export class EngineLimiter {
       failure = runs.broken ?? run.stop?.error ?? this.#failureOf(outcome);
       if (!outcome.broken && !runs.broken && runs.depth === 1) {
         runs.stop(failure);
-        [outcome] = yield* this.#send({ cleansUp: failure instanceof MemoryLimitError ? "memory" : "jobs" }, "");
+        const cleansUp = failure instanceof MemoryLimitError ? "memory" : "jobs";
+        [outcome] = yield* this.#send({ cleansUp, newVariables: this.owner.newVariables() }, "");
+        if (outcome.dropsVariables && !outcome.broken) this.owner.variablesDropped();
       }
       if (outcome.broken) runs.broken = failure;
     } catch (thrown) {

@@ -26,6 +26,9 @@ export const ORDER = {
   unwind: 3,
 } as const;
 
+/** After a stop for memory, a heap that is still fuller than this counts as broken. */
+export const FULL_SHARE = 0.75;
+
 export interface EngineCommand {
   /** Which REPL, among those that share the thread or process. */
   readonly repl: number;
@@ -46,6 +49,8 @@ export interface EngineCommand {
   readonly runsJobs?: boolean;
   /** In place of all else: discard what stopped code left queued, and with "memory", check that room is left. */
   readonly cleansUp?: "jobs" | "memory";
+  /** With `cleansUp`: what the latest cell declared. An engine with no snapshot deletes these if it is too full. */
+  readonly newVariables?: readonly string[];
 }
 
 export interface EngineOutcome {
@@ -57,6 +62,8 @@ export interface EngineOutcome {
   readonly broken?: boolean;
   /** Whether the snapshot has gone too. */
   readonly lost?: boolean;
+  /** Whether it has deleted `newVariables`. */
+  readonly dropsVariables?: boolean;
   readonly hasJobs: boolean;
   /** Whether a promise may have been rejected with no handler. */
   readonly sawRejection?: boolean;
