@@ -173,7 +173,7 @@ describe("a crash", () => {
   test.each([
     ["import ctypes\nctypes.string_at(0)", "SIGSEGV"],
     ["import os\nos._exit(3)", "code 3"],
-    ["import os\nos.closerange(3, 100)\nprint(1)", "code 1"],
+    ["import os\nos.closerange(3, 100)\nprint(1)", ""],
   ])("by %j is an observation, and hurts no other root", async (code, ending) => {
     const stranger = await resultOf("return lambda: 1");
     const { value, seen } = await play([`print("before")\n${code}`, "return n"], { n: 2 });
@@ -282,6 +282,26 @@ describe("output and threads", () => {
     );
     const value = await resultOf(code, { rows, call: (fn) => fn() });
     expect([value, rows.map(({ twice }) => twice)]).toEqual([rows.map(({ n }) => 2 * n), value]);
+  });
+
+  test("a pool of forked processes runs the agent's function, also under a journal", async () => {
+    const code = lines(
+      "import multiprocessing",
+      "def total(count): return sum(n for n in range(count))",
+      "with multiprocessing.get_context('fork').Pool(2) as pool: return pool.map(total, [10, 10_000])",
+    );
+    expect(await resultOf(code, {}, { hooks: [resume(newPath())] })).toEqual([45, 49_995_000]);
+  });
+
+  test("calls of the host at the very end of Python's stack leave the channel in step", async () => {
+    const code = lines(
+      "def down(n):",
+      "    try: down(n + 1)",
+      "    except Exception: assert call(lambda: n) == n",
+      "down(0)",
+      "return call(lambda: 'in step')",
+    );
+    expect(await resultOf(code, { call: (fn) => fn() })).toBe("in step");
   });
 
   test("a thread that outlives its turn waits for the next, and a forked process is refused", async () => {

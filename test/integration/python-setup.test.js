@@ -2,7 +2,9 @@
 import { execFileSync } from "node:child_process";
 import { chmodSync, existsSync, mkdirSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
+import { invoke } from "jaz-ts";
 import { pythonRepl } from "jaz-ts/repl";
+import { scripted } from "jaz-ts/testing";
 import { record, replay } from "jaz-ts/trace";
 import { expect, onTestFinished, test, vi } from "vitest";
 import { folder, jaz, refusal, run, served } from "../cli/support.js";
@@ -85,7 +87,7 @@ test("a journal from one engine replays on the other", async () => {
   const journal = join(folder(), "run.jsonl");
   const replies = ["print(n + 1)", "return n"];
   await play(replies, { n: 1 }, { hooks: [record(journal)], options: { python } });
-  expect(await resultOf([], { n: 1 }, { hooks: [replay(journal)] })).toBe(1);
+  expect(await invoke({ n: 1 }, { model: scripted([]), repl: pythonRepl(), hooks: [replay(journal)] })).toBe(1);
 });
 
 const saved = (settings) => folder({ "config/jaz-ts.json": JSON.stringify(settings) });

@@ -31,7 +31,7 @@ const given = () => ({
 });
 
 describe.each(PYTHONS)("%s", (python) => {
-  const { play, resultOf, observe } = runnersFor({ python });
+  const { play, resultOf } = runnersFor({ python });
   /** Importing pandas takes most of a test's time, so one invoke serves a whole table of cases. */
   let evaluate;
   beforeAll(async () => {

@@ -114,6 +114,11 @@ export class ProcessChannel implements GuestChannel {
     return this.#usage?.read() ?? NO_USAGE;
   }
 
+  /** Whether a frame is on its way, in either direction. */
+  get isTransferring(): boolean {
+    return this.#outgoing.length > 0 || this.#incoming.partialBytes > 0;
+  }
+
   takeCpuMs(): number {
     const before = this.#cpuMs;
     this.#cpuMs = this.usage.cpuMs;

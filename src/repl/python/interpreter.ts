@@ -40,7 +40,7 @@ export interface Interpreter {
   run<T>(computation: Computation<T>, chance?: Chance): Promise<T>;
   runBlocking<T>(computation: Computation<T>): T;
   /** Keeps it running for a realm that outlives its REPL, until the result is called. */
-  retain(): () => void;
+  retain(realm: object): () => void;
   /** Loses all variables, as the recorded turn that is being replayed did. */
   kill(): void;
 }

@@ -127,7 +127,7 @@ export class PythonRealm implements PythonGuest, RequestRealm {
   close(): void {
     const { python } = this;
     if (this.membrane.imports.needsGuest)
-      return void finalizer.register(this, { python, id: this.#id, release: python.retain() });
+      return void finalizer.register(this, { python, id: this.#id, release: python.retain(this) });
     // Deferred, so that it follows the microtask in which the last job cleans up.
     queueMicrotask(() => void python.run(this.#free()));
   }

@@ -1,5 +1,4 @@
 // Which process serves whom: one for each root, and one for each installation that only checks replies.
-import { collectGarbage } from "../../../core/heap.js";
 import { cached } from "../../../values/once.js";
 import { Tenant } from "../../tenant.js";
 import type { InterpreterLease, PythonEngine } from "../interpreter.js";
@@ -8,19 +7,6 @@ import { ProcessInterpreter } from "./interpreter.js";
 import type { PythonMemoryLimits } from "./memory.js";
 
 const CHECKER_LIMITS = { memoryBytes: 2 ** 30, totalBytes: 2 ** 30 };
-const MIN_IDLE_FOR_COLLECTION = 8;
-
-/** The processes whose REPLs are closed, and which run only because the host may hold a function of theirs. */
-const idle = new Set<RootProcess>();
-let collectAt = MIN_IDLE_FOR_COLLECTION;
-
-/** V8 does not know that a small proxy holds a whole process, and so may see no reason to collect it for hours. */
-function collectIfManyAreIdle(): void {
-  collectAt = Math.min(collectAt, 2 * idle.size + MIN_IDLE_FOR_COLLECTION);
-  if (idle.size < collectAt) return;
-  collectAt = 2 * idle.size;
-  collectGarbage();
-}
 
 /** A process that is started again after a crash, and ended once it has no users. */
 class RootProcess {
@@ -47,13 +33,11 @@ class RootProcess {
   lease(): InterpreterLease {
     this.running();
     this.#leases++;
-    idle.delete(this);
     return {
       acquire: (onWaiting) => this.running().started(onWaiting),
       release: () => {
         this.#leases--;
         this.#endIfUnused();
-        if (idle.has(this)) collectIfManyAreIdle();
       },
     };
   }
@@ -67,10 +51,7 @@ class RootProcess {
   }
 
   #endIfUnused(): void {
-    if (this.#leases > 0) return;
-    if (this.#retainers > 0 && !this.#python?.isClosed) return void idle.add(this);
-    idle.delete(this);
-    this.#python?.close();
+    if (this.#leases + this.#retainers === 0) this.#python?.close();
   }
 }
 

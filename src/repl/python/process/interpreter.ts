@@ -23,8 +23,11 @@ const DEFAULT_PATIENCE_MS = 1000;
 /** After this many interrupts they also go to subprocesses, since `os.system` ignores them while it waits for one. */
 const INTERRUPTS_TO_PYTHON_ALONE = 4;
 const MAX_EXIT_WAIT_MS = 500;
+const MAX_WEIGHT_BYTES = 2 ** 28;
 const IGNORED_INTERRUPT = "Python had to be killed, because code here or in another invoke could not be interrupted.";
 const TOO_LARGE = "Python had to be killed, because it went far past its memory limit.";
+
+const weights = new WeakMap<object, ArrayBuffer>();
 
 /** How far the stopping of one `enter` has come. */
 interface StopProgress {
@@ -43,6 +46,7 @@ export class ProcessInterpreter implements Interpreter {
   readonly #memory: ResidentMemory;
   /** The channel, with waits that end when the clock is due for a sample. */
   readonly #waitable: Waitable;
+  #weight: WeakRef<ArrayBuffer> | undefined;
   #started = false;
   #depth = 0;
   /** The signal or the exit code, once the process has ended. */
@@ -52,7 +56,7 @@ export class ProcessInterpreter implements Interpreter {
     { file, env }: PythonInstallation,
     limits: PythonMemoryLimits,
     private readonly tenant: Tenant,
-    readonly retain: () => () => void,
+    private readonly onRetain: () => () => void,
   ) {
     const args = startArguments("serve", String(allocationLimit(Math.min(limits.memoryBytes, limits.totalBytes))));
     const channel = new ProcessChannel({ file, args, env }, () => {
@@ -133,6 +137,16 @@ export class ProcessInterpreter implements Interpreter {
     }
   }
 
+  retain(realm: object): () => void {
+    // V8 cannot know that a small proxy holds a whole process, and might not collect it for hours. A buffer of that
+    // size tells it. The buffer is never touched, and so takes no memory.
+    const weight =
+      this.#weight?.deref() ?? new ArrayBuffer(Math.min(this.#channel.usage.residentBytes, MAX_WEIGHT_BYTES));
+    this.#weight = new WeakRef(weight);
+    weights.set(realm, weight);
+    return this.onRetain();
+  }
+
   kill(why = IGNORED_INTERRUPT): void {
     this.#fail(`${why} ${VARIABLES_LOST}`);
   }
@@ -147,11 +161,16 @@ export class ProcessInterpreter implements Interpreter {
     const stop: StopProgress = { interrupts: 0, lastAt: -Infinity, since: 0 };
     let { interleavings } = this.tenant;
     for (;;) {
+      let frame = this.#nextMessage(client);
       if (this.#clock.nextSampleInMs === 0) {
-        this.#clock.sample(() => this.#channel.block(0));
+        this.#clock.sample(() => {
+          if (frame || this.#channel.isTransferring) return true;
+          this.#channel.block(0);
+          frame = this.#nextMessage(client);
+          return frame !== undefined || this.#channel.isTransferring;
+        });
         this.#enforceLimits(client, stop);
       }
-      const frame = this.#nextMessage(client);
       if (frame?.kind === "a") {
         this.#measure();
         return frame.body;

@@ -28,15 +28,15 @@ class Connection:
             os._exit(1)
 
     def receive(self) -> tuple[str, str]:
-        """Ends the process if the host has gone."""
+        """Ends the process if the host has gone, or if part of a frame is lost."""
         parts = [self._unread]
-        while END not in parts[-1]:
-            try:
+        try:
+            while END not in parts[-1]:
                 parts.append(os.read(self.descriptor, CHUNK_BYTES))
-            except OSError:
-                os._exit(1)
-            if not parts[-1]:
-                os._exit(0)
-        parts[-1], _, self._unread = parts[-1].partition(END)
-        frame = b"".join(parts).decode()
-        return frame[0], frame[1:]
+                if not parts[-1]:
+                    os._exit(0)
+            parts[-1], _, self._unread = parts[-1].partition(END)
+            frame = b"".join(parts).decode()
+            return frame[0], frame[1:]
+        except (OSError, MemoryError):
+            os._exit(1)

@@ -19,12 +19,16 @@ from typing import Any, NoReturn
 from .. import patches
 from ..entry import RUNS_CODE, enter
 from ..state import Engine, current
+from ..steps import allow
 from .connection import Connection
 from .files import checked_open
 from .libraries import adapt_libraries, seed_numpy, use_numpy_random
 from .memory import lift_limit, limit_allocations
 from .output import Output
 from .threads import sleep, stop_threads
+
+#: The answer when `enter` itself ran out of memory or of stack.
+NO_ROOM = '["error",[[],["%s: Python had no room left to answer the host.",null]],[],true]'
 
 
 class ProcessTerminal(patches.Terminal):
@@ -49,6 +53,7 @@ class ProcessEngine(Engine):
     def ask_host(self, message: str) -> str:
         if self.is_fork:
             raise RuntimeError("A forked process cannot use the values and functions that you were given.")
+        # This calls as deep as the rest does, so a RecursionError comes before the request is sent.
         self.output.flush()
         self.connection.send("q", message)
         return self.serve_until_reply()
@@ -59,7 +64,12 @@ class ProcessEngine(Engine):
             kind, text = self.connection.receive()
             if kind == "r":
                 return text
-            self.connection.send("a", enter(text))
+            outer = current.realm, current.job
+            try:
+                self.connection.send("a", enter(text))
+            except (MemoryError, RecursionError) as error:
+                current.realm, current.job = outer
+                self.connection.send("a", NO_ROOM % type(error).__name__)
 
     def run(self, operation: str, perform: Callable[[], list[Any]]) -> list[Any]:
         if operation == "exec":
@@ -117,11 +127,23 @@ class ProcessEngine(Engine):
         self.is_fork = True
         self.output.sending_thread = None
         current.host_lock = type(current.host_lock)()
+        if current.realm:
+            allow(sys.maxsize)
+
+
+def _variable(name: str) -> object:
+    """`pickle` and `multiprocessing` look for the agent's functions and classes in the module `__main__`."""
+    if name.startswith("__") or not current.realm or name not in current.realm.variables:
+        raise AttributeError(f"module '__main__' has no attribute {name!r}")
+    return current.realm.variables[name]
 
 
 def serve(memory_bytes: int) -> NoReturn:
     engine = ProcessEngine(memory_bytes)
+    current.realm = current.job = None
     current.host_lock.acquire()
+    sys.modules["__main__"] = main = ModuleType("__main__")
+    main.__getattr__ = _variable
     os.register_at_fork(after_in_child=engine.after_fork)
     # The usual form names the library's file, which tells the model nothing and differs between machines.
     warnings.formatwarning = lambda message, category, *_: f"{category.__name__}: {message}\n"
