@@ -275,7 +275,7 @@ describe("policies", () => {
     "from urllib import request",
     "from subprocess import *",
     "exec('import pyodide')",
-  ])("%s is refused by default", async (code) => expect(await observe(code)).toContain("PolicyError: Importing"));
+  ])("%s is refused by default", async (code) => expect(await observe(code)).toMatch(/PolicyError: .*Importing/));
 
   test("a refused import is an ImportError, and globs add to the usual modules or deny them", async () => {
     const code = lines(

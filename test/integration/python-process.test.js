@@ -95,6 +95,22 @@ describe("the time limit", () => {
     expect(await resultOf(`import os\nfreeze(os.getpid())\n${COMPUTE}\nreturn 1`, { freeze }, short)).toBe(1);
   });
 
+  test.runIf(process.platform === "linux")("does not run while the process waits for a core", async () => {
+    const code = lines(
+      "import os, subprocess",
+      "os.sched_setaffinity(0, [min(os.sched_getaffinity(0))])",
+      "rivals = [subprocess.Popen('while :; do :; done', shell=True) for _ in range(5)]",
+    );
+    const timed = `import time\nstart = time.time()\n${COMPUTE}\nreturn time.time() - start`;
+    expect(await resultOf([`# timeout: 3\n${code}`, timed], {}, short)).toBeGreaterThan(0.5);
+  });
+
+  test("holds under fake timers", async () => {
+    vi.useFakeTimers();
+    onTestFinished(() => vi.useRealTimers());
+    expect(await observe("import asyncio\nawait asyncio.sleep(0.01)\nwhile True: pass", {}, short)).toContain("TimeLimitError");
+  });
+
   test("does not run while siblings compute", async () => {
     const model = byDepth(
       "import asyncio\nreturn await asyncio.gather(*[invoke() for _ in range(6)])",

@@ -9,6 +9,7 @@ import { record, replay } from "jaz-ts/trace";
 import { expect, onTestFinished, test, vi } from "vitest";
 import { folder, jaz, refusal, run, served } from "../cli/support.js";
 import { modelServer } from "../support/model-server.js";
+import { installedWithoutPyodide } from "../support/python-package.js";
 import { PYTHON, play, resultOf } from "../support/python.js";
 
 const python = execFileSync(PYTHON, ["-c", "import sys; print(sys.executable)"], { encoding: "utf8" }).trim();
@@ -79,8 +80,13 @@ test("a virtual environment's own package is named and can be imported, and the 
   writeFileSync(join(site, "my_shop-1.2.3.dist-info/REQUESTED"), "");
   const replies = ["import local", "import json, shop\nreturn shop.price"];
   const { stdout, prompts } = await run(replies, ["-c", "Go", "--python", ".venv/bin/python"], { cwd });
-  expect([stdout, prompts[1]]).toEqual(["4\n", expect.stringMatching(/include shop 1\.2\..*"local" is not allowed/s)]);
+  expect([stdout, prompts[1]]).toEqual(["4\n", expect.stringMatching(/include shop 1\.2\..*No such package.*"local"/s)]);
   expect(prompts[1]).not.toContain(cwd);
+});
+
+test("Pyodide need not be installed", async () => {
+  const main = join(installedWithoutPyodide(), "dist/cli/main.js");
+  expect((await run(["return 1"], ["-c", "Go", "--python", python], { main })).stdout).toBe("1\n");
 });
 
 test("a journal from one engine replays on the other", async () => {
@@ -126,5 +132,5 @@ test("Ctrl-C ends the command while C code runs", async () => {
   const running = jaz(["-c", "Go", "--python", python, "--allow-write", "began"], { cwd, env: served(server) });
   await vi.waitFor(() => expect(existsSync(join(cwd, "began"))).toBe(true), { timeout: 60_000 });
   running.child.kill("SIGINT");
-  expect((await running).code).toBe(130);
+  expect(await running).toMatchObject({ code: 1, stderr: expect.stringMatching(/interrupted|cancelled/i) });
 });

@@ -97,7 +97,7 @@ describe.each(PYTHONS)("%s", (python) => {
     ["pd.DataFrame({'k': ['a', 'a'], 'j': [1, 1], 'n': [1, 2]}).groupby(['k', 'j']).sum()", [{ k: "a", j: 1, n: 3 }]],
     ["pd.DataFrame({2024: [1]}, index=['mean'])", [{ index: "mean", 2024: 1 }]],
     ["pd.DataFrame({'id': [4]}).set_index('id', drop=False), pd.DataFrame()", [[{ id: 4 }], []]],
-    ["stats.describe([1, 3]).minmax", [1, 3]],
+    ["stats.describe([1, 3]).minmax, stats.ttest_1samp([1, 3], 2)", [[1, 3], { statistic: 0, pvalue: 1, df: 1 }]],
   ])("%s leaves as ordinary data", (expression, expected) => {
     expect(evaluate(expression)).toStrictEqual(expected);
   });

@@ -1,3 +1,4 @@
+import { PolicyError } from "../../values/errors.js";
 import { cached } from "../../values/once.js";
 import { type AllowList, nameList, notAllowedError } from "../policy/allow-list.js";
 
@@ -14,6 +15,9 @@ const NEEDING_A_PROCESS = "bz2 concurrent lzma queue threading zoneinfo".split("
 const INSTALLED = "the installed packages";
 
 const asPath = (name: string) => name.replaceAll(".", "/");
+
+/** Where a module comes from. Pyodide, which has no packages, does not say. */
+export type ModuleSource = "standard" | "installed" | "missing" | null;
 
 interface ImportPolicy extends AllowList {
   /** Like `allows`, for a module of an installed package. */
@@ -49,15 +53,13 @@ function importPolicy(imports: AllowList, inProcess: boolean): ImportPolicy {
   });
 }
 
-/**
- * `members` are the names after `from … import`, which may be modules themselves. `isInstalled` says whether the
- * module belongs to an installed package, and is undefined in Pyodide, which has none.
- */
-export function checkImport(imports: AllowList, name: string, members: readonly string[], isInstalled?: boolean): void {
-  const policy = importPolicy(imports, isInstalled !== undefined);
-  const allows = isInstalled ? policy.allowsInstalled : policy.allows;
+/** `members` are the names after `from … import`, which may be modules themselves. */
+export function checkImport(imports: AllowList, name: string, members: readonly string[], source: ModuleSource): void {
+  const policy = importPolicy(imports, source !== null);
+  const allows = source === "installed" ? policy.allowsInstalled : policy.allows;
   if (allows(name) || (members.length > 0 && members.every((member) => allows(`${name}.${member}`)))) return;
-  throw notAllowedError("Importing", name, policy);
+  const error = notAllowedError("Importing", name, policy);
+  throw source === "missing" ? new PolicyError(`No such package is installed. ${error.message}`) : error;
 }
 
 export function importsSentence(imports: AllowList, inProcess: boolean): string {

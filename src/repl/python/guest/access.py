@@ -23,10 +23,11 @@ def checked_import(
 ) -> ModuleType:
     # C code imports through its caller's built-ins, as `strptime` does, and is known by passing a list.
     if not (type(fromlist) is list and variables is not None) and level == 0:
+        source = current.engine.source_of(name)
         try:
-            ask("mayImport", name, fromlist or (), current.engine.is_installed(name))
+            ask("mayImport", name, fromlist or (), source)
         except HostError as error:
-            raise catchable_as(error, ImportError) from None
+            raise catchable_as(error, ModuleNotFoundError if source == "missing" else ImportError) from None
     if name == "random" and not current.realm.random_state:
         # The host's seed is the recorded one in a replay.
         random.seed(ask("seed"))

@@ -40,7 +40,8 @@ def _fields_of(value: Any) -> dict[str, object] | None:
     if isinstance(value, SimpleNamespace):
         return vars(value)
     if isinstance(value, tuple) and hasattr(value, "_asdict"):
-        return value._asdict()
+        # scipy's results list their private fields too.
+        return {name: field for name, field in value._asdict().items() if name in value._fields or name[0] != "_"}
     if not dataclasses.is_dataclass(value) or isinstance(value, type):
         return None
     members = (item for owner in type(value).__mro__ for item in vars(owner).items())

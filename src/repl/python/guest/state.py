@@ -97,9 +97,9 @@ class Engine:
         """Wraps each operation that the host asks for."""
         return perform()
 
-    def is_installed(self, _module: str) -> bool:
-        """Whether a module belongs to an installed package, as opposed to the standard library or to nothing."""
-        return False
+    def source_of(self, _module: str) -> str | None:
+        """Says whether a module is "standard", "installed" or "missing". None where no package can be installed."""
+        return None
 
     def load(self, perform: Callable[[], ModuleType]) -> ModuleType:
         """Wraps an import that has a module to load."""

@@ -95,11 +95,11 @@ class ProcessEngine(Engine):
             if operation in RUNS_CODE:
                 self.output.flush()
 
-    def is_installed(self, module: str) -> bool:
+    def source_of(self, module: str) -> str:
         top = module.partition(".")[0]
         if top in sys.stdlib_module_names or top in ("", "_jaz", "__main__"):
-            return False
-        return top in sys.modules or find_spec(top) is not None
+            return "standard"
+        return "installed" if top in sys.modules or find_spec(top) else "missing"
 
     def load(self, perform: Callable[[], ModuleType]) -> ModuleType:
         # Numerical libraries reserve buffers for every core as they load, and abort if they cannot.
