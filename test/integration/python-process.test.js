@@ -108,7 +108,9 @@ describe("the time limit", () => {
   test("holds under fake timers", async () => {
     vi.useFakeTimers();
     onTestFinished(() => vi.useRealTimers());
-    expect(await observe("import asyncio\nawait asyncio.sleep(0.01)\nwhile True: pass", {}, short)).toContain("TimeLimitError");
+    expect(await observe("import asyncio\nawait asyncio.sleep(0.01)\nwhile True: pass", {}, short)).toContain(
+      "TimeLimitError",
+    );
   });
 
   test("does not run while siblings compute", async () => {
@@ -277,6 +279,18 @@ describe("output and threads", () => {
     );
     const seen = await observe(code, { twice: (n) => 2 * n });
     expect(seen.replace(/^.*Bad file descriptor\n/m, "")).toBe(printed("one\ntwo\nthree\n\ufffd\nfive\n6"));
+  });
+
+  test("what a subprocess printed before the time limit is shown", async () => {
+    const code = "import subprocess\nsubprocess.run('echo began; exec sleep 600', shell=True)";
+    expect(await observe(code, {}, { options: { timeoutMs: 1000 } })).toMatch(/<output>\nbegan\n.*TimeLimitError/s);
+  });
+
+  test("an error of the host's that cannot be read leaves the channel in step", async () => {
+    const fail = () => {
+      throw Object.defineProperty(new Error(), "message", { get: () => fail() });
+    };
+    expect(await resultOf(["kept = 1\nfail()", "return twice(kept)"], { fail, twice: (n) => 2 * n })).toBe(2);
   });
 
   test("C code that holds the GIL can print more than a pipe holds", async () => {

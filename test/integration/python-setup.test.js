@@ -9,8 +9,8 @@ import { record, replay } from "jaz-ts/trace";
 import { expect, onTestFinished, test, vi } from "vitest";
 import { folder, jaz, refusal, run, served } from "../cli/support.js";
 import { modelServer } from "../support/model-server.js";
-import { installedWithoutPyodide } from "../support/python-package.js";
 import { PYTHON, play, resultOf } from "../support/python.js";
+import { installedWithoutPyodide } from "../support/python-package.js";
 
 const python = execFileSync(PYTHON, ["-c", "import sys; print(sys.executable)"], { encoding: "utf8" }).trim();
 
@@ -80,7 +80,10 @@ test("a virtual environment's own package is named and can be imported, and the 
   writeFileSync(join(site, "my_shop-1.2.3.dist-info/REQUESTED"), "");
   const replies = ["import local", "import json, shop\nreturn shop.price"];
   const { stdout, prompts } = await run(replies, ["-c", "Go", "--python", ".venv/bin/python"], { cwd });
-  expect([stdout, prompts[1]]).toEqual(["4\n", expect.stringMatching(/include shop 1\.2\..*No such package.*"local"/s)]);
+  expect([stdout, prompts[1]]).toEqual([
+    "4\n",
+    expect.stringMatching(/include shop 1\.2\..*No such package.*"local"/s),
+  ]);
   expect(prompts[1]).not.toContain(cwd);
 });
 

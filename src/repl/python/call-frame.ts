@@ -99,7 +99,8 @@ export class CallFrame implements InterpreterClient, PythonRequestContext {
   }
 
   print(text: string): void {
-    if (!this.job?.task.error) this.job?.task.caller.print(text);
+    // What a subprocess printed before the stop arrives only after it.
+    if (this.realm.python.isRemote || !this.job?.task.error) this.job?.task.caller.print(text);
   }
 
   runUserCode<T>(code: () => T): T {

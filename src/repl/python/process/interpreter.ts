@@ -13,6 +13,7 @@ import {
   type InterpreterClient,
   type PythonAnswer,
   type PythonMessage,
+  STOP_REPLY,
   VARIABLES_LOST,
 } from "../interpreter.js";
 import { AgentClock } from "./clock.js";
@@ -177,13 +178,22 @@ export class ProcessInterpreter implements Interpreter {
       }
       if (this.#channel.closed) return undefined;
       if (frame) {
-        this.#clock.setServing(true);
-        const reply = client.serve(frame.body.toString(), interleavings !== this.tenant.interleavings);
-        this.#clock.setServing(false);
+        this.#channel.send("r", this.#serve(client, frame, interleavings !== this.tenant.interleavings));
         interleavings = this.tenant.interleavings;
-        this.#channel.send("r", reply);
       }
       yield this.#waitable;
+    }
+  }
+
+  #serve(client: InterpreterClient, request: ChannelFrame, hostRan: boolean): string {
+    this.#clock.setServing(true);
+    try {
+      return client.serve(request.body.toString(), hostRan);
+    } catch {
+      // Even the error could not be encoded. Python must have some reply, or every later one would be out of step.
+      return STOP_REPLY;
+    } finally {
+      this.#clock.setServing(false);
     }
   }
 

@@ -17,9 +17,12 @@ from importlib import import_module, util
 folder = os.path.dirname(os.path.dirname(os.path.abspath(__file__)))
 spec = util.spec_from_file_location("_jaz", folder + "/__init__.py", submodule_search_locations=[folder])
 sys.modules["_jaz"] = util.module_from_spec(spec)
+# The folder belongs to the package manager, so no bytecode is cached there.
+keeps_no_bytecode, sys.dont_write_bytecode = sys.dont_write_bytecode, True
 engine = import_module("_jaz.process.engine")
 if sys.argv[1] == "probe":
     import_module("_jaz.process.probe").report()
 else:
+    sys.dont_write_bytecode = keeps_no_bytecode
     memory_bytes, sys.argv = int(sys.argv[2]), [""]
     engine.serve(memory_bytes)
