@@ -10,7 +10,7 @@ import type { Model, ModelChoice } from "./model.js";
 import type { InvokeOptions, Options } from "./options.js";
 import { PendingWork } from "./pending.js";
 import type { Protocol } from "./protocol.js";
-import type { Repl } from "./repl.js";
+import type { Repl, ReplSession } from "./repl.js";
 import { RunMemory } from "./run-memory.js";
 import { applyOptions, type InheritedOptions, NO_OPTIONS, partsAt } from "./settings.js";
 import type { Turn } from "./turn.js";
@@ -91,6 +91,7 @@ export class Frame {
   readonly #started: number[] = [];
 
   turn = 0;
+  session: ReplSession | undefined;
   blackboard: Readonly<Record<string, unknown>> = Object.freeze({});
   variables: Readonly<Record<string, unknown>> = {};
   fallbackModel: Model | undefined;

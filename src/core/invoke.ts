@@ -66,6 +66,9 @@ async function runInvoke(frame: Frame, request: InvokeRequest, reserved: number)
     const offered = offerSubInvoke(frame, { ...factsOf(frame, untrusted), inputs: proposal.inputs }, options);
     const supplied = (offered instanceof Promise ? await offered : offered)?.supply;
     if (supplied) return valueOrThrow(supplied);
+    // A child's prompt shows its inputs, so it must not depend on how far the code that started it has got meanwhile.
+    const suspended = frame.parent?.session?.whenSuspended?.();
+    if (suspended) await suspended;
     // This await also gets a child off the stack of the agent code that started it.
     await yieldIfBusy(true);
     if (options.returns !== undefined)
@@ -167,10 +170,12 @@ async function runAgent(frame: Frame, facts: Brief): Promise<FinalResult> {
     ...(brief.recursion && { invoke }),
     ...(history && { __history__: history }),
   });
+  frame.session = session;
   try {
     return await runLoop(frame, { opening, session, history });
   } finally {
     frame.loopLifetime.end("The invoke that this belongs to has ended, so it can start no sub-invoke or tool call.");
+    frame.session = undefined;
     session.close();
   }
 }

@@ -112,6 +112,8 @@ export interface ReplSession {
   exec(code: string, turn: number, caller: Caller): Promise<CellResult>;
   set(name: string, value: unknown): void;
   drop(name: string): void;
+  /** For code that runs off the host's thread, asked during one of its calls: resolves when it awaits or ends. */
+  whenSuspended?(): Promise<void> | undefined;
   /** The invoke has ended. Functions that the agent handed out must keep working. */
   close(): void;
 }

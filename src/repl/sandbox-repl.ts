@@ -72,6 +72,7 @@ export function sandboxRepl(options: SandboxOptions = {}): Repl {
       });
       return {
         ...session,
+        whenSuspended: () => tenant.whenSuspended(),
         close() {
           session.close();
           reserving.then((release) => release?.()).catch(() => {});

@@ -23,6 +23,7 @@ const CHECK_MS = 10;
 interface CurrentComputation {
   /** Resumes it. Returns what it waits for, or undefined once it has ended. */
   advance(): Waitable | undefined;
+  readonly onEnd: (() => void)[];
 }
 
 const tenants = new WeakMap<object, Tenant>();
@@ -55,15 +56,18 @@ export class Tenant {
     this.#locked = true;
     let ending: { value: T } | { error: unknown } | undefined;
     const current: CurrentComputation = {
+      onEnd: [],
       advance: () => {
+        if (ending) return undefined;
         try {
-          const step = ending ? undefined : this.#resume(computation);
-          if (!step?.done) return step?.value;
+          const step = this.#resume(computation);
+          if (!step.done) return step.value;
           ending = { value: step.value };
         } catch (error) {
           ending = { error };
         }
         this.#current = undefined;
+        for (const callback of current.onEnd) callback();
         return undefined;
       },
     };
@@ -105,6 +109,12 @@ export class Tenant {
       if (step.done) return step.value;
       step.value.block(CHECK_MS);
     }
+  }
+
+  /** For code that a computation has called: resolves when that computation has ended. */
+  whenSuspended(): Promise<void> | undefined {
+    const current = this.isOnStack ? this.#current : undefined;
+    return current && new Promise((resolve) => current.onEnd.push(resolve));
   }
 
   #resume<T>(computation: Computation<T>): IteratorResult<Waitable, T> {

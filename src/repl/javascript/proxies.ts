@@ -7,6 +7,7 @@ import type { CallbackGuard } from "../callbacks.js";
 import { define, encodeKey, type Wire } from "../channel/wire.js";
 import type { Computation, Tenant } from "../tenant.js";
 import type { JavaScriptMembrane } from "./encoding.js";
+import { withoutSteps } from "./step-code.js";
 
 /** What the proxies need from their REPL. */
 export interface JavaScriptGuest {
@@ -33,7 +34,7 @@ export function agentCallOf(fn: object, tenant: Tenant): AgentCall | undefined {
   return found?.tenant === tenant && tenant.nestedCalls < MAX_NESTED_CALLS ? found.start : undefined;
 }
 
-export function createProxy(guest: JavaScriptGuest, [kind, name, length]: readonly Wire[]): object {
+export function createProxy(guest: JavaScriptGuest, [kind, name, length, text]: readonly Wire[]): object {
   const { callbacks, membrane } = guest;
   const callable = kind === "function";
   const target = callable ? emptyFunction(String(name), Number(length)) : {};
@@ -73,7 +74,7 @@ export function createProxy(guest: JavaScriptGuest, [kind, name, length]: readon
     setPrototypeOf: () => false,
     preventExtensions: () => false,
   });
-  const source = () => String(ask("source"));
+  const source = () => (typeof text === "string" ? withoutSteps(text) : String(ask("source")));
   if (callable) registerFunctionProxy(proxy, source, (cell) => guest.ownsCell(cell));
   else define(target, inspect.custom, inspectInstance, false);
   const start: AgentCall = (self, args) => guest.guestCall("apply", [proxy, ifKnown(self), ...args]);

@@ -121,8 +121,8 @@ class V8Engine implements SandboxEngine {
         const served = client.serve(frame.kind, frame.body);
         reply = typeof served === "string" ? served : yield* served;
       }
-      const [{ cpuMs }, { takenBytes }] = [channel.usage, child];
-      if (takenBytes > maxBytes) client.stopForMemory();
+      const { cpuMs, residentBytes } = channel.usage;
+      if (child.takenBytes > maxBytes) client.stopForMemory();
       const order = client.order();
       const mustStop = order >= ORDER.interrupt;
       if (reply !== undefined) {
@@ -138,7 +138,7 @@ class V8Engine implements SandboxEngine {
       }
       const isLate =
         (!cleansUp && cpuMs - stopping.cpuMs > BEFORE_KILL.cpuMs) || performance.now() - stopping.at > BEFORE_KILL.ms;
-      if ((order === ORDER.unwind && isLate) || takenBytes > maxBytes + BEFORE_KILL.bytes) channel.close();
+      if ((order === ORDER.unwind && isLate) || residentBytes > maxBytes + BEFORE_KILL.bytes) channel.close();
     }
     return undefined;
   }

@@ -23,6 +23,8 @@ let lastId = 0;
 
 const { getPrototypeOf, hasOwn, keys, getOwnPropertySymbols } = Object;
 const ignore = () => {};
+const sourceOf = Function.prototype.toString;
+const MAX_SENT_SOURCE_CHARS = 20_000;
 
 export function releaseExport(id: number): void {
   exportIds.delete(exported.get(id));
@@ -39,7 +41,11 @@ function exportValue(value: unknown): Wire {
   exported.set(id, value);
   exportIds.set(value, id);
   if (typeof value === "symbol") return ["own", id, "symbol", value.description ?? ""];
-  return typeof value === "function" ? ["own", id, "function", String(value.name), Number(value.length)] : ["own", id];
+  if (typeof value !== "function") return ["own", id];
+  // The host shows a function's signature to other agents, and could not ask for it while this one computes.
+  const source = sourceOf.call(value);
+  const details = [String(value.name), Number(value.length), source.length <= MAX_SENT_SOURCE_CHARS ? source : null];
+  return ["own", id, "function", ...details];
 }
 
 function exportPromise(promise: Promise<unknown>): Wire {
