@@ -9,21 +9,16 @@ import { pythonRepl } from "jaz-ts/repl";
 import { resume } from "jaz-ts/trace";
 import { describe, expect, onTestFinished, test, vi } from "vitest";
 import { byDepth, observationsIn, printed } from "../support/agent.js";
+import { isAlive } from "../support/processes.js";
 import { lines, PYTHON, PYTHONS, runnersFor } from "../support/python.js";
 import { cutBefore, newPath } from "../trace/support.js";
 
 const imports = ["*"];
 const LOST = "Variables were lost; the inputs are defined again.";
+const COMPUTE = "import time\nuntil = time.thread_time() + 0.2\nwhile time.thread_time() < until: pass";
 const PID = "import os\nreturn os.getpid()";
 
-function isRunning(pid) {
-  try {
-    return process.kill(pid, 0);
-  } catch {
-    return false;
-  }
-}
-const ends = (pid) => vi.waitFor(() => expect(isRunning(pid)).toBe(false), { timeout: 20_000 });
+const ends = (pid) => vi.waitFor(() => expect(isAlive(pid)).toBe(false), { timeout: 20_000 });
 
 /** A function for agent code to call, and a promise of what it is first called with. */
 function signalled() {
@@ -46,7 +41,7 @@ describe.each(PYTHONS)("stopping in %s", (python) => {
     ["a subprocess that prints without end", 'subprocess.run(["yes"])'],
     [
       "a loop that catches everything, twice",
-      "while True:\n    try:\n        try:\n            while True: pass\n        except BaseException: kept = 2\n    except BaseException: kept = 3",
+      lines("try:", " try:", "  while True: pass", " except BaseException: kept = 2", "except BaseException: kept = 3"),
     ],
   ])("%s ends at the time limit, and costs no variable", async (_, code) => {
     const server = createServer((socket) => socket.on("error", () => {})).listen(0, "127.0.0.1");
@@ -85,7 +80,6 @@ const { play, resultOf, observe } = runnersFor({ python: PYTHON, imports });
 
 describe("the time limit", () => {
   const short = { options: { timeoutMs: 500 } };
-  const COMPUTE = "import time\nuntil = time.thread_time() + 0.2\nwhile time.thread_time() < until: pass";
 
   test.runIf(process.platform === "linux")("does not run while the process is stopped", async () => {
     const freeze = (pid) => {
@@ -103,6 +97,13 @@ describe("the time limit", () => {
     );
     const timed = `import time\nstart = time.time()\n${COMPUTE}\nreturn time.time() - start`;
     expect(await resultOf([`# timeout: 3\n${code}`, timed], {}, short)).toBeGreaterThan(0.5);
+  });
+
+  test("adds up short computations between awaits", async () => {
+    const loop = `n = 0\nwhile True:\n    exec(compute)\n    n += 1\n    await now()`;
+    const inputs = { compute: COMPUTE.replace("0.2", "0.002"), now: async () => {} };
+    // 250 of them take the whole limit.
+    expect(await resultOf([loop, "return n"], inputs, short)).toBeLessThan(275);
   });
 
   test("holds under fake timers", async () => {
@@ -152,6 +153,27 @@ describe("a busy root", () => {
     },
   );
 
+  test("starts a child only at its next await, so that the child's prompt does not depend on its speed", async () => {
+    const model = byDepth(`child = invoke(box=box)\n${COMPUTE}\nbox["word"] = "later"\nreturn await child`, "return 1");
+    await invoke({ box: { word: "first" } }, { model, repl: pythonRepl({ python: PYTHON }) });
+    expect(model.requests.at(-1).messages.at(-1).content).toContain("later");
+  });
+
+  test("does not block the host while another invoke's prompt needs a signature of its", async () => {
+    const [tell, told] = signalled();
+    const controller = new AbortController();
+    const given = await new Promise((keep) => {
+      const model = byDepth("keep(lambda n: n)\nawait invoke(tell=tell)", "tell(1)\nwhile True: pass");
+      const repl = pythonRepl({ python: PYTHON, timeoutMs: 600_000 });
+      invoke({ tell, keep }, { model, repl, signal: controller.signal }).catch(() => {});
+    });
+    await told;
+    const stranger = invoke({ given }, { model: byDepth("return 1") });
+    await sleep(200);
+    controller.abort();
+    expect(await stranger).toBe(1);
+  });
+
   test("sees the host's changes after its next write or sleep", async () => {
     const state = { flag: 0, beat: 0 };
     const later = () => void setTimeout(() => state.flag++, 100);
@@ -168,7 +190,7 @@ describe("a busy root", () => {
     expect(await resultOf(code, { state, later })).toBe(1);
   });
 
-  test("ends its computation before the host's own call of one of its functions, and keeps its async context", async () => {
+  test("finishes before the host's own call of its function, and keeps its async context", async () => {
     const storage = new AsyncLocalStorage();
     let seen;
     const later = (read) => void setTimeout(() => storage.run("timer", () => (seen = read())), 30);

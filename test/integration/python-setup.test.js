@@ -69,7 +69,7 @@ test("Python gets none of the host's keys, and gets what env gives", async () =>
   expect([env.OPENAI_API_KEY, env.HOME, env.OMP_NUM_THREADS, env.MINE]).toEqual([undefined, undefined, "1", "yes"]);
 });
 
-test("a virtual environment's own package is named and can be imported, and the working folder's files cannot", async () => {
+test("a virtual environment's package is named and imported, but no file of the working folder", async () => {
   const cwd = folder({ "json.py": "raise SystemExit", "local.py": "" });
   execFileSync(python, ["-m", "venv", "--without-pip", join(cwd, ".venv")]);
   const where = "import sysconfig; print(sysconfig.get_path('purelib'))";

@@ -118,7 +118,7 @@ describe.each(PYTHONS)("%s", (python) => {
     expect(value).toEqual([day("2024-01-02"), day("2024-01-02")]);
   });
 
-  test("a table of 100,000 rows is analysed, and the results are passed, stored and checked as plain data", async () => {
+  test("results from 100,000 rows are passed, stored and checked as plain data", async () => {
     const rows = Array.from({ length: 100_000 }, (_, id) => ({ id, region: `r${id % 2}`, amount: id % 10 }));
     const [report, save] = [{}, vi.fn()];
     const replies = [
@@ -163,7 +163,7 @@ describe.each(PYTHONS)("%s", (python) => {
     expect([existsSync(join(root, "out/c.npy")), existsSync(join(root, "in/b.csv"))]).toEqual([true, false]);
   });
 
-  test("the prompt names the packages but no path, and a package that is denied is neither named nor imported", async () => {
+  test("the prompt names no path, and a denied package is neither named nor imported", async () => {
     const { model, seen } = await play(["import pandas", "return 0"], {}, { options: { imports: ["!pandas"] } });
     const system = model.requests[0].messages[0].content;
     expect(system).toMatch(/This is CPython 3\.\d+\..*include numpy \d+\.\d+, scipy \d+\.\d+/s);
@@ -171,7 +171,7 @@ describe.each(PYTHONS)("%s", (python) => {
     expect(seen[0]).toContain('Importing "pandas" is not allowed');
   });
 
-  test("loading a package is not counted, an array that cannot fit costs no variable, and warnings name no path", async () => {
+  test("imports are not timed, warnings name no path, and a huge array costs no variable", async () => {
     const replies = [
       `${IMPORTS}\nfrom scipy import stats\nkept = np.log(np.zeros(1))`,
       "big = np.ones(2**28)",

@@ -95,10 +95,10 @@ export class PythonJob implements TaskOwner {
   }
 
   /** Uses an agent's function or object for the host. Returns the result, or a promise of it if the code is async. */
-  callExport(values: readonly unknown[]): unknown {
+  *callExport(values: readonly unknown[]): Computation<unknown> {
     let answer: unknown[] | undefined;
     try {
-      answer = this.realm.python.runBlocking(this.realm.enter("callExport", values, this)) as unknown[];
+      answer = (yield* this.realm.enter("callExport", values, this)) as unknown[];
     } finally {
       this.task.bodyDone = answer?.length !== 0;
       if (this.task.bodyDone) this.#rest();

@@ -12,6 +12,8 @@ export interface PythonGuest {
   readonly callbacks: CallbackGuard;
   /** Runs one of the operations in `guest/exports.py`, under a fresh time limit. */
   callGuest(operation: string, ...values: unknown[]): unknown;
+  /** The same without blocking, for a caller that can wait while other agents compute. */
+  askGuest(operation: string, ...values: unknown[]): Promise<unknown>;
   releaseImport(id: number): void;
 }
 
@@ -35,7 +37,7 @@ function functionProxy(guest: PythonGuest, name: string, doc: string): object {
   }
   define(fn, "name", name, false);
   keywordCalls.set(fn, call);
-  declareSignature(fn, async () => clip(String(guest.callGuest("signature", fn)), 1000));
+  declareSignature(fn, async () => clip(String(await guest.askGuest("signature", fn)), 1000));
   return describe(fn, doc.trim().replaceAll("\n", "\n  ") || "A Python function.");
 }
 

@@ -112,7 +112,18 @@ export class PythonRealm implements PythonGuest, RequestRealm {
   }
 
   callGuest(operation: string, ...values: unknown[]): unknown {
-    return new PythonJob(this, this.currentCaller(), this.settings.timeoutMs, false).callExport([operation, ...values]);
+    return this.python.runBlocking(this.#callExport(this.currentCaller(), [operation, ...values]));
+  }
+
+  async askGuest(operation: string, ...values: unknown[]): Promise<unknown> {
+    const caller = this.currentCaller();
+    // A computation of this root may be on the stack.
+    await undefined;
+    return this.python.run(this.#callExport(caller, [operation, ...values]), caller.chance);
+  }
+
+  *#callExport(caller: Caller, values: readonly unknown[]): Computation<unknown> {
+    return yield* new PythonJob(this, caller, this.settings.timeoutMs, false).callExport(values);
   }
 
   releaseImport(id: number): void {

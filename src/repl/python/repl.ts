@@ -6,6 +6,7 @@ import { checkNumber } from "../../values/options.js";
 import { lazySession } from "../lazy-session.js";
 import { grantsFiles } from "../policy/files.js";
 import { type ReplOptions, replSettings } from "../settings.js";
+import { Tenant } from "../tenant.js";
 import type { PythonEngine } from "./interpreter.js";
 import { findInstallation, type PythonInstallation } from "./process/installation.js";
 import type { PythonMemoryLimits } from "./process/memory.js";
@@ -22,7 +23,7 @@ export interface PythonOptions extends ReplOptions {
   memoryMb?: number;
   /** With `python`: the most that it and the root's other REPLs may hold together. Default: 2,048, or `memoryMb`. */
   totalMemoryMb?: number;
-  /** With `python`: environment variables for it, beyond the few that it inherits. `undefined` removes one. */
+  /** With `python`: more environment variables than the few that it inherits. `undefined` removes one. */
   env?: Readonly<Record<string, string | undefined>>;
 }
 
@@ -34,7 +35,7 @@ const KEYWORDS = `False None True and as assert async await break class continue
   global if import in is lambda nonlocal not or pass raise return try while with yield`;
 const OURS = "_ print __builtins__ __debug__ __jaz__ __name__ __step__";
 
-/** An input may shadow a built-in such as `input` or `id`, as any Python variable may, but it cannot hold a `$`. */
+/** An input may shadow a built-in such as `input` or `id`, as any variable may, but it cannot hold a `$`. */
 class ReservedNames extends Set<string> {
   override has(name: string): boolean {
     return super.has(name) || name.includes("$");
@@ -80,13 +81,15 @@ export function pythonRepl(options: PythonOptions = {}): Repl {
     describe: (features) => describePython(settings, features, installation),
     check: async (text) => (await loadSession()).checkCell(await loadEngine(), text),
     open(start) {
+      const root = start.root ?? start;
       // Python starts while the model writes. `check` or the first cell reports a failure.
-      const leasing = loadEngine().then((engine) => engine.lease(start.root ?? start));
+      const leasing = loadEngine().then((engine) => engine.lease(root));
       leasing.catch(() => {});
       const session = lazySession(async () => (await loadSession()).openSession(await leasing, settings, start));
       let isOpen = true;
       return {
         ...session,
+        whenSuspended: () => Tenant.of(root).whenSuspended(),
         close() {
           session.close();
           if (isOpen) leasing.then((lease) => lease.release()).catch(() => {});

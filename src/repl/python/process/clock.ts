@@ -2,6 +2,9 @@
 import { closeSync, openSync, readSync } from "node:fs";
 import { performance } from "../../../values/real-time.js";
 
+/** Python has nothing to do, runs, or waits while the host serves its request. */
+type ProcessState = "idle" | "running" | "served";
+
 const SAMPLE_EVERY_MS = 5;
 /** A longer gap between two samples means that the host was busy or stopped, and says nothing about Python. */
 const MAX_GAP_MS = 250;
@@ -31,32 +34,31 @@ export class AgentClock {
   #statFile: number | undefined;
   #totalMs = 0;
   #cpuMs = 0;
-  #sampledAt = 0;
-  #serving: { readonly at: number; readonly cpuMs: number } | undefined;
+  #state: ProcessState = "idle";
+  #stateSince = performance.now();
+  #sampledAt = this.#stateSince;
+  /** The host's processor time when it began to serve. */
+  #hostCpuMs = 0;
 
   constructor(pid: number | undefined) {
     this.#statFile = openThreadStat(pid);
   }
 
   now(): number {
-    if (!this.#serving) return this.#totalMs;
-    const ms = performance.now() - this.#serving.at;
-    return this.#totalMs + (ms < 0.5 ? ms : Math.min(ms, hostCpuMs() - this.#serving.cpuMs));
+    if (this.#state !== "served") return this.#totalMs;
+    const ms = performance.now() - this.#stateSince;
+    return this.#totalMs + (ms < 0.5 ? ms : Math.min(ms, hostCpuMs() - this.#hostCpuMs));
   }
 
-  /** Says whether the host is now serving a request. Returns whether it was before. */
-  setServing(serving: boolean): boolean {
-    const before = this.#serving;
+  /** Returns the state before. Samples are spaced by running time alone, so that many short runs get their share. */
+  setState(state: ProcessState): ProcessState {
+    const before = this.#state;
+    const now = performance.now();
     this.#totalMs = this.now();
-    // Sampling pauses meanwhile, since Python only waits for the reply.
-    if (before) this.#sampledAt += performance.now() - before.at;
-    this.#serving = serving ? { at: performance.now(), cpuMs: hostCpuMs() } : undefined;
-    return before !== undefined;
-  }
-
-  /** Call it when Python is given work after being idle. */
-  start(): void {
-    this.#sampledAt = performance.now();
+    if (before !== "running") this.#sampledAt += now - this.#stateSince;
+    [this.#state, this.#stateSince] = [state, now];
+    if (state === "served") this.#hostCpuMs = hostCpuMs();
+    return before;
   }
 
   get nextSampleInMs(): number {
@@ -72,6 +74,12 @@ export class AgentClock {
     if (isBlocked && (!waitsForHost() || (this.#statFile === undefined && gapMs < 2 * SAMPLE_EVERY_MS))) {
       this.#totalMs += gapMs;
     }
+  }
+
+  /** Drops the processor time that starting took, which is nobody's. */
+  reset(): void {
+    if (this.#statFile !== undefined) this.#readState(this.#statFile);
+    this.#totalMs = 0;
   }
 
   close(): void {

@@ -88,8 +88,7 @@ export class ProcessInterpreter implements Interpreter {
     while (!this.#started) {
       if (this.#channel.receive()) {
         this.#started = true;
-        // The time that starting took is nobody's.
-        this.#clock.sample(() => true);
+        this.#clock.reset();
       } else if (this.#channel.closed || performance.now() > deadline) {
         this.#channel.close();
         await this.#exit().wait(MAX_EXIT_WAIT_MS);
@@ -118,11 +117,8 @@ export class ProcessInterpreter implements Interpreter {
   *enter(message: PythonMessage, client: InterpreterClient): Computation<PythonAnswer> {
     if (this.failure) throw this.failure;
     checkNesting(this.#depth);
-    const wasServing = this.#clock.setServing(false);
-    if (this.#depth++ === 0) {
-      this.#clock.start();
-      if (message[2] !== "runSlice") this.#measure().start();
-    }
+    const outerState = this.#clock.setState("running");
+    if (this.#depth++ === 0 && message[2] !== "runSlice") this.#measure().start();
     try {
       this.#channel.send("e", JSON.stringify(message));
       const answer = yield* this.#serveUntilAnswer(client);
@@ -134,7 +130,7 @@ export class ProcessInterpreter implements Interpreter {
       throw this.#crashed();
     } finally {
       this.#depth--;
-      this.#clock.setServing(wasServing);
+      this.#clock.setState(outerState);
     }
   }
 
@@ -186,14 +182,14 @@ export class ProcessInterpreter implements Interpreter {
   }
 
   #serve(client: InterpreterClient, request: ChannelFrame, hostRan: boolean): string {
-    this.#clock.setServing(true);
+    this.#clock.setState("served");
     try {
       return client.serve(request.body.toString(), hostRan);
     } catch {
       // Even the error could not be encoded. Python must have some reply, or every later one would be out of step.
       return STOP_REPLY;
     } finally {
-      this.#clock.setServing(false);
+      this.#clock.setState("running");
     }
   }
 
