@@ -4,8 +4,9 @@ import { json } from "node:stream/consumers";
 
 const evalCall = { id: "call", type: "function", function: { name: "eval", arguments: '{"code":"42"}' } };
 
-/** How each runtime's model says 42, by the first part of the path. */
+/** The replies, by the first part of the path: a busy loop, or how each runtime's model says 42. */
 const REPLIES = {
+  busy: () => ({ content: "while (true) {}" }),
   ax: ([system]) => ({
     content: system.content.includes("javascriptCode")
       ? JSON.stringify({ javascriptCode: 'await respond("Give the value", { value: 42 })' })
@@ -15,7 +16,7 @@ const REPLIES = {
     messages.at(-1).role === "tool" ? { content: "42" } : { content: "", tool_calls: [evalCall] },
 };
 
-/** A Chat Completions server on loopback with scripted replies. Gives its origin. */
+/** A Chat Completions server on loopback with scripted replies. */
 export async function startProvider() {
   const server = createServer(async (request, response) => {
     const { messages } = await json(request);
@@ -28,5 +29,5 @@ export async function startProvider() {
     );
   });
   await once(server.listen(0, "127.0.0.1").unref(), "listening");
-  return `http://127.0.0.1:${server.address().port}`;
+  return { origin: `http://127.0.0.1:${server.address().port}`, server };
 }

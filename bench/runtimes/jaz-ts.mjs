@@ -1,13 +1,40 @@
-// The workloads on this package. BENCH_REPL=native runs them in nativeRepl.
+// The workloads on this package. BENCH_SETTINGS is JSON, and may hold `engine`, `native` and `readonly`.
 import { strict as assert } from "node:assert";
 import { mkdtempSync, rmSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
-import { configure, invoke } from "jaz-ts";
-import { GROUP_BY, MODEL_MS, medianOf, range, serve, table, timed } from "./harness.mjs";
+import * as jaz from "jaz-ts";
+import {
+  ABORTED_BUSY_MS,
+  BUSY_LOOP,
+  BUSY_MS,
+  GROUP_BY,
+  loopCode,
+  MODEL_MS,
+  medianOf,
+  range,
+  serve,
+  table,
+  timeAbort,
+  timed,
+  timedFromDue,
+  timeLoops,
+  worstDelay,
+} from "./harness.mjs";
+import { ANALYSIS, rate, timeAnalysis, timeCallPerRow, timeWritePerRow, WRITE_PER_ROW } from "./orders.mjs";
 
-if (process.env.BENCH_REPL === "native") configure({ repl: (await import("jaz-ts/repl")).nativeRepl() });
+// Not named imports, because an older revision runs this file too, and has no `readonly`.
+const { configure, invoke, readonly } = jaz;
+const settings = JSON.parse(process.env.BENCH_SETTINGS ?? "{}");
+
+async function replWith(limits) {
+  const { nativeRepl, sandboxRepl } = await import("jaz-ts/repl");
+  if (settings.native) return nativeRepl(limits);
+  return sandboxRepl(settings.engine ? { engine: settings.engine, ...limits } : limits);
+}
+
+if (settings.native || settings.engine) configure({ repl: await replWith({}) });
 
 const modelOf = (reply, delayMs) => ({
   id: "scripted",
@@ -16,6 +43,8 @@ const modelOf = (reply, delayMs) => ({
     return { text: reply(request), usage: { inputTokens: 0, outputTokens: 0 }, costUsd: 0 };
   },
 });
+
+const scripted = (...replies) => modelOf(({ turn }) => replies[turn] ?? assert.fail("A turn failed."));
 
 // No two replies are the same, so that no cache of parsed code can help.
 async function answer(n, delayMs) {
@@ -67,6 +96,49 @@ async function groupBy(count) {
   return ms;
 }
 
+async function analysis(count, limits) {
+  const options = {
+    repl: await replWith(limits),
+    model: scripted(...ANALYSIS.with(-1, `${ANALYSIS.at(-1)}\nreturn answer;`)),
+  };
+  return timeAnalysis(count, (rows) =>
+    invoke({ task: "Analyse the orders", rows: settings.readonly ? readonly(rows) : rows }, options),
+  );
+}
+
+async function loop(steps, total) {
+  assert.equal(await invoke({ task: "Add up" }, { model: scripted(`${loopCode(steps)}\nreturn total;`) }), total);
+}
+
+/** Loops until the time limit, then returns what it was told. */
+const busyReply = ({ turn, messages }) =>
+  turn === 0 ? BUSY_LOOP : `return ${JSON.stringify(messages.at(-1).content)}`;
+
+async function busyRun(repl, signal) {
+  assert.match(await invoke({ task: "Loop" }, { repl, signal, model: modelOf(busyReply) }), /TimeLimitError/);
+}
+
+async function besideLoopingChildren() {
+  const fanOut = 'await Promise.all(Array.from({ length: 20 }, () => invoke({ task: "Loop" })))';
+  const repl = await replWith({ timeoutMs: BUSY_MS });
+  const controller = new AbortController();
+  let onChild;
+  const childStarted = new Promise((resolve) => {
+    onChild = resolve;
+  });
+  const model = modelOf((request) => {
+    if (request.depth === 1) return request.turn === 0 ? fanOut : "return 1";
+    onChild();
+    return busyReply(request);
+  });
+  const busy = assert.rejects(invoke({ task: "Fan out" }, { repl, model, signal: controller.signal }), /cancelled/);
+  await childStarted;
+  const ms = await timedFromDue(200, () => answer(1));
+  controller.abort();
+  await busy;
+  return ms;
+}
+
 await serve(() => answer(0), {
   async start(baseUrl) {
     const { model } = await import("jaz-ts/models");
@@ -86,6 +158,27 @@ await serve(() => answer(0), {
     return timed(async () => assert.equal(await invoke({ task: "Fan out", numbers: range(200) }, { model }), 20_100));
   },
   "group-by": () => groupBy(1000).then(() => groupBy(100_000)),
+  analysis: () => analysis(100_000, {}),
+  "analysis-million": () => analysis(1_000_000, { memoryMb: 1024 }),
+  "call-per-row"() {
+    const model = scripted("let sum = 0;\nfor (const row of rows) sum += rate(row.region) * row.amount;\nreturn sum;");
+    return timeCallPerRow((rows) => invoke({ task: "Total at each region's rate", rows, rate }, { model }));
+  },
+  "write-per-row"() {
+    const model = scripted(`${WRITE_PER_ROW}\nreturn rows.length;`);
+    return timeWritePerRow((rows) => invoke({ task: "Double each amount", rows }, { model }).then(() => rows));
+  },
+  loop: () => timeLoops(1, loop),
+  "two-loops": () => timeLoops(2, loop),
+  async "event-loop-delay"() {
+    const repl = await replWith({ timeoutMs: BUSY_MS });
+    return worstDelay(() => busyRun(repl));
+  },
+  neighbour: besideLoopingChildren,
+  async abort() {
+    const repl = await replWith({ timeoutMs: ABORTED_BUSY_MS });
+    return timeAbort((signal) => busyRun(repl, signal));
+  },
   chain() {
     const model = modelOf(() => 'return n === 0 ? 0 : 1 + (await invoke({ task: "Go on", n: n - 1 }))');
     return timed(async () => assert.equal(await invoke({ task: "Go on", n: 2000 }, { model }), 2000));

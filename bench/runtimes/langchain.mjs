@@ -4,7 +4,23 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { BaseChatModel } from "@langchain/core/language_models/chat_models";
 import { createCodeInterpreterMiddleware } from "@langchain/quickjs";
 import { AIMessage, createAgent, tool } from "langchain";
-import { GROUP_BY, MODEL_MS, medianOf, range, serve, table, timed } from "./harness.mjs";
+import {
+  ABORTED_BUSY_MS,
+  BUSY_LOOP,
+  BUSY_MS,
+  GROUP_BY,
+  loopCode,
+  MODEL_MS,
+  medianOf,
+  range,
+  serve,
+  table,
+  timeAbort,
+  timed,
+  timeLoops,
+  worstDelay,
+} from "./harness.mjs";
+import { ANALYSIS, rate, timeAnalysis, timeCallPerRow, timeWritePerRow, WRITE_PER_ROW } from "./orders.mjs";
 
 class Scripted extends BaseChatModel {
   constructor(cells, delayMs) {
@@ -27,12 +43,14 @@ class Scripted extends BaseChatModel {
 }
 
 let threads = 0;
-async function run(model, options) {
+async function runForText(model, options, signal) {
   const program = createAgent({ model, middleware: [createCodeInterpreterMiddleware(options)] });
-  const config = { recursionLimit: 10_000, configurable: { thread_id: `thread-${threads++}` } };
+  const config = { signal, recursionLimit: 10_000, configurable: { thread_id: `thread-${threads++}` } };
   const { messages } = await program.invoke({ messages: [{ role: "user", content: "Compute" }] }, config);
-  return Number(/\d+$/.exec(messages.at(-1).text.trim())?.[0]);
+  return messages.at(-1).text.trim();
 }
+
+const run = async (model, options) => Number(/\d+$/.exec(await runForText(model, options))?.[0]);
 
 const answer = async (n, delayMs) => assert.equal(await run(new Scripted([`${n} + 1`], delayMs)), n + 1);
 
@@ -42,17 +60,57 @@ async function perTurn(turns) {
   return (await timed(async () => assert.equal(await run(model), ((turns - 2) * (turns - 1)) / 2))) / turns;
 }
 
+/** Its default limits are too low for these workloads. */
+const HIGH_LIMITS = { memoryLimitBytes: 2 ** 28, executionTimeoutMs: 100_000, maxPtcCalls: null };
+const GET_ROWS = "JSON.parse(await tools.getRows({}))";
+
 /** Data can reach this interpreter only as a tool's result. */
+function withRows(rows, functions = {}) {
+  const ptc = Object.entries({ getRows: () => JSON.stringify(rows), ...functions }).map(([name, call]) =>
+    tool(call, { name, description: name, schema: { type: "object" } }),
+  );
+  return { ptc, ...HIGH_LIMITS };
+}
+
 function groupBy(count) {
-  const rows = table(count);
-  const getRows = tool(() => JSON.stringify(rows), {
-    name: "getRows",
-    description: "The rows",
-    schema: { type: "object" },
-  });
-  const code = `Object.values(((rows) => { ${GROUP_BY} })(JSON.parse(await tools.getRows({})))).reduce((a, b) => a + b)`;
-  const options = { ptc: [getRows], memoryLimitBytes: 2 ** 28, executionTimeoutMs: 60_000 };
+  const code = `Object.values(((rows) => { ${GROUP_BY} })(${GET_ROWS})).reduce((a, b) => a + b)`;
+  const options = withRows(table(count));
   return timed(async () => assert.equal(await run(new Scripted([code]), options), count * 49.5));
+}
+
+async function analyse(rows) {
+  const cells = ANALYSIS.with(0, `const rows = ${GET_ROWS};\n${ANALYSIS[0]}`).with(
+    -1,
+    `${ANALYSIS.at(-1)}\nanswer.join()`,
+  );
+  return /[\d,]+$/.exec(await runForText(new Scripted(cells), withRows(rows)))?.[0];
+}
+
+function callPerRow(rows) {
+  const code = `let sum = 0;
+for (const row of ${GET_ROWS}) sum += (await tools.rate({ region: row.region })) * row.amount;
+sum`;
+  return run(new Scripted([code]), withRows(rows, { rate: ({ region }) => rate(region) }));
+}
+
+/** The code changes a copy, and sends it back in one call. */
+async function writePerRow(rows) {
+  let saved;
+  const save = ({ json }) => {
+    saved = JSON.parse(json);
+    return "Saved.";
+  };
+  const code = `const rows = ${GET_ROWS};\n${WRITE_PER_ROW}\nawait tools.save({ json: JSON.stringify(rows) })`;
+  await run(new Scripted([code]), withRows(rows, { save }));
+  return saved;
+}
+
+async function loop(steps, total) {
+  assert.equal(await run(new Scripted([`${loopCode(steps)}\ntotal`]), HIGH_LIMITS), total);
+}
+
+async function busyRun(executionTimeoutMs, signal) {
+  assert.match(await runForText(new Scripted([BUSY_LOOP]), { executionTimeoutMs }, signal), /interrupted|timed out/i);
 }
 
 await serve(() => answer(0), {
@@ -65,4 +123,11 @@ await serve(() => answer(0), {
   "turns-1000": () => perTurn(1000),
   concurrent: () => timed(() => Promise.all(range(1000).map((n) => answer(n, MODEL_MS)))),
   "group-by": () => groupBy(1000).then(() => groupBy(100_000)),
+  analysis: () => timeAnalysis(100_000, analyse),
+  "call-per-row": () => timeCallPerRow(callPerRow),
+  "write-per-row": () => timeWritePerRow(writePerRow),
+  loop: () => timeLoops(1, loop),
+  "two-loops": () => timeLoops(2, loop),
+  "event-loop-delay": () => worstDelay(() => busyRun(BUSY_MS)),
+  abort: () => timeAbort((signal) => busyRun(ABORTED_BUSY_MS, signal)),
 });
