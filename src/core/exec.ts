@@ -50,7 +50,7 @@ export function execute(frame: Frame, session: ReplSession, entry: HistoryEntry)
     let latest = checked;
     const isLastTurn = (): boolean =>
       allowsNoMoreTurns(frame, eventAt(span, "execComplete", { ...facts, original: checked, result: latest }));
-    const facts = { ...now, ...results, ...ran.facts, changedVariables, isLastTurn };
+    const facts = { changedVariables, isLastTurn, ...now, ...results, ...ran.facts };
     const completed = await complete(span, "exec", facts, ({ replace }) => {
       latest = replace ?? latest;
     });

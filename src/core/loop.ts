@@ -22,9 +22,6 @@ interface LoopStart {
 export async function runLoop(frame: Frame, { opening, session, history }: LoopStart): Promise<FinalResult> {
   const { protocol, repl } = frame;
   const conversation: TranscriptState = { messages: freezeMessages(opening), opening: opening.length, side: false };
-  const append = (message: Message) => {
-    conversation.messages = appended(conversation.messages, message);
-  };
 
   for (let emptyReplies = 0; ; ) {
     frame.memory.checkBeforeTurn();
@@ -32,7 +29,6 @@ export async function runLoop(frame: Frame, { opening, session, history }: LoopS
     if (reply.finish === "filter") {
       throw new ContentFilterError(`The content filter of ${frame.model.id} stopped the reply; reword the inputs.`);
     }
-    append({ role: "assistant", content: reply.text });
 
     // When many replies come at once, they queue here, before they take a sandbox engine.
     await yieldIfBusy();
@@ -62,9 +58,12 @@ export async function runLoop(frame: Frame, { opening, session, history }: LoopS
 
     const content = protocol.observe(result, { turn: frame.turn++, history: history !== undefined });
     const messages: readonly Message[] = [{ role: "user", content: detached(content) }];
-    for (const message of hasPromptHooks(frame) ? (await emitPrompt(frame, { messages })).messages : messages) {
-      append(message);
-    }
+    const observation = hasPromptHooks(frame) ? (await emitPrompt(frame, { messages })).messages : messages;
+    // Both at once, because each addition copies the transcript.
+    conversation.messages = appended(conversation.messages, [
+      { role: "assistant", content: reply.text },
+      ...observation,
+    ]);
   }
 }
 

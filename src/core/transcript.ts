@@ -23,8 +23,8 @@ export const freezeMessages = (messages: readonly Message[]): readonly Message[]
   Object.freeze(messages.map((message) => (Object.isFrozen(message) ? message : Object.freeze({ ...message }))));
 
 /** `messages` must be frozen, and so is the result. */
-export function appended(messages: readonly Message[], message: Message): readonly Message[] {
-  const longer = Object.freeze([...messages, Object.freeze(message)]);
-  sizes.set(longer, plus(tallyOf(messages), message));
+export function appended(messages: readonly Message[], added: readonly Message[]): readonly Message[] {
+  const longer = Object.freeze([...messages, ...added.map((message) => Object.freeze(message))]);
+  sizes.set(longer, added.reduce(plus, tallyOf(messages)));
   return longer;
 }

@@ -14,7 +14,7 @@ function numbersIn<T extends object>(source: T | undefined, names: readonly (key
   return numbers;
 }
 
-export function storeModel(model: Model): TraceModel {
+export function storeModel(model: Pick<Model, keyof TraceModel>): TraceModel {
   const price = numbersIn(model.price, ["input", "output", "cacheRead", "cacheWrite"]);
   const priced = price.input !== undefined && price.output !== undefined;
   return {

@@ -1,4 +1,3 @@
-import { isDeepStrictEqual } from "node:util";
 import { fingerprint } from "../../core/identity.js";
 import type { Model } from "../../core/model.js";
 import { messageOf } from "../../values/errors.js";
@@ -9,7 +8,7 @@ import { HEADER } from "../storage/header.js";
 import type { JournalLine } from "../storage/lines.js";
 import type { JournalState } from "../storage/state.js";
 import type { OpenJournal } from "../storage/store.js";
-import type { TraceChance, TraceMessage, TraceModel } from "../trace.js";
+import type { TraceChance, TraceMessage } from "../trace.js";
 import { NondeterminismRecorder } from "./nondeterminism-recorder.js";
 import { storeModel } from "./stored-replies.js";
 
@@ -20,7 +19,8 @@ export class JournalWriter {
   journal: OpenJournal | undefined;
   #empty: boolean;
   readonly #systems = new Map<string, string>();
-  readonly #models: Map<string, TraceModel>;
+  /** The facts that the journal has of each model, as JSON, which is quick to compare before every query. */
+  readonly #models = new Map<string, string>();
   readonly #unwritten = new Map<NondeterminismRecorder, { running: RunningInvoke; turn: number }>();
   readonly #changed = new WeakSet<RunningInvoke>();
 
@@ -32,7 +32,7 @@ export class JournalWriter {
   ) {
     this.#empty = options.empty;
     for (const [id, { content }] of state.systems) this.#systems.set(content, id);
-    this.#models = new Map(state.models);
+    for (const [id, facts] of state.models) this.#models.set(id, JSON.stringify(storeModel(facts)));
   }
 
   /** Whether this process has added anything for the invoke or below it. */
@@ -81,9 +81,10 @@ export class JournalWriter {
   /** Writes a `model` line, unless the journal already has the same facts. */
   writeModel(model: Model): void {
     const facts = storeModel(model);
-    if (isDeepStrictEqual(this.#models.get(facts.id), facts)) return;
+    const text = JSON.stringify(facts);
+    if (this.#models.get(facts.id) === text) return;
     this.#addShared({ type: "model", ...facts });
-    this.#models.set(facts.id, facts);
+    this.#models.set(facts.id, text);
   }
 
   /** Never rejects: check `failure` afterwards. */

@@ -106,7 +106,8 @@ class JournalFile implements OpenJournal {
     if (tail.tornBytes > 0) ftruncateSync(fd, this.#size);
     if (this.#size === 0) fchmodSync(fd, PRIVATE);
     const bytes = Buffer.from(`${tail.lacksNewline ? "\n" : ""}${line}\n`);
-    Object.assign(tail, { tornBytes: 0, lacksNewline: false });
+    tail.tornBytes = 0;
+    tail.lacksNewline = false;
     for (let at = 0; at < bytes.length; ) at += writeSync(fd, bytes, at);
     this.#size += bytes.length;
     this.#dirty = this.#intact = true;
