@@ -44,7 +44,12 @@ const modelOf = (reply, delayMs) => ({
   },
 });
 
-const scripted = (...replies) => modelOf(({ turn }) => replies[turn] ?? assert.fail("A turn failed."));
+const scripted = (...replies) =>
+  modelOf(({ turn, messages }) => {
+    const observation = turn > 0 ? messages.at(-1).content : "";
+    if (turn >= replies.length || observation.includes("<error>")) throw new Error(`A turn failed: ${observation}`);
+    return replies[turn];
+  });
 
 // No two replies are the same, so that no cache of parsed code can help.
 async function answer(n, delayMs) {
@@ -147,7 +152,8 @@ await serve(() => answer(0), {
       42,
     );
   },
-  "one-turn": () => medianOf(1000, answer),
+  // On V8 each root starts a process, so there are fewer.
+  "one-turn": () => medianOf(settings.engine === "v8" ? 50 : 1000, answer),
   "turns-100": () => perTurn(100),
   "turns-1000": () => perTurn(1000),
   concurrent: () => timed(() => Promise.all(range(1000).map((n) => answer(n, MODEL_MS)))),
