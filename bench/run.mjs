@@ -49,7 +49,8 @@ function chosen(kind, all, names = Object.keys(all)) {
   throw new Error(`The ${kind} are ${Object.keys(all).join(", ")}.`);
 }
 
-const workloads = chosen("workloads", WORKLOADS, positionals.length > 0 ? positionals : undefined);
+const byDefault = Object.keys(WORKLOADS).filter((name) => !WORKLOADS[name].onRequest);
+const workloads = chosen("workloads", WORKLOADS, positionals.length > 0 ? positionals : byDefault);
 const wanted = chosen("runtimes", RUNTIMES, flags.on?.split(",")).filter(
   (name) => name !== "baseline" || flags.baseline,
 );

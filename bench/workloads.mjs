@@ -4,15 +4,18 @@ const ENGINES = ["quickjs", "v8"];
 const READONLY = ["quickjs-readonly", "v8-readonly"];
 const PEERS = ["python", "ax", "langchain"];
 
-/** `on` run in every round. `once` run only in the first, because they take long. */
+/**
+ * `on` run in every round. `once` run only in the first, which keeps a whole run short, and no target rests on
+ * them. A workload with `onRequest` runs only when it is named.
+ */
 export const WORKLOADS = {
-  start: { on: [...ENGINES, "baseline", ...PEERS] },
-  "one-turn": { on: [...ENGINES, "baseline", ...PEERS] },
-  "turns-100": { on: ["quickjs", ...PEERS] },
+  start: { on: [...ENGINES, "baseline", "ax"], once: ["python", "langchain"] },
+  "one-turn": { on: ["quickjs", "baseline"], once: ["v8", ...PEERS] },
+  "turns-100": { on: ["quickjs"], once: PEERS },
   "turns-1000": { on: ["quickjs", "python", "baseline"], once: ["v8", "langchain"] },
   concurrent: { on: ["quickjs", "baseline"], once: PEERS },
-  children: { on: [...ENGINES, "baseline", "python"] },
-  "group-by": { on: ["quickjs", "native", ...PEERS] },
+  children: { on: ["quickjs", "baseline"], once: ["v8", "python"] },
+  "group-by": { on: ["quickjs", "native", "python"], once: ["ax", "langchain"] },
   analysis: { on: [...ENGINES, ...READONLY, ...PEERS], once: ["baseline"] },
   "analysis-million": { on: ["v8-readonly"], once: ["python"] },
   "call-per-row": { once: [...ENGINES, "baseline", ...PEERS] },
@@ -23,9 +26,9 @@ export const WORKLOADS = {
   neighbour: { on: ENGINES, once: ["baseline", "python"] },
   abort: { on: ENGINES, once: ["baseline", ...PEERS] },
   sigint: { on: ENGINES, once: ["baseline"] },
-  chain: { once: ["quickjs"] },
-  "crowd-1000": { once: ["quickjs"] },
-  "crowd-10000": { once: ["quickjs"] },
+  chain: { on: ["quickjs"], onRequest: true },
+  "crowd-1000": { on: ["quickjs"], onRequest: true },
+  "crowd-10000": { on: ["quickjs"], onRequest: true },
 };
 
 /** The runtime's median may be at most `max` times that of `versus`, which differs in its runtime or workload. */
