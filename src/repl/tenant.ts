@@ -50,6 +50,10 @@ export class Tenant {
     return this.#depth > 0;
   }
 
+  get isBusy(): boolean {
+    return this.#locked || this.isOnStack;
+  }
+
   /** Runs a computation once the earlier ones have ended, blocking the host for one slice at most. */
   async run<T>(computation: Computation<T>, chance: Chance | undefined): Promise<T> {
     if (this.#locked) await new Promise<void>((resolve) => this.#queue.add(resolve)).then(() => yieldIfBusy(true));

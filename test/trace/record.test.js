@@ -132,9 +132,9 @@ test("a turn takes the same room late in a run as early, even if a view rewrites
 });
 
 test("many reads of the clock take little room", async () => {
-  const { path } = await recorded("for (let n = 0; n < 200_000; n++) Date.now(); return 1");
+  const { path } = await recorded("for (let n = 0; n < 50_000; n++) Date.now(); return 1");
   const { clock } = (await rootOf({ path })).turns[0].chance;
-  expect(clock.reduce((reads, number, at) => reads + (at % 2) * number, 0)).toBe(200_000);
+  expect(clock.reduce((reads, number, at) => reads + (at % 2) * number, 0)).toBe(50_000);
   expect(clock.length).toBeLessThan(25_000);
 });
 

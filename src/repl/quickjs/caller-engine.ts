@@ -22,7 +22,10 @@ export async function callerEngines(): Promise<EngineProvider> {
         };
         return runner.run(command, message, { exchange, order: client.order });
       },
-      rollBack: () => void runner.handle({ kind: "rollBack", repl: id }),
+      snapshots: {
+        take: () => void runner.handle({ kind: "snapshot", repl: id }),
+        restore: () => void runner.handle({ kind: "rollBack", repl: id }),
+      },
       close: () => close(id),
     };
     collected.register(engine, id);

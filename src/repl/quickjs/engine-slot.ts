@@ -36,13 +36,8 @@ export class EngineSlot implements EngineHolder {
   }
 
   /** Before a command. If the heap is parked, this loads it into an engine, which may park another. */
-  enter(takesSnapshot: boolean, limitBytes: number): QuickJsEngine {
+  enter(limitBytes: number): QuickJsEngine {
     this.#depth++;
-    if (takesSnapshot) {
-      const spare = this.#snapshot.heap === this.pool.blank.heap ? undefined : this.#snapshot.heap;
-      this.#snapshot = this.#engine?.save(spare) ?? this.#parked;
-      this.#allocatedAtSnapshot = undefined;
-    }
     this.#engine ??= this.pool.take(this.#parked);
     this.#parked = this.pool.blank;
     // A full heap gets a little more room, or the code that would free it could not even be compiled.
@@ -55,6 +50,13 @@ export class EngineSlot implements EngineHolder {
   leave(): void {
     this.#depth--;
     if (this.#engine) this.pool.markUsed(this, this.#engine);
+  }
+
+  takeSnapshot(): void {
+    const { heap } = this.#snapshot;
+    // The old copy is overwritten, unless it is shared.
+    this.#snapshot = this.#engine?.save(heap === this.pool.blank.heap ? undefined : heap) ?? this.#parked;
+    this.#allocatedAtSnapshot = undefined;
   }
 
   rollBack(): void {

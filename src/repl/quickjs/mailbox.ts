@@ -3,6 +3,7 @@ import { availableParallelism } from "node:os";
 import { type MessagePort, receiveMessageOnPort } from "node:worker_threads";
 import { performance } from "../../values/real-time.js";
 import type { ChannelFrame } from "../channel/channel.js";
+import { FRAME } from "../sandbox/protocol.js";
 
 /** Positions among the 32-bit words at the start of the shared memory. */
 export const WORD = {
@@ -24,8 +25,26 @@ export const NEWS = { frame: 1, heapRequest: 2 } as const;
 const CLOCK_AT = 32;
 const BODY_AT = 64;
 const BODY_BYTES = 2 ** 20;
-/** Waking a sleeping thread takes about as long as this, so a quick answer is worth waiting for awake. */
-const SPIN = { ms: availableParallelism() > 1 ? 0.06 : 0, maxMisses: 4, retryEvery: 16 };
+/** Waking a thread takes longer than most answers, so a side stays awake for one, and for longer between commands. */
+const SPIN_MS = { inCommand: 0.1, atItsEnds: 0.7 };
+const MAX_SKIPPED_SPINS = 256;
+
+/** Spins until there is news. After each failure it skips twice as many waits, as the cores may all be busy. */
+function spinner(ms: number, hasNews: () => boolean): () => boolean {
+  let skipped = availableParallelism() > 1 ? 0 : Infinity;
+  let penalty = 0;
+  return () => {
+    if (skipped-- > 0) return false;
+    for (const until = performance.now() + ms; performance.now() < until; ) {
+      if (!hasNews()) continue;
+      penalty >>= 1;
+      return true;
+    }
+    skipped = penalty;
+    penalty = Math.min(2 * penalty + 1, MAX_SKIPPED_SPINS);
+    return false;
+  };
+}
 
 export const createSharedMemory = (): SharedArrayBuffer => new SharedArrayBuffer(BODY_AT + BODY_BYTES);
 
@@ -36,7 +55,9 @@ export class Mailbox {
   readonly #body: Buffer;
   readonly #mine: number;
   readonly #theirs: number;
-  #misses = 0;
+  readonly #spinBriefly = spinner(SPIN_MS.inCommand, () => this.hasNews);
+  readonly #spinLonger = spinner(SPIN_MS.atItsEnds, () => this.hasNews);
+  #spin = this.#spinBriefly;
 
   /** `port` is for long frames only, and must have no listener. */
   constructor(
@@ -62,6 +83,7 @@ export class Mailbox {
     }
     this.words[WORD.kind] = kind.charCodeAt(0);
     this.words[WORD.length] = fits ? this.#body.write(text) : -1;
+    this.#spin = kind === FRAME.command || kind === FRAME.outcome ? this.#spinLonger : this.#spinBriefly;
     this.announce(NEWS.frame);
   }
 
@@ -86,15 +108,7 @@ export class Mailbox {
 
   /** Blocks for at most `ms`, and returns whether there is news. */
   block(ms: number): boolean {
-    // When the other side has no core of its own, spinning only delays it.
-    if (this.#misses < SPIN.maxMisses || this.#misses % SPIN.retryEvery === 0) {
-      for (const until = performance.now() + SPIN.ms; performance.now() < until; ) {
-        if (!this.hasNews) continue;
-        this.#misses = 0;
-        return true;
-      }
-    }
-    this.#misses++;
-    return Atomics.wait(this.words, this.#mine, 0, ms) !== "timed-out";
+    if (this.hasNews || ms <= 0) return this.hasNews;
+    return this.#spin() || Atomics.wait(this.words, this.#mine, 0, ms) !== "timed-out";
   }
 }

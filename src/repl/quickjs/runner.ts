@@ -16,7 +16,7 @@ export interface RunnerHost {
 
 /** What the host may ask about a heap whose code is not running. */
 export type HeapRequest =
-  | { readonly kind: "close" | "rollBack" | "moveOut"; readonly repl: number }
+  | { readonly kind: "close" | "snapshot" | "rollBack" | "moveOut"; readonly repl: number }
   | { readonly kind: "moveIn"; readonly repl: number; readonly heap: MovedHeap };
 
 /** Jobs run for this long in one command, so that the other agents of a root get their turn. */
@@ -90,7 +90,7 @@ export class QuickJsRunner {
       heldBytes: ending.broken ? slot.snapshotBytes : slot.heldBytes,
     });
     try {
-      engine = slot.enter(command.takesSnapshot === true, command.limitBytes);
+      engine = slot.enter(command.limitBytes);
       outerHost = engine.host;
       ({ host: engine.host, state } = engineHost(engine, command, runnerHost));
       runnerHost.onStart?.();
@@ -127,6 +127,10 @@ export class QuickJsRunner {
   /** Returns the heap for "moveOut", and how many bytes became garbage. */
   handle(request: HeapRequest): { moved?: MovedHeap; droppedBytes: number } {
     const slot = this.#slotOf(request.repl);
+    if (request.kind === "snapshot") {
+      slot.takeSnapshot();
+      return { droppedBytes: 0 };
+    }
     const droppedBytes = slot.heldBytes + slot.snapshotBytes;
     if (request.kind === "moveIn") slot.moveIn(request.heap);
     else if (request.kind === "rollBack") slot.rollBack();

@@ -45,6 +45,10 @@ export class ThreadEngine implements SandboxEngine {
   readonly id = ++lastId;
   readonly traits = QUICKJS_TRAITS;
   readonly #home: HeapHome = { id: this.id };
+  readonly snapshots = {
+    take: () => this.#home.thread?.request({ kind: "snapshot", repl: this.id }),
+    restore: () => this.#home.thread?.request({ kind: "rollBack", repl: this.id }),
+  };
   #heldBytes = 0;
   #depth = 0;
   #closed = false;
@@ -98,10 +102,6 @@ export class ThreadEngine implements SandboxEngine {
       thread.runs.pop();
       afterUse(thread);
     }
-  }
-
-  rollBack(): void {
-    this.#home.thread?.request({ kind: "rollBack", repl: this.id });
   }
 
   close(): void {

@@ -1,3 +1,3 @@
 import type { EngineTraits } from "../sandbox/engine.js";
 
-export const QUICKJS_TRAITS: EngineTraits = { takesSnapshots: true, maxSteps: 8192, weightBytes: 0 };
+export const QUICKJS_TRAITS: EngineTraits = { maxSteps: 8192, weightBytes: 0 };

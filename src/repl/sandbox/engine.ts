@@ -16,8 +16,6 @@ export interface EngineClient {
 }
 
 export interface EngineTraits {
-  /** Without snapshots, a REPL whose heap is broken starts afresh. */
-  readonly takesSnapshots: boolean;
   /** The most steps that recorded code takes before it asks for more. */
   readonly maxSteps: number;
   /** What keeping a REPL costs, besides the heap that it reports. */
@@ -32,8 +30,8 @@ export interface SandboxEngine {
   prepare(): Computation<void>;
   /** `message` is for the guest runtime's `receive`, and the text of the result is its answer. */
   run(command: EngineCommand, message: string, client: EngineClient): Computation<Headed<EngineOutcome>>;
-  /** Goes back to the last snapshot. Only while none of its code runs, like `close`. */
-  rollBack(): void;
+  /** Only while none of its code runs, like `close`. Without snapshots, a REPL whose heap is broken starts afresh. */
+  readonly snapshots?: { take(): void; restore(): void };
   /** Frees the heap. That also happens when this object is garbage collected. */
   close(): void;
 }

@@ -41,7 +41,6 @@ export class EngineLimiter {
   isOpen = true;
   #hasJobs = false;
   #sawRejection = false;
-  #wantsSnapshot = false;
   /** Otherwise every engine loaded from one snapshot would repeat the same `Math.random`. */
   #seed: EngineCommand["seed"] = [randomWord(), randomWord()];
 
@@ -72,16 +71,16 @@ export class EngineLimiter {
     if (bytes) this.#seed = [bytes.readUInt32LE(0), bytes.readUInt32LE(4)];
   }
 
-  /** Only while no guest code is running. The copy is made before any more runs. */
+  /** Only while no guest code is running. The engine makes the copy in the background. */
   takeSnapshot(): void {
-    this.#wantsSnapshot = this.engine.traits.takesSnapshots;
+    if (this.isOpen) this.engine.snapshots?.take();
     this.runs.resetHeapWatch();
   }
 
   /** Restores the snapshot. Only while no guest code is running. */
   rollBack(reason: Error): void {
-    if (!this.engine.traits.takesSnapshots) return void this.#lose(reason);
-    if (!this.#wantsSnapshot) this.engine.rollBack();
+    if (!this.engine.snapshots) return void this.#lose(reason);
+    this.engine.snapshots.restore();
     this.runs.broken = undefined;
     this.runs.resetHeapWatch();
     this.#hasJobs = false;
@@ -150,13 +149,11 @@ export class EngineLimiter {
     const command: EngineCommand = {
       repl: engine.id,
       limitBytes: memory.nextLimit(),
-      takesSnapshot: this.#wantsSnapshot,
       seed: this.#seed,
       asksForTime: runs.task?.caller.chance !== undefined || isClockFaked(),
       timeZone: process.env.TZ,
       ...work,
     };
-    this.#wantsSnapshot = false;
     this.#seed = undefined;
     const result = yield* engine.run(command, message, this.#client);
     const [{ hasJobs, sawRejection = false, heldBytes = 0 }] = result;

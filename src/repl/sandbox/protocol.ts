@@ -34,8 +34,6 @@ export interface EngineCommand {
   readonly repl: number;
   /** The memory that it may hold. */
   readonly limitBytes: number;
-  /** Copy the heap first, to roll back to. */
-  readonly takesSnapshot?: boolean;
   /** The state for `Math.random`, as two 32-bit words. */
   readonly seed?: readonly [low: number, high: number];
   /** Whether a hook or a test supplies the time, so that the host must be asked for it. */

@@ -123,6 +123,8 @@ export class Sandbox implements JavaScriptGuest, RequestHost {
     if (result.kind === "continue" && this.limiter.takeRejections()) await this.#reportUnhandled(caller, turn);
     if (this.hasUntoldRollback) printNote(caller, this.isLost ? RESTART_NOTE : undoneNote(cell.declared));
     this.hasUntoldRollback = false;
+    // The heap is copied for the next turn while the model writes.
+    if (result.kind === "continue" && this.scheduler.idle && !this.tenant.isBusy) this.#renewSnapshot();
     return { ...result, statement: running.ending?.statement, ...(stoppedAt && { stoppedAt }) };
   }
 

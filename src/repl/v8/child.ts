@@ -56,7 +56,6 @@ function holdsMoreThan(realm: GuestRealm, bytes: number): boolean {
 
 /** Agent code can also run between commands, as a finalizer does. It then reaches nothing. */
 function admittedLink(text: unknown, isJson: boolean): HostLink | undefined {
-  reserveStack();
   const link = running.at(-1)?.link;
   if (typeof text !== "string") return link;
   const bytes = text.length < SHORT_MESSAGE_BYTES ? 4 * text.length : heapBytesOf(Buffer.from(text), isJson);
@@ -88,6 +87,7 @@ function nextFrame(): ChannelFrame {
 }
 
 function exchange(kind: string, text: string): string {
+  reserveStack();
   writeFrame(kind, text);
   let frame = nextFrame();
   const isNested = frame.kind === FRAME.command;

@@ -21,7 +21,7 @@ import type { Computation } from "../tenant.js";
 import { maxTakenBytes, V8Process } from "./process.js";
 import { V8_FRAME, type V8Command } from "./protocol.js";
 
-const TRAITS: EngineTraits = { takesSnapshots: false, maxSteps: 2 ** 19, weightBytes: 48 * 2 ** 20 };
+const TRAITS: EngineTraits = { maxSteps: 2 ** 19, weightBytes: 48 * 2 ** 20 };
 /** Code that ignores its interrupt gets this much more processor time, memory and elapsed time before it is killed. */
 const BEFORE_KILL = { cpuMs: 500, bytes: 256 * 2 ** 20, ms: 10_000 };
 /** Memory that was freed may stay resident, so a command is stopped only once it has added this much. */
@@ -156,9 +156,6 @@ class V8Engine implements SandboxEngine {
     for (let waited = 0; !child.ending && waited < MAX_EXIT_WAIT_MS; waited++) yield MILLISECOND;
     return child.ending ?? "for an unknown reason";
   }
-
-  /** It has no snapshot, so the sandbox closes it instead. */
-  rollBack(): void {}
 
   close(): void {
     leave(this.#membership);
