@@ -17,7 +17,7 @@ const INSTALLED = "the installed packages";
 const asPath = (name: string) => name.replaceAll(".", "/");
 
 /** Where a module comes from. Pyodide, which has no packages, does not say. */
-export type ModuleSource = "standard" | "installed" | "missing" | null;
+export type PythonModuleOrigin = "standard" | "installed" | "missing" | null;
 
 interface ImportPolicy extends AllowList {
   /** Like `allows`, for a module of an installed package. */
@@ -54,7 +54,12 @@ function importPolicy(imports: AllowList, inProcess: boolean): ImportPolicy {
 }
 
 /** `members` are the names after `from … import`, which may be modules themselves. */
-export function checkImport(imports: AllowList, name: string, members: readonly string[], source: ModuleSource): void {
+export function checkImport(
+  imports: AllowList,
+  name: string,
+  members: readonly string[],
+  source: PythonModuleOrigin,
+): void {
   const policy = importPolicy(imports, source !== null);
   const allows = source === "installed" ? policy.allowsInstalled : policy.allows;
   if (allows(name) || (members.length > 0 && members.every((member) => allows(`${name}.${member}`)))) return;

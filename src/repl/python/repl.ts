@@ -31,8 +31,8 @@ const PROCESS_OPTIONS = ["memoryMb", "totalMemoryMb", "env"] as const;
 const DEFAULT_MEMORY_MB = 2048;
 const MEMORY_RANGE = { min: 64, max: 2 ** 24 };
 
-const KEYWORDS = `False None True and as assert async await break class continue def del elif else except finally for from
-  global if import in is lambda nonlocal not or pass raise return try while with yield`;
+const KEYWORDS = `False None True and as assert async await break class continue def del elif else except finally for
+  from global if import in is lambda nonlocal not or pass raise return try while with yield`;
 const OURS = "_ print __builtins__ __debug__ __jaz__ __name__ __step__";
 
 /** An input may shadow a built-in such as `input` or `id`, as any variable may, but it cannot hold a `$`. */

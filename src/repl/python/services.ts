@@ -3,14 +3,14 @@ import { drawBytes } from "../chance.js";
 import { notAllowedError } from "../policy/allow-list.js";
 import { fileApi, resolveRealPath } from "../policy/files.js";
 import { MAX_ALLOWANCE } from "../steps.js";
-import { checkImport, type ModuleSource } from "./modules.js";
+import { checkImport, type PythonModuleOrigin } from "./modules.js";
 import type { PythonRequests } from "./request-context.js";
 
 type PythonFileOperation = "readBytes" | "writeFile" | "appendFile" | "exists";
 
 /** What the REPL itself does for Python's built-ins. */
 export const SERVICE_REQUESTS: PythonRequests = {
-  mayImport: ({ realm }, name: string, members: string[], source: ModuleSource) =>
+  mayImport: ({ realm }, name: string, members: string[], source: PythonModuleOrigin) =>
     checkImport(realm.settings.imports, name, members, source),
   /** For a file that a library opens by itself. */
   mayOpen({ realm }, given: string, path: string, writes: boolean) {
