@@ -44,8 +44,10 @@ const importsBetween = (source, target) => imports.filter(({ from, to }) => sour
 
 test("the membrane depends on no engine or language, and the JavaScript guest on no engine", () => {
   expect(importsBetween(/^repl\/python\//, /^repl\/membrane\//)).not.toEqual([]);
-  expect(importsBetween(/^repl\/(membrane|channel)\//, /^repl\/(quickjs|javascript|python|native)\//)).toEqual([]);
-  expect(importsBetween(/^repl\/(javascript|python)\//, /^repl\/quickjs\//)).toEqual([]);
+  expect(
+    importsBetween(/^repl\/(membrane|channel)\//, /^repl\/(sandbox|quickjs|v8|javascript|python|native)\//),
+  ).toEqual([]);
+  expect(importsBetween(/^repl\/(javascript|python)\//, /^repl\/(quickjs|v8)\//)).toEqual([]);
 });
 
 test("nothing outside core reaches into a running invoke", () => {
@@ -78,7 +80,7 @@ test("importing the package loads no provider, parser or engine", () => {
   const loaded = output.split("\n").flatMap((url) => (url.startsWith(root.href) ? [url.slice(root.href.length)] : []));
   expect(loaded).toContain("dist/core/loop.js");
   const packages = output.split("\n").filter((url) => url.includes("node_modules/"));
-  expect([...packages, ...loaded.filter((file) => /quickjs\/(engine|boot|limiter)|cell\/parse/.test(file))]).toEqual(
+  expect([...packages, ...loaded.filter((file) => /(quickjs|v8)\/|sandbox\/limiter|cell\/parse/.test(file))]).toEqual(
     [],
   );
 });

@@ -159,6 +159,17 @@ export function offThread(make) {
     }
   });
 
+  test("a hook's clock that throws ends the turn, and leaves the engine usable", async () => {
+    const chance = {
+      seed: "s",
+      now: () => JSON.parse("{"),
+      wait: () => (deliver) => deliver(),
+    };
+    const hooks = [{ name: "clock", execEnter: () => ({ chance }) }];
+    const { value, seen } = await play(["Date.now()", "return 1"], {}, { hooks });
+    expect([value, seen[0]]).toEqual([1, expect.stringContaining("The engine failed")]);
+  });
+
   test("a change of time zone reaches the sandbox", async () => {
     const { TZ } = process.env;
     await observe("new Date(0).getHours()");

@@ -5,7 +5,7 @@ import type { ReplTask } from "../task.js";
 import type { Computation, Tenant } from "../tenant.js";
 import type { EngineClient, EngineProvider, SandboxEngine } from "./engine.js";
 import { MemoryShare } from "./memory-share.js";
-import { type EngineCommand, type EngineOutcome, FRAME, type RequestHeader, splitHeader } from "./protocol.js";
+import { type EngineCommand, type EngineOutcome, FRAME, ORDER, type RequestHeader, splitHeader } from "./protocol.js";
 import { RunStack } from "./run-stack.js";
 
 export interface LimiterSetup {
@@ -30,6 +30,7 @@ export interface GuestWork extends Pick<EngineCommand, "notices" | "cell" | "run
   readonly message: string;
 }
 
+const engineFailure = (cause: unknown) => new ReplError(`The engine failed: ${messageOf(cause)}`, { cause });
 const randomWord = () => Math.floor(Math.random() * 2 ** 32);
 const isClockFaked = () => !Function.prototype.toString.call(Date.now).includes("[native code]");
 
@@ -131,7 +132,7 @@ export class EngineLimiter {
       if (outcome.broken) runs.broken = failure;
     } catch (thrown) {
       // Agent code has made the guest runtime's answer unreadable.
-      failure = runs.broken = new ReplError(`The engine failed: ${messageOf(thrown)}`, { cause: thrown });
+      failure = runs.broken = engineFailure(thrown);
     } finally {
       runs.pop();
     }
@@ -164,19 +165,21 @@ export class EngineLimiter {
   }
 
   readonly #client: EngineClient = {
-    serve: (kind, request) => {
-      try {
-        return this.#serve(kind, request.toString());
-      } catch (error) {
-        // A hook's clock or a printer has thrown, and the engine must get a reply all the same.
-        this.runs.broken ??= new ReplError(`The engine failed: ${messageOf(error)}`, { cause: error });
-        return "";
-      }
-    },
-    order: () => this.runs.order(),
+    serve: (kind, request) => this.#orBreak(() => this.#serve(kind, request.toString()), ""),
+    order: () => this.#orBreak(() => this.runs.order(), ORDER.unwind),
     waitFor: (channel) => this.runs.waitFor(channel),
     stopForMemory: () => this.runs.stop(this.memory.error()),
   };
+
+  /** A hook's clock may throw, for example. The engine must get an answer all the same, or it would never end. */
+  #orBreak<T>(answer: () => T, otherwise: T): T {
+    try {
+      return answer();
+    } catch (error) {
+      this.runs.broken ??= engineFailure(error);
+      return otherwise;
+    }
+  }
 
   #serve(kind: string, request: string): string | Computation<string> {
     const [[bytes, hasJobs], text] = splitHeader<RequestHeader>(request);

@@ -175,14 +175,16 @@ function execute({ body }: ChannelFrame): ChannelFrame {
 async function main(): Promise<void> {
   // A script from standard input gets these as globals, where nothing needs them.
   for (const name of ["require", "module", "exports"]) Reflect.deleteProperty(globalThis, name);
+  // A finalizer of the agent's may throw.
+  process.on("uncaughtException", () => {});
   process.on("unhandledRejection", (reason, promise) => realmOf(promise)?.rejected(promise, reason, 0));
   process.on("rejectionHandled", (promise) => realmOf(promise)?.rejected(promise, undefined, 1));
   // The first context is made while the model writes.
   let spare: GuestRealm | undefined = createRealm(outer);
   for (let frame = readFrame(); ; ) {
-    // Node reports rejections only when it returns to its event loop.
-    await setImmediate();
     if (frame.kind === FRAME.command) {
+      // Node reports rejections only in its event loop. That may run agent code, so the host's clock must be running.
+      await setImmediate();
       frame = execute(frame);
       continue;
     }
