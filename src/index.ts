@@ -86,4 +86,5 @@ export {
 } from "./values/errors.js";
 export type { Image } from "./values/image.js";
 export { type Prompt, prompt } from "./values/prompt.js";
+export { type DeepReadonly, readonly } from "./values/readonly.js";
 export type { Infer, Schema } from "./values/schema.js";

@@ -19,9 +19,14 @@ function checkHandedIn(kind: HandleKind, value: unknown): void {
   if (!genuine) throw new UsageError(`Only a ${kind} that you were given can be passed here; otherwise leave it out.`);
 }
 
+const agentInvokes = new WeakSet<object>();
+
+/** Read-only data that is passed to such a function stays read-only. Other functions get the host's own objects. */
+export const isAgentInvoke = (fn: unknown): boolean => agentInvokes.has(fn as object);
+
 /** The `invoke` that agent code gets: it cannot name a model, forge a hook or choose a REPL. */
 export function agentInvoke(repl: Repl, start: StartInvoke) {
-  return async function invoke(inputs: unknown, given: InvokeOptions = {}): Promise<unknown> {
+  async function invoke(inputs: unknown, given: InvokeOptions = {}): Promise<unknown> {
     checkKeys("invoke", given, ["returns", "scope", "model", "hooks"]);
     // Each option is read once, so that what is checked is what is used.
     const { returns, scope, model, hooks: listed = [] } = given;
@@ -40,5 +45,7 @@ export function agentInvoke(repl: Repl, start: StartInvoke) {
       throw new UsageError('Give returns as a type in a string, such as "number[]".');
     }
     return start({ inputs, options: { returns, scope, model, hooks }, untrusted: true });
-  };
+  }
+  agentInvokes.add(invoke);
+  return invoke;
 }

@@ -6,10 +6,11 @@ import type { Caller } from "./repl.js";
 import type { Turn } from "./turn.js";
 import { checkMemory } from "./turn-memory.js";
 
-function callerIn(context: InvokeContext, lifetime: Lifetime | undefined): Caller {
+function callerIn(author: Frame, context: InvokeContext, lifetime: Lifetime | undefined): Caller {
   const turn = context.position?.turn;
   return {
     chance: turn?.chance,
+    readonlyData: author.readonlyData,
     get busy() {
       return turn?.pending.any ?? false;
     },
@@ -24,7 +25,7 @@ function callerIn(context: InvokeContext, lifetime: Lifetime | undefined): Calle
 
 /** The caller for the code of a turn. */
 export const callerOf = (frame: Frame, turn: Turn): Caller =>
-  callerIn(contextAt({ frame, turn, lifetime: turn.lifetime }), turn.codeLifetime);
+  callerIn(frame, contextAt({ frame, turn, lifetime: turn.lifetime }), turn.codeLifetime);
 
 /** The caller on whose behalf a function that the agent of `author` wrote runs, if it is called now. */
 export function currentCaller(author: Frame): Caller {
@@ -37,5 +38,5 @@ export function currentCaller(author: Frame): Caller {
   }
   const lifetime = context.position?.lifetime;
   // In an ended context the function still computes; only `invoke` and tools refuse.
-  return callerIn(context, lifetime?.ended ? undefined : lifetime);
+  return callerIn(author, context, lifetime?.ended ? undefined : lifetime);
 }

@@ -10,6 +10,7 @@ import type { Model, ModelChoice } from "./model.js";
 import type { InvokeOptions, Options } from "./options.js";
 import { PendingWork } from "./pending.js";
 import type { Protocol } from "./protocol.js";
+import { ReadonlyIndex } from "./readonly-index.js";
 import type { Repl } from "./repl.js";
 import { RunMemory } from "./run-memory.js";
 import { applyOptions, type InheritedOptions, NO_OPTIONS, partsAt } from "./settings.js";
@@ -93,6 +94,8 @@ export class Frame {
   turn = 0;
   blackboard: Readonly<Record<string, unknown>> = Object.freeze({});
   variables: Readonly<Record<string, unknown>> = {};
+  /** An invoke that an agent started shares its parent's, since rows pass between the two in both directions. */
+  readonlyData: ReadonlyIndex;
   fallbackModel: Model | undefined;
   /** Whether the agent has `__history__`. */
   hasHistory = true;
@@ -125,6 +128,7 @@ export class Frame {
     this.treeKey = parent?.treeKey ?? {};
     this.memory = parent?.memory ?? new RunMemory();
     this.historyLimit = parent?.historyLimit ?? new HistoryLimit();
+    this.readonlyData = new ReadonlyIndex(parent?.readonlyData);
     this.depth = (parent?.depth ?? options.parentDepth ?? 0) + 1;
     this.key = options.key;
     this.skipped = context.skipped;

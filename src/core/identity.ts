@@ -2,6 +2,7 @@ import { createHash } from "node:crypto";
 import { types } from "node:util";
 import { isAgentMade } from "../values/agent-code.js";
 import { className, isObject, isPlainObject } from "../values/kinds.js";
+import { dataOf } from "../values/readonly-view.js";
 
 /** A hash of data that is the same in every process. Key order does not count, and shared parts are read once. */
 export function fingerprint(root: unknown): string {
@@ -9,7 +10,8 @@ export function fingerprint(root: unknown): string {
   const seen = new Map<object, number>();
   const queue: [value: unknown, inInstance: boolean][] = [[root, false]];
   const add = (kind: string, text = "") => hash.update(`${kind}:${text.length}:${text}`);
-  for (const [value, inInstance] of queue) {
+  for (const [given, inInstance] of queue) {
+    const value = dataOf(given);
     const addAll = (kind: string, members: readonly unknown[], inside = inInstance) => {
       add(kind, String(members.length));
       members.forEach((member) => void queue.push([member, inside]));

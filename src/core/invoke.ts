@@ -2,6 +2,7 @@ import { realBuiltIn } from "../values/agent-code.js";
 import { replFailure, UsageError } from "../values/errors.js";
 import type { OwnMember } from "../values/own-members.js";
 import { expandPrompts } from "../values/prompt.js";
+import { dataOf, isView } from "../values/readonly-view.js";
 import { compileSchema } from "../values/schema.js";
 import { agentInvoke } from "./agent-invoke.js";
 import { currentCaller } from "./caller.js";
@@ -126,6 +127,8 @@ function invokeSpan(frame: Frame, { inputs, scope, whole, byAgent }: ProposedVar
     const hosts = Object.keys({ ...scope, ...inputs }).filter((name) => !Object.hasOwn(agents, name));
     [inputs, scope] = [adoptTools(inputs), adoptTools(scope)];
     frame.variables = { ...scope, ...inputs };
+    if (byAgent && frame.parent) frame.readonlyData = frame.parent.readonlyData;
+    for (const view of Object.values(frame.variables).filter(isView)) frame.readonlyData.add(dataOf(view as object));
     nameTools(frame, [...named, ...hosts.map((name) => [name, frame.variables[name]] as const)]);
 
     const supplied = await send(span, "invoke", fields);

@@ -77,12 +77,25 @@ export interface Chance {
 /** A plainer name for `Chance`: the clock, the random numbers and the order in which waits end. */
 export type Nondeterminism = Chance;
 
+/** The data that an invoke was given through `readonly`. Its agent must change no part of it, by any path. */
+export interface ReadonlyData {
+  readonly isEmpty: boolean;
+  /** Adds data that turns up inside an input, or as the result of a call. */
+  add(data: object): void;
+  /** Whether the object is inside the data. The first call takes time in proportion to the data. */
+  has(object: object): boolean;
+  /** Does the work of that first call for about `ms`. Returns whether all of it is done. */
+  prepare(ms: number): boolean;
+}
+
 /** The invoke on whose behalf some agent code runs. */
 export interface Caller {
   /** The clock, randomness and order of waits, if a hook supplied them. A REPL that cannot use them may ignore them. */
   readonly chance?: Chance;
   /** Whether sub-invokes or tool calls that this turn started are still running. */
   readonly busy: boolean;
+  /** What the agent that wrote the code must not change. */
+  readonly readonlyData?: ReadonlyData;
   /** Adds text, with its own line ends, to the observation. */
   print(text: string): void;
   /** Runs host code, so that the `invoke` and tool calls in it belong to this caller. */

@@ -2,6 +2,7 @@ import { createHash } from "node:crypto";
 import { types } from "node:util";
 import { GETTER, ownValue } from "../values/inspect-short.js";
 import { isObject, isPlainObject } from "../values/kinds.js";
+import { dataOf } from "../values/readonly-view.js";
 
 const MAX_VALUES = 20_000;
 const MAX_CHARS = 2_000_000;
@@ -29,7 +30,7 @@ function isSmallPlainData(root: unknown): boolean {
   let chars = 0;
   for (const value of queue) {
     if (typeof value === "string") chars += value.length;
-    const members = isObject(value) ? membersOf(value) : [];
+    const members = isObject(value) ? membersOf(dataOf(value)) : [];
     if (!members || value === GETTER || chars > MAX_CHARS || queue.push(...members) > MAX_VALUES) return false;
   }
   return true;

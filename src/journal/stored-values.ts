@@ -7,6 +7,7 @@ import { ModelError, messageOf } from "../values/errors.js";
 import { isImage } from "../values/image.js";
 import { GETTER, inspectBounded, inspectShort, ownValue } from "../values/inspect-short.js";
 import { className, isObject, isPlainObject } from "../values/kinds.js";
+import { dataOf, isView, viewOf } from "../values/readonly-view.js";
 import { blankError, knownClassOf, storeError } from "./stored-errors.js";
 import type { TraceError, TraceValue } from "./trace.js";
 
@@ -85,6 +86,7 @@ export function encode(root: unknown, keepErrorField: (field: unknown) => boolea
       if (text !== undefined) texts.set(value as object, text);
       return value instanceof Described && value.parts;
     },
+    Readonly: (value: unknown) => isView(value) && dataOf(value),
     Error: (value: unknown) => value instanceof Error && partsOf(value, keepErrorField),
     refuseInexact,
     Entries: entriesOf,
@@ -171,6 +173,7 @@ export function decode(encoded: string, customTypes?: CustomTypes): unknown {
       for (const [object, text] of texts) describe(object, text);
       return root;
     },
+    Readonly: viewOf,
     Error(parts: ErrorParts) {
       if (!errors.has(parts)) errors.set(parts, blankError(parts[0]));
       return errors.get(parts);

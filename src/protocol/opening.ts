@@ -1,8 +1,10 @@
 import type { Message } from "../core/model.js";
 import type { Brief, Variable, VariablePreview } from "../core/protocol.js";
 import { UsageError } from "../values/errors.js";
+import { holdsView } from "../values/plain-data.js";
 import { preview } from "../values/preview.js";
 import { newPreviewContext, type PreviewContext } from "../values/preview-context.js";
+import { isView } from "../values/readonly-view.js";
 import { clip } from "../values/text.js";
 import type { Catalogue } from "./catalogue.js";
 import { element } from "./markup.js";
@@ -34,6 +36,13 @@ const METHOD =
 const request = (language: string) =>
   `Reply with ${language} code. Use the variables without declaring them again, and \`return\` the result.`;
 
+function readonlyNote(variables: readonly Variable[]): string {
+  const names = variables.flatMap(({ name, value }) =>
+    isView(value) ? name : holdsView(value) ? `data in ${name}` : [],
+  );
+  return names.length > 0 ? `Read-only at every depth, so copy before you sort or change: ${names.join(", ")}.\n` : "";
+}
+
 async function previewsOf(variables: readonly Variable[], maxChars: number, context: PreviewContext) {
   const previews: VariablePreview[] = [];
   for (const { name, value, whole } of variables) {
@@ -54,8 +63,11 @@ async function defaultSections(brief: Brief, maxChars: number, context: PreviewC
   const before = { role: role(repl.language), format: FORMAT };
   const after = {
     method: METHOD,
-    scope: scope.length > 0 ? `These variables are defined${shared}:` : "",
-    inputs: inputs.length > 0 ? "Your inputs, already defined as variables:" : "You have no inputs.",
+    scope: scope.length > 0 ? `${readonlyNote(brief.scope)}These variables are defined${shared}:` : "",
+    inputs:
+      inputs.length > 0
+        ? `${readonlyNote(brief.inputs)}Your inputs, already defined as variables:`
+        : "You have no inputs.",
     returns:
       returns === undefined
         ? "Return whatever value suits the task."

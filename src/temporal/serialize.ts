@@ -5,6 +5,7 @@ import { JazError, messageOf, UsageError } from "../values/errors.js";
 import { accessorText, GETTER, keyText, ownValue } from "../values/inspect-short.js";
 import { className, isIdentifier, isObject, isPlainObject } from "../values/kinds.js";
 import { Prompt } from "../values/prompt.js";
+import { dataOf, isView } from "../values/readonly-view.js";
 import { ClusterError } from "./errors.js";
 
 /** Assignable wherever a model or a schema is expected, without affecting the inferred result type. */
@@ -43,7 +44,7 @@ export class NotSerializableError extends Error {}
 /** Describes a value if a copy of it would behave differently. Nested values are not checked. */
 function describeLive(value: unknown): string | undefined {
   if (typeof value === "function" || typeof value === "symbol") return `a ${typeof value}`;
-  if (!isObject(value)) return undefined;
+  if (!isObject(value) || isView(value)) return undefined;
   if (types.isProxy(value)) return "a live object";
   if (!isPlainObject(value)) return undefined;
   const getter = Object.keys(value).find((key) => ownValue(value, key) === GETTER);
@@ -82,7 +83,8 @@ function kindOf(value: unknown): string | undefined {
 
 function pathTo(part: unknown, root: unknown): string {
   const paths = new Map<unknown, string>([[root, ""]]);
-  for (const [value, path] of paths) {
+  for (const [given, path] of paths) {
+    const value = dataOf(given);
     if (Object.is(value, part)) return path;
     if (!isObject(value) || types.isProxy(value) || ArrayBuffer.isView(value)) continue;
     for (const [step, member] of membersOf(value)) {

@@ -1,6 +1,7 @@
 import { UsageError } from "./errors.js";
 import { isObject } from "./kinds.js";
 import { newPreviewContext, type PreviewContext } from "./preview-context.js";
+import { dataOf } from "./readonly-view.js";
 import { sharedState } from "./shared-state.js";
 
 const descriptions = sharedState("descriptions", () => new WeakMap<object, string>());
@@ -23,7 +24,7 @@ export function describe<T extends object>(object: T, text: string): T {
 }
 
 export const descriptionOf = (value: unknown): string | undefined =>
-  isObject(value) ? descriptions.get(value) : undefined;
+  isObject(value) ? (descriptions.get(value) ?? descriptions.get(dataOf(value))) : undefined;
 
 /** Sets the signature that is shown for a function whose source does not reveal its parameters. */
 export function declareSignature(fn: object, signature: (context: PreviewContext) => Promise<string>): void {

@@ -4,6 +4,7 @@ import { handleKind } from "./handles.js";
 import { type Image, isImage } from "./image.js";
 import { className, findProperty, isIdentifier, isObject, isPlainObject } from "./kinds.js";
 import type { PropertyFilter } from "./preview-context.js";
+import { dataOf } from "./readonly-view.js";
 import { clip, formatCount } from "./text.js";
 
 export const shownKeys = (object: object, hides: PropertyFilter | undefined): string[] =>
@@ -67,7 +68,8 @@ export function inspectBounded(root: unknown, options: InspectOptions): { text: 
     return written.join(", ");
   }
 
-  function value(item: unknown, depth: number): string {
+  function value(given: unknown, depth: number): string {
+    const item = dataOf(given);
     if (typeof item === "string") {
       const room = Math.max(20, Math.min(options.stringChars, charsLeft));
       complete &&= item.length <= room;
@@ -75,7 +77,7 @@ export function inspectBounded(root: unknown, options: InspectOptions): { text: 
     }
     if (!isObject(item)) return charge(primitive(item));
     const member = (inner: unknown) => value(inner, depth + 1);
-    const described = descriptionOf(item);
+    const described = descriptionOf(given);
     if (described !== undefined) return charge(`(${clip(described, 200)})`);
     if (Array.isArray(item) || types.isTypedArray(item)) {
       const indexes = Array.prototype.keys.call({ length: sizeOf(item) });

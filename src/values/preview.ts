@@ -8,6 +8,7 @@ import { inspectBounded, inspectShort, shownKeys, sizeOf } from "./inspect-short
 import { isObject, isPlainObject } from "./kinds.js";
 import { callableLines, holdsFunctions, objectLines } from "./members.js";
 import { attachImage, newPreviewContext, type PreviewContext, type PropertyFilter } from "./preview-context.js";
+import { dataOf, isView } from "./readonly-view.js";
 import { clip, cutMiddle, formatCount } from "./text.js";
 
 interface Preview {
@@ -52,6 +53,7 @@ async function previewText(name: string, value: unknown, maxChars: number, conte
   if (!isObject(value)) return inspectShort(value);
   const described = descriptionOf(value);
   if (described !== undefined) return described;
+  if (isView(value)) return previewText(name, dataOf(value), maxChars, context);
   const handle = handleKind(value);
   if (handle) return HANDLE_TEXTS[handle];
   if (types.isPromise(value)) return "Await it.";

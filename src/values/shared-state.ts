@@ -17,6 +17,7 @@ type SharedSlot =
   | "handles"
   | "errorClasses"
   | "contentParts"
+  | "readonlyViews"
   // What agent code made
   | "agentMade"
   | "cells"

@@ -4,6 +4,7 @@ import { JazError } from "../../values/errors.js";
 import { handleKind } from "../../values/handles.js";
 import { GETTER, ownValue, sizeOf } from "../../values/inspect-short.js";
 import { className, isObject, isPlainObject } from "../../values/kinds.js";
+import { dataOf, isView } from "../../values/readonly-view.js";
 import { shortHash } from "./wording.js";
 
 // Journals store these hashes, so the hash of a value must never change. If previews come to show more of a value, add
@@ -44,6 +45,7 @@ function leafOf(value: unknown): string | undefined {
   if (!isObject(value)) return value === GETTER ? "getter" : `${typeof value} ${String(value)}`;
   const described = userDescriptionOf(value);
   if (described !== undefined) return `described ${described}`;
+  if (isView(value)) return leafOf(dataOf(value));
   if (typeof value === "function") return "function";
   if (handleKind(value)) return "opaque";
   if (types.isDate(value)) return `date ${value.getTime()}`;
@@ -59,7 +61,8 @@ function leafOf(value: unknown): string | undefined {
 }
 
 /** The size of a collection or a record, and then its first members. */
-function* membersOf(holder: object, items: number): Generator<unknown> {
+function* membersOf(given: object, items: number): Generator<unknown> {
+  const holder = dataOf(given);
   if (isPlainObject(holder)) {
     const keys = Object.keys(holder);
     yield `record of ${keys.length}`;

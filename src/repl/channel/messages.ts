@@ -44,11 +44,29 @@ export type PrefetchedContents =
 
 export type RefWire = readonly ["ref", id: number, kind: RefKind, className: string, contents?: PrefetchedContents];
 
-/** Records with the same keys, by column. `idRanges` holds their export ids as pairs of a start and an end. */
-export type RowBatch = readonly [keys: string[], idRanges: number[], columns: Wire[]];
+/** In place of a class name: the object is read-only data, which does not change. */
+export const READONLY_DATA = "read-only";
 
-/** The length of a list, and some consecutive elements as batches of records and single values. */
-export type ListPage = readonly [length: number, runs: readonly (RowBatch | readonly [Wire])[]];
+/** Records with the same keys, by column. `idRanges` holds their export ids as pairs of a start and an end. */
+export type RowRun = readonly [kind: "rows" | "frozen", idRanges: number[], keys: string[], columns: Wire[]];
+
+/** Consecutive values: records with their fields, records that the guest has, or a column of anything else. */
+export type ValueRun = RowRun | readonly ["known", idRanges: number[]] | readonly ["values", column: Wire];
+
+/** The guest quotes `version` in its next request for runs, once it has taken in all of these. */
+export type ValueRuns = readonly [version: number, runs: readonly ValueRun[]];
+
+/** The length of a list, and some consecutive elements. */
+export type ListPage = readonly [length: number, elements: ValueRuns];
+
+/** Some entries of a map or a set: `count` keys, and then their values if those were asked for. */
+export type EntryBatch = readonly [count: number, members: ValueRuns];
+
+/** How many consecutive export ids make a block, whose rows are checked for changes together. */
+export const BLOCK_IDS = 256;
+
+/** The rows of a block that are new or have changed. It does not vouch for the objects whose ids are in `left`. */
+export type BlockUpdate = readonly ["block", block: number, left: number[], changed: ValueRuns];
 
 /** The arguments of the guest's "finish" request. */
 export interface CellEnding {

@@ -26,7 +26,10 @@ export const javaScriptLanguage = (guest: JavaScriptGuest): GuestLanguage<Prefet
 
   defaultPrefetch: "shallow",
   encodePrimitive: encodeLeaf as (value: unknown) => Wire,
-  encodeCopy: (value) => builtInWire(value) ?? encodeLeaf(value),
+  encodeCopy(value, _, origin) {
+    if (origin === "readonly" && value instanceof Date) return ["readonly-date", String(value.getTime())];
+    return builtInWire(value) ?? encodeLeaf(value);
+  },
   encodeReference: (value, id, prefetch) => encodeReference(guest.membrane, value, id, prefetch),
   isError: (object) => object instanceof Error || types.isNativeError(object),
   errorFields: (error) => encodeErrorFields(guest.membrane, error),

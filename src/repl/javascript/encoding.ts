@@ -1,15 +1,17 @@
 // How a JavaScript guest is told about a host object: its kind, and the contents that are sent ahead for its cache.
 // Nothing here runs a getter.
+
 import { types } from "node:util";
 import { ModelError } from "../../values/errors.js";
 import { handleKind } from "../../values/handles.js";
 import { ownValue } from "../../values/inspect-short.js";
 import { className, findProperty, isObject, isPlainObject } from "../../values/kinds.js";
-import { type PrefetchedContents, PURE_FUNCTION, type RefKind } from "../channel/messages.js";
+import { type PrefetchedContents, PURE_FUNCTION, READONLY_DATA, type RefKind } from "../channel/messages.js";
 import type { Wire } from "../channel/wire.js";
 import type { ExportOrigin } from "../membrane/language.js";
 import type { Membrane } from "../membrane/membrane.js";
-import { ABSENT, exposesHost } from "../membrane/reflection.js";
+import { ABSENT, exposesHost, hasWellKnownSymbol } from "../membrane/reflection.js";
+import { shadowsOf } from "./shadows.js";
 
 /**
  * How much of an object is sent along with a reference to it. "shallow" is a small record's fields or a short list's
@@ -20,9 +22,10 @@ export type PrefetchLevel = "none" | "shallow" | "elements" | "all";
 export type JavaScriptMembrane = Membrane<PrefetchLevel>;
 
 const MAX_KEYS = 64;
-const MAX_ITEMS = 16;
+export const MAX_ITEMS = 16;
 const MAX_PREFETCHED_CHARS = 10_000;
 const MAX_CAUSES = 4;
+const DATA_KINDS: readonly RefKind[] = ["record", "list", "map", "set"];
 
 /** Records with more than `MAX_KEYS` keys. Counting the keys of a large object takes long, so it is done once. */
 const largeRecords = new WeakSet<object>();
@@ -45,13 +48,6 @@ const isHandle = (object: object) =>
 export const isRecord = (value: unknown): value is Record<string, unknown> =>
   !types.isProxy(value) && isPlainObject(value) && !exposesHost(value) && !isHandle(value);
 
-/** Prefetched fields have only string keys, so the guest's cache would lack these. */
-const hasWellKnownSymbol = (record: object) =>
-  Symbol.iterator in record ||
-  Symbol.asyncIterator in record ||
-  Symbol.toPrimitive in record ||
-  Symbol.toStringTag in record;
-
 function kindOf(object: object): RefKind {
   if (typeof object === "function") return "function";
   if (Array.isArray(object)) return isList(object) ? "list" : "array";
@@ -72,8 +68,10 @@ export function encodeReference(
   const kind = kindOf(value);
   const origin = membrane.exports.originOf(id);
   const pure = kind === "function" && origin === "service" ? PURE_FUNCTION : "";
-  const name = kind === "record" || kind === "list" || kind === "function" ? pure : className(value);
+  const typeName = kind === "record" || kind === "list" || kind === "function" ? pure : className(value);
+  const name = origin === "readonly" && DATA_KINDS.includes(kind) ? READONLY_DATA : typeName;
   const contents = level === "none" ? undefined : prefetch(membrane, value, kind, origin, level);
+  if (contents !== undefined && kind === "record") shadowsOf(membrane.exports).forget(id);
   return contents === undefined ? ["ref", id, kind, name] : ["ref", id, kind, name, contents];
 }
 
@@ -87,6 +85,7 @@ export function recordFields(
   if (level !== "all" && largeRecords.has(record)) return undefined;
   const keys = Object.getOwnPropertyNames(record);
   if (keys.length > MAX_KEYS && level !== "all") return void largeRecords.add(record);
+  // Prefetched fields have only string keys, so the guest's cache would lack these.
   if (hasWellKnownSymbol(record)) return undefined;
   const values: unknown[] = [];
   let chars = 0;

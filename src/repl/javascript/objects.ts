@@ -1,11 +1,14 @@
 // The requests that a JavaScript guest's proxy traps make about a host object, mapped onto the membrane's operations.
 import { types } from "node:util";
 import { isObject } from "../../values/kinds.js";
+import { BLOCK_IDS } from "../channel/messages.js";
 import { encodeKey, type Wire } from "../channel/wire.js";
 import type { ObjectAccess } from "../membrane/operations.js";
 import { lookUp } from "../membrane/reflection.js";
+import { CollectionCursor } from "./cursors.js";
 import { isList, type PrefetchLevel } from "./encoding.js";
-import { pageOf } from "./pages.js";
+import { blockUpdate, pageOf } from "./pages.js";
+import { shadowsOf } from "./shadows.js";
 
 type JavaScriptAccess = ObjectAccess<PrefetchLevel>;
 
@@ -14,8 +17,7 @@ const METHODS = {
   array: /^(push|pop|shift|unshift|splice|reverse|overwriteElements)$/,
   collection: /^(get|set|add|has|delete|clear|size)$/,
 };
-/** The iterators that `iterate` made, which are the only ones that `next` may advance. */
-const cursors = new WeakSet<object>();
+const INDEXING_MS = 10;
 
 function checkedKey(key: unknown): string | symbol {
   if ((typeof key === "string" || typeof key === "symbol") && encodeKey(key) !== undefined) return key;
@@ -42,16 +44,23 @@ function arrayMethod(array: unknown[], name: string, args: unknown[]): unknown {
 const encodeResult = ({ membrane, origin }: JavaScriptAccess, result: unknown) =>
   membrane.encode(result, origin === "service" ? origin : undefined);
 
+/** The guest makes a write in its own copy too. */
+const forgetShadow = ({ object, membrane: { exports } }: JavaScriptAccess) =>
+  shadowsOf(exports).forget(exports.idOf(object));
+
 /** The requests that change none of the user's objects. */
-export const PLAIN_READS: readonly string[] = ["contents", "page", "keys", "has", "enumerable"];
+export const PLAIN_READS: readonly string[] = ["contents", "page", "block", "keys", "has", "enumerable"];
 
 export const OBJECT_REQUESTS: Record<string, (access: JavaScriptAccess, ...args: never[]) => Wire> = {
   contents: ({ object, membrane }, all: boolean) => membrane.encode(object, undefined, all ? "all" : "elements"),
 
-  page({ object, origin, membrane }, start: number, size: number) {
+  page({ object, origin, membrane }, start: number, size: number, applied: unknown) {
     if (!isList(object) || !(Number.isInteger(start) && start >= 0)) throw new TypeError("This is no list.");
-    return pageOf(object, { start, size, origin }, membrane);
+    return pageOf(object, { start, size, origin, applied }, membrane);
   },
+
+  block: ({ object, membrane }, applied: unknown) =>
+    blockUpdate(Math.floor(membrane.exports.idOf(object) / BLOCK_IDS), applied, membrane),
 
   /** Returns the value, and whether the guest may cache it. */
   get(access, key: PropertyKey) {
@@ -71,11 +80,13 @@ export const OBJECT_REQUESTS: Record<string, (access: JavaScriptAccess, ...args:
 
   /** Returns the host's copy of the value, if it made one. */
   set(access, key: unknown, value: unknown) {
+    forgetShadow(access);
     access.set(checkedKey(key), value);
     return isObject(value) ? access.membrane.encode(value, access.origin, "none") : [];
   },
 
   delete(access, key: unknown) {
+    forgetShadow(access);
     access.delete(checkedKey(key));
     return true;
   },
@@ -100,14 +111,13 @@ export const OBJECT_REQUESTS: Record<string, (access: JavaScriptAccess, ...args:
     return ["values", Array.from(result as unknown[], (item) => membrane.encode(item, origin))];
   },
 
-  iterate({ object, origin, membrane }) {
-    const cursor = (types.isMap(object) ? Map : Set).prototype.entries.call(object as never);
-    cursors.add(cursor);
-    return membrane.encode(cursor, origin);
+  iterate: ({ object, origin, membrane }) => membrane.encode(new CollectionCursor(object), origin),
+
+  next({ object, origin, membrane }, used: number, size: number, withValues: boolean, applied: unknown) {
+    if (types.isProxy(object) || !(object instanceof CollectionCursor)) return [];
+    const request = { used: Number(used), size: Number(size) || 1, withValues, origin, applied };
+    return object.nextBatch(request, membrane) ?? [];
   },
 
-  next({ object, origin, membrane }) {
-    const entry: unknown[] | undefined = cursors.has(object) ? (object as Iterator<never>).next().value : undefined;
-    return entry ? ["values", entry.map((item) => membrane.encode(item, origin))] : [];
-  },
+  indexReadonly: ({ membrane }) => membrane.policy.readonlyData?.prepare(INDEXING_MS) ?? true,
 };

@@ -1,23 +1,30 @@
-import type { ListPage, RowBatch } from "../channel/messages.js";
+// Many values in one reply: a page of a list, or the rows of a block that have changed. Records go by column, from
+// which the guest builds them fastest.
+
+import { ownValue } from "../../values/inspect-short.js";
+import { isView } from "../../values/readonly-view.js";
+import { BLOCK_IDS, type BlockUpdate, type ListPage, type ValueRun, type ValueRuns } from "../channel/messages.js";
 import { encodeLeaf, isJsonPrimitive, type Wire } from "../channel/wire.js";
 import type { ExportOrigin } from "../membrane/language.js";
-import { isRecord, type JavaScriptMembrane, recordFields, wireSize } from "./encoding.js";
+import { isList, isRecord, type JavaScriptMembrane, MAX_ITEMS, recordFields, wireSize } from "./encoding.js";
+import { type RowShadows, shadowsOf } from "./shadows.js";
 
-const MAX_ROWS = 2048;
+export const MAX_PAGE_ROWS = 2048;
 const MAX_CHARS = 500_000;
 
 interface PageRequest {
   readonly start: number;
   readonly size: number;
   readonly origin: ExportOrigin | undefined;
+  readonly applied: unknown;
 }
 
-/** A `RowBatch` whose values are not yet encoded. */
-interface RawRowBatch {
-  readonly keys: string[];
-  readonly idRanges: number[];
-  readonly columns: unknown[][];
-}
+/** A `ValueRun` whose values are not yet encoded. */
+type RawRun = { readonly origin: ExportOrigin | undefined } & (
+  | { readonly kind: "values"; readonly values: unknown[] }
+  | { readonly kind: "known"; readonly idRanges: number[] }
+  | { readonly kind: "rows"; readonly keys: string[]; readonly idRanges: number[]; readonly columns: unknown[][] }
+);
 
 function sameKeys(a: readonly string[], b: readonly string[]): boolean {
   for (let at = 0; at < a.length; at++) if (a[at] !== b[at]) return false;
@@ -48,41 +55,130 @@ function encodeColumn(values: unknown[], encode: (value: unknown) => Wire): Wire
   );
 }
 
-/** Encodes part of a list, up to the first hole. Records go by column, from which the guest builds them fastest. */
-export function pageOf(list: unknown[], { start, size, origin }: PageRequest, membrane: JavaScriptMembrane): ListPage {
-  const runs: (RawRowBatch | [Wire])[] = [];
-  let batch: RawRowBatch | undefined;
-  let chars = 0;
-  const end = Math.min(list.length, start + Math.min(size, MAX_ROWS));
-  for (let at = start; at < end && chars < MAX_CHARS; at++) {
+function addId(ranges: number[], id: number): void {
+  if (ranges[ranges.length - 1] === id) ranges[ranges.length - 1] = id + 1;
+  else ranges.push(id, id + 1);
+}
+
+/** Collects the values of one reply. */
+export class RunWriter {
+  readonly shadows: RowShadows;
+  readonly #version: number;
+  readonly #runs: RawRun[] = [];
+  #last: RawRun | undefined;
+  #chars = 0;
+
+  constructor(
+    private readonly membrane: JavaScriptMembrane,
+    applied: unknown,
+  ) {
+    this.shadows = shadowsOf(membrane.exports);
+    this.#version = this.shadows.startUpdate(applied);
+  }
+
+  get isFull(): boolean {
+    return this.#chars >= MAX_CHARS;
+  }
+
+  /** Sets room aside for a value that is added later. Returns whether there is any left. */
+  reserve(value: unknown): boolean {
+    this.#chars += wireSize(value);
+    if (isRecord(value))
+      for (const key of Object.keys(value).slice(0, 64)) this.#chars += wireSize(ownValue(value, key));
+    return !this.isFull;
+  }
+
+  /** A row that the guest has goes as its id alone. The guest asks about its block before it trusts the fields. */
+  add(item: unknown, origin: ExportOrigin | undefined): void {
+    if (typeof item !== "object" || item === null) this.addValue(item, origin);
+    else if (isView(item)) this.add(this.membrane.dataBehind(item), "readonly");
+    else if (!this.#addKnown(item) && !this.addRow(item, origin)) this.addValue(item, origin);
+  }
+
+  #addKnown(row: object): boolean {
+    const id = this.membrane.exports.heldId(row);
+    if (id === undefined || !this.shadows.has(id)) return false;
+    const run = this.#last?.kind === "known" ? this.#last : this.#start({ kind: "known", origin: undefined, idRanges: [] });
+    addId(run.idRanges, id);
+    return true;
+  }
+
+  addValue(value: unknown, origin: ExportOrigin | undefined): void {
+    const last = this.#last;
+    if (last?.kind === "values" && last.origin === origin) last.values.push(value);
+    else this.#start({ kind: "values", origin, values: [value] });
+    this.#chars += wireSize(value);
+  }
+
+  /** Returns false, and adds nothing, unless the value is a record that the guest may cache. */
+  addRow(row: unknown, inherited: ExportOrigin | undefined): boolean {
+    const { membrane } = this;
+    const fields = isRecord(row) ? recordFields(membrane, row, inherited, "shallow") : undefined;
+    if (!fields) return false;
+    const [keys, values] = fields;
+    const id = membrane.exports.idOf(row as object, inherited);
+    const origin = membrane.exports.originOf(id) ?? inherited;
+    let run = this.#last;
+    if (run?.kind !== "rows" || run.origin !== origin || !sameKeys(run.keys, keys)) {
+      run = this.#start({ kind: "rows", origin, keys, idRanges: [], columns: keys.map((): unknown[] => []) });
+    }
+    addId(run.idRanges, id);
+    for (let column = 0; column < values.length; column++) {
+      this.#chars += wireSize(values[column]);
+      run.columns[column]?.push(values[column]);
+    }
+    this.shadows.remember(id, run.keys, values, origin === "readonly");
+    return true;
+  }
+
+  finish(): ValueRuns {
+    return [this.#version, this.#runs.map((run) => this.#encode(run))];
+  }
+
+  #start<Run extends RawRun>(run: Run): Run {
+    this.#runs.push(run);
+    this.#last = run;
+    return run;
+  }
+
+  #encode(run: RawRun): ValueRun {
+    const { origin } = run;
+    if (run.kind === "known") return ["known", run.idRanges];
+    if (run.kind === "values")
+      return ["values", encodeColumn(run.values, (value) => this.membrane.encode(value, origin))];
+    const encodeField = (value: unknown) => this.membrane.encode(value, origin, "none");
+    const columns = run.columns.map((values) => encodeColumn(values, encodeField));
+    return [origin === "readonly" ? "frozen" : "rows", run.idRanges, run.keys, columns];
+  }
+}
+
+/** Encodes part of a list, up to the first hole. */
+export function pageOf(list: unknown[], request: PageRequest, membrane: JavaScriptMembrane): ListPage {
+  const { start, size, origin, applied } = request;
+  const writer = new RunWriter(membrane, applied);
+  const end = Math.min(list.length, start + Math.min(size, MAX_PAGE_ROWS));
+  for (let at = start; at < end && !writer.isFull; at++) {
     const item = list[at];
     if (item === undefined && !(at in list)) break;
-    const fields = isRecord(item) ? recordFields(membrane, item, origin, "shallow") : undefined;
-    if (!fields) {
-      batch = undefined;
-      chars += wireSize(item);
-      runs.push([membrane.encode(item, origin)]);
-      continue;
-    }
-    const [keys, values] = fields;
-    if (!batch || !sameKeys(batch.keys, keys)) {
-      batch = { keys, idRanges: [], columns: keys.map(() => []) };
-      runs.push(batch);
-    }
-    const { idRanges, columns } = batch;
-    const id = membrane.exports.idOf(item as object, origin);
-    if (idRanges.at(-1) === id) idRanges[idRanges.length - 1] = id + 1;
-    else idRanges.push(id, id + 1);
-    for (let column = 0; column < values.length; column++) {
-      chars += wireSize(values[column]);
-      columns[column]?.push(values[column]);
-    }
+    writer.add(item, origin);
   }
-  const encodeField = (value: unknown) => membrane.encode(value, origin, "none");
-  const encodeBatch = ({ keys, idRanges, columns }: RawRowBatch): RowBatch => [
-    keys,
-    idRanges,
-    columns.map((values) => encodeColumn(values, encodeField)),
-  ];
-  return [list.length, runs.map((run) => (Array.isArray(run) ? run : encodeBatch(run)))];
+  return [list.length, writer.finish()];
+}
+
+/** Brings the guest up to date with the records and short lists among the ids of one block. */
+export function blockUpdate(block: number, applied: unknown, membrane: JavaScriptMembrane): BlockUpdate {
+  const { exports } = membrane;
+  const writer = new RunWriter(membrane, applied);
+  const left: number[] = [];
+  for (let id = block * BLOCK_IDS; id < (block + 1) * BLOCK_IDS; id++) {
+    const object = exports.held(id);
+    if (typeof object !== "object" || object === null || writer.shadows.isCurrent(id, object)) continue;
+    writer.shadows.forget(id);
+    const origin = exports.originOf(id);
+    const mayAdd = !writer.isFull && origin !== "service";
+    if (mayAdd && writer.addRow(object, origin)) continue;
+    addId(left, id);
+    if (mayAdd && isList(object) && object.length <= MAX_ITEMS) writer.addValue(object, origin);
+  }
+  return ["block", block, left, writer.finish()];
 }

@@ -1,6 +1,8 @@
 import { types } from "node:util";
+import type { ReadonlyData } from "../../core/repl.js";
 import { handleKind } from "../../values/handles.js";
 import { isObject } from "../../values/kinds.js";
+import { readonlyError } from "../../values/readonly-view.js";
 import { encodeKey } from "../channel/wire.js";
 import { type AllowList, notAllowedError } from "../policy/allow-list.js";
 import type { ExportOrigin, GuestLanguage } from "./language.js";
@@ -15,6 +17,7 @@ export class AccessPolicy {
     private readonly language: GuestLanguage<unknown>,
     /** The user's `properties` option. Undefined allows every name. */
     readonly properties: AllowList | undefined,
+    readonly readonlyData: ReadonlyData | undefined,
   ) {}
 
   /** Whether `properties` keeps agent code from a key. It does not cover the runtime's own objects. */
@@ -34,11 +37,20 @@ export class AccessPolicy {
     return !this.hides(object, key, origin) && !opaqueKind(object);
   }
 
+  isReadonly(object: object, origin?: ExportOrigin): boolean {
+    return origin === "readonly" || (origin !== "service" && this.readonlyData?.has(object) === true);
+  }
+
+  checkNotReadonly(object: object, origin?: ExportOrigin): void {
+    if (this.isReadonly(object, origin)) throw readonlyError(this.language.errors.copyExample);
+  }
+
   /** Nobody may change a handle. Untrusted code may not change functions or modules, which other code shares. */
   checkWritable(object: object, key: PropertyKey, origin?: ExportOrigin): void {
     const sharedKind = typeof object === "function" ? "function" : origin === "module" ? "module" : undefined;
     const kind = (!this.language.isTrusted && sharedKind) || opaqueKind(object);
     if (kind) throw this.language.errors.protectedWrite(kind, String(key));
+    this.checkNotReadonly(object, origin);
   }
 
   /** Whether the object must never be exported, even if a host function returns it. */

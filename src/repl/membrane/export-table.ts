@@ -3,9 +3,9 @@ import type { ExportOrigin, GuestLanguage } from "./language.js";
 /** The host objects that the guest may hold, by id. Slots are reused, which keeps the guest's own table dense too. */
 export class ExportTable {
   readonly #ids = new Map<unknown, number>();
-  readonly #origins = new Map<unknown, ExportOrigin>();
-  /** By slot: the value, and how many snapshots had been taken when it was exported. */
+  /** By slot: the value, its origin, and how many snapshots had been taken when it was exported. */
   readonly #values: unknown[] = [];
+  readonly #origins: (ExportOrigin | undefined)[] = [];
   readonly #exportedAfter: number[] = [];
   readonly #freeSlots: number[] = [];
   /** The slot of each id, if the language supplies its own ids. Otherwise an id is a slot. */
@@ -13,6 +13,8 @@ export class ExportTable {
   /** Released, but kept until the next snapshot, because the guest would hold them again after a rollback. */
   readonly #releasePending = new Set<number>();
   #snapshots = 0;
+  /** Called with each id that the guest no longer holds. */
+  onRelease: ((id: number) => void) | undefined;
 
   constructor(private readonly language: GuestLanguage<unknown>) {
     this.#slots = language.nextExportId && new Map();
@@ -35,7 +37,7 @@ export class ExportTable {
     this.#ids.set(value, id);
     this.#values[slot] = value;
     this.#exportedAfter[slot] = this.#snapshots;
-    if (origin) this.#origins.set(id, origin);
+    this.#origins[slot] = origin;
     return id;
   }
 
@@ -45,8 +47,19 @@ export class ExportTable {
     return value as object;
   }
 
+  /** The value, unless the id is unknown or the guest has released it. */
+  held(id: number): unknown {
+    return this.#releasePending.size > 0 && this.#releasePending.has(id) ? undefined : this.#values[this.#slotOf(id)];
+  }
+
+  /** The id, unless the value is not exported or the guest has released it. */
+  heldId(value: unknown): number | undefined {
+    const id = this.#ids.get(value);
+    return id !== undefined && this.#releasePending.size > 0 && this.#releasePending.has(id) ? undefined : id;
+  }
+
   originOf(id: unknown): ExportOrigin | undefined {
-    return this.#origins.get(id);
+    return this.#origins[this.#slotOf(id)];
   }
 
   /** The guest no longer holds this id. Returns the value that it stood for. */
@@ -54,6 +67,7 @@ export class ExportTable {
     const slot = this.#slotOf(id);
     const value = this.#values[slot];
     if (value === undefined) return undefined;
+    this.onRelease?.(id);
     if (this.#exportedAfter[slot] === this.#snapshots) this.#remove(id);
     else this.#releasePending.add(id);
     return value;
@@ -78,7 +92,8 @@ export class ExportTable {
   #remove(id: number): void {
     const slot = this.#slotOf(id);
     this.#ids.delete(this.#values[slot]);
-    this.#origins.delete(id);
+    this.#origins[slot] = undefined;
+    this.onRelease?.(id);
     this.#slots?.delete(id);
     this.#values[slot] = undefined;
     this.#freeSlots.push(slot);

@@ -3,8 +3,9 @@ import type { Wire } from "../channel/wire.js";
 /**
  * Where a host object came from, if not from the user. Values read from the object inherit its origin.
  * A service is one of the runtime's own globals, such as `Intl`; time spent in it counts as the agent's.
+ * "readonly" is the user's data, reached through a read-only view.
  */
-export type ExportOrigin = "service" | "module" | "history";
+export type ExportOrigin = "service" | "module" | "history" | "readonly";
 
 export type HostFunction = (...args: unknown[]) => unknown;
 
@@ -18,6 +19,8 @@ export interface AccessErrors {
   protectedWrite(kind: string, key: string): Error;
   /** The object itself rejected the change, for example because it is frozen. */
   readOnly(key: string, action: "set" | "delete"): Error;
+  /** How code copies a list and a record, for the error about read-only data. Default: as JavaScript does. */
+  readonly copyExample?: string;
 }
 
 /**
@@ -37,7 +40,7 @@ export interface GuestLanguage<Prefetch> {
   readonly defaultPrefetch: Prefetch;
   encodePrimitive(value: unknown): Wire;
   /** Returns undefined unless the language has its own type for the value, as for a date. Never given a proxy. */
-  encodeCopy(value: object | symbol, prefetch: Prefetch): Wire | undefined;
+  encodeCopy(value: object | symbol, prefetch: Prefetch, origin?: ExportOrigin): Wire | undefined;
   /** Encodes a value that has been exported as `id`. */
   encodeReference(value: object | symbol, id: number, prefetch: Prefetch): Wire;
   isError(object: object): object is Error;

@@ -1,7 +1,10 @@
 // The host's side of the boundary to agent code, for every guest language and engine. Host objects cross by reference,
 // through the export table. Guest data crosses as a copy, and other guest values through the import table.
+
 import { types } from "node:util";
+import type { ReadonlyData } from "../../core/repl.js";
 import { isObject } from "../../values/kinds.js";
+import { dataOf, isView } from "../../values/readonly-view.js";
 import { errorType, type Wire } from "../channel/wire.js";
 import type { AllowList } from "../policy/allow-list.js";
 import { AccessPolicy } from "./access-policy.js";
@@ -21,10 +24,11 @@ export class Membrane<Prefetch = unknown> {
   constructor(
     readonly language: GuestLanguage<Prefetch>,
     properties: AllowList | undefined,
+    readonlyData: ReadonlyData | undefined,
   ) {
     this.exports = new ExportTable(language);
     this.imports = new ImportTable(language);
-    this.policy = new AccessPolicy(language, properties);
+    this.policy = new AccessPolicy(language, properties, readonlyData);
   }
 
   /** Encodes a host value for the guest, and exports it unless it crosses as a copy. */
@@ -32,10 +36,11 @@ export class Membrane<Prefetch = unknown> {
     const { language, exports } = this;
     if (!isObject(value) && typeof value !== "symbol") return language.encodePrimitive(value);
     if (value === ABSENT) return ["absent"];
+    if (isView(value)) return this.encode(this.dataBehind(value as object), "readonly", prefetch);
     const importId = this.imports.idOf(value);
     if (importId !== undefined) return ["own", importId];
     const isProxy = types.isProxy(value);
-    const copy = isProxy ? undefined : language.encodeCopy(value, prefetch);
+    const copy = isProxy ? undefined : language.encodeCopy(value, prefetch, origin);
     if (copy !== undefined) return copy;
     if (typeof value === "symbol") return language.encodeReference(value, exports.idOf(value), prefetch);
     if (this.policy.isUnreachable(value)) return ["ref", exports.idOf(UNAVAILABLE), "object", "Unavailable"];
@@ -46,6 +51,13 @@ export class Membrane<Prefetch = unknown> {
     }
     if (!isProxy && language.isError(value)) return this.encodeError(value, language.errorFields?.(value));
     return language.encodeReference(value, exports.idOf(value, origin), prefetch);
+  }
+
+  /** The data of a read-only view. It is exported in the view's place, so that the host gets its own objects back. */
+  dataBehind(view: object): object {
+    const data = dataOf(view);
+    this.policy.readonlyData?.add(data);
+    return data;
   }
 
   /** The stack is left out, since it names host paths. */

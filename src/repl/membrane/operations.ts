@@ -120,17 +120,24 @@ export class ObjectAccess<Prefetch = unknown> {
 
   setField(key: string, value: unknown): void {
     this.#checkNotHidden(key);
+    this.membrane.policy.checkNotReadonly(this.object, this.origin);
     this.#change("set", key, () => assign(this.object, key, value));
   }
 
   deleteField(key: string): void {
     this.#checkNotHidden(key);
+    this.membrane.policy.checkNotReadonly(this.object, this.origin);
     this.#change("delete", key, () => Reflect.deleteProperty(this.object, key));
   }
 
   // Functions.
 
   apply(givenSelf: unknown, args: unknown[]): unknown {
+    const { exports, policy } = this.membrane;
+    // A method may change its `this`. Plain data has no methods, so only a borrowed one can get here with it.
+    if (isObject(givenSelf) && exports.originOf(exports.heldId(givenSelf)) === "readonly") {
+      policy.checkNotReadonly(givenSelf, "readonly");
+    }
     const self = this.membrane.language.isTrusted || this.#isSafeSelf(givenSelf) ? givenSelf : undefined;
     const guarded = this.context.listeners?.argumentsFor(this.object, args) ?? args;
     return this.runCall(self, args, () => Reflect.apply(this.object as HostFunction, self, guarded));

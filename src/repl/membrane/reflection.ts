@@ -60,6 +60,12 @@ function throughProxy(object: object, key: PropertyKey): PropertyDescriptor | un
   };
 }
 
+export const hasWellKnownSymbol = (object: object): boolean =>
+  Symbol.iterator in object ||
+  Symbol.asyncIterator in object ||
+  Symbol.toPrimitive in object ||
+  Symbol.toStringTag in object;
+
 export const isFunctionInternal = (object: object, key: PropertyKey): boolean =>
   typeof object === "function" && FUNCTION_INTERNALS.includes(key);
 

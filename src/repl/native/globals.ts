@@ -4,6 +4,7 @@ import { inspectTreeConsole } from "../console.js";
 import { CONSOLE_METHODS, toInspectTree } from "../display.js";
 import type { ReplTask } from "../task.js";
 import { switchTo } from "./active-task.js";
+import { cloneWithViews } from "./readonly.js";
 import type { NativeTasks } from "./tasks.js";
 
 /** The variables of one REPL. They inherit from the globals that agent code may see. */
@@ -97,7 +98,7 @@ export function makeNamespace(tasks: NativeTasks): NativeNamespace {
   const console = Object.fromEntries(
     CONSOLE_METHODS.map((method) => [method, (...args: unknown[]) => printValues(method, args)]),
   );
-  const helpers = { ...timerFunctions(tasks), print: console.log };
+  const helpers = { ...timerFunctions(tasks), print: console.log, structuredClone: cloneWithViews };
   for (const [name, value] of Object.entries({ ...helpers, console, globalThis: global }))
     define(builtIns, name, value, false);
   const replFunctions = new Set([...Object.values(helpers), ...Object.values(console)]);

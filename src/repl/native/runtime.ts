@@ -12,6 +12,7 @@ import type { StepCounter } from "../steps.js";
 import type { ReplTask } from "../task.js";
 import { activeMs, activeTask, handleLatestPromise, isAgentPromise, switchTo } from "./active-task.js";
 import { type LoopInterceptor, loopInterceptor } from "./loops.js";
+import type { ViewBoundary } from "./readonly.js";
 import type { NativeTasks } from "./tasks.js";
 
 type CalleeFunction = (...args: unknown[]) => unknown;
@@ -47,6 +48,7 @@ interface NativeRuntimeDependencies {
   readonly tasks: NativeTasks;
   readonly callbacks: CallbackGuard;
   readonly iterators: OpenIterators;
+  readonly callHost: ViewBoundary["callHost"];
   readonly variables: object;
   readonly global: object;
   /** Whether the agent of this REPL wrote a function, or the REPL itself provides it. */
@@ -148,7 +150,9 @@ export function nativeRuntime(dependencies: NativeRuntimeDependencies): NativeRu
 
   function callHost(fn: CalleeFunction, self: unknown, args: unknown[]): unknown {
     const task = tasks.current();
-    const result = runAsHost(() => Reflect.apply(fn, self, listeners.argumentsFor(fn, args)));
+    const result = runAsHost(() =>
+      dependencies.callHost(fn, args, (own) => Reflect.apply(fn, self, listeners.argumentsFor(fn, own))),
+    );
     iterators.onHostCall(task, fn, self, args, result);
     return result;
   }

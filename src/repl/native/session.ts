@@ -17,6 +17,7 @@ import { type ReplTask, TURN_ENDED } from "../task.js";
 import { switchTo } from "./active-task.js";
 import { makeNamespace } from "./globals.js";
 import { NATIVE_PASSES } from "./passes.js";
+import { viewBoundary } from "./readonly.js";
 import { nativeRuntime } from "./runtime.js";
 import { NativeTasks } from "./tasks.js";
 
@@ -36,13 +37,16 @@ export function openSession(settings: ReplSettings, start: ReplStart): ReplSessi
   const tasks = new NativeTasks(start.currentCaller, settings.timeoutMs, iterators);
   const cells = new CellRegistry();
   const callbacks = new CallbackGuard(settings);
-  const guard = propertyGuard(settings.properties, callbacks);
+  const views = viewBoundary(start.currentCaller().readonlyData);
+  const guard = propertyGuard(settings.properties, callbacks, views.callHost);
   const { variables, global, declared, replFunctions, printValues } = makeNamespace(tasks);
   const fileContext = { settings, currentCaller: start.currentCaller };
   const runtime = nativeRuntime({
     tasks,
     callbacks,
     iterators,
+    // Under a policy, the guard converts once it has taken its own proxies off.
+    callHost: settings.properties ? (_, args, call) => call(args) : views.callHost,
     variables,
     global,
     isAgentFunction(fn) {
@@ -53,7 +57,7 @@ export function openSession(settings: ReplSettings, start: ReplStart): ReplSessi
     importModule: async (specifier) => guard.wrap(await importModule(fileContext, specifier)),
   });
   const set = (name: string, value: unknown) =>
-    void define(variables, name, name === "__history__" ? value : guard.wrap(value));
+    void define(variables, name, name === "__history__" ? value : guard.wrap(views.toAgent(value)));
   for (const [name, value] of Object.entries(start.variables)) set(name, value);
   if (grantsFiles(settings)) define(variables, "fs", fileApi(fileContext));
 
@@ -71,7 +75,7 @@ export function openSession(settings: ReplSettings, start: ReplStart): ReplSessi
       switchTo(undefined);
       const result = await running;
       tasks.resume(task);
-      if (!(result instanceof CellCompletion)) return { kind: "return", value: guard.unwrap(result) };
+      if (!(result instanceof CellCompletion)) return { kind: "return", value: views.toHost(guard.unwrap(result)) };
       if (result.trailing !== undefined) {
         define(variables, "_", result.trailing);
         printValues("log", [result.trailing]);

@@ -37,7 +37,11 @@ function isUserProperty(object: object, key: PropertyKey): key is string {
   return holder !== null && !BUILT_IN_PROTOTYPES.includes(holder);
 }
 
-export function propertyGuard(properties: AllowList | undefined, callbacks: CallbackGuard): PropertyGuard {
+export function propertyGuard(
+  properties: AllowList | undefined,
+  callbacks: CallbackGuard,
+  callHost: (fn: unknown, args: unknown[], call: (args: unknown[]) => unknown) => unknown,
+): PropertyGuard {
   if (!properties) return NO_GUARD;
   const proxies = new WeakMap<object, object>();
   const originals = new WeakMap<object, object>();
@@ -81,7 +85,11 @@ export function propertyGuard(properties: AllowList | undefined, callbacks: Call
       },
       getPrototypeOf: () => Object.getPrototypeOf(object),
       apply: (_, self, args) =>
-        wrap(Reflect.apply(object as GuardedFunction, originals.get(self) ?? self, args.map(toHostArgument))),
+        wrap(
+          callHost(object, args.map(toHostArgument), (own) =>
+            Reflect.apply(object as GuardedFunction, originals.get(self) ?? self, own),
+          ),
+        ),
       construct: (_, args) => wrap(Reflect.construct(object as GuardedFunction, args.map(toHostArgument))) as object,
     });
   }

@@ -11,6 +11,7 @@ const ERRORS: AccessErrors = {
   opaqueRead: () => undefined,
   protectedWrite: (_, key) => readOnly(key),
   readOnly,
+  copyExample: "list(rows) or dict(row)",
 };
 
 /** Invokes share the interpreter, so ids are never reused: a proxy that ends up in another invoke finds nothing. */

@@ -56,12 +56,14 @@ export const COLLECTION_REQUESTS: PythonRequests = {
     new RawWire(realm.encoder.encodePage(list, start, count)),
   /** A null `start` appends. */
   splice(context, list: unknown[], start: number | null, count: number, items: unknown[]) {
+    context.membrane.policy.checkNotReadonly(list);
     const { length } = list;
     const from = start === null ? length : start < 0 ? Math.max(length + start, 0) : Math.min(start, length);
     new ObjectAccess(context, list).runMaybeUserCode(() => replace(list, from, count, items));
   },
   /** Replaces the list's contents by the items that are now at these indexes. */
   arrange(context, list: unknown[], indexes: number[]) {
+    context.membrane.policy.checkNotReadonly(list);
     const items = indexes.map((at) => list[at]);
     new ObjectAccess(context, list).runMaybeUserCode(() => replace(list, 0, list.length, items));
   },
@@ -79,11 +81,13 @@ export const COLLECTION_REQUESTS: PythonRequests = {
     return hasField(object, key) && !membrane.policy.hides(object, String(key));
   },
   put(context, object: object, key: unknown, value: unknown) {
+    context.membrane.policy.checkNotReadonly(object);
     if (types.isMap(object)) object.set(keyIn(object, key), value);
     else if (types.isSet(object)) object.add(keyIn(object, key));
     else new ObjectAccess(context, object).setField(propertyName(key), value);
   },
   remove(context, object: object, key: unknown) {
+    context.membrane.policy.checkNotReadonly(object);
     if (isMapOrSet(object)) return object.delete(keyIn(object, key));
     if (!hasField(object, key)) return false;
     new ObjectAccess(context, object).deleteField(String(key));

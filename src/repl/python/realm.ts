@@ -52,7 +52,7 @@ export class PythonRealm implements PythonGuest, RequestRealm {
     readonly iterators: OpenIterators,
     isRuntimeObject: (object: object) => boolean,
   ) {
-    this.membrane = new Membrane(pythonLanguage(this), settings.properties);
+    this.membrane = new Membrane(pythonLanguage(this), settings.properties, currentCaller().readonlyData);
     this.encoder = new PythonEncoder(this.membrane, isRuntimeObject);
     this.callbacks = new CallbackGuard(settings);
   }

@@ -76,7 +76,11 @@ export class Sandbox implements JavaScriptGuest, RequestHost {
     this.scheduler = new Scheduler(this.limiter);
     this.callbacks = new CallbackGuard(this.settings);
     this.listeners = new ListenerGuard(this.callbacks, isAgentMade);
-    this.membrane = new Membrane(javaScriptLanguage(this), this.settings.properties);
+    this.membrane = new Membrane(
+      javaScriptLanguage(this),
+      this.settings.properties,
+      start.currentCaller().readonlyData,
+    );
     this.#files = grantsFiles(this.settings) ? fileApi(this) : undefined;
     this.notify(["setProxyBudget", start.memoryBytes / BYTES_PER_CACHED_ROW]);
     for (const name of [...start.variables.keys(), ...(this.#files ? ["fs"] : [])]) this.notify(["set", name]);

@@ -1,6 +1,6 @@
 import type { ReplSession, ReplStart } from "../../core/repl.js";
 import { compileCell } from "../cell/compile.js";
-import { COUNTING_PASSES } from "../javascript/step-passes.js";
+import { COUNTING_PASSES, SANDBOX_PASSES } from "../javascript/step-passes.js";
 import { Sandbox, type SandboxStart } from "./sandbox.js";
 
 export function openSession(
@@ -12,7 +12,9 @@ export function openSession(
   let closed = false;
   return {
     async exec(code, turn, caller) {
-      const cell = await compileCell(code, caller.chance && COUNTING_PASSES).catch((error: Error) => error);
+      const cell = await compileCell(code, caller.chance ? COUNTING_PASSES : SANDBOX_PASSES).catch(
+        (error: Error) => error,
+      );
       if (cell instanceof Error) return { kind: "continue", error: cell };
       if (closed) return { kind: "continue" };
       sandbox ??= new Sandbox({ ...setup, variables, currentCaller: start.currentCaller });

@@ -5,6 +5,7 @@ import { withoutSteps } from "../step-code.js";
 import { askHost, request } from "./channel.js";
 import { show } from "./globals.js";
 import { watchResult } from "./promises.js";
+import { explainWrite } from "./readonly.js";
 import { checkStores, forgetStores } from "./stores.js";
 import { captureTask, type GuestTask, listen, restoreTask, resumeTask } from "./tasks.js";
 import { lastStore } from "./traps.js";
@@ -50,6 +51,7 @@ const runtime: CellRuntime = Object.freeze({
   at,
   step,
   hideSteps,
+  caught: explainWrite,
   here: captureTask,
   back: resumeTask as CellRuntime["back"],
   final<T>(error: T) {
@@ -73,6 +75,7 @@ export const stackOf = (thrown: unknown): string => (thrown instanceof Error ? S
 function finish(task: GuestTask, outcome: CellEnding["outcome"], value?: unknown): void {
   if (task.cancelled) return;
   restoreTask(task);
+  explainWrite(value);
   request("finish", [outcome, value, outcome === "return" ? "" : stackOf(value), runtime.at.statement]);
   task.cancelled = outcome !== "done";
 }

@@ -1,4 +1,4 @@
-import type { DataNode, RefWire } from "../../channel/messages.js";
+import type { BlockUpdate, DataNode, RefWire } from "../../channel/messages.js";
 import {
   decodeWith,
   define,
@@ -13,6 +13,8 @@ import { request } from "./channel.js";
 import { handlerOf, imported, nonProxyIds } from "./import-table.js";
 import { hostPromise } from "./promises.js";
 import { hostObject } from "./proxies.js";
+import { frozenId, readonlyDate } from "./readonly.js";
+import { updateBlock } from "./rows.js";
 import { listen } from "./tasks.js";
 import { ABSENT } from "./traps.js";
 
@@ -52,7 +54,7 @@ function exportPromise(promise: Promise<unknown>): Wire {
 }
 
 function hostId(value: object): number | undefined {
-  const id = handlerOf(value)?.id ?? nonProxyIds.get(value);
+  const id = handlerOf(value)?.id ?? nonProxyIds.get(value) ?? frozenId(value);
   // The promise is going back to the host, so its rejection no longer counts as unhandled here.
   if (id !== undefined && nonProxyIds.has(value) && value instanceof Promise) listen(value, ignore, ignore);
   return id;
@@ -146,6 +148,10 @@ function decodeTagged(tagged: readonly Wire[]): unknown {
       return hostPromise(tagged[1] as number);
     case "error":
       return hostError(tagged);
+    case "readonly-date":
+      return readonlyDate(Number(tagged[1]));
+    case "block":
+      return updateBlock(tagged as unknown as BlockUpdate);
     case "coded":
       return dictionaryDecode(tagged[1] as string[], decode(tagged[2]) as Uint8Array);
     case "json":

@@ -1,7 +1,10 @@
-import { askHost } from "./channel.js";
-import { handlerOf, idOf, sweepIfDue } from "./import-table.js";
+import type { EntryBatch } from "../../channel/messages.js";
+import { askHost, request } from "./channel.js";
+import { epochNumber, shadowVersion, UNCACHED_TRAPS } from "./epochs.js";
+import { beforeSweep, fitsBudget, type HostObjectHandler, handlerOf, idOf, sweepIfDue } from "./import-table.js";
+import { beforeWrite, refuseWrite } from "./readonly.js";
+import { addRuns } from "./rows.js";
 import { noteStored } from "./stores.js";
-import { UNCACHED_TRAPS } from "./traps.js";
 
 // The built-in methods of maps and sets refuse a proxy, and those of arrays would move one element at a time.
 
@@ -13,11 +16,21 @@ function prototypeWith(parent: object, members: object): object {
 
 const STORING = /^(push|unshift|splice|set|add)$/;
 
+/** Counts the changes that the agent has made through methods. */
+let writes = 0;
+
+function callMethod(object: object, name: string, args: unknown[]): unknown {
+  sweepIfDue(1, 0);
+  return askHost("method", idOf(object), name, ...args);
+}
+
+/** The methods that change the object. */
 function forwarded(names: string): object {
   const forward = (name: string) =>
     function (this: object, ...args: unknown[]) {
-      sweepIfDue(1, 0);
-      const result = askHost("method", idOf(this), name, ...args);
+      beforeWrite(idOf(this));
+      if (!Array.isArray(this)) writes++;
+      const result = callMethod(this, name, args);
       if (STORING.test(name)) args.forEach(noteStored);
       if (Array.isArray(this)) Object.setPrototypeOf(handlerOf(this), UNCACHED_TRAPS);
       return result;
@@ -30,37 +43,92 @@ const { overwriteElements } = forwarded("overwriteElements") as { overwriteEleme
 export const HOST_ARRAY = prototypeWith(Array.prototype, {
   ...forwarded("push pop shift unshift splice reverse"),
   sort(this: unknown[], compare?: (a: unknown, b: unknown) => number) {
+    if (handlerOf(this)?.readonly) refuseWrite();
     return overwriteElements.call(this, this.slice().sort(compare));
   },
 });
 
-type CollectionEntry = [key: unknown, value: unknown];
+type EntryPicker = (key: unknown, value: unknown) => unknown;
 
-function* walk<T>(collection: object, pick: (entry: CollectionEntry) => T): Generator<T> {
+const MAX_BATCH = 2048;
+
+/** Changes whenever the collection may have. */
+const stampOf = ({ readonly }: HostObjectHandler) => (readonly ? 0 : epochNumber + writes);
+
+/** Batches grow while the collection stays as it is. After a host call or a write, the rest of one is dropped. */
+function* walk(collection: object, pick: EntryPicker, withValues: boolean): Generator<unknown> {
   const cursor = askHost("iterate", idOf(collection));
-  for (;;) {
+  const handler = handlerOf(collection) as HostObjectHandler;
+  for (let used = 0, size = 1; ; ) {
     sweepIfDue(1, 0);
-    const entry = askHost("next", idOf(cursor)) as CollectionEntry | undefined;
-    if (!entry) return;
-    yield pick(entry);
+    const batch = request("next", [idOf(cursor), used, size, withValues, shadowVersion.applied]) as EntryBatch | [];
+    if (batch.length === 0) return;
+    const [count, runs] = batch;
+    const members: unknown[] = [];
+    addRuns(members, 0, runs);
+    const stamp = stampOf(handler);
+    const offset = withValues ? count : 0;
+    used = 0;
+    do yield pick(members[used], members[offset + used++]);
+    while (used < count && stamp === stampOf(handler));
+    size = stamp === stampOf(handler) ? Math.min(4 * size, MAX_BATCH) : 1;
   }
 }
 
-function collection(parent: object, own: object, iterated: (entry: CollectionEntry) => unknown): object {
-  const walker = (pick: (entry: CollectionEntry) => unknown) =>
+const pair: EntryPicker = (key, value) => [key, value];
+const keyOnly: EntryPicker = (key) => key;
+
+/** A copy of a collection for lookups. It is made once single lookups have cost about as much. */
+interface LookupCache {
+  readonly stamp: number;
+  lookups: number;
+  size?: number;
+  copy?: Map<unknown, unknown>;
+}
+
+const LOOKUPS = { beforeSize: 32, entriesPerRequest: 16 };
+const lookupCaches = new Map<HostObjectHandler, LookupCache>();
+
+function localCopy(collection: object, isMap: boolean): Map<unknown, unknown> | undefined {
+  const id = idOf(collection);
+  const handler = handlerOf(collection) as HostObjectHandler;
+  let cache = lookupCaches.get(handler);
+  if (cache?.stamp !== stampOf(handler)) {
+    if (lookupCaches.size === 0) beforeSweep(() => lookupCaches.clear());
+    cache = { stamp: stampOf(handler), lookups: 0 };
+    lookupCaches.set(handler, cache);
+  }
+  if (cache.copy || ++cache.lookups < LOOKUPS.beforeSize) return cache.copy;
+  cache.size ??= askHost("method", id, "size") as number;
+  if (cache.lookups * LOOKUPS.entriesPerRequest < cache.size || !fitsBudget(cache.size)) return undefined;
+  // If a sweep interrupts, this cache is gone, and the count starts again.
+  cache.copy = new Map(walk(collection, pair, isMap) as Iterable<[unknown, unknown]>);
+  return cache.copy;
+}
+
+function collection(parent: object, own: object): object {
+  const isMap = parent === Map.prototype;
+  const walker = (pick: EntryPicker, withValues = isMap) =>
     function (this: object) {
-      return walk(this, pick);
+      return walk(this, pick, withValues);
+    };
+  const lookUp = (name: "get" | "has") =>
+    function (this: object, key: unknown) {
+      const copy = localCopy(this, isMap);
+      return copy ? copy[name](key) : callMethod(this, name, [key]);
     };
   const members = {
     ...own,
-    entries: walker((entry) => entry),
-    keys: walker((entry) => entry[0]),
-    values: walker((entry) => entry[1]),
-    [Symbol.iterator]: walker(iterated),
+    ...(isMap && { get: lookUp("get") }),
+    has: lookUp("has"),
+    entries: walker(pair),
+    keys: walker(keyOnly, false),
+    values: walker((_, value) => value),
+    [Symbol.iterator]: walker(isMap ? pair : keyOnly),
     forEach(this: object, visit: (value: unknown, key: unknown, all: object) => void, self?: unknown) {
-      for (const [key, value] of walk(this, (entry) => entry)) visit.call(self, value, key, this);
+      for (const _ of walk(this, (key, value) => visit.call(self, value, key, this), isMap));
     },
-    get size() {
+    get size(): unknown {
       return askHost("method", idOf(this), "size");
     },
   };
@@ -75,9 +143,8 @@ const SET_ALGEBRA = "union intersection difference symmetricDifference isSubsetO
   " ",
 );
 
-export const HOST_MAP = collection(Map.prototype, forwarded("get set has delete clear"), (entry) => entry);
-export const HOST_SET = collection(
-  Set.prototype,
-  { ...forwarded("add has delete clear"), ...Object.fromEntries(SET_ALGEBRA.map((name) => [name, onCopy(name)])) },
-  (entry) => entry[0],
-);
+export const HOST_MAP = collection(Map.prototype, forwarded("set delete clear"));
+export const HOST_SET = collection(Set.prototype, {
+  ...forwarded("add delete clear"),
+  ...Object.fromEntries(SET_ALGEBRA.map((name) => [name, onCopy(name)])),
+});

@@ -8,6 +8,9 @@ export interface HostObjectHandler extends ProxyHandler<object> {
   base: object;
   /** Whether the host may send the contents for caching. */
   cacheable: boolean;
+  /** How much of the contents the target holds, and is valid. It is inherited from the set of traps. */
+  readonly cached: "all" | "pages" | "none";
+  readonly?: boolean;
 }
 
 /** The proxy, error, promise or symbol for each host object, by its id. The guest's imports are the host's exports. */
@@ -43,9 +46,16 @@ export function setProxyBudget(count: number): void {
   sweeping.maxMade = count;
 }
 
+export const fitsBudget = (rows: number): boolean => 2 * rows <= sweeping.maxMade;
+
 /** Registers a cache to be emptied before the next sweep. */
 export function beforeSweep(clear: () => void): void {
   sweeping.cacheClearers.push(clear);
+}
+
+/** Counts the rows that a page brought. The budget is in live rows of a few fields. */
+export function countRows(count: number, fields: number, frozen: boolean): void {
+  sweeping.made += count * ((frozen ? 0.3 : 0.8) + fields / 20);
 }
 
 /** Rows of a list stay alive on the host anyway, but the results of calls do not, so those count for more. */

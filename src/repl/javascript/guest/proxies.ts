@@ -1,7 +1,15 @@
-import { type PrefetchedContents, PURE_FUNCTION, QUICK, type RefKind, type RefWire } from "../../channel/messages.js";
+import {
+  type PrefetchedContents,
+  PURE_FUNCTION,
+  QUICK,
+  READONLY_DATA,
+  type RefKind,
+  type RefWire,
+} from "../../channel/messages.js";
 import { define, type Wire } from "../../channel/wire.js";
 import { askHost, membrane, quick, request, takePendingReply } from "./channel.js";
 import { HOST_ARRAY, HOST_MAP, HOST_SET } from "./collections.js";
+import { epochFor, invalidate, UNCACHED_TRAPS } from "./epochs.js";
 import {
   type HostObjectHandler,
   handlerOf,
@@ -11,10 +19,12 @@ import {
   nonProxyIds,
   sweepIfDue,
 } from "./import-table.js";
-import { fillRecord, startPaging } from "./pages.js";
+import { startPaging } from "./pages.js";
 import { watchResult } from "./promises.js";
+import { frozenId, noteReadonly } from "./readonly.js";
+import { fillRecord } from "./rows.js";
 import { restoreTask, runningTask } from "./tasks.js";
-import { clearList, currentEpoch, invalidate, UNCACHED_TRAPS } from "./traps.js";
+import { clearList } from "./traps.js";
 
 const HOST_FUNCTION = Object.create(Function.prototype, {
   [Symbol.hasInstance]: {
@@ -50,9 +60,9 @@ function toQuickArguments(values: unknown[]): number {
   for (let at = 1; at < values.length; at++) {
     const value = values[at];
     if (typeof value === "number" || typeof value === "string" || value === undefined) continue;
-    const handler = Object(value) === value ? handlerOf(value as object) : undefined;
-    if (!handler) return 0;
-    values[at] = handler.id;
+    const id = Object(value) === value ? (handlerOf(value as object)?.id ?? frozenId(value as object)) : undefined;
+    if (id === undefined) return 0;
+    values[at] = id;
     mask |= 1 << at;
   }
   return mask;
@@ -96,9 +106,11 @@ function prototypeNamed(kind: keyof typeof BASES, name: string): object {
   return prototype;
 }
 
-function makeProxy(id: number, kind: keyof typeof BASES, className: string): object {
+function makeProxy(id: number, kind: keyof typeof BASES, name: string): object {
   const handler = Object.create(UNCACHED_TRAPS);
   handler.id = id;
+  const className = name === READONLY_DATA ? "" : name;
+  if (name === READONLY_DATA) handler.readonly = true;
   if (kind === "record") return new Proxy({}, handler);
   handler.base = kind === "function" ? HOST_FUNCTION : prototypeNamed(kind, className);
   handler.cacheable = kind === "list";
@@ -111,6 +123,8 @@ function makeProxy(id: number, kind: keyof typeof BASES, className: string): obj
 }
 
 function fill(proxy: object, contents: PrefetchedContents): void {
+  // A frozen row has its contents for good.
+  if (!handlerOf(proxy)) return;
   const decoded = typeof contents === "number" ? [] : (contents.at(-1) as readonly Wire[]).map(membrane.decode);
   const handler = handlerOf(proxy) as HostObjectHandler;
   const target = lastProbe.target as unknown[];
@@ -123,12 +137,13 @@ function fill(proxy: object, contents: PrefetchedContents): void {
     clearList(Object.setPrototypeOf(target, HOST_ARRAY));
     for (let at = 0; at < decoded.length; at++) target[at] = decoded[at];
   }
-  Object.setPrototypeOf(handler, currentEpoch().cached);
+  Object.setPrototypeOf(handler, epochFor(handler).cached);
 }
 
 export function hostObject([, id, kind, className, contents]: RefWire): unknown {
   if (imported[id] === undefined) {
     imported[id] = kind === "symbol" ? Symbol(className) : makeProxy(id, kind, className);
+    if (className === READONLY_DATA) noteReadonly();
     if (kind === "symbol") nonProxyIds.set(imported[id] as object, id);
   }
   const value = imported[id];

@@ -1,5 +1,20 @@
 // The traps of the proxies for host objects. A proxy's target caches the host object's contents, and the prototype of
-// its handler is one of three sets of traps, according to how much of that cache is valid.
+// its handler is one of three sets of traps, according to how much of that cache is valid: see `epochs.ts`.
+import {
+  CACHED_TRAPS,
+  type CacheEpoch,
+  epochFor,
+  epochNumber,
+  isCheckDue,
+  PAGED_TRAPS,
+  shadowVersion,
+  suspendChecks,
+  UNCACHED_TRAPS,
+} from "./epochs.js";
+import { beforeWrite, refuseWrite } from "./readonly.js";
+
+export { invalidate } from "./epochs.js";
+
 import { QUICK } from "../../channel/messages.js";
 import { define, encodeKey, type Wire } from "../../channel/wire.js";
 import { askHost, cachesWereValid, membrane, quick, request, takePendingReply } from "./channel.js";
@@ -21,20 +36,11 @@ interface CachingHandler extends HostObjectHandler {
   prototype?: object;
 }
 
-/**
- * A period in which no user code ran. A handler that inherits from `cached` has no read traps, so the engine reads its
- * target at full speed. When the epoch ends, one change of prototype gives all such handlers their traps back.
- */
-interface CacheEpoch {
-  readonly cached: object;
-  readonly paged: object;
-}
-
 const MAX_QUICK_READS = 6;
-const { create, getPrototypeOf, setPrototypeOf } = Object;
+const { setPrototypeOf } = Object;
 const crosses = (key: PropertyKey) => typeof key === "string" || encodeKey(key) !== undefined;
-const inherit = <T extends object>(parent: object | null, traps: T & ThisType<CachingHandler>): T =>
-  Object.assign(create(parent), traps);
+const addTraps = (set: object, traps: ProxyHandler<object> & Partial<HostObjectHandler> & ThisType<CachingHandler>) =>
+  Object.assign(set, traps);
 
 /** The latest assignment to a host object: the agent's value, and the host's copy of it. */
 export const lastStore = { given: undefined as unknown, stored: undefined as unknown };
@@ -47,11 +53,13 @@ export function clearList(list: unknown[]): void {
 
 function store(handler: CachingHandler, target: object, key: PropertyKey, value: unknown): boolean {
   if (!crosses(key)) throw new TypeError("An object that you were given cannot take a symbol of yours as a key.");
+  beforeWrite(handler.id);
   const stored = askHost("set", handler.id, key, value) ?? value;
   noteStored(value);
   lastStore.given = value;
   lastStore.stored = stored;
   handler.reads = undefined;
+  // A stale row may still be declared unchanged, but not this one: the host has dropped its shadow.
   if (!isFresh(handler)) return true;
   if (!Array.isArray(target) || key !== "length") return define(target, key, stored);
   // The list is read anew, which also drops what is now past its end.
@@ -59,17 +67,18 @@ function store(handler: CachingHandler, target: object, key: PropertyKey, value:
   return true;
 }
 
-/** The target holds all of the contents, so only writes are trapped. */
-const CACHED_TRAPS = inherit<ProxyHandler<object> & Omit<HostObjectHandler, "id">>(null, {
+addTraps(CACHED_TRAPS, {
   base: Object.prototype,
   cacheable: true,
   set(target, key, value, receiver) {
     return receiver === imported[this.id] ? store(this, target, key, value) : define(receiver, key, value);
   },
   defineProperty(target, key, descriptor) {
+    if (this.readonly) refuseWrite();
     return "value" in descriptor && descriptor.configurable !== false && store(this, target, key, descriptor.value);
   },
   deleteProperty(target, key) {
+    beforeWrite(this.id);
     if (crosses(key)) askHost("delete", this.id, key);
     this.reads = undefined;
     return Reflect.deleteProperty(target, key);
@@ -77,7 +86,9 @@ const CACHED_TRAPS = inherit<ProxyHandler<object> & Omit<HostObjectHandler, "id"
   getPrototypeOf() {
     return this.prototype ?? this.base;
   },
-  setPrototypeOf: () => false,
+  setPrototypeOf() {
+    return this.readonly ? refuseWrite() : false;
+  },
   preventExtensions: () => false,
   isExtensible(target) {
     lastProbe.handler = this;
@@ -86,8 +97,7 @@ const CACHED_TRAPS = inherit<ProxyHandler<object> & Omit<HostObjectHandler, "id"
   },
 });
 
-/** The target is a long list with the pages read so far. A miss reaches the loader on its prototype, in pages.ts. */
-const PAGED_TRAPS = inherit<ProxyHandler<object>>(CACHED_TRAPS, {
+addTraps(PAGED_TRAPS, {
   ownKeys(target) {
     return refresh(this, true) ? Reflect.ownKeys(target) : (askHost("keys", this.id) as string[]);
   },
@@ -107,31 +117,25 @@ const PAGED_TRAPS = inherit<ProxyHandler<object>>(CACHED_TRAPS, {
   },
 });
 
-/** The target is empty or out of date, so every read is trapped. */
-export const UNCACHED_TRAPS = inherit<ProxyHandler<object>>(PAGED_TRAPS, {
+addTraps(UNCACHED_TRAPS, {
   get(target, key, receiver) {
-    if (typeof key === "string" && key !== "then" && isSeldomRead(this)) {
+    if (checkBlock(this)) return Reflect.get(target, key, receiver);
+    if (typeof key === "string" && key !== "then" && !this.readonly && isSeldomRead(this)) {
       const value = quickRead(this, key);
       return value === ABSENT ? Reflect.get(this.base, key, receiver) : value;
     }
     return refresh(this) || isFresh(this) ? Reflect.get(target, key, receiver) : read(this, key, receiver);
   },
   has(target, key) {
-    const element = this.cacheable && Array.isArray(target) && typeof key === "string";
+    if (checkBlock(this)) return key in target;
+    const element = this.cacheable && !this.readonly && Array.isArray(target) && typeof key === "string";
     if (element && isSeldomRead(this)) return key in this.base || quickRead(this, key) !== ABSENT;
     return refresh(this) || isFresh(this) ? key in target : has(this, key);
   },
 });
 
-let epoch: CacheEpoch | undefined;
-let epochNumber = 0;
-
-/** Fetching a whole object pays off only after a few reads with no host call in between. */
-function isSeldomRead(handler: CachingHandler): boolean {
-  handler.quickReads = handler.quickReadsEpoch === epochNumber ? (handler.quickReads as number) + 1 : 0;
-  handler.quickReadsEpoch = epochNumber;
-  return handler.quickReads < MAX_QUICK_READS;
-}
+/** Fetching a whole object pays off only after a few reads with no host call in between. Follows `checkBlock`. */
+const isSeldomRead = (handler: CachingHandler) => (handler.quickReads as number)++ < MAX_QUICK_READS;
 
 function quickRead(handler: CachingHandler, key: string): unknown {
   const task = runningTask();
@@ -144,26 +148,24 @@ function quickRead(handler: CachingHandler, key: string): unknown {
   return decoded;
 }
 
-export function currentEpoch(): CacheEpoch {
-  epoch ??= { cached: create(CACHED_TRAPS), paged: create(PAGED_TRAPS) };
-  return epoch;
-}
+const isFullyCached = (handler: HostObjectHandler) => handler.cached === "all";
+export const isFresh = (handler: HostObjectHandler): boolean => handler.cached !== "none";
 
-export function invalidate(): void {
-  epochNumber++;
-  if (!epoch) return;
-  setPrototypeOf(epoch.cached, UNCACHED_TRAPS);
-  setPrototypeOf(epoch.paged, UNCACHED_TRAPS);
-  epoch = undefined;
+/** Checks the object's whole block if enough of it is being read. Returns whether the target now holds all contents. */
+function checkBlock(handler: CachingHandler): boolean {
+  if (handler.quickReadsEpoch === epochNumber) return false;
+  handler.quickReadsEpoch = epochNumber;
+  handler.quickReads = 0;
+  if (!handler.cacheable || !isCheckDue(handler.id)) return false;
+  sweepIfDue(0, 0);
+  askHost("block", handler.id, shadowVersion.applied);
+  if (!isFullyCached(handler)) suspendChecks(handler.id);
+  return isFullyCached(handler);
 }
-
-const isFullyCached = (handler: HostObjectHandler) => epoch !== undefined && getPrototypeOf(handler) === epoch.cached;
-export const isFresh = (handler: HostObjectHandler): boolean =>
-  isFullyCached(handler) || getPrototypeOf(handler) === epoch?.paged;
 
 /** Asks for the contents, however large if `all`. Returns whether the target now holds all of them. */
 function refresh(handler: HostObjectHandler, all = false): boolean {
-  if (isFullyCached(handler)) return true;
+  if (isFullyCached(handler) || (!isFresh(handler) && checkBlock(handler))) return true;
   if (all ? handler.base !== Object.prototype : !handler.cacheable || isFresh(handler)) return false;
   sweepIfDue(1, 0);
   askHost("contents", handler.id, all);
@@ -175,7 +177,7 @@ export const has = (handler: HostObjectHandler, key: PropertyKey): boolean =>
   key in handler.base || (crosses(key) && (askHost("has", handler.id, key) as boolean));
 
 export function read(handler: CachingHandler, key: PropertyKey, receiver = imported[handler.id]): unknown {
-  if (handler.readsEpoch !== epoch) handler.reads = undefined;
+  if (handler.reads && handler.readsEpoch !== epochFor(handler)) handler.reads = undefined;
   let value = handler.reads?.get(key);
   if (value === undefined) value = crosses(key) ? fetch(handler, key) : ABSENT;
   if (key === "then" && typeof value === "function") return thenOf(handler.id);
@@ -188,7 +190,7 @@ function fetch(handler: CachingHandler, key: PropertyKey): unknown {
   const cacheable = hostAllowsCaching && cachesWereValid;
   const value = membrane.decode(wire);
   if (!cacheable) return value;
-  handler.readsEpoch = currentEpoch();
+  handler.readsEpoch = epochFor(handler);
   handler.reads ??= new Map();
   handler.reads.set(key, value);
   return value;

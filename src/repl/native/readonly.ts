@@ -1,0 +1,64 @@
+// Read-only data in the native REPL. Agent code holds views, and the host gets its own objects back for them.
+import { types } from "node:util";
+import { isAgentInvoke } from "../../core/agent-invoke.js";
+import type { ReadonlyData } from "../../core/repl.js";
+import { isAgentMade, markAgentMade } from "../../values/agent-code.js";
+import { ownValue } from "../../values/inspect-short.js";
+import { isObject } from "../../values/kinds.js";
+import { holdsView, replaceDeep } from "../../values/plain-data.js";
+import { dataOf, isView, viewOf, viewsExist } from "../../values/readonly-view.js";
+
+type HostCall = (fn: unknown, args: unknown[], call: (args: unknown[]) => unknown) => unknown;
+
+export interface ViewBoundary {
+  /** A value of the host's as agent code gets it: a view, if it is part of the read-only data. */
+  toAgent(value: unknown): unknown;
+  /** A value of the agent's with the host's own objects in place of all views. */
+  toHost(value: unknown): unknown;
+  /** Makes a call of a host function, and converts its arguments and its result. */
+  readonly callHost: HostCall;
+}
+
+export function viewBoundary(data: ReadonlyData | undefined): ViewBoundary {
+  /** The host's containers, which go back to it as they are even if it put a view in them. */
+  const fromHost = new WeakSet<object>();
+  const isFromHost = (object: object) => fromHost.has(object);
+  const protect = (object: object) => (isView(object) || data?.has(object) ? viewOf(object) : undefined);
+
+  function toAgent(value: unknown): unknown {
+    if (!isObject(value) || !viewsExist()) return value;
+    if (isView(value)) data?.add(dataOf(value));
+    const view = protect(value);
+    if (view) return view;
+    // A selection of rows. To search every result in depth would make each call as slow as its result is large.
+    const first = Array.isArray(value) && !types.isProxy(value) ? ownValue(value, 0) : undefined;
+    if (isObject(first) && data?.has(first))
+      return (value as unknown[]).map((row) => (isObject(row) && protect(row)) || row);
+    fromHost.add(value);
+    return value;
+  }
+
+  function toHost(value: unknown): unknown {
+    if (!viewsExist()) return value;
+    const replace = (object: object) => (isView(object) || isFromHost(object) ? dataOf(object) : undefined);
+    return replaceDeep(value, replace, isObject(value) && isAgentMade(value) ? markAgentMade : undefined);
+  }
+
+  const argument = (value: unknown) => (holdsView(value, isFromHost) ? toHost(value) : value);
+
+  const callHost: HostCall = (fn, args, call) => {
+    const isSubInvoke = isAgentInvoke(fn);
+    const result = call(isSubInvoke || !viewsExist() ? args : args.map(argument));
+    if (!types.isPromise(result)) return toAgent(result);
+    if (!data || data.isEmpty) return result;
+    return result.then(isSubInvoke ? (value) => replaceDeep(value, protect) : toAgent);
+  };
+
+  return { toAgent, toHost, callHost };
+}
+
+/** The standard function refuses a proxy, and so the very data that the agent is told to copy. */
+export const cloneWithViews: typeof structuredClone = (value, options) => {
+  const plain = viewsExist() ? replaceDeep(value, (object) => (isView(object) ? dataOf(object) : undefined)) : value;
+  return structuredClone(plain as typeof value, options);
+};
