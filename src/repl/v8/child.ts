@@ -34,6 +34,18 @@ function collect(): void {
   collectGarbage();
 }
 
+/** How many times as long as a collection took the guest should work before it asks for another. */
+const WORK_PER_COLLECTION = 8;
+let affordableAt = 0;
+
+function collectForGuest(when: "now" | "ask"): boolean {
+  const start = performance.now();
+  if (when === "ask") return start >= affordableAt;
+  collect();
+  affordableAt = start + (WORK_PER_COLLECTION + 1) * (performance.now() - start);
+  return true;
+}
+
 const baseBytes = usedBytes();
 /** The sum of every realm's `heldBytes`. */
 let attributedBytes = 0;
@@ -75,7 +87,7 @@ const outer: OuterFunctions = {
     running.at(-1)?.command.asksForTime
       ? (admittedLink(undefined, false) as HostLink).askNumber(FRAME.now)
       : Date.now(),
-  collect,
+  collect: collectForGuest,
   fromBase64: (text) => Buffer.from(text, "base64").toString("latin1"),
   toBase64: (text) => Buffer.from(text, "latin1").toString("base64"),
 };

@@ -13,8 +13,8 @@ const sendText = takeGlobal<(request: string) => string>("ask");
 export const quick = takeGlobal<(task: number, mask: number, ...values: unknown[]) => unknown>("quick");
 export const printText = takeGlobal<(text: string, task: number) => void>("print");
 export const compareText = takeGlobal<(a: string, b: string) => number>("compare");
-/** Collects garbage. Only an engine that does not count references has it. */
-export const collect = takeGlobal<(() => void) | undefined>("collect");
+/** Collects garbage, or says whether that is affordable. Only an engine that does not count references has it. */
+export const collect = takeGlobal<((when: "now" | "ask") => boolean) | undefined>("collect");
 export const { parse, stringify } = JSON;
 
 interface GuestMembrane {

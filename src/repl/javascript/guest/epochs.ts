@@ -1,7 +1,7 @@
 // How much of what the guest has cached is still valid. The prototype of a proxy's handler says so: it is, or inherits
 // from, one of three sets of traps. A change of one shared prototype therefore invalidates many proxies at once.
 import { BLOCK_IDS } from "../../channel/messages.js";
-import type { HostObjectHandler } from "./import-table.js";
+import { type HostObjectHandler, restoreImports } from "./import-table.js";
 
 const { create, setPrototypeOf } = Object;
 const trapsFor = (cached: HostObjectHandler["cached"], parent: object | null): object =>
@@ -56,6 +56,7 @@ export const epochFor = (handler: HostObjectHandler): CacheEpoch => (handler.rea
 
 /** Safe to repeat if the engine was stopped in the middle of it. */
 export function invalidate(): void {
+  restoreImports();
   epochNumber++;
   checksInEpoch = 0;
   if (freshBlocks.length > 0) {

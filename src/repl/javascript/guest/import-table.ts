@@ -1,5 +1,5 @@
 // The guest's import table: its counterpart of each host object, and the sweep that releases unused ones.
-import { membrane, request } from "./channel.js";
+import { collect, membrane, request } from "./channel.js";
 
 /** The handler of the proxy for one host object. Its prototype decides which operations are trapped: see `traps.ts`. */
 export interface HostObjectHandler extends ProxyHandler<object> {
@@ -39,8 +39,16 @@ export function idOf(value: unknown): number {
 }
 
 const MIN_RESULTS_PER_SWEEP = 64;
+/** So that one request does not keep the host busy for long. */
+const MAX_IDS_PER_RELEASE = 16_384;
+/** Where references are counted, the table is swept in parts, so that the weak references take little memory. */
+const IDS_PER_PART = 1024;
+
 /** `results` and `made` count the call results and rows since the last sweep, and `held` what survived that. */
 const sweeping = { results: 0, made: 0, held: 0, maxMade: 0, cacheClearers: [] as (() => void)[] };
+
+/** The part of the table that is only weakly held for the moment, from the id `start` on. */
+let weakened: { readonly start: number; readonly refs: (WeakRef<object> | undefined)[] } | undefined;
 
 export function setProxyBudget(count: number): void {
   sweeping.maxMade = count;
@@ -53,9 +61,9 @@ export function beforeSweep(clear: () => void): void {
   sweeping.cacheClearers.push(clear);
 }
 
-/** Counts the rows that a page brought. The budget is in live rows of a few fields. */
+/** The budget is in live rows of four fields, as QuickJS stores them. V8 needs less than half of that. */
 export function countRows(count: number, fields: number, frozen: boolean): void {
-  sweeping.made += count * ((frozen ? 0.3 : 0.8) + fields / 20);
+  sweeping.made += count * ((frozen ? 0.4 : 0.8) + fields / 20) * (collect ? 0.5 : 1);
 }
 
 /** Rows of a list stay alive on the host anyway, but the results of calls do not, so those count for more. */
@@ -63,24 +71,52 @@ export function sweepIfDue(rows: number, results: number): void {
   sweeping.made += rows;
   sweeping.results += results;
   const { made, held, maxMade } = sweeping;
-  if (made > Math.max(maxMade, held) || sweeping.results > Math.max(MIN_RESULTS_PER_SWEEP, (held + made) / 4)) sweep();
+  if (made > Math.max(maxMade, held / 2)) sweep();
+  else if (sweeping.results > Math.max(MIN_RESULTS_PER_SWEEP, (held + made) / 4) && (collect?.("ask") ?? true)) sweep();
+}
+
+function weaken(start: number, end: number): void {
+  const refs: (WeakRef<object> | undefined)[] = [];
+  weakened = { start, refs };
+  for (let id = start; id < end; id++) {
+    const value = imported[id];
+    refs[id - start] = value === undefined ? undefined : new WeakRef(value as object);
+    imported[id] = undefined;
+  }
+}
+
+/** Takes back what is still alive. A stop can come at any point of a sweep, so each message starts with this too. */
+export function restoreImports(released?: number[]): void {
+  if (!weakened) return;
+  const { start, refs } = weakened;
+  for (let at = 0; at < refs.length; at++) {
+    if (refs[at] === undefined) continue;
+    imported[start + at] ??= refs[at]?.deref();
+    if (imported[start + at] !== undefined) sweeping.held++;
+    else if (released) released[released.length] = start + at;
+  }
+  weakened = undefined;
 }
 
 /** Tells the host which objects agent code no longer holds. QuickJS counts references, so it knows at once. */
 function sweep(): void {
   membrane.invalidate();
-  for (const clear of sweeping.cacheClearers.splice(0)) clear();
+  for (const clear of sweeping.cacheClearers) clear();
   lastProbe.target = undefined;
+  Object.assign(sweeping, { results: 0, made: 0, held: 0, cacheClearers: [] });
   const released: number[] = [];
-  let held = 0;
-  for (let id = 0; id < imported.length; id++) {
-    if (imported[id] === undefined) continue;
-    const weak = new WeakRef(imported[id] as object);
-    imported[id] = undefined;
-    imported[id] = weak.deref();
-    if (imported[id] === undefined) released.push(id);
-    else held++;
+  const part = collect ? imported.length : IDS_PER_PART;
+  for (let start = 0; start < imported.length; start += part) {
+    try {
+      weaken(start, Math.min(start + part, imported.length));
+      collect?.("now");
+    } finally {
+      restoreImports(released);
+    }
   }
-  Object.assign(sweeping, { results: 0, made: 0, held });
-  if (released.length > 0) request("release", [released.join()]);
+  // The host reuses the latest id first, so this order makes new ids count upwards.
+  released.reverse();
+  for (let at = 0; at < released.length; at += MAX_IDS_PER_RELEASE) {
+    request("release", [released.slice(at, at + MAX_IDS_PER_RELEASE).join()]);
+  }
 }

@@ -12,7 +12,7 @@ export interface OuterFunctions {
   quick(...args: Primitive[]): Primitive;
   print(text: string, task: number): void;
   now(): number;
-  collect(): void;
+  collect(when: "now" | "ask"): boolean;
   /** Between Base64 and a text with one character for each byte. */
   fromBase64(text: string): string;
   toBase64(text: string): string;
