@@ -37,6 +37,8 @@ export function registerHandle(object: object, kind: HandleKind): void {
   registered.set(object, kind);
 }
 
+export const isRegisteredHandle = (object: object): boolean => registered.has(object);
+
 const hasMethod = (object: object, name: string) =>
   name in object && typeof findProperty(object, name)?.value === "function";
 

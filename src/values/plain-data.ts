@@ -1,4 +1,5 @@
 // Walks over plain data: records, arrays, maps and sets. Nothing here runs a getter or a proxy's trap.
+import { isAgentMade, markAgentMade } from "./agent-code.js";
 import { types } from "node:util";
 import { ownValue } from "./inspect-short.js";
 import { className, isObject, isPlainObject } from "./kinds.js";
@@ -46,7 +47,7 @@ export function holdsView(root: unknown, isOpaque?: (object: object) => boolean)
  * Replaces objects at any depth. It changes nothing: each container that leads to a replaced object is copied.
  * `replace` returns undefined for an object that stays, which is then searched in turn.
  */
-export function replaceDeep(root: unknown, replace: (object: object) => unknown, onCopy?: (copy: object) => void) {
+export function replaceDeep(root: unknown, replace: (object: object) => unknown): unknown {
   if (!isObject(root)) return root;
   const results = new Map<unknown, unknown>();
   const holders = new Map<object, object[]>([[root, []]]);
@@ -69,7 +70,7 @@ export function replaceDeep(root: unknown, replace: (object: object) => unknown,
   const resultOf = (value: unknown) => results.get(value) ?? value;
   for (const from of copied) {
     fill(results.get(from) as object, from, resultOf);
-    onCopy?.(results.get(from) as object);
+    if (isAgentMade(from)) markAgentMade(results.get(from) as object);
   }
   return resultOf(root);
 }

@@ -74,22 +74,28 @@ function inheritedMember(data: object, key: PropertyKey, view: object): unknown 
   return (...args: unknown[]) => Reflect.apply(member, new Set(view as Set<unknown>), args);
 }
 
-/** The data cannot be the proxy's target: if it is frozen, the proxy could not give views for its members. */
-const DATA = Symbol("data");
-type ViewTarget = { [DATA]: Record<PropertyKey, unknown> };
+type ViewedData = Record<PropertyKey, unknown>;
 
-/** Node's formatter looks past a proxy at its target. */
-function inspectView(this: object): object {
-  return dataOf(this);
+/** The data cannot be the proxy's target: if it is frozen, the proxy could not give views for its members. */
+class ViewTarget {
+  constructor(readonly data: ViewedData) {}
+
+  /** Node's formatter looks past a proxy at its target. */
+  [inspect.custom](): object {
+    return dataOf(this);
+  }
 }
 
+/** `Array.isArray` also looks at the target. */
+const listTarget = (data: ViewedData): ViewTarget =>
+  Object.assign([], { data, [inspect.custom]: ViewTarget.prototype[inspect.custom] });
+
 const VIEW_TRAPS: ProxyHandler<ViewTarget> = {
-  get: ({ [DATA]: data }, key, view) =>
-    Object.hasOwn(data, key) ? viewOf(data[key]) : inheritedMember(data, key, view),
-  has: (target, key) => key in target[DATA],
-  ownKeys: (target) => Reflect.ownKeys(target[DATA]),
-  getPrototypeOf: (target) => Object.getPrototypeOf(target[DATA]),
-  getOwnPropertyDescriptor({ [DATA]: data }, key) {
+  get: ({ data }, key, view) => (Object.hasOwn(data, key) ? viewOf(data[key]) : inheritedMember(data, key, view)),
+  has: (target, key) => key in target.data,
+  ownKeys: (target) => Reflect.ownKeys(target.data),
+  getPrototypeOf: (target) => Object.getPrototypeOf(target.data),
+  getOwnPropertyDescriptor({ data }, key) {
     const found = Reflect.getOwnPropertyDescriptor(data, key);
     if (!found) return undefined;
     if (Array.isArray(data) && key === "length") return { ...found, writable: true };
@@ -116,13 +122,13 @@ export function viewOf(value: unknown): unknown {
   const known = viewByData.get(value);
   if (known || dataByView.has(value)) return known ?? value;
   shared.inUse = true;
-  const copy = copyOfLeaf(value);
+  const copy = Object.getPrototypeOf(value) === Object.prototype ? undefined : copyOfLeaf(value);
   if (copy) {
     if (types.isDate(copy)) dataByView.set(copy, value);
     return copy;
   }
-  const target = Object.assign(Array.isArray(value) ? [] : {}, { [DATA]: value, [inspect.custom]: inspectView });
-  const view = new Proxy(target as ViewTarget, VIEW_TRAPS);
+  const data = value as ViewedData;
+  const view = new Proxy(Array.isArray(value) ? listTarget(data) : new ViewTarget(data), VIEW_TRAPS);
   viewByData.set(value, view);
   dataByView.set(view, value);
   return view;

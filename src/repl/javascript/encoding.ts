@@ -3,14 +3,14 @@
 
 import { types } from "node:util";
 import { ModelError } from "../../values/errors.js";
-import { handleKind } from "../../values/handles.js";
+import { handleKind, isRegisteredHandle } from "../../values/handles.js";
 import { ownValue } from "../../values/inspect-short.js";
 import { className, findProperty, isObject, isPlainObject } from "../../values/kinds.js";
 import { type PrefetchedContents, PURE_FUNCTION, READONLY_DATA, type RefKind } from "../channel/messages.js";
 import type { Wire } from "../channel/wire.js";
 import type { ExportOrigin } from "../membrane/language.js";
 import type { Membrane } from "../membrane/membrane.js";
-import { ABSENT, exposesHost, hasWellKnownSymbol } from "../membrane/reflection.js";
+import { ABSENT, dataFields, exposesHost, hasWellKnownSymbol } from "../membrane/reflection.js";
 import { shadowsOf } from "./shadows.js";
 
 /**
@@ -96,6 +96,20 @@ export function recordFields(
     values.push(value);
   }
   return level !== "all" && chars > MAX_PREFETCHED_CHARS ? undefined : [keys, values];
+}
+
+/**
+ * A quicker `isRecord` and `recordFields` for the rows of a table. `keys` are those of a record that passed both, so
+ * they are not hidden, and only a method could make this row a handle or a prototype. Undefined decides nothing.
+ */
+export function valuesOfLikeRecord(row: object, keys: readonly string[]): unknown[] | undefined {
+  if (types.isProxy(row) || Object.getPrototypeOf(row) !== Object.prototype) return undefined;
+  const values = dataFields(row, keys);
+  if (!values || hasWellKnownSymbol(row) || Object.hasOwn(row, "constructor") || isRegisteredHandle(row))
+    return undefined;
+  let chars = 0;
+  for (const value of values) chars += typeof value === "function" ? Infinity : wireSize(value);
+  return chars <= MAX_PREFETCHED_CHARS && !("queryGate" in row) ? values : undefined;
 }
 
 function prefetch(

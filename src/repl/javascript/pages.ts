@@ -6,7 +6,15 @@ import { isView } from "../../values/readonly-view.js";
 import { BLOCK_IDS, type BlockUpdate, type ListPage, type ValueRun, type ValueRuns } from "../channel/messages.js";
 import { encodeLeaf, isJsonPrimitive, type Wire } from "../channel/wire.js";
 import type { ExportOrigin } from "../membrane/language.js";
-import { isList, isRecord, type JavaScriptMembrane, MAX_ITEMS, recordFields, wireSize } from "./encoding.js";
+import {
+  isList,
+  isRecord,
+  type JavaScriptMembrane,
+  MAX_ITEMS,
+  recordFields,
+  valuesOfLikeRecord,
+  wireSize,
+} from "./encoding.js";
 import { type RowShadows, shadowsOf } from "./shadows.js";
 
 export const MAX_PAGE_ROWS = 2048;
@@ -98,7 +106,8 @@ export class RunWriter {
   #addKnown(row: object): boolean {
     const id = this.membrane.exports.heldId(row);
     if (id === undefined || !this.shadows.has(id)) return false;
-    const run = this.#last?.kind === "known" ? this.#last : this.#start({ kind: "known", origin: undefined, idRanges: [] });
+    const run =
+      this.#last?.kind === "known" ? this.#last : this.#start({ kind: "known", origin: undefined, idRanges: [] });
     addId(run.idRanges, id);
     return true;
   }
@@ -111,15 +120,16 @@ export class RunWriter {
   }
 
   /** Returns false, and adds nothing, unless the value is a record that the guest may cache. */
-  addRow(row: unknown, inherited: ExportOrigin | undefined): boolean {
+  addRow(row: object, inherited: ExportOrigin | undefined): boolean {
     const { membrane } = this;
-    const fields = isRecord(row) ? recordFields(membrane, row, inherited, "shallow") : undefined;
-    if (!fields) return false;
-    const [keys, values] = fields;
-    const id = membrane.exports.idOf(row as object, inherited);
-    const origin = membrane.exports.originOf(id) ?? inherited;
     let run = this.#last;
-    if (run?.kind !== "rows" || run.origin !== origin || !sameKeys(run.keys, keys)) {
+    let keys = run?.kind === "rows" && run.origin === inherited ? run.keys : undefined;
+    let values = keys && valuesOfLikeRecord(row, keys);
+    if (!values && isRecord(row)) [keys, values] = recordFields(membrane, row, inherited, "shallow") ?? [];
+    if (!keys || !values) return false;
+    const id = membrane.exports.idOf(row, inherited);
+    const origin = membrane.exports.originOf(id) ?? inherited;
+    if (run?.kind !== "rows" || run.origin !== origin || (run.keys !== keys && !sameKeys(run.keys, keys))) {
       run = this.#start({ kind: "rows", origin, keys, idRanges: [], columns: keys.map((): unknown[] => []) });
     }
     addId(run.idRanges, id);

@@ -1,13 +1,17 @@
 // The host's record of the rows that it has sent. With it, a row that has not changed is not sent again.
 import { types } from "node:util";
+import { isPlainObject } from "../../values/kinds.js";
 import type { ExportTable } from "../membrane/export-table.js";
-import { hasWellKnownSymbol } from "../membrane/reflection.js";
+import { dataFields, hasWellKnownSymbol } from "../membrane/reflection.js";
 
-/** A row's keys and then its values, as the guest has them. */
-type Shadow = readonly [keys: readonly string[], ...values: unknown[]];
+/** A row's fields as the guest has them. */
+interface Shadow {
+  readonly keys: readonly string[];
+  readonly values: readonly unknown[];
+}
 
 /** The shadow of a read-only row, which is never compared. */
-const UNCHANGING: Shadow = [[]];
+const UNCHANGING: Shadow = { keys: [], values: [] };
 
 /** Each side may change its own copy of these unnoticed, so a row that holds one is always sent again. */
 const isMutableCopy = (value: unknown) =>
@@ -19,19 +23,11 @@ const isMutableCopy = (value: unknown) =>
     value instanceof ArrayBuffer ||
     ArrayBuffer.isView(value));
 
-/** Runs no getter. */
-function matches(shadow: Shadow, row: object): boolean {
-  const [keys] = shadow;
-  const names = Object.getOwnPropertyNames(row);
-  if (names.length !== keys.length) return false;
-  for (let at = 0; at < names.length; at++) {
-    const name = names[at] as string;
-    const found = Object.getOwnPropertyDescriptor(row, name) as PropertyDescriptor;
-    if (name !== keys[at] || !found.enumerable || !Object.is(found.value, shadow[at + 1])) return false;
-    if (found.value === undefined && !("value" in found)) return false;
-  }
-  const prototype = Object.getPrototypeOf(row);
-  return (prototype === Object.prototype || prototype === null) && !hasWellKnownSymbol(row);
+function matches({ keys, values }: Shadow, row: object): boolean {
+  const now = dataFields(row, keys);
+  if (!now) return false;
+  for (let at = 0; at < now.length; at++) if (!Object.is(now[at], values[at])) return false;
+  return isPlainObject(row) && !hasWellKnownSymbol(row);
 }
 
 export class RowShadows {
@@ -60,7 +56,7 @@ export class RowShadows {
     // A gap would turn the array into a dictionary.
     while (this.#byId.length < id) this.#byId.push(undefined);
     if (isReadonly) this.#byId[id] = UNCHANGING;
-    else this.#byId[id] = values.some(isMutableCopy) ? undefined : (([keys] as unknown[]).concat(values) as never);
+    else this.#byId[id] = values.some(isMutableCopy) ? undefined : { keys, values };
   }
 
   /** Called whenever the guest's copy of a row changes in any other way, or is gone. */

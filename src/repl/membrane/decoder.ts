@@ -1,6 +1,4 @@
-import { isAgentInvoke } from "../../core/agent-invoke.js";
 import { markAgentMade, registerBuiltIn } from "../../values/agent-code.js";
-import { viewOf } from "../../values/readonly-view.js";
 import type { DataNode, EncodedValues } from "../channel/messages.js";
 import { decodeKey, decodeWith, define, encodeLeaf, rebuildError, type Wire } from "../channel/wire.js";
 import type { HostFunction } from "./language.js";
@@ -62,9 +60,6 @@ export function decodeValues(membrane: Membrane, [nodes, wires]: EncodedValues, 
   const { exports, imports, language, policy } = membrane;
   // All objects exist before any is filled, so that they can refer to each other in cycles.
   const objects = nodes.map((node) => createEmpty(node, membrane));
-  // A call names its function first.
-  const [first] = wires;
-  const isSubInvoke = Array.isArray(first) && first[0] === "ref" && isAgentInvoke(exports.held(first[1]));
   const decodeTagged = (wire: readonly Wire[]): unknown => {
     const [tag, id] = wire;
     if (typeof id !== "number") return undefined;
@@ -73,7 +68,6 @@ export function decodeValues(membrane: Membrane, [nodes, wires]: EncodedValues, 
     if (tag === "promise") return imports.promiseFor(id);
     onExport?.(id);
     const object = exports.get(id);
-    if (isSubInvoke && policy.isReadonly(object, exports.originOf(id))) return viewOf(object);
     if (tag !== "method" || !language.bindMethod) return object;
     return language.bindMethod(object as HostFunction, exports.get(wire[2]));
   };

@@ -1,3 +1,6 @@
+import { isAgentInvoke } from "../../core/agent-invoke.js";
+import { replaceDeep } from "../../values/plain-data.js";
+import { viewOf } from "../../values/readonly-view.js";
 import { types } from "node:util";
 import { isObject } from "../../values/kinds.js";
 import type { ListenerGuard } from "../listeners.js";
@@ -139,7 +142,8 @@ export class ObjectAccess<Prefetch = unknown> {
       policy.checkNotReadonly(givenSelf, "readonly");
     }
     const self = this.membrane.language.isTrusted || this.#isSafeSelf(givenSelf) ? givenSelf : undefined;
-    const guarded = this.context.listeners?.argumentsFor(this.object, args) ?? args;
+    const passed = isAgentInvoke(this.object) && policy.readonlyData?.isEmpty === false ? this.#withViews(args) : args;
+    const guarded = this.context.listeners?.argumentsFor(this.object, passed) ?? passed;
     return this.runCall(self, args, () => Reflect.apply(this.object as HostFunction, self, guarded));
   }
 
@@ -156,6 +160,16 @@ export class ObjectAccess<Prefetch = unknown> {
 
   hasInstance(value: unknown): boolean {
     return this.context.runUserCode(() => value instanceof (this.object as typeof Object));
+  }
+
+  /** Marks the read-only data among the inputs of a sub-invoke, as the user would have. */
+  #withViews(args: unknown[]): unknown[] {
+    const { exports, policy } = this.membrane;
+    const replace = (object: object) => {
+      if (!exports.has(object)) return undefined;
+      return policy.isReadonly(object, exports.originOf(exports.heldId(object))) ? viewOf(object) : object;
+    };
+    return replaceDeep(args, replace) as unknown[];
   }
 
   /** A method may read or write its `this`, so that must be a host object, and neither a handle nor a function. */

@@ -66,6 +66,19 @@ export const hasWellKnownSymbol = (object: object): boolean =>
   Symbol.toPrimitive in object ||
   Symbol.toStringTag in object;
 
+/** The values of an object that has exactly these own keys, in this order, all enumerable and none a getter. */
+export function dataFields(object: object, keys: readonly string[]): unknown[] | undefined {
+  const names = Object.getOwnPropertyNames(object);
+  if (names.length !== keys.length) return undefined;
+  const values: unknown[] = names;
+  for (let at = 0; at < keys.length; at++) {
+    const found = names[at] === keys[at] ? Object.getOwnPropertyDescriptor(object, names[at] as string) : undefined;
+    if (!found?.enumerable || !("value" in found)) return undefined;
+    values[at] = found.value;
+  }
+  return values;
+}
+
 export const isFunctionInternal = (object: object, key: PropertyKey): boolean =>
   typeof object === "function" && FUNCTION_INTERNALS.includes(key);
 

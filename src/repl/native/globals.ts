@@ -68,6 +68,8 @@ for (const name of [...STANDARD_GLOBALS, "eval"]) {
   if (name in globalThis) standardGlobals[name] = { value: Reflect.get(globalThis, name), writable: true };
 }
 
+standardGlobals.structuredClone = { value: cloneWithViews, writable: true };
+
 /** Read afresh for each REPL, so that a fake clock installed when this module loaded does not outlast its test. */
 const clockGlobals = (): PropertyDescriptorMap =>
   Object.fromEntries(
@@ -98,7 +100,7 @@ export function makeNamespace(tasks: NativeTasks): NativeNamespace {
   const console = Object.fromEntries(
     CONSOLE_METHODS.map((method) => [method, (...args: unknown[]) => printValues(method, args)]),
   );
-  const helpers = { ...timerFunctions(tasks), print: console.log, structuredClone: cloneWithViews };
+  const helpers = { ...timerFunctions(tasks), print: console.log };
   for (const [name, value] of Object.entries({ ...helpers, console, globalThis: global }))
     define(builtIns, name, value, false);
   const replFunctions = new Set([...Object.values(helpers), ...Object.values(console)]);

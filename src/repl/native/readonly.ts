@@ -1,22 +1,19 @@
 // Read-only data in the native REPL. Agent code holds views, and the host gets its own objects back for them.
+
 import { types } from "node:util";
 import { isAgentInvoke } from "../../core/agent-invoke.js";
 import type { ReadonlyData } from "../../core/repl.js";
-import { isAgentMade, markAgentMade } from "../../values/agent-code.js";
 import { ownValue } from "../../values/inspect-short.js";
 import { isObject } from "../../values/kinds.js";
 import { holdsView, replaceDeep } from "../../values/plain-data.js";
 import { dataOf, isView, viewOf, viewsExist } from "../../values/readonly-view.js";
+import type { CallConverter } from "../policy/property-guard.js";
 
-type HostCall = (fn: unknown, args: unknown[], call: (args: unknown[]) => unknown) => unknown;
-
-export interface ViewBoundary {
+export interface ViewBoundary extends CallConverter {
   /** A value of the host's as agent code gets it: a view, if it is part of the read-only data. */
   toAgent(value: unknown): unknown;
   /** A value of the agent's with the host's own objects in place of all views. */
   toHost(value: unknown): unknown;
-  /** Makes a call of a host function, and converts its arguments and its result. */
-  readonly callHost: HostCall;
 }
 
 export function viewBoundary(data: ReadonlyData | undefined): ViewBoundary {
@@ -41,20 +38,23 @@ export function viewBoundary(data: ReadonlyData | undefined): ViewBoundary {
   function toHost(value: unknown): unknown {
     if (!viewsExist()) return value;
     const replace = (object: object) => (isView(object) || isFromHost(object) ? dataOf(object) : undefined);
-    return replaceDeep(value, replace, isObject(value) && isAgentMade(value) ? markAgentMade : undefined);
+    return replaceDeep(value, replace);
   }
 
   const argument = (value: unknown) => (holdsView(value, isFromHost) ? toHost(value) : value);
 
-  const callHost: HostCall = (fn, args, call) => {
-    const isSubInvoke = isAgentInvoke(fn);
-    const result = call(isSubInvoke || !viewsExist() ? args : args.map(argument));
-    if (!types.isPromise(result)) return toAgent(result);
-    if (!data || data.isEmpty) return result;
-    return result.then(isSubInvoke ? (value) => replaceDeep(value, protect) : toAgent);
+  return {
+    toAgent,
+    toHost,
+    argumentsFor: (fn, args) => (!viewsExist() || isAgentInvoke(fn) ? args : args.map(argument)),
+    resultOf(fn, result) {
+      if (!types.isPromise(result)) return toAgent(result);
+      // A promise with members of its own would lose them.
+      const isBare = Object.getPrototypeOf(result) === Promise.prototype && Object.keys(result).length === 0;
+      if (!data || data.isEmpty || !isBare) return result;
+      return result.then(isAgentInvoke(fn) ? (value) => replaceDeep(value, protect) : toAgent);
+    },
   };
-
-  return { toAgent, toHost, callHost };
 }
 
 /** The standard function refuses a proxy, and so the very data that the agent is told to copy. */

@@ -8,11 +8,11 @@ import type { CallbackGuard } from "../callbacks.js";
 import { type CellRuntime, commonRuntime } from "../cell/runtime.js";
 import type { OpenIterators } from "../iterators/open-iterators.js";
 import { ListenerGuard, methodEntries } from "../listeners.js";
+import type { CallConverter } from "../policy/property-guard.js";
 import type { StepCounter } from "../steps.js";
 import type { ReplTask } from "../task.js";
 import { activeMs, activeTask, handleLatestPromise, isAgentPromise, switchTo } from "./active-task.js";
 import { type LoopInterceptor, loopInterceptor } from "./loops.js";
-import type { ViewBoundary } from "./readonly.js";
 import type { NativeTasks } from "./tasks.js";
 
 type CalleeFunction = (...args: unknown[]) => unknown;
@@ -48,7 +48,7 @@ interface NativeRuntimeDependencies {
   readonly tasks: NativeTasks;
   readonly callbacks: CallbackGuard;
   readonly iterators: OpenIterators;
-  readonly callHost: ViewBoundary["callHost"];
+  readonly converter: CallConverter | undefined;
   readonly variables: object;
   readonly global: object;
   /** Whether the agent of this REPL wrote a function, or the REPL itself provides it. */
@@ -86,7 +86,7 @@ function classifyCallee(fn: CalleeFunction, isAgentFunction: NativeRuntimeDepend
 }
 
 export function nativeRuntime(dependencies: NativeRuntimeDependencies): NativeRuntime {
-  const { tasks, callbacks, iterators, variables, global, isAgentFunction, importModule } = dependencies;
+  const { tasks, callbacks, iterators, converter, variables, global, isAgentFunction, importModule } = dependencies;
   /** Who called each async function. Saved on entry, since the caller is off the stack when the function fails. */
   const asyncCallSites = new WeakMap<ReplTask, CallSite>();
   // The agent's listeners need wrapping too: compiled code catches a throw, but not a returned promise's rejection.
@@ -150,9 +150,10 @@ export function nativeRuntime(dependencies: NativeRuntimeDependencies): NativeRu
 
   function callHost(fn: CalleeFunction, self: unknown, args: unknown[]): unknown {
     const task = tasks.current();
-    const result = runAsHost(() =>
-      dependencies.callHost(fn, args, (own) => Reflect.apply(fn, self, listeners.argumentsFor(fn, own))),
-    );
+    const result = runAsHost(() => {
+      const returned = Reflect.apply(fn, self, listeners.argumentsFor(fn, converter?.argumentsFor(fn, args) ?? args));
+      return converter ? converter.resultOf(fn, returned) : returned;
+    });
     iterators.onHostCall(task, fn, self, args, result);
     return result;
   }

@@ -38,7 +38,7 @@ export function openSession(settings: ReplSettings, start: ReplStart): ReplSessi
   const cells = new CellRegistry();
   const callbacks = new CallbackGuard(settings);
   const views = viewBoundary(start.currentCaller().readonlyData);
-  const guard = propertyGuard(settings.properties, callbacks, views.callHost);
+  const guard = propertyGuard(settings.properties, callbacks, views);
   const { variables, global, declared, replFunctions, printValues } = makeNamespace(tasks);
   const fileContext = { settings, currentCaller: start.currentCaller };
   const runtime = nativeRuntime({
@@ -46,7 +46,7 @@ export function openSession(settings: ReplSettings, start: ReplStart): ReplSessi
     callbacks,
     iterators,
     // Under a policy, the guard converts once it has taken its own proxies off.
-    callHost: settings.properties ? (_, args, call) => call(args) : views.callHost,
+    converter: settings.properties ? undefined : views,
     variables,
     global,
     isAgentFunction(fn) {

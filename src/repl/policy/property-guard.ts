@@ -37,10 +37,16 @@ function isUserProperty(object: object, key: PropertyKey): key is string {
   return holder !== null && !BUILT_IN_PROTOTYPES.includes(holder);
 }
 
+/** A further conversion of what passes through each call of a host function. */
+export interface CallConverter {
+  argumentsFor(fn: unknown, args: unknown[]): unknown[];
+  resultOf(fn: unknown, result: unknown): unknown;
+}
+
 export function propertyGuard(
   properties: AllowList | undefined,
   callbacks: CallbackGuard,
-  callHost: (fn: unknown, args: unknown[], call: (args: unknown[]) => unknown) => unknown,
+  converter: CallConverter,
 ): PropertyGuard {
   if (!properties) return NO_GUARD;
   const proxies = new WeakMap<object, object>();
@@ -84,12 +90,12 @@ export function propertyGuard(
         return { value: wrap(found.value), writable: true, enumerable: found.enumerable, configurable: true };
       },
       getPrototypeOf: () => Object.getPrototypeOf(object),
-      apply: (_, self, args) =>
-        wrap(
-          callHost(object, args.map(toHostArgument), (own) =>
-            Reflect.apply(object as GuardedFunction, originals.get(self) ?? self, own),
-          ),
-        ),
+      apply(_, self, args) {
+        const own = converter.argumentsFor(object, args.map(toHostArgument));
+        return wrap(
+          converter.resultOf(object, Reflect.apply(object as GuardedFunction, originals.get(self) ?? self, own)),
+        );
+      },
       construct: (_, args) => wrap(Reflect.construct(object as GuardedFunction, args.map(toHostArgument))) as object,
     });
   }

@@ -5,6 +5,7 @@ import { cells } from "./cells.js";
 import { iterators } from "./iterators.js";
 import { limits } from "./limits.js";
 import { policies } from "./policies.js";
+import { readonlyData } from "./readonly.js";
 import { values } from "./values.js";
 
 /** What every REPL must do. `make` takes the shared options; each reply is given in JavaScript, then in Python. */
@@ -21,6 +22,6 @@ export function conformance(make) {
     resultOf: inItsLanguage(resultOf),
     observe: inItsLanguage(observe),
   };
-  for (const [name, part] of Object.entries({ cells, values, limits, policies, callbacks, iterators }))
+  for (const [name, part] of Object.entries({ cells, values, limits, policies, callbacks, iterators, readonlyData }))
     describe(name, () => part(kit));
 }
