@@ -27,6 +27,7 @@ interface ModuleSource {
 
 /** More would overflow the host's own stack in recursion through built-ins. */
 const STACK_BYTES = 256 * 1024;
+const MIN_RESERVING_BYTES = 16 * 2 ** 20;
 const NOT_SUPPORTED = 52;
 
 /** One instance of QuickJS. */
@@ -94,6 +95,17 @@ export class QuickJsEngine {
   postponeCollection(bytes: number, maxThreshold: number): void {
     const threshold = Math.min(this.allocatedBytes + bytes, maxThreshold);
     if (threshold > this.c.qjs_get_gc_threshold()) this.c.qjs_set_gc_threshold(threshold);
+  }
+
+  /**
+   * Makes sure that `bytes` are free, and grows a large memory by a quarter if not. The allocator would grow it 64 KB
+   * at a time, and V8 answers each growth of a large memory with a full garbage collection.
+   */
+  reserve(bytes: number, maxHeapBytes: number): void {
+    const before = this.heapBytes;
+    if (before < MIN_RESERVING_BYTES || before > maxHeapBytes) return;
+    this.c.wasm_free(this.c.wasm_malloc(bytes));
+    if (this.heapBytes > before) this.c.wasm_free(this.c.wasm_malloc(Math.min(before / 4, maxHeapBytes - before)));
   }
 
   notify(notices: string): void {

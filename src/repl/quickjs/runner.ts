@@ -38,7 +38,9 @@ function engineHost(engine: QuickJsEngine, command: EngineCommand, { exchange, o
   const checkedExchange = (kind: string, text: string) => {
     const reply = exchange(kind, text);
     if (checkedOrder() === ORDER.interrupt) engine.pollSoon();
-    if (reply.length >= PAGE.minChars) engine.postponeCollection(PAGE.bytes, command.limitBytes / 2);
+    if (reply.length < PAGE.minChars) return reply;
+    engine.postponeCollection(PAGE.bytes, command.limitBytes / 2);
+    engine.reserve(PAGE.bytes, command.limitBytes);
     return reply;
   };
   const link: HostLink = hostLink(checkedExchange, () => engine.hasJobs);
