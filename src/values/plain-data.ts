@@ -1,6 +1,7 @@
 // Walks over plain data: records, arrays, maps and sets. Nothing here runs a getter or a proxy's trap.
-import { isAgentMade, markAgentMade } from "./agent-code.js";
+
 import { types } from "node:util";
+import { isAgentMade, markAgentMade } from "./agent-code.js";
 import { ownValue } from "./inspect-short.js";
 import { className, isObject, isPlainObject } from "./kinds.js";
 import { isView, viewsExist } from "./readonly-view.js";

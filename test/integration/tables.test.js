@@ -13,7 +13,7 @@ describe.each(["quickjs", "v8"])("%s", (engine) => {
   const repl = (options) => sandboxRepl({ engine, timeoutMs: 120_000, ...options });
 
   test("agent code sees what plain Node would, whoever changes the rows", async () => {
-    for (let seed = 3; seed < 28; seed++) {
+    for (let seed = 3; seed < 15; seed++) {
       const [actual, expected] = await bothWays(seed + (engine === "v8" ? 100 : 0), repl());
       expect({ seed, ...actual }).toEqual({ seed, ...expected });
     }

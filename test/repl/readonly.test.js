@@ -107,7 +107,8 @@ test("the agent's own frozen objects are copied out, and their errors are the en
   expect(await observe("Object.freeze({ a: 1 }).a = 2")).not.toMatch(/Copy it first/);
 });
 
-test("the source of a function with a catch block still runs on its own", async () => {
-  const code = "const f = () => { try { null.x } catch (e) { return e.name } }; return new Function('return ' + f)()()";
+test("the source of a function with a catch block or a spread still runs on its own", async () => {
+  const code =
+    "const f = () => { try { null.x } catch (e) { const o = { e }; return { ...o }.e.name } }; return new Function('return ' + f)()()";
   expect([await resultOf(code), (await recorded(code)).value]).toEqual(["TypeError", "TypeError"]);
 });

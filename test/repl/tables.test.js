@@ -72,6 +72,14 @@ test("a change that was sent in a turn that is then undone is sent again", async
   expect([value, seen[1]]).toEqual([4951, expect.stringContaining("put back")]);
 });
 
+test("a spread copy of a row is the agent's own, and runs the row's getters", async () => {
+  const rows = table(100);
+  Object.defineProperty(rows[60], "late", { get: () => "got", enumerable: true });
+  const code =
+    "const copies = rows.map((row) => ({ ...row })); copies[50].id = 0; return [rows[50].id, copies[60].late]";
+  expect(await resultOf(code, { rows })).toEqual([50, "got"]);
+});
+
 test("a list that shrinks between two pages leaves no rows behind", async () => {
   const rows = table(200);
   // A page reads an element without counting as a call, like host code that runs between two requests.

@@ -64,9 +64,10 @@ export type EntryBatch = readonly [count: number, members: ValueRuns];
 
 /** How many consecutive export ids make a block, whose rows are checked for changes together. */
 export const BLOCK_IDS = 256;
+export const MAX_BLOCKS_PER_CHECK = 8;
 
-/** The rows of a block that are new or have changed. It does not vouch for the objects whose ids are in `left`. */
-export type BlockUpdate = readonly ["block", block: number, left: number[], changed: ValueRuns];
+/** The rows of some blocks that are new or have changed. It does not vouch for the objects whose ids are in `left`. */
+export type BlockUpdate = readonly ["blocks", blocks: number[], left: number[], changed: ValueRuns];
 
 /** The arguments of the guest's "finish" request. */
 export interface CellEnding {

@@ -59,7 +59,8 @@ export class CollectionCursor {
     for (let key = first.value; ; ) {
       writer.add(key, origin);
       if (withValues) values.push(this.#methods.get.call(this.#collection, key));
-      if (!this.#ahead || this.#between.length >= more || writer.isFull || !writer.reserve(values.at(-1))) break;
+      if (!this.#ahead || this.#between.length >= more || writer.isFull || !writer.reserve(values.at(-1), origin))
+        break;
       key = this.#ahead.next().value;
       this.#between.push(key);
     }

@@ -21,7 +21,7 @@ export type PrefetchLevel = "none" | "shallow" | "elements" | "all";
 
 export type JavaScriptMembrane = Membrane<PrefetchLevel>;
 
-const MAX_KEYS = 64;
+export const MAX_KEYS = 64;
 export const MAX_ITEMS = 16;
 const MAX_PREFETCHED_CHARS = 10_000;
 const MAX_CAUSES = 4;

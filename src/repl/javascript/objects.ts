@@ -1,7 +1,7 @@
 // The requests that a JavaScript guest's proxy traps make about a host object, mapped onto the membrane's operations.
 import { types } from "node:util";
 import { isObject } from "../../values/kinds.js";
-import { BLOCK_IDS } from "../channel/messages.js";
+import { MAX_BLOCKS_PER_CHECK } from "../channel/messages.js";
 import { encodeKey, type Wire } from "../channel/wire.js";
 import type { ObjectAccess } from "../membrane/operations.js";
 import { lookUp } from "../membrane/reflection.js";
@@ -49,7 +49,7 @@ const forgetShadow = ({ object, membrane: { exports } }: JavaScriptAccess) =>
   shadowsOf(exports).forget(exports.idOf(object));
 
 /** The requests that change none of the user's objects. */
-export const PLAIN_READS: readonly string[] = ["contents", "page", "block", "keys", "has", "enumerable"];
+export const PLAIN_READS: readonly string[] = ["contents", "page", "blocks", "keys", "has", "enumerable"];
 
 export const OBJECT_REQUESTS: Record<string, (access: JavaScriptAccess, ...args: never[]) => Wire> = {
   contents: ({ object, membrane }, all: boolean) => membrane.encode(object, undefined, all ? "all" : "elements"),
@@ -59,8 +59,11 @@ export const OBJECT_REQUESTS: Record<string, (access: JavaScriptAccess, ...args:
     return pageOf(object, { start, size, origin, applied }, membrane);
   },
 
-  block: ({ object, membrane }, applied: unknown) =>
-    blockUpdate(Math.floor(membrane.exports.idOf(object) / BLOCK_IDS), applied, membrane),
+  blocks({ membrane }, applied: unknown, ...blocks: number[]) {
+    const isValid = blocks.length <= MAX_BLOCKS_PER_CHECK && blocks.every((block) => block === block >>> 0);
+    if (!isValid) throw new TypeError("These are no blocks.");
+    return blockUpdate(blocks, applied, membrane);
+  },
 
   /** Returns the value, and whether the guest may cache it. */
   get(access, key: PropertyKey) {

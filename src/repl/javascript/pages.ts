@@ -11,6 +11,7 @@ import {
   isRecord,
   type JavaScriptMembrane,
   MAX_ITEMS,
+  MAX_KEYS,
   recordFields,
   valuesOfLikeRecord,
   wireSize,
@@ -63,6 +64,14 @@ function encodeColumn(values: unknown[], encode: (value: unknown) => Wire): Wire
   );
 }
 
+/** The items of a short list are sent along with it. */
+function sizeWithItems(value: unknown): number {
+  if (!isList(value) || value.length > MAX_KEYS) return wireSize(value);
+  let chars = wireSize(value);
+  for (let at = 0; at < value.length; at++) chars += wireSize(ownValue(value, at));
+  return chars;
+}
+
 function addId(ranges: number[], id: number): void {
   if (ranges[ranges.length - 1] === id) ranges[ranges.length - 1] = id + 1;
   else ranges.push(id, id + 1);
@@ -89,10 +98,9 @@ export class RunWriter {
   }
 
   /** Sets room aside for a value that is added later. Returns whether there is any left. */
-  reserve(value: unknown): boolean {
-    this.#chars += wireSize(value);
-    if (isRecord(value))
-      for (const key of Object.keys(value).slice(0, 64)) this.#chars += wireSize(ownValue(value, key));
+  reserve(value: unknown, origin: ExportOrigin | undefined): boolean {
+    const fields = isRecord(value) ? recordFields(this.membrane, value, origin, "shallow") : undefined;
+    this.#chars += sizeWithItems(fields?.[1] ?? value);
     return !this.isFull;
   }
 
@@ -116,7 +124,7 @@ export class RunWriter {
     const last = this.#last;
     if (last?.kind === "values" && last.origin === origin) last.values.push(value);
     else this.#start({ kind: "values", origin, values: [value] });
-    this.#chars += wireSize(value);
+    this.#chars += sizeWithItems(value);
   }
 
   /** Returns false, and adds nothing, unless the value is a record that the guest may cache. */
@@ -175,20 +183,22 @@ export function pageOf(list: unknown[], request: PageRequest, membrane: JavaScri
   return [list.length, writer.finish()];
 }
 
-/** Brings the guest up to date with the records and short lists among the ids of one block. */
-export function blockUpdate(block: number, applied: unknown, membrane: JavaScriptMembrane): BlockUpdate {
+/** Brings the guest up to date with the records and short lists among the ids of some blocks. */
+export function blockUpdate(blocks: number[], applied: unknown, membrane: JavaScriptMembrane): BlockUpdate {
   const { exports } = membrane;
   const writer = new RunWriter(membrane, applied);
   const left: number[] = [];
-  for (let id = block * BLOCK_IDS; id < (block + 1) * BLOCK_IDS; id++) {
-    const object = exports.held(id);
-    if (typeof object !== "object" || object === null || writer.shadows.isCurrent(id, object)) continue;
-    writer.shadows.forget(id);
-    const origin = exports.originOf(id);
-    const mayAdd = !writer.isFull && origin !== "service";
-    if (mayAdd && writer.addRow(object, origin)) continue;
-    addId(left, id);
-    if (mayAdd && isList(object) && object.length <= MAX_ITEMS) writer.addValue(object, origin);
+  for (const block of blocks) {
+    for (let id = block * BLOCK_IDS; id < (block + 1) * BLOCK_IDS; id++) {
+      const object = exports.held(id);
+      if (typeof object !== "object" || object === null || writer.shadows.isCurrent(id, object)) continue;
+      writer.shadows.forget(id);
+      const origin = exports.originOf(id);
+      const mayAdd = !writer.isFull && origin !== "service";
+      if (mayAdd && writer.addRow(object, origin)) continue;
+      addId(left, id);
+      if (mayAdd && isList(object) && object.length <= MAX_ITEMS) writer.addValue(object, origin);
+    }
   }
-  return ["block", block, left, writer.finish()];
+  return ["blocks", blocks, left, writer.finish()];
 }

@@ -4,11 +4,14 @@
 export const STEP = "--$jaz.at.stepsLeft < 0 && $jaz.step()";
 
 /** The statement that starts each `catch` block. The error's name follows, and then `);`. */
-export const CAUGHT = 'typeof $jaz === "object" && $jaz.caught(';
-const CAUGHT_STATEMENT = /typeof \$jaz === "object" && \$jaz\.caught\([^)]*\);/g;
+export const CAUGHT = "$jaz.caught(";
+const CAUGHT_STATEMENT = /\$jaz\.caught\([^)]*\);/g;
 
-/** A function's source as it is without counting, so that it still works where `$jaz` does not exist. */
+/** What is put around a value that is spread into an object. */
+export const SPREAD = { before: "$jaz.spread(", after: "/*$spread*/)" };
+
+const ADDED = [` if (${STEP}); else `, `${STEP};`, `${STEP}, `, ` ${SPREAD.before}`, SPREAD.after];
+
+/** A function's source without these additions, so that it still works where `$jaz` does not exist. */
 export const withoutSteps = (source: string): string =>
-  [` if (${STEP}); else `, `${STEP};`, `${STEP}, `]
-    .reduce((rest, added) => rest.replaceAll(added, ""), source)
-    .replace(CAUGHT_STATEMENT, "");
+  ADDED.reduce((rest, added) => rest.replaceAll(added, ""), source).replace(CAUGHT_STATEMENT, "");

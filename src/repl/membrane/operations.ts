@@ -1,8 +1,8 @@
+import { types } from "node:util";
 import { isAgentInvoke } from "../../core/agent-invoke.js";
+import { isObject } from "../../values/kinds.js";
 import { replaceDeep } from "../../values/plain-data.js";
 import { viewOf } from "../../values/readonly-view.js";
-import { types } from "node:util";
-import { isObject } from "../../values/kinds.js";
 import type { ListenerGuard } from "../listeners.js";
 import { opaqueKind } from "./access-policy.js";
 import type { ExportOrigin, HostFunction } from "./language.js";

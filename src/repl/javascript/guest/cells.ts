@@ -8,7 +8,7 @@ import { watchResult } from "./promises.js";
 import { explainWrite } from "./readonly.js";
 import { checkStores, forgetStores } from "./stores.js";
 import { captureTask, type GuestTask, listen, restoreTask, resumeTask } from "./tasks.js";
-import { lastStore } from "./traps.js";
+import { lastStore, spreadSource } from "./traps.js";
 
 const variables = globalThis;
 let compiled: unknown;
@@ -52,6 +52,7 @@ const runtime: CellRuntime = Object.freeze({
   step,
   hideSteps,
   caught: explainWrite,
+  spread: spreadSource,
   here: captureTask,
   back: resumeTask as CellRuntime["back"],
   final<T>(error: T) {

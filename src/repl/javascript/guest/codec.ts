@@ -14,7 +14,7 @@ import { handlerOf, imported, nonProxyIds } from "./import-table.js";
 import { hostPromise } from "./promises.js";
 import { hostObject } from "./proxies.js";
 import { frozenId, readonlyDate } from "./readonly.js";
-import { updateBlock } from "./rows.js";
+import { updateBlocks } from "./rows.js";
 import { listen } from "./tasks.js";
 import { ABSENT } from "./traps.js";
 
@@ -156,8 +156,8 @@ function decodeTagged(tagged: readonly Wire[]): unknown {
       return hostError(tagged);
     case "readonly-date":
       return readonlyDate(Number(tagged[1]));
-    case "block":
-      return updateBlock(tagged as unknown as BlockUpdate);
+    case "blocks":
+      return updateBlocks(tagged as unknown as BlockUpdate);
     case "coded":
       return dictionaryDecode(tagged[1] as string[], decode(tagged[2]) as Uint8Array);
     case "json":

@@ -1,7 +1,15 @@
 import type { EntryBatch } from "../../channel/messages.js";
 import { askHost, request } from "./channel.js";
 import { epochNumber, shadowVersion, UNCACHED_TRAPS } from "./epochs.js";
-import { beforeSweep, fitsBudget, type HostObjectHandler, handlerOf, idOf, sweepIfDue } from "./import-table.js";
+import {
+  beforeSweep,
+  fitsBudget,
+  type HostObjectHandler,
+  handlerOf,
+  idOf,
+  ownHandler,
+  sweepIfDue,
+} from "./import-table.js";
 import { beforeWrite, refuseWrite } from "./readonly.js";
 import { addRuns } from "./rows.js";
 import { noteStored } from "./stores.js";
@@ -28,7 +36,7 @@ function callMethod(object: object, name: string, args: unknown[]): unknown {
 function forwarded(names: string): object {
   const forward = (name: string) =>
     function (this: object, ...args: unknown[]) {
-      beforeWrite(idOf(this));
+      beforeWrite(ownHandler(this));
       if (!Array.isArray(this)) writes++;
       const result = callMethod(this, name, args);
       if (STORING.test(name)) args.forEach(noteStored);
@@ -57,8 +65,8 @@ const stampOf = ({ readonly }: HostObjectHandler) => (readonly ? 0 : epochNumber
 
 /** Batches grow while the collection stays as it is. After a host call or a write, the rest of one is dropped. */
 function* walk(collection: object, pick: EntryPicker, withValues: boolean): Generator<unknown> {
-  const cursor = askHost("iterate", idOf(collection));
-  const handler = handlerOf(collection) as HostObjectHandler;
+  const handler = ownHandler(collection);
+  const cursor = askHost("iterate", handler.id);
   for (let used = 0, size = 1; ; ) {
     sweepIfDue(1, 0);
     const batch = request("next", [idOf(cursor), used, size, withValues, shadowVersion.applied]) as EntryBatch | [];
@@ -90,8 +98,7 @@ const LOOKUPS = { beforeSize: 32, entriesPerRequest: 16 };
 const lookupCaches = new Map<HostObjectHandler, LookupCache>();
 
 function localCopy(collection: object, isMap: boolean): Map<unknown, unknown> | undefined {
-  const id = idOf(collection);
-  const handler = handlerOf(collection) as HostObjectHandler;
+  const handler = ownHandler(collection);
   let cache = lookupCaches.get(handler);
   if (cache?.stamp !== stampOf(handler)) {
     if (lookupCaches.size === 0) beforeSweep(() => lookupCaches.clear());
@@ -99,7 +106,7 @@ function localCopy(collection: object, isMap: boolean): Map<unknown, unknown> | 
     lookupCaches.set(handler, cache);
   }
   if (cache.copy || ++cache.lookups < LOOKUPS.beforeSize) return cache.copy;
-  cache.size ??= askHost("method", id, "size") as number;
+  cache.size ??= askHost("method", handler.id, "size") as number;
   if (cache.lookups * LOOKUPS.entriesPerRequest < cache.size || !fitsBudget(cache.size)) return undefined;
   // If a sweep interrupts, this cache is gone, and the count starts again.
   cache.copy = new Map(walk(collection, pair, isMap) as Iterable<[unknown, unknown]>);

@@ -1,7 +1,7 @@
 // How much of what the guest has cached is still valid. The prototype of a proxy's handler says so: it is, or inherits
 // from, one of three sets of traps. A change of one shared prototype therefore invalidates many proxies at once.
-import { BLOCK_IDS } from "../../channel/messages.js";
-import { type HostObjectHandler, restoreImports } from "./import-table.js";
+import { BLOCK_IDS, MAX_BLOCKS_PER_CHECK } from "../../channel/messages.js";
+import { type HostObjectHandler, imported, restoreImports } from "./import-table.js";
 
 const { create, setPrototypeOf } = Object;
 const trapsFor = (cached: HostObjectHandler["cached"], parent: object | null): object =>
@@ -25,6 +25,8 @@ export interface CacheEpoch {
 interface RowBlock {
   /** The prototype of the handlers of those rows that the host has a shadow of. */
   readonly traps: { cached?: HostObjectHandler["cached"] };
+  /** Whether no row has ever had these traps. */
+  isEmpty: boolean;
   /** What the latest check cost, as a number of requests for one field. */
   cost: number;
   /** How many stale rows were read in the epoch `countedIn`. */
@@ -70,7 +72,13 @@ export function invalidate(): void {
 }
 
 function blockAt(index: number): RowBlock {
-  blocks[index] ??= { traps: create(UNCACHED_TRAPS), cost: CHECK_COST.least, staleReads: 0, countedIn: -1 };
+  blocks[index] ??= {
+    traps: create(UNCACHED_TRAPS),
+    isEmpty: true,
+    cost: CHECK_COST.least,
+    staleReads: 0,
+    countedIn: -1,
+  };
   return blocks[index];
 }
 
@@ -80,13 +88,11 @@ function markFresh(block: RowBlock): void {
   setPrototypeOf(block.traps, CACHED_TRAPS);
 }
 
-const occupied: boolean[] = [];
-
 /** The prototype for the handler of a row that has just arrived. A block that had no rows has no stale ones. */
 export function trapsOfBlock(index: number): object {
   const block = blockAt(index);
-  if (!occupied[index]) markFresh(block);
-  occupied[index] = true;
+  if (block.isEmpty) markFresh(block);
+  block.isEmpty = false;
   return block.traps;
 }
 
@@ -108,6 +114,18 @@ export function isCheckDue(id: number): boolean {
   block.staleReads = block.countedIn === epochNumber ? block.staleReads + 1 : 1;
   block.countedIn = epochNumber;
   return block.staleReads > block.cost / 2 ** checksInEpoch;
+}
+
+/** The block of an id. Once the code has needed several checks in this epoch, its stale neighbours come along. */
+export function blocksToCheck(id: number): number[] {
+  const own = Math.floor(id / BLOCK_IDS);
+  const chosen = [own];
+  if (checksInEpoch < MAX_BLOCKS_PER_CHECK) return chosen;
+  const first = own - (own % MAX_BLOCKS_PER_CHECK);
+  for (let index = first; index < first + MAX_BLOCKS_PER_CHECK && index * BLOCK_IDS < imported.length; index++) {
+    if (index !== own && blockAt(index).traps.cached !== "all") chosen[chosen.length] = index;
+  }
+  return chosen;
 }
 
 /** A check did nothing for the row that asked for it, so the block gets no other in this epoch. */

@@ -32,11 +32,14 @@ export function handlerOf(value: object): HostObjectHandler | undefined {
   return handler && imported[handler.id] === value ? handler : undefined;
 }
 
-export function idOf(value: unknown): number {
+/** The handler of a method's `this`. */
+export function ownHandler(value: unknown): HostObjectHandler {
   const handler = Object(value) === value ? handlerOf(value as object) : undefined;
   if (!handler) throw new TypeError("This method was called on the wrong object.");
-  return handler.id;
+  return handler;
 }
+
+export const idOf = (value: unknown): number => ownHandler(value).id;
 
 const MIN_RESULTS_PER_SWEEP = 64;
 /** So that one request does not keep the host busy for long. */

@@ -2,7 +2,7 @@
 // host refuses every write in any case, so nothing here guards the host's data.
 import { define } from "../../channel/wire.js";
 import { request } from "./channel.js";
-import { beforeSweep, handlerOf, imported, nonProxyIds } from "./import-table.js";
+import { beforeSweep, type HostObjectHandler, handlerOf, imported, nonProxyIds } from "./import-table.js";
 
 const { isFrozen } = Object;
 const ADVICE = "Copy it first, as in [...list] or { ...row }, and change the copy.";
@@ -14,7 +14,8 @@ const MAX_SEARCHES = 32;
 
 /** `unindexed` holds the ids of the frozen rows that `nonProxyIds` lacks, as pairs of a start and an end. */
 const frozen = { exist: false, searches: 0, unindexed: [] as number[], clearsAtSweep: false };
-let needsIndex = false;
+/** Whether the host may know of read-only data that it has not indexed. */
+let needsIndex = true;
 
 export function refuseWrite(): never {
   throw new TypeError(`This data is read-only. ${ADVICE}`);
@@ -77,6 +78,6 @@ export function noteReadonly(): void {
 }
 
 /** Before it allows a write, the host indexes all read-only data. It does so in parts, so that it stays responsive. */
-export function beforeWrite(id: number): void {
-  while (needsIndex) needsIndex = request("indexReadonly", [id]) !== true;
+export function beforeWrite({ id, readonly }: HostObjectHandler): void {
+  while (needsIndex && !readonly) needsIndex = request("indexReadonly", [id]) !== true;
 }

@@ -106,14 +106,16 @@ export function addRuns(list: unknown[], start: number, [version, runs]: ValueRu
   return end;
 }
 
-export function updateBlock([, block, left, runs]: BlockUpdate): void {
-  const traps = trapsOfBlock(block);
+export function updateBlocks([, blocks, left, runs]: BlockUpdate): void {
   let count = 0;
   for (let range = 0; range < left.length; range += 2) {
     for (let id = left[range] as number; id < (left[range + 1] as number); id++, count++) {
       const handler = typeof imported[id] === "object" ? handlerOf(imported[id] as object) : undefined;
-      if (handler && Object.getPrototypeOf(handler) === traps) setPrototypeOf(handler, UNCACHED_TRAPS);
+      if (handler && Object.getPrototypeOf(handler) === trapsOfBlock((id / BLOCK_IDS) | 0)) {
+        setPrototypeOf(handler, UNCACHED_TRAPS);
+      }
     }
   }
-  blockChecked(block, count + addRuns([], 0, runs));
+  count += addRuns([], 0, runs);
+  for (const block of blocks) blockChecked(block, count / blocks.length);
 }

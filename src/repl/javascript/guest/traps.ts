@@ -1,6 +1,7 @@
 // The traps of the proxies for host objects. A proxy's target caches the host object's contents, and the prototype of
 // its handler is one of three sets of traps, according to how much of that cache is valid: see `epochs.ts`.
 import {
+  blocksToCheck,
   CACHED_TRAPS,
   type CacheEpoch,
   epochFor,
@@ -18,7 +19,7 @@ export { invalidate } from "./epochs.js";
 import { QUICK } from "../../channel/messages.js";
 import { define, encodeKey, type Wire } from "../../channel/wire.js";
 import { askHost, cachesWereValid, membrane, quick, request, takePendingReply } from "./channel.js";
-import { type HostObjectHandler, imported, lastProbe, sweepIfDue } from "./import-table.js";
+import { type HostObjectHandler, handlerOf, imported, lastProbe, sweepIfDue } from "./import-table.js";
 import { noteStored } from "./stores.js";
 import { restoreTask, runningTask } from "./tasks.js";
 
@@ -53,7 +54,7 @@ export function clearList(list: unknown[]): void {
 
 function store(handler: CachingHandler, target: object, key: PropertyKey, value: unknown): boolean {
   if (!crosses(key)) throw new TypeError("An object that you were given cannot take a symbol of yours as a key.");
-  beforeWrite(handler.id);
+  beforeWrite(handler);
   const stored = askHost("set", handler.id, key, value) ?? value;
   noteStored(value);
   lastStore.given = value;
@@ -78,7 +79,7 @@ addTraps(CACHED_TRAPS, {
     return "value" in descriptor && descriptor.configurable !== false && store(this, target, key, descriptor.value);
   },
   deleteProperty(target, key) {
-    beforeWrite(this.id);
+    beforeWrite(this);
     if (crosses(key)) askHost("delete", this.id, key);
     this.reads = undefined;
     return Reflect.deleteProperty(target, key);
@@ -158,7 +159,7 @@ function checkBlock(handler: CachingHandler): boolean {
   handler.quickReads = 0;
   if (!handler.cacheable || !isCheckDue(handler.id)) return false;
   sweepIfDue(0, 0);
-  askHost("block", handler.id, shadowVersion.applied);
+  askHost("blocks", handler.id, shadowVersion.applied, ...blocksToCheck(handler.id));
   if (!isFullyCached(handler)) suspendChecks(handler.id);
   return isFullyCached(handler);
 }
@@ -171,6 +172,13 @@ function refresh(handler: HostObjectHandler, all = false): boolean {
   askHost("contents", handler.id, all);
   if (!all) handler.cacheable = isFresh(handler);
   return isFullyCached(handler);
+}
+
+/** What to spread in place of a value. An engine copies a plain object many times faster than a proxy for one. */
+export function spreadSource(value: unknown): unknown {
+  const handler = typeof value === "object" && value !== null ? handlerOf(value) : undefined;
+  const { target } = lastProbe;
+  return handler?.cacheable && handler.base === Object.prototype && refresh(handler, true) ? target : value;
 }
 
 export const has = (handler: HostObjectHandler, key: PropertyKey): boolean =>
