@@ -1,10 +1,10 @@
 import type { Message } from "../core/model.js";
 import type { Brief, Variable, VariablePreview } from "../core/protocol.js";
 import { UsageError } from "../values/errors.js";
-import { holdsView } from "../values/plain-data.js";
+import { holdsAny } from "../values/plain-data.js";
 import { preview } from "../values/preview.js";
 import { newPreviewContext, type PreviewContext } from "../values/preview-context.js";
-import { isView } from "../values/readonly-view.js";
+import { isHolder, isView, viewsExist } from "../values/readonly-view.js";
 import { clip } from "../values/text.js";
 import type { Catalogue } from "./catalogue.js";
 import { element } from "./markup.js";
@@ -37,8 +37,9 @@ const request = (language: string) =>
   `Reply with ${language} code. Use the variables without declaring them again, and \`return\` the result.`;
 
 function readonlyNote(variables: readonly Variable[]): string {
+  if (!viewsExist()) return "";
   const names = variables.flatMap(({ name, value }) =>
-    isView(value) ? name : holdsView(value) ? `data in ${name}` : [],
+    isView(value) ? name : isHolder(value) || holdsAny(value, isView) ? `data in ${name}` : [],
   );
   return names.length > 0 ? `Read-only at every depth, so copy before you sort or change: ${names.join(", ")}.\n` : "";
 }

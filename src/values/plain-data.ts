@@ -4,7 +4,6 @@ import { types } from "node:util";
 import { isAgentMade, markAgentMade } from "./agent-code.js";
 import { ownValue } from "./inspect-short.js";
 import { className, isObject, isPlainObject } from "./kinds.js";
-import { isView, viewsExist } from "./readonly-view.js";
 
 export function isContainer(value: unknown): value is object {
   if (typeof value !== "object" || value === null || types.isProxy(value)) return false;
@@ -28,13 +27,15 @@ export function* membersOf(object: object, max = Infinity): Generator<[key: stri
 
 const PROBE = { values: 1_000, members: 100 };
 
-/** Whether there is a read-only view among the first members of a value. `isOpaque` objects are not looked into. */
-export function holdsView(root: unknown, isOpaque?: (object: object) => boolean): boolean {
-  if (!viewsExist() || !isObject(root)) return false;
+type ObjectTest = (object: object) => boolean;
+
+/** Whether a value, or one of its first members, passes the test. `isOpaque` objects are not looked into. */
+export function holdsAny(root: unknown, test: ObjectTest, isOpaque?: ObjectTest): boolean {
+  if (!isObject(root)) return false;
   const found = new Set([root]);
   let left = PROBE.values;
   for (const object of found) {
-    if (isView(object)) return true;
+    if (test(object)) return true;
     if (left <= 0 || !isContainer(object) || isOpaque?.(object)) continue;
     for (const [, member] of membersOf(object, PROBE.members)) {
       left--;

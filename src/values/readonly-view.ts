@@ -7,6 +7,7 @@ import { sharedState } from "./shared-state.js";
 const shared = sharedState("readonlyViews", () => ({
   viewByData: new WeakMap<object, object>(),
   dataByView: new WeakMap<object, object>(),
+  holders: new WeakSet<object>(),
   inUse: false,
 }));
 const { viewByData, dataByView } = shared;
@@ -17,6 +18,10 @@ export const isView = (value: unknown): boolean => shared.inUse && dataByView.ha
 
 /** The data behind a read-only view. Any other value is returned as it is. */
 export const dataOf = <T>(value: T): T => (shared.inUse && (dataByView.get(value as object) as T)) || value;
+
+/** Marks a container that an agent made for a sub-invoke, and that holds parts of read-only data without views. */
+export const markHolder = (container: object): void => void shared.holders.add(container);
+export const isHolder = (value: unknown): boolean => shared.holders.has(value as object);
 
 export const readonlyError = (example = "[...list] or { ...row }"): TypeError =>
   new TypeError(`This data is read-only. Copy it first, as in ${example}, and change the copy.`);
@@ -77,7 +82,7 @@ function inheritedMember(data: object, key: PropertyKey, view: object): unknown 
 type ViewedData = Record<PropertyKey, unknown>;
 
 /** The data cannot be the proxy's target: if it is frozen, the proxy could not give views for its members. */
-class ViewTarget {
+class ReadonlyTarget {
   constructor(readonly data: ViewedData) {}
 
   /** Node's formatter looks past a proxy at its target. */
@@ -87,10 +92,10 @@ class ViewTarget {
 }
 
 /** `Array.isArray` also looks at the target. */
-const listTarget = (data: ViewedData): ViewTarget =>
-  Object.assign([], { data, [inspect.custom]: ViewTarget.prototype[inspect.custom] });
+const listTarget = (data: ViewedData): ReadonlyTarget =>
+  Object.assign([], { data, [inspect.custom]: ReadonlyTarget.prototype[inspect.custom] });
 
-const VIEW_TRAPS: ProxyHandler<ViewTarget> = {
+const VIEW_TRAPS: ProxyHandler<ReadonlyTarget> = {
   get: ({ data }, key, view) => (Object.hasOwn(data, key) ? viewOf(data[key]) : inheritedMember(data, key, view)),
   has: (target, key) => key in target.data,
   ownKeys: (target) => Reflect.ownKeys(target.data),
@@ -128,7 +133,7 @@ export function viewOf(value: unknown): unknown {
     return copy;
   }
   const data = value as ViewedData;
-  const view = new Proxy(Array.isArray(value) ? listTarget(data) : new ViewTarget(data), VIEW_TRAPS);
+  const view = new Proxy(Array.isArray(value) ? listTarget(data) : new ReadonlyTarget(data), VIEW_TRAPS);
   viewByData.set(value, view);
   dataByView.set(view, value);
   return view;

@@ -1,5 +1,6 @@
 import { inspect } from "node:util";
 import { describe as describeTo, invoke, readonly, tool, UsageError } from "jaz-ts";
+import { nativeRepl, sandboxRepl } from "jaz-ts/repl";
 import { expect, test } from "vitest";
 import { byDepth, observe, play, resultOf } from "../support/agent.js";
 import { linesOf, recorded, replayed } from "../trace/support.js";
@@ -66,6 +67,19 @@ test("data that a tool makes read-only for its own sub-invoke stays live for the
   const model = byDepth("rows[0].id = await count(); return 0", "return rows.length");
   await invoke({ rows, count }, { model });
   expect(rows[0].id).toBe(3);
+});
+
+test("rows from the sandbox stay read-only in a sub-invoke that runs natively", async () => {
+  const rows = table(3);
+  const model = byDepth(
+    "return invoke({ picked: { best: rows[1] } })",
+    "try { picked.best.id = 9 } catch (error) { return error.message }",
+  );
+  const options = { model, repl: sandboxRepl(), byDepth: { 2: { repl: nativeRepl() } } };
+  expect([await invoke({ rows: readonly(rows) }, options), rows[1].id]).toEqual([
+    expect.stringMatching(/read-only/),
+    1,
+  ]);
 });
 
 test("a tool's read-only result is read-only in a replay too", async () => {

@@ -1,13 +1,12 @@
 import { types } from "node:util";
 import { isAgentInvoke } from "../../core/agent-invoke.js";
 import { isObject } from "../../values/kinds.js";
-import { replaceDeep } from "../../values/plain-data.js";
-import { viewOf } from "../../values/readonly-view.js";
 import type { ListenerGuard } from "../listeners.js";
 import { opaqueKind } from "./access-policy.js";
 import type { ExportOrigin, HostFunction } from "./language.js";
 import type { Membrane } from "./membrane.js";
 import { ABSENT, assign, isOwnStatic, lookUp } from "./reflection.js";
+import { markReadonlyInputs } from "./sub-invoke-inputs.js";
 
 /** What the operations need from the guest request that they serve. */
 export interface OperationContext<Prefetch = unknown> {
@@ -137,12 +136,11 @@ export class ObjectAccess<Prefetch = unknown> {
 
   apply(givenSelf: unknown, args: unknown[]): unknown {
     const { exports, policy } = this.membrane;
-    // A method may change its `this`. Plain data has no methods, so only a borrowed one can get here with it.
-    if (isObject(givenSelf) && exports.originOf(exports.heldId(givenSelf)) === "readonly") {
-      policy.checkNotReadonly(givenSelf, "readonly");
-    }
+    // A method may change its `this`. Read-only data has methods only if it holds bytes, or is not plain after all.
+    const origin = exports.originOf(exports.heldId(givenSelf));
+    if (origin === "readonly" || ArrayBuffer.isView(givenSelf)) policy.checkNotReadonly(givenSelf as object, origin);
     const self = this.membrane.language.isTrusted || this.#isSafeSelf(givenSelf) ? givenSelf : undefined;
-    const passed = isAgentInvoke(this.object) && policy.readonlyData?.isEmpty === false ? this.#withViews(args) : args;
+    const passed = isAgentInvoke(this.object) ? markReadonlyInputs(this.membrane, args) : args;
     const guarded = this.context.listeners?.argumentsFor(this.object, passed) ?? passed;
     return this.runCall(self, args, () => Reflect.apply(this.object as HostFunction, self, guarded));
   }
@@ -160,16 +158,6 @@ export class ObjectAccess<Prefetch = unknown> {
 
   hasInstance(value: unknown): boolean {
     return this.context.runUserCode(() => value instanceof (this.object as typeof Object));
-  }
-
-  /** Marks the read-only data among the inputs of a sub-invoke, as the user would have. */
-  #withViews(args: unknown[]): unknown[] {
-    const { exports, policy } = this.membrane;
-    const replace = (object: object) => {
-      if (!exports.has(object)) return undefined;
-      return policy.isReadonly(object, exports.originOf(exports.heldId(object))) ? viewOf(object) : object;
-    };
-    return replaceDeep(args, replace) as unknown[];
   }
 
   /** A method may read or write its `this`, so that must be a host object, and neither a handle nor a function. */

@@ -5,8 +5,8 @@ import { isAgentInvoke } from "../../core/agent-invoke.js";
 import type { ReadonlyData } from "../../core/repl.js";
 import { ownValue } from "../../values/inspect-short.js";
 import { isObject } from "../../values/kinds.js";
-import { holdsView, replaceDeep } from "../../values/plain-data.js";
-import { dataOf, isView, viewOf, viewsExist } from "../../values/readonly-view.js";
+import { holdsAny, replaceDeep } from "../../values/plain-data.js";
+import { dataOf, isHolder, isView, viewOf, viewsExist } from "../../values/readonly-view.js";
 import type { CallConverter } from "../policy/property-guard.js";
 
 export interface ViewBoundary extends CallConverter {
@@ -27,11 +27,13 @@ export function viewBoundary(data: ReadonlyData | undefined): ViewBoundary {
     if (isView(value)) data?.add(dataOf(value));
     const view = protect(value);
     if (view) return view;
+    if (isHolder(value)) return replaceDeep(value, protect);
     // A selection of rows. To search every result in depth would make each call as slow as its result is large.
     const first = Array.isArray(value) && !types.isProxy(value) ? ownValue(value, 0) : undefined;
     if (isObject(first) && data?.has(first))
       return (value as unknown[]).map((row) => (isObject(row) && protect(row)) || row);
-    fromHost.add(value);
+    // A list of views was made by the agent that started this invoke.
+    if (!isView(first)) fromHost.add(value);
     return value;
   }
 
@@ -41,7 +43,7 @@ export function viewBoundary(data: ReadonlyData | undefined): ViewBoundary {
     return replaceDeep(value, replace);
   }
 
-  const argument = (value: unknown) => (holdsView(value, isFromHost) ? toHost(value) : value);
+  const argument = (value: unknown) => (holdsAny(value, isView, isFromHost) ? toHost(value) : value);
 
   return {
     toAgent,

@@ -139,6 +139,18 @@ export function readonlyData({ make, say, play, resultOf, observe }) {
     for (const depth of [1, 2]) expect(lastAt(depth).at(-1).content).toMatch(REFUSAL);
   });
 
+  test("rows that pass through a sub-invoke in a list reach the host as its own", async () => {
+    const { rows } = sample();
+    const model = byDepth(
+      say("return await invoke({ part: rows.slice(5, 9), take })", "return await invoke(part=rows[5:9], take=take)"),
+      "take(part); return part",
+    );
+    const given = [];
+    const inputs = { rows: readonly(rows), take: (part) => void given.push(part[0]) };
+    const part = await invoke(inputs, { model, repl: make() });
+    expect([given[0] === rows[5], part[0] === rows[5]]).toEqual([true, true]);
+  });
+
   test("hidden properties stay hidden", async () => {
     const rows = Array.from({ length: 40 }, (_, id) => ({ id, password: "hunter2" }));
     const { seen, value, model } = await play(
