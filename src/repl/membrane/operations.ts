@@ -1,10 +1,12 @@
 import { types } from "node:util";
+import { isAgentInvoke } from "../../core/agent-invoke.js";
 import { isObject } from "../../values/kinds.js";
 import type { ListenerGuard } from "../listeners.js";
 import { opaqueKind } from "./access-policy.js";
 import type { ExportOrigin, HostFunction } from "./language.js";
 import type { Membrane } from "./membrane.js";
 import { ABSENT, assign, isOwnStatic, lookUp } from "./reflection.js";
+import { markReadonlyInputs } from "./sub-invoke-inputs.js";
 
 /** What the operations need from the guest request that they serve. */
 export interface OperationContext<Prefetch = unknown> {
@@ -120,19 +122,26 @@ export class ObjectAccess<Prefetch = unknown> {
 
   setField(key: string, value: unknown): void {
     this.#checkNotHidden(key);
+    this.membrane.policy.checkNotReadonly(this.object, this.origin);
     this.#change("set", key, () => assign(this.object, key, value));
   }
 
   deleteField(key: string): void {
     this.#checkNotHidden(key);
+    this.membrane.policy.checkNotReadonly(this.object, this.origin);
     this.#change("delete", key, () => Reflect.deleteProperty(this.object, key));
   }
 
   // Functions.
 
   apply(givenSelf: unknown, args: unknown[]): unknown {
+    const { exports, policy } = this.membrane;
+    // A method may change its `this`. Read-only data has methods only if it holds bytes, or is not plain after all.
+    const origin = exports.originOf(exports.heldId(givenSelf));
+    if (origin === "readonly" || ArrayBuffer.isView(givenSelf)) policy.checkNotReadonly(givenSelf as object, origin);
     const self = this.membrane.language.isTrusted || this.#isSafeSelf(givenSelf) ? givenSelf : undefined;
-    const guarded = this.context.listeners?.argumentsFor(this.object, args) ?? args;
+    const passed = isAgentInvoke(this.object) ? markReadonlyInputs(this.membrane, args) : args;
+    const guarded = this.context.listeners?.argumentsFor(this.object, passed) ?? passed;
     return this.runCall(self, args, () => Reflect.apply(this.object as HostFunction, self, guarded));
   }
 

@@ -4,6 +4,7 @@ import { inspectTreeConsole } from "../console.js";
 import { CONSOLE_METHODS, toInspectTree } from "../display.js";
 import type { ReplTask } from "../task.js";
 import { switchTo } from "./active-task.js";
+import { cloneWithViews } from "./readonly.js";
 import type { NativeTasks } from "./tasks.js";
 
 /** The variables of one REPL. They inherit from the globals that agent code may see. */
@@ -66,6 +67,8 @@ const standardGlobals: PropertyDescriptorMap = {};
 for (const name of [...STANDARD_GLOBALS, "eval"]) {
   if (name in globalThis) standardGlobals[name] = { value: Reflect.get(globalThis, name), writable: true };
 }
+
+standardGlobals.structuredClone = { value: cloneWithViews, writable: true };
 
 /** Read afresh for each REPL, so that a fake clock installed when this module loaded does not outlast its test. */
 const clockGlobals = (): PropertyDescriptorMap =>

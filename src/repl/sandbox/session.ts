@@ -1,6 +1,6 @@
 import type { CellResult, ReplSession, ReplStart } from "../../core/repl.js";
 import { compileCell } from "../cell/compile.js";
-import { COUNTING_PASSES } from "../javascript/step-passes.js";
+import { COUNTING_PASSES, SANDBOX_PASSES } from "../javascript/step-passes.js";
 import { printNote } from "../outcome.js";
 import { isAtLimit } from "../steps.js";
 import { RESTART_NOTE } from "./notes.js";
@@ -31,7 +31,9 @@ export function openSession(setup: SessionSetup, start: ReplStart): ReplSession 
 
   return {
     async exec(code, turn, caller) {
-      const cell = await compileCell(code, caller.chance && COUNTING_PASSES).catch((error: Error) => error);
+      const cell = await compileCell(code, caller.chance ? COUNTING_PASSES : SANDBOX_PASSES).catch(
+        (error: Error) => error,
+      );
       if (cell instanceof Error) return { kind: "continue", error: cell };
       if (closed) return { kind: "continue" };
       if (sandbox?.isLost) {
