@@ -170,6 +170,12 @@ export function offThread(make) {
     expect([value, seen[0]]).toEqual([1, expect.stringContaining("The engine failed")]);
   });
 
+  test.each(["", "for (;;);"])("a flood of lines arrives whole and in order, before: %s", async (ending) => {
+    const code = `for (let n = 0; n < 3000; n++) n % 700 ? print(n) : console.info(n); ${ending}`;
+    const replies = [code, "// timeout: 60\nreturn __history__[0].output"];
+    expect(await resultOf(replies, {}, { repl: make({ timeoutMs: 700 }) })).toBe(`${range(3000).join("\n")}\n`);
+  });
+
   test("a change of time zone reaches the sandbox", async () => {
     const { TZ } = process.env;
     await observe("new Date(0).getHours()");

@@ -29,7 +29,7 @@ const FIRST_TIME_ZONE = process.env.TZ;
 class Unwinding extends Error {}
 
 function engineHost(engine: QuickJsEngine, command: EngineCommand, { exchange, order }: RunnerHost) {
-  const state = { sawRejection: false, interruptible: false };
+  const state = { sawRejection: false, interruptible: false, hasEnded: false };
   const checkedOrder = () => {
     const given = order();
     if (given === ORDER.unwind) throw new Unwinding();
@@ -37,13 +37,14 @@ function engineHost(engine: QuickJsEngine, command: EngineCommand, { exchange, o
   };
   const checkedExchange = (kind: string, text: string) => {
     const reply = exchange(kind, text);
+    if (state.hasEnded) return reply;
     if (checkedOrder() === ORDER.interrupt) engine.pollSoon();
     if (reply.length < PAGE.minChars) return reply;
     engine.postponeCollection(PAGE.bytes, command.limitBytes / 2);
     engine.reserve(PAGE.bytes, command.limitBytes);
     return reply;
   };
-  const link: HostLink = hostLink(checkedExchange, () => engine.hasJobs);
+  const link: HostLink = hostLink(checkedExchange, () => !state.hasEnded && engine.hasJobs);
   const host: EngineHost = {
     ...link,
     now: () => (command.asksForTime ? link.askNumber(FRAME.now) : Date.now()),
@@ -84,7 +85,7 @@ export class QuickJsRunner {
     const slot = this.#slotOf(command.repl);
     let engine: QuickJsEngine | undefined;
     let outerHost: EngineHost | undefined;
-    let state = { sawRejection: false, interruptible: false };
+    let state = { sawRejection: false, interruptible: false, hasEnded: false };
     const outcomeOf = (ending: Pick<EngineOutcome, "status" | "broken">): EngineOutcome => ({
       ...ending,
       hasJobs: !ending.broken && engine?.hasJobs === true,
@@ -110,6 +111,8 @@ export class QuickJsRunner {
       if (failure.broken) slot.isDamaged = true;
       return [outcomeOf(failure), ""];
     } finally {
+      state.hasEnded = true;
+      engine?.host?.flush();
       if (engine) engine.host = outerHost;
       slot.leave();
     }

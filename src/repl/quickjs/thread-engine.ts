@@ -83,8 +83,8 @@ export class ThreadEngine implements SandboxEngine {
     try {
       thread.order = client.order();
       thread.send(FRAME.command, joinHeader(command, message));
-      while (!thread.closed) {
-        yield* client.waitFor(thread);
+      for (let reply: string | undefined; !thread.closed; ) {
+        yield* client.waitFor(thread, reply);
         const frame = thread.receive();
         if (frame?.kind === FRAME.outcome) {
           const result = splitHeader<EngineOutcome>(frame.body.toString());
@@ -92,9 +92,8 @@ export class ThreadEngine implements SandboxEngine {
           return result;
         }
         const served = frame && client.serve(frame.kind, frame.body);
-        const reply = typeof served === "object" ? yield* served : served;
+        reply = typeof served === "object" ? yield* served : served;
         thread.order = client.order();
-        if (reply !== undefined) thread.send(FRAME.reply, reply);
       }
       return lostOutcome("failed", thread.failure);
     } finally {

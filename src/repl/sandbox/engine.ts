@@ -9,8 +9,8 @@ export interface EngineClient {
   serve(kind: string, request: Buffer | string): string | Computation<string>;
   /** Checks the limits, and returns an `ORDER`. */
   order(): number;
-  /** Yields the channel once, and then charges the time that the guest has used. */
-  waitFor(channel: GuestChannel): Computation<void>;
+  /** Sends the reply, if any, and yields the channel once. Then charges the time that the guest has used. */
+  waitFor(channel: GuestChannel, reply?: string): Computation<void>;
   /** For an engine that has to watch its memory from outside. */
   stopForMemory(): void;
 }

@@ -6,6 +6,8 @@ import { FRAME, joinHeader, type RequestHeader } from "./protocol.js";
 /** What an engine gives the guest runtime. */
 export interface HostLink extends RequestChannel {
   print(text: string, task: number): void;
+  /** Sends the output that `print` has held back. Call it before a command's outcome. */
+  flush(): void;
   /** Whether the host's heap has room for a message of this cost. If not, the code is about to stop. */
   admit(bytes: number): boolean;
   askNumber(kind: typeof FRAME.now | typeof FRAME.timeZoneOffset, text?: string): number;
@@ -13,6 +15,9 @@ export interface HostLink extends RequestChannel {
 
 /** A cheaper message is sent without asking first, and the host checks it as it arrives. */
 const MIN_ASKED_BYTES = 16_384;
+
+/** A command that prints more often than this has the rest of its output sent in batches. */
+const PRINTS = { unbatched: 100, batchChars: 8192 };
 
 /** Short enough to need no check against the memory limit, and with no lone surrogate for UTF-8 to garble. */
 const isPlainText = (text: string) => text.length < 100_000 && !/[\p{Surrogate}\ufffd]/u.test(text);
@@ -22,10 +27,23 @@ export function hostLink(exchange: (kind: string, text: string) => string, hasJo
   let uncheckedBytes = 0;
   /** A reply that `quick` could not return, kept for the `ask("")` that follows. */
   let pendingReply = "";
+  let prints = 0;
+  const output = { task: 0, text: "", bytes: 0 };
+
+  const send = (kind: string, text: string, bytes: number) =>
+    exchange(kind, joinHeader([bytes, hasJobs()] satisfies RequestHeader, text));
+
+  function flush(): void {
+    const { task, text, bytes } = output;
+    output.text = "";
+    output.bytes = 0;
+    if (text !== "") send(FRAME.print, `${task} ${text}`, bytes);
+  }
 
   function request(kind: string, text: string, bytes = uncheckedBytes): string {
     uncheckedBytes = 0;
-    return exchange(kind, joinHeader([bytes, hasJobs()] satisfies RequestHeader, text));
+    flush();
+    return send(kind, text, bytes);
   }
 
   return {
@@ -47,7 +65,15 @@ export function hostLink(exchange: (kind: string, text: string) => string, hasJo
       pendingReply = reply;
       return null;
     },
-    print: (text, task) => void request(FRAME.print, `${task} ${text}`),
+    print(text, task) {
+      if (task !== output.task) flush();
+      output.task = task;
+      output.text += text;
+      output.bytes += uncheckedBytes;
+      uncheckedBytes = 0;
+      if (++prints <= PRINTS.unbatched || output.text.length >= PRINTS.batchChars) flush();
+    },
+    flush,
     admit(bytes) {
       if (bytes >= MIN_ASKED_BYTES) return request(FRAME.admit, "", bytes) !== "";
       uncheckedBytes += bytes;

@@ -167,7 +167,7 @@ export class EngineLimiter {
   readonly #client: EngineClient = {
     serve: (kind, request) => this.#orBreak(() => this.#serve(kind, request.toString()), ""),
     order: () => this.#orBreak(() => this.runs.order(), ORDER.unwind),
-    waitFor: (channel) => this.runs.waitFor(channel),
+    waitFor: (channel, reply) => this.runs.waitFor(channel, reply),
     stopForMemory: () => this.runs.stop(this.memory.error()),
   };
 

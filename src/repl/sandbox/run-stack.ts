@@ -4,7 +4,7 @@ import type { GuestChannel } from "../channel/channel.js";
 import type { ReplTask } from "../task.js";
 import type { Computation, Tenant } from "../tenant.js";
 import { HeapWatch } from "./heap-watch.js";
-import { ORDER } from "./protocol.js";
+import { FRAME, ORDER } from "./protocol.js";
 import { type MeterState, NO_WORK, WorkMeter, type WorkTime, workMs } from "./work-meter.js";
 
 /** An unbroken run of guest code. Host code that it calls may start a nested one. */
@@ -81,8 +81,10 @@ export class RunStack {
     this.#heap.reset(performance.now());
   }
 
-  *waitFor(channel: GuestChannel): Computation<void> {
+  *waitFor(channel: GuestChannel, reply: string | undefined): Computation<void> {
     this.#meter.enter("waiting");
+    // On a loaded machine, waking the engine costs more than most requests, and that is not the agent's doing.
+    if (reply !== undefined) channel.send(FRAME.reply, reply);
     yield channel;
     this.#meter.enter("serving");
     this.#meter.addEngineCpu(channel.takeCpuMs());

@@ -19,6 +19,8 @@ const CONTEXT_BYTES = 4 * 2 ** 20;
 const realms = new Map<number, GuestRealm>();
 /** The commands in progress, innermost last. */
 const running: { readonly command: V8Command; readonly link: HostLink }[] = [];
+/** They may hold output, which goes with the command that cleans up. */
+const stoppedLinks: HostLink[] = [];
 const signalScope = createContext({ work: () => {} });
 const runWork = new Script("work()");
 const jobless = createContext({}, { microtaskMode: "afterEvaluate" });
@@ -169,7 +171,9 @@ function execute({ body }: ChannelFrame): ChannelFrame {
   const depth = running.push({ command, link }) - 1;
   let next: ChannelFrame | undefined;
   signalScope.work = () => {
-    writeFrame(FRAME.outcome, joinHeader(...perform(command, message, link)));
+    const result = perform(command, message, link);
+    for (const held of [...stoppedLinks.splice(0), link]) held.flush();
+    writeFrame(FRAME.outcome, joinHeader(...result));
     next = nextFrame();
   };
   try {
@@ -177,6 +181,7 @@ function execute({ body }: ChannelFrame): ChannelFrame {
   } catch (error) {
     if ((error as NodeJS.ErrnoException).code !== "ERR_SCRIPT_EXECUTION_INTERRUPTED") process.exit(1);
     restartFrames();
+    if (depth === 0) stoppedLinks.push(link);
     writeFrame(V8_FRAME.stopped);
     while (readFrame().kind !== V8_FRAME.resume);
   }

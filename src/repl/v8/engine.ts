@@ -108,10 +108,10 @@ class V8Engine implements SandboxEngine {
     const maxBytes = Math.max(allowed, child.takenBytes + MIN_GROWTH_BYTES);
     let stopping: { readonly cpuMs: number; readonly at: number } | undefined;
     let isSignalled = false;
-    while (!channel.closed) {
-      yield* client.waitFor(channel);
+    for (let reply: string | undefined; !channel.closed; ) {
+      yield* client.waitFor(channel, reply);
       const frame = channel.receive();
-      let reply: string | undefined;
+      reply = undefined;
       if (frame?.kind === V8_FRAME.armed) run.isArmed = true;
       else if (isSignalled && frame?.kind === V8_FRAME.stopped) {
         channel.send(V8_FRAME.resume, "");
@@ -124,12 +124,11 @@ class V8Engine implements SandboxEngine {
       const { cpuMs, residentBytes } = channel.usage;
       if (child.takenBytes > maxBytes) client.stopForMemory();
       const order = client.order();
-      const mustStop = order >= ORDER.interrupt;
-      if (reply !== undefined) {
-        channel.send(mustStop ? V8_FRAME.arm : FRAME.reply, mustStop ? "" : reply);
-        if (mustStop) run.isArmed = false;
+      if (order < ORDER.interrupt) continue;
+      if (reply !== undefined && !cleansUp) {
+        channel.send(V8_FRAME.arm, "");
+        [reply, run.isArmed] = [undefined, false];
       }
-      if (!mustStop) continue;
       stopping ??= { cpuMs, at: performance.now() };
       if (run.isArmed && !isSignalled) {
         isSignalled = true;
