@@ -25,6 +25,7 @@ const inputs = {
   discard: (value) => value.length,
   make: () => ({ numbers: new Array(500_000).fill(0.5) }),
   slow: tool({ description: "Takes a while", run: () => sleep(200) }),
+  endless: tool({ description: "Ends when cancelled", run: (_, { signal }) => sleep(600_000, 0, { signal }) }),
   download: tool({ description: "Gives much", run: (n) => `${n}`.repeat(2e6) }),
   text: "0123456789".repeat(500_000),
 };
