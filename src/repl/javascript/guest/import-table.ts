@@ -120,6 +120,8 @@ function sweep(): void {
   // The host reuses the latest id first, so this order makes new ids count upwards.
   released.reverse();
   for (let at = 0; at < released.length; at += MAX_IDS_PER_RELEASE) {
-    request("release", [released.slice(at, at + MAX_IDS_PER_RELEASE).join()]);
+    // The host may have called in with one of these objects during the previous request.
+    const ids = released.slice(at, at + MAX_IDS_PER_RELEASE).filter((id) => imported[id] === undefined);
+    if (ids.length > 0) request("release", [ids.join()]);
   }
 }
