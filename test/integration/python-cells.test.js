@@ -2,10 +2,10 @@ import { mkdtempSync, readFileSync, rmSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { invoke } from "jaz-ts";
-import { nativeRepl, pythonRepl, sandboxRepl } from "jaz-ts/repl";
+import { nativeRepl, sandboxRepl } from "jaz-ts/repl";
 import { describe, expect, onTestFinished, test } from "vitest";
 import { byDepth, observationsIn, printed } from "../support/agent.js";
-import { lines, observe, play, resultOf } from "../support/python.js";
+import { lines, observe, play, pythonRepl, resultOf } from "../support/python.js";
 
 const later = async (value) => value;
 
@@ -262,7 +262,7 @@ describe("policies", () => {
   const system = async (options) => (await play("return 0", {}, { options })).model.requests[0].messages[0].content;
 
   test("every module that a refusal offers can be imported", async () => {
-    const offered = /Allowed: (.*)\./.exec(await observe("import os"))[1];
+    const offered = /Allowed: (.*)\./.exec(await observe("import os"))[1].replace(", the installed packages", "");
     expect(offered).toContain("statistics");
     expect(await resultOf(`import ${offered}\nfrom urllib import parse\nimport xml.etree.ElementTree\nreturn 1`)).toBe(
       1,
@@ -275,7 +275,7 @@ describe("policies", () => {
     "from urllib import request",
     "from subprocess import *",
     "exec('import pyodide')",
-  ])("%s is refused by default", async (code) => expect(await observe(code)).toContain("PolicyError: Importing"));
+  ])("%s is refused by default", async (code) => expect(await observe(code)).toMatch(/PolicyError: .*Importing/));
 
   test("a refused import is an ImportError, and globs add to the usual modules or deny them", async () => {
     const code = lines(
