@@ -17,6 +17,19 @@ const model = {
   },
 };
 
+let calls = 0;
+let quiet;
+async function watchCalls() {
+  for (let seen; seen !== calls; await sleep(2000)) seen = calls;
+  quiet = undefined;
+}
+/** Otherwise the first calls of a long loop would end, and free their memory, before the last began. */
+function untilQuiet() {
+  calls++;
+  quiet ??= watchCalls();
+  return quiet;
+}
+
 const ballast = new Array((plan.ballastMb ?? 0) * 32).fill(0).map(() => new Array(4096).fill(0.5));
 const kept = [];
 const inputs = {
@@ -25,7 +38,7 @@ const inputs = {
   discard: (value) => value.length,
   make: () => ({ numbers: new Array(500_000).fill(0.5) }),
   slow: tool({ description: "Takes a while", run: () => sleep(200) }),
-  endless: tool({ description: "Ends when cancelled", run: (_, { signal }) => sleep(600_000, 0, { signal }) }),
+  held: tool({ description: "Ends once no more calls come", run: untilQuiet }),
   download: tool({ description: "Gives much", run: (n) => `${n}`.repeat(2e6) }),
   text: "0123456789".repeat(500_000),
 };

@@ -22,8 +22,8 @@ const inTurn = (count, step) => `for (let i = 0; i < ${count}; i++) ${step}`;
 const OBSERVED = { result: "done", errors: ["MemoryLimitError"] };
 
 const FLOODS = [
-  ["100,000 tool calls at once", { code: atOnce(100_000, "endless(i)") }],
-  ["large arguments of calls in flight", { code: `const s = "x".repeat(2e6); ${atOnce(200, "endless(s + i)")}` }],
+  ["100,000 tool calls at once", { code: atOnce(100_000, "held(i)") }],
+  ["large arguments of calls in flight", { code: `const s = "x".repeat(2e6); ${atOnce(200, "held(s + i)")}` }],
   ["100,000 children at once", { code: atOnce(100_000, "invoke({ i })"), child: "return 1" }],
 ];
 
