@@ -19,7 +19,7 @@ export interface UsageReader {
 }
 
 /** How long a reading is reused. Linux takes microseconds to give one, and `ps` takes milliseconds. */
-const REUSE_MS = { proc: 2, ps: 250 };
+const REUSE_MS = { proc: 8, ps: 250 };
 /** Linux reports times in hundredths of a second on every architecture that Node runs on. */
 const TICK_MS = 10;
 const text = Buffer.alloc(4096);

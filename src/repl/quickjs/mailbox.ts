@@ -3,7 +3,6 @@ import { availableParallelism } from "node:os";
 import { type MessagePort, receiveMessageOnPort } from "node:worker_threads";
 import { performance } from "../../values/real-time.js";
 import type { ChannelFrame } from "../channel/channel.js";
-import { FRAME } from "../sandbox/protocol.js";
 
 /** Positions among the 32-bit words at the start of the shared memory. */
 export const WORD = {
@@ -25,17 +24,17 @@ export const NEWS = { frame: 1, heapRequest: 2 } as const;
 const CLOCK_AT = 32;
 const BODY_AT = 64;
 const BODY_BYTES = 2 ** 20;
-/** Waking a thread takes longer than most answers, so a side stays awake for one, and for longer between commands. */
-const SPIN_MS = { inCommand: 0.1, atItsEnds: 0.7 };
+/** Waking a thread takes longer than most answers, so a side first waits for one awake. */
+const SPIN_MS = 0.1;
 const MAX_SKIPPED_SPINS = 256;
 
 /** Spins until there is news. After each failure it skips twice as many waits, as the cores may all be busy. */
-function spinner(ms: number, hasNews: () => boolean): () => boolean {
+function spinner(hasNews: () => boolean): () => boolean {
   let skipped = availableParallelism() > 1 ? 0 : Infinity;
   let penalty = 0;
   return () => {
     if (skipped-- > 0) return false;
-    for (const until = performance.now() + ms; performance.now() < until; ) {
+    for (const until = performance.now() + SPIN_MS; performance.now() < until; ) {
       if (!hasNews()) continue;
       penalty >>= 1;
       return true;
@@ -55,9 +54,7 @@ export class Mailbox {
   readonly #body: Buffer;
   readonly #mine: number;
   readonly #theirs: number;
-  readonly #spinBriefly = spinner(SPIN_MS.inCommand, () => this.hasNews);
-  readonly #spinLonger = spinner(SPIN_MS.atItsEnds, () => this.hasNews);
-  #spin = this.#spinBriefly;
+  readonly #spin = spinner(() => this.hasNews);
 
   /** `port` is for long frames only, and must have no listener. */
   constructor(
@@ -83,7 +80,6 @@ export class Mailbox {
     }
     this.words[WORD.kind] = kind.charCodeAt(0);
     this.words[WORD.length] = fits ? this.#body.write(text) : -1;
-    this.#spin = kind === FRAME.command || kind === FRAME.outcome ? this.#spinLonger : this.#spinBriefly;
     this.announce(NEWS.frame);
   }
 

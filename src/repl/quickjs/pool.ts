@@ -15,6 +15,7 @@ export const MAX_PARKABLE_HEAP_BYTES = 16 * 2 ** 20;
 /** Engines that have the guest runtime loaded. When too many are held, the least recently used is parked. */
 export class EnginePool {
   readonly #idle: QuickJsEngine[] = [];
+  readonly #wiped = new WeakSet<QuickJsEngine>();
   readonly #small = new Set<EngineHolder>();
   readonly #grown = new Set<EngineHolder>();
 
@@ -26,7 +27,14 @@ export class EnginePool {
   /** Loading a snapshot overwrites the whole heap, so nothing of the last user is left. */
   take(snapshot: HeapSnapshot): QuickJsEngine {
     if (this.#idle.length === 0 && this.#small.size >= MAX_SMALL) parkOldest(this.#small);
-    return (this.#idle.pop() ?? new QuickJsEngine(this.module)).load(snapshot);
+    const engine = this.#idle.pop() ?? new QuickJsEngine(this.module);
+    return this.#wiped.delete(engine) && snapshot === this.blank ? engine : engine.load(snapshot);
+  }
+
+  /** Loads the blank heap into the engine that `take` will give next, so that a new REPL need not wait for that. */
+  prepareNext(): void {
+    const engine = this.#idle.at(-1);
+    if (engine && !this.#wiped.has(engine)) this.#wiped.add(engine.load(this.blank));
   }
 
   markUsed(holder: EngineHolder, { heapBytes }: QuickJsEngine): void {

@@ -143,6 +143,7 @@ export class QuickJsRunner {
       const moved = request.kind === "moveOut" ? slot.moveOut() : undefined;
       slot.close();
       this.#slots.delete(request.repl);
+      this.pool.prepareNext();
       return { moved, droppedBytes };
     }
     return { droppedBytes };

@@ -102,8 +102,21 @@ export function runCell(): void {
   at.stepsLeft = 0;
   forgetStores();
   const promise = typeof cell === "function" ? (cell as CompiledCell)(runtime, variables) : Promise.reject(cell);
-  const failed = (error: unknown) => finish(task, error === finalError && error ? "throw" : "error", error);
-  const ended = listen(promise, (result) => finishWithResult(task, result), failed);
   // Copying the result out runs the agent's getters, which may throw, and so may those of what they throw.
-  listen(listen(ended, undefined, failed), undefined, () => failed(new TypeError("The error could not be read.")));
+  const failed = (error: unknown) => {
+    try {
+      finish(task, error === finalError && error ? "throw" : "error", error);
+    } catch {
+      finish(task, "error", new TypeError("The error could not be read."));
+    }
+  };
+  const returned = (result: unknown) => {
+    try {
+      finishWithResult(task, result);
+    } catch (error) {
+      failed(error);
+    }
+  };
+  // No job follows these, since each would cost the host another command.
+  listen(promise, returned, failed);
 }
