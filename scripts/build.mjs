@@ -20,7 +20,7 @@ run("npx --no-install tsc");
 run("npx --no-install tsc -p src/export/viewer/page");
 await import("./build-viewer.mjs");
 await (await import("../dist/repl/quickjs/prepare.js")).prepareEngine();
-await import("./build-v8.mjs");
+await import("./build-engines.mjs");
 cpSync("src/repl/python/guest", "dist/repl/python/guest", { recursive: true });
 cpSync("src/models/limits.json", "dist/models/limits.json");
 chmodSync("dist/cli/main.js", 0o755);

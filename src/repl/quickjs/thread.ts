@@ -40,7 +40,7 @@ export class EngineThread implements GuestChannel {
     // The host's flags and loaders are not for this thread, and its output is not connected to the host's.
     const isolated = { execArgv: [], env: TZ === undefined ? {} : { TZ }, stdout: true, stderr: true };
     const transferList = [frames.port2, heaps.port2];
-    this.#worker = new Worker(new URL("worker.js", import.meta.url), { ...isolated, workerData, transferList })
+    this.#worker = new Worker(new URL("worker.cjs", import.meta.url), { ...isolated, workerData, transferList })
       .once("message", () => listener.onChange(this))
       .on("message", () => this.#wake?.())
       .on("error", (error) => this.close(messageOf(error)))

@@ -1,4 +1,5 @@
 // The entry point of an engine thread. It never returns to its event loop, but sleeps in the mailbox.
+// The build bundles it as `worker.cjs`.
 import { type MessagePort, parentPort, receiveMessageOnPort, workerData } from "node:worker_threads";
 import { collectGarbage } from "../../core/heap.js";
 import { threadCpuMs } from "../channel/cpu-time.js";
@@ -20,7 +21,7 @@ const MAX_GARBAGE_BYTES = 32 * 2 ** 20;
 const { memory, framePort, heapPort } = workerData as ThreadData;
 const mailbox = new Mailbox("thread", memory, framePort);
 const { words, clock } = mailbox;
-const runner = new QuickJsRunner(await makePool());
+let runner: QuickJsRunner;
 let garbageBytes = 0;
 let countedUntil = 0;
 
@@ -87,7 +88,10 @@ function nextReply(): string {
   }
 }
 
-runner.warmUp();
-Atomics.store(words, WORD.isReady, 1);
-parentPort?.postMessage(0);
-nextReply();
+void makePool().then((pool) => {
+  runner = new QuickJsRunner(pool);
+  runner.warmUp();
+  Atomics.store(words, WORD.isReady, 1);
+  parentPort?.postMessage(0);
+  nextReply();
+});

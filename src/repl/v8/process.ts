@@ -2,7 +2,7 @@ import { readFileSync } from "node:fs";
 import { ProcessChannel } from "../channel/process-channel.js";
 import type { Tenant } from "../tenant.js";
 
-/** What `scripts/build-v8.mjs` leaves beside this file. */
+/** What `scripts/build-engines.mjs` leaves beside this file. */
 const BUNDLE = new URL("child.cjs", import.meta.url);
 /** They choose the locale, and are all that the child learns of the host's environment, besides the time zone. */
 const LOCALE_VARIABLES = ["LANG", "LC_ALL", "LC_MESSAGES"];

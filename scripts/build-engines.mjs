@@ -1,4 +1,5 @@
-// Bundles the V8 engine's child process into one script, since the child may read no file.
+// Bundles what runs outside the host's thread. The V8 engine's process may read no file, and a thread starts sooner
+// from one script than from modules.
 import { readFileSync, writeFileSync } from "node:fs";
 import { buildSync } from "esbuild";
 import { CAPTURE_BUILT_INS } from "../dist/repl/javascript/captured.js";
@@ -26,3 +27,10 @@ writeFileSync(
   `/* This script includes parts of core-js.\n\n${licence}*/\n` +
     expression(`const GUEST_SCRIPTS = ${JSON.stringify(GUEST_SCRIPTS)}; ${child}`),
 );
+
+const ownUrl = {
+  banner: { js: 'const ownUrl = require("node:url").pathToFileURL(__filename);' },
+  define: { "import.meta.url": "ownUrl" },
+};
+const worker = bundle("quickjs/worker.js", { platform: "node", format: "iife", minifyWhitespace: false, ...ownUrl });
+writeFileSync("dist/repl/quickjs/worker.cjs", `"use strict";\n${worker}`);
