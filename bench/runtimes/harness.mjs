@@ -44,6 +44,8 @@ export async function timeLoops(roots, loop) {
     return Promise.all(range(roots).map(() => loop(steps, total)));
   };
   await together(200_000);
+  // As while a model writes, compilers in the background can finish. Otherwise the result depends on a race with them.
+  await new Promise((resolve) => setTimeout(resolve, 1000));
   return timed(() => together(20_000_000));
 }
 

@@ -118,12 +118,10 @@ export class QuickJsRunner {
     }
   }
 
-  /** V8 compiles each function of the binary when it is first called, which would otherwise delay the first cell. */
-  warmUp(): void {
-    const cell = {
-      code: "(async function ($jaz) { const task = $jaz.here(); return [1 + 1, { task }]; })",
-      file: "warm-up",
-    };
+  /** Runs a loop of so many steps. V8 compiles a function when it is first called, and optimizes it once it is hot. */
+  warmUp(steps: number): void {
+    const body = `let sum = 0; for (let n = 0; n < ${steps}; n++) sum += n % 7; return [sum, { task: $jaz.here() }];`;
+    const cell = { code: `(async function ($jaz) { ${body} })`, file: "warm-up" };
     const command = { repl: 0, limitBytes: 2 ** 24, notices: '[["set","x"]]', cell, runsJobs: true };
     this.run(command, '["runCell",1,[]]', { exchange: () => "[0,[]]", order: () => ORDER.proceed });
     this.handle({ kind: "close", repl: 0 });

@@ -18,6 +18,12 @@ export interface ThreadData {
 /** An idle thread would keep a dropped heap for ever, so this much garbage is collected at once. */
 const MAX_GARBAGE_BYTES = 32 * 2 ** 20;
 
+/**
+ * A loop that starts before V8 has optimized the interpreter runs three times slower to its end. So a new thread that
+ * is left waiting, as it is for a real model, has that done meanwhile.
+ */
+const OPTIMIZE = { afterIdleMs: 200, steps: 50_000 };
+
 const { memory, framePort, heapPort } = workerData as ThreadData;
 const mailbox = new Mailbox("thread", memory, framePort);
 const { words, clock } = mailbox;
@@ -90,8 +96,9 @@ function nextReply(): string {
 
 void makePool().then((pool) => {
   runner = new QuickJsRunner(pool);
-  runner.warmUp();
+  runner.warmUp(1);
   Atomics.store(words, WORD.isReady, 1);
   parentPort?.postMessage(0);
+  if (!mailbox.block(OPTIMIZE.afterIdleMs)) runner.warmUp(OPTIMIZE.steps);
   nextReply();
 });
