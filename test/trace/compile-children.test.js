@@ -162,8 +162,12 @@ test("what a host function starts is its own business, and the header says so", 
 });
 
 test("children that cannot be told apart or repeated are refused", async () => {
-  const race = tree("return Promise.race([1, 2].map((n) => invoke({ n })))", "return n");
-  expect(await refusalOf(race)).toContain("raced sub-invokes");
+  // A scripted model is so quick that the first child could win before the second has begun.
+  const race = tree(
+    "return Promise.race([1, 2].map((n) => invoke({ n, open, opened })))",
+    "if (n === 2) open(); await opened; return n",
+  );
+  expect(await refusalOf(race, gate())).toContain("raced sub-invokes");
   expect(await refusalOf(tree("invoke({ n: 1 }); return 0", "return n"))).toContain("did not await");
   const { opened, open } = gate();
   const cut = tree(
