@@ -1,4 +1,4 @@
-import { messageOf, ReturnTypeError, replFailure } from "../values/errors.js";
+import { messageOf, ReturnTypeError, replFailure, TimeLimitError } from "../values/errors.js";
 import { callerOf } from "./caller.js";
 import { complete, emit, eventAt, hookFailed, send, spanContextOf, withExit } from "./dispatch.js";
 import { isChance } from "./effects.js";
@@ -107,7 +107,10 @@ async function runCell(frame: Frame, session: ReplSession, turn: Turn, code: str
   const stop = turn.chance?.stop;
   if (stop) {
     const result: ExecResult = { kind: "continue", output: stop.output, error: stop.error };
-    return { result, output: stop.output, facts: { statement: stop.statement, stoppedAt: pointOf(stop), wording } };
+    // Much slower code runs out of time on its way there, which a journal must be able to tell.
+    const ranOut = "error" in ending && ending.error !== stop.error && ending.error instanceof TimeLimitError;
+    const point = ranOut && Number(stoppedAt?.steps) < Number(stop.steps) ? { ...stop, ...stoppedAt } : stop;
+    return { result, output: stop.output, facts: { statement: stop.statement, stoppedAt: pointOf(point), wording } };
   }
   const result: ExecResult = ending.kind === "continue" ? { ...ending, output } : ending;
   const point = turn.refusedValue ? { ...stoppedAt, refusedValue: turn.refusedValue } : stoppedAt;

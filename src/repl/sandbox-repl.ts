@@ -88,4 +88,6 @@ function checkV8Options(thread: string): void {
   if (process.platform === "win32" || process.versions.bun || process.versions.deno || process.versions.electron) {
     throw new UsageError("The V8 engine needs Node on Linux, macOS or WSL; use the default engine here.");
   }
+  if (process.permission?.has("child") === false)
+    throw new UsageError("The V8 engine runs in a child process; start Node with --allow-child-process.");
 }

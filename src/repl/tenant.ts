@@ -3,6 +3,7 @@ import { yieldIfBusy } from "../core/yield-if-busy.js";
 import { cached } from "../values/once.js";
 import { performance } from "../values/real-time.js";
 import type { Waitable } from "./channel/channel.js";
+import { PinnedLists } from "./membrane/pinned-lists.js";
 import { reserveStack } from "./stack-reserve.js";
 
 /**
@@ -11,13 +12,26 @@ import { reserveStack } from "./stack-reserve.js";
  */
 export type Computation<T> = Generator<Waitable, T, void>;
 
-/** The host stays with a computation for this long from its first request, so that short code is atomic. */
-const SLICE_MS = 20;
-/** How long the host stays for that first request, which a loaded machine or a large snapshot may delay. */
-const START_MS = 10;
-/** After the slice, the host serves requests for up to `ms` at a time, while each follows within `patienceMs`. */
-const BURST = { ms: 4, patienceMs: 0.3 };
+/** How long the host stays with a computation in each phase, before it goes back to its event loop. */
+const PHASE_MS = {
+  /** It waits for the first request, which a loaded machine or a large snapshot may delay. */
+  start: 10,
+  /** That request has not come, and it looks for it between its other work. */
+  late: 4,
+  /** It serves requests from the first one on, so that short code is atomic. */
+  slice: 20,
+  /** The slice is over, and it serves requests between its other work. */
+  burst: 4,
+};
+type Phase = keyof typeof PHASE_MS;
+/** Between its other work, the host stays only while each request follows within this time. */
+const BRIEF_PATIENCE_MS = 0.3;
 const CHECK_MS = 10;
+
+function phaseAfterPause(before: Phase, waitable: Waitable): Phase {
+  if (before === "slice" || before === "burst") return "burst";
+  return waitable.block(0) ? "slice" : "late";
+}
 
 /** The computation that `Tenant.run` is driving. */
 interface CurrentComputation {
@@ -36,6 +50,7 @@ export class Tenant {
   heldBytes = 0;
   /** How many calls of the agents' functions are in progress, one inside another. */
   nestedCalls = 0;
+  readonly pinnedLists = new PinnedLists();
   readonly #queue = new Set<() => void>();
   #locked = false;
   #current: CurrentComputation | undefined;
@@ -76,26 +91,29 @@ export class Tenant {
       },
     };
     this.#current = current;
+    let phase: Phase = "start";
     let deadline: number | undefined;
-    let sliceHasBegun = false;
-    let isInBurst = false;
     for (let waitable = current.advance(); waitable; waitable = current.advance()) {
       if (!waitable.isPreparation) {
-        deadline ??= performance.now() + START_MS;
+        deadline ??= performance.now() + PHASE_MS.start;
         const leftMs = deadline - performance.now();
-        const hasNews = leftMs > 0 && waitable.block(Math.min(leftMs, isInBurst ? BURST.patienceMs : CHECK_MS));
-        if (hasNews && !sliceHasBegun)
-          [sliceHasBegun, isInBurst, deadline] = [true, false, performance.now() + SLICE_MS];
-        if (hasNews || (leftMs > 0 && !isInBurst)) continue;
+        const isBrief = phase === "late" || phase === "burst";
+        const patienceMs = isBrief ? BRIEF_PATIENCE_MS : CHECK_MS;
+        const hasNews = leftMs > 0 && waitable.block(Math.min(leftMs, patienceMs));
+        if (hasNews && (phase === "start" || phase === "late")) {
+          phase = "slice";
+          deadline = performance.now() + PHASE_MS.slice;
+        }
+        if (hasNews || (leftMs > 0 && !isBrief)) continue;
       }
       this.interleavings++;
+      this.pinnedLists.pin();
       chance?.onComputing?.();
       await waitable.wait(CHECK_MS);
       await yieldIfBusy();
       if (waitable.isPreparation) continue;
-      isInBurst = sliceHasBegun || !waitable.block(0);
-      sliceHasBegun ||= !isInBurst;
-      deadline = performance.now() + (isInBurst ? BURST.ms : SLICE_MS);
+      phase = phaseAfterPause(phase, waitable);
+      deadline = performance.now() + PHASE_MS[phase];
     }
     this.#unlock();
     const ended = ending as NonNullable<typeof ending>;
@@ -123,10 +141,13 @@ export class Tenant {
 
   #resume<T>(computation: Computation<T>): IteratorResult<Waitable, T> {
     this.#depth++;
+    let step: IteratorResult<Waitable, T> | undefined;
     try {
-      return computation.next();
+      step = computation.next();
+      return step;
     } finally {
       this.#depth--;
+      if (step?.done !== false) this.pinnedLists.release();
     }
   }
 

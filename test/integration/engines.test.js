@@ -12,6 +12,9 @@ import { byDepth, resultOf } from "../support/agent.js";
 import { scratchFolder } from "../support/loopback.js";
 import { PROGRAM_START } from "../support/processes.js";
 
+const PERMISSION = process.allowedNodeEnvironmentFlags.has("--permission")
+  ? "--permission"
+  : "--experimental-permission";
 const programArgs = (body, flags = []) => [...flags, "--input-type=module", "-e", PROGRAM_START + body];
 const runProgram = (body, flags) =>
   promisify(execFile)(process.execPath, programArgs(body, flags), { timeout: 100_000 });
@@ -77,12 +80,36 @@ test("a journal replays on the other engine, with the same clock and random numb
   }
 });
 
+test("a turn that a slower engine cannot take as far as its record is a divergence, not another value", async () => {
+  const path = join(scratchFolder(), "run.jsonl");
+  const recording = { hooks: [record(path)], repl: sandboxRepl({ engine: "v8", timeoutMs: 500 }) };
+  await resultOf(["let n = 0; for (;;) n++", "return n"], {}, recording);
+  const hooks = [replay(path)];
+  await expect(invoke({}, { hooks, repl: sandboxRepl({ timeoutMs: 500 }) })).rejects.toThrow(/ran out of time after/);
+});
+
+test("an endless loop over another agent's slow function ends", async () => {
+  const model = byDepth(
+    ["const slow = await invoke({}); for (;;) slow()", "return __history__[0].error.name"],
+    "return () => nap()",
+  );
+  const nap = () => void Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, 500);
+  expect(await invoke({}, { model, scope: { nap }, repl: sandboxRepl({ timeoutMs: 100 }) })).toBe("TimeLimitError");
+});
+
+test.each([
+  ["its Node has gone", "v8", [], 'process.execPath += "-gone";', "ENOENT"],
+  ["processes are forbidden", "v8", [PERMISSION, "--allow-fs-read=*"], "", "--allow-child-process"],
+  ["there is no WebAssembly", "quickjs", ["--jitless"], "", "needs WebAssembly"],
+])("an engine that cannot start because %s says so", async (_, engine, flags, before, reason) => {
+  const run = `resultOf(Array(3).fill("return 1"), {}, { repl: sandboxRepl({ engine: "${engine}" }) })`;
+  const { stdout } = await runProgram(`${before} try { await ${run} } catch (e) { console.log(e.message) }`, flags);
+  expect(stdout).toContain(reason);
+});
+
 test("where threads are forbidden, QuickJS runs on the caller's, and says so once", async () => {
-  const permission = process.allowedNodeEnvironmentFlags.has("--permission")
-    ? "--permission"
-    : "--experimental-permission";
   const program = `console.log(await resultOf("return 1"), await resultOf("return 2"))`;
-  const { stdout, stderr } = await runProgram(program, [permission, "--allow-fs-read=*"]);
+  const { stdout, stderr } = await runProgram(program, [PERMISSION, "--allow-fs-read=*"]);
   expect(stdout).toBe("1 2\n");
   expect(stderr.match(/no worker thread could be started/g)).toHaveLength(1);
 });

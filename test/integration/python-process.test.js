@@ -190,6 +190,22 @@ describe("a busy root", () => {
     expect(await resultOf(code, { state, later })).toBe(1);
   });
 
+  test("neither loses nor repeats elements of a list that the host is rotating, and sees it anew after a sleep", async () => {
+    const queue = Array.from({ length: 100_000 }, (_, n) => n);
+    const timer = setInterval(() => queue.push(queue.shift()), 1);
+    onTestFinished(() => clearInterval(timer));
+    const code = lines(
+      "import copy, time",
+      "sizes = [len(set(queue)), len(set(copy.deepcopy(queue)))]",
+      "first = queue[0]",
+      "def wait():",
+      "    while queue[0] == first: time.sleep(0.01)",
+      "wait()",
+      "return sizes",
+    );
+    expect(await resultOf(code, { queue })).toEqual([100_000, 100_000]);
+  });
+
   test("finishes before the host's own call of its function, and keeps its async context", async () => {
     const storage = new AsyncLocalStorage();
     let seen;

@@ -33,6 +33,15 @@ describe.each(["quickjs", "v8"])("%s", (engine) => {
     },
   );
 
+  test.each(KINDS)("a %s table of long texts or of nested rows can be walked in little memory", async (_, give) => {
+    const texts = table(10_000).map(({ id }) => ({ id, text: String(id).padEnd(4000, "x") }));
+    const nested = table(20_000).map(({ id }) => ({ id, inner: { one: 1 }, tags: [1] }));
+    const code = `let sum = 0; for (const { text } of texts) sum += text.length;
+      for (const { inner } of nested) sum += inner.one; return sum`;
+    const inputs = { texts: give(texts), nested: give(nested) };
+    expect(await resultOf(code, inputs, { repl: repl({ memoryMb: 8 }) })).toBe(40_020_000);
+  });
+
   test.each(KINDS)("holding twice as many %s rows takes about twice the traffic", async (_, give) => {
     const hold = async (count) => {
       const options = { repl: repl({ memoryMb: 64 }) };

@@ -57,6 +57,12 @@ test("a crash is an observation, the inputs are defined again, and older functio
   expect(() => kept[0]()).toThrow("before its REPL restarted");
 });
 
+test("a SIGINT that someone else sends to the process is named as the cause", async () => {
+  const interrupt = withItsProcess((pid) => void setTimeout(() => process.kill(pid, "SIGINT"), 100));
+  const { seen } = await play(["interrupt(); for (;;);", "return 0"], { interrupt });
+  expect(seen[0]).toContain("its process got a SIGINT from outside");
+});
+
 test("a crash between turns is told in the next, and one in a child ends its parent's turn too", async () => {
   const crash = () => withItsProcess((pid) => void process.kill(pid, "SIGKILL"));
   const [first, second] = [crash(), crash()];

@@ -3,7 +3,7 @@ import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { invoke } from "jaz-ts";
 import { record, replay } from "jaz-ts/trace";
-import { expect, test } from "vitest";
+import { expect, onTestFinished, test } from "vitest";
 import { byDepth, onRepl } from "../support/agent.js";
 import { scratchFolder } from "../support/loopback.js";
 
@@ -37,6 +37,10 @@ export function offThread(make) {
     [
       "twenty looping children",
       ["await Promise.all([...Array(20).keys()].map((n) => invoke({ n })))", "started(); for (;;);"],
+    ],
+    [
+      "a child in its parent's constructor",
+      ["await invoke({ A: class { x = (() => { started(); for (;;); })() } })", "new A()"],
     ],
     ["a child in its parent's function", ["await invoke({ spin() { started(); for (;;); } })", "spin()"]],
     [
@@ -126,6 +130,39 @@ export function offThread(make) {
     expect(await Promise.all([ask("a"), ask("b")])).toEqual(["a", "b"]);
   });
 
+  test.each([
+    ["calls a function of the agent's while it computes", `listen(() => {}); ${busy(200)}`],
+    ["wakes the agent", "await new Promise(listen);"],
+  ])("another request that %s does not lend it its AsyncLocalStorage", async (_, code) => {
+    const storage = new AsyncLocalStorage();
+    const who = () => storage.getStore();
+    const inputs = { who, listen: (listener) => void storage.run("other", () => setTimeout(listener, 1)) };
+    const replies = `${code} const first = who(); await 0; return [first, who()]`;
+    expect(await storage.run("own", () => resultOf(replies, inputs))).toEqual(["own", "own"]);
+  });
+
+  test.each(["[...queue]", "queue.slice()", "structuredClone(queue)", "queue.map((n) => n)"])(
+    "%s neither loses nor repeats elements of an array that the host is rotating",
+    async (copy) => {
+      const queue = range(100_000);
+      const timer = setInterval(() => queue.push(queue.shift()), 1);
+      onTestFinished(() => clearInterval(timer));
+      const code = `const first = queue[0]; ${busy(100)} const all = ${copy}; return [new Set(all).size, all[0] - first]`;
+      expect(await resultOf(code, { queue })).toEqual([100_000, 0]);
+    },
+  );
+
+  test.each([
+    ["a write", "other.n = 1"],
+    ["a push", "list.push(0)"],
+    ["a call", "nothing()"],
+  ])("after %s, long code sees an array that the host replaced meanwhile", async (_, touch) => {
+    const list = Array(500).fill(1);
+    const changeSoon = () => void setTimeout(() => list.fill(2).push(7), 100);
+    const code = `changeSoon(); list[3]; ${busy(400)} ${touch}; return list.reduce((a, b) => a + b)`;
+    expect(await resultOf(code, { list, other: {}, nothing() {}, changeSoon })).toBe(1007);
+  });
+
   test("a timer that is cleared during a long computation neither fires nor enters the journal", async () => {
     const path = join(scratchFolder(), "run.jsonl");
     const code = `const timer = setTimeout(() => print("fired"), 5); ${busy(100)} clearTimeout(timer);
@@ -157,6 +194,28 @@ export function offThread(make) {
       expect(wave.filter((result) => result === 1).length).toBeOneOf([2, 3]);
       expect(wave).toContainEqual(expect.stringContaining("together may hold only 100 MB"));
     }
+  });
+
+  test("an ended child whose callback the host has dropped stops counting against totalMemoryMb", async () => {
+    const model = byDepth("let n = 0; for (let i = 0; i < 8; i++) n += await invoke({ retry }); return n", [
+      "const held = new Uint8Array(20e6).fill(1); await pause(); return retry(() => 1)",
+      "return 0",
+    ]);
+    const options = { model, scope: { pause: () => sleep(5) }, repl: make({ totalMemoryMb: 80 }) };
+    expect(await invoke({ retry: (attempt) => attempt() }, options)).toBe(8);
+  });
+
+  test("a parent's garbage does not get it blamed for what its child holds", async () => {
+    const model = byDepth(
+      [
+        "let dropped = new Uint8Array(80e6).fill(1); 0",
+        "dropped = null; const size = await invoke({}); size()",
+        "const own = new Uint8Array(40e6).fill(1); 0",
+        "return [own.length, size()]",
+      ],
+      "for (let i = 0; i < 20; i++) new Uint8Array(8e6).fill(1); const big = new Uint8Array(80e6).fill(1); return () => big.length",
+    );
+    expect(await invoke({}, { model, repl: make({ memoryMb: 100 }) })).toEqual([40e6, 80e6]);
   });
 
   test("a hook's clock that throws ends the turn, and leaves the engine usable", async () => {

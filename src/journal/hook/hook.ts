@@ -103,8 +103,9 @@ export function journalHook(name: string, session: JournalSession, options: Jour
       const { running, replayer, writer } = entry;
       return abortOnError(() => onFile({ running, writer, cursor: replayer?.cursor(running) }, event));
     },
-    execComplete: guarded(({ running }, event: HookEvent<"execComplete">) => {
+    execComplete: guarded(({ running, replayer }, event: HookEvent<"execComplete">) => {
       running.execComplete = event;
+      replayer?.checkStop(running, event);
       return undefined;
     }),
     execExit(event) {

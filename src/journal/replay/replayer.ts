@@ -1,7 +1,7 @@
 import type { HookEvent, PromptEffects, PromptEvent } from "../../core/hook.js";
 import { inputWindowOf, type Model } from "../../core/model.js";
 import { plural } from "../../hooks/format.js";
-import { clip } from "../../values/text.js";
+import { clip, formatCount } from "../../values/text.js";
 import type { RunningInvoke } from "../hook/running-invoke.js";
 import { quote } from "../quote.js";
 import { reviveError } from "../stored-errors.js";
@@ -168,6 +168,17 @@ export class TraceReplayer {
     this.options.taken.delete(root.id);
     this.#roots.putBack(root);
     this.#neverRun.delete(root);
+  }
+
+  /** Checks that a turn which a limit stopped got as far as it did in the record. Otherwise its variables differ. */
+  checkStop(running: RunningInvoke, { turn, stoppedAt }: HookEvent<"execComplete">): void {
+    const cursor = this.cursor(running);
+    const [recorded, taken] = [cursor.stop?.steps, stoppedAt?.steps];
+    if (recorded === undefined || taken === undefined || taken >= recorded) return;
+    const what =
+      `the turn before ran out of time after ${formatCount(taken)} of its recorded ${formatCount(recorded)} steps. ` +
+      "Use the engine that recorded it, or a longer timeoutMs.";
+    cursor.diverge(what, { turn: turn + 1 });
   }
 
   /** Before a turn, compares the previous turn's reply and observation with the record. */

@@ -65,6 +65,7 @@ export type EntryBatch = readonly [count: number, members: ValueRuns];
 /** How many consecutive export ids make a block, whose rows are checked for changes together. */
 export const BLOCK_IDS = 256;
 export const MAX_BLOCKS_PER_CHECK = 8;
+export const MAX_PAGE_ROWS = 2048;
 
 /** The rows of some blocks that are new or have changed. It does not vouch for the objects whose ids are in `left`. */
 export type BlockUpdate = readonly ["blocks", blocks: number[], left: number[], changed: ValueRuns];

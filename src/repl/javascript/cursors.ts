@@ -1,10 +1,10 @@
 // A guest's loop over a host map or set. Entries go in batches, and yet the loop sees exactly what it would see on the
 // host if the collection changes under it.
 import { types } from "node:util";
-import type { EntryBatch } from "../channel/messages.js";
+import { type EntryBatch, MAX_PAGE_ROWS } from "../channel/messages.js";
 import type { ExportOrigin } from "../membrane/language.js";
 import type { JavaScriptMembrane } from "./encoding.js";
-import { MAX_PAGE_ROWS, RunWriter } from "./pages.js";
+import { RunWriter } from "./pages.js";
 
 /** About how many keys the host can skip in the time of one request. */
 const SKIPS_PER_REQUEST = 1000;

@@ -10,7 +10,7 @@ import { type PrefetchedContents, PURE_FUNCTION, READONLY_DATA, type RefKind } f
 import type { Wire } from "../channel/wire.js";
 import type { ExportOrigin } from "../membrane/language.js";
 import type { Membrane } from "../membrane/membrane.js";
-import { ABSENT, dataFields, exposesHost, hasWellKnownSymbol } from "../membrane/reflection.js";
+import { ABSENT, dataFields, exposesHost, hasWellKnownSymbol, isList } from "../membrane/reflection.js";
 import { shadowsOf } from "./shadows.js";
 
 /**
@@ -37,9 +37,6 @@ export const wireSize = (value: unknown): number =>
     : ArrayBuffer.isView(value) || value instanceof ArrayBuffer
       ? value.byteLength
       : 8;
-
-export const isList = (value: unknown): value is unknown[] =>
-  Array.isArray(value) && !types.isProxy(value) && Object.getPrototypeOf(value) === Array.prototype;
 
 /** Every handle has one of these keys, and looking for them first is much quicker than `handleKind`. */
 const isHandle = (object: object) =>
@@ -126,8 +123,9 @@ function prefetch(
     return fields && [fields[0], encodeAll(fields[1])];
   }
   if (kind !== "list") return undefined;
-  const items = shortItems(object as unknown[]);
-  return items ? [encodeAll(items)] : (object as unknown[]).length;
+  const list = membrane.elementsOf(object as unknown[], MAX_ITEMS);
+  const items = shortItems(list);
+  return items ? [encodeAll(items)] : list.length;
 }
 
 function shortItems(list: readonly unknown[]): unknown[] | undefined {

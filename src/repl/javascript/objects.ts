@@ -3,10 +3,10 @@ import { types } from "node:util";
 import { isObject } from "../../values/kinds.js";
 import { MAX_BLOCKS_PER_CHECK } from "../channel/messages.js";
 import { encodeKey, type Wire } from "../channel/wire.js";
-import type { ObjectAccess } from "../membrane/operations.js";
-import { lookUp } from "../membrane/reflection.js";
+import { ObjectAccess } from "../membrane/operations.js";
+import { isList, lookUp } from "../membrane/reflection.js";
 import { CollectionCursor } from "./cursors.js";
-import { isList, type PrefetchLevel } from "./encoding.js";
+import type { PrefetchLevel } from "./encoding.js";
 import { blockUpdate, pageOf } from "./pages.js";
 import { shadowsOf } from "./shadows.js";
 
@@ -28,6 +28,14 @@ function checkedKey(key: unknown): string | symbol {
 function isHiddenProbe(access: JavaScriptAccess, key: PropertyKey): boolean {
   const found = (key === "then" || key === "toJSON") && lookUp(access.object, key);
   return !!found && !("value" in found) && !access.isVisible(key);
+}
+
+/** A list's length and elements may have to come from its pinned copy. */
+function forReading(access: JavaScriptAccess, key: PropertyKey): JavaScriptAccess {
+  const { object, context, origin, membrane } = access;
+  if (!isList(object) || typeof key !== "string" || !/^(\d+|length)$/.test(key)) return access;
+  const elements = membrane.elementsOf(object);
+  return elements === object ? access : new ObjectAccess(context, elements, origin);
 }
 
 function arrayMethod(array: unknown[], name: string, args: unknown[]): unknown {
@@ -56,7 +64,7 @@ export const OBJECT_REQUESTS: Record<string, (access: JavaScriptAccess, ...args:
 
   page({ object, origin, membrane }, start: number, size: number, applied: unknown) {
     if (!isList(object) || !(Number.isInteger(start) && start >= 0)) throw new TypeError("This is no list.");
-    return pageOf(object, { start, size, origin, applied }, membrane);
+    return pageOf(membrane.elementsOf(object), { start, size, origin, applied }, membrane);
   },
 
   blocks({ membrane }, applied: unknown, ...blocks: number[]) {
@@ -68,7 +76,7 @@ export const OBJECT_REQUESTS: Record<string, (access: JavaScriptAccess, ...args:
   /** Returns the value, and whether the guest may cache it. */
   get(access, key: PropertyKey) {
     if (isHiddenProbe(access, checkedKey(key))) return [["absent"], true];
-    const [value, cacheable] = access.get(key);
+    const [value, cacheable] = forReading(access, key).get(key);
     // An element is often passed on or read once, and more of a list comes in pages anyway.
     return [access.membrane.encode(value, access.origin, Array.isArray(access.object) ? "none" : "shallow"), cacheable];
   },

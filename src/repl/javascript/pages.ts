@@ -3,11 +3,18 @@
 
 import { ownValue } from "../../values/inspect-short.js";
 import { isView } from "../../values/readonly-view.js";
-import { BLOCK_IDS, type BlockUpdate, type ListPage, type ValueRun, type ValueRuns } from "../channel/messages.js";
+import {
+  BLOCK_IDS,
+  type BlockUpdate,
+  type ListPage,
+  MAX_PAGE_ROWS,
+  type ValueRun,
+  type ValueRuns,
+} from "../channel/messages.js";
 import { encodeLeaf, isJsonPrimitive, type Wire } from "../channel/wire.js";
 import type { ExportOrigin } from "../membrane/language.js";
+import { isList } from "../membrane/reflection.js";
 import {
-  isList,
   isRecord,
   type JavaScriptMembrane,
   MAX_ITEMS,
@@ -18,7 +25,6 @@ import {
 } from "./encoding.js";
 import { type RowShadows, shadowsOf } from "./shadows.js";
 
-export const MAX_PAGE_ROWS = 2048;
 const MAX_CHARS = 500_000;
 
 interface PageRequest {
@@ -171,7 +177,7 @@ export class RunWriter {
 }
 
 /** Encodes part of a list, up to the first hole. */
-export function pageOf(list: unknown[], request: PageRequest, membrane: JavaScriptMembrane): ListPage {
+export function pageOf(list: readonly unknown[], request: PageRequest, membrane: JavaScriptMembrane): ListPage {
   const { start, size, origin, applied } = request;
   const writer = new RunWriter(membrane, applied);
   const end = Math.min(list.length, start + Math.min(size, MAX_PAGE_ROWS));

@@ -22,7 +22,8 @@ export interface JavaScriptGuest {
   releaseImport(id: number): void;
 }
 
-type AgentCall = (self: unknown, args: unknown[]) => Computation<unknown>;
+export type CallOperation = "apply" | "construct";
+type AgentCall = (operation: CallOperation, self: unknown, args: unknown[]) => Computation<unknown>;
 
 /** Each computation that waits for another deepens the host's stack whenever it is resumed. */
 const MAX_NESTED_CALLS = 16;
@@ -77,7 +78,8 @@ export function createProxy(guest: JavaScriptGuest, [kind, name, length, text]: 
   const source = () => (typeof text === "string" ? withoutSteps(text) : String(ask("source")));
   if (callable) registerFunctionProxy(proxy, source, (cell) => guest.ownsCell(cell));
   else define(target, inspect.custom, inspectInstance, false);
-  const start: AgentCall = (self, args) => guest.guestCall("apply", [proxy, ifKnown(self), ...args]);
+  const start: AgentCall = (operation, self, args) =>
+    guest.guestCall(operation, operation === "apply" ? [proxy, ifKnown(self), ...args] : [proxy, ...args]);
   if (callable) agentCalls.set(proxy, { tenant: guest.tenant, start });
   return proxy;
 }

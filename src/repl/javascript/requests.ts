@@ -17,7 +17,7 @@ import type { ReplTask } from "../task.js";
 import type { Computation, Tenant } from "../tenant.js";
 import type { JavaScriptMembrane, PrefetchLevel } from "./encoding.js";
 import { OBJECT_REQUESTS, PLAIN_READS } from "./objects.js";
-import { agentCallOf } from "./proxies.js";
+import { agentCallOf, type CallOperation } from "./proxies.js";
 import { callLocaleMethod, checkServiceRequest, randomValues, service } from "./services.js";
 
 /** The REPL whose guest makes the requests. */
@@ -29,7 +29,7 @@ export interface RequestHost {
   readonly memory: { readonly memoryBytes: number; error(): Error };
   readonly runs: {
     withClockPaused<T>(hostCode: () => T): T;
-    whilePaused<T>(computation: Computation<T>): Computation<T>;
+    whileOtherAgentRuns<T>(computation: Computation<T>): Computation<T>;
     /** Whether other work of the host's has run in the middle of the guest's code since this was last asked. */
     takeInterleaving(): boolean;
   };
@@ -74,6 +74,7 @@ function checkService({ host, hasUserObjects, args }: GuestRequest, callee?: unk
 
 function runUserCode<T>(request: GuestRequest, code: () => T): T {
   request.ranUserCode = true;
+  request.host.tenant.pinnedLists.release();
   return request.host.runs.withClockPaused(() => request.task.caller.run(code));
 }
 
@@ -90,6 +91,7 @@ function chargeWrite(request: GuestRequest, extraBytes: number): void {
   host.runs.withClockPaused(() => {});
   // Reads may be older than the host's latest changes, but never older than the agent's own latest write.
   request.mayBeStale ||= host.runs.takeInterleaving();
+  if (request.mayBeStale) host.tenant.pinnedLists.release();
 }
 
 function accessTo(request: GuestRequest, id: unknown): ObjectAccess<PrefetchLevel> {
@@ -187,18 +189,24 @@ function serialize(host: RequestHost, reply: HostReply): string {
 }
 
 /** One agent calls a function of another's. No code of the user's waits for that, so the host need not be blocked. */
-function callOtherAgent(request: GuestRequest): Computation<string> | undefined {
+function callOtherAgent(request: GuestRequest, operation: CallOperation): Computation<string> | undefined {
   const { host, task, args } = request;
-  const [id, self, ...values] = args;
-  const { exports } = host.membrane;
-  const fn = exports.get(id);
+  const fn = host.membrane.exports.get(args[0]);
   const start = agentCallOf(fn, host.tenant);
   if (!start) return undefined;
+  const [self, ...values] = operation === "apply" ? args.slice(1) : [undefined, ...args.slice(1)];
+  const { pinnedLists } = host.tenant;
   request.ranUserCode = true;
-  const call = task.caller.run(() => start(self, values));
+  pinnedLists.release();
+  const call = task.caller.run(() => start(operation, self, values));
   return (function* () {
     try {
-      const result = yield* host.runs.whilePaused(call);
+      let result: unknown;
+      try {
+        result = yield* host.runs.whileOtherAgentRuns(call);
+      } finally {
+        pinnedLists.release();
+      }
       host.iterators.onHostCall(task, fn, self, values, result);
       return serialize(host, replyTo(request, host.membrane.encode(result)));
     } catch (error) {
@@ -221,7 +229,7 @@ export function serveRequest(host: RequestHost, text: string): string | Computat
     // A write's first value is its target. The rest are stored there.
     if (operation === "set" || operation === "method") host.iterators.markShared(args.slice(1));
     request = { host, task, chars: text.length, args, hasUserObjects, ranUserCode: false, mayBeStale: false };
-    const agentCall = operation === "apply" && callOtherAgent(request);
+    const agentCall = (operation === "apply" || operation === "construct") && callOtherAgent(request, operation);
     if (agentCall) return agentCall;
     const wire = Object.hasOwn(OBJECT_REQUESTS, operation)
       ? OBJECT_REQUESTS[operation]?.(accessTo(request, args[0]), ...args.slice(1))

@@ -11,7 +11,8 @@ import { AccessPolicy } from "./access-policy.js";
 import { ExportTable } from "./export-table.js";
 import { ImportTable } from "./import-table.js";
 import type { ExportOrigin, GuestLanguage } from "./language.js";
-import { ABSENT } from "./reflection.js";
+import type { PinnedLists } from "./pinned-lists.js";
+import { ABSENT, isList } from "./reflection.js";
 
 /** Exported in place of an unreachable object. */
 const UNAVAILABLE = Object.freeze(Object.create(null));
@@ -25,6 +26,7 @@ export class Membrane<Prefetch = unknown> {
     readonly language: GuestLanguage<Prefetch>,
     properties: AllowList | undefined,
     readonlyData: ReadonlyData | undefined,
+    private readonly pinnedLists: PinnedLists | undefined,
   ) {
     this.exports = new ExportTable(language);
     this.imports = new ImportTable(language);
@@ -51,6 +53,12 @@ export class Membrane<Prefetch = unknown> {
     }
     if (!isProxy && language.isError(value)) return this.encodeError(value, language.errorFields?.(value));
     return language.encodeReference(value, exports.idOf(value, origin), prefetch);
+  }
+
+  /** The elements of a list as the running code is to see them. Up to `wholeLength`, they are sent in one piece. */
+  elementsOf(list: readonly unknown[], wholeLength = -1): readonly unknown[] {
+    const mayChange = isList(list) && this.exports.originOf(this.exports.heldId(list)) !== "readonly";
+    return mayChange && this.pinnedLists ? this.pinnedLists.read(list, wholeLength) : list;
   }
 
   /** The data of a read-only view. It is exported in the view's place, so that the host gets its own objects back. */

@@ -60,6 +60,10 @@ function throughProxy(object: object, key: PropertyKey): PropertyDescriptor | un
   };
 }
 
+/** An ordinary array, whose methods and elements run no code of the user's. */
+export const isList = (value: unknown): value is unknown[] =>
+  Array.isArray(value) && !types.isProxy(value) && Object.getPrototypeOf(value) === Array.prototype;
+
 export const hasWellKnownSymbol = (object: object): boolean =>
   Symbol.iterator in object ||
   Symbol.asyncIterator in object ||

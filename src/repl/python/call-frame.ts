@@ -1,4 +1,3 @@
-import { AsyncResource } from "node:async_hooks";
 import { markError } from "../../core/mark-error.js";
 import type { EncodedValues } from "../channel/messages.js";
 import type { Wire } from "../channel/wire.js";
@@ -22,8 +21,6 @@ const PATIENCE = { share: 0.2, minMs: 1000, maxMs: 10_000 };
 /** One call from the host into Python. It times the code, and serves the requests that the code makes. */
 export class CallFrame implements InterpreterClient, PythonRequestContext {
   readonly membrane: Membrane<number>;
-  /** The caller's async context, since a remote computation may be resumed from any other. */
-  readonly #context: AsyncResource | undefined;
   #runningSince: number;
   #pauses = 0;
   #loads = 0;
@@ -38,7 +35,6 @@ export class CallFrame implements InterpreterClient, PythonRequestContext {
   ) {
     this.membrane = realm.membrane;
     this.#runningSince = realm.python.now();
-    this.#context = realm.python.isRemote ? job?.task.caller.run(() => new AsyncResource("PythonRequest")) : undefined;
   }
 
   get patienceMs(): number {
@@ -106,6 +102,7 @@ export class CallFrame implements InterpreterClient, PythonRequestContext {
   runUserCode<T>(code: () => T): T {
     const { task } = this;
     this.pauseClock();
+    this.realm.python.pinnedLists?.release();
     const before = this.realm.totalMs;
     try {
       return code();
@@ -123,11 +120,14 @@ export class CallFrame implements InterpreterClient, PythonRequestContext {
 
   serve(message: string, hostRan = false): string {
     this.#hostRan ||= hostRan;
-    return this.#context ? this.#context.runInAsyncScope(this.#serve, this, message) : this.#serve(message);
+    // A remote computation may be resumed from any async context.
+    const caller = this.realm.python.isRemote ? this.job?.task.caller : undefined;
+    return caller ? caller.run(() => this.#serve(message)) : this.#serve(message);
   }
 
   #serve(message: string): string {
-    const [name, encoded, released] = JSON.parse(message) as [string, EncodedValues, number[]];
+    const [name, encoded, released, hasSlept] = JSON.parse(message) as [string, EncodedValues, number[], boolean];
+    if (hasSlept) this.realm.python.pinnedLists?.release();
     // The event loop's bookkeeping goes on, so that stopped tasks can unwind.
     const stops = () => !(name in LOOP_REQUESTS) && this.mustStop();
     let reply: [string, Wire];
@@ -147,7 +147,10 @@ export class CallFrame implements InterpreterClient, PythonRequestContext {
     }
     // Reads alone keep the caches, or a long pass over a table would lose them every few milliseconds.
     const isStale = this.#ranUserCode || (this.#hostRan && WRITES.has(name));
-    if (isStale) this.#hostRan = false;
+    if (isStale) {
+      this.#hostRan = false;
+      this.realm.python.pinnedLists?.release();
+    }
     return JSON.stringify([...reply, Number(isStale)]);
   }
 }

@@ -88,11 +88,14 @@ export class PythonEncoder {
 
   #items(list: unknown[], start: number, count: number, depth: number): Wire {
     const items: Wire[] = [];
-    const end = Math.min(start + count, list.length);
+    const elements = this.membrane.elementsOf(list, Infinity);
+    const end = Math.min(start + count, elements.length);
     for (let at = start; at < end && (at === start || this.#charsLeft > 0); at++) {
-      items.push(this.#member(list[at], depth));
+      items.push(this.#member(elements[at], depth));
     }
-    return ["list", this.membrane.exports.idOf(list), list.length, start, items];
+    // Only a list that did not go in one piece has to be pinned.
+    if (items.length < elements.length) this.membrane.elementsOf(list);
+    return ["list", this.membrane.exports.idOf(list), elements.length, start, items];
   }
 
   /** Undefined unless the whole record or Map is small, and can be sent without running any of its code. */

@@ -3,6 +3,7 @@ import type { Chance } from "../../core/repl.js";
 import type { ReplError } from "../../values/errors.js";
 import type { EncodedValues } from "../channel/messages.js";
 import type { Wire } from "../channel/wire.js";
+import type { PinnedLists } from "../membrane/pinned-lists.js";
 import type { Computation } from "../tenant.js";
 
 /** Receives the requests and the output of the Python code that one `enter` runs. */
@@ -30,6 +31,8 @@ export type PythonAnswer = [
 export interface Interpreter {
   /** Whether its code runs beside the host's, so that a computation may have to wait. */
   readonly isRemote: boolean;
+  /** Present if the host's other work can run in the middle of its code. */
+  readonly pinnedLists?: PinnedLists;
   /** Set once it has crashed or was killed. */
   readonly failure: ReplError | undefined;
   readonly crashListeners: Set<(failure: ReplError) => void>;

@@ -65,8 +65,10 @@ export function copyPage(context: PythonRequestContext, list: readonly unknown[]
     !realm.encoder.isRuntimeObject(value);
 
   const items: Wire[] = [];
+  const elements = membrane.elementsOf(list);
   new ObjectAccess(context, list).runMaybeUserCode(() => {
-    for (let at = start; at < list.length && count < VALUES_PER_PAGE; at++) items.push(copy(at - start, list[at]));
+    for (let at = start; at < elements.length && count < VALUES_PER_PAGE; at++)
+      items.push(copy(at - start, elements[at]));
   });
-  return ["json", [list.length, items, patches]];
+  return ["json", [elements.length, items, patches]];
 }

@@ -59,7 +59,12 @@ export class PythonRealm implements PythonGuest, RequestRealm {
     readonly iterators: OpenIterators,
     isRuntimeObject: (object: object) => boolean,
   ) {
-    this.membrane = new Membrane(pythonLanguage(this), settings.properties, currentCaller().readonlyData);
+    this.membrane = new Membrane(
+      pythonLanguage(this),
+      settings.properties,
+      currentCaller().readonlyData,
+      python.pinnedLists,
+    );
     this.encoder = new PythonEncoder(this.membrane, isRuntimeObject);
     this.callbacks = new CallbackGuard(settings);
   }

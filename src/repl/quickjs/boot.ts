@@ -10,6 +10,7 @@ export const BUILT = {
 };
 
 export async function makePool(): Promise<EnginePool> {
+  if (!wasm) throw new Error("QuickJS needs WebAssembly, which this Node lacks, as it does under --jitless.");
   const [module, heap, entries] = await Promise.all([
     readFile(BUILT.binary).then((binary) => wasm.compile(binary)),
     readFile(BUILT.heap),

@@ -40,6 +40,8 @@ export class EngineLimiter {
   readonly memory: MemoryShare;
   readonly runs: RunStack;
   isOpen = true;
+  /** Why the engine has gone, if it was not closed. */
+  #loss: Error | undefined;
   #hasJobs = false;
   #sawRejection = false;
   /** Otherwise every engine loaded from one snapshot would repeat the same `Math.random`. */
@@ -103,7 +105,9 @@ export class EngineLimiter {
 
   /** Waits until code can start at once. */
   *prepare(): Computation<void> {
-    if (this.isOpen && !this.runs.task) yield* this.engine.prepare();
+    if (!this.isOpen || this.runs.task) return;
+    this.memory.reclaim();
+    yield* this.engine.prepare();
   }
 
   /**
@@ -113,7 +117,7 @@ export class EngineLimiter {
   *run(task: ReplTask, describe: () => GuestWork): Computation<unknown> {
     yield* this.prepare();
     const { runs } = this;
-    if (!this.isOpen || runs.broken) throw runs.broken ?? new ReplError("This REPL has been closed.");
+    if (!this.isOpen || runs.broken) throw runs.broken ?? this.#loss ?? new ReplError("This REPL has been closed.");
     const run = runs.push(task);
     let failure: Error;
     let outcome: EngineOutcome | undefined;
@@ -215,6 +219,7 @@ export class EngineLimiter {
 
   #lose(reason: Error): void {
     if (!this.isOpen) return;
+    this.#loss = reason;
     this.close();
     this.owner.rolledBack(reason, true);
   }

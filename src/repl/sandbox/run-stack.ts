@@ -16,6 +16,8 @@ interface GuestRun {
   readonly stateBefore: MeterState;
   readonly usedBefore: WorkTime;
   hostCalls: number;
+  /** The elapsed time of its calls of other agents' functions. */
+  otherAgentsMs: number;
   /** When the host's event loop last turned, and `hostCalls` then. */
   blocking: { readonly since: number; readonly calls: number };
   stop?: { readonly error: Error; readonly at: WorkTime };
@@ -62,6 +64,7 @@ export class RunStack {
       start: this.#meter.read(),
       usedBefore: usedByTask.get(task) ?? NO_WORK,
       hostCalls: 0,
+      otherAgentsMs: 0,
       blocking: { since: performance.now(), calls: 0 },
     };
     this.#runs.push(run);
@@ -111,12 +114,15 @@ export class RunStack {
     }
   }
 
-  /** Stops the clock while another REPL computes for this one. */
-  *whilePaused<T>(computation: Computation<T>): Computation<T> {
+  /** Another REPL computes for this one. That has its own limit, but an endless loop of such calls must end too. */
+  *whileOtherAgentRuns<T>(computation: Computation<T>): Computation<T> {
+    const top = this.#runs.at(-1);
     const before = this.#pause();
+    const start = performance.now();
     try {
       return yield* computation;
     } finally {
+      if (top) top.otherAgentsMs += performance.now() - start;
       this.#meter.enter(before);
     }
   }
@@ -171,9 +177,9 @@ export class RunStack {
     return top.stop !== undefined;
   }
 
-  #isOverdue({ task, start, usedBefore }: GuestRun, withGrace: boolean): boolean {
+  #isOverdue({ task, start, usedBefore, otherAgentsMs }: GuestRun, withGrace: boolean): boolean {
     const used = this.#meter.read(start, usedBefore);
-    if (used.elapsedMs > MAX_ELAPSED.factor * task.limitMs + MAX_ELAPSED.plusMs) return true;
+    if (used.elapsedMs + otherAgentsMs > MAX_ELAPSED.factor * task.limitMs + MAX_ELAPSED.plusMs) return true;
     return task.isOverdue(workMs(used) - workMs(usedBefore) - (withGrace ? task.graceMs : 0));
   }
 }

@@ -96,6 +96,7 @@ export class Sandbox implements JavaScriptGuest, RequestHost {
       javaScriptLanguage(this),
       this.settings.properties,
       start.currentCaller().readonlyData,
+      this.tenant.pinnedLists,
     );
     this.#files = grantsFiles(this.settings) ? fileApi(this) : undefined;
     this.notify(["setProxyBudget", start.memoryBytes / BYTES_PER_CACHED_ROW]);
@@ -123,7 +124,7 @@ export class Sandbox implements JavaScriptGuest, RequestHost {
 
     const result = this.#resultOf(task, running.ending, turn);
     this.iterators.afterTurn(task, result);
-    const stoppedAt = isAtLimit(result) && !recorded ? await this.#stopPoint(running) : undefined;
+    const stoppedAt = isAtLimit(result) && task.error !== recorded?.error ? await this.#stopPoint(running) : undefined;
     if (result.kind === "continue" && this.limiter.takeRejections()) await this.#reportUnhandled(caller, turn);
     if (this.hasUntoldRollback) printNote(caller, this.isLost ? RESTART_NOTE : undoneNote(cell.declared));
     this.hasUntoldRollback = false;

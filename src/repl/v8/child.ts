@@ -15,6 +15,8 @@ import { createRealm, EMPTY_SCRIPT, type GuestRealm, realmOf } from "./realm.js"
 
 /** About what a new context takes, which is not the agent's doing. */
 const CONTEXT_BYTES = 4 * 2 ** 20;
+/** A realm's figure is cleared of garbage before another realm runs, once it is this share of its limit. */
+const MIN_DOUBTFUL_SHARE = 1 / 8;
 
 const realms = new Map<number, GuestRealm>();
 /** The commands in progress, innermost last. */
@@ -40,11 +42,13 @@ function collect(): void {
 const WORK_PER_COLLECTION = 8;
 let affordableAt = 0;
 
+const nextAffordableAt = (start: number) => start + (WORK_PER_COLLECTION + 1) * (performance.now() - start);
+
 function collectForGuest(when: "now" | "ask"): boolean {
   const start = performance.now();
   if (when === "ask") return start >= affordableAt;
   collect();
-  affordableAt = start + (WORK_PER_COLLECTION + 1) * (performance.now() - start);
+  affordableAt = nextAffordableAt(start);
   return true;
 }
 
@@ -60,12 +64,28 @@ function measure(realm: GuestRealm): number {
   return realm.heldBytes;
 }
 
-function holdsMoreThan(realm: GuestRealm, bytes: number): boolean {
-  if (measure(realm) <= bytes + CONTEXT_BYTES) return false;
+function measureLive(realm: GuestRealm): number {
   // Array buffers that one collection finds are freed in the background, and the next waits for that.
   collect();
   collect();
-  return measure(realm) > bytes + CONTEXT_BYTES;
+  return measure(realm);
+}
+
+const holdsMoreThan = (realm: GuestRealm, bytes: number): boolean =>
+  measure(realm) > bytes + CONTEXT_BYTES && measureLive(realm) > bytes + CONTEXT_BYTES;
+
+let latest: V8Command | undefined;
+let switchAffordableAt = 0;
+
+/** Garbage in one realm's figure would hide as much of the next one's data, and the first would be blamed for that. */
+function switchTo(command: V8Command): void {
+  const previous = latest?.repl === command.repl ? undefined : latest;
+  latest = command;
+  const realm = previous && realms.get(previous.repl);
+  const start = performance.now();
+  if (!realm || measure(realm) < MIN_DOUBTFUL_SHARE * previous.limitBytes || start < switchAffordableAt) return;
+  measureLive(realm);
+  switchAffordableAt = nextAffordableAt(start);
 }
 
 /** Agent code can also run between commands, as a finalizer does. It then reaches nothing. */
@@ -106,6 +126,8 @@ function exchange(kind: string, text: string): string {
   let frame = nextFrame();
   const isNested = frame.kind === FRAME.command;
   while (frame.kind === FRAME.command) frame = execute(frame);
+  const own = running.at(-1)?.command;
+  if (isNested && own) switchTo(own);
   if (isNested || frame.kind === V8_FRAME.arm) writeFrame(V8_FRAME.armed);
   return (frame.kind === V8_FRAME.arm ? nextFrame() : frame).body.toString();
 }
@@ -125,6 +147,7 @@ function setUp({ repl, closed, timeZone, seed }: V8Command): GuestRealm {
 function perform(command: V8Command, message: string, link: HostLink): Headed<EngineOutcome> {
   const { notices, cell, runsJobs, cleansUp, limitBytes } = command;
   const realm = setUp(command);
+  switchTo(command);
   let status: EngineOutcome["status"] = "done";
   let answer = "";
   try {
@@ -159,9 +182,11 @@ function perform(command: V8Command, message: string, link: HostLink): Headed<En
     realm.drop(command.newVariables ?? []);
     isFull = holdsMoreThan(realm, maxBytes);
   }
+  // Node reports a rejection only later, in its event loop, so the host must always ask.
   const facts = { hasJobs: realm.mayHaveJobs, sawRejection: true, heldBytes: realm.heldBytes, dropsVariables };
   if (isFull) return [{ ...facts, status: "outOfMemory", broken: dropsVariables }, ""];
-  return [{ ...facts, status, broken: status === "failed", reason: "its runtime was damaged" }, answer];
+  if (status === "failed") return [{ ...facts, status, broken: true, reason: "its runtime was damaged" }, ""];
+  return [{ ...facts, status }, answer];
 }
 
 /** Runs a command where a signal can terminate it, and returns the host's next frame. */

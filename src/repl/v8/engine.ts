@@ -37,7 +37,7 @@ interface ProcessMembership {
 
 function leave({ id, child, heldBytes }: ProcessMembership): void {
   if (!child.residents.delete(id)) return;
-  child.closed.push(id);
+  child.closedRepls.push(id);
   child.heldBytes -= heldBytes;
   child.release();
 }
@@ -86,7 +86,7 @@ class V8Engine implements SandboxEngine {
     runs.push(run);
     this.#waiting++;
     try {
-      const closed = child.closed.splice(0);
+      const closed = child.closedRepls.splice(0);
       channel.send(FRAME.command, joinHeader({ ...command, closed } satisfies V8Command, message));
       const result = yield* this.#follow(run, command, client);
       if (!result) return yield* this.#crashOutcome();
@@ -116,6 +116,9 @@ class V8Engine implements SandboxEngine {
       else if (isSignalled && frame?.kind === V8_FRAME.stopped) {
         channel.send(V8_FRAME.resume, "");
         return [{ status: "aborted", hasJobs: true, heldBytes }, ""] satisfies Headed<EngineOutcome>;
+      } else if (!isSignalled && frame?.kind === V8_FRAME.filler) {
+        channel.close();
+        return lostOutcome("failed", "its process got a SIGINT from outside.");
       } else if (frame && !isSignalled) {
         if (frame.kind === FRAME.outcome) return splitHeader<EngineOutcome>(frame.body.toString());
         const served = client.serve(frame.kind, frame.body);

@@ -2,6 +2,7 @@
 import { readSync, writeSync } from "node:fs";
 import type { ChannelFrame } from "../channel/channel.js";
 import { encodeFrame, FrameSplitter } from "../channel/frames.js";
+import { V8_FRAME } from "./protocol.js";
 
 const DESCRIPTOR = 3;
 const chunk = Buffer.allocUnsafeSlow(2 ** 18);
@@ -22,18 +23,15 @@ export function writeFrame(kind: string, text = ""): void {
 }
 
 export function readFrame(): ChannelFrame {
-  while (incoming.frames.length === 0)
-    incoming.push(
-      chunk.subarray(
-        0,
-        transfer(() => readSync(DESCRIPTOR, chunk)),
-      ),
-    );
+  while (incoming.frames.length === 0) {
+    const length = transfer(() => readSync(DESCRIPTOR, chunk));
+    incoming.push(chunk.subarray(0, length));
+  }
   return incoming.frames.shift() as ChannelFrame;
 }
 
 /** After a termination, which may have come in the middle of a frame in either direction. */
 export function restartFrames(): void {
   incoming = new FrameSplitter();
-  writeFrame(" ");
+  writeFrame(V8_FRAME.filler);
 }

@@ -34,7 +34,7 @@ export class V8Process {
   /** The open REPLs, by id. Weak, because a REPL that the host's functions keep is never closed. */
   readonly residents = new Map<number, WeakRef<{ onLost(): void }>>();
   /** The REPLs that have closed, which the next command tells the child. */
-  readonly closed: number[] = [];
+  readonly closedRepls: number[] = [];
   /** For each command in progress, innermost last: whether a signal would stop it and no other. */
   readonly runs: { isArmed: boolean }[] = [];
   /** What its REPLs were last found to hold. */

@@ -15,6 +15,8 @@ export const V8_FRAME = {
   /** From the host, in place of a reply: send `armed`, and wait to be stopped. */
   arm: "w",
   halt: "h",
+  /** From the child, before `stopped`: it ends whatever frame the termination cut. */
+  filler: " ",
   stopped: "S",
   resume: "!",
 } as const;

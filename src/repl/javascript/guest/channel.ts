@@ -30,6 +30,9 @@ export const membrane = {} as GuestMembrane;
 /** Whether the last request ran no host code. */
 export let cachesWereValid = true;
 
+/** The length of the replies so far, which the guest may be caching. */
+export let receivedChars = 0;
+
 /** Sends a request to the host, and returns the answer undecoded. */
 export function request(operation: string, values: unknown[]): Wire {
   const task = runningTask();
@@ -45,6 +48,7 @@ export function takePendingReply(): Wire | undefined {
 }
 
 function parseReply(text: string): Wire {
+  receivedChars += text.length;
   const reply = parse(text);
   cachesWereValid = reply[0] === STATUS.cachesValid;
   if (cachesWereValid) return reply[1];

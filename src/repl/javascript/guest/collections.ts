@@ -1,4 +1,4 @@
-import type { EntryBatch } from "../../channel/messages.js";
+import { type EntryBatch, MAX_PAGE_ROWS } from "../../channel/messages.js";
 import { askHost, request } from "./channel.js";
 import { epochNumber, shadowVersion, UNCACHED_TRAPS } from "./epochs.js";
 import {
@@ -58,8 +58,6 @@ export const HOST_ARRAY = prototypeWith(Array.prototype, {
 
 type EntryPicker = (key: unknown, value: unknown) => unknown;
 
-const MAX_BATCH = 2048;
-
 /** Changes whenever the collection may have. */
 const stampOf = ({ readonly }: HostObjectHandler) => (readonly ? 0 : epochNumber + writes);
 
@@ -79,7 +77,7 @@ function* walk(collection: object, pick: EntryPicker, withValues: boolean): Gene
     used = 0;
     do yield pick(members[used], members[offset + used++]);
     while (used < count && stamp === stampOf(handler));
-    size = stamp === stampOf(handler) ? Math.min(4 * size, MAX_BATCH) : 1;
+    size = stamp === stampOf(handler) ? Math.min(4 * size, MAX_PAGE_ROWS) : 1;
   }
 }
 

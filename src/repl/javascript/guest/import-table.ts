@@ -1,5 +1,5 @@
 // The guest's import table: its counterpart of each host object, and the sweep that releases unused ones.
-import { collect, membrane, request } from "./channel.js";
+import { collect, membrane, receivedChars, request } from "./channel.js";
 
 /** The handler of the proxy for one host object. Its prototype decides which operations are trapped: see `traps.ts`. */
 export interface HostObjectHandler extends ProxyHandler<object> {
@@ -46,9 +46,11 @@ const MIN_RESULTS_PER_SWEEP = 64;
 const MAX_IDS_PER_RELEASE = 16_384;
 /** Where references are counted, the table is swept in parts, so that the weak references take little memory. */
 const IDS_PER_PART = 1024;
+/** About how much text takes the memory of one row in the budget. */
+const CHARS_PER_ROW = 400;
 
 /** `results` and `made` count the call results and rows since the last sweep, and `held` what survived that. */
-const sweeping = { results: 0, made: 0, held: 0, maxMade: 0, cacheClearers: [] as (() => void)[] };
+const sweeping = { results: 0, made: 0, held: 0, maxMade: 0, charsBefore: 0, cacheClearers: [] as (() => void)[] };
 
 /** The part of the table that is only weakly held for the moment, from the id `start` on. */
 let weakened: { readonly start: number; readonly refs: (WeakRef<object> | undefined)[] } | undefined;
@@ -73,8 +75,8 @@ export function countRows(count: number, fields: number, frozen: boolean): void 
 export function sweepIfDue(rows: number, results: number): void {
   sweeping.made += rows;
   sweeping.results += results;
-  const { made, held, maxMade } = sweeping;
-  if (made > Math.max(maxMade, held / 2)) sweep();
+  const { made, held, maxMade, charsBefore } = sweeping;
+  if (made > Math.max(maxMade, held / 2) || receivedChars - charsBefore > CHARS_PER_ROW * maxMade) sweep();
   else if (sweeping.results > Math.max(MIN_RESULTS_PER_SWEEP, (held + made) / 4) && (collect?.("ask") ?? true)) sweep();
 }
 
@@ -106,7 +108,7 @@ function sweep(): void {
   membrane.invalidate();
   for (const clear of sweeping.cacheClearers) clear();
   lastProbe.target = undefined;
-  Object.assign(sweeping, { results: 0, made: 0, held: 0, cacheClearers: [] });
+  Object.assign(sweeping, { results: 0, made: 0, held: 0, charsBefore: receivedChars, cacheClearers: [] });
   const released: number[] = [];
   const part = collect ? imported.length : IDS_PER_PART;
   for (let start = 0; start < imported.length; start += part) {

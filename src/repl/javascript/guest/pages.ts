@@ -1,5 +1,5 @@
 // Long host lists, which are loaded a page at a time as their elements are read.
-import type { ListPage } from "../../channel/messages.js";
+import { type ListPage, MAX_PAGE_ROWS } from "../../channel/messages.js";
 import { request } from "./channel.js";
 import { HOST_ARRAY } from "./collections.js";
 import { epochFor, shadowVersion, UNCACHED_TRAPS } from "./epochs.js";
@@ -7,7 +7,6 @@ import { beforeSweep, type HostObjectHandler, sweepIfDue } from "./import-table.
 import { addRuns } from "./rows.js";
 import { clearList, has, isFresh, read } from "./traps.js";
 
-const MAX_PAGE_ROWS = 2048;
 const { hasOwn, setPrototypeOf } = Object;
 
 interface PagingState {

@@ -5,7 +5,7 @@ import { request } from "./channel.js";
 import { beforeSweep, type HostObjectHandler, handlerOf, imported, nonProxyIds } from "./import-table.js";
 
 const { isFrozen } = Object;
-const ADVICE = "Copy it first, as in [...list] or { ...row }, and change the copy.";
+const ADVICE = "Copy it first, as in [...list], { ...row } or structuredClone(nested), and change the copy.";
 /** How QuickJS and V8 word a change to a frozen object. */
 const FROZEN_WRITE =
   /is read-only$|not extensible$|^could not delete property|^property is not configurable|^Cannot (assign to read only|delete|redefine) property/;

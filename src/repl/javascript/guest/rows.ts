@@ -1,6 +1,6 @@
 // Takes in the runs of values that come with a page, a batch of entries or the check of a block.
 import { BLOCK_IDS, type BlockUpdate, type RowRun, type ValueRuns } from "../../channel/messages.js";
-import { define } from "../../channel/wire.js";
+import { define, type Wire } from "../../channel/wire.js";
 import { membrane, stringify } from "./channel.js";
 import { blockChecked, shadowVersion, trapsOfBlock, UNCACHED_TRAPS } from "./epochs.js";
 import { countRows, handlerOf, imported, lastProbe } from "./import-table.js";
@@ -61,7 +61,10 @@ function addRows(list: unknown[], start: number, [kind, ranges, keys, wires]: Ro
       for (const end = Math.min(rangeEnd, (block + 1) * BLOCK_IDS); id < end; id++, row++) {
         if (id < objects.length && objects[id] !== undefined) {
           const handler = handlerOf(objects[id] as object);
-          if (handler) fill(lastProbe.target as object, row) && setPrototypeOf(handler, traps);
+          if (handler) {
+            fill(lastProbe.target as object, row);
+            setPrototypeOf(handler, traps);
+          }
           list[start + row] = objects[id];
           known++;
         } else if (frozen) list[start + row] = objects[id] = freeze(build(row));
@@ -74,6 +77,8 @@ function addRows(list: unknown[], start: number, [kind, ranges, keys, wires]: Ro
     }
   }
   countRows(row - known, keys.length, frozen);
+  // A column of that kind holds objects, each of which may have become a proxy.
+  for (const wire of wires) if ((wire as Wire[])[0] === "values") countRows((row - known) / 2, 0, false);
   return start + row;
 }
 

@@ -49,7 +49,8 @@ def decode(wire: Wire) -> Any:
 
 def request(operation: str, wires: list[Wire], nodes: list[Wire] | tuple[()] = ()) -> Any:
     with current.host_lock:
-        message = serialise([operation, [nodes, wires], current.realm.released()])
+        message = serialise([operation, [nodes, wires], current.realm.released(), current.has_slept])
+        current.has_slept = False
         status, wire, host_code_ran = parse(current.engine.ask_host(message))[0]
         current.epoch += host_code_ran
         if status == "ok":

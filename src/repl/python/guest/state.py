@@ -114,6 +114,8 @@ class Current:
     job: Job
     #: Grows whenever host code may have run, which invalidates every cache.
     epoch = 0
+    #: Whether a sleep has invalidated the caches since the last request, so that the host must drop its copies too.
+    has_slept = False
     engine: Engine
     #: Held by the one thread that may talk to the host.
     host_lock = RLock()

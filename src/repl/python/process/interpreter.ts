@@ -5,6 +5,7 @@ import { clearTimeout, performance, setTimeout } from "../../../values/real-time
 import type { ChannelFrame, Waitable } from "../../channel/channel.js";
 import { heapBytesOf, SHORT_MESSAGE_BYTES } from "../../channel/message-size.js";
 import { ProcessChannel } from "../../channel/process-channel.js";
+import type { PinnedLists } from "../../membrane/pinned-lists.js";
 import type { Computation, Tenant } from "../../tenant.js";
 import {
   checkNesting,
@@ -40,6 +41,7 @@ interface StopProgress {
 
 export class ProcessInterpreter implements Interpreter {
   readonly isRemote = true;
+  readonly pinnedLists: PinnedLists;
   failure: ReplError | undefined;
   readonly crashListeners = new Set<(failure: ReplError) => void>();
   readonly #channel: ProcessChannel;
@@ -65,6 +67,7 @@ export class ProcessInterpreter implements Interpreter {
       this.#memory.update(0);
     });
     this.#channel = channel;
+    this.pinnedLists = tenant.pinnedLists;
     this.#clock = new AgentClock(channel.pid);
     this.#memory = new ResidentMemory(tenant, limits);
     this.#waitable = {

@@ -20,6 +20,7 @@ def sleep(seconds: float, /) -> None:
     # Code that sleeps in a loop may be waiting for the host to change something.
     if seconds > 0 and sys._getframe(1).f_code.co_filename.startswith("<turn"):
         current.epoch += 1
+        current.has_slept = True
 
 
 def _in_agent_code() -> list[int]:
