@@ -40,6 +40,9 @@ test.each([
   ["a broken home", () => ({ python, env: { PYTHONHOME: folder() } }), /not a working Python.*encodings/],
   ["an empty path", () => ({ python: "" }), /must be the path/],
   ["an env of numbers", () => ({ python, env: { A: 1 } }), /env must be an object of strings/],
+  ["a NUL in a value of env", () => ({ python, env: { A: "x\0" } }), /value of "A" in env cannot hold a NUL/],
+  ["a NUL in a name of env", () => ({ python, env: { "A\0": "x" } }), /env has the name "A\\u0000"/],
+  ["an = in a name of env", () => ({ python, env: { "A=B": "x" } }), /env has the name "A=B"/],
   ["too little memory", () => ({ python, memoryMb: 4 }), /memoryMb must be a number from 64/],
   ["a memory limit for Pyodide", () => ({ memoryMb: 100 }), /memoryMb needs the option python/],
 ])("%s is refused at once", (_, options, message) => {
@@ -67,6 +70,13 @@ test("Python gets none of the host's keys, and gets what env gives", async () =>
   const options = { python, imports: ["os"], env: { MINE: "yes", HOME: undefined } };
   const env = await resultOf("import os\nreturn os.environ", {}, { options });
   expect([env.OPENAI_API_KEY, env.HOME, env.OMP_NUM_THREADS, env.MINE]).toEqual([undefined, undefined, "1", "yes"]);
+});
+
+test("env takes process.env itself", async () => {
+  onTestFinished(() => vi.unstubAllEnvs());
+  vi.stubEnv("MINE", "yes");
+  const options = { python, imports: ["os"], env: process.env };
+  expect(await resultOf("import os\nreturn os.environ['MINE']", {}, { options })).toBe("yes");
 });
 
 test("a virtual environment's package is named and imported, but no file of the working folder", async () => {

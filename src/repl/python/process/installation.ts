@@ -46,11 +46,19 @@ export const startArguments = (...rest: string[]): string[] => [
 ];
 
 function environmentWith(given: unknown = {}): Record<string, string> {
-  if (!isPlainObject(given) || Object.values(given).some((value) => value !== undefined && typeof value !== "string")) {
+  // `process.env` has a prototype of its own.
+  const added = given === process.env ? { ...process.env } : given;
+  if (!isPlainObject(added) || Object.values(added).some((value) => value !== undefined && typeof value !== "string")) {
     throw new UsageError('env must be an object of strings, such as { OMP_NUM_THREADS: "1" }.');
   }
+  for (const [name, value] of Object.entries(added)) {
+    const shown = JSON.stringify(name);
+    if (!/^[^=\0]+$/.test(name))
+      throw new UsageError(`env has the name ${shown}, but a name cannot be empty or hold "=" or a NUL character.`);
+    if (String(value).includes("\0")) throw new UsageError(`The value of ${shown} in env cannot hold a NUL character.`);
+  }
   const inherited = Object.entries(process.env).filter(([name]) => INHERITED.test(name));
-  const all = Object.entries({ ...Object.fromEntries(inherited), ...DEFAULTS, ...given });
+  const all = Object.entries({ ...Object.fromEntries(inherited), ...DEFAULTS, ...added });
   return Object.fromEntries(all.filter(([, value]) => value !== undefined));
 }
 
