@@ -27,7 +27,8 @@ const INHERITED = new RegExp(
     .join("|")})$`,
 );
 const DEFAULTS = {
-  // With a fixed seed a set prints in the same order in every run, as a replay needs.
+  // A replay needs a set of strings to have the same order in every run. No seed helps with what is hashed by its
+  // address: NaN, most instances and, before Python 3.12, None.
   PYTHONHASHSEED: "0",
   PYTHONUTF8: "1",
   // pandas hides the columns that do not fit, and matplotlib must open no window.
