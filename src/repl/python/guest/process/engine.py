@@ -23,7 +23,7 @@ from ..steps import allow
 from .connection import Connection
 from .files import checked_open
 from .libraries import adapt_libraries, seed_numpy, use_numpy_random
-from .memory import lift_limit, limit_allocations
+from .memory import discount_stacks, lift_limit, limit_allocations
 from .output import Output
 from .threads import sleep, stop_threads
 
@@ -113,6 +113,10 @@ class ProcessEngine(Engine):
             self._imports -= 1
             limit_allocations(self._memory_bytes)
 
+    def renew_limit(self) -> None:
+        if self._imports == 0:
+            limit_allocations(self._memory_bytes)
+
     def after_import(self) -> None:
         adapt_libraries()
         seed_numpy()
@@ -151,6 +155,7 @@ def serve(memory_bytes: int) -> NoReturn:
     engine.output.capture_descriptors()
     builtins.open = io.open = partial(checked_open, engine.checks_files)
     time.sleep = sleep
+    discount_stacks(engine.renew_limit)
     engine.connection.send("s", "")
     while True:
         engine.serve_until_reply()

@@ -6,7 +6,10 @@ of which libraries take far more than they use, so its limit is set anew from wh
 
 import os
 import resource
+from collections.abc import Callable
 from contextlib import suppress
+from functools import wraps
+from threading import Thread
 
 MIN_ROOM_BYTES = 32 * 2**20
 
@@ -28,3 +31,23 @@ def lift_limit() -> None:
     with suppress(OSError, ValueError):
         ceiling = resource.getrlimit(resource.RLIMIT_DATA)[1]
         resource.setrlimit(resource.RLIMIT_DATA, (ceiling, ceiling))
+
+
+def discount_stacks(renew_limit: Callable[[], None]) -> None:
+    """A thread reserves megabytes of stack and uses little, so the limit is set anew as threads come and go."""
+    start, join = Thread.start, Thread.join
+
+    @wraps(start)
+    def start_unlimited(thread: Thread) -> None:
+        lift_limit()
+        try:
+            start(thread)
+        finally:
+            renew_limit()
+
+    @wraps(join)
+    def join_and_renew(thread: Thread, timeout: float | None = None) -> None:
+        join(thread, timeout)
+        renew_limit()
+
+    Thread.start, Thread.join = start_unlimited, join_and_renew
