@@ -6,7 +6,7 @@ import { createServer } from "node:net";
 import { setTimeout as sleep } from "node:timers/promises";
 import { invoke } from "jaz-ts";
 import { pythonRepl } from "jaz-ts/repl";
-import { resume } from "jaz-ts/trace";
+import { record, replay, resume } from "jaz-ts/trace";
 import { describe, expect, onTestFinished, test, vi } from "vitest";
 import { byDepth, observationsIn, printed } from "../support/agent.js";
 import { isAlive } from "../support/processes.js";
@@ -265,6 +265,50 @@ describe("memory", () => {
     const replies = ["kept = 1", GROW, "del big", "again = bytearray(50 * 2**20)\nreturn kept"];
     const { value, seen } = await play(replies, {}, { options: { memoryMb: 150 } });
     expect([value, seen[1]]).toEqual([1, expect.stringMatching(/MemoryLimitError.*limit of 150 MB/)]);
+  });
+
+  test("a recorded turn that passes the limit inside a step finishes it, and replays to the same values", async () => {
+    const grow = lines(
+      "import time",
+      "big, done = [], 0",
+      "while True:",
+      "    big.append(b'x' * 30 * 2**20)",
+      "    until = time.thread_time() + 0.1",
+      "    any(map(until.__lt__, iter(time.thread_time, None)))",
+      "    done += 1",
+    );
+    const [path, options] = [newPath(), { memoryMb: 100 }];
+    const { value, seen } = await play([grow, "return [len(big), done]"], {}, { options, hooks: [record(path)] });
+    expect([value[1], seen[0]]).toEqual([value[0], expect.stringContaining("MemoryLimitError")]);
+    const repl = pythonRepl({ python: PYTHON, timeoutMs: 60_000, ...options });
+    expect(await invoke({}, { repl, hooks: [replay(path)] })).toEqual(value);
+  });
+
+  test("a recorded step that goes on growing is interrupted before it costs the variables", async () => {
+    const grow = "import itertools, mmap\nshared = mmap.mmap(-1, 2**30)\nbuffer = itertools.repeat(b'x' * 2**16)";
+    const replies = [
+      `kept = 1\n${grow}`,
+      "import heapq\nsum(heapq.merge(map(shared.write, buffer), [2**20]))",
+      "return kept",
+    ];
+    const { value, seen } = await play(
+      replies,
+      {},
+      { options: { memoryMb: 100, imports }, hooks: [record(newPath())] },
+    );
+    expect([value, seen[1]]).toEqual([1, expect.stringContaining("MemoryLimitError")]);
+  });
+
+  test("the stacks of idle threads use up no memory, and leave no extra room when they end", async () => {
+    const pool = lines(
+      "import threading",
+      "from concurrent.futures import ThreadPoolExecutor",
+      "barrier = threading.Barrier(100, timeout=20)",
+      "with ThreadPoolExecutor(100) as pool: count = len(list(pool.map(lambda _: barrier.wait(), range(100))))",
+      "big = b'x' * 600 * 2**20",
+    );
+    const { value, seen } = await play([pool, "return count"], {}, { options: { memoryMb: 128 } });
+    expect([value, seen[0]]).toEqual([100, expect.stringContaining("MemoryError")]);
   });
 
   test("memory that the kernel does not refuse is ended by a kill", async () => {

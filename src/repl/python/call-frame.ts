@@ -75,9 +75,8 @@ export class CallFrame implements InterpreterClient, PythonRequestContext {
     } else if (!started && this.#loads > 0 && --this.#loads === 0) this.resumeClock();
   }
 
-  outOfMemory(error: Error): void {
-    // A replayed turn is stopped at its recorded step, which it may reach with a little more memory.
-    if (!this.job?.task.isBehind()) this.job?.task.end(error);
+  outOfMemory(error: Error, canWait: boolean): void {
+    this.job?.outOfMemory(error, canWait);
   }
 
   checkMemory(bytes: number): void {

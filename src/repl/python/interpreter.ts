@@ -11,8 +11,8 @@ export interface InterpreterClient {
   serve(message: string, hostRan?: boolean): string;
   print(text: string): void;
   mustStop(): boolean;
-  /** Tells that the code has passed its memory limit. */
-  outOfMemory?(error: Error): void;
+  /** Tells that the code has passed its memory limit. `canWait` says that there is room for it to go on briefly. */
+  outOfMemory?(error: Error, canWait: boolean): void;
   /** Throws if the host has no room for an answer of about this size. */
   checkMemory?(bytes: number): void;
   /** How long, on the interpreter's clock, the code may ignore interrupts before its process is killed. */

@@ -58,6 +58,8 @@ export class PythonJob implements TaskOwner {
   readonly #deferred: (() => void)[] = [];
   #result: CellResult = { kind: "continue" };
   #settle: ((result: CellResult) => void) | undefined;
+  /** Set once the code has passed its memory limit. `dueAt` is by the interpreter's clock. */
+  #memoryStop: { readonly error: Error; readonly dueAt: number } | undefined;
   readonly #rejections = new Map<object, unknown>();
   readonly #crash = (failure: Error) => this.task.end(failure);
 
@@ -130,6 +132,19 @@ export class PythonJob implements TaskOwner {
     const events = this.#events.splice(0, count);
     this.#hasMore = this.#events.length > 0;
     return new CopiedList(events.map((item) => new CopiedList(item)));
+  }
+
+  /** A turn that is recorded gets a moment to finish its step, since a replay can stop only between two. */
+  outOfMemory(error: Error, canWait: boolean): void {
+    // A replayed turn is stopped at its recorded step, which it may reach with a little more memory.
+    if (this.task.isBehind()) return;
+    const now = this.realm.python.now();
+    this.#memoryStop ??= { error, dueAt: now + this.task.graceMs };
+    if (!canWait || now >= this.#memoryStop.dueAt) this.task.end(error);
+  }
+
+  betweenSteps(): void {
+    if (this.#memoryStop) this.task.end(this.#memoryStop.error);
   }
 
   setTimer(id: number, ms: number): void {

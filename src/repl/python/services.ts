@@ -21,7 +21,10 @@ export const SERVICE_REQUESTS: PythonRequests = {
     return context.runUserCode(() => fileApi(context.realm)[operation](path, data));
   },
   seed: ({ job }) => drawBytes(32, job?.task.caller.chance),
-  steps: (context) => (context.mustStop(true) ? 1 : (context.realm.steps?.grant() ?? MAX_ALLOWANCE)),
+  steps(context) {
+    context.job?.betweenSteps();
+    return context.mustStop(true) ? 1 : (context.realm.steps?.grant() ?? MAX_ALLOWANCE);
+  },
   sleep(context, ms: number) {
     const until = performance.now() + ms;
     // A loop, because a replayed turn may be given more time when its own is up.

@@ -207,7 +207,7 @@ export class ProcessInterpreter implements Interpreter {
 
   #enforceLimits(client: InterpreterClient, stop: StopProgress): void {
     const memory = this.#measure();
-    if (memory.isOver || memory.isFarOver) client.outOfMemory?.(memory.error());
+    if (memory.isOver || memory.isFarOver) client.outOfMemory?.(memory.error(), memory.hasRoom);
     if (memory.isFarOver) this.kill(TOO_LARGE);
     if (this.#channel.closed || !client.mustStop() || performance.now() - stop.lastAt < INTERRUPT_EVERY_MS) return;
     if (stop.interrupts++ === 0) stop.since = this.now();

@@ -41,10 +41,14 @@ export class ResidentMemory {
     return this.#bytes > Math.max(this.#limitBytes, this.#startBytes + RECOVERY_BYTES);
   }
 
+  /** Code that is over the limit can go on for now, and the kernel will still grant what Python itself needs. */
+  get hasRoom(): boolean {
+    return this.#bytes < this.#allocationBytes - RECOVERY_BYTES;
+  }
+
   /** The process is to be killed. Memory that other REPLs took later is no reason for that. */
   get isFarOver(): boolean {
-    const { memoryBytes, totalBytes } = this.limits;
-    return this.#bytes > allocationLimit(Math.min(memoryBytes, totalBytes)) + 4 * RECOVERY_BYTES;
+    return this.#bytes > this.#allocationBytes + 4 * RECOVERY_BYTES;
   }
 
   error(): MemoryLimitError {
@@ -54,6 +58,10 @@ export class ResidentMemory {
         ? `the limit of ${formatCount(Math.round(totalBytes / MEGABYTE))} MB for all the agents of this run`
         : `its memory limit of ${formatCount(Math.round(memoryBytes / MEGABYTE))} MB`;
     return new MemoryLimitError(`The code was stopped at ${limit}. Delete large variables, and work in parts.`);
+  }
+
+  get #allocationBytes(): number {
+    return allocationLimit(Math.min(this.limits.memoryBytes, this.limits.totalBytes));
   }
 
   get #limitBytes(): number {
