@@ -10,12 +10,26 @@ import sys
 from collections.abc import Callable
 from opcode import opmap
 from reprlib import recursive_repr
+from types import FrameType
 from typing import Any
 
 from .objects import Attributes
 
 #: The argument of BINARY_OP for `+=`. The other augmented assignments follow it.
 FIRST_AUGMENTED = 13
+#: These count as packages wherever they are installed. The last calls pandas' C code, which has no frame of its own.
+ARRAY_LIBRARIES = ("numpy.", "pandas.", "scipy.", "_jaz.process.libraries")
+#: It reads attributes for the agent, as in `df.query("n > @limits.low")`.
+QUERY_MODULE = "pandas.core.computation.expr"
+
+
+def hide_from_packages(collection: "HostCollection", name: str, reader: FrameType | None) -> None:
+    """Packages tell types apart by attributes such as `ndim` and `keys`, so they see only those of a built-in."""
+    module = reader and reader.f_globals.get("__name__")
+    if type(module) is not str or module in ("__main__", QUERY_MODULE):
+        return
+    if module.startswith(ARRAY_LIBRARIES) or ("-packages/" in reader.f_code.co_filename and module[:4] != "_jaz"):
+        raise AttributeError(f"{collection._like_.__name__!r} object has no attribute {name!r}")
 
 
 class HostCollection(Attributes):
@@ -30,6 +44,10 @@ class HostCollection(Attributes):
     @property
     def __class__(self) -> type:
         return self._like_
+
+    def __getattr__(self, name: str) -> Any:
+        hide_from_packages(self, name, sys._getframe().f_back)
+        return super().__getattr__(name)
 
     def copy(self) -> Any:
         return self._like_(self)

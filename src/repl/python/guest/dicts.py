@@ -6,7 +6,7 @@ from reprlib import recursive_repr
 from typing import Any, Self
 
 from .channel import ABSENT, DECODERS, decode, remote
-from .collection import HostCollection, looks_like
+from .collection import HostCollection, hide_from_packages, looks_like
 from .encoding import ask
 from .objects import bound
 from .state import current
@@ -44,6 +44,7 @@ class HostDict(HostCollection, MutableMapping[Any, Any]):
         return value
 
     def __getattr__(self, name: str) -> Any:
+        hide_from_packages(self, name, sys._getframe().f_back)
         link = self._link_
         if link.epoch == current.epoch and name in link.cache:
             return bound(link.cache[name], self)
