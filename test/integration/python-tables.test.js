@@ -27,6 +27,8 @@ const given = () => ({
   names: ["id", "city"],
   columns: { a: [1, 2], b: ["x", "y"] },
   rates: new Map([["Oslo", 2]]),
+  nested: { Oslo: ["x", { deep: [1] }], Rome: { set: new Set([1]) } },
+  probed: [2, 3].map((n) => ({ ndim: n, dtype: "x", shape: n, size: n, name: "a", _typ: "series", toDict: n })),
   floats: new Float64Array([0.5, -0, Number.NaN]),
 });
 
@@ -54,6 +56,14 @@ describe.each(PYTHONS)("%s", (python) => {
     "np.array(rows).shape, np.array(rows)[1]['city'], np.array([columns]).shape, np.asarray(rates).shape",
     "nums == np.array([3, 0, 2]), nums + np.array([1, 1, 1]), nums * np.arange(3), nums < np.int64(2)",
     "np.arange(9)[nums], nums[np.int64(1)], np.concatenate([nums, nums]), np.dot(grid, grid), np.unique(nums)",
+    "pd.DataFrame(row for row in probed), pd.DataFrame.from_records(row for row in probed)",
+    "np.ndim(probed[0]), np.shape(probed[0]), np.size(rates), pd.api.types.is_dict_like(names)",
+    "pd.Series([0, 1]).map(lambda at: probed[at]).to_json()",
+    "pd.DataFrame([{'id': row['id'], 'tags': row['tags']} for row in rows]).to_json(orient='records')",
+    "pd.DataFrame([{**row} for row in rows]).user.to_json(), pd.DataFrame(dict(row) for row in rows).tags.to_json()",
+    "pd.DataFrame(rows)[['id']].assign(u=[row['user'] for row in rows]).to_json(orient='records', lines=True)",
+    "[pd.DataFrame(rows).city.map(nested).to_json(orient=way, indent=2) for way in ('split', 'table', 'index')]",
+    "pd.Series([1j, {'own': nested}]).to_json(), pd.Series([1j, {'own': nested}]).to_json(default_handler=str)",
     "stats.describe(nums).mean, stats.pearsonr(nums, [1, 2, 4]).statistic",
   ])("%s gives on live values what it gives on Python's own", (expression) => {
     const own = evaluate("lambda values, code: eval(code, globals() | copy.deepcopy(values))");
@@ -97,6 +107,8 @@ describe.each(PYTHONS)("%s", (python) => {
     ["pd.DataFrame({'k': ['a', 'a'], 'j': [1, 1], 'n': [1, 2]}).groupby(['k', 'j']).sum()", [{ k: "a", j: 1, n: 3 }]],
     ["pd.DataFrame({2024: [1]}, index=['mean'])", [{ index: "mean", 2024: 1 }]],
     ["pd.DataFrame({'id': [4]}).set_index('id', drop=False), pd.DataFrame()", [[{ id: 4 }], []]],
+    ["pd.DataFrame({'y': [1], 'c': pd.Categorical(['a'])}).dtypes", { y: "int64", c: "category" }],
+    ["np.ones(1).dtype, pd.Series([1], dtype='Int64').dtype", ["float64", "Int64"]],
     ["stats.describe([1, 3]).minmax, stats.ttest_1samp([1, 3], 2)", [[1, 3], { statistic: 0, pvalue: 1, df: 1 }]],
   ])("%s leaves as ordinary data", (expression, expected) => {
     expect(evaluate(expression)).toStrictEqual(expected);
@@ -110,6 +122,49 @@ describe.each(PYTHONS)("%s", (python) => {
     ["np.fft.fft([1, 2])", "no complex numbers"],
   ])("%s, which would lose data, is refused", (expression, message) => {
     expect(() => evaluate(expression)).toThrow(message);
+  });
+
+  test("the JSON writer still writes the attributes of an object that it does not know", () => {
+    const code = "pd.Series([type('Point', (), {'x': nums, '_y': 2, 'move': len})()]).to_json()";
+    expect(evaluate(code, given())).toBe('{"0":{"x":[3,1,2]}}');
+  });
+
+  test("the agent reads as an attribute, also in a query, a field that is hidden from pandas", () => {
+    const code = "probed[0].ndim, pd.DataFrame({'n': nums}).query('n > @limits.size').n.tolist()";
+    expect(evaluate(code, { ...given(), limits: { size: 2 } })).toEqual([2, [3]]);
+  });
+
+  const inFrame = (code) => evaluate(`(lambda df: ${code})(pd.DataFrame({'k': list('abab'), 'n': [5, 3, 9, 1]}))`);
+
+  test.each([
+    ["pd.DataFrame({'n': pd.Series({2020: 1, 2021: 2})})", [2020, 2021]],
+    ["pd.DataFrame({'n': pd.Series({0: 5, 1: 2})}).sort_values('n')", [1, 0]],
+    ["pd.DataFrame({0: [5], 1: [2]}).T.sort_values(0)", [1, 0]],
+    ["df.set_axis(range(1, 5)).query('n > 3')", [1, 3]],
+    ["df.groupby(np.array([0, 1, 0, 1]))[['n']].sum().sort_values('n')", [1, 0]],
+    ["pd.Series([0, 1, 1]).value_counts().to_frame()", [1, 0]],
+    ["pd.concat([df.head(1), pd.DataFrame({'n': [1]}, index=[2020])])", [0, 2020]],
+    ["df.reindex([3, 7])", [3, 7]],
+  ])("%s keeps its integer labels", (code, labels) => {
+    expect(inFrame(code).map((row) => row.index)).toEqual(labels);
+  });
+
+  test.each([
+    ["df[df.n < 9].sort_values('n').copy()", [1, 3, 5]],
+    ["df[::-1].drop(index=2).dropna().head(2)", [1, 3]],
+    ["df.nlargest(2, 'n')", [9, 5]],
+    ["df.loc[df.groupby('k').n.idxmax()]", [9, 3]],
+    ["df.reindex(df.n.sort_values().index)", [1, 3, 5, 9]],
+    ["pd.concat([df.tail(1), df.head(1)])", [1, 5]],
+    ["pd.DataFrame({'k': df.k[2:], 'n': df.n[[3, 1]]})", [3, null, 1]],
+    ["df.groupby('k', as_index=False).sum().sort_values('n')", [4, 14]],
+  ])("%s gets no field from its leftover row numbers", (code, numbers) => {
+    expect(inFrame(code)).toStrictEqual(numbers.map((n) => ({ k: expect.toBeOneOf(["a", "b", null]), n })));
+  });
+
+  test("a frame that was grown row by row gets no field from its row numbers", async () => {
+    const grow = "df = pd.DataFrame(columns=['n'])\nfor n in (3, 1, 2): df.loc[len(df)] = [n]";
+    expect(await resultOf(lines(IMPORTS, grow, "return df.sort_values('n')"))).toEqual([{ n: 1 }, { n: 2 }, { n: 3 }]);
   });
 
   test("a time without a zone is UTC, wherever the host is", async () => {

@@ -20,7 +20,7 @@ const NUMPY = " When they are copied, numpy's scalars and arrays become numbers 
 
 const PANDAS =
   " `pd.DataFrame(rows)` copies a live list fast. A DataFrame becomes a list of records, with its index unless that " +
-  "is unnamed integers; a Series becomes a dict, or a list if its index is 0, 1, 2…; their missing values become None.";
+  "is only row numbers; a Series becomes a dict, or a list if its index is 0, 1, 2…; their missing values become None.";
 
 const FINISH = "To finish, deliver the result itself with a top-level `return value`.";
 const GIVE_UP = ' If the task cannot be done, `raise RuntimeError("why")` at top level.';

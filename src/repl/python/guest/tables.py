@@ -4,6 +4,8 @@ import sys
 from datetime import UTC, datetime, timedelta
 from typing import Any
 
+from .row_numbers import holds_row_numbers
+
 EPOCH = datetime.fromtimestamp(0, UTC)
 
 
@@ -14,6 +16,8 @@ def as_plain(value: Any) -> Any:
         return _array(value, numpy)
     if isinstance(value, numpy.generic):
         return _scalar(value, numpy)
+    if isinstance(value, numpy.dtype):
+        return str(value)
     if pandas is None:
         return value
     if value is pandas.NaT or value is pandas.NA:
@@ -26,7 +30,8 @@ def as_plain(value: Any) -> Any:
         return _series(value)
     if isinstance(value, pandas.Index | pandas.api.extensions.ExtensionArray):
         return _cells(value)
-    return str(value) if isinstance(value, pandas.Period | pandas.Interval) else value
+    is_text = isinstance(value, pandas.Period | pandas.Interval | pandas.api.extensions.ExtensionDtype)
+    return str(value) if is_text else value
 
 
 def _scalar(value: Any, numpy: Any) -> Any:
@@ -64,12 +69,14 @@ def _cells(column: Any) -> list[Any]:
     return cells
 
 
-def _has_row_numbers(table: Any) -> bool:
-    return table.index.names == [None] and (table.index.dtype.kind in "iu" or len(table) == 0)
+def _counts_from_zero(index: Any) -> bool:
+    """The position of each row then says all that its label does."""
+    is_numbered = index.names == [None] and (index.dtype.kind in "iu" or len(index) == 0)
+    return is_numbered and index.equals(sys.modules["pandas"].RangeIndex(len(index)))
 
 
 def _series(series: Any) -> list[Any] | dict[Any, Any]:
-    if _has_row_numbers(series) and series.index.equals(sys.modules["pandas"].RangeIndex(len(series))):
+    if _counts_from_zero(series.index):
         return _cells(series)
     labelled = dict(zip(_cells(series.index), _cells(series), strict=True))
     if len(labelled) < len(series):
@@ -84,7 +91,8 @@ def _records(frame: Any) -> list[dict[str, Any]]:
     if len(columns) < frame.shape[1]:
         raise TypeError("This DataFrame has two columns with one name. Rename or drop one.")
     labels = {}
-    for level, given in enumerate([] if _has_row_numbers(frame) else frame.index.names):
+    has_no_labels = holds_row_numbers(frame.index) or _counts_from_zero(frame.index)
+    for level, given in enumerate([] if has_no_labels else frame.index.names):
         name = str(given) if given is not None else "index" if frame.index.nlevels == 1 else f"level_{level}"
         cells = _cells(frame.index.get_level_values(level))
         if labels.setdefault(name, cells) != cells or columns.get(name, cells) != cells:

@@ -2,6 +2,7 @@
 
 import sys
 from collections.abc import Callable
+from contextlib import suppress
 from functools import wraps
 from importlib import import_module
 from typing import Any
@@ -11,6 +12,7 @@ from ..collection import HostCollection
 from ..dicts import HostDict
 from ..encoding import ask
 from ..lists import HostList
+from ..row_numbers import track_row_numbers
 from ..state import current
 
 LIVE = frozenset((HostList, HostDict))
@@ -58,6 +60,31 @@ def _taking_copies(function: Callable[..., Any]) -> Callable[..., Any]:
     return with_copies
 
 
+def _public_attributes(value: object) -> dict[str, object]:
+    """What pandas writes for an object that it does not know, if it is given no handler."""
+    found = {}
+    for name in dir(value):
+        with suppress(Exception):
+            if not name.startswith("_") and not callable(member := getattr(value, name)):
+                found[name] = member
+    return found
+
+
+def _writing_live_values(dumps: Callable[..., str]) -> Callable[..., str]:
+    """A live value can get into a cell in many ways, and the JSON writer, which is in C, would write `{}` for it."""
+
+    @wraps(dumps)
+    def with_handler(*args: Any, default_handler: Callable[[Any], Any] | None = None, **options: Any) -> str:
+        def handle(value: Any) -> Any:
+            if isinstance(value, HostCollection):
+                return value.copy()
+            return (default_handler or _public_attributes)(value)
+
+        return dumps(*args, default_handler=handle, **options)
+
+    return with_handler
+
+
 def _adapt_pandas(pandas: Any) -> None:
     """Its constructors copy their data anyway, and parts of them that are written in C take only real lists."""
     for kind in (pandas.DataFrame, pandas.Series):
@@ -65,6 +92,9 @@ def _adapt_pandas(pandas: Any) -> None:
     for name in ("from_records", "from_dict"):
         setattr(pandas.DataFrame, name, classmethod(_taking_copies(getattr(pandas.DataFrame, name).__func__)))
     pandas.json_normalize = _taking_copies(pandas.json_normalize)
+    writer = import_module("pandas.io.json._json")
+    pandas.io.json.ujson_dumps = writer.ujson_dumps = _writing_live_values(writer.ujson_dumps)
+    track_row_numbers(pandas)
 
 
 def _random_bits(count: int) -> int:
