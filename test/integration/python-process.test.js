@@ -38,6 +38,7 @@ describe.each(PYTHONS)("stopping in %s", (python) => {
     ["a lock", "lock = threading.Lock()\nlock.acquire()\nlock.acquire()"],
     ["a loop of short sleeps and calls", "def poll():\n    while True: time.sleep(0.003); call()\npoll()"],
     ["a flood of output", "while True: print('x' * 100)"],
+    ["a flood of long lines", "line = 'x' * 10**6\nwhile True: print(line)"],
     ["a subprocess that prints without end", 'subprocess.run(["yes"])'],
     [
       "a loop that catches everything, twice",

@@ -30,7 +30,12 @@ class Terminal(io.TextIOBase):
     def write(self, text: str) -> int:
         if not isinstance(text, str):
             raise TypeError(f"write() argument must be str, not {type(text).__name__}")
-        self._write(text)
+        try:
+            self._write(text)
+        finally:
+            stops, current.stops_after_print = current.stops_after_print, False
+        if stops:
+            stopping.stop()
         return len(text)
 
     def read(self, _size: int | None = -1) -> str:

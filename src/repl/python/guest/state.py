@@ -114,6 +114,8 @@ class Current:
     job: Job
     #: Grows whenever host code may have run, which invalidates every cache.
     epoch = 0
+    #: A signal came while output was being sent.
+    stops_after_print = False
     engine: Engine
     #: Held by the one thread that may talk to the host.
     host_lock = RLock()

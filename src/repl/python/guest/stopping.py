@@ -21,6 +21,7 @@ BOOKKEEPING = {
     f"{FOLDER}/{name}.py"
     for name in ("entry", "loop", "state", "stopping", "process/connection", "process/engine", "process/output")
 }
+TERMINAL = f"{FOLDER}/patches.py", "write"
 LIBRARIES = ("/", "<frozen")
 LEAVING_WITH = bytes([opmap["WITH_EXCEPT_START"]])
 
@@ -96,9 +97,20 @@ def _is_in_operation(frame: FrameType | None) -> bool:
     return frame is not None and frame.f_code.co_name == "_answer"
 
 
+def _is_printing(frame: FrameType | None) -> bool:
+    while frame and frame.f_code.co_filename in BOOKKEEPING:
+        frame = frame.f_back
+    return frame is not None and (frame.f_code.co_filename, frame.f_code.co_name) == TERMINAL
+
+
 def _on_signal(_number: int, frame: FrameType | None) -> None:
-    if frame and frame.f_code.co_filename not in BOOKKEEPING and _is_in_operation(frame):
+    if not (frame and _is_in_operation(frame)):
+        return
+    if frame.f_code.co_filename not in BOOKKEEPING:
         stop(frame)
+    # Code that floods the output is nearly always there, so the next signal would be ignored too.
+    if _is_printing(frame):
+        current.stops_after_print = True
 
 
 def install() -> None:
