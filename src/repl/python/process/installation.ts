@@ -27,7 +27,8 @@ const INHERITED = new RegExp(
     .join("|")})$`,
 );
 const DEFAULTS = {
-  // With a fixed seed a set prints in the same order in every run, as a replay needs.
+  // A replay needs a set of strings to have the same order in every run. No seed helps with what is hashed by its
+  // address: NaN, most instances and, before Python 3.12, None.
   PYTHONHASHSEED: "0",
   PYTHONUTF8: "1",
   // pandas hides the columns that do not fit, and matplotlib must open no window.
@@ -46,11 +47,19 @@ export const startArguments = (...rest: string[]): string[] => [
 ];
 
 function environmentWith(given: unknown = {}): Record<string, string> {
-  if (!isPlainObject(given) || Object.values(given).some((value) => value !== undefined && typeof value !== "string")) {
+  // `process.env` has a prototype of its own.
+  const added = given === process.env ? { ...process.env } : given;
+  if (!isPlainObject(added) || Object.values(added).some((value) => value !== undefined && typeof value !== "string")) {
     throw new UsageError('env must be an object of strings, such as { OMP_NUM_THREADS: "1" }.');
   }
+  for (const [name, value] of Object.entries(added)) {
+    const shown = JSON.stringify(name);
+    if (!/^[^=\0]+$/.test(name))
+      throw new UsageError(`env has the name ${shown}, but a name cannot be empty or hold "=" or a NUL character.`);
+    if (String(value).includes("\0")) throw new UsageError(`The value of ${shown} in env cannot hold a NUL character.`);
+  }
   const inherited = Object.entries(process.env).filter(([name]) => INHERITED.test(name));
-  const all = Object.entries({ ...Object.fromEntries(inherited), ...DEFAULTS, ...given });
+  const all = Object.entries({ ...Object.fromEntries(inherited), ...DEFAULTS, ...added });
   return Object.fromEntries(all.filter(([, value]) => value !== undefined));
 }
 
