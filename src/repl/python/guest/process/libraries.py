@@ -92,8 +92,10 @@ def _adapt_pandas(pandas: Any) -> None:
     for name in ("from_records", "from_dict"):
         setattr(pandas.DataFrame, name, classmethod(_taking_copies(getattr(pandas.DataFrame, name).__func__)))
     pandas.json_normalize = _taking_copies(pandas.json_normalize)
-    writer = import_module("pandas.io.json._json")
-    pandas.io.json.ujson_dumps = writer.ujson_dumps = _writing_live_values(writer.ujson_dumps)
+    for module in (pandas.io.json, import_module("pandas.io.json._json")):
+        # The second is its name before pandas 2.1.
+        for name in {"ujson_dumps", "dumps"} & vars(module).keys():
+            setattr(module, name, _writing_live_values(getattr(module, name)))
     track_row_numbers(pandas)
 
 
