@@ -1,4 +1,3 @@
-import { AsyncResource } from "node:async_hooks";
 import { contextAt, currentContext, inContext } from "./context.js";
 import { useFile } from "./file-access.js";
 import type { Frame, InvokeContext } from "./frame.js";
@@ -9,8 +8,6 @@ import { checkMemory } from "./turn-memory.js";
 
 function callerIn(author: Frame, context: InvokeContext, lifetime: Lifetime | undefined): Caller {
   const turn = context.position?.turn;
-  // Anyone may wake or drive agent code, but what it calls must see the user's async context of this moment.
-  const resource = new AsyncResource("JazCaller");
   return {
     chance: turn?.chance,
     readonlyData: author.readonlyData,
@@ -18,11 +15,11 @@ function callerIn(author: Frame, context: InvokeContext, lifetime: Lifetime | un
       return turn?.pending.any ?? false;
     },
     print: (text) => turn?.print(text),
-    run: (hostCode) => resource.runInAsyncScope(() => inContext(context, hostCode)),
+    run: (hostCode) => inContext(context, hostCode),
     onCancel: (stop) => lifetime?.onEnd(stop) ?? (() => {}),
     markWording: (text) => turn?.markWording(text),
     checkMemory: (bytes) => context.position && checkMemory(context.position, bytes),
-    useFile: (access, perform) => resource.runInAsyncScope(() => useFile(context, access, perform)),
+    useFile: (access, perform) => useFile(context, access, perform),
   };
 }
 

@@ -141,6 +141,15 @@ export function offThread(make) {
     expect(await storage.run("own", () => resultOf(replies, inputs))).toEqual(["own", "own"]);
   });
 
+  test("a callback keeps the AsyncLocalStorage that the host called it in, across awaits", async () => {
+    const storage = new AsyncLocalStorage();
+    const inputs = { who: () => storage.getStore(), within: (name, work) => storage.run(name, work), pause: sleep };
+    const code = `const work = (ms) => async () => [who(), await pause(ms).then(who), who()];
+      return [...await Promise.all([within("a", work(20)), within("b", work(1))]), who()]`;
+    const seen = await storage.run("own", () => resultOf(code, inputs));
+    expect(seen).toEqual([["a", "a", "a"], ["b", "b", "b"], "own"]);
+  });
+
   test.each(["[...queue]", "queue.slice()", "structuredClone(queue)", "queue.map((n) => n)"])(
     "%s neither loses nor repeats elements of an array that the host is rotating",
     async (copy) => {

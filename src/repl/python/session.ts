@@ -1,4 +1,5 @@
 import type { Caller, ReplSession, ReplStart } from "../../core/repl.js";
+import { withAsyncContext } from "../async-context.js";
 import { OpenIterators } from "../iterators/open-iterators.js";
 import { printNote } from "../outcome.js";
 import { fileApi, grantsFiles } from "../policy/files.js";
@@ -38,7 +39,8 @@ export async function checkCell(engine: PythonEngine, text: string, isRetry = fa
 export function openSession(lease: InterpreterLease, settings: ReplSettings, start: ReplStart): ReplSession {
   /** What the host has defined, which a new interpreter needs after a crash. */
   const given = new Map(Object.entries(start.variables));
-  const files = grantsFiles(settings) ? fileApi({ settings, currentCaller: start.currentCaller }) : undefined;
+  const currentCaller = () => withAsyncContext(start.currentCaller());
+  const files = grantsFiles(settings) ? fileApi({ settings, currentCaller }) : undefined;
   if (files) given.set("fs", files);
   const unsent = new Set(given.keys());
   const history = start.variables.__history__ as unknown[] | undefined;
@@ -67,7 +69,7 @@ export function openSession(lease: InterpreterLease, settings: ReplSettings, sta
     const python = await lease.acquire(() => chance?.onComputing?.());
     if (closed) return undefined;
     if (realm?.python !== python) {
-      realm = new PythonRealm(python, settings, start.currentCaller, iterators, isRuntimeObject);
+      realm = new PythonRealm(python, settings, currentCaller, iterators, isRuntimeObject);
       for (const name of given.keys()) unsent.add(name);
     }
     try {
@@ -88,7 +90,8 @@ export function openSession(lease: InterpreterLease, settings: ReplSettings, sta
       const reportCrash = ({ python }: PythonRealm) =>
         printNote(caller, `[${python.failure?.message ?? VARIABLES_LOST}]\n`);
       if (before && before !== ready && !crashReported) reportCrash(before);
-      const result = await new PythonJob(ready, caller, timeLimitOf(code, "#", settings), true).runCell(code, turn);
+      const job = new PythonJob(ready, withAsyncContext(caller), timeLimitOf(code, "#", settings), true);
+      const result = await job.runCell(code, turn);
       const { failure } = ready.python;
       crashReported = failure !== undefined;
       // A turn that met a limit has that for its error, whatever it took to stop it.

@@ -1,4 +1,5 @@
 import type { CellResult, ReplSession, ReplStart } from "../../core/repl.js";
+import { withAsyncContext } from "../async-context.js";
 import { compileCell } from "../cell/compile.js";
 import { COUNTING_PASSES, SANDBOX_PASSES } from "../javascript/step-passes.js";
 import { printNote } from "../outcome.js";
@@ -17,6 +18,7 @@ const LARGE_INPUT_CHARS = 200_000;
 
 export function openSession(setup: SessionSetup, start: ReplStart): ReplSession {
   const variables = new Map(Object.entries(start.variables));
+  const currentCaller = () => withAsyncContext(start.currentCaller());
   let sandbox: Sandbox | undefined;
   let failures = 0;
   let closed = false;
@@ -41,8 +43,8 @@ export function openSession(setup: SessionSetup, start: ReplStart): ReplSession 
         sandbox.close();
         sandbox = undefined;
       }
-      sandbox ??= new Sandbox({ ...setup, variables, currentCaller: start.currentCaller });
-      return checked(sandbox, await sandbox.runCell(cell, turn, caller));
+      sandbox ??= new Sandbox({ ...setup, variables, currentCaller });
+      return checked(sandbox, await sandbox.runCell(cell, turn, withAsyncContext(caller)));
     },
     set(name, value) {
       variables.set(name, value);
