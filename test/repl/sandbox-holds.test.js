@@ -18,6 +18,11 @@ test.each(RUNAWAYS)("%s ends as an observation, and the variables are still ther
   expect(value).toBe(42);
 });
 
+test.each([5, 8, 9])("promises that fill %i MB end in an error, and are not dropped in silence", async (memoryMb) => {
+  const code = "const again = () => Promise.resolve().then(again); again(); 0";
+  expect(await observe(code, {}, { repl: sandboxRepl({ memoryMb }) })).toContain("MemoryLimitError");
+});
+
 test("a rebuilt engine names what was lost, and keeps earlier functions and host objects", async () => {
   const order = { paid: false };
   const { value, seen } = await play(

@@ -28,6 +28,8 @@ export interface QuickJs {
   qjs_is_undefined(value: number): number;
   qjs_get_exception(): number;
   qjs_is_exception(value: number): number;
+  qjs_is_error(value: number): number;
+  qjs_is_null(value: number): number;
   qjs_is_string(value: number): number;
   qjs_is_number(value: number): number;
   qjs_new_string(text: number, length: number): number;

@@ -147,10 +147,22 @@ export class QuickJsEngine {
     if (this.c.qjs_execute_pending_job() < 0) this.#throwUncaught(this.c.qjs_get_exception());
   }
 
+  /** With no memory to queue a job, QuickJS drops it and goes on, but leaves the error pending. This throws for that. */
+  checkNothingDropped(): void {
+    const pending = this.c.qjs_get_exception();
+    // It throws null when there is no room for an error either.
+    if (pending === 0 || this.c.qjs_is_error(pending) || this.c.qjs_is_null(pending)) this.#throwUncaught(pending);
+    this.c.qjs_free_value(pending);
+  }
+
+  forgetPendingError(): void {
+    this.c.qjs_free_value(this.c.qjs_get_exception());
+  }
+
   /** Discards the next job by starting and interrupting it. `shouldStop` must be returning true. */
   dropJob(): void {
     this.pollSoon();
-    if (this.c.qjs_execute_pending_job() < 0) this.c.qjs_free_value(this.c.qjs_get_exception());
+    if (this.c.qjs_execute_pending_job() < 0) this.forgetPendingError();
   }
 
   withText<T>(text: string, use: (pointer: number, length: number) => T): T {

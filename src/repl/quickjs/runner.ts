@@ -97,6 +97,7 @@ export class QuickJsRunner {
       outerHost = engine.host;
       ({ host: engine.host, state } = engineHost(engine, command, runnerHost));
       runnerHost.onStart?.();
+      engine.forgetPendingError();
       if (command.seed) engine.seed(command.seed);
       if (command.notices) engine.notify(command.notices);
       state.interruptible = true;
@@ -104,7 +105,11 @@ export class QuickJsRunner {
       if (command.cell) engine.evaluate(command.cell.code, command.cell.file);
       const answer = command.cleansUp ? "" : engine.send(message);
       const until = command.runsJobs ? performance.now() + JOBS_MS : 0;
-      while (engine.hasJobs && performance.now() < until && runnerHost.order() === ORDER.proceed) engine.runJob();
+      for (;;) {
+        if (!command.cleansUp && engine.heapBytes > FULL_SHARE * command.limitBytes) engine.checkNothingDropped();
+        if (!engine.hasJobs || performance.now() >= until || runnerHost.order() !== ORDER.proceed) break;
+        engine.runJob();
+      }
       return [outcomeOf({ status: "done" }), answer];
     } catch (thrown) {
       const failure = failureOf(thrown);
