@@ -65,13 +65,11 @@ class V8Engine implements SandboxEngine {
     if (this.#isOpen) return;
     const { channel } = child;
     const start: Waitable = { isPreparation: true, block: (ms) => channel.block(ms), wait: (ms) => channel.wait(ms) };
-    this.#waiting++;
     channel.send(V8_FRAME.open, String(this.id));
     while (!this.#isOpen && !channel.closed) {
       yield start;
       this.#isOpen = channel.receive()?.kind === V8_FRAME.ready;
     }
-    this.#waiting--;
     if (this.#isOpen) return void child.onReady();
     const ending = yield* this.#ending();
     this.setup.onLost(`its process did not start (${ending}). ${channel.errorOutput.trim().split("\n")[0]}`);
@@ -164,7 +162,9 @@ class V8Engine implements SandboxEngine {
   }
 
   onLost(): void {
-    if (this.#waiting === 0) this.setup.onLost("the process that it shares with the run's other invokes ended.");
+    // Until the REPL is open, `prepare` reports the end, with its cause.
+    if (this.#isOpen && this.#waiting === 0)
+      this.setup.onLost("the process that it shares with the run's other invokes ended.");
   }
 }
 
