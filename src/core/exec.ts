@@ -107,7 +107,7 @@ async function runCell(frame: Frame, session: ReplSession, turn: Turn, code: str
   const stop = turn.chance?.stop;
   if (stop) {
     const result: ExecResult = { kind: "continue", output: stop.output, error: stop.error };
-    // Much slower code runs out of time on its way there, which a journal must be able to tell.
+    // A much slower engine runs out of time before the recorded step. Hooks then get the step that it reached.
     const ranOut = "error" in ending && ending.error !== stop.error && ending.error instanceof TimeLimitError;
     const point = ranOut && Number(stoppedAt?.steps) < Number(stop.steps) ? { ...stop, ...stoppedAt } : stop;
     return { result, output: stop.output, facts: { statement: stop.statement, stoppedAt: pointOf(point), wording } };

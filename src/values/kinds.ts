@@ -33,4 +33,7 @@ export function className(object: object): string {
   return typeof tag === "string" ? tag : "Object";
 }
 
+/** Whether a key is an index or the length, as opposed to a property that someone gave the array. */
+export const isArrayKey = (key: PropertyKey): boolean => typeof key === "string" && /^(\d+|length)$/.test(key);
+
 export const isIdentifier = (name: string): boolean => /^[\p{ID_Start}$_][\p{ID_Continue}$]*$/u.test(name);

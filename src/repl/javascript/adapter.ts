@@ -1,5 +1,6 @@
 import { types } from "node:util";
 import { PolicyError } from "../../values/errors.js";
+import { isArrayKey } from "../../values/kinds.js";
 import { clip } from "../../values/text.js";
 import { encodeLeaf, type Wire } from "../channel/wire.js";
 import { builtInWire } from "../membrane/decoder.js";
@@ -22,7 +23,7 @@ const ERRORS: AccessErrors = {
 export const javaScriptLanguage = (guest: JavaScriptGuest): GuestLanguage<PrefetchLevel> => ({
   isTrusted: false,
   errors: ERRORS,
-  isExempt: (object, key) => Array.isArray(object) && /^(\d+|length)$/.test(key),
+  isExempt: (object, key) => Array.isArray(object) && isArrayKey(key),
 
   defaultPrefetch: "shallow",
   encodePrimitive: encodeLeaf as (value: unknown) => Wire,

@@ -123,7 +123,8 @@ function prefetch(
     return fields && [fields[0], encodeAll(fields[1])];
   }
   if (kind !== "list") return undefined;
-  const list = membrane.elementsOf(object as unknown[], MAX_ITEMS);
+  const list = membrane.elementsOf(object as unknown[]);
+  if (list.length > MAX_ITEMS) membrane.noteReadInParts(object as unknown[]);
   const items = shortItems(list);
   return items ? [encodeAll(items)] : list.length;
 }

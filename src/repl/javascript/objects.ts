@@ -1,6 +1,6 @@
 // The requests that a JavaScript guest's proxy traps make about a host object, mapped onto the membrane's operations.
 import { types } from "node:util";
-import { isObject } from "../../values/kinds.js";
+import { isArrayKey, isObject } from "../../values/kinds.js";
 import { MAX_BLOCKS_PER_CHECK } from "../channel/messages.js";
 import { encodeKey, type Wire } from "../channel/wire.js";
 import { ObjectAccess } from "../membrane/operations.js";
@@ -33,7 +33,8 @@ function isHiddenProbe(access: JavaScriptAccess, key: PropertyKey): boolean {
 /** A list's length and elements may have to come from its pinned copy. */
 function forReading(access: JavaScriptAccess, key: PropertyKey): JavaScriptAccess {
   const { object, context, origin, membrane } = access;
-  if (!isList(object) || typeof key !== "string" || !/^(\d+|length)$/.test(key)) return access;
+  if (!Array.isArray(object) || !isArrayKey(key)) return access;
+  membrane.noteReadInParts(object);
   const elements = membrane.elementsOf(object);
   return elements === object ? access : new ObjectAccess(context, elements, origin);
 }
@@ -64,6 +65,7 @@ export const OBJECT_REQUESTS: Record<string, (access: JavaScriptAccess, ...args:
 
   page({ object, origin, membrane }, start: number, size: number, applied: unknown) {
     if (!isList(object) || !(Number.isInteger(start) && start >= 0)) throw new TypeError("This is no list.");
+    membrane.noteReadInParts(object);
     return pageOf(membrane.elementsOf(object), { start, size, origin, applied }, membrane);
   },
 

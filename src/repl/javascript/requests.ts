@@ -195,18 +195,11 @@ function callOtherAgent(request: GuestRequest, operation: CallOperation): Comput
   const start = agentCallOf(fn, host.tenant);
   if (!start) return undefined;
   const [self, ...values] = operation === "apply" ? args.slice(1) : [undefined, ...args.slice(1)];
-  const { pinnedLists } = host.tenant;
   request.ranUserCode = true;
-  pinnedLists.release();
   const call = task.caller.run(() => start(operation, self, values));
   return (function* () {
     try {
-      let result: unknown;
-      try {
-        result = yield* host.runs.whileOtherAgentRuns(call);
-      } finally {
-        pinnedLists.release();
-      }
+      const result = yield* host.runs.whileOtherAgentRuns(call);
       host.iterators.onHostCall(task, fn, self, values, result);
       return serialize(host, replyTo(request, host.membrane.encode(result)));
     } catch (error) {

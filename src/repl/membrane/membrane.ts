@@ -55,10 +55,14 @@ export class Membrane<Prefetch = unknown> {
     return language.encodeReference(value, exports.idOf(value, origin), prefetch);
   }
 
-  /** The elements of a list as the running code is to see them. Up to `wholeLength`, they are sent in one piece. */
-  elementsOf(list: readonly unknown[], wholeLength = -1): readonly unknown[] {
-    const mayChange = isList(list) && this.exports.originOf(this.exports.heldId(list)) !== "readonly";
-    return mayChange && this.pinnedLists ? this.pinnedLists.read(list, wholeLength) : list;
+  /** The elements of a list as the running code is to see them. */
+  elementsOf(list: readonly unknown[]): readonly unknown[] {
+    return this.pinnedLists?.copyOf(list) ?? list;
+  }
+
+  /** The guest gets this list in several requests, so its elements must not change between them. */
+  noteReadInParts(list: readonly unknown[]): void {
+    if (isList(list) && this.exports.originOf(this.exports.heldId(list)) !== "readonly") this.pinnedLists?.add(list);
   }
 
   /** The data of a read-only view. It is exported in the view's place, so that the host gets its own objects back. */

@@ -14,11 +14,13 @@ export class PinnedLists {
   #allowanceMs = ALLOWANCE.reserveMs;
   #refilledAt = 0;
 
-  /** The elements that the running code is to see. A list of up to `wholeLength` is about to be sent in one piece. */
-  read(list: readonly unknown[], wholeLength: number): readonly unknown[] {
-    const copy = this.#copies.get(list);
-    if (!copy && list.length > wholeLength && list.length <= MAX_LENGTH) this.#uncopied.add(list);
-    return copy ?? list;
+  copyOf(list: readonly unknown[]): readonly unknown[] | undefined {
+    return this.#copies.get(list);
+  }
+
+  /** Has the next `pin` copy this list. */
+  add(list: readonly unknown[]): void {
+    if (!this.#copies.has(list) && list.length <= MAX_LENGTH) this.#uncopied.add(list);
   }
 
   /** Call it before the host's other work runs. */
@@ -35,6 +37,7 @@ export class PinnedLists {
 
   /** Call it when the code drops its caches, and is to see the host's lists as they are now. */
   release(): void {
+    // This runs for every host call, and `clear` allocates a new table even for an empty collection.
     if (this.#copies.size > 0) this.#copies.clear();
     if (this.#uncopied.size > 0) this.#uncopied.clear();
   }

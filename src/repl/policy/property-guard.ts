@@ -1,7 +1,7 @@
 import { types } from "node:util";
 import { markAgentMade } from "../../values/agent-code.js";
 import { handleKind } from "../../values/handles.js";
-import { findProperty, isObject, isPlainObject } from "../../values/kinds.js";
+import { findProperty, isArrayKey, isObject, isPlainObject } from "../../values/kinds.js";
 import type { CallbackGuard } from "../callbacks.js";
 import { define } from "../channel/wire.js";
 import { type AllowList, notAllowedError } from "./allow-list.js";
@@ -30,7 +30,7 @@ function emptyLike(value: unknown): object {
 /** The policy covers only properties that the user's own objects and classes define. */
 function isUserProperty(object: object, key: PropertyKey): key is string {
   if (typeof key !== "string" || key === "constructor") return false;
-  if (Array.isArray(object) && /^(\d+|length)$/.test(key)) return false;
+  if (Array.isArray(object) && isArrayKey(key)) return false;
   if (typeof object === "function" && /^(name|length|prototype)$/.test(key)) return false;
   let holder: object | null = object;
   while (holder && !Object.hasOwn(holder, key)) holder = Object.getPrototypeOf(holder);

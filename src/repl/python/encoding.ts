@@ -88,13 +88,12 @@ export class PythonEncoder {
 
   #items(list: unknown[], start: number, count: number, depth: number): Wire {
     const items: Wire[] = [];
-    const elements = this.membrane.elementsOf(list, Infinity);
+    const elements = this.membrane.elementsOf(list);
     const end = Math.min(start + count, elements.length);
     for (let at = start; at < end && (at === start || this.#charsLeft > 0); at++) {
       items.push(this.#member(elements[at], depth));
     }
-    // Only a list that did not go in one piece has to be pinned.
-    if (items.length < elements.length) this.membrane.elementsOf(list);
+    if (items.length < elements.length) this.membrane.noteReadInParts(list);
     return ["list", this.membrane.exports.idOf(list), elements.length, start, items];
   }
 

@@ -65,6 +65,7 @@ export function copyPage(context: PythonRequestContext, list: readonly unknown[]
     !realm.encoder.isRuntimeObject(value);
 
   const items: Wire[] = [];
+  membrane.noteReadInParts(list);
   const elements = membrane.elementsOf(list);
   new ObjectAccess(context, list).runMaybeUserCode(() => {
     for (let at = start; at < elements.length && count < VALUES_PER_PAGE; at++)

@@ -97,6 +97,7 @@ export class QuickJsRunner {
       outerHost = engine.host;
       ({ host: engine.host, state } = engineHost(engine, command, runnerHost));
       runnerHost.onStart?.();
+      // An error that an earlier command left pending would be taken for a dropped job.
       engine.forgetPendingError();
       if (command.seed) engine.seed(command.seed);
       if (command.notices) engine.notify(command.notices);

@@ -119,9 +119,11 @@ export class RunStack {
     const top = this.#runs.at(-1);
     const before = this.#pause();
     const start = performance.now();
+    this.tenant.pinnedLists.release();
     try {
       return yield* computation;
     } finally {
+      this.tenant.pinnedLists.release();
       if (top) top.otherAgentsMs += performance.now() - start;
       this.#meter.enter(before);
     }

@@ -77,7 +77,7 @@ function addRows(list: unknown[], start: number, [kind, ranges, keys, wires]: Ro
     }
   }
   countRows(row - known, keys.length, frozen);
-  // A column of that kind holds objects, each of which may have become a proxy.
+  // A "values" column is one that JSON cannot hold, so each of its cells may have become a proxy.
   for (const wire of wires) if ((wire as Wire[])[0] === "values") countRows((row - known) / 2, 0, false);
   return start + row;
 }

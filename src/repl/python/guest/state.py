@@ -116,7 +116,7 @@ class Current:
     epoch = 0
     #: Whether a sleep has invalidated the caches since the last request, so that the host must drop its copies too.
     has_slept = False
-    #: A signal came while output was being sent.
+    #: A signal came while output was being sent, so the code is stopped when that ends.
     stops_after_print = False
     engine: Engine
     #: Held by the one thread that may talk to the host.

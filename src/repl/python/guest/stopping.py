@@ -108,7 +108,7 @@ def _on_signal(_number: int, frame: FrameType | None) -> None:
         return
     if frame.f_code.co_filename not in BOOKKEEPING:
         stop(frame)
-    # Code that floods the output is nearly always there, so the next signal would be ignored too.
+    # Code that floods the output is nearly always in a bookkeeping file, where every signal would be ignored.
     if _is_printing(frame):
         current.stops_after_print = True
 

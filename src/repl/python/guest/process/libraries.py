@@ -93,7 +93,7 @@ def _adapt_pandas(pandas: Any) -> None:
         setattr(pandas.DataFrame, name, classmethod(_taking_copies(getattr(pandas.DataFrame, name).__func__)))
     pandas.json_normalize = _taking_copies(pandas.json_normalize)
     for module in (pandas.io.json, import_module("pandas.io.json._json")):
-        # The second is its name before pandas 2.1.
+        # The writer is called `dumps` before pandas 2.1.
         for name in {"ujson_dumps", "dumps"} & vars(module).keys():
             setattr(module, name, _writing_live_values(getattr(module, name)))
     track_row_numbers(pandas)
