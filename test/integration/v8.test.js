@@ -45,6 +45,23 @@ test("running out of memory deletes the turn's own variables, and names them", a
   expect(value).toEqual([1, "undefined"]);
 });
 
+test("memory that deleting the turn's variables does not free restarts the REPL, in the same turn", async () => {
+  const bomb = "const step = 1e6; for (;;) older.push(new Uint8Array(step))";
+  const replies = ["const older = []", bomb, "return typeof older"];
+  const { value, seen } = await play(replies, {}, { repl: make({ memoryMb: 16 }) });
+  expect(seen[1]).toMatch(/had to restart.*memory limit of 16 MB/s);
+  expect(seen[1]).not.toContain("deleted");
+  expect(value).toBe("undefined");
+});
+
+test("a host that keeps calling a function which has filled its memory cannot make it hold more", async () => {
+  const code = "const all = []; return () => all.push(new Uint8Array(3e7))";
+  const grow = await resultOf(code, {}, { repl: make({ memoryMb: 16 }) });
+  expect(() => grow()).toThrow("memory limit");
+  expect(() => grow()).toThrow(/memory limit|before its REPL restarted/);
+  expect(() => grow()).toThrow("before its REPL restarted");
+});
+
 test("a crash is an observation, the inputs are defined again, and older functions say that they are gone", async () => {
   const kept = [];
   const inputs = { kept, n: 5, crash: withItsProcess((pid) => void process.kill(pid, "SIGSEGV")) };

@@ -46,6 +46,16 @@ export const RUNAWAYS = [
   ["a string bomb", 'let s = "x"; for (;;) s = (s + s).toUpperCase()', /MemoryLimitError|too long|string length/i],
   ["a typed-array bomb", "const all = []; for (;;) all.push(new Uint8Array(1e6))", MEMORY],
   ["one huge typed array", "new Uint8Array(2e9)", MEMORY],
+  [
+    "a bomb that a queued job holds",
+    "{ const all = []; queueMicrotask(() => all); for (;;) all.push(new Uint8Array(1e6)) }",
+    MEMORY,
+  ],
+  [
+    "a bomb that a suspended function holds",
+    "{ const all = []; (async () => { await 0; all.pop() })(); for (;;) all.push(new Uint8Array(1e6)) }",
+    MEMORY,
+  ],
   ["unbounded recursion", "const f = () => f(); f()", DEPTH],
   ["recursion through built-ins", "const f = () => [1].map(f); f()", DEPTH],
   ["recursion through the host", "const f = () => twice(f); f()", DEPTH],

@@ -39,6 +39,8 @@ interface RunningTurn {
   readonly steps: StepCounter | undefined;
   readonly declared: ReadonlySet<string>;
   ending?: CellEnding;
+  /** Whether what it declared was deleted to free memory. */
+  variablesDropped?: boolean;
 }
 
 /** Rows that the guest may cache take up to a quarter of its memory. */
@@ -84,7 +86,9 @@ export class Sandbox implements JavaScriptGuest, RequestHost {
       ask: (request) => this.#serve(request),
       print: (text, task) => this.scheduler.taskFor(task).caller.print(text),
       newVariables: () => (this.#turn ? [...this.#turn.declared, "_"] : []),
-      variablesDropped: () => this.#turn && printNote(this.#turn.task.caller, droppedNote(this.#turn.declared)),
+      variablesDropped: () => {
+        if (this.#turn) this.#turn.variablesDropped = true;
+      },
       rolledBack: (reason, isLost) => this.#afterRollback(reason, isLost),
     });
     this.memory = this.limiter.memory;
@@ -118,6 +122,7 @@ export class Sandbox implements JavaScriptGuest, RequestHost {
     const { task } = running;
     await new Promise((resolve) => this.scheduler.afterUnwind(task, resolve));
     this.#turn = undefined;
+    if (running.variablesDropped && !this.isLost) printNote(caller, droppedNote(cell.declared));
     const recorded = caller.chance?.stop;
     if (recorded?.undone) await this.scheduler.call(caller, this.#undo(recorded.error));
     this.#snapshotIsStale = true;

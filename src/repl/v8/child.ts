@@ -182,9 +182,12 @@ function perform(command: V8Command, message: string, link: HostLink): Headed<En
     realm.drop(command.newVariables ?? []);
     isFull = holdsMoreThan(realm, maxBytes);
   }
+  // A job that stopped code left queued may be all that holds the memory, so the jobs get one chance to unwind first.
+  const isBroken = isFull && dropsVariables && (!realm.mayHaveJobs || realm.wasLeftFull);
+  realm.wasLeftFull = isFull && (dropsVariables || realm.wasLeftFull);
   // Node reports a rejection only later, in its event loop, so the host must always ask.
   const facts = { hasJobs: realm.mayHaveJobs, sawRejection: true, heldBytes: realm.heldBytes, dropsVariables };
-  if (isFull) return [{ ...facts, status: "outOfMemory", broken: dropsVariables }, ""];
+  if (isFull) return [{ ...facts, status: "outOfMemory", broken: isBroken }, ""];
   if (status === "failed") return [{ ...facts, status, broken: true, reason: "its runtime was damaged" }, ""];
   return [{ ...facts, status }, answer];
 }

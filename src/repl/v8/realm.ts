@@ -22,6 +22,8 @@ export interface GuestRealm extends RuntimeEntries {
   /** V8 does not tell whether a job is queued, so this is false only after they have all run. */
   mayHaveJobs: boolean;
   stopsInARow: number;
+  /** Whether a clean-up has left it too full, and no command since has found room. */
+  wasLeftFull: boolean;
   heldBytes: number;
 }
 
@@ -46,6 +48,7 @@ export function createRealm(outer: OuterFunctions): GuestRealm {
     ...{ notify, receive, evaluated, rejected, seed },
     mayHaveJobs: false,
     stopsInARow: 0,
+    wasLeftFull: false,
     heldBytes: 0,
     evaluate(code, filename) {
       let cell: unknown;

@@ -35,7 +35,10 @@ export function captureTask(): GuestTask {
 
 export function resumeTask<T>(task: GuestTask, value?: T): T | undefined {
   if (task.cancelled) {
-    throw Object.assign(new Error("The turn that started this has ended."), { name: "CancelledError" });
+    const error = Object.assign(new Error("The turn that started this has ended."), { name: "CancelledError" });
+    // Until its stack is first read, a V8 error holds the functions in it, and so the cancelled code's data.
+    void error.stack;
+    throw error;
   }
   current = task;
   return value;
