@@ -62,6 +62,22 @@ test("a host that keeps calling a function which has filled its memory cannot ma
   expect(() => grow()).toThrow("before its REPL restarted");
 });
 
+test.each([
+  ["ends", "() => all"],
+  ["never ends", "() => { for (;;) all.at(0) }"],
+])("a REPL that restarts with a job queued that %s leaves its parent none of its memory", async (_, job) => {
+  const model = byDepth(
+    [
+      "const grow = await invoke({}); for (let n = 0; n < 2; n++) try { grow() } catch (error) { print(error.name) }",
+      "print('went on')",
+      "return [typeof grow, ...__history__.slice(0, 2).map(({ output, error }) => error?.name ?? output.trim())]",
+    ],
+    `const all = []; return () => { queueMicrotask(${job}); all.push(new Uint8Array(3e7)) }`,
+  );
+  const result = await invoke({}, { model, repl: make({ memoryMb: 16 }) });
+  expect(result).toEqual(["function", "MemoryLimitError\nMemoryLimitError", "went on"]);
+});
+
 test("a crash is an observation, the inputs are defined again, and older functions say that they are gone", async () => {
   const kept = [];
   const inputs = { kept, n: 5, crash: withItsProcess((pid) => void process.kill(pid, "SIGSEGV")) };

@@ -6,11 +6,19 @@ import { collectGarbage } from "../../core/heap.js";
 import type { ChannelFrame } from "../channel/channel.js";
 import { heapBytesOf, SHORT_MESSAGE_BYTES } from "../channel/message-size.js";
 import { type HostLink, hostLink } from "../sandbox/host-link.js";
-import { type EngineOutcome, FRAME, FULL_SHARE, type Headed, joinHeader, splitHeader } from "../sandbox/protocol.js";
+import {
+  type EngineCommand,
+  type EngineOutcome,
+  FRAME,
+  FULL_SHARE,
+  type Headed,
+  joinHeader,
+  splitHeader,
+} from "../sandbox/protocol.js";
 import { reserveStack } from "../stack-reserve.js";
 import type { OuterFunctions } from "./guest/prelude.js";
 import { readFrame, restartFrames, writeFrame } from "./pipe.js";
-import { V8_FRAME, type V8Command } from "./protocol.js";
+import { V8_FRAME } from "./protocol.js";
 import { createRealm, EMPTY_SCRIPT, type GuestRealm, realmOf } from "./realm.js";
 
 /** About what a new context takes, which is not the agent's doing. */
@@ -20,7 +28,7 @@ const MIN_DOUBTFUL_SHARE = 1 / 8;
 
 const realms = new Map<number, GuestRealm>();
 /** The commands in progress, innermost last. */
-const running: { readonly command: V8Command; readonly link: HostLink }[] = [];
+const running: { readonly command: EngineCommand; readonly link: HostLink }[] = [];
 /** They may hold output, which goes with the command that cleans up. */
 const stoppedLinks: HostLink[] = [];
 const signalScope = createContext({ work: () => {} });
@@ -74,11 +82,11 @@ function measureLive(realm: GuestRealm): number {
 const holdsMoreThan = (realm: GuestRealm, bytes: number): boolean =>
   measure(realm) > bytes + CONTEXT_BYTES && measureLive(realm) > bytes + CONTEXT_BYTES;
 
-let latest: V8Command | undefined;
+let latest: EngineCommand | undefined;
 let switchAffordableAt = 0;
 
 /** Garbage in one realm's figure would hide as much of the next one's data, and the first would be blamed for that. */
-function switchTo(command: V8Command): void {
+function switchTo(command: EngineCommand): void {
   const previous = latest?.repl === command.repl ? undefined : latest;
   latest = command;
   const realm = previous && realms.get(previous.repl);
@@ -132,11 +140,7 @@ function exchange(kind: string, text: string): string {
   return (frame.kind === V8_FRAME.arm ? nextFrame() : frame).body.toString();
 }
 
-function setUp({ repl, closed, timeZone, seed }: V8Command): GuestRealm {
-  for (const id of closed) {
-    attributedBytes -= realms.get(id)?.heldBytes ?? 0;
-    realms.delete(id);
-  }
+function setUp({ repl, timeZone, seed }: EngineCommand): GuestRealm {
   if (timeZone === undefined) delete process.env.TZ;
   else if (timeZone !== process.env.TZ) process.env.TZ = timeZone;
   const realm = realms.get(repl) as GuestRealm;
@@ -144,7 +148,7 @@ function setUp({ repl, closed, timeZone, seed }: V8Command): GuestRealm {
   return realm;
 }
 
-function perform(command: V8Command, message: string, link: HostLink): Headed<EngineOutcome> {
+function perform(command: EngineCommand, message: string, link: HostLink): Headed<EngineOutcome> {
   const { notices, cell, runsJobs, cleansUp, limitBytes } = command;
   const realm = setUp(command);
   switchTo(command);
@@ -182,9 +186,10 @@ function perform(command: V8Command, message: string, link: HostLink): Headed<En
     realm.drop(command.newVariables ?? []);
     isFull = holdsMoreThan(realm, maxBytes);
   }
-  // A job that stopped code left queued may be all that holds the memory, so the jobs get one chance to unwind first.
-  const isBroken = isFull && dropsVariables && (!realm.mayHaveJobs || realm.wasLeftFull);
+  // A job that stopped code left queued may be all that holds the memory, so it takes two clean-ups to give up.
+  const isBroken = isFull && dropsVariables && realm.wasLeftFull;
   realm.wasLeftFull = isFull && (dropsVariables || realm.wasLeftFull);
+  realm.mayHaveJobs ||= realm.wasLeftFull;
   // Node reports a rejection only later, in its event loop, so the host must always ask.
   const facts = { hasJobs: realm.mayHaveJobs, sawRejection: true, heldBytes: realm.heldBytes, dropsVariables };
   if (isFull) return [{ ...facts, status: "outOfMemory", broken: isBroken }, ""];
@@ -194,7 +199,7 @@ function perform(command: V8Command, message: string, link: HostLink): Headed<En
 
 /** Runs a command where a signal can terminate it, and returns the host's next frame. */
 function execute({ body }: ChannelFrame): ChannelFrame {
-  const [command, message] = splitHeader<V8Command>(body.toString());
+  const [command, message] = splitHeader<EngineCommand>(body.toString());
   const link = hostLink(exchange, () => false);
   const depth = running.push({ command, link }) - 1;
   let next: ChannelFrame | undefined;
@@ -217,6 +222,14 @@ function execute({ body }: ChannelFrame): ChannelFrame {
   return next ?? readFrame();
 }
 
+/** Only between commands, so that the realm's last jobs reach nothing. */
+function closeRealm(id: number): void {
+  const realm = realms.get(id);
+  realms.delete(id);
+  attributedBytes -= realm?.heldBytes ?? 0;
+  realm?.emptyJobQueue();
+}
+
 async function main(): Promise<void> {
   // A script from standard input gets these as globals, where nothing needs them.
   for (const name of ["require", "module", "exports"]) Reflect.deleteProperty(globalThis, name);
@@ -233,9 +246,13 @@ async function main(): Promise<void> {
       frame = execute(frame);
       continue;
     }
-    realms.set(Number(frame.body.toString()), spare ?? createRealm(outer));
-    spare = undefined;
-    writeFrame(V8_FRAME.ready);
+    const id = Number(frame.body.toString());
+    if (frame.kind === V8_FRAME.close) closeRealm(id);
+    else {
+      realms.set(id, spare ?? createRealm(outer));
+      spare = undefined;
+      writeFrame(V8_FRAME.ready);
+    }
     frame = readFrame();
   }
 }

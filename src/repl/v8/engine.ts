@@ -19,7 +19,7 @@ import {
 } from "../sandbox/protocol.js";
 import type { Computation } from "../tenant.js";
 import { maxTakenBytes, V8Process } from "./process.js";
-import { V8_FRAME, type V8Command } from "./protocol.js";
+import { V8_FRAME } from "./protocol.js";
 
 const TRAITS: EngineTraits = { maxSteps: 2 ** 19, weightBytes: 48 * 2 ** 20 };
 /** Code that ignores its interrupt gets this much more processor time, memory and elapsed time before it is killed. */
@@ -84,8 +84,8 @@ class V8Engine implements SandboxEngine {
     runs.push(run);
     this.#waiting++;
     try {
-      const closed = child.closedRepls.splice(0);
-      channel.send(FRAME.command, joinHeader({ ...command, closed } satisfies V8Command, message));
+      if (!outer) for (const id of child.closedRepls.splice(0)) channel.send(V8_FRAME.close, String(id));
+      channel.send(FRAME.command, joinHeader(command, message));
       const result = yield* this.#follow(run, command, client);
       if (!result) return yield* this.#crashOutcome();
       const { heldBytes = this.#membership.heldBytes } = result[0];

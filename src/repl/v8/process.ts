@@ -33,7 +33,7 @@ export class V8Process {
   readonly channel: ProcessChannel;
   /** The open REPLs, by id. Weak, because a REPL that the host's functions keep is never closed. */
   readonly residents = new Map<number, WeakRef<{ onLost(): void }>>();
-  /** The REPLs that have closed, which the next command tells the child. */
+  /** The REPLs that have closed, which the child is told before its next outermost command. */
   readonly closedRepls: number[] = [];
   /** For each command in progress, innermost last: whether a signal would stop it and no other. */
   readonly runs: { isArmed: boolean }[] = [];

@@ -4,12 +4,13 @@
 // instruction. So the host signals only after `armed`, and the child leaves a command only on the host's next frame.
 // With the signal the host sends `halt`, in case the child is blocked reading. The child answers `stopped`, and skips
 // its input up to `resume`, since the termination may have cut a frame in either direction.
-import type { EngineCommand } from "../sandbox/protocol.js";
 
 export const V8_FRAME = {
   /** From the host, between commands: make a context for the REPL with this id, and answer `ready`. */
   open: "O",
   ready: "R",
+  /** From the host, just before an outermost command: free the REPL with this id. */
+  close: "C",
   /** From the child: a signal would now stop the innermost command. */
   armed: "A",
   /** From the host, in place of a reply: send `armed`, and wait to be stopped. */
@@ -20,8 +21,3 @@ export const V8_FRAME = {
   stopped: "S",
   resume: "!",
 } as const;
-
-export interface V8Command extends EngineCommand {
-  /** The REPLs that have closed since the last command. */
-  readonly closed: readonly number[];
-}

@@ -18,6 +18,8 @@ export interface GuestRealm extends RuntimeEntries {
   seed(low: number, high: number): void;
   evaluate(code: string, file: string): void;
   runJobs(): void;
+  /** For a realm that has closed. V8 never frees a context that has a job queued. */
+  emptyJobQueue(): void;
   drop(variables: readonly string[]): void;
   /** V8 does not tell whether a job is queued, so this is false only after they have all run. */
   mayHaveJobs: boolean;
@@ -31,6 +33,7 @@ const prelude = new Script(GUEST_SCRIPTS.prelude, { filename: "prelude" });
 const runtime = new Script(GUEST_SCRIPTS.runtime, { filename: "runtime" });
 /** A context runs its own queue of jobs after every script. */
 export const EMPTY_SCRIPT = new Script("");
+const LAST_JOBS_MS = [2, 20, 200];
 const byObjectPrototype = new WeakMap<object, GuestRealm>();
 
 export function createRealm(outer: OuterFunctions): GuestRealm {
@@ -67,6 +70,15 @@ export function createRealm(outer: OuterFunctions): GuestRealm {
       realm.mayHaveJobs = false;
       EMPTY_SCRIPT.runInContext(global);
       realm.mayHaveJobs = false;
+    },
+    emptyJobQueue() {
+      for (const timeout of LAST_JOBS_MS) {
+        try {
+          return void EMPTY_SCRIPT.runInContext(global, { timeout });
+        } catch {
+          // The jobs were terminated and dropped or, on a busy machine, had not begun.
+        }
+      }
     },
   };
   byObjectPrototype.set(objectPrototype, realm);
