@@ -54,6 +54,15 @@ test("memory that deleting the turn's variables does not free restarts the REPL,
   expect(value).toBe("undefined");
 });
 
+test("a child's large heap is measured without killing the process that it shares with its parent", async () => {
+  const model = byDepth(
+    ["const mine = 1; const told = await invoke({})", "return [mine, told]"],
+    ["const older = []", "for (;;) older.push({ n: [older.length] })", "return __history__[1].output"],
+  );
+  const result = await invoke({}, { model, repl: make({ memoryMb: 256 }) });
+  expect(result).toEqual([1, expect.stringContaining("had to restart")]);
+});
+
 test("a host that keeps calling a function which has filled its memory cannot make it hold more", async () => {
   const code = "const all = []; return () => all.push(new Uint8Array(3e7))";
   const grow = await resultOf(code, {}, { repl: make({ memoryMb: 16 }) });

@@ -73,6 +73,7 @@ function measure(realm: GuestRealm): number {
 }
 
 function measureLive(realm: GuestRealm): number {
+  writeFrame(V8_FRAME.measuring);
   // Array buffers that one collection finds are freed in the background, and the next waits for that.
   collect();
   collect();

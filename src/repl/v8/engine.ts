@@ -106,11 +106,13 @@ class V8Engine implements SandboxEngine {
     const maxBytes = Math.max(allowed, child.takenBytes + MIN_GROWTH_BYTES);
     let stopping: { readonly cpuMs: number; readonly at: number } | undefined;
     let isSignalled = false;
+    let runsAgentCode = !cleansUp;
     for (let reply: string | undefined; !channel.closed; ) {
       yield* client.waitFor(channel, reply);
       const frame = channel.receive();
       reply = undefined;
-      if (frame?.kind === V8_FRAME.armed) run.isArmed = true;
+      if (frame?.kind === V8_FRAME.armed) run.isArmed = runsAgentCode = true;
+      else if (frame?.kind === V8_FRAME.measuring) runsAgentCode = false;
       else if (isSignalled && frame?.kind === V8_FRAME.stopped) {
         channel.send(V8_FRAME.resume, "");
         return [{ status: "aborted", hasJobs: true, heldBytes }, ""] satisfies Headed<EngineOutcome>;
@@ -137,7 +139,8 @@ class V8Engine implements SandboxEngine {
         channel.signal("SIGINT");
       }
       const isLate =
-        (!cleansUp && cpuMs - stopping.cpuMs > BEFORE_KILL.cpuMs) || performance.now() - stopping.at > BEFORE_KILL.ms;
+        (runsAgentCode && cpuMs - stopping.cpuMs > BEFORE_KILL.cpuMs) ||
+        performance.now() - stopping.at > BEFORE_KILL.ms;
       if ((order === ORDER.unwind && isLate) || residentBytes > maxBytes + BEFORE_KILL.bytes) channel.close();
     }
     return undefined;

@@ -13,6 +13,8 @@ export const V8_FRAME = {
   close: "C",
   /** From the child: a signal would now stop the innermost command. */
   armed: "A",
+  /** From the child: no agent code runs until the next `armed`, but a garbage collection may delay a stop. */
+  measuring: "M",
   /** From the host, in place of a reply: send `armed`, and wait to be stopped. */
   arm: "w",
   halt: "h",
