@@ -72,16 +72,18 @@ test("a host that keeps calling a function which has filled its memory cannot ma
 });
 
 test.each([
-  ["ends", "() => all"],
-  ["never ends", "() => { for (;;) all.at(0) }"],
-])("a REPL that restarts with a job queued that %s leaves its parent none of its memory", async (_, job) => {
+  ["a job", "queueMicrotask(() => all)"],
+  ["endless jobs", "const again = { then: (resolve) => resolve(again), all }; Promise.resolve(again)"],
+  ["a job that ignores interrupts", "queueMicrotask(() => [].indexOf.call({ length: 2 ** 50 }, all))"],
+  ["a finalizer", "(globalThis.registry ??= new FinalizationRegistry(() => queueMicrotask(() => all))).register({})"],
+])("a REPL that restarts with %s queued costs its parent nothing", async (_, queue) => {
   const model = byDepth(
     [
       "const grow = await invoke({}); for (let n = 0; n < 2; n++) try { grow() } catch (error) { print(error.name) }",
       "print('went on')",
       "return [typeof grow, ...__history__.slice(0, 2).map(({ output, error }) => error?.name ?? output.trim())]",
     ],
-    `const all = []; return () => { queueMicrotask(${job}); all.push(new Uint8Array(3e7)) }`,
+    `const all = []; return () => { ${queue}; all.push(new Uint8Array(3e7)) }`,
   );
   const result = await invoke({}, { model, repl: make({ memoryMb: 16 }) });
   expect(result).toEqual(["function", "MemoryLimitError\nMemoryLimitError", "went on"]);

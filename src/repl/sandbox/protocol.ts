@@ -26,7 +26,7 @@ export const ORDER = {
   unwind: 3,
 } as const;
 
-/** After a stop for memory, a heap that is still fuller than this counts as broken. */
+/** After a stop for memory, a heap that is still fuller than this share of its limit is too full. */
 export const FULL_SHARE = 0.75;
 
 export interface EngineCommand {

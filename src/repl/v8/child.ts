@@ -183,11 +183,9 @@ function perform(command: EngineCommand, message: string, link: HostLink): Heade
   const maxBytes = cleansUp === "memory" ? FULL_SHARE * limitBytes : limitBytes;
   let isFull = holdsMoreThan(realm, maxBytes);
   const dropsVariables = isFull && cleansUp !== undefined;
-  if (dropsVariables) {
-    realm.drop(command.newVariables ?? []);
-    isFull = holdsMoreThan(realm, maxBytes);
-  }
+  if (dropsVariables && realm.drop(command.newVariables ?? [])) isFull = holdsMoreThan(realm, maxBytes);
   // A job that stopped code left queued may be all that holds the memory, so it takes two clean-ups to give up.
+  // The jobs run between the two, unless the host calls one of the agent's functions first.
   const isBroken = isFull && dropsVariables && realm.wasLeftFull;
   realm.wasLeftFull = isFull && (dropsVariables || realm.wasLeftFull);
   realm.mayHaveJobs ||= realm.wasLeftFull;
@@ -224,7 +222,9 @@ function execute({ body }: ChannelFrame): ChannelFrame {
 }
 
 /** Only between commands, so that the realm's last jobs reach nothing. */
-function closeRealm(id: number): void {
+async function closeRealm(id: number): Promise<void> {
+  // A finalizer that is due may queue one more job.
+  await setImmediate();
   const realm = realms.get(id);
   realms.delete(id);
   attributedBytes -= realm?.heldBytes ?? 0;
@@ -248,7 +248,7 @@ async function main(): Promise<void> {
       continue;
     }
     const id = Number(frame.body.toString());
-    if (frame.kind === V8_FRAME.close) closeRealm(id);
+    if (frame.kind === V8_FRAME.close) await closeRealm(id);
     else {
       realms.set(id, spare ?? createRealm(outer));
       spare = undefined;

@@ -111,8 +111,11 @@ class V8Engine implements SandboxEngine {
       yield* client.waitFor(channel, reply);
       const frame = channel.receive();
       reply = undefined;
-      if (frame?.kind === V8_FRAME.armed) run.isArmed = runsAgentCode = true;
-      else if (frame?.kind === V8_FRAME.measuring) runsAgentCode = false;
+      if (frame?.kind === V8_FRAME.armed) {
+        // The time that a collection delayed the stop does not count towards a kill.
+        if (!runsAgentCode) stopping = undefined;
+        run.isArmed = runsAgentCode = true;
+      } else if (frame?.kind === V8_FRAME.measuring) runsAgentCode = false;
       else if (isSignalled && frame?.kind === V8_FRAME.stopped) {
         channel.send(V8_FRAME.resume, "");
         return [{ status: "aborted", hasJobs: true, heldBytes }, ""] satisfies Headed<EngineOutcome>;

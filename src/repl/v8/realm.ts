@@ -20,7 +20,8 @@ export interface GuestRealm extends RuntimeEntries {
   runJobs(): void;
   /** For a realm that has closed. V8 never frees a context that has a job queued. */
   emptyJobQueue(): void;
-  drop(variables: readonly string[]): void;
+  /** Deletes global variables, and returns whether any of them existed. */
+  drop(variables: readonly string[]): boolean;
   /** V8 does not tell whether a job is queued, so this is false only after they have all run. */
   mayHaveJobs: boolean;
   stopsInARow: number;
@@ -33,6 +34,7 @@ const prelude = new Script(GUEST_SCRIPTS.prelude, { filename: "prelude" });
 const runtime = new Script(GUEST_SCRIPTS.runtime, { filename: "runtime" });
 /** A context runs its own queue of jobs after every script. */
 export const EMPTY_SCRIPT = new Script("");
+/** The time limit of each attempt to empty a closed realm's queue. An attempt that ends in time has emptied it. */
 const LAST_JOBS_MS = [2, 20, 200];
 const byObjectPrototype = new WeakMap<object, GuestRealm>();
 
@@ -62,9 +64,8 @@ export function createRealm(outer: OuterFunctions): GuestRealm {
       }
       evaluated(cell);
     },
-    drop(variables) {
-      for (const name of variables) Reflect.deleteProperty(global, name);
-    },
+    drop: (variables) =>
+      variables.filter((name) => Object.hasOwn(global, name) && Reflect.deleteProperty(global, name)).length > 0,
     runJobs() {
       // If they are terminated, V8 drops the rest.
       realm.mayHaveJobs = false;
@@ -72,6 +73,12 @@ export function createRealm(outer: OuterFunctions): GuestRealm {
       realm.mayHaveJobs = false;
     },
     emptyJobQueue() {
+      try {
+        // The jobs of an ended task throw before they reach the agent's code.
+        notify('[["endAllTasks"]]');
+      } catch {
+        // The agent has damaged the runtime, so its jobs run.
+      }
       for (const timeout of LAST_JOBS_MS) {
         try {
           return void EMPTY_SCRIPT.runInContext(global, { timeout });
