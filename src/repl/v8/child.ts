@@ -23,8 +23,8 @@ import { createRealm, EMPTY_SCRIPT, type GuestRealm, realmOf } from "./realm.js"
 
 /** About what a new context takes, which is not the agent's doing. */
 const CONTEXT_BYTES = 4 * 2 ** 20;
-/** A realm's figure is cleared of garbage before another realm runs, once it is this share of its limit. */
-const MIN_DOUBTFUL_SHARE = 1 / 8;
+/** Garbage is collected before another realm runs if the last one seems to hold this share of its limit. */
+const MIN_SHARE_TO_COLLECT = 1 / 8;
 
 const realms = new Map<number, GuestRealm>();
 /** The commands in progress, innermost last. */
@@ -92,7 +92,7 @@ function switchTo(command: EngineCommand): void {
   latest = command;
   const realm = previous && realms.get(previous.repl);
   const start = performance.now();
-  if (!realm || measure(realm) < MIN_DOUBTFUL_SHARE * previous.limitBytes || start < switchAffordableAt) return;
+  if (!realm || measure(realm) < MIN_SHARE_TO_COLLECT * previous.limitBytes || start < switchAffordableAt) return;
   measureLive(realm);
   switchAffordableAt = nextAffordableAt(start);
 }
@@ -149,8 +149,22 @@ function setUp({ repl, timeZone, seed }: EngineCommand): GuestRealm {
   return realm;
 }
 
+/** Measures the realm after a command. A clean-up that finds it too full deletes the turn's variables. */
+function enforceMemoryLimit(realm: GuestRealm, { cleansUp, limitBytes, newVariables = [] }: EngineCommand) {
+  const maxBytes = cleansUp === "memory" ? FULL_SHARE * limitBytes : limitBytes;
+  let isFull = holdsMoreThan(realm, maxBytes);
+  const dropsVariables = isFull && cleansUp !== undefined;
+  if (dropsVariables && realm.drop(newVariables)) isFull = holdsMoreThan(realm, maxBytes);
+  // A job that stopped code left queued may be all that holds the memory, so it takes two clean-ups to give up.
+  // The jobs run between the two, unless the host calls one of the agent's functions first.
+  const isBroken = isFull && dropsVariables && realm.wasLeftFull;
+  realm.wasLeftFull = isFull && (dropsVariables || realm.wasLeftFull);
+  realm.mayHaveJobs ||= realm.wasLeftFull;
+  return { isFull, isBroken, dropsVariables };
+}
+
 function perform(command: EngineCommand, message: string, link: HostLink): Headed<EngineOutcome> {
-  const { notices, cell, runsJobs, cleansUp, limitBytes } = command;
+  const { notices, cell, runsJobs, cleansUp } = command;
   const realm = setUp(command);
   switchTo(command);
   let status: EngineOutcome["status"] = "done";
@@ -180,15 +194,7 @@ function perform(command: EngineCommand, message: string, link: HostLink): Heade
   }
   const bytes = answer.length < SHORT_MESSAGE_BYTES ? 0 : heapBytesOf(Buffer.from(answer), true);
   if (bytes > 0 && !link.admit(bytes)) status = "aborted";
-  const maxBytes = cleansUp === "memory" ? FULL_SHARE * limitBytes : limitBytes;
-  let isFull = holdsMoreThan(realm, maxBytes);
-  const dropsVariables = isFull && cleansUp !== undefined;
-  if (dropsVariables && realm.drop(command.newVariables ?? [])) isFull = holdsMoreThan(realm, maxBytes);
-  // A job that stopped code left queued may be all that holds the memory, so it takes two clean-ups to give up.
-  // The jobs run between the two, unless the host calls one of the agent's functions first.
-  const isBroken = isFull && dropsVariables && realm.wasLeftFull;
-  realm.wasLeftFull = isFull && (dropsVariables || realm.wasLeftFull);
-  realm.mayHaveJobs ||= realm.wasLeftFull;
+  const { isFull, isBroken, dropsVariables } = enforceMemoryLimit(realm, command);
   // Node reports a rejection only later, in its event loop, so the host must always ask.
   const facts = { hasJobs: realm.mayHaveJobs, sawRejection: true, heldBytes: realm.heldBytes, dropsVariables };
   if (isFull) return [{ ...facts, status: "outOfMemory", broken: isBroken }, ""];
