@@ -4,6 +4,8 @@ import { never, numberIn, openCluster } from "../temporal/cluster.js";
 import { until } from "../temporal/processes.js";
 
 const SLOTS = 8;
+/** So low that parents, batches and budgets all continue as new in the middle of their work. */
+const MAX_HISTORY_EVENTS = 500;
 const workers = {};
 let cluster;
 let client;
@@ -14,8 +16,7 @@ async function hire(name) {
 
 beforeAll(async () => {
   const settings = [
-    // So low that parents, batches and budgets all continue as new in the middle of their work.
-    "limit.historyCount.suggestContinueAsNew=500",
+    `limit.historyCount.suggestContinueAsNew=${MAX_HISTORY_EVENTS}`,
     // The open polls of a frozen worker swallow tasks, usually for a minute.
     'matching.longPollExpirationInterval="5s"',
   ];
@@ -25,7 +26,6 @@ beforeAll(async () => {
 });
 afterAll(() => cluster?.close());
 
-const runsOf = async (id) => (await cluster.historiesOf(id)).filter(({ workflowId }) => workflowId === id).length;
 const repeated = (names) => names.filter((name, at) => names.indexOf(name) !== at);
 
 test("a worker that is killed in a fan-out of 200 costs only the calls that it had in flight", async () => {
@@ -62,20 +62,22 @@ test("a worker that is killed in a fan-out of 200 costs only the calls that it h
   expect([forLost > 0.01, forLost < 0.02]).toEqual([true, true]);
   const trace = await job.trace();
   expect([trace.roots[0].turns[0].children.length, trace.usage.calls]).toEqual([200, 401]);
-  expect(await runsOf(job.id)).toBeGreaterThan(1);
+  expect(await cluster.countRuns(job.id)).toBeGreaterThan(1);
   delete workers[doomed()];
 }, 600_000);
 
 test("a batch loses no item that is running when it continues as new", async () => {
   const hiring = hire("c");
+  let continued = false;
   const calls = cluster.script({
-    model: (call) =>
-      numberIn(call) === 0 ? until(() => calls.model.length === 80).then(() => "return n") : "return n",
+    model: (call) => (numberIn(call) === 0 ? until(() => continued).then(() => "return n") : "return n"),
   });
-  const items = Array.from({ length: 80 }, (_, n) => ({ n }));
+  // An item adds three events of its own to the history. How many workflow tasks it adds depends on timing.
+  const items = Array.from({ length: Math.ceil(MAX_HISTORY_EVENTS / 3) + 3 }, (_, n) => ({ n }));
   const job = await client.map(items, { concurrency: 3 });
+  continued = await until(async () => (await cluster.countRuns(job.id)) > 1, 1_000);
   expect((await job.result()).map(({ value }) => value)).toEqual(items.map(({ n }) => n));
-  expect([calls.model.length, (await runsOf(job.id)) > 1]).toEqual([80, true]);
+  expect(calls.model).toHaveLength(items.length);
   await hiring;
 });
 
@@ -91,7 +93,7 @@ test("a running tool is not interrupted by a long history, even if its own invok
   const [call] = await until(() => job.approvals().then((found) => found.length > 0 && found), 1_000);
   await call.approve();
   expect(await job.result()).toEqual(["refund", "note"]);
-  expect([calls.model.length, calls.tool.length, await runsOf(job.id)]).toEqual([112, 2, 2]);
+  expect([calls.model.length, calls.tool.length, await cluster.countRuns(job.id)]).toEqual([112, 2, 2]);
 });
 
 test("a worker that only seemed dead can do nothing once another has taken over", async () => {

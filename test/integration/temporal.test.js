@@ -446,7 +446,7 @@ test("1,000 turns on a 10 MB input stay within Temporal's usual limits, and repe
   expect((await job.trace()).roots[0].turns).toHaveLength(1_000);
 
   const histories = await cluster.historiesOf(job.id);
-  expect(histories.filter(({ workflowId }) => workflowId === job.id).length).toBeGreaterThan(1);
+  expect(await cluster.countRuns(job.id)).toBeGreaterThan(1);
   // Temporal warns at 10,240 events and at 512 kB.
   expect(Math.max(...histories.map(({ events }) => events.length))).toBeLessThan(10_240);
   expect(payloadsIn(histories).filter(({ length }) => length > 512 * 2 ** 10)).toEqual([]);

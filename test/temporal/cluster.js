@@ -54,7 +54,13 @@ export async function openCluster(serverFlags, module = MODULE) {
       workers.push(worker);
       return worker;
     },
-    /** Every run of every workflow of a job, with its history. */
+    /** One more than the times that a workflow has continued as new. Unlike Temporal's list, this never lags. */
+    async countRuns(workflowId, runId = undefined) {
+      const { events } = await cluster.sdk.workflow.getHandle(workflowId, runId).fetchHistory();
+      const previous = events[0].workflowExecutionStartedEventAttributes.continuedExecutionRunId;
+      return previous ? 1 + (await cluster.countRuns(workflowId, previous)) : 1;
+    },
+    /** Every run of every workflow of a job, with its history. One that has only just started may be missing. */
     async historiesOf(jobId) {
       const found = [];
       for await (const { workflowId, runId, type } of cluster.sdk.workflow.list()) {
