@@ -1,6 +1,9 @@
-import { execFile } from "node:child_process";
+import { execFile, spawn } from "node:child_process";
+import { once } from "node:events";
+import { text } from "node:stream/consumers";
+import { setTimeout as sleep } from "node:timers/promises";
 import { promisify } from "node:util";
-import { expect, test } from "vitest";
+import { expect, onTestFinished, test } from "vitest";
 import { printed } from "../support/agent.js";
 import { lines, observe, play, python, resultOf } from "../support/python.js";
 
@@ -61,6 +64,31 @@ test.each([
 test("a time limit says where the code was", async () => {
   const { seen } = await play(["# timeout: 2\ndef f():\n    while True: pass\nf()", patient("return 0")], {}, short);
   expect(seen[0]).toContain("at line 3: while True: pass\n  at line 4: f()");
+});
+
+test.skipIf(python)("the time limit does not run while the caller's process is stopped", async () => {
+  const untilThawed = lines(
+    "import time",
+    "last = time.time()",
+    "tell()",
+    "while (now := time.time()) - last < 2: last = now",
+    "for _ in range(10_000): pass",
+    "return 'finished'",
+  );
+  const program = `import { writeSync } from "node:fs";
+    import { resultOf } from "./test/support/python.js";
+    const replies = [${JSON.stringify(untilThawed)}, "return 'stopped'"];
+    console.log(await resultOf(replies, { tell: () => writeSync(2, "running") }, { options: { timeoutMs: 2000 } }));`;
+  const child = spawn(process.execPath, ["--input-type=module", "-e", program]);
+  onTestFinished(() => child.kill("SIGKILL"));
+  const output = text(child.stdout);
+  expect(String(await once(child.stderr, "data"))).toBe("running");
+  // The time that `tell` takes is free in any case.
+  await sleep(100);
+  child.kill("SIGSTOP");
+  await sleep(2500);
+  child.kill("SIGCONT");
+  expect(await output).toBe("finished\n");
 });
 
 test("an async function that the host calls is stopped too", async () => {

@@ -38,6 +38,8 @@ export interface Interpreter {
   readonly crashListeners: Set<(failure: ReplError) => void>;
   /** The clock, in milliseconds, by which agent code is timed. */
   now(): number;
+  /** Adds time for which the host's thread slept for the code. Present if the code runs on that thread. */
+  countSleep?(ms: number): void;
   /** Sends one message to `guest/entry.py`. Only for a computation that `run` or `runBlocking` drives. */
   enter(message: PythonMessage, client: InterpreterClient): Computation<PythonAnswer>;
   run<T>(computation: Computation<T>, chance?: Chance): Promise<T>;

@@ -29,8 +29,9 @@ export const SERVICE_REQUESTS: PythonRequests = {
     const until = performance.now() + ms;
     // A loop, because a replayed turn may be given more time when its own is up.
     while (performance.now() < until && !context.mustStop(true)) {
-      const waitMs = Math.min(until - performance.now(), context.leftMs + 1);
+      const waitMs = Math.max(Math.min(until - performance.now(), context.leftMs + 1), 0);
       Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, waitMs);
+      context.realm.python.countSleep?.(waitMs);
     }
   },
 };

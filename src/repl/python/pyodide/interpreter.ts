@@ -12,6 +12,7 @@ import {
   VARIABLES_LOST,
 } from "../interpreter.js";
 import { boot } from "./boot.js";
+import { ThreadClock } from "./clock.js";
 
 let shared: Promise<Interpreter> | undefined;
 
@@ -36,10 +37,10 @@ export const pyodideEngine: PythonEngine = {
 /** It runs on the caller's thread, so its computations never wait, and have ended when `run` returns. */
 class PyodideInterpreter implements Interpreter {
   readonly isRemote = false;
-  readonly now = performance.now;
   failure: ReplError | undefined;
   readonly crashListeners = new Set<(failure: ReplError) => void>();
   readonly #clients: InterpreterClient[] = [];
+  readonly #clock = new ThreadClock();
   #enter: ((message: string) => string) | undefined;
   #interruptedAt = 0;
 
@@ -56,6 +57,14 @@ class PyodideInterpreter implements Interpreter {
     if (!this.#clients.at(-1)?.mustStop() || performance.now() - this.#interruptedAt < INTERRUPT_EVERY_MS) return false;
     this.#interruptedAt = performance.now();
     return true;
+  }
+
+  now(): number {
+    return this.#clock.now();
+  }
+
+  countSleep(ms: number): void {
+    this.#clock.countSleep(ms);
   }
 
   async run<T>(computation: Computation<T>): Promise<T> {
