@@ -84,6 +84,9 @@ test.each(Object.keys(BUILDS))("a job that release 0.1.0 left half done is finis
   expect(calls.tool.map(({ argument }) => argument)).toEqual(["all the way", "closed"]);
   // The lost call is charged, and is not in the trace.
   expect(await job.status()).toMatchObject({ state: "done", done: 3, failed: 0, spent: { calls: 10 } });
+  // `status` gets this answer instead if it finds the budget's workflow still open.
+  const { workflowId } = stored.find(({ workflowId, type }) => type === "jazBudget" && workflowId.startsWith(JOB_ID));
+  expect(await cluster.sdk.workflow.getHandle(workflowId).query("spent")).toMatchObject({ calls: 10 });
   const { roots, usage } = await job.trace();
   expect([roots[0].turns.map(({ children }) => children.length), usage.calls]).toEqual([[0, 2, 2, 0], 9]);
 });

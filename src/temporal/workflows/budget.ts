@@ -13,9 +13,11 @@ export async function jazBudget(job: JobConfig, snapshot?: BudgetSnapshot): Prom
     closed = true;
   };
   onUpdate("exchange", (exchange: BudgetExchange) => state.exchange(exchange, Date.now()));
-  onQuery("spent", () => state.spentAt(Date.now()));
+  // Once the job has ended, no call that is still reserved will be reported.
+  const spent = () => state.spentAt(closed ? Infinity : Date.now());
+  onQuery("spent", spent);
   onSignal("close", close);
   waitForJobToClose(job.id).then(close, close);
   await condition(() => closed || workflowInfo().continueAsNewSuggested);
-  return closed ? state.spentAt(Infinity) : continueAsNew(job, state.snapshot);
+  return closed ? spent() : continueAsNew(job, state.snapshot);
 }
