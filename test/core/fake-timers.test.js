@@ -25,7 +25,8 @@ test.each(REPLS)("agent code in %s reads the fake date only while there is one",
   vi.useFakeTimers({ now: Date.UTC(1999, 5) });
   expect(await year()).toBe(1999);
   vi.useRealTimers();
-  expect(await year()).toBe(new Date().getUTCFullYear());
+  const [before, seen, after] = [new Date().getUTCFullYear(), await year(), new Date().getUTCFullYear()];
+  expect(seen).toBeOneOf([before, after]);
 });
 
 test.each(REPLS)("dates cross to and from %s while Date is a fake", async (name) => {

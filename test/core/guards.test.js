@@ -86,12 +86,13 @@ describe("once a deadline has passed while the thread was busy", () => {
     ["after agent code", "overrun(); await echo(1); return 1"],
     ["beside a tool that held it", "await Promise.all([blocking(), echo(1)]); return 1"],
     ["in a child", "overrun(); return invoke({ echo })"],
-    ["in the next turn", "overrun(); while (true);"],
-  ])("no tool or model is called %s", async (_, code) => {
+    ["in the next turn", "overrun()"],
+    ["after the time limit", "overrun(); while (true);", { thread: "caller", timeoutMs: 300 }],
+  ])("no tool or model is called %s", async (_, code, limits = {}) => {
     for (const hooks of [[], [record(newPath())]]) {
       const [{ echo, calls }, { signal, overrun }] = [echoTool(), deadline()];
       const blocking = tool({ description: "Blocks", run: overrun });
-      const [model, repl] = [scripted([code, "return echo(2)"]), sandboxRepl({ timeoutMs: 20 })];
+      const [model, repl] = [scripted([code, "return echo(2)"]), sandboxRepl(limits)];
       const error = await failureOf(invoke({ echo, overrun, blocking }, { model, repl, signal, hooks }));
       expect([error.name, calls.length, model.requests.length]).toEqual(["CancelledError", 0, 1]);
     }

@@ -7,6 +7,7 @@ import { testFirstJournals } from "../trace/upgrade-support.js";
 if (!python) testFirstJournals("python");
 
 testStoppedTurns(pythonRepl, {
+  comment: "#",
   setup: "import asyncio, time\nn = 0\ndef spin(count):\n    global n\n    for _ in range(count):\n        n += 1",
   loops: {
     "in an empty loop": "while True:\n    n += 1",

@@ -2,6 +2,7 @@
 import { AsyncLocalStorage } from "node:async_hooks";
 import { spawn } from "node:child_process";
 import { once } from "node:events";
+import { writeFile } from "node:fs/promises";
 import { createServer } from "node:net";
 import { setTimeout as sleep } from "node:timers/promises";
 import { invoke } from "jaz-ts";
@@ -302,7 +303,13 @@ describe("memory", () => {
   });
 
   test("a recorded step that goes on growing is interrupted before it costs the variables", async () => {
-    const grow = "import itertools, mmap\nshared = mmap.mmap(-1, 2**30)\nbuffer = itertools.repeat(b'x' * 2**16)";
+    // The host samples the size, so the growth pauses between the size for an interrupt and that for a kill.
+    const grow = lines(
+      "import mmap",
+      "from itertools import chain, repeat",
+      "shared, chunk = mmap.mmap(-1, 2**30), b'x' * 2**16",
+      "buffer = chain(repeat(chunk, 220 * 16), repeat(b'', 1_000_000), repeat(chunk))",
+    );
     const replies = [
       `kept = 1\n${grow}`,
       "import heapq\nsum(heapq.merge(map(shared.write, buffer), [2**20]))",
@@ -420,7 +427,10 @@ describe("output and threads", () => {
   test("a thread that outlives its turn waits for the next, and a forked process is refused", async () => {
     const first = lines(
       "import os, threading, time",
-      "thread = threading.Thread(target=lambda: (time.sleep(0.05), print(twice(1))))",
+      "def later():",
+      "    while not os.path.exists(flag): time.sleep(0.01)",
+      "    print(twice(1))",
+      "thread = threading.Thread(target=later)",
       "thread.start()",
     );
     const second = lines(
@@ -430,8 +440,10 @@ describe("output and threads", () => {
       "    except RuntimeError as error: print(error)",
       "else: os.wait()",
     );
-    const hooks = [{ name: "slow", queryEnter: () => sleep(200) }];
-    const { seen } = await play([first, second, "return 0"], { twice: (n) => 2 * n }, { hooks });
+    const flag = newPath();
+    const wakeThread = () => writeFile(flag, "").then(() => sleep(200));
+    const hooks = [{ name: "between", queryEnter: ({ turn }) => (turn === 1 ? wakeThread() : undefined) }];
+    const { seen } = await play([first, second, "return 0"], { twice: (n) => 2 * n, flag }, { hooks });
     expect(seen[1]).toMatch(/^<output>\n2\n.*A forked process cannot use[^\n]*\n(\(.*\)\n)?<\/output>/s);
   });
 });

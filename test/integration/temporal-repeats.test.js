@@ -54,12 +54,14 @@ afterAll(async () => {
 });
 
 /** Each child runs until its parent is suspended, and has an input that differs whenever the parent is repeated. */
-const varying = ({ depth }) =>
-  depth === 1 ? "return invoke({ story, id: ticket(), note })" : sleep(3_000, "return note(id)");
+const varying =
+  (story) =>
+  ({ depth }) =>
+    depth === 1 ? "return invoke({ story, id: ticket(), note })" : afterSleep(story, "return note(id)");
 const notesOf = (worker) => calls.tool.filter((call) => call.worker === worker && call.name === "note");
 
 test.concurrent("a repeated parent does not start a second child in the place of its first", async () => {
-  const job = await start("throw", "strict", varying);
+  const job = await start("throw", "strict", varying("strict"));
   const error = await job.result().catch((thrown) => thrown);
   expect(error).toBeInstanceOf(DivergenceError);
   expect(error.message).toMatch(/turn 0 asked for a sub-invoke .* Make a tool\(\)/);
@@ -67,7 +69,7 @@ test.concurrent("a repeated parent does not start a second child in the place of
 });
 
 test.concurrent("one that may go live takes the result of its first child, and starts no second", async () => {
-  const job = await start("live", "lenient", varying);
+  const job = await start("live", "lenient", varying("lenient"));
   const id = await job.result();
   expect([callsOf("lenient").length, notesOf("live").map(({ argument }) => argument)]).toEqual([2, [id]]);
 });
@@ -151,9 +153,11 @@ test.concurrent("a call whose argument differs each time is asked about twice, n
 
 test("a parent that is woken by each child goes on to start the next", async () => {
   const chain = "async (n) => invoke({ story, n: await invoke({ story, n, at: Date.now() }) })";
-  const job = await start("throw", "chain", (call) =>
-    call.depth === 1 ? `return Promise.all([1, 10].map(${chain}))` : sleep(2_000, `return ${numberIn(call)} + 1`),
-  );
+  const job = await start("throw", "chain", async (call) => {
+    if (call.depth === 1) return `return Promise.all([1, 10].map(${chain}))`;
+    await until(() => isAsleep("chain"));
+    return `return ${numberIn(call)} + 1`;
+  });
   expect([await job.result(), callsOf("chain").length]).toEqual([[3, 12], 5]);
   const { events } = await cluster.sdk.workflow.getHandle(job.id).fetchHistory();
   expect(events.filter((event) => event.activityTaskScheduledEventAttributes).length).toBeGreaterThan(2);

@@ -161,13 +161,14 @@ test("a chain of waiting parents longer than all slots ends, at the depth limit"
 
 test("one budget holds across workers, whatever agent code catches", async () => {
   let [inFlight, most] = [0, 0];
+  let [children, childReply] = [fanOut(8), "print(n)"];
   const calls = cluster.script({
     async model({ depth }) {
-      if (depth === 1) return `await Promise.allSettled(${fanOut(8)}); return "swallowed"`;
+      if (depth === 1) return `await Promise.allSettled(${children}); return "swallowed"`;
       most = Math.max(most, ++inFlight);
       await new Promise((resolve) => setTimeout(resolve, 50));
       inFlight--;
-      return "print(n)";
+      return childReply;
     },
   });
   const job = await client.start({}, { budget: { calls: 25 } });
@@ -177,6 +178,8 @@ test("one budget holds across workers, whatever agent code catches", async () =>
 
   // Each call may take over $0.01, so they go one at a time, with replies cut to what is left.
   [calls.model.length, most] = [0, 0];
+  // The prompts are equally long, so no call starts after the first refusal, to be cancelled and charged in full.
+  [children, childReply] = [fanOut(30, "{ n: 10 + n }"), "return n"];
   const tight = await client.start({}, { budget: { usd: 0.006 } });
   await expect(tight.result()).rejects.toThrow(/budget of \$0\.006 cannot cover/);
   expect([most, calls.model.length > 2, calls.model.every((call) => call.maxOutputTokens < 600)]).toEqual([
@@ -427,7 +430,8 @@ test("the example settles its tickets, configured by a profile of Temporal's", a
     0,
     expect.stringContaining("refunded: 2, answered: 4, escalated: 1"),
   ]);
-  expect(worker.output).toMatch(/queue tickets in the namespace shop.*Refunded 20 euros.*Refunded 110 euros/s);
+  expect(worker.output).toContain("queue tickets in the namespace shop");
+  expect(worker.output.match(/Refunded \d+ euros/g).sort()).toEqual(["Refunded 110 euros", "Refunded 20 euros"]);
 });
 
 test("1,000 turns on a 10 MB input stay within Temporal's usual limits, and repeat no call", async () => {

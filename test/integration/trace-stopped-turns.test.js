@@ -3,6 +3,7 @@ import { describe } from "vitest";
 import { testStoppedTurns } from "../trace/stopped-turns.js";
 
 const CODE = {
+  comment: "//",
   setup: "let n = 0; const spin = (count) => { for (let j = 0; j < count; j++) n++ }",
   loops: {
     "in an empty loop": "while (true) n++",

@@ -2,14 +2,13 @@ import { execFile, spawn } from "node:child_process";
 import { once } from "node:events";
 import { existsSync, readFileSync } from "node:fs";
 import { delimiter } from "node:path";
-import { setTimeout as sleep } from "node:timers/promises";
 import { promisify } from "node:util";
 import { invoke } from "jaz-ts";
 import { sandboxRepl } from "jaz-ts/repl";
 import { expect, test, vi } from "vitest";
 import { runawayInputs, V8_RUNAWAYS } from "../repl/runaways.js";
 import { byDepth, onRepl } from "../support/agent.js";
-import { childrenOf, isAlive, PROGRAM_START } from "../support/processes.js";
+import { childrenOf, exists, isAlive, PROGRAM_START } from "../support/processes.js";
 
 const make = (options) => sandboxRepl({ engine: "v8", ...options });
 const { play, resultOf } = onRepl(make);
@@ -109,13 +108,15 @@ test("a SIGINT that someone else sends to the process is named as the cause", as
 
 test("a crash between turns is told in the next, and one in a child ends its parent's turn too", async () => {
   const crash = () => withItsProcess((pid) => void process.kill(pid, "SIGKILL"));
-  const [first, second] = [crash(), crash()];
+  const [find, second] = [withItsProcess((pid) => pid), crash()];
   const between = {
     name: "between",
     async queryEnter({ turn }) {
       if (turn !== 1) return;
-      first();
-      await sleep(200);
+      const pid = find();
+      process.kill(pid, "SIGKILL");
+      // The process exists until Node has collected its exit.
+      await expect.poll(() => exists(pid)).toBe(false);
     },
   };
   const { seen } = await play(["const mine = 1", "print(typeof mine)", "return 0"], {}, { hooks: [between] });
@@ -152,7 +153,7 @@ test("the process ends with its run, and with a run that never ran code", async 
   const model = {
     id: "failing",
     async complete() {
-      pid = await vi.waitUntil(look);
+      pid = await vi.waitUntil(look, 20_000);
       throw new TypeError("no reply");
     },
   };

@@ -6,8 +6,8 @@ import { record, replay } from "jaz-ts/trace";
 import { expect, onTestFinished, test } from "vitest";
 import { byDepth, onRepl } from "../support/agent.js";
 import { scratchFolder } from "../support/loopback.js";
+import { barrier, range } from "./crowd.js";
 
-const range = (length) => Array.from({ length }, (_, n) => n);
 const LONG = { timeoutMs: 600_000 };
 
 /** Code that computes for so long without calling the host. */
@@ -119,7 +119,7 @@ export function offThread(make) {
     const rows = range(50).map((id) => ({ id, v: 0 }));
     const changeSoon = () => void setTimeout(() => rows.forEach((row) => void row.v++), 100);
     const code = `const sum = () => rows.reduce((total, row) => total + row.v, 0);
-      changeSoon(); sum(); sum(); ${busy(400)} ${touch}; return sum()`;
+      changeSoon(); sum(); sum(); ${busy(700)} ${touch}; return sum()`;
     expect(await resultOf(code, { rows, other: {}, nothing() {}, changeSoon })).toBe(50);
   });
 
@@ -168,7 +168,7 @@ export function offThread(make) {
   ])("after %s, long code sees an array that the host replaced meanwhile", async (_, touch) => {
     const list = Array(500).fill(1);
     const changeSoon = () => void setTimeout(() => list.fill(2).push(7), 100);
-    const code = `changeSoon(); list[3]; ${busy(400)} ${touch}; return list.reduce((a, b) => a + b)`;
+    const code = `changeSoon(); list[3]; ${busy(700)} ${touch}; return list.reduce((a, b) => a + b)`;
     expect(await resultOf(code, { list, other: {}, nothing() {}, changeSoon })).toBe(1007);
   });
 
@@ -197,7 +197,7 @@ export function offThread(make) {
       "const wave = () => Promise.all([1, 2, 3, 4, 5].map((n) => invoke({ n }))); return [await wave(), await wave()]",
       [hold, "await together(); return __history__[0].error?.message ?? 1"],
     );
-    const scope = { together: () => sleep(1000) };
+    const scope = { together: barrier(5) };
     const waves = await invoke({}, { model, scope, repl: make({ memoryMb: 64, totalMemoryMb: 100 }) });
     for (const wave of waves) {
       expect(wave.filter((result) => result === 1).length).toBeOneOf([2, 3]);

@@ -20,3 +20,12 @@ export const childrenOf = (parent, pattern = /./) =>
     .map(({ pid }) => pid);
 
 export const isAlive = (pid) => processes().some((entry) => entry.pid === pid);
+
+/** Unlike `isAlive`, this also holds for a process that has ended and that its parent has not yet waited for. */
+export function exists(pid) {
+  try {
+    return process.kill(pid, 0);
+  } catch {
+    return false;
+  }
+}

@@ -47,9 +47,9 @@ test("the clock, random numbers and ids repeat", async () => {
 });
 
 test("a race has the same winner, whichever is quicker now", async () => {
-  const racers = (winner) => ({ run: (name) => (name === winner ? Promise.resolve(name) : sleep(50, name)) });
-  const { path, value } = await recorded("return Promise.race([run('a'), run('b')])", racers("b"));
-  expect([value, await replayed(path, racers("a"))]).toEqual(["b", "b"]);
+  const racers = (winner, lose) => ({ run: (name) => (name === winner ? Promise.resolve(name) : lose(50, name)) });
+  const { path, value } = await recorded("return Promise.race([run('a'), run('b')])", racers("b", never));
+  expect([value, await replayed(path, racers("a", sleep))]).toEqual(["b", "b"]);
 });
 
 test.each([

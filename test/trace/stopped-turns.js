@@ -13,16 +13,21 @@ const withoutSteps = (path) =>
 
 /**
  * Tests that turns which met the time limit are repeated faithfully. `loops` holds endless turns that count in `n`,
- * `setup` defines that, and `makeRepl` takes the REPL's options.
+ * `setup` defines that, `comment` starts a comment, and `makeRepl` takes the REPL's options.
  */
-export function testStoppedTurns(makeRepl, { setup, loops }) {
+export function testStoppedTurns(makeRepl, { setup, loops, comment }) {
+  const patient = (code) => `${comment} timeout: 60\n${code}`;
+
   function program(loop, last) {
     const paid = [];
     const pay = tool({ description: "Pays", run: (amount) => void paid.push(amount) });
-    const model = byDepth([setup, loop, "await pay(-1)", last], "return 1");
+    const model = byDepth([patient(setup), loop, patient("await pay(-1)"), patient(last)], patient("return 1"));
     // Another limit stands for a machine on which the code is that much faster or slower.
     const run = (hook, timeoutMs) =>
-      invoke({ pay, plain: async () => 1 }, { model, repl: makeRepl({ timeoutMs }), hooks: [hook] });
+      invoke(
+        { pay, plain: async () => 1 },
+        { model, repl: makeRepl({ timeoutMs, maxTimeoutMs: 60_000 }), hooks: [hook] },
+      );
     return { paid, model, run };
   }
 

@@ -4,7 +4,10 @@ import { expect, test } from "vitest";
 import { testStoppedTurns } from "./stopped-turns.js";
 import { byTurn, cutBefore, echoTool, failureOf, recorded, replayed, resumed } from "./support.js";
 
+const patient = (code) => `// timeout: 20\n${code}`;
+
 testStoppedTurns(sandboxRepl, {
+  comment: "//",
   setup: "let n = 0",
   loops: { "in a loop of calls": "for (;;) { for (let j = 0; j < 2e5; j++) n++; await pay(n) }" },
 });
@@ -19,8 +22,8 @@ test("a turn that ran out of memory is undone again, also where there is more me
 });
 
 test("a turn that was stopped inside a built-in is stopped again", async () => {
-  const replies = ["let n = 1; /(a+)+b/.test('a'.repeat(60)); n = 2", "return globalThis.n"];
-  const repl = sandboxRepl({ timeoutMs: 50 });
+  const replies = ["let n = 1; /(a+)+b/.test('a'.repeat(60)); n = 2", patient("return globalThis.n")];
+  const repl = sandboxRepl({ timeoutMs: 50, maxTimeoutMs: 20_000 });
   const { path, value } = await recorded(replies, {}, { repl });
   expect(await replayed(path, {}, { repl })).toBe(value);
 });
@@ -28,7 +31,7 @@ test("a turn that was stopped inside a built-in is stopped again", async () => {
 test("a stopped turn that would now finish ends as it did, and makes no further call", async () => {
   const { echo, calls } = echoTool();
   const replies = ["await echo(1); while (stuck()); await echo(2); return 'early'", "return 'late'"];
-  const repl = sandboxRepl({ timeoutMs: 50 });
+  const repl = sandboxRepl({ timeoutMs: 200 });
   const { path } = await recorded(replies, { echo, stuck: () => true }, { repl });
   expect([await resumed(path, { echo, stuck: () => false }, { repl }), calls.length]).toEqual(["late", 1]);
 });
@@ -41,14 +44,14 @@ test("a turn that finished in time is given longer in a replay", async () => {
 
 test("the turns after the record have their own limit again", async () => {
   const { path } = await recorded(["print(1)", "return 1"]);
-  const model = byTurn("", "for (let n = 0; n < 5e7; n++);", "return __history__[1].error?.name");
-  const repl = sandboxRepl({ timeoutMs: 20 });
+  const model = byTurn("", "for (let n = 0; n < 5e7; n++);", patient("return __history__[1].error?.name"));
+  const repl = sandboxRepl({ timeoutMs: 20, maxTimeoutMs: 20_000 });
   expect(await resumed(cutBefore(path, "query", 1), {}, { model, repl })).toBe("TimeLimitError");
 });
 
 test.concurrent("a stopped turn that now calls a tool with another argument still diverges", async () => {
   const { echo, calls } = echoTool();
-  const repl = sandboxRepl({ timeoutMs: 50 });
+  const repl = sandboxRepl({ timeoutMs: 200 });
   const { path } = await recorded(["await echo(read()); while (true);", "return 1"], { echo, read: () => 5 }, { repl });
   const error = await failureOf(resumed(path, { echo, read: () => 6 }, { repl }));
   expect([error.message, calls.length]).toEqual([expect.stringMatching(/echo\(5\).*echo\(6\)/s), 1]);

@@ -30,7 +30,10 @@ function database() {
   const inputs = {
     rows,
     streamed,
-    rowsLater: () => sleep(20).then(rows),
+    rowsLater(stop) {
+      stop();
+      return sleep(20).then(rows);
+    },
     openCount: () => sleep(60).then(() => state.open),
     pause: () => sleep(20),
     forever: () => new Promise(() => {}),
@@ -65,7 +68,7 @@ export function iterators({ make, say, play, resultOf }) {
         "async for row in mine():\n    stop()\n    await forever()",
     ],
     ["an unread cursor", "const it = rows(); stop(); await forever()", "it = rows()\nstop()\nawait forever()"],
-    ["a cursor that comes too late", "stop(); await rowsLater()", "stop()\nawait rowsLater()"],
+    ["a cursor that comes too late", "await rowsLater(stop)", "await rowsLater(stop)"],
   ])("cancelling closes %s, once", async (_, javaScript, python) => {
     const { state, inputs } = database();
     await cancelled(javaScript, python, inputs);
