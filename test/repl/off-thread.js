@@ -192,12 +192,13 @@ export function offThread(make) {
   });
 
   test("totalMemoryMb bounds the children of one root together, and frees what an ended one held", async () => {
-    const hold = "const held = new Uint8Array(30e6).fill(1); await together(); return 1";
+    // V8 checks memory when the code first waits. With the pause, a child that is refused joins the barrier only once.
+    const hold = "const held = new Uint8Array(30e6).fill(1); await pause(); await together(); return 1";
     const model = byDepth(
       "const wave = () => Promise.all([1, 2, 3, 4, 5].map((n) => invoke({ n }))); return [await wave(), await wave()]",
       [hold, "await together(); return __history__[0].error?.message ?? 1"],
     );
-    const scope = { together: barrier(5) };
+    const scope = { together: barrier(5), pause: () => sleep(1) };
     const waves = await invoke({}, { model, scope, repl: make({ memoryMb: 64, totalMemoryMb: 100 }) });
     for (const wave of waves) {
       expect(wave.filter((result) => result === 1).length).toBeOneOf([2, 3]);
