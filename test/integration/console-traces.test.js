@@ -7,7 +7,6 @@ import { record } from "jaz-ts/trace";
 import { expect, test } from "vitest";
 import { folder, jaz, run } from "../cli/support.js";
 import { terminal } from "../support/terminal.js";
-import { PATIENT } from "../tools/support.js";
 import { rewordedRelease } from "../trace/releases.js";
 
 async function recorded(files) {
@@ -63,7 +62,7 @@ test("view hands its page to the system's opener from a terminal", async () => {
   for (const name of ["xdg-open", "open"]) chmodSync(join(cwd, "bin", name), 0o755);
   const user = terminal(["view", "run.jsonl"], { cwd, env: { PATH: `${cwd}/bin:${process.env.PATH}`, TMPDIR: cwd } });
   await user.see("trace.html\n");
-  await expect.poll(() => readFileSync(join(cwd, "opened.html"), "utf8"), PATIENT).toMatch(/<!doctype html>/i);
+  await expect.poll(() => readFileSync(join(cwd, "opened.html"), "utf8")).toMatch(/<!doctype html>/i);
 });
 
 test("--resume goes on past the agent's own writes, and --on-divergence past a change", async () => {

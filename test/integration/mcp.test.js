@@ -12,8 +12,9 @@ import { refusal, run } from "../cli/support.js";
 import { failureOf, recorder } from "../core/support.js";
 import { previewOf } from "../protocol/support.js";
 import { observe, resultOf } from "../support/agent.js";
+import { exists } from "../support/processes.js";
 import { ODD_NAMES, overStdio, testServer } from "../tools/fixtures/mcp-server.js";
-import { isRunning, PATIENT, scratch, serve } from "../tools/support.js";
+import { isRunning, scratch, serve } from "../tools/support.js";
 
 const text = (value) => ({ type: "text", text: value });
 
@@ -26,10 +27,10 @@ async function open(mcpServers, options) {
 async function expectCancellationToArrive(shop) {
   const controller = new AbortController();
   const failure = failureOf(resultOf("return shop.wait()", { shop }, { signal: controller.signal }));
-  await expect.poll(shop.state, PATIENT).toMatchObject({ started: 1, cancelled: 0 });
+  await expect.poll(shop.state).toMatchObject({ started: 1, cancelled: 0 });
   controller.abort();
   expect(await failure).toBeInstanceOf(CancelledError);
-  await expect.poll(shop.state, PATIENT).toMatchObject({ cancelled: 1 });
+  await expect.poll(shop.state).toMatchObject({ cancelled: 1 });
 }
 
 describe("over stdio", () => {
@@ -156,7 +157,7 @@ describe("a local server that dies", () => {
     const { a, pids } = await restartable();
     const pid = Number(pids()[0]);
     process.kill(pid, "SIGKILL");
-    await vi.waitFor(() => expect(() => process.kill(pid, 0)).toThrow(/ESRCH/), PATIENT);
+    await expect.poll(() => exists(pid)).toBe(false);
     expect(await a.add({ a: 1, b: 1 })).toEqual({ sum: 2 });
   });
 
@@ -174,7 +175,7 @@ describe("a local server that dies", () => {
     writeFileSync(join(cwd, "silent"), "");
     await failureOf(a.crash());
     const waiting = failureOf(a.state());
-    await expect.poll(pids, PATIENT).toHaveLength(2);
+    await expect.poll(pids).toHaveLength(2);
     await servers[Symbol.asyncDispose]();
     expect((await waiting).message).toMatch(/"a" has been closed/);
     await expect(a.state()).rejects.toThrow(/"a" has been closed/);
@@ -251,7 +252,7 @@ describe("a start that fails", () => {
     await expect(late).rejects.toThrow(/timed out/);
     const [cwd, controller] = [scratch(), new AbortController()];
     const failure = failureOf(mcp({ mcpServers: { a: node(SILENT, cwd) } }, { signal: controller.signal }));
-    await expect.poll(() => existsSync(join(cwd, "pid")), PATIENT).toBe(true);
+    await expect.poll(() => existsSync(join(cwd, "pid"))).toBe(true);
     controller.abort();
     expect(await failure).toBeInstanceOf(CancelledError);
     expect(isRunning(readFileSync(join(cwd, "pid"), "utf8"))).toBe(false);

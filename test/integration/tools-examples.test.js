@@ -3,7 +3,6 @@ import { once } from "node:events";
 import { fileURLToPath } from "node:url";
 import { expect, onTestFinished, test } from "vitest";
 import { modelServer } from "../support/model-server.js";
-import { PATIENT } from "../tools/support.js";
 
 function start(example, env = {}) {
   const main = fileURLToPath(new URL(`../../examples/${example}/main.ts`, import.meta.url));
@@ -19,7 +18,7 @@ function start(example, env = {}) {
 
 async function streamingServer(env) {
   const { output } = start("streaming-server", env);
-  await expect.poll(output, PATIENT).toMatch(/Open http.*\n/);
+  await expect.poll(output).toMatch(/Open http.*\n/);
   const origin = /http\S+/.exec(output())[0];
   const ask = (body, options) =>
     fetch(`${origin}/ask`, { method: "POST", headers: { "content-type": "application/json" }, body, ...options });
@@ -57,5 +56,5 @@ test("streaming-server hangs up on the model when its client leaves", async () =
     if (received.includes('"type":"text"')) break;
   }
   await provider.requests[0].closed;
-  await expect.poll(output, PATIENT).toContain("A run was cancelled.");
+  await expect.poll(output).toContain("A run was cancelled.");
 });

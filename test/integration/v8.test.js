@@ -7,12 +7,11 @@ import { invoke } from "jaz-ts";
 import { sandboxRepl } from "jaz-ts/repl";
 import { expect, test, vi } from "vitest";
 import { runawayInputs, V8_RUNAWAYS } from "../repl/runaways.js";
-import { byDepth, onRepl } from "../support/agent.js";
+import { byDepth, onRepl, patient } from "../support/agent.js";
 import { childrenOf, exists, isAlive, PROGRAM_START } from "../support/processes.js";
 
 const make = (options) => sandboxRepl({ engine: "v8", ...options });
 const { play, resultOf } = onRepl(make);
-const patient = (code) => `// timeout: 20\n${code}`;
 const ENGINE = /--frozen-intrinsics/;
 const engines = (parent = process.pid) => childrenOf(parent, ENGINE);
 /** `.ci/run` lists other versions of Node here. */
@@ -107,13 +106,13 @@ test("a SIGINT that someone else sends to the process is named as the cause", as
 });
 
 test("a crash between turns is told in the next, and one in a child ends its parent's turn too", async () => {
-  const crash = () => withItsProcess((pid) => void process.kill(pid, "SIGKILL"));
-  const [find, second] = [withItsProcess((pid) => pid), crash()];
+  const findProcess = withItsProcess((pid) => pid);
+  const crash = () => void process.kill(findProcess(), "SIGKILL");
   const between = {
     name: "between",
     async queryEnter({ turn }) {
       if (turn !== 1) return;
-      const pid = find();
+      const pid = findProcess();
       process.kill(pid, "SIGKILL");
       // The process exists until Node has collected its exit.
       await expect.poll(() => exists(pid)).toBe(false);
@@ -126,7 +125,7 @@ test("a crash between turns is told in the next, and one in a child ends its par
     ["await invoke({ crash })", "return __history__[0].error.message"],
     ["crash(); for (;;);", "return 1"],
   );
-  expect(await invoke({ crash: second }, { model, repl: make() })).toContain("The engine failed");
+  expect(await invoke({ crash }, { model, repl: make() })).toContain("The engine failed");
 });
 
 test("another root is unharmed by a crash", async () => {
@@ -139,7 +138,7 @@ test("another root is unharmed by a crash", async () => {
   const bystander = resultOf("const mine = [1]; const { seen } = await crashOther(); return [mine, seen[0]]", {
     crashOther,
   });
-  await expect.poll(() => requests.length, { timeout: 20_000 }).toBe(1);
+  await expect.poll(() => requests.length).toBe(1);
   requests[0]();
   expect(await bystander).toEqual([[1], expect.stringContaining("The engine failed")]);
 });
@@ -178,7 +177,7 @@ test.each(["SIGKILL", "SIGINT"])("a busy process dies with a host that gets %s",
   const children = childrenOf(host.pid);
   expect(engines(host.pid)).toHaveLength(1);
   host.kill(signal);
-  await expect.poll(() => children.filter(isAlive), { timeout: 20_000 }).toEqual([]);
+  await expect.poll(() => children.filter(isAlive)).toEqual([]);
 });
 
 test.runIf(existsSync("/proc/self/environ"))("the process gets none of the host's environment", async () => {

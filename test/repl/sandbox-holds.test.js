@@ -3,11 +3,10 @@ import { promisify } from "node:util";
 import { invoke } from "jaz-ts";
 import { sandboxRepl } from "jaz-ts/repl";
 import { expect, test } from "vitest";
-import { byDepth, observe, play, resultOf } from "../support/agent.js";
+import { byDepth, observe, patient, play, resultOf } from "../support/agent.js";
 import { RUNAWAYS, runawayInputs } from "./runaways.js";
 
 const repl = sandboxRepl({ timeoutMs: 60, maxTimeoutMs: 20_000, memoryMb: 16 });
-const patient = (code) => `// timeout: 20\n${code}`;
 
 test.each(RUNAWAYS)("%s ends as an observation, and the variables are still there", async (_, code, expected) => {
   // On a busy machine, the clock must not get in before the limit that is under test.

@@ -8,6 +8,9 @@ export const observationsIn = ({ messages }) =>
 /** The whole observation of a turn that printed `text` and did not fail. */
 export const printed = (text) => `<output>\n${text}\n</output>\nGo on, or \`return\` the result if the task is done.`;
 
+/** JavaScript that raises its own time limit, for the turns of a test that must not meet a short one. */
+export const patient = (code) => `// timeout: 20\n${code}`;
+
 /** Runs one invoke on scripted replies. Gives its value and the observations that its last request held. */
 export async function play(replies, inputs = {}, options = {}) {
   const model = scripted([replies].flat());

@@ -25,7 +25,8 @@ export const isAlive = (pid) => processes().some((entry) => entry.pid === pid);
 export function exists(pid) {
   try {
     return process.kill(pid, 0);
-  } catch {
+  } catch (error) {
+    if (error.code !== "ESRCH") throw error;
     return false;
   }
 }

@@ -4,7 +4,6 @@ import { describe, expect, test } from "vitest";
 import { failureOf, gate } from "../core/support.js";
 import { resultOf } from "../support/agent.js";
 import { connected, text } from "./mcp-support.js";
-import { PATIENT } from "./support.js";
 
 test.each([404, 400])("calls that an expired session refuses with %i share a new one, and run once", async (status) => {
   const { shop, sessions, count, close } = await connected({ unknownSession: status });
@@ -23,7 +22,7 @@ test("a call that is running when its session is replaced still gets its result"
   const methods = { "tools/call": ({ name }) => (name === "slow" ? slow.opened : { content: [] }) };
   const { shop, sessions, count } = await connected({ tools: ["slow", "run"], methods });
   const result = shop.slow();
-  await expect.poll(() => count("tools/call"), PATIENT).toBe(1);
+  await expect.poll(() => count("tools/call")).toBe(1);
   sessions.clear();
   await shop.run();
   slow.open({ content: [text("late")] });
@@ -59,7 +58,7 @@ test("cancelling the call that began a new session leaves that session to the ot
   listed = list.opened;
   sessions.clear();
   const cancelled = failureOf(resultOf("return shop.run()", { shop }, { signal: controller.signal }));
-  await expect.poll(() => count("tools/list"), PATIENT).toBe(2);
+  await expect.poll(() => count("tools/list")).toBe(2);
   const other = shop.run();
   controller.abort();
   expect(await cancelled).toBeInstanceOf(CancelledError);
@@ -100,10 +99,10 @@ describe("a tool that runs only as a task", () => {
   test("is cancelled in the server when the run is, or the time is up", async () => {
     const [controller, { shop, count }] = [new AbortController(), await connected(serverWith())];
     const failure = failureOf(resultOf("return shop.run()", { shop }, { signal: controller.signal }));
-    await expect.poll(() => count("tasks/get"), PATIENT).toBeGreaterThan(0);
+    await expect.poll(() => count("tasks/get")).toBeGreaterThan(0);
     controller.abort();
     expect(await failure).toBeInstanceOf(CancelledError);
-    await expect.poll(() => count("tasks/cancel"), PATIENT).toBe(1);
+    await expect.poll(() => count("tasks/cancel")).toBe(1);
     const hasty = await connected(serverWith(), { options: { timeoutMs: 1_000 } });
     await expect(hasty.shop.run()).rejects.toThrow(/timed out/);
     expect(hasty.count("tasks/cancel")).toBe(1);

@@ -22,5 +22,3 @@ export async function serve(listener) {
   onTestFinished(() => new Promise((resolve) => server.close(resolve).closeAllConnections()));
   return `http://127.0.0.1:${server.address().port}`;
 }
-
-export const PATIENT = { timeout: 20_000 };

@@ -6,17 +6,17 @@ import { swe } from "jaz-ts/tools";
 import { expect, onTestFinished, test, vi } from "vitest";
 import { failureOf } from "../core/support.js";
 import { resultOf } from "../support/agent.js";
-import { isRunning, PATIENT, scratch } from "./support.js";
+import { isRunning, scratch } from "./support.js";
 
 const run = (command, options) => swe({ cwd: scratch(), ...options }).bash({ command });
 const STUBBORN = "trap '' TERM; sleep 300 & echo $! > new; mv new pid; echo started; wait";
 
 async function pidIn(cwd) {
-  await expect.poll(() => readFileSync(join(cwd, "pid"), "utf8"), PATIENT).toMatch(/\d/);
+  await expect.poll(() => readFileSync(join(cwd, "pid"), "utf8")).toMatch(/\d/);
   return readFileSync(join(cwd, "pid"), "utf8");
 }
 
-const expectToEnd = (pid) => expect.poll(() => isRunning(pid), PATIENT).toBe(false);
+const expectToEnd = (pid) => expect.poll(() => isRunning(pid)).toBe(false);
 
 test("a failing command gives its streams and its code, and starts in cwd with no input", async () => {
   const cwd = scratch();

@@ -1,10 +1,9 @@
 import { invoke } from "jaz-ts";
 import { sandboxRepl } from "jaz-ts/repl";
 import { expect, test } from "vitest";
+import { patient } from "../support/agent.js";
 import { testStoppedTurns } from "./stopped-turns.js";
 import { byTurn, cutBefore, echoTool, failureOf, recorded, replayed, resumed } from "./support.js";
-
-const patient = (code) => `// timeout: 20\n${code}`;
 
 testStoppedTurns(sandboxRepl, {
   comment: "//",

@@ -1,5 +1,6 @@
 import { performance } from "../../values/real-time.js";
 import { drawBytes } from "../chance.js";
+import { sleepBlocking } from "../channel/channel.js";
 import { notAllowedError } from "../policy/allow-list.js";
 import { fileApi, resolveRealPath } from "../policy/files.js";
 import { MAX_ALLOWANCE } from "../steps.js";
@@ -30,7 +31,7 @@ export const SERVICE_REQUESTS: PythonRequests = {
     // A loop, because a replayed turn may be given more time when its own is up.
     while (performance.now() < until && !context.mustStop(true)) {
       const waitMs = Math.max(Math.min(until - performance.now(), context.leftMs + 1), 0);
-      Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, waitMs);
+      sleepBlocking(waitMs);
       context.realm.python.countSleep?.(waitMs);
     }
   },

@@ -13,7 +13,7 @@ export async function jazBudget(job: JobConfig, snapshot?: BudgetSnapshot): Prom
     closed = true;
   };
   onUpdate("exchange", (exchange: BudgetExchange) => state.exchange(exchange, Date.now()));
-  // Once the job has ended, no call that is still reserved will be reported.
+  // Once the job has ended, no worker will report a reserved call, so each counts for all that it reserved.
   const spent = () => state.spentAt(closed ? Infinity : Date.now());
   onQuery("spent", spent);
   onSignal("close", close);

@@ -3,7 +3,7 @@ import { threadCpuMs } from "../../channel/cpu-time.js";
 
 /**
  * The processor time of the caller's thread, plus the sleep that agent code asks for. Processor time comes in steps and
- * may include other threads, so the clock is never let run faster than real time.
+ * may include other threads, so this clock advances no faster than real time.
  */
 export class ThreadClock {
   #readAt = performance.now();
