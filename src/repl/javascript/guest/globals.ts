@@ -2,18 +2,8 @@ import { define } from "../../channel/wire.js";
 import { CONSOLE_METHODS, toInspectTree } from "../../display.js";
 import { askHost, compareText, membrane, printText, stringify } from "./channel.js";
 import { structuredClone } from "./clone.js";
+import { defineLazyGlobal, rememberGlobals } from "./scripts.js";
 import { captureTask, type GuestTask, resumeTask, runningTask } from "./tasks.js";
-
-/** Defines a property that is fetched from the host when it is first read. */
-export function defineLazily(holder: object, name: string, fetch: () => unknown): void {
-  const set = (value: unknown) => void define(holder, name, value);
-  const get = () => {
-    const value = fetch();
-    set(value);
-    return value;
-  };
-  Reflect.defineProperty(holder, name, { get, set, configurable: true });
-}
 
 const printing = { grouped: false, historyInUse: false };
 
@@ -124,8 +114,9 @@ export function installGlobals(): void {
   });
   const hasLocales = "Intl" in globalThis;
   for (const name of [...(hasLocales ? [] : ["Intl"]), "URL", "URLSearchParams", "TextEncoder", "TextDecoder"]) {
-    defineLazily(globalThis, name, () => askHost("service", name));
+    defineLazyGlobal(name, () => askHost("service", name));
   }
   define(globalThis, "performance", { now: sinceFirstReading }, false);
   if (!hasLocales) bridgeLocales();
+  rememberGlobals();
 }

@@ -3,9 +3,10 @@ import { define, encodeKey, type Wire } from "../../channel/wire.js";
 import { evaluated, runCell, sourceOf, stackOf, stepsLeft } from "./cells.js";
 import { askHost, membrane, parse, stringify } from "./channel.js";
 import { ByReference, decode, encode, releaseExport } from "./codec.js";
-import { defineLazily, fireTimer, installGlobals, useHistory } from "./globals.js";
+import { fireTimer, installGlobals, useHistory } from "./globals.js";
 import { setProxyBudget } from "./import-table.js";
 import { rejected, settle, takeUnhandled, watchAgain } from "./promises.js";
+import { defineLazily } from "./scripts.js";
 import { bindCallbacksToTasks, endAllTasks, endTask, enterTask } from "./tasks.js";
 import { invalidate } from "./traps.js";
 

@@ -1,0 +1,45 @@
+// Evaluates scripts that the host supplies on first use, so that a REPL which needs none pays for none.
+import { define } from "../../channel/wire.js";
+
+/** Defines a property that is fetched when it is first read. If that throws or is stopped, the next read tries again. */
+export function defineLazily(holder: object, name: string, fetch: () => unknown): void {
+  const set = (value: unknown) => void define(holder, name, value);
+  const get = () => {
+    const value = fetch();
+    set(value);
+    return value;
+  };
+  Reflect.defineProperty(holder, name, { get, set, configurable: true });
+}
+
+const evaluateGlobally = Reflect.get(globalThis, "eval") as (code: string) => (...args: object[]) => unknown;
+
+/** The standard globals. Agent code may declare its own `Map` or `URL`, which a script must not see in their place. */
+const standard: Record<string, unknown> = Object.create(null);
+const lazyStandard: Record<string, unknown> = Object.create(null);
+
+export function defineLazyGlobal(name: string, fetch: () => unknown): void {
+  defineLazily(lazyStandard, name, fetch);
+  defineLazily(globalThis, name, () => lazyStandard[name]);
+}
+
+/** Called once, when the runtime has installed its globals. */
+export function rememberGlobals(): void {
+  for (const name of Object.getOwnPropertyNames(globalThis)) {
+    // Strict code may not declare `eval`.
+    if (name !== "eval" && Reflect.getOwnPropertyDescriptor(globalThis, name)?.writable) {
+      standard[name] = Reflect.get(globalThis, name);
+    }
+  }
+}
+
+/**
+ * Runs `body` as the body of a function, and returns its result. The properties of `given` are variables in it. It is
+ * not compiled as a cell, so it takes no steps, and it is sloppy code unless it starts with "use strict".
+ */
+export function evaluateScript(body: string, given: Record<string, unknown> = {}): unknown {
+  const variables = { ...standard, ...given };
+  // Only the names that are not parameters are looked up through `with`, which is slow.
+  const inner = `(({ ${Object.keys(variables).join()} }) => function () { ${body}\n})(arguments[1])()`;
+  return evaluateGlobally(`(function () { with (arguments[0]) return ${inner}; })`)(lazyStandard, variables);
+}
