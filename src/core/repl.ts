@@ -72,7 +72,14 @@ export interface Chance {
   onComputing?(): void;
   /** Present while replaying a turn that a limit stopped. */
   readonly stop?: RecordedStop;
+  /** Present while replaying a turn: the `LANGUAGE_VERSION` that it was recorded under, whose rules it must follow. */
+  readonly languageVersion?: number;
 }
+
+/** Raised when a release changes what agent code does. docs/javascript.md says how version 1 differs. */
+export const LANGUAGE_VERSION = 2;
+
+export const usesFirstLanguage = (chance: Chance | undefined): boolean => chance?.languageVersion === 1;
 
 /** A plainer name for `Chance`: the clock, the random numbers and the order in which waits end. */
 export type Nondeterminism = Chance;

@@ -230,4 +230,6 @@ export interface TraceChance {
   clock: number[];
   /** The timers and host promises that the code saw settle, in order, each numbered by when its wait began. */
   settled: number[];
+  /** The version of the rules under which the code ran. Absent means 1. */
+  languageVersion?: number;
 }

@@ -42,7 +42,9 @@ const turn = z.object({
   course: schemas.course.optional(),
   observed: z.boolean(),
   calls: z.array(call),
-  chance: z.object({ seed: z.string(), clock: schemas.clock, settled: z.array(count) }).optional(),
+  chance: z
+    .object({ seed: z.string(), clock: schemas.clock, settled: z.array(count), languageVersion: count.optional() })
+    .optional(),
 });
 
 const invoke = z.object({

@@ -64,6 +64,10 @@ export class TurnNondeterminism implements Chance {
     return this.replay ? this.replay.stop() : this.#inner?.stop;
   }
 
+  get languageVersion(): number | undefined {
+    return this.replay ? (this.replay.replayer.recorded.languageVersion ?? 1) : this.#inner?.languageVersion;
+  }
+
   isBehind(): boolean {
     return (this.replay ?? this.#inner)?.isBehind?.() === true;
   }

@@ -2,6 +2,7 @@ import { isDeepStrictEqual } from "node:util";
 import type { Effects, HookEvent } from "../../core/hook.js";
 import { chargeOf, type Message } from "../../core/model.js";
 import type { ReplCapabilities } from "../../core/repl.js";
+import { LANGUAGE_VERSION } from "../../core/repl.js";
 import { assumedUsage, usageBoundOf } from "../../hooks/budget/usage-bound.js";
 import { messageOf } from "../../values/errors.js";
 import { JournalError } from "../errors.js";
@@ -147,8 +148,9 @@ export class InvokeRecorder {
     const { turn, time, code } = event;
     const recorded = this.running.recorded?.turns[turn];
     this.#chance = TurnNondeterminism.of(event);
+    const { seed, languageVersion = LANGUAGE_VERSION } = this.#chance;
     if (recorded?.code !== code)
-      this.#writeOrHold({ type: "exec", ...this.#at(turn), time, code, seed: this.#chance.seed });
+      this.#writeOrHold({ type: "exec", ...this.#at(turn), time, code, seed, languageVersion });
     if (!hasEnded(recorded)) this.#recordNondeterminism(turn);
   }
 

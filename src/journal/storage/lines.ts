@@ -23,7 +23,7 @@ const schema = z.discriminatedUnion("type", [
   line("query", { ...inTurn, id, time, model: z.string(), ...schemas.queryFields }),
   line("reply", { query: id, time, reply: schemas.reply.optional(), error: error.optional() }),
   line("edit", { ...inTurn, reply: z.string().optional() }),
-  line("exec", { ...inTurn, time, code: z.string(), seed: z.string() }),
+  line("exec", { ...inTurn, time, code: z.string(), seed: z.string(), languageVersion: count.optional() }),
   line("chance", { ...inTurn, clock: schemas.clock, settled: z.array(count) }),
   line("call", { ...inCall, time, ...schemas.callFields }),
   line("start", { ...inCall, undone: flag }),

@@ -97,7 +97,8 @@ export class JournalState {
       return void Object.assign(turn, { observation: line.text });
     }
     if (line.type === "exec") {
-      turn.chance ??= { seed: line.seed, clock: [], settled: [] };
+      const { seed, languageVersion } = line;
+      turn.chance ??= { seed, clock: [], settled: [], ...(languageVersion && { languageVersion }) };
       return void Object.assign(turn, { code: line.code, codeStart: turn.codeStart ?? line.time });
     }
     const chance = required(turn.chance, "code");

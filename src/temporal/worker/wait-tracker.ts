@@ -56,6 +56,9 @@ export class WaitTracker {
       get stop() {
         return chance.stop;
       },
+      get languageVersion() {
+        return chance.languageVersion;
+      },
       isBehind: () => chance.isBehind?.() === true,
       onComputing: () => {
         this.onProgress();
