@@ -1,6 +1,7 @@
 import { invoke } from "jaz-ts";
 import { scripted } from "jaz-ts/testing";
 import { vi } from "vitest";
+import { random } from "../support/random.js";
 
 export const table = (length) => Array.from({ length }, (_, id) => ({ id, region: `r${id % 7}`, amount: id % 100 }));
 
@@ -27,14 +28,6 @@ export async function traffic(replies, inputs, options) {
   } finally {
     vi.unstubAllGlobals();
   }
-}
-
-function random(seed) {
-  let state = seed * 2654435761 + 1;
-  return (bound) => {
-    state = (Math.imul(state, 1103515245) + 12345) >>> 0;
-    return Math.floor((state / 2 ** 32) * bound);
-  };
 }
 
 /** Changes to `rows`, `index` and `members`, as code. Both the host and the agent make them. */

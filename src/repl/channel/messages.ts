@@ -5,23 +5,51 @@ import type { Wire } from "./wire.js";
 export type DataNode =
   | readonly ["array" | "map" | "set", members: Wire[]]
   | readonly ["object", keysAndValues: Wire[]]
+  | readonly ["leaf", none: [], dateOrRegExpOrBytes: Wire]
   | readonly ["error", keysAndValues: Wire[], type: string, name: string, message: string, importId?: number];
 
 /** Values as every guest sends them: one wire for each, and the nodes that the wires refer to. */
 export type EncodedValues = readonly [nodes: readonly DataNode[], wires: readonly Wire[]];
 
+/** A `Patch` from the host. */
+export type PatchWire = readonly [removed: Wire[], entries: Wire[], length: number | null];
+
+/** A position among the nodes of a call, with the shadow or the patch for that object. */
+export type ArgumentWire = readonly [position: number, contents: Wire];
+
+/**
+ * What the host tells a guest about its replicas:
+ * - `stored`: the nodes of this request are now replicas, with these ids
+ * - `patch`, `reset`, `time`: a replica has changed; all that it holds; the time of one of the host's dates
+ * - `pending`: this request is a call that goes on, and the guest is to keep its nodes under this number
+ * - `called`: a call has ended, this one if the number is 0. The nodes in `adopted` become replicas, with `ids`, and
+ *   those in `changed` take patches. In both, `["argument", position]` is a node of that call.
+ */
+export type ReplicaUpdate =
+  | readonly ["stored", ids: readonly (number | null)[]]
+  | readonly ["patch", id: number, patch: PatchWire]
+  | readonly ["reset", id: number, contents: Wire]
+  | readonly ["time", id: number, time: string]
+  | readonly ["pending", call: number]
+  | readonly ["called", call: number, ids: number[], adopted: ArgumentWire[], changed: ArgumentWire[]];
+
+export type ReplicaUpdates = readonly [version: number, updates: readonly ReplicaUpdate[]];
+
 // The rest is for JavaScript guests only.
 
 /** The two ways in which the guest makes requests. Only text and numbers cross, so no host object can. */
 export interface RequestChannel {
-  /** Takes `[operation, taskId, EncodedValues]` and returns `[status, answer]`, both as JSON. */
+  /** Takes `[operation, taskId, EncodedValues, hasSynced?]` and returns `[status, answer, updates?]`, as JSON. */
   ask(request: string): string;
   /** See `QUICK`. After null, `ask("")` returns the reply, or "" if the request must be made again through `ask`. */
   quick(args: readonly (string | number | undefined)[]): string | number | boolean | undefined | null;
 }
 
-/** The status of a reply. Unless it is `cachesValid`, the user's code may have run and changed any object. */
-export const STATUS = { cachesValid: 0, cachesStale: 1, threw: 2 } as const;
+/**
+ * The status of a reply. Unless it is `cachesValid`, the user's code may have run and changed any object. `syncFirst`
+ * says that the request would run such code, so the guest is to send its patches and then ask again.
+ */
+export const STATUS = { cachesValid: 0, cachesStale: 1, threw: 2, syncFirst: 3 } as const;
 
 /**
  * JSON takes most of the time of a small request, so reads and calls with few, simple arguments go without it:

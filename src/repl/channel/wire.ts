@@ -6,6 +6,7 @@
  * - `ref`: an object of the host's, by its id in the host's export table
  * - `own`: a function or instance of the guest's, by its id in the host's import table
  * - `promise`: a promise of the sender's, by the sender's id for it
+ * - `replica`: from the host only, an object of which the guest has a replica, by its id in the export table
  * - `node`: from the guest only, a copied object, by its index in the message's list of objects
  */
 export type Wire = string | number | boolean | null | readonly Wire[] | { readonly [key: string]: Wire | undefined };
@@ -34,7 +35,7 @@ interface Base64 {
   decode(text: string): Uint8Array;
 }
 
-const base64: Base64 = globalThis.Buffer
+export const base64: Base64 = globalThis.Buffer
   ? {
       encode: (bytes) => Buffer.from(bytes.buffer, bytes.byteOffset, bytes.length).toString("base64"),
       decode: (text) => new Uint8Array(Buffer.from(text, "base64")),

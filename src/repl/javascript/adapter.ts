@@ -7,6 +7,7 @@ import { builtInWire } from "../membrane/decoder.js";
 import type { AccessErrors, GuestLanguage } from "../membrane/language.js";
 import { encodeErrorFields, encodeReference, type PrefetchLevel } from "./encoding.js";
 import { createProxy, type JavaScriptGuest } from "./proxies.js";
+import { crossesAsReplica, encodeReplica } from "./replica-requests.js";
 
 const READ_ONLY = { set: "cannot be set: it or its object is read-only", delete: "cannot be deleted" };
 
@@ -28,7 +29,7 @@ export const javaScriptLanguage = (guest: JavaScriptGuest): GuestLanguage<Prefet
   defaultPrefetch: "shallow",
   encodePrimitive: encodeLeaf as (value: unknown) => Wire,
   encodeCopy(value, _, origin) {
-    if (origin === "readonly" && value instanceof Date) return ["readonly-date", String(value.getTime())];
+    if (crossesAsReplica(value)) return encodeReplica(guest.membrane, value as object, origin);
     return builtInWire(value) ?? encodeLeaf(value);
   },
   encodeReference: (value, id, prefetch) => encodeReference(guest.membrane, value, id, prefetch),

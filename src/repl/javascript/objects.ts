@@ -17,7 +17,6 @@ const METHODS = {
   array: /^(push|pop|shift|unshift|splice|reverse|overwriteElements)$/,
   collection: /^(get|set|add|has|delete|clear|size)$/,
 };
-const INDEXING_MS = 10;
 
 function checkedKey(key: unknown): string | symbol {
   if ((typeof key === "string" || typeof key === "symbol") && encodeKey(key) !== undefined) return key;
@@ -91,11 +90,12 @@ export const OBJECT_REQUESTS: Record<string, (access: JavaScriptAccess, ...args:
     return access.runMaybeUserCode(() => Object.getOwnPropertyDescriptor(access.object, key))?.enumerable ?? [];
   },
 
-  /** Returns the host's copy of the value, if it made one. */
+  /** Returns the host's copy of the value, if the guest's own does not become its replica. */
   set(access, key: unknown, value: unknown) {
     forgetShadow(access);
     access.set(checkedKey(key), value);
-    return isObject(value) ? access.membrane.encode(value, access.origin, "none") : [];
+    const { membrane, origin } = access;
+    return isObject(value) && !membrane.replicas.enabled ? membrane.encode(value, origin, "none") : [];
   },
 
   delete(access, key: unknown) {
@@ -131,6 +131,4 @@ export const OBJECT_REQUESTS: Record<string, (access: JavaScriptAccess, ...args:
     const request = { used: Number(used), size: Number(size) || 1, withValues, origin, applied };
     return object.nextBatch(request, membrane) ?? [];
   },
-
-  indexReadonly: ({ membrane }) => membrane.policy.readonlyData?.prepare(INDEXING_MS) ?? true,
 };

@@ -19,10 +19,12 @@ import {
   type JavaScriptMembrane,
   MAX_ITEMS,
   MAX_KEYS,
+  type PrefetchLevel,
   recordFields,
   valuesOfLikeRecord,
   wireSize,
 } from "./encoding.js";
+import { encodeDates } from "./replica-requests.js";
 import { type RowShadows, shadowsOf } from "./shadows.js";
 
 const MAX_CHARS = 500_000;
@@ -136,6 +138,7 @@ export class RunWriter {
   /** Returns false, and adds nothing, unless the value is a record that the guest may cache. */
   addRow(row: object, inherited: ExportOrigin | undefined): boolean {
     const { membrane } = this;
+    if (membrane.replicas.idOf(row) !== undefined) return false;
     let run = this.#last;
     let keys = run?.kind === "rows" && run.origin === inherited ? run.keys : undefined;
     let values = keys && valuesOfLikeRecord(row, keys);
@@ -168,11 +171,16 @@ export class RunWriter {
   #encode(run: RawRun): ValueRun {
     const { origin } = run;
     if (run.kind === "known") return ["known", run.idRanges];
-    if (run.kind === "values")
-      return ["values", encodeColumn(run.values, (value) => this.membrane.encode(value, origin))];
-    const encodeField = (value: unknown) => this.membrane.encode(value, origin, "none");
-    const columns = run.columns.map((values) => encodeColumn(values, encodeField));
+    if (run.kind === "values") return ["values", this.#encodeColumn(run.values, origin, "shallow")];
+    const columns = run.columns.map((values) => this.#encodeColumn(values, origin, "none"));
     return [origin === "readonly" ? "frozen" : "rows", run.idRanges, run.keys, columns];
+  }
+
+  #encodeColumn(values: unknown[], origin: ExportOrigin | undefined, prefetch: PrefetchLevel): Wire {
+    const { membrane } = this;
+    return (
+      encodeDates(membrane, values, origin) ?? encodeColumn(values, (value) => membrane.encode(value, origin, prefetch))
+    );
   }
 }
 

@@ -4,13 +4,15 @@ import type { Caller } from "../../core/repl.js";
 import { MemoryLimitError, PolicyError } from "../../values/errors.js";
 import { formatCount } from "../../values/text.js";
 import { beginWait, drawUuid } from "../chance.js";
-import { type CellEnding, type EncodedValues, STATUS } from "../channel/messages.js";
+import { type CellEnding, type EncodedValues, type ReplicaUpdates, STATUS } from "../channel/messages.js";
 import type { Wire } from "../channel/wire.js";
 import { inspectTreeConsole } from "../console.js";
 import type { OpenIterators } from "../iterators/open-iterators.js";
 import type { ListenerGuard } from "../listeners.js";
+import type { MessageContents } from "../membrane/decoder.js";
 import type { ExportOrigin } from "../membrane/language.js";
 import { ObjectAccess, type OperationContext } from "../membrane/operations.js";
+import type { PassedCall } from "../membrane/passed-copies.js";
 import { importModule } from "../policy/imports.js";
 import type { ReplSettings } from "../settings.js";
 import type { ReplTask } from "../task.js";
@@ -18,6 +20,7 @@ import type { Computation, Tenant } from "../tenant.js";
 import type { JavaScriptMembrane, PrefetchLevel } from "./encoding.js";
 import { OBJECT_REQUESTS, PLAIN_READS } from "./objects.js";
 import { agentCallOf, type CallOperation } from "./proxies.js";
+import { crossesAsReplica, REPLICA_REQUESTS } from "./replica-requests.js";
 import { callLocaleMethod, checkServiceRequest, randomValues, service } from "./services.js";
 
 /** The REPL whose guest makes the requests. */
@@ -36,7 +39,7 @@ export interface RequestHost {
   readonly tenant: Tenant;
   readonly scheduler: { taskFor(id: unknown): ReplTask; clearTimer(id: number): void };
   currentCaller(): Caller;
-  decode(task: ReplTask, encoded: EncodedValues, onExport: (id: number) => void): unknown[];
+  decode(task: ReplTask, encoded: EncodedValues, contents: MessageContents): unknown[];
   encodeThrown(error: unknown): Wire;
   encodeVariable(name: string): Wire;
   isFileApi(fn: unknown): boolean;
@@ -48,44 +51,57 @@ export interface RequestHost {
 interface GuestRequest {
   readonly host: RequestHost;
   readonly task: ReplTask;
-  /** The length of the request's text. */
-  readonly chars: number;
+  /** The length of the request's text, until a write has been charged with it. */
+  unchargedChars: number;
   readonly args: readonly unknown[];
-  /** Whether the arguments hold a host object other than a service. */
-  readonly hasUserObjects: boolean;
+  readonly contents: MessageContents;
+  readonly isCall: boolean;
+  /** Whether the guest may have changes to its replicas that the user's code would miss. */
+  readonly mustSyncFirst: boolean;
+  /** For a call: the copies that the function gets, until it has returned. */
+  passed?: PassedCall;
   ranUserCode: boolean;
   /** Whether host code that the request did not run may have changed what the guest has cached. */
   mayBeStale: boolean;
 }
 
-type HostReply = readonly [status: number, answer: Wire];
+type HostReply = readonly [status: number, answer: Wire, updates?: ReplicaUpdates];
 
 const consoles = new WeakMap<RequestHost, ReturnType<typeof inspectTreeConsole>>();
 const bytesWritten = new WeakMap<ReplTask, number>();
 
 /** Served even for a task that was stopped, because they change none of the user's objects. */
-const HARMLESS = new Set(["settled", "release", "clearTimer", "steps", ...PLAIN_READS]);
+const HARMLESS = new Set(["settled", "release", "clearTimer", "steps", "forgetReplica", "resend", ...PLAIN_READS]);
+/** The guest sends its patches before these by itself. */
+const SYNCED = new Set(["apply", "construct", "patch", "import"]);
+const STORING_METHOD = /^(push|unshift|splice|set|add)$/;
+const INDEXING_MS = 10;
+const SYNC_FIRST = Symbol("sync first");
 
-function checkService({ host, hasUserObjects, args }: GuestRequest, callee?: unknown): void {
+function checkService({ host, contents, args }: GuestRequest, callee?: unknown): void {
+  const { exports } = host.membrane;
+  const isUsers = (id: number) => exports.originOf(id) !== "service" && !crossesAsReplica(exports.get(id));
   if (!host.isFileApi(callee)) checkServiceRequest(args, callee);
-  if (!hasUserObjects || !host.settings.properties) return;
+  if (!host.settings.properties || !contents.exportIds.some(isUsers)) return;
   throw new PolicyError("Objects that you were given cannot be passed here; pass the values that you need.");
 }
 
 function runUserCode<T>(request: GuestRequest, code: () => T): T {
+  if (request.mustSyncFirst) throw SYNC_FIRST;
   request.ranUserCode = true;
   request.host.tenant.pinnedLists.release();
   return request.host.runs.withClockPaused(() => request.task.caller.run(code));
 }
 
 function chargeWrite(request: GuestRequest, extraBytes: number): void {
-  const { host, task, chars } = request;
-  const total = (bytesWritten.get(task) ?? 0) + chars + extraBytes;
+  const { host, task } = request;
+  const total = (bytesWritten.get(task) ?? 0) + request.unchargedChars + extraBytes;
   if (total > host.memory.memoryBytes) {
     const limit = formatCount(host.memory.memoryBytes / 2 ** 20);
     throw new MemoryLimitError(`One turn may store ${limit} MB in the objects it was given.`);
   }
   bytesWritten.set(task, total);
+  request.unchargedChars = 0;
   if (extraBytes > 0) task.caller.checkMemory?.(extraBytes);
   // This counts as a host call, after which the limiter also watches the host's heap.
   host.runs.withClockPaused(() => {});
@@ -94,25 +110,38 @@ function chargeWrite(request: GuestRequest, extraBytes: number): void {
   if (request.mayBeStale) host.tenant.pinnedLists.release();
 }
 
-function accessTo(request: GuestRequest, id: unknown): ObjectAccess<PrefetchLevel> {
+function endCall(request: GuestRequest, result?: unknown): void {
+  if (request.passed) request.host.membrane.passedCopies.returned(request.passed, result);
+  request.passed = undefined;
+}
+
+function contextFor(request: GuestRequest, origin?: ExportOrigin): OperationContext<PrefetchLevel> {
   const { membrane, listeners, iterators } = request.host;
-  const object = membrane.exports.get(id);
-  const origin = membrane.exports.originOf(id);
-  if (origin === "service") checkService(request, object);
-  const context: OperationContext<PrefetchLevel> = {
+  return {
     membrane,
     listeners,
     runUserCode: origin === "service" ? (code) => code() : (code) => runUserCode(request, code),
-    afterCall: (fn, self, args, result) => iterators.onHostCall(request.task, fn, self, args, result),
+    afterCall(fn, self, args, result) {
+      iterators.onHostCall(request.task, fn, self, args, result);
+      endCall(request, result);
+    },
     chargeWrite: (extraBytes) => chargeWrite(request, extraBytes),
   };
-  return new ObjectAccess(context, object, origin);
+}
+
+function accessTo(request: GuestRequest, id: unknown): ObjectAccess<PrefetchLevel> {
+  const { exports } = request.host.membrane;
+  const [object, origin] = [exports.get(id), exports.originOf(id)];
+  if (crossesAsReplica(object)) throw new TypeError("This object has no proxy.");
+  if (origin === "service") checkService(request, object);
+  return new ObjectAccess(contextFor(request, origin), object, origin);
 }
 
 const RUNTIME_REQUESTS: Record<string, (request: GuestRequest, ...args: never[]) => Wire | undefined> = {
   variable: ({ host }, name: string) => host.encodeVariable(name),
   service: ({ host }, name: string) => host.membrane.encode(service(name), "service"),
   steps: ({ host }) => host.grantSteps(),
+  indexReadonly: ({ host }) => host.membrane.policy.readonlyData?.prepare(INDEXING_MS) ?? true,
   randomUUID: ({ task }) => drawUuid(task.caller.chance),
   randomBytes: ({ host, task }, count: number) => host.membrane.encode(randomValues(count, task.caller.chance)),
   locale(request, ...args: [string, unknown]) {
@@ -147,6 +176,7 @@ const RUNTIME_REQUESTS: Record<string, (request: GuestRequest, ...args: never[])
       if (fulfilled) host.iterators.onFulfilled(task, promise, value);
       const deliver = () => {
         task.awaited.delete(promise);
+        host.membrane.passedCopies.settled(promise, fulfilled ? value : undefined);
         if (!fulfilled) markError(task.caller, value, true);
         const origin = fulfilled && exports.has(promise) ? exports.originOf(exports.idOf(promise)) : undefined;
         host.postToGuest(task, "settle", [promise, fulfilled, value], origin);
@@ -169,13 +199,26 @@ const RUNTIME_REQUESTS: Record<string, (request: GuestRequest, ...args: never[])
     void host.finishCell(task, { outcome, value, stack, statement }),
 };
 
-function replyTo({ ranUserCode, mayBeStale }: GuestRequest, wire: Wire | undefined): HostReply {
-  return [ranUserCode || mayBeStale ? STATUS.cachesStale : STATUS.cachesValid, wire === undefined ? [] : wire];
+/** Adds what host code has changed in the guest's replicas. */
+function withUpdates(request: GuestRequest, status: number, answer: Wire): HostReply {
+  const { replicas } = request.host.membrane;
+  if (request.ranUserCode || request.mayBeStale) replicas.scan();
+  if (request.isCall && replicas.guestMayChange) replicas.schedule.scanFrom(request.contents.exportIds);
+  const updates = replicas.takeUpdates();
+  return updates ? [status, answer, updates] : [status, answer];
+}
+
+function replyTo(request: GuestRequest, wire: Wire | undefined): HostReply {
+  const status = request.ranUserCode || request.mayBeStale ? STATUS.cachesStale : STATUS.cachesValid;
+  return withUpdates(request, status, wire === undefined ? [] : wire);
 }
 
 function failure(host: RequestHost, request: GuestRequest | undefined, error: unknown): HostReply {
-  if (request) markError(request.task.caller, error, request.ranUserCode);
-  return [STATUS.threw, host.encodeThrown(error)];
+  if (error === SYNC_FIRST) return [STATUS.syncFirst, []];
+  if (!request) return [STATUS.threw, host.encodeThrown(error)];
+  markError(request.task.caller, error, request.ranUserCode);
+  endCall(request);
+  return withUpdates(request, STATUS.threw, host.encodeThrown(error));
 }
 
 function serialize(host: RequestHost, reply: HostReply): string {
@@ -200,7 +243,7 @@ function callOtherAgent(request: GuestRequest, operation: CallOperation): Comput
   return (function* () {
     try {
       const result = yield* host.runs.whileOtherAgentRuns(call);
-      host.iterators.onHostCall(task, fn, self, values, result);
+      contextFor(request).afterCall(fn, self, values, result);
       return serialize(host, replyTo(request, host.membrane.encode(result)));
     } catch (error) {
       return serialize(host, failure(host, request, error));
@@ -208,26 +251,49 @@ function callOtherAgent(request: GuestRequest, operation: CallOperation): Comput
   })();
 }
 
-/** Takes `[operation, taskId, EncodedValues]`. Whatever the text holds, the worst outcome is an error for the guest. */
+function perform(request: GuestRequest, operation: string): Wire | undefined {
+  const { args } = request;
+  if (Object.hasOwn(OBJECT_REQUESTS, operation))
+    return OBJECT_REQUESTS[operation]?.(accessTo(request, args[0]), ...(args.slice(1) as never[]));
+  if (Object.hasOwn(REPLICA_REQUESTS, operation)) return REPLICA_REQUESTS[operation]?.(contextFor(request), args);
+  return Object.hasOwn(RUNTIME_REQUESTS, operation) && RUNTIME_REQUESTS[operation]?.(request, ...(args as never[]));
+}
+
+/** Takes a request of `RequestChannel`. Whatever the text holds, the worst outcome is an error for the guest. */
 export function serveRequest(host: RequestHost, text: string): string | Computation<string> {
+  const { exports, replicas, passedCopies } = host.membrane;
   let request: GuestRequest | undefined;
   try {
-    const [operation, taskId, encoded] = JSON.parse(text) as [string, number, EncodedValues];
+    const [operation, taskId, encoded, hasSynced] = JSON.parse(text) as [string, number, EncodedValues, true?];
     const task = host.scheduler.taskFor(taskId);
     if (task.error && !HARMLESS.has(operation)) throw task.error;
-    let hasUserObjects = false;
-    const args = host.decode(task, encoded, (id) => {
-      hasUserObjects ||= host.membrane.exports.originOf(id) !== "service";
-    }) as never[];
+    const contents: MessageContents = { copies: [], exportIds: [] };
+    const args = host.decode(task, encoded, contents);
+    const isCall = operation === "apply" || operation === "construct";
+    const mustSyncFirst = replicas.guestMayChange && !hasSynced && !SYNCED.has(operation);
+    request = {
+      host,
+      task,
+      args,
+      contents,
+      isCall,
+      mustSyncFirst,
+      unchargedChars: text.length,
+      ranUserCode: false,
+      mayBeStale: false,
+    };
     // A write's first value is its target. The rest are stored there.
-    if (operation === "set" || operation === "method") host.iterators.markShared(args.slice(1));
-    request = { host, task, chars: text.length, args, hasUserObjects, ranUserCode: false, mayBeStale: false };
-    const agentCall = (operation === "apply" || operation === "construct") && callOtherAgent(request, operation);
+    if (operation === "set" || operation === "method" || operation === "patch")
+      host.iterators.markShared(args.slice(1));
+    if (isCall) request.passed = passedCopies.begin(exports.get(args[0]), contents.copies);
+    const agentCall = isCall && callOtherAgent(request, operation);
     if (agentCall) return agentCall;
-    const wire = Object.hasOwn(OBJECT_REQUESTS, operation)
-      ? OBJECT_REQUESTS[operation]?.(accessTo(request, args[0]), ...args.slice(1))
-      : Object.hasOwn(RUNTIME_REQUESTS, operation) && RUNTIME_REQUESTS[operation]?.(request, ...args);
-    return serialize(host, replyTo(request, wire));
+    const stores =
+      operation === "set" ||
+      operation === "patch" ||
+      (operation === "method" && STORING_METHOD.test(args[1] as string));
+    const run = () => perform(request as GuestRequest, operation);
+    return serialize(host, replyTo(request, stores ? replicas.storing(contents.copies, run) : run()));
   } catch (error) {
     return serialize(host, failure(host, request, error));
   }

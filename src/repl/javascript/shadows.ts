@@ -13,7 +13,7 @@ interface Shadow {
 /** The shadow of a read-only row, which is never compared. */
 const UNCHANGING: Shadow = { keys: [], values: [] };
 
-/** Each side may change its own copy of these unnoticed, so a row that holds one is always sent again. */
+/** These can change while the row still holds the same object, so a row that holds one is always sent again. */
 const isMutableCopy = (value: unknown) =>
   typeof value === "object" &&
   value !== null &&
@@ -72,6 +72,6 @@ export function shadowsOf(exports: ExportTable): RowShadows {
   if (known) return known;
   const shadows = new RowShadows();
   tables.set(exports, shadows);
-  exports.onRelease = (id) => shadows.forget(id);
+  exports.onRelease((id) => shadows.forget(id));
   return shadows;
 }

@@ -25,10 +25,17 @@ function wrapBuiltIn(real: unknown): unknown {
   return wrapper;
 }
 
+function createLeaf(wire: Wire): object {
+  const leaf = decodeWith(wire, () => undefined);
+  if (typeof leaf !== "object" || leaf === null) throw new TypeError("This is no date, pattern or binary data.");
+  return leaf;
+}
+
 function createEmpty(node: DataNode, { imports, language }: Membrane): object {
   if (node[0] === "array") return [];
   if (node[0] === "map") return new Map();
   if (node[0] === "set") return new Set();
+  if (node[0] === "leaf") return createLeaf(node[2]);
   if (node[0] !== "error") return {};
   const [, , type, name, message, id] = node;
   const create = () => {
@@ -51,22 +58,28 @@ function fillCollection(object: object, members: readonly unknown[]): void {
     for (let at = 0; at < members.length; at += 2) object.set(members[at], members[at + 1]);
 }
 
-/**
- * Decodes what the guest sent, trusting none of it: data as copies, and references through the two tables.
- * `onExport` is called with the id of each host object that the message mentions.
- */
-export function decodeValues(membrane: Membrane, [nodes, wires]: EncodedValues, onExport?: (id: number) => void) {
+/** What a message held, besides its values. */
+export interface MessageContents {
+  /** The copy that was made of each node. */
+  copies: readonly object[];
+  /** The ids of the host objects that it mentions. */
+  readonly exportIds: number[];
+}
+
+/** Decodes what the guest sent, trusting none of it: data as copies, and references through the two tables. */
+export function decodeValues(membrane: Membrane, [nodes, wires]: EncodedValues, contents?: MessageContents) {
   if (nodes.length === 0 && wires.every((wire) => typeof wire !== "object")) return wires as unknown[];
   const { exports, imports, language, policy } = membrane;
   // All objects exist before any is filled, so that they can refer to each other in cycles.
   const objects = nodes.map((node) => createEmpty(node, membrane));
+  if (contents) contents.copies = objects;
   const decodeTagged = (wire: readonly Wire[]): unknown => {
     const [tag, id] = wire;
     if (typeof id !== "number") return undefined;
     if (tag === "node") return objects[id];
     if (tag === "own") return imports.proxyFor(id, wire.slice(2));
     if (tag === "promise") return imports.promiseFor(id);
-    onExport?.(id);
+    contents?.exportIds.push(id);
     const object = exports.get(id);
     if (tag !== "method" || !language.bindMethod) return object;
     return language.bindMethod(object as HostFunction, exports.get(wire[2]));
@@ -79,6 +92,7 @@ export function decodeValues(membrane: Membrane, [nodes, wires]: EncodedValues, 
 
   nodes.forEach(([kind, members], position) => {
     const object = objects[position] as Record<PropertyKey, unknown>;
+    if (kind === "leaf") return;
     if (kind === "array" || kind === "map" || kind === "set") {
       fillCollection(object, members.map(kind === "array" ? decodeElement : decode));
       return;

@@ -13,11 +13,15 @@ export class ExportTable {
   /** Released, but kept until the next snapshot, because the guest would hold them again after a rollback. */
   readonly #releasePending = new Set<number>();
   #snapshots = 0;
-  /** Called with each id that the guest no longer holds. */
-  onRelease: ((id: number) => void) | undefined;
+  readonly #releaseListeners: ((id: number) => void)[] = [];
 
   constructor(private readonly language: GuestLanguage<unknown>) {
     this.#slots = language.nextExportId && new Map();
+  }
+
+  /** Calls the listener with each id that the guest no longer holds. */
+  onRelease(listener: (id: number) => void): void {
+    this.#releaseListeners.push(listener);
   }
 
   has(value: unknown): boolean {
@@ -67,7 +71,7 @@ export class ExportTable {
     const slot = this.#slotOf(id);
     const value = this.#values[slot];
     if (value === undefined) return undefined;
-    this.onRelease?.(id);
+    for (const listener of this.#releaseListeners) listener(id);
     if (this.#exportedAfter[slot] === this.#snapshots) this.#remove(id);
     else this.#releasePending.add(id);
     return value;
@@ -93,7 +97,7 @@ export class ExportTable {
     const slot = this.#slotOf(id);
     this.#ids.delete(this.#values[slot]);
     this.#origins[slot] = undefined;
-    this.onRelease?.(id);
+    for (const listener of this.#releaseListeners) listener(id);
     this.#slots?.delete(id);
     this.#values[slot] = undefined;
     this.#freeSlots.push(slot);

@@ -1,8 +1,10 @@
 // The host's side of the boundary to agent code, for every guest language and engine. Host objects cross by reference,
-// through the export table. Guest data crosses as a copy, and other guest values through the import table.
+// through the export table. Guest data crosses as a copy, which becomes a replica if it is stored, and other guest
+// values cross through the import table.
 
 import { types } from "node:util";
 import type { ReadonlyData } from "../../core/repl.js";
+import { JazError } from "../../values/errors.js";
 import { isObject } from "../../values/kinds.js";
 import { dataOf, isView } from "../../values/readonly-view.js";
 import { errorType, type Wire } from "../channel/wire.js";
@@ -11,8 +13,10 @@ import { AccessPolicy } from "./access-policy.js";
 import { ExportTable } from "./export-table.js";
 import { ImportTable } from "./import-table.js";
 import type { ExportOrigin, GuestLanguage } from "./language.js";
+import { PassedCopies } from "./passed-copies.js";
 import type { PinnedLists } from "./pinned-lists.js";
 import { ABSENT, isList } from "./reflection.js";
+import { Replicas } from "./replicas.js";
 
 /** Exported in place of an unreachable object. */
 const UNAVAILABLE = Object.freeze(Object.create(null));
@@ -21,6 +25,8 @@ export class Membrane<Prefetch = unknown> {
   readonly exports: ExportTable;
   readonly imports: ImportTable;
   readonly policy: AccessPolicy;
+  readonly replicas: Replicas;
+  readonly passedCopies: PassedCopies;
 
   constructor(
     readonly language: GuestLanguage<Prefetch>,
@@ -31,6 +37,8 @@ export class Membrane<Prefetch = unknown> {
     this.exports = new ExportTable(language);
     this.imports = new ImportTable(language);
     this.policy = new AccessPolicy(language, properties, readonlyData);
+    this.replicas = new Replicas(this);
+    this.passedCopies = new PassedCopies(this);
   }
 
   /** Encodes a host value for the guest, and exports it unless it crosses as a copy. */
@@ -41,6 +49,8 @@ export class Membrane<Prefetch = unknown> {
     if (isView(value)) return this.encode(this.dataBehind(value as object), "readonly", prefetch);
     const importId = this.imports.idOf(value);
     if (importId !== undefined) return ["own", importId];
+    const replicaId = this.replicas.idOf(value as object);
+    if (replicaId !== undefined) return ["replica", replicaId];
     const isProxy = types.isProxy(value);
     const copy = isProxy ? undefined : language.encodeCopy(value, prefetch, origin);
     if (copy !== undefined) return copy;
@@ -74,6 +84,10 @@ export class Membrane<Prefetch = unknown> {
 
   /** The stack is left out, since it names host paths. */
   encodeError(error: Error, fields: Wire = []): Wire {
-    return ["error", this.exports.idOf(error), errorType(error), String(error.name), String(error.message), fields];
+    const id = this.exports.idOf(error);
+    // The runtime's own errors go on to the caller, who must be able to believe them.
+    const isLive = this.replicas.enabled && !this.language.importsErrors && !(error instanceof JazError);
+    if (isLive) this.replicas.addError(id);
+    return ["error", id, errorType(error), String(error.name), String(error.message), fields, isLive];
   }
 }

@@ -57,11 +57,10 @@ export function hostLink(exchange: (kind: string, text: string) => string, hasJo
       const operation = refMask === QUICK.get ? "get" : "apply";
       const wires = values.map((value, at) => (Number(refMask) & (1 << at) ? ["ref", value] : encodeLeaf(value)));
       const reply = request(FRAME.ask, JSON.stringify([operation, task, [[], wires]]));
-      const [status, answer] = (reply === "" ? [STATUS.threw] : JSON.parse(reply)) as [number, Wire];
+      const [status, answer, updates] = (reply === "" ? [STATUS.threw] : JSON.parse(reply)) as [number, Wire, Wire?];
       const value = operation === "get" && status === STATUS.cachesValid ? (answer as Wire[])[0] : answer;
-      if (status !== STATUS.threw && (typeof value === "string" ? isPlainText(value) : typeof value !== "object")) {
-        return value as string | number | boolean;
-      }
+      const isSimple = typeof value === "string" ? isPlainText(value) : typeof value !== "object";
+      if (isSimple && status !== STATUS.threw && !updates) return value as string | number | boolean;
       pendingReply = reply;
       return null;
     },

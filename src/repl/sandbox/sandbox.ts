@@ -1,7 +1,8 @@
 import { types } from "node:util";
-import type { Caller, CellResult, StopPoint } from "../../core/repl.js";
+import { type Caller, type CellResult, type StopPoint, usesFirstLanguage } from "../../core/repl.js";
 import { type CellSource, isAgentMade } from "../../values/agent-code.js";
 import { ReplError } from "../../values/errors.js";
+import { setImmediate } from "../../values/real-time.js";
 import { CallbackGuard } from "../callbacks.js";
 import { CellRegistry } from "../cell/cell-registry.js";
 import type { TransformedCell } from "../cell/compile.js";
@@ -13,9 +14,10 @@ import type { JavaScriptMembrane } from "../javascript/encoding.js";
 import type { JavaScriptGuest } from "../javascript/proxies.js";
 import { type RequestHost, serveRequest } from "../javascript/requests.js";
 import { ListenerGuard } from "../listeners.js";
-import { decodeValues } from "../membrane/decoder.js";
+import { decodeValues, type MessageContents } from "../membrane/decoder.js";
 import type { ExportOrigin } from "../membrane/language.js";
 import { Membrane } from "../membrane/membrane.js";
+import { lateChangeError } from "../membrane/replicas.js";
 import { asError, printNote, unhandledNote } from "../outcome.js";
 import { fileApi, grantsFiles } from "../policy/files.js";
 import { type ReplSettings, timeLimitOf } from "../settings.js";
@@ -77,6 +79,7 @@ export class Sandbox implements JavaScriptGuest, RequestHost {
   /** A snapshot for every call from the host would be too slow, so the next turn takes one for all of them. */
   #calledSinceSnapshot = false;
   #turn: RunningTurn | undefined;
+  #isSyncDue = false;
 
   constructor(start: SandboxStart) {
     this.#start = start;
@@ -93,7 +96,6 @@ export class Sandbox implements JavaScriptGuest, RequestHost {
     });
     this.memory = this.limiter.memory;
     this.runs = this.limiter.runs;
-    this.scheduler = new Scheduler(this.limiter, this.tenant);
     this.callbacks = new CallbackGuard(this.settings);
     this.listeners = new ListenerGuard(this.callbacks, isAgentMade);
     this.membrane = new Membrane(
@@ -102,6 +104,7 @@ export class Sandbox implements JavaScriptGuest, RequestHost {
       start.currentCaller().readonlyData,
       this.tenant.pinnedLists,
     );
+    this.scheduler = new Scheduler(this.limiter, this.tenant, this.membrane.replicas);
     this.#files = grantsFiles(this.settings) ? fileApi(this) : undefined;
     this.notify(["setProxyBudget", start.memoryBytes / BYTES_PER_CACHED_ROW]);
     for (const name of [...start.variables.keys(), ...(this.#files ? ["fs"] : [])]) this.notify(["set", name]);
@@ -127,7 +130,9 @@ export class Sandbox implements JavaScriptGuest, RequestHost {
     if (recorded?.undone) await this.scheduler.call(caller, this.#undo(recorded.error));
     this.#snapshotIsStale = true;
 
-    const result = this.#resultOf(task, running.ending, turn);
+    const lostWrite = await this.#syncAtTurnEnd(caller);
+    const ended = this.#resultOf(task, running.ending, turn);
+    const result: CellResult = lostWrite && !("error" in ended) ? { kind: "continue", error: lostWrite } : ended;
     this.iterators.afterTurn(task, result);
     const stoppedAt = isAtLimit(result) && task.error !== recorded?.error ? await this.#stopPoint(running) : undefined;
     if (result.kind === "continue" && this.limiter.takeRejections()) await this.#reportUnhandled(caller, turn);
@@ -148,6 +153,7 @@ export class Sandbox implements JavaScriptGuest, RequestHost {
     const task = this.scheduler.start(caller, timeLimitOf(source.text, "//", this.settings), true);
     const running: RunningTurn = { task, steps: StepCounter.of(task), declared };
     this.#turn = running;
+    this.membrane.replicas.enabled = !usesFirstLanguage(caller.chance);
     this.callbacks.turn = task;
     const cell = { code, file: this.#cells.add(source, turn) };
     try {
@@ -157,6 +163,38 @@ export class Sandbox implements JavaScriptGuest, RequestHost {
     }
     this.scheduler.drainFor(task);
     return running;
+  }
+
+  /** Lands the changes that the turn made last. Returns the error if one was refused or late. */
+  async #syncAtTurnEnd(caller: Caller): Promise<Error | undefined> {
+    const { replicas, passedCopies } = this.membrane;
+    for (const note of passedCopies.takeNotes()) printNote(caller, note);
+    const isLate = replicas.endTurn();
+    try {
+      const guestIsLate = this.#guestMayHaveChanges && (await this.#askGuest("syncAtTurnEnd", caller));
+      return isLate || guestIsLate ? lateChangeError() : undefined;
+    } catch (error) {
+      return asError(error, this.settings);
+    }
+  }
+
+  get #guestMayHaveChanges(): boolean {
+    const { replicas } = this.membrane;
+    return this.limiter.isOpen && (replicas.guestMayChange || replicas.guestHasErrors);
+  }
+
+  /** Between turns no turn's end makes up for the scans that the guest skips, so one follows each burst of calls. */
+  #syncSoon(caller: Caller): void {
+    if (this.#turn || this.#isSyncDue || !this.#guestMayHaveChanges || this.membrane.replicas.schedule.isCheap) return;
+    this.#isSyncDue = true;
+    setImmediate(() => {
+      this.#isSyncDue = false;
+      if (!this.#turn) this.#askGuest("syncQuietly", caller, true).catch(() => {});
+    });
+  }
+
+  #askGuest(operation: string, caller: Caller, ...values: unknown[]): Promise<unknown> {
+    return this.scheduler.call(caller, this.#call(operation, values, caller));
   }
 
   /** Repeats the rollback of a recorded turn. */
@@ -182,7 +220,7 @@ export class Sandbox implements JavaScriptGuest, RequestHost {
   async #stopPoint({ task: { caller }, steps }: RunningTurn): Promise<StopPoint | undefined> {
     if (this.hasUntoldRollback) return { undone: true };
     try {
-      steps?.refund(Number(await this.scheduler.call(caller, this.#call("stepsLeft", [], caller))));
+      steps?.refund(Number(await this.#askGuest("stepsLeft", caller)));
       return steps && { steps: steps.taken };
     } catch {
       // The guest's memory is too full to answer.
@@ -248,6 +286,7 @@ export class Sandbox implements JavaScriptGuest, RequestHost {
       return yield* this.#call(operation, values, caller);
     } finally {
       this.tenant.nestedCalls--;
+      this.#syncSoon(caller);
     }
   }
 
@@ -315,9 +354,9 @@ export class Sandbox implements JavaScriptGuest, RequestHost {
     this.scheduler.notices.push(["releaseExport", id]);
   }
 
-  decode(task: ReplTask, encoded: EncodedValues, onExport?: (id: number) => void): unknown[] {
+  decode(task: ReplTask, encoded: EncodedValues, contents?: MessageContents): unknown[] {
     this.membrane.imports.onPromise = (abandon) => this.scheduler.afterUnwind(task, (error) => error && abandon(error));
-    return decodeValues(this.membrane, encoded, onExport);
+    return decodeValues(this.membrane, encoded, contents);
   }
 
   close(): void {
@@ -341,6 +380,7 @@ export class Sandbox implements JavaScriptGuest, RequestHost {
     for (const task of [...this.scheduler.liveTasks()]) task.end(reason);
     this.membrane.exports.rolledBack();
     this.membrane.imports.rolledBack(reason);
+    this.membrane.replicas.rolledBack();
     if (isLost) return;
     this.scheduler.notices = [["endAllTasks"], ...this.#noticesSinceSnapshot];
     this.scheduler.post(this.scheduler.noTask, (live) => this.scheduler.send(live, "watchAgain"));

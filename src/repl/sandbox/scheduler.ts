@@ -2,6 +2,7 @@ import type { Caller } from "../../core/repl.js";
 import { yieldIfBusy } from "../../core/yield-if-busy.js";
 import { queueMicrotask } from "../../values/real-time.js";
 import type { Wire } from "../channel/wire.js";
+import type { Replicas } from "../membrane/replicas.js";
 import { ReplTask, type TaskOwner, TURN_ENDED } from "../task.js";
 import type { Computation, Tenant } from "../tenant.js";
 import type { EngineLimiter, GuestWork } from "./limiter.js";
@@ -44,12 +45,15 @@ export class Scheduler implements TaskOwner {
   readonly #whenIdle: (() => void)[] = [];
   /** The task that pays for the queued jobs. */
   #payer: ReplTask | undefined;
+  /** Whether agent code may have run since the guest was last asked for the changes to its replicas. */
+  #hasRunCode = false;
   #draining = false;
   #lastId = 0;
 
   constructor(
     private readonly limiter: EngineLimiter,
     private readonly tenant: Tenant,
+    private readonly replicas: Replicas,
   ) {}
 
   get idle(): boolean {
@@ -94,8 +98,15 @@ export class Scheduler implements TaskOwner {
 
   /** Throws if the code had to be stopped. `encode` runs on the task's time. */
   send(task: ReplTask, operation: string, encode?: () => Wire[], work?: Pick<GuestWork, "cell" | "runsJobs">) {
+    this.#hasRunCode = operation !== "syncQuietly";
+    const message = () => {
+      const parts = [operation, this.#infos.get(task)?.id ?? 0, encode?.() ?? []];
+      this.replicas.scan(operation === "runCell");
+      const updates = this.replicas.takeUpdates(true);
+      return JSON.stringify(updates ? [...parts, updates] : parts);
+    };
     return this.limiter.run(task, () => ({
-      message: JSON.stringify([operation, this.#infos.get(task)?.id ?? 0, encode?.() ?? []]),
+      message: message(),
       notices: this.notices.length > 0 ? JSON.stringify(this.notices.splice(0)) : undefined,
       ...work,
     })) as Computation<GuestAnswer>;
@@ -166,7 +177,8 @@ export class Scheduler implements TaskOwner {
   async #drain(): Promise<void> {
     const cleaner: { task?: ReplTask } = {};
     // Code may be running already, for another agent that has called one of this one's functions.
-    const mustCompute = () => this.#calls.length > 0 || this.hasWork || this.limiter.runs.task !== undefined;
+    const mustCompute = () =>
+      this.#calls.length > 0 || this.hasWork || this.#mustSync || this.limiter.runs.task !== undefined;
     while (mustCompute() || this.#deferred.size > 0) {
       const pause = yieldIfBusy();
       if (pause) await pause;
@@ -187,6 +199,11 @@ export class Scheduler implements TaskOwner {
     for (const callback of this.#whenIdle.splice(0)) callback();
   }
 
+  /** Host code runs while agent code waits, and must find its changes made. A turn that has ended sees to its own. */
+  get #mustSync(): boolean {
+    return this.#hasRunCode && this.replicas.guestMayChange && this.#live.size > 0;
+  }
+
   #createEndedTask(): ReplTask {
     const task = new ReplTask(NO_CALLER, CLEAN_UP_MS, { othersWait: () => false, onEnd() {} });
     task.end(TURN_ENDED);
@@ -202,6 +219,7 @@ export class Scheduler implements TaskOwner {
       yield* this.limiter.prepare();
       const call = this.#calls.shift();
       if (call) yield* call.computation;
+      else if (!this.hasWork && this.#mustSync) yield* this.send(this.#liveOr(this.#payer) as ReplTask, "syncQuietly");
       else if (!this.limiter.hasJobs) yield* this.#nextEvent();
       else {
         if (this.#live.size === 0) cleaner.task ??= this.#createEndedTask();

@@ -1,4 +1,4 @@
-import { type DataNode, STATUS } from "../../channel/messages.js";
+import { type DataNode, type ReplicaUpdates, STATUS } from "../../channel/messages.js";
 import type { Wire } from "../../channel/wire.js";
 import { restoreTask, runningTask } from "./tasks.js";
 
@@ -17,11 +17,21 @@ export const compareText = takeGlobal<(a: string, b: string) => number>("compare
 export const collect = takeGlobal<((when: "now" | "ask") => boolean) | undefined>("collect");
 export const { parse, stringify } = JSON;
 
+/** What went into a message: the objects behind its nodes, and the ids of the replicas that it mentions. */
+export interface SentData {
+  objects: readonly object[];
+  readonly replicaIds: number[];
+}
+
 interface GuestMembrane {
-  encode(values: unknown[]): [nodes: DataNode[], wires: Wire[]];
+  encode(values: unknown[], sent?: SentData): [nodes: DataNode[], wires: Wire[]];
   decode(wire: Wire | undefined): unknown;
   /** Forgets all that was cached of host objects. */
   invalidate(): void;
+  /** See `replicas.ts` for these three. */
+  sync(only?: readonly number[]): void;
+  syncQuietly(force?: boolean): void;
+  applyUpdates(updates: ReplicaUpdates, sent: readonly object[]): void;
 }
 
 /** Filled in by `main.ts`. Importing these would be circular, since they make requests themselves. */
@@ -33,27 +43,41 @@ export let cachesWereValid = true;
 /** The length of the replies so far, which the guest may be caching. */
 export let receivedChars = 0;
 
-/** Sends a request to the host, and returns the answer undecoded. */
-export function request(operation: string, values: unknown[]): Wire {
+/** The requests after which host code reads their values. */
+const HANDING_OVER = { apply: true, construct: true, settled: true };
+
+/** Sends a request to the host, and returns the answer undecoded. `onAccepted` runs first, unless the host threw. */
+export function request(operation: string, values: unknown[], onAccepted?: () => void): Wire {
   const task = runningTask();
-  const reply = sendText(stringify([operation, task.id, membrane.encode(values)]));
-  restoreTask(task);
-  return parseReply(reply);
+  for (let hasSynced = false; ; hasSynced = true) {
+    const sent: SentData = { objects: [], replicaIds: [] };
+    const message = [operation, task.id, membrane.encode(values, sent)];
+    if (sent.replicaIds.length > 0 && operation in HANDING_OVER) membrane.sync(sent.replicaIds);
+    const reply = sendText(stringify(hasSynced ? [...message, true] : message));
+    restoreTask(task);
+    const answer = parseReply(reply, sent.objects, onAccepted);
+    if (answer !== undefined) return answer;
+    membrane.sync();
+  }
 }
 
 /** After `quick` returned null: the answer, or undefined if the request must be sent again in full. */
 export function takePendingReply(): Wire | undefined {
   const reply = sendText("");
-  return reply === "" ? undefined : parseReply(reply);
+  return reply === "" ? undefined : parseReply(reply, []);
 }
 
-function parseReply(text: string): Wire {
+/** Returns undefined if the host wants the guest's patches first. */
+function parseReply(text: string, sent: readonly object[], onAccepted?: () => void): Wire | undefined {
   receivedChars += text.length;
   const reply = parse(text);
-  cachesWereValid = reply[0] === STATUS.cachesValid;
-  if (cachesWereValid) return reply[1];
-  membrane.invalidate();
-  if (reply[0] === STATUS.threw) throw membrane.decode(reply[1]);
+  const status = reply[0];
+  if (status === STATUS.syncFirst) return undefined;
+  if (status !== STATUS.cachesValid) membrane.invalidate();
+  if (status !== STATUS.threw) onAccepted?.();
+  if (reply.length > 2) membrane.applyUpdates(reply[2], sent);
+  cachesWereValid = status === STATUS.cachesValid;
+  if (status === STATUS.threw) throw membrane.decode(reply[1]);
   return reply[1];
 }
 

@@ -1,4 +1,5 @@
 import type { BlockUpdate, DataNode, RefWire } from "../../channel/messages.js";
+import { isBinary } from "../../channel/patches.js";
 import {
   decodeWith,
   define,
@@ -9,11 +10,13 @@ import {
   rebuildError,
   type Wire,
 } from "../../channel/wire.js";
-import { request } from "./channel.js";
+import { membrane, request, type SentData } from "./channel.js";
+import { dateIdOf, hostDate, hostDates } from "./dates.js";
 import { handlerOf, imported, nonProxyIds } from "./import-table.js";
 import { hostPromise } from "./promises.js";
 import { hostObject } from "./proxies.js";
-import { frozenId, readonlyDate } from "./readonly.js";
+import { frozenId } from "./readonly.js";
+import { addReplica, argumentAt, replicaFor, replicaId } from "./replicas.js";
 import { updateBlocks } from "./rows.js";
 import { listen } from "./tasks.js";
 import { ABSENT } from "./traps.js";
@@ -52,19 +55,24 @@ function exportValue(value: unknown): Wire {
 
 function exportPromise(promise: Promise<unknown>): Wire {
   const id = ++lastId;
-  const failed = (reason: unknown) => request("settled", [id, false, reason]);
-  const reported = listen(promise, (value) => request("settled", [id, true, value]), failed);
+  const report = (fulfilled: boolean) => (value: unknown) => {
+    membrane.sync();
+    request("settled", [id, fulfilled, value]);
+  };
+  const reported = listen(promise, report(true), report(false));
   // Copying the value out can fail too.
-  listen(reported, undefined, failed);
+  listen(reported, undefined, report(false));
   return ["promise", id];
 }
 
 function hostId(value: object): number | undefined {
-  const id = handlerOf(value)?.id ?? nonProxyIds.get(value) ?? frozenId(value);
+  const id = handlerOf(value)?.id ?? nonProxyIds.get(value) ?? dateIdOf(value) ?? frozenId(value);
   // The promise is going back to the host, so its rejection no longer counts as unhandled here.
   if (id !== undefined && nonProxyIds.has(value) && value instanceof Promise) listen(value, ignore, ignore);
   return id;
 }
+
+const isLeaf = (value: object) => value instanceof Date || value instanceof RegExp || isBinary(value);
 
 function isData(value: object): boolean {
   const prototype = getPrototypeOf(value);
@@ -72,10 +80,10 @@ function isData(value: object): boolean {
     return !hasOwn(value, "constructor") || value.constructor?.prototype !== value;
   }
   if (prototype === Array.prototype) return Array.isArray(value);
-  return prototype === Map.prototype || prototype === Set.prototype || value instanceof Error;
+  return prototype === Map.prototype || prototype === Set.prototype || value instanceof Error || isLeaf(value);
 }
 
-export function encode(values: unknown[]): [DataNode[], Wire[]] {
+export function encode(values: unknown[], sent?: SentData): [DataNode[], Wire[]] {
   let simple = true;
   for (let at = 0; simple && at < values.length; at++) simple = isJsonPrimitive(values[at]);
   if (simple) return [[], values as Wire[]];
@@ -89,7 +97,9 @@ export function encode(values: unknown[]): [DataNode[], Wire[]] {
       return id === undefined ? (encodeLeaf(value) ?? exportValue(value)) : ["ref", id];
     }
     const object = value as object;
-    const id = hostId(object);
+    const replica = replicaId(object);
+    if (replica !== undefined) sent?.replicaIds.push(replica);
+    const id = replica ?? hostId(object);
     if (id !== undefined) return ["ref", id];
     positions ??= new Map();
     let wire = positions.get(object);
@@ -103,6 +113,7 @@ export function encode(values: unknown[]): [DataNode[], Wire[]] {
   const wires = values.map(member);
   const nodes: DataNode[] = [];
   for (let at = 0; at < queue.length; at++) nodes[at] = nodeOf(queue[at] as object, member);
+  if (sent) sent.objects = queue;
   return [nodes, wires];
 }
 
@@ -117,6 +128,7 @@ function nodeOf(object: object, member: (value: unknown) => Wire): DataNode {
     for (const [key, value] of object) members.push(member(key), member(value));
     return ["map", members];
   }
+  if (getPrototypeOf(object) !== Object.prototype && isLeaf(object)) return ["leaf", [], encodeLeaf(object) as Wire];
   const fields = object as Record<PropertyKey, unknown>;
   const names = keys(object);
   for (let at = 0; at < names.length; at++) members.push(names[at] as string, member(fields[names[at] as string]));
@@ -128,14 +140,14 @@ function nodeOf(object: object, member: (value: unknown) => Wire): DataNode {
   return ["error", members, errorType(object), String(object.name), String(object.message)];
 }
 
-function hostError([, id, type, name, message, fields]: readonly Wire[]): unknown {
+function hostError([, id, type, name, message, fields, isLive]: readonly Wire[]): unknown {
   if (imported[id as number] !== undefined) return imported[id as number];
   const error = rebuildError(type, name as string, message as string);
   imported[id as number] = error;
   nonProxyIds.set(error, id as number);
   for (const [key, wire] of fields as [string, Wire][])
     define(error, key, decode(wire), key !== "cause" && key !== "errors");
-  return error;
+  return isLive ? addReplica(id as number, error) : error;
 }
 
 function dictionaryDecode(distinct: readonly string[], codes: Uint8Array): unknown[] {
@@ -154,8 +166,16 @@ function decodeTagged(tagged: readonly Wire[]): unknown {
       return hostPromise(tagged[1] as number);
     case "error":
       return hostError(tagged);
-    case "readonly-date":
-      return readonlyDate(Number(tagged[1]));
+    case "host-date":
+      return hostDate(tagged[1] as number, Number(tagged[2]));
+    case "dates":
+      return hostDates(decode(tagged[1]) as Int32Array, decode(tagged[2]) as Float64Array);
+    case "replica":
+      return replicaFor(tagged[1] as number);
+    case "new-replica":
+      return imported[tagged[1] as number] ?? addReplica(tagged[1] as number, decode(tagged[2]) as object);
+    case "argument":
+      return argumentAt(tagged[1] as number);
     case "blocks":
       return updateBlocks(tagged as unknown as BlockUpdate);
     case "coded":

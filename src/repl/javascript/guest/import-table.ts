@@ -13,7 +13,7 @@ export interface HostObjectHandler extends ProxyHandler<object> {
   readonly?: boolean;
 }
 
-/** The proxy, error, promise or symbol for each host object, by its id. The guest's imports are the host's exports. */
+/** The proxy, replica, promise or symbol for each host object, by its id. The guest's imports are the host's exports. */
 export const imported: unknown[] = [];
 export const nonProxyIds = new WeakMap<object, number>();
 
@@ -105,6 +105,8 @@ export function restoreImports(released?: number[]): void {
 
 /** Tells the host which objects agent code no longer holds. QuickJS counts references, so it knows at once. */
 function sweep(): void {
+  // A replica that agent code has changed and dropped is about to go.
+  membrane.syncQuietly(true);
   membrane.invalidate();
   for (const clear of sweeping.cacheClearers) clear();
   lastProbe.target = undefined;

@@ -1,11 +1,14 @@
 // The entry point of the runtime that runs inside a JavaScript engine, beside the agent's code.
+import type { ReplicaUpdates } from "../../channel/messages.js";
 import { define, encodeKey, type Wire } from "../../channel/wire.js";
 import { evaluated, runCell, sourceOf, stackOf, stepsLeft } from "./cells.js";
-import { askHost, membrane, parse, stringify } from "./channel.js";
+import { askHost, membrane, parse, type SentData, stringify } from "./channel.js";
 import { ByReference, decode, encode, releaseExport } from "./codec.js";
+import { forwardDateSetters } from "./dates.js";
 import { fireTimer, installGlobals, useHistory } from "./globals.js";
 import { setProxyBudget } from "./import-table.js";
 import { rejected, settle, takeUnhandled, watchAgain } from "./promises.js";
+import { applyUpdates, recover, sync, syncAtTurnEnd, syncQuietly } from "./replicas.js";
 import { defineLazily } from "./scripts.js";
 import { bindCallbacksToTasks, endAllTasks, endTask, enterTask } from "./tasks.js";
 import { invalidate } from "./traps.js";
@@ -37,10 +40,15 @@ const OPERATIONS: GuestHandlers = {
   fireTimer,
   watchAgain,
   stepsLeft,
+  syncQuietly,
+  syncAtTurnEnd,
   // Sent before queued jobs run, only to invalidate the caches and enter their task.
   resume() {},
   takeUnhandled: () => takeUnhandled().map((reason) => [reason, stackOf(reason)]),
+};
 
+/** What host code does with one of the agent's functions or instances. */
+const EXPORT_OPERATIONS: GuestHandlers = {
   apply: (fn: GuestFunction, self: unknown, ...args: unknown[]) => Reflect.apply(fn, self, args),
   construct: (fn: GuestFunction, ...args: unknown[]) => Reflect.construct(fn, args),
   source: sourceOf,
@@ -66,24 +74,39 @@ function notify(notices: string): void {
   for (const [name, ...args] of parse(notices) as [string, ...never[]][]) NOTICES[name]?.(...args);
 }
 
+/** Host code goes on with the result, so it must find the agent's changes made. */
+function onExport(operation: string, values: never[]): unknown {
+  try {
+    return EXPORT_OPERATIONS[operation]?.(...values);
+  } finally {
+    sync();
+  }
+}
+
 /** Handles a message from the host. The answer says whether the operation threw, and whether the task may resume. */
 function receive(message: string): string {
-  const [operation, taskId, wires] = parse(message) as [string, number, Wire[]];
+  const [operation, taskId, wires, updates] = parse(message) as [string, number, Wire[], ReplicaUpdates?];
   invalidate();
   const task = enterTask(taskId);
   try {
-    const result = OPERATIONS[operation]?.(...(wires.map(decode) as never[]));
+    if (updates) applyUpdates(updates, []);
+    recover();
+    const values = wires.map(decode) as never[];
+    const result = operation in OPERATIONS ? OPERATIONS[operation]?.(...values) : onExport(operation, values);
+    const sent: SentData = { objects: [], replicaIds: [] };
     // Most messages have no answer.
-    const encoded = result === undefined ? NO_RESULT : stringify(encode([result]));
+    const encoded = result === undefined ? NO_RESULT : stringify(encode([result], sent));
+    if (sent.replicaIds.length > 0) sync(sent.replicaIds);
     return `[false,${task.mayResume},${encoded}]`;
   } catch (error) {
     return stringify([true, task.mayResume, encode([error])]);
   }
 }
 
-Object.assign(membrane, { encode, decode, invalidate });
+Object.assign(membrane, { encode, decode, invalidate, sync, syncQuietly, applyUpdates });
 // The runtime's own frames must not crowd out the agent's.
 Error.stackTraceLimit = 24;
 bindCallbacksToTasks();
+forwardDateSetters();
 installGlobals();
 define(global, "entries", { notify, receive, evaluated, rejected });

@@ -22,6 +22,7 @@ import {
 import { startPaging } from "./pages.js";
 import { watchResult } from "./promises.js";
 import { frozenId, noteReadonly } from "./readonly.js";
+import { sync } from "./replicas.js";
 import { fillRecord } from "./rows.js";
 import { restoreTask, runningTask } from "./tasks.js";
 import { clearList } from "./traps.js";
@@ -72,6 +73,7 @@ const CALL_TRAPS: ProxyHandler<object> & ThisType<HostObjectHandler & { pure?: b
   apply(_, given, args) {
     // A copy of the agent's own object would be of no use to the host as `this`.
     const self = given !== undefined && Object(given) === given && handlerOf(given) ? given : undefined;
+    if (!this.pure) sync();
     const values = [this.id, self, ...args];
     const mask = args.length <= QUICK.maxArguments ? toQuickArguments(values) : 0;
     if (mask !== 0) {
@@ -85,6 +87,7 @@ const CALL_TRAPS: ProxyHandler<object> & ThisType<HostObjectHandler & { pure?: b
     return resultOf(pending === undefined ? request("apply", [this.id, self, ...args]) : pending);
   },
   construct(_, args) {
+    if (!this.pure) sync();
     return resultOf(request("construct", [this.id, ...args])) as object;
   },
 };

@@ -21,13 +21,6 @@ export function refuseWrite(): never {
   throw new TypeError(`This data is read-only. ${ADVICE}`);
 }
 
-const READONLY_DATE = Object.create(Date.prototype);
-for (const name of Object.getOwnPropertyNames(Date.prototype)) {
-  if (name.startsWith("set")) define(READONLY_DATE, name, refuseWrite, false);
-}
-
-export const readonlyDate = (time: number): Date => Object.setPrototypeOf(new Date(time), READONLY_DATE);
-
 export function noteFrozen(idRanges: readonly number[]): void {
   const { unindexed } = frozen;
   frozen.exist = true;
@@ -78,6 +71,6 @@ export function noteReadonly(): void {
 }
 
 /** Before it allows a write, the host indexes all read-only data. It does so in parts, so that it stays responsive. */
-export function beforeWrite({ id, readonly }: HostObjectHandler): void {
-  while (needsIndex && !readonly) needsIndex = request("indexReadonly", [id]) !== true;
+export function beforeWrite(handler?: HostObjectHandler): void {
+  while (needsIndex && !handler?.readonly) needsIndex = request("indexReadonly", []) !== true;
 }

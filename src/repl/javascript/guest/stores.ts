@@ -1,7 +1,7 @@
+// Only for the replay of a turn that was recorded before there were replicas. There an object that the agent stored
+// was copied, and the turn ended with an error if it went on to change the original.
 import { handlerOf } from "./import-table.js";
-
-// An object that the agent stores in a host object is copied, so a later change to the original would be silently
-// lost. The originals are therefore checked for changes when the turn's code ends.
+import { replicaId } from "./replicas.js";
 
 const MAX_MEMBERS = 200_000;
 const stored = new Map<object, unknown[]>();
@@ -10,6 +10,7 @@ let remembered = 0;
 const isOwnData = (value: unknown): value is object =>
   typeof value === "object" &&
   value !== null &&
+  replicaId(value) === undefined &&
   !handlerOf(value) &&
   [Object.prototype, Array.prototype, Map.prototype, Set.prototype, null].includes(Object.getPrototypeOf(value));
 

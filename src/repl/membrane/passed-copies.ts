@@ -1,0 +1,153 @@
+// A host function gets a copy of the agent's data, which the agent cannot change under it. What the function changes in
+// that copy is sent back when the call ends.
+import { types } from "node:util";
+import { isTool } from "../../values/describe.js";
+import { ownValue } from "../../values/inspect-short.js";
+import { isPlainObject } from "../../values/kinds.js";
+import type { ArgumentWire } from "../channel/messages.js";
+import { applyPatch, type Patch, scanCost, shadowOf } from "../channel/patches.js";
+import type { Wire } from "../channel/wire.js";
+import type { Membrane } from "./membrane.js";
+import { isList } from "./reflection.js";
+
+/** The copies that one call was given, and their shadows, by position. */
+export interface PassedCall {
+  readonly copies: readonly object[];
+  readonly shadows: readonly object[];
+  readonly isTool: boolean;
+  /** What the guest keeps its originals under, or 0 while it still waits for the reply. */
+  number: number;
+}
+
+const TOOL_NOTE =
+  "[A tool changed its argument, but tools get a copy, so your own data is as it was. Use what the tool returns.]\n";
+const LATE_NOTE =
+  "[Data that you passed to a function was changed after that call had ended. The function had a copy, so your own " +
+  "data lacks those changes. Ask for the current data, or pass an object that you were given.]\n";
+
+/** In units of `scanCost`: how much of the latest calls' data is kept to the end of the turn, to notice late changes. */
+const MAX_WATCHED = 100_000;
+/** How many members of a result are searched for the copies: a few, and more for each copy. */
+const SEARCH = { least: 256, perCopy: 8 };
+
+/** The members of plain data. Nothing here runs the user's code. */
+function dataMembers(value: object, limit: number): unknown[] {
+  if (types.isProxy(value)) return [];
+  if (isList(value)) return Array.from({ length: Math.min(value.length, limit) }, (_, at) => ownValue(value, at));
+  const members: unknown[] = [];
+  if (types.isMap(value) || types.isSet(value)) {
+    const { entries } = (types.isMap(value) ? Map : Set).prototype as Map<unknown, unknown>;
+    for (const entry of entries.call(value)) if (members.push(...entry) > limit) break;
+  } else if (isPlainObject(value)) for (const key in value) if (members.push(ownValue(value, key)) > limit) break;
+  return members;
+}
+
+export class PassedCopies {
+  readonly #pending = new WeakMap<object, PassedCall[]>();
+  readonly #watched = new Map<object, object>();
+  #watchedCost = 0;
+  #toolChanged = false;
+  #lastNumber = 0;
+
+  constructor(private readonly membrane: Membrane) {}
+
+  begin(fn: object, copies: readonly object[]): PassedCall | undefined {
+    if (copies.length === 0 || !this.membrane.replicas.enabled) return undefined;
+    return { copies, shadows: copies.map(shadowOf), isTool: isTool(fn), number: 0 };
+  }
+
+  /** Call it before the result is encoded. `result` is undefined if the function threw. */
+  returned(call: PassedCall, result: unknown): void {
+    if (!types.isPromise(result)) return void this.#end(call, result);
+    if (!call.isTool) {
+      call.number = ++this.#lastNumber;
+      this.membrane.replicas.post(["pending", call.number]);
+    }
+    this.#pending.set(result, [...(this.#pending.get(result) ?? []), call]);
+  }
+
+  /** Call it before the promise's value is encoded. */
+  settled(promise: object, value: unknown): void {
+    const calls = this.#pending.get(promise);
+    this.#pending.delete(promise);
+    for (const call of calls ?? []) this.#end(call, value);
+  }
+
+  /** What the model is to be told at the end of a turn about changes that did not reach it. */
+  takeNotes(): string[] {
+    const { replicas } = this.membrane;
+    const isLate = [...this.#watched].some(([copy, shadow]) => replicas.changesTo(copy, shadow));
+    const notes = [this.#toolChanged ? TOOL_NOTE : "", isLate ? LATE_NOTE : ""].filter(Boolean);
+    this.#watched.clear();
+    this.#watchedCost = 0;
+    this.#toolChanged = false;
+    return notes;
+  }
+
+  #end({ copies, shadows, isTool, number }: PassedCall, result: unknown): void {
+    const { replicas } = this.membrane;
+    const patches = new Map<number, Patch>();
+    copies.forEach((copy, at) => {
+      const patch = replicas.changesTo(copy, shadows[at] as object);
+      if (patch) patches.set(at, patch);
+    });
+    // A replay does not run a tool, so the agent's data must not depend on what a tool does to its argument.
+    this.#toolChanged ||= isTool && patches.size > 0;
+    if (isTool) return;
+
+    const mayHoldCopies = patches.size > 0 || (typeof result === "object" && result !== null);
+    const positions = new Map(mayHoldCopies ? copies.map((copy, at) => [copy as unknown, at]) : []);
+    const added = [...patches.values()].flatMap(({ entries }) => entries.filter((part) => !positions.has(part)));
+    const handedBack = mayHoldCopies ? this.#copiesIn([result, ...added], positions) : [];
+    const ids = handedBack.map((at) => replicas.add(copies[at] as object, undefined, shadows[at]));
+    const encode = (value: unknown): Wire =>
+      positions.has(value) ? ["argument", positions.get(value) as number] : this.membrane.encode(value);
+    const adopted = handedBack.map((at): ArgumentWire => [at, replicas.encodeShadow(shadows[at] as object, encode)]);
+    const changedReplicas = ids.filter((_, nth) => patches.delete(handedBack[nth] as number));
+    const changed = [...patches].map(
+      ([at, patch]): ArgumentWire => [at, replicas.encodePatch(patch, undefined, encode)],
+    );
+    if (number > 0 || ids.length + changed.length > 0) replicas.post(["called", number, ids, adopted, changed]);
+    for (const id of changedReplicas) replicas.check(id);
+
+    for (const [at, patch] of patches) applyPatch(shadows[at] as object, patch);
+    if (ids.length === 0) this.#watch(copies, shadows);
+  }
+
+  /**
+   * The positions of the copies that the function hands back. The agent can change those from now on anyway, so they
+   * become replicas, and it gets its own objects for them. One that it already has a proxy for stays as it is.
+   */
+  #copiesIn(roots: readonly unknown[], positions: ReadonlyMap<unknown, number>): number[] {
+    const found: number[] = [];
+    let left = SEARCH.least + SEARCH.perCopy * positions.size;
+    const seen = new Set(roots);
+    for (const value of seen) {
+      if (typeof value !== "object" || value === null) continue;
+      const position = positions.get(value);
+      if (position !== undefined && this.membrane.exports.has(value)) continue;
+      if (position !== undefined) found.push(position);
+      const members = position === undefined ? (left > 0 ? dataMembers(value, left) : []) : membersOfCopy(value);
+      for (const member of members) {
+        if (position === undefined) left--;
+        if (typeof member === "object") seen.add(member);
+      }
+    }
+    return found;
+  }
+
+  #watch(copies: readonly object[], shadows: readonly object[]): void {
+    for (let at = 0; at < copies.length && at * 16 < MAX_WATCHED; at++) {
+      const shadow = shadows[at] as object;
+      this.#watched.set(copies[at] as object, shadow);
+      this.#watchedCost += scanCost(shadow);
+    }
+    for (const [copy, shadow] of this.#watched) {
+      if (this.#watchedCost <= MAX_WATCHED) break;
+      this.#watched.delete(copy);
+      this.#watchedCost -= scanCost(shadow);
+    }
+  }
+}
+
+const membersOfCopy = (copy: object) => dataMembers(copy, Infinity);

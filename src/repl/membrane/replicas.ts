@@ -1,0 +1,235 @@
+// A replica is an object that a guest holds as a real object of its own, because no proxy can take its place: data that
+// the agent made and stored in a host object, and the host's dates, binary data, regular expressions and errors. Each
+// side compares its object with a shadow, and sends a patch before the other's code runs.
+import type { PatchWire, ReplicaUpdate, ReplicaUpdates } from "../channel/messages.js";
+import {
+  applyPatch,
+  diff,
+  emptyShadow,
+  isBinary,
+  type Patch,
+  rebased,
+  scanCost,
+  shadowOf,
+} from "../channel/patches.js";
+import { type ScannedReplicas, ScanSchedule } from "../channel/scan-schedule.js";
+import { encodeLeaf, type Wire } from "../channel/wire.js";
+import type { ExportOrigin } from "./language.js";
+import type { Membrane } from "./membrane.js";
+import { ObjectAccess, type OperationContext } from "./operations.js";
+
+const { getTime } = Date.prototype;
+/** The `scanCost` of one of the host's dates. */
+const DATE_COST = 2;
+
+export const lateChangeError = (): RangeError =>
+  new RangeError(
+    "This turn made too many calls to share every change with each of them. All changes have landed now, but a call, " +
+      "or your code, may have seen an old value of data that you stored, or of a date or bytes that you were given. " +
+      "Go on if that does not matter. To avoid it, store large data after such calls, not before.",
+  );
+
+const isRecord = (shadow: object) => Object.getPrototypeOf(shadow) === Object.prototype;
+
+/** The host's side of the replicas of one guest. */
+export class Replicas implements ScannedReplicas {
+  /** False while a turn is replayed that ran when data only crossed as copies. */
+  enabled = true;
+  readonly schedule = new ScanSchedule(this);
+  readonly #shadows = new Map<number, object>();
+  /** The host's dates are too many for a shadow each. This holds the times that the guest has, unless read-only. */
+  readonly #times = new Map<number, number>();
+  /** The host's errors. The guest has only some of their fields, so changes go one way. */
+  readonly #errors = new Set<number>();
+  #updates: ReplicaUpdate[] = [];
+  #version = 0;
+
+  constructor(private readonly membrane: Membrane) {
+    membrane.exports.onRelease((id) => this.forget(id));
+  }
+
+  /** Whether the guest has objects that it can change without telling the host. */
+  get guestMayChange(): boolean {
+    return this.#shadows.size > 0;
+  }
+
+  get guestHasErrors(): boolean {
+    return this.#errors.size > 0;
+  }
+
+  shadowAt(id: number): object | undefined {
+    return this.#shadows.get(id);
+  }
+
+  idOf(value: object): number | undefined {
+    const id = this.#shadows.size > 0 ? this.membrane.exports.heldId(value) : undefined;
+    return id !== undefined && this.#shadows.has(id) ? id : undefined;
+  }
+
+  /** `shadow` is what the guest's object holds, as far as the guest knows. */
+  add(object: object, origin?: ExportOrigin, shadow = shadowOf(object)): number {
+    const id = this.membrane.exports.idOf(object, origin);
+    this.#shadows.set(id, shadow);
+    this.schedule.add(id, scanCost(shadow));
+    return id;
+  }
+
+  /** Exports a date whose time is about to be sent. The guest reports each change to it at once. */
+  addDate(date: Date, origin?: ExportOrigin): number {
+    const id = this.membrane.exports.idOf(date, origin);
+    const { size } = this.#times;
+    if (origin !== "readonly") this.#times.set(id, getTime.call(date));
+    if (this.#times.size > size) this.schedule.add(undefined, DATE_COST);
+    return id;
+  }
+
+  addError(id: number): void {
+    this.#errors.add(id);
+  }
+
+  forget(id: number): void {
+    if (this.#shadows.size > 0) this.#shadows.delete(id);
+    if (this.#times.size > 0) this.#times.delete(id);
+    if (this.#errors.size > 0) this.#errors.delete(id);
+  }
+
+  /** Makes replicas of the copies in a request, unless `write`, which stores them, throws. */
+  storing<T>(copies: readonly object[], write: () => T): T {
+    if (copies.length === 0 || !this.enabled) return write();
+    const shadows = copies.map(shadowOf);
+    const result = write();
+    // A setter may have passed a copy to a function of the agent's, which then got a proxy for it.
+    const { exports } = this.membrane;
+    this.#updates.push([
+      "stored",
+      copies.map((copy, at) => (exports.has(copy) ? null : this.add(copy, undefined, shadows[at]))),
+    ]);
+    return result;
+  }
+
+  post(update: ReplicaUpdate): void {
+    this.#updates.push(update);
+  }
+
+  /** What the guest is to apply before it reads a reply or a message. It notices a gap in the versions. */
+  takeUpdates(evenIfNone = false): ReplicaUpdates | undefined {
+    if (this.#updates.length === 0 && !(evenIfNone && this.#version > 0)) return undefined;
+    return [++this.#version, this.#updates.splice(0)];
+  }
+
+  /** The guest is back at an earlier state. The gap makes it ask for the contents of all its replicas. */
+  rolledBack(): void {
+    this.#updates = [];
+    if (this.#version > 0 || this.#shadows.size + this.#times.size > 0) this.#version++;
+  }
+
+  /** Makes up for skipped scans. Returns whether the turn may have missed a change of the host's. */
+  endTurn(): boolean {
+    if (this.schedule.hasSkipped) this.scan(true);
+    return this.schedule.endTurn();
+  }
+
+  scan(force = false): void {
+    if (this.#shadows.size + this.#times.size > 0) this.schedule.scan(force);
+  }
+
+  check(id: number): boolean {
+    const shadow = this.#shadows.get(id) as object;
+    const patch = this.changesTo(this.membrane.exports.get(id), shadow);
+    if (!patch) return false;
+    applyPatch(shadow, patch);
+    this.#updates.push(["patch", id, this.encodePatch(patch, this.membrane.exports.originOf(id))]);
+    return true;
+  }
+
+  checkAll(except: ReadonlySet<number>): [boolean, number] {
+    const { exports } = this.membrane;
+    let [changed, cost] = [false, DATE_COST * this.#times.size];
+    for (const [id, time] of this.#times) {
+      const date = exports.get(id) as Date;
+      if (Object.is(getTime.call(date), time)) continue;
+      this.#updates.push(["time", this.addDate(date), String(getTime.call(date))]);
+      changed = true;
+    }
+    for (const [id, shadow] of this.#shadows) {
+      if (exports.originOf(id) === "readonly") continue;
+      changed = (!except.has(id) && this.check(id)) || changed;
+      cost += scanCost(shadow);
+    }
+    return [changed, cost];
+  }
+
+  /** What the host has changed, apart from hidden properties. */
+  changesTo(object: object, shadow: object): Patch | undefined {
+    const { policy } = this.membrane;
+    let patch: Patch | undefined;
+    try {
+      patch = diff(shadow, object);
+    } catch {
+      // The user's code transferred the buffer, or added a getter that throws. The guest keeps what it has.
+    }
+    if (!patch || !policy.properties || !isRecord(shadow)) return patch;
+    const isVisible = (key: unknown) => !policy.hides(object, key as string);
+    const removed = patch.removed.filter(isVisible);
+    const entries = patch.entries.filter((_, at, all) => isVisible(all[at - (at % 2)]));
+    return removed.length + entries.length > 0 ? { removed, entries } : undefined;
+  }
+
+  encodePatch(patch: Patch, origin?: ExportOrigin, encode = (value: unknown) => this.membrane.encode(value, origin)) {
+    return [patch.removed.map(encode), patch.entries.map(encode), patch.length ?? null] satisfies PatchWire;
+  }
+
+  /** The whole of a shadow, as a patch of an empty one or as bytes. */
+  encodeShadow(shadow: object, encode?: (value: unknown) => Wire): Wire {
+    if (isBinary(shadow)) return encodeLeaf(shadow) as Wire;
+    return this.encodePatch(diff(emptyShadow(shadow), shadow) ?? { removed: [], entries: [] }, undefined, encode);
+  }
+
+  /** The guest missed some updates. `dates` are the ids of the host's dates that it holds, and `others` the rest. */
+  resend(dates: readonly number[], others: readonly number[]): void {
+    const { exports } = this.membrane;
+    for (const id of dates) {
+      const date = exports.get(id) as Date;
+      this.#updates.push(["time", this.addDate(date, exports.originOf(id)), String(getTime.call(date))]);
+    }
+    for (const id of others) {
+      const object = exports.get(id);
+      const shadow = isBinary(object) ? shadowOf(object) : emptyShadow(object);
+      const patch = this.changesTo(object, shadow);
+      if (patch) applyPatch(shadow, patch);
+      this.add(object, undefined, shadow);
+    }
+    for (const id of others) this.#updates.push(["reset", id, this.encodeShadow(this.#shadows.get(id) as object)]);
+  }
+
+  /** Applies a patch of the guest's, or throws. What the object does not take is put back in the guest. */
+  write(context: OperationContext, id: number, patch: Patch): void {
+    const { exports, policy } = this.membrane;
+    const [object, origin, shadow] = [exports.get(id), exports.originOf(id), this.#shadows.get(id)];
+    const keys = [...patch.removed, ...patch.entries.filter((_, at) => at % 2 === 0)];
+    if (!(shadow || this.#errors.has(id)) || !fits(shadow ?? {}, keys, patch.length))
+      throw new TypeError("This is no patch of that object.");
+    const own = shadow ? rebased(patch, shadow, object) : patch;
+    if (shadow) applyPatch(shadow, patch);
+    // Matching moves `lastIndex`, which nobody means as a write.
+    if (object instanceof RegExp && policy.isReadonly(object, origin)) return;
+    try {
+      const growth = Array.isArray(object) ? Math.max(0, (own.length ?? 0) - object.length) : 0;
+      new ObjectAccess(context, object, origin).checkWritable("", growth);
+      const hasNames = isRecord(shadow ?? {}) && !(object instanceof Date || object instanceof RegExp);
+      for (const key of hasNames ? keys : []) policy.checkNotHidden(object, key as string, origin);
+      if (!context.runUserCode(() => applyPatch(object, own))) throw new TypeError("The object is frozen or sealed.");
+    } catch (error) {
+      if (shadow) this.check(id);
+      throw error;
+    }
+  }
+}
+
+/** Whether the keys and the length suit the kind of object. */
+function fits(shadow: object, keys: readonly unknown[], length: unknown): boolean {
+  const isIndex = (key: unknown) => typeof key === "number" && key >>> 0 === key;
+  if (Array.isArray(shadow)) return isIndex(length) && keys.every(isIndex);
+  if (length !== undefined) return false;
+  return isBinary(shadow) ? keys.every(isIndex) : !isRecord(shadow) || keys.every((key) => typeof key === "string");
+}
