@@ -21,8 +21,8 @@ export interface SandboxOptions extends ReplOptions {
 }
 
 const VALUES =
-  "Objects that you were given are live: your changes to them are real. Data that you make is copied when you " +
-  "return it, pass it or store it in one of them; your functions stay callable, closures included.";
+  "Objects that you were given are live: your changes to them are real, and what you store in them stays shared. " +
+  "Other data of yours is copied when you pass or return it; your functions stay callable, closures included.";
 
 const loadSession = lazyImport(() => import("./sandbox/session.js"));
 const MEGABYTE = 2 ** 20;

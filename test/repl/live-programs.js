@@ -54,7 +54,8 @@ const STEPS = [
   (a, b) => `own[${a % 4}] = any(${b})`,
   (a, b, c) => `host.change(${a}, ${b}, ${c})`,
   (a, b, c) => `await host.changeLater(${a}, ${b}, ${c})`,
-  (a, b, c) => `{ const done = host.changeOnCue(${a}, ${b}, ${c}); change(any(${c}), ${a}, fresh(${b})); host.cue(); await done }`,
+  (a, b, c) =>
+    `{ const done = host.changeOnCue(${a}, ${b}, ${c}); change(any(${c}), ${a}, fresh(${b})); host.cue(); await done }`,
   (a, b, c) => `host.changeArgument(any(${a}), ${b}, ${c})`,
   (a, b, c) => `await host.changeArgumentLater(any(${a}), ${b}, ${c})`,
   (a, b, c) => `host.around(() => change(any(${a}), ${b}, fresh(${c})), ${b})`,

@@ -3,8 +3,8 @@ import type { Wire } from "./wire.js";
 
 /** One object of a guest's data. Members refer to other nodes by position, so no depth can overflow a stack. */
 export type DataNode =
-  | readonly ["array" | "map" | "set", members: Wire[]]
-  | readonly ["object", keysAndValues: Wire[]]
+  | readonly ["array" | "map" | "set", members: Wire[], isCopyOnly?: true]
+  | readonly ["object", keysAndValues: Wire[], isCopyOnly?: true]
   | readonly ["leaf", none: [], dateOrRegExpOrBytes: Wire]
   | readonly ["error", keysAndValues: Wire[], type: string, name: string, message: string, importId?: number];
 

@@ -32,7 +32,9 @@ const bytesOf = (data: ArrayBuffer | ArrayBufferView) =>
 function fieldsOf(object: object): Fields {
   if (object instanceof Date) return { time: getTime.call(object) };
   if (object instanceof RegExp) return { lastIndex: object.lastIndex };
-  return object instanceof Error ? { ...object, name: object.name, message: object.message } : (object as Fields);
+  return object instanceof Error
+    ? { name: object.name, message: object.message, ...(object as object) }
+    : (object as Fields);
 }
 
 /** A shallow copy to compare the object with later: an array, a map, a set, bytes or a record. */

@@ -6,8 +6,8 @@ import { encodeLeaf, type Wire } from "../channel/wire.js";
 import { builtInWire } from "../membrane/decoder.js";
 import type { AccessErrors, GuestLanguage } from "../membrane/language.js";
 import { encodeErrorFields, encodeReference, type PrefetchLevel } from "./encoding.js";
+import { crossesAsReplica, encodeReplica } from "./leaves.js";
 import { createProxy, type JavaScriptGuest } from "./proxies.js";
-import { crossesAsReplica, encodeReplica } from "./replica-requests.js";
 
 const READ_ONLY = { set: "cannot be set: it or its object is read-only", delete: "cannot be deleted" };
 

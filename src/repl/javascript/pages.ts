@@ -24,7 +24,7 @@ import {
   valuesOfLikeRecord,
   wireSize,
 } from "./encoding.js";
-import { encodeDates } from "./replica-requests.js";
+import { encodeDates } from "./leaves.js";
 import { type RowShadows, shadowsOf } from "./shadows.js";
 
 const MAX_CHARS = 500_000;

@@ -9,18 +9,18 @@ import type { Wire } from "../channel/wire.js";
 import { inspectTreeConsole } from "../console.js";
 import type { OpenIterators } from "../iterators/open-iterators.js";
 import type { ListenerGuard } from "../listeners.js";
-import type { MessageContents } from "../membrane/decoder.js";
-import type { ExportOrigin } from "../membrane/language.js";
+import type { ExportOrigin, MessageContents } from "../membrane/language.js";
 import { ObjectAccess, type OperationContext } from "../membrane/operations.js";
 import type { PassedCall } from "../membrane/passed-copies.js";
+import { REPLICA_REQUESTS, SYNC_FIRST } from "../membrane/replica-requests.js";
 import { importModule } from "../policy/imports.js";
 import type { ReplSettings } from "../settings.js";
 import type { ReplTask } from "../task.js";
 import type { Computation, Tenant } from "../tenant.js";
 import type { JavaScriptMembrane, PrefetchLevel } from "./encoding.js";
+import { crossesAsReplica, setHostTime } from "./leaves.js";
 import { OBJECT_REQUESTS, PLAIN_READS } from "./objects.js";
 import { agentCallOf, type CallOperation } from "./proxies.js";
-import { crossesAsReplica, REPLICA_REQUESTS } from "./replica-requests.js";
 import { callLocaleMethod, checkServiceRequest, randomValues, service } from "./services.js";
 
 /** The REPL whose guest makes the requests. */
@@ -76,7 +76,6 @@ const HARMLESS = new Set(["settled", "release", "clearTimer", "steps", "forgetRe
 const SYNCED = new Set(["apply", "construct", "patch", "import"]);
 const STORING_METHOD = /^(push|unshift|splice|set|add)$/;
 const INDEXING_MS = 10;
-const SYNC_FIRST = Symbol("sync first");
 
 function checkService({ host, contents, args }: GuestRequest, callee?: unknown): void {
   const { exports } = host.membrane;
@@ -142,6 +141,7 @@ const RUNTIME_REQUESTS: Record<string, (request: GuestRequest, ...args: never[])
   service: ({ host }, name: string) => host.membrane.encode(service(name), "service"),
   steps: ({ host }) => host.grantSteps(),
   indexReadonly: ({ host }) => host.membrane.policy.readonlyData?.prepare(INDEXING_MS) ?? true,
+  setTime: (request, id: number, time: number) => setHostTime(contextFor(request), id, time),
   randomUUID: ({ task }) => drawUuid(task.caller.chance),
   randomBytes: ({ host, task }, count: number) => host.membrane.encode(randomValues(count, task.caller.chance)),
   locale(request, ...args: [string, unknown]) {
@@ -201,10 +201,8 @@ const RUNTIME_REQUESTS: Record<string, (request: GuestRequest, ...args: never[])
 
 /** Adds what host code has changed in the guest's replicas. */
 function withUpdates(request: GuestRequest, status: number, answer: Wire): HostReply {
-  const { replicas } = request.host.membrane;
-  if (request.ranUserCode || request.mayBeStale) replicas.scan();
-  if (request.isCall && replicas.guestMayChange) replicas.schedule.scanFrom(request.contents.exportIds);
-  const updates = replicas.takeUpdates();
+  const { host, ranUserCode, mayBeStale, isCall, contents } = request;
+  const updates = host.membrane.replicas.updatesAfter(ranUserCode || mayBeStale, isCall ? contents : undefined);
   return updates ? [status, answer, updates] : [status, answer];
 }
 
@@ -285,7 +283,7 @@ export function serveRequest(host: RequestHost, text: string): string | Computat
     // A write's first value is its target. The rest are stored there.
     if (operation === "set" || operation === "method" || operation === "patch")
       host.iterators.markShared(args.slice(1));
-    if (isCall) request.passed = passedCopies.begin(exports.get(args[0]), contents.copies);
+    if (isCall) request.passed = passedCopies.begin(exports.get(args[0]), contents);
     const agentCall = isCall && callOtherAgent(request, operation);
     if (agentCall) return agentCall;
     const stores =
@@ -293,7 +291,7 @@ export function serveRequest(host: RequestHost, text: string): string | Computat
       operation === "patch" ||
       (operation === "method" && STORING_METHOD.test(args[1] as string));
     const run = () => perform(request as GuestRequest, operation);
-    return serialize(host, replyTo(request, stores ? replicas.storing(contents.copies, run) : run()));
+    return serialize(host, replyTo(request, stores ? replicas.storing(contents, run) : run()));
   } catch (error) {
     return serialize(host, failure(host, request, error));
   }

@@ -1,7 +1,7 @@
 import { markAgentMade, registerBuiltIn } from "../../values/agent-code.js";
 import type { DataNode, EncodedValues } from "../channel/messages.js";
 import { decodeKey, decodeWith, define, encodeLeaf, rebuildError, type Wire } from "../channel/wire.js";
-import type { HostFunction } from "./language.js";
+import type { HostFunction, MessageContents } from "./language.js";
 import type { Membrane } from "./membrane.js";
 import { ABSENT } from "./reflection.js";
 
@@ -58,21 +58,17 @@ function fillCollection(object: object, members: readonly unknown[]): void {
     for (let at = 0; at < members.length; at += 2) object.set(members[at], members[at + 1]);
 }
 
-/** What a message held, besides its values. */
-export interface MessageContents {
-  /** The copy that was made of each node. */
-  copies: readonly object[];
-  /** The ids of the host objects that it mentions. */
-  readonly exportIds: number[];
-}
-
 /** Decodes what the guest sent, trusting none of it: data as copies, and references through the two tables. */
 export function decodeValues(membrane: Membrane, [nodes, wires]: EncodedValues, contents?: MessageContents) {
   if (nodes.length === 0 && wires.every((wire) => typeof wire !== "object")) return wires as unknown[];
   const { exports, imports, language, policy } = membrane;
   // All objects exist before any is filled, so that they can refer to each other in cycles.
   const objects = nodes.map((node) => createEmpty(node, membrane));
+  const isCopyOnly = (node: DataNode) => (node[0] === "error" ? language.importsErrors : node[2] === true);
   if (contents) contents.copies = objects;
+  if (contents && nodes.length > 0) {
+    contents.copyOnly = new Set(objects.filter((_, at) => isCopyOnly(nodes[at] as DataNode)));
+  }
   const decodeTagged = (wire: readonly Wire[]): unknown => {
     const [tag, id] = wire;
     if (typeof id !== "number") return undefined;

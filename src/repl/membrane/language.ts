@@ -9,6 +9,16 @@ export type ExportOrigin = "service" | "module" | "history" | "readonly";
 
 export type HostFunction = (...args: unknown[]) => unknown;
 
+/** What a message held, besides its values. */
+export interface MessageContents {
+  /** The copy that was made of each node. */
+  copies: readonly object[];
+  /** Those of them whose originals cannot be replicas, such as Python's tuples. */
+  copyOnly?: ReadonlySet<object>;
+  /** The ids of the host objects that it mentions. */
+  readonly exportIds: number[];
+}
+
 /** The errors that agent code gets for a refused access, worded for its language. */
 export interface AccessErrors {
   /** The id is not in the export table. */
@@ -54,6 +64,8 @@ export interface GuestLanguage<Prefetch> {
   releaseImport(id: number): void;
   /** Whether an error that the guest threw is the same object when it comes back to the guest. */
   readonly importsErrors: boolean;
+  /** For a language that compares some keys by value: a text that equal keys share, or undefined for other keys. */
+  keyText?(key: unknown): string | undefined;
   /** For a language in which a method keeps its object when it is passed on. */
   bindMethod?(method: HostFunction, self: unknown): HostFunction;
 }

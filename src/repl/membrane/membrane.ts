@@ -7,6 +7,7 @@ import type { ReadonlyData } from "../../core/repl.js";
 import { JazError } from "../../values/errors.js";
 import { isObject } from "../../values/kinds.js";
 import { dataOf, isView } from "../../values/readonly-view.js";
+import type { ReplicaUpdates } from "../channel/messages.js";
 import { errorType, type Wire } from "../channel/wire.js";
 import type { AllowList } from "../policy/allow-list.js";
 import { AccessPolicy } from "./access-policy.js";
@@ -63,6 +64,15 @@ export class Membrane<Prefetch = unknown> {
     }
     if (!isProxy && language.isError(value)) return this.encodeError(value, language.errorFields?.(value));
     return language.encodeReference(value, exports.idOf(value, origin), prefetch);
+  }
+
+  /** The values of a message to the guest, followed by the updates to its replicas if it has ever had any. */
+  encodeMessage(encodeValues: () => Wire[]): [wires: Wire[], updates?: ReplicaUpdates] {
+    this.passedCopies.endSettledCalls();
+    const wires = encodeValues();
+    this.replicas.scan();
+    const updates = this.replicas.takeUpdates(true);
+    return updates ? [wires, updates] : [wires];
   }
 
   /** The elements of a list as the running code is to see them. */

@@ -7,6 +7,7 @@ import { isPlainObject } from "../../values/kinds.js";
 import type { ArgumentWire } from "../channel/messages.js";
 import { applyPatch, type Patch, scanCost, shadowOf } from "../channel/patches.js";
 import type { Wire } from "../channel/wire.js";
+import type { MessageContents } from "./language.js";
 import type { Membrane } from "./membrane.js";
 import { isList } from "./reflection.js";
 
@@ -14,6 +15,7 @@ import { isList } from "./reflection.js";
 export interface PassedCall {
   readonly copies: readonly object[];
   readonly shadows: readonly object[];
+  readonly copyOnly: MessageContents["copyOnly"];
   readonly isTool: boolean;
   /** What the guest keeps its originals under, or 0 while it still waits for the reply. */
   number: number;
@@ -22,8 +24,8 @@ export interface PassedCall {
 const TOOL_NOTE =
   "[A tool changed its argument, but tools get a copy, so your own data is as it was. Use what the tool returns.]\n";
 const LATE_NOTE =
-  "[Data that you passed to a function was changed after that call had ended. The function had a copy, so your own " +
-  "data lacks those changes. Ask for the current data, or pass an object that you were given.]\n";
+  "[A function had a copy of data that you passed to it, and made changes to that copy that your own data lacks. " +
+  "Ask for the current data, or pass an object that you were given.]\n";
 
 /** In units of `scanCost`: how much of the latest calls' data is kept to the end of the turn, to notice late changes. */
 const MAX_WATCHED = 100_000;
@@ -44,6 +46,7 @@ function dataMembers(value: object, limit: number): unknown[] {
 
 export class PassedCopies {
   readonly #pending = new WeakMap<object, PassedCall[]>();
+  readonly #settled: [call: PassedCall, value: unknown][] = [];
   readonly #watched = new Map<object, object>();
   #watchedCost = 0;
   #toolChanged = false;
@@ -51,9 +54,9 @@ export class PassedCopies {
 
   constructor(private readonly membrane: Membrane) {}
 
-  begin(fn: object, copies: readonly object[]): PassedCall | undefined {
+  begin(fn: object, { copies, copyOnly }: MessageContents): PassedCall | undefined {
     if (copies.length === 0 || !this.membrane.replicas.enabled) return undefined;
-    return { copies, shadows: copies.map(shadowOf), isTool: isTool(fn), number: 0 };
+    return { copies, copyOnly, shadows: copies.map(shadowOf), isTool: isTool(fn), number: 0 };
   }
 
   /** Call it before the result is encoded. `result` is undefined if the function threw. */
@@ -66,16 +69,20 @@ export class PassedCopies {
     this.#pending.set(result, [...(this.#pending.get(result) ?? []), call]);
   }
 
-  /** Call it before the promise's value is encoded. */
   settled(promise: object, value: unknown): void {
-    const calls = this.#pending.get(promise);
+    for (const call of this.#pending.get(promise) ?? []) this.#settled.push([call, value]);
     this.#pending.delete(promise);
-    for (const call of calls ?? []) this.#end(call, value);
+  }
+
+  /** Call it before a message is encoded. Any sooner, and the guest might release an id that the updates mention. */
+  endSettledCalls(): void {
+    if (this.#settled.length > 0) for (const [call, value] of this.#settled.splice(0)) this.#end(call, value);
   }
 
   /** What the model is to be told at the end of a turn about changes that did not reach it. */
   takeNotes(): string[] {
     const { replicas } = this.membrane;
+    this.endSettledCalls();
     const isLate = [...this.#watched].some(([copy, shadow]) => replicas.changesTo(copy, shadow));
     const notes = [this.#toolChanged ? TOOL_NOTE : "", isLate ? LATE_NOTE : ""].filter(Boolean);
     this.#watched.clear();
@@ -84,12 +91,12 @@ export class PassedCopies {
     return notes;
   }
 
-  #end({ copies, shadows, isTool, number }: PassedCall, result: unknown): void {
+  #end({ copies, copyOnly, shadows, isTool, number }: PassedCall, result: unknown): void {
     const { replicas } = this.membrane;
     const patches = new Map<number, Patch>();
     copies.forEach((copy, at) => {
       const patch = replicas.changesTo(copy, shadows[at] as object);
-      if (patch) patches.set(at, patch);
+      if (patch && (isTool || !copyOnly?.has(copy))) patches.set(at, patch);
     });
     // A replay does not run a tool, so the agent's data must not depend on what a tool does to its argument.
     this.#toolChanged ||= isTool && patches.size > 0;
@@ -98,7 +105,9 @@ export class PassedCopies {
     const mayHoldCopies = patches.size > 0 || (typeof result === "object" && result !== null);
     const positions = new Map(mayHoldCopies ? copies.map((copy, at) => [copy as unknown, at]) : []);
     const added = [...patches.values()].flatMap(({ entries }) => entries.filter((part) => !positions.has(part)));
-    const handedBack = mayHoldCopies ? this.#copiesIn([result, ...added], positions) : [];
+    const handedBack = mayHoldCopies
+      ? this.#copiesIn([result, ...added], positions).filter((at) => !copyOnly?.has(copies[at] as object))
+      : [];
     const ids = handedBack.map((at) => replicas.add(copies[at] as object, undefined, shadows[at]));
     const encode = (value: unknown): Wire =>
       positions.has(value) ? ["argument", positions.get(value) as number] : this.membrane.encode(value);

@@ -14,7 +14,7 @@ import {
 } from "../channel/patches.js";
 import { type ScannedReplicas, ScanSchedule } from "../channel/scan-schedule.js";
 import { encodeLeaf, type Wire } from "../channel/wire.js";
-import type { ExportOrigin } from "./language.js";
+import type { ExportOrigin, GuestLanguage, MessageContents } from "./language.js";
 import type { Membrane } from "./membrane.js";
 import { ObjectAccess, type OperationContext } from "./operations.js";
 
@@ -22,14 +22,9 @@ const { getTime } = Date.prototype;
 /** The `scanCost` of one of the host's dates. */
 const DATE_COST = 2;
 
-export const lateChangeError = (): RangeError =>
-  new RangeError(
-    "This turn made too many calls to share every change with each of them. All changes have landed now, but a call, " +
-      "or your code, may have seen an old value of data that you stored, or of a date or bytes that you were given. " +
-      "Go on if that does not matter. To avoid it, store large data after such calls, not before.",
-  );
-
 const isRecord = (shadow: object) => Object.getPrototypeOf(shadow) === Object.prototype;
+const hasNamedFields = (shadow: object, object: object) =>
+  isRecord(shadow) && !(object instanceof Date || object instanceof RegExp);
 
 /** The host's side of the replicas of one guest. */
 export class Replicas implements ScannedReplicas {
@@ -43,6 +38,7 @@ export class Replicas implements ScannedReplicas {
   readonly #errors = new Set<number>();
   #updates: ReplicaUpdate[] = [];
   #version = 0;
+  #forcesScan = false;
 
   constructor(private readonly membrane: Membrane) {
     membrane.exports.onRelease((id) => this.forget(id));
@@ -94,7 +90,7 @@ export class Replicas implements ScannedReplicas {
   }
 
   /** Makes replicas of the copies in a request, unless `write`, which stores them, throws. */
-  storing<T>(copies: readonly object[], write: () => T): T {
+  storing<T>({ copies, copyOnly }: MessageContents, write: () => T): T {
     if (copies.length === 0 || !this.enabled) return write();
     const shadows = copies.map(shadowOf);
     const result = write();
@@ -102,7 +98,9 @@ export class Replicas implements ScannedReplicas {
     const { exports } = this.membrane;
     this.#updates.push([
       "stored",
-      copies.map((copy, at) => (exports.has(copy) ? null : this.add(copy, undefined, shadows[at]))),
+      copies.map((copy, at) =>
+        exports.has(copy) || copyOnly?.has(copy) ? null : this.add(copy, undefined, shadows[at]),
+      ),
     ]);
     return result;
   }
@@ -117,6 +115,13 @@ export class Replicas implements ScannedReplicas {
     return [++this.#version, this.#updates.splice(0)];
   }
 
+  /** The updates for the reply to a request. The arguments of a call are compared whatever the credit. */
+  updatesAfter(hostCodeRan: boolean, call: MessageContents | undefined): ReplicaUpdates | undefined {
+    if (hostCodeRan) this.scan();
+    if (call && this.guestMayChange) this.schedule.scanFrom(call.exportIds);
+    return this.takeUpdates();
+  }
+
   /** The guest is back at an earlier state. The gap makes it ask for the contents of all its replicas. */
   rolledBack(): void {
     this.#updates = [];
@@ -129,13 +134,18 @@ export class Replicas implements ScannedReplicas {
     return this.schedule.endTurn();
   }
 
-  scan(force = false): void {
+  forceNextScan(): void {
+    this.#forcesScan = true;
+  }
+
+  scan(force = this.#forcesScan): void {
+    this.#forcesScan = false;
     if (this.#shadows.size + this.#times.size > 0) this.schedule.scan(force);
   }
 
-  check(id: number): boolean {
+  check(id: number, allowed?: object): boolean {
     const shadow = this.#shadows.get(id) as object;
-    const patch = this.changesTo(this.membrane.exports.get(id), shadow);
+    const patch = this.changesTo(this.membrane.exports.get(id), shadow, allowed);
     if (!patch) return false;
     applyPatch(shadow, patch);
     this.#updates.push(["patch", id, this.encodePatch(patch, this.membrane.exports.originOf(id))]);
@@ -159,20 +169,20 @@ export class Replicas implements ScannedReplicas {
     return [changed, cost];
   }
 
-  /** What the host has changed, apart from hidden properties. */
-  changesTo(object: object, shadow: object): Patch | undefined {
+  /** What the host has changed. The hidden properties of a record count as they are in `allowed`. */
+  changesTo(object: object, shadow: object, allowed = shadow): Patch | undefined {
     const { policy } = this.membrane;
-    let patch: Patch | undefined;
     try {
-      patch = diff(shadow, object);
+      if (!policy.properties || !hasNamedFields(shadow, object)) return diff(shadow, object);
+      const fields = shadowOf(object);
+      const keys = new Set([...Object.keys(fields), ...Object.keys(allowed)]);
+      const sourceOf = (key: string) => (policy.hides(object, key) ? allowed : fields);
+      const known = [...keys].filter((key) => Object.hasOwn(sourceOf(key), key));
+      return diff(shadow, Object.fromEntries(known.map((key) => [key, Reflect.get(sourceOf(key), key)])));
     } catch {
       // The user's code transferred the buffer, or added a getter that throws. The guest keeps what it has.
+      return undefined;
     }
-    if (!patch || !policy.properties || !isRecord(shadow)) return patch;
-    const isVisible = (key: unknown) => !policy.hides(object, key as string);
-    const removed = patch.removed.filter(isVisible);
-    const entries = patch.entries.filter((_, at, all) => isVisible(all[at - (at % 2)]));
-    return removed.length + entries.length > 0 ? { removed, entries } : undefined;
   }
 
   encodePatch(patch: Patch, origin?: ExportOrigin, encode = (value: unknown) => this.membrane.encode(value, origin)) {
@@ -203,27 +213,42 @@ export class Replicas implements ScannedReplicas {
   }
 
   /** Applies a patch of the guest's, or throws. What the object does not take is put back in the guest. */
-  write(context: OperationContext, id: number, patch: Patch): void {
+  write(context: OperationContext, id: number, given: Patch): void {
     const { exports, policy } = this.membrane;
     const [object, origin, shadow] = [exports.get(id), exports.originOf(id), this.#shadows.get(id)];
+    const patch = withOwnKeys(given, shadow, this.membrane.language.keyText);
     const keys = [...patch.removed, ...patch.entries.filter((_, at) => at % 2 === 0)];
     if (!(shadow || this.#errors.has(id)) || !fits(shadow ?? {}, keys, patch.length))
       throw new TypeError("This is no patch of that object.");
-    const own = shadow ? rebased(patch, shadow, object) : patch;
+    const moved = shadow ? rebased(patch, shadow, object) : patch;
+    const allowed = shadow && policy.properties && shadowOf(shadow);
     if (shadow) applyPatch(shadow, patch);
     // Matching moves `lastIndex`, which nobody means as a write.
     if (object instanceof RegExp && policy.isReadonly(object, origin)) return;
     try {
-      const growth = Array.isArray(object) ? Math.max(0, (own.length ?? 0) - object.length) : 0;
+      const growth = Array.isArray(object) ? Math.max(0, (moved.length ?? 0) - object.length) : 0;
       new ObjectAccess(context, object, origin).checkWritable("", growth);
-      const hasNames = isRecord(shadow ?? {}) && !(object instanceof Date || object instanceof RegExp);
-      for (const key of hasNames ? keys : []) policy.checkNotHidden(object, key as string, origin);
-      if (!context.runUserCode(() => applyPatch(object, own))) throw new TypeError("The object is frozen or sealed.");
+      for (const key of hasNamedFields(shadow ?? {}, object) ? keys : [])
+        policy.checkNotHidden(object, key as string, origin);
+      if (!context.runUserCode(() => applyPatch(object, moved))) throw new TypeError("The object is frozen or sealed.");
     } catch (error) {
-      if (shadow) this.check(id);
+      if (shadow) this.check(id, allowed);
       throw error;
     }
   }
+}
+
+/** Replaces each key that the guest compares by value with the equal key of the collection, if it has one. */
+function withOwnKeys(patch: Patch, shadow: object | undefined, keyText: GuestLanguage<unknown>["keyText"]): Patch {
+  if (!keyText || !(shadow instanceof Map || shadow instanceof Set)) return patch;
+  let byText: Map<unknown, unknown> | undefined;
+  const own = (key: unknown) => {
+    const text = keyText(key);
+    if (text === undefined) return key;
+    byText ??= new Map(Array.from(shadow.keys(), (held) => [keyText(held), held]));
+    return byText.get(text) ?? key;
+  };
+  return { removed: patch.removed.map(own), entries: patch.entries.map((part, at) => (at % 2 ? part : own(part))) };
 }
 
 /** Whether the keys and the length suit the kind of object. */

@@ -1,7 +1,9 @@
+import { inspect } from "node:util";
 import { functionText, registerFunctionProxy } from "../../values/agent-code.js";
 import { describe, descriptionOf } from "../../values/describe.js";
 import { encodeLeaf, type Wire } from "../channel/wire.js";
 import type { AccessErrors, GuestLanguage, HostFunction } from "../membrane/language.js";
+import { isCopiedKey } from "./encoding.js";
 import { createProxy, type PythonGuest } from "./proxies.js";
 
 const readOnly = (key: string) => new TypeError(`${JSON.stringify(key)} cannot be changed.`);
@@ -13,6 +15,8 @@ const ERRORS: AccessErrors = {
   readOnly,
   copyExample: "list(rows) or dict(row)",
 };
+
+const WHOLE = { depth: null, maxArrayLength: null, maxStringLength: null, customInspect: false };
 
 /** Invokes share the interpreter, so ids are never reused: a proxy that ends up in another invoke finds nothing. */
 let lastExportId = 0;
@@ -53,5 +57,6 @@ export const pythonLanguage = (guest: PythonGuest): GuestLanguage<number> => ({
   createProxy: (details) => createProxy(guest, details),
   releaseImport: (id) => guest.releaseImport(id),
   importsErrors: true,
+  keyText: (key) => (isCopiedKey(key) ? inspect(key, WHOLE) : undefined),
   bindMethod,
 });

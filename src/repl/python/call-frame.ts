@@ -1,10 +1,14 @@
 import { markError } from "../../core/mark-error.js";
 import type { EncodedValues } from "../channel/messages.js";
 import type { Wire } from "../channel/wire.js";
+import type { MessageContents } from "../membrane/language.js";
 import type { Membrane } from "../membrane/membrane.js";
+import type { PassedCall } from "../membrane/passed-copies.js";
+import { REPLICA_REQUESTS, SYNC_FIRST } from "../membrane/replica-requests.js";
 import { asError } from "../outcome.js";
 import type { ReplTask } from "../task.js";
 import { COLLECTION_REQUESTS, WRITES } from "./collections.js";
+import { RawWire } from "./encoding.js";
 import { type InterpreterClient, STOP_REPLY } from "./interpreter.js";
 import type { PythonJob } from "./job.js";
 import { OBJECT_REQUESTS } from "./objects.js";
@@ -12,6 +16,13 @@ import type { PythonRequestContext, PythonRequests, RequestRealm } from "./reque
 import { LOOP_REQUESTS, SERVICE_REQUESTS } from "./services.js";
 
 const REQUESTS: PythonRequests = { ...COLLECTION_REQUESTS, ...OBJECT_REQUESTS, ...SERVICE_REQUESTS, ...LOOP_REQUESTS };
+
+type PythonRequest = [name: string, values: EncodedValues, released: number[], hasSlept: boolean, hasSynced: boolean];
+
+const STORING = new Set(["set", "put", "splice", "patch"]);
+/** Python sends its patches before the first two by itself, and no code of the user's sees the third. */
+const SYNCED = new Set(["call", "patch", "file"]);
+const SYNC_FIRST_REPLY = JSON.stringify(["syncFirst", null, 0]);
 
 /** Loading modules is free for this long, so that an import that hangs still ends. */
 const MAX_LOADING_MS = 60_000;
@@ -27,6 +38,9 @@ export class CallFrame implements InterpreterClient, PythonRequestContext {
   #loadingSince = 0;
   #hostRan = false;
   #ranUserCode = false;
+  #mustSyncFirst = false;
+  /** The copies that the running call was given. */
+  #passed: PassedCall | undefined;
   #spentMs = 0;
 
   constructor(
@@ -99,6 +113,7 @@ export class CallFrame implements InterpreterClient, PythonRequestContext {
   }
 
   runUserCode<T>(code: () => T): T {
+    if (this.#mustSyncFirst) throw SYNC_FIRST;
     const { task } = this;
     this.pauseClock();
     this.realm.python.pinnedLists?.release();
@@ -115,6 +130,12 @@ export class CallFrame implements InterpreterClient, PythonRequestContext {
 
   afterCall(fn: object, self: unknown, args: readonly unknown[], result: unknown): void {
     this.realm.iterators.onHostCall(this.task, fn, self, args, result);
+    this.#endCall(result);
+  }
+
+  #endCall(result?: unknown): void {
+    if (this.#passed) this.membrane.passedCopies.returned(this.#passed, result);
+    this.#passed = undefined;
   }
 
   serve(message: string, hostRan = false): string {
@@ -124,32 +145,52 @@ export class CallFrame implements InterpreterClient, PythonRequestContext {
     return caller ? caller.run(() => this.#serve(message)) : this.#serve(message);
   }
 
+  #perform(name: string, values: unknown[], contents: MessageContents): unknown {
+    const { replicas, passedCopies } = this.membrane;
+    if (name === "call") this.#passed = passedCopies.begin(values[0] as object, contents);
+    const perform = () =>
+      Object.hasOwn(REPLICA_REQUESTS, name)
+        ? new RawWire(REPLICA_REQUESTS[name]?.(this, values) as Wire)
+        : REQUESTS[name]?.(this, ...(values as never[]));
+    return STORING.has(name) ? replicas.storing(contents, perform) : perform();
+  }
+
   #serve(message: string): string {
-    const [name, encoded, released, hasSlept] = JSON.parse(message) as [string, EncodedValues, number[], boolean];
+    const [name, encoded, released, hasSlept, hasSynced] = JSON.parse(message) as PythonRequest;
+    const { replicas } = this.membrane;
     if (hasSlept) this.realm.python.pinnedLists?.release();
     // The event loop's bookkeeping goes on, so that stopped tasks can unwind.
     const stops = () => !(name in LOOP_REQUESTS) && this.mustStop();
-    let reply: [string, Wire];
+    const contents: MessageContents = { copies: [], exportIds: [] };
+    let reply: [string, Wire] | undefined;
     this.#ranUserCode = false;
+    this.#mustSyncFirst = replicas.guestMayChange && !hasSynced && !SYNCED.has(name);
     try {
       this.checkMemory(2 * message.length);
       // The first two values are a target and a key, or a function and its object. The host may keep the rest.
-      const values = this.realm.decode(encoded, released, 2) as never[];
+      const values = this.realm.decode(encoded, released, 2, contents);
       if (stops()) return STOP_REPLY;
-      const result = REQUESTS[name]?.(this, ...values);
-      if (stops()) return STOP_REPLY;
-      reply = ["ok", this.realm.encoder.encode(result)];
+      const result = this.#perform(name, values, contents);
+      if (!stops()) reply = ["ok", this.realm.encoder.encode(result)];
     } catch (thrown) {
-      if (stops()) return STOP_REPLY;
-      if (this.job) markError(this.job.task.caller, thrown, this.#ranUserCode);
-      reply = ["error", this.realm.encoder.encode(asError(thrown, this.realm.settings))];
+      if (thrown === SYNC_FIRST) return SYNC_FIRST_REPLY;
+      this.#endCall();
+      if (!stops()) reply = ["error", this.#encodeThrown(thrown)];
     }
     // Reads alone keep the caches, or a long pass over a table would lose them every few milliseconds.
     const isStale = this.#ranUserCode || (this.#hostRan && WRITES.has(name));
+    const updates = replicas.updatesAfter(isStale, name === "call" ? contents : undefined);
+    // Python notices the updates that it does not get, and asks for its replicas anew.
+    if (!reply) return STOP_REPLY;
     if (isStale) {
       this.#hostRan = false;
       this.realm.python.pinnedLists?.release();
     }
-    return JSON.stringify([...reply, Number(isStale)]);
+    return JSON.stringify([...reply, Number(isStale), ...(updates ? [updates] : [])]);
+  }
+
+  #encodeThrown(thrown: unknown): Wire {
+    if (this.job) markError(this.job.task.caller, thrown, this.#ranUserCode);
+    return this.realm.encoder.encode(asError(thrown, this.realm.settings));
   }
 }

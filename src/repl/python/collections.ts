@@ -2,14 +2,13 @@
 import { isDeepStrictEqual, types } from "node:util";
 import { ObjectAccess } from "../membrane/operations.js";
 import { ABSENT } from "../membrane/reflection.js";
-import { CopiedList, RawWire } from "./encoding.js";
+import { CopiedList, isCopiedKey, RawWire } from "./encoding.js";
 import { copyPage } from "./plain-copy.js";
 import type { PythonRequestContext as Context, PythonRequests } from "./request-context.js";
 
 type MapOrSet = Map<unknown, unknown> | Set<unknown>;
 
 const isMapOrSet = (object: object): object is MapOrSet => types.isMap(object) || types.isSet(object);
-const isCopiedKey = (key: unknown) => Array.isArray(key) || types.isDate(key) || types.isUint8Array(key);
 
 /** Python compares tuples, datetimes and bytes by value, so this finds the collection's equal key if it has one. */
 function keyIn(collection: MapOrSet, key: unknown): unknown {

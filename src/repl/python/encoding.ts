@@ -25,6 +25,10 @@ const DICT_METHODS = "get keys values items pop popitem update clear copy setdef
 
 const isBytes = (value: object) => types.isUint8Array(value) || types.isArrayBuffer(value) || types.isDataView(value);
 
+/** The keys that Python compares by value: tuples, datetimes and bytes. */
+export const isCopiedKey = (key: unknown): boolean =>
+  Array.isArray(key) || types.isDate(key) || types.isUint8Array(key);
+
 export function kindOf(value: unknown): "list" | "dict" | "set" | "function" | "object" {
   if (typeof value === "function") return "function";
   if (Array.isArray(value) || types.isTypedArray(value)) return "list";

@@ -1,7 +1,7 @@
 // What the rest of the REPL needs from an engine: Pyodide in this process, or CPython in another.
 import type { Chance } from "../../core/repl.js";
 import type { ReplError } from "../../values/errors.js";
-import type { EncodedValues } from "../channel/messages.js";
+import type { EncodedValues, ReplicaUpdates } from "../channel/messages.js";
 import type { Wire } from "../channel/wire.js";
 import type { PinnedLists } from "../membrane/pinned-lists.js";
 import type { Computation } from "../tenant.js";
@@ -20,7 +20,13 @@ export interface InterpreterClient {
   readonly patienceMs?: number;
 }
 
-export type PythonMessage = readonly [realm: number, job: number, operation: string, values: readonly Wire[]];
+export type PythonMessage = readonly [
+  realm: number,
+  job: number,
+  operation: string,
+  values: readonly Wire[],
+  updates?: ReplicaUpdates,
+];
 export type PythonAnswer = [
   status: "ok" | "error" | "stop",
   values: EncodedValues,

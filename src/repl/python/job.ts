@@ -6,6 +6,7 @@ import type { CallbackGuard } from "../callbacks.js";
 import { beginWait } from "../chance.js";
 import { define } from "../channel/wire.js";
 import type { OpenIterators } from "../iterators/open-iterators.js";
+import type { Membrane } from "../membrane/membrane.js";
 import { asError, printNote, unhandledNote } from "../outcome.js";
 import type { ReplSettings } from "../settings.js";
 import { isAtLimit, StepCounter } from "../steps.js";
@@ -17,6 +18,7 @@ import type { Interpreter } from "./interpreter.js";
 /** As much of `PythonRealm` as a job uses. */
 export interface JobRealm {
   readonly python: Interpreter;
+  readonly membrane: Membrane<number>;
   readonly settings: ReplSettings;
   readonly callbacks: CallbackGuard;
   readonly iterators: OpenIterators;
@@ -157,11 +159,16 @@ export class PythonJob implements TaskOwner {
 
   /** Keeps the job open until this promise, which a call returned, has settled. */
   watch(promise: Promise<unknown>): void {
+    const { passedCopies } = this.realm.membrane;
     this.task.awaited.add(promise);
     promise
       .then(
-        (value) => this.realm.iterators.onFulfilled(this.task, promise, value),
+        (value) => {
+          passedCopies.settled(promise, value);
+          this.realm.iterators.onFulfilled(this.task, promise, value);
+        },
         (reason: unknown) => {
+          passedCopies.settled(promise, undefined);
           if (!awaited.has(promise) && this.#rejections.size < MAX_UNHANDLED) this.#rejections.set(promise, reason);
         },
       )

@@ -4,7 +4,9 @@ import { CallbackGuard } from "../callbacks.js";
 import type { EncodedValues } from "../channel/messages.js";
 import type { OpenIterators } from "../iterators/open-iterators.js";
 import { decodeValues } from "../membrane/decoder.js";
+import type { MessageContents } from "../membrane/language.js";
 import { Membrane } from "../membrane/membrane.js";
+import { TurnSync } from "../membrane/turn-sync.js";
 import type { ReplSettings } from "../settings.js";
 import type { StepCounter } from "../steps.js";
 import type { Computation } from "../tenant.js";
@@ -47,6 +49,7 @@ export class PythonRealm implements PythonGuest, RequestRealm {
   readonly membrane: Membrane<number>;
   readonly encoder: PythonEncoder;
   readonly callbacks: CallbackGuard;
+  readonly turnSync = new TurnSync(this);
   totalMs = 0;
   steps: StepCounter | undefined;
   readonly #id = ++lastId;
@@ -70,9 +73,9 @@ export class PythonRealm implements PythonGuest, RequestRealm {
   }
 
   /** `released` are the exports that Python has dropped. `sharedFrom` is the first value that the host may keep. */
-  decode(encoded: EncodedValues, released: readonly number[], sharedFrom = 0): unknown[] {
+  decode(encoded: EncodedValues, released: readonly number[], sharedFrom = 0, contents?: MessageContents): unknown[] {
     try {
-      const values = decodeValues(this.membrane, encoded);
+      const values = decodeValues(this.membrane, encoded, contents);
       this.iterators.markShared(values.slice(sharedFrom));
       return values;
     } finally {
@@ -87,7 +90,8 @@ export class PythonRealm implements PythonGuest, RequestRealm {
     jobId = job?.id ?? 0,
   ): Computation<unknown> {
     if (job?.task.error) throw job.task.error;
-    const message = [this.#id, jobId, operation, values.map((value) => this.encoder.encode(value))] as const;
+    const encodeValues = () => values.map((value) => this.encoder.encode(value));
+    const message = [this.#id, jobId, operation, ...this.membrane.encodeMessage(encodeValues)] as const;
     const frame = new CallFrame(this, job);
     const { python } = this;
     const entering = python.enter(message, frame);
@@ -128,7 +132,16 @@ export class PythonRealm implements PythonGuest, RequestRealm {
   }
 
   *#callExport(caller: Caller, values: readonly unknown[]): Computation<unknown> {
-    return yield* new PythonJob(this, caller, this.settings.timeoutMs, false).callExport(values);
+    try {
+      return yield* new PythonJob(this, caller, this.settings.timeoutMs, false).callExport(values);
+    } finally {
+      if (values[0] !== "syncFully") this.turnSync.afterCall(caller);
+    }
+  }
+
+  async syncFully(caller: Caller): Promise<unknown> {
+    const isOpen = !this.#freed && !this.python.failure;
+    return isOpen && this.python.run(this.#callExport(caller, ["syncFully"]), caller.chance);
   }
 
   releaseImport(id: number): void {

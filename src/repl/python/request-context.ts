@@ -1,6 +1,6 @@
 import type { Caller } from "../../core/repl.js";
 import type { EncodedValues } from "../channel/messages.js";
-import type { Membrane } from "../membrane/membrane.js";
+import type { MessageContents } from "../membrane/language.js";
 import type { OperationContext } from "../membrane/operations.js";
 import type { ReplTask } from "../task.js";
 import type { PythonEncoder } from "./encoding.js";
@@ -8,12 +8,16 @@ import type { JobRealm, PythonJob } from "./job.js";
 
 /** As much of `PythonRealm` as requests use. */
 export interface RequestRealm extends JobRealm {
-  readonly membrane: Membrane<number>;
   readonly encoder: PythonEncoder;
   /** How long the realm's code has run in all. */
   totalMs: number;
   currentCaller(): Caller;
-  decode(encoded: EncodedValues, released: readonly number[], sharedFrom?: number): unknown[];
+  decode(
+    encoded: EncodedValues,
+    released: readonly number[],
+    sharedFrom?: number,
+    contents?: MessageContents,
+  ): unknown[];
 }
 
 /** What a request from Python may use. `CallFrame` implements it. */

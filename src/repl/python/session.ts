@@ -91,7 +91,8 @@ export function openSession(lease: InterpreterLease, settings: ReplSettings, sta
         printNote(caller, `[${python.failure?.message ?? VARIABLES_LOST}]\n`);
       if (before && before !== ready && !crashReported) reportCrash(before);
       const job = new PythonJob(ready, withAsyncContext(caller), timeLimitOf(code, "#", settings), true);
-      const result = await job.runCell(code, turn);
+      ready.turnSync.startTurn(caller);
+      const result = await ready.turnSync.endTurn(withAsyncContext(caller), await job.runCell(code, turn));
       const { failure } = ready.python;
       crashReported = failure !== undefined;
       // A turn that met a limit has that for its error, whatever it took to stop it.

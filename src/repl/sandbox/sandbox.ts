@@ -1,8 +1,7 @@
 import { types } from "node:util";
-import { type Caller, type CellResult, type StopPoint, usesFirstLanguage } from "../../core/repl.js";
+import type { Caller, CellResult, StopPoint } from "../../core/repl.js";
 import { type CellSource, isAgentMade } from "../../values/agent-code.js";
 import { ReplError } from "../../values/errors.js";
-import { setImmediate } from "../../values/real-time.js";
 import { CallbackGuard } from "../callbacks.js";
 import { CellRegistry } from "../cell/cell-registry.js";
 import type { TransformedCell } from "../cell/compile.js";
@@ -14,10 +13,10 @@ import type { JavaScriptMembrane } from "../javascript/encoding.js";
 import type { JavaScriptGuest } from "../javascript/proxies.js";
 import { type RequestHost, serveRequest } from "../javascript/requests.js";
 import { ListenerGuard } from "../listeners.js";
-import { decodeValues, type MessageContents } from "../membrane/decoder.js";
-import type { ExportOrigin } from "../membrane/language.js";
+import { decodeValues } from "../membrane/decoder.js";
+import type { ExportOrigin, MessageContents } from "../membrane/language.js";
 import { Membrane } from "../membrane/membrane.js";
-import { lateChangeError } from "../membrane/replicas.js";
+import { TurnSync } from "../membrane/turn-sync.js";
 import { asError, printNote, unhandledNote } from "../outcome.js";
 import { fileApi, grantsFiles } from "../policy/files.js";
 import { type ReplSettings, timeLimitOf } from "../settings.js";
@@ -79,7 +78,7 @@ export class Sandbox implements JavaScriptGuest, RequestHost {
   /** A snapshot for every call from the host would be too slow, so the next turn takes one for all of them. */
   #calledSinceSnapshot = false;
   #turn: RunningTurn | undefined;
-  #isSyncDue = false;
+  readonly #turnSync = new TurnSync(this);
 
   constructor(start: SandboxStart) {
     this.#start = start;
@@ -104,7 +103,7 @@ export class Sandbox implements JavaScriptGuest, RequestHost {
       start.currentCaller().readonlyData,
       this.tenant.pinnedLists,
     );
-    this.scheduler = new Scheduler(this.limiter, this.tenant, this.membrane.replicas);
+    this.scheduler = new Scheduler(this.limiter, this.tenant, this.membrane);
     this.#files = grantsFiles(this.settings) ? fileApi(this) : undefined;
     this.notify(["setProxyBudget", start.memoryBytes / BYTES_PER_CACHED_ROW]);
     for (const name of [...start.variables.keys(), ...(this.#files ? ["fs"] : [])]) this.notify(["set", name]);
@@ -130,9 +129,7 @@ export class Sandbox implements JavaScriptGuest, RequestHost {
     if (recorded?.undone) await this.scheduler.call(caller, this.#undo(recorded.error));
     this.#snapshotIsStale = true;
 
-    const lostWrite = await this.#syncAtTurnEnd(caller);
-    const ended = this.#resultOf(task, running.ending, turn);
-    const result: CellResult = lostWrite && !("error" in ended) ? { kind: "continue", error: lostWrite } : ended;
+    const result = await this.#turnSync.endTurn(caller, this.#resultOf(task, running.ending, turn));
     this.iterators.afterTurn(task, result);
     const stoppedAt = isAtLimit(result) && task.error !== recorded?.error ? await this.#stopPoint(running) : undefined;
     if (result.kind === "continue" && this.limiter.takeRejections()) await this.#reportUnhandled(caller, turn);
@@ -153,7 +150,7 @@ export class Sandbox implements JavaScriptGuest, RequestHost {
     const task = this.scheduler.start(caller, timeLimitOf(source.text, "//", this.settings), true);
     const running: RunningTurn = { task, steps: StepCounter.of(task), declared };
     this.#turn = running;
-    this.membrane.replicas.enabled = !usesFirstLanguage(caller.chance);
+    this.#turnSync.startTurn(caller);
     this.callbacks.turn = task;
     const cell = { code, file: this.#cells.add(source, turn) };
     try {
@@ -165,36 +162,12 @@ export class Sandbox implements JavaScriptGuest, RequestHost {
     return running;
   }
 
-  /** Lands the changes that the turn made last. Returns the error if one was refused or late. */
-  async #syncAtTurnEnd(caller: Caller): Promise<Error | undefined> {
-    const { replicas, passedCopies } = this.membrane;
-    for (const note of passedCopies.takeNotes()) printNote(caller, note);
-    const isLate = replicas.endTurn();
-    try {
-      const guestIsLate = this.#guestMayHaveChanges && (await this.#askGuest("syncAtTurnEnd", caller));
-      return isLate || guestIsLate ? lateChangeError() : undefined;
-    } catch (error) {
-      return asError(error, this.settings);
-    }
+  async syncFully(caller: Caller): Promise<unknown> {
+    return this.limiter.isOpen && this.#askGuest("syncFully", caller);
   }
 
-  get #guestMayHaveChanges(): boolean {
-    const { replicas } = this.membrane;
-    return this.limiter.isOpen && (replicas.guestMayChange || replicas.guestHasErrors);
-  }
-
-  /** Between turns no turn's end makes up for the scans that the guest skips, so one follows each burst of calls. */
-  #syncSoon(caller: Caller): void {
-    if (this.#turn || this.#isSyncDue || !this.#guestMayHaveChanges || this.membrane.replicas.schedule.isCheap) return;
-    this.#isSyncDue = true;
-    setImmediate(() => {
-      this.#isSyncDue = false;
-      if (!this.#turn) this.#askGuest("syncQuietly", caller, true).catch(() => {});
-    });
-  }
-
-  #askGuest(operation: string, caller: Caller, ...values: unknown[]): Promise<unknown> {
-    return this.scheduler.call(caller, this.#call(operation, values, caller));
+  #askGuest(operation: string, caller: Caller): Promise<unknown> {
+    return this.scheduler.call(caller, this.#call(operation, [], caller));
   }
 
   /** Repeats the rollback of a recorded turn. */
@@ -286,7 +259,7 @@ export class Sandbox implements JavaScriptGuest, RequestHost {
       return yield* this.#call(operation, values, caller);
     } finally {
       this.tenant.nestedCalls--;
-      this.#syncSoon(caller);
+      this.#turnSync.afterCall(caller);
     }
   }
 

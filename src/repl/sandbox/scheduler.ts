@@ -2,7 +2,7 @@ import type { Caller } from "../../core/repl.js";
 import { yieldIfBusy } from "../../core/yield-if-busy.js";
 import { queueMicrotask } from "../../values/real-time.js";
 import type { Wire } from "../channel/wire.js";
-import type { Replicas } from "../membrane/replicas.js";
+import type { Membrane } from "../membrane/membrane.js";
 import { ReplTask, type TaskOwner, TURN_ENDED } from "../task.js";
 import type { Computation, Tenant } from "../tenant.js";
 import type { EngineLimiter, GuestWork } from "./limiter.js";
@@ -53,7 +53,7 @@ export class Scheduler implements TaskOwner {
   constructor(
     private readonly limiter: EngineLimiter,
     private readonly tenant: Tenant,
-    private readonly replicas: Replicas,
+    private readonly membrane: Membrane,
   ) {}
 
   get idle(): boolean {
@@ -99,14 +99,9 @@ export class Scheduler implements TaskOwner {
   /** Throws if the code had to be stopped. `encode` runs on the task's time. */
   send(task: ReplTask, operation: string, encode?: () => Wire[], work?: Pick<GuestWork, "cell" | "runsJobs">) {
     this.#hasRunCode = operation !== "syncQuietly";
-    const message = () => {
-      const parts = [operation, this.#infos.get(task)?.id ?? 0, encode?.() ?? []];
-      this.replicas.scan(operation === "runCell");
-      const updates = this.replicas.takeUpdates(true);
-      return JSON.stringify(updates ? [...parts, updates] : parts);
-    };
+    const taskId = this.#infos.get(task)?.id ?? 0;
     return this.limiter.run(task, () => ({
-      message: message(),
+      message: JSON.stringify([operation, taskId, ...this.membrane.encodeMessage(encode ?? (() => []))]),
       notices: this.notices.length > 0 ? JSON.stringify(this.notices.splice(0)) : undefined,
       ...work,
     })) as Computation<GuestAnswer>;
@@ -201,7 +196,7 @@ export class Scheduler implements TaskOwner {
 
   /** Host code runs while agent code waits, and must find its changes made. A turn that has ended sees to its own. */
   get #mustSync(): boolean {
-    return this.#hasRunCode && this.replicas.guestMayChange && this.#live.size > 0;
+    return this.#hasRunCode && this.membrane.replicas.guestMayChange && this.#live.size > 0;
   }
 
   #createEndedTask(): ReplTask {
@@ -219,7 +214,8 @@ export class Scheduler implements TaskOwner {
       yield* this.limiter.prepare();
       const call = this.#calls.shift();
       if (call) yield* call.computation;
-      else if (!this.hasWork && this.#mustSync) yield* this.send(this.#liveOr(this.#payer) as ReplTask, "syncQuietly");
+      else if (!this.hasWork && this.#mustSync)
+        yield* this.send(this.#liveOr(this.#payer) as ReplTask, "syncQuietly", undefined, { runsJobs: true });
       else if (!this.limiter.hasJobs) yield* this.#nextEvent();
       else {
         if (this.#live.size === 0) cleaner.task ??= this.#createEndedTask();

@@ -4,6 +4,7 @@ import { callbacks } from "./callbacks.js";
 import { cells } from "./cells.js";
 import { iterators } from "./iterators.js";
 import { limits } from "./limits.js";
+import { liveValues } from "./live-values.js";
 import { policies } from "./policies.js";
 import { readonlyData } from "./readonly.js";
 import { values } from "./values.js";
@@ -22,6 +23,6 @@ export function conformance(make) {
     resultOf: inItsLanguage(resultOf),
     observe: inItsLanguage(observe),
   };
-  for (const [name, part] of Object.entries({ cells, values, limits, policies, callbacks, iterators, readonlyData }))
-    describe(name, () => part(kit));
+  const parts = { cells, values, liveValues, limits, policies, callbacks, iterators, readonlyData };
+  for (const [name, part] of Object.entries(parts)) describe(name, () => part(kit));
 }

@@ -8,7 +8,7 @@ import { forwardDateSetters } from "./dates.js";
 import { fireTimer, installGlobals, useHistory } from "./globals.js";
 import { setProxyBudget } from "./import-table.js";
 import { rejected, settle, takeUnhandled, watchAgain } from "./promises.js";
-import { applyUpdates, recover, sync, syncAtTurnEnd, syncQuietly } from "./replicas.js";
+import { applyUpdates, recover, sync, syncFully, syncQuietly } from "./replicas.js";
 import { defineLazily } from "./scripts.js";
 import { bindCallbacksToTasks, endAllTasks, endTask, enterTask } from "./tasks.js";
 import { invalidate } from "./traps.js";
@@ -41,7 +41,7 @@ const OPERATIONS: GuestHandlers = {
   watchAgain,
   stepsLeft,
   syncQuietly,
-  syncAtTurnEnd,
+  syncFully,
   // Sent before queued jobs run, only to invalidate the caches and enter their task.
   resume() {},
   takeUnhandled: () => takeUnhandled().map((reason) => [reason, stackOf(reason)]),

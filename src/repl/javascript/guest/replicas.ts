@@ -137,7 +137,7 @@ export function sync(only?: readonly number[]): void {
 }
 
 /** Sends all changes. Returns whether some were found too late. */
-export function syncAtTurnEnd(): boolean {
+export function syncFully(): boolean {
   syncQuietly(true);
   const foundLate = schedule.endTurn();
   throwRefusal();

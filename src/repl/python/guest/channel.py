@@ -1,7 +1,8 @@
 """Requests to the host, and the base class of the proxies for host values."""
 
 import json
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from types import SimpleNamespace
 from typing import Any, TypeVar
 
 from .state import HostLink, current
@@ -13,6 +14,9 @@ Wire = str | int | float | bool | list[Any] | None
 ABSENT: Any = object()
 #: The decoder for each tag of a wire that is a list.
 DECODERS: dict[str, Callable[[list[Any]], Any]] = {"absent": lambda _: ABSENT}
+
+#: Filled in by `sync.py`. Importing its functions would be circular, since they make requests themselves.
+membrane = SimpleNamespace()
 
 parse = json.JSONDecoder().raw_decode
 serialise = json.JSONEncoder(check_circular=False, separators=(",", ":")).encode
@@ -47,14 +51,29 @@ def decode(wire: Wire) -> Any:
     return DECODERS[wire[0]](wire) if type(wire) is list else wire
 
 
-def request(operation: str, wires: list[Wire], nodes: list[Wire] | tuple[()] = ()) -> Any:
+def request(
+    operation: str,
+    wires: list[Wire],
+    nodes: Sequence[Wire] = (),
+    sent: Sequence[Any] = (),
+    on_accepted: Callable[[], None] | None = None,
+) -> Any:
+    """`sent` is what the nodes were made from. `on_accepted` runs before the reply is read, unless it is an error."""
     with current.host_lock:
-        message = serialise([operation, [nodes, wires], current.realm.released(), current.has_slept])
-        current.has_slept = False
-        status, wire, host_code_ran = parse(current.engine.ask_host(message))[0]
+        for has_synced in (False, True):
+            message = serialise([operation, [nodes, wires], current.realm.released(), current.has_slept, has_synced])
+            current.has_slept = False
+            status, wire, host_code_ran, *updates = parse(current.engine.ask_host(message))[0]
+            if status != "syncFirst":
+                break
+            membrane.sync()
         current.epoch += host_code_ran
-        if status == "ok":
-            return decode(wire)
         if status == "stop":
             stop()
+        if on_accepted and status == "ok":
+            on_accepted()
+        if updates:
+            membrane.apply_updates(updates[0], sent)
+        if status == "ok":
+            return decode(wire)
         raise decode(wire)

@@ -103,7 +103,7 @@ class HostDict(HostCollection, MutableMapping[Any, Any]):
         return default if (value := self._look_(key)) is ABSENT else value
 
     def setdefault(self, key: object, default: object = None) -> Any:
-        """Returns the host's copy of the default, not the original, so that changes to it count."""
+        """Reads the value back, since the host has a copy of a default that is no list, dict or set."""
         if key not in self:
             self[key] = default
         return self[key]

@@ -14,7 +14,7 @@ from pathlib import PurePath
 from types import FunctionType, SimpleNamespace
 from typing import Any
 
-from .channel import Remote, Wire, request
+from .channel import Remote, Wire, membrane, request
 from .errors import HostError, describe_error, not_awaited
 from .scalars import BigInt
 from .state import current
@@ -26,8 +26,19 @@ MAX_DOC_CHARS = 4000
 
 def ask(operation: str, *values: object) -> Any:
     """Sends a request to the host, and returns its answer or raises its error."""
-    encoder = Encoder()
-    return request(operation, encoder.encode(values), encoder.nodes)
+    with current.host_lock:
+        replicas = current.realm.replicas
+        if operation == "call" and (replicas.by_number or replicas.refusal):
+            membrane.sync()
+        encoder = Encoder()
+        wires = encoder.encode(values)
+        if operation == "call" and encoder.replica_numbers:
+            membrane.sync(encoder.replica_numbers)
+        answer = request(operation, wires, encoder.nodes, encoder.sources)
+        # It holds all that it encoded, which would count as in use.
+        del encoder
+        replicas.prune_if_due(lambda: membrane.sync_quietly(force=True))
+        return answer
 
 
 def _is_from(value: object, module: str, name: str) -> bool:
@@ -58,9 +69,14 @@ def export(value: object) -> int:
 class Encoder:
     def __init__(self) -> None:
         self.nodes: list[Any] = []
+        #: The object and the kind of each node, and the replicas that the values mention.
+        self.sources: list[tuple[object, str]] = []
+        self.replica_numbers: list[int] = []
+        self._replicas = current.realm.replicas.numbers
         self._positions: dict[int, int] = {}
         self._queue: list[tuple[object, Any]] = []
         self._originals: list[object] = []
+        self._converting = False
 
     def encode(self, values: Iterable[object]) -> list[Wire]:
         wire = self._wire
@@ -76,7 +92,10 @@ class Encoder:
 
     def _node(self, value: object, kind: str, members: object, *details: Wire) -> Wire:
         position = self._positions[id(value)] = len(self.nodes)
-        self.nodes.append([kind, None, *details])
+        # What was converted from another type, such as a tuple or a DataFrame, can take no changes from the host.
+        is_copy_only = not details and (self._converting or not isinstance(value, list | dict | set))
+        self.nodes.append([kind, None, True] if is_copy_only else [kind, None, *details])
+        self.sources.append((value, kind))
         self._queue.append((value, members))
         return ["node", position]
 
@@ -90,6 +109,9 @@ class Encoder:
             return value if math.isfinite(value) else ["number", repr(value).replace("inf", "Infinity")]
         if issubclass(kind, Remote):
             return value._wire_() if hasattr(kind, "_wire_") else ["ref", value._link_.id]
+        if id(value) in self._replicas:
+            self.replica_numbers.append(self._replicas[id(value)])
+            return ["ref", self._replicas[id(value)]]
         if id(value) in self._positions:
             return ["node", self._positions[id(value)]]
         if kind is list or kind is tuple:
@@ -105,7 +127,9 @@ class Encoder:
 
     def _uncommon(self, value: Any) -> Wire:
         if "numpy" in sys.modules and (plain := as_plain(value)) is not value:
+            self._converting = True
             wire = self._wire(plain)
+            self._converting = False
             if id(plain) in self._positions and type(plain) in (list, dict):
                 # An object array may hold itself. The original is kept, so that its id is not used again.
                 self._positions[id(value)] = self._positions[id(plain)]

@@ -16,6 +16,7 @@ from .invoking import with_keywords
 from .state import Job, Realm, current, switch_realm
 from .steps import allow, steps_left
 from .stopping import Stop, watch_lines
+from .sync import apply_updates, recover, sync, sync_fully, sync_quietly
 
 #: The operations that run agent code on behalf of a job.
 RUNS_CODE = ("exec", "runSlice", "callExport")
@@ -78,6 +79,8 @@ def _run_slice(events: list[list[Any]]) -> list[Any]:
 
 def _call_export(operation: str, *values: Any) -> list[Any]:
     """Returns the result in a list, or an empty list if the job goes on to await it."""
+    if operation == "syncFully":
+        return [sync_fully()]
     context = current.realm.context.copy()
     context.run(loop.JOB.set, current.job)
     result = context.run(exports.OPERATIONS[operation], *values)
@@ -121,13 +124,24 @@ OPERATIONS: dict[str, Callable[..., Any]] = {
 }
 
 
-def _answer(operation: str, wires: list[Any]) -> list[Any]:
+def _answer(operation: str, wires: list[Any], updates: list[Any]) -> list[Any]:
     encoder = Encoder()
     try:
+        if updates:
+            apply_updates(updates[0], ())
+        if operation in RUNS_CODE:
+            recover()
         result = OPERATIONS[operation](*map(decode, wires))
-        if current.realm.files and operation in RUNS_CODE and not current.job.stopped:
+        goes_on = operation in RUNS_CODE and not current.job.stopped
+        if goes_on and current.realm.files:
             flush_files()
-        return ["ok", [encoder.nodes, encoder.encode([result])]]
+        if goes_on:
+            # Host code runs next. Only a call of the host's has a caller that a refusal could go to.
+            sync() if operation == "callExport" else sync_quietly()
+        encoded = encoder.encode([result])
+        if goes_on and encoder.replica_numbers:
+            sync(encoder.replica_numbers)
+        return ["ok", [encoder.nodes, encoded]]
     except Stop:
         raise
     except BaseException as error:
@@ -136,7 +150,7 @@ def _answer(operation: str, wires: list[Any]) -> list[Any]:
 
 
 def enter(message: str) -> str:
-    realm_number, job_number, operation, wires = parse(message)[0]
+    realm_number, job_number, operation, wires, *updates = parse(message)[0]
     outer = vars(current).get("realm"), vars(current).get("job")
     if realm_number not in realms:
         realms[realm_number] = _new_realm()
@@ -146,7 +160,7 @@ def enter(message: str) -> str:
     switch_realm(outer[0], realm)
     try:
         try:
-            answer = current.engine.run(operation, lambda: _answer(operation, wires))
+            answer = current.engine.run(operation, lambda: _answer(operation, wires, updates))
         except Stop:
             answer = None
         if answer is None or (job.stopped and not job.ended):

@@ -64,9 +64,9 @@ class HostList(HostCollection, MutableSequence[Any]):
 
     def __setitem__(self, index: int | slice, value: Any) -> None:
         if not isinstance(index, slice):
-            self._change_("splice", self._index_(index, "list assignment"), 1, [value])
+            self._change_("splice", self._index_(index, "list assignment"), 1, (value,))
         elif (span := range(len(self))[index]).step == 1:
-            self._change_("splice", span.start, len(span), list(value))
+            self._change_("splice", span.start, len(span), tuple(value))
         else:
             for at, item in list(zip(span, value, strict=True)):
                 self[at] = item
@@ -74,7 +74,7 @@ class HostList(HostCollection, MutableSequence[Any]):
     def __delitem__(self, index: int | slice) -> None:
         gone = range(len(self))[index] if isinstance(index, slice) else range(at := self._index_(index), at + 1)
         if gone.step == 1:
-            self._change_("splice", gone.start, len(gone), [])
+            self._change_("splice", gone.start, len(gone), ())
         else:
             self._change_("arrange", [at for at in range(len(self)) if at not in gone])
 
@@ -83,13 +83,13 @@ class HostList(HostCollection, MutableSequence[Any]):
         return self
 
     def insert(self, index: int, value: object) -> None:
-        self._change_("splice", index, 0, [value])
+        self._change_("splice", index, 0, (value,))
 
     def append(self, value: object) -> None:
         self.extend([value])
 
     def extend(self, values: Iterable[object]) -> None:
-        self._change_("splice", None, 0, list(values))
+        self._change_("splice", None, 0, tuple(values))
 
     def clear(self) -> None:
         del self[:]

@@ -12,6 +12,8 @@ from types import FrameType, ModuleType
 from typing import TYPE_CHECKING, Any
 from weakref import WeakSet, ref
 
+from .replicas import Replicas
+
 if TYPE_CHECKING:
     from asyncio import Future, Handle, Task, TimerHandle
     from io import IOBase
@@ -38,6 +40,7 @@ class Realm:
         self.links: dict[int, HostLink] = {}
         self.dead_links: list[HostLink] = []
         self.exported: dict[int, object] = {}
+        self.replicas = Replicas()
         self.files: WeakSet[IOBase] = WeakSet()
         self.context = Context()
         self.settings = current.default_settings
@@ -46,7 +49,7 @@ class Realm:
 
     def released(self) -> list[int]:
         """The host objects that Python has let go of since the last call."""
-        ids = []
+        ids, self.replicas.dropped = self.replicas.dropped, []
         while self.dead_links:
             link = self.dead_links.pop()
             link.cache = None

@@ -1,0 +1,68 @@
+// Sees to it that every change to a replica has landed when a turn, or a burst of calls between turns, is over.
+import { type Caller, type CellResult, usesFirstLanguage } from "../../core/repl.js";
+import { toError } from "../../values/errors.js";
+import { setImmediate } from "../../values/real-time.js";
+import { printNote } from "../outcome.js";
+import type { Membrane } from "./membrane.js";
+
+export interface SyncedGuest {
+  readonly membrane: Membrane;
+  /**
+   * Has the guest send all its changes, under a fresh time limit. Rejects if one is refused, and gives true if one was
+   * found after scans had been skipped.
+   */
+  syncFully(caller: Caller): Promise<unknown>;
+}
+
+const LATE_CHANGE =
+  "This turn made too many calls to share every change with each of them. All changes have landed now, but a call, or " +
+  "your code, may have seen an old value of data that you stored, or of a date or bytes that you were given. Go on if " +
+  "that does not matter. To avoid it, store large data after such calls, not before.";
+
+export class TurnSync {
+  #isInTurn = false;
+  #isDue = false;
+
+  constructor(private readonly guest: SyncedGuest) {}
+
+  get #guestMayHaveChanges(): boolean {
+    const { replicas } = this.guest.membrane;
+    return replicas.guestMayChange || replicas.guestHasErrors;
+  }
+
+  startTurn({ chance }: Caller): void {
+    const { replicas } = this.guest.membrane;
+    this.#isInTurn = true;
+    replicas.enabled = !usesFirstLanguage(chance);
+    replicas.forceNextScan();
+  }
+
+  /** Gives the turn's result, or an error in its place if a change was refused or came late. */
+  async endTurn(caller: Caller, result: CellResult): Promise<CellResult> {
+    const error = await this.#landChanges(caller);
+    return error && !("error" in result) ? { kind: "continue", error } : result;
+  }
+
+  async #landChanges(caller: Caller): Promise<Error | undefined> {
+    const { replicas, passedCopies } = this.guest.membrane;
+    this.#isInTurn = false;
+    for (const note of passedCopies.takeNotes()) printNote(caller, note);
+    const hostWasLate = replicas.endTurn();
+    try {
+      const guestWasLate = this.#guestMayHaveChanges && (await this.guest.syncFully(caller)) === true;
+      return hostWasLate || guestWasLate ? new RangeError(LATE_CHANGE) : undefined;
+    } catch (error) {
+      return toError(error);
+    }
+  }
+
+  /** Call it after the host has used one of the agent's functions or instances. */
+  afterCall(caller: Caller): void {
+    if (this.#isInTurn || this.#isDue || this.guest.membrane.replicas.schedule.isCheap) return;
+    this.#isDue = true;
+    setImmediate(() => {
+      this.#isDue = false;
+      if (!this.#isInTurn && this.#guestMayHaveChanges) this.guest.syncFully(caller).catch(() => {});
+    });
+  }
+}

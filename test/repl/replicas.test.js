@@ -1,0 +1,4 @@
+import { sandboxRepl } from "jaz-ts/repl";
+import { replicas } from "./replicas.js";
+
+replicas(sandboxRepl, [1, 2, 3, 4, 5, 6]);
