@@ -14,7 +14,7 @@ export interface Patch {
 type Fields = Record<string, unknown>;
 type Collection = Map<unknown, unknown>;
 
-const { is, keys, hasOwn } = Object;
+const { getPrototypeOf, hasOwn, is, keys, prototype: RECORD } = Object;
 const { getTime, setTime } = Date.prototype;
 /** An array with more holes than this is sparse, and is walked by its keys. */
 const MAX_HOLES = 1024;
@@ -39,6 +39,7 @@ function fieldsOf(object: object): Fields {
 
 /** A shallow copy to compare the object with later: an array, a map, a set, bytes or a record. */
 export function shadowOf(object: object): object {
+  if (getPrototypeOf(object) === RECORD) return { ...object };
   if (Array.isArray(object)) return object.slice();
   if (object instanceof Map) return new Map(object);
   if (object instanceof Set) return new Set(object);
@@ -54,9 +55,9 @@ export function emptyShadow(like: object): object {
 
 /** About how long a comparison takes, in elements of an array. */
 export function scanCost(shadow: object): number {
-  if (Array.isArray(shadow)) return 16 + shadow.length;
-  if (shadow instanceof Uint8Array) return 32 + shadow.length / 4;
-  return 32 + 4 * (shadow instanceof Map || shadow instanceof Set ? shadow.size : keys(shadow).length);
+  if (getPrototypeOf(shadow) === RECORD) return 32 + 4 * keys(shadow).length;
+  if (Array.isArray(shadow)) return 32 + shadow.length;
+  return shadow instanceof Uint8Array ? 64 + shadow.length / 2 : 64 + 8 * (shadow as Collection).size;
 }
 
 /** The keys and values of a shadow that may be objects. */
@@ -146,8 +147,21 @@ function diffKeyed(before: object, now: object): Patch | undefined {
   return removed.length + entries.length > 0 ? { removed, entries } : undefined;
 }
 
+/** A quick test for the commonest case. False decides nothing. */
+function isUnchangedRecord(before: Fields, now: Fields): boolean {
+  const oldKeys = keys(before);
+  const newKeys = keys(now);
+  for (let at = 0; at < oldKeys.length; at++) {
+    const key = oldKeys[at] as string;
+    const value = now[key];
+    if (key !== newKeys[at] || value !== before[key] || (value === 0 && !is(value, before[key]))) return false;
+  }
+  return oldKeys.length === newKeys.length;
+}
+
 /** How an object differs from its shadow, or undefined if it does not. */
 export function diff(shadow: object, object: object): Patch | undefined {
+  if (getPrototypeOf(object) === RECORD && isUnchangedRecord(shadow as Fields, object as Fields)) return undefined;
   if (Array.isArray(shadow)) return diffLists(shadow, object as unknown[]);
   if (shadow instanceof Uint8Array) return diffBytes(shadow, bytesOf(object as ArrayBuffer));
   return diffKeyed(shadow, shadow instanceof Map || shadow instanceof Set ? object : fieldsOf(object));

@@ -7,13 +7,13 @@ export interface ScannedReplicas {
   idOf(value: object): number | undefined;
   /** Compares one, and returns whether it has changed. */
   check(id: number): boolean;
-  /** Compares all but these. Returns whether any has changed, and the `scanCost` of them all. */
+  /** Compares all. Returns whether any but these has changed, and the `scanCost` of them all. */
   checkAll(except: ReadonlySet<number>): readonly [changed: boolean, cost: number];
 }
 
 /** In units of `scanCost`: what a turn may spend on scans, and what each call adds to that. */
-const CREDIT = { reserve: 20_000_000, perCall: 500 };
-const RECENT = { count: 16, maxCost: 200 };
+const CREDIT = { reserve: 16_000_000, perCall: 500 };
+const RECENT = { count: 8, maxCost: 200 };
 
 /**
  * A scan at every call would make a loop of calls over much stored data quadratic. So scans are paid for from a credit,

@@ -21,6 +21,8 @@ import { beforeWrite } from "./readonly.js";
 interface Replica {
   readonly id: number;
   shadow: object;
+  /** The `scanCost` of the shadow, or undefined if that has changed. */
+  cost?: number;
   readonly next: Replica | undefined;
   /** Whether the agent has been told that it cannot be compared. */
   failed?: boolean;
@@ -63,18 +65,24 @@ export function addReplica<T extends object>(id: number, object: T, shadow = sha
 }
 
 function check(id: number, replica = replicaAt(id)): boolean {
-  if (!replica || found?.has(id)) return false;
+  if (!replica) return false;
+  let patch: Patch | undefined;
   try {
-    const patch = diff(replica.shadow, imported[id] as object);
-    if (patch) found?.set(id, patch);
-    replica.failed = false;
-    return patch !== undefined;
+    patch = diff(replica.shadow, imported[id] as object);
   } catch (error) {
     // A getter that throws must not fail every later call.
     if (!replica.failed) refusal ??= { error };
     replica.failed = true;
     return false;
   }
+  if (patch) found?.set(id, patch);
+  return patch !== undefined;
+}
+
+function patchShadow(replica: Replica | undefined, patch: Patch): void {
+  if (!replica) return;
+  applyPatch(replica.shadow, patch);
+  replica.cost = replica.failed = undefined;
 }
 
 const schedule = new ScanSchedule({
@@ -82,14 +90,17 @@ const schedule = new ScanSchedule({
   idOf: replicaId,
   check,
   checkAll(except) {
-    let [changed, cost] = [false, 0];
+    let changed = false;
+    let cost = 0;
     for (const id of ids) {
       const replica = replicaAt(id);
-      if (!replica) ids.delete(id);
-      else {
-        changed = (!except.has(id) && check(id, replica)) || changed;
-        cost += scanCost(replica.shadow);
+      if (!replica) {
+        ids.delete(id);
+        continue;
       }
+      if (check(id, replica) && !except.has(id)) changed = true;
+      replica.cost ??= scanCost(replica.shadow);
+      cost += replica.cost;
     }
     return [changed, cost];
   },
@@ -112,7 +123,7 @@ function sendChanges(scan: () => void): void {
   beforeWrite();
   // Until the host has them, the patches must be found again after a stop.
   const onAccepted = () => {
-    for (const [id, patch] of patches) applyPatch(replicaAt(id)?.shadow ?? {}, patch);
+    for (const [id, patch] of patches) patchShadow(replicaAt(id), patch);
   };
   const errors = membrane.decode(request("patch", values, onAccepted)) as unknown[];
   if (errors.length > 0) refusal ??= { error: errors[0] };
@@ -183,7 +194,7 @@ function applyUpdate(update: ReplicaUpdate, sent: readonly object[]): void {
     if (replica && update[0] === "patch") {
       const patch = decodePatch(update[2]);
       applyPatch(object, rebased(patch, replica.shadow, object));
-      applyPatch(replica.shadow, patch);
+      patchShadow(replica, patch);
     } else if (replica) {
       replica.shadow = decodeShadow(object, update[2]);
       const patch = diff(shadowOf(object), replica.shadow);

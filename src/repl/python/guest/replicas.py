@@ -9,7 +9,7 @@ from operator import is_
 from typing import Any, NamedTuple
 
 #: As in `channel/scan-schedule.ts`.
-RESERVE, CREDIT_PER_CALL, RECENT_COUNT, RECENT_MAX_COST = 20_000_000, 500, 16, 200
+RESERVE, CREDIT_PER_CALL, RECENT_COUNT, RECENT_MAX_COST = 16_000_000, 500, 8, 200
 MIN_ADDED_PER_PRUNE = 1024
 MISSING = object()
 
@@ -28,7 +28,7 @@ def shadow_of(data: Data) -> Data:
 
 
 def _cost(shadow: Data) -> int:
-    return 16 + len(shadow) if type(shadow) is list else 32 + 4 * len(shadow)
+    return 32 + len(shadow) if type(shadow) is list else 32 + 4 * len(shadow)
 
 
 def _same(before: Iterable[Any], now: Iterable[Any]) -> bool:
