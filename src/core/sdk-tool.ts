@@ -1,6 +1,6 @@
 import type { StandardSchemaV1 } from "@standard-schema/spec";
 import { isAgentMade } from "../values/agent-code.js";
-import { descriptionOf } from "../values/describe.js";
+import { describeLike, globalDescriptionOf } from "../values/describe.js";
 import { messageOf, PolicyError, UsageError } from "../values/errors.js";
 import { compileForeignSchema, foreignType } from "../values/foreign-schema.js";
 import { ownValue } from "../values/inspect-short.js";
@@ -8,7 +8,7 @@ import { isObject, isPlainObject } from "../values/kinds.js";
 import { cached } from "../values/once.js";
 import { type CompiledSchema, compileSchema } from "../values/schema.js";
 import { clip } from "../values/text.js";
-import { defineTool, signatureWith, type ToolCall } from "./tool.js";
+import { defineTool, parameterFor, signatureWith, type ToolCall } from "./tool.js";
 
 /** The fields of a tool in AI SDK 4 to 7. Version 4 calls the input schema `parameters`. */
 interface SdkTool {
@@ -53,19 +53,20 @@ export const adaptedSdkTool = (sdk: SdkTool): object => cached(adapted, sdk, () 
 /** Like `fromSdk`, but returns a new function, which passes `context` to the tool. */
 export function adaptSdkTool(sdk: SdkTool, context?: unknown): object {
   const { execute, outputSchema } = sdk;
-  const own = descriptionOf(sdk) ?? ownDescription(sdk, context);
-  return defineTool({
+  const own = globalDescriptionOf(sdk) ?? ownDescription(sdk, context);
+  const adaptedTool = defineTool({
     description: execute ? own : "It cannot be called here.",
     async inputSchema() {
-      const { type, check } = await compileSdkSchema(sdk.inputSchema ?? sdk.parameters ?? {});
-      return { type, check: (value = {}) => check(value) };
+      const compiled = await compileSdkSchema(sdk.inputSchema ?? sdk.parameters ?? {});
+      return { ...compiled, check: (value = {}) => compiled.check(value) };
     },
     async signature(input, previewContext) {
-      if (execute && !outputSchema) return signatureWith(input, execute, previewContext);
-      return `(argument: ${input?.type}): Promise<${await foreignType(outputSchema, compileSdkSchema)}>`;
+      if (execute && !outputSchema) return signatureWith({ input }, execute, previewContext);
+      return `(${parameterFor(input)}): Promise<${await foreignType(outputSchema, compileSdkSchema)}>`;
     },
     run: (input, call, approved) => run(sdk, input, { ...call, context, approved }),
   });
+  return describeLike(adaptedTool, sdk);
 }
 
 function ownDescription({ description = "" }: SdkTool, context: unknown = {}): string {
@@ -125,13 +126,15 @@ async function compileSdkSchema(given: object): Promise<CompiledSchema> {
   const json = await jsonSchemaOf(schema);
   if (!(SDK_SCHEMA in schema)) {
     const compiled = await compileSchema(schema, { name: "The inputSchema of a tool" });
-    return json ? { ...compiled, type: await foreignType(json) } : compiled;
+    if (!json) return compiled;
+    const { requiresNothing } = await compileForeignSchema(json);
+    return { ...compiled, type: await foreignType(json), requiresNothing };
   }
   const compiled = await compileForeignSchema(json ?? {});
   const { validate } = schema as object as SdkSchema;
   if (!validate) return compiled;
   return {
-    type: compiled.type,
+    ...compiled,
     async check(value) {
       const result = await validate(value);
       if (result.success) return { value: result.value };

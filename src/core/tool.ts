@@ -1,19 +1,21 @@
 import { randomUUID } from "node:crypto";
+import type { StandardSchemaV1 } from "@standard-schema/spec";
 import { attachedParts, partsNotice } from "../values/content-parts.js";
 import { declareSignature, describe, registerTool } from "../values/describe.js";
-import { messageOf, ToolArgumentError, toError, UsageError } from "../values/errors.js";
+import { messageOf, ToolArgumentError, UsageError } from "../values/errors.js";
 import { once } from "../values/once.js";
 import { checkKeys } from "../values/options.js";
 import type { PreviewContext } from "../values/preview-context.js";
 import { type CompiledSchema, compileSchema, type Infer, type Schema } from "../values/schema.js";
 import { signatureOf } from "../values/signature.js";
+import { errorFromThrown } from "../values/thrown.js";
 import { callInOtherCopy } from "./ambient.js";
 import { currentContext, inContext } from "./context.js";
 import { complete, emit, send, withExit } from "./dispatch.js";
 import { type InvokeContext, initiatorOf, type TreePosition } from "./frame.js";
 import type { Effects } from "./hook.js";
 import { markError } from "./mark-error.js";
-import type { FinalResult, Repl } from "./repl.js";
+import { type FinalResult, usesFirstLanguage } from "./repl.js";
 import { CALL_BYTES } from "./run-memory.js";
 import { toolName } from "./tool-names.js";
 import { reserveMemory } from "./turn-memory.js";
@@ -48,17 +50,51 @@ interface ToolDefinition extends Omit<ToolBasics<unknown, unknown>, "run"> {
   signature(inputSchema: CompiledSchema | undefined, previewContext: PreviewContext): string | Promise<string>;
 }
 
+interface ToolOutput<Output> {
+  /** The result's type, which the model is shown. The result is not checked against it. */
+  output?: Output;
+}
+
+/** What `run` must return. */
+type RunResult<Output> = Infer<Output> | PromiseLike<Infer<Output>>;
+
+/** Adds `undefined` to the argument's type if the schema takes an object with no required field. */
+type CallArgument<Input, Argument> =
+  Record<never, never> extends (Input extends StandardSchemaV1 ? StandardSchemaV1.InferInput<Input> : Argument)
+    ? Argument | undefined
+    : Argument;
+
 /** Marks an effect on the world. Its argument is checked, and hooks see each call. */
-export function tool<Input extends Schema, Result, Argument extends Infer<Input> = Infer<Input>>(
-  definition: ToolBasics<Argument, Result> & { input: Input },
-): Tool<Argument, Result>;
-export function tool<Argument, Result>(definition: ToolBasics<Argument, Result>): Tool<Argument, Result>;
-export function tool(definition: ToolBasics<unknown, unknown> & { input?: Schema }): Tool<unknown, unknown> {
-  checkKeys("tool", definition, ["description", "input", "idempotent", "name", "run"]);
-  const { description, input, run } = definition;
+export function tool<Input extends Schema, Result>(
+  // Nothing is inferred from `run` here, or TypeScript would widen a "paid" that it returns to `string`.
+  definition: Omit<ToolBasics<unknown, unknown>, "run"> & {
+    input: Input;
+    output: StandardSchemaV1<unknown, Result>;
+    run: NoInfer<(argument: Infer<Input>, call: ToolCall) => Result | PromiseLike<Result>>;
+  },
+): Tool<CallArgument<Input, Infer<Input>>, Result>;
+export function tool<
+  Input extends Schema,
+  Result extends RunResult<Output>,
+  Argument extends Infer<Input> = Infer<Input>,
+  Output extends Schema = Schema,
+>(
+  definition: ToolBasics<Argument, Result> & ToolOutput<Output> & { input: Input },
+): Tool<CallArgument<Input, Argument>, unknown extends Infer<Output> ? Result : Infer<Output>>;
+export function tool<Argument, Result extends RunResult<Output>, Output extends Schema = Schema>(
+  definition: ToolBasics<Argument, Result> & ToolOutput<Output>,
+): Tool<Argument, unknown extends Infer<Output> ? Result : Infer<Output>>;
+export function tool(
+  definition: ToolBasics<unknown, unknown> & ToolOutput<Schema> & { input?: Schema },
+): Tool<unknown, unknown> {
+  checkKeys("tool", definition, ["description", "input", "output", "idempotent", "name", "run"]);
+  const { description, input, output, run } = definition;
   if (typeof description !== "string" || typeof run !== "function") {
     throw new UsageError("A tool needs a description and a run function.");
   }
+  const outputSchema = once(async () =>
+    output === undefined ? undefined : compileSchema(output, { name: "The output of a tool", output: true }),
+  );
   return defineTool({
     description,
     name: definition.name,
@@ -66,27 +102,33 @@ export function tool(definition: ToolBasics<unknown, unknown> & { input?: Schema
     run: (argument, call) => definition.run(argument, call),
     inputSchema: async () =>
       input === undefined ? undefined : compileSchema(input, { name: "The input of a tool", openApi: true }),
-    signature: (inputSchema, previewContext) => signatureWith(inputSchema, run, previewContext),
+    signature: async (inputSchema, previewContext) =>
+      signatureWith({ input: inputSchema, output: await outputSchema() }, run, previewContext),
   });
 }
 
-/** A tool's signature: the type of its input schema, with the parameter and result types from the source of `run`. */
+/** The parameter of a tool that has an input schema, as the prompt shows it. */
+export const parameterFor = (input: CompiledSchema | undefined): string =>
+  `argument${input?.requiresNothing ? "?" : ""}: ${input?.type}`;
+
+/** A tool's signature: the types of its schemas, and for a schema that it lacks, the type in the source of `run`. */
 export async function signatureWith(
-  inputSchema: CompiledSchema | undefined,
+  { input, output }: { input: CompiledSchema | undefined; output?: CompiledSchema | undefined },
   run: object,
   previewContext: PreviewContext,
 ): Promise<string> {
   const { forms, types } = await signatureOf(run, previewContext.readSources);
-  const parameter = inputSchema ? `argument: ${inputSchema.type}` : (forms[0]?.parameters[0] ?? "");
+  const parameter = input ? parameterFor(input) : (forms[0]?.parameters[0] ?? "");
   const written = /^: ?(.*)/.exec(forms[0]?.result ?? "")?.[1] ?? "";
   const result = written === "" || written.startsWith("Async") ? "unknown" : written;
   // Only type declarations that the shown signature refers to are of use to the model.
-  const shown = [`${inputSchema ? "" : parameter} ${result}`];
+  const shown = [`${input ? "" : parameter} ${output ? "" : result}`];
   for (const type of types) {
     if (!shown.some((text) => text.split(/[^\w$]+/).includes(type.split(/[^\w$]+/)[1] ?? ""))) continue;
     shown.push(type);
     previewContext.types.add(type);
   }
+  if (output) return `(${parameter}): Promise<${output.type}>`;
   return `(${parameter}): ${result.startsWith("Promise<") ? result : `Promise<${result}>`}`;
 }
 
@@ -132,13 +174,23 @@ function announceParts({ frame, turn }: TreePosition, name: string, result: unkn
   if (attached && !frame.repl.hides?.(attached.key)) turn?.notices.add(partsNotice(name, attached));
 }
 
-async function checkArgument(name: string, inputSchema: CompiledSchema | undefined, argument: unknown, repl?: Repl) {
+async function checkArgument(
+  name: string,
+  inputSchema: CompiledSchema | undefined,
+  argument: unknown,
+  position?: TreePosition,
+) {
   if (!inputSchema) return argument;
   // A refinement may throw on a value that it did not expect.
-  const verdict = await inputSchema.check(argument).catch((error: unknown) => ({ problem: messageOf(error) }));
+  const check = (value: unknown) => inputSchema.check(value).catch((error: unknown) => ({ problem: messageOf(error) }));
+  let verdict = await check(argument);
+  if ("problem" in verdict && argument === undefined && !usesFirstLanguage(position?.turn?.chance)) {
+    const asEmpty = await check({});
+    if ("value" in asEmpty || inputSchema.requiresNothing) verdict = asEmpty;
+  }
   if ("value" in verdict) return verdict.value;
   // The description of a mismatch quotes keys and values, which may be hidden from the agent.
-  const detail = repl?.hides ? "." : `: ${verdict.problem}`;
+  const detail = position?.frame.repl.hides ? "." : `: ${verdict.problem}`;
   throw new ToolArgumentError(`${name} takes ${inputSchema.type}, and this argument is wrong${detail}`);
 }
 
@@ -180,7 +232,7 @@ async function callSpan(context: InvokeContext & { position: TreePosition }, cal
       return { kind: "return", value: await lifetime.race(running) };
     } catch (thrown) {
       lifetime.check();
-      return { kind: "throw", error: toError(thrown) };
+      return { kind: "throw", error: errorFromThrown(thrown, frame.repl.hides?.bind(frame.repl)) };
     }
   };
   const stages = async () => {
@@ -189,7 +241,7 @@ async function callSpan(context: InvokeContext & { position: TreePosition }, cal
       if ("argument" in effects) argument = effects.argument;
     });
     const editedArgument = !Object.is(argument, proposed);
-    argument = await checkArgument(name, await called.inputSchema(), argument, frame.repl);
+    argument = await checkArgument(name, await called.inputSchema(), argument, context.position);
     const supplied = await send(span, "call", facts, { apply, commit });
     return complete(span, "call", {
       ...facts(),

@@ -13,11 +13,11 @@ const types = new WeakMap<object, Promise<string>>();
  * and checking is left to the tool. `check` returns a copy, so that what was checked and approved is what runs.
  */
 export async function compileForeignSchema(schema: object): Promise<CompiledSchema> {
-  const { type, check } = await compileSchema(schema, { ...OPTIONS, openApi: true }).catch((error: unknown) => {
+  const compiled = await compileSchema(schema, { ...OPTIONS, openApi: true }).catch((error: unknown) => {
     if (isOutOfDescriptors(error)) throw error;
     return anyObject(schema);
   });
-  return { type, check: async (value = {}) => check(JSON.parse(JSON.stringify(value) ?? "null")) };
+  return { ...compiled, check: async (value = {}) => compiled.check(JSON.parse(JSON.stringify(value) ?? "null")) };
 }
 
 const anyObject = (schema: object): CompiledSchema => ({

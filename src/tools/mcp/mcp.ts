@@ -1,6 +1,6 @@
 import { setMaxListeners } from "node:events";
 import type { Tool as ListedTool } from "@modelcontextprotocol/client";
-import { defineTool, type Tool } from "../../core/tool.js";
+import { defineTool, parameterFor, type Tool } from "../../core/tool.js";
 import { CancelledError, messageOf, UsageError } from "../../values/errors.js";
 import { compileForeignSchema, foreignType } from "../../values/foreign-schema.js";
 import { checkKeys, checkNumber, MAX_TIMER_MS } from "../../values/options.js";
@@ -92,7 +92,7 @@ function toolFor(name: string, listed: ListedTool, connection: McpConnection): M
     description: description ?? title ?? "",
     idempotent: annotations?.readOnlyHint === true || annotations?.idempotentHint === true,
     inputSchema: () => compileForeignSchema(inputSchema),
-    signature: async (schema) => `(argument: ${schema?.type}): Promise<${await foreignType(outputSchema)}>`,
+    signature: async (schema) => `(${parameterFor(schema)}): Promise<${await foreignType(outputSchema)}>`,
     run: async (argument, { signal }) =>
       resultValue(name, await connection.call(listed, argument as Record<string, unknown>, signal)),
   });

@@ -4,7 +4,12 @@ export interface CompiledSchema {
   /** The TypeScript type that the model is shown. */
   readonly type: string;
   check(value: unknown): Promise<CheckResult>;
+  /** Whether the type allows `undefined` or `{}`. Absent if only running the user's code could tell. */
+  readonly requiresNothing?: boolean;
 }
+
+/** What is known of a schema without checking a value. */
+export type TypeShape = Omit<CompiledSchema, "check">;
 
 export interface SchemaOptions {
   /** How errors name the schema, such as "returns". */
@@ -13,6 +18,8 @@ export interface SchemaOptions {
   untrusted?: boolean;
   /** Also accept a value that is valid when a JSON Schema is read as OpenAPI 3.0, from which many tools come. */
   openApi?: boolean;
+  /** Show the type that a Standard Schema gives, and not the one that it takes. */
+  output?: boolean;
 }
 
 /** The largest value, counted in members, that a validation library is given. Some keep an object per mismatch. */

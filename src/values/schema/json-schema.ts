@@ -6,6 +6,7 @@ import { jsonCopy } from "./json-copy.js";
 import { auditSchema } from "./json-schema-audit.js";
 import { loadDocument, type SchemaDocument } from "./json-schema-document.js";
 import { toMismatches } from "./json-schema-errors.js";
+import { requiresNoProperty } from "./json-schema-optional.js";
 import { typeRenderer } from "./json-schema-render.js";
 import { oneLine, SchemaMismatch, schemaFrom } from "./mismatch.js";
 import { fromOpenApi, usesOpenApi } from "./openapi.js";
@@ -47,7 +48,7 @@ function prepare(schema: object, options: SchemaOptions) {
 function compileAsWritten(schema: object, options: SchemaOptions): CompiledSchema {
   const { document, recursive, rootType, typeOf } = prepare(schema, options);
   const draft = draftOf(document);
-  return schemaFrom(rootType, (value) => {
+  const compiled = schemaFrom(rootType, (value) => {
     try {
       const { copy, values } = jsonCopy(value, VALUE_LIMITS);
       const failFast = recursive || values > FAIL_FAST_VALUES;
@@ -61,6 +62,7 @@ function compileAsWritten(schema: object, options: SchemaOptions): CompiledSchem
       throw new SchemaMismatch("it is nested too deeply or has too many mismatches to list");
     }
   });
+  return { ...compiled, requiresNothing: requiresNoProperty(document) };
 }
 
 export function compileJsonSchema(schema: object, options: SchemaOptions): CompiledSchema {
@@ -76,6 +78,7 @@ export function compileJsonSchema(schema: object, options: SchemaOptions): Compi
   return {
     // Recorded prompts contain this type, so the OpenAPI reading must not change it.
     type: asWritten.type,
+    requiresNothing: asWritten.requiresNothing || asOpenApi.requiresNothing,
     async check(value) {
       const first = await asWritten.check(value);
       if ("value" in first) return first;

@@ -1,27 +1,32 @@
 import type { StandardJSONSchemaV1, StandardSchemaV1 } from "@standard-schema/spec";
 import { UsageError } from "../errors.js";
 import { blockComment } from "../text.js";
-import { type CompiledSchema, FAIL_FAST_VALUES, MAX_VALUES, type SchemaOptions } from "./contract.js";
+import { type CompiledSchema, FAIL_FAST_VALUES, MAX_VALUES, type SchemaOptions, type TypeShape } from "./contract.js";
 import { recordWrappers } from "./function-wrappers.js";
 import { loadDocument } from "./json-schema-document.js";
+import { requiresNoProperty } from "./json-schema-optional.js";
 import { typeRenderer } from "./json-schema-render.js";
 import { describeMismatches, found, MAX_LISTED, type Mismatch, oneLine, tooManyValues, valueAt } from "./mismatch.js";
 import { countValues } from "./size.js";
-import { isZod4, validateFailFast, zodType } from "./zod.js";
+import { isZod4, validateFailFast, zodShape } from "./zod.js";
 
-async function typeOf(schema: StandardSchemaV1, options: SchemaOptions): Promise<string> {
-  const render = (jsonSchema: unknown) => typeRenderer(loadDocument(jsonSchema, options)).rootType;
+async function shapeOf(schema: StandardSchemaV1, options: SchemaOptions): Promise<TypeShape> {
+  const render = (jsonSchema: unknown) => {
+    const document = loadDocument(jsonSchema, options);
+    return { type: typeRenderer(document).rootType, requiresNothing: requiresNoProperty(document) };
+  };
+  const side = options.output ? "output" : "input";
   const { vendor, jsonSchema } = schema["~standard"] as Partial<StandardJSONSchemaV1.Props>;
   try {
-    if (isZod4(schema)) return await zodType(schema, render);
-    if (jsonSchema) return render(jsonSchema.input({ target: "draft-2020-12" }));
+    if (isZod4(schema)) return await zodShape(schema, side, render);
+    if (jsonSchema) return render(jsonSchema[side]({ target: "draft-2020-12" }));
   } catch {
     // A schema that cannot be rendered can still validate, and its mismatches tell the model what is required.
   }
   const { description } = schema as { description?: unknown };
   const about = typeof description === "string" ? `${oneLine(description, 300)}; ` : "";
   const note = `${about}checked by a ${oneLine(String(vendor), 40)} schema, which explains any mismatch`;
-  return `unknown ${blockComment(note)}`;
+  return { type: `unknown ${blockComment(note)}` };
 }
 
 function mismatchOf(issue: StandardSchemaV1.Issue & { expected?: unknown }, value: unknown): Mismatch {
@@ -44,10 +49,11 @@ export async function compileStandardSchema(schema: StandardSchemaV1, options: S
       `${options.name} is not a usable Standard Schema: it needs version 1 and a validate function.`,
     );
   }
-  const type = await typeOf(schema, options);
+  const { type, requiresNothing } = await shapeOf(schema, options);
   const mayWrap = standard.vendor === "zod" && /\bFunction\b|^unknown/.test(type);
   return {
     type,
+    requiresNothing,
     async check(value) {
       const count = countValues(value);
       if (count > MAX_VALUES) return { problem: tooManyValues(MAX_VALUES) };

@@ -153,5 +153,10 @@ function mismatchesOf(root: RuntimeType, rootValue: unknown): Mismatch[] | undef
   return mismatches.length > 0 ? mismatches : undefined;
 }
 
-export const compileType = (type: RuntimeType): CompiledSchema =>
-  schemaFrom(type.text, (value) => mismatchesOf(type, value));
+export const compileType = (type: RuntimeType): CompiledSchema => ({
+  ...schemaFrom(type.text, (value) => mismatchesOf(type, value)),
+  // It is found on demand, since a class can have its own `instanceof` test.
+  get requiresNothing() {
+    return [undefined, {}].some((value) => !mismatchesOf(type, value));
+  },
+});

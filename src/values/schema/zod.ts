@@ -4,6 +4,7 @@ import type { $ZodType, $ZodTypes } from "zod/v4/core";
 import { isAgentMade } from "../agent-code.js";
 import { isPlainObject } from "../kinds.js";
 import { lazyImport } from "../lazy-import.js";
+import type { TypeShape } from "./contract.js";
 import { TYPE_KEYWORD } from "./json-schema-render.js";
 
 const loadZodCore = lazyImport(() => import("zod/v4/core"));
@@ -31,19 +32,23 @@ export async function validateFailFast(schema: $ZodType, value: unknown): Promis
 }
 
 /** Renders a Zod 4 schema as TypeScript, including the types that JSON Schema cannot express. */
-export async function zodType(root: $ZodType, render: (jsonSchema: unknown) => string): Promise<string> {
+export async function zodShape(
+  root: $ZodType,
+  side: "input" | "output",
+  render: (jsonSchema: unknown) => TypeShape,
+): Promise<TypeShape> {
   const converterOf = (schema: $ZodType) => (schema["~standard"] as Partial<StandardJSONSchemaV1.Props>).jsonSchema;
   // The schemas of zod/mini carry no converter.
   const core = converterOf(root) ? undefined : await loadZodCore();
 
   function nameOf({ _zod: { def, bag } }: $ZodTypes, depth: number): string | undefined {
-    const inner = (schema: $ZodType) => (depth < MAX_NESTING ? typeOf(schema, depth + 1) : "unknown");
+    const inner = (schema: $ZodType) => (depth < MAX_NESTING ? shapeOf(schema, depth + 1).type : "unknown");
     if (def.type === "map") return `Map<${inner(def.keyType)}, ${inner(def.valueType)}>`;
     if (def.type === "set") return `Set<${inner(def.valueType)}>`;
     return def.type === "custom" ? (bag as { Class?: { name: string } }).Class?.name : NON_JSON_TYPES[def.type];
   }
 
-  function typeOf(schema: $ZodType, depth: number): string {
+  function shapeOf(schema: $ZodType, depth: number): TypeShape {
     const libraryOptions = {
       unrepresentable: "any" as const,
       override({ zodSchema, jsonSchema }: { zodSchema: $ZodTypes; jsonSchema: Record<string, unknown> }) {
@@ -51,10 +56,12 @@ export async function zodType(root: $ZodType, render: (jsonSchema: unknown) => s
       },
     };
     return render(
-      converterOf(schema)?.input({ target: "draft-2020-12", libraryOptions }) ??
-        core?.toJSONSchema(schema, { ...libraryOptions, io: "input" }),
+      converterOf(schema)?.[side]({ target: "draft-2020-12", libraryOptions }) ??
+        core?.toJSONSchema(schema, { ...libraryOptions, io: side }),
     );
   }
 
-  return typeOf(root, 0);
+  const { type, requiresNothing } = shapeOf(root, 0);
+  // JSON Schema cannot say that the whole value is optional.
+  return { type, requiresNothing: requiresNothing || root._zod.optin !== undefined };
 }
