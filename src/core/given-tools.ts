@@ -1,5 +1,5 @@
 import { types } from "node:util";
-import { describe, descriptionOf } from "../values/describe.js";
+import { describeLike } from "../values/describe.js";
 import { isPlainObject } from "../values/kinds.js";
 import { ownMembers } from "../values/own-members.js";
 import { fromLegacy, isLegacyTool } from "./legacy-tool.js";
@@ -34,6 +34,5 @@ function adoptMembers(value: object, depth: number): object {
   // The user's record stays as it is, since the SDK may use it too.
   const changed = Object.getOwnPropertyDescriptors(Object.fromEntries(changes));
   const copy = Object.defineProperties({}, { ...Object.getOwnPropertyDescriptors(value), ...changed });
-  const described = descriptionOf(value);
-  return described === undefined ? copy : describe(copy, described);
+  return describeLike(copy, value);
 }

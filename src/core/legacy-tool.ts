@@ -1,5 +1,5 @@
 import { isAgentMade } from "../values/agent-code.js";
-import { descriptionOf, isTool } from "../values/describe.js";
+import { describeLike, globalDescriptionOf, isTool } from "../values/describe.js";
 import { ownValue } from "../values/inspect-short.js";
 import { lazyImport } from "../values/lazy-import.js";
 import { defineTool } from "./tool.js";
@@ -29,7 +29,7 @@ export function isLegacyTool(value: unknown): value is LegacyTool {
 
 /** Wraps a legacy tool in one of ours. The legacy tool checks its own argument. */
 export function fromLegacy(legacy: LegacyTool): object {
-  const described = descriptionOf(legacy);
+  const described = globalDescriptionOf(legacy);
   const tool =
     wrappers.get(legacy) ??
     defineTool({
@@ -45,7 +45,7 @@ export function fromLegacy(legacy: LegacyTool): object {
       run: (argument) => legacy(argument),
     });
   wrappers.set(legacy, tool);
-  return tool;
+  return describeLike(tool, legacy);
 }
 
 /** Finds `values/describe.js` of the copy that made a tool. There is none if that copy has been bundled. */

@@ -1,6 +1,9 @@
+import { types } from "node:util";
 import { checkCopiesAgree } from "../values/copies.js";
+import { checkDescription } from "../values/describe.js";
 import { UsageError } from "../values/errors.js";
 import { HANDLERS, registerHandle } from "../values/handles.js";
+import type { DescriptionEntry } from "../values/invoke-descriptions.js";
 import { isObject, isPlainObject } from "../values/kinds.js";
 import { checkKeys, checkNumber } from "../values/options.js";
 import type { Schema } from "../values/schema.js";
@@ -28,6 +31,8 @@ export interface Parts {
 export interface Options extends Parts {
   /** Variables bound at every depth. */
   scope?: object;
+  /** What `describe` takes, for these invokes only. A later entry for an object overrides or adds to an earlier one. */
+  descriptions?: readonly DescriptionEntry[] | ReadonlyMap<object, string>;
   /** Cancels model calls, tools and sub-invokes. */
   signal?: AbortSignal;
   /** How often, and after what waits, a failed model call is made again. */
@@ -52,7 +57,7 @@ export interface InvokeOptions<Returns extends Schema = Schema> extends Options 
 }
 
 const PARTS = ["model", "repl", "protocol", "hooks"];
-const INHERITED = [...PARTS, "scope", "signal", "retry", "maxReturnFailures", "byDepth"];
+const INHERITED = [...PARTS, "scope", "descriptions", "signal", "retry", "maxReturnFailures", "byDepth"];
 const ALL = [...INHERITED, "returns", "key", "local", "useDefaults", "parentDepth"];
 const LIKE_A_HANDLER = /^(on)?_?(invoke|query|exec|call)_?(enter|send|complete|exit|retry|start|end)$/i;
 
@@ -63,6 +68,7 @@ export function checkOptions(owner: "configure" | "withOptions" | "invoke", opti
   checkParts(options);
   const { scope, signal, retry, byDepth, key, local } = options;
   if (scope !== undefined && !isPlainObject(scope)) throw new UsageError("scope must be an object of named values.");
+  if (options.descriptions !== undefined) checkDescriptions(options.descriptions);
   if (signal !== undefined && !has(signal, "addEventListener")) {
     throw new UsageError("signal must be an AbortSignal, such as controller.signal.");
   }
@@ -86,6 +92,14 @@ export function checkAcrossCopies(options: InvokeOptions): void {
   checkCopiesAgree();
   const set = Object.entries(options).filter(([, value]) => value !== undefined);
   checkKeys("The version of jaz-ts that runs this invoke", Object.fromEntries(set), ALL);
+}
+
+function checkDescriptions(descriptions: NonNullable<Options["descriptions"]>): void {
+  const isList = Array.isArray(descriptions) && Array.from(descriptions).every(Array.isArray);
+  if (!isList && !types.isMap(descriptions)) {
+    throw new UsageError('descriptions must be a Map, or a list such as [[db, "text", { append: true }]].');
+  }
+  for (const entry of descriptions) checkDescription(entry);
 }
 
 function checkNarrowParts(owner: string, parts: Parts): void {

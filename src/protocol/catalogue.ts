@@ -1,7 +1,7 @@
 import { types } from "node:util";
 import type { Brief, Variable } from "../core/protocol.js";
 import { withBuiltInDescription } from "../values/built-in-description.js";
-import { declareSignature, describe, descriptionOf, isTool } from "../values/describe.js";
+import { appendedTextOf, declareSignature, describe, descriptionOf, isTool } from "../values/describe.js";
 import { handleKind } from "../values/handles.js";
 import { accessorText } from "../values/inspect-short.js";
 import { isPlainObject } from "../values/kinds.js";
@@ -113,15 +113,20 @@ export function catalogueOf({ repl, inputs, scope, markOutput }: Brief, readSour
   const used = sections.filter(([groups]) => groups.length > 0);
   const chars = MAX_LISTING_CHARS / used.length;
   const lists = used.map(([groups, title]) => `${title}:\n${listing(allEntries(groups), chars)}`);
-  withBuiltInDescription(describe(search, [about, ...lists].join("\n")));
+  const covered = [...own, ...shared]
+    .flatMap(({ variables }) => variables)
+    .filter(({ value }) => typeof value === "function" || descriptionOf(value) === undefined);
+  // These records have no preview of their own for an appended text to follow.
+  const appended = covered.flatMap(({ name, value }) => {
+    const text = typeof value === "function" ? undefined : appendedTextOf(value);
+    return text ? `${name}: ${text}` : [];
+  });
+  withBuiltInDescription(describe(search, [about, ...lists, ...appended].join("\n")));
 
   // A parent invoke may have passed down its own search function, which this one replaces.
   const taken = [...inputs, ...scope].filter(({ value }) => !searches.has(value as object)).map(({ name }) => name);
   let name = "searchTools";
   while (taken.includes(name)) name += "_";
-  const covered = [...own, ...shared]
-    .flatMap(({ variables }) => variables)
-    .filter(({ value }) => typeof value === "function" || descriptionOf(value) === undefined);
   return {
     covered: new Set([name, ...covered.map((variable) => variable.name)]),
     search: { name, value: search, whole: false },

@@ -1,5 +1,5 @@
 import type { Brief } from "../core/protocol.js";
-import { descriptionOf, isTool } from "../values/describe.js";
+import { appendedTextOf, descriptionOf, isTool } from "../values/describe.js";
 import { callableLines } from "../values/members.js";
 import { oncePerKey } from "../values/once.js";
 import { withTypeDeclarations } from "../values/preview.js";
@@ -42,7 +42,9 @@ const indexes = new WeakMap<object, Promise<{ entry: ToolEntry; name: Set<string
 /** Best match first. Rare words outweigh common ones, and words in a name outweigh those in its documentation. */
 async function ranked(entries: readonly ToolEntry[], query: string, readSources: boolean): Promise<ToolEntry[]> {
   const read = async (entry: ToolEntry) => {
-    const about = stemsOf(clip(await documentationOf(entry.fn, readSources), MAX_ENTRY_CHARS));
+    const about = stemsOf(
+      clip(`${appendedTextOf(entry.fn) ?? ""} ${await documentationOf(entry.fn, readSources)}`, MAX_ENTRY_CHARS),
+    );
     return { entry, name: stemsOf(entry.path), about };
   };
   const indexing = oncePerKey(indexes, entries, () => Promise.all(entries.map(read)));

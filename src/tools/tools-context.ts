@@ -1,6 +1,6 @@
 import { adaptSdkTool, isSdkTool } from "../core/sdk-tool.js";
 import type { Tool } from "../core/tool.js";
-import { describe, descriptionOf } from "../values/describe.js";
+import { describeLike } from "../values/describe.js";
 import { UsageError } from "../values/errors.js";
 import { isPlainObject } from "../values/kinds.js";
 
@@ -34,6 +34,5 @@ export function withToolsContext<Tools extends Readonly<Record<string, object>>>
     if (isSdkTool(tool)) return [name, adaptSdkTool(tool, contexts.get(name))];
     throw new UsageError(`withToolsContext takes tools of the AI SDK, and ${JSON.stringify(name)} is not one.`);
   });
-  const [bound, description] = [Object.fromEntries(entries), descriptionOf(tools)];
-  return description === undefined ? bound : describe(bound, description);
+  return describeLike(Object.fromEntries(entries), tools);
 }

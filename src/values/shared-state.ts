@@ -10,6 +10,9 @@ type SharedSlot =
   | "configured"
   // What is known of values
   | "descriptions"
+  | "appendedTexts"
+  | "describedOriginals"
+  | "invokeDescriptions"
   | "builtInDescriptions"
   | "signatures"
   | "tools"

@@ -18,6 +18,13 @@ const { invoke } = own;
 
 const openingFor = async (inputs) => (await play("return 1", inputs)).model.requests[0].messages;
 
+test("the other copy's protocol shows this invoke's descriptions and this copy's appended texts", async () => {
+  const prices = own.describe([5], "In cents", { append: true });
+  const options = { protocol: other.codeOnly(), descriptions: [[prices, "Acme's", { append: true }]] };
+  const { model } = await play("return 1", { prices }, options);
+  expect(model.requests[0].messages[1].content).toContain("[5]\nIn cents\nAcme's");
+});
+
 function journalPath() {
   const folder = mkdtempSync(join(tmpdir(), "jaz-copies-"));
   onTestFinished(() => rmSync(folder, { recursive: true }));
