@@ -11,7 +11,7 @@ const MAX_FIELDS = 40;
 const MAX_DEPTH = 4;
 
 /** Up to `count` elements: half from the start of the array, and half spread evenly over the rest. */
-function sampleOf(array: readonly unknown[], count: number): unknown[] {
+export function sampleOf(array: readonly unknown[], count: number): unknown[] {
   const taken = Math.min(count, array.length);
   const half = Math.floor(taken / 2);
   const position = (nth: number) =>

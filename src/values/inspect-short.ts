@@ -1,11 +1,11 @@
 import { types } from "node:util";
-import { descriptionOf } from "./describe.js";
+import { appendedTextOf, descriptionOf } from "./describe.js";
 import { handleKind } from "./handles.js";
 import { type Image, isImage } from "./image.js";
 import { className, findProperty, isIdentifier, isObject, isPlainObject } from "./kinds.js";
 import type { PropertyFilter } from "./preview-context.js";
 import { dataOf } from "./readonly-view.js";
-import { clip, formatCount } from "./text.js";
+import { blockComment, clip, formatCount } from "./text.js";
 
 export const shownKeys = (object: object, hides: PropertyFilter | undefined): string[] =>
   hides ? Object.keys(object).filter((key) => !hides(key)) : Object.keys(object);
@@ -20,6 +20,10 @@ export interface InspectOptions {
   readonly hides?: PropertyFilter;
   /** What to write for an image. Default: its type. */
   image?(image: Image): string;
+  /** What to write for an instance of a class. Default: the name of the class. */
+  instance?(instance: object): string | undefined;
+  /** Whether a member is followed by the text that `describe` appended to it. */
+  readonly appended?: boolean;
 }
 
 export const keyText = (key: string): string => (isIdentifier(key) ? key : JSON.stringify(clip(key, 80)));
@@ -76,7 +80,7 @@ export function inspectBounded(root: unknown, options: InspectOptions): { text: 
       return charge(JSON.stringify(clip(item, room)));
     }
     if (!isObject(item)) return charge(primitive(item));
-    const member = (inner: unknown) => value(inner, depth + 1);
+    const member = (inner: unknown) => withAppended(inner, depth + 1);
     const described = descriptionOf(given);
     if (described !== undefined) return charge(`(${clip(described, 200)})`);
     if (Array.isArray(item) || types.isTypedArray(item)) {
@@ -92,11 +96,17 @@ export function inspectBounded(root: unknown, options: InspectOptions): { text: 
       return `Map {${list(sizeOf(item), Map.prototype.entries.call(item), depth, entry, options.items)}}`;
     }
     if (isImage(item)) return charge(options.image?.(item) ?? `(${item.mediaType})`);
-    if (!isPlainObject(item) || handleKind(item)) return charge(opaque(item));
+    if (!isPlainObject(item) || handleKind(item)) return charge(opaque(item, options));
     const keys = shownKeys(item, options.hides);
     const field = (key: string) => `${charge(keyText(key))}: ${member(ownValue(item, key))}`;
     // A record is worth showing whole; only an object used as a table is sampled.
     return `{${list(keys.length, keys, depth, field, keys.length > 40 ? options.items : keys.length)}}`;
+  }
+
+  function withAppended(given: unknown, depth: number): string {
+    const text = value(given, depth);
+    const appended = options.appended && appendedTextOf(given);
+    return appended ? `${text} ${charge(blockComment(clip(appended, 200)))}` : text;
   }
 
   return { text: value(root, 0), complete };
@@ -107,7 +117,7 @@ function primitive(value: unknown): string {
   return typeof value === "bigint" ? `${clip(String(value), 100)}n` : clip(String(value), 100);
 }
 
-function opaque(object: object): string {
+function opaque(object: object, { instance }: InspectOptions): string {
   const kind = handleKind(object);
   if (kind) return `(a ${kind})`;
   if (typeof object === "function") return "(function)";
@@ -119,7 +129,7 @@ function opaque(object: object): string {
     return `${className(object)}(${JSON.stringify(clip(typeof message === "string" ? message : "", 200))})`;
   }
   // An instance's fields are not shown, since they may hold secrets.
-  return `${className(object)} {…}`;
+  return instance?.(object) ?? `${className(object)} {…}`;
 }
 
 /** One short line about any value. */

@@ -1,25 +1,44 @@
 import { isAgentMade } from "./agent-code.js";
 import { hasBuiltInDescription } from "./built-in-description.js";
-import { declaredSignature, descriptionOf, isTool } from "./describe.js";
+import { appendedTextOf, declaredSignature, descriptionOf, isTool } from "./describe.js";
+import { docSummary, firstSentence } from "./doc-summary.js";
 import { handleKind } from "./handles.js";
 import { kindOf } from "./infer-type.js";
 import { accessorText, GETTER, type InspectOptions, inspectBounded, ownValue } from "./inspect-short.js";
+import { previewedInstance, previewedValue } from "./instances.js";
 import { isObject, isPlainObject } from "./kinds.js";
 import { memberValue } from "./own-members.js";
 import { attachImage, type PreviewContext } from "./preview-context.js";
 import { unwrapFunction } from "./schema/function-wrappers.js";
 import { type FunctionSignature, signatureOf } from "./signature.js";
-import { clip, formatCount } from "./text.js";
+import { formatCount } from "./text.js";
 
 const MAX_MEMBERS = 100;
-/** A library's class can have pages of doc comments. Above this total, each is cut to its first sentence. */
+/** Above this total, each doc comment of an instance is cut to its first sentence. */
 const MAX_INSTANCE_CHARS = 6_000;
-const MAX_SENTENCE_CHARS = 160;
+/** The most that is shown of a library's doc comments for the members of one object. */
+const MAX_LIBRARY_DOC_CHARS = 1_200;
 const FIELD_LIMITS = { chars: 200, items: 10, stringChars: 200, depth: 4 };
 const PREFIXES = { class: "new ", "async function": "async ", function: "" };
 const NO_PARAMETERS = { generics: "", parameters: [], result: "", doc: undefined };
 
+/** The lines of one member: its signatures or type, and below them its documentation, which is indented. */
+interface MemberLines {
+  readonly lines: readonly string[];
+  readonly docFrom: "describe" | "user" | "library";
+}
+
 const indented = (text: string | undefined) => (text ? [text.replace(/^(?=.)/gm, "  ")] : []);
+
+const shownDoc = (doc: string | undefined, source: FunctionSignature | undefined) =>
+  doc && source?.inLibrary ? docSummary(doc) : doc;
+
+export const inspectOptionsFor = ({ hides, images }: PreviewContext): Partial<InspectOptions> => ({
+  hides,
+  appended: true,
+  image: (image) => attachImage(images, image),
+  instance: (instance) => previewedInstance(instance, hides),
+});
 
 export function holdsFunctions(record: Record<string, unknown>, depth = 0): boolean {
   return Object.keys(record)
@@ -31,8 +50,15 @@ export function holdsFunctions(record: Record<string, unknown>, depth = 0): bool
 const isNamespace = (value: unknown): value is Record<string, unknown> =>
   isPlainObject(value) && descriptionOf(value) === undefined && !handleKind(value) && holdsFunctions(value, 1);
 
-function addTypes(types: readonly string[] | undefined, context: PreviewContext): void {
-  for (const type of types ?? []) context.types.add(type);
+function addTypes(
+  types: readonly string[] | undefined,
+  source: FunctionSignature | undefined,
+  context: PreviewContext,
+) {
+  for (const type of types ?? []) {
+    context.types.add(type);
+    if (source?.inLibrary) context.libraryTypes.add(type);
+  }
 }
 
 /** The signature and documentation of a function, a tool or a class. */
@@ -44,40 +70,70 @@ export async function callableLines(
 ): Promise<string[]> {
   const fn = unwrapFunction(given);
   const described = descriptionOf(given) ?? descriptionOf(fn);
+  const appended = indented(appendedTextOf(given) ?? appendedTextOf(fn));
   const declared = await declaredSignature(fn, context);
   if (declared) {
     if (!hasBuiltInDescription(given)) context.functions.set(name, { signature: declared, doc: described ?? "" });
-    return [`${name}${declared}`, ...indented(described)];
+    return [`${name}${declared}`, ...indented(described), ...appended];
   }
 
   const signature = await signatureOf(fn, context.readSources);
   const isClass = signature.kind === "class";
   const prototype = isClass && !isAgentMade(fn) ? ownValue(fn, "prototype") : undefined;
   const classes = isObject(prototype) ? await classesOf(prototype, context) : [];
-  const { forms, types } = [signature, ...classes].find(({ forms }) => forms.length > 0) ?? signature;
-  addTypes(types, context);
+  const source = [signature, ...classes].find(({ forms }) => forms.length > 0) ?? signature;
+  const { forms, types } = source;
+  addTypes(types, source, context);
   context.functions.set(name, {
     signature: forms.map(({ generics, parameters, result }) => `${generics}(${parameters})${result}`).join("\n"),
     doc: described ?? [...forms.map(({ doc }) => doc), isClass ? signature.owner?.doc : ""].join("\n"),
   });
   const lines = (forms.length > 0 ? forms : [NO_PARAMETERS]).flatMap(({ generics, parameters, result, doc }) => [
     `${PREFIXES[signature.kind]}${name}${generics}(${parameters.join(", ")})${result}`,
-    ...indented(described === undefined ? doc : undefined),
+    ...indented(described === undefined ? shownDoc(doc, source) : undefined),
   ]);
-  if (described !== undefined) return [...lines, ...indented(described)];
-  if (!isClass) return lines;
-  lines.push(...indented(signature.owner?.doc));
-  if (!isObject(prototype) || nested) return lines;
+  lines.push(...indented(described ?? (isClass ? shownDoc(signature.owner?.doc, signature) : undefined)), ...appended);
+  if (described !== undefined || !isObject(prototype) || nested) return lines;
 
   const isHidden = hiddenKeyTest(classes, context);
   const statics = Object.getOwnPropertyNames(fn).filter((key) => typeof ownValue(fn, key) === "function");
+  const methods: MemberLines[] = [];
   for (const key of statics.filter((key) => !isHidden(key)).slice(0, MAX_MEMBERS)) {
-    lines.push(...(await callableLines(name + accessorText(key), ownValue(fn, key) as object, context, true)));
+    methods.push(await methodLines(name + accessorText(key), ownValue(fn, key) as object, context));
   }
+  lines.push(...withoutLongLibraryDocs(methods).flatMap((method) => method.lines));
   const fields = classes.flatMap(({ owner }) => [...(owner?.fields.keys() ?? [])]);
   const members = membersOf(prototype, isHidden);
   for (const key of fields) if (!members.has(key) && !isHidden(key)) members.set(key, GETTER);
   return [...lines, ...(await instanceLines("instance", members, classes, context))];
+}
+
+async function methodLines(path: string, method: object, context: PreviewContext): Promise<MemberLines> {
+  const lines = await callableLines(path, method, context, true);
+  const isDescribed = (descriptionOf(method) ?? appendedTextOf(method)) !== undefined;
+  const inLibrary = !isDescribed && (await signatureOf(unwrapFunction(method), context.readSources)).inLibrary;
+  return { lines, docFrom: isDescribed ? "describe" : inLibrary ? "library" : "user" };
+}
+
+const isDocLine = (line: string) => line.startsWith("  ");
+const shortened = (line: string) => (isDocLine(line) ? `  ${firstSentence(line)}` : line);
+const linesOf = (members: readonly MemberLines[], ...sources: MemberLines["docFrom"][]) =>
+  members.flatMap(({ lines, docFrom }) => (sources.includes(docFrom) ? lines : []));
+
+/** If a library's doc comments are long together, keeps only first sentences, the shortest of them first. */
+function withoutLongLibraryDocs(members: readonly MemberLines[]): readonly MemberLines[] {
+  const docs = linesOf(members, "library").filter(isDocLine);
+  if (docs.join("").length <= MAX_LIBRARY_DOC_CHARS) return members;
+  let room = MAX_LIBRARY_DOC_CHARS;
+  const dropped = new Set<string>();
+  for (const sentence of docs.map(shortened).sort((a, b) => a.length - b.length)) {
+    room -= sentence.length;
+    if (room < 0 || sentence.startsWith("  @")) dropped.add(sentence);
+  }
+  return members.map(({ lines, docFrom }) => ({
+    lines: docFrom === "library" ? lines.map(shortened).filter((line) => !dropped.has(line)) : lines,
+    docFrom,
+  }));
 }
 
 /** A line for each method and field of an object. */
@@ -85,7 +141,8 @@ export async function objectLines(name: string, object: object, context: Preview
   if (isPlainObject(object)) return recordLines(name, object, context, false);
   const classes = isAgentMade(object) ? [] : await classesOf(Object.getPrototypeOf(object), context);
   const lines = await instanceLines(name, membersOf(object, hiddenKeyTest(classes, context)), classes, context);
-  return [classes[0]?.owner?.doc ?? [], lines].flat();
+  const value = previewedValue(object, context.hides);
+  return [value ? `${name} = ${value}` : [], shownDoc(classes[0]?.owner?.doc, classes[0]) || [], lines].flat();
 }
 
 /** The signatures of the classes along a prototype chain. */
@@ -129,44 +186,48 @@ async function instanceLines(
   classes: FunctionSignature[],
   context: PreviewContext,
 ) {
-  const fieldLines = (path: string, key: string, value: unknown) => {
+  const fieldLines = (path: string, key: string, value: unknown): MemberLines => {
     const declaring = classes.find(({ owner }) => owner?.fields.has(key));
     const field = declaring?.owner?.fields.get(key);
-    if (field?.type) addTypes(declaring?.fieldTypes, context);
-    return [path + (field?.type || `: ${kindOf(value)}`), ...indented(field?.doc)];
+    if (field?.type) addTypes(declaring?.fieldTypes, declaring, context);
+    const appended = appendedTextOf(value);
+    const docs = [...indented(shownDoc(field?.doc, declaring)), ...indented(appended)];
+    const docFrom = appended !== undefined ? "describe" : declaring?.inLibrary ? "library" : "user";
+    return { lines: [path + (field?.type || `: ${kindOf(value)}`), ...docs], docFrom };
   };
-  const [whole, brief]: [string[], string[]] = [[], []];
+  const all: MemberLines[] = [];
   for (const [key, value] of [...members].slice(0, MAX_MEMBERS)) {
     const path = name + accessorText(key);
-    const isMethod = typeof value === "function";
-    const lines = isMethod ? await callableLines(path, value, context, true) : fieldLines(path, key, value);
-    whole.push(...lines);
-    brief.push(...(descriptionOf(value) === undefined ? lines.map(firstSentence) : lines));
+    all.push(typeof value === "function" ? await methodLines(path, value, context) : fieldLines(path, key, value));
   }
-  const chars = whole.reduce((sum, line) => sum + line.length, 0);
-  return [...(chars > MAX_INSTANCE_CHARS ? brief : whole), ...omittedLine(members)];
-}
-
-function firstSentence(line: string): string {
-  if (!line.startsWith("  ")) return line;
-  const [sentence = ""] = line.trim().split(/(?<=\.)\s|\n\s*[\n@]/, 1);
-  return `  ${clip(sentence.replace(/\s+/g, " "), MAX_SENTENCE_CHARS)}`;
+  // What a class inherits from a library does not count against the user's own doc comments.
+  const isLong = linesOf(all, "user", "describe").join("").length > MAX_INSTANCE_CHARS;
+  const shown = withoutLongLibraryDocs(all).flatMap(({ lines, docFrom }) =>
+    isLong && docFrom === "user" ? lines.map(shortened) : lines,
+  );
+  return [...shown, ...omittedLine(members)];
 }
 
 async function recordLines(name: string, record: object, context: PreviewContext, nested: boolean): Promise<string[]> {
-  const { hides, images } = context;
-  const inspectOptions: InspectOptions = { ...FIELD_LIMITS, hides, image: (image) => attachImage(images, image) };
+  const { hides } = context;
+  const inspectOptions = { ...FIELD_LIMITS, ...inspectOptionsFor(context) };
   const isPrivate = hiddenKeyTest([], context);
   // A tool is shown even if its name begins with an underscore, since it is meant to be called.
   const members = membersOf(record, (key) => isPrivate(key) && (!!hides?.(key) || !isTool(ownValue(record, key))));
-  const lines: string[] = [];
+  const valueLines = async (path: string, value: unknown) => {
+    if (value === GETTER) return [`${path}: unknown`];
+    const appended = appendedTextOf(value);
+    if (nested || !isNamespace(value))
+      return [`${path} = ${inspectBounded(value, inspectOptions).text}`, ...indented(appended)];
+    return [...(appended ? [path, ...indented(appended)] : []), ...(await recordLines(path, value, context, true))];
+  };
+  const all: MemberLines[] = [];
   for (const [key, value] of [...members].slice(0, MAX_MEMBERS)) {
     const path = name + accessorText(key);
-    if (typeof value === "function") lines.push(...(await callableLines(path, value, context, true)));
-    else if (value === GETTER) lines.push(`${path}: unknown`);
-    else if (!nested && isNamespace(value)) lines.push(...(await recordLines(path, value, context, true)));
-    else lines.push(`${path} = ${inspectBounded(value, inspectOptions).text}`);
+    if (typeof value === "function") all.push(await methodLines(path, value, context));
+    else all.push({ lines: await valueLines(path, value), docFrom: "user" });
   }
+  const lines = withoutLongLibraryDocs(all).flatMap((member) => member.lines);
   return [...(await literalDoc(members, context)), ...lines, ...omittedLine(members)];
 }
 
@@ -176,5 +237,6 @@ async function literalDoc(members: Map<string, unknown>, { readSources }: Previe
   const signatures = await Promise.all(functions.map((fn) => signatureOf(fn as object, readSources)));
   const owners = new Set(signatures.map(({ kind, owner }) => (kind === "class" ? undefined : owner)));
   const [owner] = owners;
-  return owners.size === 1 && owner?.doc ? [owner.doc] : [];
+  const doc = owners.size === 1 && shownDoc(owner?.doc, signatures[0]);
+  return doc ? [doc] : [];
 }

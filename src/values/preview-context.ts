@@ -12,6 +12,8 @@ export interface PreviewContext {
   readonly readSources: boolean;
   /** The type declarations that have been shown. */
   readonly types: Set<string>;
+  /** Those of them that a library's signatures led to. */
+  readonly libraryTypes: Set<string>;
   /** The images that the text refers to, in order. */
   readonly images: Image[];
   /** The signature and doc comment of each function that has been shown, by its path. */
@@ -19,7 +21,7 @@ export interface PreviewContext {
 }
 
 export function newPreviewContext({ hides, readSources = true }: Partial<PreviewContext> = {}): PreviewContext {
-  return { hides, readSources, types: new Set(), images: [], functions: new Map() };
+  return { hides, readSources, types: new Set(), libraryTypes: new Set(), images: [], functions: new Map() };
 }
 
 /** Attaches an image to the prompt, and returns the placeholder that refers to it in the text. */

@@ -1,14 +1,15 @@
 import { types } from "node:util";
-import { descriptionOf } from "./describe.js";
+import { appendedTextOf, descriptionOf } from "./describe.js";
 import { UsageError } from "./errors.js";
 import { handleKind } from "./handles.js";
-import { type Image, isImage } from "./image.js";
+import { isImage } from "./image.js";
 import { inferType, kindOf } from "./infer-type.js";
 import { inspectBounded, inspectShort, shownKeys, sizeOf } from "./inspect-short.js";
 import { isObject, isPlainObject } from "./kinds.js";
-import { callableLines, holdsFunctions, objectLines } from "./members.js";
-import { attachImage, newPreviewContext, type PreviewContext, type PropertyFilter } from "./preview-context.js";
+import { callableLines, holdsFunctions, inspectOptionsFor, objectLines } from "./members.js";
+import { newPreviewContext, type PreviewContext, type PropertyFilter } from "./preview-context.js";
 import { dataOf, isView } from "./readonly-view.js";
+import { columnSummaries, roomForWhole, tablesIn } from "./tables.js";
 import { clip, cutMiddle, formatCount } from "./text.js";
 
 interface Preview {
@@ -21,6 +22,7 @@ const MAX_LITERAL_CHARS = 4_000;
 const SAMPLE_LIMITS = { chars: 700, items: 3, stringChars: 120, depth: 5 };
 const MAX_TYPE_CHARS = 600;
 const MAX_DECLARATION_CHARS = 4_000;
+const MAX_LIBRARY_DECLARATION_CHARS = 1_000;
 const HANDLE_TEXTS = {
   model: "An opaque handle, for the model option of invoke.",
   hook: "An opaque handle, for the hooks option of invoke.",
@@ -40,7 +42,13 @@ export async function preview(
     const note = (count: string) => `${count} characters not shown; ${name} is whole in the REPL`;
     // The agent has to search such a long string in code anyway, so a short excerpt is enough.
     const shown = text === value && text.length > maxChars ? Math.min(maxChars, MAX_LITERAL_CHARS) : maxChars;
-    return { kind: isImage(value) ? "image" : kindOf(value), text: cutMiddle(text, shown, note) };
+    const body = cutMiddle(text, shown, note);
+    // A function's lines have it already.
+    const appended = typeof value === "function" ? undefined : appendedTextOf(value);
+    return {
+      kind: isImage(value) ? "image" : kindOf(value),
+      text: appended ? `${body}\n${cutMiddle(appended, maxChars)}` : body,
+    };
   } catch (error) {
     // A UsageError means that a tool's input is not a valid schema. Anything else was thrown by a proxy's trap.
     if (error instanceof UsageError) throw error;
@@ -60,17 +68,40 @@ async function previewText(name: string, value: unknown, maxChars: number, conte
   if (isPlainObject(value) ? holdsFunctions(value) : !isData(value)) {
     return withTypeDeclarations(context, () => objectLines(name, value, context));
   }
+  return dataText(name, value, maxChars, context);
+}
 
+function dataText(name: string, value: object, maxChars: number, context: PreviewContext): string {
   const { hides, images } = context;
   const attached = images.length;
-  const common = { hides, image: (image: Image) => attachImage(images, image) };
-  const chars = Math.min(MAX_LITERAL_CHARS, maxChars);
-  const whole = inspectBounded(value, { chars, items: Infinity, stringChars: chars, depth: 12, ...common });
-  if (whole.complete) return whole.text;
-  images.length = attached;
+  const common = inspectOptionsFor(context);
+  const whole = (limit: number) => {
+    const chars = Math.min(limit, maxChars);
+    const { text, complete } = inspectBounded(value, {
+      chars,
+      items: Infinity,
+      stringChars: chars,
+      depth: 12,
+      ...common,
+    });
+    if (!complete) images.length = attached;
+    return complete ? text : undefined;
+  };
+  const small = whole(MAX_LITERAL_CHARS);
+  if (small !== undefined) return small;
+  const tables = tablesIn(value, hides);
+  const room = roomForWhole(tables);
+  const table = room > MAX_LITERAL_CHARS ? whole(room) : undefined;
+  if (table !== undefined) return `${sizeText(value, hides)}.\n${table}`;
   const typed = Array.isArray(value) || isPlainObject(value);
   const type = typed ? ` Type of a sample: ${clip(inferType([value], hides), MAX_TYPE_CHARS)}` : "";
-  return `${sizeText(value, hides)}.${type}\n${inspectBounded(value, { ...SAMPLE_LIMITS, ...common }).text}`;
+  const [heading, sample] = [
+    `${sizeText(value, hides)}.${type}`,
+    inspectBounded(value, { ...SAMPLE_LIMITS, ...common }).text,
+  ];
+  const summarized = [heading, ...columnSummaries(name, tables, hides), sample].join("\n");
+  // A summary that was cut could lose the line which says that it is of a sample.
+  return summarized.length <= maxChars ? summarized : `${heading}\n${sample}`;
 }
 
 /** The lines from `write`, followed by the type declarations that they mention and that have not been shown yet. */
@@ -79,10 +110,11 @@ export async function withTypeDeclarations(context: PreviewContext, write: () =>
   const lines = await write();
   // A declaration would name the properties that are hidden.
   if (context.hides || context.types.size === shown) return lines.join("\n");
-  let room = MAX_DECLARATION_CHARS;
+  const room = { user: MAX_DECLARATION_CHARS, library: MAX_LIBRARY_DECLARATION_CHARS };
   for (const declaration of [...context.types].slice(shown)) {
-    room -= declaration.length;
-    if (room >= 0) lines.push(declaration);
+    const author = context.libraryTypes.has(declaration) ? "library" : "user";
+    room[author] -= declaration.length;
+    if (room[author] >= 0) lines.push(declaration);
     else context.types.delete(declaration);
   }
   return lines.join("\n");

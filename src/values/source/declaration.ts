@@ -15,6 +15,8 @@ export interface SourceDeclaration {
   readonly owner: MemberOwner | undefined;
   /** For a class: the declarations of the types of its fields. */
   readonly fieldTypes?: readonly string[];
+  /** Whether it is declared in an installed package. */
+  readonly inLibrary?: boolean;
 }
 
 /** Facts about the function in memory, used to detect that its file was edited after it was loaded. */
@@ -89,7 +91,7 @@ function classAt(position: SourcePosition, loaded: LoadedFunction): SourceDeclar
 
 function declarationOf(file: FileOutline, forms: readonly DeclaredFunction[], owner?: MemberOwner): SourceDeclaration {
   const used = forms.flatMap(({ uses }) => [...uses]);
-  return { forms, owner, types: typeDeclarations(file, used) };
+  return { forms, owner, inLibrary: file.inLibrary, types: typeDeclarations(file, used) };
 }
 
 /** The declarations of some types and of those that they mention, nearest first. */

@@ -39,6 +39,8 @@ export interface DeclaredFunction extends CallForm {
 export interface FileOutline {
   /** Absent for agent code. */
   readonly url: URL | undefined;
+  /** Whether the file is part of an installed package, as opposed to the user's own code. */
+  readonly inLibrary: boolean;
   /** The offset at which each line begins. */
   readonly lineStarts: readonly number[];
   readonly functions: DeclaredFunction[];
@@ -82,7 +84,8 @@ export function parseOutline(text: string, url?: URL): FileOutline {
   const print = sourcePrinter(text, comments, url === undefined);
   const lineStarts = [0, ...Array.from(text.matchAll(/\r\n|[\r\n\u2028\u2029]/g), (end) => end.index + end[0].length)];
   const declared = { functions: [], classes: [], types: new Map(), imports: new Map(), starExports: [] };
-  const file: FileOutline = { url, lineStarts, ...declared };
+  const inLibrary = url?.pathname.includes("/node_modules/") === true;
+  const file: FileOutline = { url, inLibrary, lineStarts, ...declared };
   const owners = new Map<SourceNode | undefined, MemberOwner>();
 
   function addOwner(body: SourceNode, wrappers: readonly SourceNode[]): MemberOwner {
@@ -183,7 +186,7 @@ function addTypeOrImport(node: SourceNode, file: FileOutline, print: SourcePrint
   const keyword = KEYWORDS[node.type];
   if (keyword && node.id?.name && !file.types.has(node.id.name)) {
     const uses = new Set<string>();
-    file.types.set(node.id.name, { keyword, rest: print.type(node, uses, node.id.end), uses });
+    file.types.set(node.id.name, { keyword, rest: print.type(node, uses, node.id.end, !file.inLibrary), uses });
   }
   const from = node.source?.value;
   if (typeof from !== "string") return;

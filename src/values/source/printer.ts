@@ -24,11 +24,17 @@ const isDoc = ({ type, value }: Comment) => type === "Block" && value.startsWith
 /** Prints types, signatures and docs from source text. With `anyComment`, plain comments count as docs too. */
 export function sourcePrinter(text: string, comments: readonly Comment[], anyComment: boolean) {
   const docs = docsByOffset(text, anyComment ? comments : comments.filter(isDoc));
-  const stripped = blankPlainComments(text, comments);
+  const withDocs = blankComments(
+    text,
+    comments.filter((comment) => !isDoc(comment)),
+  );
+  let withoutDocs: string | undefined;
 
   /** A type on one line. The names of the types in it are added to `uses`. */
-  function type(root: SourceNode | undefined, uses: Set<string>, from = root?.start ?? 0): string {
+  function type(root: SourceNode | undefined, uses: Set<string>, from = root?.start ?? 0, keepDocs = true): string {
     if (!root) return "";
+    if (!keepDocs) withoutDocs ??= blankComments(text, comments);
+    const stripped = keepDocs ? withDocs : (withoutDocs as string);
     const missingSemicolons: number[] = [];
     walk(root, (node) => {
       const used = node.typeName ?? (node.type === "TSExpressionWithTypeArguments" ? node.expression : undefined);
@@ -75,8 +81,7 @@ export function sourcePrinter(text: string, comments: readonly Comment[], anyCom
 
 export type SourcePrinter = ReturnType<typeof sourcePrinter>;
 
-function blankPlainComments(text: string, all: readonly Comment[]): string {
-  const comments = all.filter((comment) => !isDoc(comment));
+function blankComments(text: string, comments: readonly Comment[]): string {
   const pieces = comments.map(
     ({ start, end }, at) => text.slice(comments[at - 1]?.end ?? 0, start) + " ".repeat(end - start),
   );
