@@ -23,6 +23,9 @@ function nameOf(object: object): string {
   return (name !== "Object" && name) || prototype?.[Symbol.toStringTag] || "Object";
 }
 
+const isCollectionOrError = (object: object) =>
+  Array.isArray(object) || ArrayBuffer.isView(object) || [Map, Set, Error].some((type) => object instanceof type);
+
 function take(members: Iterable<unknown>): unknown[] {
   const taken: unknown[] = [];
   // One more than is shown, because the formatter looks at it to align numbers.
@@ -33,8 +36,24 @@ function take(members: Iterable<unknown>): unknown[] {
 /** The arguments of a `console` call, and the nodes that they refer to. */
 export type InspectTree = { readonly roots: readonly Wire[]; readonly nodes: readonly InspectNode[] };
 
+/** What an object is printed as in place of its fields, if anything: a text, or data to go under its class's name. */
+export type InstanceForm = (instance: object) => string | object | undefined;
+
+export const CUSTOM_INSPECT = Symbol.for("nodejs.util.inspect.custom");
+
+/** The form of an instance that agent code made, which as in Node is what its custom inspect method gives. */
+export function inspectedForm(instance: object): ReturnType<InstanceForm> {
+  try {
+    const form = Reflect.get(instance, CUSTOM_INSPECT).call(instance, PRINT_DEPTH, { stylize: String });
+    return typeof form === "object" && form !== null ? form : String(form);
+  } catch {
+    // It may need Node's own `inspect`, which the sandbox lacks.
+    return undefined;
+  }
+}
+
 /** Reads what is to be printed, so that the formatter never touches a live object. */
-export function toInspectTree(values: readonly unknown[]): InspectTree {
+export function toInspectTree(values: readonly unknown[], formOf: InstanceForm): InspectTree {
   const queue: { value: unknown; depth: number }[] = [];
   const positions = new Map<unknown, number>();
   const refer = (value: unknown, depth: number): Wire => {
@@ -52,7 +71,13 @@ export function toInspectTree(values: readonly unknown[]): InspectTree {
     if (depth > PRINT_DEPTH || queue.length > MAX_NODES) return text(`[${label}]`);
     if (value instanceof Promise) return text("Promise { <await it> }");
     if (value instanceof ArrayBuffer || value instanceof DataView) return text(`${label}(${value.byteLength})`);
+    const form = isCollectionOrError(value) ? undefined : formOf(value);
+    if (typeof form === "string") return text(form);
     if (label === "URL" || label === "URLSearchParams") return text(`${label} { ${value} }`);
+    return withMembers(form ?? value, label, depth);
+  }
+
+  function withMembers(value: object, label: string, depth: number): InspectNode {
     const member = (inner: unknown) => refer(inner, depth + 1);
     if (Array.isArray(value) || ArrayBuffer.isView(value)) {
       const list = value as unknown[];

@@ -1,10 +1,12 @@
 import { expect, test } from "vitest";
 import { python, pythonRepl } from "../support/python.js";
+import { testEarlierPrinting } from "../trace/earlier-printing.js";
 import { testStoppedTurns } from "../trace/stopped-turns.js";
 import { cutBefore, newPath, recorded, resumed } from "../trace/support.js";
 import { testFirstJournals } from "../trace/upgrade-support.js";
 
 if (!python) testFirstJournals("python");
+if (!python) testEarlierPrinting("python");
 
 testStoppedTurns(pythonRepl, {
   comment: "#",

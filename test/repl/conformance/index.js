@@ -6,6 +6,7 @@ import { iterators } from "./iterators.js";
 import { limits } from "./limits.js";
 import { liveValues } from "./live-values.js";
 import { policies } from "./policies.js";
+import { printing } from "./printing.js";
 import { readonlyData } from "./readonly.js";
 import { values } from "./values.js";
 
@@ -23,6 +24,6 @@ export function conformance(make) {
     resultOf: inItsLanguage(resultOf),
     observe: inItsLanguage(observe),
   };
-  const parts = { cells, values, liveValues, limits, policies, callbacks, iterators, readonlyData };
+  const parts = { cells, values, liveValues, limits, policies, callbacks, iterators, readonlyData, printing };
   for (const [name, part] of Object.entries(parts)) describe(name, () => part(kit));
 }

@@ -1,0 +1,4 @@
+import { testEarlierPrinting } from "./earlier-printing.js";
+
+testEarlierPrinting("sandbox");
+testEarlierPrinting("native");
