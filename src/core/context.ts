@@ -1,4 +1,5 @@
 import { UsageError } from "../values/errors.js";
+import { addDescriptionSource } from "../values/invoke-descriptions.js";
 import { sharedState } from "../values/shared-state.js";
 import { ambient, ownBridge } from "./ambient.js";
 import type { InvokeContext, TreePosition } from "./frame.js";
@@ -13,6 +14,8 @@ export function currentContext(): InvokeContext {
   const own = runner && runner === ownBridge ? (context as InvokeContext) : OUTSIDE;
   return own.layers === layers ? own : { ...own, layers };
 }
+
+addDescriptionSource(() => currentContext().position?.frame.settings.descriptions);
 
 export const inContext = <T>(context: InvokeContext, fn: () => T): T =>
   ambient.run({ layers: context.layers, runner: context.position && ownBridge, context }, fn);

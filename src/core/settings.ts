@@ -1,3 +1,4 @@
+import { addDescriptions, type DescriptionEntry } from "../values/invoke-descriptions.js";
 import type { Hook } from "./hook.js";
 import { checkAcrossCopies, type InvokeOptions, type Options, type Parts } from "./options.js";
 
@@ -5,6 +6,7 @@ import { checkAcrossCopies, type InvokeOptions, type Options, type Parts } from 
 export interface InheritedOptions extends Omit<Options, "signal"> {
   hooks: readonly Hook[];
   scope: object;
+  descriptions?: readonly DescriptionEntry[];
   byDepth: Readonly<Record<number, Parts>>;
 }
 
@@ -29,6 +31,7 @@ export function applyOptions(outer: InheritedOptions, options: Options): Inherit
   return {
     ...mergeParts(outer, options),
     scope: options.scope ? { ...outer.scope, ...options.scope } : outer.scope,
+    descriptions: addDescriptions(outer.descriptions, options.descriptions),
     retry: retry ? { ...outer.retry, ...retry, byError: { ...outer.retry?.byError, ...retry.byError } } : outer.retry,
     maxReturnFailures: options.maxReturnFailures ?? outer.maxReturnFailures,
     byDepth,

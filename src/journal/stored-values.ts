@@ -2,7 +2,7 @@ import { types } from "node:util";
 import { DevalueError, parse, stringify } from "devalue";
 import type { FinalResult } from "../core/repl.js";
 import { attachedParts, attachParts } from "../values/content-parts.js";
-import { describe, descriptionOf } from "../values/describe.js";
+import { appendedTextOf, describe, descriptionOf } from "../values/describe.js";
 import { ModelError, messageOf } from "../values/errors.js";
 import { isImage } from "../values/image.js";
 import { GETTER, inspectBounded, inspectShort, ownValue } from "../values/inspect-short.js";
@@ -20,9 +20,12 @@ const MORE_VIEWS = [Float32Array, Float64Array, BigInt64Array, BigUint64Array, D
 const PLAIN = new Set<unknown>([null, ...[Object, Array, Map, Set, Date, RegExp].map((type) => type.prototype)]);
 const SUPPORTED = new Set([...PLAIN, ...[URL, URLSearchParams, ...VIEWS, ...MORE_VIEWS].map((type) => type.prototype)]);
 
+/** The text in place of the preview. If a text is appended, both. */
+type StoredDescription = string | [text: string | undefined, appended: string];
+
 /** Wraps a root value with the `describe` text of each object in it. */
 class Described {
-  constructor(readonly parts: readonly [value: unknown, texts: Map<object, string>]) {}
+  constructor(readonly parts: readonly [value: unknown, texts: Map<object, StoredDescription>]) {}
 }
 
 /** Wraps a root value with the content parts attached to the tool results in it. */
@@ -72,7 +75,7 @@ const tooLarge = () => new ValueTooLargeError(`it takes more than ${MAX_CHARS / 
 type CustomTypes = Record<string, (value: never) => unknown>;
 
 export function encode(root: unknown, keepErrorField: (field: unknown) => boolean, customTypes?: CustomTypes): string {
-  const texts = new Map<object, string>();
+  const texts = new Map<object, StoredDescription>();
   const attached = new Map<object, unknown[]>();
   const reducers = {
     ...customTypes,
@@ -82,8 +85,9 @@ export function encode(root: unknown, keepErrorField: (field: unknown) => boolea
       return value instanceof WithParts && value.parts;
     },
     Described(value: unknown) {
-      const text = descriptionOf(value);
-      if (text !== undefined) texts.set(value as object, text);
+      const [text, appended] = [descriptionOf(value), appendedTextOf(value)];
+      if (appended !== undefined) texts.set(value as object, [text, appended]);
+      else if (text !== undefined) texts.set(value as object, text);
       return value instanceof Described && value.parts;
     },
     Readonly: (value: unknown) => isView(value) && dataOf(value),
@@ -170,7 +174,11 @@ export function decode(encoded: string, customTypes?: CustomTypes): unknown {
       return parts[0];
     },
     Described([root, texts]: Described["parts"]) {
-      for (const [object, text] of texts) describe(object, text);
+      for (const [object, stored] of texts) {
+        const [text, appended] = [stored].flat();
+        if (text !== undefined) describe(object, text);
+        if (appended !== undefined) describe(object, appended, { append: true });
+      }
       return root;
     },
     Readonly: viewOf,

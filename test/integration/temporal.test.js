@@ -55,6 +55,13 @@ test("data of the workers' own reaches a child as their own, and a client as a c
   expect(await run({ rates: named("rates") })).toEqual([true, { usd: 0.9 }]);
 });
 
+test("an appended text travels with data, and the module's descriptions hold at every depth", async () => {
+  const calls = reply("return await invoke({ rates, prices })", "return 1");
+  await run({ rates: named("rates"), prices: describe([5], "In cents", { append: true }) });
+  const shown = expect.stringMatching(/\{usd: 0.9\}\nIn euros\n<.*\[5\]\nIn cents\n</s);
+  expect(calls.model.map(({ opening }) => opening)).toEqual([shown, shown]);
+});
+
 test("every form of returns holds the model to its type, and a schema transforms once", async () => {
   const calls = reply(["return null", 'return "2024-03-01"']);
   const day = z.string().transform((text) => new Date(text));

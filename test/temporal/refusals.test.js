@@ -153,3 +153,8 @@ test("without Temporal's packages, the client and the worker give the install co
     expect(stderr).toContain("run: npm install @temporalio/client @temporalio/envconfig @temporalio/worker");
   }
 });
+
+test("a job refuses descriptions, whose objects are not those that a worker has", async () => {
+  const db = {};
+  expect(await refusal(client.start({ db }, { descriptions: [[db, "Acme's"]] }))).toMatch(/descriptions cannot travel/);
+});

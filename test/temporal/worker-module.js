@@ -36,6 +36,7 @@ const effect = (name, idempotent) =>
   });
 
 const seen = new Set();
+const rates = { usd: 0.9 };
 const shop = { refund: effect("refund", false) };
 
 export default {
@@ -44,13 +45,14 @@ export default {
   onDivergence: ON_DIVERGENCE,
   repl: REPL_OPTIONS && sandboxRepl(JSON.parse(REPL_OPTIONS)),
   scope: { whoami: () => WORKER },
+  descriptions: [[rates, "In euros", { append: true }]],
   values: {
     unpriced: model("unpriced"),
     note: effect("note", false),
     lookUp: effect("lookUp", true),
     shop,
     consult: tool({ description: "consult", run: () => invoke({ adviser: true, shop }) }),
-    rates: { usd: 0.9 },
+    rates,
     ticket: () => randomUUID(),
     firstTime: (name) => !seen.has(name) && Boolean(seen.add(name)),
     shopKey: () => SHOP_API_KEY,

@@ -1,11 +1,13 @@
 import { readdirSync, readFileSync } from "node:fs";
-import { isDeepStrictEqual } from "node:util";
+import { isDeepStrictEqual, types } from "node:util";
 import type { OpeningParts } from "../../core/hook.js";
 import type { Message } from "../../core/model.js";
 import type { VariablePreview } from "../../core/protocol.js";
 import { hasBuiltInDescription } from "../../values/built-in-description.js";
+import { appendedTextOf } from "../../values/describe.js";
 import { ownValue } from "../../values/inspect-short.js";
 import { isObject, isPlainObject } from "../../values/kinds.js";
+import { dataOf } from "../../values/readonly-view.js";
 import type { TraceGiven, TraceInput, TraceInvoke, TraceMessage } from "../trace.js";
 import { withoutUndefined } from "../tree.js";
 import { isRuntimeError, outlineOf } from "./outline.js";
@@ -60,7 +62,7 @@ export function hashCallerInput({
   const variables = Object.entries(values).map(([name, value]) => {
     const preview = previews.get(name);
     const shown = preview && { shown: shortHash(preview.body), functions: functionsIn(preview) };
-    return withoutUndefined({ name, outline: outlineOf(value), ...shown });
+    return withoutUndefined({ name, outline: outlineOf(value) + appendedHash(value), ...shown });
   });
   return withoutUndefined({
     text: text === "" ? undefined : shortHash(text),
@@ -74,6 +76,14 @@ export function hashCallerInput({
 function firstMembers(object: object): unknown[] {
   const keys = Array.isArray(object) ? Array.from(object.slice(0, 100).keys(), String) : Object.keys(object);
   return keys.slice(0, 100).map((key) => ownValue(object, key));
+}
+
+/** A hash of the texts that are appended to the previews of a value and its members, which its outline leaves out. */
+function appendedHash(value: unknown): string {
+  const data = dataOf(value);
+  const members = !types.isProxy(data) && (isPlainObject(data) || Array.isArray(data)) ? firstMembers(data) : [];
+  const texts = [value, ...members].flatMap((part) => appendedTextOf(part) ?? []);
+  return texts.length > 0 ? shortHash(JSON.stringify(texts)) : "";
 }
 
 /** Whether a preview may show a built-in tool's description or an error of ours. The build's hash covers neither. */

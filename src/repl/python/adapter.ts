@@ -1,6 +1,6 @@
 import { inspect } from "node:util";
 import { functionText, registerFunctionProxy } from "../../values/agent-code.js";
-import { describe, descriptionOf } from "../../values/describe.js";
+import { describeLike } from "../../values/describe.js";
 import { encodeLeaf, type Wire } from "../channel/wire.js";
 import type { AccessErrors, GuestLanguage, HostFunction } from "../membrane/language.js";
 import { isCopiedKey } from "./encoding.js";
@@ -37,8 +37,7 @@ function bindMethod(method: HostFunction, self: unknown): HostFunction {
     () => text,
     () => true,
   );
-  const description = descriptionOf(method);
-  return description === undefined ? bound : describe(bound, description);
+  return describeLike(bound, method);
 }
 
 /** Adapts the membrane to the Python package in `guest/`. The prefetch is a number of levels of nesting. */

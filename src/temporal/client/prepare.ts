@@ -39,7 +39,16 @@ export interface MapOptions<Returns extends Schema = Schema> extends JobOptions<
 }
 
 const KEYS = ["id", "model", "returns", "scope", "budget", "maxDepth", "failoverMs"];
-const MODULE_ONLY_KEYS = ["hooks", "repl", "protocol", "retry", "maxReturnFailures", "byDepth", "local"];
+const MODULE_ONLY_KEYS = [
+  "hooks",
+  "repl",
+  "protocol",
+  "retry",
+  "maxReturnFailures",
+  "byDepth",
+  "local",
+  "descriptions",
+];
 const MAX = { items: 100_000, concurrency: 1_000, idChars: 150, chars: 400 * 2 ** 20 };
 
 export function checkId(id: unknown): void {

@@ -100,6 +100,7 @@ function hasSameParts(options: Inherited, ofRoot: Inherited): boolean {
   return (
     options.hooks?.length === ofRoot.hooks?.length &&
     (["repl", "protocol", "maxReturnFailures"] as const).every((part) => options[part] === ofRoot[part]) &&
+    [...(options.descriptions ?? [])].length === [...(ofRoot.descriptions ?? [])].length &&
     isDeepStrictEqual(options.retry, ofRoot.retry) &&
     Object.entries(options.byDepth ?? {}).every(([depth, parts]) => parts === ofRoot.byDepth?.[Number(depth)])
   );

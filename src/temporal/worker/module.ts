@@ -36,6 +36,7 @@ const KEYS = [
   "protocol",
   "hooks",
   "scope",
+  "descriptions",
   "retry",
   "maxReturnFailures",
   "byDepth",
