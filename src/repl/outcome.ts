@@ -1,12 +1,16 @@
-import type { Caller } from "../core/repl.js";
+import { type Caller, usesFirstLanguage } from "../core/repl.js";
 import { inspectShort } from "../values/inspect-short.js";
 import { clip } from "../values/text.js";
+import { errorFromThrown } from "../values/thrown.js";
+import { hiddenBy } from "./printing.js";
 import type { ReplSettings } from "./settings.js";
 
 /** Agent code may throw anything, and hooks and callers are promised an `Error`. */
-export function asError(thrown: unknown, { properties }: ReplSettings): Error {
-  if (thrown instanceof Error) return thrown;
-  const shown = () => inspectShort(thrown, 1000, properties && ((name) => !properties.allows(name)));
+export function asError(thrown: unknown, { properties }: ReplSettings, caller?: Caller): Error {
+  const hides = hiddenBy(properties);
+  if (thrown instanceof Error || !usesFirstLanguage(caller?.chance)) return errorFromThrown(thrown, hides);
+  // A turn that was recorded under the first version is replayed with the message that it had.
+  const shown = () => inspectShort(thrown, 1000, hides);
   return new Error(typeof thrown === "string" ? thrown : `${shown()} was thrown`, { cause: thrown });
 }
 

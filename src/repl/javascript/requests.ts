@@ -1,6 +1,6 @@
 // Serves the requests of the JavaScript runtime in `guest/`. It knows the engine only through `RequestHost`.
 import { markError } from "../../core/mark-error.js";
-import type { Caller } from "../../core/repl.js";
+import { type Caller, usesFirstLanguage } from "../../core/repl.js";
 import { MemoryLimitError, PolicyError } from "../../values/errors.js";
 import { formatCount } from "../../values/text.js";
 import { beginWait, drawUuid } from "../chance.js";
@@ -14,6 +14,7 @@ import { ObjectAccess, type OperationContext } from "../membrane/operations.js";
 import type { PassedCall } from "../membrane/passed-copies.js";
 import { REPLICA_REQUESTS, SYNC_FIRST } from "../membrane/replica-requests.js";
 import { importModule } from "../policy/imports.js";
+import { encodePrintedForm } from "../printing.js";
 import type { ReplSettings } from "../settings.js";
 import type { ReplTask } from "../task.js";
 import type { Computation, Tenant } from "../tenant.js";
@@ -157,6 +158,8 @@ const RUNTIME_REQUESTS: Record<string, (request: GuestRequest, ...args: never[])
     consoles.set(host, format);
     return void task.caller.print(format(method, JSON.parse(inspected), task.caller.chance));
   },
+  printsForms: ({ task }) => !usesFirstLanguage(task.caller.chance),
+  printedForm: (request, id: number) => encodePrintedForm(accessTo(request, id)),
   setTimer({ host, task }, id: number, delayMs: number, repeat: boolean) {
     return void task.setTimer(id, Number(delayMs), repeat, () => host.postToGuest(task, "fireTimer", [id]));
   },

@@ -1,7 +1,7 @@
 import { STANDARD_GLOBALS } from "../cell/javascript.js";
 import { define } from "../channel/wire.js";
 import { inspectTreeConsole } from "../console.js";
-import { CONSOLE_METHODS, toInspectTree } from "../display.js";
+import { CONSOLE_METHODS, type InstanceForm, toInspectTree } from "../display.js";
 import type { ReplTask } from "../task.js";
 import { switchTo } from "./active-task.js";
 import { cloneWithViews } from "./readonly.js";
@@ -76,7 +76,7 @@ const clockGlobals = (): PropertyDescriptorMap =>
     Object.entries({ Date, Intl, performance }).map(([name, value]) => [name, { value, writable: true }]),
   );
 
-export function makeNamespace(tasks: NativeTasks): NativeNamespace {
+export function makeNamespace(tasks: NativeTasks, formOf: InstanceForm): NativeNamespace {
   const declared = new Set<PropertyKey>();
   const throwUndeclared = (name: PropertyKey) => {
     throw new ReferenceError(`${String(name)} is not defined`);
@@ -95,7 +95,7 @@ export function makeNamespace(tasks: NativeTasks): NativeNamespace {
   let format: ReturnType<typeof inspectTreeConsole> | undefined;
   function printValues(method: string, args: unknown[]): void {
     format ??= inspectTreeConsole();
-    tasks.current().caller.print(format(method, toInspectTree(args)));
+    tasks.current().caller.print(format(method, toInspectTree(args, formOf)));
   }
   const console = Object.fromEntries(
     CONSOLE_METHODS.map((method) => [method, (...args: unknown[]) => printValues(method, args)]),

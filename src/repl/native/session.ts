@@ -17,8 +17,9 @@ import { type ReplTask, TURN_ENDED } from "../task.js";
 import { switchTo } from "./active-task.js";
 import { makeNamespace } from "./globals.js";
 import { NATIVE_PASSES } from "./passes.js";
+import { nativePrintedForm } from "./printing.js";
 import { viewBoundary } from "./readonly.js";
-import { nativeRuntime } from "./runtime.js";
+import { type NativeRuntime, nativeRuntime } from "./runtime.js";
 import { NativeTasks } from "./tasks.js";
 
 const stackOf = (thrown: unknown) => (thrown instanceof Error ? thrown.stack : "");
@@ -39,9 +40,11 @@ export function openSession(settings: ReplSettings, start: ReplStart): ReplSessi
   const callbacks = new CallbackGuard(settings);
   const views = viewBoundary(start.currentCaller().readonlyData);
   const guard = propertyGuard(settings.properties, callbacks, views);
-  const { variables, global, declared, replFunctions, printValues } = makeNamespace(tasks);
+  const { variables, global, declared, replFunctions, printValues } = makeNamespace(tasks, (value) =>
+    nativePrintedForm(value, { settings, guard, runtime, caller: tasks.current().caller }),
+  );
   const fileContext = { settings, currentCaller: start.currentCaller };
-  const runtime = nativeRuntime({
+  const runtime: NativeRuntime = nativeRuntime({
     tasks,
     callbacks,
     iterators,
@@ -82,7 +85,7 @@ export function openSession(settings: ReplSettings, start: ReplStart): ReplSessi
       }
       return { kind: "continue" };
     } catch (thrown) {
-      const error = hideCompiledNames(asError(thrown, settings));
+      const error = hideCompiledNames(asError(thrown, settings, task.caller));
       if (thrown && thrown === runtime.finalError && settings.allowThrow) return { kind: "throw", error };
       return { kind: "continue", error, trace: cells.trace(stackOf(thrown), turn) };
     } finally {

@@ -191,6 +191,6 @@ export class CallFrame implements InterpreterClient, PythonRequestContext {
 
   #encodeThrown(thrown: unknown): Wire {
     if (this.job) markError(this.job.task.caller, thrown, this.#ranUserCode);
-    return this.realm.encoder.encode(asError(thrown, this.realm.settings));
+    return this.realm.encoder.encode(asError(thrown, this.realm.settings, this.job?.task.caller));
   }
 }

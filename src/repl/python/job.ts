@@ -193,7 +193,7 @@ export class PythonJob implements TaskOwner {
       (result) => deliver("value", result),
       (reason) => {
         markError(this.task.caller, reason, true);
-        deliver("error", asError(reason, this.realm.settings));
+        deliver("error", asError(reason, this.realm.settings, this.task.caller));
       },
     );
   }
@@ -241,7 +241,7 @@ export class PythonJob implements TaskOwner {
     if (outcome === "done") return;
     if (outcome === "return") this.#result = { kind: "return", value };
     else {
-      const error = asError(value, this.realm.settings);
+      const error = asError(value, this.realm.settings, this.task.caller);
       const final = outcome === "throw" && this.realm.settings.allowThrow;
       const bare = error.stack === `${error.name}: ${error.message}`;
       if (bare && trace) define(error, "stack", `${error.stack}\n${trace}`, false);

@@ -1,12 +1,15 @@
 // The requests that Python makes about host instances and functions, mapped onto the membrane's operations.
 import { types } from "node:util";
+import { usesFirstLanguage } from "../../core/repl.js";
 import { functionText, isAgentMade } from "../../values/agent-code.js";
 import { inspectShort, ownValue } from "../../values/inspect-short.js";
+import { instanceText } from "../../values/instances.js";
 import { className, isThenable } from "../../values/kinds.js";
 import { opaqueKind } from "../membrane/access-policy.js";
 import type { HostFunction } from "../membrane/language.js";
 import { ObjectAccess } from "../membrane/operations.js";
 import { ABSENT, lookUp } from "../membrane/reflection.js";
+import { hiddenBy } from "../printing.js";
 import { CopiedList, RawWire } from "./encoding.js";
 import { withKeywords } from "./keywords.js";
 import { keywordCallOf } from "./proxies.js";
@@ -31,9 +34,13 @@ function get(context: Context, object: object, key: string | number): unknown {
   return value;
 }
 
-function repr({ realm, membrane }: Context, object: object): string {
+function repr(context: Context, object: object): string {
+  const { realm, membrane, job } = context;
   if (typeof object === "function") return `<function ${realm.encoder.functionNames.get(object) ?? object.name}>`;
   if (opaqueKind(object) || types.isRegExp(object) || types.isDate(object)) return inspectShort(object);
+  if (job && !usesFirstLanguage(job.task.caller.chance) && !realm.encoder.isRuntimeObject(object)) {
+    return context.runUserCode(() => instanceText(object, hiddenBy(membrane.policy.properties)));
+  }
   const hides = (key: string) => membrane.policy.hides(object, key);
   const keys = Object.keys(object).filter((key) => !key.startsWith("_"));
   const fields = Object.fromEntries(keys.map((key) => [key, ownValue(object, key)]));

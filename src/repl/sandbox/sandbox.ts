@@ -210,12 +210,12 @@ export class Sandbox implements JavaScriptGuest, RequestHost {
     task.end(TURN_ENDED);
   }
 
-  #resultOf({ error: stopped }: ReplTask, ending: CellEnding | undefined, turn: number): CellResult {
+  #resultOf({ error: stopped, caller }: ReplTask, ending: CellEnding | undefined, turn: number): CellResult {
     this.engineFailed = stopped instanceof ReplError;
     if (stopped && stopped !== TURN_ENDED) return { kind: "continue", error: stopped };
     if (!ending || ending.outcome === "done") return { kind: "continue" };
     if (ending.outcome === "return") return { kind: "return", value: ending.value };
-    const thrown = asError(ending.value, this.settings);
+    const thrown = asError(ending.value, this.settings, caller);
     // A promise's executor turns running out of memory into an ordinary rejection.
     const error =
       thrown.name === "InternalError" && /out of memory/.test(thrown.message) ? this.memory.error() : thrown;

@@ -2,6 +2,7 @@ import { define } from "../../channel/wire.js";
 import { CONSOLE_METHODS, toInspectTree } from "../../display.js";
 import { askHost, compareText, membrane, printText, stringify } from "./channel.js";
 import { structuredClone } from "./clone.js";
+import { instanceForms } from "./printing.js";
 import { defineLazyGlobal, rememberGlobals } from "./scripts.js";
 import { captureTask, type GuestTask, resumeTask, runningTask } from "./tasks.js";
 
@@ -19,7 +20,7 @@ export function show(method: string, args: unknown[]): void {
   printing.grouped ||= method.startsWith("group");
   const formatted = printing.grouped || (args.length > 1 && typeof args[0] === "string" && args[0].includes("%"));
   if (method === "log" && !formatted && args.every(printsAsIs)) printText(`${args.join(" ")}\n`, runningTask().id);
-  else askHost("console", method, stringify(toInspectTree(args)));
+  else askHost("console", method, stringify(toInspectTree(args, instanceForms())));
   if (printing.historyInUse) membrane.invalidate();
 }
 

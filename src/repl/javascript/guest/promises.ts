@@ -62,7 +62,7 @@ export function settle(promise: object, fulfilled: boolean, value: unknown): voi
   unsettled.delete(promise);
   watched.delete(promise);
   if (fulfilled) return void pending?.resolve(value);
-  if (pending?.stack && nonProxyIds.has(value as object)) define(value as object, "stack", pending.stack, false);
+  if (pending?.stack && value instanceof Error && nonProxyIds.has(value)) define(value, "stack", pending.stack, false);
   pending?.reject(value);
 }
 
