@@ -2,7 +2,7 @@ import { type Caller, usesFirstLanguage } from "../core/repl.js";
 import { inspectShort } from "../values/inspect-short.js";
 import { clip } from "../values/text.js";
 import { errorFromThrown } from "../values/thrown.js";
-import { hiddenBy } from "./printing.js";
+import { hiddenBy } from "./policy/hidden.js";
 import type { ReplSettings } from "./settings.js";
 
 /** Agent code may throw anything, and hooks and callers are promised an `Error`. */

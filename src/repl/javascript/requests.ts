@@ -14,13 +14,13 @@ import { ObjectAccess, type OperationContext } from "../membrane/operations.js";
 import type { PassedCall } from "../membrane/passed-copies.js";
 import { REPLICA_REQUESTS, SYNC_FIRST } from "../membrane/replica-requests.js";
 import { importModule } from "../policy/imports.js";
-import { encodePrintedForm } from "../printing.js";
 import type { ReplSettings } from "../settings.js";
 import type { ReplTask } from "../task.js";
 import type { Computation, Tenant } from "../tenant.js";
 import type { JavaScriptMembrane, PrefetchLevel } from "./encoding.js";
 import { crossesAsReplica, setHostTime } from "./leaves.js";
 import { OBJECT_REQUESTS, PLAIN_READS } from "./objects.js";
+import { encodePrintedForm } from "./printing.js";
 import { agentCallOf, type CallOperation } from "./proxies.js";
 import { callLocaleMethod, checkServiceRequest, randomValues, service } from "./services.js";
 

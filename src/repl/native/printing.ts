@@ -5,8 +5,8 @@ import { hasPrintingMethod, type PrintedForm, printedForm } from "../../values/i
 import { findProperty, isPlainObject } from "../../values/kinds.js";
 import { isView } from "../../values/readonly-view.js";
 import { inspectedForm } from "../display.js";
+import { hiddenBy } from "../policy/hidden.js";
 import type { propertyGuard } from "../policy/property-guard.js";
-import { hiddenBy } from "../printing.js";
 import type { ReplSettings } from "../settings.js";
 import type { NativeRuntime } from "./runtime.js";
 

@@ -9,7 +9,7 @@ import { opaqueKind } from "../membrane/access-policy.js";
 import type { HostFunction } from "../membrane/language.js";
 import { ObjectAccess } from "../membrane/operations.js";
 import { ABSENT, lookUp } from "../membrane/reflection.js";
-import { hiddenBy } from "../printing.js";
+import { hiddenBy } from "../policy/hidden.js";
 import { CopiedList, RawWire } from "./encoding.js";
 import { withKeywords } from "./keywords.js";
 import { keywordCallOf } from "./proxies.js";

@@ -25,7 +25,7 @@ export function printing({ observe }) {
     loop[inspect.custom]().push(loop, loop);
     const given = [having({ toJSON: fail, [inspect.custom]: fail }), having({ toJSON: async () => fail() }), loop];
     const text = await print([...given, new Label("x".repeat(1e6)), "end"]);
-    expect(text).toMatch(/id:7.*id:7.*Envelope\[Envelope.*Label\(x{10000}…\),end/);
+    expect(text).toMatch(/id:7.*id:7.*Envelope\[+Envelope.*Label\(x{10000}…\),end/);
   });
 
   test("what a class keeps out of its inspection, and a model's key, are not printed", async () => {

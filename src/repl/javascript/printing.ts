@@ -1,12 +1,8 @@
 // The host's part in printing an instance of the user's, which `display.ts` cannot read by itself.
-import { hasPrintingMethod, printedForm } from "../values/instances.js";
-import type { PropertyFilter } from "../values/preview-context.js";
-import type { Wire } from "./channel/wire.js";
-import type { ObjectAccess } from "./membrane/operations.js";
-import type { AllowList } from "./policy/allow-list.js";
-
-export const hiddenBy = (properties: AllowList | undefined): PropertyFilter | undefined =>
-  properties && ((name) => !properties.allows(name));
+import { hasPrintingMethod, printedForm } from "../../values/instances.js";
+import type { Wire } from "../channel/wire.js";
+import type { ObjectAccess } from "../membrane/operations.js";
+import { hiddenBy } from "../policy/hidden.js";
 
 /** The printed form of an exported object, for the guest. Data goes by reference, so the policy applies to it. */
 export function encodePrintedForm({ object, origin, membrane, context }: ObjectAccess): Wire | undefined {
