@@ -62,6 +62,8 @@ describe("a tool with no required argument", () => {
 test.each([
   z.object({ id: z.number() }),
   z.custom((value) => value instanceof URL),
+  z.union([z.custom((value) => value === 1), z.object({ id: z.number() })]),
+  z.preprocess((value) => value, z.object({ id: z.number() })),
   z.date(),
   REQUIRED,
   { ...OPTIONAL, minProperties: 1 },

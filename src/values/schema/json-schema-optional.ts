@@ -1,34 +1,41 @@
+import { cached } from "../once.js";
 import type { SchemaDocument, Subschema } from "./json-schema-document.js";
 import { TYPE_KEYWORD } from "./json-schema-render.js";
 
 /** Keywords that may refuse `{}` in ways that are not followed here. */
 const OTHER_CONDITIONS = ["const", "enum", "not", "if", "$recursiveRef", "$dynamicRef", TYPE_KEYWORD];
+const MAX_DEPTH = 32;
+
+/** What a schema says of `{}`. One that is `silent` may stand for a check that JSON Schema cannot express. */
+type EmptyVerdict = "refuses" | "silent" | "allows";
+
+const ofAny = (verdicts: EmptyVerdict[]): EmptyVerdict =>
+  verdicts.includes("allows") ? "allows" : verdicts.includes("silent") ? "silent" : "refuses";
+const ofAll = (verdicts: EmptyVerdict[]): EmptyVerdict => (verdicts.includes("refuses") ? "refuses" : ofAny(verdicts));
+const ofOne = (verdicts: EmptyVerdict[]): EmptyVerdict =>
+  verdicts.filter((verdict) => verdict !== "refuses").length === 1 ? ofAny(verdicts) : "refuses";
+
+function ownVerdict(schema: Exclude<Subschema, boolean>): EmptyVerdict {
+  const { type, properties, required = [], minProperties = 0 } = schema;
+  if (required.length + minProperties > 0 || OTHER_CONDITIONS.some((key) => schema[key] !== undefined))
+    return "refuses";
+  if (type === undefined) return properties ? "allows" : "silent";
+  return [type].flat().includes("object") ? "allows" : "refuses";
+}
 
 /** Whether a JSON Schema is for an object that has no required property. */
 export function requiresNoProperty(document: SchemaDocument): boolean {
-  const verdicts = new Map<Subschema, boolean>();
+  const known = new Map<Subschema, EmptyVerdict>();
 
-  function allowsEmpty(schema: Subschema | undefined): boolean {
-    if (typeof schema !== "object") return schema !== false;
-    const known = verdicts.get(schema);
-    if (known !== undefined) return known;
-    // This ends a cycle of references.
-    verdicts.set(schema, false);
-    const { type = "object", required = [], minProperties = 0, allOf = [], anyOf, oneOf } = schema;
-    const verdict =
-      [type].flat().includes("object") &&
-      required.length + minProperties === 0 &&
-      !OTHER_CONDITIONS.some((keyword) => schema[keyword] !== undefined) &&
-      [document.target(schema), ...allOf].every(allowsEmpty) &&
-      (!anyOf || anyOf.some(allowsEmpty)) &&
-      (!oneOf || oneOf.filter(allowsEmpty).length === 1);
-    verdicts.set(schema, verdict);
-    return verdict;
+  function verdictOf(schema: Subschema | undefined, depth: number): EmptyVerdict {
+    if (schema === false || depth > MAX_DEPTH) return "refuses";
+    if (typeof schema !== "object") return "silent";
+    const each = (parts: (Subschema | undefined)[]) => parts.map((part) => verdictOf(part, depth + 1));
+    const { allOf = [], anyOf = [true], oneOf = [true] } = schema;
+    return cached(known, schema, () =>
+      ofAll([ownVerdict(schema), ...each([document.target(schema), ...allOf]), ofAny(each(anyOf)), ofOne(each(oneOf))]),
+    );
   }
 
-  // A schema with no keyword of these may stand for a check that JSON Schema cannot express.
-  const namesObject = [...document.uses.keys()].some(
-    ({ type, properties }) => properties || [type].flat().includes("object"),
-  );
-  return namesObject && allowsEmpty(document.root);
+  return verdictOf(document.root, 0) === "allows";
 }

@@ -63,5 +63,5 @@ export async function zodShape(
 
   const { type, requiresNothing } = shapeOf(root, 0);
   // JSON Schema cannot say that the whole value is optional.
-  return { type, requiresNothing: requiresNothing || root._zod.optin !== undefined };
+  return { type, requiresNothing: requiresNothing || /^(optional|default|prefault|catch)$/.test(root._zod.def.type) };
 }
