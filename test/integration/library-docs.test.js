@@ -1,7 +1,7 @@
 import { join } from "node:path";
 import { expect, test } from "vitest";
-import { MODULE, printed } from "./signatures-support.js";
-import { scratch } from "./support.js";
+import { MODULE, printed } from "../tools/signatures-support.js";
+import { scratch } from "../tools/support.js";
 
 const EXAMPLE = "\n *\n * ### Examples\n *\n * ```ts\n * db.from('person').select('first_name')\n * ```\n ";
 const methods = (write) => Array.from({ length: 40 }, (_, n) => write(n)).join("\n");

@@ -1,0 +1,4 @@
+import { testEarlierPrinting } from "../trace/earlier-printing.js";
+
+testEarlierPrinting("sandbox");
+testEarlierPrinting("native");

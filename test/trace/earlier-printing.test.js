@@ -1,4 +1,0 @@
-import { testEarlierPrinting } from "./earlier-printing.js";
-
-testEarlierPrinting("sandbox");
-testEarlierPrinting("native");
