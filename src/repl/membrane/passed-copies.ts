@@ -8,8 +8,8 @@ import type { ArgumentWire } from "../channel/messages.js";
 import { applyPatch, type Patch, scanCost, shadowOf } from "../channel/patches.js";
 import type { Wire } from "../channel/wire.js";
 import type { MessageContents } from "./language.js";
-import type { Membrane } from "./membrane.js";
 import { isList } from "./reflection.js";
+import type { ReplicaMembrane, Replicas } from "./replicas.js";
 
 /** The copies that one call was given, and their shadows, by position. */
 export interface PassedCall {
@@ -52,7 +52,7 @@ export class PassedCopies {
   #toolChanged = false;
   #lastNumber = 0;
 
-  constructor(private readonly membrane: Membrane) {}
+  constructor(private readonly membrane: ReplicaMembrane & { readonly replicas: Replicas }) {}
 
   begin(fn: object, { copies, copyOnly }: MessageContents): PassedCall | undefined {
     if (copies.length === 0 || !this.membrane.replicas.enabled) return undefined;

@@ -2,29 +2,27 @@
 // the agent made and stored in a host object, and the host's dates, binary data, regular expressions and errors. Each
 // side compares its object with a shadow, and sends a patch before the other's code runs.
 import type { PatchWire, ReplicaUpdate, ReplicaUpdates } from "../channel/messages.js";
-import {
-  applyPatch,
-  diff,
-  emptyShadow,
-  isBinary,
-  type Patch,
-  rebased,
-  scanCost,
-  shadowOf,
-} from "../channel/patches.js";
+import { applyPatch, diff, emptyShadow, isBinary, type Patch, scanCost, shadowOf } from "../channel/patches.js";
 import { type ScannedReplicas, ScanSchedule } from "../channel/scan-schedule.js";
 import { encodeLeaf, type Wire } from "../channel/wire.js";
-import type { ExportOrigin, GuestLanguage, MessageContents } from "./language.js";
-import type { Membrane } from "./membrane.js";
-import { ObjectAccess, type OperationContext } from "./operations.js";
+import type { AccessPolicy } from "./access-policy.js";
+import type { ExportTable } from "./export-table.js";
+import type { ExportOrigin, MessageContents } from "./language.js";
 
 const { getTime } = Date.prototype;
 /** The `scanCost` of one of the host's dates. */
 const DATE_COST = 2;
 
-const isRecord = (shadow: object) => Object.getPrototypeOf(shadow) === Object.prototype;
-const hasNamedFields = (shadow: object, object: object) =>
-  isRecord(shadow) && !(object instanceof Date || object instanceof RegExp);
+export const isRecordShadow = (shadow: object): boolean => Object.getPrototypeOf(shadow) === Object.prototype;
+export const hasNamedFields = (shadow: object, object: object): boolean =>
+  isRecordShadow(shadow) && !(object instanceof Date || object instanceof RegExp);
+
+/** As much of `Membrane` as replicas use. */
+export interface ReplicaMembrane {
+  readonly exports: ExportTable;
+  readonly policy: AccessPolicy;
+  encode(value: unknown, origin?: ExportOrigin): Wire;
+}
 
 /** The host's side of the replicas of one guest. */
 export class Replicas implements ScannedReplicas {
@@ -40,7 +38,7 @@ export class Replicas implements ScannedReplicas {
   #version = 0;
   #forcesScan = false;
 
-  constructor(private readonly membrane: Membrane) {
+  constructor(private readonly membrane: ReplicaMembrane) {
     membrane.exports.onRelease((id) => this.forget(id));
   }
 
@@ -81,6 +79,10 @@ export class Replicas implements ScannedReplicas {
 
   addError(id: number): void {
     this.#errors.add(id);
+  }
+
+  isError(id: number): boolean {
+    return this.#errors.has(id);
   }
 
   forget(id: number): void {
@@ -211,50 +213,4 @@ export class Replicas implements ScannedReplicas {
     }
     for (const id of others) this.#updates.push(["reset", id, this.encodeShadow(this.#shadows.get(id) as object)]);
   }
-
-  /** Applies a patch of the guest's, or throws. What the object does not take is put back in the guest. */
-  write(context: OperationContext, id: number, given: Patch): void {
-    const { exports, policy } = this.membrane;
-    const [object, origin, shadow] = [exports.get(id), exports.originOf(id), this.#shadows.get(id)];
-    const patch = withOwnKeys(given, shadow, this.membrane.language.keyText);
-    const keys = [...patch.removed, ...patch.entries.filter((_, at) => at % 2 === 0)];
-    if (!(shadow || this.#errors.has(id)) || !fits(shadow ?? {}, keys, patch.length))
-      throw new TypeError("This is no patch of that object.");
-    const moved = shadow ? rebased(patch, shadow, object) : patch;
-    const allowed = shadow && policy.properties && shadowOf(shadow);
-    if (shadow) applyPatch(shadow, patch);
-    // Matching moves `lastIndex`, which nobody means as a write.
-    if (object instanceof RegExp && policy.isReadonly(object, origin)) return;
-    try {
-      const growth = Array.isArray(object) ? Math.max(0, (moved.length ?? 0) - object.length) : 0;
-      new ObjectAccess(context, object, origin).checkWritable("", growth);
-      for (const key of hasNamedFields(shadow ?? {}, object) ? keys : [])
-        policy.checkNotHidden(object, key as string, origin);
-      if (!context.runUserCode(() => applyPatch(object, moved))) throw new TypeError("The object is frozen or sealed.");
-    } catch (error) {
-      if (shadow) this.check(id, allowed);
-      throw error;
-    }
-  }
-}
-
-/** Replaces each key that the guest compares by value with the equal key of the collection, if it has one. */
-function withOwnKeys(patch: Patch, shadow: object | undefined, keyText: GuestLanguage<unknown>["keyText"]): Patch {
-  if (!keyText || !(shadow instanceof Map || shadow instanceof Set)) return patch;
-  let byText: Map<unknown, unknown> | undefined;
-  const own = (key: unknown) => {
-    const text = keyText(key);
-    if (text === undefined) return key;
-    byText ??= new Map(Array.from(shadow.keys(), (held) => [keyText(held), held]));
-    return byText.get(text) ?? key;
-  };
-  return { removed: patch.removed.map(own), entries: patch.entries.map((part, at) => (at % 2 ? part : own(part))) };
-}
-
-/** Whether the keys and the length suit the kind of object. */
-function fits(shadow: object, keys: readonly unknown[], length: unknown): boolean {
-  const isIndex = (key: unknown) => typeof key === "number" && key >>> 0 === key;
-  if (Array.isArray(shadow)) return isIndex(length) && keys.every(isIndex);
-  if (length !== undefined) return false;
-  return isBinary(shadow) ? keys.every(isIndex) : !isRecord(shadow) || keys.every((key) => typeof key === "string");
 }

@@ -176,11 +176,12 @@ export function readonlyData({ make, say, play, resultOf, observe }) {
     expect(value).toBe(true);
   });
 
-  test.skipIf(make().language === "Python")("a date refuses a change, and bytes are a copy", async () => {
+  test.skipIf(make().language === "Python")("a date refuses a change, and bytes stay as they are", async () => {
     const rows = Array.from({ length: 40 }, () => ({ at: new Date(5), bytes: Buffer.from("ab") }));
     const replies = [
       "[...rows][30].at.setTime(9)",
-      "rows[30].bytes[0] = 0; return [rows[30].at, new Date(rows[30].at).setTime(9)]",
+      "rows[30].bytes[0] = 0",
+      "return [rows[30].at, new Date(rows[30].at).setTime(9)]",
     ];
     const { seen, value } = await play(replies, "", { rows: readonly(rows) });
     expect(seen[0]).toMatch(REFUSAL);
