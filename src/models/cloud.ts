@@ -1,7 +1,7 @@
 import type { AiSdkModel } from "../core/model.js";
+import { envVar } from "../values/environment.js";
 import { UsageError } from "../values/errors.js";
-import { envVar } from "./environment.js";
-import { importPeer, type Peer } from "./peers.js";
+import { importPeer, type Peer } from "../values/peers.js";
 import type { ConnectContext, Provider, ProviderConnection } from "./provider.js";
 
 type ProviderFactory = (settings: object) => (name: string) => AiSdkModel;

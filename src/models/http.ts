@@ -1,7 +1,7 @@
 import type { Dispatcher } from "undici";
+import { envVar } from "../values/environment.js";
 import { UsageError } from "../values/errors.js";
 import { lazyImport } from "../values/lazy-import.js";
-import { envVar } from "./environment.js";
 
 /** Where Node's `fetch` keeps its default dispatcher, which a program may have replaced. */
 const GLOBAL_DISPATCHER = Symbol.for(

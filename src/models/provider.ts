@@ -1,5 +1,5 @@
 import type { AiSdkModel } from "../core/model.js";
-import type { Peer } from "./peers.js";
+import type { Peer } from "../values/peers.js";
 
 /** The settings passed to an AI SDK provider's factory. */
 export interface ProviderConnection {

@@ -1,6 +1,6 @@
 import type { AiSdkModel, Model, ModelChoice } from "../core/model.js";
+import { envVar } from "../values/environment.js";
 import { UsageError } from "../values/errors.js";
-import { envVar } from "./environment.js";
 import { model } from "./model.js";
 import type { ModelOptions } from "./options.js";
 import { PROVIDERS } from "./providers.js";

@@ -1,8 +1,8 @@
 import type { AiSdkModel } from "../core/model.js";
+import { envVar } from "../values/environment.js";
 import { AuthenticationError, UsageError } from "../values/errors.js";
 import { clip } from "../values/text.js";
 import { credentialsPath, storedKeys } from "./credentials.js";
-import { envVar } from "./environment.js";
 import type { ModelOptions } from "./options.js";
 import type { Provider } from "./provider.js";
 import { PROVIDERS } from "./providers.js";

@@ -1,8 +1,8 @@
 import { spawn } from "node:child_process";
 import { once } from "node:events";
 import { mkdirSync } from "node:fs";
-import { installCommand, type Peer, packagesFolder } from "../../models/peers.js";
 import { messageOf, UsageError } from "../../values/errors.js";
+import { installCommand, type Peer, packagesFolder } from "../../values/peers.js";
 
 // Install scripts are off, since one could download more or start a compiler.
 const NPM_FLAGS = ["--ignore-scripts", "--no-audit", "--no-fund", "--loglevel=error", "--prefix", "."];

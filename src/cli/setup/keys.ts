@@ -1,9 +1,9 @@
 import type { Hook } from "../../core/hook.js";
 import { COPILOT_TOKEN_VARIABLES } from "../../models/copilot/login.js";
 import { credentialsPath, keysIn, storedKeys } from "../../models/credentials.js";
-import { envVar } from "../../models/environment.js";
 import { HUB_TOKEN_VARIABLES } from "../../models/hub/token.js";
 import { PROVIDERS } from "../../models/providers.js";
+import { envVar } from "../../values/environment.js";
 import { UsageError } from "../../values/errors.js";
 import { updateConfigFile } from "../config-files.js";
 

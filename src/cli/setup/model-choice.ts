@@ -1,10 +1,10 @@
 import type { Model } from "../../core/model.js";
-import { envVar } from "../../models/environment.js";
 import { model } from "../../models/model.js";
 import type { ModelOptions } from "../../models/options.js";
 import { PROVIDERS } from "../../models/providers.js";
 import { resolveModel } from "../../models/resolve.js";
 import { type ModelSource, namedSource } from "../../models/source.js";
+import { envVar } from "../../values/environment.js";
 import { UsageError } from "../../values/errors.js";
 import type { Flags } from "../flags.js";
 import { type CliSettings, settingsPath, withSettingsPath } from "./settings.js";

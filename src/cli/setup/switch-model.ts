@@ -1,6 +1,6 @@
-import { envVar } from "../../models/environment.js";
 import { checkModelOptions, type ModelOptions } from "../../models/options.js";
 import { EXAMPLE_ID } from "../../models/recommended.js";
+import { envVar } from "../../values/environment.js";
 import { UsageError } from "../../values/errors.js";
 import { errorSentence, note } from "../report.js";
 import type { CliRunner } from "../runner.js";

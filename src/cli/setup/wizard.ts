@@ -1,11 +1,11 @@
 import { COPILOT } from "../../models/copilot/sdk.js";
 import { credentialsPath, storedKeys } from "../../models/credentials.js";
-import { envVar } from "../../models/environment.js";
-import { findPeer, type Peer, packagesFolder } from "../../models/peers.js";
 import { PROVIDERS } from "../../models/providers.js";
 import { RECOMMENDED } from "../../models/recommended.js";
 import { type ModelSource, namedSource } from "../../models/source.js";
+import { envVar } from "../../values/environment.js";
 import { AuthenticationError, ConnectionError, ModelError, UsageError } from "../../values/errors.js";
+import { findPeer, type Peer, packagesFolder } from "../../values/peers.js";
 import { errorWithoutAdvice, note, reportError } from "../report.js";
 import type { CliRunner } from "../runner.js";
 import { askLine, askSecret, canAsk, choose, confirm, Dismissed } from "../terminal/questions.js";

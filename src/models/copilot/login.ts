@@ -1,7 +1,7 @@
+import { envVar } from "../../values/environment.js";
 import { AuthenticationError, ModelError } from "../../values/errors.js";
 import { clip } from "../../values/text.js";
 import { storedKeys } from "../credentials.js";
-import { envVar } from "../environment.js";
 import { modelListFailure } from "./errors.js";
 import type { CopilotOptions } from "./options.js";
 import type { CopilotClient } from "./sdk.js";

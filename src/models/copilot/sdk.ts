@@ -1,4 +1,4 @@
-import type { Peer } from "../peers.js";
+import type { Peer } from "../../values/peers.js";
 
 export const COPILOT: Peer = { name: "@github/copilot-sdk", version: "1.0.15", neededBy: "A Copilot model" };
 

@@ -1,5 +1,5 @@
+import { envVar } from "../../values/environment.js";
 import { ConnectionError, JazError, messageOf, UsageError } from "../../values/errors.js";
-import { envVar } from "../environment.js";
 import { httpFetch } from "../http.js";
 import { toHubError } from "./errors.js";
 import { findToken, isEnvFlagSet } from "./token.js";

@@ -1,9 +1,9 @@
 import { readFile } from "node:fs/promises";
 import { homedir } from "node:os";
 import { join } from "node:path";
+import { fullPath } from "../../values/cache-folder.js";
+import { envVar } from "../../values/environment.js";
 import { UsageError } from "../../values/errors.js";
-import { fullPath } from "../cache-folder.js";
-import { envVar } from "../environment.js";
 
 export interface HubToken {
   readonly value: string;

@@ -1,7 +1,7 @@
 import { setImmediate } from "node:timers/promises";
 import { messageOf } from "../../values/errors.js";
+import { importPeer, type Peer } from "../../values/peers.js";
 import { clip, singleSpaced } from "../../values/text.js";
-import { importPeer, type Peer } from "../peers.js";
 
 export const LLAMA: Peer = { name: "node-llama-cpp", version: "3.21.1", neededBy: "A local model" };
 

@@ -1,8 +1,8 @@
 import type { Model } from "../../core/model.js";
+import { fullPath } from "../../values/cache-folder.js";
 import { checkNumber } from "../../values/options.js";
-import { fullPath } from "../cache-folder.js";
+import { requirePeer } from "../../values/peers.js";
 import { checkBoolean, checkOption, isNonBlank } from "../options.js";
-import { requirePeer } from "../peers.js";
 import { sharedTask } from "../shared-task.js";
 import { checkTokenOptions } from "../tokens/options.js";
 import { LLAMA } from "./llama.js";

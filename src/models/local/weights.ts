@@ -1,8 +1,8 @@
 import { type FileHandle, open } from "node:fs/promises";
 import { basename } from "node:path";
+import { fullPath } from "../../values/cache-folder.js";
 import { UsageError } from "../../values/errors.js";
 import { clip } from "../../values/text.js";
-import { fullPath } from "../cache-folder.js";
 import { fileSha256 } from "../hub/download.js";
 import { fetchFiles, type HubFile, type HubRepository, hasFiles, parseRepository } from "../hub/repository.js";
 import type { Adapter } from "./options.js";

@@ -1,8 +1,8 @@
 import { createRequire } from "node:module";
 import { join } from "node:path";
 import { pathToFileURL } from "node:url";
-import { UsageError } from "../values/errors.js";
 import { cacheFolder } from "./cache-folder.js";
+import { UsageError } from "./errors.js";
 
 /** An optional peer dependency: a large package that only some users install. */
 export interface Peer {
