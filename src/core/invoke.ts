@@ -138,7 +138,8 @@ function invokeSpan(frame: Frame, { inputs, scope, whole, byAgent }: ProposedVar
     const listed = (values: object) =>
       Object.entries(values).map(([name, value]) => ({ name, value, whole: whole.has(name) }));
     const brief = { recursion, history: frame.hasHistory, repl: frame.repl, returns: frame.returns?.type, markOutput };
-    const given = supplied ?? (await runAgent(frame, { ...brief, inputs: listed(inputs), scope: listed(scope) }));
+    const variables = { inputs: listed(inputs), scope: listed(scope), variableNames: Object.keys(frame.variables) };
+    const given = supplied ?? (await runAgent(frame, { ...brief, ...variables }));
 
     const result = await checkFinalResult(frame, given);
     const verifiers: [InstalledHook, (result: FinalResult) => unknown][] = [];
@@ -166,6 +167,7 @@ async function checkFinalResult(frame: Frame, result: FinalResult): Promise<Fina
 
 async function runAgent(frame: Frame, facts: Brief): Promise<FinalResult> {
   const { brief, opening } = await openTranscript(frame, facts);
+  if (frame.repl.prepare) await frame.lifetime.race(frame.repl.prepare());
   const history: HistoryEntry[] | undefined = brief.history ? [] : undefined;
   const invoke = agentInvoke(frame.repl, (request) => startInvoke(frame.defaults, request));
   const session = openSession(frame, {

@@ -141,6 +141,8 @@ export interface ReplSession {
 export interface ReplFeatures {
   readonly recursion: boolean;
   readonly history: boolean;
+  /** The names of the agent's inputs and scope, which the prompt must not say that it lacks. */
+  readonly variableNames?: readonly string[];
   /** Marks these prompt sections as the runtime's wording, so that a replay ignores changes to them. */
   markWording?(sections: Readonly<Record<string, string>>): void;
 }
@@ -153,6 +155,8 @@ export interface ReplCapabilities {
   readonly hidesProperties: boolean;
   /** Globs of the modules that it may import. */
   readonly imports: readonly string[];
+  /** The libraries that it may load into its sandbox, if any. */
+  readonly modules?: readonly string[];
   /** Whether it has a file API. */
   readonly files: boolean;
 }
@@ -171,6 +175,8 @@ export interface Repl {
   describe(features: ReplFeatures): Readonly<Record<string, string>>;
   /** `true` if the text is code that does something; otherwise why it is not. */
   check(text: string): true | string | Promise<true | string>;
+  /** Awaited before each invoke's first model call. It rejects if the REPL could not work as it was set up. */
+  prepare?(): Promise<void>;
   /** Must be cheap: an invoke may end before any cell runs. */
   open(start: ReplStart): ReplSession;
 }

@@ -89,7 +89,13 @@ export const invokeFields = {
   startedBy: z.enum(["agent", "host", "hook", "tool"]),
   language: z.string().optional(),
   capabilities: z
-    .object({ copiesData: z.boolean(), hidesProperties: z.boolean(), imports: z.array(z.string()), files: z.boolean() })
+    .object({
+      copiesData: z.boolean(),
+      hidesProperties: z.boolean(),
+      imports: z.array(z.string()),
+      modules: z.array(z.string()).optional(),
+      files: z.boolean(),
+    })
     .optional(),
   pools: z.array(count).optional(),
   inputs: z.array(

@@ -241,9 +241,10 @@ export class InvokeRecorder {
 }
 
 /** A REPL may be the user's own, and a value of another type would make the journal unreadable. */
-const storeCapabilities = ({ copiesData, hidesProperties, imports, files }: ReplCapabilities) => ({
+const storeCapabilities = ({ copiesData, hidesProperties, imports, modules, files }: ReplCapabilities) => ({
   copiesData: Boolean(copiesData),
   hidesProperties: Boolean(hidesProperties),
   imports: Array.from(imports ?? [], String),
+  ...(modules && { modules: Array.from(modules, String) }),
   files: Boolean(files),
 });
