@@ -2,9 +2,9 @@ import { CellCompletion, type CellRuntime, type CompiledCell, commonRuntime } fr
 import type { CellEnding } from "../../channel/messages.js";
 import { define } from "../../channel/wire.js";
 import { withoutSteps } from "../step-code.js";
-import { askHost, request } from "./channel.js";
+import { request } from "./channel.js";
 import { show } from "./globals.js";
-import { watchResult } from "./promises.js";
+import { importModule, isLibrary } from "./modules.js";
 import { explainWrite } from "./readonly.js";
 import { checkStores, forgetStores } from "./stores.js";
 import { captureTask, type GuestTask, listen, restoreTask, resumeTask } from "./tasks.js";
@@ -13,12 +13,6 @@ import { lastStore, spreadSource } from "./traps.js";
 const variables = globalThis;
 let compiled: unknown;
 let finalError: unknown;
-
-function importModule(specifier: string): Promise<unknown> {
-  const loading = askHost("import", specifier) as Promise<unknown>;
-  watchResult(loading);
-  return loading;
-}
 
 const at: CellRuntime["at"] & { stepsLeft: number } = { stepsLeft: 0 };
 
@@ -89,7 +83,8 @@ function finishWithResult(task: GuestTask, result: unknown): void {
     return;
   }
   if (result.trailing !== undefined) {
-    define(variables, "_", result.trailing);
+    // Models import lodash as `_`, and go on using it in later turns.
+    if (!isLibrary(Reflect.get(variables, "_"))) define(variables, "_", result.trailing);
     show("log", [result.trailing]);
   }
   finish(task, "done");

@@ -23,6 +23,9 @@ export function defineLazyGlobal(name: string, fetch: () => unknown): void {
   defineLazily(globalThis, name, () => lazyStandard[name]);
 }
 
+/** All of the standard globals, whatever agent code has declared. The lazy ones are inherited. */
+export const standardGlobals = (): object => Object.setPrototypeOf({ ...standard }, lazyStandard);
+
 /** Called once, when the runtime has installed its globals. */
 export function rememberGlobals(): void {
   for (const name of Object.getOwnPropertyNames(globalThis)) {
