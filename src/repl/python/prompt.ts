@@ -35,9 +35,9 @@ const HISTORY = "`__history__[turn]` is a dict of reply, code, output and error 
 
 const FILES = "Use `open` for files; `fs` has readdir, stat, exists, mkdir and unlink.";
 
-function packagesSentence(packages: PythonInstallation["packages"] | undefined): string {
-  if (!packages) return "There is no network, and no package such as numpy or pandas.";
-  const names = packages.map((pair) => pair.join(" ").trim());
+function packagesSentence(packages: PythonInstallation["packages"] | undefined, hasFetch: boolean): string {
+  if (!packages && !hasFetch) return "There is no network, and no package such as numpy or pandas.";
+  const names = (packages ?? []).map((pair) => pair.join(" ").trim());
   return names.length > 0
     ? `Installed packages include ${names.join(", ")}.`
     : "There is no package such as numpy or pandas.";
@@ -46,12 +46,13 @@ function packagesSentence(packages: PythonInstallation["packages"] | undefined):
 /** `installation` is undefined for Pyodide. No path of it is shown, so that a journal replays on another machine. */
 export function describePython(
   settings: ReplSettings,
-  { recursion, history, markWording }: ReplFeatures,
+  { recursion, history, variableNames = [], markWording }: ReplFeatures,
   installation?: PythonInstallation,
 ) {
   const packages = installation?.packages.filter(([name]) => allowsPackage(settings.imports, name));
   const ifInstalled = (name: string, text: string) => (packages?.some(([module]) => module === name) ? text : "");
-  const modules = `${packagesSentence(packages)} ${importsSentence(settings.imports, installation !== undefined)}`;
+  const installed = packagesSentence(packages, variableNames.includes("fetch"));
+  const modules = `${installed} ${importsSentence(settings.imports, installation !== undefined)}`;
   const sections = {
     repl: `${installation ? `This is CPython ${installation.version}.` : PYODIDE} ${REPL}`,
     values: VALUES + ifInstalled("numpy", NUMPY) + ifInstalled("pandas", PANDAS),
