@@ -16,6 +16,7 @@ export interface Flags {
   readonly repl?: ReplKind;
   readonly engine?: (typeof ENGINES)[number];
   readonly python?: string;
+  readonly module?: readonly string[];
   readonly allowRead?: readonly string[];
   readonly allowWrite?: readonly string[];
   readonly swe?: boolean;
@@ -73,7 +74,7 @@ export const HELP = `Usage: jaz                open the console
   --model ID  --base-url URL        provider/name; another server
   --repl sandbox|native|python      where agent code runs
   --engine quickjs|v8               the sandbox's engine: safest, or fastest
-  --python PATH                     run it in your own Python, with its packages
+  --module NAME  --python PATH      a library for the sandbox; your own Python
   --allow-read|--allow-write GLOB   files that agent code may use
   --swe  --mcp FILE  --yes          bash and file tools; MCP; approve all calls
   --max-cost USD  --max-calls N     one budget for everything
@@ -98,6 +99,7 @@ export function addFlags(command: Command): Command {
     "--repl <kind>": oneOf(REPL_KINDS),
     "--engine <name>": oneOf(ENGINES),
     "--python <path>": parseText,
+    "--module <name>": appendText,
     "--allow-read <glob>": appendText,
     "--allow-write <glob>": appendText,
     "--mcp <file>": appendText,

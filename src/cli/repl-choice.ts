@@ -11,29 +11,45 @@ import { type CliSettings, withSettingsPath } from "./setup/settings.js";
 /** Escapes a path so that a glob matches it literally. */
 export const literalGlob = (path: string): string => withSlashes(path).replace(/[*?()[\]{}!+@|]/g, "\\$&");
 
-/** `--python` and `--engine` each imply their REPL, whatever the settings say. */
-export function replKindOf({ repl, python, engine }: Flags, { replKind = "sandbox" }: CliSettings): ReplKind {
-  if (python && engine) throw new UsageError("--engine is for the sandbox, and --python for Python; give one of them.");
-  const implied = python ? "python" : engine && "sandbox";
+/** `--python`, `--engine` and `--module` each imply their REPL, whatever the settings say. */
+export function replKindOf(flags: Flags, { replKind = "sandbox" }: CliSettings): ReplKind {
+  const { repl, python } = flags;
+  const sandboxFlag = flags.engine ? "--engine" : flags.module && "--module";
+  if (python && sandboxFlag) {
+    throw new UsageError(`${sandboxFlag} is for the sandbox, and --python for Python; give one of them.`);
+  }
+  const implied = python ? "python" : sandboxFlag && "sandbox";
   if (repl && implied && repl !== implied) {
-    throw new UsageError(`${python ? "--python" : "--engine"} cannot be used with --repl ${repl}; leave one out.`);
+    throw new UsageError(`${python ? "--python" : sandboxFlag} cannot be used with --repl ${repl}; leave one out.`);
   }
   return repl ?? implied ?? replKind;
 }
 
 async function buildRepl(flags: Flags, settings: CliSettings, grant: (saved: ReplOptions) => ReplOptions) {
   const kind = replKindOf(flags, settings);
-  const { python: savedPython, env, engine, thread, memoryMb, totalMemoryMb, ...saved } = settings.replOptions ?? {};
+  const {
+    python: savedPython,
+    env,
+    modules,
+    engine,
+    thread,
+    memoryMb,
+    totalMemoryMb,
+    ...saved
+  } = settings.replOptions ?? {};
   // What suits the sandbox is too little for pandas, so saved memory limits belong to the REPL that is saved too.
   const memory = { memoryMb, totalMemoryMb };
   const limitsPython = settings.replKind === "python" && savedPython !== undefined;
   const sandboxOptions = { ...saved, engine, thread, ...(!limitsPython && memory) };
   // Building a sandbox validates the shared options for every REPL.
-  withSettingsPath(() => sandboxRepl(sandboxOptions));
+  withSettingsPath(() => sandboxRepl({ ...sandboxOptions, ...(kind === "sandbox" && { modules }) }));
   const grants = grant(saved);
   if (kind === "sandbox") {
     const chosen = flags.engine && { engine: flags.engine, thread: flags.engine === "v8" ? undefined : thread };
-    return sandboxRepl({ ...sandboxOptions, ...chosen, ...grants });
+    const allModules = [...(modules ?? []), ...(flags.module ?? [])];
+    const repl = sandboxRepl({ ...sandboxOptions, ...chosen, ...grants, modules: allModules });
+    await repl.prepare?.();
+    return repl;
   }
   if (kind === "native") return (await import("../repl/native/repl.js")).nativeRepl({ ...saved, ...grants });
   const { pythonRepl } = await import("../repl/python/repl.js");

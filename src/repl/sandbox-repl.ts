@@ -2,14 +2,18 @@ import type { Repl } from "../core/repl.js";
 import { yieldIfBusy } from "../core/yield-if-busy.js";
 import { UsageError } from "../values/errors.js";
 import { lazyImport } from "../values/lazy-import.js";
+import { once } from "../values/once.js";
 import { checkNumber } from "../values/options.js";
 import { javaScriptRepl } from "./cell/javascript.js";
 import { lazySession } from "./lazy-session.js";
+import { moduleList } from "./modules/list.js";
 import { ENGINES } from "./sandbox/engines.js";
 import { type ReplOptions, replSettings } from "./settings.js";
 import { Tenant } from "./tenant.js";
 
 export interface SandboxOptions extends ReplOptions {
+  /** Packages and files that agent code may import. Each sandbox loads its own copy, which has only its rights. */
+  modules?: readonly string[];
   /** The most memory that one invoke's code may hold. Default: 256. */
   memoryMb?: number;
   /** The most memory that the code of a root invoke and all its sub-invokes may hold together. Default: 2,048. */
@@ -25,6 +29,8 @@ const VALUES =
   "Other data of yours is copied when you pass or return it; your functions stay callable, closures included.";
 
 const loadSession = lazyImport(() => import("./sandbox/session.js"));
+const loadModuleCheck = lazyImport(() => import("./modules/check.js"));
+const OWN_OPTIONS = ["modules", "memoryMb", "totalMemoryMb", "engine", "thread"];
 const MEGABYTE = 2 ** 20;
 let hasSuggestedV8 = false;
 
@@ -45,7 +51,7 @@ function checkChoice(name: string, value: unknown, choices: readonly string[]): 
 
 /** Runs agent code in a sandbox, off the caller's thread. It reaches what it was handed and nothing else. */
 export function sandboxRepl(options: SandboxOptions = {}): Repl {
-  const settings = replSettings("sandboxRepl", options, ["memoryMb", "totalMemoryMb", "engine", "thread"]);
+  const settings = { ...replSettings("sandboxRepl", options, OWN_OPTIONS), modules: moduleList(options.modules) };
   const { memoryMb = 256, totalMemoryMb = 2048, engine = "quickjs", thread = "worker" } = options;
   checkNumber("memoryMb", memoryMb, { min: 4, max: 2000 });
   checkNumber("totalMemoryMb", totalMemoryMb, { min: 4, max: 2 ** 20 });
@@ -54,7 +60,7 @@ export function sandboxRepl(options: SandboxOptions = {}): Repl {
   if (engine === "v8") checkV8Options(thread);
   const limits = { memoryBytes: Math.round(memoryMb * MEGABYTE), totalBytes: Math.round(totalMemoryMb * MEGABYTE) };
   const onTooLarge = engine === "v8" ? undefined : suggestV8;
-  return {
+  const repl: Repl = {
     ...javaScriptRepl(settings, VALUES, true),
     open(start) {
       const tenant = Tenant.of(start.root ?? start);
@@ -80,6 +86,11 @@ export function sandboxRepl(options: SandboxOptions = {}): Repl {
       };
     },
   };
+  const { modules, maxTimeoutMs } = settings;
+  if (!modules) return repl;
+  const prepare = async () =>
+    (await loadModuleCheck()).checkModules(repl, modules, { ...limits, engine, maxTimeoutMs });
+  return { ...repl, prepare: once(prepare) };
 }
 
 function checkV8Options(thread: string): void {

@@ -1,5 +1,6 @@
 import { UsageError } from "../values/errors.js";
 import { checkKeys, checkNumber } from "../values/options.js";
+import type { ModuleList } from "./modules/list.js";
 import { type AllowList, nameList, pathList } from "./policy/allow-list.js";
 
 export interface ReplOptions {
@@ -9,7 +10,7 @@ export interface ReplOptions {
   maxTimeoutMs?: number;
   /** Whether a top-level `throw new …` ends the invoke. Default: true. */
   allowThrow?: boolean;
-  /** Globs of the modules that agent code may import. Default: none. */
+  /** Globs of the modules that agent code may import. They run in your process, with its rights. Default: none. */
   imports?: readonly string[];
   /** Globs of the paths that agent code may read. Default: none. */
   read?: readonly string[];
@@ -24,6 +25,8 @@ export interface ReplSettings {
   readonly maxTimeoutMs: number;
   readonly allowThrow: boolean;
   readonly imports: AllowList;
+  /** Only a sandbox has these. */
+  readonly modules?: ModuleList;
   readonly read: AllowList;
   readonly write: AllowList;
   /** Undefined when every name is allowed. */
@@ -34,6 +37,9 @@ const COMMON_OPTIONS = ["timeoutMs", "maxTimeoutMs", "allowThrow", "imports", "r
 const WEEK_MS = 7 * 24 * 3_600_000;
 
 export function replSettings(owner: string, options: ReplOptions, ownKeys: readonly string[] = []): ReplSettings {
+  if (options && Object.hasOwn(options, "modules") && !ownKeys.includes("modules")) {
+    throw new UsageError(`modules loads libraries into a sandbox, and ${owner} has none; list them in imports.`);
+  }
   checkKeys(owner, options, [...COMMON_OPTIONS, ...ownKeys]);
   const { timeoutMs = 10_000, allowThrow = true } = options;
   checkNumber("timeoutMs", timeoutMs, { min: 1, max: WEEK_MS });

@@ -29,6 +29,9 @@ test.each([
   [["--engine", "v8", "--repl", "native"], /--engine cannot be used with --repl native/],
   [["--python", "python3", "--repl", "sandbox"], /--python cannot be used with --repl sandbox/],
   [["--python", "python3", "--engine", "v8"], /give one of them/],
+  [["--module", "absent-package"], /not installed .* run: npm install absent-package/],
+  [["--module", "./a.txt", "--repl", "native"], /--module cannot be used with --repl native/],
+  [["--module", "./a.txt", "--python", "python3"], /--module is for the sandbox/],
   [["--python", "./a.txt"], /cannot use \.\/a\.txt: it is not executable/],
   [["--mcp", "a.txt"], /a\.txt is not valid JSON/],
 ])("%j is refused before any model call", async (flags, pattern) => {

@@ -6,7 +6,11 @@ export interface RecordedReplSettings {
   readonly copies: boolean;
   readonly hidesProperties: boolean;
   /** Absent if the journal records neither the REPL's capabilities nor the prompt's policy section. */
-  readonly policy?: { readonly imports: readonly string[]; readonly files: boolean };
+  readonly policy?: {
+    readonly imports: readonly string[];
+    readonly modules?: readonly string[];
+    readonly files: boolean;
+  };
 }
 
 const POLICY =
@@ -14,8 +18,8 @@ const POLICY =
 
 export function recordedSettings(invoke: TraceInvoke): RecordedReplSettings {
   if (!invoke.capabilities) return settingsFromPrompt(invoke);
-  const { copiesData, hidesProperties, imports, files } = invoke.capabilities;
-  return { copies: copiesData, hidesProperties, policy: { imports, files } };
+  const { copiesData, hidesProperties, imports, modules, files } = invoke.capabilities;
+  return { copies: copiesData, hidesProperties, policy: { imports, modules, files } };
 }
 
 /** Release 0.1.0 did not record capabilities, so they are recovered from the wording of its system prompt. */

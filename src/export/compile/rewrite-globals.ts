@@ -2,6 +2,7 @@ import { isBuiltin } from "node:module";
 import type { AnyNode, ImportDeclaration } from "acorn";
 import type MagicString from "magic-string";
 import { STANDARD_GLOBALS } from "../../repl/cell/javascript.js";
+import { allowsModule } from "../../repl/modules/list.js";
 import { allowsImport } from "../../repl/policy/imports.js";
 import { isReplVariable, type VariableUse } from "./cell.js";
 import type { DeclarationForm } from "./declarations.js";
@@ -79,8 +80,9 @@ function rewriteUse(use: VariableUse, statement: AnyNode, at: RewriteContext): v
   else if (qualified || text !== name) code.update(node.start, node.end, shorthand ? `${name}: ${text}` : text);
 }
 
-/** What an import gave agent code: the module, the REPL's own `fs`, or an error. */
+/** What an import gave agent code: the sandbox's copy of a library, the host's module, the REPL's own `fs`, or an error. */
 export function importOutcome(policy: NonNullable<RecordedReplSettings["policy"]>, specifier: string) {
+  if (allowsModule(policy.modules ?? [], specifier)) return "library";
   if (allowsImport(policy.imports, specifier)) return "module";
   return policy.files && isBuiltin(specifier) && /^(node:)?fs(\/promises)?$/.test(specifier) ? "files" : "refused";
 }
@@ -90,7 +92,8 @@ function importText(specifier: string, at: RewriteContext): { text: string; file
   const outcome = importOutcome(policyFor(at), specifier);
   if (outcome === "files")
     return { text: at.names.of("fileApi") + (specifier.endsWith("/promises") ? ".promises" : ""), files: true };
-  const callee = outcome === "module" ? "import" : at.names.of("refuseImport");
+  const callee =
+    outcome === "module" ? "import" : at.names.of(outcome === "library" ? "importLibrary" : "refuseImport");
   return { text: `${callee}(${quoted(specifier)})`, files: false };
 }
 

@@ -112,7 +112,7 @@ function moduleCautions({ functions, rules, transformed }: WorkflowFacts): strin
         ? [String(node.source.value)]
         : [],
     );
-    return sources.filter((name) => policy && importOutcome(policy, name) === "module" && !isBuiltin(name));
+    return sources.filter((name) => policy && /module|library/.test(importOutcome(policy, name)) && !isBuiltin(name));
   });
   const nodes = functions.flatMap(({ program }) => keptNodes(program));
   const isIteratorHelper = (node: AnyNode) =>

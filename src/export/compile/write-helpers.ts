@@ -7,6 +7,7 @@ const IMPORTS: Readonly<Record<string, string>> = {
   AsyncLocalStorage: 'import { AsyncLocalStorage } from "node:async_hooks";',
   NodeConsole: 'import { Console as NodeConsole } from "node:console";',
   createHash: 'import { createHash } from "node:crypto";',
+  createRequire: 'import { createRequire } from "node:module";',
   nodeFs: 'import nodeFs from "node:fs";',
   nodePath: 'import nodePath from "node:path";',
 };
@@ -152,6 +153,31 @@ function groupInMap(items, keyOf) {
     groups.get(key).push(item);
   }
   return groups;
+}`,
+
+  importLibrary: `/** As in the sandbox, a subpath needs no extension, and named and default imports work on any module. */
+async function importLibrary(specifier) {
+  const found = await import(specifier).catch((error) => {
+    if (!/^ERR_(MODULE_NOT_FOUND|UNSUPPORTED_DIR_IMPORT|IMPORT_A)/.test(error.code)) throw error;
+    return { default: createRequire(import.meta.url)(specifier) };
+  });
+  const whole = "default" in found ? found.default : found;
+  const named = Object.entries(Object.getOwnPropertyDescriptors(Object(whole)))
+    .filter(([, { enumerable, value }]) => enumerable || typeof value === "function")
+    .map(([name]) => [name, whole[name]]);
+  const members = Object.fromEntries(named);
+  const main = whole?.__esModule && "default" in whole ? whole.default : whole;
+  const namespace = { ...members, ...found, default: main };
+  for (const value of [namespace, main]) if (Object(value) === value) libraries.add(value);
+  return namespace;
+}`,
+
+  libraries: "const libraries = new WeakSet();",
+
+  lastValueOrLibrary: `/** A library that was imported as \`_\` keeps that name. */
+function lastValueOrLibrary(previous, value, output) {
+  const next = lastValue(previous, value, output);
+  return libraries.has(previous) ? previous : next;
 }`,
 
   fileApi: `/** The REPL's file functions. Here they reach every path. */

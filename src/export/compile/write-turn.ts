@@ -91,7 +91,8 @@ function rewriteTrailing({ program, step, code, names }: RewriteContext): void {
   const prints = step.kind === "done" && !setsLastValue(step, effects);
   if (!prints && (mayWait || read)) insertAwait(code, expression);
   if (!read) return;
-  const keep = (value: string) => `_ = ${names.of("lastValue")}(_, ${value}`;
+  const helper = program.settings.policy?.modules ? "lastValueOrLibrary" : "lastValue";
+  const keep = (value: string) => `_ = ${names.of(helper)}(_, ${value}`;
   const end = `${readsHistory ? ", console" : ""})`;
   // The assignment may be rewritten as a declaration, which cannot be wrapped in a call.
   const target = expression.type === "AssignmentExpression" && expression.start === start ? expression.left : undefined;

@@ -2,6 +2,7 @@ import type { Repl, ReplFeatures } from "../../core/repl.js";
 import { lazyImport } from "../../values/lazy-import.js";
 import { formatPatterns } from "../policy/allow-list.js";
 import { grantsFiles } from "../policy/files.js";
+import { importable } from "../policy/imports.js";
 import { policySection, timeSection } from "../prompt.js";
 import type { ReplSettings } from "../settings.js";
 
@@ -41,15 +42,22 @@ const FILES_PROMPT =
 
 const loadParser = lazyImport(() => import("./parse.js"));
 
-function describe(settings: ReplSettings, { recursion, history, markWording }: ReplFeatures, values: string) {
-  const { imports } = settings;
+/** Names the globals of Node that models reach for, except those that the agent has as variables. */
+function missingGlobalsSentence(variableNames: readonly string[]): string {
+  const missing = ["fetch", "process", "require"].filter((name) => !variableNames.includes(name));
+  return missing.length > 0 ? `There is no ${missing.join(", ").replace(/, (?=\w+$)/, " or ")}. ` : "";
+}
+
+function describe(settings: ReplSettings, features: ReplFeatures, values: string) {
+  const { recursion, history, variableNames = [], markWording } = features;
+  const imports = importable(settings);
   const modules = imports.patterns.length > 0 ? `You may import: ${formatPatterns(imports)}.` : "No imports.";
   const sections = {
     repl: REPL_PROMPT,
     values,
     finish: FINISH_PROMPT + (settings.allowThrow ? GIVE_UP_PROMPT : ""),
     time: timeSection(settings, "//"),
-    policy: policySection(settings, `There is no fetch, process or require. ${modules}`, FILES_PROMPT),
+    policy: policySection(settings, missingGlobalsSentence(variableNames) + modules, FILES_PROMPT),
     invoke: recursion ? INVOKE_PROMPT : "",
     history: history ? HISTORY_PROMPT : "",
   };
@@ -69,6 +77,7 @@ export function javaScriptRepl(settings: ReplSettings, values: string, copiesDat
       copiesData,
       hidesProperties: settings.properties !== undefined,
       imports: settings.imports.patterns,
+      ...(settings.modules && { modules: settings.modules.names }),
       files: grantsFiles(settings),
     },
     describe: (features) => describe(settings, features, values),

@@ -56,9 +56,9 @@ function resolveExistingPart(path: string): string {
   return existsSync(path) ? realpathSync.native(path) : join(resolveExistingPart(dirname(path)), basename(path));
 }
 
-export const formatPatterns = ({ patterns }: AllowList): string => patterns.join(", ") || "none";
+export const formatPatterns = ({ patterns }: Pick<AllowList, "patterns">): string => patterns.join(", ") || "none";
 
-export function notAllowedError(action: string, name: string, list: AllowList): PolicyError {
+export function notAllowedError(action: string, name: string, list: Pick<AllowList, "patterns">): PolicyError {
   return new PolicyError(
     `${action} ${JSON.stringify(clip(name, 200))} is not allowed. Allowed: ${formatPatterns(list)}.`,
   );
