@@ -12,12 +12,13 @@ export function defineLazily(holder: object, name: string, fetch: () => unknown)
   Reflect.defineProperty(holder, name, { get, set, configurable: true });
 }
 
-const evaluateGlobally = Reflect.get(globalThis, "eval") as (code: string) => (...args: object[]) => unknown;
+const evaluateGlobally = Reflect.get(globalThis, "eval") as (code: string) => (variables: object) => () => unknown;
 
 /** The standard globals. Agent code may declare its own `Map` or `URL`, which a script must not see in their place. */
 const standard: Record<string, unknown> = Object.create(null);
 const lazyStandard: Record<string, unknown> = Object.create(null);
 
+/** For a global that is cheap to fetch, since every script that mentions it does. */
 export function defineLazyGlobal(name: string, fetch: () => unknown): void {
   defineLazily(lazyStandard, name, fetch);
   defineLazily(globalThis, name, () => lazyStandard[name]);
@@ -42,7 +43,9 @@ export function rememberGlobals(): void {
  */
 export function evaluateScript(body: string, given: Record<string, unknown> = {}): unknown {
   const variables = { ...standard, ...given };
-  // Only the names that are not parameters are looked up through `with`, which is slow.
-  const inner = `(({ ${Object.keys(variables).join()} }) => function () { ${body}\n})(arguments[1])()`;
-  return evaluateGlobally(`(function () { with (arguments[0]) return ${inner}; })`)(lazyStandard, variables);
+  // Fetched now, since `with`, which could do that on use, makes QuickJS's compiler fail on some code.
+  for (const name of Object.getOwnPropertyNames(lazyStandard)) {
+    if (!(name in given) && body.includes(name)) variables[name] = lazyStandard[name];
+  }
+  return evaluateGlobally(`(({ ${Object.keys(variables).join()} }) => function () { ${body}\n})`)(variables)();
 }
