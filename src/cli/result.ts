@@ -3,6 +3,7 @@ import type { Hook } from "../core/hook.js";
 import { validateReturn } from "../hooks/validation/validate-return.js";
 import { JazError } from "../values/errors.js";
 import { isTerminal, terminalText } from "../values/terminal-text.js";
+import { withInstancesAsData } from "./agent-instances.js";
 import { jsonText, NotJsonError } from "./json-text.js";
 
 const NO_TRUNCATION = { depth: 100, maxArrayLength: null, maxStringLength: null };
@@ -12,7 +13,8 @@ const MAX_JSON_RETRIES = 2;
 const COLOUR_CODE = /(\x1b\[(?:[14]|2[24]|3[1-69]|90)m)/;
 
 /** Formats a result in full: a string as it is, and anything else with `inspect`. */
-function resultText(value: unknown, stream: NodeJS.WriteStream): string {
+function resultText(result: unknown, stream: NodeJS.WriteStream): string {
+  const value = withInstancesAsData(result, NO_TRUNCATION.depth);
   if (typeof value === "string") return stream.isTTY ? terminalText(value) : value;
   const text = inspect(value, { ...NO_TRUNCATION, customInspect: false, breakLength: stream.columns || 80 });
   return stream.isTTY ? terminalText(text) : text;

@@ -9,7 +9,7 @@ import { describe, expect, test } from "vitest";
 import { run } from "../cli/support.js";
 import { modulesSuite } from "../repl/modules-suite.js";
 import { installed, PROJECT, project } from "../repl/modules-support.js";
-import { patient, play, resultOf } from "../support/agent.js";
+import { byDepth, patient, play, resultOf } from "../support/agent.js";
 import { traced } from "../trace/compile-support.js";
 import { byTurn, cutBefore, newPath, recorded, replayed, resumed } from "../trace/support.js";
 
@@ -41,13 +41,29 @@ describe.each(["quickjs", "v8"])("limits on %s", (engine) => {
     expect(await refusalOf(make({ engine, modules: ["./endless.js"], timeoutMs: 50 }))).toMatch(/raise timeoutMs/);
     expect(await refusalOf(make({ engine, modules: ["./huge.js"], memoryMb: 16 }))).toMatch(/raise memoryMb/);
   });
+});
 
-  test("a module can be imported again after its turn was undone or its REPL restarted", async () => {
-    const repl = make({ engine, modules: ["counter"], timeoutMs: 300, maxTimeoutMs: 20_000 });
-    const runaway = `${COUNT} Array.prototype.indexOf.call({ length: 2 ** 53 - 1 }, 1)`;
-    const { value, seen } = await play([runaway, patient(`${COUNT} return peek()`)], {}, { repl });
-    expect([seen[0], value]).toEqual([expect.stringContaining("TimeLimitError"), 1]);
-  });
+test("a module is loaded afresh after the turn that imported it was undone", async () => {
+  const repl = project().repl({ modules: ["counter"], memoryMb: 16 });
+  const runaway = `${COUNT} globalThis.all = []; for (;;) all.push(new Uint8Array(1e6))`;
+  const { value, seen } = await play([runaway, `${COUNT} return peek()`], {}, { repl });
+  expect([seen[0], value]).toEqual([expect.stringContaining("put back"), 1]);
+});
+
+test("a module is loaded afresh after V8 has restarted", async () => {
+  const repl = project().repl({ engine: "v8", modules: ["counter"], timeoutMs: 300, maxTimeoutMs: 20_000 });
+  const runaway = "Array.prototype.indexOf.call({ length: 2 ** 53 - 1 }, 1)";
+  const { value, seen } = await play([patient(COUNT), runaway, patient(`${COUNT} return peek()`)], {}, { repl });
+  expect([seen[1], value]).toEqual([expect.stringContaining("had to restart"), 1]);
+});
+
+test("a sub-invoke can have modules that its parent lacks", async () => {
+  const model = byDepth(
+    'return [await invoke({}), await import("counter").catch((e) => e.name)]',
+    `${COUNT} return peek()`,
+  );
+  const repl = project().repl({ modules: ["counter"] });
+  expect(await invoke({}, { model, byDepth: { 2: { repl } } })).toEqual([1, "PolicyError"]);
 });
 
 test("agent code cannot have the host bundle without end", async () => {
@@ -133,7 +149,7 @@ describe("the cache", () => {
     return { cwd, count, files: () => readdirSync(join(cache, "modules")).map((name) => join(cache, "modules", name)) };
   }
 
-  test("processes that start together leave one file, with which the next needs no bundler", async () => {
+  test("processes that start together leave one file, which the next one uses", async () => {
     const { count, files } = command();
     await Promise.all([count(), count(), count()]);
     expect(files()).toHaveLength(1);
@@ -170,6 +186,19 @@ describe("the command", () => {
     const reply = 'import { next } from "counter"; import { cents } from "./lib/helpers.ts"; return cents(next())';
     const { stdout, prompts } = await run([reply], ["-c", "Go", "--module", "./lib/helpers.ts"], { cwd });
     expect([stdout, prompts[0]]).toEqual(["200\n", expect.stringContaining("import: counter, ./lib/helpers.ts.")]);
+  });
+
+  test("an instance of a library's class in the result is printed with its contents", async () => {
+    const money = `export class Money { #cents; constructor(cents) { this.#cents = cents; } toJSON() { return this.#cents; } }
+      export class Tag { name = "a"; self = this; }`;
+    const reply = `import { Money, Tag } from "./money.js";
+      return { list: [new Money(1)], map: new Map([[1, new Set([new Money(2)])]]), tag: new Tag() }`;
+    const { stdout } = await run([reply], ["-c", "Go", "--module", "./money.js"], {
+      cwd: project({ "money.js": money }).folder,
+    });
+    expect(stdout.replace(/\s+/g, " ")).toBe(
+      "{ list: [ 1 ], map: Map(1) { 1 => Set(1) { 2 } }, tag: <ref *1> { name: 'a', self: [Circular *1] } } ",
+    );
   });
 
   test("saved modules are set aside in another REPL", async () => {

@@ -81,6 +81,13 @@ test.each([
   await expect(run(process.execPath, ["main.mjs"], settings)).rejects.toThrow(`npm install --ignore-scripts ${peer}`);
 });
 
+test("--module without esbuild gives the command that installs it", async () => {
+  const { cwd, env } = await settingsFor("packed");
+  const command = ["node_modules/.bin/jaz", "-c", "Count", "--module", "acorn"];
+  const ended = run(process.execPath, command, { cwd, env: { ...env, JAZ_CACHE_DIR: join(root, "cache") } });
+  await expect(ended).rejects.toThrow("npm install --ignore-scripts esbuild@");
+});
+
 test("a program bundled by esbuild works when the package is left external", async () => {
   const settings = await settingsFor("packed");
   const files = { entryPoints: [join(settings.cwd, "main.mjs")], outfile: join(settings.cwd, "bundle.mjs") };

@@ -9,7 +9,7 @@ import { cached } from "../../values/once.js";
 import { importPeer } from "../../values/peers.js";
 import { type BundleRequest, type Esbuild, findGraph, type ModuleGraph, OUTPUT_OPTIONS } from "./graph.js";
 import { ESBUILD } from "./list.js";
-import { ABSENT_GLOBALS, type FileLink, STANDARD_GLOBALS_NAME } from "./script-format.js";
+import { ABSENT_GLOBALS, type FileLink } from "./script-format.js";
 
 export interface BuiltScript {
   readonly script: string;
@@ -28,12 +28,8 @@ const LOADERS: Readonly<Record<string, Loader>> = {
 };
 const FILES_AT_ONCE = 16;
 
-/** Agent code may declare its own `URL`. The other globals are parameters of the script, but these load when read. */
-const LAZY_GLOBALS =
-  "Intl URL URLSearchParams TextEncoder TextDecoder Buffer Blob AbortController AbortSignal Temporal";
 const DEFINES = {
   ...OUTPUT_OPTIONS.define,
-  ...Object.fromEntries(LAZY_GLOBALS.split(" ").map((name) => [name, `${STANDARD_GLOBALS_NAME}.${name}`])),
   ...Object.fromEntries(ABSENT_GLOBALS.map((name) => [name, `$${name}`])),
 };
 

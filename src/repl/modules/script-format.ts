@@ -1,8 +1,5 @@
 // What the script of a module returns: its files, the entry first. This file also runs inside the sandbox.
 
-/** The variable through which a script reads the globals that are loaded on first use. */
-export const STANDARD_GLOBALS_NAME = "$standardGlobals";
-
 /** Libraries look for these to tell where they run. A script renames them, since an input may be called `document`. */
 export const ABSENT_GLOBALS = ["window", "document", "navigator", "location", "process", "define", "fetch"];
 

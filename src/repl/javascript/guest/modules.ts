@@ -1,10 +1,10 @@
 // Loads the libraries that run inside the sandbox, from the scripts of `modules/bundle.ts`.
-import { ABSENT_GLOBALS, type BundledFile, STANDARD_GLOBALS_NAME } from "../../modules/script-format.js";
+import { ABSENT_GLOBALS, type BundledFile } from "../../modules/script-format.js";
 import { askHost } from "./channel.js";
 import { HOST_ARRAY } from "./collections.js";
 import { handlerOf } from "./import-table.js";
 import { watchResult } from "./promises.js";
-import { standardGlobals } from "./scripts.js";
+import { evaluateScript, standardGlobals } from "./scripts.js";
 import { type GuestTask, runningTask } from "./tasks.js";
 
 /** By the file's id. Entry points share these, so a package has one state. */
@@ -70,20 +70,13 @@ function exportsOf(id: string): unknown {
 }
 
 /** The global object as a library sees it: no variable of the agent's stands in for a global, present or absent. */
-function globalObjectWith(standard: object): object {
+function libraryGlobal(): object {
+  const standard = standardGlobals();
   const isAbsent = (key: PropertyKey) => ABSENT_GLOBALS.includes(key as string);
   return new Proxy(globalThis, {
     get: (real, key) => (isAbsent(key) ? undefined : Reflect.get(key in standard ? standard : real, key)),
     has: (real, key) => !isAbsent(key) && key in real,
   });
-}
-
-/** Not `evaluateScript`, since QuickJS cannot compile `f?.()` anywhere inside its `with`. */
-function filesIn(script: string): BundledFile[] {
-  const standard = standardGlobals();
-  const global = globalObjectWith(standard);
-  const variables = { ...standard, global, self: global, globalThis: global, [STANDARD_GLOBALS_NAME]: standard };
-  return new Function(...Object.keys(variables), script)(...Object.values(variables));
 }
 
 const nativeSplice = Array.prototype.splice;
@@ -108,7 +101,8 @@ function withHostSplice<T>(load: () => T): T {
 }
 
 function evaluateModule(specifier: string, script: string): object {
-  const bundled = filesIn(script);
+  const global = libraryGlobal();
+  const bundled = evaluateScript(script, { global, self: global, globalThis: global }) as BundledFile[];
   for (const file of bundled) if (!files.has(file.id)) files.set(file.id, file);
   discardStoppedLoad();
   const exports = withHostSplice(() => exportsOf((bundled[0] as BundledFile).id));
