@@ -189,3 +189,16 @@ test.concurrent("a worker that is killed during the next model call has stored i
   await openWorker();
   expect([await job.result(), textOf(log)]).toEqual([1, "row"]);
 });
+
+test.concurrent("a library's state in the sandbox is the same when another worker repeats the turn", async () => {
+  const openWorker = () => open("library", "throw", [], { REPL_OPTIONS: JSON.stringify({ modules: ["lodash"] }) });
+  const first = await openWorker();
+  const replies = ['import id from "lodash/uniqueId"; id()', "await shop.refund(id()); return id()"];
+  const job = await start("library", "library", ({ turn }) => replies[turn]);
+  const call = await asked(job);
+  first.signal("SIGTERM");
+  await first.exit;
+  await openWorker();
+  await call.approve();
+  expect([call.argument, await job.result(), callsOf("library").length]).toEqual(["2", "3", 2]);
+});
