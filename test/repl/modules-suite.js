@@ -51,6 +51,24 @@ export function modulesSuite(engine) {
     expect(row).toEqual({ seen: true });
   });
 
+  test("a library's async generator works on the host's", async () => {
+    async function* numbers() {
+      yield* [1, 2];
+    }
+    const code = 'import { doubled } from "./lib/helpers.ts"; return Array.fromAsync(doubled(numbers()))';
+    expect(await resultOf(code, { numbers })).toEqual([2, 4]);
+  });
+
+  test("a library's async function stops with the turn that called it", async () => {
+    let release;
+    const slow = new Promise((resolve) => (release = resolve));
+    const calls = [];
+    const inputs = { wait: () => slow, release, note: (text) => void calls.push(text) };
+    const start = 'import { inTurn } from "./lib/helpers.ts"; inTurn(wait, () => note("stale")); null.fails';
+    await resultOf([start, 'await inTurn(release, wait, wait, () => note("live")); return 0'], inputs);
+    expect(calls).toEqual(["live"]);
+  });
+
   test("a package that can do without Node's modules loads, and says so where it cannot", async () => {
     const facts = 'import p from "portable"; print(p.os, p.http, p.path, p.store, p.mode, (await p.later()).default)';
     const { seen, value } = await play([facts, "p.read()", "return p.call(() => 1)"]);

@@ -58,6 +58,8 @@ export const PROJECT = {
     enum Unit { Cents = 100 }
     export const cents = (euros: number): number => euros * Unit.Cents * rates.vat;
     export function mark(row: { seen?: boolean }) { row.seen = true; }
+    export async function inTurn(...steps: (() => unknown)[]) { for (const step of steps) await step(); }
+    export async function* doubled(items: AsyncIterable<number>) { for await (const n of items) yield 2 * n; }
     export function fail(): never { throw new RangeError("from the library"); }`,
   "lib/rates.json": '{ "vat": 2 }',
   "lib/other.js": 'export default "secret";',

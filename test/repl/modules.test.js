@@ -1,6 +1,7 @@
 import { nativeRepl, pythonRepl, sandboxRepl } from "jaz-ts/repl";
 import { expect, test } from "vitest";
 import { play, resultOf } from "../support/agent.js";
+import { recorded, replayed } from "../trace/support.js";
 import { modulesSuite } from "./modules-suite.js";
 import { project } from "./modules-support.js";
 
@@ -45,4 +46,13 @@ test.each([sandboxRepl, nativeRepl])("the prompt does not deny a name that the a
   expect(await promptOf({ fetch }, { ...options, scope: { process: 1 } })).toContain("There is no require. No");
   expect(await promptOf({ fetch, process: 1, require: 2 }, options)).toContain("\nNo imports.");
   expect(await resultOf("return [fetch(), process]", { fetch, process: 1 }, options)).toEqual(["page", 1]);
+});
+
+test("a journal whose prompt denied fetch to an agent that had it still replays", async () => {
+  const current = sandboxRepl();
+  const earlier = { ...current, describe: (features) => current.describe({ ...features, variableNames: [] }) };
+  const inputs = { fetch: () => "page" };
+  const { path, model } = await recorded("return fetch()", inputs, { repl: earlier });
+  expect(model.requests[0].messages[0].content).toContain("There is no fetch");
+  expect(await replayed(path, inputs, { repl: current })).toBe("page");
 });

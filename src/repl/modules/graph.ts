@@ -24,7 +24,8 @@ export interface ModuleGraph {
 export const OUTPUT_OPTIONS = {
   format: "cjs",
   target: "node20",
-  supported: { "dynamic-import": false },
+  // An `await` becomes a `then`, whose callback the runtime ties to its turn, so that it stops when that does.
+  supported: { "dynamic-import": false, "async-await": false },
   define: { "process.env": '{"NODE_ENV":"production"}', "process.env.NODE_ENV": '"production"' },
   logLevel: "silent",
 } as const satisfies BuildOptions;

@@ -79,24 +79,21 @@ function libraryGlobal(): object {
   });
 }
 
-const nativeSplice = Array.prototype.splice;
-
 /**
  * Libraries keep `Array.prototype.splice`, as lodash does for `remove` and `pull`. On a host array the built-in would
  * make a request for each element that it moves, so while they load they find one that has the host do it.
  */
 function withHostSplice<T>(load: () => T): T {
-  Array.prototype.splice = function splice(this: unknown, ...args: unknown[]) {
-    return Reflect.apply(
-      Array.isArray(this) && handlerOf(this) ? Reflect.get(HOST_ARRAY, "splice") : nativeSplice,
-      this,
-      args,
-    );
-  };
+  const builtIn = Array.prototype.splice;
+  function splice(this: unknown, ...args: unknown[]) {
+    const isHostArray = Array.isArray(this) && handlerOf(this) !== undefined;
+    return Reflect.apply(isHostArray ? Reflect.get(HOST_ARRAY, "splice") : builtIn, this, args);
+  }
+  Reflect.set(Array.prototype, "splice", splice);
   try {
     return load();
   } finally {
-    Array.prototype.splice = nativeSplice;
+    Reflect.set(Array.prototype, "splice", builtIn);
   }
 }
 
