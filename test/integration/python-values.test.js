@@ -318,3 +318,44 @@ describe("errors", () => {
     expect(error.stack).toBe("NoStock: none left\n  at line 6: raise NoStock('A1') from error");
   });
 });
+
+describe("stored data", () => {
+  test("keys that Python compares by value are changed in place, not added again", async () => {
+    const state = {};
+    const code = lines(
+      "from collections import Counter",
+      "pairs = Counter({(1, 2): 1, (3, 4): 1})",
+      "state['pairs'] = pairs",
+      "pairs[(1, 2)] += 1",
+      "del pairs[(3, 4)]",
+      "add()",
+      "return pairs[(5, 6)]",
+    );
+    expect(await resultOf(code, { state, add: () => void state.pairs.set([5, 6], 7) })).toBe(7);
+    expect([...state.pairs]).toEqual([
+      [[1, 2], 2],
+      [[5, 6], 7],
+    ]);
+  });
+
+  test("a value that cannot cross is an error once, and later calls work", async () => {
+    const replies = [lines("d = {}", "state['d'] = d", "d[(1, 2)] = 1", "f()"), "return f()"];
+    const inputs = { state: {}, f: () => "called" };
+    expect(await observe(replies[0], inputs)).toContain("only strings for keys");
+    expect(await resultOf(replies, inputs)).toBe("called");
+  });
+
+  test("rows that are stored, changed and dropped keep their changes", async () => {
+    const out = [];
+    const code = lines(
+      "for n in range(3000):",
+      "  row = {'tags': []}",
+      "  out.append(row)",
+      "  row['tags'].append(n)",
+      "out[0]['tags'].append('again')",
+      "return 0",
+    );
+    await resultOf(code, { out });
+    expect(out.map(({ tags }) => tags)).toEqual(out.map((_, n) => (n === 0 ? [0, "again"] : [n])));
+  });
+});

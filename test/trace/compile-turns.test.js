@@ -282,7 +282,13 @@ describe("work that nobody awaited", () => {
   });
 });
 
-describe("data that the agent made is copied as it leaves", () => {
+describe("data that the agent made is copied or shared as it was in the run", () => {
+  class Bag {
+    items = [];
+    add(item) {
+      return this.items.push(item) && this;
+    }
+  }
   const store = () => {
     const kept = [];
     const people = [{ id: 1 }, { id: 2 }];
@@ -293,12 +299,7 @@ describe("data that the agent made is copied as it leaves", () => {
       all: async () => people,
       isOne: ([p]) => p === people[0],
       state: {},
-      bag: {
-        items: [],
-        add(item) {
-          return this.items.push(item) && this;
-        },
-      },
+      bag: new Bag(),
     };
   };
   const cases = [
@@ -307,7 +308,7 @@ describe("data that the agent made is copied as it leaves", () => {
     ["along a chain of methods", "const a = [1]; bag.add(a).add(a); a.pop(); return bag.items"],
     ["into an input", ["const a = { n: 1 }; state.a = a; kept.push(a)", "a.n = 2; return state.a.n"]],
     [
-      "and then changed, which the sandbox objects to",
+      "into an input, and then changed",
       ["const a = [1]; state.a = a; a.pop()", "state.b = a; a.push(2); return state", "return [state, a]"],
     ],
     [
@@ -316,7 +317,7 @@ describe("data that the agent made is copied as it leaves", () => {
     ],
   ];
   test.each(cases)("%s", (_, reply) => faithful(reply, store));
-  test.each(cases)("except by the native REPL: %s", (_, reply) => faithful(reply, store, { repl: nativeRepl() }));
+  test.each(cases)("in the native REPL: %s", (_, reply) => faithful(reply, store, { repl: nativeRepl() }));
 });
 
 test("__history__ holds what the turns print for the new inputs", async () => {

@@ -1,7 +1,8 @@
 import { fileURLToPath } from "node:url";
 import { invoke, tool } from "jaz-ts";
-import { record, replay, resume } from "jaz-ts/trace";
+import { compileWorkflow, readTrace, record, replay, resume } from "jaz-ts/trace";
 import { expect, test } from "vitest";
+import { load } from "./compile-support.js";
 import { inputsFor, REPLIES } from "./fixtures/copied-data-run.js";
 import { byTurn, cutBefore, newPath } from "./support.js";
 
@@ -21,6 +22,11 @@ test("its resume shares data from the first new turn on, and the journal then re
   const path = cutBefore(OLD, "query", 3);
   expect(await run(REPLIES, resume(path))).toEqual({ value: [1, 0], paid: ["rent"] });
   expect(await run([], replay(path))).toEqual({ value: [1, 0], paid: [] });
+});
+
+test("the workflow that is compiled from it copies too", async () => {
+  const workflow = load(await compileWorkflow(await readTrace(OLD)));
+  expect(await workflow(inputsFor(tool, []))).toEqual([0, 0]);
 });
 
 test("a tool that changes its argument, which a replay does not run, leads to no divergence", async () => {

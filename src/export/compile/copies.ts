@@ -8,11 +8,11 @@ import { encloses, isCall, isDeferring, isLoop, nodesIn, nodesInAll } from "./sy
 export interface CopySites {
   /** Expressions that hand the agent's data to a host function, or store it in a host object. */
   readonly outgoing: ReadonlySet<AnyNode>;
-  /** Calls whose result is the host's. */
+  /** Expressions whose value is the host's: the results of calls, and data that is shared by storing it. */
   readonly incoming: ReadonlySet<AnyNode>;
   /** Whether the code could tell a copy from the original, so that the workflow must copy too. */
   readonly observable: boolean;
-  /** Whether the code may mutate an object that came from the host. */
+  /** Whether the code may mutate an object that came from the host, and its caller had given it only a copy. */
   readonly changesHostData: boolean;
 }
 
@@ -26,7 +26,8 @@ function partsOf(node: AnyNode): AnyNode[] {
   return /^(length|size)$/.test(field) ? [] : [node];
 }
 
-export function findCopySites(steps: readonly TurnStep[], effects: EffectAnalysis): CopySites {
+/** With `shares`, stored data was not copied, and an argument took on what its function had changed in the copy. */
+export function findCopySites(steps: readonly TurnStep[], effects: EffectAnalysis, shares: boolean): CopySites {
   const { variables } = effects;
   const statements = steps.flatMap((step) => step.statements);
   const functions = nodesInAll(statements).filter((node) => variables.isNamedFunction(node));
@@ -57,15 +58,18 @@ export function findCopySites(steps: readonly TurnStep[], effects: EffectAnalysi
     if (variables.isFromGlobal(target, "invoke")) {
       observable ||= values.flatMap(agentValuesIn).some((use) => changed.has(use.variable) && isUsedLater(use));
     } else if (variables.isHostValue(target)) {
-      const handed = values.filter((value) => agentValuesIn(value).length > 0);
-      for (const value of handed) outgoing.add(value.type === "SpreadElement" ? value.argument : value);
-      observable ||= handed.flatMap(agentValuesIn).some(isUsedLater);
+      const isStore = shares && kind === "change";
+      const differsFromCopy = (use: VariableUse) => !shares || isStore || changed.has(use.variable);
+      const handed = values.filter((value) => agentValuesIn(value).some(differsFromCopy));
+      const sites = isStore ? incoming : outgoing;
+      for (const value of handed) sites.add(value.type === "SpreadElement" ? value.argument : value);
+      observable ||= !isStore && handed.flatMap(agentValuesIn).some(isUsedLater);
       const parent = variables.parentOf(node);
       const chained =
         parent?.type === "ChainExpression" || nodesIn(node).some((inner) => "optional" in inner && inner.optional);
       if (kind === "call" && !chained && parent?.type !== "ExpressionStatement") incoming.add(node);
     }
   }
-  const changesHostData = all.some(({ kind, external }) => kind === "change" && external);
+  const changesHostData = !shares && all.some(({ kind, external }) => kind === "change" && external);
   return { outgoing, incoming, observable, changesHostData };
 }

@@ -140,7 +140,7 @@ async function analyse(entry: LabelledInvoke, settings: RecordedReplSettings, re
   checkHookVariables(steps);
   const result = analyseResult(steps, effects);
   const floating = findFloatingPromises(steps, effects);
-  const copySites = findCopySites(steps, effects);
+  const copySites = findCopySites(steps, effects, settings.shares);
   const premature = prematureUses(steps, effects.variables);
   return { settings, steps, effects, premature, result, floating, copySites, readsHistory, recordedEnd };
 }
