@@ -55,6 +55,8 @@ export interface ModelReply {
   readonly requestId?: string;
   /** From a model made with `rawResponse`. The body of a stream is the list of its events. It is never recorded. */
   readonly raw?: { readonly headers: Readonly<Record<string, string>>; readonly body: unknown };
+  /** Set by a journal on a reply from an earlier release: the version of the rules by which that release read it. */
+  readonly rules?: number;
 }
 
 /** The tokens that a model call used, and its cost. */

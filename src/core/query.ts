@@ -17,6 +17,8 @@ export interface TranscriptState {
   readonly side: boolean;
   /** The lowest ceiling that a hook put on the latest reply. */
   ceiling?: number;
+  /** The `rules` of the latest reply as it was supplied, since a hook that replaces it may leave them out. */
+  rules?: number;
   /** What hooks have marked as their wording in the latest turn. */
   wording?: string[];
 }
@@ -132,6 +134,7 @@ function querySpan(span: SpanContext, conversation: TranscriptState, attempt: Qu
       }
       conversation.ceiling = maxOutputTokens;
       original = supplied ?? (await callModel(span, attempt, { messages, maxOutputTokens, side }));
+      conversation.rules = original.rules;
       settle({ sent: attempt.sent !== undefined, reply: original });
     } catch (error) {
       settle({ sent: attempt.sent !== undefined, error: toError(error) });

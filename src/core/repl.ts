@@ -157,6 +157,20 @@ export interface ReplCapabilities {
   readonly files: boolean;
 }
 
+/** What a REPL is told when it reviews a model's code. */
+export interface ReviewContext {
+  /** The inputs and the scope. */
+  readonly inputs: ReadonlyMap<string, unknown>;
+  /** Those of them that the code of an earlier turn mentions. */
+  readonly mentioned: ReadonlySet<string>;
+}
+
+/** With `problem` the code does not run. A `note` is shown after its output. */
+export interface CodeReview {
+  readonly problem?: string;
+  readonly note?: string;
+}
+
 export interface Repl {
   /** As the model knows it, such as "TypeScript". */
   readonly language: string;
@@ -171,6 +185,8 @@ export interface Repl {
   describe(features: ReplFeatures): Readonly<Record<string, string>>;
   /** `true` if the text is code that does something; otherwise why it is not. */
   check(text: string): true | string | Promise<true | string>;
+  /** Looks for mistakes in a model's code that would give no error, such as made-up data in place of an input. */
+  review?(code: string, context: ReviewContext): CodeReview | Promise<CodeReview>;
   /** Must be cheap: an invoke may end before any cell runs. */
   open(start: ReplStart): ReplSession;
 }

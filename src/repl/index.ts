@@ -2,6 +2,7 @@ export type {
   Caller,
   CellResult,
   Chance,
+  CodeReview,
   FileAccess,
   Nondeterminism,
   Repl,
@@ -9,6 +10,7 @@ export type {
   ReplFeatures,
   ReplSession,
   ReplStart,
+  ReviewContext,
 } from "../core/repl.js";
 export { markAgentMade } from "../values/agent-code.js";
 export { nativeRepl } from "./native/repl.js";
