@@ -37,8 +37,14 @@ export interface Brief extends ReplFeatures {
 /** A plainer name for `Brief`. */
 export type PromptContext = Brief;
 
-/** The code in a reply, or what to tell the model because there is none. */
-export type Reading = { readonly code: string } | { readonly problem: string };
+/** The code in a reply, with any `note` to show after its output; or what to tell the model because there is none. */
+export type Reading = { readonly code: string; readonly note?: string } | { readonly problem: string };
+
+/**
+ * The version of the rules by which replies are read and checked. A journal stores it with each reply. A change that
+ * makes some reply run other code, or end its turn in another way, needs a new version that leaves the old ones as is.
+ */
+export const REPLY_RULES = 2;
 
 /** What the model reads, and how its replies are read. It knows no language. */
 export interface Protocol {

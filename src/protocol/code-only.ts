@@ -11,7 +11,7 @@ import { readReply } from "./reply.js";
 export interface CodeOnlyOptions {
   /** Replacements for sections of the prompt, by name. */
   sections?: Readonly<Record<string, Section>>;
-  /** Whether to drop reasoning tags and take code out of fences. Default: true. */
+  /** Whether to drop reasoning and invented output, and to take code out of fences. Default: true. */
   rescue?: boolean;
   /** The most characters that are shown of one input. Default: 50,000. */
   maxInputChars?: number;

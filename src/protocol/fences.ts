@@ -4,7 +4,10 @@ import { replFailure } from "../values/errors.js";
 export interface Fence {
   readonly label: string;
   readonly code: string;
-  /** The offsets of the block in the reply, if the REPL accepts its syntax. */
+  /** The offsets of its opening marker, and of the line after its closing one. */
+  readonly start: number;
+  readonly end: number;
+  /** The offsets of the code in the reply, if the REPL accepts its syntax. */
   readonly codeRange?: { readonly from: number; readonly to: number };
 }
 
@@ -22,6 +25,8 @@ export async function checkSyntax(repl: Repl, text: string): Promise<true | stri
   }
 }
 
+export const startsWithFence = (text: string): boolean => /^\s*(```|~~~)/.test(text);
+
 export async function fencesIn(text: string, repl: Repl): Promise<Fence[]> {
   const lines = text.split("\n");
   const offsets = [0];
@@ -34,9 +39,10 @@ export async function fencesIn(text: string, repl: Repl): Promise<Fence[]> {
     if (!marker) continue;
     const label = word.toLowerCase();
     const from = offsets[at + 1] as number;
+    const start = (offsets[at] as number) + line.indexOf(marker);
     const closes = new RegExp(`^\\s*${marker[0]}{${marker.length},}\\s*$`);
-    const closerAfter = (start: number) => {
-      let end = start + 1;
+    const closerAfter = (after: number) => {
+      let end = after + 1;
       while (end < lines.length && !closes.test(lines[end] as string)) end++;
       return end;
     };
@@ -52,16 +58,42 @@ export async function fencesIn(text: string, repl: Repl): Promise<Fence[]> {
       }
       extensions++;
     }
-    fences.push({ label, code: codeUpTo(at).replace(/(?<=[^`\n])```$|\r$/, ""), codeRange });
+    const code = codeUpTo(at).replace(/(?<=[^`\n])```$|\r$/, "");
+    fences.push({ label, code, start, end: offsets[at + 1] ?? text.length, codeRange });
   }
   return fences;
 }
 
 /** Every block in the REPL's language, in order; failing that, the blocks without a label. */
-export function fencedCode(text: string, fences: readonly Fence[], repl: Repl): string | undefined {
+export function codeFences(fences: readonly Fence[], repl: Repl): Fence[] {
   const labelled = fences.filter(({ label }) => repl.fences.includes(label));
-  const chosen = labelled.length > 0 ? labelled : fences.filter(({ label }) => label === "");
+  return labelled.length > 0 ? labelled : fences.filter(({ label }) => label === "");
+}
+
+/** The code of those blocks, or else of a fence on one line. */
+export function fencedCode(text: string, fences: readonly Fence[], repl: Repl): string | undefined {
+  const chosen = codeFences(fences, repl);
   if (chosen.length > 0) return chosen.map(({ code }) => code).join("\n");
   const [, word, code] = IN_A_LINE.exec(text) ?? [];
   return word === undefined || repl.fences.includes(word) ? code : `${word} ${code}`;
+}
+
+/** Whether a match has the same quote on both sides. One fence that ends and another that begins are no quotes. */
+export function isQuoted(text: string, { 0: found, index }: RegExpExecArray): boolean {
+  const end = index + found.length;
+  return /[`"']/.test(text.charAt(end)) && text[end] === text[index - 1] && !text.startsWith("```", end);
+}
+
+/** The matches of a global pattern that are neither in quotes nor in valid fenced code. */
+export function matchesInProse(
+  text: string,
+  pattern: RegExp,
+  fences: readonly Pick<Fence, "codeRange">[],
+): RegExpExecArray[] {
+  const code = fences.flatMap(({ codeRange }) => codeRange ?? []);
+  let next = 0;
+  return [...text.matchAll(pattern)].filter((match) => {
+    while ((code[next]?.to ?? Infinity) <= match.index) next++;
+    return match.index < (code[next]?.from ?? Infinity) && !isQuoted(text, match);
+  });
 }

@@ -5,7 +5,8 @@ import { element } from "./markup.js";
 const MIN_ERROR_CHARS = 500;
 const MAX_TRACE_CHARS = 1_000;
 /** Small models otherwise print the right answer turn after turn. */
-const GO_ON = "Go on, or `return` the result if the task is done.";
+export const GO_ON = "Go on, or `return` the result if the task is done.";
+export const PRINTED_NOTHING = "The code ran and printed nothing.";
 
 interface ObservedTurn {
   readonly turn: number;
@@ -25,6 +26,6 @@ export function observation(result: ContinueResult, { turn, history }: ObservedT
     const where = trace ? `\n${clip(trace, MAX_TRACE_CHARS)}` : "";
     parts.push(element("error", `${clip(String(error.name), 100)}: ${message}${where}`));
   }
-  if (!error) parts.push(printed === "" ? `The code ran and printed nothing. ${GO_ON}` : GO_ON);
+  if (!error) parts.push(printed === "" ? `${PRINTED_NOTHING} ${GO_ON}` : GO_ON);
   return parts.join("\n");
 }

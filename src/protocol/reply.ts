@@ -1,59 +1,90 @@
 import type { ModelReply } from "../core/model.js";
 import type { Reading } from "../core/protocol.js";
 import type { Repl } from "../core/repl.js";
-import { checkSyntax, type Fence, fencedCode, fencesIn } from "./fences.js";
+import { checkSyntax, codeFences, type Fence, fencedCode, fencesIn, startsWithFence } from "./fences.js";
+import { readByFirstRules } from "./first-reply-rules.js";
+import { inventedAfterFence, inventedInCode } from "./invented-output.js";
+import { emptyReply, NO_FENCED_CODE, notCode, UNCLOSED } from "./problems.js";
+import { type FoundMarker, reasoningMarkersIn, startsWithReasoning, unwrapped } from "./reasoning.js";
 
-const TAGS = "think|thinking|reasoning|thought";
-const REASONING = new RegExp(`^<(${TAGS})>`, "i");
-const ANY_TAG = new RegExp(`<(/?)(?:${TAGS})>`, "gi");
-/** Small models imitate the prompt's tags, and wrap their code in this one. */
-const CODE_ELEMENT = /^\s*<code>\n?([\s\S]*)<\/code>$/;
+/** Each pass parses the rest of the reply. After this many blocks of reasoning, only the last marker is heeded. */
+const MAX_PASSES = 6;
+/** What is left of Gemma's thought channel when a server drops special tokens. Nothing marks its end. */
+const STRIPPED_THOUGHT = /^thought\r?\n/;
 
-const notRun = (why: string): Reading => ({ problem: `Nothing was run: ${why}` });
-const UNCLOSED = notRun("your reasoning tag was never closed. Close it, then give the code.");
+const UNCLEAR = {
+  problem: "it is not clear where your reasoning ends. Send one block of code, with nothing after it.",
+};
+const REST_NOT_RUN =
+  "[Only the first part of your reply was run. An output that you write yourself is not real, so the code after it " +
+  "did not run. End each reply with its code, and wait for the real output.]";
 
-export async function readReply({ text, finish }: ModelReply, repl: Repl, rescue: boolean): Promise<Reading> {
-  if (finish === "length") return notRun("your reply was cut off by the length limit. Send a shorter one.");
-  const rest = rescue ? withoutReasoning(text)?.replace(CODE_ELEMENT, "$1") : text;
-  if (rest === undefined) return UNCLOSED;
-  if (rest.trim() === "") return notRun(`your reply was empty. Reply with ${repl.language} code.`);
-
-  const fenced = rescue && /^\s*(```|~~~)/.test(rest);
-  let verdict = fenced ? "it has no code in a fence" : await checkSyntax(repl, rest);
-  if (verdict === true) return { code: rest };
-  if (rescue) {
-    const fences = await fencesIn(rest, repl);
-    // Some models write a line before their reasoning, and some chat templates put the opening tag in the prompt.
-    const tag = lastReasoningTag(rest, fences);
-    if (tag) return tag.closes ? readReply({ text: rest.slice(tag.end) }, repl, true) : UNCLOSED;
-    const code = fencedCode(rest, fences, repl);
-    if (code !== undefined) verdict = await checkSyntax(repl, code);
-    if (code !== undefined && verdict === true) return { code };
-  }
-  return notRun(`${verdict}\nReply with ${repl.language} code alone, and use return to give your answer.`);
+export async function readReply(reply: ModelReply, repl: Repl, rescue: boolean): Promise<Reading> {
+  const reading = await readText(reply, repl, rescue);
+  return "code" in reading ? reading : { problem: `Nothing was run: ${reading.problem}` };
 }
 
-/** Strips leading reasoning blocks. Returns undefined if one is unclosed, since all that follows may be a draft. */
-function withoutReasoning(text: string): string | undefined {
-  let rest = text;
-  for (let tag = REASONING.exec(rest.trimStart()); tag; tag = REASONING.exec(rest.trimStart())) {
-    const closer = new RegExp(`</${tag[1]}>`, "i").exec(rest);
-    if (!closer) return undefined;
-    rest = rest.slice(closer.index + closer[0].length);
-  }
-  return rest.replace(/^\s*\n/, "").trimEnd();
+async function readText({ text, finish, rules }: ModelReply, repl: Repl, rescue: boolean): Promise<Reading> {
+  if (finish === "length") return { problem: "your reply was cut off by the length limit. Send a shorter one." };
+  if (rescue) return rules === 1 ? readByFirstRules(text, repl) : readPastReasoning(text, repl, 0);
+  if (text.trim() === "") return emptyReply(repl);
+  const verdict = await checkSyntax(repl, text);
+  return verdict === true ? { code: text } : notCode(verdict, repl);
 }
 
-/** Ignores tags in quotes or in fenced code. */
-function lastReasoningTag(text: string, fences: readonly Fence[]) {
-  const code = fences.flatMap(({ codeRange: runs }) => runs ?? []);
-  let last: { closes: boolean; end: number } | undefined;
-  let next = 0;
-  for (const { 0: tag, 1: slash, index } of text.matchAll(ANY_TAG)) {
-    while ((code[next]?.to ?? Infinity) <= index) next++;
-    const end = index + tag.length;
-    const quoted = /[`"']/.test(text.charAt(end)) && text[end] === text[index - 1];
-    if (!quoted && index < (code[next]?.from ?? Infinity)) last = { closes: slash === "/", end };
+/** Drops one block of reasoning in each pass, since what follows it may be code with a marker in a string. */
+async function readPastReasoning(reply: string, repl: Repl, pass: number): Promise<Reading> {
+  const hasNoEnd = pass === 0 && STRIPPED_THOUGHT.test(reply);
+  const text = unwrapped(hasNoEnd ? reply.replace(STRIPPED_THOUGHT, "") : reply);
+  if (text.trim() === "") return emptyReply(repl);
+  const verdict = startsWithFence(text) || startsWithReasoning(text) ? NO_FENCED_CODE : await checkSyntax(repl, text);
+  if (verdict === true) return (await beforeInventedInCode(text, repl)) ?? { code: text };
+
+  const fences = await fencesIn(text, repl);
+  const markers = reasoningMarkersIn(text, fences);
+  const [first] = markers;
+  if (!first) {
+    const [only, ...others] = codeFences(fences, repl);
+    if (hasNoEnd && (!only || others.length > 0 || only.end < text.length)) return UNCLEAR;
+    return (await beforeInvented(text, fences, repl)) ?? readFences(text, fences, repl, verdict);
   }
-  return last;
+  // Unless the prompt opened the reasoning, what comes before it can be a whole turn with an invented output.
+  if (first.role === "open" || pass > 0) {
+    const turn = text.slice(0, first.start);
+    const reading = await beforeInvented(turn, await fencesIn(turn, repl), repl);
+    if (reading && first.role !== "open") return UNCLEAR;
+    if (reading) return "code" in reading ? { ...reading, note: REST_NOT_RUN } : reading;
+  }
+  const closer = pass < MAX_PASSES ? closerOf(first, markers) : markers.at(-1);
+  if (!closer || closer.role === "open") return UNCLOSED;
+  return pass > MAX_PASSES ? UNCLEAR : readPastReasoning(text.slice(closer.end), repl, pass + 1);
+}
+
+const closerOf = (first: FoundMarker, markers: readonly FoundMarker[]) =>
+  markers.find(({ role, family }) => role !== "open" && family === first.family);
+
+async function readFences(text: string, fences: readonly Fence[], repl: Repl, whyNotCode: string): Promise<Reading> {
+  const code = fencedCode(text, fences, repl);
+  if (code === undefined) return notCode(whyNotCode, repl);
+  const reading = await beforeInventedInCode(code, repl);
+  if (reading) return reading;
+  const verdict = await checkSyntax(repl, code);
+  return verdict === true ? { code } : notCode(verdict, repl);
+}
+
+/** Reads the code before an invented output. Returns undefined if there is none. */
+async function beforeInvented(text: string, fences: readonly Fence[], repl: Repl): Promise<Reading | undefined> {
+  const bare = startsWithFence(text) ? undefined : await beforeInventedInCode(text, repl);
+  const at = bare ? undefined : inventedAfterFence(text, fences, repl);
+  if (at === undefined) return bare;
+  const blocks = codeFences(fences, repl);
+  const kept = blocks.filter(({ start }) => start < at);
+  const reading = await readFences(text, kept, repl, NO_FENCED_CODE);
+  const dropsCode = kept.length < blocks.length || /^return\b/m.test(text.slice(at));
+  return "code" in reading && dropsCode ? { ...reading, note: REST_NOT_RUN } : reading;
+}
+
+async function beforeInventedInCode(code: string, repl: Repl): Promise<Reading | undefined> {
+  const at = await inventedInCode(code, repl);
+  return at === undefined ? undefined : { code: code.slice(0, at).trimEnd(), note: REST_NOT_RUN };
 }

@@ -150,6 +150,7 @@ describe("reasoning stays in the tokens and out of the text", () => {
     ["opened by the prompt", "return 0</think>return 1", "return 1", { chatTemplate: `${TEMPLATE}<think>{{ '\\n' }}` }],
     ["never closed", "<think>return 0", "", {}],
     ["opened by the prompt and never closed", "return 0", "", { chatTemplate: `${TEMPLATE}<think>` }],
+    ["opened in another family's way, and never closed", "return 0", "", { chatTemplate: `${TEMPLATE}<seed:think>` }],
     ["in a channel", "<|channel|>analysis<|message|>0<|end|><|start|>assistant<|channel|>final<|message|>1", "1", {}],
     ["in tags of the user's choice", "((return 0))return 1", "return 1", { reasoningTags: ["((", "))"] }],
     ["but not a tag inside the code", 'return "<think>a</think> , b"', 'return "<think>a</think> , b"', {}],

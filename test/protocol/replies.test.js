@@ -1,14 +1,8 @@
 import { codeOnly, invoke, NoProgressError } from "jaz-ts";
 import { scripted } from "jaz-ts/testing";
 import { describe, expect, test } from "vitest";
-import { play, resultOf } from "../support/agent.js";
-
-const fence = (code, label = "ts") => `\`\`\`${label}\n${code}\n\`\`\``;
-
-async function attempt(reply, options) {
-  const sent = [];
-  return { sent, ...(await play([reply, "return 'second'"], { send: () => sent.push(1) }, options)) };
-}
+import { resultOf } from "../support/agent.js";
+import { attempt, fence } from "./support.js";
 
 test.each([
   ["bare", "return 42"],

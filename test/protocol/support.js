@@ -1,5 +1,6 @@
 import { invoke } from "jaz-ts";
 import { scripted } from "jaz-ts/testing";
+import { play } from "../support/agent.js";
 
 /** The texts of the opening messages. No code runs. */
 export async function opening(inputs, options = {}) {
@@ -16,3 +17,11 @@ export const previewOf = async (x, options) =>
 
 export const table = (length) =>
   Array.from({ length }, (_, id) => ({ id, name: `Customer ${id}`, region: "north", total: id / 4, tags: ["new"] }));
+
+export const fence = (code, label = "ts") => `\`\`\`${label}\n${code}\n\`\`\``;
+
+/** Plays one reply, and then one that returns "second". `sent` has an entry for each call of the input `send`. */
+export async function attempt(reply, options) {
+  const sent = [];
+  return { sent, ...(await play([reply, "return 'second'"], { send: () => sent.push(1) }, options)) };
+}

@@ -1,12 +1,10 @@
+import { REASONING_MARKERS } from "../../protocol/reasoning-markers.js";
 import type { ReasoningTags } from "./options.js";
 import { decodeContinuation, type Vocabulary } from "./vocabulary.js";
 
-const DEFAULT_TAGS: readonly ReasoningTags[] = [
-  ["<think>", "</think>"],
-  ["[THINK]", "[/THINK]"],
-  ["<|channel>thought", "<channel|>"],
-  ["<|channel|>", "<|channel|>final<|message|>"],
-];
+const DEFAULT_TAGS = REASONING_MARKERS.flatMap(({ open, close: [close] }) =>
+  close === undefined ? [] : open.map((tag): ReasoningTags => [tag, close]),
+);
 /** How many ids at the prompt's end are searched for a tag: enough even if each byte is a token. */
 const TAIL_IDS = 48;
 
