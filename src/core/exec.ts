@@ -6,12 +6,25 @@ import type { Frame, InstalledHook } from "./frame.js";
 import type { HookEvent } from "./hook.js";
 import type { CellResult, Chance, ExecResult, HistoryEntry, ReplSession, StopPoint } from "./repl.js";
 import { Turn } from "./turn.js";
+import { unawaitedPromises } from "./unawaited-promises.js";
 import { checkNames } from "./variables.js";
 
 type ChanceWrapper = readonly [InstalledHook, (inner: Chance | undefined) => Chance];
 
+interface ExecOptions {
+  /** Set if the reply is replayed under earlier rules than today's. */
+  readonly rules: number | undefined;
+  /** Called for each variable that a hook drops. */
+  onDrop(name: string): void;
+}
+
 /** Runs the code of one turn, and keeps its history entry up to date. */
-export function execute(frame: Frame, session: ReplSession, entry: HistoryEntry): Promise<ExecResult> {
+export function execute(
+  frame: Frame,
+  session: ReplSession,
+  entry: HistoryEntry,
+  { rules, onDrop }: ExecOptions,
+): Promise<ExecResult> {
   const span = spanContextOf(frame);
   const now = { code: entry.code, output: "" };
   const stages = async () => {
@@ -29,7 +42,10 @@ export function execute(frame: Frame, session: ReplSession, entry: HistoryEntry)
         checkNames(frame.repl, Object.keys(setVariables));
         now.code = code ?? now.code;
         changedVariables.push(...dropVariables, ...Object.keys(setVariables));
-        for (const name of dropVariables) session.drop(name);
+        for (const name of dropVariables) {
+          session.drop(name);
+          onDrop(name);
+        }
         for (const [name, value] of Object.entries(setVariables)) session.set(name, value);
       },
     );
@@ -45,7 +61,10 @@ export function execute(frame: Frame, session: ReplSession, entry: HistoryEntry)
     // A value that passed in an earlier turn, and that a hook refused, may have changed since.
     frame.acceptedResult = undefined;
     // Hooks see a value only after it has passed `returns`, and a value that they substitute is checked too.
-    const checked = await enforceReturns(frame, ran.result, now.output);
+    const typed = await enforceReturns(frame, ran.result, now.output);
+    const isNew = !supplied && rules !== 1;
+    const promises = isNew && typed.kind === "return" ? await unawaitedPromises(frame, ran.result) : undefined;
+    const checked = promises ? refuseResult(frame, promises, now.output) : typed;
     const results = { result: checked, unchecked: ran.result, supplied: supplied !== undefined };
     let latest = checked;
     const isLastTurn = (): boolean =>
@@ -139,11 +158,15 @@ export async function enforceReturns(frame: Frame, result: ExecResult, output = 
   if ("problem" in verdict) {
     // The description of a mismatch quotes keys and values, which may be hidden from the agent.
     const detail = frame.repl.hides ? returns.type : verdict.problem;
-    const error = new ReturnTypeError(`The result does not have the required type: ${detail}`);
-    // Thrown, because a hook can replace a turn's result and so would get past the limit.
-    if (++frame.returnFailures > (frame.settings.maxReturnFailures ?? Infinity)) throw error;
-    return { kind: "continue", output, error };
+    return refuseResult(frame, `The result does not have the required type: ${detail}`, output);
   }
   frame.acceptedResult = verdict;
   return { kind: "return", value: verdict.value };
+}
+
+function refuseResult(frame: Frame, why: string, output: string): ExecResult {
+  const error = new ReturnTypeError(why);
+  // Thrown, because a hook can replace a turn's result and so would get past the limit.
+  if (++frame.returnFailures > (frame.settings.maxReturnFailures ?? Infinity)) throw error;
+  return { kind: "continue", output, error };
 }

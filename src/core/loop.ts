@@ -1,13 +1,15 @@
 import { ContentFilterError, NoProgressError } from "../values/errors.js";
 import { formatCount } from "../values/text.js";
+import { CodeReviewer } from "./code-reviewer.js";
 import { spanContextOf } from "./dispatch.js";
 import { execute } from "./exec.js";
 import type { Frame } from "./frame.js";
 import type { Message, Model, ModelReply } from "./model.js";
 import { detached } from "./output.js";
 import { emitPrompt, hasPromptHooks } from "./prompting.js";
+import type { Reading } from "./protocol.js";
 import { query, type TranscriptState } from "./query.js";
-import type { ExecResult, FinalResult, HistoryEntry, ReplSession } from "./repl.js";
+import type { ContinueResult, ExecResult, FinalResult, HistoryEntry, ReplSession } from "./repl.js";
 import { appended, freezeMessages } from "./transcript.js";
 import { yieldIfBusy } from "./yield-if-busy.js";
 
@@ -22,6 +24,7 @@ interface LoopStart {
 export async function runLoop(frame: Frame, { opening, session, history }: LoopStart): Promise<FinalResult> {
   const { protocol, repl } = frame;
   const conversation: TranscriptState = { messages: freezeMessages(opening), opening: opening.length, side: false };
+  const reviewer = new CodeReviewer(repl, frame.variables);
 
   for (let emptyReplies = 0; ; ) {
     frame.memory.checkBeforeTurn();
@@ -32,7 +35,9 @@ export async function runLoop(frame: Frame, { opening, session, history }: LoopS
 
     // When many replies come at once, they queue here, before they take a sandbox engine.
     await yieldIfBusy();
-    const reading = await frame.lifetime.race(protocol.read(reply, repl));
+    const { rules } = conversation;
+    const read = await frame.lifetime.race(protocol.read(rules ? { ...reply, rules } : reply, repl));
+    const reading = "code" in read ? await frame.lifetime.race(reviewer.review(read, rules)) : read;
     const entry: HistoryEntry = { reply: reply.text, code: "", output: "", error: undefined };
     // Agent code can change the array, its methods included.
     if (history) history[frame.turn] = entry;
@@ -41,7 +46,7 @@ export async function runLoop(frame: Frame, { opening, session, history }: LoopS
     if ("code" in reading) {
       emptyReplies = 0;
       entry.code = reading.code;
-      result = await execute(frame, session, entry);
+      result = await execute(frame, session, entry, { rules, onDrop: (name) => reviewer.forget(name) });
     } else if (++emptyReplies < protocol.maxEmptyReplies) {
       entry.error = new SyntaxError(reading.problem);
       result = { kind: "continue", output: "", error: entry.error };
@@ -56,7 +61,7 @@ export async function runLoop(frame: Frame, { opening, session, history }: LoopS
     if (result.kind !== "continue") return result;
     if (history) frame.historyLimit.add(entry, result.output, frame.loopLifetime);
 
-    const content = protocol.observe(result, { turn: frame.turn++, history: history !== undefined });
+    const content = protocol.observe(withNote(result, reading), { turn: frame.turn++, history: history !== undefined });
     const messages: readonly Message[] = [{ role: "user", content: detached(content) }];
     const observation = hasPromptHooks(frame) ? (await emitPrompt(frame, { messages })).messages : messages;
     // Both at once, because each addition copies the transcript.
@@ -65,6 +70,13 @@ export async function runLoop(frame: Frame, { opening, session, history }: LoopS
       ...observation,
     ]);
   }
+}
+
+/** The note is no part of what the code printed, so neither the history nor a journal's comparison has it. */
+function withNote(result: ContinueResult, reading: Reading): ContinueResult {
+  if (!("code" in reading) || !reading.note) return result;
+  const printed = result.output.trimEnd();
+  return { ...result, output: `${printed && `${printed}\n`}${reading.note}\n` };
 }
 
 /** Names the limit that cut a reply off. */

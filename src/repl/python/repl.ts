@@ -43,6 +43,7 @@ class ReservedNames extends Set<string> {
 }
 
 const loadSession = lazyImport(() => import("./session.js"));
+const loadReview = lazyImport(() => import("../review/python.js"));
 const loadPyodide = lazyImport(async () => (await import("./pyodide/interpreter.js")).pyodideEngine);
 const loadProcesses = lazyImport(() => import("./process/engine.js"));
 
@@ -80,6 +81,7 @@ export function pythonRepl(options: PythonOptions = {}): Repl {
     hides: settings.properties && ((property) => !settings.properties?.allows(property)),
     describe: (features) => describePython(settings, features, installation),
     check: async (text) => (await loadSession()).checkCell(await loadEngine(), text),
+    review: async (code, context) => (await loadReview()).reviewPython(await loadEngine(), code, context, settings),
     open(start) {
       const root = start.root ?? start;
       // Python starts while the model writes. `check` or the first cell reports a failure.

@@ -112,10 +112,14 @@ def _as_function(body: list[ast.stmt], file: str, flags: int) -> CodeType:
     return next(constant for constant in module.co_consts if isinstance(constant, CodeType))
 
 
+def parse_cell(source: str, file: str) -> ast.Module:
+    # A fence inside a Markdown list is indented as a whole.
+    return ast.parse(dedent(source) if source.lstrip("\r\n").startswith((" ", "\t")) else source, file)
+
+
 def compile_cell(source: str, file: str, *, counted: bool = False) -> CodeType | None:
     """None if it holds only comments. In a function `return` needs no tricks, so no handler can intercept it."""
-    # A fence inside a Markdown list is indented as a whole.
-    tree = ast.parse(dedent(source) if source.lstrip("\r\n").startswith((" ", "\t")) else source, file)
+    tree = parse_cell(source, file)
     if not tree.body:
         return None
     if counted:
