@@ -40,6 +40,7 @@ const FILES_PROMPT =
   "`fs` has readFile (text), readBytes, writeFile, appendFile, readdir, stat, exists, mkdir and unlink, like Node's but synchronous.";
 
 const loadParser = lazyImport(() => import("./parse.js"));
+const loadReview = lazyImport(() => import("../review/javascript.js"));
 
 function describe(settings: ReplSettings, { recursion, history, markWording }: ReplFeatures, values: string) {
   const { imports } = settings;
@@ -60,10 +61,11 @@ function describe(settings: ReplSettings, { recursion, history, markWording }: R
 /** A TypeScript REPL without its engine. `values` tells the model how objects cross to and from the host. */
 export function javaScriptRepl(settings: ReplSettings, values: string, copiesData: boolean): Omit<Repl, "open"> {
   const words = `${KEYWORDS} ${REPL_NAMES}${grantsFiles(settings) ? " fs" : ""}`.split(/\s+/);
+  const reserved = new Set([...words, ...STANDARD_GLOBALS]);
   return {
     language: "TypeScript",
     fences: ["ts", "typescript", "js", "javascript", "mjs", "tsx", "jsx", "node"],
-    reserved: new Set([...words, ...STANDARD_GLOBALS]),
+    reserved,
     hides: settings.properties && ((property) => !settings.properties?.allows(property)),
     capabilities: {
       copiesData,
@@ -73,5 +75,6 @@ export function javaScriptRepl(settings: ReplSettings, values: string, copiesDat
     },
     describe: (features) => describe(settings, features, values),
     check: async (text) => (await loadParser()).checkCell(text),
+    review: async (code, context) => (await loadReview()).reviewCell(code, context, { settings, reserved }),
   };
 }

@@ -18,22 +18,32 @@ import { PythonRealm } from "./realm.js";
 
 const MAX_CHECK_MS = 60_000;
 
-function* compile(python: Interpreter, text: string): Computation<unknown> {
-  const [, [, [verdict]]] = yield* python.enter([0, 0, "check", [text]], silentClient(python, MAX_CHECK_MS));
-  return verdict;
+function* ask(python: Interpreter, operation: string, texts: string[]): Computation<unknown> {
+  const [, [, [answer]]] = yield* python.enter([0, 0, operation, texts], silentClient(python, MAX_CHECK_MS));
+  return answer;
 }
 
-export async function checkCell(engine: PythonEngine, text: string, isRetry = false): Promise<true | string> {
+/** Has Python look at code without running it. Gives undefined if that crashed the interpreter. */
+export async function askChecker(
+  engine: PythonEngine,
+  operation: "check" | "summarise",
+  texts: string[],
+  isRetry = false,
+): Promise<unknown> {
   const python = await engine.checker();
   try {
-    const verdict = await python.run(compile(python, text));
-    return verdict === true || (typeof verdict === "string" ? verdict : "it could not be compiled.");
+    return await python.run(ask(python, operation, texts));
   } catch {
     // Another reply, which was checked just before this one, may have ended the process.
-    if (python.isRemote && !isRetry) return checkCell(engine, text, true);
-    // Only a chain of thousands of operators can crash the compiler.
-    return "it is nested too deeply to compile.";
+    return python.isRemote && !isRetry ? askChecker(engine, operation, texts, true) : undefined;
   }
+}
+
+export async function checkCell(engine: PythonEngine, text: string): Promise<true | string> {
+  const verdict = await askChecker(engine, "check", [text]);
+  // Only a chain of thousands of operators can crash the compiler.
+  if (verdict === undefined) return "it is nested too deeply to compile.";
+  return verdict === true || (typeof verdict === "string" ? verdict : "it could not be compiled.");
 }
 
 export function openSession(lease: InterpreterLease, settings: ReplSettings, start: ReplStart): ReplSession {

@@ -16,6 +16,7 @@ from .invoking import with_keywords
 from .state import Job, Realm, current, switch_realm
 from .steps import allow, steps_left
 from .stopping import Stop, watch_lines
+from .summary import summarise
 from .sync import apply_updates, recover, sync, sync_fully, sync_quietly
 
 #: The operations that run agent code on behalf of a job.
@@ -112,6 +113,7 @@ def _close(number: int) -> None:
 
 OPERATIONS: dict[str, Callable[..., Any]] = {
     "check": check,
+    "summarise": summarise,
     "assign": _assign,
     "drop": _drop,
     "release": _release,
