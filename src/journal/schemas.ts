@@ -56,7 +56,7 @@ export const model = z.object({
   price: z.object({ input: z.number(), output: z.number(), cacheRead: amount, cacheWrite: amount }).optional(),
 });
 
-export const reply = z.object({
+const reply = z.object({
   text: z.string(),
   finish: z.enum(["stop", "length", "filter"]).optional(),
   usage: usage.optional(),
@@ -81,7 +81,7 @@ const given = z.object({
   build: hash,
 });
 
-/** This and the next two are the fields that are known when an invoke, a model call or a tool call begins. */
+/** The fields that are known when an invoke begins. `queryFields` and `callFields` are the same for calls. */
 export const invokeFields = {
   key: z.string().optional(),
   depth: count,
@@ -106,6 +106,8 @@ export const queryFields = {
   view: patch.optional(),
   ceiling: z.object({ inputTokens: z.number(), outputTokens: z.number() }).optional(),
 };
+/** The fields that are known when a model call ends. */
+export const replyFields = { reply: reply.optional(), rules: count.optional(), error: error.optional() };
 export const callFields = {
   name: z.string(),
   argument: value,

@@ -195,7 +195,9 @@ export interface TraceQuery {
   sent: boolean;
   /** The call's worst-case usage, if a budget pool covered it. */
   ceiling?: { inputTokens: number; outputTokens: number };
-  reply?: Omit<ModelReply, "tokens">;
+  reply?: Omit<ModelReply, "tokens" | "rules">;
+  /** The version of the rules by which the reply was read. Absent for 1. */
+  rules?: number;
   error?: TraceError;
 }
 

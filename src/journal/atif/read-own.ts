@@ -16,8 +16,7 @@ const query = z.object({
   ...span,
   ...schemas.queryFields,
   inputWindow: z.number().optional(),
-  reply: schemas.reply.optional(),
-  error: result.error,
+  ...schemas.replyFields,
 });
 
 const call = z.object({

@@ -18,7 +18,7 @@ import { hasEnded } from "../tree.js";
 import { invokeEnding, turnEnding } from "./endings.js";
 import type { NondeterminismRecorder } from "./nondeterminism-recorder.js";
 import { storeInputs } from "./stored-inputs.js";
-import { storeCeiling, storeCharge, storeReply } from "./stored-replies.js";
+import { storeCeiling, storeCharge, storeReply, storeRules } from "./stored-replies.js";
 import type { JournalWriter } from "./writer.js";
 
 const CANCELLED = { name: "CancelledError", message: "The call was cancelled." };
@@ -127,7 +127,8 @@ export class InvokeRecorder {
       if (!written && !reply && signal.aborted) return;
       if (!written) write(false);
       const failure = error && (signal.aborted ? CANCELLED : { ...storeError(error), ...storeCharge(chargeOf(error)) });
-      this.#write({ type: "reply", query: id, time: Date.now(), reply: reply && storeReply(reply), error: failure });
+      const answer = reply && { reply: storeReply(reply), rules: event.side ? undefined : storeRules(reply) };
+      this.#write({ type: "reply", query: id, time: Date.now(), ...answer, error: failure });
     });
     return {
       onStart: ({ maxOutputTokens }) => {

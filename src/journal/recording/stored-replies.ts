@@ -1,4 +1,5 @@
 import type { CallCharge, Model, ModelReply } from "../../core/model.js";
+import { REPLY_RULES } from "../../core/protocol.js";
 import type { UsageBound } from "../../hooks/budget/usage-bound.js";
 import type { TraceModel, TraceQuery } from "../trace.js";
 import { withoutUndefined } from "../tree.js";
@@ -43,6 +44,9 @@ export const storeReply = (reply: ModelReply): ModelReply =>
     ...storeCharge(reply),
     requestId: typeof reply.requestId === "string" ? reply.requestId : undefined,
   });
+
+/** Only a reply that another journal supplied is read by earlier rules. */
+export const storeRules = ({ rules }: ModelReply): number => (rules === 1 ? rules : REPLY_RULES);
 
 export const storeCeiling = ({ inputTokens, outputTokens }: UsageBound): TraceQuery["ceiling"] =>
   Number.isFinite(outputTokens) ? { inputTokens, outputTokens } : undefined;

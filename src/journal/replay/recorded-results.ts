@@ -1,4 +1,5 @@
 import type { Effects, HookEvent } from "../../core/hook.js";
+import { REPLY_RULES } from "../../core/protocol.js";
 import type { FinalResult } from "../../core/repl.js";
 import { messageOf, toError, UsageError } from "../../values/errors.js";
 import { clip } from "../../values/text.js";
@@ -16,8 +17,8 @@ import { failedAtModel, type QueryIdentity } from "./turn-record.js";
 
 type QueryEffects = Effects<"querySend"> | undefined;
 
-const supply = ({ reply, error }: TraceQuery): QueryEffects => ({
-  supply: reply ? { ...reply } : error && reviveError(error),
+const supply = ({ reply, rules = 1, error }: TraceQuery): QueryEffects => ({
+  supply: reply ? { ...reply, ...(rules < REPLY_RULES && { rules }) } : error && reviveError(error),
 });
 
 /** Supplies the recorded reply or failure for a model call. Returns undefined if the model must be asked. */

@@ -21,7 +21,7 @@ const schema = z.discriminatedUnion("type", [
     opening: z.array(z.union([schemas.message, id])),
   }),
   line("query", { ...inTurn, id, time, model: z.string(), ...schemas.queryFields }),
-  line("reply", { query: id, time, reply: schemas.reply.optional(), error: error.optional() }),
+  line("reply", { query: id, time, ...schemas.replyFields }),
   line("edit", { ...inTurn, reply: z.string().optional() }),
   line("exec", { ...inTurn, time, code: z.string(), seed: z.string(), languageVersion: count.optional() }),
   line("chance", { ...inTurn, clock: schemas.clock, settled: z.array(count) }),

@@ -111,10 +111,10 @@ export class JournalState {
     }
   }
 
-  #answer({ query: id, time: end, reply, error }: JournalLine<"reply">): void {
+  #answer({ query: id, time: end, reply, rules, error }: JournalLine<"reply">): void {
     const [query, place] = required(this.#unanswered.get(id), "a query");
     this.#unanswered.delete(id);
-    Object.assign(query, withoutUndefined({ end, reply, error }));
+    Object.assign(query, withoutUndefined({ end, reply, rules, error }));
     const turn = this.invoke(place.invoke).turns[place.turn];
     if (reply && !query.side && turn?.queries.includes(query)) turn.reply = reply.text;
   }
