@@ -45,7 +45,7 @@ const SIGN_IN_CODE = pattern(
   // After a name, these would be a type argument and an index.
   String.raw`(?<![\w$\]])(?:${OUTPUT_TAG})|^\[INST\]`,
   TURN_MARKER,
-  `^\`\`\`(?:${OUTPUT_LABELS}|text)\\b`,
+  `^\`\`\`(?:${OUTPUT_LABELS}|text|json|)\\r?$`,
   // `Output: 5` is valid in both languages, as a label or an annotation. Only `Output: int = 5` is meant as code.
   String.raw`^\*{0,2}(?:Output|OUTPUT|(?:Console|REPL) output|Observation|Result|User|Human)\*{0,2}:(?![^\n]{0,80} = )`,
 );

@@ -27,6 +27,8 @@ const ANYWHERE = [
   "[INST] 17 [/INST]",
   fence("17", "output"),
   fence("17", "text"),
+  fence("17", ""),
+  fence('{ "shop": 17 }', "json"),
 ];
 
 test.each(ANYWHERE)("code after %j does not run, in fences, in one fence or in none", async (output) => {
@@ -37,8 +39,6 @@ test.each(ANYWHERE)("code after %j does not run, in fences, in one fence or in n
 });
 
 test.each([
-  fence("17", ""),
-  fence('{ "shop": 17 }', "json"),
   fence("[17, 18]", "js"),
   `Output:\n${fence("send()", "js")}`,
   "### Console output\n17",
