@@ -339,10 +339,35 @@ describe("stored data", () => {
   });
 
   test("a value that cannot cross is an error once, and later calls work", async () => {
-    const replies = [lines("d = {}", "state['d'] = d", "d[(1, 2)] = 1", "f()"), "return f()"];
+    const replies = [lines("d = {}", "state['d'] = d", "d[(1, 2)] = 1", "f()"), "state['d'] = d\nreturn f()"];
     const inputs = { state: {}, f: () => "called" };
     expect(await observe(replies[0], inputs)).toContain("only strings for keys");
     expect(await resultOf(replies, inputs)).toBe("called");
+    expect(inputs.state.d).toEqual(new Map([[[1, 2], 1]]));
+  });
+
+  test("elements that a function only moves keep their Python types", async () => {
+    const code = lines(
+      "from decimal import Decimal",
+      "from datetime import date",
+      "items = [Decimal('0.1'), date(2030, 1, 2), (1, 2), 2.0]",
+      "flip(items)",
+      "state['items'] = items",
+      "flip(items)",
+      "return [type(item).__name__ for item in items]",
+    );
+    const inputs = { state: {}, flip: (list) => void list.reverse() };
+    expect(await resultOf(code, inputs)).toEqual(["Decimal", "date", "tuple", "float"]);
+  });
+
+  test("a long loop of calls that fills a stored dict through the host's object ends with no error", async () => {
+    const code = lines(
+      "out['byId'] = {}",
+      "for n in range(3500):",
+      "  out['byId'][str(n)] = key(n)",
+      "return len(out['byId'])",
+    );
+    expect(await resultOf(`# timeout: 50\n${code}`, { out: {}, key: (n) => n })).toBe(3500);
   });
 
   test("rows that are stored, changed and dropped keep their changes", async () => {

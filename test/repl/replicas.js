@@ -119,7 +119,7 @@ export function replicas(make, seeds) {
 
   test("a turn that fills its memory leaves stored data the same on both sides", async () => {
     const state = {};
-    const { value } = await play(
+    const { value, seen } = await play(
       [
         "const log = []; state.log = log; const due = when.due",
         "log.push(1); add(); globalThis.hoard = []; for (;;) hoard.push(new Array(1e4).fill(0))",
@@ -129,6 +129,7 @@ export function replicas(make, seeds) {
       { repl: make({ memoryMb: 16 }) },
     );
     expect(value).toEqual([[1, 2], 9]);
+    expect(/put back|restart/.test(seen[1])).toBe(/since your last call or await may be lost/.test(seen[1]));
   });
 }
 
@@ -153,6 +154,17 @@ export function manyReplicas(make) {
     );
     expect(out.at(-1).count).toBe(5000);
   });
+
+  test.each([
+    "for (const row of rows) (out[key(row.id % 50)] ??= []).push({ id: row.id }); return out[7].length * 50",
+    "for (const row of rows) row.meta = {}; for (const row of rows) row.meta.n = key(row.id); return rows[2999].meta.n + 1",
+    "out.byId = {}; for (const row of rows) out.byId[row.id] = key(row.id); return Object.keys(out.byId).length",
+  ])(
+    "a long loop of calls that changes stored data through the host's objects ends with no error: %s",
+    async (code) => {
+      expect(await resultOf(patient(code), { rows: dated(3000), out: {}, key: (id) => id })).toBe(3000);
+    },
+  );
 
   test("when there are too many calls to share each change, the turn says so, and the changes land", async () => {
     const state = {};

@@ -14,16 +14,15 @@ export type EncodedValues = readonly [nodes: readonly DataNode[], wires: readonl
 /** A `Patch` from the host. */
 export type PatchWire = readonly [removed: Wire[], entries: Wire[], length: number | null];
 
-/** A position among the nodes of a call, with the shadow or the patch for that object. */
-export type ArgumentWire = readonly [position: number, contents: Wire];
-
 /**
  * What the host tells a guest about its replicas:
  * - `stored`: the nodes of this request are now replicas, with these ids
  * - `patch`, `reset`, `time`: a replica has changed; all that it holds; the time of one of the host's dates
  * - `pending`: this request is a call that goes on, and the guest is to keep its nodes under this number
- * - `called`: a call has ended, this one if the number is 0. The nodes in `adopted` become replicas, with `ids`, and
- *   those in `changed` take patches. In both, `["argument", position]` is a node of that call.
+ * - `called`: a call has ended, this one if the number is 0. Some of its nodes, by position, become replicas, and some
+ *   take patches, in which `["argument", position]` is one of those nodes.
+ *
+ * In the patch of a Python list, `["element", index]` is what was at that index before.
  */
 export type ReplicaUpdate =
   | readonly ["stored", ids: readonly (number | null)[]]
@@ -31,7 +30,12 @@ export type ReplicaUpdate =
   | readonly ["reset", id: number, contents: Wire]
   | readonly ["time", id: number, time: string]
   | readonly ["pending", call: number]
-  | readonly ["called", call: number, ids: number[], adopted: ArgumentWire[], changed: ArgumentWire[]];
+  | readonly [
+      "called",
+      call: number,
+      adopted: [position: number, id: number][],
+      changed: [position: number, patch: PatchWire][],
+    ];
 
 export type ReplicaUpdates = readonly [version: number, updates: readonly ReplicaUpdate[]];
 

@@ -199,14 +199,3 @@ function shorten(list: unknown[], length: number): boolean {
   } else for (let at = list.length - 1; at >= length; at--) Reflect.deleteProperty(list, at);
   return Reflect.set(list, "length", length);
 }
-
-/** If both sides have appended to an array since `shadow`, moves the patch's elements behind the object's own. */
-export function rebased(patch: Patch, shadow: object, object: object): Patch {
-  if (!Array.isArray(shadow) || patch.length === undefined) return patch;
-  const growth = (object as unknown[]).length - shadow.length;
-  if (growth === 0 || patch.length < shadow.length) return patch;
-  const entries = patch.entries.map((part, at) =>
-    at % 2 === 0 && (part as number) >= shadow.length ? (part as number) + growth : part,
-  );
-  return { removed: patch.removed, entries, length: patch.length + growth };
-}

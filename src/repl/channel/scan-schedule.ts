@@ -21,12 +21,25 @@ const RECENT = { count: 8, maxCost: 200 };
  */
 export class ScanSchedule {
   hasSkipped = false;
+  /** What scans have cost since `pruned`. */
+  spent = 0;
   #foundLate = false;
   #credit = CREDIT.reserve;
   #cost = 0;
   #recent: number[] = [];
 
-  constructor(private readonly replicas: ScannedReplicas) {}
+  constructor(
+    private readonly replicas: ScannedReplicas,
+    private readonly speed = 1,
+  ) {}
+
+  /** Called once unused replicas are gone. What was spent on those is given back, since it will not recur. */
+  pruned(): void {
+    const before = this.#cost;
+    this.#cost = this.replicas.checkAll(new Set())[1];
+    this.#credit += before > 0 ? this.spent * Math.max(0, 1 - this.#cost / before) : 0;
+    this.spent = 0;
+  }
 
   /** Whether a scan is so cheap that none is ever skipped. */
   get isCheap(): boolean {
@@ -54,6 +67,7 @@ export class ScanSchedule {
       const shadow = this.replicas.shadowAt(id);
       if (!shadow) continue;
       this.replicas.check(id);
+      this.spent += scanCost(shadow);
       for (const member of membersOf(shadow)) {
         const inner = typeof member === "object" && member !== null ? this.replicas.idOf(member) : undefined;
         if (inner !== undefined) seen.add(inner);
@@ -62,7 +76,7 @@ export class ScanSchedule {
   }
 
   scan(force: boolean): void {
-    this.#credit = Math.min(this.#credit + CREDIT.perCall, CREDIT.reserve);
+    this.#credit = Math.min(this.#credit + CREDIT.perCall * this.speed, CREDIT.reserve);
     const isDue = force || this.#cost <= this.#credit;
     const checked = new Set<number>();
     if (!isDue || this.hasSkipped) {
@@ -77,6 +91,7 @@ export class ScanSchedule {
       const [changed, cost] = this.replicas.checkAll(checked);
       this.#foundLate ||= changed && this.hasSkipped;
       this.#cost = cost;
+      this.spent += cost;
       if (!force) this.#credit -= cost;
     }
     this.hasSkipped = !isDue;

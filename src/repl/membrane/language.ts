@@ -64,6 +64,8 @@ export interface GuestLanguage<Prefetch> {
   releaseImport(id: number): void;
   /** Whether an error that the guest threw is the same object when it comes back to the guest. */
   readonly importsErrors: boolean;
+  /** Whether a value may cross as another type, as a `Decimal` does, so that a moved element must not be sent back. */
+  readonly convertsValues?: boolean;
   /** For a language that compares some keys by value: a text that equal keys share, or undefined for other keys. */
   keyText?(key: unknown): string | undefined;
   /** For a language in which a method keeps its object when it is passed on. */

@@ -3,8 +3,8 @@
 import { types } from "node:util";
 import { isTool } from "../../values/describe.js";
 import { ownValue } from "../../values/inspect-short.js";
-import { isPlainObject } from "../../values/kinds.js";
-import type { ArgumentWire } from "../channel/messages.js";
+import { isObject, isPlainObject } from "../../values/kinds.js";
+import type { PatchWire } from "../channel/messages.js";
 import { applyPatch, type Patch, scanCost, shadowOf } from "../channel/patches.js";
 import type { Wire } from "../channel/wire.js";
 import type { MessageContents } from "./language.js";
@@ -45,6 +45,8 @@ function dataMembers(value: object, limit: number): unknown[] {
 }
 
 export class PassedCopies {
+  /** Whether changes were sent back in this turn. The guest may have found a conflict, which it has yet to report. */
+  hasSentChanges = false;
   readonly #pending = new WeakMap<object, PassedCall[]>();
   readonly #settled: [call: PassedCall, value: unknown][] = [];
   readonly #watched = new Map<object, object>();
@@ -91,36 +93,41 @@ export class PassedCopies {
     return notes;
   }
 
-  #end({ copies, copyOnly, shadows, isTool, number }: PassedCall, result: unknown): void {
-    const { replicas } = this.membrane;
+  #end(call: PassedCall, result: unknown): void {
+    const { copies, copyOnly, shadows, isTool } = call;
     const patches = new Map<number, Patch>();
     copies.forEach((copy, at) => {
-      const patch = replicas.changesTo(copy, shadows[at] as object);
+      const patch = this.membrane.replicas.changesTo(copy, shadows[at] as object);
       if (patch && (isTool || !copyOnly?.has(copy))) patches.set(at, patch);
     });
     // A replay does not run a tool, so the agent's data must not depend on what a tool does to its argument.
-    this.#toolChanged ||= isTool && patches.size > 0;
-    if (isTool) return;
+    if (isTool) this.#toolChanged ||= patches.size > 0;
+    else if (patches.size > 0 || isObject(result)) this.#sendBack(call, result, patches);
+    else {
+      if (call.number > 0) this.membrane.replicas.post(["called", call.number, [], []]);
+      this.#watch(copies, shadows);
+    }
+  }
 
-    const mayHoldCopies = patches.size > 0 || (typeof result === "object" && result !== null);
-    const positions = new Map(mayHoldCopies ? copies.map((copy, at) => [copy as unknown, at]) : []);
-    const added = [...patches.values()].flatMap(({ entries }) => entries.filter((part) => !positions.has(part)));
-    const handedBack = mayHoldCopies
-      ? this.#copiesIn([result, ...added], positions).filter((at) => !copyOnly?.has(copies[at] as object))
-      : [];
-    const ids = handedBack.map((at) => replicas.add(copies[at] as object, undefined, shadows[at]));
+  /** `patches` are the function's changes, by position. */
+  #sendBack({ copies, copyOnly, shadows, number }: PassedCall, result: unknown, patches: Map<number, Patch>): void {
+    const { replicas } = this.membrane;
+    const positions = new Map(copies.map((copy, at) => [copy as unknown, at]));
+    // An object that the function put into an argument reaches the agent just as its result does.
+    const inserted = [...patches.values()].flatMap(({ entries }) => entries.filter((part) => !positions.has(part)));
+    const adopted = this.#copiesIn([result, ...inserted], positions)
+      .filter((at) => !copyOnly?.has(copies[at] as object))
+      .map((at): [number, number] => [at, replicas.add(copies[at] as object, undefined, shadows[at])]);
     const encode = (value: unknown): Wire =>
       positions.has(value) ? ["argument", positions.get(value) as number] : this.membrane.encode(value);
-    const adopted = handedBack.map((at): ArgumentWire => [at, replicas.encodeShadow(shadows[at] as object, encode)]);
-    const changedReplicas = ids.filter((_, nth) => patches.delete(handedBack[nth] as number));
-    const changed = [...patches].map(
-      ([at, patch]): ArgumentWire => [at, replicas.encodePatch(patch, undefined, encode)],
-    );
-    if (number > 0 || ids.length + changed.length > 0) replicas.post(["called", number, ids, adopted, changed]);
-    for (const id of changedReplicas) replicas.check(id);
-
-    for (const [at, patch] of patches) applyPatch(shadows[at] as object, patch);
-    if (ids.length === 0) this.#watch(copies, shadows);
+    const changed = [...patches].map(([at, patch]): [number, PatchWire] => {
+      const wire = replicas.encodePatch(patch, shadows[at] as object, encode);
+      applyPatch(shadows[at] as object, patch);
+      return [at, wire];
+    });
+    if (number > 0 || adopted.length + changed.length > 0) replicas.post(["called", number, adopted, changed]);
+    this.hasSentChanges ||= changed.length > 0;
+    if (adopted.length === 0) this.#watch(copies, shadows);
   }
 
   /**

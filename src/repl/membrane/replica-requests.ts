@@ -1,5 +1,7 @@
 // The requests that a guest in any language makes about its replicas.
-import { applyPatch, isBinary, type Patch, rebased, shadowOf } from "../channel/patches.js";
+
+import { conflictError, mergedIfMoved } from "../channel/merge.js";
+import { applyPatch, isBinary, type Patch, shadowOf } from "../channel/patches.js";
 import type { Wire } from "../channel/wire.js";
 import type { GuestLanguage } from "./language.js";
 import { ObjectAccess, type OperationContext } from "./operations.js";
@@ -54,12 +56,13 @@ function write(context: OperationContext, id: number, given: Patch): void {
   const keys = [...patch.removed, ...patch.entries.filter((_, at) => at % 2 === 0)];
   if (!(shadow || replicas.isError(id)) || !fits(shadow ?? {}, keys, patch.length))
     throw new TypeError("This is no patch of that object.");
-  const moved = shadow ? rebased(patch, shadow, object) : patch;
+  const moved = shadow ? mergedIfMoved(patch, shadow, object) : patch;
   const allowed = shadow && policy.properties && shadowOf(shadow);
   if (shadow) applyPatch(shadow, patch);
   // Matching moves `lastIndex`, which nobody means as a write.
   if (object instanceof RegExp && policy.isReadonly(object, origin)) return;
   try {
+    if (!moved) throw conflictError();
     const growth = Array.isArray(object) ? Math.max(0, (moved.length ?? 0) - object.length) : 0;
     new ObjectAccess(context, object, origin).checkWritable("", growth);
     for (const key of hasNamedFields(shadow ?? {}, object) ? keys : [])

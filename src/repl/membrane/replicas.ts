@@ -1,24 +1,38 @@
 // A replica is an object that a guest holds as a real object of its own, because no proxy can take its place: data that
 // the agent made and stored in a host object, and the host's dates, binary data, regular expressions and errors. Each
 // side compares its object with a shadow, and sends a patch before the other's code runs.
+import { cached } from "../../values/once.js";
 import type { PatchWire, ReplicaUpdate, ReplicaUpdates } from "../channel/messages.js";
 import { applyPatch, diff, emptyShadow, isBinary, type Patch, scanCost, shadowOf } from "../channel/patches.js";
 import { type ScannedReplicas, ScanSchedule } from "../channel/scan-schedule.js";
 import { encodeLeaf, type Wire } from "../channel/wire.js";
 import type { AccessPolicy } from "./access-policy.js";
 import type { ExportTable } from "./export-table.js";
-import type { ExportOrigin, MessageContents } from "./language.js";
+import type { ExportOrigin, GuestLanguage, MessageContents } from "./language.js";
 
 const { getTime } = Date.prototype;
 /** The `scanCost` of one of the host's dates. */
 const DATE_COST = 2;
+/** How many times as fast as an interpreter the host compares. */
+const HOST_SPEED = 10;
 
 export const isRecordShadow = (shadow: object): boolean => Object.getPrototypeOf(shadow) === Object.prototype;
 export const hasNamedFields = (shadow: object, object: object): boolean =>
   isRecordShadow(shadow) && !(object instanceof Date || object instanceof RegExp);
 
+/** The indexes whose elements a patch replaces or cuts off, by element, with the lowest last. */
+function vacatedIndexes(list: readonly unknown[], entries: readonly unknown[], length = 0): Map<unknown, number[]> {
+  const indexes = new Map<unknown, number[]>();
+  const add = (at: number) => void cached(indexes, list[at], () => []).push(at);
+  for (let at = list.length - 1; at >= length; at--) add(at);
+  for (let at = entries.length - 2; at >= 0; at -= 2)
+    if ((entries[at] as number) < list.length) add(entries[at] as number);
+  return indexes;
+}
+
 /** As much of `Membrane` as replicas use. */
 export interface ReplicaMembrane {
+  readonly language: GuestLanguage<unknown>;
   readonly exports: ExportTable;
   readonly policy: AccessPolicy;
   encode(value: unknown, origin?: ExportOrigin): Wire;
@@ -28,7 +42,7 @@ export interface ReplicaMembrane {
 export class Replicas implements ScannedReplicas {
   /** False while a turn is replayed that ran when data only crossed as copies. */
   enabled = true;
-  readonly schedule = new ScanSchedule(this);
+  readonly schedule = new ScanSchedule(this, HOST_SPEED);
   readonly #shadows = new Map<number, object>();
   /** The host's dates are too many for a shadow each. This holds the times that the guest has, unless read-only. */
   readonly #times = new Map<number, number>();
@@ -149,8 +163,9 @@ export class Replicas implements ScannedReplicas {
     const shadow = this.#shadows.get(id) as object;
     const patch = this.changesTo(this.membrane.exports.get(id), shadow, allowed);
     if (!patch) return false;
+    const origin = this.membrane.exports.originOf(id);
+    this.#updates.push(["patch", id, this.encodePatch(patch, shadow, (value) => this.membrane.encode(value, origin))]);
     applyPatch(shadow, patch);
-    this.#updates.push(["patch", id, this.encodePatch(patch, this.membrane.exports.originOf(id))]);
     return true;
   }
 
@@ -187,14 +202,26 @@ export class Replicas implements ScannedReplicas {
     }
   }
 
-  encodePatch(patch: Patch, origin?: ExportOrigin, encode = (value: unknown) => this.membrane.encode(value, origin)) {
-    return [patch.removed.map(encode), patch.entries.map(encode), patch.length ?? null] satisfies PatchWire;
+  /** `before` is the shadow that the patch has yet to be applied to. */
+  encodePatch({ removed, entries, length }: Patch, before: object, encode: (value: unknown) => Wire): PatchWire {
+    const vacated =
+      this.membrane.language.convertsValues && Array.isArray(before)
+        ? vacatedIndexes(before, entries, length)
+        : undefined;
+    const encodeEntry = (part: unknown, at: number): Wire => {
+      const from = at % 2 === 1 ? vacated?.get(part)?.pop() : undefined;
+      return from === undefined ? encode(part) : ["element", from];
+    };
+    return [removed.map((key) => encode(key)), entries.map(encodeEntry), length ?? null];
   }
 
   /** The whole of a shadow, as a patch of an empty one or as bytes. */
-  encodeShadow(shadow: object, encode?: (value: unknown) => Wire): Wire {
+  #encodeShadow(shadow: object): Wire {
     if (isBinary(shadow)) return encodeLeaf(shadow) as Wire;
-    return this.encodePatch(diff(emptyShadow(shadow), shadow) ?? { removed: [], entries: [] }, undefined, encode);
+    const empty = emptyShadow(shadow);
+    return this.encodePatch(diff(empty, shadow) ?? { removed: [], entries: [] }, empty, (value) =>
+      this.membrane.encode(value),
+    );
   }
 
   /** The guest missed some updates. `dates` are the ids of the host's dates that it holds, and `others` the rest. */
@@ -211,6 +238,6 @@ export class Replicas implements ScannedReplicas {
       if (patch) applyPatch(shadow, patch);
       this.add(object, undefined, shadow);
     }
-    for (const id of others) this.#updates.push(["reset", id, this.encodeShadow(this.#shadows.get(id) as object)]);
+    for (const id of others) this.#updates.push(["reset", id, this.#encodeShadow(this.#shadows.get(id) as object)]);
   }
 }

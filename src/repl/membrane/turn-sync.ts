@@ -17,7 +17,7 @@ export interface SyncedGuest {
 const LATE_CHANGE =
   "This turn made too many calls to share every change with each of them. All changes have landed now, but a call, or " +
   "your code, may have seen an old value of data that you stored, or of a date or bytes that you were given. Go on if " +
-  "that does not matter. To avoid it, store large data after such calls, not before.";
+  "that does not matter. To avoid it, make such changes before or after the loop of calls, not inside it.";
 
 export class TurnSync {
   #isInTurn = false;
@@ -26,13 +26,14 @@ export class TurnSync {
   constructor(private readonly guest: SyncedGuest) {}
 
   get #guestMayHaveChanges(): boolean {
-    const { replicas } = this.guest.membrane;
-    return replicas.guestMayChange || replicas.guestHasErrors;
+    const { replicas, passedCopies } = this.guest.membrane;
+    return replicas.guestMayChange || replicas.guestHasErrors || passedCopies.hasSentChanges;
   }
 
   startTurn({ chance }: Caller): void {
-    const { replicas } = this.guest.membrane;
+    const { replicas, passedCopies } = this.guest.membrane;
     this.#isInTurn = true;
+    passedCopies.hasSentChanges = false;
     replicas.enabled = !usesFirstLanguage(chance);
     replicas.forceNextScan();
   }

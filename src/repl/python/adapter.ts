@@ -56,6 +56,7 @@ export const pythonLanguage = (guest: PythonGuest): GuestLanguage<number> => ({
   createProxy: (details) => createProxy(guest, details),
   releaseImport: (id) => guest.releaseImport(id),
   importsErrors: true,
+  convertsValues: true,
   keyText: (key) => (isCopiedKey(key) ? inspect(key, WHOLE) : undefined),
   bindMethod,
 });

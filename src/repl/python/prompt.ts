@@ -14,7 +14,7 @@ const VALUES =
   "Inputs and types are shown in TypeScript's notation, but in your code arrays are lists, records and Maps are " +
   "dicts, null is None and a Date is a datetime. Await a function that is async or gives a Promise. Objects that " +
   "you were given are live: your changes to them are real, and a list, dict or set that you store in them stays " +
-  "shared. Other data of yours is copied when you pass or return it; a dict is a record only if its keys are strings.";
+  "shared. Anything else that you store, pass or return is copied; a dict is a record only if its keys are strings.";
 
 const NUMPY = " When they are copied, numpy's scalars and arrays become numbers and lists.";
 

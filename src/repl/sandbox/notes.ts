@@ -5,6 +5,9 @@ const listed = (names: ReadonlySet<string>) => [...names].slice(0, 30).join(", "
 
 export const STOPPED_CALL_NOTE = "[A function of yours had to be stopped, and what it had changed was undone.]\n";
 
+export const UNSENT_CHANGES_NOTE =
+  "[But what you changed in stored data or in binary data since your last call or await may be lost: check it.]\n";
+
 export const RESTART_NOTE = `[The REPL had to restart. Your variables are lost, and the inputs are defined again. ${HOST_CHANGES}]\n`;
 
 export function undoneNote(declared: ReadonlySet<string>): string {

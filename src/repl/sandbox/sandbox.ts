@@ -25,7 +25,7 @@ import { type ReplTask, TURN_ENDED } from "../task.js";
 import type { Computation, Tenant } from "../tenant.js";
 import { EngineLimiter, type LimiterSetup } from "./limiter.js";
 import type { MemoryShare } from "./memory-share.js";
-import { droppedNote, RESTART_NOTE, STOPPED_CALL_NOTE, undoneNote } from "./notes.js";
+import { droppedNote, RESTART_NOTE, STOPPED_CALL_NOTE, UNSENT_CHANGES_NOTE, undoneNote } from "./notes.js";
 import type { RunStack } from "./run-stack.js";
 import { Scheduler } from "./scheduler.js";
 
@@ -78,6 +78,8 @@ export class Sandbox implements JavaScriptGuest, RequestHost {
   /** A snapshot for every call from the host would be too slow, so the next turn takes one for all of them. */
   #calledSinceSnapshot = false;
   #turn: RunningTurn | undefined;
+  /** Whether the guest had replicas at its latest rollback. */
+  #mayHaveLostChanges = false;
   readonly #turnSync = new TurnSync(this);
 
   constructor(start: SandboxStart) {
@@ -134,6 +136,7 @@ export class Sandbox implements JavaScriptGuest, RequestHost {
     const stoppedAt = isAtLimit(result) && task.error !== recorded?.error ? await this.#stopPoint(running) : undefined;
     if (result.kind === "continue" && this.limiter.takeRejections()) await this.#reportUnhandled(caller, turn);
     if (this.hasUntoldRollback) printNote(caller, this.isLost ? RESTART_NOTE : undoneNote(cell.declared));
+    if (this.hasUntoldRollback && this.#mayHaveLostChanges) printNote(caller, UNSENT_CHANGES_NOTE);
     this.hasUntoldRollback = false;
     // The heap is copied for the next turn while the model writes.
     if (result.kind === "continue" && this.scheduler.idle && !this.tenant.isBusy) this.#renewSnapshot();
@@ -350,6 +353,7 @@ export class Sandbox implements JavaScriptGuest, RequestHost {
   #afterRollback(reason: Error, isLost: boolean): void {
     this.hasUntoldRollback = true;
     this.isLost = isLost;
+    this.#mayHaveLostChanges = this.membrane.replicas.guestMayChange;
     for (const task of [...this.scheduler.liveTasks()]) task.end(reason);
     this.membrane.exports.rolledBack();
     this.membrane.imports.rolledBack(reason);

@@ -10,6 +10,8 @@ import type { EngineLimiter, GuestWork } from "./limiter.js";
 /** What the guest answered, still encoded. `mayResume` says whether the task left callbacks or awaits. */
 type GuestAnswer = readonly [threw: boolean, mayResume: boolean, result: unknown];
 
+type SentWork = Pick<GuestWork, "cell" | "runsJobs">;
+
 interface GuestEvent {
   readonly task: ReplTask;
   /** Passes the event to the guest, charging the time to `task`. */
@@ -45,8 +47,6 @@ export class Scheduler implements TaskOwner {
   readonly #whenIdle: (() => void)[] = [];
   /** The task that pays for the queued jobs. */
   #payer: ReplTask | undefined;
-  /** Whether agent code may have run since the guest was last asked for the changes to its replicas. */
-  #hasRunCode = false;
   #draining = false;
   #lastId = 0;
 
@@ -97,11 +97,18 @@ export class Scheduler implements TaskOwner {
   }
 
   /** Throws if the code had to be stopped. `encode` runs on the task's time. */
-  send(task: ReplTask, operation: string, encode?: () => Wire[], work?: Pick<GuestWork, "cell" | "runsJobs">) {
-    this.#hasRunCode = operation !== "syncQuietly";
+  *send(task: ReplTask, operation: string, encode?: () => Wire[], work?: SentWork): Computation<GuestAnswer> {
+    const answer = yield* this.#run(task, operation, encode, work);
+    // The host's own promise callbacks run next, and must find the agent's changes made.
+    const mustSync = work?.runsJobs && !task.ended && this.membrane.replicas.guestMayChange;
+    if (mustSync) yield* this.#run(task, "syncQuietly", undefined, { runsJobs: !this.limiter.hasJobs });
+    return answer;
+  }
+
+  #run(task: ReplTask, operation: string, encode = (): Wire[] => [], work?: SentWork) {
     const taskId = this.#infos.get(task)?.id ?? 0;
     return this.limiter.run(task, () => ({
-      message: JSON.stringify([operation, taskId, ...this.membrane.encodeMessage(encode ?? (() => []))]),
+      message: JSON.stringify([operation, taskId, ...this.membrane.encodeMessage(encode)]),
       notices: this.notices.length > 0 ? JSON.stringify(this.notices.splice(0)) : undefined,
       ...work,
     })) as Computation<GuestAnswer>;
@@ -172,8 +179,7 @@ export class Scheduler implements TaskOwner {
   async #drain(): Promise<void> {
     const cleaner: { task?: ReplTask } = {};
     // Code may be running already, for another agent that has called one of this one's functions.
-    const mustCompute = () =>
-      this.#calls.length > 0 || this.hasWork || this.#mustSync || this.limiter.runs.task !== undefined;
+    const mustCompute = () => this.#calls.length > 0 || this.hasWork || this.limiter.runs.task !== undefined;
     while (mustCompute() || this.#deferred.size > 0) {
       const pause = yieldIfBusy();
       if (pause) await pause;
@@ -194,11 +200,6 @@ export class Scheduler implements TaskOwner {
     for (const callback of this.#whenIdle.splice(0)) callback();
   }
 
-  /** Host code runs while agent code waits, and must find its changes made. A turn that has ended sees to its own. */
-  get #mustSync(): boolean {
-    return this.#hasRunCode && this.membrane.replicas.guestMayChange && this.#live.size > 0;
-  }
-
   #createEndedTask(): ReplTask {
     const task = new ReplTask(NO_CALLER, CLEAN_UP_MS, { othersWait: () => false, onEnd() {} });
     task.end(TURN_ENDED);
@@ -214,8 +215,6 @@ export class Scheduler implements TaskOwner {
       yield* this.limiter.prepare();
       const call = this.#calls.shift();
       if (call) yield* call.computation;
-      else if (!this.hasWork && this.#mustSync)
-        yield* this.send(this.#liveOr(this.#payer) as ReplTask, "syncQuietly", undefined, { runsJobs: true });
       else if (!this.limiter.hasJobs) yield* this.#nextEvent();
       else {
         if (this.#live.size === 0) cleaner.task ??= this.#createEndedTask();

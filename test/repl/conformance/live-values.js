@@ -102,6 +102,38 @@ export function liveValues({ make, say, play, resultOf }) {
     expect(value).toEqual([true, [true, true], [{ n: 3, seen: true }]]);
   });
 
+  test("concurrent sub-invokes and the agent itself each add to one list, and nothing is lost", async () => {
+    const model = byDepth(
+      say(
+        `const out = []; const all = Promise.all(["a", "b"].map((name) => invoke({ name, out })));
+         out.push("own"); await all; return out.sort()`,
+        "import asyncio\nout = []\ncalls = [invoke(name=name, out=out) for name in 'ab']\nout.append('own')\n" +
+          "await asyncio.gather(*calls)\nreturn sorted(out)",
+      ),
+      say("out.push(name); return 0", "out.append(name)\nreturn 0"),
+    );
+    expect(await invoke({}, { model, repl: make() })).toEqual(["a", "b", "own"]);
+  });
+
+  test("concurrent calls that count up one field give the right count or an error", async () => {
+    const { value, seen } = await play(
+      ["const o = { n: 0 }; await Promise.all([bump(o), bump(o)]); return o.n", "return 'told'"],
+      ["import asyncio\no = {'n': 0}\nawait asyncio.gather(bump(o), bump(o))\nreturn o['n']", "return 'told'"],
+      { bump: async (o) => void o.n++ },
+    );
+    expect(value === 2 || /changed the same data at the same time/.test(seen[0])).toBe(true);
+  });
+
+  test("a stored queue keeps what the agent adds while a function is about to take from it", async () => {
+    const state = {};
+    await resultOf(
+      "state.queue = [1, 2]; const taking = take(); state.queue.push(3); await taking; return 0",
+      "state['queue'] = [1, 2]\ntaking = take()\nstate['queue'].append(3)\nawait taking\nreturn 0",
+      { state, take: () => Promise.resolve().then(() => state.queue.shift()) },
+    );
+    expect(state.queue).toEqual([2, 3]);
+  });
+
   test("changes to an argument that cannot reach the agent's data are never passed over in silence", async () => {
     const kept = [];
     const { value, seen } = await play(

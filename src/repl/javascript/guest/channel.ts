@@ -1,4 +1,5 @@
 import { type DataNode, type ReplicaUpdates, STATUS } from "../../channel/messages.js";
+import { shadowOf } from "../../channel/patches.js";
 import type { Wire } from "../../channel/wire.js";
 import { restoreTask, runningTask } from "./tasks.js";
 
@@ -20,6 +21,8 @@ export const { parse, stringify } = JSON;
 /** What went into a message: the objects behind its nodes, and the ids of the replicas that it mentions. */
 export interface SentData {
   objects: readonly object[];
+  /** For a call: the objects as they were then. */
+  shadows?: readonly object[];
   readonly replicaIds: number[];
 }
 
@@ -31,7 +34,7 @@ interface GuestMembrane {
   /** See `replicas.ts` for these three. */
   sync(only?: readonly number[]): void;
   syncQuietly(force?: boolean): void;
-  applyUpdates(updates: ReplicaUpdates, sent: readonly object[]): void;
+  applyUpdates(updates: ReplicaUpdates, sent?: SentData): void;
 }
 
 /** Filled in by `main.ts`. Importing these would be circular, since they make requests themselves. */
@@ -43,8 +46,9 @@ export let cachesWereValid = true;
 /** The length of the replies so far, which the guest may be caching. */
 export let receivedChars = 0;
 
+const CALLS = { apply: true, construct: true };
 /** The requests after which host code reads their values. */
-const HANDING_OVER = { apply: true, construct: true, settled: true };
+const HANDING_OVER = { ...CALLS, settled: true };
 
 /** Sends a request to the host, and returns the answer undecoded. `onAccepted` runs first, unless the host threw. */
 export function request(operation: string, values: unknown[], onAccepted?: () => void): Wire {
@@ -53,9 +57,10 @@ export function request(operation: string, values: unknown[], onAccepted?: () =>
     const sent: SentData = { objects: [], replicaIds: [] };
     const message = [operation, task.id, membrane.encode(values, sent)];
     if (sent.replicaIds.length > 0 && operation in HANDING_OVER) membrane.sync(sent.replicaIds);
+    if (sent.objects.length > 0 && operation in CALLS) sent.shadows = sent.objects.map(shadowOf);
     const reply = sendText(stringify(hasSynced ? [...message, true] : message));
     restoreTask(task);
-    const answer = parseReply(reply, sent.objects, onAccepted);
+    const answer = parseReply(reply, sent, onAccepted);
     if (answer !== undefined) return answer;
     membrane.sync();
   }
@@ -64,11 +69,11 @@ export function request(operation: string, values: unknown[], onAccepted?: () =>
 /** After `quick` returned null: the answer, or undefined if the request must be sent again in full. */
 export function takePendingReply(): Wire | undefined {
   const reply = sendText("");
-  return reply === "" ? undefined : parseReply(reply, []);
+  return reply === "" ? undefined : parseReply(reply);
 }
 
 /** Returns undefined if the host wants the guest's patches first. */
-function parseReply(text: string, sent: readonly object[], onAccepted?: () => void): Wire | undefined {
+function parseReply(text: string, sent?: SentData, onAccepted?: () => void): Wire | undefined {
   receivedChars += text.length;
   const reply = parse(text);
   const status = reply[0];

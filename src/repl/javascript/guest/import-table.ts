@@ -104,7 +104,7 @@ export function restoreImports(released?: number[]): void {
 }
 
 /** Tells the host which objects agent code no longer holds. QuickJS counts references, so it knows at once. */
-function sweep(): void {
+export function sweep(): void {
   // A replica that agent code has changed and dropped is about to go.
   membrane.syncQuietly(true);
   membrane.invalidate();

@@ -89,7 +89,7 @@ function receive(message: string): string {
   invalidate();
   const task = enterTask(taskId);
   try {
-    if (updates) applyUpdates(updates, []);
+    if (updates) applyUpdates(updates);
     recover();
     const values = wires.map(decode) as never[];
     const result = operation in OPERATIONS ? OPERATIONS[operation]?.(...values) : onExport(operation, values);

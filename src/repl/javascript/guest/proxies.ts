@@ -104,6 +104,8 @@ function prototypeNamed(kind: keyof typeof BASES, name: string): object {
       throw new TypeError(`The constructor of ${name} was not given to you.`);
     };
     define(prototype, "constructor", Object.defineProperty(refuse, "name", { value: name }), false);
+    // Libraries test `Type instanceof Type`, which throws for a function without one.
+    define(refuse, "prototype", prototype, false);
     namedPrototypes.set(kind + name, prototype);
   }
   return prototype;

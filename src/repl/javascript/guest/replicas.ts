@@ -1,38 +1,34 @@
 // The guest's side of replicas: see `membrane/replicas.ts`. A replica is in the import table under its host object's id.
-import type { ArgumentWire, PatchWire, ReplicaUpdate, ReplicaUpdates } from "../../channel/messages.js";
-import {
-  applyPatch,
-  diff,
-  emptyShadow,
-  isBinary,
-  type Patch,
-  rebased,
-  scanCost,
-  shadowOf,
-} from "../../channel/patches.js";
+
+import { conflictError, merged, mergedIfMoved } from "../../channel/merge.js";
+import type { PatchWire, ReplicaUpdate, ReplicaUpdates } from "../../channel/messages.js";
+import { applyPatch, diff, emptyShadow, isBinary, type Patch, scanCost, shadowOf } from "../../channel/patches.js";
 import { ScanSchedule } from "../../channel/scan-schedule.js";
 import type { Wire } from "../../channel/wire.js";
-import { askHost, membrane, request } from "./channel.js";
+import { askHost, membrane, request, type SentData } from "./channel.js";
 import { dateIdOf, refreshDate } from "./dates.js";
-import { countRows, imported } from "./import-table.js";
+import { countRows, imported, sweep } from "./import-table.js";
 import { beforeWrite } from "./readonly.js";
 
-/** An object that went to several functions, each of which handed its copy back, is the replica of them all. */
 interface Replica {
   readonly id: number;
   shadow: object;
   /** The `scanCost` of the shadow, or undefined if that has changed. */
   cost?: number;
-  readonly next: Replica | undefined;
+  /** If concurrent calls each handed back their copy of one object, it is the replica of them all, in this list. */
+  next?: Replica;
   /** Whether the agent has been told that it cannot be compared. */
   failed?: boolean;
 }
+
+/** In units of `scanCost`. */
+const PRUNE = { least: 500_000, perImport: 100, most: 4_000_000 };
 
 /** Weak, and `ids` holds no object, so that the sweep finds the replicas that agent code has dropped. */
 const replicas = new WeakMap<object, Replica>();
 const ids = new Set<number>();
 /** The data that was passed to the calls that still run, by the host's number for the call. */
-const pendingCalls = new Map<number, readonly object[]>();
+const pendingCalls = new Map<number, SentData>();
 /** The patches of the scan in progress. */
 let found: Map<number, Patch> | undefined;
 /** A write that was refused while no agent code could catch it. */
@@ -53,9 +49,8 @@ function replicaAt(id: number): Replica | undefined {
 
 export function addReplica<T extends object>(id: number, object: T, shadow = shadowOf(object)): T {
   const first = replicas.get(object);
-  const replica = { id, shadow, next: first?.next };
-  // The first stays first, since the object crosses as that one.
-  replicas.set(object, first ? { ...first, next: replica } : replica);
+  if (first) first.next = { id, shadow, next: first.next };
+  else replicas.set(object, { id, shadow });
   imported[id] = object;
   ids.add(id);
   const cost = scanCost(shadow);
@@ -168,46 +163,77 @@ function decodeShadow(like: object, contents: Wire): object {
   return shadow;
 }
 
-function endCall(originals: readonly object[], newIds: number[], adopted: ArgumentWire[], changed: ArgumentWire[]) {
-  callArguments = originals;
-  adopted.forEach(([position, contents], nth) => {
-    const object = originals[position] as object;
-    addReplica(newIds[nth] as number, object, decodeShadow(object, contents));
-  });
-  for (const [position, patch] of changed) {
-    applyPatch(originals[position] as object, decodePatch(patch as unknown as PatchWire));
+/** `patch` is what a merge gave. After a conflict, the agent's object stays as it is. */
+function applyMerged(object: object, patch: Patch | undefined): void {
+  if (patch) applyPatch(object, patch);
+  else refusal ??= { error: conflictError() };
+}
+
+function endCall({ objects, shadows = [] }: SentData, [, , adopted, changed]: ReplicaUpdate & { 0: "called" }): void {
+  for (const [at, id] of adopted) addReplica(id, objects[at] as object, shadows[at]);
+  callArguments = objects;
+  for (const [at, wire] of changed) {
+    const [object, shadow, patch] = [objects[at] as object, shadows[at] as object, decodePatch(wire)];
+    applyMerged(object, merged(patch, shadow, object));
+    applyPatch(shadow, patch);
   }
   callArguments = [];
 }
 
-function applyUpdate(update: ReplicaUpdate, sent: readonly object[]): void {
-  if (update[0] === "stored") update[1].forEach((id, at) => void (id !== null && addReplica(id, sent[at] as object)));
-  else if (update[0] === "time") refreshDate(update[1], Number(update[2]));
-  else if (update[0] === "pending") pendingCalls.set(update[1], sent);
-  else if (update[0] === "called") {
-    const originals = update[1] === 0 ? sent : pendingCalls.get(update[1]);
-    pendingCalls.delete(update[1]);
-    if (originals) endCall(originals, update[2], update[3], update[4]);
-  } else {
-    const replica = replicaAt(update[1]);
-    const object = imported[update[1]] as object;
-    if (replica && update[0] === "patch") {
-      const patch = decodePatch(update[2]);
-      applyPatch(object, rebased(patch, replica.shadow, object));
-      patchShadow(replica, patch);
-    } else if (replica) {
-      replica.shadow = decodeShadow(object, update[2]);
-      const patch = diff(shadowOf(object), replica.shadow);
-      if (patch) applyPatch(object, patch);
+function updateReplica(update: ReplicaUpdate & { 0: "patch" | "reset" }): void {
+  const replica = replicaAt(update[1]);
+  const object = imported[update[1]] as object;
+  if (replica && update[0] === "patch") {
+    const patch = decodePatch(update[2]);
+    applyMerged(object, mergedIfMoved(patch, replica.shadow, object));
+    patchShadow(replica, patch);
+  } else if (replica) {
+    replica.shadow = decodeShadow(object, update[2]);
+    const patch = diff(shadowOf(object), replica.shadow);
+    if (patch) applyPatch(object, patch);
+  }
+}
+
+function applyUpdate(update: ReplicaUpdate, sent: SentData): void {
+  switch (update[0]) {
+    case "stored":
+      return void update[1].forEach((id, at) => void (id !== null && addReplica(id, sent.objects[at] as object)));
+    case "time":
+      return void refreshDate(update[1], Number(update[2]));
+    case "pending":
+      return void pendingCalls.set(update[1], sent);
+    case "called": {
+      const call = update[1] === 0 ? sent : pendingCalls.get(update[1]);
+      pendingCalls.delete(update[1]);
+      return void (call && endCall(call, update));
     }
+    default:
+      updateReplica(update);
   }
 }
 
 /** `sent` is the data of the request that these updates came with. */
-export function applyUpdates([number, updates]: ReplicaUpdates, sent: readonly object[]): void {
+export function applyUpdates([number, updates]: ReplicaUpdates, sent?: SentData): void {
   hasMissedUpdates ||= number !== version + 1;
-  for (let at = 0; at < updates.length; at++) applyUpdate(updates[at] as ReplicaUpdate, sent);
+  for (let at = 0; at < updates.length; at++) applyUpdate(updates[at] as ReplicaUpdate, sent as SentData);
   version = number;
+}
+
+/** Pruning walks the whole import table, so it is due once scans have cost about as much. */
+export const isPruneDue = (): boolean =>
+  schedule.spent > PRUNE.least && !found && schedule.spent > Math.min(PRUNE.perImport * imported.length, PRUNE.most);
+
+/**
+ * Drops the replicas that agent code does not hold, which it then gets proxies for: those need no scans. `clearCaches`
+ * is to take them out of the proxies that do.
+ */
+export function prune(clearCaches: () => void): void {
+  // Binary data has no proxy, and would only be sent again.
+  const kept = [...ids].map((id) => imported[id]).filter(isBinary);
+  clearCaches();
+  sweep();
+  sendChanges(() => schedule.pruned());
+  kept.length = 0;
 }
 
 /** Called with each message of the host's, since the code before it may have been stopped at any point. */

@@ -20,6 +20,7 @@ import { QUICK } from "../../channel/messages.js";
 import { define, encodeKey, type Wire } from "../../channel/wire.js";
 import { askHost, cachesWereValid, membrane, quick, request, takePendingReply } from "./channel.js";
 import { type HostObjectHandler, handlerOf, imported, lastProbe, sweepIfDue } from "./import-table.js";
+import { isPruneDue, prune, replicaId } from "./replicas.js";
 import { noteStored } from "./stores.js";
 import { restoreTask, runningTask } from "./tasks.js";
 
@@ -120,6 +121,8 @@ addTraps(PAGED_TRAPS, {
 
 addTraps(UNCACHED_TRAPS, {
   get(target, key, receiver) {
+    // In `state.log.push(call())`, this is the only moment at which the code does not hold the log.
+    if (isPruneDue()) prune(uncacheReplicas);
     if (checkBlock(this)) return Reflect.get(target, key, receiver);
     if (typeof key === "string" && key !== "then" && !this.readonly && isSeldomRead(this)) {
       const value = quickRead(this, key);
@@ -134,6 +137,22 @@ addTraps(UNCACHED_TRAPS, {
     return refresh(this) || isFresh(this) ? key in target : has(this, key);
   },
 });
+
+function uncacheReplicas(): void {
+  const isReplica = (value: unknown) => typeof value === "object" && replicaId(value as object) !== undefined;
+  lastStore.given = lastStore.stored = undefined;
+  for (let id = 0; id < imported.length; id++) {
+    const handler: CachingHandler | undefined = imported[id] ? handlerOf(Object(imported[id])) : undefined;
+    const target = lastProbe.target as object;
+    if (!handler || handler.readonly) continue;
+    handler.reads = undefined;
+    if (!Object.values(target).some(isReplica)) continue;
+    setPrototypeOf(handler, UNCACHED_TRAPS);
+    for (const key of Object.keys(target)) Reflect.deleteProperty(target, key);
+    // Then the host sends its rows anew.
+    shadowVersion.applied = -1;
+  }
+}
 
 /** Fetching a whole object pays off only after a few reads with no host call in between. Follows `checkBlock`. */
 const isSeldomRead = (handler: CachingHandler) => (handler.quickReads as number)++ < MAX_QUICK_READS;

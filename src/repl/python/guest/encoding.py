@@ -16,6 +16,7 @@ from typing import Any
 
 from .channel import Remote, Wire, membrane, request
 from .errors import HostError, describe_error, not_awaited
+from .replicas import shadow_of
 from .scalars import BigInt
 from .state import current
 from .tables import as_plain
@@ -28,17 +29,15 @@ def ask(operation: str, *values: object) -> Any:
     """Sends a request to the host, and returns its answer or raises its error."""
     with current.host_lock:
         replicas = current.realm.replicas
+        if operation != "forgetReplica":
+            replicas.prune_if_due(membrane.prepare_to_prune)
         if operation == "call" and (replicas.by_number or replicas.refusal):
             membrane.sync()
         encoder = Encoder()
         wires = encoder.encode(values)
         if operation == "call" and encoder.replica_numbers:
             membrane.sync(encoder.replica_numbers)
-        answer = request(operation, wires, encoder.nodes, encoder.sources)
-        # It holds all that it encoded, which would count as in use.
-        del encoder
-        replicas.prune_if_due(lambda: membrane.sync_quietly(force=True))
-        return answer
+        return request(operation, wires, encoder.nodes, encoder.sources)
 
 
 def _is_from(value: object, module: str, name: str) -> bool:
@@ -69,8 +68,8 @@ def export(value: object) -> int:
 class Encoder:
     def __init__(self) -> None:
         self.nodes: list[Any] = []
-        #: The object and the kind of each node, and the replicas that the values mention.
-        self.sources: list[tuple[object, str]] = []
+        #: The object, the kind and the shadow of each node, and the replicas that the values mention.
+        self.sources: list[tuple[object, str, object]] = []
         self.replica_numbers: list[int] = []
         self._replicas = current.realm.replicas.numbers
         self._positions: dict[int, int] = {}
@@ -95,7 +94,7 @@ class Encoder:
         # What was converted from another type, such as a tuple or a DataFrame, can take no changes from the host.
         is_copy_only = not details and (self._converting or not isinstance(value, list | dict | set))
         self.nodes.append([kind, None, True] if is_copy_only else [kind, None, *details])
-        self.sources.append((value, kind))
+        self.sources.append((value, kind, None if is_copy_only or details else shadow_of(value)))
         self._queue.append((value, members))
         return ["node", position]
 

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 
 #: As in `channel/scan-schedule.ts`.
 RESERVE, CREDIT_PER_CALL, RECENT_COUNT, RECENT_MAX_COST = 16_000_000, 500, 8, 200
-MIN_ADDED_PER_PRUNE = 1024
+MIN_ADDED_PER_PRUNE, MAX_SPENT_PER_PRUNE = 1024, 500_000
 MISSING = object()
 
 Data = list[Any] | dict[Any, Any] | set[Any]
@@ -65,17 +65,13 @@ def _own_key(data: Data, key: Any) -> Any:
     return tuple(key) if isinstance(key, list) else key
 
 
-def apply_patch(data: Any, patch: Patch, growth: int = 0) -> None:
-    """`growth` is how much has been appended to a list that the patch does not know of."""
+def apply_patch(data: Any, patch: Patch) -> None:
     pairs = zip(patch.entries[::2], patch.entries[1::2], strict=True)
     if isinstance(data, list):
-        known = len(data) - growth
-        length = (patch.length or 0) + (growth if (patch.length or 0) >= known else 0)
-        data[length:] = []
-        data.extend([None] * (length - len(data)))
+        length = patch.length or 0
+        data[length:] = [None] * (length - len(data))
         for at, value in [*((at, None) for at in patch.removed), *pairs]:
-            if (moved := at + growth if at >= known else at) < length:
-                data[moved] = value
+            data[at] = value
     elif isinstance(data, set):
         data.difference_update([_own_key(data, key) for key in patch.removed])
         data.update([_own_key(data, key) for key, _ in pairs])
@@ -86,12 +82,58 @@ def apply_patch(data: Any, patch: Patch, growth: int = 0) -> None:
             data[_own_key(data, key)] = value
 
 
+def _splice(before: list[Any], after: list[Any]) -> tuple[int, int, list[Any]]:
+    """The smallest range of `before`, and the items in its place, that give `after`."""
+    shorter, start, kept = min(len(before), len(after)), 0, 0
+    while start < shorter and before[start] is after[start]:
+        start += 1
+    while start + kept < shorter and before[-1 - kept] is after[-1 - kept]:
+        kept += 1
+    return start, len(before) - kept, after[start : len(after) - kept]
+
+
+def _overlap(own: Patch, theirs: Patch) -> bool:
+    def changes(patch: Patch) -> dict[Any, Any]:
+        pairs = [*((key, MISSING) for key in patch.removed), *zip(patch.entries[::2], patch.entries[1::2], strict=True)]
+        return {_own_key({}, key): value for key, value in pairs}
+
+    mine = changes(own)
+    return any(
+        key in mine
+        and (type(value) in (int, float) or not (value is mine[key] or (type(value) is str and value == mine[key])))
+        for key, value in changes(theirs).items()
+    )
+
+
+def merge(data: Any, base: Any, patch: Patch) -> bool:
+    """Applies a patch that was made against `base`, as `channel/merge.ts` does. Returns False after a conflict."""
+    own = diff(base, data)
+    if not own or (
+        own.length == patch.length == (len(base) if type(base) is list else None) and not _overlap(own, patch)
+    ):
+        apply_patch(data, patch)
+        return True
+    if type(base) is not list:
+        return False
+    theirs = list(base)
+    apply_patch(theirs, patch)
+    first, second = _splice(base, data), _splice(base, theirs)
+    if first[1] > second[0]:
+        first, second = second, first
+    if first[1] <= second[0]:
+        data[:] = [*base[: first[0]], *first[2], *base[first[1] : second[0]], *second[2], *base[second[1] :]]
+    elif sorted(map(id, base)) == sorted(map(id, data)) == sorted(map(id, theirs)):
+        data[:] = theirs
+    else:
+        return False
+    return True
+
+
 class Replica:
-    __slots__ = ("data", "failed", "is_record", "shadow")
+    __slots__ = ("data", "is_record", "shadow")
 
     def __init__(self, data: Data, shadow: Data, *, is_record: bool) -> None:
         self.data, self.shadow, self.is_record = data, shadow, is_record
-        self.failed = False
 
 
 class Replicas:
@@ -103,13 +145,15 @@ class Replicas:
         self.numbers: dict[int, int] = {}
         #: The nodes of the calls that still run, by the host's number for the call.
         self.pending_calls: dict[int, Sequence[Any]] = {}
+        #: What the tags "argument" and "element" refer to in the patch that is being read.
         self.arguments: Sequence[Any] = ()
+        self.elements: Any = ()
         self.dropped: list[int] = []
         self.refusal: BaseException | None = None
         self.version = 0
         self.has_missed_updates = False
         self._recent: deque[int] = deque(maxlen=RECENT_COUNT)
-        self._credit, self._cost = RESERVE, 0
+        self._credit, self._cost, self._spent = RESERVE, 0, 0
         self._has_skipped = self._found_late = False
         self._prune_at = MIN_ADDED_PER_PRUNE
 
@@ -128,7 +172,8 @@ class Replicas:
         queue = list(numbers)
         seen = set(queue)
         for number in queue:
-            shadow = self.by_number[number].shadow
+            shadow = self.by_number[number].shadow if number in self.by_number else []
+            self._spent += _cost(shadow)
             inner = {self.numbers.get(id(member)) for member in (shadow.values() if type(shadow) is dict else shadow)}
             queue.extend(inner - seen - {None})
             seen |= inner
@@ -143,6 +188,7 @@ class Replicas:
             self._found_late |= self._has_skipped and any(number not in small for number in found)
             self._cost = sum(_cost(replica.shadow) for replica in self.by_number.values())
             self._credit -= 0 if force else self._cost
+            self._spent += self._cost
         self._has_skipped = not is_due
         return found
 
@@ -150,18 +196,25 @@ class Replicas:
         found_late, self._found_late, self._credit = self._found_late, False, RESERVE
         return found_late
 
-    def prune_if_due(self, send_changes: Callable[[], None]) -> None:
+    def drop(self, number: int) -> Data:
+        data = self.by_number.pop(number).data
+        self.numbers.pop(id(data), None)
+        self.dropped.append(number)
+        return data
+
+    def prune_if_due(self, prepare: Callable[[], None]) -> None:
         """Drops the replicas that agent code no longer holds. A list cannot be held weakly, so they are counted."""
-        if len(self.by_number) < self._prune_at:
+        if len(self.by_number) < self._prune_at and self._spent < MAX_SPENT_PER_PRUNE + 4 * self._cost:
             return
-        self._prune_at = sys.maxsize
+        spent, self._spent, self._prune_at = self._spent, 0, sys.maxsize
         try:
-            send_changes()
-            unheld = Replica([], [], is_record=False)
+            prepare()
+            unheld, before = Replica([], [], is_record=False), max(self._cost, 1)
             for number in list(self.by_number):
                 if sys.getrefcount(self.by_number[number].data) <= sys.getrefcount(unheld.data):
-                    self.numbers.pop(id(self.by_number.pop(number).data), None)
-                    self.dropped.append(number)
+                    self.drop(number)
             self._cost = sum(_cost(replica.shadow) for replica in self.by_number.values())
+            # What was spent on those will not recur.
+            self._credit += spent * (before - self._cost) // before
         finally:
-            self._prune_at = 2 * len(self.by_number) + MIN_ADDED_PER_PRUNE
+            self._spent, self._prune_at = 0, 2 * len(self.by_number) + MIN_ADDED_PER_PRUNE

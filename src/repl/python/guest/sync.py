@@ -5,13 +5,18 @@ from typing import Any
 
 from .channel import DECODERS, decode, membrane, request
 from .encoding import Encoder, ask
-from .replicas import Patch, Replica, apply_patch, diff, shadow_of
+from .replicas import MISSING, Patch, Replica, apply_patch, diff, merge, shadow_of
 from .state import current
+
+CONFLICT = (
+    "Two calls, or a call and your own code, changed the same data at the same time, and only the changes of one were "
+    "kept. Await each such call before you go on, or have it return what it finds."
+)
 
 
 def _record_key(key: object) -> str:
-    if not isinstance(key, str | int):
-        raise TypeError("A dict that you stored when it had only strings for keys takes no others. Store it again.")
+    if not isinstance(key, str | int) or isinstance(key, bool):
+        raise TypeError(f"A dict that had only strings for keys when you stored it cannot take the key {key!r}.")
     return str(key)
 
 
@@ -26,14 +31,19 @@ def _values_of(patches: dict[int, Patch]) -> list[Any]:
 
 
 def _can_cross(number: int, patch: Patch) -> bool:
-    """A value that cannot cross is reported once, so that it does not fail every later call."""
+    """If not, the object is no longer a replica, so that it does not fail every later call and can be stored anew."""
     replicas = current.realm.replicas
-    replica = replicas.by_number[number]
     try:
         Encoder().encode(_values_of({number: patch}))
     except (TypeError, ValueError) as error:
-        replicas.refusal = replicas.refusal or (None if replica.failed else error)
-        replica.failed = True
+        replicas.refusal = replicas.refusal or TypeError(f"{error} What you stored lacks this change: store it again.")
+        data = replicas.drop(number)
+        # A replica that holds it sends it anew by itself.
+        for shadow in (replica.shadow for replica in replicas.by_number.values() if type(replica.shadow) is not set):
+            for key in [
+                key for key, value in (shadow.items() if type(shadow) is dict else enumerate(shadow)) if value is data
+            ]:
+                shadow[key] = MISSING
         return False
     return True
 
@@ -50,7 +60,6 @@ def _send(patches: dict[int, Patch]) -> None:
 
     def on_accepted() -> None:
         for number, patch in patches.items():
-            replicas.by_number[number].failed = False
             apply_patch(replicas.by_number[number].shadow, patch)
 
     errors = request("patch", wires, encoder.nodes, encoder.sources, on_accepted)
@@ -87,50 +96,64 @@ def sync_fully() -> bool:
     return found_late
 
 
-def _decode_patch(wire: list[Any]) -> Patch:
-    return Patch([decode(key) for key in wire[0]], [decode(part) for part in wire[1]], wire[2])
+def prepare_to_prune() -> None:
+    """Sends all changes, and takes the replicas out of the proxies' caches."""
+    sync_quietly(force=True)
+    current.epoch += 1
+    for link in list(current.realm.links.values()):
+        link.cache = None
 
 
-def _decode_shadow(like: Any, wire: list[Any]) -> Any:
-    shadow = type(shadow_of(like))()
-    apply_patch(shadow, _decode_patch(wire))
-    return shadow
+def _decode_patch(wire: list[Any], before: Any) -> Patch:
+    current.realm.replicas.elements = before
+    patch = Patch([decode(key) for key in wire[0]], [decode(part) for part in wire[1]], wire[2])
+    current.realm.replicas.elements = ()
+    return patch
 
 
-def _end_call(sent: Sequence[Any], numbers: list[int], adopted: list[Any], changed: list[Any]) -> None:
+def _take_patch(data: Any, shadow: Any, wire: list[Any], *, last_write_wins: bool) -> None:
+    patch = _decode_patch(wire, shadow)
+    if last_write_wins and (patch.length is None or len(data) == len(shadow) <= patch.length):
+        apply_patch(data, patch)
+    elif not merge(data, shadow, patch):
+        current.realm.replicas.refusal = current.realm.replicas.refusal or RuntimeError(CONFLICT)
+    apply_patch(shadow, patch)
+
+
+def _end_call(sent: Sequence[Any], adopted: list[Any], changed: list[Any]) -> None:
     replicas = current.realm.replicas
+    for position, number in adopted:
+        data, kind, shadow = sent[position]
+        replicas.add(number, Replica(data, shadow, is_record=kind == "object"))
     replicas.arguments = sent
-    for number, (position, contents) in zip(numbers, adopted, strict=True):
-        data, kind = sent[position]
-        replicas.add(number, Replica(data, _decode_shadow(data, contents), is_record=kind == "object"))
-    for position, patch in changed:
-        apply_patch(sent[position][0], _decode_patch(patch))
+    for position, wire in changed:
+        data, _, shadow = sent[position]
+        _take_patch(data, shadow, wire, last_write_wins=False)
     replicas.arguments = ()
 
 
 def _apply_update(kind: str, subject: Any, details: list[Any], sent: Sequence[Any]) -> None:
     replicas = current.realm.replicas
     if kind == "stored":
-        for number, (data, node_kind) in zip(subject, sent, strict=True):
+        for number, (data, node_kind, shadow) in zip(subject, sent, strict=True):
             if number is not None:
-                replicas.add(number, Replica(data, shadow_of(data), is_record=node_kind == "object"))
+                replicas.add(number, Replica(data, shadow, is_record=node_kind == "object"))
     elif kind == "pending":
         replicas.pending_calls[subject] = sent
     elif kind == "called":
         if originals := replicas.pending_calls.pop(subject, None) if subject else sent:
             _end_call(originals, *details)
     elif (replica := replicas.by_number.get(subject)) and kind == "patch":
-        patch = _decode_patch(details[0])
-        apply_patch(replica.data, patch, max(len(replica.data) - len(replica.shadow), 0))
-        apply_patch(replica.shadow, patch)
+        _take_patch(replica.data, replica.shadow, details[0], last_write_wins=True)
     elif replica:
-        replica.shadow = _decode_shadow(replica.data, details[0])
+        replica.shadow.clear()
+        apply_patch(replica.shadow, _decode_patch(details[0], ()))
         if patch := diff(shadow_of(replica.data), replica.shadow):
             apply_patch(replica.data, patch)
 
 
 def apply_updates(versioned: list[Any], sent: Sequence[Any]) -> None:
-    """`sent` holds the object and the kind of each node of the request that these updates came with."""
+    """`sent` is `Encoder.sources` of the request that these updates came with."""
     replicas = current.realm.replicas
     version, updates = versioned
     replicas.has_missed_updates |= version != replicas.version + 1
@@ -153,5 +176,9 @@ def _read_replica(wire: list[Any]) -> Any:
     return replica.data if replica else ask("forgetReplica", wire[1])
 
 
-membrane.sync, membrane.sync_quietly, membrane.apply_updates = sync, sync_quietly, apply_updates
-DECODERS.update(replica=_read_replica, argument=lambda wire: current.realm.replicas.arguments[wire[1]][0])
+membrane.sync, membrane.prepare_to_prune, membrane.apply_updates = sync, prepare_to_prune, apply_updates
+DECODERS.update(
+    replica=_read_replica,
+    argument=lambda wire: current.realm.replicas.arguments[wire[1]][0],
+    element=lambda wire: current.realm.replicas.elements[wire[1]],
+)
