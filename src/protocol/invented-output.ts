@@ -1,6 +1,7 @@
 // A model that does not stop after its code goes on to write that code's output, and then more code that relies on it.
 
 import type { Repl } from "../core/repl.js";
+import { afterLastReturn, claimBeforeLastBlock, claimInComment, PRINTS, returnedLiterals } from "./claimed-values.js";
 import { checkSyntax, codeFences, type Fence, isQuoted, matchesInProse } from "./fences.js";
 import { GO_ON, PRINTED_NOTHING } from "./observation.js";
 import { anyOf, END_MARKERS } from "./reasoning-markers.js";
@@ -18,8 +19,9 @@ const TURN_MARKER = anyOf([
 const OUTPUT_LABELS = "output|out|stdout|stderr|console|result|log|tool_outputs?";
 
 const QUALIFIER = "(?:(?:the|its|expected|actual|example|sample|console|repl|code|program|execution|tool) ){0,2}";
-/** A line that is only these words, or that begins with them and a colon, in any Markdown emphasis. */
-const heading = (words: string) => String.raw`^[ \t>#*_[-]{0,12}${QUALIFIER}(?:${words})[*_\] ]{0,4}(?::|\r?$)`;
+/** A line that is only these words, or that begins with them and a colon, in any Markdown emphasis but no list. */
+const heading = (words: string) =>
+  String.raw`^(?![ \t]{0,12}\* )[ \t>#*_[]{0,12}${QUALIFIER}(?:${words})[*_\] ]{0,4}(?::|\r?$)`;
 
 // Signs in the prose between fenced blocks. The likely ones count only after code that shows something.
 const SURE_SIGN = pattern(
@@ -32,7 +34,8 @@ const SURE_SIGN = pattern(
 const LIKELY_SIGN = pattern(
   "gim",
   heading("results?|error|response|system|tool"),
-  String.raw`\b(?:output|results?) (?:is|was|were|shows?|showed|says)\b`,
+  String.raw`\b(?:output|results?) (?:is|was|were|shows?|showed|says)\b(?! (?:then )?(?:returned|stored|saved|computed|calculated))`,
+  String.raw`\b(?:it|this|that|which|code) (?:prints|outputs|logs|gives|yields) (?:us )?[*\x60]{0,2}\d`,
   String.raw`\b(?:from|on|to|given) the (?:output|results?)\b(?=,| above)`,
   String.raw`\b(?:prints|outputs|logs|gives|returns|shows|yields|get|see):`,
   String.raw`\b(?:it|this|that|which) (?:printed|gave|returned|showed|logged)\b`,
@@ -49,10 +52,11 @@ const SIGN_IN_CODE = pattern(
   // `Output: 5` is valid in both languages, as a label or an annotation. Only `Output: int = 5` is meant as code.
   String.raw`^\*{0,2}(?:Output|OUTPUT|(?:Console|REPL) output|Observation|Result|User|Human)\*{0,2}:(?![^\n]{0,80} = )`,
 );
-const OUTPUT_COMMENT = /(?:\/\/|#) ?(?:(?:output|result|prints|logs)\b[^\n:]{0,20}:|=>|->|→)/gi;
-const PRINTS = /\b(?:p?print|console\.\w+)\(/;
+/** A call, an assignment or a `return`. Prose such as "Solution (JavaScript)" is valid code too, and has none. */
+export const DOES_SOMETHING = /\S\(|=|\breturn\b/;
 /** Each try parses the code up to a sign. */
 const MAX_TRIES = 16;
+const MAX_TITLE_GAP = 12;
 
 const lastLineOf = (code: string) => code.slice(code.trimEnd().lastIndexOf("\n") + 1).trim();
 
@@ -64,39 +68,23 @@ const showsSomething = ({ code }: Fence) =>
 const isData = ({ label, code }: Fence) =>
   (label === "" || /^\s*[[{"'\d-]/.test(code)) && !/[(=]|\b(?:return|throw|raise|import|await|let|var)\b/.test(code);
 
-/** The strings and numbers in the code's last line, if that returns a value which is written out in full. */
-function returnedLiterals(code: string): string[] {
-  const [, value = ""] = /^return (.{1,500})$/.exec(lastLineOf(code)) ?? [];
-  const literal = /"[^"]*"|'[^']*'|\b\d+(?:\.\d+)?/g;
-  if (/[a-z_$]/i.test(value.replace(literal, "").replace(/\w+:|\b(?:true|false|null|none)\b/gi, ""))) return [];
-  const withoutKeys = value.replace(/(?:"[^"]*"|'[^']*'):/g, "");
-  return (withoutKeys.match(literal) ?? []).map((text) => text.replace(/^["']|["']$/g, ""));
-}
-
-/** Whether `later` returns something that `earlier` does not hold, and that the model claimed in between. */
-const returnsClaim = (earlier: string, claim: string, later: string) =>
-  returnedLiterals(later).some((text) => claim.includes(text) && !earlier.includes(text));
-
-/** Where the text before the last block begins, if it states a value that the block then returns. */
-function claimBeforeLastBlock(text: string, blocks: readonly Fence[]): number | undefined {
-  const [previous, last] = blocks.slice(-2);
-  if (!previous || !last) return undefined;
-  const earlier = blocks.flatMap((block) => (block === last ? [] : block.code)).join("\n");
-  const claim = text.slice(previous.end, last.start);
-  const looksLikeOutput = PRINTS.test(earlier) || claim.includes("```");
-  return looksLikeOutput && returnsClaim(earlier, claim, last.code) ? previous.end : undefined;
+/** Whether a sign only introduces the last block, as `## Output` may, and that block computes what it returns. */
+function isTitleOf(last: Fence, text: string, { 0: sign, index }: RegExpExecArray): boolean {
+  const gap = last.start - (index + sign.length);
+  if (gap < 0 || gap > MAX_TITLE_GAP || /[^\s*_]/.test(text.slice(last.start - gap, last.start))) return false;
+  return afterLastReturn(last.code) !== undefined && returnedLiterals(last.code).length === 0;
 }
 
 /** Where the first invented output after a fenced block of code begins, if there is one. */
 export function inventedAfterFence(text: string, fences: readonly Fence[], repl: Repl): number | undefined {
   const blocks = codeFences(fences, repl);
-  const codeEnd = blocks[0]?.end;
-  if (codeEnd === undefined) return undefined;
+  const [codeEnd, last] = [blocks[0]?.end, blocks.at(-1)];
+  if (codeEnd === undefined || !last) return undefined;
   const shownEnd = blocks.find(showsSomething)?.end ?? Infinity;
   // A labelled block with a syntax error is still code, and its words are no signs.
   const asCode = blocks.map((block) => (block.label ? { codeRange: { from: block.start, to: block.end } } : block));
   const firstSign = (signs: RegExp, from: number) =>
-    matchesInProse(text, signs, asCode).find(({ index }) => index >= from)?.index;
+    matchesInProse(text, signs, asCode).find((sign) => sign.index >= from && !isTitleOf(last, text, sign))?.index;
   const isBlock = new Set(blocks);
   const output = fences.find((fence) => {
     if (SURE_LABEL.test(fence.label)) return fence.start >= codeEnd;
@@ -111,22 +99,15 @@ export function inventedAfterFence(text: string, fences: readonly Fence[], repl:
   return signs.length > 0 ? Math.min(...signs) : undefined;
 }
 
-/** Where the first comment about an output begins, if it states a value that the code then returns. */
-function claimInComment(code: string): number[] {
-  const from = returnedLiterals(code).length > 0 ? code.search(PRINTS) : -1;
-  const comment = from < 0 ? undefined : [...code.matchAll(OUTPUT_COMMENT)].find(({ index }) => index > from);
-  if (!comment) return [];
-  const claim = code.slice(comment.index, code.trimEnd().lastIndexOf("\n"));
-  return returnsClaim(code.slice(0, comment.index), claim, code) ? [comment.index] : [];
-}
-
 /** The same for code without fences. A sign counts only if all before it is valid code, so never inside a string. */
 export async function inventedInCode(code: string, repl: Repl): Promise<number | undefined> {
   const signs = [...code.matchAll(SIGN_IN_CODE)].filter((match) => !isQuoted(code, match)).map(({ index }) => index);
-  for (const at of [...signs.slice(0, MAX_TRIES), ...claimInComment(code)].sort((a, b) => a - b)) {
+  for (const at of signs
+    .slice(0, MAX_TRIES)
+    .concat(claimInComment(code) ?? [])
+    .sort((a, b) => a - b)) {
     const before = code.slice(0, at);
-    // A word of prose is valid code too.
-    if (!/[(=]|\breturn\b/.test(before) || (await checkSyntax(repl, before)) !== true) continue;
+    if (!DOES_SOMETHING.test(before) || (await checkSyntax(repl, before)) !== true) continue;
     // The parenthesis is a syntax error unless the sign is in a comment.
     if ((await checkSyntax(repl, `${before})`)) !== true) return at;
   }

@@ -11,8 +11,8 @@ export interface FoundMarker {
 
 /** What is left of gpt-oss's channels when a server drops special tokens. The first is simply `analysis`. */
 const STRIPPED_CHANNELS = { open: ["assistantanalysis", "assistantcommentary"], close: ["assistantfinal"] };
-/** Declines a statement about a variable, such as `analysis = …` or `analysisRows.push(…)`. */
-const STRIPPED_ANALYSIS = /^analysis(?=\S)(?![\w$]*\s*(?:[=([]|\.\w))/;
+/** Declines a heading, and a statement about a variable such as `analysis = …` or `analysisRows.push(…)`. */
+const STRIPPED_ANALYSIS = /^analysis(?=[^\s:,_])(?![\w$]*\s*(?:[=([]|\.\w))/;
 const STRIPPED_FINAL = /^final(?=(?:return|const|let|await|import) |print\(|console\.|\/\/|#)/;
 
 const ROLES = new Map(
@@ -48,9 +48,12 @@ export function reasoningMarkersIn(text: string, fences: readonly Fence[]): Foun
     ? [{ role: "open", family: STRIPPED_CHANNELS, start: 0, end: "analysis".length }]
     : [];
   const opened = new Set<ReasoningMarkers>();
+  const closed = new Set(found.flatMap(({ role, family }) => (role === "open" ? [] : family)));
   return first.concat(found).filter(({ role, family, start, end }) => {
     // An opening phrase is ordinary prose anywhere but at the start.
     if (role === "open" && text[end - 1] === ":" && start > text.length - text.trimStart().length) return false;
+    // Any model may begin with "Here is my thought process:", and then simply give its code.
+    if (family.close.length === 0 && !closed.has(family)) return false;
     if (role === "open") opened.add(family);
     return role !== "closeIfOpen" || opened.has(family);
   });

@@ -1,9 +1,10 @@
 import type { ModelReply } from "../core/model.js";
 import type { Reading } from "../core/protocol.js";
 import type { Repl } from "../core/repl.js";
+import { afterLastReturn } from "./claimed-values.js";
 import { checkSyntax, codeFences, type Fence, fencedCode, fencesIn, startsWithFence } from "./fences.js";
 import { readByFirstRules } from "./first-reply-rules.js";
-import { inventedAfterFence, inventedInCode } from "./invented-output.js";
+import { DOES_SOMETHING, inventedAfterFence, inventedInCode } from "./invented-output.js";
 import { emptyReply, NO_FENCED_CODE, notCode, UNCLOSED } from "./problems.js";
 import { type FoundMarker, reasoningMarkersIn, startsWithReasoning, unwrapped } from "./reasoning.js";
 
@@ -14,6 +15,10 @@ const STRIPPED_THOUGHT = /^thought\r?\n/;
 
 const UNCLEAR = {
   problem: "it is not clear where your reasoning ends. Send one block of code, with nothing after it.",
+};
+const CORRECTION = /\b(?:wait[,.!]|(?:oops|mistake|wrong|incorrect|corrected|correction|fixed|revised)\b)/i;
+const TWO_VERSIONS = {
+  problem: "your reply has two versions of its code, and the first would return. Send only the one that you mean.",
 };
 const REST_NOT_RUN =
   "[Only the first part of your reply was run. An output that you write yourself is not real, so the code after it " +
@@ -32,7 +37,10 @@ async function readText({ text, finish, rules }: ModelReply, repl: Repl, rescue:
   return verdict === true ? { code: text } : notCode(verdict, repl);
 }
 
-/** Drops one block of reasoning in each pass, since what follows it may be code with a marker in a string. */
+/**
+ * Drops one block of reasoning in each pass, since what follows it may be code with a marker in a string.
+ * `pass` counts the blocks that have been dropped.
+ */
 async function readPastReasoning(reply: string, repl: Repl, pass: number): Promise<Reading> {
   const hasNoEnd = pass === 0 && STRIPPED_THOUGHT.test(reply);
   const text = unwrapped(hasNoEnd ? reply.replace(STRIPPED_THOUGHT, "") : reply);
@@ -44,11 +52,14 @@ async function readPastReasoning(reply: string, repl: Repl, pass: number): Promi
   const markers = reasoningMarkersIn(text, fences);
   const [first] = markers;
   if (!first) {
-    const [only, ...others] = codeFences(fences, repl);
+    const blocks = codeFences(fences, repl);
+    if (correctsItself(text, blocks)) return TWO_VERSIONS;
+    const [only, ...others] = blocks;
     if (hasNoEnd && (!only || others.length > 0 || only.end < text.length)) return UNCLEAR;
     return (await beforeInvented(text, fences, repl)) ?? readFences(text, fences, repl, verdict);
   }
-  // Unless the prompt opened the reasoning, what comes before it can be a whole turn with an invented output.
+  // What comes before the marker can be a whole turn with an invented output, unless it is reasoning that the prompt
+  // opened. Before a later closing marker it can be either.
   if (first.role === "open" || pass > 0) {
     const turn = text.slice(0, first.start);
     const reading = await beforeInvented(turn, await fencesIn(turn, repl), repl);
@@ -62,6 +73,12 @@ async function readPastReasoning(reply: string, repl: Repl, pass: number): Promi
 
 const closerOf = (first: FoundMarker, markers: readonly FoundMarker[]) =>
   markers.find(({ role, family }) => role !== "open" && family === first.family);
+
+/** Whether the prose takes back a block that returns. Blocks run in order, so the correction would never be reached. */
+function correctsItself(text: string, blocks: readonly Fence[]): boolean {
+  const [first, second] = blocks.filter(({ code }) => afterLastReturn(code) !== undefined);
+  return !!first && !!second && CORRECTION.test(text.slice(first.end, second.start));
+}
 
 async function readFences(text: string, fences: readonly Fence[], repl: Repl, whyNotCode: string): Promise<Reading> {
   const code = fencedCode(text, fences, repl);
@@ -86,5 +103,7 @@ async function beforeInvented(text: string, fences: readonly Fence[], repl: Repl
 
 async function beforeInventedInCode(code: string, repl: Repl): Promise<Reading | undefined> {
   const at = await inventedInCode(code, repl);
-  return at === undefined ? undefined : { code: code.slice(0, at).trimEnd(), note: REST_NOT_RUN };
+  if (at === undefined) return undefined;
+  const kept = { code: code.slice(0, at).trimEnd() };
+  return DOES_SOMETHING.test(code.slice(at)) ? { ...kept, note: REST_NOT_RUN } : kept;
 }

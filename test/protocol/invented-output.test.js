@@ -47,6 +47,7 @@ test.each([
   "The output shows that it is 17.",
   "Based on the output, the answer is clear.",
   "Hilltop sold the most.",
+  "Running this gives **17**.",
 ])("a fenced block after %j does not run", async (output) => {
   await expectOnlyFirstRuns(`${fence(FIRST)}\n${output}\n${fence(REST)}`);
 });
@@ -55,6 +56,10 @@ test.each([
   ["among blocks without labels", [FIRST, "17", REST].map((code) => fence(code, "")).join("\n")],
   ["after a trailing expression", `${fence("const best = 42;\nbest")}\n${fence("17", "")}\n${fence(REST)}`],
   ["in a comment, which the result repeats", `${FIRST}\n// Output: { shop: "Hilltop" }\n${REST}`],
+  ["in a comment, before a return with a comment", `${FIRST}\n// Output:\n// Hilltop\n${REST}; // the best`],
+  ["in prose, before a return on several lines", `${fence(FIRST)}\nIt is 17.\n${fence("return {\n  n: 17,\n};")}`],
+  ["that is part of a number in the code", `const year = 2017;\n${FIRST}\n// Output: 17\nreturn 17`],
+  ["under a title", `${fence(FIRST)}\n**Result:**\n${fence("return 17")}`],
   ["before more reasoning", `${fence(FIRST)}\n<output>17</output>\n<think>Good.</think>\n${fence(REST)}`],
   ["between two turns that reason", `Hm.</think>${FIRST}\n<output>17</output>\n<think>Good.</think>\n${REST}`],
   [
@@ -68,6 +73,13 @@ test.each([
   ["prose", `${fence("const a = 40; print(a)")}\nThen add two, and return the result:\n${fence("return a + 2")}`],
   ["headings", `## Step 1\n${fence("const a = 40; print(a)")}\n## Format the output\n${fence("return a + 2")}`],
   ["an example of data", `${fence("const a = 40")}\nRows look like\n${fence("{}", "json")}\n${fence("return a + 2")}`],
+  ["a list of fields", `${fence("const a = 40")}\n- user: a name\n* output: a text\n${fence("return a + 2")}`],
+  ["a last block that has a title", `${fence("const a = 40; print(a)")}\n## Output\n\n${fence("return a + 2")}`],
+  ["a passive", `${fence("const a = 40; print(a)")}\nThen the result is returned.\n${fence("return a + 2")}`],
+  ["a title that is valid code", `Solution (JavaScript)\n${fence("return 42", "")}`],
+  ["a value that only code repeats", "print(1);\n// Result: a row\nconst row = { n: 42 };\nreturn 42"],
+  ["a comment inside a statement", "print(1);\nconst n = [1] // => 42\n  .map(String);\nreturn 42"],
+  ["a second way to write it", `${fence("return 42")}\nOr, in short:\n${fence("return 6 * 7")}`],
   ["a diagram", `${fence("const a = 40")}\n${fence("a -> b", "text")}\n${fence("return a + 2")}`],
   ["no labels", ["const a = 40; print(a)", "return a + 2"].map((code) => fence(code, "")).join("\n")],
   ["a quoted tag", `${fence("const a = 40; print(a)")}\nIt comes in \`<output>\`.\n${fence("return a + 2")}`],
@@ -84,6 +96,13 @@ test.each([
 
 test("an invented output with no code after it needs no note", async () => {
   expect((await attempt(`${fence(FIRST)}\nOutput:\n${fence("17", "")}`)).seen).toEqual([printed(42)]);
+  expect((await attempt(`${FIRST}\n\`\`\``)).seen).toEqual([printed(42)]);
+});
+
+test("a version that the reply goes on to correct does not give the result", async () => {
+  const reply = `${fence("send();\nreturn 41")}\nWait, that is off by one.\n${fence("return 42")}`;
+  const seen = [expect.stringContaining("two versions")];
+  expect(await attempt(reply)).toMatchObject({ value: "second", sent: [], seen });
 });
 
 test("the note is not part of the history, and comes with an error too", async () => {

@@ -59,6 +59,8 @@ test.each(Object.entries(FAMILIES))("%s: the answer runs, and never a draft", as
 test.each([
   ["Granite 3.2's phrases", `Here's my thought process:\n${DRAFT}\nHere is my response:\nreturn 42`],
   ["Granite's closing phrase as mere prose", `${fence("const a = 42")}\nHere is my response:\n${fence("return a")}`],
+  ["Granite's opening phrase as mere prose", `Here's my thought process:\n1. Multiply.\n${fence("return 42")}`],
+  ["a heading that is named like a channel", `analysis: multiply\n${fence("return 42")}`],
   ["a final channel alone", "<|channel|>final<|message|>return 42"],
   ["a final channel alone, without special tokens", "finalreturn 42"],
   ["an analysis that only ends", `<|channel|>analysis<|message|>${DRAFT}<|end|>return 42`],
