@@ -14,6 +14,8 @@ type ChanceWrapper = readonly [InstalledHook, (inner: Chance | undefined) => Cha
 interface ExecOptions {
   /** Set if the reply is replayed under earlier rules than today's. */
   readonly rules: number | undefined;
+  /** The code of the invoke's earlier turns. */
+  readonly cells: readonly string[];
   /** Called for each variable that a hook drops. */
   onDrop(name: string): void;
 }
@@ -23,7 +25,7 @@ export function execute(
   frame: Frame,
   session: ReplSession,
   entry: HistoryEntry,
-  { rules, onDrop }: ExecOptions,
+  { rules, cells, onDrop }: ExecOptions,
 ): Promise<ExecResult> {
   const span = spanContextOf(frame);
   const now = { code: entry.code, output: "" };
@@ -62,8 +64,9 @@ export function execute(
     frame.acceptedResult = undefined;
     // Hooks see a value only after it has passed `returns`, and a value that they substitute is checked too.
     const typed = await enforceReturns(frame, ran.result, now.output);
-    const isNew = !supplied && rules !== 1;
-    const promises = isNew && typed.kind === "return" ? await unawaitedPromises(frame, ran.result) : undefined;
+    // A supplied result is not the model's, and version 1 of the rules let promises through.
+    const mayHavePromises = typed.kind === "return" && !supplied && rules !== 1;
+    const promises = mayHavePromises ? await unawaitedPromises(frame, ran.result, [...cells, now.code]) : undefined;
     const checked = promises ? refuseResult(frame, promises, now.output) : typed;
     const results = { result: checked, unchecked: ran.result, supplied: supplied !== undefined };
     let latest = checked;

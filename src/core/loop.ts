@@ -25,6 +25,7 @@ export async function runLoop(frame: Frame, { opening, session, history }: LoopS
   const { protocol, repl } = frame;
   const conversation: TranscriptState = { messages: freezeMessages(opening), opening: opening.length, side: false };
   const reviewer = new CodeReviewer(repl, frame.variables);
+  const cells: string[] = [];
 
   for (let emptyReplies = 0; ; ) {
     frame.memory.checkBeforeTurn();
@@ -46,7 +47,8 @@ export async function runLoop(frame: Frame, { opening, session, history }: LoopS
     if ("code" in reading) {
       emptyReplies = 0;
       entry.code = reading.code;
-      result = await execute(frame, session, entry, { rules, onDrop: (name) => reviewer.forget(name) });
+      result = await execute(frame, session, entry, { rules, cells, onDrop: (name) => reviewer.forget(name) });
+      cells.push(reading.code);
     } else if (++emptyReplies < protocol.maxEmptyReplies) {
       entry.error = new SyntaxError(reading.problem);
       result = { kind: "continue", output: "", error: entry.error };

@@ -1,5 +1,6 @@
 import { types } from "node:util";
-import { isIdentifier } from "../values/kinds.js";
+import { isIdentifier, isPlainObject } from "../values/kinds.js";
+import { cached } from "../values/once.js";
 import { isContainer, membersOf, replaceDeep } from "../values/plain-data.js";
 import { dataOf } from "../values/readonly-view.js";
 import { clip } from "../values/text.js";
@@ -10,13 +11,15 @@ const MAX_PATH_CHARS = 200;
 /** A result may be a million of the host's own rows, and the search must not stall the host. */
 const RESULT_LIMITS = { objects: 100_000, members: 10_000 };
 const NO_LIMITS = { objects: Infinity, members: Infinity };
+const MAX_FIELDS = 100;
+const ASSIGNED_FIELD = /(?:\.|\[["'])([\w$]+)(?:["']\])? ?(?:\?\?|\|\|)?=(?!=)/g;
+const COMPUTED_KEY = /\] ?(?:(?:\?\?|\|\|)?=(?!=)|:)|\bfromEntries\b/;
 
-/** Each object that can be reached through those that `looksInto` accepts, with the object that led to it. */
-function reach(
-  roots: readonly unknown[],
-  looksInto: (object: object) => boolean,
-  max: typeof NO_LIMITS,
-): Map<object, object | undefined> {
+/** Each object that was reached, with the object that led to it. */
+type Holders = ReadonlyMap<object, object | undefined>;
+
+/** Each object that can be reached through those that `looksInto` accepts. */
+function reach(roots: readonly unknown[], looksInto: (object: object) => boolean, max: typeof NO_LIMITS): Holders {
   const holders = new Map<object, object | undefined>();
   const add = (value: unknown, holder?: object) => {
     if (typeof value === "object" && value !== null && !holders.has(value)) holders.set(value, holder);
@@ -29,18 +32,45 @@ function reach(
   return holders;
 }
 
+const keyOf = (member: object, holder: object) =>
+  [...membersOf(holder, RESULT_LIMITS.members)].find(([, value]) => value === member)?.[0];
+
 function stepTo(member: object, holder: object): string {
   if (types.isMap(holder) || types.isSet(holder)) return ".values()";
-  const [key] = [...membersOf(holder, RESULT_LIMITS.members)].find(([, value]) => value === member) ?? [];
+  const key = keyOf(member, holder);
   return typeof key === "string" && isIdentifier(key) ? `.${key}` : `[${JSON.stringify(key)}]`;
 }
 
-function pathTo(found: object, holders: ReadonlyMap<object, object | undefined>): string {
+function pathTo(found: object, holders: Holders): string {
   const steps: string[] = [];
   for (let at = found, holder = holders.get(at); holder; at = holder, holder = holders.get(at)) {
     steps.push(stepTo(at, holder));
   }
   return clip(`result${steps.reverse().join("")}`, MAX_PATH_CHARS);
+}
+
+/**
+ * Leaves out the host's own promises. Nothing records who put a promise in a record, so the code's text decides. One in
+ * the inputs is the host's unless the code assigns to a field of that name. One in another record, as in a function's
+ * `{ id, done }`, is the host's if the code cannot have written that field.
+ */
+function withoutHostPromises(promises: readonly object[], holders: Holders, inputs: readonly unknown[], code: string) {
+  const given = reach(inputs, (object) => !types.isProxy(object) && !ArrayBuffer.isView(object), NO_LIMITS);
+  const words = new Set(code.match(/[\p{ID_Continue}$]+/gu));
+  const assigned = code.includes("Object.assign(")
+    ? words
+    : new Set(Array.from(code.matchAll(ASSIGNED_FIELD), ([, name]) => name));
+  const computesKeys = COMPUTED_KEY.test(code);
+  const fieldLists = new Map<object, [key: string | number, member: unknown][]>();
+  return promises.filter((promise) => {
+    const holder = given.has(promise) ? given.get(promise) : holders.get(promise);
+    const fields = isPlainObject(holder) ? cached(fieldLists, holder, () => [...membersOf(holder, MAX_FIELDS)]) : [];
+    const name = fields.find(([, value]) => value === promise)?.[0] as string | undefined;
+    if (given.has(promise)) return name !== undefined && assigned.has(name);
+    if (name === undefined || !isIdentifier(name) || words.has(name) || computesKeys) return true;
+    // A library's `mapValues` makes a record of nothing but promises.
+    return fields.every(([, value]) => types.isPromise(value));
+  });
 }
 
 /** Whether `returns` wants promises where the value has them, and so refuses something else in their place. */
@@ -56,17 +86,19 @@ async function asksForPromises({ returns, lifetime }: Frame, value: unknown, pro
 /**
  * What to tell the model if its result holds promises that it forgot to await. The turn's end has cancelled their
  * work, so the caller would get promises that reject, or `{}` in JSON. `result` has passed `returns`, if there is one.
+ * `cells` is the code of every turn so far.
  */
-export async function unawaitedPromises(frame: Frame, result: ExecResult): Promise<string | undefined> {
+export async function unawaitedPromises(
+  frame: Frame,
+  result: ExecResult,
+  cells: readonly string[],
+): Promise<string | undefined> {
   if (result.kind !== "return" || !isContainer(result.value)) return undefined;
-  const inputs = Object.values(frame.variables).map(dataOf);
-  const isInput = new Set(inputs);
-  const holders = reach([result.value], (object) => isContainer(object) && !isInput.has(object), RESULT_LIMITS);
+  const holders = reach([result.value], isContainer, RESULT_LIMITS);
   const found = [...holders.keys()].filter(types.isPromise);
   if (found.length === 0) return undefined;
 
-  const given = reach(inputs, (object) => !types.isProxy(object) && !ArrayBuffer.isView(object), NO_LIMITS);
-  const promises = found.filter((promise) => !given.has(promise));
+  const promises = withoutHostPromises(found, holders, Object.values(frame.variables).map(dataOf), cells.join("\n"));
   const [first] = promises;
   if (!first || (await asksForPromises(frame, result.value, promises))) return undefined;
   const count = promises.length === 1 ? "a promise" : "promises";
