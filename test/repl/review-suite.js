@@ -15,6 +15,8 @@ const inputs = () => ({
   price: tool({ description: "Prices", run: () => 5 }),
 });
 
+const SALES = JSON.stringify(inputs().sales);
+
 /** Each row has a name, JavaScript and Python. `null` is for a language that has no such form. */
 const MADE_UP = [
   ["a table", "const sales = [{ total: 10 }]", "sales = [{'total': 10}]"],
@@ -58,6 +60,16 @@ const MADE_UP = [
     "def main():\n    sales = [10]\n    return len(sales)\nmain()",
   ],
   [
+    "an empty placeholder in main",
+    "function main() { const sales = []; return sales.length }\nmain()",
+    "def main():\n    sales = []\n    return len(sales)\nmain()",
+  ],
+  [
+    "a faithful copy that is changed through a new list",
+    `const sales = ${SALES}, out = [];\nout.push(sales[0]);\nout[0].total = 0`,
+    `sales = ${SALES}\nout = []\nout.append(sales[0])\nout[0]['total'] = 0`,
+  ],
+  [
     "a faithful copy that is then changed",
     "const sales = [{ total: 1 }, { total: 2 }, { total: 3 }];\nsales[0].total = 0",
     "sales = [{'total': 1}, {'total': 2}, {'total': 3}]\nsales[0]['total'] = 0",
@@ -89,10 +101,24 @@ const REASONABLE = [
   ["a wrapped tool", "const real = price;\nconst price = () => real({})", "real = price\nprice = lambda: real({})"],
   ["a loop's variable", "for (let page = 5; page < 7; page++);", "for page in [5, 6]:\n    pass"],
   ["a parameter", "const f = (sales = [10]) => sales", "def f(sales=[10]):\n    return sales"],
-  ["an empty local", "function f(a) { const sales = []; return a }", "def f(a):\n    sales = []\n    return a"],
+  [
+    "a local that starts empty",
+    "function f(a) { const sales = []; sales.push(a) }\nfunction g(a) { let text = ''; text += a }",
+    "def f(a):\n    sales = []\n    sales += a",
+  ],
   ["a local of another kind", "function f(a) { const text = [1] }", "def f(a):\n    text = [1]"],
   ["a member", "class Cart { sales = [10]; price() {} }", "class Cart:\n    sales = [10]\n    def price(self): pass"],
   ["a faithful copy", "const page = 1, text = 'real'", "page, text = 1, 'real'"],
+  [
+    "a faithful copy that has a type",
+    `const sales: { total: number }[] = ${SALES};\nconst [first] = sales`,
+    `sales: list[dict] = ${SALES}`,
+  ],
+  [
+    "a faithful copy from which new collections are filled",
+    `const sales = ${SALES}, out = [], by = {};\nfor (const row of sales) { out.push(row); by[row.total] = 1 }`,
+    `sales = ${SALES}\nout = []\nby = {}\nfor row in sales:\n    out.append(row)\n    by[row['total']] = 1`,
+  ],
 ];
 
 const WRAPPERS = [
@@ -109,6 +135,7 @@ const WRAPPERS = [
     "def sum(sales):\n    return sum",
     /`return sum\(sales\)`/,
   ],
+  ["one of a pattern of inputs", "function sum({ sales, page }) {}", null, /`return sum\(\{ sales, page \}\)`/],
   ["one that is only named", "function go() {}\nexport default go", "def go():\n    pass\ngo", /`return go\(\)`/],
   ["one with no name", "async () => {\n  return 9;\n}", "lambda: 9", /nothing calls/],
   ["a default export", "export default async function () { return 9 }", null, /Nothing was run.*nothing calls/],
@@ -130,6 +157,12 @@ export function reviewSuite(make) {
     const text = say("`\nOutput: 2`", '"""\nOutput: 2"""');
     const { value, seen } = await run(["print(1)\nOutput: 2\nreturn 2", `print(1)\nreturn ${text}`]);
     expect([value, seen]).toEqual(["\nOutput: 2", [expect.stringMatching(/^<output>\n1\n.*did not run/)]]);
+  });
+
+  test("a comment about an output does not cut a function in half", async () => {
+    const helper = "def score(x):\n    print(x)\n    # -> 0 if none\n    if x:\n        return 5\n    return 0";
+    const code = say("const score = (x) => print(x) // -> 0 if none\n  ?? (x ? 5 : 0);\nreturn score(1)", helper);
+    expect((await run([code, "return score(1)"])).value).toBe(5);
   });
 
   describe("an input that is declared again", () => {
@@ -170,6 +203,11 @@ export function reviewSuite(make) {
   describe("a function that nothing calls", () => {
     test.each(rows(WRAPPERS))("gets a note if it is %s", async (_, code, note) => {
       expect((await run([code, "return 0"])).seen[0]).toMatch(note);
+    });
+
+    test.skipIf(isPython)("gets none if it takes a row or a pair apart", async () => {
+      const { seen } = await run(["const cents = ({ total }) => total * 100", "const key = ([k]) => k", "return 0"]);
+      expect(seen).toEqual([expect.stringMatching(SILENT), expect.stringMatching(SILENT)]);
     });
 
     test("gets none if it is a helper, and a later turn can call either", async () => {
@@ -215,6 +253,20 @@ export function reviewSuite(make) {
       })();
       const { value } = await run("return [ready, job.done]", { ready, job });
       expect(await Promise.all(value)).toEqual([1, 2]);
+    });
+
+    test("is kept in a record that a function of the host made", async () => {
+      const start = () => ({ id: 1, done: Promise.resolve(5) });
+      expect(await (await run('return {"job": start()}', { start })).value.job.done).toBe(5);
+    });
+
+    test.skipIf(isPython).each([
+      ["an input's rows", ["for (const row of sales) row.cost = price()", "return sales"], "result[0].cost"],
+      ["a merged row", ["Object.assign(sales[1], { cost: price() })", "return { sales }"], "result.sales[1].cost"],
+      ["a record of an earlier turn", ["const o = { id: 1, cost: load() }", "return o"], "result.cost"],
+      ["a record with computed keys", ["const o = { id: 1 }; o[text] = load()", "return o"], "result.real"],
+    ])("is refused in %s", async (_, replies, path) => {
+      expect((await run([...replies, "return 0"])).seen[1]).toContain(`at ${path}.`);
     });
 
     test.skipIf(isPython)("is kept if returns asks for it, and so is an async function", async () => {

@@ -4,14 +4,10 @@ import { isObject } from "../../values/kinds.js";
 import { isContainer } from "../../values/plain-data.js";
 import { dataOf } from "../../values/readonly-view.js";
 import type { ReplSettings } from "../settings.js";
+import { changesData, filledVariables } from "./data-changes.js";
 import type { CellSummary, InputWrite, StatementSummary, UncalledFunction, ValueKind } from "./summary.js";
 
 const ENTRY_POINT = /^(?:main|run|solve|solution|handler|execute)$/;
-const MUTATORS = "push|pop|shift|unshift|splice|sort|reverse|fill|assign|append|extend|insert|remove|update|clear";
-/** A write to a member, or a call that changes a collection, in either language. */
-const CHANGES_DATA = new RegExp(
-  String.raw`(?:\]|\.\w+) ?(?:[-+*/|&?]{0,2}=(?!=)|\+\+|--)|\+= ?\[|\bdel(?:ete)?\b|\.(?:${MUTATORS}|setdefault)\(`,
-);
 /** A longer string is data, and not a setting. */
 const MAX_SETTING_CHARS = 40;
 /** Stands for inputs, the variables of earlier turns, and all else that the cell did not write out itself. */
@@ -48,15 +44,26 @@ function isOfKind(input: unknown, kind: ValueKind): boolean {
   return kind === "list" ? Array.isArray(input) : typeof input === kind;
 }
 
+/** How the code uses an input's name. */
+interface NameUsage {
+  /** Whether this cell reads the real input anywhere. */
+  readonly inCell: boolean;
+  /** Whether an earlier statement or turn did. */
+  readonly before: boolean;
+  /** Whether this cell fills a variable of that name. */
+  readonly isFilled: boolean;
+}
+
 /** Whether a value that owes nothing to real data is still a reasonable thing to give an input's name. */
-function isReasonable(write: InputWrite, input: unknown, use: { inCell: boolean; before: boolean }): boolean {
+function isReasonable(write: InputWrite, input: unknown, use: NameUsage): boolean {
   const { name, form, kind, isEmpty, literal } = write;
   // The task is an instruction, and its name is the usual one for a sub-invoke's.
   if (input === undefined || input === null || (name === "task" && typeof input === "string")) return true;
   const isSetting = "literal" in write && !isObject(literal) && String(literal).length <= MAX_SETTING_CHARS;
   // As in `page = 2` or `queue = []`, by code that knows what the input held.
   if (form !== "declaration" && (isSetting || isEmpty) && use.before) return true;
-  return form === "nested" && (isEmpty || use.inCell || !isOfKind(input, kind));
+  const isPlaceholder = kind === "list" && !use.isFilled;
+  return form === "nested" && ((isEmpty && !isPlaceholder) || use.inCell || !isOfKind(input, kind));
 }
 
 /** Small models often retype a short input faithfully. */
@@ -64,7 +71,7 @@ function isFaithfulCopy(write: InputWrite, input: unknown, code: string, { prope
   if (!("literal" in write)) return false;
   if (!isObject(input)) return write.literal === input;
   // Under a `properties` policy, the answer would tell the agent whether it had guessed a hidden value.
-  if (properties || write.isEmpty || !isContainer(input) || CHANGES_DATA.test(code)) return false;
+  if (properties || write.isEmpty || !isContainer(input) || changesData(code)) return false;
   try {
     return isDeepStrictEqual(write.literal, input);
   } catch {
@@ -85,8 +92,10 @@ const copyNote = (name: string) =>
   `[You declared the input \`${name}\` again. It is now a copy, and changes to it do not reach the caller.]`;
 
 /** A helper for later turns has parameters of its own. A function that wraps the whole program has none. */
-const isWrapper = ({ name, parameters, isLast }: UncalledFunction, { inputs }: ReviewContext) =>
-  name === undefined || ENTRY_POINT.test(name) || (isLast && parameters.every((parameter) => inputs.has(parameter)));
+function isWrapper({ name, parameters, isLast }: UncalledFunction, { inputs }: ReviewContext): boolean {
+  const needed = parameters.join().match(/[^{},\s]+/g) ?? [];
+  return name === undefined || ENTRY_POINT.test(name) || (isLast && needed.every((one) => inputs.has(one)));
+}
 
 function uncalledNote({ name, parameters, isAsync }: UncalledFunction): string {
   const advice = "write its statements at top level, without the function";
@@ -106,13 +115,15 @@ export function reviewSummary(
   const groups = new DataGroups(context.inputs);
   const readInCell = new Set(statements.flatMap(({ reads }) => reads));
   const readSoFar = new Set(context.mentioned);
+  const filled = filledVariables(statements.length > 0 ? code : "");
   const notes = new Set<string>();
   for (const statement of statements) {
     for (const write of statement.inputWrites) {
       const { name } = write;
       const input = dataOf(context.inputs.get(name));
       if (write.reads.some((read) => groups.isReal(read))) continue;
-      if (isReasonable(write, input, { inCell: readInCell.has(name), before: readSoFar.has(name) })) continue;
+      const use = { inCell: readInCell.has(name), before: readSoFar.has(name), isFilled: filled.has(name) };
+      if (isReasonable(write, input, use)) continue;
       if (!isFaithfulCopy(write, input, code, settings)) return { problem: refusal(name, input) };
       if (isObject(input) && write.form !== "nested") notes.add(copyNote(name));
     }

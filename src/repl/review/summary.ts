@@ -28,7 +28,7 @@ export interface StatementSummary {
 export interface UncalledFunction {
   /** Absent for a function expression that stands alone. */
   readonly name?: string;
-  /** The names of its required parameters. */
+  /** Its required parameters, each a name or a pattern such as `{ rows, text }`. */
   readonly parameters: readonly string[];
   readonly isAsync: boolean;
   /** Whether the cell ends with it, or exports it as the default. */

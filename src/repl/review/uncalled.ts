@@ -18,9 +18,14 @@ function functionsIn(node: AnyNode): [name: string | undefined, FunctionNode][] 
   );
 }
 
-/** `({ a, b })` counts as no parameter, since it is how a wrapper asks for the inputs. */
-const requiredNames = (parameters: readonly Pattern[]) =>
-  parameters.flatMap((parameter) => (parameter.type === "Identifier" ? parameter.name : []));
+/** A required parameter as a call would give it, such as `rows`, or `{ rows, text }` for a pattern. */
+function argumentFor(parameter: Pattern): string | undefined {
+  if (parameter.type === "Identifier") return parameter.name;
+  if (parameter.type === "ArrayPattern") return "list";
+  if (parameter.type !== "ObjectPattern") return undefined;
+  const names = parameter.properties.flatMap((field) => ("key" in field && "name" in field.key ? field.key.name : []));
+  return `{ ${names.join(", ")} }`;
+}
 
 /** The top-level functions of a JavaScript cell whose names appear nowhere else in it. */
 export function uncalledFunctions(program: Program): UncalledFunction[] {
@@ -43,5 +48,10 @@ export function uncalledFunctions(program: Program): UncalledFunction[] {
   }
   return defined
     .filter(({ name }) => unused.has(name))
-    .map(({ name, node, isLast }) => ({ name, parameters: requiredNames(node.params), isAsync: node.async, isLast }));
+    .map(({ name, node, isLast }) => ({
+      name,
+      parameters: node.params.flatMap((parameter) => argumentFor(parameter) ?? []),
+      isAsync: node.async,
+      isLast,
+    }));
 }
