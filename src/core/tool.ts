@@ -58,11 +58,14 @@ interface ToolOutput<Output> {
 /** What `run` must return. */
 type RunResult<Output> = Infer<Output> | PromiseLike<Infer<Output>>;
 
-/** Adds `undefined` to the argument's type if the schema takes an object with no required field. */
-type CallArgument<Input, Argument> =
+/**
+ * A tool that can also be called with nothing, if its schema takes an object with no required field. That is a second
+ * signature, so that `Parameters` still gives the argument's own type.
+ */
+type SchemaTool<Input, Argument, Result> =
   Record<never, never> extends (Input extends StandardSchemaV1 ? StandardSchemaV1.InferInput<Input> : Argument)
-    ? Argument | undefined
-    : Argument;
+    ? Tool<Argument | undefined, Result> & Tool<Argument, Result>
+    : Tool<Argument, Result>;
 
 /** Marks an effect on the world. Its argument is checked, and hooks see each call. */
 export function tool<Input extends Schema, Result>(
@@ -72,7 +75,7 @@ export function tool<Input extends Schema, Result>(
     output: StandardSchemaV1<unknown, Result>;
     run: NoInfer<(argument: Infer<Input>, call: ToolCall) => Result | PromiseLike<Result>>;
   },
-): Tool<CallArgument<Input, Infer<Input>>, Result>;
+): SchemaTool<Input, Infer<Input>, Result>;
 export function tool<
   Input extends Schema,
   Result extends RunResult<Output>,
@@ -80,7 +83,7 @@ export function tool<
   Output extends Schema = Schema,
 >(
   definition: ToolBasics<Argument, Result> & ToolOutput<Output> & { input: Input },
-): Tool<CallArgument<Input, Argument>, unknown extends Infer<Output> ? Result : Infer<Output>>;
+): SchemaTool<Input, Argument, unknown extends Infer<Output> ? Result : Infer<Output>>;
 export function tool<Argument, Result extends RunResult<Output>, Output extends Schema = Schema>(
   definition: ToolBasics<Argument, Result> & ToolOutput<Output>,
 ): Tool<Argument, unknown extends Infer<Output> ? Result : Infer<Output>>;

@@ -8,6 +8,7 @@ const Order = z.object({ id: z.number(), state: z.enum(["open", "paid"]) });
 const list = tool({ description, input: z.object({ limit: z.number().default(5) }), run: ({ limit }) => limit });
 expectTypeOf(list()).toEqualTypeOf<Promise<number>>();
 expectTypeOf(list).toExtend<Tool<{ limit: number }, number>>();
+expectTypeOf<Parameters<typeof list>[0]>().toEqualTypeOf<{ limit: number }>();
 tool({ description, input: z.object({}), run: () => 1 })();
 tool({ description, input: "{ limit?: number }", run: (given: { limit?: number }) => given })();
 // @ts-expect-error the id is required
