@@ -174,7 +174,9 @@ function fieldNames(instance: object, hides: Hides): { names: string[]; hasGette
 export function previewedValue(instance: object, hides: Hides): string | undefined {
   if (types.isProxy(instance)) return undefined;
   // Any other part of a URL may be a credential.
-  if (isUrl(instance)) return hidesLocation(hides) ? undefined : `URL { ${instance.protocol}//${instance.host}/… }`;
+  if (isUrl(instance)) {
+    return hidesLocation(hides) ? undefined : `URL { ${instance.protocol}${instance.host && `//${instance.host}/`}… }`;
+  }
   const [toJson, toText] = [methodOf(instance, "toJSON", hides), methodOf(instance, "toString")];
   const inspects = !hides && methodOf(instance, inspect.custom);
   if (!(toJson || (toText && inspects)) || !isSmallAndOpen(instance, hides)) return undefined;

@@ -24,6 +24,7 @@ test("what may be a secret is not previewed", async () => {
     url,
   ];
   expect(await previewOf(values)).toBe("[Token {…}, Label {…}, Envelope {…}, Sku {…}, URL { https://example.com/… }]");
+  expect(await previewOf([new URL("mailto:ada@example.com")])).toBe("[URL { mailto:… }]");
   for (const value of values) expect(await previewOf(value)).not.toContain("hunter2");
 });
 
