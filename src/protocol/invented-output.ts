@@ -23,6 +23,9 @@ const QUALIFIER = "(?:(?:the|its|expected|actual|example|sample|console|repl|cod
 const heading = (words: string) =>
   String.raw`^(?![ \t]{0,12}\* )[ \t>#*_[]{0,12}${QUALIFIER}(?:${words})[*_\] ]{0,4}(?::|\r?$)`;
 
+/** "The result is returned" says what code does, and not what it gave. */
+const DONE_BY_CODE = "returned|stored|saved|computed|calculated";
+
 // Signs in the prose between fenced blocks. The likely ones count only after code that shows something.
 const SURE_SIGN = pattern(
   "gim",
@@ -34,7 +37,7 @@ const SURE_SIGN = pattern(
 const LIKELY_SIGN = pattern(
   "gim",
   heading("results?|error|response|system|tool"),
-  String.raw`\b(?:output|results?) (?:is|was|were|shows?|showed|says)\b(?! (?:then )?(?:returned|stored|saved|computed|calculated))`,
+  String.raw`\b(?:output|results?) (?:is|was|were|shows?|showed|says)\b(?! (?:then )?(?:${DONE_BY_CODE}))`,
   String.raw`\b(?:it|this|that|which|code) (?:prints|outputs|logs|gives|yields) (?:us )?[*\x60]{0,2}\d`,
   String.raw`\b(?:from|on|to|given) the (?:output|results?)\b(?=,| above)`,
   String.raw`\b(?:prints|outputs|logs|gives|returns|shows|yields|get|see):`,
