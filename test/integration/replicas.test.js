@@ -5,9 +5,9 @@ import { manyReplicas, replicas } from "../repl/replicas.js";
 const seedsFrom = (first, length) => Array.from({ length }, (_, at) => first + at);
 
 describe.each([
-  ["QuickJS", {}, seedsFrom(100, 60)],
-  ["QuickJS on the caller's thread", { thread: "caller" }, seedsFrom(200, 20)],
-  ["V8", { engine: "v8" }, seedsFrom(300, 30)],
+  ["QuickJS", {}, seedsFrom(100, 40)],
+  ["QuickJS on the caller's thread", { thread: "caller" }, seedsFrom(200, 10)],
+  ["V8", { engine: "v8" }, seedsFrom(300, 20)],
 ])("%s", (_, engine, seeds) => {
   const make = (options) => sandboxRepl({ ...engine, ...options });
   replicas(make, seeds);

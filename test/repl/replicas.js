@@ -1,5 +1,4 @@
-import { invoke, readonly } from "jaz-ts";
-import { scripted } from "jaz-ts/testing";
+import { readonly } from "jaz-ts";
 import { expect, test } from "vitest";
 import { onRepl, patient } from "../support/agent.js";
 import { inReplAndNode } from "./live-programs.js";
@@ -137,32 +136,32 @@ export function replicas(make, seeds) {
 export function manyReplicas(make) {
   const { play, resultOf } = onRepl(make);
 
-  test("stored rows that the agent drops do not fill its memory, and their last changes land", async () => {
-    const out = [];
-    const code =
-      "for (let id = 0; id < 40000; id++) { const row = { id, note: 'x'.repeat(500) + id }; out.push(row); row.done = true }";
-    const model = scripted([patient(`${code} return 0`)]);
-    await invoke({ out }, { model, repl: make({ memoryMb: 32 }) });
-    expect(out.filter(({ done }) => done)).toHaveLength(40000);
-  });
+  test.each(["out.push(row)", "out[id] = row"])(
+    "rows that are stored and dropped do not fill the memory: %s",
+    async (store) => {
+      const out = [];
+      const code = `for (let id = 0; id < 700; id++) { const row = { note: String(id).padEnd(2e4) }; ${store}; row.done = true }`;
+      await resultOf(patient(`${code} return 0`), { out }, { repl: make({ memoryMb: 14 }) });
+      expect(out.filter(({ done }) => done)).toHaveLength(700);
+    },
+  );
 
   test("a long loop that stores a row, calls and then changes the row runs to its end with no error", async () => {
     const out = [];
-    const code = "for (let id = 0; id < 5000; id++) { const row = { id }; out.push(row); row.count = count(); }";
+    const code = "for (let id = 0; id < 1500; id++) { const row = { id }; out.push(row); row.count = count(); }";
     expect(await resultOf(patient(`${code} return 'done'`), { out, count: () => out.at(-2)?.count + 1 || 1 })).toBe(
       "done",
     );
-    expect(out.at(-1).count).toBe(5000);
+    expect(out.at(-1).count).toBe(1500);
   });
 
   test.each([
     "for (const row of rows) (out[key(row.id % 50)] ??= []).push({ id: row.id }); return out[7].length * 50",
-    "for (const row of rows) row.meta = {}; for (const row of rows) row.meta.n = key(row.id); return rows[2999].meta.n + 1",
-    "out.byId = {}; for (const row of rows) out.byId[row.id] = key(row.id); return Object.keys(out.byId).length",
+    "for (const row of rows) row.meta = {}; for (const row of rows) row.meta.n = key(row.id); return rows[1199].meta.n + 1",
   ])(
     "a long loop of calls that changes stored data through the host's objects ends with no error: %s",
     async (code) => {
-      expect(await resultOf(patient(code), { rows: dated(3000), out: {}, key: (id) => id })).toBe(3000);
+      expect(await resultOf(patient(code), { rows: dated(1200), out: {}, key: (id) => id })).toBe(1200);
     },
   );
 

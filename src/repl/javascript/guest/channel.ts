@@ -43,7 +43,7 @@ export const membrane = {} as GuestMembrane;
 /** Whether the last request ran no host code. */
 export let cachesWereValid = true;
 
-/** The length of the replies so far, which the guest may be caching. */
+/** The length of the replies so far, which the guest may be caching, and of the data that it has stored. */
 export let receivedChars = 0;
 
 const CALLS = { apply: true, construct: true };
@@ -58,7 +58,9 @@ export function request(operation: string, values: unknown[], onAccepted?: () =>
     const message = [operation, task.id, membrane.encode(values, sent)];
     if (sent.replicaIds.length > 0 && operation in HANDING_OVER) membrane.sync(sent.replicaIds);
     if (sent.objects.length > 0 && operation in CALLS) sent.shadows = sent.objects.map(shadowOf);
-    const reply = sendText(stringify(hasSynced ? [...message, true] : message));
+    const text = stringify(hasSynced ? [...message, true] : message);
+    const reply = sendText(text);
+    if (sent.objects.length > 0 && !(operation in HANDING_OVER)) receivedChars += text.length;
     restoreTask(task);
     const answer = parseReply(reply, sent, onAccepted);
     if (answer !== undefined) return answer;

@@ -223,13 +223,16 @@ export function applyUpdates([number, updates]: ReplicaUpdates, sent?: SentData)
 export const isPruneDue = (): boolean =>
   schedule.spent > PRUNE.least && !found && schedule.spent > Math.min(PRUNE.perImport * imported.length, PRUNE.most);
 
+/** A function of its own, since V8 keeps a running function's intermediate values alive. */
+const binaryReplicas = () => [...ids].map((id) => imported[id]).filter(isBinary);
+
 /**
  * Drops the replicas that agent code does not hold, which it then gets proxies for: those need no scans. `clearCaches`
  * is to take them out of the proxies that do.
  */
 export function prune(clearCaches: () => void): void {
   // Binary data has no proxy, and would only be sent again.
-  const kept = [...ids].map((id) => imported[id]).filter(isBinary);
+  const kept = binaryReplicas();
   clearCaches();
   sweep();
   sendChanges(() => schedule.pruned());

@@ -55,6 +55,7 @@ export function clearList(list: unknown[]): void {
 
 function store(handler: CachingHandler, target: object, key: PropertyKey, value: unknown): boolean {
   if (!crosses(key)) throw new TypeError("An object that you were given cannot take a symbol of yours as a key.");
+  if (typeof value === "object") sweepIfDue(0, 0);
   beforeWrite(handler);
   const stored = askHost("set", handler.id, key, value) ?? value;
   noteStored(value);
