@@ -342,6 +342,7 @@ describe("stored data", () => {
     const replies = [lines("d = {}", "state['d'] = d", "d[(1, 2)] = 1", "f()"), "state['d'] = d\nreturn f()"];
     const inputs = { state: {}, f: () => "called" };
     expect(await observe(replies[0], inputs)).toContain("only strings for keys");
+    expect(await observe(replies[0].replace("f()", "return 1"), inputs)).toContain("only strings for keys");
     expect(await resultOf(replies, inputs)).toBe("called");
     expect(inputs.state.d).toEqual(new Map([[[1, 2], 1]]));
   });

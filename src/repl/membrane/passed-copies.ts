@@ -45,8 +45,6 @@ function dataMembers(value: object, limit: number): unknown[] {
 }
 
 export class PassedCopies {
-  /** Whether changes were sent back in this turn. The guest may have found a conflict, which it has yet to report. */
-  hasSentChanges = false;
   readonly #pending = new WeakMap<object, PassedCall[]>();
   readonly #settled: [call: PassedCall, value: unknown][] = [];
   readonly #watched = new Map<object, object>();
@@ -126,7 +124,7 @@ export class PassedCopies {
       return [at, wire];
     });
     if (number > 0 || adopted.length + changed.length > 0) replicas.post(["called", number, adopted, changed]);
-    this.hasSentChanges ||= changed.length > 0;
+    replicas.wereUsed ||= changed.length > 0;
     if (adopted.length === 0) this.#watch(copies, shadows);
   }
 

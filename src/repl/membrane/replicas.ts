@@ -42,6 +42,8 @@ export interface ReplicaMembrane {
 export class Replicas implements ScannedReplicas {
   /** False while a turn is replayed that ran when data only crossed as copies. */
   enabled = true;
+  /** Whether the guest has had a replica or a patch in this turn, and so may have an error to report. */
+  wereUsed = false;
   readonly schedule = new ScanSchedule(this, HOST_SPEED);
   readonly #shadows = new Map<number, object>();
   /** The host's dates are too many for a shadow each. This holds the times that the guest has, unless read-only. */
@@ -61,10 +63,6 @@ export class Replicas implements ScannedReplicas {
     return this.#shadows.size > 0;
   }
 
-  get guestHasErrors(): boolean {
-    return this.#errors.size > 0;
-  }
-
   shadowAt(id: number): object | undefined {
     return this.#shadows.get(id);
   }
@@ -78,6 +76,7 @@ export class Replicas implements ScannedReplicas {
   add(object: object, origin?: ExportOrigin, shadow = shadowOf(object)): number {
     const id = this.membrane.exports.idOf(object, origin);
     this.#shadows.set(id, shadow);
+    this.wereUsed = true;
     this.schedule.add(id, scanCost(shadow));
     return id;
   }
@@ -93,6 +92,7 @@ export class Replicas implements ScannedReplicas {
 
   addError(id: number): void {
     this.#errors.add(id);
+    this.wereUsed = true;
   }
 
   isError(id: number): boolean {
@@ -150,7 +150,9 @@ export class Replicas implements ScannedReplicas {
     return this.schedule.endTurn();
   }
 
-  forceNextScan(): void {
+  startTurn(enabled: boolean): void {
+    this.enabled = enabled;
+    this.wereUsed = this.#shadows.size + this.#errors.size > 0;
     this.#forcesScan = true;
   }
 

@@ -25,17 +25,9 @@ export class TurnSync {
 
   constructor(private readonly guest: SyncedGuest) {}
 
-  get #guestMayHaveChanges(): boolean {
-    const { replicas, passedCopies } = this.guest.membrane;
-    return replicas.guestMayChange || replicas.guestHasErrors || passedCopies.hasSentChanges;
-  }
-
   startTurn({ chance }: Caller): void {
-    const { replicas, passedCopies } = this.guest.membrane;
     this.#isInTurn = true;
-    passedCopies.hasSentChanges = false;
-    replicas.enabled = !usesFirstLanguage(chance);
-    replicas.forceNextScan();
+    this.guest.membrane.replicas.startTurn(!usesFirstLanguage(chance));
   }
 
   /** Gives the turn's result, or an error in its place if a change was refused or came late. */
@@ -50,7 +42,7 @@ export class TurnSync {
     for (const note of passedCopies.takeNotes()) printNote(caller, note);
     const hostWasLate = replicas.endTurn();
     try {
-      const guestWasLate = this.#guestMayHaveChanges && (await this.guest.syncFully(caller)) === true;
+      const guestWasLate = replicas.wereUsed && (await this.guest.syncFully(caller)) === true;
       return hostWasLate || guestWasLate ? new RangeError(LATE_CHANGE) : undefined;
     } catch (error) {
       return toError(error);
@@ -63,7 +55,7 @@ export class TurnSync {
     this.#isDue = true;
     setImmediate(() => {
       this.#isDue = false;
-      if (!this.#isInTurn && this.#guestMayHaveChanges) this.guest.syncFully(caller).catch(() => {});
+      if (!this.#isInTurn && this.guest.membrane.replicas.guestMayChange) this.guest.syncFully(caller).catch(() => {});
     });
   }
 }
