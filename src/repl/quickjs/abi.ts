@@ -46,8 +46,10 @@ export interface QuickJs {
 /** Offsets of `random_state` and `interrupt_counter` in the pinned version's `JSContext`. It exports no setters. */
 export const CONTEXT = { randomState: 280, interruptCounter: 292 };
 
-/** The position of `host_interrupt` among the binary's imports. */
+/** The positions of `host_get_timezone_offset` and `host_interrupt` among the binary's imports, and their number. */
+export const TIME_ZONE_IMPORT = 0;
 export const INTERRUPT_IMPORT = 1;
+export const IMPORT_COUNT = 12;
 
 export const PAGE_BYTES = 65_536;
 export const EVAL_MODULE = 1;

@@ -6,7 +6,7 @@ import { applyPatch, type GuestEntryPoints, type HeapSnapshot, wordsOf } from ".
 /** What the engine calls on the host. */
 export interface EngineHost extends Omit<HostLink, "askNumber"> {
   now(): number;
-  /** As `Date.prototype.getTimezoneOffset` gives it. */
+  /** See `timeZoneOffset` in `sandbox/time-zone.ts`. */
   timeZoneOffset(time: number): number;
   /** A promise was rejected with no handler, or got one after all. */
   rejection(): void;

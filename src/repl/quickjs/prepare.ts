@@ -8,6 +8,7 @@ import { BUILT } from "./boot.js";
 import { QuickJsEngine } from "./engine.js";
 import { addFuel } from "./fuel.js";
 import type { HeapSnapshot } from "./heap-snapshot.js";
+import { markWallClockTimes } from "./wall-clock.js";
 
 /** Room for a few small cells, so that most engines never grow and can be used again. */
 const SPARE_BYTES = 192 * 1024;
@@ -49,7 +50,7 @@ function blankSnapshot(engine: QuickJsEngine): HeapSnapshot {
 
 export async function prepareEngine(): Promise<void> {
   const original = createRequire(import.meta.url).resolve("quickjs-wasi/quickjs.wasm");
-  const binary = addFuel(readFileSync(original), INTERRUPT_IMPORT);
+  const binary = addFuel(markWallClockTimes(readFileSync(original)), INTERRUPT_IMPORT);
   const { heap, entries } = blankSnapshot(new QuickJsEngine(await wasm.compile(binary)));
   writeFileSync(BUILT.binary, binary);
   writeFileSync(BUILT.heap, heap);

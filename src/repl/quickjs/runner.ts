@@ -1,6 +1,7 @@
 // Carries out the host's commands on the heaps that live in one thread.
 import { type HostLink, hostLink } from "../sandbox/host-link.js";
 import { type EngineCommand, type EngineOutcome, FRAME, FULL_SHARE, type Headed, ORDER } from "../sandbox/protocol.js";
+import { timeZoneOffset, unmarked } from "../sandbox/time-zone.js";
 import { type EngineHost, EngineOutOfMemory, GuestAborted, type QuickJsEngine } from "./engine.js";
 import { EngineSlot, type MovedHeap } from "./engine-slot.js";
 import type { EnginePool } from "./pool.js";
@@ -48,10 +49,11 @@ function engineHost(engine: QuickJsEngine, command: EngineCommand, { exchange, o
   const host: EngineHost = {
     ...link,
     now: () => (command.asksForTime ? link.askNumber(FRAME.now) : Date.now()),
-    timeZoneOffset: (time) =>
-      command.timeZone === FIRST_TIME_ZONE
-        ? new Date(time).getTimezoneOffset()
-        : link.askNumber(FRAME.timeZoneOffset, String(time)),
+    timeZoneOffset(asked) {
+      const time = command.usesFirstLanguage ? unmarked(asked) : asked;
+      if (command.timeZone === FIRST_TIME_ZONE) return timeZoneOffset(time);
+      return link.askNumber(FRAME.timeZoneOffset, String(time));
+    },
     rejection: () => {
       state.sawRejection = true;
     },

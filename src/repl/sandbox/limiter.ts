@@ -1,4 +1,4 @@
-import type { Chance } from "../../core/repl.js";
+import { type Chance, usesFirstLanguage } from "../../core/repl.js";
 import { MemoryLimitError, messageOf, ReplError } from "../../values/errors.js";
 import { drawBytes } from "../chance.js";
 import type { ReplTask } from "../task.js";
@@ -7,6 +7,7 @@ import type { EngineClient, EngineProvider, SandboxEngine } from "./engine.js";
 import { MemoryShare } from "./memory-share.js";
 import { type EngineCommand, type EngineOutcome, FRAME, ORDER, type RequestHeader, splitHeader } from "./protocol.js";
 import { RunStack } from "./run-stack.js";
+import { timeZoneOffset } from "./time-zone.js";
 
 export interface LimiterSetup {
   readonly engines: EngineProvider;
@@ -157,6 +158,7 @@ export class EngineLimiter {
       seed: this.#seed,
       asksForTime: runs.task?.caller.chance !== undefined || isClockFaked(),
       timeZone: process.env.TZ,
+      usesFirstLanguage: usesFirstLanguage(runs.task?.caller.chance) || undefined,
       ...work,
     };
     this.#seed = undefined;
@@ -191,7 +193,7 @@ export class EngineLimiter {
     if (this.runs.broken || (bytes > 0 && !this.#admit(bytes))) return "";
     if (kind === FRAME.ask) return this.owner.ask(text);
     if (kind === FRAME.now) return String(this.runs.task?.caller.chance?.now() ?? Date.now());
-    if (kind === FRAME.timeZoneOffset) return String(new Date(Number(text)).getTimezoneOffset());
+    if (kind === FRAME.timeZoneOffset) return String(timeZoneOffset(Number(text)));
     if (kind === FRAME.print) this.owner.print(text.slice(text.indexOf(" ") + 1), Number.parseInt(text, 10));
     return "ok";
   }
