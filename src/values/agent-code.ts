@@ -5,9 +5,14 @@ import { sharedState } from "./shared-state.js";
 export interface CellSource {
   readonly id: number;
   readonly text: string;
+  /** The part of `text` that defines the function or class at this position. */
+  definitionAt(line: number, nth: number): string | undefined;
 }
 
-/** Where a function stands in its cell: its line, and how many functions start before it on that line. */
+/**
+ * Where a function stands in its cell: its line, and how many functions start before it on that line. Classes all
+ * count as being on line 0.
+ */
 export interface FunctionOrigin {
   readonly source: CellSource;
   readonly line: number;
@@ -24,14 +29,14 @@ const functionProxies = sharedState(
   () => new WeakMap<object, { text(): string; owns(source: CellSource): boolean }>(),
 );
 
-export function registerCell(text: string): CellSource {
-  const source = { id: ++cells.lastId, text };
+export function registerCell(text: string, definitionAt: CellSource["definitionAt"]): CellSource {
+  const source = { id: ++cells.lastId, text, definitionAt };
   sources.set(source.id, new WeakRef(source));
   forgotten.register(source, source.id);
   return source;
 }
 
-/** A comment for the very end of a compiled function, which leads back to its types and doc comment. */
+/** A comment for the very end of a compiled function or class, which leads back to what the model wrote. */
 export const originMark = ({ source, line, nth }: FunctionOrigin): string => `/*@${source.id}:${line}:${nth}*/`;
 
 /** Registers the proxy of a function inside an engine: how to get its source, and which cells its REPL compiled. */
@@ -39,15 +44,31 @@ export function registerFunctionProxy(fn: object, text: () => string, owns: (sou
   functionProxies.set(fn, { text, owns });
 }
 
+/** For an agent's function this is its compiled code, which is plain JavaScript and ends with its mark. */
 export const functionText = (fn: object): string =>
   functionProxies.get(fn)?.text() ?? Function.prototype.toString.call(fn);
 
-export function originOf(fn: object, text: string): FunctionOrigin | undefined {
+/** Agent code can write a mark by hand, which must not show it another invoke's cell: hence `owns`. */
+function markedOrigin(text: string, owns?: (source: CellSource) => boolean): FunctionOrigin | undefined {
   const [, id, line, nth] = MARK.exec(text.slice(-64)) ?? [];
   const source = sources.get(Number(id))?.deref();
-  // Agent code can write a mark by hand, which must not show it another invoke's cell.
-  if (!source || functionProxies.get(fn)?.owns(source) === false) return undefined;
+  if (!source || owns?.(source) === false) return undefined;
   return { source, line: Number(line), nth: Number(nth) };
+}
+
+export const originOf = (fn: object, text: string): FunctionOrigin | undefined =>
+  markedOrigin(text, functionProxies.get(fn)?.owns);
+
+/** What the model wrote for the function, method or class whose compiled code ends with `text`. */
+export function markedSource(text: string, owns?: (source: CellSource) => boolean): string | undefined {
+  const origin = markedOrigin(text, owns);
+  return origin?.source.definitionAt(origin.line, origin.nth);
+}
+
+/** A function's source. For an agent's, that is what the model wrote, types and comments included. */
+export function writtenSource(fn: object): string {
+  const text = functionText(fn);
+  return markedSource(text, functionProxies.get(fn)?.owns) ?? text;
 }
 
 const builtIns = sharedState("builtIns", () => new WeakMap<object, object>());

@@ -148,7 +148,9 @@ export function leaks(make) {
 
   test("the host's globals are absent", async () => {
     const names =
-      "process require fetch Buffer WebAssembly global module Worker std os ask quick collect gc entries".split(" ");
+      "process require fetch propertyNames WebAssembly global module Worker std os ask quick collect gc entries".split(
+        " ",
+      );
     expect(await resultOf("return names.filter((name) => name in globalThis)", { names })).toEqual([]);
   });
 

@@ -1,9 +1,10 @@
 import type { Node, Program } from "acorn";
 import MagicString from "magic-string";
 import { type CellSource, registerCell } from "../../values/agent-code.js";
-import { type PersistedDeclarations, persistDeclarations } from "./declarations.js";
-import { type InstrumentOptions, instrument } from "./instrument.js";
+import { callWithNames, type PersistedDeclarations, persistDeclarations } from "./declarations.js";
+import { type DefinitionPosition, definitionPositions, type InstrumentOptions, instrument } from "./instrument.js";
 import { parseCell } from "./parse.js";
+import { definitionReader } from "./written-source.js";
 
 export interface TransformedCell {
   readonly source: CellSource;
@@ -23,21 +24,33 @@ export interface CompilePasses extends InstrumentOptions {
 }
 
 /** Turns a model's TypeScript into a JavaScript function. Throws a `SyntaxError` that names the line. */
-export async function compileCell(text: string, passes: CompilePasses = {}): Promise<TransformedCell> {
+export async function compileCell(
+  text: string,
+  passes: CompilePasses,
+  isFirstLanguage: boolean,
+): Promise<TransformedCell> {
   const { javaScript, program } = await parseCell(text);
-  const source = registerCell(text);
   const code = new MagicString(javaScript);
   try {
-    instrument(program, code, source, passes);
-    const declarations = persistDeclarations(program, code);
+    const positions = definitionPositions(program);
+    const source = await registerDefinitions(text, javaScript, [...positions.values()]);
+    const assigned = instrument({ program, code, source, positions, isFirstLanguage }, passes);
+    const declarations = persistDeclarations(program, code, !isFirstLanguage);
     passes.finalPass?.(program, code, declarations);
     keepTrailingValue(program, code, passes.beforeAwait);
     for (const [index, { start }] of program.body.entries()) code.prependRight(start, `;$jaz.at.statement = ${index};`);
-    const head = `(async function ($jaz, $vars) { "use strict"; const $task = $jaz.here(); ${passes.prologue ?? ""}${declarations.hoisted} `;
+    const prologue = `${passes.prologue ?? ""}${callWithNames("assigns", assigned)}${declarations.hoisted}`;
+    const head = `(async function ($jaz, $vars) { "use strict"; const $task = $jaz.here(); ${prologue} `;
     return { source, code: `${head}${code}\n;return $jaz.done(); })`, declared: declarations.names };
   } catch (error) {
     throw error instanceof RangeError ? new SyntaxError("the code is nested too deeply") : error;
   }
+}
+
+/** A function of its own, so that the registered cell does not keep the syntax tree alive. */
+async function registerDefinitions(text: string, javaScript: string, positions: readonly DefinitionPosition[]) {
+  const read = await definitionReader(text, javaScript, positions.length);
+  return registerCell(text, (line, nth) => read(positions.findIndex((at) => at.line === line && at.nth === nth)));
 }
 
 /** Passes the value of a trailing expression to `$jaz.done`. It is awaited, as models often end with `main()`. */

@@ -4,6 +4,7 @@ import type MagicString from "magic-string";
 
 export const isFunction = ({ type }: Node): boolean =>
   type === "ArrowFunctionExpression" || type === "FunctionExpression" || type === "FunctionDeclaration";
+export const isClass = ({ type }: Node): boolean => type === "ClassDeclaration" || type === "ClassExpression";
 export const isInsideFunction = (ancestors: readonly Node[]): boolean =>
   ancestors.some((node) => isFunction(node) || node.type === "StaticBlock");
 
@@ -11,6 +12,18 @@ export const isInsideFunction = (ancestors: readonly Node[]): boolean =>
 export function replaceKeepingLines(code: MagicString, start: number, end: number, text: string): void {
   code.update(start, end, text + "\n".repeat(code.original.slice(start, end).split("\n").length - 1));
 }
+
+/** A function or class gets no name from `$vars.f = …`, which is what its variable may become. This gives it one. */
+export function nameDefinition(code: MagicString, value: Node, name: string): void {
+  if (!isFunction(value) && !isClass(value)) return;
+  // A plain `__proto__` would set the object's prototype.
+  const key = name === "__proto__" ? '["__proto__"]' : name;
+  code.prependRight(value.start, `{ ${key}: `).appendLeft(value.end, ` }.${name}`);
+}
+
+/** A statement that passes names to a method of `$jaz`, if there are any. */
+export const callWithNames = (method: string, names: ReadonlySet<string>): string =>
+  names.size > 0 ? `$jaz.${method}(${JSON.stringify([...names])});` : "";
 
 export interface PersistedDeclarations {
   readonly names: ReadonlySet<string>;
@@ -22,25 +35,34 @@ export interface PersistedDeclarations {
 
 /**
  * Rewrites each top-level declaration as an assignment to `$vars`. The variable then survives the cell and any later
- * error in it, can be redeclared, and functions from earlier turns see its newest value.
+ * error in it, can be redeclared, and functions from earlier turns see its newest value. With `hasConstants`, a
+ * `const` is assigned to `$jaz.constants` instead, which makes it a read-only property of `$vars`.
  */
-export function persistDeclarations(program: Program, code: MagicString): PersistedDeclarations {
+export function persistDeclarations(program: Program, code: MagicString, hasConstants = false): PersistedDeclarations {
   const names = new Set<string>();
+  /** Declared as anything but a constant, which an earlier turn may have made it. */
+  const assignable = new Set<string>();
   const rewritten = new Set<Node>();
   const hoisted: string[] = [];
 
-  function rewriteTarget(pattern: Pattern | null, shorthand = false): void {
+  function declare(name: string, kind = "let"): void {
+    names.add(name);
+    if (hasConstants && kind !== "const" && kind !== "assignment") assignable.add(name);
+  }
+
+  function rewriteTarget(pattern: Pattern | null, kind: string, shorthand = false): void {
     if (pattern?.type === "Identifier") {
-      names.add(pattern.name);
+      declare(pattern.name, kind);
       rewritten.add(pattern);
-      code.update(pattern.start, pattern.end, `${shorthand ? `${pattern.name}: ` : ""}$vars.${pattern.name}`);
-    } else if (pattern?.type === "AssignmentPattern") rewriteTarget(pattern.left, shorthand);
-    else if (pattern?.type === "RestElement") rewriteTarget(pattern.argument);
-    else if (pattern?.type === "ArrayPattern") for (const element of pattern.elements) rewriteTarget(element);
+      const holder = kind === "const" && hasConstants ? "$jaz.constants" : "$vars";
+      code.update(pattern.start, pattern.end, `${shorthand ? `${pattern.name}: ` : ""}${holder}.${pattern.name}`);
+    } else if (pattern?.type === "AssignmentPattern") rewriteTarget(pattern.left, kind, shorthand);
+    else if (pattern?.type === "RestElement") rewriteTarget(pattern.argument, kind);
+    else if (pattern?.type === "ArrayPattern") for (const element of pattern.elements) rewriteTarget(element, kind);
     else if (pattern?.type === "ObjectPattern") {
       for (const field of pattern.properties) {
-        if (field.type === "RestElement") rewriteTarget(field);
-        else rewriteTarget(field.value, field.shorthand);
+        if (field.type === "RestElement") rewriteTarget(field, kind);
+        else rewriteTarget(field.value, kind, field.shorthand);
       }
     }
   }
@@ -49,14 +71,11 @@ export function persistDeclarations(program: Program, code: MagicString): Persis
     const isLoopVariable = "left" in parent && parent.left === node;
     replaceKeepingLines(code, node.start, (node.declarations[0] as Node).start, isLoopVariable ? "" : "void (");
     for (const { id, init } of node.declarations) {
-      rewriteTarget(id);
+      rewriteTarget(id, node.kind);
       if (id.type !== "Identifier") continue;
       if (node.kind === "var") hoisted.push(`if (!("${id.name}" in $vars)) $vars.${id.name} = undefined;`);
       else if (!init) code.appendLeft(id.end, " = undefined");
-      // Assigning to `$vars.f` would leave the function anonymous, whereas `{ f: … }.f` names it.
-      if (init && (isFunction(init) || init.type === "ClassExpression")) {
-        code.prependRight(init.start, `{ ${id.name}: `).appendLeft(init.end, ` }.${id.name}`);
-      }
+      if (init) nameDefinition(code, init, id.name);
     }
     const last = node.declarations.at(-1) as Node;
     const isStatement = !parent.type.startsWith("For") || (parent as { body?: Node }).body === node;
@@ -65,7 +84,7 @@ export function persistDeclarations(program: Program, code: MagicString): Persis
 
   function rewriteImport(node: ImportDeclaration): void {
     const fields = node.specifiers.map((specifier) => {
-      names.add(specifier.local.name);
+      declare(specifier.local.name);
       if (specifier.type === "ImportNamespaceSpecifier") return [specifier.local.name, null];
       if (specifier.type === "ImportDefaultSpecifier") return [specifier.local.name, "default"];
       const { imported } = specifier;
@@ -83,16 +102,16 @@ export function persistDeclarations(program: Program, code: MagicString): Persis
     if (node.type === "ImportDeclaration") rewriteImport(node);
     else if (node.type === "VariableDeclaration" && /^(let|const)$/.test(node.kind)) rewriteVariables(node, program);
     else if (node.type === "FunctionDeclaration" && node.id) {
-      names.add(node.id.name);
+      declare(node.id.name);
       code.appendLeft(node.id.end, "$fn");
       hoisted.push(`$vars.${node.id.name} = $jaz.named(${node.id.name}$fn, "${node.id.name}");`);
     } else if (node.type === "ClassDeclaration" && node.id) {
-      names.add(node.id.name);
+      declare(node.id.name);
       code.prependRight(node.start, `;$vars.${node.id.name} = `).appendLeft(node.end, ";");
     } else if (node.type === "ExpressionStatement" && node.expression.type === "AssignmentExpression") {
       // Cells are strict code, but `x = 1` with no keyword is how people declare in a REPL.
       const { operator, left } = node.expression;
-      if (operator === "=" && left.type === "Identifier") rewriteTarget(left);
+      if (operator === "=" && left.type === "Identifier") rewriteTarget(left, "assignment");
     }
   }
   if (/\bvar\b/.test(code.original)) {
@@ -102,5 +121,5 @@ export function persistDeclarations(program: Program, code: MagicString): Persis
       },
     });
   }
-  return { names, hoisted: hoisted.join(" "), rewritten };
+  return { names, hoisted: callWithNames("unlock", assignable) + hoisted.join(" "), rewritten };
 }

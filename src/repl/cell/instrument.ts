@@ -1,11 +1,24 @@
-import type { AnyNode, Function as FunctionNode, Node, Program } from "acorn";
+import type { AnyNode, CallExpression, Function as FunctionNode, Node, Program } from "acorn";
 import { full, fullAncestor } from "acorn-walk";
 import type MagicString from "magic-string";
-import { type CellSource, originMark } from "../../values/agent-code.js";
-import { isFunction, isInsideFunction, replaceKeepingLines } from "./declarations.js";
+import { type CellSource, type FunctionOrigin, originMark } from "../../values/agent-code.js";
+import { isClass, isFunction, isInsideFunction, nameDefinition, replaceKeepingLines } from "./declarations.js";
+import { LONG_CALL_NAMES } from "./long-calls.js";
 
 /** Matches the text between an arrow function's last parameter and its `=>`, skipping any `=>` in a comment. */
 const BEFORE_THE_ARROW = /^(?:\/\*[\s\S]*?\*\/|\/\/.*|[^=])*/;
+
+const BEFORE_THE_ARGUMENTS = /^(?:\s|\)|\/\*[\s\S]*?\*\/|\/\/.*)*/;
+
+/** The position of the parenthesis that opens a call's arguments. */
+export const argumentsStart = (code: MagicString, { callee, end }: CallExpression): number =>
+  callee.end + (BEFORE_THE_ARGUMENTS.exec(code.original.slice(callee.end, end))?.[0].length ?? 0);
+
+/** Whether the chain of member accesses and calls that ends at `node` contains a `?.`. */
+export function hasOptionalLink(node: AnyNode): boolean {
+  if (node.type === "MemberExpression") return node.optional || hasOptionalLink(node.object);
+  return node.type === "CallExpression" && (node.optional || hasOptionalLink(node.callee));
+}
 
 /** Inner nodes must be wrapped first, which is the order in which the walker visits them. */
 export function wrapNode(code: MagicString, node: Node, before: string, after: string): void {
@@ -18,19 +31,65 @@ export function beforeEachIteration(code: MagicString, node: AnyNode, expression
   code.prependRight((node as { body: Node }).body.start, ` if (${expression}); else `);
 }
 
-function functionPositions(program: Program): Map<Node, { line: number; nth: number }> {
-  const functions: Node[] = [];
-  full(program, (node) => void (isFunction(node) && functions.push(node)));
+export type DefinitionPosition = Omit<FunctionOrigin, "source">;
+
+/** Every function and class, in the order in which they start. */
+export function definitionPositions(program: Program): Map<Node, DefinitionPosition> {
+  const definitions: Node[] = [];
+  full(program, (node) => void ((isFunction(node) || isClass(node)) && definitions.push(node)));
   const counts = new Map<number, number>();
-  const positions = functions
+  const positions = definitions
     .sort((a, b) => a.start - b.start)
     .map((node) => {
-      const line = node.loc?.start.line ?? 0;
+      const line = isClass(node) ? 0 : (node.loc?.start.line ?? 0);
       const nth = counts.get(line) ?? 0;
       counts.set(line, nth + 1);
       return [node, { line, nth }] as const;
     });
   return new Map(positions);
+}
+
+/** Rewrites `Math.max(...all)` as `$jaz.method((Math), "max")([...all])`. Returns false for any other kind of node. */
+function rewriteLongCall(code: MagicString, node: AnyNode): boolean {
+  if (node.type !== "CallExpression" || !node.arguments.some(({ type }) => type === "SpreadElement")) return false;
+  const { callee } = node;
+  if (callee.type !== "MemberExpression" || callee.computed || callee.object.type === "Super") return false;
+  const { property } = callee;
+  if (property.type !== "Identifier" || !LONG_CALL_NAMES.test(property.name) || hasOptionalLink(node)) return false;
+  const open = argumentsStart(code, node);
+  // Anything else, such as a comment or a parenthesis, is too rare to be worth moving.
+  if (code.original.slice(property.start - 1, open) !== `.${property.name}`) return false;
+  code.prependRight(node.start, " $jaz.method((");
+  code.update(property.start - 1, open + 1, `), "${property.name}")([`).update(node.end - 1, node.end, "])");
+  return true;
+}
+
+/** The variable that a node assigns, if it is a whole target or a part of a pattern that may be one. */
+function assignedName(node: AnyNode, ancestors: readonly Node[]): string | undefined {
+  if (node.type === "UpdateExpression") return node.argument.type === "Identifier" ? node.argument.name : undefined;
+  if (node.type !== "Identifier") return undefined;
+  const at = ancestors.findLastIndex((above) => above !== node && !/Pattern$|^RestElement$/.test(above.type));
+  const owner = ancestors[at] as AnyNode;
+  const assigns = owner.type === "AssignmentExpression" || /^For(In|Of)Statement$/.test(owner.type);
+  return assigns && Reflect.get(owner, "left") === ancestors[at + 1] ? node.name : undefined;
+}
+
+/** Names the function in `f = () => {}` or `{ f = () => {} }`, since `f` may become a property of `$vars`. */
+function nameAssigned(code: MagicString, node: AnyNode): void {
+  const names =
+    node.type === "AssignmentPattern" ||
+    (node.type === "AssignmentExpression" && /^(\|\||&&|\?\?)?=$/.test(node.operator));
+  if (names && node.left.type === "Identifier" && node.left.start === node.start) {
+    nameDefinition(code, node.right, node.left.name);
+  }
+}
+
+interface CellInProgress {
+  readonly program: Program;
+  readonly code: MagicString;
+  readonly source: CellSource;
+  readonly positions: ReadonlyMap<Node, DefinitionPosition>;
+  readonly isFirstLanguage: boolean;
 }
 
 export interface InstrumentOptions {
@@ -42,9 +101,14 @@ export interface InstrumentOptions {
   readonly beforeExpressionBody?: string;
 }
 
-/** Inserts the `$jaz` calls that let a REPL track a running cell. `CellRuntime` describes each one. */
-export function instrument(program: Program, code: MagicString, source: CellSource, options: InstrumentOptions): void {
-  let positions: ReturnType<typeof functionPositions> | undefined;
+/**
+ * Inserts the `$jaz` calls that let a REPL track a running cell. `CellRuntime` describes each one. Returns the names
+ * of the variables that the cell assigns.
+ */
+export function instrument(cell: CellInProgress, options: InstrumentOptions): Set<string> {
+  const { program, code, source, positions, isFirstLanguage } = cell;
+  const assigned = new Set<string>();
+  const markOf = (node: Node) => originMark({ source, line: 0, nth: 0, ...positions.get(node) });
   const needsTaskVariable = new Set<Node>();
 
   /** Restores the task in a block entered without the `$jaz.back` that follows an await, such as a `catch`. */
@@ -56,8 +120,7 @@ export function instrument(program: Program, code: MagicString, source: CellSour
   }
 
   function markFunction(node: FunctionNode): void {
-    positions ??= functionPositions(program);
-    const mark = originMark({ source, line: 0, nth: 0, ...positions.get(node) });
+    const mark = markOf(node);
     const [before = "", after = ""] = options.aroundBody?.(node) ?? [];
     const { body } = node;
     if (body.type === "BlockStatement") {
@@ -74,6 +137,13 @@ export function instrument(program: Program, code: MagicString, source: CellSour
   }
 
   fullAncestor(program, (node, _, ancestors) => {
+    if (!isFirstLanguage) {
+      const name = assignedName(node, ancestors);
+      if (name !== undefined) assigned.add(name);
+      if (isClass(node)) code.prependRight(node.end - 1, markOf(node));
+      nameAssigned(code, node);
+      if (rewriteLongCall(code, node)) return;
+    }
     options.visit?.(code, node, ancestors);
     if (isFunction(node)) markFunction(node as FunctionNode);
     else if (node.type === "AwaitExpression") wrapNode(code, node, "$jaz.back($jaz.here(), ", ")");
@@ -89,4 +159,5 @@ export function instrument(program: Program, code: MagicString, source: CellSour
       if (ancestors.at(-2)?.type !== "ExpressionStatement") wrapNode(code, node, "$jaz.stored($jaz.stored(), ", ")");
     }
   });
+  return assigned;
 }

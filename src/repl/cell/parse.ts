@@ -34,11 +34,13 @@ export async function parseCell(text: string): Promise<ParsedCell> {
   return parsed;
 }
 
+export const parseJavaScript = (text: string): Program => parse(text, ACORN_OPTIONS);
+
 /** Fast path that skips type stripping. Declines a possible `f<T>(x)`, which JavaScript reads as comparisons. */
 function parsePlain(text: string): ParsedCell | undefined {
   if (text.includes("<") && /(?<!=)>\s*[(`]/.test(text)) return undefined;
   try {
-    return { javaScript: text, program: parse(text, ACORN_OPTIONS) };
+    return { javaScript: text, program: parseJavaScript(text) };
   } catch {
     return undefined;
   }
@@ -55,7 +57,7 @@ async function parseTyped(text: string): Promise<ParsedCell> {
     // Sucrase silently drops a namespace, with all the values in it.
     const namespaces = (source: string) => source.match(/^[ \t]*(export )?(namespace|module) [\w$.]+\s*\{/gm)?.length;
     if (namespaces(text) !== namespaces(code)) throw new SyntaxError("namespaces are not supported; use an object");
-    return { javaScript: code, program: parse(code, ACORN_OPTIONS) };
+    return { javaScript: code, program: parseJavaScript(code) };
   } catch (error) {
     throw toSyntaxError(error as Error, text);
   }

@@ -13,6 +13,16 @@ export interface CellRuntime {
   /** Called before and after an assignment. Returns the stored value, which on a host object is a copy. */
   stored<T>(before?: unknown, value?: T): T;
   named<T extends object>(fn: T, name: string): T;
+  /** Assigning a property of this declares a top-level constant. */
+  readonly constants: object;
+  /** Makes these variables assignable, if they are constants, because the cell declares them again. */
+  unlock(names: readonly string[]): void;
+  /** Notes the variables that a cell assigns, for `explainConstant`. */
+  assigns(names: readonly string[]): void;
+  /** Rewords the engine's error if it is that of assigning a top-level constant. */
+  explainConstant(thrown: unknown): void;
+  /** `self[name]` as a function of the list of its arguments, which may be longer than a call can take. */
+  method(self: never, name: string): (args: unknown[]) => unknown;
   /** Imports a module. `variables` lists `[variable, export]` pairs to assign; a null export is the whole module. */
   load(specifier: string, variables?: unknown): Promise<unknown>;
 }
@@ -22,6 +32,8 @@ export type CompiledCell = (runtime: CellRuntime, variables: object) => Promise<
 export class CellCompletion {
   constructor(readonly trailing: unknown) {}
 }
+// A promise would never resolve with one if agent code gave `Object.prototype` a `then`.
+Object.setPrototypeOf(CellCompletion.prototype, null);
 
 /** The parts of the runtime that are the same in every engine. */
 export function commonRuntime(variables: object, importModule: (specifier: string) => PromiseLike<unknown>) {

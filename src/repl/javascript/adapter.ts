@@ -7,7 +7,7 @@ import { builtInWire } from "../membrane/decoder.js";
 import type { AccessErrors, GuestLanguage } from "../membrane/language.js";
 import { encodeErrorFields, encodeReference, type PrefetchLevel } from "./encoding.js";
 import { crossesAsReplica, encodeReplica } from "./leaves.js";
-import { createProxy, type JavaScriptGuest } from "./proxies.js";
+import { createCounterpart, type JavaScriptGuest } from "./proxies.js";
 
 const READ_ONLY = { set: "cannot be set: it or its object is read-only", delete: "cannot be deleted" };
 
@@ -36,7 +36,7 @@ export const javaScriptLanguage = (guest: JavaScriptGuest): GuestLanguage<Prefet
   isError: (object) => object instanceof Error || types.isNativeError(object),
   errorFields: (error) => encodeErrorFields(guest.membrane, error),
 
-  createProxy: (details) => createProxy(guest, details),
+  createProxy: (details) => createCounterpart(guest, details),
   releaseImport: (id) => guest.releaseImport(id),
   importsErrors: false,
 });

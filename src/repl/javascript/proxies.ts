@@ -1,13 +1,13 @@
 // The host's proxies for the functions and objects of a JavaScript guest. Each keeps its REPL alive.
 import { inspect } from "node:util";
-import { type CellSource, isAgentMade, registerFunctionProxy } from "../../values/agent-code.js";
+import { type CellSource, isAgentMade, registerFunctionProxy, writtenSource } from "../../values/agent-code.js";
 import { className } from "../../values/kinds.js";
 import { callSiteOf } from "../call-site.js";
 import type { CallbackGuard } from "../callbacks.js";
 import { define, encodeKey, type Wire } from "../channel/wire.js";
 import type { Computation, Tenant } from "../tenant.js";
 import type { JavaScriptMembrane } from "./encoding.js";
-import { withoutSteps } from "./step-code.js";
+import { realObject } from "./real-objects.js";
 
 /** What the proxies need from their REPL. */
 export interface JavaScriptGuest {
@@ -35,7 +35,11 @@ export function agentCallOf(fn: object, tenant: Tenant): AgentCall | undefined {
   return found?.tenant === tenant && tenant.nestedCalls < MAX_NESTED_CALLS ? found.start : undefined;
 }
 
-export function createProxy(guest: JavaScriptGuest, [kind, name, length, text]: readonly Wire[]): object {
+/** The host's counterpart of a guest's function or instance. */
+export const createCounterpart = (guest: JavaScriptGuest, details: readonly Wire[]): object =>
+  realObject(guest, details) ?? createProxy(guest, details);
+
+function createProxy(guest: JavaScriptGuest, [kind, name, length, text]: readonly Wire[]): object {
   const { callbacks, membrane } = guest;
   const callable = kind === "function";
   const target = callable ? emptyFunction(String(name), Number(length)) : {};
@@ -47,6 +51,7 @@ export function createProxy(guest: JavaScriptGuest, [kind, name, length, text]: 
   const apply = (_: object, self: unknown, args: unknown[]): unknown =>
     callbacks.call(apply, () => ask("apply", ifKnown(self), ...args));
   const get = (_: object, key: PropertyKey): unknown => {
+    if (callable && key === "toString") return () => writtenSource(proxy);
     try {
       const value = isHostKey(key) ? undefined : ask("get", key);
       return value === undefined ? Reflect.get(target, key) : value;
@@ -75,7 +80,7 @@ export function createProxy(guest: JavaScriptGuest, [kind, name, length, text]: 
     setPrototypeOf: () => false,
     preventExtensions: () => false,
   });
-  const source = () => (typeof text === "string" ? withoutSteps(text) : String(ask("source")));
+  const source = () => (typeof text === "string" ? text : String(ask("source")));
   if (callable) registerFunctionProxy(proxy, source, (cell) => guest.ownsCell(cell));
   else define(target, inspect.custom, inspectInstance, false);
   const start: AgentCall = (operation, self, args) =>

@@ -12,6 +12,6 @@ export const SPREAD = { before: "$jaz.spread(", after: "/*$spread*/)" };
 
 const ADDED = [` if (${STEP}); else `, `${STEP};`, `${STEP}, `, ` ${SPREAD.before}`, SPREAD.after];
 
-/** A function's source without these additions, so that it still works where `$jaz` does not exist. */
+/** A function's source without these additions, as version 1 of the language showed it. */
 export const withoutSteps = (source: string): string =>
   ADDED.reduce((rest, added) => rest.replaceAll(added, ""), source).replace(CAUGHT_STATEMENT, "");

@@ -7,7 +7,6 @@ import { CAUGHT, SPREAD, STEP } from "./step-code.js";
  * variable that the code spreads into an object, so that it can copy a row quickly.
  */
 export const SANDBOX_PASSES: CompilePasses = {
-  prologue: "$jaz.hideSteps();",
   visit(code, node) {
     if (node.type === "TryStatement" && node.handler?.param?.type === "Identifier") {
       code.appendLeft(node.handler.body.start + 1, `${CAUGHT}${node.handler.param.name});`);

@@ -1,7 +1,9 @@
+import { compileFunction } from "node:vm";
 import { STANDARD_GLOBALS } from "../cell/javascript.js";
 import { define } from "../channel/wire.js";
 import { inspectTreeConsole } from "../console.js";
 import { CONSOLE_METHODS, type InstanceForm, toInspectTree } from "../display.js";
+import { readScript } from "../javascript/script-files.js";
 import type { ReplTask } from "../task.js";
 import { switchTo } from "./active-task.js";
 import { cloneWithViews } from "./readonly.js";
@@ -17,6 +19,8 @@ interface NativeNamespace {
   /** Timers and console methods. Their time is charged to the agent. */
   readonly replFunctions: ReadonlySet<unknown>;
   printValues(method: string, args: unknown[]): void;
+  /** Adds or removes `Buffer` and the other globals that version 1 of the language lacked. */
+  showLibraries(isShown: boolean): void;
 }
 
 function timerFunctions(tasks: NativeTasks) {
@@ -76,6 +80,33 @@ const clockGlobals = (): PropertyDescriptorMap =>
     Object.entries({ Date, Intl, performance }).map(([name, value]) => [name, { value, writable: true }]),
   );
 
+let temporal: unknown = Reflect.get(globalThis, "Temporal");
+
+function loadTemporal(): unknown {
+  temporal ??= compileFunction(readScript("temporal"))().install().Temporal;
+  return temporal;
+}
+
+const LIBRARIES: Record<string, () => unknown> = {
+  Buffer: () => Buffer,
+  Blob: () => Blob,
+  AbortController: () => AbortController,
+  AbortSignal: () => AbortSignal,
+  Temporal: loadTemporal,
+};
+
+/** Getters, since Node too loads some of these on first use. */
+const libraryGlobals: PropertyDescriptorMap = {};
+for (const [name, get] of Object.entries(LIBRARIES)) {
+  libraryGlobals[name] = {
+    get,
+    set(this: object, value: unknown) {
+      define(this, name, value);
+    },
+    configurable: true,
+  };
+}
+
 export function makeNamespace(tasks: NativeTasks, formOf: InstanceForm): NativeNamespace {
   const declared = new Set<PropertyKey>();
   const throwUndeclared = (name: PropertyKey) => {
@@ -104,5 +135,12 @@ export function makeNamespace(tasks: NativeTasks, formOf: InstanceForm): NativeN
   for (const [name, value] of Object.entries({ ...helpers, console, globalThis: global }))
     define(builtIns, name, value, false);
   const replFunctions = new Set([...Object.values(helpers), ...Object.values(console)]);
-  return { variables, global, declared, replFunctions, printValues };
+  let hasLibraries = false;
+  function showLibraries(isShown: boolean): void {
+    if (isShown === hasLibraries) return;
+    hasLibraries = isShown;
+    if (isShown) Object.defineProperties(builtIns, libraryGlobals);
+    else for (const name of Object.keys(libraryGlobals)) Reflect.deleteProperty(builtIns, name);
+  }
+  return { variables, global, declared, replFunctions, printValues, showLibraries };
 }

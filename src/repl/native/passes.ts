@@ -5,17 +5,11 @@ import type MagicString from "magic-string";
 import { clip } from "../../values/text.js";
 import type { CompilePasses } from "../cell/compile.js";
 import type { PersistedDeclarations } from "../cell/declarations.js";
-import { beforeEachIteration, wrapNode } from "../cell/instrument.js";
+import { argumentsStart, beforeEachIteration, hasOptionalLink, wrapNode } from "../cell/instrument.js";
 
 /** Calls of these globals' methods skip `$jaz.call`: they are never host code, and are often in hot loops. */
 const UNROUTED_GLOBALS = /^(Math|JSON|Object|Array|Number|String|Date|console)$/;
 const CONSTANTS = /^(undefined|NaN|Infinity)$/;
-
-/** Whether the chain of member accesses and calls that ends at `node` contains a `?.`. */
-function hasOptionalLink(node: AnyNode): boolean {
-  if (node.type === "MemberExpression") return node.optional || hasOptionalLink(node.object);
-  return node.type === "CallExpression" && (node.optional || hasOptionalLink(node.callee));
-}
 
 /** Routes a call in an optional chain. A wrapper ends the short-circuit, so it is safe only right before a `?.`. */
 function routeOptionalCall(code: MagicString, callee: AnyNode): void {
@@ -36,8 +30,7 @@ function routeCall(code: MagicString, node: CallExpression): void {
     return;
   }
 
-  const between = /^(?:\s|\)|\/\*[\s\S]*?\*\/|\/\/.*)*/.exec(code.original.slice(callee.end, node.end))?.[0] ?? "";
-  const parenthesis = callee.end + between.length;
+  const parenthesis = argumentsStart(code, node);
   const simpleName = code.original.slice(callee.start, callee.end).match(/[\w$.]{0,80}$/)?.[0] || "this";
   if (object) wrapNode(code, object, "$jaz.receiver((", "))");
   code.prependRight(node.start, ` $jaz.call(${JSON.stringify(clip(simpleName, 80))}, `);
@@ -48,6 +41,26 @@ function routeCall(code: MagicString, node: CallExpression): void {
 function routeLoop(code: MagicString, { right, await: isAwait }: ForOfStatement): void {
   const name = clip(code.original.slice(right.start, right.end).replace(/\s+/g, " "), 80);
   wrapNode(code, right, `$jaz.loop(${JSON.stringify(name)}, ${isAwait}, (`, "))");
+}
+
+/** The operands that a node turns into text, where it is plain that it does. */
+function convertedToText(node: AnyNode, parent: Node | undefined): readonly AnyNode[] {
+  const isText = (operand: AnyNode) => operand.type === "Literal" && typeof operand.value === "string";
+  if (node.type === "TemplateLiteral") return parent?.type === "TaggedTemplateExpression" ? [] : node.expressions;
+  if (node.type === "BinaryExpression" && node.operator === "+") {
+    return isText(node.left) ? [node.right] : isText(node.right) ? [node.left] : [];
+  }
+  if (node.type === "CallExpression" && node.callee.type === "Identifier" && node.callee.name === "String") {
+    return node.arguments.slice(0, 1);
+  }
+  return [];
+}
+
+/** Passes each of them that may be a function through `$jaz.written`. */
+function routeTexts(code: MagicString, node: AnyNode, parent: Node | undefined): void {
+  for (const operand of convertedToText(node, parent)) {
+    if (!/Literal$|^(Binary|Unary|Spread)/.test(operand.type)) wrapNode(code, operand, "$jaz.written((", "))");
+  }
 }
 
 /** Rewrites each name that is not bound locally to a property of `$vars`, so that none reaches a real global. */
@@ -91,7 +104,8 @@ export const NATIVE_PASSES: CompilePasses = {
           `const $in = $jaz.enter(${async}); try {`,
           "} catch ($thrown) { $jaz.failed($in, $thrown); } finally { $jaz.leave($in); }",
         ],
-  visit(code, node) {
+  visit(code, node, ancestors) {
+    routeTexts(code, node, ancestors.at(-2));
     if (node.type === "ForOfStatement") routeLoop(code, node);
     if (node.type === "CallExpression") routeCall(code, node);
     else if (node.type === "AwaitExpression") wrapNode(code, node.argument, "$jaz.suspend($in, (", "))");

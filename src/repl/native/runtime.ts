@@ -1,10 +1,12 @@
 import { types } from "node:util";
 import { markError } from "../../core/mark-error.js";
 import { yieldIfBusy } from "../../core/yield-if-busy.js";
-import { markAgentMade } from "../../values/agent-code.js";
+import { markAgentMade, writtenSource } from "../../values/agent-code.js";
 import { isThenable } from "../../values/kinds.js";
 import { type CallSite, callSiteOf } from "../call-site.js";
 import type { CallbackGuard } from "../callbacks.js";
+import { constantsIn } from "../cell/constants.js";
+import { methodTakingList } from "../cell/long-calls.js";
 import { type CellRuntime, commonRuntime } from "../cell/runtime.js";
 import type { OpenIterators } from "../iterators/open-iterators.js";
 import { ListenerGuard, methodEntries } from "../listeners.js";
@@ -13,6 +15,7 @@ import type { StepCounter } from "../steps.js";
 import type { ReplTask } from "../task.js";
 import { activeMs, activeTask, handleLatestPromise, isAgentPromise, switchTo } from "./active-task.js";
 import { type LoopInterceptor, loopInterceptor } from "./loops.js";
+import { ENGINE_TO_STRING, withWrittenSource } from "./sources.js";
 import type { NativeTasks } from "./tasks.js";
 
 type CalleeFunction = (...args: unknown[]) => unknown;
@@ -35,6 +38,8 @@ export interface NativeRuntime extends CellRuntime {
   readonly receivers: unknown[];
   call(name: string, fn: unknown, self: unknown, ...args: unknown[]): unknown;
   readonly loop: LoopInterceptor;
+  /** Called with a value that is about to be turned into text. */
+  written<T>(value: T): T;
   /** For optional chains: these wrap a function, or an object's methods, so that calls go through `call`. */
   routed(fn: unknown, self?: unknown): unknown;
   methodsOf(object: unknown): unknown;
@@ -54,6 +59,7 @@ interface NativeRuntimeDependencies {
   /** Whether the agent of this REPL wrote a function, or the REPL itself provides it. */
   isAgentFunction(fn: object): boolean;
   importModule(specifier: string): Promise<unknown>;
+  usesFirstLanguage(): boolean;
 }
 
 const TICKS_PER_CHECK = 32;
@@ -146,10 +152,13 @@ export function nativeRuntime(dependencies: NativeRuntimeDependencies): NativeRu
     return kind;
   }
 
+  const showsSource = (fn: unknown): fn is object => typeof fn === "function" && !dependencies.usesFirstLanguage();
+  const written = <T>(value: T): T => (showsSource(value) ? withWrittenSource(value) : value);
   const isHostFunction = (fn: unknown) => typeof fn === "function" && kindOf(fn as CalleeFunction) === "host";
 
   function callHost(fn: CalleeFunction, self: unknown, args: unknown[]): unknown {
     const task = tasks.current();
+    args.forEach(written);
     const result = runAsHost(() => {
       const returned = Reflect.apply(fn, self, listeners.argumentsFor(fn, converter?.argumentsFor(fn, args) ?? args));
       return converter ? converter.resultOf(fn, returned) : returned;
@@ -183,6 +192,20 @@ export function nativeRuntime(dependencies: NativeRuntimeDependencies): NativeRu
     );
   }
 
+  function callWith(name: string, fn: unknown, self: unknown, args: unknown[]): unknown {
+    if (typeof fn !== "function") throw new TypeError(`${name} is not a function`);
+    if (fn === ENGINE_TO_STRING && showsSource(self)) return writtenSource(self);
+    if (self === ENGINE_TO_STRING && fn === Function.prototype.call && showsSource(args[0]))
+      return writtenSource(args[0]);
+    const kind = kindOf(fn as CalleeFunction);
+    if (kind === "host") return callHost(fn as CalleeFunction, self, args);
+    if (kind === "addon") return callAddon(fn as CalleeFunction, self, args);
+    if (kind === "generator") return callGenerator(fn as CalleeFunction, self, args);
+    if (kind === "promiseMethod") return callPromiseMethod(fn as CalleeFunction, self, args);
+    if (kind === "arrayMethod" && isHostFunction(args[0])) args[0] = runtime.routed(args[0]);
+    return Reflect.apply(fn, self, args);
+  }
+
   /** Rejects if the task is stopped first, so that the host does not wait for a stopped function for ever. */
   const rejectIfStopped = (task: ReplTask, value: unknown) =>
     new Promise((resolve, reject) => {
@@ -192,6 +215,9 @@ export function nativeRuntime(dependencies: NativeRuntimeDependencies): NativeRu
 
   const runtime: NativeRuntime = {
     ...commonRuntime(variables, (specifier) => runAsHost(() => importModule(specifier))),
+    ...constantsIn(variables),
+    method: methodTakingList(callWith),
+    written,
     global,
     receivers,
     loop: loopInterceptor({ iterators, currentTask: () => tasks.current(), isAgentFunction, runAsHost }),
@@ -245,16 +271,7 @@ export function nativeRuntime(dependencies: NativeRuntimeDependencies): NativeRu
       receivers.push(object);
       return object;
     },
-    call(name, fn, self, ...args) {
-      if (typeof fn !== "function") throw new TypeError(`${name} is not a function`);
-      const kind = kindOf(fn as CalleeFunction);
-      if (kind === "host") return callHost(fn as CalleeFunction, self, args);
-      if (kind === "addon") return callAddon(fn as CalleeFunction, self, args);
-      if (kind === "generator") return callGenerator(fn as CalleeFunction, self, args);
-      if (kind === "promiseMethod") return callPromiseMethod(fn as CalleeFunction, self, args);
-      if (kind === "arrayMethod" && isHostFunction(args[0])) args[0] = runtime.routed(args[0]);
-      return Reflect.apply(fn, self, args);
-    },
+    call: (name, fn, self, ...args) => callWith(name, fn, self, args),
     routed: (fn, self) => (typeof fn === "function" ? (...args: unknown[]) => runtime.call("", fn, self, ...args) : fn),
     methodsOf(object) {
       if (object === undefined || object === null) return object;

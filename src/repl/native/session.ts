@@ -1,9 +1,10 @@
 import { compileFunction } from "node:vm";
-import type { Caller, CellResult, ReplSession, ReplStart } from "../../core/repl.js";
+import { type Caller, type CellResult, type ReplSession, type ReplStart, usesFirstLanguage } from "../../core/repl.js";
 import { functionText, originOf } from "../../values/agent-code.js";
 import { CallbackGuard } from "../callbacks.js";
 import { CellRegistry } from "../cell/cell-registry.js";
 import { compileCell, type TransformedCell } from "../cell/compile.js";
+import { printHint } from "../cell/hints.js";
 import { CellCompletion, type CompiledCell } from "../cell/runtime.js";
 import { define } from "../channel/wire.js";
 import { OpenIterators } from "../iterators/open-iterators.js";
@@ -20,6 +21,7 @@ import { NATIVE_PASSES } from "./passes.js";
 import { nativePrintedForm } from "./printing.js";
 import { viewBoundary } from "./readonly.js";
 import { type NativeRuntime, nativeRuntime } from "./runtime.js";
+import { showSourcesIn } from "./sources.js";
 import { NativeTasks } from "./tasks.js";
 
 const stackOf = (thrown: unknown) => (thrown instanceof Error ? thrown.stack : "");
@@ -27,7 +29,7 @@ const stackOf = (thrown: unknown) => (thrown instanceof Error ? thrown.stack : "
 /** V8 quotes compiled code in some messages. This removes `$vars` and `$jaz`, which the model did not write. */
 function hideCompiledNames(error: Error): Error {
   const message = String(error.message)
-    .replace(/\$vars\.|\$jaz\.global\./g, "")
+    .replace(/\$vars\.|\$jaz\.(global|constants)\./g, "")
     .replace(/\$jaz\.\w+\(\.\.\.\)/g, "(...)");
   if (message !== error.message) define(error, "message", message, false);
   return error;
@@ -40,9 +42,10 @@ export function openSession(settings: ReplSettings, start: ReplStart): ReplSessi
   const callbacks = new CallbackGuard(settings);
   const views = viewBoundary(start.currentCaller().readonlyData);
   const guard = propertyGuard(settings.properties, callbacks, views);
-  const { variables, global, declared, replFunctions, printValues } = makeNamespace(tasks, (value) =>
+  const { variables, global, declared, replFunctions, printValues, showLibraries } = makeNamespace(tasks, (value) =>
     nativePrintedForm(value, { settings, guard, runtime, caller: tasks.current().caller }),
   );
+  let isFirstLanguage = false;
   const fileContext = { settings, currentCaller: start.currentCaller };
   const runtime: NativeRuntime = nativeRuntime({
     tasks,
@@ -58,6 +61,7 @@ export function openSession(settings: ReplSettings, start: ReplStart): ReplSessi
       return origin !== undefined && cells.has(origin.source);
     },
     importModule: async (specifier) => guard.wrap(await importModule(fileContext, specifier)),
+    usesFirstLanguage: () => isFirstLanguage,
   });
   const set = (name: string, value: unknown) =>
     void define(variables, name, name === "__history__" ? value : guard.wrap(views.toAgent(value)));
@@ -74,17 +78,21 @@ export function openSession(settings: ReplSettings, start: ReplStart): ReplSessi
       for (const name of cell.declared) declared.add(name);
       runtime.receivers.length = 0;
       tasks.resume(task);
-      const running = compiled(runtime, variables);
+      const running = compiled.call(isFirstLanguage ? undefined : global, runtime, variables);
       switchTo(undefined);
       const result = await running;
       tasks.resume(task);
-      if (!(result instanceof CellCompletion)) return { kind: "return", value: views.toHost(guard.unwrap(result)) };
+      if (!(result instanceof CellCompletion)) {
+        if (!isFirstLanguage) showSourcesIn(result);
+        return { kind: "return", value: views.toHost(guard.unwrap(result)) };
+      }
       if (result.trailing !== undefined) {
         define(variables, "_", result.trailing);
         printValues("log", [result.trailing]);
       }
       return { kind: "continue" };
     } catch (thrown) {
+      runtime.explainConstant(thrown);
       const error = hideCompiledNames(asError(thrown, settings, task.caller));
       if (thrown && thrown === runtime.finalError && settings.allowThrow) return { kind: "throw", error };
       return { kind: "continue", error, trace: cells.trace(stackOf(thrown), turn) };
@@ -119,12 +127,15 @@ export function openSession(settings: ReplSettings, start: ReplStart): ReplSessi
       ? { kind: "continue", error: endReason }
       : { ...result, statement: runtime.at.statement };
     iterators.afterTurn(task, ending);
+    printHint(caller, ending);
     return steps && isAtLimit(ending) ? { ...ending, stoppedAt: { steps: steps.taken } } : ending;
   }
 
   return {
     async exec(code, turn, caller) {
-      const cell = await compileCell(code, NATIVE_PASSES).catch((error: Error) => error);
+      isFirstLanguage = usesFirstLanguage(caller.chance);
+      showLibraries(!isFirstLanguage);
+      const cell = await compileCell(code, NATIVE_PASSES, isFirstLanguage).catch((error: Error) => error);
       return cell instanceof Error ? { kind: "continue", error: cell } : runCell(cell, turn, caller);
     },
     set,

@@ -9,7 +9,6 @@ export interface QuickJs {
   qjs_get_context_ptr(): number;
   qjs_set_interrupt_handler(on: number): void;
   qjs_set_promise_rejection_handler(on: number): void;
-  qjs_set_module_loader(on: number): void;
   qjs_set_memory_limit(bytes: number): void;
   qjs_set_max_stack_size(bytes: number): void;
   qjs_get_allocated_size(): number;
@@ -17,6 +16,8 @@ export interface QuickJs {
   qjs_get_gc_threshold(): number;
   qjs_set_gc_threshold(bytes: number): void;
   qjs_eval(code: number, length: number, file: number, flags: number): number;
+  qjs_compile(code: number, length: number, file: number, flags: number, writeFlags: number, size: number): number;
+  qjs_eval_bytecode(bytecode: number, length: number): number;
   qjs_call(fn: number, self: number, count: number, args: number): number;
   qjs_is_job_pending(): number;
   qjs_execute_pending_job(): number;
@@ -52,7 +53,6 @@ export const INTERRUPT_IMPORT = 1;
 export const IMPORT_COUNT = 12;
 
 export const PAGE_BYTES = 65_536;
-export const EVAL_MODULE = 1;
 
 /** The part of the `WebAssembly` global that we use, which TypeScript declares only for browsers. */
 export const wasm = Reflect.get(globalThis, "WebAssembly") as {

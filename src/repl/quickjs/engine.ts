@@ -20,13 +20,8 @@ export class GuestAborted extends Error {}
 /** The engine ran out of memory in the middle of a call to the host, which breaks it. */
 export class EngineOutOfMemory extends Error {}
 
-interface ModuleSource {
-  resolve(base: string, name: string): string;
-  read(name: string): string;
-}
-
 /** More would overflow the host's own stack in recursion through built-ins. */
-const STACK_BYTES = 256 * 1024;
+export const STACK_BYTES = 256 * 1024;
 const MIN_RESERVING_BYTES = 16 * 2 ** 20;
 const NOT_SUPPORTED = 52;
 
@@ -34,8 +29,6 @@ const NOT_SUPPORTED = 52;
 export class QuickJsEngine {
   readonly c: QuickJs;
   host: EngineHost | undefined;
-  /** Set only while the guest runtime is being loaded. */
-  modules: ModuleSource | undefined;
   entries: GuestEntryPoints = { notify: 0, receive: 0, evaluated: 0, rejected: 0 };
   readonly #heapStart: number;
   #view: Buffer = Buffer.alloc(0);
@@ -263,7 +256,6 @@ export class QuickJsEngine {
   }
 
   #imports(): object {
-    const cString = (start: number) => this.#memory.toString("utf8", start, this.#memory.indexOf(0, start));
     const env = {
       host_call: (name: number, _length: number, _self: number, count: number, list: number) =>
         this.#hostCall(name, count, list),
@@ -279,14 +271,9 @@ export class QuickJsEngine {
       },
       host_get_timezone_offset: (high: number, low: number) =>
         -60 * (this.host?.timeZoneOffset((high * 2 ** 32 + (low >>> 0)) * 1000) ?? 0),
-      host_module_normalize: (base: number, name: number) =>
-        this.modules ? this.#writeText(this.modules.resolve(cString(base), cString(name))).pointer : 0,
-      host_module_load: (name: number, size: number) => {
-        if (!this.modules) return 0;
-        const { pointer, length } = this.#writeText(this.modules.read(cString(name)));
-        this.#memory.writeUInt32LE(length, size);
-        return pointer;
-      },
+      // No module can be found.
+      host_module_normalize: () => 0,
+      host_module_load: () => 0,
     };
     const refuse = () => NOT_SUPPORTED;
     const system = {

@@ -54,7 +54,7 @@ export class EngineLimiter {
   ) {
     this.memory = new MemoryShare(tenant, memoryBytes, totalBytes);
     this.runs = new RunStack(tenant);
-    const onLost = (reason: string) => this.#lose(new ReplError(`The engine failed: ${reason}`));
+    const onLost = (reason: string) => this.lose(new ReplError(`The engine failed: ${reason}`));
     this.engine = engines.create({ tenant, memoryBytes, totalBytes, onLost });
   }
 
@@ -83,7 +83,7 @@ export class EngineLimiter {
 
   /** Restores the snapshot. Only while no guest code is running. */
   rollBack(reason: Error): void {
-    if (!this.engine.snapshots) return void this.#lose(reason);
+    if (!this.engine.snapshots) return void this.lose(reason);
     this.engine.snapshots.restore();
     this.runs.broken = undefined;
     this.runs.resetHeapWatch();
@@ -143,7 +143,7 @@ export class EngineLimiter {
     }
     if (runs.broken && runs.depth === 0) {
       if (!this.isOpen) this.close();
-      else if (outcome?.lost) this.#lose(failure);
+      else if (outcome?.lost) this.lose(failure);
       else this.rollBack(failure);
     }
     task.end(failure);
@@ -219,7 +219,8 @@ export class EngineLimiter {
     return new ReplError(`The engine failed: ${reason}`);
   }
 
-  #lose(reason: Error): void {
+  /** Gives up the heap, so that the next turn starts afresh. */
+  lose(reason: Error): void {
     if (!this.isOpen) return;
     this.#loss = reason;
     this.close();

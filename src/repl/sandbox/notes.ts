@@ -1,4 +1,4 @@
-// What the model is told when stopping its code has cost it variables.
+// What the model is told when its code has been stopped at the cost of variables, or has damaged the built-ins.
 
 const HOST_CHANGES = "Calls and changes to given objects stand.";
 const listed = (names: ReadonlySet<string>) => [...names].slice(0, 30).join(", ");
@@ -17,3 +17,9 @@ export function undoneNote(declared: ReadonlySet<string>): string {
 
 export const droppedNote = (declared: ReadonlySet<string>): string =>
   `[To free memory, these variables were deleted: ${listed(new Set([...declared, "_"]))}.]\n`;
+
+export const repairedNote = (names: string): string =>
+  `[Put back as they were, since the REPL needs them: ${names}. Write functions of your own instead.]\n`;
+
+export const DAMAGE_MESSAGE =
+  "The code changed a built-in object, or globalThis, in a way that cannot be undone. Leave them as they are.";

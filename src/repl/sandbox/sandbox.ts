@@ -1,10 +1,12 @@
 import { types } from "node:util";
-import type { Caller, CellResult, StopPoint } from "../../core/repl.js";
+import { type Caller, type CellResult, type StopPoint, usesFirstLanguage } from "../../core/repl.js";
 import { type CellSource, isAgentMade } from "../../values/agent-code.js";
 import { ReplError } from "../../values/errors.js";
+import { clip } from "../../values/text.js";
 import { CallbackGuard } from "../callbacks.js";
 import { CellRegistry } from "../cell/cell-registry.js";
 import type { TransformedCell } from "../cell/compile.js";
+import { printHint } from "../cell/hints.js";
 import type { CellEnding, EncodedValues } from "../channel/messages.js";
 import type { Wire } from "../channel/wire.js";
 import { OpenIterators } from "../iterators/open-iterators.js";
@@ -25,7 +27,7 @@ import { type ReplTask, TURN_ENDED } from "../task.js";
 import type { Computation, Tenant } from "../tenant.js";
 import { EngineLimiter, type LimiterSetup } from "./limiter.js";
 import type { MemoryShare } from "./memory-share.js";
-import { droppedNote, RESTART_NOTE, STOPPED_CALL_NOTE, UNSENT_CHANGES_NOTE, undoneNote } from "./notes.js";
+import { DAMAGE_MESSAGE, droppedNote, RESTART_NOTE, repairedNote, STOPPED_CALL_NOTE, UNSENT_CHANGES_NOTE, undoneNote } from "./notes.js";
 import type { RunStack } from "./run-stack.js";
 import { Scheduler } from "./scheduler.js";
 
@@ -42,12 +44,15 @@ interface RunningTurn {
   ending?: CellEnding;
   /** Whether what it declared was deleted to free memory. */
   variablesDropped?: boolean;
+  /** Set if the built-ins are beyond repair. A snapshot is of use only if this turn did that. */
+  damage?: { readonly error: Error; readonly isFromThisTurn: boolean };
 }
 
 /** Rows that the guest may cache take up to a quarter of its memory. */
 const BYTES_PER_CACHED_ROW = 2000;
 /** A shorter reply is no part of a table or a long text. */
 const MIN_BULK_CHARS = 4096;
+const REPAIR: Wire = ["repair"];
 
 /** The REPL of one invoke. It runs cells and callbacks, and keeps the membrane in step with snapshots and rollbacks. */
 export class Sandbox implements JavaScriptGuest, RequestHost {
@@ -81,6 +86,8 @@ export class Sandbox implements JavaScriptGuest, RequestHost {
   /** Whether the guest had replicas at its latest rollback. */
   #mayHaveLostChanges = false;
   readonly #turnSync = new TurnSync(this);
+  /** The rules of the latest turn. Undefined before the first. */
+  #usesFirstLanguage: boolean | undefined;
 
   constructor(start: SandboxStart) {
     this.#start = start;
@@ -128,11 +135,16 @@ export class Sandbox implements JavaScriptGuest, RequestHost {
     this.#turn = undefined;
     if (running.variablesDropped && !this.isLost) printNote(caller, droppedNote(cell.declared));
     const recorded = caller.chance?.stop;
+    const { damage } = running;
+    if (damage) await this.scheduler.call(caller, this.#undo(damage.error, !damage.isFromThisTurn));
+    // Code that was stopped, or that ran after the cell's own, has not been checked.
+    this.#repairFirst();
     if (recorded?.undone) await this.scheduler.call(caller, this.#undo(recorded.error));
     this.#snapshotIsStale = true;
 
     const result = await this.#turnSync.endTurn(caller, this.#resultOf(task, running.ending, turn));
     this.iterators.afterTurn(task, result);
+    printHint(caller, result);
     const stoppedAt = isAtLimit(result) && task.error !== recorded?.error ? await this.#stopPoint(running) : undefined;
     if (result.kind === "continue" && this.limiter.takeRejections()) await this.#reportUnhandled(caller, turn);
     if (this.hasUntoldRollback) printNote(caller, this.isLost ? RESTART_NOTE : undoneNote(cell.declared));
@@ -150,6 +162,11 @@ export class Sandbox implements JavaScriptGuest, RequestHost {
     }
     this.#snapshotIsStale ||= this.#calledSinceSnapshot;
     this.#renewSnapshot();
+    const isFirst = usesFirstLanguage(caller.chance);
+    const before = this.#usesFirstLanguage;
+    this.#usesFirstLanguage = isFirst;
+    if (isFirst !== (before ?? false)) this.notify(["useFirstLanguage", isFirst]);
+    if (before !== undefined) this.#repairFirst();
     const task = this.scheduler.start(caller, timeLimitOf(source.text, "//", this.settings), true);
     const running: RunningTurn = { task, steps: StepCounter.of(task), declared };
     this.#turn = running;
@@ -173,10 +190,27 @@ export class Sandbox implements JavaScriptGuest, RequestHost {
     return this.scheduler.call(caller, this.#call(operation, [], caller));
   }
 
-  /** Repeats the rollback of a recorded turn. */
-  *#undo(reason: Error): Computation<void> {
+  /** Repeats the rollback of a recorded turn, or undoes damage to the built-ins. */
+  *#undo(reason: Error, restarts = false): Computation<void> {
     yield* this.limiter.prepare();
-    if (!this.hasUntoldRollback && this.limiter.isOpen) this.limiter.rollBack(reason);
+    if (restarts) this.limiter.lose(reason);
+    else if (!this.hasUntoldRollback && this.limiter.isOpen) this.limiter.rollBack(reason);
+  }
+
+  /** Has the guest check its built-ins before anything else that it is sent. */
+  #repairFirst(): void {
+    const { notices } = this.scheduler;
+    if (!this.#usesFirstLanguage && notices[0] !== REPAIR) notices.unshift(REPAIR);
+  }
+
+  onRepair(task: ReplTask, names: string): void {
+    printNote(task.caller, repairedNote(clip(names, 300)));
+  }
+
+  onDamage(task: ReplTask, isFromThisTurn: boolean): void {
+    const error = new TypeError(DAMAGE_MESSAGE);
+    if (this.#turn) this.#turn.damage ??= { error, isFromThisTurn };
+    for (const damaged of [task, this.#turn?.task]) damaged?.end(error);
   }
 
   #serve(request: string): string | Computation<string> {

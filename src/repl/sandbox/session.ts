@@ -1,4 +1,4 @@
-import type { CellResult, ReplSession, ReplStart } from "../../core/repl.js";
+import { type CellResult, type ReplSession, type ReplStart, usesFirstLanguage } from "../../core/repl.js";
 import { withAsyncContext } from "../async-context.js";
 import { compileCell } from "../cell/compile.js";
 import { COUNTING_PASSES, SANDBOX_PASSES } from "../javascript/step-passes.js";
@@ -33,9 +33,8 @@ export function openSession(setup: SessionSetup, start: ReplStart): ReplSession 
 
   return {
     async exec(code, turn, caller) {
-      const cell = await compileCell(code, caller.chance ? COUNTING_PASSES : SANDBOX_PASSES).catch(
-        (error: Error) => error,
-      );
+      const passes = caller.chance ? COUNTING_PASSES : SANDBOX_PASSES;
+      const cell = await compileCell(code, passes, usesFirstLanguage(caller.chance)).catch((error: Error) => error);
       if (cell instanceof Error) return { kind: "continue", error: cell };
       if (closed) return { kind: "continue" };
       if (sandbox?.isLost) {

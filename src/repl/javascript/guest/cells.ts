@@ -1,14 +1,16 @@
+import { methodTakingList } from "../../cell/long-calls.js";
 import { CellCompletion, type CellRuntime, type CompiledCell, commonRuntime } from "../../cell/runtime.js";
 import type { CellEnding } from "../../channel/messages.js";
 import { define } from "../../channel/wire.js";
-import { withoutSteps } from "../step-code.js";
-import { request } from "./channel.js";
+import { reportDamage, request } from "./channel.js";
 import { show } from "./globals.js";
 import { importModule, isLibrary } from "./modules.js";
-import { explainWrite } from "./readonly.js";
+import { language } from "./language.js";
+import { markChecked, repairBuiltIns, takeRestored } from "./repair.js";
 import { checkStores, forgetStores } from "./stores.js";
 import { captureTask, type GuestTask, listen, restoreTask, resumeTask } from "./tasks.js";
 import { lastStore, spreadSource } from "./traps.js";
+import { constants, explainError } from "./variables.js";
 
 const variables = globalThis;
 let compiled: unknown;
@@ -25,27 +27,15 @@ function step(): void {
   while (at.stepsLeft < 0);
 }
 
-const nativeSourceOf = Function.prototype.toString;
-
-export const sourceOf = (fn: unknown): string => withoutSteps(nativeSourceOf.call(fn));
-
-const { toString: sourceWithoutSteps } = {
-  toString() {
-    return sourceOf(this);
-  },
-};
-
-/** Keeps the counting code out of the source text that agent code sees. */
-function hideSteps(): void {
-  if (Function.prototype.toString === nativeSourceOf) Reflect.set(Function.prototype, "toString", sourceWithoutSteps);
-}
+const { apply, isExtensible } = Reflect;
 
 const runtime: CellRuntime = Object.freeze({
   ...commonRuntime(variables, importModule),
+  ...constants,
+  method: methodTakingList((_, method, self, args) => apply(method, self, args)),
   at,
   step,
-  hideSteps,
-  caught: explainWrite,
+  caught: explainError,
   spread: spreadSource,
   here: captureTask,
   back: resumeTask as CellRuntime["back"],
@@ -67,12 +57,28 @@ export function evaluated(value: unknown): void {
 
 export const stackOf = (thrown: unknown): string => (thrown instanceof Error ? String(thrown.stack) : "");
 
+function tellOfRepairs(): void {
+  const names = takeRestored();
+  if (names !== "") request("repaired", [names]);
+}
+
+/** Repairs what the cell's code has damaged. If that cannot be done, the host ends the turn and this returns false. */
+function canFinish(task: GuestTask, needsVariables: boolean): boolean {
+  if (language.isFirst || task.cancelled) return true;
+  restoreTask(task);
+  const isUsable = repairBuiltIns() && (!needsVariables || isExtensible(variables));
+  if (isUsable) tellOfRepairs();
+  else reportDamage(true);
+  return isUsable;
+}
+
 function finish(task: GuestTask, outcome: CellEnding["outcome"], value?: unknown): void {
   if (task.cancelled) return;
   restoreTask(task);
-  explainWrite(value);
+  explainError(value);
   request("finish", [outcome, value, outcome === "return" ? "" : stackOf(value), runtime.at.statement]);
   task.cancelled = outcome !== "done";
+  if (!language.isFirst) markChecked();
 }
 
 function finishWithResult(task: GuestTask, result: unknown): void {
@@ -96,22 +102,30 @@ export function runCell(): void {
   compiled = finalError = runtime.at.statement = undefined;
   at.stepsLeft = 0;
   forgetStores();
-  const promise = typeof cell === "function" ? (cell as CompiledCell)(runtime, variables) : Promise.reject(cell);
+  tellOfRepairs();
+  const self = language.isFirst ? undefined : variables;
+  const promise =
+    typeof cell === "function" ? apply(cell as CompiledCell, self, [runtime, variables]) : Promise.reject(cell);
   // Copying the result out runs the agent's getters, which may throw, and so may those of what they throw.
   const failed = (error: unknown) => {
     try {
-      finish(task, error === finalError && error ? "throw" : "error", error);
+      if (canFinish(task, true)) finish(task, error === finalError && error ? "throw" : "error", error);
     } catch {
       finish(task, "error", new TypeError("The error could not be read."));
     }
   };
   const returned = (result: unknown) => {
     try {
-      finishWithResult(task, result);
+      if (canFinish(task, result instanceof CellCompletion)) finishWithResult(task, result);
     } catch (error) {
       failed(error);
     }
   };
-  // No job follows these, since each would cost the host another command.
-  listen(promise, returned, failed);
+  try {
+    // No job follows these, since each would cost the host another command.
+    listen(promise, returned, failed);
+  } catch {
+    // The code so far has damaged `Promise`.
+    if (canFinish(task, false)) listen(promise, returned, failed);
+  }
 }

@@ -4,7 +4,7 @@ import type { Wire } from "../../channel/wire.js";
 import { restoreTask, runningTask } from "./tasks.js";
 
 /** The engine passes the host's functions as globals, which agent code must not find. */
-function takeGlobal<T>(name: string): T {
+export function takeGlobal<T>(name: string): T {
   const fn = Reflect.get(globalThis, name);
   Reflect.deleteProperty(globalThis, name);
   return fn;
@@ -66,6 +66,11 @@ export function request(operation: string, values: unknown[], onAccepted?: () =>
     if (answer !== undefined) return answer;
     membrane.sync();
   }
+}
+
+/** Tells the host that the runtime is beyond repair, without the encoder, which may be what is broken. */
+export function reportDamage(isFromThisTurn: boolean): void {
+  sendText(`["damaged",${runningTask().id},[[],[${isFromThisTurn}]]]`);
 }
 
 /** After `quick` returned null: the answer, or undefined if the request must be sent again in full. */

@@ -1,8 +1,10 @@
 import { define } from "../../channel/wire.js";
 import { CONSOLE_METHODS, toInspectTree } from "../../display.js";
-import { askHost, compareText, membrane, printText, stringify } from "./channel.js";
+import { askHost, membrane, printText, stringify } from "./channel.js";
 import { structuredClone } from "./clone.js";
 import { instanceForms } from "./printing.js";
+import { installLibraries } from "./libraries.js";
+import { bridgeLocales } from "./locales.js";
 import { defineLazyGlobal, rememberGlobals } from "./scripts.js";
 import { captureTask, type GuestTask, resumeTask, runningTask } from "./tasks.js";
 
@@ -59,28 +61,6 @@ export function fireTimer(id: number): void {
   }
 }
 
-function bridgeLocales(): void {
-  const bridge = (prototype: object, ...names: string[]) => {
-    for (const name of names) {
-      const method = function (this: object, ...args: unknown[]) {
-        if (name === "localeCompare" && args.length === 1) return compareText(String(this), String(args[0]));
-        const self = this instanceof Date ? this : this.valueOf();
-        return askHost("locale", name, self, ...args.map((arg) => structuredClone(arg)));
-      };
-      define(prototype, name, method, false);
-    }
-  };
-  // The engine's own method does not pass its arguments on to the elements.
-  const forLists = function (this: Iterable<unknown>, ...args: []) {
-    return Array.from(this, (item) => item?.toLocaleString(...args)).join();
-  };
-  define(Array.prototype, "toLocaleString", forLists, false);
-  bridge(Number.prototype, "toLocaleString");
-  bridge(BigInt.prototype, "toLocaleString");
-  bridge(Date.prototype, "toLocaleString", "toLocaleDateString", "toLocaleTimeString");
-  bridge(String.prototype, "localeCompare", "toLocaleUpperCase", "toLocaleLowerCase");
-}
-
 function getRandomValues<View extends ArrayBufferView>(view: View): View {
   new Uint8Array(view.buffer, view.byteOffset, view.byteLength).set(
     askHost("randomBytes", view.byteLength) as Uint8Array,
@@ -119,5 +99,6 @@ export function installGlobals(): void {
   }
   define(globalThis, "performance", { now: sinceFirstReading }, false);
   if (!hasLocales) bridgeLocales();
+  installLibraries();
   rememberGlobals();
 }

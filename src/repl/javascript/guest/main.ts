@@ -1,15 +1,19 @@
 // The entry point of the runtime that runs inside a JavaScript engine, beside the agent's code.
 import type { ReplicaUpdates } from "../../channel/messages.js";
 import { define, encodeKey, type Wire } from "../../channel/wire.js";
-import { evaluated, runCell, sourceOf, stackOf, stepsLeft } from "./cells.js";
-import { askHost, membrane, parse, type SentData, stringify } from "./channel.js";
+import { evaluated, runCell, stackOf, stepsLeft } from "./cells.js";
+import { askHost, membrane, parse, reportDamage, type SentData, stringify } from "./channel.js";
 import { ByReference, decode, encode, releaseExport } from "./codec.js";
 import { forwardDateSetters } from "./dates.js";
 import { fireTimer, installGlobals, useHistory } from "./globals.js";
 import { setProxyBudget } from "./import-table.js";
+import { language } from "./language.js";
+import { useFirstLanguage } from "./libraries.js";
 import { rejected, settle, takeUnhandled, watchAgain } from "./promises.js";
 import { applyUpdates, recover, sync, syncFully, syncQuietly } from "./replicas.js";
+import { isDamaged, rememberBuiltIns, repairBuiltIns, repairIfCodeRan } from "./repair.js";
 import { defineLazily } from "./scripts.js";
+import { compiledSourceOf, showWrittenSources } from "./sources.js";
 import { bindCallbacksToTasks, endAllTasks, endTask, enterTask } from "./tasks.js";
 import { invalidate } from "./traps.js";
 
@@ -26,6 +30,8 @@ function fetchVariable(name: string): unknown {
 
 /** Notifications that need no answer. The host sends them along with its next message. */
 const NOTICES: GuestHandlers = {
+  repair: repairIfCodeRan,
+  useFirstLanguage,
   setProxyBudget,
   endTask,
   endAllTasks,
@@ -51,7 +57,7 @@ const OPERATIONS: GuestHandlers = {
 const EXPORT_OPERATIONS: GuestHandlers = {
   apply: (fn: GuestFunction, self: unknown, ...args: unknown[]) => Reflect.apply(fn, self, args),
   construct: (fn: GuestFunction, ...args: unknown[]) => Reflect.construct(fn, args),
-  source: sourceOf,
+  source: compiledSourceOf,
   get(object: object, key: PropertyKey) {
     const value = Reflect.get(object, key);
     return value === Reflect.get(Object.prototype, key) ? undefined : value;
@@ -70,8 +76,25 @@ const EXPORT_OPERATIONS: GuestHandlers = {
   },
 };
 
-function notify(notices: string): void {
-  for (const [name, ...args] of parse(notices) as [string, ...never[]][]) NOTICES[name]?.(...args);
+const { apply } = Reflect;
+
+/** Runs code of the runtime's a second time, after a repair, if it throws. */
+function orRepair<T>(code: () => T): T {
+  try {
+    return code();
+  } catch (error) {
+    if (language.isFirst || !repairBuiltIns()) throw error;
+    return code();
+  }
+}
+
+/** The first notice may be the one that repairs the built-ins, so this uses none. */
+function notify(text: string): void {
+  const notices = parse(text) as [name: string, first?: never, second?: never][];
+  for (let at = 0; at < notices.length && !isDamaged(); at++) {
+    const notice = notices[at] as (typeof notices)[number];
+    orRepair(() => NOTICES[notice[0]]?.(notice[1] as never, notice[2] as never));
+  }
 }
 
 /** Host code goes on with the result, so it must find the agent's changes made. */
@@ -84,21 +107,31 @@ function onExport(operation: string, values: never[]): unknown {
 }
 
 /** Handles a message from the host. The answer says whether the operation threw, and whether the task may resume. */
-function receive(message: string): string {
-  const [operation, taskId, wires, updates] = parse(message) as [string, number, Wire[], ReplicaUpdates?];
-  invalidate();
-  const task = enterTask(taskId);
+function receive(text: string): string {
+  if (isDamaged()) {
+    reportDamage(false);
+    return `[true,false,${NO_RESULT}]`;
+  }
+  const { 0: operation, 1: taskId, 2: wires, 3: updates } = parse(text) as [string, number, Wire[], ReplicaUpdates?];
+  const task = orRepair(() => {
+    invalidate();
+    return enterTask(taskId);
+  });
   try {
-    if (updates) applyUpdates(updates);
-    recover();
-    const values = wires.map(decode) as never[];
-    const result = operation in OPERATIONS ? OPERATIONS[operation]?.(...values) : onExport(operation, values);
+    orRepair(() => {
+ if (updates) applyUpdates(updates);
+ recover();
+ });
+    const values = orRepair(() => wires.map(decode)) as never[];
+    const result = operation in OPERATIONS ? apply(OPERATIONS[operation] as () => unknown, undefined, values) : onExport(operation, values);
     const sent: SentData = { objects: [], replicaIds: [] };
     // Most messages have no answer.
     const encoded = result === undefined ? NO_RESULT : stringify(encode([result], sent));
     if (sent.replicaIds.length > 0) sync(sent.replicaIds);
     return `[false,${task.mayResume},${encoded}]`;
   } catch (error) {
+    // Otherwise a function that the host calls after the last turn could break all later calls.
+    if (!language.isFirst) repairBuiltIns();
     return stringify([true, task.mayResume, encode([error])]);
   }
 }
@@ -109,4 +142,6 @@ Error.stackTraceLimit = 24;
 bindCallbacksToTasks();
 forwardDateSetters();
 installGlobals();
+showWrittenSources();
+rememberBuiltIns();
 define(global, "entries", { notify, receive, evaluated, rejected });

@@ -1,8 +1,8 @@
 import { define } from "../../channel/wire.js";
 import { request } from "./channel.js";
 import { imported, nonProxyIds } from "./import-table.js";
-import { explainWrite } from "./readonly.js";
 import { captureTask, type GuestTask } from "./tasks.js";
+import { explainError } from "./variables.js";
 
 interface PendingHostPromise {
   resolve(value: unknown): void;
@@ -76,7 +76,7 @@ const unhandled = new Map<unknown, unknown>();
 
 /** The engine calls this when a promise is rejected with no handler, and again if it gets one after all. */
 export function rejected(promise: unknown, reason: unknown, handled: number): void {
-  explainWrite(reason);
+  explainError(reason);
   if (handled) unhandled.delete(promise);
   else if (unhandled.size < MAX_UNHANDLED) unhandled.set(promise, reason);
 }

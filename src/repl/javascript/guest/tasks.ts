@@ -1,3 +1,5 @@
+import { defineBuiltIns } from "./built-in-methods.js";
+
 /** A turn, or a call from the host. The host keeps its time and its timers. */
 export interface GuestTask {
   readonly id: number;
@@ -13,7 +15,11 @@ const live = new Map<number, GuestTask>();
 let entered: GuestTask = { id: 0, cancelled: false, mayResume: false };
 let current = entered;
 
+/** How often code has been started or resumed. */
+export let resumptions = 0;
+
 export function enterTask(id: number): GuestTask {
+  resumptions++;
   entered = live.get(id) ?? { id, cancelled: false, mayResume: false };
   live.set(id, entered);
   current = entered;
@@ -34,6 +40,7 @@ export function captureTask(): GuestTask {
 }
 
 export function resumeTask<T>(task: GuestTask, value?: T): T | undefined {
+  resumptions++;
   if (task.cancelled) {
     const error = Object.assign(new Error("The turn that started this has ended."), { name: "CancelledError" });
     // Until its stack is first read, a V8 error holds the functions in it, and so the cancelled code's data.
@@ -56,6 +63,7 @@ export function endAllTasks(): void {
   for (const id of live.keys()) endTask(id, true);
 }
 
+const { apply } = Reflect;
 const nativeThen = Promise.prototype.then;
 const nativeQueue = queueMicrotask;
 const sourceOf = Function.prototype.toString;
@@ -65,7 +73,7 @@ type PromiseCallback = (value?: unknown) => unknown;
 
 /** The original `then`, for the runtime's own callbacks, which must run even if the task is cancelled. */
 export function listen(promise: Promise<unknown>, fulfilled?: PromiseCallback, rejected?: PromiseCallback) {
-  return nativeThen.call(promise, fulfilled, rejected);
+  return apply(nativeThen, promise, [fulfilled, rejected]) as Promise<unknown>;
 }
 
 function inTask(task: GuestTask, callback: PromiseCallback | undefined): PromiseCallback | undefined {
@@ -79,7 +87,7 @@ function inTask(task: GuestTask, callback: PromiseCallback | undefined): Promise
 
 /** Makes callbacks run in the task that registered them, as the compiler does for the code after an await. */
 export function bindCallbacksToTasks(): void {
-  Object.assign(Promise.prototype, {
+  defineBuiltIns(Promise.prototype, {
     // biome-ignore lint/suspicious/noThenProperty: this is the method of promises itself
     then(this: Promise<unknown>, fulfilled?: PromiseCallback, rejected?: PromiseCallback) {
       const task = captureTask();

@@ -1,0 +1,2 @@
+/** `isFirst` is set while the REPL repeats turns that were recorded under version 1 of the language. */
+export const language = { isFirst: false };
