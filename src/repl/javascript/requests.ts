@@ -1,6 +1,7 @@
 // Serves the requests of the JavaScript runtime in `guest/`. It knows the engine only through `RequestHost`.
 import { markError } from "../../core/mark-error.js";
 import { type Caller, usesFirstLanguage } from "../../core/repl.js";
+import { type CellSource, markedSource } from "../../values/agent-code.js";
 import { MemoryLimitError, PolicyError } from "../../values/errors.js";
 import { formatCount } from "../../values/text.js";
 import { beginWait, drawUuid } from "../chance.js";
@@ -22,6 +23,8 @@ import { crossesAsReplica, setHostTime } from "./leaves.js";
 import { OBJECT_REQUESTS, PLAIN_READS } from "./objects.js";
 import { encodePrintedForm } from "./printing.js";
 import { agentCallOf, type CallOperation } from "./proxies.js";
+import { abortSignal } from "./real-objects.js";
+import { readScript } from "./script-files.js";
 import { callLocaleMethod, checkServiceRequest, randomValues, service } from "./services.js";
 
 /** The REPL whose guest makes the requests. */
@@ -47,6 +50,9 @@ export interface RequestHost {
   grantSteps(): number;
   postToGuest(task: ReplTask, operation: string, values: unknown[], origin?: ExportOrigin): void;
   finishCell(task: ReplTask, ending: CellEnding): void;
+  ownsCell(source: CellSource): boolean;
+  onRepair(task: ReplTask, names: string): void;
+  onDamage(task: ReplTask, isFromThisTurn: boolean): void;
 }
 
 interface GuestRequest {
@@ -140,6 +146,12 @@ function accessTo(request: GuestRequest, id: unknown): ObjectAccess<PrefetchLeve
 const RUNTIME_REQUESTS: Record<string, (request: GuestRequest, ...args: never[]) => Wire | undefined> = {
   variable: ({ host }, name: string) => host.encodeVariable(name),
   service: ({ host }, name: string) => host.membrane.encode(service(name), "service"),
+  script: (_, name: string) => readScript(name),
+  writtenSource: ({ host }, mark: string) => markedSource(String(mark), (source) => host.ownsCell(source)),
+  abort: (request, ...args: [unknown, unknown, unknown]) =>
+    void runUserCode(request, () => abortSignal(request.host, ...args)),
+  repaired: ({ host, task }, names: string) => void host.onRepair(task, String(names)),
+  damaged: ({ host, task }, isFromThisTurn: boolean) => void host.onDamage(task, isFromThisTurn === true),
   steps: ({ host }) => host.grantSteps(),
   indexReadonly: ({ host }) => host.membrane.policy.readonlyData?.prepare(INDEXING_MS) ?? true,
   setTime: (request, id: number, time: number) => setHostTime(contextFor(request), id, time),

@@ -12,6 +12,7 @@ import {
 } from "../../channel/wire.js";
 import { membrane, request, type SentData } from "./channel.js";
 import { dateIdOf, hostDate, hostDates } from "./dates.js";
+import { hostFormOf } from "./host-forms.js";
 import { handlerOf, imported, nonProxyIds } from "./import-table.js";
 import { hostPromise } from "./promises.js";
 import { hostObject } from "./proxies.js";
@@ -46,7 +47,7 @@ function exportValue(value: unknown): Wire {
   exported.set(id, value);
   exportIds.set(value, id);
   if (typeof value === "symbol") return ["own", id, "symbol", value.description ?? ""];
-  if (typeof value !== "function") return ["own", id];
+  if (typeof value !== "function") return ["own", id, ...hostFormOf(value)];
   // The host shows a function's signature to other agents, and could not ask for it while this one computes.
   const source = sourceOf.call(value);
   const details = [String(value.name), Number(value.length), source.length <= MAX_SENT_SOURCE_CHARS ? source : null];
