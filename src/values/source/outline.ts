@@ -67,6 +67,8 @@ const KEYWORDS: Record<string, string> = {
 };
 const parsers = new Map<string, typeof Parser>();
 
+export const parseTypeScript = (text: string): SourceNode => parse(text, "", []);
+
 function parse(text: string, path: string, onComment: Comment[]): SourceNode {
   const flavour = { dts: /\.d\.[cm]?ts$/.test(path), jsx: /\.[jt]sx$/.test(path) };
   const parser = cached(parsers, JSON.stringify(flavour), () => Parser.extend(tsPlugin(flavour)));
