@@ -71,6 +71,8 @@ export function toInspectTree(values: readonly unknown[], formOf: InstanceForm):
     if (depth > PRINT_DEPTH || queue.length > MAX_NODES) return text(`[${label}]`);
     if (value instanceof Promise) return text("Promise { <await it> }");
     if (value instanceof ArrayBuffer || value instanceof DataView) return text(`${label}(${value.byteLength})`);
+    const tag: unknown = Object.getPrototypeOf(value)?.[Symbol.toStringTag];
+    if (typeof tag === "string" && tag.startsWith("Temporal.")) return text(`${tag} <${String(value)}>`);
     const form = isCollectionOrError(value) ? undefined : formOf(value);
     if (typeof form === "string") return text(form);
     if (label === "URL" || label === "URLSearchParams") return text(`${label} { ${value} }`);
