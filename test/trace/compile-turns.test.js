@@ -20,7 +20,7 @@ function mailbox() {
 describe("variables mean what they did in the REPL", () => {
   test.each([
     ["a constant is declared again", "const x = rows[0]", "const x = x + 1", "return x"],
-    ["a constant is assigned to", "const x = 1; x += rows[0]", "x++; return x"],
+    ["a constant is declared again and assigned to", "const x = rows[0]", "let x = 1; x += rows[0]", "x++; return x"],
     ["an input is declared again", "const rows = rows.map((n) => n * 2)", "function f() {}\nreturn rows"],
     [
       "a function sees the newest value",

@@ -87,11 +87,20 @@ describe("what the sandbox kept the agent from stays undone", () => {
   test("Node's own globals are not defined", async () => {
     const replies = [
       "const id = process.pid; return id",
-      "const seen = []; for (const n of [1]) { seen.push(n); seen.push(Buffer.from('a')) }",
+      "const seen = []; for (const n of [1]) { seen.push(n); seen.push(process.pid) }",
       "let got; try { got = { process } } catch (error) { got = error.name }",
       "return [seen, got, typeof fetch, globalThis.process, typeof require]",
     ];
     await faithful(replies);
+  });
+
+  test("an assignment to a constant stays undone", async () => {
+    await faithful(["const n = 1", "n = 2", "const m = n; for (const step of [1, 2]) m += step", "return [n, m]"]);
+  });
+
+  test("Buffer is Node's own, and Temporal, which Node may lack, is refused", async () => {
+    await faithful("return [typeof Blob, Buffer.from(text).toString('hex')]", () => ({ text: "é" }));
+    expect(await refusalOf("return String(Temporal.Duration.from({ days: 1 }))")).toContain("uses `Temporal`");
   });
 
   test("an import that was refused is refused again, and one that was allowed works", async () => {

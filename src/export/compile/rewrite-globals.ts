@@ -1,6 +1,7 @@
 import { isBuiltin } from "node:module";
 import type { AnyNode, ImportDeclaration } from "acorn";
 import type MagicString from "magic-string";
+import { constantMessage } from "../../repl/cell/constants.js";
 import { STANDARD_GLOBALS } from "../../repl/cell/javascript.js";
 import { allowsModule } from "../../repl/modules/list.js";
 import { allowsImport } from "../../repl/policy/imports.js";
@@ -15,6 +16,8 @@ import { backticked, type NameAllocator, quoted } from "./text.js";
 
 const TIMERS = ["Timeout", "Interval", "Immediate"].flatMap((kind) => [`set${kind}`, `clear${kind}`]);
 const SAME_IN_NODE: ReadonlySet<string> = new Set([...STANDARD_GLOBALS, ...TIMERS, "Float16Array"]);
+/** These came with version 2 of the language. */
+const LATER_GLOBALS = /^(Buffer|Blob|AbortController|AbortSignal)$/;
 const REPL_GLOBALS = /^(invoke|console|print|fs|__history__|__result__|_)$/;
 /** Models often use these functions, which Node 20 lacks. */
 const POLYFILLS = new Map([
@@ -40,6 +43,10 @@ function policyFor({ program, step }: Omit<RewriteContext, "code">) {
 /** The workflow's identifier for a REPL global, or undefined if the REPL had no such global. */
 export function builtInText(name: string, at: Omit<RewriteContext, "code">): string | undefined {
   if (SAME_IN_NODE.has(name)) return name;
+  if ((at.step.turn.chance?.languageVersion ?? 1) > 1) {
+    if (LATER_GLOBALS.test(name)) return name;
+    if (name === "Temporal") throw refusal(at.step.where, "uses `Temporal`, which Node may lack");
+  }
   if (!REPL_GLOBALS.test(name) || (name === "fs" && !policyFor(at).files)) return undefined;
   const local = name.startsWith("_") || (at.program.readsHistory && /console|print/.test(name));
   return local ? name : at.names.of(name);
@@ -73,6 +80,10 @@ function rewriteUse(use: VariableUse, statement: AnyNode, at: RewriteContext): v
     // Node has `fetch`, `process` and more, which must stay as undefined as they were.
     text = probed ? "undefined" : `${names.of("notDefined")}.${name}`;
   }
+  const failedAsConstant = statement === step.endedIn && step.error?.message.startsWith(constantMessage(name));
+  // The workflow declares it with `let`, so the assignment needs another way to fail as it did.
+  if (failedAsConstant && use.writes && (use.declares ?? "assign") === "assign" && isReplVariable(use))
+    text = `Object.freeze({ ${name} }).${name}`;
   const polyfill = provided && POLYFILLS.get(pathOf(parent) ?? "");
   const holder = parent.type === "AssignmentPattern" && parent.left === node ? cell.parentOf(parent) : parent;
   const shorthand = holder?.type === "Property" && holder.shorthand;
