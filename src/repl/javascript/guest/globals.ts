@@ -2,9 +2,9 @@ import { define } from "../../channel/wire.js";
 import { CONSOLE_METHODS, toInspectTree } from "../../display.js";
 import { askHost, membrane, printText, stringify } from "./channel.js";
 import { structuredClone } from "./clone.js";
-import { instanceForms } from "./printing.js";
 import { installLibraries } from "./libraries.js";
 import { bridgeLocales } from "./locales.js";
+import { instanceForms } from "./printing.js";
 import { defineLazyGlobal, rememberGlobals } from "./scripts.js";
 import { captureTask, type GuestTask, resumeTask, runningTask } from "./tasks.js";
 

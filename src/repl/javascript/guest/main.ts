@@ -10,8 +10,8 @@ import { setProxyBudget } from "./import-table.js";
 import { language } from "./language.js";
 import { useFirstLanguage } from "./libraries.js";
 import { rejected, settle, takeUnhandled, watchAgain } from "./promises.js";
-import { applyUpdates, recover, sync, syncFully, syncQuietly } from "./replicas.js";
 import { isDamaged, rememberBuiltIns, repairBuiltIns, repairIfCodeRan } from "./repair.js";
+import { applyUpdates, recover, sync, syncFully, syncQuietly } from "./replicas.js";
 import { defineLazily } from "./scripts.js";
 import { compiledSourceOf, showWrittenSources } from "./sources.js";
 import { bindCallbacksToTasks, endAllTasks, endTask, enterTask } from "./tasks.js";
@@ -119,11 +119,14 @@ function receive(text: string): string {
   });
   try {
     orRepair(() => {
- if (updates) applyUpdates(updates);
- recover();
- });
+      if (updates) applyUpdates(updates);
+      recover();
+    });
     const values = orRepair(() => wires.map(decode)) as never[];
-    const result = operation in OPERATIONS ? apply(OPERATIONS[operation] as () => unknown, undefined, values) : onExport(operation, values);
+    const result =
+      operation in OPERATIONS
+        ? apply(OPERATIONS[operation] as () => unknown, undefined, values)
+        : onExport(operation, values);
     const sent: SentData = { objects: [], replicaIds: [] };
     // Most messages have no answer.
     const encoded = result === undefined ? NO_RESULT : stringify(encode([result], sent));
