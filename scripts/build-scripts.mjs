@@ -19,7 +19,7 @@ for (const name of SCRIPT_NAMES) {
     format: "iife",
     globalName: "script",
     minifyWhitespace: true,
-    // Only there do classes set their names themselves. QuickJS keeps each function's source, so short names save memory.
+    // Short names save memory in QuickJS, but only this script's classes set their own names.
     minifyIdentifiers: name === "temporal",
     legalComments: "none",
     target: "node20",

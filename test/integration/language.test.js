@@ -31,7 +31,8 @@ test.each([...SANDBOXES, ["native", nativeRepl]])("%s: the host's fetch takes a 
   const code = `const body = new Blob(["é"], { type: "text/x" });
     const echoed = await (await fetch(url + "/echo", { method: "POST", body })).blob();
     const controller = new AbortController();
-    const stuck = [controller.signal, AbortSignal.timeout(5)].map((signal) => fetch(url, { signal }).catch((e) => e.name));
+    const stuck = [controller.signal, AbortSignal.timeout(5)]
+      .map((signal) => fetch(url, { signal }).catch((e) => e.name));
     controller.abort();
     return [echoed instanceof Blob, echoed.type, await echoed.text(), ...(await Promise.all(stuck))]`;
   expect(await onRepl(make).resultOf(code, { fetch, url })).toEqual([

@@ -51,8 +51,10 @@ export interface RequestHost {
   postToGuest(task: ReplTask, operation: string, values: unknown[], origin?: ExportOrigin): void;
   finishCell(task: ReplTask, ending: CellEnding): void;
   ownsCell(source: CellSource): boolean;
-  onRepair(task: ReplTask, names: string): void;
-  onDamage(task: ReplTask, isFromThisTurn: boolean): void;
+  readonly language: {
+    onRepair(caller: Caller, names: string): void;
+    onDamage(task: ReplTask, isFromThisTurn: boolean): void;
+  };
 }
 
 interface GuestRequest {
@@ -150,8 +152,8 @@ const RUNTIME_REQUESTS: Record<string, (request: GuestRequest, ...args: never[])
   writtenSource: ({ host }, mark: string) => markedSource(String(mark), (source) => host.ownsCell(source)),
   abort: (request, ...args: [unknown, unknown, unknown]) =>
     void runUserCode(request, () => abortSignal(request.host, ...args)),
-  repaired: ({ host, task }, names: string) => void host.onRepair(task, String(names)),
-  damaged: ({ host, task }, isFromThisTurn: boolean) => void host.onDamage(task, isFromThisTurn === true),
+  repaired: ({ host, task }, names: string) => void host.language.onRepair(task.caller, String(names)),
+  damaged: ({ host, task }, isFromThisTurn: boolean) => void host.language.onDamage(task, isFromThisTurn === true),
   steps: ({ host }) => host.grantSteps(),
   indexReadonly: ({ host }) => host.membrane.policy.readonlyData?.prepare(INDEXING_MS) ?? true,
   setTime: (request, id: number, time: number) => setHostTime(contextFor(request), id, time),

@@ -1,8 +1,7 @@
 import { types } from "node:util";
-import { type Caller, type CellResult, type StopPoint, usesFirstLanguage } from "../../core/repl.js";
+import type { Caller, CellResult, StopPoint } from "../../core/repl.js";
 import { type CellSource, isAgentMade } from "../../values/agent-code.js";
 import { ReplError } from "../../values/errors.js";
-import { clip } from "../../values/text.js";
 import { CallbackGuard } from "../callbacks.js";
 import { CellRegistry } from "../cell/cell-registry.js";
 import type { TransformedCell } from "../cell/compile.js";
@@ -27,9 +26,10 @@ import { type ReplTask, TURN_ENDED } from "../task.js";
 import type { Computation, Tenant } from "../tenant.js";
 import { EngineLimiter, type LimiterSetup } from "./limiter.js";
 import type { MemoryShare } from "./memory-share.js";
-import { DAMAGE_MESSAGE, droppedNote, RESTART_NOTE, repairedNote, STOPPED_CALL_NOTE, UNSENT_CHANGES_NOTE, undoneNote } from "./notes.js";
+import { droppedNote, RESTART_NOTE, STOPPED_CALL_NOTE, UNSENT_CHANGES_NOTE, undoneNote } from "./notes.js";
 import type { RunStack } from "./run-stack.js";
 import { Scheduler } from "./scheduler.js";
+import { TurnLanguage } from "./turn-language.js";
 
 export interface SandboxStart extends LimiterSetup {
   readonly settings: ReplSettings;
@@ -44,15 +44,12 @@ interface RunningTurn {
   ending?: CellEnding;
   /** Whether what it declared was deleted to free memory. */
   variablesDropped?: boolean;
-  /** Set if the built-ins are beyond repair. A snapshot is of use only if this turn did that. */
-  damage?: { readonly error: Error; readonly isFromThisTurn: boolean };
 }
 
 /** Rows that the guest may cache take up to a quarter of its memory. */
 const BYTES_PER_CACHED_ROW = 2000;
 /** A shorter reply is no part of a table or a long text. */
 const MIN_BULK_CHARS = 4096;
-const REPAIR: Wire = ["repair"];
 
 /** The REPL of one invoke. It runs cells and callbacks, and keeps the membrane in step with snapshots and rollbacks. */
 export class Sandbox implements JavaScriptGuest, RequestHost {
@@ -86,8 +83,7 @@ export class Sandbox implements JavaScriptGuest, RequestHost {
   /** Whether the guest had replicas at its latest rollback. */
   #mayHaveLostChanges = false;
   readonly #turnSync = new TurnSync(this);
-  /** The rules of the latest turn. Undefined before the first. */
-  #usesFirstLanguage: boolean | undefined;
+  readonly language = new TurnLanguage(this);
 
   constructor(start: SandboxStart) {
     this.#start = start;
@@ -135,10 +131,8 @@ export class Sandbox implements JavaScriptGuest, RequestHost {
     this.#turn = undefined;
     if (running.variablesDropped && !this.isLost) printNote(caller, droppedNote(cell.declared));
     const recorded = caller.chance?.stop;
-    const { damage } = running;
+    const damage = this.language.endTurn();
     if (damage) await this.scheduler.call(caller, this.#undo(damage.error, !damage.isFromThisTurn));
-    // Code that was stopped, or that ran after the cell's own, has not been checked.
-    this.#repairFirst();
     if (recorded?.undone) await this.scheduler.call(caller, this.#undo(recorded.error));
     this.#snapshotIsStale = true;
 
@@ -162,15 +156,11 @@ export class Sandbox implements JavaScriptGuest, RequestHost {
     }
     this.#snapshotIsStale ||= this.#calledSinceSnapshot;
     this.#renewSnapshot();
-    const isFirst = usesFirstLanguage(caller.chance);
-    const before = this.#usesFirstLanguage;
-    this.#usesFirstLanguage = isFirst;
-    if (isFirst !== (before ?? false)) this.notify(["useFirstLanguage", isFirst]);
-    if (before !== undefined) this.#repairFirst();
     const task = this.scheduler.start(caller, timeLimitOf(source.text, "//", this.settings), true);
     const running: RunningTurn = { task, steps: StepCounter.of(task), declared };
     this.#turn = running;
     this.#turnSync.startTurn(caller);
+    this.language.startTurn(task);
     this.callbacks.turn = task;
     const cell = { code, file: this.#cells.add(source, turn) };
     try {
@@ -195,22 +185,6 @@ export class Sandbox implements JavaScriptGuest, RequestHost {
     yield* this.limiter.prepare();
     if (restarts) this.limiter.lose(reason);
     else if (!this.hasUntoldRollback && this.limiter.isOpen) this.limiter.rollBack(reason);
-  }
-
-  /** Has the guest check its built-ins before anything else that it is sent. */
-  #repairFirst(): void {
-    const { notices } = this.scheduler;
-    if (!this.#usesFirstLanguage && notices[0] !== REPAIR) notices.unshift(REPAIR);
-  }
-
-  onRepair(task: ReplTask, names: string): void {
-    printNote(task.caller, repairedNote(clip(names, 300)));
-  }
-
-  onDamage(task: ReplTask, isFromThisTurn: boolean): void {
-    const error = new TypeError(DAMAGE_MESSAGE);
-    if (this.#turn) this.#turn.damage ??= { error, isFromThisTurn };
-    for (const damaged of [task, this.#turn?.task]) damaged?.end(error);
   }
 
   #serve(request: string): string | Computation<string> {

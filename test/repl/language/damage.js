@@ -22,7 +22,7 @@ const REPAIRABLE = [
   "setTimeout(() => delete Array.prototype[Symbol.iterator])",
 ];
 
-/** Agent code shares the built-ins with the sandbox's runtime. `hasSnapshots` is false where a rollback is a restart. */
+/** Agent code shares the built-ins with the sandbox's runtime. Without snapshots, a rollback is a restart. */
 export function damage(make, { hasSnapshots }) {
   const { play, resultOf } = onRepl(make);
 

@@ -2,13 +2,17 @@ import { expect, test } from "vitest";
 
 /** Each is run by Node too. `bytes` is a `Buffer` of the host's. */
 const BUFFER_EXPRESSIONS = [
-  '["readUInt16BE" in bytes, bytes.readUInt16BE(1), bytes.toString("utf8", 1, 3), bytes.indexOf("?"), JSON.stringify(bytes)]',
+  '["readUInt16BE" in bytes, bytes.readUInt16BE(1)]',
+  '[bytes.toString("utf8", 1, 3), bytes.indexOf("?"), JSON.stringify(bytes)]',
   "[bytes instanceof Buffer, Buffer.isBuffer(bytes.subarray(1)), Buffer.isBuffer(new Uint8Array(1)), Buffer.name]",
-  '["R3LDtsOfZQ==\\n", "R3LDtsOfZQ", "R3 LD*tsOfZ", "-_-_", ""].map((text) => Buffer.from(text, "base64").toString("hex"))',
+  '["R3LDtsOfZQ==\\n", "R3LDtsOfZQ", "R3 LD*tsOfZ", "-_-_", ""].map((text) => [...Buffer.from(text, "base64")])',
   '["hex", "base64", "base64url", "latin1", "ascii", "utf16le", "UTF-8"].map((name) => bytes.toString(name, 1))',
-  '[Buffer.from("Pz7_", "base64url").toString("hex"), Buffer.byteLength("Pz7_", "base64url"), Buffer.isEncoding("base64url")]',
-  'Buffer.from("€😀\\ud800".repeat(100)).toString() + Buffer.from([0xef, 0xbb, 0xbf, 0xf0, 0x9f, 0x41, 0xff]).toString()',
-  '[String(Buffer.concat([bytes, Buffer.alloc(2, "z")])), bytes.equals(Buffer.from(bytes)), bytes.toString("hex", -1, -1)]',
+  '[Buffer.from("Pz7_", "base64url").toString("hex"), Buffer.byteLength("Pz7_", "base64url")]',
+  '[Buffer.isEncoding("base64url")]',
+  'Buffer.from("€😀\\ud800".repeat(100)).toString()',
+  "Buffer.from([0xef, 0xbb, 0xbf, 0xf0, 0x9f, 0x41, 0xff]).toString()",
+  '[String(Buffer.concat([bytes, Buffer.alloc(2, "z")]))]',
+  '[bytes.equals(Buffer.from(bytes)), bytes.toString("hex", -1, -1)]',
   "((own) => (own.slice(1).writeInt16LE(-2), [...own]))(Buffer.alloc(3))",
 ];
 
@@ -21,7 +25,8 @@ export function libraries({ play, resultOf }) {
 
   test("a Buffer, a Blob and a signal reach the host as real ones", async () => {
     const read = (body, signal) => new Request("http://localhost/", { method: "POST", body, signal }).text();
-    const code = `const blob = new Blob(["é", new Blob([Buffer.from("abc")]).slice(1), Uint8Array.of(33)], { type: "Text/Plain" });
+    const code = `const parts = ["é", new Blob([Buffer.from("abc")]).slice(1), Uint8Array.of(33)];
+      const blob = new Blob(parts, { type: "Text/Plain" });
       return [Buffer.from("a"), blob, await read(blob, new AbortController().signal), blob.size, await blob.text()]`;
     const [buffer, blob, ...rest] = await resultOf(code, { read });
     expect(Buffer.isBuffer(buffer) && buffer.toString()).toBe("a");
@@ -41,7 +46,8 @@ export function libraries({ play, resultOf }) {
       signal.addEventListener("abort", removed);
       signal.addEventListener("abort", (event) => heard.push(event.type));
       signal.removeEventListener("abort", removed);
-      const waits = [signal, AbortSignal.abort("early"), AbortSignal.any([given, AbortSignal.timeout(1)])].map((one) => wait(one));
+      const waits = [signal, AbortSignal.abort("early"), AbortSignal.any([given, AbortSignal.timeout(1)])]
+        .map((one) => wait(one));
       controller.abort(); controller.abort("again");
       try { signal.throwIfAborted() } catch (error) { heard.push(error.name) }
       return [heard, await Promise.all(waits), given instanceof AbortSignal]`;
@@ -55,7 +61,8 @@ export function libraries({ play, resultOf }) {
   test("a timeout signal holds no turn open, and still aborts in a later one", async () => {
     const replies = [
       "const never = AbortSignal.timeout(3_600_000), soon = AbortSignal.timeout(30)",
-      "if (!soon.aborted) await new Promise((resolve) => { soon.onabort = resolve }); return [soon.reason.name, never.aborted]",
+      `if (!soon.aborted) await new Promise((resolve) => { soon.onabort = resolve });
+      return [soon.reason.name, never.aborted]`,
     ];
     const { value, seen } = await play(replies);
     expect(value).toEqual(["TimeoutError", false]);

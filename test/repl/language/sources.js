@@ -36,7 +36,8 @@ export function sources({ resultOf }) {
   });
 
   test("plain JavaScript's source can be evaluated again", async () => {
-    const code = `const sum = (list) => { let n = 0; for (const one of list) n += one; return n }, twice = a => b => a * b;
+    const code = `const sum = (list) => { let n = 0; for (const one of list) n += one; return n };
+      const twice = a => b => a * b;
       return [eval("(" + sum + ")")([1, 2]), String(twice), String(twice(1)), String(class{f=()=>1})]`;
     expect(await resultOf(code)).toEqual([3, "a => b => a * b", "b => a * b", "class{f=()=>1}"]);
   });

@@ -1,5 +1,5 @@
 // The host's dates. Each is a real date here, and its setters write to the host's.
-import { define } from "../../channel/wire.js";
+import { defineBuiltIns } from "./built-in-methods.js";
 import { request } from "./channel.js";
 import { countRows, imported } from "./import-table.js";
 import { beforeWrite } from "./readonly.js";
@@ -59,6 +59,6 @@ export function forwardDateSetters(): void {
         return setTime.call(this, time);
       },
     };
-    define(Date.prototype, name, Object.defineProperty(setter, "length", { value: native.length }), false);
+    defineBuiltIns(Date.prototype, { [name]: Object.defineProperty(setter, "length", { value: native.length }) });
   }
 }

@@ -1,7 +1,7 @@
 // Evaluates scripts that the host supplies on first use, so that a REPL which needs none pays for none.
 import { define } from "../../channel/wire.js";
 
-/** Defines a property that is fetched when it is first read. If that throws or is stopped, the next read tries again. */
+/** Defines a property that is fetched when it is first read. If that fails, the next read tries again. */
 export function defineLazily(holder: object, name: string, fetch: () => unknown): void {
   const set = (value: unknown) => void define(holder, name, value);
   const get = () => {
