@@ -47,7 +47,9 @@ export function bridgeLocales(): void {
   defineBuiltIns(String.prototype, {
     localeCompare(that: unknown, ...rest: unknown[]) {
       const self = textOf(this);
-      return rest.length === 0 ? compareText(self, `${that}`) : inHost("localeCompare", self, [`${that}`, ...rest]);
+      if (rest.length === 0) return compareText(self, `${that}`);
+      // An array is left to the host, which refuses one whose text would be huge.
+      return inHost("localeCompare", self, [Array.isArray(that) ? that : `${that}`, ...rest]);
     },
   });
   defineBuiltIns(Array.prototype, {
