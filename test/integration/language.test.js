@@ -56,8 +56,9 @@ describe.each(SANDBOXES)("%s", (_, make) => {
 
   test("loading a library takes no steps", async () => {
     const path = newPath();
-    const code = "// timeout: 2\nBuffer.from('a'); new Blob([]); Temporal.Now.instant(); let n = 0; for (;;) n++";
-    const n = await invoke({}, { repl: make(), model: byTurn(code, "return n"), hooks: [record(path)] });
+    const code = "Buffer.from('a'); new Blob([]); Temporal.Now.instant(); let n = 0; for (;;) n++";
+    const repl = make({ timeoutMs: 2000 });
+    const n = await invoke({}, { repl, model: byTurn(code, "return n"), hooks: [record(path)] });
     expect((await readTrace(path)).roots[0].turns[0].course.steps).toBe(n);
   });
 
