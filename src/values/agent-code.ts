@@ -6,7 +6,7 @@ export interface CellSource {
   readonly id: number;
   readonly text: string;
   /** The part of `text` that defines the function or class at this position. */
-  definitionAt(line: number, nth: number): string | undefined;
+  definitionAt(line: number, nth: number, withoutTypes: boolean): string | undefined;
 }
 
 /**
@@ -60,9 +60,13 @@ export const originOf = (fn: object, text: string): FunctionOrigin | undefined =
   markedOrigin(text, functionProxies.get(fn)?.owns);
 
 /** What the model wrote for the function, method or class whose compiled code ends with `text`. */
-export function markedSource(text: string, owns?: (source: CellSource) => boolean): string | undefined {
+export function markedSource(
+  text: string,
+  owns?: (source: CellSource) => boolean,
+  withoutTypes = false,
+): string | undefined {
   const origin = markedOrigin(text, owns);
-  return origin?.source.definitionAt(origin.line, origin.nth);
+  return origin?.source.definitionAt(origin.line, origin.nth, withoutTypes);
 }
 
 /** A function's source. For an agent's, that is what the model wrote, types and comments included. */

@@ -153,3 +153,11 @@ describe.each([
     );
   });
 });
+
+test("a Blob and a signal are neither cloned nor printed as empty objects", async () => {
+  const code = `const blob = structuredClone({ blob: new Blob(["abc"]) }).blob;
+    print(blob, AbortSignal.abort()); structuredClone(new AbortController().signal)`;
+  const seen = await observe(code);
+  expect(seen).toContain("Blob { size: 3, type: '' } AbortSignal { aborted: true }");
+  expect(seen).toContain("DataCloneError");
+});

@@ -50,7 +50,12 @@ export async function compileCell(
 /** A function of its own, so that the registered cell does not keep the syntax tree alive. */
 async function registerDefinitions(text: string, javaScript: string, positions: readonly DefinitionPosition[]) {
   const read = await definitionReader(text, javaScript, positions.length);
-  return registerCell(text, (line, nth) => read(positions.findIndex((at) => at.line === line && at.nth === nth)));
+  return registerCell(text, (line, nth, withoutTypes) =>
+    read(
+      positions.findIndex((at) => at.line === line && at.nth === nth),
+      withoutTypes,
+    ),
+  );
 }
 
 /** Passes the value of a trailing expression to `$jaz.done`. It is awaited, as models often end with `main()`. */

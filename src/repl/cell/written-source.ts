@@ -1,6 +1,7 @@
 // Finds the text that the model wrote for each function and class of a cell.
 import type { Node } from "acorn";
 import { lazyImport } from "../../values/lazy-import.js";
+import { cached } from "../../values/once.js";
 import { type SourceNode, walk } from "../../values/source/syntax.js";
 import { isClass, isFunction } from "./declarations.js";
 import { parseJavaScript } from "./parse.js";
@@ -34,6 +35,7 @@ function definitionsIn(program: SourceNode, text: string): string[] {
  */
 export async function definitionReader(text: string, javaScript: string, count: number) {
   const typed = count > 0 && text !== javaScript ? await loadOutline() : undefined;
+  const readJavaScript = () => definitionsIn(parseJavaScript(javaScript) as Node, javaScript);
   function read(): string[] {
     try {
       const withTypes = typed && definitionsIn(typed.parseTypeScript(text), text);
@@ -41,11 +43,9 @@ export async function definitionReader(text: string, javaScript: string, count: 
     } catch {
       // This parser is stricter than the one that removed the types.
     }
-    return definitionsIn(parseJavaScript(javaScript) as Node, javaScript);
+    return readJavaScript();
   }
-  let definitions: string[] | undefined;
-  return (nth: number): string | undefined => {
-    definitions ??= read();
-    return definitions[nth];
-  };
+  const definitions = new Map<boolean, string[]>();
+  return (nth: number, withoutTypes: boolean): string | undefined =>
+    cached(definitions, withoutTypes, withoutTypes ? readJavaScript : read)[nth];
 }

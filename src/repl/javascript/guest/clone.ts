@@ -10,6 +10,10 @@ function emptyLike(value: object): object {
   if (value instanceof Set) return new Set();
   if (value instanceof Error) return rebuildError(errorType(value), errorType(value), value.message);
   if (value instanceof Promise || value instanceof WeakMap || value instanceof WeakRef) refuse(String(value));
+  // These keep their contents out of sight, so a copy of their fields would be empty.
+  const tag = String(Object.getPrototypeOf(value)?.[Symbol.toStringTag]);
+  if (tag === "Blob") return value;
+  if (/^(Temporal\.|Abort)/.test(tag)) refuse(`A ${tag}`);
   const leaf = encodeLeaf(value);
   return leaf === undefined ? {} : (decodeWith(leaf, () => undefined) as object);
 }

@@ -116,6 +116,10 @@ export function install({ askHost, hostForms, runningTask }: LibraryContext): Re
       return "AbortSignal";
     }
 
+    [Symbol.for("nodejs.util.inspect.custom")]() {
+      return `AbortSignal { aborted: ${this.aborted} }`;
+    }
+
     get aborted() {
       return stateOf(this).aborted;
     }

@@ -37,6 +37,10 @@ export function install({ hostForms }: LibraryContext): Record<string, unknown> 
       return "Blob";
     }
 
+    [Symbol.for("nodejs.util.inspect.custom")]() {
+      return `Blob { size: ${this.size}, type: '${this.#type}' }`;
+    }
+
     get size() {
       return this.#bytes.length;
     }
