@@ -305,6 +305,10 @@ describe("data that the agent made is copied or shared as it was in the run", ()
   const cases = [
     ["to a function that keeps it", "const a = [1]; keep(a); a.push(2); keep(a); return a"],
     ["to a function that changes it", "const a = [1, 2]; spoil(a); return a"],
+    [
+      "to one that changes it before the agent does",
+      "const a = [1, 2]; spoil(a); a.push(3); keep?.(a); a.push(4); return a",
+    ],
     ["along a chain of methods", "const a = [1]; bag.add(a).add(a); a.pop(); return bag.items"],
     ["into an input", ["const a = { n: 1 }; state.a = a; kept.push(a)", "a.n = 2; return state.a.n"]],
     [

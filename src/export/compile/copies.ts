@@ -10,6 +10,8 @@ export interface CopySites {
   readonly outgoing: ReadonlySet<AnyNode>;
   /** Expressions whose value is the host's: the results of calls, and data that is shared by storing it. */
   readonly incoming: ReadonlySet<AnyNode>;
+  /** Calls after which the agent's data took on the changes to its copy. */
+  readonly copyingBack: ReadonlySet<AnyNode>;
   /** Whether the code could tell a copy from the original, so that the workflow must copy too. */
   readonly observable: boolean;
   /** Whether the code may mutate an object that came from the host, and its caller had given it only a copy. */
@@ -35,7 +37,7 @@ export function findCopySites(steps: readonly TurnStep[], effects: EffectAnalysi
   const changed = new Set(
     all.flatMap(({ kind, target }) => (kind === "change" && target ? [variables.rootUseOf(target)?.variable] : [])),
   );
-  const [outgoing, incoming] = [new Set<AnyNode>(), new Set<AnyNode>()];
+  const [outgoing, incoming, copyingBack] = [new Set<AnyNode>(), new Set<AnyNode>(), new Set<AnyNode>()];
   let observable = false;
 
   const agentValuesIn = (node: AnyNode) =>
@@ -55,21 +57,27 @@ export function findCopySites(steps: readonly TurnStep[], effects: EffectAnalysi
   for (const { kind, node, target } of all) {
     if (!target || (kind !== "call" && kind !== "change")) continue;
     const values = isCall(node) ? node.arguments : node.type === "AssignmentExpression" ? [node.right] : [];
-    if (variables.isFromGlobal(target, "invoke")) {
-      observable ||= values.flatMap(agentValuesIn).some((use) => changed.has(use.variable) && isUsedLater(use));
-    } else if (variables.isHostValue(target)) {
+    const isInvoke = variables.isFromGlobal(target, "invoke");
+    const changesLater = (use: VariableUse) => changed.has(use.variable) && isUsedLater(use);
+    if (isInvoke && !shares) observable ||= values.flatMap(agentValuesIn).some(changesLater);
+    else if (isInvoke || variables.isHostValue(target)) {
       const isStore = shares && kind === "change";
-      const differsFromCopy = (use: VariableUse) => !shares || isStore || changed.has(use.variable);
-      const handed = values.filter((value) => agentValuesIn(value).some(differsFromCopy));
+      // Unless the agent goes on to change it, a copy that takes the function's changes is as good as the original.
+      const handed = values.filter((value) =>
+        agentValuesIn(value).some((use) => !shares || isStore || changesLater(use)),
+      );
       const sites = isStore ? incoming : outgoing;
       for (const value of handed) sites.add(value.type === "SpreadElement" ? value.argument : value);
       observable ||= !isStore && handed.flatMap(agentValuesIn).some(isUsedLater);
       const parent = variables.parentOf(node);
       const chained =
         parent?.type === "ChainExpression" || nodesIn(node).some((inner) => "optional" in inner && inner.optional);
-      if (kind === "call" && !chained && parent?.type !== "ExpressionStatement") incoming.add(node);
+      if (kind === "call" && !chained && parent?.type !== "ExpressionStatement" && !isInvoke) incoming.add(node);
+      if (shares && kind === "call" && handed.length > 0) {
+        copyingBack.add(parent?.type === "ChainExpression" ? parent : node);
+      }
     }
   }
   const changesHostData = !shares && all.some(({ kind, external }) => kind === "change" && external);
-  return { outgoing, incoming, observable, changesHostData };
+  return { outgoing, incoming, copyingBack, observable, changesHostData };
 }

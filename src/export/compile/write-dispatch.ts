@@ -9,6 +9,8 @@ interface RuntimeNeeds {
   /** A turn that failed may have left sub-invokes to cancel. */
   readonly cancels: boolean;
   readonly copies: boolean;
+  /** Whether `invoke` leaves the copying to its callers. */
+  readonly shares: boolean;
   readonly schemas: boolean;
   readonly rules: readonly DispatchRule[];
   /** The constraints on the root's inputs. */
@@ -125,9 +127,9 @@ const { cancellations } = run;
 await new Promise((resolve) => setImmediate(resolve));
 if (run.cancellations !== cancellations) return new Promise(() => {});`;
 
-function invoke({ context, cancels, copies, schemas, rules }: RuntimeNeeds): string {
+function invoke({ context, cancels, copies, shares, schemas, rules }: RuntimeNeeds): string {
   const counted = hasSequence(rules);
-  const copied = (value: string) => (copies ? `copyOut(${value})` : value);
+  const copied = (value: string) => (copies && !shares ? `copyOut(${value})` : value);
   const parse = 'const schema = !subtask.asIs && options.returns?.["~standard"] && options.returns;';
   const returnResult = (call: string) =>
     schemas

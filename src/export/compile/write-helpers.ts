@@ -114,6 +114,48 @@ function copyOut(value, copies = new Map()) {
   return copy;
 }`,
 
+  copyArgument: `function copyArgument(value) {
+  const copies = new Map();
+  const argument = copyOut(value, copies);
+  for (const [original, copy] of copies) copiedArguments.push({ original, copy, before: new Map(entriesOf(copy)) });
+  return argument;
+}`,
+
+  copyBack: `/** As the sandbox does, makes a function's changes to its copies in the agent's data when the call ends. */
+function copyBack(result) {
+  const passed = copiedArguments.splice(0);
+  const originals = new Map(passed.map(({ original, copy }) => [copy, original]));
+  const own = (value) => originals.get(value) ?? value;
+  function apply() {
+    for (const { original, copy, before } of passed) {
+      const now = new Map(entriesOf(copy));
+      const changes = [...now].filter(([key, value]) => !before.has(key) || !Object.is(before.get(key), value));
+      const removed = [...before.keys()].filter((key) => !now.has(key));
+      if (Array.isArray(original)) {
+        const appends = removed.length === 0 && changes.every(([key]) => !before.has(key));
+        if (!appends) original.length = 0;
+        for (const [, value] of appends ? changes : now) original.push(own(value));
+        continue;
+      }
+      for (const key of removed) original instanceof Map || original instanceof Set ? original.delete(own(key)) : delete original[key];
+      for (const [key, value] of changes) {
+        if (original instanceof Map) original.set(own(key), own(value));
+        else if (original instanceof Set) original.add(own(key));
+        else original[key] = own(value);
+      }
+    }
+  }
+  if (result instanceof Promise) result.then(apply, apply);
+  else apply();
+  return result;
+}`,
+
+  copiedArguments: "const copiedArguments = [];",
+
+  entriesOf: `function entriesOf(data) {
+  return data instanceof Map || data instanceof Set ? data.entries() : Object.entries(data);
+}`,
+
   markGiven: `/** Notes that a value, and all that is in it, did not come from the agent. */
 function markGiven(root) {
   if (root instanceof Promise) root.then(markGiven, () => {});

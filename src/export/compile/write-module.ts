@@ -92,7 +92,15 @@ export async function writeModule(invoke: TraceInvoke): Promise<string> {
   const constraints = exactConstraints(pinnedInputs(root, usedScope));
   const schemas = children.some(isTransformed) || programs.some(passesSchema);
   const cancels = programs.some((program) => program.steps.some((step) => mayAbandonInvokes(step, program)));
-  const needs = { context, cancels, copies, schemas, rules: dispatch.rules, constraints };
+  const needs = {
+    context,
+    cancels,
+    copies,
+    shares: top.program.settings.shares,
+    schemas,
+    rules: dispatch.rules,
+    constraints,
+  };
   const functions = [...new Set([root, ...children].map(({ fn }) => fn))];
   const pinned = [...constraints.keys()];
   const facts = { ...dispatch, root, functions, usedScope, needed, pinned, transformed: isTransformed(root) };

@@ -106,15 +106,17 @@ function rewriteTrailing({ program, step, code, names }: RewriteContext): void {
 
 function rewrite(at: RewriteContext, options: WriteOptions, { forms }: DeclarationPlan): void {
   const { program, step, code, names } = at;
-  const { outgoing, incoming } = program.copySites;
+  const { outgoing, incoming, copyingBack } = program.copySites;
+  const copy = program.settings.shares ? "copyArgument" : "copyOut";
   const floating = new Map(program.floating.get(step)?.map(({ node, callback }) => [node, callback]));
   protectText(at);
   for (const statement of step.statements) {
     rewriteGlobals(statement, at);
     // Inner nodes first, so that wrappers which start or end together nest.
     for (const node of nodesIn(statement).reverse()) {
+      if (options.copies && copyingBack.has(node)) wrap(code, node, names.of("copyBack"));
       if (options.copies && incoming.has(node)) wrap(code, node, names.of("markGiven"));
-      if (options.copies && outgoing.has(node)) wrap(code, node, names.of("copyOut"));
+      if (options.copies && outgoing.has(node)) wrap(code, node, names.of(copy));
       if (floating.has(node)) wrap(code, node, `${names.of("background")}.${floating.get(node) ? "watch" : "add"}`);
     }
     rewriteExits(statement, options, at);
