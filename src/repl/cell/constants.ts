@@ -1,7 +1,7 @@
 // Top-level constants, which are read-only properties of the REPL's variables. This file also runs inside the sandbox.
 import { define } from "../channel/wire.js";
 
-const { defineProperty, getOwnPropertyDescriptor } = Reflect;
+const { defineProperty, getOwnPropertyDescriptor, set } = Reflect;
 
 /** How QuickJS and V8 word an assignment to such a property. */
 const READ_ONLY = /^'(.+)' is read-only$|^Cannot assign to read only property '(.+)' of object /;
@@ -23,11 +23,21 @@ export function constantsIn(variables: object) {
     }
     return true;
   }
+  function unlock(name: string): void {
+    if (isConstant(name)) defineProperty(variables, name, { writable: true });
+  }
+  const unlocking = new Proxy(variables, {
+    set(_, name: string, value) {
+      unlock(name);
+      return set(variables, name, value);
+    },
+  });
   return {
     constants: new Proxy({}, { set: declare }),
     unlock(names: readonly string[]): void {
-      for (const name of names) if (isConstant(name)) defineProperty(variables, name, { writable: true });
+      for (const name of names) unlock(name);
     },
+    assignable: (object: unknown): unknown => (object === variables ? unlocking : object),
     assigns(names: readonly string[]): void {
       for (const name of names) assigned.add(name);
     },

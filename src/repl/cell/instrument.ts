@@ -2,6 +2,7 @@ import type { AnyNode, CallExpression, Function as FunctionNode, Node, Program }
 import { full, fullAncestor } from "acorn-walk";
 import type MagicString from "magic-string";
 import { type CellSource, type FunctionOrigin, originMark } from "../../values/agent-code.js";
+import { assignedName, globalTargetFinder } from "./assignments.js";
 import { isClass, isFunction, isInsideFunction, nameDefinition, replaceKeepingLines } from "./declarations.js";
 import { LONG_CALL_NAMES } from "./long-calls.js";
 
@@ -64,16 +65,6 @@ function rewriteLongCall(code: MagicString, node: AnyNode): boolean {
   return true;
 }
 
-/** The variable that a node assigns, if it is a whole target or a part of a pattern that may be one. */
-function assignedName(node: AnyNode, ancestors: readonly Node[]): string | undefined {
-  if (node.type === "UpdateExpression") return node.argument.type === "Identifier" ? node.argument.name : undefined;
-  if (node.type !== "Identifier") return undefined;
-  const at = ancestors.findLastIndex((above) => above !== node && !/Pattern$|^RestElement$/.test(above.type));
-  const owner = ancestors[at] as AnyNode;
-  const assigns = owner.type === "AssignmentExpression" || /^For(In|Of)Statement$/.test(owner.type);
-  return assigns && Reflect.get(owner, "left") === ancestors[at + 1] ? node.name : undefined;
-}
-
 /** Names the function in `f = () => {}` or `{ f = () => {} }`, since `f` may become a property of `$vars`. */
 function nameAssigned(code: MagicString, node: AnyNode): void {
   const names =
@@ -108,6 +99,7 @@ export interface InstrumentOptions {
 export function instrument(cell: CellInProgress, options: InstrumentOptions): Set<string> {
   const { program, code, source, positions, isFirstLanguage } = cell;
   const assigned = new Set<string>();
+  const globalTargetOf = globalTargetFinder();
   const markOf = (node: Node) => originMark({ source, line: 0, nth: 0, ...positions.get(node) });
   const needsTaskVariable = new Set<Node>();
 
@@ -140,6 +132,8 @@ export function instrument(cell: CellInProgress, options: InstrumentOptions): Se
     if (!isFirstLanguage) {
       const name = assignedName(node, ancestors);
       if (name !== undefined) assigned.add(name);
+      const globalTarget = globalTargetOf(node);
+      if (globalTarget) wrapNode(code, globalTarget, "$jaz.assignable(", ")");
       if (isClass(node)) code.prependRight(node.end - 1, markOf(node));
       nameAssigned(code, node);
       if (rewriteLongCall(code, node)) return;

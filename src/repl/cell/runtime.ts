@@ -17,6 +17,8 @@ export interface CellRuntime {
   readonly constants: object;
   /** Makes these variables assignable, if they are constants, because the cell declares them again. */
   unlock(names: readonly string[]): void;
+  /** Called with an object that is about to be assigned to. If it is `globalThis`, a constant in it gives way. */
+  assignable(object: unknown): unknown;
   /** Notes the variables that a cell assigns, for `explainConstant`. */
   assigns(names: readonly string[]): void;
   /** Rewords the engine's error if it is that of assigning a top-level constant. */

@@ -118,7 +118,10 @@ export function makeNamespace(tasks: NativeTasks, formOf: InstanceForm): NativeN
   });
   const builtIns = Object.defineProperties(Object.create(undeclaredTrap, standardGlobals), clockGlobals());
   const variables = Object.create(builtIns);
+  let hasLibraries = false;
   const global = new Proxy(variables, {
+    // Printing reads the prototype's `constructor`, which the real one would report as an undeclared variable.
+    getPrototypeOf: () => (hasLibraries && Object.isExtensible(variables) ? Object.prototype : builtIns),
     get: (_, name) => (name in variables ? variables[name] : undefined),
     set: (_, name, value) => define(variables, name, value),
   });
@@ -135,7 +138,6 @@ export function makeNamespace(tasks: NativeTasks, formOf: InstanceForm): NativeN
   for (const [name, value] of Object.entries({ ...helpers, console, globalThis: global }))
     define(builtIns, name, value, false);
   const replFunctions = new Set([...Object.values(helpers), ...Object.values(console)]);
-  let hasLibraries = false;
   function showLibraries(isShown: boolean): void {
     if (isShown === hasLibraries) return;
     hasLibraries = isShown;

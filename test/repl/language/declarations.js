@@ -30,8 +30,20 @@ export function declarations({ play, resultOf, observe }) {
     expect(seen[1]).not.toMatch(/read-only/i);
   });
 
-  test("at the top level, this is globalThis", async () => {
+  test("a constant can be stored on globalThis under its own name", async () => {
+    const replies = [
+      `const a = 1, b = 2, c = 3, d = 4, g = globalThis as any, keep = (name, value) => { globalThis[name] = value }
+      globalThis.a = a
+      Object.assign(globalThis, { b }); g.c = c`,
+      `keep("d", 5); const e = 5, f = 0; globalThis.e++; Reflect.set(globalThis, "f", 7);
+      ((globalThis) => (globalThis.a = 9))({}); return [a, b, c, d, e, f, g === globalThis]`,
+    ];
+    expect(await resultOf(replies)).toEqual([1, 2, 3, 5, 6, 7, true]);
+  });
+
+  test("at the top level, this is globalThis, which can be printed", async () => {
     expect(await resultOf("var n = 1; return [this === globalThis, this.n]")).toEqual([true, 1]);
+    expect(await observe("console.log(this)")).not.toContain("<error>");
   });
 
   test("a spread of more than an engine can pass works for max, min, push and fromCharCode", async () => {
