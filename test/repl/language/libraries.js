@@ -14,6 +14,11 @@ const BUFFER_EXPRESSIONS = [
   '[String(Buffer.concat([bytes, Buffer.alloc(2, "z")]))]',
   '[bytes.equals(Buffer.from(bytes)), bytes.toString("hex", -1, -1)]',
   "((own) => (own.slice(1).writeInt16LE(-2), [...own]))(Buffer.alloc(3))",
+  '["a1 b2", "1g22", "abc", "0x1f"].map((text) => [[...Buffer.from(text, "hex")], Buffer.alloc(3).write(text, "hex")])',
+  '[undefined, 2, -1, 99].map((at) => [bytes.indexOf("", at), bytes.lastIndexOf("", at), bytes.includes("", at)])',
+  "((own) => [bytes.copy(own), [...own], bytes.indexOf(own.subarray(1)), bytes.equals(own)])(new Uint8Array(3))",
+  '((own) => [own.writeFloatBE(2 ** 24 + 1), own.writeFloatLE(NaN, 4), own.toString("hex")])(Buffer.alloc(9).slice(1))',
+  "((own) => [own.writeDoubleBE(-1 / 3), own.readBigUint64LE()])(Buffer.alloc(8))",
 ];
 
 export function libraries({ play, resultOf }) {
@@ -46,13 +51,14 @@ export function libraries({ play, resultOf }) {
       signal.addEventListener("abort", removed);
       signal.addEventListener("abort", (event) => heard.push(event.type));
       signal.removeEventListener("abort", removed);
+      signal.onabort = function () { heard.push(this === signal) };
       const waits = [signal, AbortSignal.abort("early"), AbortSignal.any([given, AbortSignal.timeout(1)])]
         .map((one) => wait(one));
       controller.abort(); controller.abort("again");
       try { signal.throwIfAborted() } catch (error) { heard.push(error.name) }
       return [heard, await Promise.all(waits), given instanceof AbortSignal]`;
     expect(await resultOf(code, { wait, given: new AbortController().signal })).toEqual([
-      ["abort", "AbortError"],
+      ["abort", true, "AbortError"],
       ["AbortError", "early", "TimeoutError"],
       true,
     ]);

@@ -11,7 +11,7 @@ interface SignalState {
   readonly listeners: Set<AbortListener>;
   /** Whether the host has made a real signal for it. */
   isShared: boolean;
-  /** Called whenever the signal is used. */
+  /** Called whenever the signal is used, so that a timeout has a timer in the current turn. */
   keepTime?(): void;
 }
 
@@ -36,8 +36,8 @@ export function install({ askHost, hostForms, runningTask }: LibraryContext): Re
     Object.assign(state, { aborted: true, reason });
     if (state.isShared) askHost("abort", signal, ...reasonForHost(reason));
     const event = { type: "abort", target: signal, currentTarget: signal };
-    for (const listener of [signal.onabort, ...state.listeners]) {
-      if (!listener || (listener !== signal.onabort && !state.listeners.has(listener))) continue;
+    for (const listener of [...state.listeners]) {
+      if (!listener || !state.listeners.has(listener)) continue;
       try {
         if (typeof listener === "function") listener.call(signal, event);
         else listener.handleEvent(event);
@@ -70,7 +70,9 @@ export function install({ askHost, hostForms, runningTask }: LibraryContext): Re
   }
 
   class AbortSignal {
-    #onabort: AbortListener | null = null;
+    #onabort: ((event: object) => unknown) | null = null;
+    /** Stands among the listeners, so that `onabort` runs in the order in which it was first set. */
+    readonly #callOnabort = (event: object) => this.#onabort?.(event);
 
     constructor(key?: symbol) {
       if (key !== PRIVATE) throw new TypeError("Illegal constructor: use new AbortController().signal.");
@@ -133,7 +135,7 @@ export function install({ askHost, hostForms, runningTask }: LibraryContext): Re
     }
 
     set onabort(listener) {
-      stateOf(this);
+      stateOf(this).listeners.add(this.#callOnabort);
       this.#onabort = listener;
     }
 

@@ -1,4 +1,5 @@
-// Node's `Buffer`, from the `buffer` package. That has no base64url, and is slow at long text, so both are added here.
+// Node's `Buffer`, from the `buffer` package. This adds base64url and speed at long text, and mends its answers
+// where they differ from Node's.
 import { Buffer } from "buffer/index.js";
 import type { LibraryContext } from "../guest/libraries.js";
 
@@ -49,6 +50,13 @@ function decodeBase64(text: string): Uint8Array {
   }
 }
 
+/** Node stops at the first pair that is not two hex digits. The package reads on, and makes up bytes. */
+function asNodeReads(text: unknown, encoding: unknown): unknown {
+  if (typeof text !== "string" || nameOf(encoding) !== "hex") return text;
+  const end = text.search(/[^\da-f]|$/i);
+  return text.slice(0, end - (end % 2));
+}
+
 /** Undefined where the package's own code is as good. */
 function quickBytes(text: string, name: string): Uint8Array | undefined {
   if (asBase64(name) === "base64") return decodeBase64(text);
@@ -71,9 +79,9 @@ function quickText(bytes: Uint8Array, name: string): unknown {
 }
 
 function addEncodings(): void {
-  override(Buffer, "from", (from, _, args) => {
-    const bytes = typeof args[0] === "string" ? quickBytes(args[0], nameOf(args[1])) : undefined;
-    return bytes ? from(bytes.buffer, bytes.byteOffset, bytes.length) : from(...args);
+  override(Buffer, "from", (from, _, [source, ...rest]) => {
+    const bytes = typeof source === "string" ? quickBytes(source, nameOf(rest[0])) : undefined;
+    return bytes ? from(bytes.buffer, bytes.byteOffset, bytes.length) : from(asNodeReads(source, rest[0]), ...rest);
   });
   override(Buffer.prototype, "toString", (original, self: Uint8Array, [encoding, start, end]) => {
     const from = Math.max(Number(start) || 0, 0);
@@ -81,15 +89,58 @@ function addEncodings(): void {
     return quickText(new Uint8Array(self.subarray(from, to)), nameOf(encoding)) ?? original(encoding, start, end);
   });
   override(Buffer, "isEncoding", (isEncoding, _, [encoding]) => isEncoding(asBase64(encoding)));
-  const withEncodingLast: Parameters<typeof override>[2] = (original, _, [first, ...rest]) =>
-    original(first, ...rest.map(asBase64));
-  override(Buffer, "byteLength", withEncodingLast);
-  override(Buffer.prototype, "write", withEncodingLast);
+  override(Buffer, "byteLength", (byteLength, _, [source, encoding]) => byteLength(source, asBase64(encoding)));
+  override(Buffer.prototype, "write", (write, _, [text, ...rest]) =>
+    write(asNodeReads(text, rest.at(-1)), ...rest.map(asBase64)),
+  );
   define(Buffer.prototype, "toLocaleString", Buffer.prototype.toString);
+}
+
+/** A view of the same memory, since the package takes only a `Buffer` where Node takes any `Uint8Array`. */
+const asBuffer = (value: unknown) =>
+  value instanceof Uint8Array && !Buffer.isBuffer(value)
+    ? Buffer.from(value.buffer as ArrayBuffer, value.byteOffset, value.length)
+    : value;
+
+function mendSearches(): void {
+  for (const name of ["equals", "copy"]) {
+    override(Buffer.prototype, name, (original, _, [other, ...rest]) => original(asBuffer(other), ...rest));
+  }
+  for (const name of ["indexOf", "lastIndexOf"]) {
+    override(Buffer.prototype, name, (search, { length }: Uint8Array, [sought, offset, encoding]) => {
+      if ((sought as Uint8Array | undefined)?.length !== 0) return search(asBuffer(sought), offset, encoding);
+      // An empty value is found where the search starts.
+      const start = typeof offset === "number" ? Math.trunc(offset) : Number.NaN;
+      if (Number.isNaN(start)) return name === "indexOf" ? 0 : length;
+      return Math.min(Math.max(start < 0 ? start + length : start, 0), length);
+    });
+  }
+}
+
+function mendNumbers(): void {
+  for (const order of ["LE", "BE"]) {
+    for (const [type, size] of [
+      ["Float", 4],
+      ["Double", 8],
+    ] as const) {
+      // The package rounds a tie upwards and has a NaN of its own, so it is left only to check the offset.
+      override(Buffer.prototype, `write${type}${order}`, (write, self: Uint8Array, [value, offset]) => {
+        const end = write(0, offset) as number;
+        const view = new DataView(self.buffer, self.byteOffset + end - size, size);
+        view[size === 4 ? "setFloat32" : "setFloat64"](0, Number(value), order === "LE");
+        return end;
+      });
+    }
+    for (const verb of ["read", "write"]) {
+      define(Buffer.prototype, `${verb}BigUint64${order}`, Reflect.get(Buffer.prototype, `${verb}BigUInt64${order}`));
+    }
+  }
 }
 
 export function install({ bufferPrototype }: LibraryContext): Record<string, unknown> {
   addEncodings();
+  mendSearches();
+  mendNumbers();
   // The runtime has its prototype already, and there may be instances, so that one takes the package's place.
   for (const [name, member] of Object.entries(Object.getOwnPropertyDescriptors(Buffer.prototype))) {
     Object.defineProperty(bufferPrototype, name, { ...member, enumerable: false, configurable: true });
