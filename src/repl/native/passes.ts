@@ -43,12 +43,18 @@ function routeLoop(code: MagicString, { right, await: isAwait }: ForOfStatement)
   wrapNode(code, right, `$jaz.loop(${JSON.stringify(name)}, ${isAwait}, (`, "))");
 }
 
+/** The sums that are known to be strings. Operands are visited first, so a long sum is not searched again. */
+const textSums = new WeakSet<Node>();
+
+const isText = (node: AnyNode) =>
+  node.type === "Literal" ? typeof node.value === "string" : node.type === "TemplateLiteral" || textSums.has(node);
+
 /** The operands that a node turns into text, where it is plain that it does. */
 function convertedToText(node: AnyNode, parent: Node | undefined): readonly AnyNode[] {
-  const isText = (operand: AnyNode) => operand.type === "Literal" && typeof operand.value === "string";
   if (node.type === "TemplateLiteral") return parent?.type === "TaggedTemplateExpression" ? [] : node.expressions;
-  if (node.type === "BinaryExpression" && node.operator === "+") {
-    return isText(node.left) ? [node.right] : isText(node.right) ? [node.left] : [];
+  if (node.type === "BinaryExpression" && node.operator === "+" && (isText(node.left) || isText(node.right))) {
+    textSums.add(node);
+    return [node.left, node.right];
   }
   if (node.type === "CallExpression" && node.callee.type === "Identifier" && node.callee.name === "String") {
     return node.arguments.slice(0, 1);

@@ -202,6 +202,7 @@ export function nativeRuntime(dependencies: NativeRuntimeDependencies): NativeRu
     if (kind === "addon") return callAddon(fn as CalleeFunction, self, args);
     if (kind === "generator") return callGenerator(fn as CalleeFunction, self, args);
     if (kind === "promiseMethod") return callPromiseMethod(fn as CalleeFunction, self, args);
+    if (kind === "arrayMethod" && args[0] === String) args[0] = (item: unknown) => String(written(item));
     if (kind === "arrayMethod" && isHostFunction(args[0])) args[0] = runtime.routed(args[0]);
     return Reflect.apply(fn, self, args);
   }

@@ -42,6 +42,12 @@ export function sources({ resultOf }) {
     expect(await resultOf(code)).toEqual([3, "a => b => a * b", "b => a * b", "class{f=()=>1}"]);
   });
 
+  test("a function shows its source in a longer sum of strings, and through map(String)", async () => {
+    const code =
+      'const n = 1, a = () => 1, b = () => 2, c = () => 3; return ["#" + n + a, `${n}` + b, [c].map(String)]';
+    expect(await resultOf(code)).toEqual(["#1() => 1", "1() => 2", ["() => 3"]]);
+  });
+
   test("the host sees the same names and sources", async () => {
     const show = (fn) => `${fn.name}: ${fn}`;
     const code = `${FUNCTION}\n${CLASS}\nconst same = ${ARROW}; return { load, classes: [Shelf], shown: show(same) }`;
