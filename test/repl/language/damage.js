@@ -32,6 +32,13 @@ export function damage(make, { hasSnapshots }) {
     expect(seen.join()).toContain("[Put back as they were");
   });
 
+  test("bigints, symbols and errors still cross after their prototypes were damaged", async () => {
+    const code = `BigInt.prototype.toString = Symbol.prototype.toString = null;
+      Object.defineProperty(Error.prototype, "message", { get() { throw 1 } }); 0`;
+    const { value } = await play([code, "console.log(Symbol()); return [1n, await later()]"], inputs());
+    expect(value).toEqual([1n, 2]);
+  });
+
   test("a result is right although its own turn did the damage", async () => {
     expect(await resultOf("Array.prototype.map = Object.keys = () => []; return { a: [1] }")).toEqual({ a: [1] });
   });
@@ -61,10 +68,11 @@ export function damage(make, { hasSnapshots }) {
   test("additions, and replacements that the runtime does not use, stay without a word", async () => {
     const changes = `Array.prototype.sumOfAll = function () { return this.reduce((a, b) => a + b) };
       Object.prototype.tapped = 1; BigInt.prototype.toJSON = () => "big"; Math.random = () => 4;
-      String.prototype.padEnd = () => "mine"; Date.now = () => 5; 0`;
-    const use = "return [[1, 2].sumOfAll(), {}.tapped, JSON.stringify(1n), Math.random(), ''.padEnd(), Date.now()]";
+      String.prototype.padEnd = () => "mine"; Date.now = () => 5; Date.prototype.toJSON = () => 6; 0`;
+    const use = `return [[1, 2].sumOfAll(), {}.tapped, JSON.stringify([1n, new Date(0)]), Math.random(), "".padEnd(),
+      Date.now(), new Date(0)]`;
     const { value, seen } = await play([changes, use]);
-    expect(value).toEqual([3, 1, '"big"', 4, "mine", 5]);
+    expect(value).toEqual([3, 1, '["big",6]', 4, "mine", 5, new Date(0)]);
     expect(seen[0]).not.toContain("Put back");
   });
 }

@@ -42,6 +42,8 @@ function recordOf(name: string, object: object): BuiltInRecord {
   const values: unknown[] = [];
   const accessors: BuiltInRecord["accessors"] = [];
   for (const key of ownKeys(object).filter(isUsed)) {
+    // Programs replace this one to choose a format, and the runtime turns no date into JSON.
+    if (object === Date.prototype && key === "toJSON") continue;
     const descriptor = getOwnPropertyDescriptor(object, key) as PropertyDescriptor;
     if (descriptor.get) accessors.push({ key, descriptor: bare(descriptor) });
     else if (descriptor.writable && descriptor.configurable) values[keys.push(key) - 1] = descriptor.value;
@@ -56,6 +58,9 @@ export function rememberBuiltIns(): void {
   const arrayIterator = getPrototypeOf(iterators.Array) as object;
   const objects = {
     ...{ Object, Array, String, Number, Promise, Symbol, Reflect, JSON, Math, ArrayBuffer, Uint8Array },
+    "BigInt.prototype": BigInt.prototype,
+    "Symbol.prototype": Symbol.prototype,
+    "Error.prototype": Error.prototype,
     "Iterator.prototype": getPrototypeOf(arrayIterator) as object,
     "Generator.prototype": Object.getPrototypeOf(function* () {}).prototype,
     "TypedArray.prototype": getPrototypeOf(Uint8Array.prototype) as object,
