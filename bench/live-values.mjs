@@ -1,0 +1,60 @@
+// What keeping stored data, dates and bytes in step costs on QuickJS, beside an earlier release that only copied them.
+// Usage: node bench/live-values.mjs BUILT_CHECKOUT
+import { strictEqual } from "node:assert";
+import { resolve } from "node:path";
+import { fileURLToPath, pathToFileURL } from "node:url";
+
+const ROUNDS = 3;
+const dated = (length) => Array.from({ length }, (_, id) => ({ id, at: new Date(1000) }));
+
+/** Each has its code, its inputs and its result. */
+const WORKLOADS = {
+  "Read the date of 100,000 rows": [
+    "return rows.reduce((sum, row) => sum + row.at.getTime(), 0)",
+    () => ({ rows: dated(100_000) }),
+    1e8,
+  ],
+  "Pass 50,000 new rows to a function": [
+    "return count(Array.from({ length: 50000 }, (_, id) => ({ id })))",
+    () => ({ count: (rows) => rows.length }),
+    50_000,
+  ],
+  "Store a list in each of 5,000 rows": [
+    "for (const row of rows) row.tags = []; return rows.filter((row) => row.tags).length",
+    () => ({ rows: dated(5000) }),
+    5000,
+  ],
+  "Call a function and store a row, 5,000 times": [
+    "for (let id = 0; id < 5000; id++) out.push({ id, label: label(id) }); return out.length",
+    () => ({ out: [], label: (id) => `#${id}` }),
+    5000,
+  ],
+  "Get 5 MB of bytes from a function, five times": [
+    "let size = 0; for (let n = 0; n < 5; n++) size += read().length; return size",
+    () => ({ read: () => new Uint8Array(5e6) }),
+    25e6,
+  ],
+};
+
+async function runnerIn(root) {
+  const load = (path) => import(pathToFileURL(resolve(root, "dist", path)));
+  const [{ invoke }, { scripted }] = await Promise.all([load("index.js"), load("models/testing.js")]);
+  return async ([code, inputsFor, expected]) => {
+    const inputs = inputsFor();
+    const start = performance.now();
+    strictEqual(await invoke(inputs, { model: scripted([code]) }), expected);
+    return performance.now() - start;
+  };
+}
+
+if (!process.argv[2]) throw new Error("Name a built checkout of the release to compare with.");
+const runners = await Promise.all([fileURLToPath(new URL("..", import.meta.url)), process.argv[2]].map(runnerIn));
+const median = (times) => times.sort((a, b) => a - b)[times.length >> 1];
+for (const [name, workload] of Object.entries(WORKLOADS)) {
+  const times = runners.map(() => []);
+  for (let round = 0; round < ROUNDS; round++) {
+    for (const [at, run] of runners.entries()) times[at].push(await run(workload));
+  }
+  const [now, before] = times.map(median);
+  console.log(`${name}: ${Math.round(now)} ms, ${(now / before).toFixed(1)} times ${Math.round(before)} ms`);
+}
