@@ -102,6 +102,21 @@ export function inventedAfterFence(text: string, fences: readonly Fence[], repl:
   return signs.length > 0 ? Math.min(...signs) : undefined;
 }
 
+/** Whether the last line leaves a string open. That spares a failed parse, which loads the TypeScript parser. */
+function endsInString(code: string): boolean {
+  let quote: string | undefined;
+  for (let at = code.lastIndexOf("\n") + 1; at < code.length; at++) {
+    const char = code[at];
+    if (char === "\\") at++;
+    else if (quote) quote = char === quote ? undefined : quote;
+    // A quotation mark in a template, a regular expression or a comment opens nothing.
+    else if (char === "`" || char === "/" || char === "#") return false;
+    else if (char === '"' || char === "'") quote = char;
+  }
+  // Nor does one that closes a string of several lines.
+  return quote !== undefined && !/"""|'''|`/.test(code);
+}
+
 /** The same for code without fences. A sign counts only if all before it is valid code, so never inside a string. */
 export async function inventedInCode(code: string, repl: Repl): Promise<number | undefined> {
   const signs = [...code.matchAll(SIGN_IN_CODE)].filter((match) => !isQuoted(code, match)).map(({ index }) => index);
@@ -110,7 +125,7 @@ export async function inventedInCode(code: string, repl: Repl): Promise<number |
     .concat(claimInComment(code) ?? [])
     .sort((a, b) => a - b)) {
     const before = code.slice(0, at);
-    if (!DOES_SOMETHING.test(before) || (await checkSyntax(repl, before)) !== true) continue;
+    if (endsInString(before) || !DOES_SOMETHING.test(before) || (await checkSyntax(repl, before)) !== true) continue;
     // The parenthesis is a syntax error unless the sign is in a comment.
     if ((await checkSyntax(repl, `${before})`)) !== true) return at;
   }

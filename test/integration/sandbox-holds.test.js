@@ -3,8 +3,8 @@ import { promisify } from "node:util";
 import { invoke } from "jaz-ts";
 import { sandboxRepl } from "jaz-ts/repl";
 import { expect, test } from "vitest";
+import { RUNAWAYS, runawayInputs } from "../repl/runaways.js";
 import { byDepth, observe, patient, play, resultOf } from "../support/agent.js";
-import { RUNAWAYS, runawayInputs } from "./runaways.js";
 
 const repl = sandboxRepl({ timeoutMs: 60, maxTimeoutMs: 20_000, memoryMb: 16 });
 

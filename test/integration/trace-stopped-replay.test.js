@@ -2,8 +2,8 @@ import { invoke } from "jaz-ts";
 import { sandboxRepl } from "jaz-ts/repl";
 import { expect, test } from "vitest";
 import { patient } from "../support/agent.js";
-import { testStoppedTurns } from "./stopped-turns.js";
-import { byTurn, cutBefore, echoTool, failureOf, recorded, replayed, resumed } from "./support.js";
+import { testStoppedTurns } from "../trace/stopped-turns.js";
+import { byTurn, cutBefore, echoTool, failureOf, recorded, replayed, resumed } from "../trace/support.js";
 
 testStoppedTurns(sandboxRepl, {
   comment: "//",

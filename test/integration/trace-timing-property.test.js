@@ -4,7 +4,7 @@ import { invoke, tool } from "jaz-ts";
 import { scripted } from "jaz-ts/testing";
 import { record, replay, resume } from "jaz-ts/trace";
 import { expect, test } from "vitest";
-import { fileWith, newPath, textOf } from "./support.js";
+import { fileWith, newPath, textOf } from "../trace/support.js";
 
 /** Ways to wait for some jobs, each of which lets timing into the result. */
 const JOINS = [
