@@ -14,6 +14,9 @@ const OVERTIME = { pieceMs: 50, factor: 10, atLeastMs: 5_000 };
 /** Why the rest of a turn is cancelled after its `return` or its error. */
 export const TURN_ENDED = new CancelledError("The turn that started this has ended.");
 
+/** For work of the runtime's own, which no invoke waits for and whose output nobody reads. */
+export const NO_CALLER: Caller = { busy: false, print() {}, run: (code) => code(), onCancel: () => () => {} };
+
 interface TaskTimer {
   readonly handle: RealTimer;
   /** Absent for an interval, which holds no turn open. */

@@ -11,6 +11,9 @@ export type DataNode =
 /** Values as every guest sends them: one wire for each, and the nodes that the wires refer to. */
 export type EncodedValues = readonly [nodes: readonly DataNode[], wires: readonly Wire[]];
 
+/** The methods of arrays, maps and sets that keep their arguments, which then become replicas. */
+export const STORING_METHOD = /^(push|unshift|splice|set|add)$/;
+
 /** A `Patch` from the host. */
 export type PatchWire = readonly [removed: Wire[], entries: Wire[], length: number | null];
 

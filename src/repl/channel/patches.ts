@@ -25,6 +25,9 @@ const INDEX = /^(0|[1-9]\d{0,8})$/;
 export const isBinary = (value: unknown): value is ArrayBuffer | ArrayBufferView =>
   ArrayBuffer.isView(value) || value instanceof ArrayBuffer;
 
+/** A date, a regular expression or binary data: an object that can change, and holds no other. */
+export const isLeaf = (value: unknown): boolean => value instanceof Date || value instanceof RegExp || isBinary(value);
+
 const bytesOf = (data: ArrayBuffer | ArrayBufferView) =>
   ArrayBuffer.isView(data) ? new Uint8Array(data.buffer, data.byteOffset, data.byteLength) : new Uint8Array(data);
 

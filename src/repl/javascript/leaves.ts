@@ -1,6 +1,6 @@
 // How the host's dates, patterns and binary data reach a JavaScript guest.
 import { types } from "node:util";
-import { isBinary } from "../channel/patches.js";
+import { isLeaf } from "../channel/patches.js";
 import { encodeLeaf, type Wire } from "../channel/wire.js";
 import type { ExportOrigin } from "../membrane/language.js";
 import type { Membrane } from "../membrane/membrane.js";
@@ -9,8 +9,7 @@ import { ObjectAccess, type OperationContext } from "../membrane/operations.js";
 const { getTime, setTime } = Date.prototype;
 
 /** Agent code has the guest's own methods for these. Through a proxy, a `Buffer` would lead to Node's shared pool. */
-export const crossesAsReplica = (value: unknown): boolean =>
-  !types.isProxy(value) && (value instanceof Date || value instanceof RegExp || isBinary(value));
+export const crossesAsReplica = (value: unknown): boolean => !types.isProxy(value) && isLeaf(value);
 
 /** What the runtime's own services return is new, and nothing else can hold it. */
 const isShared = ({ replicas }: Membrane, origin: ExportOrigin | undefined) =>

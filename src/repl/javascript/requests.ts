@@ -1,7 +1,7 @@
 // Serves the requests of the JavaScript runtime in `guest/`. It knows the engine only through `RequestHost`.
 
 import { markError } from "../../core/mark-error.js";
-import { type EncodedValues, type ReplicaUpdates, STATUS } from "../channel/messages.js";
+import { type EncodedValues, type ReplicaUpdates, STATUS, STORING_METHOD } from "../channel/messages.js";
 import type { Wire } from "../channel/wire.js";
 import type { MessageContents } from "../membrane/language.js";
 import { REPLICA_REQUESTS, SYNC_FIRST } from "../membrane/replica-requests.js";
@@ -17,7 +17,6 @@ type HostReply = readonly [status: number, answer: Wire, updates?: ReplicaUpdate
 const HARMLESS = new Set(["settled", "release", "clearTimer", "steps", "forgetReplica", "resend", ...PLAIN_READS]);
 /** The guest sends its patches before these by itself. */
 const SYNCED = new Set(["apply", "construct", "patch", "import"]);
-const STORING_METHOD = /^(push|unshift|splice|set|add)$/;
 
 /** Adds what host code has changed in the guest's replicas. */
 function withUpdates(request: GuestRequest, status: number, answer: Wire): HostReply {

@@ -4,6 +4,7 @@ import { ownValue } from "../../values/inspect-short.js";
 import { isObject } from "../../values/kinds.js";
 import { formatCount } from "../../values/text.js";
 import { drawBytes } from "../chance.js";
+import { isBinary } from "../channel/patches.js";
 import { wireSize } from "./encoding.js";
 
 // Services: globals that the guest borrows from the host, through proxies. Like all host functions, they are read-only.
@@ -20,7 +21,6 @@ export function service(name: unknown): unknown {
 
 const LINEAR_TIME: ReadonlySet<unknown> = new Set([TextEncoder.prototype.encode, TextDecoder.prototype.decode]);
 
-const isBinary = (value: unknown) => ArrayBuffer.isView(value) || value instanceof ArrayBuffer;
 const charsOf = (value: unknown) =>
   Array.isArray(value) ? value.length + 1 : typeof value === "bigint" ? value.toString(16).length : wireSize(value);
 

@@ -1,6 +1,7 @@
 // The host's record of the rows that it has sent. With it, a row that has not changed is not sent again.
 import { types } from "node:util";
 import { isPlainObject } from "../../values/kinds.js";
+import { isLeaf } from "../channel/patches.js";
 import type { ExportTable } from "../membrane/export-table.js";
 import { dataFields, hasWellKnownSymbol } from "../membrane/reflection.js";
 
@@ -15,13 +16,7 @@ const UNCHANGING: Shadow = { keys: [], values: [] };
 
 /** These can change while the row still holds the same object, so a row that holds one is always sent again. */
 const isMutableCopy = (value: unknown) =>
-  typeof value === "object" &&
-  value !== null &&
-  (types.isProxy(value) ||
-    value instanceof Date ||
-    value instanceof RegExp ||
-    value instanceof ArrayBuffer ||
-    ArrayBuffer.isView(value));
+  typeof value === "object" && value !== null && (types.isProxy(value) || isLeaf(value));
 
 function matches({ keys, values }: Shadow, row: object): boolean {
   const now = dataFields(row, keys);

@@ -65,8 +65,8 @@ export function decodeValues(membrane: Membrane, [nodes, wires]: EncodedValues, 
   // All objects exist before any is filled, so that they can refer to each other in cycles.
   const objects = nodes.map((node) => createEmpty(node, membrane));
   const isCopyOnly = (node: DataNode) => (node[0] === "error" ? language.importsErrors : node[2] === true);
-  if (contents) contents.copies = objects;
   if (contents && nodes.length > 0) {
+    contents.copies = objects;
     contents.copyOnly = new Set(objects.filter((_, at) => isCopyOnly(nodes[at] as DataNode)));
   }
   const decodeTagged = (wire: readonly Wire[]): unknown => {

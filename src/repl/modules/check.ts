@@ -1,12 +1,12 @@
 // Finds out whether the listed modules work, before any model call is paid for.
-import type { Caller, Repl } from "../../core/repl.js";
+import type { Repl } from "../../core/repl.js";
 import { MemoryLimitError, ReplError, TimeLimitError } from "../../values/errors.js";
 import { cached } from "../../values/once.js";
+import { NO_CALLER } from "../task.js";
 import { digestOf } from "./bundle.js";
 import { IMPORTS_ADVICE, type ModuleList, moduleError } from "./list.js";
 import { listedBundle } from "./serve.js";
 
-const SILENT_CALLER: Caller = { busy: false, print() {}, run: (code) => code(), onCancel: () => () => {} };
 /** The REPL lowers this to its `maxTimeoutMs`. */
 const LONGEST_TIME = `// timeout: ${Number.MAX_SAFE_INTEGER}`;
 
@@ -23,11 +23,11 @@ function reasonOf(error: Error): string {
 
 /** Only running a module tells whether it needs Node's own, since many ask for those and do without. */
 async function loadInSandbox(repl: Pick<Repl, "open">, names: readonly string[]): Promise<void> {
-  const session = repl.open({ variables: {}, currentCaller: () => SILENT_CALLER });
+  const session = repl.open({ variables: {}, currentCaller: () => NO_CALLER });
   try {
     for (const [turn, name] of names.entries()) {
       const code = `${LONGEST_TIME}\nimport ${JSON.stringify(name)};\nreturn;`;
-      const result = await session.exec(code, turn, SILENT_CALLER);
+      const result = await session.exec(code, turn, NO_CALLER);
       const error = result.kind === "return" ? undefined : result.error;
       if (error) throw error instanceof ReplError ? error : moduleError(name, reasonOf(error), error);
     }

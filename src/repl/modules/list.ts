@@ -20,7 +20,7 @@ const PACKAGE_PATH = /^@?[\w-][\w.-]*(\/[\w$@+-][\w$@+.-]*)*$/;
 const MAX_SPECIFIER_CHARS = 300;
 
 const isPackagePath = (specifier: string) => specifier.length <= MAX_SPECIFIER_CHARS && PACKAGE_PATH.test(specifier);
-export const isLocalFile = (name: string): boolean => /^\.\.?[\\/]/.test(name) || isAbsolute(name);
+const isLocalFile = (name: string): boolean => /^\.\.?[\\/]/.test(name) || isAbsolute(name);
 const packageNameOf = (specifier: string) => specifier.split("/", specifier.startsWith("@") ? 2 : 1).join("/");
 
 /** Whether a specifier is one of the names, or a subpath of one that is a package. */

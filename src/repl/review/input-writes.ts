@@ -1,6 +1,6 @@
 import type { AnyNode, Pattern, Program } from "acorn";
 import { ancestor } from "acorn-walk";
-import { isFunction } from "../cell/declarations.js";
+import { isClass, isFunction } from "../cell/declarations.js";
 import type { InputWrite, ValueKind } from "./summary.js";
 
 /** An `InputWrite` whose value has yet to be analysed. `value` is absent for `let name;`. */
@@ -93,7 +93,7 @@ function literalOf(node: AnyNode | null): unknown {
 }
 
 function kindOf(node: AnyNode, literal: unknown): ValueKind {
-  if (isFunction(node) || node.type.startsWith("Class")) return "function";
+  if (isFunction(node) || isClass(node)) return "function";
   if (node.type === "ArrayExpression") return "list";
   if (/^(?:Object|New|Call)Expression$/.test(node.type)) return "object";
   if (typeof literal === "string" || node.type === "TemplateLiteral") return "string";

@@ -2,7 +2,7 @@ import type { AnyNode, Identifier, Node, Program } from "acorn";
 import { simple } from "acorn-walk";
 import type { CodeReview, ReviewContext } from "../../core/repl.js";
 import { lazyImport } from "../../values/lazy-import.js";
-import { isFunction } from "../cell/declarations.js";
+import { isClass, isFunction } from "../cell/declarations.js";
 import { parseCell } from "../cell/parse.js";
 import type { ReplSettings } from "../settings.js";
 import { describeValue, type FoundWrite, findWrites } from "./input-writes.js";
@@ -59,7 +59,7 @@ const contains = ({ start, end }: Node, offset: number) => offset >= start && of
 /** A function that calls its own name calls itself, and not the input that had the name. */
 function readsOf({ name, value }: FoundWrite, uses: readonly NameUse[]): string[] {
   if (!value) return [];
-  const isOwn = (use: NameUse) => use.name === name && (isFunction(value) || value.type.startsWith("Class"));
+  const isOwn = (use: NameUse) => use.name === name && (isFunction(value) || isClass(value));
   return uses
     .filter((use) => contains(value, use.start) && !contains(value, use.declaredAt ?? -1) && !isOwn(use))
     .map((use) => use.name);

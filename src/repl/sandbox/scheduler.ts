@@ -3,7 +3,7 @@ import { yieldIfBusy } from "../../core/yield-if-busy.js";
 import { queueMicrotask } from "../../values/real-time.js";
 import type { Wire } from "../channel/wire.js";
 import type { Membrane } from "../membrane/membrane.js";
-import { ReplTask, type TaskOwner, TURN_ENDED } from "../task.js";
+import { NO_CALLER, ReplTask, type TaskOwner, TURN_ENDED } from "../task.js";
 import type { Computation, Tenant } from "../tenant.js";
 import type { EngineLimiter, GuestWork } from "./limiter.js";
 
@@ -25,7 +25,6 @@ interface TaskInfo {
 
 /** The time limit for unwinding the jobs that ended tasks left behind. */
 const CLEAN_UP_MS = 50;
-const NO_CALLER: Caller = { busy: false, print() {}, run: (code) => code(), onCancel: () => () => {} };
 
 /** The guest's event loop: its tasks, its jobs, and the timers and host promises that wake it. */
 export class Scheduler implements TaskOwner {

@@ -1,5 +1,5 @@
 import type { BlockUpdate, DataNode, RefWire } from "../../channel/messages.js";
-import { isBinary } from "../../channel/patches.js";
+import { isLeaf } from "../../channel/patches.js";
 import {
   decodeWith,
   define,
@@ -72,8 +72,6 @@ function hostId(value: object): number | undefined {
   if (id !== undefined && nonProxyIds.has(value) && value instanceof Promise) listen(value, ignore, ignore);
   return id;
 }
-
-const isLeaf = (value: object) => value instanceof Date || value instanceof RegExp || isBinary(value);
 
 function isData(value: object): boolean {
   const prototype = getPrototypeOf(value);

@@ -1,4 +1,4 @@
-import { type EntryBatch, MAX_PAGE_ROWS } from "../../channel/messages.js";
+import { type EntryBatch, MAX_PAGE_ROWS, STORING_METHOD } from "../../channel/messages.js";
 import { askHost, request } from "./channel.js";
 import { epochNumber, shadowVersion, UNCACHED_TRAPS } from "./epochs.js";
 import {
@@ -22,8 +22,6 @@ function prototypeWith(parent: object, members: object): object {
   return Object.create(parent, descriptors);
 }
 
-const STORING = /^(push|unshift|splice|set|add)$/;
-
 /** Counts the changes that the agent has made through methods. */
 let writes = 0;
 
@@ -39,7 +37,7 @@ function forwarded(names: string): object {
       beforeWrite(ownHandler(this));
       if (!Array.isArray(this)) writes++;
       const result = callMethod(this, name, args);
-      if (STORING.test(name)) args.forEach(noteStored);
+      if (STORING_METHOD.test(name)) args.forEach(noteStored);
       if (Array.isArray(this)) Object.setPrototypeOf(handlerOf(this), UNCACHED_TRAPS);
       return result;
     };
