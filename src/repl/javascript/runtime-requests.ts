@@ -1,7 +1,6 @@
 // The requests that are not about one host object: variables, services, printing, timers, promises and a cell's end.
 
 import { markError } from "../../core/mark-error.js";
-import { usesFirstLanguage } from "../../core/repl.js";
 import { markedSource } from "../../values/agent-code.js";
 import { beginWait, drawUuid } from "../chance.js";
 import type { CellEnding } from "../channel/messages.js";
@@ -54,7 +53,6 @@ export const RUNTIME_REQUESTS: Record<string, (request: GuestRequest, ...args: n
     consoles.set(host, format);
     return void task.caller.print(format(method, JSON.parse(inspected), task.caller.chance));
   },
-  printsForms: ({ task }) => !usesFirstLanguage(task.caller.chance),
   printedForm: (request, id: number) => encodePrintedForm(accessTo(request, id)),
   setTimer({ host, task }, id: number, delayMs: number, repeat: boolean) {
     return void task.setTimer(id, Number(delayMs), repeat, () => host.postToGuest(task, "fireTimer", [id]));

@@ -2,13 +2,12 @@
 // that copy is sent back when the call ends.
 import { types } from "node:util";
 import { isTool } from "../../values/describe.js";
-import { ownValue } from "../../values/inspect-short.js";
-import { isObject, isPlainObject } from "../../values/kinds.js";
+import { isObject } from "../../values/kinds.js";
+import { isContainer, membersOf } from "../../values/plain-data.js";
 import type { PatchWire } from "../channel/messages.js";
 import { applyPatch, type Patch, scanCost, shadowOf } from "../channel/patches.js";
 import type { Wire } from "../channel/wire.js";
 import type { MessageContents } from "./language.js";
-import { isList } from "./reflection.js";
 import type { ReplicaMembrane, Replicas } from "./replicas.js";
 
 /** The copies that one call was given, and their shadows, by position. */
@@ -32,17 +31,8 @@ const MAX_WATCHED = 100_000;
 /** How many members of a result are searched for the copies: a few, and more for each copy. */
 const SEARCH = { least: 256, perCopy: 8 };
 
-/** The members of plain data. Nothing here runs the user's code. */
-function dataMembers(value: object, limit: number): unknown[] {
-  if (types.isProxy(value)) return [];
-  if (isList(value)) return Array.from({ length: Math.min(value.length, limit) }, (_, at) => ownValue(value, at));
-  const members: unknown[] = [];
-  if (types.isMap(value) || types.isSet(value)) {
-    const { entries } = (types.isMap(value) ? Map : Set).prototype as Map<unknown, unknown>;
-    for (const entry of entries.call(value)) if (members.push(...entry) > limit) break;
-  } else if (isPlainObject(value)) for (const key in value) if (members.push(ownValue(value, key)) > limit) break;
-  return members;
-}
+/** Plain data, or a subclass of `Map` or `Set`, whose entries can be read without running the user's code. */
+const holdsMembers = (value: object) => isContainer(value) || types.isMap(value) || types.isSet(value);
 
 export class PassedCopies {
   readonly #pending = new WeakMap<object, PassedCall[]>();
@@ -141,8 +131,8 @@ export class PassedCopies {
       const position = positions.get(value);
       if (position !== undefined && this.membrane.exports.has(value)) continue;
       if (position !== undefined) found.push(position);
-      const members = position === undefined ? (left > 0 ? dataMembers(value, left) : []) : membersOfCopy(value);
-      for (const member of members) {
+      if (!holdsMembers(value) || (position === undefined && left <= 0)) continue;
+      for (const [, member] of membersOf(value, position === undefined ? left : Infinity)) {
         if (position === undefined) left--;
         if (typeof member === "object") seen.add(member);
       }
@@ -163,5 +153,3 @@ export class PassedCopies {
     }
   }
 }
-
-const membersOfCopy = (copy: object) => dataMembers(copy, Infinity);

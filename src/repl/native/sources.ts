@@ -2,8 +2,7 @@
 // a `toString` of its own when it is about to be turned into text, or to reach the host.
 import { types } from "node:util";
 import { functionText, originOf, writtenSource } from "../../values/agent-code.js";
-import { ownValue } from "../../values/inspect-short.js";
-import { isObject, isPlainObject } from "../../values/kinds.js";
+import { isContainer, membersOf } from "../../values/plain-data.js";
 import { define } from "../channel/wire.js";
 
 export const ENGINE_TO_STRING = Function.prototype.toString;
@@ -27,19 +26,12 @@ export function withWrittenSource<T>(value: T): T {
 
 const MAX_MEMBERS = 1000;
 
-/** Applies `withWrittenSource` to a result, and to the first members of the arrays and plain objects in it. */
+/** Applies `withWrittenSource` to a result, and to the first members of the plain data in it. */
 export function showSourcesIn(result: unknown): void {
   const found = new Set([result]);
   for (const value of found) {
     withWrittenSource(value);
-    if (!isObject(value) || types.isProxy(value)) continue;
-    const room = MAX_MEMBERS - found.size;
-    if (room <= 0) continue;
-    const keys = Array.isArray(value)
-      ? value.slice(0, room).keys()
-      : isPlainObject(value)
-        ? Object.keys(value).slice(0, room)
-        : [];
-    for (const key of keys) found.add(ownValue(value, key));
+    if (found.size >= MAX_MEMBERS || !isContainer(value)) continue;
+    for (const [, member] of membersOf(value, MAX_MEMBERS - found.size)) found.add(member);
   }
 }

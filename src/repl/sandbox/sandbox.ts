@@ -1,4 +1,3 @@
-import { types } from "node:util";
 import type { Caller, CellResult, StopPoint } from "../../core/repl.js";
 import { type CellSource, isAgentMade } from "../../values/agent-code.js";
 import { ReplError } from "../../values/errors.js";
@@ -25,11 +24,13 @@ import { type ReplSettings, timeLimitOf } from "../settings.js";
 import { isAtLimit, StepCounter } from "../steps.js";
 import { type ReplTask, TURN_ENDED } from "../task.js";
 import type { Computation, Tenant } from "../tenant.js";
+import { encodeAll, runInGuest, runOnProxy } from "./guest-calls.js";
 import { EngineLimiter, type LimiterSetup } from "./limiter.js";
 import type { MemoryShare } from "./memory-share.js";
-import { droppedNote, RESTART_NOTE, STOPPED_CALL_NOTE, UNSENT_CHANGES_NOTE, undoneNote } from "./notes.js";
+import { droppedNote } from "./notes.js";
 import type { RunStack } from "./run-stack.js";
 import { Scheduler } from "./scheduler.js";
+import { Snapshots } from "./snapshots.js";
 import { TurnLanguage } from "./turn-language.js";
 
 export interface SandboxStart extends LimiterSetup {
@@ -52,7 +53,7 @@ const BYTES_PER_CACHED_ROW = 2000;
 /** A shorter reply is no part of a table or a long text. */
 const MIN_BULK_CHARS = 4096;
 
-/** The REPL of one invoke. It runs cells and callbacks, and keeps the membrane in step with snapshots and rollbacks. */
+/** The REPL of one invoke. It runs the turns, and is the host that the guest's requests reach. */
 export class Sandbox implements JavaScriptGuest, RequestHost {
   readonly settings: ReplSettings;
   readonly tenant: Tenant;
@@ -64,10 +65,9 @@ export class Sandbox implements JavaScriptGuest, RequestHost {
   readonly listeners: ListenerGuard;
   readonly iterators = new OpenIterators(() => this.#start.variables.values());
   readonly callbacks: CallbackGuard;
-  /** Whether the heap has gone for good, with every variable. The next turn needs a new sandbox. */
-  isLost = false;
-  /** Whether the model has yet to be told of a rollback, or of the loss. */
-  hasUntoldRollback = false;
+  readonly snapshots = new Snapshots(this);
+  readonly turnSync = new TurnSync(this);
+  readonly language = new TurnLanguage(this);
   /** Whether the latest turn ended because the engine failed. */
   engineFailed = false;
   /** How much of the host's data the guest has read, in characters. */
@@ -75,16 +75,7 @@ export class Sandbox implements JavaScriptGuest, RequestHost {
   readonly #start: SandboxStart;
   readonly #cells = new CellRegistry();
   readonly #files: { promises: object } | undefined;
-  /** Notices whose effect a rollback would undo, so that they must be sent again. */
-  #noticesSinceSnapshot: Wire[] = [];
-  #snapshotIsStale = false;
-  /** A snapshot for every call from the host would be too slow, so the next turn takes one for all of them. */
-  #calledSinceSnapshot = false;
   #turn: RunningTurn | undefined;
-  /** Whether the guest had replicas at its latest rollback. */
-  #mayHaveLostChanges = false;
-  readonly #turnSync = new TurnSync(this);
-  readonly language = new TurnLanguage(this);
 
   constructor(start: SandboxStart) {
     this.#start = start;
@@ -97,7 +88,7 @@ export class Sandbox implements JavaScriptGuest, RequestHost {
       variablesDropped: () => {
         if (this.#turn) this.#turn.variablesDropped = true;
       },
-      rolledBack: (reason, isLost) => this.#afterRollback(reason, isLost),
+      rolledBack: (reason, isLost) => this.snapshots.rolledBack(reason, isLost),
     });
     this.memory = this.limiter.memory;
     this.runs = this.limiter.runs;
@@ -121,8 +112,7 @@ export class Sandbox implements JavaScriptGuest, RequestHost {
   }
 
   notify(notice: Wire): void {
-    this.#noticesSinceSnapshot.push(notice);
-    this.scheduler.notices.push(notice);
+    this.snapshots.notify(notice);
   }
 
   async runCell(cell: TransformedCell, turn: number, caller: Caller): Promise<CellResult> {
@@ -130,37 +120,30 @@ export class Sandbox implements JavaScriptGuest, RequestHost {
     const { task } = running;
     await new Promise((resolve) => this.scheduler.afterUnwind(task, resolve));
     this.#turn = undefined;
-    if (running.variablesDropped && !this.isLost) printNote(caller, droppedNote(cell.declared));
+    if (running.variablesDropped && !this.snapshots.isLost) printNote(caller, droppedNote(cell.declared));
     const recorded = caller.chance?.stop;
     const damage = this.language.endTurn();
     if (damage) await this.scheduler.call(caller, this.#undo(damage.error, !damage.isFromThisTurn));
     if (recorded?.undone) await this.scheduler.call(caller, this.#undo(recorded.error));
-    this.#snapshotIsStale = true;
+    this.snapshots.afterTurn();
 
-    const result = await this.#turnSync.endTurn(caller, this.#resultOf(task, running.ending, turn));
+    const result = await this.turnSync.endTurn(caller, this.#resultOf(task, running.ending, turn));
     this.iterators.afterTurn(task, result);
     printHint(caller, result);
     const stoppedAt = isAtLimit(result) && task.error !== recorded?.error ? await this.#stopPoint(running) : undefined;
     if (result.kind === "continue" && this.limiter.takeRejections()) await this.#reportUnhandled(caller, turn);
-    if (this.hasUntoldRollback) printNote(caller, this.isLost ? RESTART_NOTE : undoneNote(cell.declared));
-    if (this.hasUntoldRollback && this.#mayHaveLostChanges) printNote(caller, UNSENT_CHANGES_NOTE);
-    this.hasUntoldRollback = false;
+    this.snapshots.reportRollback(caller, cell.declared);
     // The heap is copied for the next turn while the model writes.
-    if (result.kind === "continue" && this.scheduler.idle && !this.tenant.isBusy) this.#renewSnapshot();
+    if (result.kind === "continue" && this.scheduler.idle && !this.tenant.isBusy) this.snapshots.renew();
     return { ...result, statement: running.ending?.statement, ...(stoppedAt && { stoppedAt }) };
   }
 
   *#startTurn({ source, code, declared }: TransformedCell, turn: number, caller: Caller): Computation<RunningTurn> {
-    if (this.hasUntoldRollback && !this.isLost) {
-      printNote(caller, STOPPED_CALL_NOTE);
-      this.hasUntoldRollback = false;
-    }
-    this.#snapshotIsStale ||= this.#calledSinceSnapshot;
-    this.#renewSnapshot();
+    this.snapshots.beforeTurn(caller);
     const task = this.scheduler.start(caller, timeLimitOf(source.text, "//", this.settings), true);
     const running: RunningTurn = { task, steps: StepCounter.of(task), declared };
     this.#turn = running;
-    this.#turnSync.startTurn(caller);
+    this.turnSync.startTurn(caller);
     this.language.startTurn(task);
     this.callbacks.turn = task;
     const cell = { code, file: this.#cells.add(source, turn) };
@@ -177,15 +160,15 @@ export class Sandbox implements JavaScriptGuest, RequestHost {
     return this.limiter.isOpen && this.#askGuest("syncFully", caller);
   }
 
-  #askGuest(operation: string, caller: Caller): Promise<unknown> {
-    return this.scheduler.call(caller, this.#call(operation, [], caller));
+  #askGuest(operation: string, caller: Caller, runsJobs = false): Promise<unknown> {
+    return this.scheduler.call(caller, runInGuest(this, { operation, values: [], caller, runsJobs }));
   }
 
   /** Repeats the rollback of a recorded turn, or undoes damage to the built-ins. */
   *#undo(reason: Error, restarts = false): Computation<void> {
     yield* this.limiter.prepare();
     if (restarts) this.limiter.lose(reason);
-    else if (!this.hasUntoldRollback && this.limiter.isOpen) this.limiter.rollBack(reason);
+    else if (!this.snapshots.hasUntoldRollback && this.limiter.isOpen) this.limiter.rollBack(reason);
   }
 
   #serve(request: string): string | Computation<string> {
@@ -203,13 +186,13 @@ export class Sandbox implements JavaScriptGuest, RequestHost {
   }
 
   async #stopPoint({ task: { caller }, steps }: RunningTurn): Promise<StopPoint | undefined> {
-    if (this.hasUntoldRollback) return { undone: true };
+    if (this.snapshots.hasUntoldRollback) return { undone: true };
     try {
       steps?.refund(Number(await this.#askGuest("stepsLeft", caller)));
       return steps && { steps: steps.taken };
     } catch {
       // The guest's memory is too full to answer.
-      return this.hasUntoldRollback ? { undone: true } : undefined;
+      return this.snapshots.hasUntoldRollback ? { undone: true } : undefined;
     }
   }
 
@@ -236,9 +219,9 @@ export class Sandbox implements JavaScriptGuest, RequestHost {
   }
 
   async #reportUnhandled(caller: Caller, turn: number): Promise<void> {
-    if (this.isLost) return;
+    if (this.snapshots.isLost) return;
     try {
-      const unhandled = await this.scheduler.call(caller, this.#call("takeUnhandled", [], caller, true));
+      const unhandled = await this.#askGuest("takeUnhandled", caller, true);
       for (const [reason, stack] of unhandled as [unknown, string][]) {
         printNote(caller, unhandledNote(asError(reason, this.settings), this.#cells.trace(stack, turn)));
       }
@@ -247,79 +230,22 @@ export class Sandbox implements JavaScriptGuest, RequestHost {
     }
   }
 
-  /** Runs guest code for the host, such as a function that the agent handed out, under a fresh time limit. */
   callGuest(operation: string, values: unknown[]): unknown {
     return this.tenant.runBlocking(this.guestCall(operation, values));
   }
 
   guestCall(operation: string, values: unknown[]): Computation<unknown> {
-    return this.#callOnProxy(operation, values, this.#start.currentCaller());
-  }
-
-  *#callOnProxy(operation: string, values: unknown[], caller: Caller): Computation<unknown> {
-    yield* this.limiter.prepare();
-    if (this.isLost) throw new ReplError("The agent made this before its REPL restarted, so it no longer exists.");
-    if (this.membrane.imports.idOf(values[0] as object) === undefined) {
-      throw new ReplError("The agent made this in a turn that was undone, so it no longer exists.");
-    }
-    if (this.scheduler.idle) {
-      this.#renewSnapshot();
-      this.#calledSinceSnapshot = true;
-    }
-    this.tenant.nestedCalls++;
-    try {
-      return yield* this.#call(operation, values, caller);
-    } finally {
-      this.tenant.nestedCalls--;
-      this.#turnSync.afterCall(caller);
-    }
-  }
-
-  *#call(operation: string, values: unknown[], caller: Caller, runsJobs = false): Computation<unknown> {
-    const task = this.scheduler.start(caller, this.settings.timeoutMs, false);
-    let result: unknown;
-    let resumable = false;
-    try {
-      const [threw, mayResume, encoded] = yield* this.scheduler.send(task, operation, () => this.#encodeAll(values), {
-        runsJobs,
-      });
-      resumable = mayResume;
-      [result] = this.decode(task, encoded as EncodedValues);
-      if (threw) throw result;
-      this.iterators.markShared([result]);
-      return result;
-    } finally {
-      const done = () => {
-        task.bodyDone = true;
-        this.scheduler.drainFor(task);
-      };
-      if (types.isPromise(result)) {
-        this.scheduler.drainFor(task);
-        result.then(done, done);
-      } else if (resumable || (this.limiter.hasJobs && !this.runs.task)) done();
-      else task.end();
-    }
+    return runOnProxy(this, { operation, values, caller: this.#start.currentCaller() });
   }
 
   /** Queues a message for the guest, on the task's time or, if that has ended, on the next one's. */
   postToGuest(task: ReplTask, operation: string, values: unknown[], origin?: ExportOrigin): void {
-    const encode = () => this.#encodeAll(values, origin);
+    const encode = () => encodeAll(this.membrane, values, origin);
     this.scheduler.post(task, (live) => this.scheduler.send(live, operation, encode, { runsJobs: true }));
   }
 
-  #encodeAll(values: unknown[], origin?: ExportOrigin): Wire[] {
-    return values.map((value) => {
-      try {
-        return this.membrane.encode(value, origin);
-      } catch {
-        // Only a revoked proxy or an error with a throwing getter gets here, and the engine is not at fault.
-        return [];
-      }
-    });
-  }
-
   encodeThrown(error: unknown): Wire {
-    return this.#encodeAll([error])[0] as Wire;
+    return encodeAll(this.membrane, [error])[0] as Wire;
   }
 
   encodeVariable(name: string): Wire {
@@ -348,27 +274,5 @@ export class Sandbox implements JavaScriptGuest, RequestHost {
     this.iterators.end();
     if (this.membrane.imports.needsGuest) this.limiter.closeWhenCollected();
     else this.limiter.close();
-  }
-
-  #renewSnapshot(): void {
-    if (!this.#snapshotIsStale || this.runs.task) return;
-    this.#snapshotIsStale = this.#calledSinceSnapshot = false;
-    this.limiter.takeSnapshot();
-    this.membrane.exports.snapshotTaken();
-    this.membrane.imports.snapshotTaken();
-    this.#noticesSinceSnapshot = this.scheduler.notices.filter((notice) => this.#noticesSinceSnapshot.includes(notice));
-  }
-
-  #afterRollback(reason: Error, isLost: boolean): void {
-    this.hasUntoldRollback = true;
-    this.isLost = isLost;
-    this.#mayHaveLostChanges = this.membrane.replicas.guestMayChange;
-    for (const task of [...this.scheduler.liveTasks()]) task.end(reason);
-    this.membrane.exports.rolledBack();
-    this.membrane.imports.rolledBack(reason);
-    this.membrane.replicas.rolledBack();
-    if (isLost) return;
-    this.scheduler.notices = [["endAllTasks"], ...this.#noticesSinceSnapshot];
-    this.scheduler.post(this.scheduler.noTask, (live) => this.scheduler.send(live, "watchAgain"));
   }
 }

@@ -37,8 +37,8 @@ export function openSession(setup: SessionSetup, start: ReplStart): ReplSession 
       const cell = await compileCell(code, passes, usesFirstLanguage(caller.chance)).catch((error: Error) => error);
       if (cell instanceof Error) return { kind: "continue", error: cell };
       if (closed) return { kind: "continue" };
-      if (sandbox?.isLost) {
-        if (sandbox.hasUntoldRollback) printNote(caller, RESTART_NOTE);
+      if (sandbox?.snapshots.isLost) {
+        if (sandbox.snapshots.hasUntoldRollback) printNote(caller, RESTART_NOTE);
         sandbox.close();
         sandbox = undefined;
       }

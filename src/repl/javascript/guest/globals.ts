@@ -4,7 +4,7 @@ import { askHost, membrane, printText, stringify } from "./channel.js";
 import { structuredClone } from "./clone.js";
 import { installLibraries } from "./libraries.js";
 import { bridgeLocales } from "./locales.js";
-import { instanceForms } from "./printing.js";
+import { instanceForm } from "./printing.js";
 import { defineLazyGlobal, rememberGlobals } from "./scripts.js";
 import { captureTask, type GuestTask, resumeTask, runningTask } from "./tasks.js";
 
@@ -22,7 +22,7 @@ export function show(method: string, args: unknown[]): void {
   printing.grouped ||= method.startsWith("group");
   const formatted = printing.grouped || (args.length > 1 && typeof args[0] === "string" && args[0].includes("%"));
   if (method === "log" && !formatted && args.every(printsAsIs)) printText(`${args.join(" ")}\n`, runningTask().id);
-  else askHost("console", method, stringify(toInspectTree(args, instanceForms())));
+  else askHost("console", method, stringify(toInspectTree(args, instanceForm)));
   if (printing.historyInUse) membrane.invalidate();
 }
 
