@@ -3,51 +3,80 @@
 import type { Fence } from "./fences.js";
 
 export const PRINTS = /\b(?:p?print|console\.\w+)\(/;
+/** Prints more than one fixed text. */
+const PRINTS_A_VALUE = new RegExp(String.raw`${PRINTS.source}(?!(?:"[^"\n]*"|'[^'\n]*')\))`);
 
-/** A comment about an output, with the lines of comment that continue it. */
-const OUTPUT_COMMENT =
-  /(?:\/\/|#) ?(?:(?:output|result|prints|logs)\b[^\n:]{0,20}:|=>|->|→)[^\n]*(?:\n[ \t]*(?:\/\/|#)[^\n]*){0,50}/gi;
-const STRING_OR_COMMENT = /("[^"]*"|'[^']*')|(?:\/\/|#).*/g;
-const LITERAL = /"[^"]*"|'[^']*'|\b\d+(?:\.\d+)?/g;
+const OUTPUT_WORDS = String.raw`(?:(?:(?:the|expected) )?(?:output|result|prints|logs)\b(?:[^\n:]{0,20}:| (?:is|was|shows)\b)|=>|->|→)`;
+/** A comment about an output, with the lines of comment that continue it, or the comment that ends a line that prints. */
+const OUTPUT_COMMENT = new RegExp(
+  [
+    String.raw`(?://|#) ?${OUTPUT_WORDS}[^\n]*(?:\n[ \t]*(?://|#)[^\n]*){0,50}`,
+    String.raw`/\*\s{0,4}${OUTPUT_WORDS}[\s\S]{0,2000}?\*/`,
+    String.raw`(?://|#)(?<=${PRINTS.source}[^\n]{0,200}\);? {1,4}(?://|#))[^\n]*`,
+  ].join("|"),
+  "gi",
+);
+const STRING_OR_COMMENT = /("[^"]*"|'[^']*'|`[^`$]*`)|(?:\/\/|#).*/g;
+const LITERAL = /"[^"]*"|'[^']*'|`[^`$]*`|\b\d+(?:\.\d+)?/g;
 const NUMBER = /\d+(?:\.\d+)?/g;
+/** At the start of a line, or after the simple statements of a line that is not indented. */
+const TOP_LEVEL_RETURN = /^(?:[^\s{}/#][^\n{}/#]{0,200}; ?)?return /gm;
+const DECLARED_THEN_RETURNED = /(?:^|\n)(?:const |let |var )?([\w$]+) ?= ?([^=;]+?);?\s+return \1;?\s*$/;
 const MAX_VALUE_CHARS = 500;
 /** Each comment costs a pass over the code before it. */
 const MAX_COMMENTS = 16;
 
 /** The code from its last top-level `return`, less that word. Undefined if it has none. */
 export function afterLastReturn(code: string): string | undefined {
-  const at = `\n${code}`.lastIndexOf("\nreturn ");
-  return at < 0 ? undefined : code.slice(at + "return ".length).trimEnd();
+  const found = [...code.matchAll(TOP_LEVEL_RETURN)].at(-1);
+  return found && code.slice(found.index + found[0].length).trimEnd();
 }
 
-/** The strings and numbers that the code ends by returning, if that value is written out in full. */
+/** The value that the code ends by returning, if it is written out in full: there, or in the statement before. */
+function returnedValue(code: string): string | undefined {
+  const returned = afterLastReturn(code);
+  if (returned === undefined || returned.length > MAX_VALUE_CHARS) return undefined;
+  const tail = code.slice(-2 * MAX_VALUE_CHARS).replace(STRING_OR_COMMENT, "$1");
+  const value = DECLARED_THEN_RETURNED.exec(tail)?.[2] ?? returned.replace(STRING_OR_COMMENT, "$1");
+  const isComputed = /[a-z_$]/i.test(value.replace(LITERAL, "").replace(/\w+:|\b(?:true|false|null|none)\b/gi, ""));
+  return isComputed ? undefined : value;
+}
+
+/** The strings and numbers in that value. */
 export function returnedLiterals(code: string): string[] {
-  const returned = afterLastReturn(code) ?? "";
-  const value = returned.length > MAX_VALUE_CHARS ? "" : returned.replace(STRING_OR_COMMENT, "$1");
-  if (/[a-z_$]/i.test(value.replace(LITERAL, "").replace(/\w+:|\b(?:true|false|null|none)\b/gi, ""))) return [];
-  const withoutKeys = value.replace(/(?:"[^"]*"|'[^']*'):/g, "");
-  return (withoutKeys.match(LITERAL) ?? []).map((text) => text.replace(/^["']|["']$/g, ""));
+  const withoutKeys = returnedValue(code)?.replace(/(?:"[^"]*"|'[^']*'):/g, "");
+  return (withoutKeys?.match(LITERAL) ?? []).map((text) => text.replace(/^["'`]|["'`]$/g, ""));
 }
 
-/** Whether one of the literals is in the claim and not in the code before it. 2017 does not hold the number 17. */
+/** "1,234.50" may be one number or two, so it gives both readings. */
+const numbersIn = (text: string) =>
+  [text, text.replaceAll(",", "")].flatMap((reading) => reading.match(NUMBER) ?? []).map(Number);
+
+/** Whether a literal, or a number in one, is in the claim and not in the code before it. 2017 does not hold 17. */
 function isClaimed(literals: readonly string[], claim: string, earlier: string): boolean {
-  const claimedNumbers = new Set([claim, claim.replaceAll(",", "")].flatMap((text) => text.match(NUMBER) ?? []));
-  const earlierNumbers = new Set(earlier.match(NUMBER));
-  return literals.some((text) =>
-    /^[\d.]+$/.test(text)
-      ? claimedNumbers.has(text) && !earlierNumbers.has(text)
-      : claim.includes(text) && !earlier.includes(text),
+  const claimedNumbers = new Set(numbersIn(claim));
+  const earlierNumbers = new Set(earlier.match(NUMBER)?.map(Number));
+  return literals.some(
+    (text) =>
+      numbersIn(text).some((number) => claimedNumbers.has(number) && !earlierNumbers.has(number)) ||
+      (/[^\d.]/.test(text) && claim.includes(text) && !earlier.includes(text)),
   );
 }
 
-/** Where the text before the last block begins, if it states a value that the block then returns. */
+/** Whether the code does nothing but return something definite, which it could only know from an output. */
+const onlyStatesValue = (code: string) =>
+  /^\s*return\b/.test(code) && /["'`\d]|\b(?:true|false)\b/i.test(returnedValue(code.trimStart()) ?? "");
+
+/** Where the text before the last block begins, if that block returns a value which no output has shown yet. */
 export function claimBeforeLastBlock(text: string, blocks: readonly Fence[]): number | undefined {
   const [previous, last] = blocks.slice(-2);
   if (!previous || !last) return undefined;
   const earlier = blocks.flatMap((block) => (block === last ? [] : block.code)).join("\n");
   const claim = text.slice(previous.end, last.start);
   const looksLikeOutput = PRINTS.test(earlier) || claim.includes("```");
-  return looksLikeOutput && isClaimed(returnedLiterals(last.code), claim, earlier) ? previous.end : undefined;
+  const isConclusion = PRINTS_A_VALUE.test(previous.code) && claim.trim() !== "" && onlyStatesValue(last.code);
+  const isInvented = isConclusion || (looksLikeOutput && isClaimed(returnedLiterals(last.code), claim, earlier));
+  return isInvented ? previous.end : undefined;
 }
 
 /** Where the first comment about an output begins that states a value which the code then returns. */

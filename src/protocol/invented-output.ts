@@ -23,8 +23,8 @@ const QUALIFIER = "(?:(?:the|its|expected|actual|example|sample|console|repl|cod
 const heading = (words: string) =>
   String.raw`^(?![ \t]{0,12}\* )[ \t>#*_[]{0,12}${QUALIFIER}(?:${words})[*_\] ]{0,4}(?::|\r?$)`;
 
-/** "The result is returned" says what code does, and not what it gave. */
-const DONE_BY_CODE = "returned|stored|saved|computed|calculated";
+/** "The result is returned" and "the result is a list" say what code does, and not what it gave. */
+const DONE_BY_CODE = String.raw`returned|stored|saved|computed|calculated|an? (?:array|list|object|number|string)\b`;
 
 // Signs in the prose between fenced blocks. The likely ones count only after code that shows something.
 const SURE_SIGN = pattern(
@@ -39,7 +39,8 @@ const LIKELY_SIGN = pattern(
   heading("results?|error|response|system|tool"),
   String.raw`\b(?:output|results?) (?:is|was|were|shows?|showed|says)\b(?! (?:then )?(?:${DONE_BY_CODE}))`,
   String.raw`\b(?:it|this|that|which|code) (?:prints|outputs|logs|gives|yields) (?:us )?[*\x60]{0,2}\d`,
-  String.raw`\b(?:from|on|to|given) the (?:output|results?)\b(?=,| above)`,
+  String.raw`\b(?:from|on|to|at|given) the (?:output|results?)\b(?=,| above)`,
+  String.raw`(?:^|[.!] )(?:now |as )?(?:I|we) (?:can )?see\b`,
   String.raw`\b(?:prints|outputs|logs|gives|returns|shows|yields|get|see):`,
   String.raw`\b(?:it|this|that|which) (?:printed|gave|returned|showed|logged)\b`,
 );
@@ -63,9 +64,11 @@ const MAX_TITLE_GAP = 12;
 
 const lastLineOf = (code: string) => code.slice(code.trimEnd().lastIndexOf("\n") + 1).trim();
 
-/** A REPL shows a trailing expression too. */
-const showsSomething = ({ code }: Fence) =>
-  PRINTS.test(code) || /^(?:await )?[\w$]+(?:[.[(][^=]*)?;?$/.test(lastLineOf(code).replaceAll("=>", ""));
+/** A REPL shows a trailing expression too, if it has a value. */
+function showsSomething({ code }: Fence): boolean {
+  const last = lastLineOf(code).replaceAll("=>", "");
+  return PRINTS.test(code) || (/^(?:await )?[\w$]+(?:[.[(][^=]*)?;?$/.test(last) && !/\.forEach\(/.test(last));
+}
 
 /** Whether a block that would be run does nothing, and so is more likely a value that is shown. */
 const isData = ({ label, code }: Fence) =>

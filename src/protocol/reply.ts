@@ -1,7 +1,7 @@
 import type { ModelReply } from "../core/model.js";
 import type { Reading } from "../core/protocol.js";
 import type { Repl } from "../core/repl.js";
-import { afterLastReturn } from "./claimed-values.js";
+import { correctsItself, hasTwoResults } from "./corrections.js";
 import { checkSyntax, codeFences, type Fence, fencedCode, fencesIn, startsWithFence } from "./fences.js";
 import { readByFirstRules } from "./first-reply-rules.js";
 import { DOES_SOMETHING, inventedAfterFence, inventedInCode } from "./invented-output.js";
@@ -16,9 +16,8 @@ const STRIPPED_THOUGHT = /^thought\r?\n/;
 const UNCLEAR = {
   problem: "it is not clear where your reasoning ends. Send one block of code, with nothing after it.",
 };
-const CORRECTION = /\b(?:wait[,.!]|(?:oops|mistake|wrong|incorrect|corrected|correction|fixed|revised)\b)/i;
 const TWO_VERSIONS = {
-  problem: "your reply has two versions of its code, and the first would return. Send only the one that you mean.",
+  problem: "your reply has two versions of its code, and the first would run. Send only the one that you mean.",
 };
 const REST_NOT_RUN =
   "[Only the first part of your reply was run. An output that you write yourself is not real, so the code after it " +
@@ -56,7 +55,8 @@ async function readPastReasoning(reply: string, repl: Repl, pass: number): Promi
     if (correctsItself(text, blocks)) return TWO_VERSIONS;
     const [only, ...others] = blocks;
     if (hasNoEnd && (!only || others.length > 0 || only.end < text.length)) return UNCLEAR;
-    return (await beforeInvented(text, fences, repl)) ?? readFences(text, fences, repl, verdict);
+    const reading = await beforeInvented(text, fences, repl);
+    return reading ?? (hasTwoResults(text, blocks) ? TWO_VERSIONS : readFences(text, fences, repl, verdict));
   }
   // What comes before the marker can be a whole turn with an invented output, unless it is reasoning that the prompt
   // opened. Before a later closing marker it can be either.
@@ -73,12 +73,6 @@ async function readPastReasoning(reply: string, repl: Repl, pass: number): Promi
 
 const closerOf = (first: FoundMarker, markers: readonly FoundMarker[]) =>
   markers.find(({ role, family }) => role !== "open" && family === first.family);
-
-/** Whether the prose takes back a block that returns. Blocks run in order, so the correction would never be reached. */
-function correctsItself(text: string, blocks: readonly Fence[]): boolean {
-  const [first, second] = blocks.filter(({ code }) => afterLastReturn(code) !== undefined);
-  return !!first && !!second && CORRECTION.test(text.slice(first.end, second.start));
-}
 
 async function readFences(text: string, fences: readonly Fence[], repl: Repl, whyNotCode: string): Promise<Reading> {
   const code = fencedCode(text, fences, repl);

@@ -8,6 +8,7 @@ import type { PropertyFilter } from "./preview-context.js";
 
 const MAX_SAMPLES = 64;
 const MAX_FIELDS = 40;
+const WHOLE_ROWS = 4;
 const MAX_DEPTH = 4;
 
 /** Up to `count` elements: half from the start of the array, and half spread evenly over the rest. */
@@ -40,6 +41,9 @@ export function inferType(values: readonly unknown[], hides: PropertyFilter | un
   const compound: string[] = [];
   if (arrays.length > 0) {
     const elements = arrays.flatMap((array) => sampleOf(array, Math.ceil(MAX_SAMPLES / arrays.length)));
+    // That may be one cell of each row of a table, so a few rows are read across all their columns.
+    const rows = arrays.length > 1 ? (sampleOf(arrays, WHOLE_ROWS) as unknown[][]) : [];
+    elements.push(...rows.flatMap((row) => sampleOf(row, MAX_FIELDS)));
     compound.push(`Array<${inferType(elements, hides, depth + 1)}>`);
   }
   if (records.length > 0) compound.push(recordType(records, hides, depth));

@@ -48,6 +48,8 @@ test.each([
   "Based on the output, the answer is clear.",
   "Hilltop sold the most.",
   "Running this gives **17**.",
+  "Looking at the output, the field is named shop.",
+  "Good. I can see that the rows have a shop.",
 ])("a fenced block after %j does not run", async (output) => {
   await expectOnlyFirstRuns(`${fence(FIRST)}\n${output}\n${fence(REST)}`);
 });
@@ -59,6 +61,15 @@ test.each([
   ["in a comment, before a return with a comment", `${FIRST}\n// Output:\n// Hilltop\n${REST}; // the best`],
   ["in prose, before a return on several lines", `${fence(FIRST)}\nIt is 17.\n${fence("return {\n  n: 17,\n};")}`],
   ["that is part of a number in the code", `const year = 2017;\n${FIRST}\n// Output: 17\nreturn 17`],
+  ["in a comment that expects it", `${FIRST}\n// Expected output: 17\nreturn 17`],
+  ["in a block comment", `${FIRST}\n/* Output:\n17\n*/\nreturn 17`],
+  ["beside the print", `${FIRST} // 17\nreturn 17`],
+  ["that the result puts in a sentence", `${FIRST}\n// Output: 17\nreturn "The best is 17."`],
+  ["that the result has in a template", `${FIRST}\n// Output: Hilltop\nreturn \`Hilltop\``],
+  ["that is returned through a variable", `${FIRST}\n// Output: 17\nconst answer = { n: 17 };\nreturn answer;`],
+  ["that is written as money", `${fence(FIRST)}\nIt is $1,234.50.\n${fence("send();\nreturn 1234.5")}`],
+  ["from which a yes follows", `${fence(FIRST)}\nThere is such a shop.\n${fence("return true")}`],
+  ["that names one of the code's own words", `${fence(FIRST)}\nThat one wins.\n${fence("return 'best'")}`],
   ["under a title", `${fence(FIRST)}\n**Result:**\n${fence("return 17")}`],
   ["before more reasoning", `${fence(FIRST)}\n<output>17</output>\n<think>Good.</think>\n${fence(REST)}`],
   ["between two turns that reason", `Hm.</think>${FIRST}\n<output>17</output>\n<think>Good.</think>\n${REST}`],
@@ -80,6 +91,14 @@ test.each([
   ["a value that only code repeats", "print(1);\n// Result: a row\nconst row = { n: 42 };\nreturn 42"],
   ["a comment inside a statement", "print(1);\nconst n = [1] // => 42\n  .map(String);\nreturn 42"],
   ["a second way to write it", `${fence("return 42")}\nOr, in short:\n${fence("return 6 * 7")}`],
+  ["its last line repeated", `${fence("const a = 40;\nreturn a + 2;")}\nSo:\n${fence("return a + 2")}`],
+  ["data to correct", `${fence("let a = 41")}\nThen fix the wrong value, and wait for it.\n${fence("return ++a")}`],
+  [
+    "a loop that shows nothing",
+    `${fence("let a = 40;\n[1, 1].forEach(() => a++);")}\nResult:\n${fence("a; return a")}`,
+  ],
+  ["a word on the result's type", `${fence("const a = 42; print(a)")}\nThe result is a number.\n${fence("return a")}`],
+  ["a status after a fixed text", `${fence("print('Sent.')")}\nThat is all.\n${fence("return 42")}`],
   ["a diagram", `${fence("const a = 40")}\n${fence("a -> b", "text")}\n${fence("return a + 2")}`],
   ["no labels", ["const a = 40; print(a)", "return a + 2"].map((code) => fence(code, "")).join("\n")],
   ["a quoted tag", `${fence("const a = 40; print(a)")}\nIt comes in \`<output>\`.\n${fence("return a + 2")}`],
@@ -99,8 +118,16 @@ test("an invented output with no code after it needs no note", async () => {
   expect((await attempt(`${FIRST}\n\`\`\``)).seen).toEqual([printed(42)]);
 });
 
-test("a version that the reply goes on to correct does not give the result", async () => {
-  const reply = `${fence("send();\nreturn 41")}\nWait, that is off by one.\n${fence("return 42")}`;
+test.each([
+  ["send();\nreturn 41", "Wait, that is off by one."],
+  ["send();\nreturn 41", "Actually, you asked for the sum."],
+  ["send();\nreturn 41", "Better version:"],
+  ["send();\nreturn 41", ""],
+  ["const n = send(); return n;", "Let me try again."],
+  ["send()", "Wait — that is the wrong shop."],
+  ["send()", "That's wrong. Corrected:"],
+])("a first version %j does not run when %j leads to another", async (first, prose) => {
+  const reply = `${fence(first)}\n${prose}\n${fence("return 42")}`;
   const seen = [expect.stringContaining("two versions")];
   expect(await attempt(reply)).toMatchObject({ value: "second", sent: [], seen });
 });

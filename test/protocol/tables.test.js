@@ -32,6 +32,12 @@ test.each([
   expect(longer.length).toBeLessThan(1200);
 });
 
+test("the type of a table of lists comes from every column", async () => {
+  const rows = Array.from({ length: 900 }, (_, id) => [id, id % 2 === 0, null, "last"]);
+  const [, type] = /Array<Array<(.*)>>/.exec(await previewOf(rows));
+  expect(type.split(" | ").sort()).toEqual(["boolean", "null", "number", "string"]);
+});
+
 test("long rows and a low maxInputChars still get a short preview", async () => {
   expect((await previewOf(orders(40, () => ({ body: "x".repeat(500) })))).length).toBeLessThan(1200);
   const text = await previewOf(orders(40), { protocol: codeOnly({ maxInputChars: 1000 }) });

@@ -1,3 +1,4 @@
+import { Readable } from "node:stream";
 import { invoke, readonly, tool } from "jaz-ts";
 import { describe, expect, test } from "vitest";
 import { z } from "zod";
@@ -105,6 +106,11 @@ const REASONABLE = [
     "a local that starts empty",
     "function f(a) { const sales = []; sales.push(a) }\nfunction g(a) { let text = ''; text += a }",
     "def f(a):\n    sales = []\n    sales += a",
+  ],
+  [
+    "a local that has a value to start with",
+    "function f(a) { let text = 'low'; if (a) text = 'high' }",
+    "def f(a):\n    text = 'low'\n    if a:\n        text = 'high'",
   ],
   ["a local of another kind", "function f(a) { const text = [1] }", "def f(a):\n    text = [1]"],
   ["a member", "class Cart { sales = [10]; price() {} }", "class Cart:\n    sales = [10]\n    def price(self): pass"],
@@ -218,6 +224,32 @@ export function reviewSuite(make) {
     });
   });
 
+  describe.skipIf(isPython)("an async callback", () => {
+    test.each([
+      ["forEach", "let sum = 0;\nsales.forEach(async (row) => { sum += await price(); });\nreturn sum"],
+      ["forEach", "await sales.slice(1).forEach(async () => { for await (const row of await load()); });\nreturn 1"],
+      ["forEach", "const rows = await load();\nasync function add() { await price() }\nrows.forEach(add);\nreturn 1"],
+      ["filter", "return (await Promise.all(sales.filter(async () => (await price()) > 9))).length"],
+      ["some", "const isDear = async () => false;\nreturn await Object.values(sales).some(isDear)"],
+      ["find", "return sales.find(load)"],
+      ["sort", "return [2, 1].sort(async (a, b) => a - b)"],
+    ])("is refused where %s would not await it: %j", async (method, code) => {
+      const { value, seen } = await run([code, "return 'second'"]);
+      expect([value, seen]).toEqual(["second", [expect.stringContaining(`Nothing was run: \`${method}\` does not`)]]);
+    });
+
+    test.each([
+      ["has no await", ["let sum = 0;\nsales.forEach(async (row) => { sum += row.total });\nreturn sum"]],
+      ["ends the turn", ["let sum = 0;\nsales.forEach(async () => { await load(); sum += 2 })", "return sum"]],
+      ["maps", ["return (await Promise.all(sales.map(async (row) => row.total))).reduce((a, b) => a + b)"]],
+      ["is a stream's", ["const odd = stream.filter(async (n) => n % 2);\nreturn (await odd.toArray())[0] * 6"]],
+      ["is awaited", ["let sum = 0;\nawait open().forEach(async (n) => { await load(); sum += n });\nreturn sum"]],
+    ])("runs if it %s", async (_, replies) => {
+      const open = () => Readable.from([1, 2, 3]);
+      expect((await run(replies, { ...inputs(), open, stream: open() })).value).toBe(6);
+    });
+  });
+
   describe("a promise in a result", () => {
     const children = say("[1, 2].map((n) => invoke({ n }))", "[invoke(n=n) for n in [1, 2]]");
 
@@ -238,6 +270,19 @@ export function reviewSuite(make) {
       );
       const { seen } = await run([say("1", "import asyncio"), ...others, "return 0"]);
       expect(seen.slice(1)).toEqual([expect.stringMatching(/not await/), expect.stringMatching(/not await/)]);
+    });
+
+    // The native REPL has the host's own `Promise`, and leaves it as it is.
+    test.skipIf(isPython || !make().capabilities.copiesData)("is an error as text or as a number", async () => {
+      const { seen } = await run([
+        "return 'Price: '.concat(price())",
+        "return 2 * price()",
+        "return price() > 1",
+        "return 0",
+      ]);
+      expect(seen).toEqual(
+        Array(3).fill(expect.stringContaining("TypeError: A promise was used as text or as a number")),
+      );
     });
 
     test("is found beside a table that is too long to search", async () => {

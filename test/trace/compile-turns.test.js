@@ -274,7 +274,7 @@ describe("work that nobody awaited", () => {
 
   test("is refused where timing decided how far it got", async () => {
     expect(await refusalOf(["let a; setTimeout(() => { a = 1 }, 1); 0", "return a"])).toContain("starts a timer");
-    expect(await refusalOf("rows.forEach(async (n) => rows.push(await send(n))); return 0", mailbox())).toContain(
+    expect(await refusalOf("rows.map(async (n) => rows.push(await send(n))); return 0", mailbox())).toContain(
       "did not await",
     );
     const branches = "const out = []; await Promise.all(rows.map(async (n) => { await send(n); out.push(n.x.y) }))";

@@ -4,6 +4,7 @@ import { nativeRepl, sandboxRepl } from "jaz-ts/repl";
 import { record, replay, resume } from "jaz-ts/trace";
 import { afterAll, beforeAll, describe, expect, test, vi } from "vitest";
 import { inputs, REPLIES, TIME_ZONE } from "./fixtures/language-1/programs.js";
+import * as unawaited from "./fixtures/language-1/unawaited.js";
 import { byTurn, cutBefore, newPath } from "./support.js";
 
 beforeAll(() => vi.stubEnv("TZ", TIME_ZONE));
@@ -29,4 +30,9 @@ describe.each(Object.entries({ sandbox: sandboxRepl, native: nativeRepl }))("an 
     expect(await run([resume(cut)], byTurn(...REPLIES.slice(0, -1), ...today))).toEqual(expected);
     expect(await run([replay(cut)])).toEqual(expected);
   });
+});
+
+test("an older journal whose code forgot to await replays with the result that it had", async () => {
+  const path = fileURLToPath(new URL("fixtures/language-1/unawaited.jsonl", import.meta.url));
+  expect(await invoke(unawaited.inputs(), { hooks: [replay(path)] })).toEqual(["Price: [object Promise]", 2]);
 });

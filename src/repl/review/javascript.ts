@@ -5,6 +5,7 @@ import { lazyImport } from "../../values/lazy-import.js";
 import { isClass, isFunction } from "../cell/declarations.js";
 import { parseCell } from "../cell/parse.js";
 import type { ReplSettings } from "../settings.js";
+import { misusedAsyncCallback } from "./async-callbacks.js";
 import { describeValue, type FoundWrite, findWrites } from "./input-writes.js";
 import { reviewSummary } from "./review.js";
 import type { StatementSummary } from "./summary.js";
@@ -110,6 +111,8 @@ export async function reviewCell(
     const { program } = await parseCell(code);
     const isUnnamedExport = (node: AnyNode) => node.type === "FunctionDeclaration" && !node.id;
     if (program.body.map(innerOf).some(isUnnamedExport)) return { problem: UNNAMED_EXPORT };
+    const problem = misusedAsyncCallback(program, context.inputs);
+    if (problem) return { problem };
     const writes = findWrites(program, context.inputs).slice(0, MAX_WRITES);
     const statements = writes.length > 0 ? summarise(program, writes, await usesIn(program, reserved)) : [];
     return reviewSummary(code, { statements, uncalled: uncalledFunctions(program) }, context, settings);

@@ -1,6 +1,6 @@
 import { isDeepStrictEqual } from "node:util";
 import type { CodeReview, ReviewContext } from "../../core/repl.js";
-import { isObject } from "../../values/kinds.js";
+import { isObject, isPlainObject } from "../../values/kinds.js";
 import { isContainer } from "../../values/plain-data.js";
 import { dataOf } from "../../values/readonly-view.js";
 import type { ReplSettings } from "../settings.js";
@@ -63,7 +63,9 @@ function isReasonable(write: InputWrite, input: unknown, use: NameUsage): boolea
   // As in `page = 2` or `queue = []`, by code that knows what the input held.
   if (form !== "declaration" && (isSetting || isEmpty) && use.before) return true;
   const isPlaceholder = kind === "list" && !use.isFilled;
-  return form === "nested" && ((isEmpty && !isPlaceholder) || use.inCell || !isOfKind(input, kind));
+  // As in `let text = "low"` or `const result = { count: 0 }`, which the code goes on to change.
+  const isStartValue = use.isFilled && (isSetting || (isPlainObject(literal) && !Object.values(literal).some(Boolean)));
+  return form === "nested" && ((isEmpty && !isPlaceholder) || isStartValue || use.inCell || !isOfKind(input, kind));
 }
 
 /** Small models often retype a short input faithfully. */

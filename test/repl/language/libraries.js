@@ -2,6 +2,7 @@ import { expect, test } from "vitest";
 
 /** Each is run by Node too. `bytes` is a `Buffer` of the host's. */
 const BUFFER_EXPRESSIONS = [
+  "[bytes.constructor.name]",
   '["readUInt16BE" in bytes, bytes.readUInt16BE(1)]',
   '[bytes.toString("utf8", 1, 3), bytes.indexOf("?"), JSON.stringify(bytes)]',
   "[bytes instanceof Buffer, Buffer.isBuffer(bytes.subarray(1)), Buffer.isBuffer(new Uint8Array(1)), Buffer.name]",

@@ -2,6 +2,7 @@ import { define } from "../../channel/wire.js";
 import { CONSOLE_METHODS, toInspectTree } from "../../display.js";
 import { askHost, membrane, printText, stringify } from "./channel.js";
 import { structuredClone } from "./clone.js";
+import { language } from "./language.js";
 import { installLibraries } from "./libraries.js";
 import { bridgeLocales } from "./locales.js";
 import { instanceForm } from "./printing.js";
@@ -78,6 +79,12 @@ function sinceFirstReading(): number {
   return reading - firstReading;
 }
 
+/** A promise in a template or a sum is a forgotten `await`, which would give "[object Promise]" or NaN and no error. */
+function refusePromiseAsValue(this: object): string {
+  if (language.isFirst) return this.toString();
+  throw new TypeError("A promise was used as text or as a number. Await it first.");
+}
+
 /** What models expect of any JavaScript runtime, and a bare engine lacks. */
 export function installGlobals(): void {
   const log = printer("log");
@@ -98,6 +105,7 @@ export function installGlobals(): void {
     defineLazyGlobal(name, () => askHost("service", name));
   }
   define(globalThis, "performance", { now: sinceFirstReading }, false);
+  define(Promise.prototype, Symbol.toPrimitive, refusePromiseAsValue, false);
   if (!hasLocales) bridgeLocales();
   installLibraries();
   rememberGlobals();

@@ -1,5 +1,5 @@
 // The globals that are scripts of their own, in `../scripts/`. Each is evaluated when agent code first uses it.
-import { decodeWith } from "../../channel/wire.js";
+import { decodeWith, define } from "../../channel/wire.js";
 import { defineBuiltIns } from "./built-in-methods.js";
 import { askHost } from "./channel.js";
 import { hostForms } from "./host-forms.js";
@@ -44,6 +44,8 @@ function loadBufferOnUse(): void {
     const accessor = Object.getOwnPropertyDescriptor(Object.getPrototypeOf(bytes), key) as PropertyDescriptor;
     Object.defineProperty(bufferPrototype, key, accessor);
   }
+  // The bundler renames the class, whose name is also a global's.
+  define(bufferPrototype.constructor, "name", "Buffer", false);
   const firstToString = bufferPrototype.toString;
   Reflect.deleteProperty(bufferPrototype, "toString");
   // The runtime asks every object whether it is a promise.

@@ -1,0 +1,29 @@
+// A model may take back a block of code and write another. Blocks run in order, so the one that it took back would run.
+
+import { afterLastReturn } from "./claimed-values.js";
+import type { Fence } from "./fences.js";
+
+const TAKES_BACK = new RegExp(
+  [
+    String.raw`\bwait ?[,.!:—–-]`,
+    String.raw`\b(?:oops|sorry|my mistake|on second thought|let me (?:fix|correct|redo|reconsider) (?:that|this|it|my))\b`,
+    String.raw`\b(?:that|this)(?:['’]s| is| was) (?:wrong|incorrect|not right|a mistake)\b`,
+    String.raw`\b(?:corrected|correction|revised|fixed)(?::| (?:version|code)\b)`,
+  ].join("|"),
+  "i",
+);
+const OFFERS_ANOTHER_WAY = /(?:^|[.\n])[\s*_#]{0,8}or\b|\b(?:alternativ|equivalent|another way|could also|can also)/i;
+
+const proseBetween = (text: string, first: Fence, second: Fence) => text.slice(first.end, second.start);
+const withoutSpaces = ({ code }: Fence) => code.replace(/[\s;]/g, "");
+
+/** Whether the prose between two blocks says that the first is wrong. */
+export const correctsItself = (text: string, blocks: readonly Fence[]): boolean =>
+  blocks.slice(1).some((block, at) => TAKES_BACK.test(proseBetween(text, blocks[at] as Fence, block)));
+
+/** Whether two blocks each return a result, and nothing says that either will do. The second would never be reached. */
+export function hasTwoResults(text: string, blocks: readonly Fence[]): boolean {
+  const [first, second] = blocks.filter(({ code }) => afterLastReturn(code) !== undefined);
+  if (!first || !second || withoutSpaces(first).endsWith(withoutSpaces(second))) return false;
+  return !OFFERS_ANOTHER_WAY.test(proseBetween(text, first, second));
+}
