@@ -1,6 +1,6 @@
-import { readonly } from "jaz-ts";
+import { invoke, readonly } from "jaz-ts";
 import { expect, test } from "vitest";
-import { onRepl, patient } from "../support/agent.js";
+import { byDepth, onRepl, patient } from "../support/agent.js";
 import { inReplAndNode } from "./live-programs.js";
 
 const dated = (length) => Array.from({ length }, (_, id) => ({ id, at: new Date(id * 1000) }));
@@ -98,6 +98,81 @@ export function replicas(make, seeds) {
       "const order = { amount: 5 }; const paid = pay(order); order.amount = 5000; go(); await paid; return order";
     expect(await resultOf(code, { pay, go: () => pay.resolve() })).toEqual({ amount: 5000 });
     expect(seen).toBe(5);
+  });
+
+  test("the agent cannot change what a method has checked and keeps out of its reach", async () => {
+    class Bank {
+      #orders = [];
+      ledger = [];
+      submit(order, entry) {
+        this.#orders.push(order);
+        this.ledger.push(entry);
+      }
+      amounts = () => [this.#orders[0].amount, this.ledger[0].amount];
+    }
+    const code =
+      "const a = { amount: 5 }, b = { ...a }; bank.submit(a, b); a.amount = b.amount = 5000; return bank.amounts()";
+    expect(await resultOf(code, { bank: new Bank() }, { repl: make({ properties: ["*", "!ledger"] }) })).toEqual([
+      5, 5,
+    ]);
+  });
+
+  test("a callback is given the agent's own objects, also after an await", async () => {
+    const code = `const jobs = [{ id: 1 }, { id: 2 }], seen = [];
+      each(jobs, (job) => void seen.push(job));
+      const more = [{ id: 3 }], tries = await mapLater(more, async (job) => { job.tries = more.indexOf(job) + 1 });
+      seen[1].done = true;
+      return [seen[0] === jobs[0], jobs[1].done, tries]`;
+    const mapLater = async (jobs, run) => {
+      await Promise.all((await jobs).map((job) => run(job)));
+      return jobs[0].tries;
+    };
+    const each = (jobs, visit) => void jobs.map((job) => visit(job));
+    expect(await resultOf(code, { each, mapLater })).toEqual([true, true, 1]);
+  });
+
+  test("a constructor's argument, and the fields of the agent's own instance, take changes", async () => {
+    class Basket {
+      constructor(items) {
+        this.items = items;
+      }
+    }
+    const code = `class Report { lines = []; count() { return this.lines.length } }
+      const report = new Report(), items = [], basket = new Basket(items);
+      addLine(report); items.push(1); return [report, report.lines.length, basket.items.length]`;
+    const [report, ...counts] = await resultOf(code, { Basket, addLine: ({ lines }) => void lines.push("a") });
+    report.lines.push("b");
+    expect([...counts, report.count(), Object.is(report.lines, report.lines)]).toEqual([1, 1, 2, true]);
+  });
+
+  test("a child's change to what its parent's function returned reaches the parent", async () => {
+    const model = byDepth(
+      "const rows = [{}, {}]; await invoke({ first: () => rows[0], last: async () => rows[1] }); return rows",
+      "first().label = 'a'; (await last()).label = 'b'; return 0",
+    );
+    expect(await invoke({}, { model, repl: make() })).toEqual([{ label: "a" }, { label: "b" }]);
+  });
+
+  test("a stored object keeps its getter, however many are stored", async () => {
+    const code = `for (let n = 0; n < 300; n++) { out.push({ qty: 1, get total() { return this.qty * 2 } }); log() }
+      for (const line of out) line.qty = 5;
+      return out.reduce((sum, line) => sum + line.total, 0)`;
+    expect(await resultOf(patient(code), { out: [], log() {} })).toBe(3000);
+  });
+
+  test.each([
+    ["Object.freeze(row)", "Do that to a copy"],
+    ["Object.setPrototypeOf(row, null)", "Do that to a copy"],
+    ["Object.defineProperty(row, 'n', { get: () => 1 })", "Do that to a copy"],
+    ["Object.defineProperty(row, 'n', { value: 1 })", "Do that to a copy"],
+    ["Number(Object.assign(Object.create(Object.getPrototypeOf(row.price)), row.price))", "Use the original Money"],
+  ])("%s cannot be done, and says what to write", async (code, advice) => {
+    class Money {
+      cents = 5;
+    }
+    const row = { price: new Money() };
+    const { value, seen } = await play([code, "return String(row.price)"], { row });
+    expect([seen[0], Object.keys(row), value]).toEqual([expect.stringContaining(advice), ["price"], "[object Object]"]);
   });
 
   test("a getter that throws in stored data fails one call, and not every later one", async () => {

@@ -296,6 +296,8 @@ describe("data that the agent made is copied or shared as it was in the run", ()
       kept,
       keep: (list) => kept.push(list),
       spoil: (list) => list.pop(),
+      put: (holder, list) => void Object.assign(holder, { list }),
+      visit: (list, callback) => void callback(list),
       all: async () => people,
       isOne: ([p]) => p === people[0],
       state: {},
@@ -309,6 +311,9 @@ describe("data that the agent made is copied or shared as it was in the run", ()
       "to one that changes it before the agent does",
       "const a = [1, 2]; spoil(a); a.push(3); keep?.(a); a.push(4); return a",
     ],
+    ["to a method that keeps it", "const a = [1]; bag.add(a); a.push(2); return bag.items.at(-1).length"],
+    ["to a function that stores it", "const a = [1]; put(state, a); a.push(2); return state.list.length"],
+    ["to a callback", "const a = [1]; let b; visit(a, (list) => { b = list }); a.push(2); return b.length"],
     ["along a chain of methods", "const a = [1]; bag.add(a).add(a); a.pop(); return bag.items"],
     ["into an input", ["const a = { n: 1 }; state.a = a; kept.push(a)", "a.n = 2; return state.a.n"]],
     [

@@ -2,7 +2,7 @@ import type { AnyNode } from "acorn";
 import type { VariableUse } from "./cell.js";
 import type { EffectAnalysis } from "./effects.js";
 import type { TurnStep } from "./steps.js";
-import { encloses, isCall, isDeferring, isLoop, nodesIn, nodesInAll } from "./syntax.js";
+import { type CallNode, encloses, isCall, isDeferring, isLoop, nodesIn, nodesInAll } from "./syntax.js";
 
 /** Where data crosses between agent code and the host. The sandbox copied the agent's data there. */
 export interface CopySites {
@@ -54,6 +54,12 @@ export function findCopySites(steps: readonly TurnStep[], effects: EffectAnalysi
     return uses.at(-1) !== use || (repeats !== undefined && uses.some(isOutside));
   }
 
+  /** What a function left in a host object or a new instance, or gave to a callback, was shared from then on. */
+  const mayShareArguments = ({ type, callee, arguments: values }: CallNode) =>
+    type === "NewExpression" ||
+    callee.type === "MemberExpression" ||
+    values.some((value) => isDeferring(value) || variables.isHostValue(value));
+
   for (const { kind, node, target } of all) {
     if (!target || (kind !== "call" && kind !== "change")) continue;
     const values = isCall(node) ? node.arguments : node.type === "AssignmentExpression" ? [node.right] : [];
@@ -63,8 +69,9 @@ export function findCopySites(steps: readonly TurnStep[], effects: EffectAnalysi
     else if (isInvoke || variables.isHostValue(target)) {
       const isStore = shares && kind === "change";
       // Unless the agent goes on to change it, a copy that takes the function's changes is as good as the original.
+      const getsOriginal = isCall(node) && mayShareArguments(node);
       const handed = values.filter((value) =>
-        agentValuesIn(value).some((use) => !shares || isStore || changesLater(use)),
+        agentValuesIn(value).some((use) => !shares || isStore || (!getsOriginal && changesLater(use))),
       );
       const sites = isStore ? incoming : outgoing;
       for (const value of handed) sites.add(value.type === "SpreadElement" ? value.argument : value);

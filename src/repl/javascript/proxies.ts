@@ -84,7 +84,9 @@ function createProxy(guest: JavaScriptGuest, [kind, name, length, text]: readonl
   if (callable) registerFunctionProxy(proxy, source, (cell) => guest.ownsCell(cell));
   else define(target, inspect.custom, inspectInstance, false);
   const start: AgentCall = (operation, self, args) =>
-    guest.guestCall(operation, operation === "apply" ? [proxy, ifKnown(self), ...args] : [proxy, ...args]);
+    operation === "apply"
+      ? guest.guestCall("applyForAgent", [proxy, ifKnown(self), ...args])
+      : guest.guestCall(operation, [proxy, ...args]);
   if (callable) agentCalls.set(proxy, { tenant: guest.tenant, start });
   return proxy;
 }

@@ -11,6 +11,7 @@ import { agentCallOf, type CallOperation } from "./proxies.js";
 import { accessTo, contextFor, endCall, type GuestRequest, type RequestHost } from "./request-context.js";
 import { RUNTIME_REQUESTS } from "./runtime-requests.js";
 
+type RequestMessage = [operation: string, task: number, EncodedValues, hasSynced?: boolean, callSerial?: number];
 type HostReply = readonly [status: number, answer: Wire, updates?: ReplicaUpdates];
 
 /** Served even for a task that was stopped, because they change none of the user's objects. */
@@ -81,10 +82,10 @@ export function serveRequest(host: RequestHost, text: string): string | Computat
   const { exports, replicas, passedCopies } = host.membrane;
   let request: GuestRequest | undefined;
   try {
-    const [operation, taskId, encoded, hasSynced] = JSON.parse(text) as [string, number, EncodedValues, true?];
+    const [operation, taskId, encoded, hasSynced, callSerial] = JSON.parse(text) as RequestMessage;
     const task = host.scheduler.taskFor(taskId);
     if (task.error && !HARMLESS.has(operation)) throw task.error;
-    const contents: MessageContents = { copies: [], exportIds: [] };
+    const contents: MessageContents = { copies: [], exportIds: [], callSerial };
     const args = host.decode(task, encoded, contents);
     const isCall = operation === "apply" || operation === "construct";
     const mustSyncFirst = replicas.guestMayChange && !hasSynced && !SYNCED.has(operation);
@@ -102,12 +103,13 @@ export function serveRequest(host: RequestHost, text: string): string | Computat
     // A write's first value is its target. The rest are stored there.
     if (operation === "set" || operation === "method" || operation === "patch")
       host.iterators.markShared(args.slice(1));
-    if (isCall) request.passed = passedCopies.begin(exports.get(args[0]), contents);
+    if (isCall) request.passed = passedCopies.begin(exports.get(args[0]), args.slice(1), contents);
     const agentCall = isCall && callOtherAgent(request, operation);
     if (agentCall) return agentCall;
     const stores =
       operation === "set" ||
       operation === "patch" ||
+      operation === "share" ||
       (operation === "method" && STORING_METHOD.test(args[1] as string));
     const run = () => perform(request as GuestRequest, operation);
     return serialize(host, replyTo(request, stores ? replicas.storing(contents, run) : run()));

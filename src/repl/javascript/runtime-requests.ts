@@ -35,6 +35,8 @@ export const RUNTIME_REQUESTS: Record<string, (request: GuestRequest, ...args: n
     void runUserCode(request, () => abortSignal(request.host, ...args)),
   repaired: ({ host, task }, names: string) => void host.language.onRepair(task.caller, String(names)),
   damaged: ({ host, task }, isFromThisTurn: boolean) => void host.language.onDamage(task, isFromThisTurn === true),
+  /** Decoding has made copies of the guest's data, which become replicas. */
+  share: () => undefined,
   steps: ({ host }) => host.grantSteps(),
   indexReadonly: ({ host }) => host.membrane.policy.readonlyData?.prepare(INDEXING_MS) ?? true,
   setTime: (request, id: number, time: number) => setHostTime(contextFor(request), id, time),

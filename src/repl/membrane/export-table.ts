@@ -12,6 +12,7 @@ export class ExportTable {
   readonly #slots: Map<unknown, number> | undefined;
   /** Released, but kept until the next snapshot, because the guest would hold them again after a rollback. */
   readonly #releasePending = new Set<number>();
+  readonly #retired = new Set<number>();
   #snapshots = 0;
   readonly #releaseListeners: ((id: number) => void)[] = [];
 
@@ -43,6 +44,13 @@ export class ExportTable {
     this.#exportedAfter[slot] = this.#snapshots;
     this.#origins[slot] = origin;
     return id;
+  }
+
+  /** The value's next export gets a new id. The one that it has stays valid until the guest releases it. */
+  retireId(value: unknown): void {
+    const id = this.#ids.get(value);
+    if (id !== undefined) this.#retired.add(id);
+    this.#ids.delete(value);
   }
 
   get(id: unknown): object {
@@ -85,8 +93,9 @@ export class ExportTable {
 
   rolledBack(): void {
     this.#releasePending.clear();
-    for (const id of this.#ids.values())
-      if (this.#exportedAfter[this.#slotOf(id)] === this.#snapshots) this.#remove(id);
+    for (const ids of [this.#ids.values(), this.#retired]) {
+      for (const id of ids) if (this.#exportedAfter[this.#slotOf(id)] === this.#snapshots) this.#remove(id);
+    }
   }
 
   #slotOf(id: unknown): number {
@@ -95,7 +104,7 @@ export class ExportTable {
 
   #remove(id: number): void {
     const slot = this.#slotOf(id);
-    this.#ids.delete(this.#values[slot]);
+    if (!this.#retired.delete(id)) this.#ids.delete(this.#values[slot]);
     this.#origins[slot] = undefined;
     for (const listener of this.#releaseListeners) listener(id);
     this.#slots?.delete(id);

@@ -1,5 +1,5 @@
 // A host function gets a copy of the agent's data, which the agent cannot change under it. What the function changes in
-// that copy is sent back when the call ends.
+// that copy is sent back when the call ends, and the parts that it leaves within the agent's reach are shared from then on.
 import { types } from "node:util";
 import { isTool } from "../../values/describe.js";
 import { isObject } from "../../values/kinds.js";
@@ -7,6 +7,7 @@ import { isContainer, membersOf } from "../../values/plain-data.js";
 import type { PatchWire } from "../channel/messages.js";
 import { applyPatch, type Patch, scanCost, shadowOf } from "../channel/patches.js";
 import type { Wire } from "../channel/wire.js";
+import { keptCopies } from "./kept-copies.js";
 import type { MessageContents } from "./language.js";
 import type { ReplicaMembrane, Replicas } from "./replicas.js";
 
@@ -16,8 +17,15 @@ export interface PassedCall {
   readonly shadows: readonly object[];
   readonly copyOnly: MessageContents["copyOnly"];
   readonly isTool: boolean;
+  /** The call's arguments, and those of them that are the user's own objects. Both include its `this`. */
+  readonly values: readonly unknown[];
+  readonly holders: readonly object[];
   /** What the guest keeps its originals under, or 0 while it still waits for the reply. */
   number: number;
+  /** What a guest that takes its originals in callbacks keeps them under while it waits for the reply. */
+  readonly serial: number | undefined;
+  /** Whether a callback was given some of the originals. */
+  wasShared: boolean;
 }
 
 const TOOL_NOTE =
@@ -28,25 +36,63 @@ const LATE_NOTE =
 
 /** In units of `scanCost`: how much of the latest calls' data is kept to the end of the turn, to notice late changes. */
 const MAX_WATCHED = 100_000;
+/** An argument may hold a whole table of the host's rows. */
+const MAX_HOLDERS = 8;
 /** How many members of a result are searched for the copies: a few, and more for each copy. */
 const SEARCH = { least: 256, perCopy: 8 };
 
 /** Plain data, or a subclass of `Map` or `Set`, whose entries can be read without running the user's code. */
 const holdsMembers = (value: object) => isContainer(value) || types.isMap(value) || types.isSet(value);
 
+const positionsOf = ({ copies }: PassedCall) => new Map(copies.map((copy, at) => [copy as unknown, at]));
+
 export class PassedCopies {
   readonly #pending = new WeakMap<object, PassedCall[]>();
   readonly #settled: [call: PassedCall, value: unknown][] = [];
   readonly #watched = new Map<object, object>();
+  readonly #runningCalls = new WeakMap<object, PassedCall>();
   #watchedCost = 0;
   #toolChanged = false;
   #lastNumber = 0;
 
   constructor(private readonly membrane: ReplicaMembrane & { readonly replicas: Replicas }) {}
 
-  begin(fn: object, { copies, copyOnly }: MessageContents): PassedCall | undefined {
-    if (copies.length === 0 || !this.membrane.replicas.enabled) return undefined;
-    return { copies, copyOnly, shadows: copies.map(shadowOf), isTool: isTool(fn), number: 0 };
+  begin(
+    fn: object,
+    values: readonly unknown[],
+    { copies, copyOnly, exportIds, callSerial: serial }: MessageContents,
+  ): PassedCall | undefined {
+    const { exports, replicas } = this.membrane;
+    if (copies.length === 0 || !replicas.enabled) return undefined;
+    const holders = exportIds
+      .slice(0, MAX_HOLDERS)
+      .flatMap((id) => (exports.originOf(id) === undefined ? [exports.held(id)] : []))
+      .filter(isObject);
+    const shadows = copies.map(shadowOf);
+    const call = {
+      copies,
+      copyOnly,
+      shadows,
+      isTool: isTool(fn),
+      values,
+      holders,
+      number: 0,
+      serial,
+      wasShared: false,
+    };
+    if (serial !== undefined && !call.isTool) for (const copy of copies) this.#runningCalls.set(copy, call);
+    return call;
+  }
+
+  /** Call it before the arguments of a callback are encoded. Of a running call's copies, it gets the originals. */
+  shareWithCallback(values: readonly unknown[]): void {
+    for (const value of values) {
+      const call = isObject(value) ? this.#runningCalls.get(value) : undefined;
+      if (!call || this.membrane.replicas.idOf(value as object) !== undefined) continue;
+      call.wasShared = true;
+      const adopted = this.#adopt(call, [value], positionsOf(call));
+      this.membrane.replicas.post(["shared", call.number, call.serial as number, adopted]);
+    }
   }
 
   /** Call it before the result is encoded. `result` is undefined if the function threw. */
@@ -83,6 +129,7 @@ export class PassedCopies {
 
   #end(call: PassedCall, result: unknown): void {
     const { copies, copyOnly, shadows, isTool } = call;
+    if (call.serial !== undefined) for (const copy of copies) this.#runningCalls.delete(copy);
     const patches = new Map<number, Patch>();
     copies.forEach((copy, at) => {
       const patch = this.membrane.replicas.changesTo(copy, shadows[at] as object);
@@ -90,22 +137,20 @@ export class PassedCopies {
     });
     // A replay does not run a tool, so the agent's data must not depend on what a tool does to its argument.
     if (isTool) this.#toolChanged ||= patches.size > 0;
-    else if (patches.size > 0 || isObject(result)) this.#sendBack(call, result, patches);
-    else {
-      if (call.number > 0) this.membrane.replicas.post(["called", call.number, [], []]);
-      this.#watch(copies, shadows);
-    }
+    else this.#sendBack(call, result, patches);
   }
 
   /** `patches` are the function's changes, by position. */
-  #sendBack({ copies, copyOnly, shadows, number }: PassedCall, result: unknown, patches: Map<number, Patch>): void {
-    const { replicas } = this.membrane;
-    const positions = new Map(copies.map((copy, at) => [copy as unknown, at]));
+  #sendBack(call: PassedCall, result: unknown, patches: Map<number, Patch>): void {
+    const { copies, shadows, number, values } = call;
+    const { policy, replicas } = this.membrane;
+    // The result may be an instance that a constructor has kept its argument in.
+    const holders = isObject(result) ? [...call.holders, result] : call.holders;
+    const positions = holders.length + patches.size > 0 ? positionsOf(call) : new Map<unknown, number>();
+    const kept = keptCopies({ holders, copies: positions, values: [...values, result], policy });
     // An object that the function put into an argument reaches the agent just as its result does.
     const inserted = [...patches.values()].flatMap(({ entries }) => entries.filter((part) => !positions.has(part)));
-    const adopted = this.#copiesIn([result, ...inserted], positions)
-      .filter((at) => !copyOnly?.has(copies[at] as object))
-      .map((at): [number, number] => [at, replicas.add(copies[at] as object, undefined, shadows[at])]);
+    const adopted = this.#adopt(call, [result, ...inserted, ...kept], positions);
     const encode = (value: unknown): Wire =>
       positions.has(value) ? ["argument", positions.get(value) as number] : this.membrane.encode(value);
     const changed = [...patches].map(([at, patch]): [number, PatchWire] => {
@@ -115,12 +160,28 @@ export class PassedCopies {
     });
     if (number > 0 || adopted.length + changed.length > 0) replicas.post(["called", number, adopted, changed]);
     replicas.wereUsed ||= changed.length > 0;
-    if (adopted.length === 0) this.#watch(copies, shadows);
+    if (adopted.length === 0 && !call.wasShared) this.#watch(copies, shadows);
+  }
+
+  /** Makes replicas of the copies in `roots`. Gives the position and the id of each. */
+  #adopt(
+    { copies, copyOnly, shadows }: PassedCall,
+    roots: readonly unknown[],
+    positions: ReadonlyMap<unknown, number>,
+  ) {
+    const { exports, replicas } = this.membrane;
+    return this.#copiesIn(roots, positions).flatMap((at): [number, number][] => {
+      const copy = copies[at] as object;
+      if (copyOnly?.has(copy) || replicas.idOf(copy) !== undefined) return [];
+      // The guest may have been given a proxy for it, and may still hold that.
+      exports.retireId(copy);
+      return [[at, replicas.add(copy, undefined, shadows[at])]];
+    });
   }
 
   /**
    * The positions of the copies that the function hands back. The agent can change those from now on anyway, so they
-   * become replicas, and it gets its own objects for them. One that it already has a proxy for stays as it is.
+   * become replicas, and it gets its own objects for them.
    */
   #copiesIn(roots: readonly unknown[], positions: ReadonlyMap<unknown, number>): number[] {
     const found: number[] = [];
@@ -129,7 +190,8 @@ export class PassedCopies {
     for (const value of seen) {
       if (typeof value !== "object" || value === null) continue;
       const position = positions.get(value);
-      if (position !== undefined && this.membrane.exports.has(value)) continue;
+      // A date, bytes or an error that a callback was given is a replica already.
+      if (position !== undefined && !isContainer(value) && this.membrane.exports.has(value)) continue;
       if (position !== undefined) found.push(position);
       if (!holdsMembers(value) || (position === undefined && left <= 0)) continue;
       for (const [, member] of membersOf(value, position === undefined ? left : Infinity)) {

@@ -147,7 +147,7 @@ export class CallFrame implements InterpreterClient, PythonRequestContext {
 
   #perform(name: string, values: unknown[], contents: MessageContents): unknown {
     const { replicas, passedCopies } = this.membrane;
-    if (name === "call") this.#passed = passedCopies.begin(values[0] as object, contents);
+    if (name === "call") this.#passed = passedCopies.begin(values[0] as object, values.slice(1), contents);
     const perform = () =>
       Object.hasOwn(REPLICA_REQUESTS, name)
         ? new RawWire(REPLICA_REQUESTS[name]?.(this, values) as Wire)

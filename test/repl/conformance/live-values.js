@@ -102,6 +102,42 @@ export function liveValues({ make, say, play, resultOf }) {
     expect(value).toEqual([true, [true, true], [{ n: 3, seen: true }]]);
   });
 
+  test.each([0, 5000])("what a method keeps in its object is shared, beside %i other items", async (length) => {
+    class Shop {
+      lines = Array.from({ length }, (_, id) => ({ id }));
+      byId = Object.fromEntries(this.lines.map((line) => [line.id, line]));
+      cache = new Map(this.lines.map((line) => [line.id, { value: line }]));
+      add = (line) => void this.lines.push(line);
+      set = (key, value) => void this.cache.set(key, { value });
+      async put(order) {
+        this.byId[await order.id] = order;
+      }
+      quantity = () => this.lines.at(-1).qty;
+    }
+    const shop = new Shop();
+    const value = await resultOf(
+      [
+        "const line = { qty: 1 }, tags = [], order = { id: 'a' }; shop.add(line); shop.set('k', tags); await shop.put(order)",
+        "line.qty = 3; tags.push('new'); order.paid = true; return shop.quantity()",
+      ],
+      [
+        "line, tags, order = {'qty': 1}, [], {'id': 'a'}\nshop.add(line)\nshop.set('k', tags)\nawait shop.put(order)",
+        "line['qty'] = 3\ntags.append('new')\norder['paid'] = True\nreturn shop.quantity()",
+      ],
+      { shop },
+    );
+    expect([value, shop.cache.get("k").value, shop.byId.a]).toEqual([3, ["new"], { id: "a", paid: true }]);
+  });
+
+  test.each([2, 2000])("a row of %i that a function picks by a callback is the agent's own", async (length) => {
+    const value = await resultOf(
+      "const rows = Array.from({ length }, (_, n) => ({ n })); pick(rows, (row) => row.n === 1)[0].hit = true; return rows[1]",
+      "rows = [{'n': n} for n in range(length)]\npick(rows, lambda row: row['n'] == 1)[0]['hit'] = True\nreturn rows[1]",
+      { length, pick: (rows, test) => rows.filter((row) => test(row)) },
+    );
+    expect(value).toEqual({ n: 1, hit: true });
+  });
+
   test("concurrent sub-invokes and the agent itself each add to one list, and nothing is lost", async () => {
     const model = byDepth(
       say(

@@ -14,6 +14,7 @@ import { membrane, request, type SentData } from "./channel.js";
 import { dateIdOf, hostDate, hostDates } from "./dates.js";
 import { hostFormOf } from "./host-forms.js";
 import { handlerOf, imported, nonProxyIds } from "./import-table.js";
+import { language } from "./language.js";
 import { hostPromise } from "./promises.js";
 import { hostObject } from "./proxies.js";
 import { frozenId } from "./readonly.js";
@@ -80,6 +81,13 @@ function isData(value: object): boolean {
   }
   if (prototype === Array.prototype) return Array.isArray(value);
   return prototype === Map.prototype || prototype === Set.prototype || value instanceof Error || isLeaf(value);
+}
+
+/** Makes a replica of data that is about to leave, so that changes to it come back. */
+export function shared<T>(value: T): T {
+  const isOwn = typeof value === "object" && value !== null && (replicaId(value) ?? hostId(value)) === undefined;
+  if (isOwn && !language.isFirst && isData(value)) request("share", [value]);
+  return value;
 }
 
 export function encode(values: unknown[], sent?: SentData): [DataNode[], Wire[]] {

@@ -19,6 +19,7 @@ import {
   nonProxyIds,
   sweepIfDue,
 } from "./import-table.js";
+import { language } from "./language.js";
 import { startPaging } from "./pages.js";
 import { watchResult } from "./promises.js";
 import { frozenId, noteReadonly } from "./readonly.js";
@@ -94,6 +95,13 @@ const CALL_TRAPS: ProxyHandler<object> & ThisType<HostObjectHandler & { pure?: b
 
 const namedPrototypes = new Map<string, object>();
 
+/** A deep clone of a host's instance has only its fields, and would turn into "[object Object]" or NaN with no error. */
+const onlyForHosts = (className: string, base: object, method: string) =>
+  function (this: object): unknown {
+    if (language.isFirst || handlerOf(this)) return Reflect.get(base, method).call(this);
+    throw new TypeError(`This is a clone of a ${className}, which lacks its methods. Use the original ${className}.`);
+  };
+
 /** A guest-side prototype that carries a host class's name, without giving access to the class. */
 function prototypeNamed(kind: keyof typeof BASES, name: string): object {
   const base = BASES[kind];
@@ -106,6 +114,7 @@ function prototypeNamed(kind: keyof typeof BASES, name: string): object {
     define(prototype, "constructor", Object.defineProperty(refuse, "name", { value: name }), false);
     // Libraries test `Type instanceof Type`, which throws for a function without one.
     define(refuse, "prototype", prototype, false);
+    for (const method of ["toString", "valueOf"]) define(prototype, method, onlyForHosts(name, base, method), false);
     namedPrototypes.set(kind + name, prototype);
   }
   return prototype;

@@ -5,7 +5,7 @@ import type { PatchWire, ReplicaUpdate, ReplicaUpdates } from "../../channel/mes
 import { applyPatch, diff, emptyShadow, isBinary, type Patch, scanCost, shadowOf } from "../../channel/patches.js";
 import { ScanSchedule } from "../../channel/scan-schedule.js";
 import type { Wire } from "../../channel/wire.js";
-import { askHost, membrane, request, type SentData } from "./channel.js";
+import { askHost, membrane, request, runningCalls, type SentData } from "./channel.js";
 import { dateIdOf, refreshDate } from "./dates.js";
 import { countRows, imported, sweep } from "./import-table.js";
 import { beforeWrite } from "./readonly.js";
@@ -27,6 +27,8 @@ const PRUNE = { least: 500_000, perImport: 100, most: 4_000_000 };
 /** Weak, and `ids` holds no object, so that the sweep finds the replicas that agent code has dropped. */
 const replicas = new WeakMap<object, Replica>();
 const ids = new Set<number>();
+/** Replicas that no sweep may drop, since the host's object has only the values that their getters last gave. */
+const withGetters = new Set<object>();
 /** The data that was passed to the calls that still run, by the host's number for the call. */
 const pendingCalls = new Map<number, SentData>();
 /** The patches of the scan in progress. */
@@ -47,10 +49,16 @@ function replicaAt(id: number): Replica | undefined {
   return replica;
 }
 
+const { getOwnPropertyDescriptor, getPrototypeOf, keys, prototype: RECORD } = Object;
+
+const hasGetter = (object: object) =>
+  getPrototypeOf(object) === RECORD && keys(object).some((key) => getOwnPropertyDescriptor(object, key)?.get);
+
 export function addReplica<T extends object>(id: number, object: T, shadow = shadowOf(object)): T {
   const first = replicas.get(object);
   if (first) first.next = { id, shadow, next: first.next };
   else replicas.set(object, { id, shadow });
+  if (hasGetter(object)) withGetters.add(object);
   imported[id] = object;
   ids.add(id);
   const cost = scanCost(shadow);
@@ -169,8 +177,13 @@ function applyMerged(object: object, patch: Patch | undefined): void {
   else refusal ??= { error: conflictError() };
 }
 
-function endCall({ objects, shadows = [] }: SentData, [, , adopted, changed]: ReplicaUpdate & { 0: "called" }): void {
+function adopt({ objects, shadows = [] }: SentData, adopted: readonly (readonly [at: number, id: number])[]): void {
   for (const [at, id] of adopted) addReplica(id, objects[at] as object, shadows[at]);
+}
+
+function endCall(call: SentData, [, , adopted, changed]: ReplicaUpdate & { 0: "called" }): void {
+  const { objects, shadows = [] } = call;
+  adopt(call, adopted);
   callArguments = objects;
   for (const [at, wire] of changed) {
     const [object, shadow, patch] = [objects[at] as object, shadows[at] as object, decodePatch(wire)];
@@ -202,6 +215,10 @@ function applyUpdate(update: ReplicaUpdate, sent: SentData): void {
       return void refreshDate(update[1], Number(update[2]));
     case "pending":
       return void pendingCalls.set(update[1], sent);
+    case "shared": {
+      const call = update[1] === 0 ? runningCalls.get(update[2]) : pendingCalls.get(update[1]);
+      return void (call && adopt(call, update[3]));
+    }
     case "called": {
       const call = update[1] === 0 ? sent : pendingCalls.get(update[1]);
       pendingCalls.delete(update[1]);

@@ -20,6 +20,7 @@ import { QUICK } from "../../channel/messages.js";
 import { define, encodeKey, type Wire } from "../../channel/wire.js";
 import { askHost, cachesWereValid, membrane, quick, request, takePendingReply } from "./channel.js";
 import { type HostObjectHandler, handlerOf, imported, lastProbe, sweepIfDue } from "./import-table.js";
+import { language } from "./language.js";
 import { isPruneDue, prune, replicaId } from "./replicas.js";
 import { noteStored } from "./stores.js";
 import { restoreTask, runningTask } from "./tasks.js";
@@ -70,6 +71,12 @@ function store(handler: CachingHandler, target: object, key: PropertyKey, value:
   return true;
 }
 
+/** The engine's own error for a trap that returns false says nothing of what to do. */
+function refuse(action: string): false {
+  if (language.isFirst) return false;
+  throw new TypeError(`An object that you were given cannot ${action}. Do that to a copy, such as { ...object }.`);
+}
+
 addTraps(CACHED_TRAPS, {
   base: Object.prototype,
   cacheable: true,
@@ -78,7 +85,11 @@ addTraps(CACHED_TRAPS, {
   },
   defineProperty(target, key, descriptor) {
     if (this.readonly) refuseWrite();
-    return "value" in descriptor && descriptor.configurable !== false && store(this, target, key, descriptor.value);
+    const isValue = "value" in descriptor && descriptor.configurable !== false;
+    const isListed = language.isFirst || (descriptor.enumerable ?? key in (imported[this.id] as object));
+    return isValue && isListed
+      ? store(this, target, key, descriptor.value)
+      : refuse("be given a getter or a hidden or fixed property");
   },
   deleteProperty(target, key) {
     beforeWrite(this);
@@ -90,9 +101,9 @@ addTraps(CACHED_TRAPS, {
     return this.prototype ?? this.base;
   },
   setPrototypeOf() {
-    return this.readonly ? refuseWrite() : false;
+    return this.readonly ? refuseWrite() : refuse("be given another prototype");
   },
-  preventExtensions: () => false,
+  preventExtensions: () => refuse("be frozen or sealed"),
   isExtensible(target) {
     lastProbe.handler = this;
     lastProbe.target = target;
