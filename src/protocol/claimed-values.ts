@@ -1,18 +1,19 @@
 // A model may state a value that its code has yet to print, in prose or in a comment, and then return that value.
 
 import type { Fence } from "./fences.js";
+import { anyOf } from "./reasoning-markers.js";
 
 export const PRINTS = /\b(?:p?print|console\.\w+)\(/;
 /** Prints more than one fixed text. */
-const PRINTS_A_VALUE = new RegExp(String.raw`${PRINTS.source}(?!(?:"[^"\n]*"|'[^'\n]*')\))`);
+const PRINTS_A_VALUE = new RegExp(String.raw`${PRINTS.source}(?!(?:"[^"\n]*"|'[^'\n]*'|\x60[^\x60$\n]*\x60)\))`);
 
 const OUTPUT_WORDS = String.raw`(?:(?:(?:the|expected) )?(?:output|result|prints|logs)\b(?:[^\n:]{0,20}:| (?:is|was|shows)\b)|=>|->|→)`;
-/** A comment about an output, with the lines of comment that continue it, or the comment that ends a line that prints. */
+/** A comment about an output, with the lines of comment that continue it, or a value in a comment beside a print. */
 const OUTPUT_COMMENT = new RegExp(
   [
     String.raw`(?://|#) ?${OUTPUT_WORDS}[^\n]*(?:\n[ \t]*(?://|#)[^\n]*){0,50}`,
     String.raw`/\*\s{0,4}${OUTPUT_WORDS}[\s\S]{0,2000}?\*/`,
-    String.raw`(?://|#)(?<=${PRINTS.source}[^\n]{0,200}\);? {1,4}(?://|#))[^\n]*`,
+    String.raw`(?://|#)(?<=${PRINTS.source}[^\n]{0,200}\);? {1,4}(?://|#)) ?[\d"'[{][^\n]*`,
   ].join("|"),
   "gi",
 );
@@ -20,8 +21,10 @@ const STRING_OR_COMMENT = /("[^"]*"|'[^']*'|`[^`$]*`)|(?:\/\/|#).*/g;
 const LITERAL = /"[^"]*"|'[^']*'|`[^`$]*`|\b\d+(?:\.\d+)?/g;
 const NUMBER = /\d+(?:\.\d+)?/g;
 /** At the start of a line, or after the simple statements of a line that is not indented. */
-const TOP_LEVEL_RETURN = /^(?:[^\s{}/#][^\n{}/#]{0,200}; ?)?return /gm;
+const TOP_LEVEL_RETURN = /^(?:[^\s{}/#][^\n{}/#:]{0,200}; ?)?return /gm;
 const DECLARED_THEN_RETURNED = /(?:^|\n)(?:const |let |var )?([\w$]+) ?= ?([^=;]+?);?\s+return \1;?\s*$/;
+/** To say that the work is over, code needs no output. */
+const STATUS = /\b(?:done|ok\b|success|finish|complet)/i;
 const MAX_VALUE_CHARS = 500;
 /** Each comment costs a pass over the code before it. */
 const MAX_COMMENTS = 16;
@@ -52,6 +55,8 @@ export function returnedLiterals(code: string): string[] {
 const numbersIn = (text: string) =>
   [text, text.replaceAll(",", "")].flatMap((reading) => reading.match(NUMBER) ?? []).map(Number);
 
+const hasWords = (text: string, words: string) => new RegExp(String.raw`(?<!\w)(?:${anyOf([words])})(?!\w)`).test(text);
+
 /** Whether a literal, or a number in one, is in the claim and not in the code before it. 2017 does not hold 17. */
 function isClaimed(literals: readonly string[], claim: string, earlier: string): boolean {
   const claimedNumbers = new Set(numbersIn(claim));
@@ -59,7 +64,7 @@ function isClaimed(literals: readonly string[], claim: string, earlier: string):
   return literals.some(
     (text) =>
       numbersIn(text).some((number) => claimedNumbers.has(number) && !earlierNumbers.has(number)) ||
-      (/[^\d.]/.test(text) && claim.includes(text) && !earlier.includes(text)),
+      (/[^\d.]/.test(text) && hasWords(claim, text) && !earlier.includes(text)),
   );
 }
 
@@ -74,7 +79,11 @@ export function claimBeforeLastBlock(text: string, blocks: readonly Fence[]): nu
   const earlier = blocks.flatMap((block) => (block === last ? [] : block.code)).join("\n");
   const claim = text.slice(previous.end, last.start);
   const looksLikeOutput = PRINTS.test(earlier) || claim.includes("```");
-  const isConclusion = PRINTS_A_VALUE.test(previous.code) && claim.trim() !== "" && onlyStatesValue(last.code);
+  const isConclusion =
+    PRINTS_A_VALUE.test(previous.code) &&
+    claim.trim() !== "" &&
+    onlyStatesValue(last.code) &&
+    !STATUS.test(claim + last.code);
   const isInvented = isConclusion || (looksLikeOutput && isClaimed(returnedLiterals(last.code), claim, earlier));
   return isInvented ? previous.end : undefined;
 }

@@ -3,15 +3,15 @@
 import { afterLastReturn } from "./claimed-values.js";
 import type { Fence } from "./fences.js";
 
-const TAKES_BACK = new RegExp(
-  [
-    String.raw`\bwait ?[,.!:—–-]`,
-    String.raw`\b(?:oops|sorry|my mistake|on second thought|let me (?:fix|correct|redo|reconsider) (?:that|this|it|my))\b`,
-    String.raw`\b(?:that|this)(?:['’]s| is| was) (?:wrong|incorrect|not right|a mistake)\b`,
-    String.raw`\b(?:corrected|correction|revised|fixed)(?::| (?:version|code)\b)`,
-  ].join("|"),
-  "i",
-);
+/** In the middle of a sentence, the same words describe a step: "we wait", "the rows that were fixed". */
+const SENTENCE_START = String.raw`(?:^|[.!?\n])[ \t*_#]{0,8}(?:(?:oh|no|but|hmm|actually),? )?(?:here(?:['’]s| is) (?:the|a) )?`;
+const RETRACTIONS = [
+  "wait(?:[,.!:—–]| [—–-])",
+  String.raw`(?:oops|sorry|my mistake|on second thought|let me (?:fix|correct|redo|reconsider) (?:that|this|it|my))\b`,
+  String.raw`(?:that|this)(?:['’]s| is| was) (?:wrong|incorrect|not right|a mistake)\b`,
+  String.raw`(?:corrected|correction|revised|fixed)(?::| (?:version|code)\b)`,
+];
+const TAKES_BACK = new RegExp(`${SENTENCE_START}(?:${RETRACTIONS.join("|")})`, "i");
 const OFFERS_ANOTHER_WAY = /(?:^|[.\n])[\s*_#]{0,8}or\b|\b(?:alternativ|equivalent|another way|could also|can also)/i;
 
 const proseBetween = (text: string, first: Fence, second: Fence) => text.slice(first.end, second.start);

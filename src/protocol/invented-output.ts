@@ -40,7 +40,7 @@ const LIKELY_SIGN = pattern(
   String.raw`\b(?:output|results?) (?:is|was|were|shows?|showed|says)\b(?! (?:then )?(?:${DONE_BY_CODE}))`,
   String.raw`\b(?:it|this|that|which|code) (?:prints|outputs|logs|gives|yields) (?:us )?[*\x60]{0,2}\d`,
   String.raw`\b(?:from|on|to|at|given) the (?:output|results?)\b(?=,| above)`,
-  String.raw`(?:^|[.!] )(?:now |as )?(?:I|we) (?:can )?see\b`,
+  String.raw`(?:^|[.!] )(?:now |as )?(?:I|we) (?:can )?see\b(?! (?:whether|if|how|which|what)\b)`,
   String.raw`\b(?:prints|outputs|logs|gives|returns|shows|yields|get|see):`,
   String.raw`\b(?:it|this|that|which) (?:printed|gave|returned|showed|logged)\b`,
 );

@@ -99,6 +99,14 @@ test.each([
   ],
   ["a word on the result's type", `${fence("const a = 42; print(a)")}\nThe result is a number.\n${fence("return a")}`],
   ["a status after a fixed text", `${fence("print('Sent.')")}\nThat is all.\n${fence("return 42")}`],
+  ["a remark beside a print", "print(1); // step 42: look\nreturn 42"],
+  ["a sign that it is over", `${fence("print(6 * 7)")}\nFinally, signal completion:\n${fence("return 42")}`],
+  ...[
+    "So we wait:",
+    "Count the rows that were fixed:",
+    "If that is wrong, say sorry:",
+    "Now we see whether it is.",
+  ].map((prose) => [prose, `${fence("const a = 40; print(a)")}\n${prose}\n${fence("return a + 2")}`]),
   ["a diagram", `${fence("const a = 40")}\n${fence("a -> b", "text")}\n${fence("return a + 2")}`],
   ["no labels", ["const a = 40; print(a)", "return a + 2"].map((code) => fence(code, "")).join("\n")],
   ["a quoted tag", `${fence("const a = 40; print(a)")}\nIt comes in \`<output>\`.\n${fence("return a + 2")}`],
@@ -111,6 +119,11 @@ test.each([
   ["a comment on an output that is computed", "const a = 42;\nprint(a); // Output: 42\nreturn a"],
 ])("code with %s runs whole", async (_, reply) => {
   expect((await attempt(reply)).value).toBe(42);
+});
+
+test("a word that only contains the result claims nothing", async () => {
+  const reply = `${fence("print(1)")}\nHave a look, and send it.\n${fence("send();\nreturn 'ok'")}`;
+  expect(await attempt(reply)).toMatchObject({ value: "ok", sent: [1] });
 });
 
 test("an invented output with no code after it needs no note", async () => {

@@ -60,9 +60,6 @@ const STEPS = [
   (a, b, c) => `await host.changeArgumentLater(any(${a}), ${b}, ${c})`,
   (a, b, c) => `host.around(() => change(any(${a}), ${b}, fresh(${c})), ${b})`,
   (a) => `host.keep(state, any(${a}))`,
-  (a, b, c) =>
-    `host.visit(any(${a}), ${b}, (part) => { seen.push(part === reach(any(${a}), ${b})); change(part, ${c}, fresh(${a})) })`,
-  (a, b, c) => `await host.visitLater(any(${a}), ${b}, (part) => { change(part, ${c}, any(${c})) })`,
   (a, b) => `seen.push(host.pick(any(${a}), ${b}) === reach(any(${a}), ${b}))`,
   (a, b) => `seen.push(any(${a}) === any(${b}), inside(any(${a})).includes(any(${b})))`,
   (a, b) => `seen.push(any(${a}).has?.(any(${b})), Array.isArray(any(${a})) && any(${a}).indexOf(any(${b})))`,
@@ -91,11 +88,6 @@ function world() {
       log.push(show(state));
     },
     keep: (holder, object) => void Object.assign(holder, { kept: object }),
-    visit(object, n, callback) {
-      callback(reach(object, n));
-      log.push(show(reach(object, 0)));
-    },
-    visitLater: (...values) => tick().then(() => host.visit(...values)),
     pick: reach,
     show,
     get shown() {

@@ -1,4 +1,4 @@
-import { invoke, readonly } from "jaz-ts";
+import { invoke, readonly, tool } from "jaz-ts";
 import { expect, test } from "vitest";
 import { byDepth, onRepl, patient } from "../support/agent.js";
 import { inReplAndNode } from "./live-programs.js";
@@ -117,32 +117,18 @@ export function replicas(make, seeds) {
     ]);
   });
 
-  test("a callback is given the agent's own objects, also after an await", async () => {
-    const code = `const jobs = [{ id: 1 }, { id: 2 }], seen = [];
-      each(jobs, (job) => void seen.push(job));
-      const more = [{ id: 3 }], tries = await mapLater(more, async (job) => { job.tries = more.indexOf(job) + 1 });
-      seen[1].done = true;
-      return [seen[0] === jobs[0], jobs[1].done, tries]`;
-    const mapLater = async (jobs, run) => {
-      await Promise.all((await jobs).map((job) => run(job)));
-      return jobs[0].tries;
-    };
-    const each = (jobs, visit) => void jobs.map((job) => visit(job));
-    expect(await resultOf(code, { each, mapLater })).toEqual([true, true, 1]);
+  test("data that a function only showed to a callback is still a copy for a tool", async () => {
+    const put = tool({ description: "Saves a row", run: (row) => void Object.assign(row, { id: 99 }) });
+    const code = "const rows = [{ id: 1 }]; each(rows, () => {}); await put(rows[0]); return rows[0].id";
+    expect(await resultOf(code, { put, each: (rows, visit) => void rows.map(visit) })).toBe(1);
   });
 
-  test("a constructor's argument, and the fields of the agent's own instance, take changes", async () => {
-    class Basket {
-      constructor(items) {
-        this.items = items;
-      }
-    }
+  test("the fields of the agent's own instance take the host's changes", async () => {
     const code = `class Report { lines = []; count() { return this.lines.length } }
-      const report = new Report(), items = [], basket = new Basket(items);
-      addLine(report); items.push(1); return [report, report.lines.length, basket.items.length]`;
-    const [report, ...counts] = await resultOf(code, { Basket, addLine: ({ lines }) => void lines.push("a") });
+      const report = new Report(); addLine(report); return [report, report.lines.length]`;
+    const [report, count] = await resultOf(code, { addLine: ({ lines }) => void lines.push("a") });
     report.lines.push("b");
-    expect([...counts, report.count(), Object.is(report.lines, report.lines)]).toEqual([1, 1, 2, true]);
+    expect([count, report.count(), Object.is(report.lines, report.lines)]).toEqual([1, 2, true]);
   });
 
   test("a child's change to what its parent's function returned reaches the parent", async () => {
@@ -220,6 +206,18 @@ export function manyReplicas(make) {
       expect(out.filter(({ done }) => done)).toHaveLength(700);
     },
   );
+
+  test("bytes that a method keeps and the agent drops do not fill the memory", async () => {
+    const api = { send: (body) => void Object.assign(api, { body }) };
+    const code = "for (let n = 1; n <= 150; n++) api.send(new Uint8Array(2e5).fill(n)); return api.body[0]";
+    expect(await resultOf(patient(code), { api }, { repl: make({ memoryMb: 24 }) })).toBe(150);
+  });
+
+  test("rows that a function sorted by a callback can then be changed, with no error", async () => {
+    const code = `const rows = Array.from({ length: 400 }, (_, id) => ({ id, n: (id * 37) % 400 }));
+      sorted(rows, (a, b) => a.n - b.n).forEach((row, rank) => { row.rank = rank }); return rows[1].rank`;
+    expect(await resultOf(patient(code), { sorted: (rows, order) => rows.toSorted(order) })).toBe(37);
+  });
 
   test("a long loop that stores a row, calls and then changes the row runs to its end with no error", async () => {
     const out = [];

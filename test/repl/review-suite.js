@@ -243,6 +243,8 @@ export function reviewSuite(make) {
       ["ends the turn", ["let sum = 0;\nsales.forEach(async () => { await load(); sum += 2 })", "return sum"]],
       ["maps", ["return (await Promise.all(sales.map(async (row) => row.total))).reduce((a, b) => a + b)"]],
       ["is a stream's", ["const odd = stream.filter(async (n) => n % 2);\nreturn (await odd.toArray())[0] * 6"]],
+      ["is a returned stream's", ["return open().filter(async () => true).reduce((a, b) => a + b)"]],
+      ["is only named like one", ["const pick = (list, load) => list.find(load);\nreturn pick([5, 6], (n) => n > 5)"]],
       ["is awaited", ["let sum = 0;\nawait open().forEach(async (n) => { await load(); sum += n });\nreturn sum"]],
     ])("runs if it %s", async (_, replies) => {
       const open = () => Readable.from([1, 2, 3]);

@@ -297,7 +297,6 @@ describe("data that the agent made is copied or shared as it was in the run", ()
       keep: (list) => kept.push(list),
       spoil: (list) => list.pop(),
       put: (holder, list) => void Object.assign(holder, { list }),
-      visit: (list, callback) => void callback(list),
       all: async () => people,
       isOne: ([p]) => p === people[0],
       state: {},
@@ -313,7 +312,6 @@ describe("data that the agent made is copied or shared as it was in the run", ()
     ],
     ["to a method that keeps it", "const a = [1]; bag.add(a); a.push(2); return bag.items.at(-1).length"],
     ["to a function that stores it", "const a = [1]; put(state, a); a.push(2); return state.list.length"],
-    ["to a callback", "const a = [1]; let b; visit(a, (list) => { b = list }); a.push(2); return b.length"],
     ["along a chain of methods", "const a = [1]; bag.add(a).add(a); a.pop(); return bag.items"],
     ["into an input", ["const a = { n: 1 }; state.a = a; kept.push(a)", "a.n = 2; return state.a.n"]],
     [

@@ -54,11 +54,9 @@ export function findCopySites(steps: readonly TurnStep[], effects: EffectAnalysi
     return uses.at(-1) !== use || (repeats !== undefined && uses.some(isOutside));
   }
 
-  /** What a function left in a host object or a new instance, or gave to a callback, was shared from then on. */
-  const mayShareArguments = ({ type, callee, arguments: values }: CallNode) =>
-    type === "NewExpression" ||
-    callee.type === "MemberExpression" ||
-    values.some((value) => isDeferring(value) || variables.isHostValue(value));
+  /** What a function left in its `this`, or in a host object that it was given, was shared from then on. */
+  const mayShareArguments = ({ callee, arguments: values }: CallNode) =>
+    callee.type === "MemberExpression" || values.some((value) => variables.isHostValue(value));
 
   for (const { kind, node, target } of all) {
     if (!target || (kind !== "call" && kind !== "change")) continue;

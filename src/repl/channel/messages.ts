@@ -22,7 +22,6 @@ export type PatchWire = readonly [removed: Wire[], entries: Wire[], length: numb
  * - `stored`: the nodes of this request are now replicas, with these ids
  * - `patch`, `reset`, `time`: a replica has changed; all that it holds; the time of one of the host's dates
  * - `pending`: this request is a call that goes on, and the guest is to keep its nodes under this number
- * - `shared`: some nodes of a running call become replicas. If its number is 0, its serial number tells which call.
  * - `called`: a call has ended, this one if the number is 0. Some of its nodes, by position, become replicas, and some
  *   take patches, in which `["argument", position]` is one of those nodes.
  *
@@ -34,7 +33,6 @@ export type ReplicaUpdate =
   | readonly ["reset", id: number, contents: Wire]
   | readonly ["time", id: number, time: string]
   | readonly ["pending", call: number]
-  | readonly ["shared", call: number, serial: number, adopted: [position: number, id: number][]]
   | readonly [
       "called",
       call: number,

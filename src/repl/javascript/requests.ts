@@ -11,7 +11,6 @@ import { agentCallOf, type CallOperation } from "./proxies.js";
 import { accessTo, contextFor, endCall, type GuestRequest, type RequestHost } from "./request-context.js";
 import { RUNTIME_REQUESTS } from "./runtime-requests.js";
 
-type RequestMessage = [operation: string, task: number, EncodedValues, hasSynced?: boolean, callSerial?: number];
 type HostReply = readonly [status: number, answer: Wire, updates?: ReplicaUpdates];
 
 /** Served even for a task that was stopped, because they change none of the user's objects. */
@@ -82,10 +81,10 @@ export function serveRequest(host: RequestHost, text: string): string | Computat
   const { exports, replicas, passedCopies } = host.membrane;
   let request: GuestRequest | undefined;
   try {
-    const [operation, taskId, encoded, hasSynced, callSerial] = JSON.parse(text) as RequestMessage;
+    const [operation, taskId, encoded, hasSynced] = JSON.parse(text) as [string, number, EncodedValues, true?];
     const task = host.scheduler.taskFor(taskId);
     if (task.error && !HARMLESS.has(operation)) throw task.error;
-    const contents: MessageContents = { copies: [], exportIds: [], callSerial };
+    const contents: MessageContents = { copies: [], exportIds: [] };
     const args = host.decode(task, encoded, contents);
     const isCall = operation === "apply" || operation === "construct";
     const mustSyncFirst = replicas.guestMayChange && !hasSynced && !SYNCED.has(operation);

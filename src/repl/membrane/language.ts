@@ -17,8 +17,6 @@ export interface MessageContents {
   copyOnly?: ReadonlySet<object>;
   /** The ids of the host objects that it mentions. */
   readonly exportIds: number[];
-  /** For a call whose callbacks may be given the originals of the copies: the guest's number for it. */
-  readonly callSerial?: number;
 }
 
 /** The errors that agent code gets for a refused access, worded for its language. */

@@ -22,10 +22,6 @@ export interface PassedCall {
   readonly holders: readonly object[];
   /** What the guest keeps its originals under, or 0 while it still waits for the reply. */
   number: number;
-  /** What a guest that takes its originals in callbacks keeps them under while it waits for the reply. */
-  readonly serial: number | undefined;
-  /** Whether a callback was given some of the originals. */
-  wasShared: boolean;
 }
 
 const TOOL_NOTE =
@@ -44,13 +40,10 @@ const SEARCH = { least: 256, perCopy: 8 };
 /** Plain data, or a subclass of `Map` or `Set`, whose entries can be read without running the user's code. */
 const holdsMembers = (value: object) => isContainer(value) || types.isMap(value) || types.isSet(value);
 
-const positionsOf = ({ copies }: PassedCall) => new Map(copies.map((copy, at) => [copy as unknown, at]));
-
 export class PassedCopies {
   readonly #pending = new WeakMap<object, PassedCall[]>();
   readonly #settled: [call: PassedCall, value: unknown][] = [];
   readonly #watched = new Map<object, object>();
-  readonly #runningCalls = new WeakMap<object, PassedCall>();
   #watchedCost = 0;
   #toolChanged = false;
   #lastNumber = 0;
@@ -60,7 +53,7 @@ export class PassedCopies {
   begin(
     fn: object,
     values: readonly unknown[],
-    { copies, copyOnly, exportIds, callSerial: serial }: MessageContents,
+    { copies, copyOnly, exportIds }: MessageContents,
   ): PassedCall | undefined {
     const { exports, replicas } = this.membrane;
     if (copies.length === 0 || !replicas.enabled) return undefined;
@@ -68,31 +61,7 @@ export class PassedCopies {
       .slice(0, MAX_HOLDERS)
       .flatMap((id) => (exports.originOf(id) === undefined ? [exports.held(id)] : []))
       .filter(isObject);
-    const shadows = copies.map(shadowOf);
-    const call = {
-      copies,
-      copyOnly,
-      shadows,
-      isTool: isTool(fn),
-      values,
-      holders,
-      number: 0,
-      serial,
-      wasShared: false,
-    };
-    if (serial !== undefined && !call.isTool) for (const copy of copies) this.#runningCalls.set(copy, call);
-    return call;
-  }
-
-  /** Call it before the arguments of a callback are encoded. Of a running call's copies, it gets the originals. */
-  shareWithCallback(values: readonly unknown[]): void {
-    for (const value of values) {
-      const call = isObject(value) ? this.#runningCalls.get(value) : undefined;
-      if (!call || this.membrane.replicas.idOf(value as object) !== undefined) continue;
-      call.wasShared = true;
-      const adopted = this.#adopt(call, [value], positionsOf(call));
-      this.membrane.replicas.post(["shared", call.number, call.serial as number, adopted]);
-    }
+    return { copies, copyOnly, shadows: copies.map(shadowOf), isTool: isTool(fn), values, holders, number: 0 };
   }
 
   /** Call it before the result is encoded. `result` is undefined if the function threw. */
@@ -129,7 +98,6 @@ export class PassedCopies {
 
   #end(call: PassedCall, result: unknown): void {
     const { copies, copyOnly, shadows, isTool } = call;
-    if (call.serial !== undefined) for (const copy of copies) this.#runningCalls.delete(copy);
     const patches = new Map<number, Patch>();
     copies.forEach((copy, at) => {
       const patch = this.membrane.replicas.changesTo(copy, shadows[at] as object);
@@ -142,11 +110,10 @@ export class PassedCopies {
 
   /** `patches` are the function's changes, by position. */
   #sendBack(call: PassedCall, result: unknown, patches: Map<number, Patch>): void {
-    const { copies, shadows, number, values } = call;
+    const { copies, shadows, number, values, holders } = call;
     const { policy, replicas } = this.membrane;
-    // The result may be an instance that a constructor has kept its argument in.
-    const holders = isObject(result) ? [...call.holders, result] : call.holders;
-    const positions = holders.length + patches.size > 0 ? positionsOf(call) : new Map<unknown, number>();
+    const mayHoldCopies = isObject(result) || holders.length + patches.size > 0;
+    const positions = new Map(mayHoldCopies ? copies.map((copy, at) => [copy as unknown, at]) : []);
     const kept = keptCopies({ holders, copies: positions, values: [...values, result], policy });
     // An object that the function put into an argument reaches the agent just as its result does.
     const inserted = [...patches.values()].flatMap(({ entries }) => entries.filter((part) => !positions.has(part)));
@@ -160,7 +127,7 @@ export class PassedCopies {
     });
     if (number > 0 || adopted.length + changed.length > 0) replicas.post(["called", number, adopted, changed]);
     replicas.wereUsed ||= changed.length > 0;
-    if (adopted.length === 0 && !call.wasShared) this.#watch(copies, shadows);
+    if (adopted.length === 0) this.#watch(copies, shadows);
   }
 
   /** Makes replicas of the copies in `roots`. Gives the position and the id of each. */
@@ -172,8 +139,8 @@ export class PassedCopies {
     const { exports, replicas } = this.membrane;
     return this.#copiesIn(roots, positions).flatMap((at): [number, number][] => {
       const copy = copies[at] as object;
-      if (copyOnly?.has(copy) || replicas.idOf(copy) !== undefined) return [];
-      // The guest may have been given a proxy for it, and may still hold that.
+      if (copyOnly?.has(copy)) return [];
+      // A callback of the agent's may have been given a proxy for it, and may still hold that.
       exports.retireId(copy);
       return [[at, replicas.add(copy, undefined, shadows[at])]];
     });

@@ -67,15 +67,21 @@ function isWaitedFor(path: readonly AnyNode[]): boolean {
   return above?.type === "AwaitExpression" || (above?.type === "ForOfStatement" && above.await);
 }
 
-/** A cursor or a stream has methods of the same names that do await. What is unknown is taken for one if awaited. */
+/** A cursor or a stream has methods of the same names that do await. A function's result may be one, and so may a
+ * variable whose call is awaited. */
 function isCollection(receiver: AnyNode, path: readonly AnyNode[], inputs: Inputs): boolean {
   const input = inputAt(receiver, inputs);
   if (isObject(input)) return Array.isArray(input) || types.isMap(input) || types.isSet(input);
   if (receiver.type === "ArrayExpression") return true;
-  const [source, method = ""] = (receiver.type === "CallExpression" && methodOf(receiver)) || [];
-  if (source && isObject(inputAt(source, inputs))) return isCollection(source, path, inputs);
-  return GIVES_ARRAY.test(method) || !isWaitedFor(path);
+  if (receiver.type !== "CallExpression") return !isWaitedFor(path);
+  const [source, method = ""] = methodOf(receiver) ?? [];
+  if (!source) return false;
+  return (!isObject(inputAt(source, inputs)) && GIVES_ARRAY.test(method)) || isCollection(source, path, inputs);
 }
+
+const isParameter = (node: AnyNode, path: readonly AnyNode[]) =>
+  node.type === "Identifier" &&
+  path.some((above) => "params" in above && above.params.some((one) => "name" in one && one.name === node.name));
 
 const refusal = (method: string) =>
   method === "forEach"
@@ -94,6 +100,7 @@ export function misusedAsyncCallback(program: Program, inputs: Inputs): string |
       const [receiver, method = ""] = methodOf(call) ?? [];
       const [argument] = call.arguments;
       if (found || !receiver || !argument || (method !== "forEach" && !USES_RESULT.test(method))) return;
+      if (isParameter(argument, path as AnyNode[])) return;
       named ??= namedFunctions(program);
       const isNamed = argument.type === "Identifier" && named.has(argument.name);
       const callback = isNamed ? named.get(argument.name) : argument;

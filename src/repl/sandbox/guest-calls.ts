@@ -54,10 +54,7 @@ export function* runInGuest(guest: CalledGuest, call: GuestCall): Computation<un
   let result: unknown;
   let resumable = false;
   try {
-    const encode = () => {
-      guest.membrane.passedCopies.shareWithCallback(values);
-      return encodeAll(guest.membrane, values);
-    };
+    const encode = () => encodeAll(guest.membrane, values);
     const [threw, mayResume, encoded] = yield* scheduler.send(task, operation, encode, { runsJobs });
     resumable = mayResume;
     [result] = guest.decode(task, encoded as EncodedValues);

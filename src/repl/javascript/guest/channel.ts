@@ -23,6 +23,8 @@ export interface SentData {
   objects: readonly object[];
   /** For a call: the objects as they were then. */
   shadows?: readonly object[];
+  /** The length of the message. */
+  chars?: number;
   readonly replicaIds: number[];
 }
 
@@ -46,15 +48,13 @@ export let cachesWereValid = true;
 /** The length of the replies so far, which the guest may be caching, and of the data that it has stored. */
 export let receivedChars = 0;
 
+export function countStored({ chars = 0 }: SentData): void {
+  receivedChars += chars;
+}
+
 const CALLS = { apply: true, construct: true };
 /** The requests after which host code reads their values. */
 const HANDING_OVER = { ...CALLS, settled: true };
-
-/** Every callback compares all that is shared, so the callbacks of a call with more objects get proxies for its copies. */
-const MAX_SHARED_WITH_CALLBACKS = 500;
-/** The data that was passed to the calls that have not replied yet, by their serial numbers. */
-export const runningCalls = new Map<number, SentData>();
-let lastSerial = 0;
 
 /** Sends a request to the host, and returns the answer undecoded. `onAccepted` runs first, unless the host threw. */
 export function request(operation: string, values: unknown[], onAccepted?: () => void): Wire {
@@ -64,12 +64,10 @@ export function request(operation: string, values: unknown[], onAccepted?: () =>
     const message = [operation, task.id, membrane.encode(values, sent)];
     if (sent.replicaIds.length > 0 && operation in HANDING_OVER) membrane.sync(sent.replicaIds);
     if (sent.objects.length > 0 && operation in CALLS) sent.shadows = sent.objects.map(shadowOf);
-    const serial = sent.shadows && sent.objects.length <= MAX_SHARED_WITH_CALLBACKS ? ++lastSerial : undefined;
-    const text = stringify(serial ? [...message, hasSynced, serial] : hasSynced ? [...message, true] : message);
-    if (serial) runningCalls.set(serial, sent);
+    const text = stringify(hasSynced ? [...message, true] : message);
     const reply = sendText(text);
-    if (serial) runningCalls.delete(serial);
-    if (sent.objects.length > 0 && !(operation in HANDING_OVER)) receivedChars += text.length;
+    sent.chars = text.length;
+    if (sent.objects.length > 0 && !(operation in HANDING_OVER)) countStored(sent);
     restoreTask(task);
     const answer = parseReply(reply, sent, onAccepted);
     if (answer !== undefined) return answer;

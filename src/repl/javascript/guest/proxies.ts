@@ -84,6 +84,8 @@ const CALL_TRAPS: ProxyHandler<object> & ThisType<HostObjectHandler & { pure?: b
       if (!this.pure) invalidate();
       if (result !== null) return result;
     }
+    // The function may keep its arguments, which are then replicas.
+    if (mask === 0) sweepIfDue(0, 0);
     const pending = mask === 0 ? undefined : takePendingReply();
     return resultOf(pending === undefined ? request("apply", [this.id, self, ...args]) : pending);
   },

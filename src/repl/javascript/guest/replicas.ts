@@ -5,7 +5,7 @@ import type { PatchWire, ReplicaUpdate, ReplicaUpdates } from "../../channel/mes
 import { applyPatch, diff, emptyShadow, isBinary, type Patch, scanCost, shadowOf } from "../../channel/patches.js";
 import { ScanSchedule } from "../../channel/scan-schedule.js";
 import type { Wire } from "../../channel/wire.js";
-import { askHost, membrane, request, runningCalls, type SentData } from "./channel.js";
+import { askHost, countStored, membrane, request, type SentData } from "./channel.js";
 import { dateIdOf, refreshDate } from "./dates.js";
 import { countRows, imported, sweep } from "./import-table.js";
 import { beforeWrite } from "./readonly.js";
@@ -177,13 +177,10 @@ function applyMerged(object: object, patch: Patch | undefined): void {
   else refusal ??= { error: conflictError() };
 }
 
-function adopt({ objects, shadows = [] }: SentData, adopted: readonly (readonly [at: number, id: number])[]): void {
-  for (const [at, id] of adopted) addReplica(id, objects[at] as object, shadows[at]);
-}
-
 function endCall(call: SentData, [, , adopted, changed]: ReplicaUpdate & { 0: "called" }): void {
   const { objects, shadows = [] } = call;
-  adopt(call, adopted);
+  for (const [at, id] of adopted) addReplica(id, objects[at] as object, shadows[at]);
+  if (adopted.length > 0) countStored(call);
   callArguments = objects;
   for (const [at, wire] of changed) {
     const [object, shadow, patch] = [objects[at] as object, shadows[at] as object, decodePatch(wire)];
@@ -215,10 +212,6 @@ function applyUpdate(update: ReplicaUpdate, sent: SentData): void {
       return void refreshDate(update[1], Number(update[2]));
     case "pending":
       return void pendingCalls.set(update[1], sent);
-    case "shared": {
-      const call = update[1] === 0 ? runningCalls.get(update[2]) : pendingCalls.get(update[1]);
-      return void (call && adopt(call, update[3]));
-    }
     case "called": {
       const call = update[1] === 0 ? sent : pendingCalls.get(update[1]);
       pendingCalls.delete(update[1]);
