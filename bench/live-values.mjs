@@ -29,6 +29,14 @@ const WORKLOADS = {
     () => ({ out: [], label: (id) => `#${id}` }),
     5000,
   ],
+  "Pass 5,000 rows to a method that keeps each": [
+    "for (let id = 0; id < 5000; id++) store.add({ id }); return store.rows.length",
+    () => {
+      const store = { rows: [], add: (row) => void store.rows.push(row) };
+      return { store };
+    },
+    5000,
+  ],
   "Get 5 MB of bytes from a function, five times": [
     "let size = 0; for (let n = 0; n < 5; n++) size += read().length; return size",
     () => ({ read: () => new Uint8Array(5e6) }),

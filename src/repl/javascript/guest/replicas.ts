@@ -5,7 +5,7 @@ import type { PatchWire, ReplicaUpdate, ReplicaUpdates } from "../../channel/mes
 import { applyPatch, diff, emptyShadow, isBinary, type Patch, scanCost, shadowOf } from "../../channel/patches.js";
 import { ScanSchedule } from "../../channel/scan-schedule.js";
 import type { Wire } from "../../channel/wire.js";
-import { askHost, countStored, membrane, request, type SentData } from "./channel.js";
+import { askHost, collect, countStored, membrane, request, type SentData } from "./channel.js";
 import { dateIdOf, refreshDate } from "./dates.js";
 import { countRows, imported, sweep } from "./import-table.js";
 import { beforeWrite } from "./readonly.js";
@@ -22,7 +22,7 @@ interface Replica {
 }
 
 /** In units of `scanCost`. */
-const PRUNE = { least: 500_000, perImport: 100, most: 4_000_000 };
+const PRUNE = { least: 500_000, leastIfUseful: 50_000, perImport: 100, most: 4_000_000 };
 
 /** Weak, and `ids` holds no object, so that the sweep finds the replicas that agent code has dropped. */
 const replicas = new WeakMap<object, Replica>();
@@ -35,6 +35,7 @@ const pendingCalls = new Map<number, SentData>();
 let found: Map<number, Patch> | undefined;
 /** A write that was refused while no agent code could catch it. */
 let refusal: { readonly error: unknown } | undefined;
+let minSpentToPrune = PRUNE.least;
 let version = 0;
 let hasMissedUpdates = false;
 /** What `["argument", position]` refers to. */
@@ -231,7 +232,9 @@ export function applyUpdates([number, updates]: ReplicaUpdates, sent?: SentData)
 
 /** Pruning walks the whole import table, so it is due once scans have cost about as much. */
 export const isPruneDue = (): boolean =>
-  schedule.spent > PRUNE.least && !found && schedule.spent > Math.min(PRUNE.perImport * imported.length, PRUNE.most);
+  schedule.spent > minSpentToPrune &&
+  !found &&
+  schedule.spent > Math.min(PRUNE.perImport * imported.length, PRUNE.most);
 
 /** A function of its own, since V8 keeps a running function's intermediate values alive. */
 const binaryReplicas = () => [...ids].map((id) => imported[id]).filter(isBinary);
@@ -243,10 +246,13 @@ const binaryReplicas = () => [...ids].map((id) => imported[id]).filter(isBinary)
 export function prune(clearCaches: () => void): void {
   // Binary data has no proxy, and would only be sent again.
   const kept = binaryReplicas();
+  const countBefore = ids.size;
   clearCaches();
   sweep();
   sendChanges(() => schedule.pruned());
   kept.length = 0;
+  // Pruning often pays while it drops most replicas, unless it takes a garbage collection.
+  minSpentToPrune = !collect && 2 * ids.size < countBefore ? PRUNE.leastIfUseful : PRUNE.least;
 }
 
 /** Called with each message of the host's, since the code before it may have been stopped at any point. */
