@@ -67,8 +67,10 @@ function isWaitedFor(path: readonly AnyNode[]): boolean {
   return above?.type === "AwaitExpression" || (above?.type === "ForOfStatement" && above.await);
 }
 
-/** A cursor or a stream has methods of the same names that do await. A function's result may be one, and so may a
- * variable whose call is awaited. */
+/**
+ * A cursor or a stream has methods of the same names that do await. A function's result may be one, and so may a
+ * variable whose call is awaited.
+ */
 function isCollection(receiver: AnyNode, path: readonly AnyNode[], inputs: Inputs): boolean {
   const input = inputAt(receiver, inputs);
   if (isObject(input)) return Array.isArray(input) || types.isMap(input) || types.isSet(input);
