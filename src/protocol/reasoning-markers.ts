@@ -49,5 +49,5 @@ export const END_MARKERS: readonly string[] = `</answer> </response> <|end|> <|r
 export const anyOf = (texts: readonly string[]): string =>
   texts
     .toSorted((a, b) => b.length - a.length)
-    .map((text) => text.replace(/[|[\].]/g, "\\$&"))
+    .map((text) => text.replace(/[\\^$.*+?()[\]{}|]/g, "\\$&"))
     .join("|");

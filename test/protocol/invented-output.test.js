@@ -121,6 +121,12 @@ test.each([
   expect((await attempt(reply)).value).toBe(42);
 });
 
+test.each(["C++", "Hilltop (north)", "$ :-(", "why?*"])("a result of %j is matched as text", async (text) => {
+  const last = fence(`send();\nreturn ${JSON.stringify(text)}`);
+  await expectOnlyFirstRuns(`${fence(FIRST)}\nIt is ${text} here.\n${last}`);
+  expect(await attempt(`${fence(FIRST)}\nThen send it.\n${last}`)).toMatchObject({ value: text, sent: [1] });
+});
+
 test("a word that only contains the result claims nothing", async () => {
   const reply = `${fence("print(1)")}\nHave a look, and send it.\n${fence("send();\nreturn 'ok'")}`;
   expect(await attempt(reply)).toMatchObject({ value: "ok", sent: [1] });
