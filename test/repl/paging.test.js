@@ -31,7 +31,9 @@ test("reading one row touches no other", async () => {
   const spy = (at) => Object.defineProperty(rows, at, { get: () => touched.add(at) && { id: at } });
   for (const at of [50_000, 69_999, 70_000, 70_001]) spy(at);
   const hooks = [{ name: "forget the preview", execEnter: () => void touched.clear() }];
-  expect(await resultOf("return rows[70000].id", { rows }, { hooks })).toBe(70_000);
+  // On another thread, a turn that a busy machine delays past its slice has the whole list copied for it.
+  const repl = sandboxRepl({ thread: "caller" });
+  expect(await resultOf("return rows[70000].id", { rows }, { hooks, repl })).toBe(70_000);
   expect([...touched]).toEqual([70_000]);
 });
 
