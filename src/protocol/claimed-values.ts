@@ -1,21 +1,19 @@
 // A model may state a value that its code has yet to print, in prose or in a comment, and then return that value.
 
 import type { Fence } from "./fences.js";
-import { anyOf } from "./reasoning-markers.js";
+import { anyOf, pattern } from "./patterns.js";
 
 export const PRINTS = /\b(?:p?print|console\.\w+)\(/;
-/** Prints more than one fixed text. */
+/** A print whose argument is not just a fixed text. */
 const PRINTS_A_VALUE = new RegExp(String.raw`${PRINTS.source}(?!(?:"[^"\n]*"|'[^'\n]*'|\x60[^\x60$\n]*\x60)\))`);
 
 const OUTPUT_WORDS = String.raw`(?:(?:(?:the|expected) )?(?:output|result|prints|logs)\b(?:[^\n:]{0,20}:| (?:is|was|shows)\b)|=>|->|→)`;
 /** A comment about an output, with the lines of comment that continue it, or a value in a comment beside a print. */
-const OUTPUT_COMMENT = new RegExp(
-  [
-    String.raw`(?://|#) ?${OUTPUT_WORDS}[^\n]*(?:\n[ \t]*(?://|#)[^\n]*){0,50}`,
-    String.raw`/\*\s{0,4}${OUTPUT_WORDS}[\s\S]{0,2000}?\*/`,
-    String.raw`(?://|#)(?<=${PRINTS.source}[^\n]{0,200}\);? {1,4}(?://|#)) ?[\d"'[{][^\n]*`,
-  ].join("|"),
+const OUTPUT_COMMENT = pattern(
   "gi",
+  String.raw`(?://|#) ?${OUTPUT_WORDS}[^\n]*(?:\n[ \t]*(?://|#)[^\n]*){0,50}`,
+  String.raw`/\*\s{0,4}${OUTPUT_WORDS}[\s\S]{0,2000}?\*/`,
+  String.raw`(?://|#)(?<=${PRINTS.source}[^\n]{0,200}\);? {1,4}(?://|#)) ?[\d"'[{][^\n]*`,
 );
 const STRING_OR_COMMENT = /("[^"]*"|'[^']*'|`[^`$]*`)|(?:\/\/|#).*/g;
 const LITERAL = /"[^"]*"|'[^']*'|`[^`$]*`|\b\d+(?:\.\d+)?/g;
@@ -23,7 +21,7 @@ const NUMBER = /\d+(?:\.\d+)?/g;
 /** At the start of a line, or after the simple statements of a line that is not indented. */
 const TOP_LEVEL_RETURN = /^(?:[^\s{}/#][^\n{}/#:]{0,200}; ?)?return /gm;
 const DECLARED_THEN_RETURNED = /(?:^|\n)(?:const |let |var )?([\w$]+) ?= ?([^=;]+?);?\s+return \1;?\s*$/;
-/** To say that the work is over, code needs no output. */
+/** A last block that only reports that the work is over, as in `return "done"`, relies on no output. */
 const STATUS = /\b(?:done|ok\b|success|finish|complet)/i;
 const MAX_VALUE_CHARS = 500;
 /** Each comment costs a pass over the code before it. */

@@ -4,9 +4,8 @@ import type { Repl } from "../core/repl.js";
 import { afterLastReturn, claimBeforeLastBlock, claimInComment, PRINTS, returnedLiterals } from "./claimed-values.js";
 import { checkSyntax, codeFences, type Fence, isQuoted, matchesInProse } from "./fences.js";
 import { GO_ON, PRINTED_NOTHING } from "./observation.js";
-import { anyOf, END_MARKERS } from "./reasoning-markers.js";
-
-const pattern = (flags: string, ...sources: string[]) => new RegExp(sources.join("|"), flags);
+import { anyOf, pattern } from "./patterns.js";
+import { END_MARKERS } from "./reasoning-markers.js";
 
 const OUTPUT_TAG =
   "<(?:output|error|result|observation|stdout|stderr|(?:tool|function|execution|repl)_(?:output|response|result)s?)>";

@@ -44,10 +44,3 @@ export const END_MARKERS: readonly string[] = `</answer> </response> <|end|> <|r
   <|content_model_end_sampling|> <|flush|> <｜end▁of▁sentence｜>`
   .split(/\s+/)
   .concat("[END FINAL RESPONSE]");
-
-/** The source of a regular expression that matches any of the texts, and prefers the longest. */
-export const anyOf = (texts: readonly string[]): string =>
-  texts
-    .toSorted((a, b) => b.length - a.length)
-    .map((text) => text.replace(/[\\^$.*+?()[\]{}|]/g, "\\$&"))
-    .join("|");

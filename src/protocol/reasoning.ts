@@ -1,5 +1,6 @@
 import { type Fence, matchesInProse } from "./fences.js";
-import { anyOf, END_MARKERS, REASONING_MARKERS, type ReasoningMarkers } from "./reasoning-markers.js";
+import { anyOf } from "./patterns.js";
+import { END_MARKERS, REASONING_MARKERS, type ReasoningMarkers } from "./reasoning-markers.js";
 
 /** A marker as it was found in a reply. */
 export interface FoundMarker {

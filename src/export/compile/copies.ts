@@ -66,8 +66,8 @@ export function findCopySites(steps: readonly TurnStep[], effects: EffectAnalysi
     if (isInvoke && !shares) observable ||= values.flatMap(agentValuesIn).some(changesLater);
     else if (isInvoke || variables.isHostValue(target)) {
       const isStore = shares && kind === "change";
-      // Unless the agent goes on to change it, a copy that takes the function's changes is as good as the original.
       const getsOriginal = isCall(node) && mayShareArguments(node);
+      // Unless the agent goes on to change it, a copy that takes the function's changes is as good as the original.
       const handed = values.filter((value) =>
         agentValuesIn(value).some((use) => !shares || isStore || (!getsOriginal && changesLater(use))),
       );

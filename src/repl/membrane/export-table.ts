@@ -12,6 +12,7 @@ export class ExportTable {
   readonly #slots: Map<unknown, number> | undefined;
   /** Released, but kept until the next snapshot, because the guest would hold them again after a rollback. */
   readonly #releasePending = new Set<number>();
+  /** Ids that the guest may still hold, though their values have been given new ones. */
   readonly #retired = new Set<number>();
   #snapshots = 0;
   readonly #releaseListeners: ((id: number) => void)[] = [];

@@ -6,7 +6,7 @@ import { isObject } from "../../values/kinds.js";
 import { membersOf } from "../../values/plain-data.js";
 import { type AccessPolicy, opaqueKind } from "./access-policy.js";
 
-export interface KeptSearch {
+interface KeptSearch {
   /** The host objects that the call was given, its `this` included. */
   readonly holders: readonly object[];
   readonly copies: ReadonlyMap<unknown, unknown>;
@@ -15,8 +15,9 @@ export interface KeptSearch {
   readonly policy: AccessPolicy;
 }
 
-/** How many members are looked at: a few, and more for each copy. */
-const MAX_MEMBERS = { least: 256, perCopy: 8 };
+/** How many members a search for a call's copies looks at: a few, and more for each copy. */
+export const maxSearched = (copies: number): number => 256 + 8 * copies;
+
 /** A larger collection is searched only at its ends, or by key. */
 const MAX_WHOLE = 32;
 const END_ELEMENTS = 2;
@@ -65,7 +66,7 @@ export function keptCopies(search: KeptSearch): object[] {
   const kept: object[] = [];
   let tried: Set<unknown> | undefined;
   const keys = () => (tried ??= keysToTry(search));
-  let left = MAX_MEMBERS.least + MAX_MEMBERS.perCopy * copies.size;
+  let left = maxSearched(copies.size);
   const seen = new Set(holders);
   for (const object of seen) {
     if (copies.has(object)) {

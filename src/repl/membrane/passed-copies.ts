@@ -7,7 +7,7 @@ import { isContainer, membersOf } from "../../values/plain-data.js";
 import type { PatchWire } from "../channel/messages.js";
 import { applyPatch, type Patch, scanCost, shadowOf } from "../channel/patches.js";
 import type { Wire } from "../channel/wire.js";
-import { keptCopies } from "./kept-copies.js";
+import { keptCopies, maxSearched } from "./kept-copies.js";
 import type { MessageContents } from "./language.js";
 import type { ReplicaMembrane, Replicas } from "./replicas.js";
 
@@ -32,10 +32,8 @@ const LATE_NOTE =
 
 /** In units of `scanCost`: how much of the latest calls' data is kept to the end of the turn, to notice late changes. */
 const MAX_WATCHED = 100_000;
-/** An argument may hold a whole table of the host's rows. */
+/** Only the first host objects of a call are searched for copies, since an argument may list a whole table's rows. */
 const MAX_HOLDERS = 8;
-/** How many members of a result are searched for the copies: a few, and more for each copy. */
-const SEARCH = { least: 256, perCopy: 8 };
 
 /** Plain data, or a subclass of `Map` or `Set`, whose entries can be read without running the user's code. */
 const holdsMembers = (value: object) => isContainer(value) || types.isMap(value) || types.isSet(value);
@@ -60,7 +58,7 @@ export class PassedCopies {
     const holders = exportIds
       .slice(0, MAX_HOLDERS)
       .flatMap((id) => (exports.originOf(id) === undefined ? [exports.held(id)] : []))
-      .filter(isObject);
+      .filter((held): held is object => typeof held === "object");
     return { copies, copyOnly, shadows: copies.map(shadowOf), isTool: isTool(fn), values, holders, number: 0 };
   }
 
@@ -110,14 +108,20 @@ export class PassedCopies {
 
   /** `patches` are the function's changes, by position. */
   #sendBack(call: PassedCall, result: unknown, patches: Map<number, Patch>): void {
-    const { copies, shadows, number, values, holders } = call;
-    const { policy, replicas } = this.membrane;
+    const { copies, copyOnly, shadows, number, values, holders } = call;
+    const { exports, policy, replicas } = this.membrane;
     const mayHoldCopies = isObject(result) || holders.length + patches.size > 0;
     const positions = new Map(mayHoldCopies ? copies.map((copy, at) => [copy as unknown, at]) : []);
     const kept = keptCopies({ holders, copies: positions, values: [...values, result], policy });
     // An object that the function put into an argument reaches the agent just as its result does.
     const inserted = [...patches.values()].flatMap(({ entries }) => entries.filter((part) => !positions.has(part)));
-    const adopted = this.#adopt(call, [result, ...inserted, ...kept], positions);
+    const adopted = this.#copiesIn([result, ...inserted, ...kept], positions)
+      .filter((at) => !copyOnly?.has(copies[at] as object))
+      .map((at): [number, number] => {
+        // A callback of the agent's may have been given a proxy for it, and may still hold that.
+        exports.retireId(copies[at]);
+        return [at, replicas.add(copies[at] as object, undefined, shadows[at])];
+      });
     const encode = (value: unknown): Wire =>
       positions.has(value) ? ["argument", positions.get(value) as number] : this.membrane.encode(value);
     const changed = [...patches].map(([at, patch]): [number, PatchWire] => {
@@ -130,29 +134,13 @@ export class PassedCopies {
     if (adopted.length === 0) this.#watch(copies, shadows);
   }
 
-  /** Makes replicas of the copies in `roots`. Gives the position and the id of each. */
-  #adopt(
-    { copies, copyOnly, shadows }: PassedCall,
-    roots: readonly unknown[],
-    positions: ReadonlyMap<unknown, number>,
-  ) {
-    const { exports, replicas } = this.membrane;
-    return this.#copiesIn(roots, positions).flatMap((at): [number, number][] => {
-      const copy = copies[at] as object;
-      if (copyOnly?.has(copy)) return [];
-      // A callback of the agent's may have been given a proxy for it, and may still hold that.
-      exports.retireId(copy);
-      return [[at, replicas.add(copy, undefined, shadows[at])]];
-    });
-  }
-
   /**
-   * The positions of the copies that the function hands back. The agent can change those from now on anyway, so they
-   * become replicas, and it gets its own objects for them.
+   * The positions of the copies that the function hands back or keeps. The agent can change those from now on anyway,
+   * so they become replicas, and it gets its own objects for them.
    */
   #copiesIn(roots: readonly unknown[], positions: ReadonlyMap<unknown, number>): number[] {
     const found: number[] = [];
-    let left = SEARCH.least + SEARCH.perCopy * positions.size;
+    let left = maxSearched(positions.size);
     const seen = new Set(roots);
     for (const value of seen) {
       if (typeof value !== "object" || value === null) continue;

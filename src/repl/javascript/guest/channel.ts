@@ -48,6 +48,7 @@ export let cachesWereValid = true;
 /** The length of the replies so far, which the guest may be caching, and of the data that it has stored. */
 export let receivedChars = 0;
 
+/** Counts data that has become replicas towards the next sweep. */
 export function countStored({ chars = 0 }: SentData): void {
   receivedChars += chars;
 }

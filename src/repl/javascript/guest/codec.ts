@@ -84,7 +84,7 @@ function isData(value: object): boolean {
 }
 
 /** Makes a replica of data that is about to leave, so that changes to it come back. */
-export function shared<T>(value: T): T {
+export function asReplica<T>(value: T): T {
   const isOwn = typeof value === "object" && value !== null && (replicaId(value) ?? hostId(value)) === undefined;
   if (isOwn && !language.isFirst && isData(value)) request("share", [value]);
   return value;

@@ -3,7 +3,7 @@ import type { ReplicaUpdates } from "../../channel/messages.js";
 import { define, encodeKey, type Wire } from "../../channel/wire.js";
 import { evaluated, runCell, stackOf, stepsLeft } from "./cells.js";
 import { askHost, membrane, parse, reportDamage, type SentData, stringify } from "./channel.js";
-import { ByReference, decode, encode, releaseExport, shared } from "./codec.js";
+import { asReplica, ByReference, decode, encode, releaseExport } from "./codec.js";
 import { forwardDateSetters } from "./dates.js";
 import { fireTimer, installGlobals, useHistory } from "./globals.js";
 import { nonProxyIds, setProxyBudget } from "./import-table.js";
@@ -56,17 +56,17 @@ const OPERATIONS: GuestHandlers = {
 /** What host code does with one of the agent's functions or instances. */
 const EXPORT_OPERATIONS: GuestHandlers = {
   apply: (fn: GuestFunction, self: unknown, ...args: unknown[]) => Reflect.apply(fn, self, args),
-  /** Another agent takes the result for a live object, as it does all that it is given. */
+  /** A call by another agent, which expects its changes to the result to be real. */
   applyForAgent(fn: GuestFunction, self: unknown, ...args: unknown[]) {
     const result = Reflect.apply(fn, self, args);
     const isOwnPromise = result instanceof Promise && !nonProxyIds.has(result) && !language.isFirst;
-    return isOwnPromise ? result.then(shared) : shared(result);
+    return isOwnPromise ? result.then(asReplica) : asReplica(result);
   },
   construct: (fn: GuestFunction, ...args: unknown[]) => Reflect.construct(fn, args),
   source: compiledSourceOf,
   get(object: object, key: PropertyKey) {
     const value = Reflect.get(object, key);
-    return value === Reflect.get(Object.prototype, key) ? undefined : shared(value);
+    return value === Reflect.get(Object.prototype, key) ? undefined : asReplica(value);
   },
   set: (object: object, key: PropertyKey, value: unknown) => Reflect.set(object, key, value),
   has: (object: object, key: PropertyKey) => key in object,

@@ -98,7 +98,7 @@ const CALL_TRAPS: ProxyHandler<object> & ThisType<HostObjectHandler & { pure?: b
 const namedPrototypes = new Map<string, object>();
 
 /** A deep clone of a host's instance has only its fields, and would turn into "[object Object]" or NaN with no error. */
-const onlyForHosts = (className: string, base: object, method: string) =>
+const refusingClones = (className: string, base: object, method: string) =>
   function (this: object): unknown {
     if (language.isFirst || handlerOf(this)) return Reflect.get(base, method).call(this);
     throw new TypeError(`This is a clone of a ${className}, which lacks its methods. Use the original ${className}.`);
@@ -116,7 +116,7 @@ function prototypeNamed(kind: keyof typeof BASES, name: string): object {
     define(prototype, "constructor", Object.defineProperty(refuse, "name", { value: name }), false);
     // Libraries test `Type instanceof Type`, which throws for a function without one.
     define(refuse, "prototype", prototype, false);
-    for (const method of ["toString", "valueOf"]) define(prototype, method, onlyForHosts(name, base, method), false);
+    for (const method of ["toString", "valueOf"]) define(prototype, method, refusingClones(name, base, method), false);
     namedPrototypes.set(kind + name, prototype);
   }
   return prototype;

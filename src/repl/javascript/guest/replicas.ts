@@ -251,7 +251,7 @@ export function prune(clearCaches: () => void): void {
   sweep();
   sendChanges(() => schedule.pruned());
   kept.length = 0;
-  // Pruning often pays while it drops most replicas, unless it takes a garbage collection.
+  // The next prune comes sooner if this one dropped most replicas, unless each needs a garbage collection.
   minSpentToPrune = !collect && 2 * ids.size < countBefore ? PRUNE.leastIfUseful : PRUNE.least;
 }
 

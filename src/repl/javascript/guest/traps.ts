@@ -86,8 +86,8 @@ addTraps(CACHED_TRAPS, {
   defineProperty(target, key, descriptor) {
     if (this.readonly) refuseWrite();
     const isValue = "value" in descriptor && descriptor.configurable !== false;
-    const isListed = language.isFirst || (descriptor.enumerable ?? key in (imported[this.id] as object));
-    return isValue && isListed
+    const isEnumerable = language.isFirst || (descriptor.enumerable ?? key in (imported[this.id] as object));
+    return isValue && isEnumerable
       ? store(this, target, key, descriptor.value)
       : refuse("be given a getter or a hidden or fixed property");
   },
