@@ -4,7 +4,10 @@ import { posix } from "node:path";
 import { expect, test } from "vitest";
 
 /** From the top down. A file may import from its own layer and from those below. */
-const LAYERS = "cli temporal training export journal hooks index.ts tools models repl protocol core values".split(" ");
+const LAYERS =
+  "cli conversation temporal training export journal hooks store index.ts tools models repl protocol core values".split(
+    " ",
+  );
 const IMPORT = /^(?:import|export)\b[^;"]*?"(\.[^"]*)";|\bimport\(\s*"(\.[^"]*)"/gm;
 
 const root = new URL("../", import.meta.url);

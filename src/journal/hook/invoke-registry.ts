@@ -17,7 +17,10 @@ import { asWritten } from "../upgrade/same-opening.js";
 import type { RunningInvoke } from "./running-invoke.js";
 import type { JournalAccess, JournalSession } from "./session.js";
 
-export type JournalHookOptions = Omit<ReplayRules, "foreign" | "onFork">;
+export type JournalHookOptions = Omit<ReplayRules, "foreign" | "onFork"> & {
+  /** Whether the run waits until each reply and result is stored. A file has a line as soon as it is appended. */
+  readonly awaitsWrites?: boolean;
+};
 
 /** A running invoke, with the objects that replay and record it. */
 export interface InvokeEntry {
