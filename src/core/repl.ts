@@ -126,12 +126,45 @@ export interface ReplStart {
   currentCaller(): Caller;
 }
 
-/** The variables of one invoke. */
+export interface LostVariable {
+  readonly name: string;
+  /** Such as "it holds an instance of Cursor". */
+  readonly reason: string;
+}
+
+export interface SaveRequest {
+  /** The variables that the host has set are saved by their names alone, except these. */
+  readonly byValue: readonly string[];
+  readonly maxBytes: number;
+}
+
+/** A REPL's variables as plain JSON, which any REPL of the same language can restore. */
+export interface SavedVariables {
+  /** In a form of the language's own. */
+  readonly data: string;
+  /** The variables that are in `data`. */
+  readonly names: readonly string[];
+  readonly lost: readonly LostVariable[];
+  /** The variables that the host had set, and to which the agent has given other values. */
+  readonly replaced: readonly string[];
+}
+
+export interface RestoredVariables {
+  readonly lost: readonly LostVariable[];
+  /** The variables that hold read-only copies of parts of an input. */
+  readonly readonly: readonly string[];
+}
+
+/** The variables of one invoke, or of one conversation. */
 export interface ReplSession {
   /** Rejects only when the REPL itself failed or the caller was cancelled. */
   exec(code: string, turn: number, caller: Caller): Promise<CellResult>;
   set(name: string, value: unknown): void;
   drop(name: string): void;
+  /** Called between turns. Without it, the agent's variables last only as long as the session. */
+  save?(request: SaveRequest, caller: Caller): Promise<SavedVariables>;
+  /** Defines the variables with these names, from the `data` of a save. It must not run the code of old turns. */
+  restore?(data: string, names: readonly string[], caller: Caller): Promise<RestoredVariables>;
   /** For code that runs off the host's thread, asked during one of its calls: resolves when it awaits or ends. */
   whenSuspended?(): Promise<void> | undefined;
   /** The invoke has ended. Functions that the agent handed out must keep working. */

@@ -4,13 +4,17 @@ export type {
   Chance,
   CodeReview,
   FileAccess,
+  LostVariable,
   Nondeterminism,
   Repl,
   ReplCapabilities,
   ReplFeatures,
   ReplSession,
   ReplStart,
+  RestoredVariables,
   ReviewContext,
+  SavedVariables,
+  SaveRequest,
 } from "../core/repl.js";
 export { markAgentMade } from "../values/agent-code.js";
 export { nativeRepl } from "./native/repl.js";

@@ -29,7 +29,9 @@ type SharedSlot =
   | "draws"
   // The order in which model calls acquire permits, and the calls that each budget has counted
   | "gateOrder"
-  | "budgetAccounts";
+  | "budgetAccounts"
+  // The work that waits for each id of a store
+  | "storeQueues";
 
 /** The key and this shape are the same in every version, so that copies can at least tell that they disagree. */
 interface Registry {
