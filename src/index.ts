@@ -1,14 +1,7 @@
-import { bridgeToOtherCopy } from "./core/ambient.js";
-import type { Defaults } from "./core/frame.js";
-import { startInvoke } from "./core/invoke.js";
 import type { InvokeOptions } from "./core/options.js";
 import { type Run, streamRun } from "./core/stream.js";
-import { resolveModel } from "./models/resolve.js";
-import { codeOnly } from "./protocol/code-only.js";
-import { sandboxRepl } from "./repl/sandbox-repl.js";
+import { start } from "./start.js";
 import type { Infer, Schema } from "./values/schema.js";
-
-const defaults: Defaults = { resolveModel, repl: sandboxRepl(), protocol: codeOnly() };
 
 /**
  * Has a model write and run code until it returns a value. Each input becomes a variable in a fresh REPL.
@@ -20,8 +13,7 @@ export function invoke<Returns extends Schema = string>(
   inputs: object,
   options: InvokeOptions<Returns> = {},
 ): Promise<Infer<Returns>> {
-  const running = bridgeToOtherCopy()?.invoke(inputs, options) ?? startInvoke(defaults, { inputs, options });
-  return running as Promise<Infer<Returns>>;
+  return start(inputs, options) as Promise<Infer<Returns>>;
 }
 
 /** Starts an invoke and gives its events as they happen. */
@@ -32,10 +24,12 @@ export function stream<Returns extends Schema = string>(
   return streamRun(() => invoke(inputs, options));
 }
 
+export type { Checkpoint } from "./core/checkpoint.js";
 export { configure, scope, withOptions } from "./core/context.js";
 export { currentOptions } from "./core/copy-bridge.js";
 export type {
   BudgetAccount,
+  DeferEvent,
   EarlierCall,
   Effects,
   EventType,

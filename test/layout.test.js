@@ -5,7 +5,7 @@ import { expect, test } from "vitest";
 
 /** From the top down. A file may import from its own layer and from those below. */
 const LAYERS =
-  "cli conversation temporal training export journal hooks store index.ts tools models repl protocol core values".split(
+  "cli conversation temporal training export journal hooks store index.ts start.ts tools models repl protocol core values".split(
     " ",
   );
 const IMPORT = /^(?:import|export)\b[^;"]*?"(\.[^"]*)";|\bimport\(\s*"(\.[^"]*)"/gm;
@@ -56,7 +56,7 @@ test("the membrane depends on no engine or language, and the JavaScript guest on
 test("nothing outside core reaches into a running invoke", () => {
   const internals = /^core\/(frame|context|ambient|invoke|dispatch|turn)\.ts$/;
   expect(importsBetween(/^core\//, internals)).not.toEqual([]);
-  expect(importsBetween(/^(?!core\/|index\.ts)/, internals)).toEqual([]);
+  expect(importsBetween(/^(?!core\/|start\.ts)/, internals)).toEqual([]);
 });
 
 test("a type name has one meaning", () => {

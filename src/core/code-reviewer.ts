@@ -12,8 +12,11 @@ export class CodeReviewer {
   constructor(
     private readonly repl: Repl,
     variables: Readonly<Record<string, unknown>>,
+    earlierCode: readonly string[],
   ) {
     this.#inputs = new Map(Object.entries(variables));
+    for (const name of this.#inputs.keys())
+      if (earlierCode.some((code) => code.includes(name))) this.#mentioned.add(name);
   }
 
   /** Frees the name of an input that no longer exists. */

@@ -210,6 +210,8 @@ type ResultOf<Kind extends SpanKind> = FieldsOf<`${Kind}Complete`>["result"];
 
 interface SendOptions<Kind extends SpanKind> {
   readonly apply?: Apply<`${Kind}Send`>;
+  /** Called if no hook has supplied the result. It may wait, and then supply one. */
+  admit?(): Promise<Effects<`${Kind}Send`>["supply"]> | undefined;
   /** Called once the work is sure to begin, before any `onStart`. */
   commit?(): void;
   /** Not called once a result has been supplied. */
@@ -221,7 +223,7 @@ export async function send<Kind extends SpanKind>(
   span: SpanContext,
   kind: Kind,
   fields: () => Omit<FieldsOf<`${Kind}Send`>, "supplied">,
-  { apply, commit, before }: SendOptions<Kind> = {},
+  { apply, admit, commit, before }: SendOptions<Kind> = {},
 ): Promise<Effects<`${Kind}Send`>["supply"]> {
   let supplied: unknown;
   const starters: [InstalledHook, (committed: never) => unknown][] = [];
@@ -232,6 +234,8 @@ export async function send<Kind extends SpanKind>(
     apply?.(effects, installed);
   };
   await emit(span, `${kind}Send`, current, collect, before && ((hook) => (supplied ? undefined : before(hook))));
+  const admission = supplied === undefined && admit?.();
+  if (admission) supplied = await admission;
   if (supplied !== undefined) return supplied as Effects<`${Kind}Send`>["supply"];
   commit?.();
   // A query, exec or call must not begin while a timeout signal is overdue. An invoke has no effect by itself.

@@ -2,7 +2,8 @@ import { isPlainObject } from "../values/kinds.js";
 import type { EventType } from "./hook.js";
 
 type EffectRule = readonly [expected: string, test: (value: unknown) => boolean];
-export type HookCallbackName = "onStart" | "verify" | "onPrompt" | "onFile" | "onResult" | "onSubInvoke" | "acquire";
+export type HookCallbackName =
+  "onStart" | "verify" | "onPrompt" | "onFile" | "onResult" | "onSubInvoke" | "onDefer" | "acquire";
 type UncheckedObject = Record<string, unknown> | null | undefined;
 
 const isText = (value: unknown) => typeof value === "string";
@@ -17,6 +18,7 @@ export const isChance = (value: UncheckedObject) =>
   isText(value?.seed) && typeof value?.now === "function" && typeof value.wait === "function";
 
 const values: EffectRule = ["an object of named values", isPlainObject];
+const flag: EffectRule = ["true or false", (value) => typeof value === "boolean"];
 const off: EffectRule = ["false", (value) => value === false];
 const reply: EffectRule = ["a reply with a text", (value) => isText((value as UncheckedObject)?.text)];
 const final: EffectRule = [
@@ -34,6 +36,10 @@ const messages: EffectRule = ["a list of { role, content }", isMessageList];
 const maxOutputTokens: EffectRule = [
   "a positive whole number",
   (value) => Number.isInteger(value) && Number(value) > 0,
+];
+const checkpoint: EffectRule = [
+  "a checkpoint",
+  (value) => isMessageList((value as UncheckedObject)?.messages) && Array.isArray((value as UncheckedObject)?.history),
 ];
 const exit = { write: values };
 const abort: EffectRule = ["an Error", (value) => value instanceof Error];
@@ -81,12 +87,13 @@ const RULES: Record<EventType | HookCallbackName, Record<string, EffectRule>> = 
   execComplete: { ...always, replace: exec },
   execExit: exit,
   callEnter: { ...always, argument: ["any value", () => true] },
-  callSend: { ...always, supply: final, onStart, approved: ["true or false", (value) => typeof value === "boolean"] },
+  callSend: { ...always, supply: final, onStart, approved: flag, defer: flag },
   callComplete: { ...always, replace: final },
   callExit: exit,
   onStart: { abort },
   verify: { abort },
-  onPrompt: { abort, messages, callIdSeed: ["a string", isText] },
+  onPrompt: { abort, messages, callIdSeed: ["a string", isText], restore: checkpoint },
+  onDefer: { abort, supply: final, approved: flag },
   onFile: { abort, supply: final, onResult: callback },
   onResult: { abort },
   onSubInvoke: { abort, supply: final },

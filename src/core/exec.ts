@@ -11,6 +11,8 @@ import { checkNames } from "./variables.js";
 
 type ChanceWrapper = readonly [InstalledHook, (inner: Chance | undefined) => Chance];
 
+type TurnSession = Pick<ReplSession, "exec" | "set" | "drop">;
+
 interface ExecOptions {
   /** Set if the reply is replayed under earlier rules than today's. */
   readonly rules: number | undefined;
@@ -23,7 +25,7 @@ interface ExecOptions {
 /** Runs the code of one turn, and keeps its history entry up to date. */
 export function execute(
   frame: Frame,
-  session: ReplSession,
+  session: TurnSession,
   entry: HistoryEntry,
   { rules, cells, onDrop }: ExecOptions,
 ): Promise<ExecResult> {
@@ -72,7 +74,7 @@ export function execute(
     let latest = checked;
     const isLastTurn = (): boolean =>
       allowsNoMoreTurns(frame, eventAt(span, "execComplete", { ...facts, original: checked, result: latest }));
-    const facts = { changedVariables, isLastTurn, ...now, ...results, ...ran.facts };
+    const facts = { changedVariables, earlierTurns: frame.earlierTurns, isLastTurn, ...now, ...results, ...ran.facts };
     const completed = await complete(span, "exec", facts, ({ replace }) => {
       latest = replace ?? latest;
     });
@@ -104,7 +106,7 @@ function wrapped(inner: Chance | undefined, [installed, wrap]: ChanceWrapper): C
 }
 
 /** The code is not read from the history, which agent code can change after hooks have checked it. */
-async function runCell(frame: Frame, session: ReplSession, turn: Turn, code: string) {
+async function runCell(frame: Frame, session: TurnSession, turn: Turn, code: string) {
   let cell: CellResult = { kind: "continue" };
   let ranToItsEnd = false;
   const stopSignal = turn.chance?.stop?.signal;

@@ -81,7 +81,7 @@ export class Frame {
   /** Ends when the loop does, which cancels whatever agent code left running. */
   readonly loopLifetime: Lifetime;
   /** These three are shared by the whole tree. `treeKey` identifies it to REPLs, and gives them nothing of it. */
-  readonly treeKey: object;
+  treeKey: object;
   readonly memory: RunMemory;
   readonly historyLimit: HistoryLimit;
   readonly pending = new PendingWork();
@@ -92,6 +92,10 @@ export class Frame {
   readonly #started: number[] = [];
 
   turn = 0;
+  /** The turns before the checkpoint from which it started. Ids count them, so that they stay the same. */
+  earlierTurns = 0;
+  /** The names of the tools among its variables. */
+  toolNames: WeakMap<object, string> | undefined;
   session: ReplSession | undefined;
   blackboard: Readonly<Record<string, unknown>> = Object.freeze({});
   variables: Readonly<Record<string, unknown>> = {};
@@ -158,6 +162,12 @@ export class Frame {
   get model(): Model {
     this.#model ??= this.defaults.resolveModel(this.#modelChoice, this.fallbackModel);
     return this.#model;
+  }
+
+  /** Whether a hook here or below says that it may put off an approval. */
+  get mayDefer(): boolean {
+    const below = Object.values(this.settings.byDepth).flatMap(({ hooks = [] }) => hooks);
+    return this.hooks.some(({ hook }) => hook.mayDefer) || below.some((hook) => hook.mayDefer);
   }
 
   #nextOrder(turn: number): number {

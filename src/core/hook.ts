@@ -1,3 +1,4 @@
+import type { Checkpoint } from "./checkpoint.js";
 import type { Message, Model, ModelChoice, ModelReply } from "./model.js";
 import type { VariablePreview } from "./protocol.js";
 import type { Chance, ExecResult, FileAccess, FinalResult, ReplCapabilities, StopPoint } from "./repl.js";
@@ -89,6 +90,14 @@ interface EventFields {
     readonly inputWindow: number | undefined;
     /** The seed from which the `callId`s of this invoke and its sub-invokes are derived. */
     readonly callIdSeed: string;
+    /** The turns that came before turn 0, if the invoke started from a checkpoint. */
+    readonly earlierTurns: number;
+    /** In a conversation: the user's words that are being answered, as the transcript has them. */
+    readonly message: string | undefined;
+    /** Whether some hook says that it may put off an approval, so that a checkpoint may be needed. */
+    readonly mayDefer: boolean;
+    /** Saves the agent as it was when this turn began. Await it in the handler. It is absent in a side call. */
+    readonly checkpoint: (() => Promise<Checkpoint>) | undefined;
     /** Marks text that this hook puts in a side call or the transcript, so that a replay ignores changes to it. */
     markWording(text: string): void;
     /** Calls the model on the side. Every other hook sees the call, so it is budgeted and recorded. */
@@ -133,6 +142,8 @@ interface EventFields {
     readonly stoppedAt: StopPoint | undefined;
     /** The runtime's notes, and the messages of its errors, which the output and the error may hold. */
     readonly wording: readonly string[];
+    /** The turns that came before turn 0, if the invoke started from a checkpoint. */
+    readonly earlierTurns: number;
     /** Whether some limit will allow no turn after this one. */
     isLastTurn(): boolean;
   };
@@ -184,6 +195,20 @@ export interface PromptEffects {
   messages?: readonly Message[];
   /** In turn 0: the `callIdSeed` of an earlier run, so that this run has the same `callId`s. */
   callIdSeed?: string;
+  /** In turn 0: starts from this checkpoint, whose transcript takes the place of the messages. */
+  restore?: Checkpoint;
+  abort?: Error;
+}
+
+/** A hook has put off the approval of this tool call, and no other has refused it. */
+export interface DeferEvent extends Place, CallFacts {
+  readonly type: "defer";
+}
+
+/** With none of these, the next hook is asked. */
+export interface DeferEffects {
+  approved?: boolean;
+  supply?: FinalResult;
   abort?: Error;
 }
 
@@ -241,8 +266,8 @@ interface StageEffects {
   execSend: { supply?: ExecResult; onStart?: OnStart<"execSend"> };
   execComplete: { replace?: ExecResult };
   callEnter: { argument?: unknown };
-  /** `approved` lets a tool run that says it needs approval. */
-  callSend: { supply?: FinalResult; onStart?: OnStart<"callSend">; approved?: boolean };
+  /** `approved` lets a tool run that says it needs approval. `defer` leaves the decision to an `onDefer` handler. */
+  callSend: { supply?: FinalResult; onStart?: OnStart<"callSend">; approved?: boolean; defer?: boolean };
   callComplete: { replace?: FinalResult };
 }
 
@@ -345,6 +370,8 @@ export interface Hook extends Handlers {
   readonly wholeTree?: boolean;
   /** Says that the hook records or replays runs, and so may report their model calls to the `budgets` of an invoke. */
   readonly isJournal?: boolean;
+  /** Says that the hook may return `defer`, so that a journal saves the agent before each turn. */
+  readonly mayDefer?: boolean;
   /** Makes the hook a budget. */
   readonly budgetAccount?: BudgetAccount;
   readonly queryGate?: QueryGate;
@@ -358,6 +385,8 @@ export interface Hook extends Handlers {
   onPrompt?(event: PromptEvent): Answer<PromptEffects>;
   /** It cannot be async, because the file API is not. */
   onFile?(event: FileEvent): Reply<FileEffects>;
+  /** Decides on a call that a hook has deferred, or ends the run. It runs in the reverse order of hooks. */
+  onDefer?(event: DeferEvent): Answer<DeferEffects>;
   /** With `supply`, the sub-invoke does not run in this process and has no spans, so no limit here applies to it. */
   onSubInvoke?(event: SubInvokeEvent): Answer<{ supply?: FinalResult; abort?: Error }>;
 }

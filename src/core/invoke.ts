@@ -1,11 +1,11 @@
 import { realBuiltIn } from "../values/agent-code.js";
-import { replFailure, UsageError } from "../values/errors.js";
+import { UsageError } from "../values/errors.js";
 import type { OwnMember } from "../values/own-members.js";
 import { expandPrompts } from "../values/prompt.js";
 import { dataOf, isView } from "../values/readonly-view.js";
 import { compileSchema } from "../values/schema.js";
 import { agentInvoke } from "./agent-invoke.js";
-import { currentCaller } from "./caller.js";
+import { AgentState } from "./agent-state.js";
 import { contextAt, currentContext, inContext, layersIn } from "./context.js";
 import { serveOtherCopies } from "./copy-bridge.js";
 import { complete, emit, runHookCallback, send, spanContextOf, withExit } from "./dispatch.js";
@@ -17,7 +17,7 @@ import { markError } from "./mark-error.js";
 import { checkOptions, type InvokeOptions } from "./options.js";
 import { openTranscript } from "./prompting.js";
 import type { Brief } from "./protocol.js";
-import type { FinalResult, HistoryEntry, ReplSession } from "./repl.js";
+import type { FinalResult } from "./repl.js";
 import { INVOKE_BYTES } from "./run-memory.js";
 import { withSetup } from "./setup.js";
 import { offerSubInvoke } from "./sub-invoke.js";
@@ -31,6 +31,8 @@ interface InvokeRequest {
   readonly options: InvokeOptions;
   /** True if agent code wrote the inputs and options. */
   readonly untrusted?: boolean;
+  /** What the agent has from the earlier messages of a conversation. */
+  readonly state?: AgentState;
 }
 
 /** Runs one invoke, as a child of whichever invoke the calling code works for. */
@@ -42,6 +44,7 @@ export async function startInvoke(defaults: Defaults, request: InvokeRequest): P
     throw new UsageError("parentDepth is for an invoke whose parent is in another process; leave it out here.");
   }
   const frame = new Frame(defaults, context, layersIn(context, options.useDefaults), options);
+  request.state?.repl.handOver(frame);
   const reserved = context.position ? reserveMemory(context.position, INVOKE_BYTES) : 0;
   const running = inContext(contextAt({ frame, lifetime: frame.lifetime }), () => runInvoke(frame, request, reserved));
   context.position?.frame.pending.add(running);
@@ -54,7 +57,7 @@ export async function startInvoke(defaults: Defaults, request: InvokeRequest): P
 serveOtherCopies(startInvoke);
 
 async function runInvoke(frame: Frame, request: InvokeRequest, reserved: number): Promise<unknown> {
-  const { inputs, options, untrusted = Boolean(options.parentDepth) } = request;
+  const { inputs, options, untrusted = Boolean(options.parentDepth), state } = request;
   try {
     const whole = new Set<string>();
     const proposal = {
@@ -74,7 +77,7 @@ async function runInvoke(frame: Frame, request: InvokeRequest, reserved: number)
     await yieldIfBusy(true);
     if (options.returns !== undefined)
       frame.returns = await compileSchema(realBuiltIn(options.returns), { name: "returns", untrusted });
-    return await withSetup(frame, async () => valueOrThrow(await invokeSpan(frame, proposal)));
+    return await withSetup(frame, async () => valueOrThrow(await invokeSpan(frame, proposal, state)));
   } finally {
     frame.memory.release(reserved);
     frame.lifetime.end("The invoke that this belongs to has ended, so it can start no sub-invoke or tool call.");
@@ -108,7 +111,11 @@ interface ProposedVariables {
   readonly byAgent: boolean;
 }
 
-function invokeSpan(frame: Frame, { inputs, scope, whole, byAgent }: ProposedVariables): Promise<FinalResult> {
+function invokeSpan(
+  frame: Frame,
+  { inputs, scope, whole, byAgent }: ProposedVariables,
+  state: AgentState | undefined,
+): Promise<FinalResult> {
   const span = spanContextOf(frame);
   const facts = factsOf(frame, byAgent);
   const stages = async () => {
@@ -139,7 +146,9 @@ function invokeSpan(frame: Frame, { inputs, scope, whole, byAgent }: ProposedVar
       Object.entries(values).map(([name, value]) => ({ name, value, whole: whole.has(name) }));
     const brief = { recursion, history: frame.hasHistory, repl: frame.repl, returns: frame.returns?.type, markOutput };
     const variables = { inputs: listed(inputs), scope: listed(scope), variableNames: Object.keys(frame.variables) };
-    const given = supplied ?? (await runAgent(frame, { ...brief, ...variables }));
+    const given = supplied ?? (await runAgent(frame, { ...brief, ...variables }, state ?? new AgentState()));
+    // The caller's own code owes no result, so there is none for hooks to check.
+    if (state?.continuation?.isCode) return given;
 
     const result = await checkFinalResult(frame, given);
     const verifiers: [InstalledHook, (result: FinalResult) => unknown][] = [];
@@ -165,34 +174,29 @@ async function checkFinalResult(frame: Frame, result: FinalResult): Promise<Fina
   return checked.kind === "continue" ? { kind: "throw", error: checked.error as Error } : checked;
 }
 
-async function runAgent(frame: Frame, facts: Brief): Promise<FinalResult> {
-  const { brief, opening } = await openTranscript(frame, facts);
-  if (frame.repl.prepare) await frame.lifetime.race(frame.repl.prepare());
-  const history: HistoryEntry[] | undefined = brief.history ? [] : undefined;
+async function runAgent(frame: Frame, facts: Brief, state: AgentState): Promise<FinalResult> {
+  const { continuation } = state;
   const invoke = agentInvoke(frame.repl, (request) => startInvoke(frame.defaults, request));
-  const session = openSession(frame, {
-    ...frame.protocol.variables?.(brief),
-    ...(brief.recursion && { invoke }),
-    ...(history && { __history__: history }),
-  });
-  frame.session = session;
+  const openRepl = async (brief: Brief) => {
+    if (frame.repl.prepare) await frame.lifetime.race(frame.repl.prepare());
+    await state.openRepl(frame, {
+      ...frame.variables,
+      ...frame.protocol.variables?.(brief),
+      ...(brief.recursion && { invoke }),
+      ...(brief.history && { __history__: state.history }),
+    });
+  };
   try {
-    return await runLoop(frame, { opening, session, history });
+    // A conversation's next message says what could not be restored, so the REPL comes first.
+    if (continuation?.from.variables) await openRepl(facts);
+    const { brief, opening, restore } = await openTranscript(frame, facts, continuation);
+    if (restore) state.startFrom(frame, restore);
+    else state.startWith(opening);
+    if (!state.isReplCurrent) await openRepl(brief);
+    return await runLoop(frame, state);
   } finally {
     frame.loopLifetime.end("The invoke that this belongs to has ended, so it can start no sub-invoke or tool call.");
     frame.session = undefined;
-    session.close();
-  }
-}
-
-function openSession(frame: Frame, ours: object): ReplSession {
-  try {
-    return frame.repl.open({
-      variables: { ...frame.variables, ...ours },
-      root: frame.treeKey,
-      currentCaller: () => currentCaller(frame),
-    });
-  } catch (cause) {
-    throw replFailure(cause);
+    if (!continuation) state.repl.close();
   }
 }

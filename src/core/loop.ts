@@ -1,5 +1,6 @@
 import { ContentFilterError, NoProgressError } from "../values/errors.js";
 import { formatCount } from "../values/text.js";
+import type { AgentState } from "./agent-state.js";
 import { CodeReviewer } from "./code-reviewer.js";
 import { spanContextOf } from "./dispatch.js";
 import { execute } from "./exec.js";
@@ -9,39 +10,34 @@ import { detached } from "./output.js";
 import { emitPrompt, hasPromptHooks } from "./prompting.js";
 import type { Reading } from "./protocol.js";
 import { query, type TranscriptState } from "./query.js";
-import type { ContinueResult, ExecResult, FinalResult, HistoryEntry, ReplSession } from "./repl.js";
-import { appended, freezeMessages } from "./transcript.js";
+import type { ContinueResult, ExecResult, FinalResult } from "./repl.js";
+import { appended } from "./transcript.js";
 import { yieldIfBusy } from "./yield-if-busy.js";
 
-interface LoopStart {
-  readonly opening: readonly Message[];
-  readonly session: ReplSession;
-  /** The agent's `__history__`, unless a hook withheld it. */
-  readonly history: HistoryEntry[] | undefined;
-}
-
 /** Query, read, execute, observe: until the agent returns or throws. */
-export async function runLoop(frame: Frame, { opening, session, history }: LoopStart): Promise<FinalResult> {
-  const { protocol, repl } = frame;
-  const conversation: TranscriptState = { messages: freezeMessages(opening), opening: opening.length, side: false };
-  const reviewer = new CodeReviewer(repl, frame.variables);
-  const cells: string[] = [];
+export async function runLoop(frame: Frame, state: AgentState): Promise<FinalResult> {
+  const { protocol, repl, hasHistory } = frame;
+  const { transcript, session } = state;
+  const cells = state.earlierCode;
+  const reviewer = new CodeReviewer(repl, frame.variables, cells);
+  const isCode = state.continuation?.isCode;
+  async function readingOf(reply: ModelReply, rules: number | undefined): Promise<Reading> {
+    const read = await protocol.read(rules ? { ...reply, rules } : reply, repl);
+    return "code" in read && !frame.lifetime.ended ? reviewer.review(read, rules) : read;
+  }
 
   for (let emptyReplies = 0; ; ) {
     frame.memory.checkBeforeTurn();
-    const reply = await query(spanContextOf(frame), conversation);
+    const reply = await query(spanContextOf(frame), transcript);
     if (reply.finish === "filter") {
       throw new ContentFilterError(`The content filter of ${frame.model.id} stopped the reply; reword the inputs.`);
     }
 
     // When many replies come at once, they queue here, before they take a sandbox engine.
     await yieldIfBusy();
-    const { rules } = conversation;
-    const read = await frame.lifetime.race(protocol.read(rules ? { ...reply, rules } : reply, repl));
-    const reading = "code" in read ? await frame.lifetime.race(reviewer.review(read, rules)) : read;
-    const entry: HistoryEntry = { reply: reply.text, code: "", output: "", error: undefined };
-    // Agent code can change the array, its methods included.
-    if (history) history[frame.turn] = entry;
+    const { rules } = transcript;
+    const reading = isCode ? { code: reply.text } : await frame.lifetime.race(readingOf(reply, rules));
+    const entry = state.beginTurn(reply.text, hasHistory);
 
     let result: ExecResult;
     if ("code" in reading) {
@@ -54,31 +50,30 @@ export async function runLoop(frame: Frame, { opening, session, history }: LoopS
       result = { kind: "continue", output: "", error: entry.error };
     } else {
       const count = emptyReplies === 1 ? "a reply" : `${emptyReplies} replies in a row`;
-      const advice =
-        reply.finish === "length" ? cutOffAdvice(frame.model, reply, conversation) : "try a stronger model";
+      const advice = reply.finish === "length" ? cutOffAdvice(frame.model, reply, transcript) : "try a stronger model";
       throw new NoProgressError(`${frame.model.id} gave ${count} with no code that could run; ${advice}.`, {
         cause: new SyntaxError(reading.problem),
       });
     }
     if (result.kind !== "continue") return result;
-    if (history) frame.historyLimit.add(entry, result.output, frame.loopLifetime);
+    if (isCode) return result.error ? { kind: "throw", error: result.error } : { kind: "return", value: undefined };
+    if (hasHistory) frame.historyLimit.add(entry, result.output, frame.loopLifetime);
 
-    const content = protocol.observe(withNote(result, reading), { turn: frame.turn++, history: history !== undefined });
+    const notes = [...state.notes.splice(0).map((note) => `[${note}]`), ("code" in reading && reading.note) || ""];
+    const content = protocol.observe(withNotes(result, notes), { turn: state.turnIndex, history: hasHistory });
+    frame.turn++;
     const messages: readonly Message[] = [{ role: "user", content: detached(content) }];
     const observation = hasPromptHooks(frame) ? (await emitPrompt(frame, { messages })).messages : messages;
     // Both at once, because each addition copies the transcript.
-    conversation.messages = appended(conversation.messages, [
-      { role: "assistant", content: reply.text },
-      ...observation,
-    ]);
+    transcript.messages = appended(transcript.messages, [{ role: "assistant", content: reply.text }, ...observation]);
+    state.openTurn = undefined;
   }
 }
 
-/** The note is no part of what the code printed, so neither the history nor a journal's comparison has it. */
-function withNote(result: ContinueResult, reading: Reading): ContinueResult {
-  if (!("code" in reading) || !reading.note) return result;
-  const printed = result.output.trimEnd();
-  return { ...result, output: `${printed && `${printed}\n`}${reading.note}\n` };
+/** Notes are no part of what the code printed, so neither the history nor a journal's comparison has them. */
+function withNotes(result: ContinueResult, notes: readonly string[]): ContinueResult {
+  if (!notes.some(Boolean)) return result;
+  return { ...result, output: `${[result.output.trimEnd(), ...notes].filter(Boolean).join("\n")}\n` };
 }
 
 /** Names the limit that cut a reply off. */

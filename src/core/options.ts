@@ -57,7 +57,7 @@ export interface InvokeOptions<Returns extends Schema = Schema> extends Options 
 }
 
 const PARTS = ["model", "repl", "protocol", "hooks"];
-const INHERITED = [...PARTS, "scope", "descriptions", "signal", "retry", "maxReturnFailures", "byDepth"];
+export const INHERITED = [...PARTS, "scope", "descriptions", "signal", "retry", "maxReturnFailures", "byDepth"];
 const ALL = [...INHERITED, "returns", "key", "local", "useDefaults", "parentDepth"];
 const LIKE_A_HANDLER = /^(on)?_?(invoke|query|exec|call)_?(enter|send|complete|exit|retry|start|end)$/i;
 

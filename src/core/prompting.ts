@@ -1,3 +1,4 @@
+import type { Continuation } from "./agent-state.js";
 import { eventAt, runHookCallback, spanContextOf } from "./dispatch.js";
 import type { Frame } from "./frame.js";
 import type { PromptEffects, PromptEvent } from "./hook.js";
@@ -10,7 +11,7 @@ export const hasPromptHooks = ({ hooks }: Frame): boolean => hooks.some(({ hook 
 /** Passes the messages that the protocol wrote through the `onPrompt` handlers, and returns the result. */
 export async function emitPrompt(frame: Frame, { messages, parts }: Pick<PromptEvent, "messages" | "parts">) {
   const span = spanContextOf(frame);
-  const offer: { messages: readonly Message[]; callIdSeed?: string } = { messages: freezeMessages(messages) };
+  const offer: PromptEffects & { messages: readonly Message[] } = { messages: freezeMessages(messages) };
   for (const installed of frame.hooks.toReversed()) {
     if (!installed.hook.onPrompt) continue;
     span.lifetime.check();
@@ -20,13 +21,14 @@ export async function emitPrompt(frame: Frame, { messages, parts }: Pick<PromptE
     );
     if (effects?.messages) offer.messages = freezeMessages(effects.messages);
     offer.callIdSeed = effects?.callIdSeed ?? offer.callIdSeed;
+    offer.restore = effects?.restore ?? offer.restore;
   }
   span.lifetime.check();
   return offer;
 }
 
 /** Has the protocol write the opening messages, and sets the invoke's `callIdSeed`, which may depend on them. */
-export async function openTranscript(frame: Frame, facts: Brief) {
+export async function openTranscript(frame: Frame, facts: Brief, continuation: Continuation | undefined) {
   const { parent, parentTurn, key, lifetime } = frame;
   const parts = { wording: {}, previews: [] as VariablePreview[], returns: facts.returns };
   const marks = hasPromptHooks(frame) && {
@@ -34,14 +36,19 @@ export async function openTranscript(frame: Frame, facts: Brief) {
     markPreview: (preview: VariablePreview) => void parts.previews.push(preview),
   };
   const brief: Brief = marks ? { ...facts, ...marks } : facts;
-  const written = await lifetime.race(frame.protocol.open(brief));
+  const written = await lifetime.race(continuation?.open(brief, frame.protocol) ?? frame.protocol.open(brief));
   // A custom protocol may not have passed `markWording` on to the REPL, so the REPL is asked again here.
   if (marks && Object.keys(parts.wording).length === 0) frame.repl.describe(brief);
-  const { messages: opening, callIdSeed }: PromptEffects & { messages: readonly Message[] } = marks
+  const {
+    messages: opening,
+    callIdSeed,
+    restore,
+  }: PromptEffects & { messages: readonly Message[] } = marks
     ? await emitPrompt(frame, { messages: written, parts })
     : { messages: written };
   // Two roots with one prompt may work for two customers, so only a key makes them the same run.
-  const place = [parent?.callIdSeed, parentTurn, key ?? (parent ? opening : frame.id), frame.callId ?? frame.initiator];
+  const startedIn = parent && parent.earlierTurns + (parentTurn ?? 0);
+  const place = [parent?.callIdSeed, startedIn, key ?? (parent ? opening : frame.id), frame.callId ?? frame.initiator];
   frame.callIdSeed = callIdSeed ?? (parent ?? frame).occurrences.idFor(place);
-  return { brief, opening };
+  return { brief, opening, restore };
 }

@@ -26,6 +26,8 @@ export interface Brief extends ReplFeatures {
   readonly scope: readonly Variable[];
   /** The TypeScript type that the result must have. */
   readonly returns: string | undefined;
+  /** For a later message of a conversation, whose `inputs` are the new and changed ones. Only the last message is used. */
+  readonly isFollowUp?: boolean;
   /**
    * Marks part of the messages as a preview. If a later release previews it differently, a replay compares the value.
    */

@@ -1,6 +1,7 @@
 import { randomUUID } from "node:crypto";
 import { ContextOverflowError, ModelError, toError, UsageError } from "../values/errors.js";
 import { sleep } from "../values/real-time.js";
+import type { Checkpoint } from "./checkpoint.js";
 import { complete, emit, hookFailed, type SpanContext, send, withExit } from "./dispatch.js";
 import { isMessageList } from "./effects.js";
 import type { InstalledHook } from "./frame.js";
@@ -21,6 +22,10 @@ export interface TranscriptState {
   rules?: number;
   /** What hooks have marked as their wording in the latest turn. */
   wording?: string[];
+  /** In a conversation, the user's words that are being answered. */
+  readonly message?: string | undefined;
+  /** Saves the agent, with these messages as its transcript. */
+  checkpoint?(messages: readonly Message[]): Promise<Checkpoint>;
 }
 
 interface QueryAttempt {
@@ -46,10 +51,12 @@ export async function query(span: SpanContext, conversation: TranscriptState): P
   const waitAfter = retrySchedule(frame.settings.retry);
   const editable = frame.hooks.some(({ hook }) => hook.queryEnter && !span.skipped.includes(hook));
   let overflows = 0;
+  // Hooks edit the messages again if the turn is restored, so a checkpoint has none of this turn's edits.
+  const checkpoint = conversation.checkpoint?.bind(conversation, conversation.messages);
   if (!conversation.side) conversation.wording = [];
   for (let attempt: QueryAttempt = { number: 0 }; ; ) {
     try {
-      return await querySpan(span, conversation, attempt);
+      return await querySpan(span, conversation, attempt, checkpoint);
     } catch (thrown) {
       const error = toError(thrown);
       const asked = attempt.sent ?? attempt.refused;
@@ -71,7 +78,12 @@ export async function query(span: SpanContext, conversation: TranscriptState): P
   }
 }
 
-function querySpan(span: SpanContext, conversation: TranscriptState, attempt: QueryAttempt): Promise<ModelReply> {
+function querySpan(
+  span: SpanContext,
+  conversation: TranscriptState,
+  attempt: QueryAttempt,
+  checkpoint: FieldsOf<"queryEnter">["checkpoint"],
+): Promise<ModelReply> {
   const { side, opening, wording = [] } = conversation;
   const facts = { queryId: randomUUID(), attempt: attempt.number, side, model: span.frame.model };
   let original: ModelReply | undefined;
@@ -80,6 +92,7 @@ function querySpan(span: SpanContext, conversation: TranscriptState, attempt: Qu
   return withExit(span, "queryExit", ending, async () => {
     const views: HookView[] = [];
     let inputWindow: number | undefined;
+    const { mayDefer } = span.frame;
     const proposal = (hook: Hook) => ({
       transcript: conversation.messages,
       opening,
@@ -87,6 +100,10 @@ function querySpan(span: SpanContext, conversation: TranscriptState, attempt: Qu
       error: attempt.error,
       inputWindow,
       callIdSeed: span.frame.callIdSeed,
+      earlierTurns: span.frame.earlierTurns,
+      message: conversation.message,
+      mayDefer,
+      checkpoint,
       markWording: (text: string) => void wording.push(String(text)),
       query: (messages: readonly Message[]) => sideQuery(span, hook, messages, wording),
       ...facts,

@@ -130,6 +130,8 @@ export interface LostVariable {
   readonly name: string;
   /** Such as "it holds an instance of Cursor". */
   readonly reason: string;
+  /** Set if it would have been saved under a higher limit. */
+  readonly isTooLarge?: boolean;
 }
 
 export interface SaveRequest {

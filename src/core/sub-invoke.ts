@@ -23,7 +23,8 @@ export function offerSubInvoke(
   if (!parent || !installed) return undefined;
   lifetime.check();
   const span = spanContextOf(frame);
-  const stableId = (content: unknown) => parent.occurrences.idFor([parent.callIdSeed, parentTurn, content]);
+  const stableId = (content: unknown) =>
+    parent.occurrences.idFor([parent.callIdSeed, parent.earlierTurns + (parentTurn ?? 0), content]);
   const event = eventAt(span, "subInvoke", { ...facts, returns: realBuiltIn(returns), model, stableId });
   const next = (effects: Supplied) => {
     lifetime.check();

@@ -2,8 +2,6 @@ import { isTool } from "../values/describe.js";
 import { type OwnMember, ownMembers } from "../values/own-members.js";
 import type { Frame } from "./frame.js";
 
-const names = new WeakMap<Frame, Map<object, string>>();
-
 /**
  * Names the tools among variables that the host chose, by where they are: `refund`, `shop.refund` or `all.shop.refund`.
  * This is settled before any code runs, so that an agent cannot get a call approved under another tool's name.
@@ -17,12 +15,15 @@ export function nameTools(frame: Frame, variables: readonly OwnMember[]): void {
       ownMembers(value, depth > 0).map(([key, held]): OwnMember => [`${path}.${key}`, held]);
     level = depth < 2 ? level.flatMap(below) : [];
   }
-  if (found.size > 0) names.set(frame, found);
+  for (const [tool, name] of found) {
+    frame.toolNames ??= new WeakMap();
+    frame.toolNames.set(tool, name);
+  }
 }
 
 /** The name under which the outermost invoke knows a tool. */
 export function toolName(innermost: Frame | undefined, tool: object): string | undefined {
   let name: string | undefined;
-  for (let frame = innermost; frame; frame = frame.parent) name = names.get(frame)?.get(tool) ?? name;
+  for (let frame = innermost; frame; frame = frame.parent) name = frame.toolNames?.get(tool) ?? name;
   return name;
 }

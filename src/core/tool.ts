@@ -11,6 +11,7 @@ import { signatureOf } from "../values/signature.js";
 import { errorFromThrown } from "../values/thrown.js";
 import { callInOtherCopy } from "./ambient.js";
 import { currentContext, inContext } from "./context.js";
+import { settleDeferral } from "./deferral.js";
 import { complete, emit, send, withExit } from "./dispatch.js";
 import { type InvokeContext, initiatorOf, type TreePosition } from "./frame.js";
 import type { Effects } from "./hook.js";
@@ -211,15 +212,21 @@ async function callSpan(context: InvokeContext & { position: TreePosition }, cal
   const turn = callingTurn?.index ?? frame.turn;
   // Calls made by hooks and tools are numbered separately, because a replay may skip them and ids must not shift.
   const initiator = context.position.callId ?? initiatorOf(context);
-  const callId = frame.occurrences.idFor([frame.callIdSeed, turn, name, argument, initiator]);
+  const callId = frame.occurrences.idFor([frame.callIdSeed, frame.earlierTurns + turn, name, argument, initiator]);
   const fixed = { name, callId, idempotent: definition.idempotent === true, indirect: initiator !== undefined };
   const facts = () => ({ ...fixed, argument });
   // The end of the turn cancels a call that has not started. Once it has started, the turn waits for it.
   const span = { frame, turn, skipped: context.skipped, lifetime: callers };
 
-  let [approved, started] = [false, false];
+  let [approved, deferred, started] = [false, false, false];
   const apply = (effects: Effects<"callSend">) => {
     approved ||= effects.approved === true;
+    deferred ||= effects.defer === true;
+  };
+  const admit = () => {
+    // If the tool runs after all, a hook has approved it.
+    approved ||= deferred;
+    return deferred ? settleDeferral(span, facts()) : undefined;
   };
   const commit = () => {
     callers.check();
@@ -245,7 +252,7 @@ async function callSpan(context: InvokeContext & { position: TreePosition }, cal
     });
     const editedArgument = !Object.is(argument, proposed);
     argument = await checkArgument(name, await called.inputSchema(), argument, context.position);
-    const supplied = await send(span, "call", facts, { apply, commit });
+    const supplied = await send(span, "call", facts, { apply, admit, commit });
     return complete(span, "call", {
       ...facts(),
       editedArgument,

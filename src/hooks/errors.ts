@@ -26,7 +26,25 @@ export class CallRefusedError extends JazError {
   override name = "CallRefusedError";
 }
 
+/** A tool call that waits for a person's answer. */
+export interface PendingCall {
+  readonly callId: string;
+  readonly name: string;
+  /** What the tool will get if the call is approved. */
+  readonly argument: unknown;
+}
+
+/** The run is stored, and goes on once these calls have been answered. */
+export class PausedError extends FatalError {
+  override name = "PausedError";
+
+  constructor(readonly calls: readonly PendingCall[]) {
+    super(`The run waits for the approval of ${[...new Set(calls.map(({ name }) => name))].join(", ")}.`);
+  }
+}
+
 shareErrorClasses({
+  PausedError,
   BudgetExhaustedError,
   IterationLimitError,
   RecursionLimitError,

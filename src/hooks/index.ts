@@ -6,6 +6,8 @@ export {
   BudgetExhaustedError,
   CallRefusedError,
   IterationLimitError,
+  PausedError,
+  type PendingCall,
   RecursionLimitError,
   ValidationError,
 } from "./errors.js";

@@ -35,6 +35,7 @@ export function resume(path: string | URL, options: ResumeOptions = {}): Hook {
     name: store.name,
     onDivergence: onDivergenceOption("resume", options),
     resuming: true,
+    pauses: true,
     liveTools: false,
   };
   return journalHook("resume", writingSession(store, rules), rules);

@@ -117,6 +117,7 @@ export const replyFields = { reply: reply.optional(), rules: count.optional(), e
 export const callFields = {
   name: z.string(),
   argument: value,
+  proposed: z.string().optional(),
   idempotent: z.boolean(),
   indirect: flag,
   file: z.object({ writes: z.boolean(), digest: hash, sizes: z.tuple([z.int(), z.int()]).optional() }).optional(),

@@ -205,6 +205,8 @@ export interface TraceCall {
   callId: string;
   name: string;
   argument: TraceValue;
+  /** In a run that may pause: a preview of the argument as the code gave it, if a hook or a schema changed it. */
+  proposed?: string;
   idempotent: boolean;
   /** A hook or another tool made the call. */
   indirect?: true;

@@ -1,8 +1,8 @@
-const OUR_TAGS = /<(?=\s{0,20}\/?\s{0,20}(?:variable|returns|output|error)(?![\w-]))/gi;
+const OUR_TAGS = /<(?=\s{0,20}\/?\s{0,20}(?:variable|returns|output|error|user_message)(?![\w-]))/gi;
 
 /** Wraps text in one of the prompt's tags, in such a way that the text cannot close it or open another. */
 export function element(
-  tag: "variable" | "returns" | "output" | "error",
+  tag: "variable" | "returns" | "output" | "error" | "user_message",
   text: string,
   attributes: Readonly<Record<string, string>> = {},
 ): string {

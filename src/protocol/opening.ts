@@ -57,7 +57,7 @@ async function previewsOf(variables: readonly Variable[], maxChars: number, cont
 }
 
 async function defaultSections(brief: Brief, maxChars: number, context: PreviewContext) {
-  const { repl, returns, recursion } = brief;
+  const { repl, returns, recursion, isFollowUp } = brief;
   const scope = await previewsOf(brief.scope, maxChars, context);
   const inputs = await previewsOf(brief.inputs, maxChars, context);
   const shared = recursion ? ", here and in every sub-invoke (do not pass them on)" : "";
@@ -67,8 +67,10 @@ async function defaultSections(brief: Brief, maxChars: number, context: PreviewC
     scope: scope.length > 0 ? `${readonlyNote(brief.scope)}These variables are defined${shared}:` : "",
     inputs:
       inputs.length > 0
-        ? `${readonlyNote(brief.inputs)}Your inputs, already defined as variables:`
-        : "You have no inputs.",
+        ? `${readonlyNote(brief.inputs)}${isFollowUp ? "New or changed" : "Your"} inputs, already defined as variables:`
+        : isFollowUp
+          ? ""
+          : "You have no inputs.",
     returns:
       returns === undefined
         ? "Return whatever value suits the task."

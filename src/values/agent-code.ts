@@ -49,7 +49,7 @@ export const functionText = (fn: object): string =>
   functionProxies.get(fn)?.text() ?? Function.prototype.toString.call(fn);
 
 /** Agent code can write a mark by hand, which must not show it another invoke's cell: hence `owns`. */
-function markedOrigin(text: string, owns?: (source: CellSource) => boolean): FunctionOrigin | undefined {
+export function markedOrigin(text: string, owns?: (source: CellSource) => boolean): FunctionOrigin | undefined {
   const [, id, line, nth] = MARK.exec(text.slice(-64)) ?? [];
   const source = sources.get(Number(id))?.deref();
   if (!source || owns?.(source) === false) return undefined;

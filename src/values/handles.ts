@@ -15,6 +15,7 @@ export const HANDLERS: readonly string[] = [
   "onPrompt",
   "onFile",
   "onSubInvoke",
+  "onDefer",
   "setup",
   "teardown",
 ];
@@ -26,6 +27,7 @@ const HOOK_FIELDS = [
   "last",
   "wholeTree",
   "isJournal",
+  "mayDefer",
   "budgetAccount",
   "queryGate",
 ];

@@ -4,6 +4,7 @@ import { charsIn } from "../../core/transcript.js";
 import { ContextOverflowError } from "../../values/errors.js";
 import { checkKeys } from "../../values/options.js";
 import { checkFraction, checkType, requireCount } from "../checks.js";
+import { withNotice } from "../notices.js";
 import { perInvoke } from "../per-invoke.js";
 import { contextMeter } from "./context-meter.js";
 import { cut, DEFAULT_INSTRUCTIONS, shortenedToFit, summarise } from "./summary.js";
@@ -66,8 +67,12 @@ export function compaction(options: CompactionOptions = {}): Hook {
     }
     const notes = state.notes === undefined ? [] : notesMessages(cut(state.notes, share), event.history);
     const rest = [...notes, ...shortenedToFit(turns.slice(start), 2 * share - Math.min(share, charsIn(notes)))];
-    for (const { content } of rest) event.markWording(content);
-    return [...opening, ...rest];
+    // In a conversation the task is not in the opening, and notes must not stand in for it.
+    const { message = "" } = event;
+    const hasMessage = [...opening, ...rest].some(({ content }) => content.includes(message));
+    const kept = hasMessage ? rest : withNotice(rest, `You are answering this:\n${message}`);
+    for (const { content } of kept) event.markWording(content);
+    return [...opening, ...kept];
   }
 
   return {

@@ -28,10 +28,12 @@ export function iterationLimit(options: IterationLimitOptions): Hook {
 
   return {
     name: "iterationLimit",
-    invokeEnter: ({ depth }) => ({ isLastTurn: ({ turn }) => covers(depth) && turn + 1 >= max }),
-    queryEnter({ depth, turn, side }) {
+    invokeEnter: ({ depth }) => ({
+      isLastTurn: ({ turn, earlierTurns }) => covers(depth) && earlierTurns + turn + 1 >= max,
+    }),
+    queryEnter({ depth, turn, earlierTurns, side }) {
       if (side || !covers(depth)) return;
-      const left = max - turn;
+      const left = max - earlierTurns - turn;
       if (left > 0) return warn && left <= warn.at ? notice(warn.text ?? defaultWarning(left)) : undefined;
       const message = `No result was returned in ${plural(max, "turn")}; split the task or allow more turns.`;
       return { abort: new IterationLimitError(message) };

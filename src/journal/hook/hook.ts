@@ -1,6 +1,8 @@
 import type { Effects, FileEffects, Hook, HookEvent, PromptEvent } from "../../core/hook.js";
 import { toError } from "../../values/errors.js";
 import { patchOf, storeMessage } from "../patch.js";
+import { TurnChangedError } from "../pause/restored-turn.js";
+import { withRecordedTurns } from "../pause/turn-numbers.js";
 import { startTurnReplay } from "../replay/cursor.js";
 import { onFile } from "../replay/file-calls.js";
 import { holdCall, replayQuery, suppliedResult, takeRecordedCall } from "../replay/recorded-results.js";
@@ -8,6 +10,7 @@ import { currentWordingView, observationAsRecorded } from "../replay/recorded-wo
 import { storeValue } from "../stored-values.js";
 import { type InvokeEntry, InvokeRegistry, type JournalHookOptions } from "./invoke-registry.js";
 import { TurnNondeterminism } from "./nondeterminism.js";
+import { pauseHandlers, saveBeforeTurn } from "./pausing.js";
 import type { JournalSession } from "./session.js";
 
 type MaybeAsync<E> = E | undefined | Promise<E | undefined>;
@@ -40,7 +43,9 @@ export function journalHook(name: string, session: JournalSession, options: Jour
     };
   }
 
-  return {
+  const stored = (entry: InvokeEntry | undefined) => (options.awaitsWrites ? entry?.writer?.flush() : undefined);
+
+  const hook: Hook = {
     name,
     // Runs before other hooks, so that it records raw replies and results and supplies them before any edit.
     phase: "record",
@@ -67,24 +72,28 @@ export function journalHook(name: string, session: JournalSession, options: Jour
       });
       if (event.attempt > 0) return asRecorded();
       Object.assign(running, { turn: event.turn, transcript: event.transcript });
-      if (event.turn === 0) {
+      if (!running.transcriptOpening) {
         running.accounts = running.entered.budgets;
-        return registry.open(entry, event).then((callIdSeed) => {
+        return registry.open(entry, event).then(async (callIdSeed) => {
           running.currentOpening = undefined;
+          if (options.pauses) await saveBeforeTurn(entry, event, options.base);
           return { callIdSeed, view: currentWordingView(running, 0) };
         });
       }
       replayer?.checkObservation(running);
       recorder?.writeObservation();
       running.execComplete = running.execExit = running.endedAsRecorded = undefined;
-      return asRecorded();
+      return (
+        (options.pauses ? saveBeforeTurn(entry, event, options.base)?.then(asRecorded) : undefined) ?? asRecorded()
+      );
     }),
-    querySend: guarded(querySend),
+    querySend: guarded((entry, event: HookEvent<"querySend">) => querySend(entry, event, options)),
     queryExit(event) {
       const entry = registry.entryOf(event);
       // A failed attempt stays live, because a long wait and a retry may follow.
       if (event.result) entry?.running.tree.stallDetector.liveCalls.delete(entry.running);
       entry?.recorder?.replied(event);
+      return stored(entry);
     },
     execEnter: guarded(({ running, replayer }, event: HookEvent<"execEnter">) => {
       const chance = TurnNondeterminism.of(event);
@@ -106,7 +115,11 @@ export function journalHook(name: string, session: JournalSession, options: Jour
     execComplete: guarded(({ running, replayer }, event: HookEvent<"execComplete">) => {
       running.execComplete = event;
       replayer?.checkStop(running, event);
-      return undefined;
+      const { restoredTurn } = running.tree;
+      if (!restoredTurn) return undefined;
+      if (replayer?.cursor(running).turn(event.turn)?.hasUnreplayed) restoredTurn.change();
+      const hides = running.entered.capabilities?.hidesProperties;
+      return restoredTurn.hasChanged && !running.parent ? restoredTurn.outcome(event, hides) : undefined;
     }),
     execExit(event) {
       const entry = registry.entryOf(event);
@@ -115,7 +128,10 @@ export function journalHook(name: string, session: JournalSession, options: Jour
       if (entry) Object.assign(entry.running, { lastEndedTurn: event.turn, execExit: event });
     },
     callSend: guarded(callSend),
-    callComplete: guarded(({ recorder }, event: HookEvent<"callComplete">) => void recorder?.result(event)),
+    callComplete: guarded((entry, event: HookEvent<"callComplete">) => {
+      entry.recorder?.result(event);
+      return stored(entry)?.then(() => undefined);
+    }),
     callExit(event) {
       const entry = registry.entryOf(event);
       entry?.running.tree.stallDetector.liveCalls.delete(event.invokeId + event.callId);
@@ -127,6 +143,8 @@ export function journalHook(name: string, session: JournalSession, options: Jour
     }),
     invokeExit: (event) => registry.exit(event),
   };
+  if (!options.pauses) return hook;
+  return withRecordedTurns({ ...hook, ...pauseHandlers(registry) }, (invokeId) => registry.earlierTurnsOf(invokeId));
 }
 
 /** Turns an error thrown by a file handler or its `onResult`, such as a divergence, into an abort of the run. */
@@ -142,7 +160,11 @@ function abortOnError(handle: () => FileEffects | undefined): FileEffects | unde
   }
 }
 
-async function querySend({ running, replayer, recorder }: InvokeEntry, event: HookEvent<"querySend">) {
+async function querySend(
+  { running, replayer, recorder }: InvokeEntry,
+  event: HookEvent<"querySend">,
+  { awaitsWrites }: JournalHookOptions,
+) {
   const side = event.side ? event.transcript.map(storeMessage) : undefined;
   const identity = {
     side,
@@ -152,7 +174,7 @@ async function querySend({ running, replayer, recorder }: InvokeEntry, event: Ho
   const replayed = replayer && (await replayQuery(replayer.cursor(running), event, identity));
   if (replayed || event.signal.aborted) return replayed;
   running.tree.stallDetector.liveCalls.add(running);
-  return recorder?.query(event, identity);
+  return recorder?.query(event, identity, awaitsWrites);
 }
 
 function callSend(
@@ -171,5 +193,9 @@ function callSend(
     running.tree.stallDetector.liveCalls.add(event.invokeId + event.callId);
     return { ...recorder?.call(event, argument, call), supply };
   };
-  return (cursor && holdCall(cursor, event, { call, argument }))?.then(proceed) ?? proceed();
+  const refuseIfChanged = (error: Error): Effects<"callSend"> => {
+    if (error instanceof TurnChangedError) return { supply: { kind: "throw", error } };
+    throw error;
+  };
+  return (cursor && holdCall(cursor, event, { call, argument }))?.then(proceed, refuseIfChanged) ?? proceed();
 }

@@ -1,3 +1,4 @@
+import type { Checkpoint } from "../../core/checkpoint.js";
 import type { Effects, HookEvent, OpeningParts, PromptEffects, PromptEvent } from "../../core/hook.js";
 import { FatalError, toError } from "../../values/errors.js";
 import { JournalHeapGuard, MAX_LIVE_FRACTION_IN_REPLAY } from "../heap-guard.js";
@@ -20,6 +21,10 @@ import type { JournalAccess, JournalSession } from "./session.js";
 export type JournalHookOptions = Omit<ReplayRules, "foreign" | "onFork"> & {
   /** Whether the run waits until each reply and result is stored. A file has a line as soon as it is appended. */
   readonly awaitsWrites?: boolean;
+  /** Whether it pauses a run whose approval was put off, and restores checkpoints. */
+  readonly pauses?: boolean;
+  /** For the journal of one message: the conversation before it. Each turn then gets a checkpoint. */
+  readonly base?: Checkpoint;
 };
 
 /** A running invoke, with the objects that replay and record it. */
@@ -84,6 +89,10 @@ export class InvokeRegistry {
     if (writer?.failure && !error) throw writer.failure;
   }
 
+  earlierTurnsOf(invokeId: string): number | undefined {
+    return this.#entries.get(invokeId)?.running.restored?.turn;
+  }
+
   entryOf({ invokeId }: { invokeId: string }): InvokeEntry | undefined {
     const entry = this.#entries.get(invokeId);
     entry?.running.tree.stallDetector.noteProgress();
@@ -94,7 +103,7 @@ export class InvokeRegistry {
     const access = this.#runs.get(entered.invokeId);
     if (access instanceof Error) return { abort: access };
     const outer = access ? undefined : this.#entries.get(entered.parentId ?? "");
-    const replayer = access ? this.#replayerOf(access.trace) : outer?.replayer;
+    const replayer = access ? this.#replayerOf(access) : outer?.replayer;
     const writer = access ? access.writer : outer?.writer;
     // An invoke that a hook starts before its own invoke has been matched can only be matched as a root.
     const parent = outer?.running.transcriptOpening ? outer : undefined;
@@ -102,7 +111,7 @@ export class InvokeRegistry {
       id: entered.invokeId,
       entered,
       parent: parent?.running,
-      parentTurn: entered.parentTurn ?? 0,
+      parentTurn: (entered.parentTurn ?? 0) + (parent?.running.restored?.turn ?? 0),
       order: parent ? entered.order : this.#rootCount++,
       tree: parent?.running.tree ?? {
         stallDetector: new StallDetector(),
@@ -112,6 +121,7 @@ export class InvokeRegistry {
         corrections: [],
         fileBytes: 0,
         overwrittenFiles: new Set(),
+        deferred: new Set(),
       },
       inputs: entered.inputs,
       scope: entered.scope,
@@ -128,7 +138,7 @@ export class InvokeRegistry {
     running.tree.stallDetector.noteProgress();
     // Hooks may accept a return because a budget allows no further turn. So a recorded return counts as a last turn.
     const isLastTurn = ({ turn }: HookEvent) =>
-      running.accounts.length > 0 && running.recorded?.turns[turn]?.ending === "return";
+      running.accounts.length > 0 && running.recorded?.turns[turn + (running.restored?.turn ?? 0)]?.ending === "return";
     return { isLastTurn, abort: writer?.failure, fallbackModel: replayer?.modelFor(running) };
   }
 
@@ -147,7 +157,7 @@ export class InvokeRegistry {
     const opening = firstQuery?.transcript.map(storeMessage) ?? [];
     running.transcriptOpening = opening;
     const { currentOpening: written, reserved } = running;
-    const edited = firstQuery && written && asWritten(firstQuery.transcript);
+    const edited = firstQuery && written && !running.restored && asWritten(firstQuery.transcript);
     // An earlier hook may have edited the opening. The edited opening is what identifies the invoke.
     if (edited && textOf(edited.map(storeMessage)) !== textOf(written.messages)) {
       replayer?.release(running);
@@ -169,6 +179,8 @@ export class InvokeRegistry {
     entry.isNew = true;
     if (!running.parent && this.options.resuming) this.#taken.add(running.id);
     const pools = running.parent ? [] : running.accounts.map((account) => this.#pools.of(account));
+    // A conversation has its own copy of the transcript before the message.
+    if (this.options.base && !running.parent) running.transcriptOpening = opening.slice(-1);
     recorder?.open({
       pools: pools.length > 0 ? pools : undefined,
       callIdSeed: running.parent ? undefined : (callIdSeed ?? firstQuery?.callIdSeed),
@@ -197,15 +209,18 @@ export class InvokeRegistry {
     replayer.putBack(root);
   }
 
-  #replayerOf(trace: Trace | undefined): TraceReplayer | undefined {
+  #replayerOf({ trace, writer }: JournalAccess): TraceReplayer | undefined {
     if (!trace) return undefined;
     const rules: ReplayRules = {
       ...this.options,
       foreign: trace.foreign !== undefined,
       onFork: (running, fork) => this.#entries.get(running.entered.invokeId)?.recorder?.fork(fork),
     };
+    const { pauses, base } = this.options;
+    const checkpoints = pauses && writer ? { deltas: writer.state.checkpoints, base } : undefined;
     const replayer =
-      this.#replayers.get(trace) ?? new TraceReplayer(trace, { rules, pools: this.#pools, taken: this.#taken });
+      this.#replayers.get(trace) ??
+      new TraceReplayer(trace, { rules, pools: this.#pools, taken: this.#taken, checkpoints });
     this.#replayers.set(trace, replayer);
     return replayer;
   }

@@ -1,6 +1,9 @@
+import type { Checkpoint } from "../../core/checkpoint.js";
 import type { BudgetAccount, HookEvent } from "../../core/hook.js";
 import type { Message } from "../../core/model.js";
+import type { PendingCall } from "../../hooks/errors.js";
 import type { JournalHeapGuard } from "../heap-guard.js";
+import type { RestoredTurn } from "../pause/restored-turn.js";
 import type { StallDetector } from "../replay/stall-detector.js";
 import type { JournalLine } from "../storage/lines.js";
 import type { TraceInvoke, TraceMessage } from "../trace.js";
@@ -23,6 +26,12 @@ interface RunningTree {
   /** The files that its code has overwritten, which matters in turns whose file access is not recorded. */
   readonly overwrittenFiles: Set<string>;
   warnedOfFiles?: boolean;
+  /** The calls whose approval was put off. */
+  readonly deferred: Set<PendingCall>;
+  /** Present while the root's turn runs again after its checkpoint was restored. */
+  restoredTurn?: RestoredTurn;
+  /** Whether the root is saved before each turn. */
+  hasCheckpoints?: boolean;
 }
 
 /** An invoke that is running under a journal hook. */
@@ -49,6 +58,12 @@ export interface RunningInvoke {
   transcriptOpening?: readonly TraceMessage[];
   /** The record that it follows. */
   recorded?: TraceInvoke;
+  /** The checkpoint from which it started. */
+  restored?: Checkpoint;
+  /** The latest checkpoint that the journal has. */
+  written?: Checkpoint;
+  /** The checkpoint of its running turn, which is written only if that turn pauses. */
+  unwritten?: Checkpoint;
   /** Its latest turn, and the transcript at the start of that turn. */
   turn: number;
   transcript: readonly Message[];

@@ -1,4 +1,5 @@
 import { isDeepStrictEqual } from "node:util";
+import { type Checkpoint, NO_CHECKPOINT } from "../../core/checkpoint.js";
 import type { Effects, HookEvent } from "../../core/hook.js";
 import { chargeOf, type Message } from "../../core/model.js";
 import type { ReplCapabilities } from "../../core/repl.js";
@@ -9,10 +10,12 @@ import { JournalError } from "../errors.js";
 import { TurnNondeterminism } from "../hook/nondeterminism.js";
 import type { RunningInvoke } from "../hook/running-invoke.js";
 import { patchOf } from "../patch.js";
+import { type CallMade, MAX_ARGUMENT_CHARS } from "../pause/calls-made.js";
+import { deltaOf } from "../pause/deltas.js";
 import type { ForkPoint } from "../storage/fork.js";
 import type { JournalLine } from "../storage/lines.js";
 import { storeError } from "../stored-errors.js";
-import { storeCallResult } from "../stored-values.js";
+import { storeCallResult, storeValue } from "../stored-values.js";
 import type { TraceCall, TraceQuery, TraceValue } from "../trace.js";
 import { hasEnded } from "../tree.js";
 import { invokeEnding, turnEnding } from "./endings.js";
@@ -28,6 +31,7 @@ interface OpenCall {
   readonly place: { invoke: string; turn: number; callId: string };
   /** Whether this process has written the call's `start` line. */
   wroteStart?: boolean;
+  made?: CallMade;
 }
 
 const matchesRecord = (recorded: object | undefined, fields: object) =>
@@ -44,6 +48,7 @@ export class InvokeRecorder {
   readonly #calls = new Map<string, OpenCall>();
   /** Includes replayed calls, so that a repeated turn gets the same `editedTools`. */
   readonly #completions = new Map<string, HookEvent<"callComplete">>();
+  readonly #proposals = new Map<string, string>();
   readonly #editedTools = new Set<string>();
 
   constructor(
@@ -108,7 +113,11 @@ export class InvokeRecorder {
     this.#write({ type: "observation", ...this.#at(turn - 1), text });
   }
 
-  query(event: HookEvent<"querySend">, { side, edit }: Pick<TraceQuery, "side" | "edit">): Effects<"querySend"> {
+  query(
+    event: HookEvent<"querySend">,
+    { side, edit }: Pick<TraceQuery, "side" | "edit">,
+    awaitsWrites = false,
+  ): Effects<"querySend"> {
     const { queryId: id, model, messages, signal } = event;
     const { accounts } = this.running;
     let written = false;
@@ -133,7 +142,8 @@ export class InvokeRecorder {
     return {
       onStart: ({ maxOutputTokens }) => {
         write(true, maxOutputTokens);
-        return { abort: this.writer.failure };
+        const outcome = () => ({ abort: this.writer.failure });
+        return awaitsWrites ? this.writer.flush().then(outcome) : outcome();
       },
     };
   }
@@ -162,6 +172,18 @@ export class InvokeRecorder {
     this.#chance.recorders.push(this.#nondeterminismRecorder);
   }
 
+  /** The line also says that the invoke has no end yet, which is all that it means to an earlier release. */
+  checkpoint(checkpoint: Checkpoint, base = NO_CHECKPOINT): void {
+    const delta = deltaOf(this.running.written ?? base, checkpoint);
+    this.running.written = checkpoint;
+    this.#write({ type: "reopen", invoke: this.running.id, checkpoint: delta });
+  }
+
+  /** A model may later be told of the call, and must not be shown what a hook has added to the argument. */
+  propose({ callId, argument }: HookEvent<"callEnter">): void {
+    this.#proposals.set(callId, storeValue(argument).preview);
+  }
+
   fork(fork: ForkPoint): void {
     this.#acceptCorrections();
     this.#write({ type: "fork", invoke: this.running.id, ...fork });
@@ -185,7 +207,10 @@ export class InvokeRecorder {
   call(event: HookEvent<"callSend">, argument: TraceValue, recorded: TraceCall | undefined): Effects<"callSend"> {
     const { turn, time, name, idempotent, indirect, callId } = event;
     const call: OpenCall = { place: { ...this.#at(turn), callId: recorded?.callId ?? callId } };
-    const facts = { time, name: String(name), argument, idempotent, indirect: indirect || undefined };
+    const preview = this.#proposals.get(callId);
+    const proposed = preview === argument.preview ? undefined : preview?.slice(0, MAX_ARGUMENT_CHARS);
+    call.made = indirect ? undefined : { name, argument, proposed, outcome: "unfinished" };
+    const facts = { time, name: String(name), argument, proposed, idempotent, indirect: indirect || undefined };
     if (!recorded) this.#write({ type: "call", ...call.place, ...facts });
     this.#calls.set(callId, call);
     return {
@@ -219,6 +244,10 @@ export class InvokeRecorder {
     this.#completions.delete(callId);
     if (editedArgument || (original && result && result !== original)) this.#editedTools.add(name);
     this.#calls.delete(callId);
+    this.#proposals.delete(callId);
+    if (started && call?.made) {
+      this.running.tree.restoredTurn?.add(call.place.callId, { ...call.made, outcome: original?.kind ?? "unfinished" });
+    }
     // The call was cancelled while its `start` line was being synced, so the tool is known not to have run.
     if (call?.wroteStart && !started) this.#write({ type: "start", ...call.place, undone: true });
   }

@@ -48,12 +48,13 @@ export class ReplayCursor {
 
   /** Whether the record is followed even where the run differs from it. */
   get ignoresDivergence(): boolean {
-    return this.rules.foreign || this.rules.onDivergence === "ignore";
+    return this.rules.foreign || (this.rules.onDivergence === "ignore" && !this.running.tree.restoredTurn);
   }
 
   turn(index: number): TurnRecord | undefined {
     const turn = this.running.recorded?.turns[index];
-    if (turn && !this.#turns.has(index)) this.#turns.set(index, new TurnRecord(turn));
+    if (turn && !this.#turns.has(index))
+      this.#turns.set(index, new TurnRecord(turn, this.running.tree.restoredTurn !== undefined));
     return turn && this.#turns.get(index);
   }
 
@@ -75,11 +76,13 @@ export class ReplayCursor {
   /**
    * Applies `onDivergence`: throws, forks the record and goes live, or does nothing. The difference is in the turn's
    * prompt or, with `inCode`, in what its code does. Under "ignore" most differences never get here, because a lookup
-   * that checks `ignoresDivergence` has taken the nearest record instead.
+   * that checks `ignoresDivergence` has taken the nearest record instead. A `RestoredTurn` has a rule of its own.
    */
   diverge(what: string, { turn, inCode }: { turn: number; inCode?: boolean }): void {
     const { running, rules } = this;
-    if (this.ignoresDivergence) return;
+    const { restoredTurn } = running.tree;
+    if (restoredTurn && inCode) throw restoredTurn.change();
+    if (this.ignoresDivergence || restoredTurn) return;
     if (rules.onDivergence === "throw")
       throw divergenceError(rules, `In turn ${turn} of ${describeInvoke(running)}, ${what}`);
     this.cancelWaitMs = undefined;
@@ -141,6 +144,7 @@ export class ReplayCursor {
    */
   async admitUnrecorded(turn: number, signal: AbortSignal, what: () => string): Promise<void> {
     const record = this.turn(turn);
+    if (this.running.tree.restoredTurn?.hasChanged) return this.diverge(what(), { turn, inCode: true });
     const overshotStop = record && this.stop && turn > this.running.lastEndedTurn;
     if (overshotStop && (await this.#repeatLimitStop(record, signal))) return;
     if (this.isFullyRecorded(turn)) return this.diverge(what(), { turn, inCode: true });
@@ -170,6 +174,7 @@ export class ReplayCursor {
    * delayed.
    */
   expectsRecord(turn: number): boolean {
+    if (this.running.tree.restoredTurn?.hasChanged) return true;
     return this.isFullyRecorded(turn) || this.cancelWaitMs !== undefined || this.turn(turn)?.hasUnreplayed === true;
   }
 }

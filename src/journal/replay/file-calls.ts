@@ -50,7 +50,7 @@ function replayFileCall(cursor: ReplayCursor, event: FileEvent, call: TraceCall)
   const onResult = (result: FinalResult | undefined) => {
     if (!result || (result.kind === "return" && fingerprint(result.value) === call.resultDigest)) return;
     const what = `${shown(event)} was too large to record, and the file has changed since.`;
-    cursor.diverge(what, { turn: event.turn, inCode: true });
+    if (!cursor.running.tree.restoredTurn) cursor.diverge(what, { turn: event.turn, inCode: true });
   };
   return { onResult };
 }
@@ -95,7 +95,10 @@ function refuseUnrecorded(cursor: ReplayCursor, record: TurnRecord | undefined, 
     cursor.stop.stopNow();
     return cursor.stop.error;
   }
-  if (cursor.isFullyRecorded(turn) || hasWritesLeft) {
+  const { restoredTurn } = cursor.running.tree;
+  const isUnexpected = cursor.isFullyRecorded(turn) || hasWritesLeft;
+  if (restoredTurn && event.writes && (isUnexpected || restoredTurn.hasChanged)) return restoredTurn.change();
+  if (isUnexpected && !restoredTurn) {
     const other = record?.files.has(event) ? "is called with other data than was recorded" : "is not recorded";
     cursor.diverge(`${shown(event)} ${other}.`, { turn, inCode: true });
   }

@@ -11,6 +11,8 @@ import { CallMatcher, FileCallMatcher, InvokeMatcher } from "./matching.js";
 
 const MIN_STALL_TIMEOUT_MS = 3_000;
 const MAX_STALL_TIMEOUT_MS = 600_000;
+/** A paused turn may have lasted for days, and a stall that is declared too soon costs it only one more reply. */
+const RESTORED_STALL_TIMEOUT_MS = 1_500;
 
 /** What identifies a model call within its turn: a side call's messages, or else the edits to the transcript. */
 export interface QueryIdentity {
@@ -102,7 +104,10 @@ export class TurnRecord {
   readonly #queries: Set<TraceQuery>;
   #catchUp = () => {};
 
-  constructor(readonly turn: TraceTurn) {
+  constructor(
+    readonly turn: TraceTurn,
+    isRestored: boolean,
+  ) {
     const { calls, children, codeStart = Infinity } = turn;
     this.children = new InvokeMatcher(children);
     this.calls = new CallMatcher(calls.filter(({ file }) => !file));
@@ -110,7 +115,9 @@ export class TurnRecord {
     this.#queries = new Set(turn.queries);
     const end =
       turn.end ?? [...calls, ...children].reduce((last, { start, end }) => Math.max(last, end ?? start ?? 0), 0);
-    this.stallTimeoutMs = Math.min(MIN_STALL_TIMEOUT_MS + 2 * Math.max(0, end - codeStart), MAX_STALL_TIMEOUT_MS);
+    this.stallTimeoutMs = isRestored
+      ? RESTORED_STALL_TIMEOUT_MS
+      : Math.min(MIN_STALL_TIMEOUT_MS + 2 * Math.max(0, end - codeStart), MAX_STALL_TIMEOUT_MS);
     this.caughtUp = new Promise((resolve) => {
       this.#catchUp = resolve;
     });

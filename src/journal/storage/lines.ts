@@ -1,5 +1,6 @@
 import { z } from "zod";
 import * as schemas from "../schemas.js";
+import { checkpointDelta } from "./checkpoints.js";
 
 // docs/journal-format.md describes these. A line that version 1 allows must be readable for ever.
 
@@ -47,7 +48,7 @@ const schema = z.discriminatedUnion("type", [
     error: error.optional(),
     byHook: flag,
   }),
-  line("reopen", { invoke: id }),
+  line("reopen", { invoke: id, checkpoint: checkpointDelta.optional() }),
   line("fork", { ...inTurn, settled: count.optional() }),
 ]);
 

@@ -1,6 +1,7 @@
 import { inputWindowOf, type Message } from "../../core/model.js";
 import type { Trace, TraceCall, TraceInvoke, TraceModel, TraceQuery, TraceTurn } from "../trace.js";
 import { newTurn, noUsage, traceOf, withoutUndefined } from "../tree.js";
+import type { CheckpointDelta } from "./checkpoints.js";
 import { forked, reopened } from "./fork.js";
 import type { JournalLine } from "./lines.js";
 
@@ -11,6 +12,8 @@ export class JournalState {
   /** The system messages that invokes share, by id. */
   readonly systems = new Map<string, Message>();
   readonly models = new Map<string, TraceModel>();
+  /** The checkpoints of each root that has any, oldest first. Only the newest variables are kept. */
+  readonly checkpoints = new Map<string, CheckpointDelta[]>();
   readonly #roots: TraceInvoke[] = [];
   readonly #invokes = new Map<string, TraceInvoke>();
   readonly #unanswered = new Map<string, [TraceQuery, TurnAddress]>();
@@ -44,8 +47,11 @@ export class JournalState {
         return void replace(invoke, { ...reopened(invoke), end, ...ending });
       }
       case "reopen":
+        if (line.checkpoint) this.#addCheckpoint(line.invoke, line.checkpoint);
         return void replace(this.invoke(line.invoke), reopened(this.invoke(line.invoke)));
       case "fork":
+        // The run has started again from its prompt.
+        if (line.turn === 0 && line.settled === undefined) this.checkpoints.delete(line.invoke);
         return void replace(this.invoke(line.invoke), forked(this.invoke(line.invoke), line));
       case "reply":
         return void this.#answer(line);
@@ -56,6 +62,14 @@ export class JournalState {
       default:
         return void this.#applyToTurn(line);
     }
+  }
+
+  #addCheckpoint(invoke: string, added: CheckpointDelta): void {
+    const deltas = this.checkpoints.get(invoke) ?? [];
+    const outdated = added.variables && deltas.findLast(({ variables }) => variables);
+    if (outdated) outdated.variables = undefined;
+    deltas.push({ ...added });
+    this.checkpoints.set(invoke, deltas);
   }
 
   #open({ type, parent, time: start, opening: parts, ...facts }: JournalLine<"invoke">): void {

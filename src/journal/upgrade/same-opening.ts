@@ -1,6 +1,7 @@
 import { isDeepStrictEqual } from "node:util";
 import type { Message } from "../../core/model.js";
 import { freezeMessages } from "../../core/transcript.js";
+import { isObject } from "../../values/kinds.js";
 import type { TraceInput, TraceInvoke, TraceMessage } from "../trace.js";
 import { type CurrentOpening, changeInGiven, type OpeningChange } from "./caller-input.js";
 import { changeSinceFirstRelease, previewsIn } from "./first-release.js";
@@ -18,6 +19,13 @@ export function changeSince(recorded: TraceInvoke, now: CurrentOpening): Opening
   if (!isDeepStrictEqual(namesOf(inputs), namesOf(now.inputs))) return { part: "the names of the variables" };
   if (!isDeepStrictEqual(imagesIn(opening), imagesIn(now.messages))) return { part: "a picture" };
   return given ? changeInGiven(recorded, given, now) : changeSinceFirstRelease(recorded, now);
+}
+
+/** Whether the inputs have the same names, and differ at most in objects, whose contents may change with time. */
+export function hasSameTask({ inputs, language }: TraceInvoke, now: CurrentOpening): boolean {
+  const fixed = (list: readonly TraceInput[]) =>
+    byName(list).map(({ name, digest }) => [name, isObject(now.values[name]) ? undefined : digest]);
+  return language === now.language && isDeepStrictEqual(fixed(inputs), fixed(now.inputs));
 }
 
 /**

@@ -3,6 +3,9 @@ import { clip } from "../../values/text.js";
 
 const MAX_FRAMES = 5;
 
+/** The turn of the cell that holds the functions which were restored from a save. */
+export const RESTORED_TURN = -1;
+
 /** The cells of one REPL, keyed by the file name that appears in their stack frames. */
 export class CellRegistry {
   readonly #cells = new Map<string, { source: CellSource; turn: number }>();
@@ -24,7 +27,8 @@ export class CellRegistry {
       const cell = this.#cells.get(file as string);
       const text = cell?.source.text.split("\n")[Number(line) - 1];
       if (!cell || text === undefined) continue;
-      const turn = cell.turn === currentTurn ? "" : ` of turn ${cell.turn}`;
+      const turn =
+        cell.turn === currentTurn ? "" : cell.turn === RESTORED_TURN ? " of earlier code" : ` of turn ${cell.turn}`;
       if (frames.add(`  at line ${line}${turn}: ${clip(text.trim(), 160)}`).size === MAX_FRAMES) break;
     }
     return [...frames].join("\n") || undefined;

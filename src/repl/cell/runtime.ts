@@ -27,6 +27,8 @@ export interface CellRuntime {
   method(self: never, name: string): (args: unknown[]) => unknown;
   /** Imports a module. `variables` lists `[variable, export]` pairs to assign; a null export is the whole module. */
   load(specifier: string, variables?: unknown): Promise<unknown>;
+  /** What has been imported, by specifier. */
+  readonly modules: ReadonlyMap<string, object>;
 }
 
 export type CompiledCell = (runtime: CellRuntime, variables: object) => Promise<unknown>;
@@ -39,12 +41,15 @@ Object.setPrototypeOf(CellCompletion.prototype, null);
 
 /** The parts of the runtime that are the same in every engine. */
 export function commonRuntime(variables: object, importModule: (specifier: string) => PromiseLike<unknown>) {
+  const modules = new Map<string, object>();
   return {
+    modules,
     at: {} as CellRuntime["at"],
     done: (trailing?: unknown) => new CellCompletion(trailing),
     named: <T extends object>(fn: T, name: string) => Object.defineProperty(fn, "name", { value: name }),
     async load(specifier: string, wanted?: unknown) {
       const module = (await importModule(String(specifier))) as object;
+      modules.set(String(specifier), module);
       for (const [variable, name] of Array.isArray(wanted) ? wanted : []) {
         if (name !== null && !(name in module)) throw new SyntaxError(`"${specifier}" has no export named ${name}`);
         Reflect.set(variables, variable, name === null ? module : Reflect.get(module, name));

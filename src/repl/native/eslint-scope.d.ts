@@ -3,6 +3,7 @@ declare module "eslint-scope" {
 
   interface Scope {
     readonly type: string;
+    readonly block: Node;
     readonly references: readonly { identifier: Node; resolved: { scope: Scope } | null }[];
   }
 

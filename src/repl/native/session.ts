@@ -1,6 +1,7 @@
 import { compileFunction } from "node:vm";
 import { type Caller, type CellResult, type ReplSession, type ReplStart, usesFirstLanguage } from "../../core/repl.js";
 import { functionText, originOf } from "../../values/agent-code.js";
+import { lazyImport } from "../../values/lazy-import.js";
 import { CallbackGuard } from "../callbacks.js";
 import { CellRegistry } from "../cell/cell-registry.js";
 import { compileCell, type TransformedCell } from "../cell/compile.js";
@@ -23,6 +24,8 @@ import { viewBoundary } from "./readonly.js";
 import { type NativeRuntime, nativeRuntime } from "./runtime.js";
 import { showSourcesIn } from "./sources.js";
 import { NativeTasks } from "./tasks.js";
+
+const loadSaving = lazyImport(() => import("./saving.js"));
 
 const stackOf = (thrown: unknown) => (thrown instanceof Error ? thrown.stack : "");
 
@@ -63,10 +66,22 @@ export function openSession(settings: ReplSettings, start: ReplStart): ReplSessi
     importModule: async (specifier) => guard.wrap(await importModule(fileContext, specifier)),
     usesFirstLanguage: () => isFirstLanguage,
   });
-  const set = (name: string, value: unknown) =>
-    void define(variables, name, name === "__history__" ? value : guard.wrap(views.toAgent(value)));
+  /** What the host has set, and each of those values as agent code got it. */
+  const given = new Map<string, unknown>();
+  const bound = new Map<string, unknown>();
+  const toAgent = (value: unknown) => guard.wrap(views.toAgent(value));
+  function set(name: string, value: unknown): void {
+    given.set(name, value);
+    bound.set(name, name === "__history__" ? value : toAgent(value));
+    define(variables, name, bound.get(name));
+  }
+  function drop(name: string): void {
+    for (const holder of [given, bound]) holder.delete(name);
+    Reflect.deleteProperty(variables, name);
+  }
   for (const [name, value] of Object.entries(start.variables)) set(name, value);
-  if (grantsFiles(settings)) define(variables, "fs", fileApi(fileContext));
+  if (grantsFiles(settings)) define(variables, "fs", bound.set("fs", fileApi(fileContext)).get("fs"));
+  const realm = { settings, variables, given, bound, cells, runtime, tasks, guard, toAgent, drop };
 
   /** Runs the cell's top-level code. Timers and promises that the code started may outlive the result. */
   async function runBody(cell: TransformedCell, task: ReplTask, turn: number): Promise<CellResult> {
@@ -138,8 +153,13 @@ export function openSession(settings: ReplSettings, start: ReplStart): ReplSessi
       const cell = await compileCell(code, NATIVE_PASSES, isFirstLanguage).catch((error: Error) => error);
       return cell instanceof Error ? { kind: "continue", error: cell } : runCell(cell, turn, caller);
     },
+    save: async (request) => (await loadSaving()).save(realm, request),
+    async restore(data, names, caller) {
+      showLibraries(true);
+      return (await loadSaving()).restore(realm, data, names, caller);
+    },
     set,
-    drop: (name) => void Reflect.deleteProperty(variables, name),
+    drop,
     close: () => iterators.end(),
   };
 }

@@ -7,7 +7,7 @@ import { define } from "../channel/wire.js";
 import { type AllowList, notAllowedError } from "./allow-list.js";
 
 /** Applies the `properties` policy with proxies, for REPLs that have no membrane. Stops accidents, not attacks. */
-interface PropertyGuard {
+export interface PropertyGuard {
   /** Wraps a host value for agent code. */
   wrap(value: unknown): unknown;
   /** Prepares an agent's value for the host, replacing each proxy in it with the original object. */

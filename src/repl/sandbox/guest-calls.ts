@@ -33,6 +33,7 @@ interface GuestCall {
   readonly values: readonly unknown[];
   readonly caller: Caller;
   readonly runsJobs?: boolean;
+  readonly limitMs?: number;
 }
 
 export function encodeAll(membrane: Membrane, values: readonly unknown[], origin?: ExportOrigin): Wire[] {
@@ -49,8 +50,8 @@ export function encodeAll(membrane: Membrane, values: readonly unknown[], origin
 /** Makes the call under a fresh time limit, which also covers what it leaves running. */
 export function* runInGuest(guest: CalledGuest, call: GuestCall): Computation<unknown> {
   const { limiter, scheduler } = guest;
-  const { operation, values, caller, runsJobs = false } = call;
-  const task = scheduler.start(caller, guest.settings.timeoutMs, false);
+  const { operation, values, caller, runsJobs = false, limitMs = guest.settings.timeoutMs } = call;
+  const task = scheduler.start(caller, limitMs, false);
   let result: unknown;
   let resumable = false;
   try {

@@ -102,7 +102,7 @@ export class Sandbox implements JavaScriptGuest, RequestHost {
     );
     this.scheduler = new Scheduler(this.limiter, this.tenant, this.membrane);
     this.#files = grantsFiles(this.settings) ? fileApi(this) : undefined;
-    this.notify(["setProxyBudget", start.memoryBytes / BYTES_PER_CACHED_ROW]);
+    this.notify(["start", start.memoryBytes / BYTES_PER_CACHED_ROW]);
     for (const name of [...start.variables.keys(), ...(this.#files ? ["fs"] : [])]) this.notify(["set", name]);
   }
 
@@ -115,8 +115,8 @@ export class Sandbox implements JavaScriptGuest, RequestHost {
     this.snapshots.notify(notice);
   }
 
-  async runCell(cell: TransformedCell, turn: number, caller: Caller): Promise<CellResult> {
-    const running = await this.scheduler.call(caller, this.#startTurn(cell, turn, caller));
+  async runCell(cell: TransformedCell, turn: number, caller: Caller, limitMs?: number): Promise<CellResult> {
+    const running = await this.scheduler.call(caller, this.#startTurn(cell, turn, caller, limitMs));
     const { task } = running;
     await new Promise((resolve) => this.scheduler.afterUnwind(task, resolve));
     this.#turn = undefined;
@@ -138,9 +138,14 @@ export class Sandbox implements JavaScriptGuest, RequestHost {
     return { ...result, statement: running.ending?.statement, ...(stoppedAt && { stoppedAt }) };
   }
 
-  *#startTurn({ source, code, declared }: TransformedCell, turn: number, caller: Caller): Computation<RunningTurn> {
+  *#startTurn(
+    { source, code, declared }: TransformedCell,
+    turn: number,
+    caller: Caller,
+    limitMs: number | undefined,
+  ): Computation<RunningTurn> {
     this.snapshots.beforeTurn(caller);
-    const task = this.scheduler.start(caller, timeLimitOf(source.text, "//", this.settings), true);
+    const task = this.scheduler.start(caller, limitMs ?? timeLimitOf(source.text, "//", this.settings), true);
     const running: RunningTurn = { task, steps: StepCounter.of(task), declared };
     this.#turn = running;
     this.turnSync.startTurn(caller);
@@ -158,6 +163,17 @@ export class Sandbox implements JavaScriptGuest, RequestHost {
 
   async syncFully(caller: Caller): Promise<unknown> {
     return this.limiter.isOpen && this.#askGuest("syncFully", caller);
+  }
+
+  /** Runs `save` of `guest/saving.ts`. If that breaks the engine, the REPL goes back to how it is now. */
+  saveInGuest(request: string, caller: Caller, limitMs: number): Promise<unknown> {
+    const guest = this;
+    function* saving(): Computation<unknown> {
+      yield* guest.limiter.prepare();
+      guest.snapshots.beforeCall();
+      return yield* runInGuest(guest, { operation: "saveVariables", values: [request], caller, limitMs });
+    }
+    return this.scheduler.call(caller, saving());
   }
 
   #askGuest(operation: string, caller: Caller, runsJobs = false): Promise<unknown> {

@@ -1,4 +1,6 @@
-import { type CellResult, type ReplSession, type ReplStart, usesFirstLanguage } from "../../core/repl.js";
+import { type Caller, type CellResult, type ReplSession, type ReplStart, usesFirstLanguage } from "../../core/repl.js";
+import { ReplError } from "../../values/errors.js";
+import { lazyImport } from "../../values/lazy-import.js";
 import { withAsyncContext } from "../async-context.js";
 import { compileCell } from "../cell/compile.js";
 import { COUNTING_PASSES, SANDBOX_PASSES } from "../javascript/step-passes.js";
@@ -11,6 +13,8 @@ export interface SessionSetup extends Omit<SandboxStart, "variables" | "currentC
   /** Called when a turn meets its time or memory limit after reading much of the host's data. */
   onTooLarge?(error: Error): void;
 }
+
+const loadSaving = lazyImport(() => import("./saving.js"));
 
 const MAX_ENGINE_FAILURES = 3;
 /** About 10,000 rows. */
@@ -31,28 +35,48 @@ export function openSession(setup: SessionSetup, start: ReplStart): ReplSession 
     return result;
   }
 
+  function liveSandbox(caller: Caller): Sandbox {
+    if (sandbox?.snapshots.isLost) {
+      if (sandbox.snapshots.hasUntoldRollback) printNote(caller, RESTART_NOTE);
+      sandbox.close();
+      sandbox = undefined;
+    }
+    sandbox ??= new Sandbox({ ...setup, variables, currentCaller });
+    return sandbox;
+  }
+
+  function set(name: string, value: unknown): void {
+    variables.set(name, value);
+    sandbox?.notify(["set", name]);
+  }
+
+  function drop(name: string): void {
+    variables.delete(name);
+    sandbox?.notify(["drop", name]);
+  }
+
+  function saving(caller: Caller) {
+    if (closed) throw new ReplError("The REPL has been closed.");
+    // An empty save would take the place of the last good one.
+    if (sandbox?.snapshots.isLost && sandbox.snapshots.hasUntoldRollback)
+      throw new ReplError("The engine was restarted.");
+    return { sandbox: liveSandbox(caller), given: variables, set, drop };
+  }
+
   return {
     async exec(code, turn, caller) {
       const passes = caller.chance ? COUNTING_PASSES : SANDBOX_PASSES;
       const cell = await compileCell(code, passes, usesFirstLanguage(caller.chance)).catch((error: Error) => error);
       if (cell instanceof Error) return { kind: "continue", error: cell };
       if (closed) return { kind: "continue" };
-      if (sandbox?.snapshots.isLost) {
-        if (sandbox.snapshots.hasUntoldRollback) printNote(caller, RESTART_NOTE);
-        sandbox.close();
-        sandbox = undefined;
-      }
-      sandbox ??= new Sandbox({ ...setup, variables, currentCaller });
-      return checked(sandbox, await sandbox.runCell(cell, turn, withAsyncContext(caller)));
+      const live = liveSandbox(caller);
+      return checked(live, await live.runCell(cell, turn, withAsyncContext(caller)));
     },
-    set(name, value) {
-      variables.set(name, value);
-      sandbox?.notify(["set", name]);
-    },
-    drop(name) {
-      variables.delete(name);
-      sandbox?.notify(["drop", name]);
-    },
+    save: async (request, caller) => (await loadSaving()).save(saving(caller), request, withAsyncContext(caller)),
+    restore: async (data, names, caller) =>
+      (await loadSaving()).restore(saving(caller), data, names, withAsyncContext(caller)),
+    set,
+    drop,
     close() {
       closed = true;
       sandbox?.close();

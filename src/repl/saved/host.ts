@@ -127,7 +127,11 @@ export function completeSave(
   return {
     data: JSON.stringify({ variables, nodes }),
     names: variables.map(([name]) => String(name)),
-    lost: [...reasons].map(([[name], reason]) => lostVariable(name, reason === TOO_LARGE ? tooLarge(request) : reason)),
+    lost: [...reasons].map(([[name], reason]) =>
+      reason === TOO_LARGE
+        ? { ...lostVariable(name, tooLarge(request)), isTooLarge: true }
+        : lostVariable(name, reason),
+    ),
     replaced: graph.replaced.map(String),
   };
 }

@@ -7,6 +7,7 @@ import { show } from "./globals.js";
 import { language } from "./language.js";
 import { importModule, isLibrary } from "./modules.js";
 import { markChecked, repairBuiltIns, takeRestored } from "./repair.js";
+import { restore, save } from "./saving.js";
 import { checkStores, forgetStores } from "./stores.js";
 import { captureTask, type GuestTask, listen, restoreTask, resumeTask } from "./tasks.js";
 import { lastStore, spreadSource } from "./traps.js";
@@ -37,6 +38,7 @@ const runtime: CellRuntime = Object.freeze({
   step,
   caught: explainError,
   spread: spreadSource,
+  restore: (saved: never, factories: never): Promise<string> => restore(runtime, saved, factories),
   here: captureTask,
   back: resumeTask as CellRuntime["back"],
   final<T>(error: T) {
@@ -49,6 +51,8 @@ const runtime: CellRuntime = Object.freeze({
     return (value === given && value !== undefined ? stored : value) as T;
   },
 });
+
+export const saveVariables = (request: string): unknown => save(runtime.modules, request);
 
 /** The engine calls this with a cell's function, or with its syntax error. */
 export function evaluated(value: unknown): void {

@@ -1,7 +1,7 @@
 // The entry point of the runtime that runs inside a JavaScript engine, beside the agent's code.
 import type { ReplicaUpdates } from "../../channel/messages.js";
 import { define, encodeKey, type Wire } from "../../channel/wire.js";
-import { evaluated, runCell, stackOf, stepsLeft } from "./cells.js";
+import { evaluated, runCell, saveVariables, stackOf, stepsLeft } from "./cells.js";
 import { askHost, membrane, parse, reportDamage, type SentData, stringify } from "./channel.js";
 import { asReplica, ByReference, decode, encode, releaseExport } from "./codec.js";
 import { forwardDateSetters } from "./dates.js";
@@ -12,7 +12,8 @@ import { useFirstLanguage } from "./libraries.js";
 import { rejected, settle, takeUnhandled, watchAgain } from "./promises.js";
 import { isDamaged, rememberBuiltIns, repairBuiltIns, repairIfCodeRan } from "./repair.js";
 import { applyUpdates, recover, sync, syncFully, syncQuietly } from "./replicas.js";
-import { defineLazily } from "./scripts.js";
+import { rememberInitialGlobals } from "./saving.js";
+import { defineLazily, fetchedGlobals } from "./scripts.js";
 import { compiledSourceOf, showWrittenSources } from "./sources.js";
 import { bindCallbacksToTasks, endAllTasks, endTask, enterTask } from "./tasks.js";
 import { invalidate } from "./traps.js";
@@ -32,16 +33,23 @@ function fetchVariable(name: string): unknown {
 const NOTICES: GuestHandlers = {
   repair: repairIfCodeRan,
   useFirstLanguage,
-  setProxyBudget,
+  start(proxyBudget: number) {
+    rememberInitialGlobals();
+    setProxyBudget(proxyBudget);
+  },
   endTask,
   endAllTasks,
   releaseExport,
   set: (name: string) => defineLazily(global, name, () => fetchVariable(name)),
-  drop: (name: string) => Reflect.deleteProperty(global, name),
+  drop(name: string) {
+    fetchedGlobals.delete(name);
+    Reflect.deleteProperty(global, name);
+  },
 };
 
 const OPERATIONS: GuestHandlers = {
   runCell,
+  saveVariables,
   settle,
   fireTimer,
   watchAgain,

@@ -1,14 +1,24 @@
 // Evaluates scripts that the host supplies on first use, so that a REPL which needs none pays for none.
 import { define } from "../../channel/wire.js";
 
+const global = globalThis;
+
+/** The value that each lazy global got when it was fetched, which tells it from one that agent code has assigned. */
+export const fetchedGlobals = new Map<string, unknown>();
+const lazyGetters = new WeakSet<object>();
+
+export const isLazyGetter = (get: object): boolean => lazyGetters.has(get);
+
 /** Defines a property that is fetched when it is first read. If that fails, the next read tries again. */
 export function defineLazily(holder: object, name: string, fetch: () => unknown): void {
   const set = (value: unknown) => void define(holder, name, value);
   const get = () => {
     const value = fetch();
     set(value);
+    if (holder === global) fetchedGlobals.set(name, value);
     return value;
   };
+  lazyGetters.add(get);
   Reflect.defineProperty(holder, name, { get, set, configurable: true });
 }
 

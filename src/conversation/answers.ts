@@ -1,0 +1,54 @@
+import type { Hook } from "../core/hook.js";
+import { fingerprint } from "../core/identity.js";
+import type { PendingCall } from "../hooks/errors.js";
+import { refusalFor } from "../hooks/validation/approval.js";
+import { quote } from "../journal/quote.js";
+import { UsageError } from "../values/errors.js";
+import { isPlainObject } from "../values/kinds.js";
+import { clip } from "../values/text.js";
+import type { ConversationLine, OpenMessage, StoredCall } from "./format.js";
+import { storeWhole, valueOrPreview } from "./values.js";
+
+export const storeCall = ({ callId, name, argument }: PendingCall): StoredCall => ({
+  callId,
+  name,
+  argument: storeWhole(argument),
+  digest: fingerprint([name, argument]),
+});
+
+export const pendingCall = ({ callId, name, argument }: StoredCall): PendingCall => ({
+  callId,
+  name,
+  argument: valueOrPreview(argument),
+});
+
+/** The lines for the answers that are new. Giving one again is allowed, so that a request can be retried. */
+export function answerLines(open: OpenMessage | undefined, answers: unknown): ConversationLine<"answer">[] {
+  if (!isPlainObject(answers)) throw new UsageError("answer takes an object such as { [callId]: true }.");
+  return Object.entries(answers).flatMap(([callId, answer]) => {
+    const call = `call ${quote(clip(callId, 80))}`;
+    if (typeof answer !== "boolean" && typeof answer !== "string") {
+      throw new UsageError(`The answer for the ${call} must be true, false, or the reason for refusing it.`);
+    }
+    if (!open?.calls.has(callId)) throw new UsageError(`No ${call} waits for an answer; see pending().`);
+    const earlier = open.answers.get(callId);
+    if (earlier === undefined) return [{ type: "answer", callId, answer } as const];
+    if ((earlier === true) !== (answer === true)) throw new UsageError(`The ${call} already has the opposite answer.`);
+    return [];
+  });
+}
+
+/** Gives each call that has waited its answer. One that has none waits again, whatever the other hooks now say. */
+export function answersHook({ calls, answers }: OpenMessage): Hook {
+  return {
+    name: "answers",
+    callSend({ callId, name, supplied }) {
+      if (supplied || !calls.has(callId)) return undefined;
+      const answer = answers.get(callId) ?? true;
+      return answer === true ? { defer: true } : { supply: { kind: "throw", error: refusalFor(name, answer) } };
+    },
+    onDefer: ({ callId, name, argument }) => ({
+      approved: answers.get(callId) === true && calls.get(callId)?.digest === fingerprint([name, argument]),
+    }),
+  };
+}

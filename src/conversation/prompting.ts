@@ -1,0 +1,87 @@
+// Writes the request that begins a message. It extends the request before it, so that providers' caches hold.
+import type { AgentState } from "../core/agent-state.js";
+import { fingerprint } from "../core/identity.js";
+import type { Message } from "../core/model.js";
+import type { Brief, Protocol, VariablePreview } from "../core/protocol.js";
+import { withNotice } from "../hooks/notices.js";
+import { element } from "../protocol/markup.js";
+import type { InputPreviews } from "./format.js";
+
+const CONVERSATION =
+  "This is a conversation. Each <user_message> is a task from the user, and the value that you return is your answer " +
+  "to it. Your variables and functions last from one message to the next.";
+
+/** A longer preview of data that has changed is not shown again, or a growing table would fill the transcript. */
+const MAX_REPEATED_CHARS = 2_000;
+
+export const userMessage = (text: string): string => element("user_message", text);
+
+export interface RequestParts {
+  readonly text: string;
+  readonly instructions: string | undefined;
+  /** The inputs that came with this message, which are shown in any case. */
+  readonly ownInputs: readonly string[];
+  readonly previews: InputPreviews;
+}
+
+function withInstructions(written: readonly Message[], instructions: string | undefined): Message[] {
+  const system = written[0]?.role === "system" ? written[0] : undefined;
+  const content = [system?.content, CONVERSATION, instructions].filter(Boolean).join("\n\n");
+  return [{ role: "system", content }, ...written.slice(system ? 1 : 0)];
+}
+
+/** What the protocol writes for all the inputs, and how it shows each. */
+async function openWhole(brief: Brief, protocol: Protocol) {
+  const shown = new Map<string, VariablePreview>();
+  const markPreview = (preview: VariablePreview) => {
+    shown.set(preview.name, preview);
+    brief.markPreview?.(preview);
+  };
+  return { written: await protocol.open({ ...brief, markPreview }), shown };
+}
+
+/** Takes the state's notes. Returns the messages, and the previews that the model has then seen. */
+export async function firstRequest(brief: Brief, protocol: Protocol, state: AgentState, parts: RequestParts) {
+  const { written, shown } = await openWhole(brief, protocol);
+  brief.markWording?.({ conversation: CONVERSATION });
+  const [system, ...opening] = withInstructions(written, parts.instructions) as [Message, ...Message[]];
+  const previews: InputPreviews = brief.inputs.map(({ name }) => [name, fingerprint(shown.get(name)?.text)]);
+  const earlier = state.transcript.messages.slice(1);
+  const notes = state.notes.splice(0);
+  let last = opening.at(-1)?.role === "user" ? opening.pop() : undefined;
+
+  if (earlier.length > 0) {
+    const [before, now] = [new Map(parts.previews), new Map(previews)];
+    const changed = brief.inputs.filter(
+      ({ name }) => before.get(name) !== now.get(name) || parts.ownInputs.includes(name),
+    );
+    const isLongRepeat = (name: string) => {
+      const { text = "", functions } = shown.get(name) ?? {};
+      return (
+        before.has(name) && !parts.ownInputs.includes(name) && text.length > MAX_REPEATED_CHARS && !functions?.size
+      );
+    };
+    const saved = state.continuation?.from.variables;
+    const own = [...(saved?.names ?? []), ...(saved?.lost.map(({ name }) => name) ?? [])];
+    const note = (what: string, names: readonly string[]) =>
+      names.length > 0 && notes.push(`${what}: ${names.join(", ")}.`);
+    note("These inputs have changed", changed.map(({ name }) => name).filter(isLongRepeat));
+    note(
+      "These are no longer inputs",
+      [...before.keys()].filter((name) => !now.has(name) && !own.includes(name)),
+    );
+    note(
+      "You had assigned to these, and they are the inputs again",
+      saved?.replaced.filter((name) => now.has(name)) ?? [],
+    );
+    const inputs = changed.filter(({ name }) => !isLongRepeat(name));
+    last = (await protocol.open({ ...brief, inputs, scope: [], isFollowUp: true, markPreview: undefined })).at(-1);
+  }
+  const content = [...notes.map((note) => `[${note}]`), userMessage(parts.text), last?.content]
+    .filter(Boolean)
+    .join("\n\n");
+  const messages = [...withNotice([system, ...(earlier.length > 0 ? earlier : opening)], content)];
+  const joined = messages.pop() as Message;
+  const images = [...(joined.images ?? []), ...(last?.images ?? [])];
+  return { messages: [...messages, images.length > 0 ? { ...joined, images } : joined], previews };
+}

@@ -1,0 +1,174 @@
+import { messageOf } from "../values/errors.js";
+import { clip } from "../values/text.js";
+import { AgentRepl } from "./agent-repl.js";
+import { type Checkpoint, NO_CHECKPOINT, restoreTurn, type SavedTurn, saveTurn } from "./checkpoint.js";
+import type { Frame } from "./frame.js";
+import type { Message } from "./model.js";
+import type { Brief, Protocol } from "./protocol.js";
+import type { TranscriptState } from "./query.js";
+import type { HistoryEntry, Repl, ReplSession } from "./repl.js";
+import { restoreVariables } from "./restore.js";
+import { freezeMessages } from "./transcript.js";
+
+/** What makes an invoke one step of a conversation. */
+export interface Continuation {
+  /** It stays open after the invoke. If it is open already, it has the variables of `from`. */
+  readonly repl: AgentRepl;
+  readonly from: Checkpoint;
+  /** The inputs that a later process will not bind again. */
+  readonly byValue: readonly string[];
+  readonly maxStateBytes: number;
+  /** The user's words, as the transcript has them. */
+  readonly message: string | undefined;
+  /** Whether the invoke runs its first reply as the caller's own code, and then ends. */
+  readonly isCode: boolean;
+  /** Writes the messages of the first request, in the protocol's place. */
+  open(brief: Brief, protocol: Protocol): Promise<readonly Message[]>;
+}
+
+export const DEFAULT_STATE_MB = 4;
+/** Stands for every variable in a list of lost ones. */
+const ALL_CHANGES = "the latest changes to variables";
+
+/** An agent's transcript, history and REPL, which the loop works on. */
+export class AgentState {
+  readonly repl: AgentRepl;
+  readonly transcript: TranscriptState;
+  /** The agent's `__history__`, which its code can change. */
+  readonly history: HistoryEntry[] = [];
+  /** The turn whose reply is not in the transcript yet. */
+  openTurn: { readonly reply: string; readonly entry: HistoryEntry } | undefined;
+  /** What the model is told in its next message. */
+  notes: string[] = [];
+  /** Whether the REPL has all that a save would record. It lacks that before it is restored, and after a failed save. */
+  isReplCurrent = false;
+  hasBegunTurn = false;
+  #from = NO_CHECKPOINT;
+  #frame: Frame | undefined;
+  #savedTurns: (SavedTurn | null)[] = [];
+  readonly #unsavedTurns: HistoryEntry[] = [];
+  #variables: Promise<Checkpoint["variables"]> = Promise.resolve(undefined);
+  #hasUnsavedVariables = false;
+  readonly #byValue: Set<string>;
+
+  constructor(readonly continuation?: Continuation) {
+    this.repl = continuation?.repl ?? new AgentRepl();
+    this.#byValue = new Set(continuation?.byValue);
+    const checkpoint = (messages: readonly Message[]) => this.checkpoint(messages);
+    this.transcript = { messages: [], opening: 0, side: false, message: continuation?.message, checkpoint };
+    if (continuation) this.#load(continuation.from);
+  }
+
+  #load(from: Checkpoint): void {
+    this.#from = from;
+    Object.assign(this.transcript, { messages: freezeMessages(from.messages), opening: from.opening });
+    this.#savedTurns = [...from.history];
+    this.history.length = 0;
+    for (const turn of from.history) this.history.push(restoreTurn(turn));
+    this.notes = [...from.notes];
+    this.#variables = Promise.resolve(from.variables);
+  }
+
+  /** Starts from a hook's checkpoint, in place of whatever there was. */
+  startFrom(frame: Frame, checkpoint: Checkpoint): void {
+    this.repl.close();
+    this.isReplCurrent = false;
+    this.#load(checkpoint);
+    frame.earlierTurns = checkpoint.turn;
+  }
+
+  /** Takes the messages of the first request. */
+  startWith(messages: readonly Message[]): void {
+    const opening = this.continuation?.isCode ? messages.length : this.transcript.opening || messages.length;
+    Object.assign(this.transcript, { messages: freezeMessages(messages), opening });
+  }
+
+  /** Binds the invoke's variables, in a REPL that has the agent's own. */
+  async openRepl(frame: Frame, variables: Readonly<Record<string, unknown>>): Promise<void> {
+    const wasOpen = this.repl.isOpen;
+    this.#frame = frame;
+    this.repl.bind(frame, variables);
+    if (!wasOpen && this.#from.variables) {
+      this.notes.push(...(await frame.lifetime.race(restoreVariables(this.repl, this.#from, frame.repl.language))));
+      // The model is told once, so what is gone is no longer listed.
+      this.#variables = Promise.resolve({ ...this.#from.variables, lost: [] });
+    }
+    this.isReplCurrent = true;
+    this.#hasUnsavedVariables = this.#byValue.size > 0;
+  }
+
+  get hides(): Repl["hides"] {
+    const repl = this.#frame?.repl;
+    return repl?.hides?.bind(repl);
+  }
+
+  /** The place of the running turn in `__history__`. */
+  get turnIndex(): number {
+    return this.#from.history.length + (this.#frame?.turn ?? 0);
+  }
+
+  /** The code of the turns before this invoke. */
+  get earlierCode(): string[] {
+    return this.#from.history.flatMap((turn) => (turn?.code ? [turn.code] : []));
+  }
+
+  beginTurn(reply: string, hasHistory: boolean): HistoryEntry {
+    const entry: HistoryEntry = { reply, code: "", output: "", error: undefined };
+    // Agent code can change the array, its methods included.
+    if (hasHistory) this.history[this.turnIndex] = entry;
+    // Without a history, nothing may keep the turn's output alive.
+    this.#unsavedTurns.push(hasHistory ? entry : restoreTurn(null));
+    this.openTurn = { reply, entry };
+    this.hasBegunTurn = true;
+    return entry;
+  }
+
+  /** The REPL as a turn uses it. Cells are numbered as in `__history__`. */
+  readonly session: Pick<ReplSession, "exec" | "set" | "drop"> = {
+    exec: (code, _turn, caller) => {
+      this.#hasUnsavedVariables = true;
+      return this.repl.exec(code, this.turnIndex, caller);
+    },
+    set: (name, value) => {
+      this.#hasUnsavedVariables = true;
+      if (!this.repl.has(name)) this.#byValue.add(name);
+      this.repl.session.set(name, value);
+    },
+    drop: (name) => {
+      this.#hasUnsavedVariables = true;
+      this.#byValue.delete(name);
+      this.repl.session.drop(name);
+    },
+  };
+
+  /** Call it while no turn runs. */
+  async checkpoint(messages = this.transcript.messages): Promise<Checkpoint> {
+    if (this.#hasUnsavedVariables) this.#variables = this.#variables.then((before) => this.#saveVariables(before));
+    this.#hasUnsavedVariables = false;
+    const variables = await this.#variables;
+    for (const entry of this.#unsavedTurns.splice(0)) this.#savedTurns.push(saveTurn(entry));
+    const turn = this.#from.turn + (this.#frame?.turn ?? 0);
+    const { opening } = this.transcript;
+    return { turn, messages, opening, history: [...this.#savedTurns], notes: [...this.notes], variables };
+  }
+
+  async #saveVariables(before: Checkpoint["variables"]): Promise<Checkpoint["variables"]> {
+    const { language } = (this.#frame as Frame).repl;
+    const maxBytes = this.continuation?.maxStateBytes ?? DEFAULT_STATE_MB * 2 ** 20;
+    const asBefore = (reason: string) => {
+      const lost = [...(before?.lost ?? []).filter(({ name }) => name !== ALL_CHANGES), { name: ALL_CHANGES, reason }];
+      return { language, data: "", names: [], replaced: [], ...before, lost };
+    };
+    try {
+      const saved = await this.repl.save({ byValue: [...this.#byValue], maxBytes });
+      this.isReplCurrent = true;
+      // `_` is the runtime's own, and the prompt does not mention it.
+      return saved
+        ? { ...saved, language, lost: saved.lost.filter(({ name }) => name !== "_") }
+        : asBefore("this REPL cannot save them");
+    } catch (error) {
+      this.isReplCurrent = false;
+      return asBefore(`they could not be saved: ${clip(messageOf(error), 200)}`);
+    }
+  }
+}

@@ -1,0 +1,52 @@
+// What `resume` and conversations add to a journal: checkpoints, and pausing for an approval.
+import type { Checkpoint } from "../../core/checkpoint.js";
+import type { Hook, HookEvent } from "../../core/hook.js";
+import { holdDeferred } from "../pause/deferred-calls.js";
+import { hasEnded } from "../tree.js";
+import type { InvokeEntry, InvokeRegistry } from "./invoke-registry.js";
+import type { RunningInvoke } from "./running-invoke.js";
+
+/**
+ * Saves a root as its turn begins. A checkpoint is written at once in a conversation, and in a run that has paused
+ * before, since a resume starts from the newest. Otherwise it is kept in case this turn pauses.
+ */
+export function saveBeforeTurn(
+  { running, recorder }: InvokeEntry,
+  { turn, mayDefer, checkpoint }: HookEvent<"queryEnter">,
+  base: Checkpoint | undefined,
+): Promise<void> | undefined {
+  const { parent, tree, restored, recorded } = running;
+  if (parent || !checkpoint) return undefined;
+  running.unwritten = undefined;
+  tree.hasCheckpoints = mayDefer || Boolean(base ?? restored);
+  if (turn === restored?.turn) return undefined;
+  tree.restoredTurn = undefined;
+  if (base ?? restored) return checkpoint().then((saved) => recorder?.checkpoint(saved, base));
+  if (!mayDefer || hasEnded(recorded?.turns[turn])) return undefined;
+  return checkpoint().then((saved) => {
+    running.unwritten = saved;
+  });
+}
+
+function rootOf(running: RunningInvoke): RunningInvoke {
+  let root = running;
+  while (root.parent) root = root.parent;
+  return root;
+}
+
+export const pauseHandlers = (registry: InvokeRegistry): Pick<Hook, "callEnter" | "onDefer"> => ({
+  callEnter(event) {
+    const entry = registry.entryOf(event);
+    if (entry?.running.tree.hasCheckpoints) entry.recorder?.propose(event);
+  },
+  onDefer(event) {
+    const entry = registry.entryOf(event);
+    if (!entry) return undefined;
+    const root = rootOf(entry.running);
+    return holdDeferred(entry.running, event, () => {
+      if (root.unwritten) registry.entryOf(root.entered)?.recorder?.checkpoint(root.unwritten);
+      root.unwritten = undefined;
+      return entry.writer?.failure;
+    });
+  },
+});
