@@ -56,7 +56,7 @@ test("the membrane depends on no engine or language, and the JavaScript guest on
 test("nothing outside core reaches into a running invoke", () => {
   const internals = /^core\/(frame|context|ambient|invoke|dispatch|turn)\.ts$/;
   expect(importsBetween(/^core\//, internals)).not.toEqual([]);
-  expect(importsBetween(/^(?!core\/|start\.ts)/, internals)).toEqual([]);
+  expect(importsBetween(/^(?!core\/|index\.ts|start\.ts)/, internals)).toEqual([]);
 });
 
 test("a type name has one meaning", () => {

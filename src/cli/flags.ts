@@ -4,6 +4,7 @@ import { type Command, InvalidArgumentError, Option } from "commander";
 export const REPL_KINDS = ["sandbox", "native", "python"] as const;
 export type ReplKind = (typeof REPL_KINDS)[number];
 const ENGINES = ["quickjs", "v8"] as const;
+const JOURNAL_FLAGS = ["record", "replay", "resume"];
 const ON_DIVERGENCE = ["throw", "live", "ignore"] as const;
 
 export interface Flags {
@@ -28,6 +29,7 @@ export interface Flags {
   readonly record?: string;
   readonly replay?: string;
   readonly resume?: string;
+  readonly continue?: boolean;
   readonly onDivergence?: (typeof ON_DIVERGENCE)[number];
   readonly log?: string;
   readonly trace?: boolean;
@@ -59,7 +61,7 @@ export function parseCount(value: string): number {
 }
 
 function journalOption(name: string): Option {
-  const others = ["record", "replay", "resume"].filter((other) => other !== name);
+  const others = JOURNAL_FLAGS.filter((other) => other !== name);
   return new Option(`--${name} <file>`).argParser(parseText).conflicts(others);
 }
 
@@ -70,6 +72,7 @@ export const HELP = `Usage: jaz                open the console
        jaz COMMAND        setup doctor credentials view export compile worker
 
   --input NAME=FILE                 a CSV, TSV, JSON or text file as a variable
+  --continue                        go on with this folder's last conversation
   --returns TYPE  --json            the result's TypeScript type; print as JSON
   --model ID  --base-url URL        provider/name; another server
   --repl sandbox|native|python      where agent code runs
@@ -111,6 +114,7 @@ export function addFlags(command: Command): Command {
   };
   for (const [flag, read] of Object.entries(parsers)) command.addOption(new Option(flag).argParser(read as never));
   for (const flag of ["--json", "--swe", "--yes", "--trace", "--no-progress"]) command.option(flag);
-  for (const name of ["record", "replay", "resume"]) command.addOption(journalOption(name));
+  for (const name of JOURNAL_FLAGS) command.addOption(journalOption(name));
+  command.addOption(new Option("--continue").conflicts(JOURNAL_FLAGS));
   return command;
 }

@@ -26,12 +26,21 @@ export async function runOnePrompt(flags: Flags, command: string): Promise<numbe
     // Fail before the journal is created, or the empty journal would block the next `--record`.
     if (flags.record) checkReady(runner.choice);
     await assertNoKeys(task, runner.inputs);
+    const send = flags.continue ? await continuing(runner) : invokePrompt;
     const { result } = await runner.runForUser(signal, async () => ({
-      result: await invokePrompt(task, runner.inputs, { json: flags.json, returns }),
+      result: await send(task, runner.inputs, { json: flags.json, returns }),
     }));
     printResult(result, flags.json);
     return EXIT.done;
   });
+}
+
+async function continuing(runner: CliRunner) {
+  const [{ ConsoleSession }, { ask }] = await Promise.all([
+    import("./console/session.js"),
+    import("./console/prompts.js"),
+  ]);
+  return ask.bind(undefined, await new ConsoleSession(runner, join(process.cwd(), "-c"), false).reset());
 }
 
 async function parsePrompt(command: string): Promise<{ task: string; returns?: string }> {

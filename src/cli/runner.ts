@@ -24,6 +24,8 @@ export class CliRunner {
   inputs: Readonly<Record<string, unknown>> = {};
   /** The tools that every invoke is given. */
   scope: Readonly<Record<string, unknown>> = {};
+  /** What `close` waits for once the runs have ended. */
+  readonly beforeExit = new Set<() => Promise<void>>();
   readonly #budgetHooks: readonly Hook[];
   #model: Model | undefined;
   #hooks: readonly Hook[] = [];
@@ -91,6 +93,7 @@ export class CliRunner {
   async close(): Promise<void> {
     this.#closing.abort(new JazError("The command has ended."));
     await Promise.all([...this.#activeRuns.values()].map(({ ended }) => ended));
+    await Promise.all([...this.beforeExit].map((finish) => finish()));
     await this.#closeTools();
   }
 

@@ -1,6 +1,6 @@
 import type { Hook } from "../core/hook.js";
 import { fingerprint } from "../core/identity.js";
-import type { PendingCall } from "../hooks/errors.js";
+import type { PausedCall } from "../hooks/errors.js";
 import { refusalFor } from "../hooks/validation/approval.js";
 import { quote } from "../journal/quote.js";
 import { UsageError } from "../values/errors.js";
@@ -9,14 +9,14 @@ import { clip } from "../values/text.js";
 import type { ConversationLine, OpenMessage, StoredCall } from "./format.js";
 import { storeWhole, valueOrPreview } from "./values.js";
 
-export const storeCall = ({ callId, name, argument }: PendingCall): StoredCall => ({
+export const storeCall = ({ callId, name, argument }: PausedCall): StoredCall => ({
   callId,
   name,
   argument: storeWhole(argument),
   digest: fingerprint([name, argument]),
 });
 
-export const pendingCall = ({ callId, name, argument }: StoredCall): PendingCall => ({
+export const pendingCall = ({ callId, name, argument }: StoredCall): PausedCall => ({
   callId,
   name,
   argument: valueOrPreview(argument),

@@ -4,7 +4,7 @@ import { DEFAULT_STATE_MB } from "../core/agent-state.js";
 import type { Hook } from "../core/hook.js";
 import { checkOptions, INHERITED, type Options } from "../core/options.js";
 import { type Run, streamRun } from "../core/stream.js";
-import type { PendingCall } from "../hooks/errors.js";
+import type { PausedCall } from "../hooks/errors.js";
 import { memoryStore } from "../store/memory.js";
 import { MAX_ID_CHARS, type Store, storedId } from "../store/store.js";
 import { UsageError } from "../values/errors.js";
@@ -59,7 +59,7 @@ export interface Conversation extends AsyncDisposable {
   /** Runs your own code in the agent's REPL, under the hooks and with no model. */
   exec(code: string, options?: { signal?: AbortSignal }): Promise<CodeResult>;
   /** The calls that wait for approval. */
-  pending(): Promise<PendingCall[]>;
+  pending(): Promise<PausedCall[]>;
   /** Goes on with the paused message. By `callId`, `true` approves a call, and `false` or a reason refuses it. */
   answer<Returns extends Schema = string>(
     answers: Readonly<Record<string, boolean | string>>,

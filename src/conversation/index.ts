@@ -1,4 +1,4 @@
-export { PausedError, type PendingCall } from "../hooks/errors.js";
+export { type PausedCall, PausedError } from "../hooks/errors.js";
 export {
   type Conversation,
   type ConversationOptions,

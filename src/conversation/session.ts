@@ -2,6 +2,7 @@ import { randomUUID } from "node:crypto";
 import { AgentRepl } from "../core/agent-repl.js";
 import type { Hook } from "../core/hook.js";
 import type { Options } from "../core/options.js";
+import { currentOptions } from "../index.js";
 import { quote } from "../journal/quote.js";
 import { enqueue } from "../store/queue.js";
 import { CancelledError, messageOf, UsageError } from "../values/errors.js";
@@ -174,7 +175,8 @@ export class ConversationSession {
   ): Promise<unknown> {
     const { options, instructions, maxStateBytes } = this.setup;
     const lasting = { ...this.setup.inputs };
-    const earlier = Object.entries(this.#carried).filter(([name]) => !Object.hasOwn(lasting, name));
+    const taken = { ...currentOptions().scope, ...options.scope, ...lasting };
+    const earlier = Object.entries(this.#carried).filter(([name]) => !Object.hasOwn(taken, name));
     const carried = { ...Object.fromEntries(earlier), ...ownInputs };
     this.#left = {
       id: (stored.record.open as OpenMessage).id,

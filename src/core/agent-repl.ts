@@ -35,6 +35,7 @@ export class AgentRepl {
   /** Opens the session, or gives an open one these variables in place of the earlier invoke's. */
   bind(frame: Frame, variables: Readonly<Record<string, unknown>>): void {
     const session = this.#session;
+    session?.refresh?.();
     for (const name of this.#bound) if (!Object.hasOwn(variables, name)) session?.drop(name);
     for (const [name, value] of session ? Object.entries(variables) : []) session?.set(name, value);
     this.#frame = frame;

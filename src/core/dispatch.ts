@@ -208,7 +208,7 @@ export async function withExit<Type extends ExitType, Result>(
 type SpanKind = "invoke" | "query" | "exec" | "call";
 type ResultOf<Kind extends SpanKind> = FieldsOf<`${Kind}Complete`>["result"];
 
-interface SendOptions<Kind extends SpanKind> {
+interface SendStageOptions<Kind extends SpanKind> {
   readonly apply?: Apply<`${Kind}Send`>;
   /** Called if no hook has supplied the result. It may wait, and then supply one. */
   admit?(): Promise<Effects<`${Kind}Send`>["supply"]> | undefined;
@@ -223,7 +223,7 @@ export async function send<Kind extends SpanKind>(
   span: SpanContext,
   kind: Kind,
   fields: () => Omit<FieldsOf<`${Kind}Send`>, "supplied">,
-  { apply, admit, commit, before }: SendOptions<Kind> = {},
+  { apply, admit, commit, before }: SendStageOptions<Kind> = {},
 ): Promise<Effects<`${Kind}Send`>["supply"]> {
   let supplied: unknown;
   const starters: [InstalledHook, (committed: never) => unknown][] = [];

@@ -163,6 +163,8 @@ export interface ReplSession {
   exec(code: string, turn: number, caller: Caller): Promise<CellResult>;
   set(name: string, value: unknown): void;
   drop(name: string): void;
+  /** Called between the messages of a conversation, since the host may then have changed its read-only data. */
+  refresh?(): void;
   /** Called between turns. Without it, the agent's variables last only as long as the session. */
   save?(request: SaveRequest, caller: Caller): Promise<SavedVariables>;
   /** Defines the variables with these names, from the `data` of a save. It must not run the code of old turns. */

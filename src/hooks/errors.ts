@@ -27,7 +27,7 @@ export class CallRefusedError extends JazError {
 }
 
 /** A tool call that waits for a person's answer. */
-export interface PendingCall {
+export interface PausedCall {
   readonly callId: string;
   readonly name: string;
   /** What the tool will get if the call is approved. */
@@ -38,7 +38,7 @@ export interface PendingCall {
 export class PausedError extends FatalError {
   override name = "PausedError";
 
-  constructor(readonly calls: readonly PendingCall[]) {
+  constructor(readonly calls: readonly PausedCall[]) {
     super(`The run waits for the approval of ${[...new Set(calls.map(({ name }) => name))].join(", ")}.`);
   }
 }

@@ -6,8 +6,8 @@ export {
   BudgetExhaustedError,
   CallRefusedError,
   IterationLimitError,
+  type PausedCall,
   PausedError,
-  type PendingCall,
   RecursionLimitError,
   ValidationError,
 } from "./errors.js";

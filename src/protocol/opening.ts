@@ -44,6 +44,12 @@ function readonlyNote(variables: readonly Variable[]): string {
   return names.length > 0 ? `Read-only at every depth, so copy before you sort or change: ${names.join(", ")}.\n` : "";
 }
 
+function inputsHeading({ inputs, isFollowUp }: Brief): string {
+  if (inputs.length === 0) return isFollowUp ? "" : "You have no inputs.";
+  const heading = isFollowUp ? "New or changed inputs, already defined:" : "Your inputs, already defined as variables:";
+  return readonlyNote(inputs) + heading;
+}
+
 async function previewsOf(variables: readonly Variable[], maxChars: number, context: PreviewContext) {
   const previews: VariablePreview[] = [];
   for (const { name, value, whole } of variables) {
@@ -57,7 +63,7 @@ async function previewsOf(variables: readonly Variable[], maxChars: number, cont
 }
 
 async function defaultSections(brief: Brief, maxChars: number, context: PreviewContext) {
-  const { repl, returns, recursion, isFollowUp } = brief;
+  const { repl, returns, recursion } = brief;
   const scope = await previewsOf(brief.scope, maxChars, context);
   const inputs = await previewsOf(brief.inputs, maxChars, context);
   const shared = recursion ? ", here and in every sub-invoke (do not pass them on)" : "";
@@ -65,12 +71,7 @@ async function defaultSections(brief: Brief, maxChars: number, context: PreviewC
   const after = {
     method: METHOD,
     scope: scope.length > 0 ? `${readonlyNote(brief.scope)}These variables are defined${shared}:` : "",
-    inputs:
-      inputs.length > 0
-        ? `${readonlyNote(brief.inputs)}${isFollowUp ? "New or changed" : "Your"} inputs, already defined as variables:`
-        : isFollowUp
-          ? ""
-          : "You have no inputs.",
+    inputs: inputsHeading(brief),
     returns:
       returns === undefined
         ? "Return whatever value suits the task."

@@ -21,6 +21,7 @@ export function lazySession(open: () => Promise<ReplSession>): ReplSession {
     },
     save: async (request, caller) => (await ready()).save(request, caller),
     restore: async (data, names, caller) => (await ready()).restore(data, names, caller),
+    refresh: () => session?.refresh?.(),
     set: (name, value) => whenOpen((opened) => opened.set(name, value)),
     drop: (name) => whenOpen((opened) => opened.drop(name)),
     close() {

@@ -1,3 +1,5 @@
+import type { ConversationMessage } from "../../conversation/messages.js";
+import { reviveError } from "../../journal/stored-errors.js";
 import { withBuiltInDescription } from "../../values/built-in-description.js";
 import { describe } from "../../values/describe.js";
 import { inspectShort } from "../../values/inspect-short.js";
@@ -45,8 +47,24 @@ export class ConsoleConversation {
     this.entries = Object.freeze([]);
   }
 
-  transcript(): string {
-    return formatLatest(this.entries, MAX_TRANSCRIPT_CHARS, pastPromptText);
+  transcript(chars = MAX_TRANSCRIPT_CHARS): string {
+    return formatLatest(this.entries, chars, pastPromptText);
+  }
+
+  /** Adds the prompts of a conversation that was stored. Their inputs and targets were not. */
+  addStored(messages: readonly ConversationMessage[]): void {
+    for (const { text, outcome, value, preview, error } of messages.slice(-MAX_ENTRIES)) {
+      const failure = () => reviveError(error ?? { name: "CancelledError", message: "The prompt did not finish." });
+      const ending = outcome === "returned" ? { result: preview ?? value } : { error: failure() };
+      this.add({ prompt: text, inputs: {}, target: undefined, ...ending });
+    }
+  }
+
+  /** The entries as an input for a model whose transcript has them already, so its preview never changes. */
+  asBriefInput(): readonly PastPrompt[] {
+    const about =
+      "The user's earlier prompts, oldest first, with whole values: { prompt, inputs, target, result, error }.";
+    return withBuiltInDescription(describe(this.entries, about));
   }
 
   /** The entries as an input for the model, with the current transcript as their description. */

@@ -31,6 +31,8 @@ End a line of a prompt with \\ to go on, or type > alone and end with a blank li
   .editor  .load FILE            enter several lines at once, or run a file's
   Ctrl-C   Ctrl-D                cancel what is running, or leave`;
 
+const RECAP_CHARS = 600;
+
 export async function runConsole(flags: Flags): Promise<number> {
   const runner = await CliRunner.open(flags);
   const session = await new ConsoleSession(runner, join(process.cwd(), "console"), true).reset();
@@ -76,6 +78,7 @@ export async function runConsole(flags: Flags): Promise<number> {
   else if (runner.choice) note(`The model is ${runner.choice.id}.`);
   if (!flags.replay) await prepareModel(runner.choice?.id, controller.signal).catch(showError);
   runner.meter.takeRecent();
+  if (session.conversation.entries.length > 0) note(`Going on from:\n${session.conversation.transcript(RECAP_CHARS)}`);
   process.stderr.write(`\n${SYNTAX_HELP} Type .help for more, Ctrl-D to leave.\n\n`);
 
   await runEditor({

@@ -7,6 +7,7 @@ import { quoted } from "../inputs/parsed-input.js";
 import { assertNoKeys, invokePrompt } from "../invoke-prompt.js";
 import type { CliRunner } from "../runner.js";
 import { CONVERSATION_NAME, variableNameFor } from "../variable-names.js";
+import type { ConsoleAgent } from "./agent.js";
 import type { ConsoleConversation } from "./conversation.js";
 import { type EvalContext, evaluate } from "./evaluate.js";
 import type { NamedTypes } from "./named-types.js";
@@ -17,6 +18,8 @@ export interface ConsoleContext extends EvalContext {
   readonly runner: CliRunner;
   readonly types: NamedTypes;
   readonly conversation: ConsoleConversation;
+  /** Absent if each prompt is an invoke of its own. */
+  readonly agent: ConsoleAgent | undefined;
 }
 
 /** Runs a `>` or `<-` line and adds it to the conversation, whether it succeeds or fails. */
@@ -26,15 +29,30 @@ export async function runPrompt(context: ConsoleContext, statement: PromptStatem
   const returns = type === undefined ? runner.flags.returns : await schemaFor(context, type, line);
   const { task, inputs } = await interpolate(context, statement);
   await assertNoKeys(task, inputs);
-  const history = conversation.entries.length > 0 && { [CONVERSATION_NAME]: conversation.asInput() };
   try {
-    const result = await invokePrompt(task, { ...inputs, ...history }, { json: runner.flags.json && !target, returns });
+    const result = await ask(context, task, inputs, { json: runner.flags.json && !target, returns });
     conversation.add({ prompt, inputs, target, result });
     return { result };
   } catch (error) {
     conversation.add({ prompt, inputs, target, error: signal.aborted ? signal.reason : error });
     throw error;
   }
+}
+
+/** Sends a prompt to the agent if there is one, and otherwise to a new invoke. */
+export function ask(
+  { runner, conversation, agent }: Pick<ConsoleContext, "runner" | "conversation" | "agent">,
+  task: string,
+  inputs: Readonly<Record<string, unknown>>,
+  options: { json: boolean | undefined; returns: Schema | undefined },
+): Promise<unknown> {
+  const history = conversation.entries.length > 0 && {
+    [CONVERSATION_NAME]: agent ? conversation.asBriefInput() : conversation.asInput(),
+  };
+  if (!agent) return invokePrompt(task, { ...inputs, ...history }, options);
+  const fromFlags = (is: boolean) =>
+    Object.fromEntries(Object.entries(inputs).filter(([name]) => Object.hasOwn(runner.inputs, name) === is));
+  return agent.send(task, { ...options, lasting: { ...fromFlags(true), ...history }, inputs: fromFlags(false) });
 }
 
 /** Evaluates each `${expression}` into an input, and puts that input's name in its place in the task. */

@@ -5,6 +5,7 @@ import { untilAborted } from "../../values/until-aborted.js";
 import { printBriefly, printResult } from "../result.js";
 import type { CliRunner } from "../runner.js";
 import { CONVERSATION_NAME } from "../variable-names.js";
+import { ConsoleAgent } from "./agent.js";
 import { bindGetter, initialVariables } from "./bindings.js";
 import { ConsoleConversation } from "./conversation.js";
 import { evaluate, trailingExpression } from "./evaluate.js";
@@ -23,6 +24,7 @@ export class ConsoleSession implements ConsoleContext {
   readonly conversation = new ConsoleConversation();
   readonly helper: ConsoleHelper;
   variables: Record<string, unknown> = {};
+  agent: ConsoleAgent | undefined;
   #signal = new AbortController().signal;
   /** The previous statement, if it was only a doc comment. */
   #docComment = "";
@@ -39,7 +41,14 @@ export class ConsoleSession implements ConsoleContext {
 
   /** Clears the variables, types and conversations. The model and the budget stay as they are. */
   async reset(): Promise<this> {
+    const { record, replay, resume, continue: continues } = this.runner.flags;
+    // A journal finds each prompt's record by that prompt alone, and so does a script that is run again.
+    const converses = continues || (this.interactive && !(record ?? replay ?? resume));
+    const isFirst = !this.agent;
+    await this.agent?.close();
+    this.agent = converses ? new ConsoleAgent(this.runner) : undefined;
     this.conversation.clear();
+    if (continues && isFirst) this.conversation.addStored((await this.agent?.continueLast()) ?? []);
     this.types.clear();
     this.helper.history = [];
     this.variables = await initialVariables(this.runner, this.path, () => this.#signal);

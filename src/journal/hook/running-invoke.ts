@@ -1,7 +1,7 @@
 import type { Checkpoint } from "../../core/checkpoint.js";
 import type { BudgetAccount, HookEvent } from "../../core/hook.js";
 import type { Message } from "../../core/model.js";
-import type { PendingCall } from "../../hooks/errors.js";
+import type { PausedCall } from "../../hooks/errors.js";
 import type { JournalHeapGuard } from "../heap-guard.js";
 import type { RestoredTurn } from "../pause/restored-turn.js";
 import type { StallDetector } from "../replay/stall-detector.js";
@@ -27,7 +27,7 @@ interface RunningTree {
   readonly overwrittenFiles: Set<string>;
   warnedOfFiles?: boolean;
   /** The calls whose approval was put off. */
-  readonly deferred: Set<PendingCall>;
+  readonly deferred: Set<PausedCall>;
   /** Present while the root's turn runs again after its checkpoint was restored. */
   restoredTurn?: RestoredTurn;
   /** Whether the root is saved before each turn. */

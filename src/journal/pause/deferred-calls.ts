@@ -1,5 +1,5 @@
 import type { DeferEffects, DeferEvent } from "../../core/hook.js";
-import { CallRefusedError, PausedError, type PendingCall } from "../../hooks/errors.js";
+import { CallRefusedError, type PausedCall, PausedError } from "../../hooks/errors.js";
 import type { RunningInvoke } from "../hook/running-invoke.js";
 
 /** How long a run must have done nothing else before it pauses, so that calls which come together wait together. */
@@ -24,7 +24,7 @@ export async function holdDeferred(
     return { supply: { kind: "throw", error: new CallRefusedError(`The call of ${name} did not run: ${why}.`) } };
   }
   const { stallDetector, deferred } = running.tree;
-  const call: PendingCall = { callId, name, argument };
+  const call: PausedCall = { callId, name, argument };
   deferred.add(call);
   stallDetector.liveCalls.delete(invokeId + callId);
   try {

@@ -54,6 +54,11 @@ export class ExportTable {
     this.#ids.delete(value);
   }
 
+  /** A guest caches read-only data for good, so it gets that afresh only under new ids. */
+  retireReadonly(): void {
+    for (const [value, id] of this.#ids) if (this.originOf(id) === "readonly") this.retireId(value);
+  }
+
   get(id: unknown): object {
     const value = this.#values[this.#slotOf(id)];
     if (value === undefined) throw this.language.errors.unknownId();

@@ -75,6 +75,7 @@ export function openSession(setup: SessionSetup, start: ReplStart): ReplSession 
     save: async (request, caller) => (await loadSaving()).save(saving(caller), request, withAsyncContext(caller)),
     restore: async (data, names, caller) =>
       (await loadSaving()).restore(saving(caller), data, names, withAsyncContext(caller)),
+    refresh: () => sandbox?.membrane.exports.retireReadonly(),
     set,
     drop,
     close() {

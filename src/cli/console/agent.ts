@@ -1,0 +1,63 @@
+import { type Conversation, conversation } from "../../conversation/conversation.js";
+import type { ConversationMessage } from "../../conversation/messages.js";
+import { withOptions } from "../../index.js";
+import { messageOf } from "../../values/errors.js";
+import type { Schema } from "../../values/schema.js";
+import { note } from "../report.js";
+import { requireJsonResult } from "../result.js";
+import type { CliRunner } from "../runner.js";
+import { consoleStore, lastConversation, markAsLatest, newConversation } from "./stored-conversations.js";
+
+interface AgentPrompt {
+  /** What every prompt is given, such as each `--input`. */
+  readonly lasting: object;
+  /** What this prompt names. */
+  readonly inputs: object;
+  readonly json: boolean | undefined;
+  readonly returns: Schema | undefined;
+}
+
+/** The conversation to which the console's prompts go. Nothing is stored before the first. */
+export class ConsoleAgent {
+  readonly #inputs: Record<string, unknown> = {};
+  #chat: Conversation | undefined;
+  #id = newConversation();
+  #isStored = true;
+
+  constructor(runner: CliRunner) {
+    runner.beforeExit.add(() => this.close());
+  }
+
+  /** Takes up the last conversation of this folder, if there is one, and returns its messages. */
+  async continueLast(): Promise<ConversationMessage[]> {
+    const id = lastConversation();
+    if (id === undefined) note("No conversation was held in this folder yet, so this is a new one.");
+    this.#id = id ?? this.#id;
+    return this.#open().messages();
+  }
+
+  #open(): Conversation {
+    this.#chat ??= conversation(this.#inputs, { id: this.#id, store: this.#isStored ? consoleStore() : undefined });
+    return this.#chat;
+  }
+
+  async send(task: string, { lasting, inputs, json, returns }: AgentPrompt): Promise<unknown> {
+    if (this.#isStored) await markAsLatest(this.#id).catch((error: unknown) => this.#onUnlisted(error));
+    for (const name of Object.keys(this.#inputs)) Reflect.deleteProperty(this.#inputs, name);
+    Object.assign(this.#inputs, lasting);
+    const byDepth = json ? { 1: { hooks: [requireJsonResult()] } } : {};
+    return withOptions({ byDepth }, () => this.#open().send(task, { inputs, returns }));
+  }
+
+  /** The console works without a config folder that it can write to. */
+  #onUnlisted(error: unknown): void {
+    if (this.#chat) return;
+    this.#isStored = false;
+    note(`This conversation is not stored: ${messageOf(error)}`);
+  }
+
+  /** Waits until the last prompt is stored. */
+  async close(): Promise<void> {
+    await this.#chat?.close();
+  }
+}
