@@ -1,6 +1,7 @@
 export type { AtifTrajectory } from "../journal/atif/format.js";
 export { CallInterruptedError, DivergenceError, JournalError } from "../journal/errors.js";
 export { type ReplayOptions, type ResumeOptions, record, replay, resume } from "../journal/journal-hooks.js";
+export type { JournalLocation } from "../journal/location.js";
 export { readTrace } from "../journal/read.js";
 export type { Trace, TraceCall, TraceInvoke, TraceQuery, TraceTurn, TraceUsage, TraceValue } from "../journal/trace.js";
 export { toAtif } from "./atif/write.js";

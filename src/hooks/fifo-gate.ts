@@ -32,11 +32,8 @@ export function fifoGate(
     },
   });
 
-  /** The calls that have come to the gate, by their `settled`. */
-  const arrived = new WeakSet<object>();
   const acquire = (event: HookEvent<"querySend">) =>
     new Promise<Permit | { abort: Error }>((resolve, reject) => {
-      arrived.add(event.settled);
       const tryAcquire = onArrival(event);
       function attempt(): boolean {
         try {
@@ -54,6 +51,17 @@ export function fifoGate(
       event.settled.then(() => queue.delete(attempt) && advance());
       advance();
     });
+  return gateFields({ kind, createdAt: performance.now(), acquire });
+}
+
+/** The fields of a hook that has this gate. */
+export function gateFields(gate: QueryGate): Pick<Hook, "queryGate" | "querySend"> {
+  /** The calls that have come to the gate, by their `settled`. */
+  const arrived = new WeakSet<object>();
+  function acquire(event: HookEvent<"querySend">) {
+    arrived.add(event.settled);
+    return gate.acquire(event);
+  }
 
   /** Keeps the limit in force when a user's hook wraps this one, and forwards its handlers but not its gate. */
   async function acquireInHandler(event: HookEvent<"querySend">) {
@@ -63,7 +71,7 @@ export function fifoGate(
     return { maxOutputTokens: answer.maxOutputTokens };
   }
   return {
-    queryGate: { kind, createdAt: performance.now(), acquire },
+    queryGate: { ...gate, acquire },
     querySend: (event) => (event.supplied || arrived.has(event.settled) ? undefined : acquireInHandler(event)),
   };
 }

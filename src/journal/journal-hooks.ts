@@ -3,9 +3,9 @@ import { UsageError } from "../values/errors.js";
 import { checkKeys } from "../values/options.js";
 import { journalHook } from "./hook/hook.js";
 import { readingSession, writingSession } from "./hook/session.js";
-import { readTrace, resolveTracePath } from "./read.js";
+import { type JournalLocation, resolveJournal } from "./location.js";
+import { readResolved } from "./read.js";
 import type { OnDivergence } from "./replay/cursor.js";
-import { fileStore } from "./storage/file.js";
 
 export interface ResumeOptions {
   /**
@@ -20,39 +20,40 @@ export interface ReplayOptions extends ResumeOptions {
   tools?: "recorded" | "live";
 }
 
-/** Writes every run that it covers to a new journal. It never overwrites a file. */
-export function record(path: string | URL): Hook {
-  const store = fileStore(resolveTracePath("record", path), { fresh: true });
-  const rules = { name: store.name, onDivergence: "throw", resuming: false, liveTools: false } as const;
-  return journalHook("record", writingSession(store, rules), rules);
+/** Writes every run that it covers to a new journal. It never overwrites one. */
+export function record(path: JournalLocation): Hook {
+  const { name, awaitsWrites, storage } = resolveJournal("record", path);
+  const rules = { name, awaitsWrites, onDivergence: "throw", resuming: false, liveTools: false } as const;
+  return journalHook("record", writingSession(storage({ fresh: true }), rules), rules);
 }
 
 /** Starts a journal or continues one. No recorded model call or tool call is made again, unless a run goes `"live"`. */
-export function resume(path: string | URL, options: ResumeOptions = {}): Hook {
-  const store = fileStore(resolveTracePath("resume", path), { fresh: false });
+export function resume(path: JournalLocation, options: ResumeOptions = {}): Hook {
+  const { name, awaitsWrites, storage } = resolveJournal("resume", path);
   checkKeys("resume", options, ["onDivergence"]);
   const rules = {
-    name: store.name,
+    name,
+    awaitsWrites,
     onDivergence: onDivergenceOption("resume", options),
     resuming: true,
     liveTools: false,
   };
-  return journalHook("resume", writingSession(store, rules), rules);
+  return journalHook("resume", writingSession(storage({ fresh: false }), rules), rules);
 }
 
 /** Reruns with the replies and tool results of a journal or an ATIF file. Needs no model, and writes nothing. */
-export function replay(path: string | URL, options: ReplayOptions = {}): Hook {
-  const name = resolveTracePath("replay", path);
+export function replay(path: JournalLocation, options: ReplayOptions = {}): Hook {
+  const journal = resolveJournal("replay", path);
   checkKeys("replay", options, ["onDivergence", "tools"]);
   const { tools = "recorded" } = options;
   if (tools !== "recorded" && tools !== "live") throw new UsageError(`replay's tools must be "recorded" or "live".`);
   const rules = {
-    name,
+    name: journal.name,
     onDivergence: onDivergenceOption("replay", options),
     resuming: false,
     liveTools: tools === "live",
   };
-  const session = readingSession(() => readTrace(name));
+  const session = readingSession(() => readResolved(journal));
   return journalHook("replay", session, rules);
 }
 

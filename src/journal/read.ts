@@ -1,27 +1,39 @@
 import { createReadStream } from "node:fs";
-import { resolve } from "node:path";
-import { fileURLToPath } from "node:url";
-import { messageOf, UsageError } from "../values/errors.js";
+import { linesIn } from "../store/file/lines.js";
+import { messageOf } from "../values/errors.js";
 import { JournalError } from "./errors.js";
-import { linesIn } from "./storage/file-lines.js";
+import { type JournalLocation, type ResolvedJournal, resolveJournal } from "./location.js";
 import { HEADER } from "./storage/header.js";
 import { loadJournal } from "./storage/load.js";
 import type { Trace } from "./trace.js";
 import { traceOf } from "./tree.js";
 
-/** Resolves the path immediately, so that a later change of working directory does not affect it. */
-export function resolveTracePath(owner: string, path: string | URL): string {
-  if (path instanceof URL && path.protocol === "file:") return fileURLToPath(path);
-  if (typeof path !== "string" || path === "") throw new UsageError(`${owner} needs the path of a file.`);
-  return resolve(path);
+/** Reads a journal, even one that is being written, or an ATIF file of version 1.0 to 1.8. */
+export async function readTrace(path: JournalLocation): Promise<Trace> {
+  return readResolved(resolveJournal("readTrace", path));
 }
 
-/** Reads a journal, even one that is being written, or an ATIF file of version 1.0 to 1.8. */
-export async function readTrace(path: string | URL): Promise<Trace> {
-  const file = resolveTracePath("readTrace", path);
+export const readResolved = ({ name, storedLines }: ResolvedJournal): Promise<Trace> =>
+  storedLines ? readStored(name, storedLines) : readFile(name);
+
+async function readStored(name: string, lines: () => AsyncIterable<string>): Promise<Trace> {
+  try {
+    const state = await loadJournal(name, lines());
+    if (!state) throw new Error("there is no such journal");
+    return state.trace();
+  } catch (cause) {
+    if (cause instanceof JournalError) throw cause;
+    throw new JournalError(`The journal ${name} cannot be read: ${messageOf(cause)}.`, { cause });
+  }
+}
+
+async function readFile(file: string): Promise<Trace> {
   try {
     if (!(await isJournal(file))) return await (await import("./atif/files.js")).readAtif(file);
-    const state = await loadJournal(file, linesIn(createReadStream(file, { highWaterMark: 2 ** 20 })));
+    const state = await loadJournal(
+      file,
+      linesIn(createReadStream(file, { highWaterMark: 2 ** 20 }), { header: HEADER }),
+    );
     return state?.trace() ?? traceOf({ models: [], roots: [] });
   } catch (cause) {
     if (cause instanceof JournalError) throw cause;

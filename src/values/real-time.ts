@@ -7,6 +7,8 @@ import { scheduler } from "node:timers/promises";
 
 export interface RealTimer {
   close(): void;
+  /** Lets the process exit while the timer is pending. Missing if timers were faked before this loaded. */
+  unref?(): void;
 }
 
 // Fakes replace globals, exports and methods of instances, and leave these two prototypes alone.

@@ -1,4 +1,5 @@
 import type { Hook, HookEvent } from "../../core/hook.js";
+import { type Store, storedId } from "../../store/store.js";
 import { UsageError } from "../../values/errors.js";
 import { isPlainObject } from "../../values/kinds.js";
 import { checkKeys, checkNumber } from "../../values/options.js";
@@ -9,11 +10,16 @@ import { chargeCall } from "./charges.js";
 import { Ledger, type Spending, spendingOf, UNITS } from "./ledger.js";
 import { ReplyCeilings } from "./reply-ceilings.js";
 import { hasRoomFor } from "./reservation.js";
+import { storedGate } from "./stored-gate.js";
+import { type BudgetAddress, ledgerOf, readBudget } from "./stored-record.js";
 import { type UsageBound, usageBoundOf } from "./usage-bound.js";
 
 export interface BudgetPoolOptions extends Partial<Spending> {
   /** What counts as spent already, such as the `spent` of an earlier pool. */
   spent?: Partial<Spending>;
+  /** Keeps the totals in a store, so that every pool with this store and `key` shares them, in any process. */
+  store?: Store;
+  key?: string;
   /**
    * Tells the model once no more than this fraction of a limit is left (0.2 for `true`), or an amount such as `{ usd:
    * 0.1 }`.
@@ -22,8 +28,10 @@ export interface BudgetPoolOptions extends Partial<Spending> {
 }
 
 export interface BudgetPool extends Hook {
-  /** The totals of the calls that have ended. */
+  /** The totals of the calls that have ended. With a store, they are as this pool last saw them. */
   readonly spent: Spending;
+  /** The totals as they are now, read from the store if there is one. */
+  readSpent(): Promise<Spending>;
 }
 
 /** The warning has no figures, so that the prompt does not depend on the timing of other invokes. */
@@ -34,20 +42,36 @@ const OBSERVATION_BYTES = 1_000;
 
 /** One hard ceiling on dollars, calls and tokens for every invoke and run that has this hook. */
 export function budgetPool(options: BudgetPoolOptions): BudgetPool {
-  const ledger = openLedger(options);
-  const warn = warningOf(options.warn, ledger.limits);
+  /** With a store, this is only a copy of what was last seen there. */
+  let ledger = openLedger(options);
+  const { limits } = ledger;
+  const address = addressOf(options);
+  const warn = warningOf(options.warn, limits);
   const ceilings = new ReplyCeilings();
   /** The running invokes that are not waiting for a child, any of which may call its model next. */
   const callers = new Set<string>();
   /** The latest call of each running invoke. */
   const latest = new Map<string, UsageBound>();
 
-  const admission = fifoGate("budget", (call) => {
+  function onArrival(call: HookEvent<"querySend">) {
     const { model, messages, maxOutputTokens, side, invokeId } = call;
     callers.add(invokeId);
     if (!side) latest.set(invokeId, usageBoundOf(model, messages, maxOutputTokens));
-    return () => ceilings.reserve(ledger, call, ceilings.boundFor(ledger, call, callers.size));
-  });
+    return (current = ledger, sharers = 0) =>
+      ceilings.reserve(current, call, ceilings.boundFor(current, call, Math.max(callers.size, sharers)));
+  }
+  function onSeen(seen: Ledger): void {
+    ledger = seen;
+  }
+  async function readSpent(): Promise<Spending> {
+    if (address) onSeen(ledgerOf(await readBudget(address), limits));
+    return ledger.spent;
+  }
+  function warnIfLow({ model, transcript }: HookEvent<"queryEnter">) {
+    // A small budget can refuse a call well before the fraction is reached.
+    const low = warn && (isDownTo(ledger, warn.left) || !hasRoomFor(ledger, 2, usageBoundOf(model, transcript)));
+    return low ? notice(warn.text ?? DEFAULT_WARNING) : undefined;
+  }
   function isLastTurn({ invokeId, code, output }: HookEvent<"execComplete">): boolean {
     const bound = latest.get(invokeId);
     const added = Buffer.byteLength(code + output.slice(0, SHOWN_OUTPUT_CHARS)) + OBSERVATION_BYTES;
@@ -57,11 +81,14 @@ export function budgetPool(options: BudgetPoolOptions): BudgetPool {
   return {
     name: "budgetPool",
     wholeTree: true,
-    ...admission,
+    ...(address ? storedGate(address, { limits, onArrival, onSeen }) : fifoGate("budget", onArrival)),
     budgetAccount: {
-      countEarlierCall: ({ model, assumedTokens, reply, error }) =>
-        chargeCall(ledger, { model, ...assumedTokens }, { sent: true, reply, error }),
+      countEarlierCall({ model, assumedTokens, reply, error }) {
+        // A store has had the call since before it was made.
+        if (!address) chargeCall(ledger, { model, ...assumedTokens }, { sent: true, reply, error });
+      },
     },
+    readSpent,
     get spent() {
       return ledger.spent;
     },
@@ -71,9 +98,9 @@ export function budgetPool(options: BudgetPoolOptions): BudgetPool {
     },
     queryEnter(event) {
       if (!warn || event.side) return;
-      // A small budget can refuse a call well before the fraction is reached.
-      const low = isDownTo(ledger, warn.left) || !hasRoomFor(ledger, 2, usageBoundOf(event.model, event.transcript));
-      return low ? notice(warn.text ?? DEFAULT_WARNING) : undefined;
+      const check = () => warnIfLow(event);
+      // A store that is down is reported by the gate, which a replayed call never reaches.
+      return address ? readSpent().then(check, check) : check();
     },
     invokeExit({ invokeId }) {
       latest.delete(invokeId);
@@ -109,8 +136,15 @@ function warningOf(given: BudgetPoolOptions["warn"], limits: Spending) {
   return { left, text: warn.text };
 }
 
+function addressOf({ store, key, spent }: BudgetPoolOptions): BudgetAddress | undefined {
+  if (store === undefined && key === undefined) return undefined;
+  const id = storedId("budget", "budgetPool", store, key, "key");
+  if (spent !== undefined) throw new UsageError("budgetPool takes no spent with a store, which has the totals itself.");
+  return { store: store as Store, id };
+}
+
 function openLedger(options: BudgetPoolOptions): Ledger {
-  checkKeys("budgetPool", options, [...UNITS, "spent", "warn"]);
+  checkKeys("budgetPool", options, [...UNITS, "spent", "warn", "store", "key"]);
   const { spent = {} } = options;
   checkKeys("budgetPool's spent", spent, UNITS);
   for (const unit of UNITS) {

@@ -1,9 +1,9 @@
-import type { Permit, QueryOutcome } from "../../core/hook.js";
+import type { QueryOutcome } from "../../core/hook.js";
 import type { Message, Model, ModelReply } from "../../core/model.js";
 import { formatCount } from "../../values/text.js";
 import { BudgetExhaustedError } from "../errors.js";
 import type { Ledger } from "./ledger.js";
-import { outputShare, reserveCall } from "./reservation.js";
+import { type BudgetPermit, outputShare, reserveCall } from "./reservation.js";
 import { DEFAULT_OUTPUT_TOKENS, type UsageBound, usageBoundOf } from "./usage-bound.js";
 
 /** When only one invoke can call, it may reserve this fraction of what is left, up to `LONE_CEILING` tokens. */
@@ -47,7 +47,7 @@ export class ReplyCeilings {
   }
 
   /** Reserves the call in the ledger, and watches whether its reply is cut off. Returns undefined if it has to wait. */
-  reserve(ledger: Ledger, call: BudgetedCall, bound: UsageBound): Permit | Error | undefined {
+  reserve(ledger: Ledger, call: BudgetedCall, bound: UsageBound): BudgetPermit | Error | undefined {
     const permit = reserveCall(ledger, bound);
     if (permit instanceof Error) return this.#explain(permit);
     const ceiling = permit?.maxOutputTokens;

@@ -8,11 +8,16 @@ import { chargeCall, isAmount, worstCase } from "./charges.js";
 import { type Ledger, NO_SPENDING, type Spending, spendingOf } from "./ledger.js";
 import { assumedUsage, type UsageBound, withShortestReply } from "./usage-bound.js";
 
+export interface BudgetPermit extends Permit {
+  /** The bound whose worst case is reserved. */
+  readonly granted: UsageBound;
+}
+
 /**
  * Reserves the worst case of a call, lowering the ceiling on its reply to what the budget can pay for. So what is spent
  * plus what is reserved never passes a limit. Gives undefined if the call should wait for those in flight.
  */
-export function reserveCall(ledger: Ledger, bound: UsageBound): Permit | Error | undefined {
+export function reserveCall(ledger: Ledger, bound: UsageBound): BudgetPermit | Error | undefined {
   const { limits } = ledger;
   const { model } = bound;
   if (limits.usd < Infinity && !(isAmount(model.price?.input) && isAmount(model.price?.output))) {
@@ -26,6 +31,7 @@ export function reserveCall(ledger: Ledger, bound: UsageBound): Permit | Error |
   const granted = { ...bound, outputTokens: Math.max(shortest.outputTokens, affordableOutput(ledger, bound)) };
   const closeReservation = ledger.reserve(worstCase(limits, granted));
   return {
+    granted,
     maxOutputTokens: limits.usd < Infinity || limits.tokens < Infinity ? granted.outputTokens : undefined,
     release(outcome) {
       closeReservation();

@@ -1,4 +1,4 @@
-/** Where a journal's lines are kept: a file, or a Temporal workflow. */
+/** Where a journal's lines are kept: a file, a `Store`, or a Temporal workflow. */
 export interface JournalStore {
   /** Names the journal in error messages. */
   readonly name: string;

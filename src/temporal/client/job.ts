@@ -1,6 +1,6 @@
 import type { Spending } from "../../hooks/budget/ledger.js";
 import { checkStream } from "../../hooks/checks.js";
-import { resolveTracePath } from "../../journal/read.js";
+import { resolveTracePath } from "../../journal/location.js";
 import { CancelledError, ReturnTypeError, UsageError } from "../../values/errors.js";
 import { checkKeys } from "../../values/options.js";
 import { hasErrorName, ifNotFound, retryTransient, type SdkClient } from "../connection.js";

@@ -1,16 +1,14 @@
 import { once } from "node:events";
-import type { BigIntStats } from "node:fs";
 import { rm } from "node:fs/promises";
 import { connect, createServer } from "node:net";
 
 /**
- * Takes the lock of a file, by whatever path it is known. Gives what releases it, or undefined if it is taken.
+ * Takes the lock of this name, of at most 95 characters. Gives what releases it, or undefined if it is taken.
  *
  * Node has no `flock`, and a lock file outlives a killed process. A local socket that is listened on does not: the
  * system frees its name at once. Nothing is ever read from it or written to it.
  */
-export async function lock({ dev, ino }: BigIntStats): Promise<(() => Promise<void>) | undefined> {
-  const name = `jaz-ts-journal-${dev}-${ino}`;
+export async function lock(name: string): Promise<(() => Promise<void>) | undefined> {
   if (process.platform === "linux") return listen(`\0${name}`);
   if (process.platform === "win32") return listen(`\\\\.\\pipe\\${name}`);
   // Elsewhere the name is a file, which stays behind. It is not in TMPDIR, which processes need not agree on.
