@@ -5,16 +5,19 @@ import { clearTimeout, performance, type RealTimer, setTimeout } from "../../val
 import { NO_SPENDING, type Spending, spendingOf } from "./ledger.js";
 import {
   type BudgetAddress,
+  type BudgetCharge,
   type BudgetRecord,
-  type CallCharge,
   linesOfBudget,
   readBudget,
   settleReservation,
 } from "./stored-record.js";
 
-/** A reservation expires this long after it was last renewed. */
-const RESERVATION_MS = 15_000;
-const HEARTBEAT_MS = RESERVATION_MS / 3;
+/**
+ * A reservation expires this long after it was last renewed. That outlasts PostgreSQL's default lease, during which a
+ * process that was killed in an update keeps all others from renewing.
+ */
+const RESERVATION_MS = 30_000;
+const HEARTBEAT_MS = 5_000;
 /** An expired reservation is kept this long for a late release to correct, and is then added to `spent`. */
 const KEEP_EXPIRED_MS = 3_600_000;
 /** How often a call that waits for other processes' calls looks again. */
@@ -55,7 +58,7 @@ export class StoredBudget {
   /** The `queryId`s whose reservations this process renews. */
   readonly #live = new Set<string>();
   /** The charges that are not known to be stored, by `queryId`. */
-  readonly #charges = new Map<string, CallCharge>();
+  readonly #charges = new Map<string, BudgetCharge>();
   /** The update that has yet to look at those three. */
   #next: Promise<BudgetRecord | undefined> | undefined;
   #timer: RealTimer | undefined;
@@ -74,7 +77,7 @@ export class StoredBudget {
   }
 
   /** Gives the record once the charge is in it. If the store fails, it gives undefined and a later update has it. */
-  release(queryId: string, charge: CallCharge): Promise<BudgetRecord | undefined> {
+  release(queryId: string, charge: BudgetCharge): Promise<BudgetRecord | undefined> {
     this.#live.delete(queryId);
     // Two pools with one key may cover a call, each assuming an amount only in the units that it limits.
     const other = this.#charges.get(queryId);

@@ -26,13 +26,13 @@ export interface BudgetRecord {
   readonly reservations: Map<string, StoredReservation>;
 }
 
-export interface CallCharge {
+export interface BudgetCharge {
   readonly amount: Spending;
   readonly unmetered: boolean;
 }
 
 /** Puts a charge in place of its reservation. Without one it has been counted already, so nothing changes. */
-export function settleReservation(record: BudgetRecord, queryId: string, { amount, unmetered }: CallCharge): void {
+export function settleReservation(record: BudgetRecord, queryId: string, { amount, unmetered }: BudgetCharge): void {
   if (!record.reservations.delete(queryId)) return;
   record.spent = addSpending(record.spent, amount);
   if (unmetered) record.unmetered++;

@@ -16,14 +16,14 @@ const MAX_BATCH_CHARS = 2 ** 23;
 const writeStatement = ({ records, lines }: TableNames) => `
   WITH held AS (
     UPDATE ${records} SET revision = $5, last_position = last_position + cardinality($6::text[]),
-      line_count = CASE WHEN $7::boolean THEN 0 ELSE line_count END + cardinality($6)
+      line_count = CASE WHEN $7::boolean THEN 0 ELSE line_count END + cardinality($6::text[])
     WHERE ${IS_HELD} AND revision = $4
-    RETURNING revision, last_position - cardinality($6) AS start
+    RETURNING revision, last_position - cardinality($6::text[]) AS start
   ), removed AS (
     DELETE FROM ${lines} WHERE $7 AND id = $1 AND EXISTS (SELECT FROM held)
   ), added AS (
     INSERT INTO ${lines} (id, position, line)
-    SELECT $1, start + ordinal, line FROM held, unnest($6) WITH ORDINALITY AS given (line, ordinal)
+    SELECT $1, start + ordinal, line FROM held, unnest($6::text[]) WITH ORDINALITY AS given (line, ordinal)
   )
   SELECT revision FROM held`;
 
