@@ -1,0 +1,4 @@
+import { memoryStore } from "jaz-ts/store";
+import { storeConformance } from "./conformance.js";
+
+storeConformance(memoryStore);
