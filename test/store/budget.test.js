@@ -24,12 +24,12 @@ function moveClock(ms) {
   onTestFinished(() => vi.useRealTimers());
 }
 
-test("a reservation is stored before the model is called, and the charge before the code runs", async () => {
+test("a reservation is stored before the model is called, and the charge before the run goes on", async () => {
   const [store, seen] = [memoryStore(), []];
   const slow = { ...store, open: (id) => sleep(20).then(() => store.open(id)) };
   const look = async () => void seen.push(await budgetIn(store, "k"));
   const model = dollarModel(() => look().then(() => "return 1"));
-  await run(model, poolOn(slow), { name: "look", execEnter: look });
+  await run(model, poolOn(slow), { name: "look", phase: "final", queryExit: look });
   const reserved = seen.map(({ reservations }) => Object.values(reservations).map(({ amount }) => amount.usd));
   expect([reserved, seen.map(({ spent }) => spent.usd)]).toEqual([
     [[2], []],

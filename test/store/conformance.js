@@ -166,8 +166,9 @@ export function storeConformance(newStore) {
       const [store, model, totals] = [newStore(), dollarModel(), []];
       for (const id of ["ann", "ann", "ann", "other", "ann"]) {
         const pool = budgetPool({ usd: 10, store, key: "ann" });
+        await pool.readSpent();
         await run(model, pool, resume({ store, id }));
-        totals.push((await pool.readSpent()).usd);
+        totals.push(pool.spent.usd);
       }
       expect(totals).toEqual([1, 1, 1, 2, 2]);
     });
