@@ -45,7 +45,7 @@ export class ConsoleAgent {
     if (this.#isStored) await markAsLatest(this.#id).catch((error: unknown) => this.#onUnlisted(error));
     for (const name of Object.keys(this.#inputs)) Reflect.deleteProperty(this.#inputs, name);
     Object.assign(this.#inputs, lasting);
-    const byDepth = json ? { 1: { hooks: [requireJsonResult()] } } : {};
+    const byDepth = { 1: { hooks: json ? [requireJsonResult()] : [] } };
     return withOptions({ byDepth }, () => this.#open().send(task, { inputs, returns }));
   }
 

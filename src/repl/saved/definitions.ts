@@ -45,7 +45,8 @@ function classSource(node: Class, javaScript: string): string {
   return code.slice(node.start, node.end);
 }
 
-const factoryOf = (source: string, kind: unknown) => `($base) => (${kind === "method" ? `{ ${source}\n}` : source})`;
+const factoryOf = (source: string, kind: unknown) =>
+  kind === "method" ? `($base) => ({\n${source}\n})` : `($base) => (\n${source}\n)`;
 
 async function analyseCell(cell: CellSource) {
   const { program, javaScript } = await parseCell(cell.text);
