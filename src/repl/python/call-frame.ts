@@ -46,6 +46,8 @@ export class CallFrame implements InterpreterClient, PythonRequestContext {
   constructor(
     readonly realm: RequestRealm,
     readonly job: PythonJob | undefined,
+    /** The time limit if there is no job. */
+    private readonly limitMs = Math.max(realm.settings.timeoutMs, 1000),
   ) {
     this.membrane = realm.membrane;
     this.#runningSince = realm.python.now();
@@ -62,7 +64,7 @@ export class CallFrame implements InterpreterClient, PythonRequestContext {
   }
 
   get leftMs(): number {
-    const left = this.job?.task.leftMs ?? Math.max(this.realm.settings.timeoutMs, 1000) - this.#spentMs;
+    const left = this.job?.task.leftMs ?? this.limitMs - this.#spentMs;
     return this.#pauses > 0 ? left : left - (this.realm.python.now() - this.#runningSince);
   }
 

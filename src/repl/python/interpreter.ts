@@ -1,6 +1,6 @@
 // What the rest of the REPL needs from an engine: Pyodide in this process, or CPython in another.
 import type { Chance } from "../../core/repl.js";
-import type { ReplError } from "../../values/errors.js";
+import { ReplError } from "../../values/errors.js";
 import type { EncodedValues, ReplicaUpdates } from "../channel/messages.js";
 import type { Wire } from "../channel/wire.js";
 import type { PinnedLists } from "../membrane/pinned-lists.js";
@@ -76,6 +76,8 @@ export const STOP_REPLY = '["stop",null,0]';
 export const INTERRUPT_EVERY_MS = 20;
 export const VARIABLES_LOST = "Variables were lost; the inputs are defined again.";
 const MAX_NESTING = 24;
+
+export const replClosed = (): ReplError => new ReplError("The Python REPL has been closed.");
 
 export function checkNesting(depth: number): void {
   if (depth < MAX_NESTING) return;

@@ -7,13 +7,14 @@ import { decodeValues } from "../membrane/decoder.js";
 import type { MessageContents } from "../membrane/language.js";
 import { Membrane } from "../membrane/membrane.js";
 import { TurnSync } from "../membrane/turn-sync.js";
+import { SAVE_TIMEOUT_MS } from "../saved/host.js";
 import type { ReplSettings } from "../settings.js";
 import type { StepCounter } from "../steps.js";
 import type { Computation } from "../tenant.js";
 import { pythonLanguage } from "./adapter.js";
 import { CallFrame } from "./call-frame.js";
 import { PythonEncoder } from "./encoding.js";
-import { type Interpreter, silentClient } from "./interpreter.js";
+import { type Interpreter, replClosed, silentClient } from "./interpreter.js";
 import { PythonJob } from "./job.js";
 import type { PythonGuest } from "./proxies.js";
 import type { RequestRealm } from "./request-context.js";
@@ -22,6 +23,14 @@ interface RetainedRealm {
   readonly python: Interpreter;
   readonly id: number;
   readonly release: () => void;
+}
+
+interface EnterOptions {
+  readonly jobId?: number;
+  /** The time limit if there is no job. */
+  readonly limitMs?: number;
+  /** As for `decode`. */
+  readonly sharedFrom?: number;
 }
 
 const CLOSE_TIMEOUT_MS = 1000;
@@ -87,12 +96,12 @@ export class PythonRealm implements PythonGuest, RequestRealm {
     operation: string,
     values: readonly unknown[],
     job: PythonJob | undefined,
-    jobId = job?.id ?? 0,
+    { jobId = job?.id ?? 0, limitMs, sharedFrom }: EnterOptions = {},
   ): Computation<unknown> {
     if (job?.task.error) throw job.task.error;
     const encodeValues = () => values.map((value) => this.encoder.encode(value));
     const message = [this.#id, jobId, operation, ...this.membrane.encodeMessage(encodeValues)] as const;
-    const frame = new CallFrame(this, job);
+    const frame = new CallFrame(this, job, limitMs);
     const { python } = this;
     const entering = python.enter(message, frame);
     job?.task.resume();
@@ -101,7 +110,7 @@ export class PythonRealm implements PythonGuest, RequestRealm {
     const [status, encoded, released, usesLoop] =
       job && !python.isRemote ? job.task.caller.run(() => python.runBlocking(entering)) : yield* entering;
     frame.pauseClock();
-    const [value, trace] = this.decode(encoded, released);
+    const [value, trace] = this.decode(encoded, released, sharedFrom);
     if (job) {
       job.usesLoop = usesLoop;
       job.trace = ((status === "stop" ? value : trace) as string | null) ?? undefined;
@@ -114,10 +123,16 @@ export class PythonRealm implements PythonGuest, RequestRealm {
 
   *housekeep(operation: string, values: readonly unknown[], jobId = 0): Computation<unknown> {
     try {
-      return this.#freed ? undefined : yield* this.enter(operation, values, undefined, jobId);
+      return this.#freed ? undefined : yield* this.enter(operation, values, undefined, { jobId });
     } catch {
       return undefined;
     }
+  }
+
+  /** With no job, the agent's code that a save or a restore runs can neither print nor call the host's. */
+  *transferVariables(operation: "save" | "restore", values: readonly unknown[]): Computation<unknown> {
+    if (this.#freed) throw replClosed();
+    return yield* this.enter(operation, values, undefined, { limitMs: SAVE_TIMEOUT_MS, sharedFrom: Infinity });
   }
 
   callGuest(operation: string, ...values: unknown[]): unknown {

@@ -9,12 +9,14 @@ import {
   type Interpreter,
   type InterpreterLease,
   type PythonEngine,
+  replClosed,
   silentClient,
   VARIABLES_LOST,
 } from "./interpreter.js";
 import { PythonJob } from "./job.js";
 import { cacheToolParameters } from "./keywords.js";
 import { PythonRealm } from "./realm.js";
+import { restoreVariables, saveVariables } from "./saved.js";
 
 const MAX_CHECK_MS = 60_000;
 
@@ -57,6 +59,8 @@ export function openSession(lease: InterpreterLease, settings: ReplSettings, sta
   const isRuntimeObject = (object: object) =>
     object === files || (Object.hasOwn(object, "reply") && history?.includes(object) === true);
   const iterators = new OpenIterators(() => given.values());
+  const { properties } = settings;
+  const host = { given, hides: properties && ((key: string) => !properties.allows(key)) };
   let realm: PythonRealm | undefined;
   let crashReported = false;
   let closed = false;
@@ -70,6 +74,19 @@ export function openSession(lease: InterpreterLease, settings: ReplSettings, sta
       yield* to.enter(given.has(name) ? "assign" : "drop", values, undefined);
     }
     unsent.clear();
+  }
+
+  /** Starts no interpreter, so that after a crash it is still the next turn that finds out and tells the agent. */
+  async function runningRealm(caller: Caller): Promise<PythonRealm | undefined> {
+    for (const name of unsent) await cacheToolParameters(given.get(name));
+    if (closed) throw replClosed();
+    const running = realm;
+    try {
+      if (running && unsent.size > 0) await running.python.run(sendVariables(running), caller.chance);
+    } catch (error) {
+      if (error !== running?.python.failure) throw error;
+    }
+    return running;
   }
 
   async function prepareRealm(caller: Caller, attemptsLeft = 3): Promise<PythonRealm | undefined> {
@@ -108,6 +125,13 @@ export function openSession(lease: InterpreterLease, settings: ReplSettings, sta
       // A turn that met a limit has that for its error, whatever it took to stop it.
       if (failure && !("error" in result && result.error === failure)) reportCrash(ready);
       return result;
+    },
+    save: async (request, caller) => saveVariables(await runningRealm(caller), host, request),
+    async restore(data, names, caller) {
+      if (names.length === 0) return { lost: [], readonly: [] };
+      const ready = await prepareRealm(caller);
+      if (!ready) throw replClosed();
+      return restoreVariables(ready, host, data, names);
     },
     set(name, value) {
       given.set(name, value);

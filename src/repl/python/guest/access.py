@@ -22,27 +22,37 @@ def checked_import(
     name: str, variables: object = None, _locals: object = None, fromlist: Sequence[str] | None = (), level: int = 0
 ) -> ModuleType:
     # C code imports through its caller's built-ins, as `strptime` does, and is known by passing a list.
-    if not (type(fromlist) is list and variables is not None) and level == 0:
-        source = current.engine.source_of(name)
-        try:
-            ask("mayImport", name, fromlist or (), source)
-        except HostError as error:
-            raise catchable_as(error, ModuleNotFoundError if source == "missing" else ImportError) from None
+    is_agents = not (type(fromlist) is list and variables is not None) and level == 0
+    if is_agents:
+        check_import(name, fromlist or ())
     if name == "random" and not current.realm.random_state:
         # The host's seed is the recorded one in a replay.
         random.seed(ask("seed"))
         current.realm.random_state = random.getstate()
-    if _is_loaded(name, fromlist or ()):
-        module = _import(name, variables, None, fromlist, level)
-    else:
-        # A module is loaded once for all invokes, which should not cost the first of them its time.
-        ask("loading", True)
-        try:
-            module = current.engine.load(lambda: _import(name, variables, None, fromlist, level))
-        finally:
-            ask("loading", False)
+    module = load_module(name, variables, fromlist, level)
+    if is_agents:
+        current.realm.imports.setdefault(name, set()).update(fromlist or ())
     current.engine.after_import()
     return module
+
+
+def check_import(name: str, members: Sequence[str]) -> None:
+    source = current.engine.source_of(name)
+    try:
+        ask("mayImport", name, members, source)
+    except HostError as error:
+        raise catchable_as(error, ModuleNotFoundError if source == "missing" else ImportError) from None
+
+
+def load_module(name: str, variables: object = None, fromlist: Sequence[str] | None = (), level: int = 0) -> ModuleType:
+    if _is_loaded(name, fromlist or ()):
+        return _import(name, variables, None, fromlist, level)
+    # A module is loaded once for all invokes, which should not cost the first of them its time.
+    ask("loading", True)
+    try:
+        return current.engine.load(lambda: _import(name, variables, None, fromlist, level))
+    finally:
+        ask("loading", False)
 
 
 def _is_loaded(name: str, members: Sequence[str]) -> bool:

@@ -14,7 +14,7 @@ from types import CodeType
 from typing import Any
 
 from .errors import not_awaited
-from .state import Realm, current
+from .state import Origin, Realm, current
 from .steps import ask_for_steps, count_steps
 
 LOAD = ast.Load()
@@ -51,6 +51,7 @@ class Helpers:
         module = import_module(name)
         for member in getattr(module, "__all__", None) or [key for key in vars(module) if not key.startswith("_")]:
             variables[member] = getattr(module, member)
+            current.realm.imports.setdefault(name, set()).add(member)
 
 
 def _helper(name: str, at: ast.AST, *args: ast.expr) -> ast.Call:
@@ -112,9 +113,13 @@ def _as_function(body: list[ast.stmt], file: str, flags: int) -> CodeType:
     return next(constant for constant in module.co_consts if isinstance(constant, CodeType))
 
 
-def parse_cell(source: str, file: str) -> ast.Module:
+def _unindented(source: str) -> str:
     # A fence inside a Markdown list is indented as a whole.
-    return ast.parse(dedent(source) if source.lstrip("\r\n").startswith((" ", "\t")) else source, file)
+    return dedent(source) if source.lstrip("\r\n").startswith((" ", "\t")) else source
+
+
+def parse_cell(source: str, file: str) -> ast.Module:
+    return ast.parse(_unindented(source), file)
 
 
 def compile_cell(source: str, file: str, *, counted: bool = False) -> CodeType | None:
@@ -137,12 +142,12 @@ def compile_cell(source: str, file: str, *, counted: bool = False) -> CodeType |
     return code.replace(co_flags=code.co_flags & ~(CO_OPTIMIZED | CO_NEWLOCALS))
 
 
-def _lines(source: str) -> list[str]:
+def split_lines(source: str) -> list[str]:
     return re.split(r"\r\n?|\n", source)
 
 
 def _explained(error: SyntaxError, source: str) -> tuple[str, int, str]:
-    lines = _lines(source)
+    lines = split_lines(source)
     number = min(max(error.lineno or 1, 1), len(lines))
     return (
         error.msg.replace("'return' with value in async generator", "'yield' outside function"),
@@ -164,7 +169,7 @@ def check(source: str) -> bool | str:
 async def run_cell(realm: Realm, source: str, turn: int, *, counted: bool) -> tuple[str, object]:
     file = f"<turn {turn}>"
     realm.turn = turn
-    realm.cells[file] = turn, _lines(source)
+    realm.cells[file] = turn, split_lines(source)
     try:
         code = compile_cell(source, file, counted=counted)
     except SyntaxError as error:
@@ -172,6 +177,8 @@ async def run_cell(realm: Realm, source: str, turn: int, *, counted: bool) -> tu
         plain = SyntaxError(message)
         plain._trace_ = realm.locate(turn, number, line)
         return "error", plain
+    if code:
+        realm.note_origin(code, Origin(turn, _unindented(source)))
     try:
         result = await eval(code, realm.variables) if code else Done()
     except RuntimeError as error:

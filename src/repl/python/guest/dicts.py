@@ -47,7 +47,7 @@ class HostDict(HostCollection, MutableMapping[Any, Any]):
         hide_from_packages(self, name, sys._getframe().f_back)
         link = self._link_
         if link.epoch == current.epoch and name in link.cache:
-            return bound(link.cache[name], self)
+            return bound(link.cache[name], self, name)
         return super().__getattr__(name)
 
     @property

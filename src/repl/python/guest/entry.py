@@ -1,15 +1,20 @@
 """The host's only entry point. Each message names a realm, a job, an operation and its arguments."""
 
 import builtins
+import sys
 from collections.abc import Awaitable, Callable
 from contextvars import Context
+from functools import cache
+from importlib import import_module
 from inspect import isawaitable
+from types import ModuleType
 from typing import Any
+from weakref import ref
 
 from . import dicts, exports, lists, loop  # noqa: F401 (dicts and lists add their readers)
 from .access import checked_import, flush_files, open_on_host
 from .cells import Helpers, check, run_cell
-from .channel import decode, parse, serialise
+from .channel import Remote, decode, parse, serialise
 from .encoding import Encoder
 from .errors import trace_of
 from .invoking import with_keywords
@@ -32,12 +37,40 @@ def _new_realm() -> Realm:
     return realm
 
 
+def _recogniser(value: object) -> Callable[[object], bool]:
+    """Holds nothing large, so that `del` still frees an input."""
+    if isinstance(value, Remote):
+        held = ref(value)
+        return lambda other: other is not None and other is held()
+    if type(value) in (str, bytes):
+        kind, size, digest = type(value), len(value), hash(value)
+        return lambda other: type(other) is kind and len(other) == size and hash(other) == digest
+    return lambda other: other is value
+
+
 def _assign(name: str, value: Any) -> None:
-    current.realm.variables[name] = with_keywords(value) if name == "invoke" else value
+    realm = current.realm
+    if name == "invoke":
+        value = realm.invoke = with_keywords(value)
+    realm.variables[name] = value
+    realm.given[name] = _recogniser(value)
 
 
 def _drop(name: str) -> None:
     current.realm.variables.pop(name, None)
+    current.realm.given.pop(name, None)
+    if name == "invoke":
+        current.realm.invoke = None
+
+
+@cache
+def _saved() -> ModuleType:
+    """Most invokes never save, so this loads on first use. As for the rest of the package, no bytecode is cached."""
+    before, sys.dont_write_bytecode = sys.dont_write_bytecode, True
+    try:
+        return import_module(".saved", __package__)
+    finally:
+        sys.dont_write_bytecode = before
 
 
 def _release(number: int) -> None:
@@ -121,6 +154,8 @@ OPERATIONS: dict[str, Callable[..., Any]] = {
     "runSlice": _run_slice,
     "stepsLeft": steps_left,
     "callExport": _call_export,
+    "save": lambda *values: _saved().save(*values),
+    "restore": lambda *values: _saved().restore(*values),
     "end": _end,
     "close": _close,
 }

@@ -10,8 +10,8 @@ from .errors import host_error, not_awaited
 from .loop import wait_for_host
 
 
-def bound(value: Any, owner: Remote) -> Any:
-    return HostMethod(value, owner) if type(value) is HostFunction else value
+def bound(value: Any, owner: Remote, key: str | int) -> Any:
+    return HostMethod(value, owner, key) if type(value) is HostFunction else value
 
 
 class Attributes(Remote):
@@ -25,7 +25,7 @@ class Attributes(Remote):
             raise AttributeError(f"{self.__class__.__name__!r} object has no attribute {name!r}")
         if (value := ask("get", self, name)) is ABSENT:
             raise AttributeError(f"{ask('typeName', self)!r} object has no attribute {name!r}")
-        return bound(value, self)
+        return bound(value, self, name)
 
     def __setattr__(self, name: str, value: object) -> None:
         ask("set", self, name, value)
@@ -42,7 +42,7 @@ class HostObject(Attributes):
         value = ask("get", self, key)
         if value is ABSENT:
             raise KeyError(key)
-        return bound(value, self)
+        return bound(value, self, key)
 
     __setitem__ = Attributes.__setattr__
     __delitem__ = Attributes.__delattr__
@@ -103,11 +103,12 @@ class HostFunction(HostObject):
 class HostMethod(Remote):
     """A function that was read from an object, and so has that object for `this`."""
 
-    __slots__ = ("__func__", "__self__")
+    __slots__ = ("__func__", "__self__", "_key_")
 
-    def __init__(self, function: HostFunction, owner: Remote) -> None:
+    def __init__(self, function: HostFunction, owner: Remote, key: str | int) -> None:
         self.__func__ = function
         self.__self__ = owner
+        self._key_ = key
 
     def __call__(self, /, *args: object, **keywords: object) -> Any:
         return ask("call", self.__func__, self.__self__, keywords or None, *args)

@@ -8,8 +8,8 @@ from collections import deque
 from collections.abc import Callable
 from contextvars import Context
 from threading import RLock
-from types import FrameType, ModuleType
-from typing import TYPE_CHECKING, Any
+from types import CodeType, FrameType, ModuleType
+from typing import TYPE_CHECKING, Any, NamedTuple
 from weakref import WeakSet, ref
 
 from .replicas import Replicas
@@ -28,12 +28,30 @@ class HostLink(ref):
     __slots__ = ("cache", "epoch", "id", "page", "size")
 
 
+class Origin(NamedTuple):
+    """The text that some functions were compiled from: a cell, or one restored function."""
+
+    turn: int
+    text: str
+    #: The class whose private names the text uses, if it was cut out of one.
+    class_name: str | None = None
+
+
 class Realm:
     """All that belongs to one invoke."""
 
     def __init__(self) -> None:
         self.variables: dict[str, Any] = {}
         self.cells: dict[str, tuple[int, list[str]]] = {}
+        #: By the `id` of each function's code, which is kept so that the id is not used again.
+        self.origins: dict[int, tuple[CodeType, Origin]] = {}
+        #: By the same ids, the sources that a save has cut out of those texts.
+        self.sources: dict[int, tuple[object, ...]] = {}
+        #: The modules that agent code has imported, each with the names that it took from them.
+        self.imports: dict[str, set[str]] = {}
+        #: For each variable that the host has set, whether a value is the one that it set.
+        self.given: dict[str, Callable[[object], bool]] = {}
+        self.invoke: Callable[..., Any] | None = None
         self.turn = 0
         self.final_error: BaseException | None = None
         self.jobs: dict[int, Job] = {}
@@ -57,6 +75,13 @@ class Realm:
                 del self.links[link.id]
                 ids.append(link.id)
         return ids
+
+    def note_origin(self, code: CodeType, origin: Origin) -> None:
+        """Notes it for all the code that is nested in this."""
+        for inner in code.co_consts:
+            if isinstance(inner, CodeType):
+                self.origins[id(inner)] = inner, origin
+                self.note_origin(inner, origin)
 
     def trace(self, frames: list[tuple[FrameType, int]]) -> str | None:
         """The agent's own lines among frames that are listed innermost first."""

@@ -49,9 +49,11 @@ export async function boot({ ask, write, interrupts }: InterpreterCallbacks): Pr
   };
 
   const source = new URL("../guest/", import.meta.url);
-  pyodide.FS.mkdirTree(PACKAGE);
-  for (const name of readdirSync(source).filter((file) => file.endsWith(".py"))) {
-    pyodide.FS.writeFile(`${PACKAGE}/${name}`, readFileSync(new URL(name, source)));
+  for (const folder of ["", "saved/"]) {
+    pyodide.FS.mkdirTree(`${PACKAGE}/${folder}`);
+    for (const name of readdirSync(new URL(folder, source)).filter((file) => file.endsWith(".py"))) {
+      pyodide.FS.writeFile(`${PACKAGE}/${folder}${name}`, readFileSync(new URL(folder + name, source)));
+    }
   }
   // Python notices new files by their folder's time of change, which a fake clock holds still.
   pyodide.pyimport<() => void>("importlib.invalidate_caches")();

@@ -92,7 +92,7 @@ class ProcessEngine(Engine):
             self._depth -= 1
             if self._depth > 0:
                 use_numpy_random(outer_random)
-            if operation in RUNS_CODE:
+            if operation in (*RUNS_CODE, "save", "restore"):
                 self.output.flush()
 
     def source_of(self, module: str) -> str:

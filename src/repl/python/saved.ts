@@ -1,0 +1,64 @@
+// Joins the host's part in saving and restoring variables to Python's, which is in `guest/saved`.
+import type { RestoredVariables, SavedVariables, SaveRequest } from "../../core/repl.js";
+import { viewOf } from "../../values/readonly-view.js";
+import type { FailedNodes, GuestGraph } from "../saved/graph.js";
+import { completeSave, type HostVariables, planRestore } from "../saved/host.js";
+import { CopiedList } from "./encoding.js";
+import type { PythonRealm } from "./realm.js";
+
+interface PythonSave {
+  readonly graph: GuestGraph;
+  readonly hostObjects: readonly unknown[];
+}
+
+/** Python normalizes identifiers to NFKC. */
+const identifier = (name: string) => name.normalize("NFKC");
+
+/** Gives undefined if the interpreter has crashed. */
+async function askPython(realm: PythonRealm, { byValue, maxBytes }: SaveRequest): Promise<PythonSave | undefined> {
+  const { python } = realm;
+  const { exports, policy } = realm.membrane;
+  try {
+    const saving = realm.transferVariables("save", [new CopiedList(byValue.map(identifier)), maxBytes]);
+    const [graph, objects] = (await python.run(saving)) as [string, object[]];
+    // The membrane exports the data behind a read-only view.
+    const isReadonly = (object: object) => policy.isReadonly(object, exports.originOf(exports.heldId(object)));
+    return { graph: JSON.parse(graph), hostObjects: objects.map((held) => (isReadonly(held) ? viewOf(held) : held)) };
+  } catch (error) {
+    if (python.failure) return undefined;
+    throw error;
+  }
+}
+
+/** Without an interpreter, the only variables are the host's. */
+function givenByValue({ given }: HostVariables, { byValue }: SaveRequest): PythonSave {
+  const names = byValue.filter((name) => given.has(name));
+  return {
+    graph: {
+      variables: names.map((name, at) => [identifier(name), [at]]),
+      nodes: names.map((_, at) => ["host", [], at]),
+      replaced: [],
+    },
+    hostObjects: names.map((name) => given.get(name)),
+  };
+}
+
+export async function saveVariables(
+  realm: PythonRealm | undefined,
+  host: HostVariables,
+  request: SaveRequest,
+): Promise<SavedVariables> {
+  const saved = realm && (await askPython(realm, request));
+  return completeSave(saved ?? givenByValue(host, request), host, request);
+}
+
+export async function restoreVariables(
+  realm: PythonRealm,
+  host: HostVariables,
+  data: string,
+  names: readonly string[],
+): Promise<RestoredVariables> {
+  const { graph, hostValues, outcome } = planRestore(data, names, host);
+  const restoring = realm.transferVariables("restore", [JSON.stringify(graph), new CopiedList(hostValues)]);
+  return outcome((await realm.python.run(restoring)) as FailedNodes);
+}
