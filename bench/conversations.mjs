@@ -16,12 +16,15 @@ const pool = url && new (await import("pg")).default.Pool({ connectionString: ur
 const schemas = [];
 
 const STORES = { fileStore: () => fileStore(join(folder, randomUUID())) };
-if (pool) STORES.postgresStore = () => postgresStore(pool, { schema: schemas[schemas.push(`bench_${schemas.length}_${process.pid}`) - 1] });
+if (pool)
+  STORES.postgresStore = () =>
+    postgresStore(pool, { schema: schemas[schemas.push(`bench_${schemas.length}_${process.pid}`) - 1] });
 
 const orders = Array.from({ length: 200 }, (_, id) => ({ id, region: `region ${id % 7}`, amount: id * 3 }));
 const db = { query: (region) => orders.filter((order) => order.region === region).map((order) => ({ ...order })) };
 const modelOf = (reply) => ({ id: "scripted", complete: async (request) => ({ text: reply(request) }) });
-const LOOK = 'const rows = db.query("region 3"); const total = (list) => list.reduce((sum, row) => sum + row.amount, 0); print(rows.length)';
+const LOOK =
+  'const rows = db.query("region 3"); const total = (list) => list.reduce((sum, row) => sum + row.amount, 0); print(rows.length)';
 const model = modelOf(({ turn }) => (turn === 0 ? LOOK : "return total(rows)"));
 
 /** Opens a stored conversation, answers one message in two turns, and closes it, as a server would. */
@@ -62,7 +65,8 @@ const answering = (store, lines, options) => async () => {
   return () => answer(store, "sample", options);
 };
 
-const report = (label, [a, b]) => console.log(`${label}: ${a.toFixed(1)} ms, ${b.toFixed(1)} ms, ratio ${(b / a).toFixed(2)}`);
+const report = (label, [a, b]) =>
+  console.log(`${label}: ${a.toFixed(1)} ms, ${b.toFixed(1)} ms, ratio ${(b / a).toFixed(2)}`);
 
 for (const [name, make] of Object.entries(STORES)) {
   const [store, crowded] = [make(), make()];
@@ -72,7 +76,10 @@ for (const [name, make] of Object.entries(STORES)) {
     if (count === 9 || count === 199) after.push(await linesOf(store, "long"));
   }
   const sizes = after.map((lines) => `${Math.round(lines.join().length / 1000)} kB`).join(" and ");
-  report(`${name}, the 10th message and the 200th (${sizes})`, await medians(after.map((lines) => answering(store, lines))));
+  report(
+    `${name}, the 10th message and the 200th (${sizes})`,
+    await medians(after.map((lines) => answering(store, lines))),
+  );
   for (let from = 0; from < 10_000; from += 20) {
     await Promise.all(Array.from({ length: 20 }, (_, at) => put(crowded, `other-${from + at}`, after[0])));
   }

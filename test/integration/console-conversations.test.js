@@ -74,7 +74,9 @@ test("a conversation that the first format stored goes on", async () => {
   cpSync("test/conversation/fixtures/console-1", join(cwd, "config", "conversations"), { recursive: true });
   const list = { version: 1, latest: [{ id: "console-1", folder: cwd }] };
   writeFileSync(join(cwd, "config", "conversations.json"), JSON.stringify(list));
-  expect((await run(["return n + conversationHistory[0].result"], ["--continue", "-c", "go"], { cwd })).stdout).toBe("12\n");
+  expect((await run(["return n + conversationHistory[0].result"], ["--continue", "-c", "go"], { cwd })).stdout).toBe(
+    "12\n",
+  );
 });
 
 test("--continue beside a journal is refused", async () => {

@@ -58,7 +58,8 @@ test("two servers that are killed at random repeat no effect, lose no message an
       const outcome = await fetch(either().url, { method: "POST", body: JSON.stringify({ ...chat, n, answers }) })
         .then((response) => response.json())
         .catch(({ cause }) => {
- if (cause?.code !== "ECONNREFUSED") cutOff++; });
+          if (cause?.code !== "ECONNREFUSED") cutOff++;
+        });
       if (outcome && !/^(Paused|ConversationBusy)Error$/.test(outcome.error)) return outcome;
       // After a lost reply the message is sent again, which its id makes safe.
       answers = outcome?.calls && approveAll(outcome.calls);
