@@ -378,7 +378,8 @@ error, missing = Refused(4, "no"), FileNotFoundError(2, "gone", "a.txt")
 error.__cause__ = missing
 wrapper, doubling, tally, stack, keys, lazy = Wrapper([1]), Doubling(), Tally("t"), Stack(), {Key(1)}, Lazy()
 doubling["a"] = 1; tally["a"] += 1; stack.append(1)
-Stack.only = stack`,
+Stack.only = stack
+del Stack`,
     py`
 assert (str(error), error.code, error.__cause__.filename) == ("4: no", 4, "a.txt") and error.__cause__ is missing
 assert wrapper.count(1) == 1 and doubling == {"a": 2} and stack == [[1]] and Key(1) in keys and lazy.fresh
@@ -443,11 +444,15 @@ describe.each(ENGINES.map((python, at) => [nameOf(python), python, at]))("saved 
     const code = py`
 class Node:
     def __init__(self, n, tail): self.n, self.tail = n, tail
-head = end = Node(0, None)
-for n in range(1, 5000): head = Node(n, head)`;
+class Bag(list): pass
+head = end = Node(0, Bag([1]))
+Bag.only = end.tail
+for n in range(1, 5000): head = Node(n, head)
+whole = head
+del Bag, end, head`;
     const repl = await restored(next, await savedAfter(python, code));
-    const walk = "total = 0\nwhile head is not end: total, head = total + head.n, head.tail\nreturn total";
-    expect(await repl.run(walk)).toBe((4999 * 5000) / 2);
+    const walk = "total, at = 0, whole\nwhile at.n: total, at = total + at.n, at.tail\nreturn total, at.tail";
+    expect(await repl.run(walk)).toEqual([(4999 * 5000) / 2, [1]]);
   });
 
   test("a turn number that is used twice does not give a function the other's source", async () => {
@@ -711,7 +716,8 @@ describe.skipIf(!process.env.TEST_PYTHON)("numpy and pandas", () => {
   const TABLES = py`
 import numpy as np, pandas as pd
 grid = np.arange(6.0).reshape(2, 3)
-frame = pd.DataFrame({"n": [3, 1, 2], "s": list("abc"), "at": pd.to_datetime(["2024-01-01"] * 3, utc=True)})
+frame = pd.DataFrame({"n": [3, 1, 2], "s": list("abc"), "kind": pd.Categorical(list("abc")),
+    "at": pd.to_datetime(["2024-01-01"] * 3, utc=True)})
 filtered, years = frame[frame.n != 1].sort_values("n")[["n"]], pd.DataFrame({"n": {2020: 1}})
 draw, root = np.random.rand, np.sqrt
 shallow, config = frame.copy(deep=False), {"a": 1}
@@ -726,8 +732,8 @@ for row in frame.itertuples(): pass`;
     const second = await restored(PYTHONS.at(PYTHONS.indexOf(python) - 1), saved);
     const code = py`
 grid[0, 0] = 9
-shallow.loc[0, "n"] = 7
-return grid, filtered, years, frame.n, report[1] is frame, row.s, str(frame["at"].dt.tz), np.random.rand(), draw(), root(4)`;
+shallow.loc[0, ["n", "s", "kind"]] = 7, "z", "b"
+return grid, filtered, years, frame.n, frame.s, frame.kind, report[1] is frame, row.s, str(frame["at"].dt.tz), np.random.rand(), draw(), root(4)`;
     const expected = await first.run(code);
     expect(expected.slice(1, 4)).toEqual([[{ n: 2 }, { n: 3 }], [{ index: 2020, n: 1 }], [3, 1, 2]]);
     expect(await second.run(code)).toEqual(expected);

@@ -45,7 +45,7 @@ def make_instance(cls: type, args: tuple[object, ...], initialises: bool) -> obj
 def fill_instance(instance: Any, contents: tuple[Any, list[object], list[tuple[object, object]]]) -> None:
     cls, (state, items, pairs) = type(instance), contents
     if items:
-        # A cycle through its class has an instance filled twice.
+        # If its contents were deferred, a cycle through its class has an instance filled twice.
         _inherited(cls, "clear")(instance)
         _inherited(cls, "extend")(instance, items)
     if pairs:

@@ -81,15 +81,15 @@ def reduce_table(value: Any, max_bytes: float) -> Reduction | None:
         and (value.size if value.dtype.hasobject else value.nbytes) > max_bytes
     ):
         raise UnsavedError(TOO_LARGE)
-    if pandas and kind in (pandas.DataFrame, pandas.Series):
+    if pandas and issubclass(kind, pandas.DataFrame | pandas.Series):
         if value.size > max_bytes:
             raise UnsavedError(TOO_LARGE)
         # Frames share arrays until one is written to. Restored ones would not know that, and would change each other.
         copy = value.copy()
         copy.index = value.index
-        if kind is pandas.DataFrame:
+        if value.ndim == 2:
             copy.columns = value.columns
-        return copy.__reduce_ex__(PROTOCOL)
+        return copy.__reduce_ex__(PROTOCOL) if type(copy) is kind else None
     if pandas and issubclass(kind, pandas.Index) and MARK in vars(value):
         return with_state(value.__reduce__()[:2], mark_row_numbers, vars(value)[MARK])
     return None

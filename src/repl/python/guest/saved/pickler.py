@@ -140,7 +140,7 @@ class Pickler(pickle.Pickler):
             return by_name
         if not is_agents_class(cls):
             raise _refusal(cls)
-        # A cycle through its base can bring the same class here twice, and it must be filled in only once.
+        # A cycle through its base can bring the same class here twice, and `once` needs the same key for it.
         if id(cls) not in self._classes:
             self._classes[id(cls)] = reduce_class(cls, len(self._classes))
             self._context.classes[id(cls)] = cls
