@@ -113,7 +113,7 @@ for (const count of [500, 2_500, 4_500]) {
     const chat = conversation({ db }, { store, model });
     await chat.send("What did region 3 sell?");
     await chat.close();
-    closed.push(chat.id);
+    closed.push(chat);
   }
   const [heap, resident] = await heldMb();
   console.log(`after ${count} closed conversations: ${heap.toFixed(1)} MB of heap, ${resident.toFixed(0)} MB resident`);

@@ -6,8 +6,8 @@ import type { Caller, CellResult, ReplSession, RestoredVariables, SavedVariables
 /** An agent's REPL. It serves one invoke or, in a conversation, one invoke after another. */
 export class AgentRepl {
   #session: ReplSession | undefined;
-  /** The invoke that it serves now, or served last. */
-  #frame: Frame | undefined;
+  /** The invoke that the session serves now, or served last. The agent's functions keep this after `close`. */
+  #served: { frame: Frame } | undefined;
   /** The variables that `bind` has set. */
   #bound: readonly string[] = [];
   /** The latest cell, which a cancelled invoke does not wait for. */
@@ -23,7 +23,7 @@ export class AgentRepl {
 
   /** Has an invoke share with the one before it what an open session is tied to. */
   handOver(frame: Frame): void {
-    const before = this.#frame;
+    const before = this.#served?.frame;
     if (!before || !this.#session) return;
     if (before.repl !== frame.repl) return void this.close();
     frame.treeKey = before.treeKey;
@@ -38,10 +38,11 @@ export class AgentRepl {
     session?.refresh?.();
     for (const name of this.#bound) if (!Object.hasOwn(variables, name)) session?.drop(name);
     for (const [name, value] of session ? Object.entries(variables) : []) session?.set(name, value);
-    this.#frame = frame;
+    const served = Object.assign(this.#served ?? {}, { frame });
+    this.#served = served;
     this.#bound = Object.keys(variables);
     try {
-      const start = { variables, root: frame.treeKey, currentCaller: () => currentCaller(this.#frame as Frame) };
+      const start = { variables, root: frame.treeKey, currentCaller: () => currentCaller(served.frame) };
       this.#session ??= frame.repl.open(start);
     } catch (cause) {
       throw replFailure(cause);
@@ -72,13 +73,14 @@ export class AgentRepl {
 
   /** For the runtime's own work, which goes on after the invoke has ended. */
   #ownCaller(): Caller {
-    const readonlyData = this.#frame?.readonlyData;
+    const readonlyData = this.#served?.frame.readonlyData;
     return { busy: false, readonlyData, print() {}, run: (code) => code(), onCancel: () => () => {} };
   }
 
   close(): void {
     const session = this.#session;
-    [this.#session, this.#running, this.#bound] = [undefined, undefined, []];
+    this.#session = this.#served = this.#running = undefined;
+    this.#bound = [];
     session?.close();
   }
 }

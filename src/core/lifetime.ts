@@ -24,7 +24,11 @@ export class Lifetime {
   }
 
   get reason(): Error | undefined {
-    if (typeof this.#reason === "string") this.#reason = new CancelledError(this.#reason);
+    if (typeof this.#reason === "string") {
+      this.#reason = new CancelledError(this.#reason);
+      // Until its stack is first read, an error holds the objects whose methods were running.
+      void this.#reason.stack;
+    }
     return this.#reason;
   }
 

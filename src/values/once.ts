@@ -10,16 +10,23 @@ export function cached<Key, T>(cache: KeyedCache<Key, T>, key: Key, make: () => 
   return cache.get(key) as T;
 }
 
-/** Loads on the first use of a key and caches the promise. A failure is not cached, so the next use tries again. */
-export function oncePerKey<K extends object, T>(cache: WeakMap<K, Promise<T>>, key: K, load: () => Promise<T>) {
-  return cached(cache, key, () => {
+export type LoadCache<Key extends object, T> = WeakMap<Key, Promise<T> | { readonly value: T }>;
+
+/** Loads on the first use of a key and caches the result. A failure is not cached, so the next use tries again. */
+export function oncePerKey<K extends object, T>(cache: LoadCache<K, T>, key: K, load: () => Promise<T>): Promise<T> {
+  const found = cached(cache, key, () => {
     const loading = load();
-    loading.catch(() => cache.delete(key));
+    // A promise holds its async context, and so would keep the invoke that first asked alive.
+    loading.then(
+      (value) => cache.set(key, { value }),
+      () => cache.delete(key),
+    );
     return loading;
   });
+  return "value" in found ? Promise.resolve(found.value) : found;
 }
 
 export function once<T>(load: () => Promise<T>): () => Promise<T> {
-  const cache = new WeakMap<object, Promise<T>>();
+  const cache: LoadCache<object, T> = new WeakMap();
   return () => oncePerKey(cache, load, load);
 }

@@ -697,10 +697,10 @@ slow = Slow()`;
 });
 
 describe("in a process", () => {
-  test("after a crash there are no variables, and the next turn still says so", async () => {
+  test("after a crash a save fails instead of being empty, and the next turn still says so", async () => {
     const repl = open(PYTHON, {}, { imports: ["os"] });
     await repl.run("import os\nclass Fatal:\n    def __reduce__(self): os._exit(1)\nfatal = Fatal()");
-    expect([(await repl.save()).names, (await repl.save()).names]).toEqual([[], []]);
+    for (const _ of [1, 2]) await expect(repl.save()).rejects.toThrow("Variables were lost");
     await repl.run("pass");
     expect(repl.output()).toContain("Variables were lost");
   });

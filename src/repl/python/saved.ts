@@ -14,20 +14,16 @@ interface PythonSave {
 /** Python normalizes identifiers to NFKC. */
 const identifier = (name: string) => name.normalize("NFKC");
 
-/** Gives undefined if the interpreter has crashed. */
-async function askPython(realm: PythonRealm, { byValue, maxBytes }: SaveRequest): Promise<PythonSave | undefined> {
+/** Rejects after a crash, since an empty save would take the place of the last good one. */
+async function askPython(realm: PythonRealm, { byValue, maxBytes }: SaveRequest): Promise<PythonSave> {
   const { python } = realm;
+  if (python.failure) throw python.failure;
   const { exports, policy } = realm.membrane;
-  try {
-    const saving = realm.transferVariables("save", [new CopiedList(byValue.map(identifier)), maxBytes]);
-    const [graph, objects] = (await python.run(saving)) as [string, object[]];
-    // The membrane exports the data behind a read-only view.
-    const isReadonly = (object: object) => policy.isReadonly(object, exports.originOf(exports.heldId(object)));
-    return { graph: JSON.parse(graph), hostObjects: objects.map((held) => (isReadonly(held) ? viewOf(held) : held)) };
-  } catch (error) {
-    if (python.failure) return undefined;
-    throw error;
-  }
+  const saving = realm.transferVariables("save", [new CopiedList(byValue.map(identifier)), maxBytes]);
+  const [graph, objects] = (await python.run(saving)) as [string, object[]];
+  // The membrane exports the data behind a read-only view.
+  const isReadonly = (object: object) => policy.isReadonly(object, exports.originOf(exports.heldId(object)));
+  return { graph: JSON.parse(graph), hostObjects: objects.map((held) => (isReadonly(held) ? viewOf(held) : held)) };
 }
 
 /** Without an interpreter, the only variables are the host's. */

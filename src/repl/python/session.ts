@@ -3,6 +3,7 @@ import { withAsyncContext } from "../async-context.js";
 import { OpenIterators } from "../iterators/open-iterators.js";
 import { printNote } from "../outcome.js";
 import { fileApi, grantsFiles } from "../policy/files.js";
+import { hiddenBy } from "../policy/hidden.js";
 import { type ReplSettings, timeLimitOf } from "../settings.js";
 import type { Computation } from "../tenant.js";
 import {
@@ -59,8 +60,7 @@ export function openSession(lease: InterpreterLease, settings: ReplSettings, sta
   const isRuntimeObject = (object: object) =>
     object === files || (Object.hasOwn(object, "reply") && history?.includes(object) === true);
   const iterators = new OpenIterators(() => given.values());
-  const { properties } = settings;
-  const host = { given, hides: properties && ((key: string) => !properties.allows(key)) };
+  const host = { given, hides: hiddenBy(settings.properties) };
   let realm: PythonRealm | undefined;
   let crashReported = false;
   let closed = false;

@@ -58,8 +58,7 @@ export function openSession(setup: SessionSetup, start: ReplStart): ReplSession 
   function saving(caller: Caller) {
     if (closed) throw new ReplError("The REPL has been closed.");
     // An empty save would take the place of the last good one.
-    if (sandbox?.snapshots.isLost && sandbox.snapshots.hasUntoldRollback)
-      throw new ReplError("The engine was restarted.");
+    if (sandbox?.snapshots.isLost) throw new ReplError("The engine was restarted.");
     return { sandbox: liveSandbox(caller), given: variables, set, drop };
   }
 
