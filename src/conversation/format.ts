@@ -91,11 +91,12 @@ const NEW_STATE: ConversationState = {
   ids: [],
 };
 
-const OWN_LINE = /^\{\s*"type":\s*"(state|message|previews|paused|answer)"/;
+const OWN_TYPES: readonly unknown[] = ownLine.options.map(({ shape }) => shape.type.value);
 
 /** Adds a line that follows the header. Any that is not the conversation's own belongs to the open message's journal. */
 export function applyLine(record: ConversationRecord, text: string): void {
-  const line = OWN_LINE.test(text) ? parseWith(ownLine, JSON.parse(text)) : undefined;
+  const data = JSON.parse(text);
+  const line = OWN_TYPES.includes(data?.type) ? parseWith(ownLine, data) : undefined;
   if (line?.type === "state") return void Object.assign(record, { state: line, open: undefined });
   if (line?.type === "message") {
     record.open = { ...line, journal: [], calls: new Map(), answers: new Map(), pending: [] };
@@ -115,14 +116,15 @@ function checkHeader(line: string): void {
   const { type, version } = JSON.parse(line) ?? {};
   if (type !== TYPE) throw new Error("it is not a conversation's header");
   if (version !== VERSION)
-    throw new Error(`it has version ${version}, and this release reads ${VERSION}; upgrade jaz-ts`);
+    throw new Error(`it has version ${JSON.stringify(version)}, and this release reads ${VERSION}; upgrade jaz-ts`);
 }
 
 /** Throws an error that names the first line that cannot be read. */
 function eachLine(lines: readonly string[], read: (line: string) => void): void {
   for (const [at, line] of lines.entries()) {
     try {
-      (at === 0 ? checkHeader : read)(line);
+      if (at === 0) checkHeader(line);
+      else if (line.trim() !== "") read(line);
     } catch (cause) {
       throw new Error(`line ${at + 1}: ${cause instanceof SyntaxError ? "it is not JSON" : (cause as Error).message}`);
     }

@@ -94,9 +94,7 @@ export class StoredConversation {
     const stored = new StoredConversation(address, writer, lines);
     const isContinued = stored.record.open && lines.every((line, at) => line === earlier[at]);
     // A tool does not run until its start is stored, so a start that is missing did not happen.
-    const missing = isContinued
-      ? earlier.slice(lines.length).filter((line) => !line.startsWith('{"type":"start"'))
-      : [];
+    const missing = isContinued ? earlier.slice(lines.length).filter((line) => JSON.parse(line).type !== "start") : [];
     for (const line of missing) stored.appendText(line);
     return stored;
   }

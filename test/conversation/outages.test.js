@@ -1,9 +1,12 @@
+import { readdirSync, readFileSync, writeFileSync } from "node:fs";
+import { join } from "node:path";
 import { invoke } from "jaz-ts";
 import { budgetPool } from "jaz-ts/hooks";
-import { memoryStore, StoreError } from "jaz-ts/store";
+import { fileStore, memoryStore, StoreError } from "jaz-ts/store";
 import { scripted } from "jaz-ts/testing";
 import { resume } from "jaz-ts/trace";
 import { expect, test } from "vitest";
+import { newPath } from "../trace/support.js";
 import { counted, failingStore, failure, linesOf, stored } from "./support.js";
 
 const REPLIES = [
@@ -100,4 +103,17 @@ test.each([
   await writer.replace(lines).then(writer.close);
   await expect(open().send("b")).rejects.toThrow(message);
   expect(await linesOf(store, "conversation/chat")).toEqual(lines);
+});
+
+test("a file that an editor has saved again still opens, or is refused, and is never taken for empty", async () => {
+  const folder = newPath("chats");
+  const { open } = stored(["return 1"], {}, { store: fileStore(folder) });
+  await open().send("a");
+  const path = join(folder, readdirSync(folder)[0]);
+  const lines = readFileSync(path, "utf8").trimEnd().split("\n");
+  const reordered = lines.map((line) => JSON.stringify(Object.fromEntries(Object.entries(JSON.parse(line)).reverse())));
+  writeFileSync(path, `\ufeff${reordered.join("\r\n\r\n")}\r\n\r\n`);
+  expect(await open().messages()).toMatchObject([{ value: 1 }]);
+  writeFileSync(path, lines.join("\r"));
+  await expect(open().send("b")).rejects.toThrow("line 1: it is not JSON");
 });

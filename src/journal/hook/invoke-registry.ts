@@ -3,6 +3,7 @@ import type { Effects, HookEvent, OpeningParts, PromptEffects, PromptEvent } fro
 import { FatalError, toError } from "../../values/errors.js";
 import { JournalHeapGuard, MAX_LIVE_FRACTION_IN_REPLAY } from "../heap-guard.js";
 import { storeMessage } from "../patch.js";
+import { RecordedCheckpoints } from "../pause/recorded-checkpoints.js";
 import { InvokeRecorder } from "../recording/recorder.js";
 import { openingOf } from "../recording/stored-inputs.js";
 import type { JournalWriter } from "../recording/writer.js";
@@ -217,7 +218,7 @@ export class InvokeRegistry {
       onFork: (running, fork) => this.#entries.get(running.entered.invokeId)?.recorder?.fork(fork),
     };
     const { pauses, base } = this.options;
-    const checkpoints = pauses && writer ? { deltas: writer.state.checkpoints, base } : undefined;
+    const checkpoints = pauses && writer ? new RecordedCheckpoints(writer.state.checkpoints, rules, base) : undefined;
     const replayer =
       this.#replayers.get(trace) ??
       new TraceReplayer(trace, { rules, pools: this.#pools, taken: this.#taken, checkpoints });

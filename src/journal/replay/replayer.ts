@@ -1,20 +1,15 @@
-import { type Checkpoint, NO_CHECKPOINT } from "../../core/checkpoint.js";
 import type { HookEvent, PromptEffects, PromptEvent } from "../../core/hook.js";
 import { inputWindowOf, type Model } from "../../core/model.js";
 import { plural } from "../../hooks/format.js";
 import { clip, formatCount } from "../../values/text.js";
-import { DivergenceError } from "../errors.js";
 import type { RunningInvoke } from "../hook/running-invoke.js";
-import { applyDelta } from "../pause/deltas.js";
-import { RestoredTurn } from "../pause/restored-turn.js";
+import type { RecordedCheckpoints } from "../pause/recorded-checkpoints.js";
 import { quote } from "../quote.js";
-import type { CheckpointDelta } from "../storage/checkpoints.js";
 import { reviveError } from "../stored-errors.js";
 import { storeValue } from "../stored-values.js";
 import type { Trace, TraceInvoke } from "../trace.js";
 import { hasResult } from "../tree.js";
-import type { CurrentOpening } from "../upgrade/caller-input.js";
-import { changeSince, hasSameTask } from "../upgrade/same-opening.js";
+import { changeSince } from "../upgrade/same-opening.js";
 import { divergenceError, ReplayCursor, type ReplayRules } from "./cursor.js";
 import { describeInvoke, difference, openingDifference, textOf } from "./difference.js";
 import { InvokeMatcher } from "./matching.js";
@@ -22,12 +17,6 @@ import { placeholderModel } from "./placeholder-model.js";
 import { openingAsRecorded } from "./recorded-wording.js";
 import { type PoolNumbers, RecordedSpending } from "./spending.js";
 import { hasEffects } from "./turn-record.js";
-
-export interface RecordedCheckpoints {
-  readonly deltas: ReadonlyMap<string, readonly CheckpointDelta[]>;
-  /** Present if the journal holds one message of a conversation: what its first checkpoint differs from. */
-  readonly base: Checkpoint | undefined;
-}
 
 interface TraceReplayerOptions {
   readonly rules: ReplayRules;
@@ -80,50 +69,18 @@ export class TraceReplayer {
     if (!now || this.options.rules.foreign) return undefined;
     const identity = { key: entered.key, startedBy: entered.startedBy, opening: now.messages };
     const matching = this.#siblingsOf(running)?.take(identity, { order: overtaking ? order : undefined, now });
-    const record = matching ?? (running.parent ? undefined : this.#takePausedRoot(running, now));
+    const { checkpoints } = this.options;
+    const paused = () =>
+      running.parent ? undefined : this.#roots.takeRecord(checkpoints?.pausedRoot(running, now, this.#waitingRoots()));
+    const record = matching ?? paused();
     running.reserved = record;
-    if (!record) return undefined;
-    const restore = this.#checkpointOf(record, now);
-    if (!restore) return openingAsRecorded(running, record, { written, now });
-    Object.assign(running, {
-      restored: restore,
-      written: restore,
-      turn: restore.turn,
-      lastEndedTurn: restore.turn - 1,
-    });
-    const isOpen = !hasResult(record) || this.options.checkpoints?.base;
-    if (isOpen) running.tree.restoredTurn = new RestoredTurn(record.turns[restore.turn]);
-    return { restore, callIdSeed: record.callIdSeed };
-  }
-
-  /** A root that has ended is the same run only if its prompt is. One that is paused may go on with other data. */
-  #checkpointOf(record: TraceInvoke, now: CurrentOpening): Checkpoint | undefined {
-    const { deltas, base } = this.options.checkpoints ?? {};
-    const recorded = deltas?.get(record.id);
-    if (!recorded) return undefined;
-    const isLoose = base || this.options.rules.onDivergence === "ignore";
-    const isSame = isLoose || (hasResult(record) ? !changeSince(record, now) : hasSameTask(record, now));
-    return isSame ? recorded.reduce(applyDelta, base ?? NO_CHECKPOINT) : undefined;
-  }
-
-  /** For a root whose prompt matches no record: the paused one that it continues, if that is certain. */
-  #takePausedRoot({ entered }: RunningInvoke, now: CurrentOpening): TraceInvoke | undefined {
-    const { rules, checkpoints } = this.options;
-    if (!checkpoints?.deltas.size || entered.key !== undefined) return undefined;
-    const waiting = this.trace.roots.filter((root) => checkpoints.deltas.has(root.id) && this.#roots.has(root));
-    // A hook may start an invoke before the message's own has a prompt, and that counts as a root too.
-    if (checkpoints.base)
-      return this.#roots.takeRecord(
-        waiting.find(({ startedBy }) => (startedBy === "hook") === (entered.startedBy === "hook")),
-      );
-    const alike = waiting.find((root) => root.key === undefined && !hasResult(root) && hasSameTask(root, now));
-    if (!alike || rules.onDivergence === "live") return undefined;
-    if (rules.onDivergence === "ignore") return this.#roots.takeRecord(alike);
-    throw new DivergenceError(
-      `${rules.name} holds a paused run with this task, but ${changeSince(alike, now)?.part ?? "the prompt"} differs, so this may be ` +
-        'another run. Give each run a key. To go on with the paused one now, set onDivergence to "ignore"; to start ' +
-        'anew, to "live".',
+    return (
+      record && (checkpoints?.restore(running, record, now) ?? openingAsRecorded(running, record, { written, now }))
     );
+  }
+
+  *#waitingRoots(): Iterable<TraceInvoke> {
+    for (const root of this.trace.roots) if (this.#roots.has(root)) yield root;
   }
 
   /** Gives back a reserved record, if the invoke ended before its first query or a hook changed its opening. */

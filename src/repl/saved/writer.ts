@@ -1,5 +1,6 @@
 // Turns JavaScript values into nodes. It runs no getter. This file also runs inside the sandbox.
 import { base64, encodeLeaf, errorType, isJsonPrimitive } from "../channel/wire.js";
+import { constructorOf, instanceName, isObjectPrototype, ownValue, primitiveNode, textNode } from "./built-ins.js";
 import { type SavedNode, type SavedValue, TOO_LARGE, UnsavedError } from "./graph.js";
 
 export interface WriterRules {
@@ -13,7 +14,6 @@ export interface WriterRules {
 }
 
 const { getPrototypeOf, getOwnPropertyDescriptor, ownKeys } = Reflect;
-const ownValue = (object: object, key: PropertyKey): unknown => getOwnPropertyDescriptor(object, key)?.value;
 const isOrdinary = (found: PropertyDescriptor) => found.writable && found.enumerable && found.configurable;
 
 /** The comment at the end of an agent's compiled function: its cell, its line, and its place on that line. */
@@ -21,43 +21,6 @@ const markIn = (code: string | undefined) => /\/\*@\d+:\d+:\d+\*\/[)}]$/.exec(co
 const cellOf = (code: string | undefined) => markIn(code)?.split(":")[0];
 const isClassCode = (code: string | undefined) => /^class\b/.test(code ?? "");
 const NODE_CHARS = 16;
-
-/** Jest and the like have built-in prototypes of their own. */
-const isObjectPrototype = (object: object) => getPrototypeOf(object) === null && Object.hasOwn(object, "isPrototypeOf");
-
-function constructorOf(prototype: object): object | undefined {
-  const found = ownValue(prototype, "constructor");
-  return typeof found === "function" && ownValue(found, "prototype") === prototype ? found : undefined;
-}
-
-function instanceName(prototype: object): string {
-  for (let at: object | null = prototype; at; at = getPrototypeOf(at)) {
-    const name = ownValue(constructorOf(at) ?? {}, "name") || ownValue(at, Symbol.toStringTag);
-    if (typeof name === "string") return name.slice(0, 60);
-  }
-  return "Object";
-}
-
-function primitiveNode(value: unknown): SavedNode {
-  if (value === undefined) return ["undefined", []];
-  if (typeof value === "bigint") return ["bigint", [], String(value)];
-  if (typeof value !== "symbol") return ["number", [], Object.is(value, -0) ? "-0" : String(value)];
-  const key = Symbol.keyFor(value);
-  if (key !== undefined) return ["symbol", [], "registered", key];
-  const name = value.description?.replace(/^Symbol\./, "") ?? "";
-  return ownValue(Symbol, name) === value
-    ? ["symbol", [], "wellKnown", name]
-    : ["symbol", [], "unique", value.description ?? ""];
-}
-
-/** Built-in objects that hide their contents, but can be made again from a text. */
-function textNode(object: object, prototype: object): SavedNode | undefined {
-  const [family, type = ""] = String(ownValue(prototype, Symbol.toStringTag)).split(".");
-  if (family === "URL" || family === "URLSearchParams") return ["url", [], family, String(object)];
-  if (family === "Temporal") return ["temporal", [], type, String(object)];
-  if (family !== "Intl" || type === "Locale") return undefined;
-  return ["intl", [], type, JSON.stringify((object as Intl.Collator).resolvedOptions())];
-}
 
 export class GraphWriter {
   /** The value behind each node, and undefined for a node that is a part of another. */

@@ -55,7 +55,7 @@ export async function tailOf(fd: number, size: number): Promise<FileTail> {
   if (last.length === 0) return cleanTail();
   const text = decoder.decode(last);
   // The start of a number is JSON too.
-  const torn = !isJson(text) || /\d/.test(text.slice(-1));
+  const torn = isCutShort(text) || /\d/.test(text.slice(-1));
   return { tornBytes: torn ? last.length : 0, lacksNewline: !torn };
 }
 
@@ -86,10 +86,13 @@ export async function* linesIn(
   if (bytes === 0) return;
   const text = decoder.decode(Buffer.concat(parts));
   // A file whose only line is not part of the header is of another kind, and must not be truncated.
-  const torn = !isJson(text) && (pastHeader || header?.startsWith(text) === true);
+  const torn = isCutShort(text) && (pastHeader || header?.startsWith(text) === true);
   if (tail) Object.assign(tail, { tornBytes: torn ? bytes : 0, lacksNewline: !torn });
   if (!torn) yield text;
 }
+
+/** Text with a carriage return inside is lines that something else has rewritten, and must not be dropped as torn. */
+const isCutShort = (text: string) => !isJson(text) && !text.trim().includes("\r");
 
 function isJson(text: string): boolean {
   try {
