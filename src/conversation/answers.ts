@@ -1,19 +1,19 @@
 import type { Hook } from "../core/hook.js";
-import { fingerprint } from "../core/identity.js";
 import type { PausedCall } from "../hooks/errors.js";
-import { refusalFor } from "../hooks/validation/approval.js";
+import { changedArgument, refusalFor } from "../hooks/validation/approval.js";
+import { digestOfCall } from "../journal/pause/waiting-calls.js";
 import { quote } from "../journal/quote.js";
 import { UsageError } from "../values/errors.js";
 import { isPlainObject } from "../values/kinds.js";
 import { clip } from "../values/text.js";
-import type { ConversationLine, OpenMessage, StoredCall } from "./format.js";
+import type { ConversationLine, ConversationState, OpenMessage, StoredCall } from "./format.js";
 import { storeWhole, valueOrPreview } from "./values.js";
 
 export const storeCall = ({ callId, name, argument }: PausedCall): StoredCall => ({
   callId,
   name,
   argument: storeWhole(argument),
-  digest: fingerprint([name, argument]),
+  digest: digestOfCall({ name, argument }),
 });
 
 export const pendingCall = ({ callId, name, argument }: StoredCall): PausedCall => ({
@@ -38,6 +38,13 @@ export function answerLines(open: OpenMessage | undefined, answers: unknown): Co
   });
 }
 
+/** Whether these are answers that the last message had, as after a double click. */
+export function isRepeatOf(earlier: ConversationState["answers"], answers: unknown): boolean {
+  const given = isPlainObject(answers) ? Object.entries(answers) : [];
+  const known = new Map(earlier);
+  return given.length > 0 && given.every(([callId, answer]) => known.get(callId) === (answer === true));
+}
+
 /** Gives each call that has waited its answer. One that has none waits again, whatever the other hooks now say. */
 export function answersHook({ calls, answers }: OpenMessage): Hook {
   return {
@@ -47,8 +54,10 @@ export function answersHook({ calls, answers }: OpenMessage): Hook {
       const answer = answers.get(callId) ?? true;
       return answer === true ? { defer: true } : { supply: { kind: "throw", error: refusalFor(name, answer) } };
     },
-    onDefer: ({ callId, name, argument }) => ({
-      approved: answers.get(callId) === true && calls.get(callId)?.digest === fingerprint([name, argument]),
-    }),
+    onDefer(call) {
+      const shown = calls.get(call.callId);
+      if (!shown || shown.digest === digestOfCall(call)) return { approved: answers.get(call.callId) === true };
+      return { supply: { kind: "throw", error: changedArgument(call.name) } };
+    },
   };
 }

@@ -82,17 +82,14 @@ export function stateAfter(
   if (progress && (progress.reply !== undefined || progress.checkpoint.turn > 0)) {
     const { messages, opening } = state.checkpoint;
     const transcript = open.isCode ? { messages, opening } : { messages: transcriptAfter(ending, progress) };
-    const checkpoint = {
-      ...progress.checkpoint,
-      ...transcript,
-      turn: 0,
-      history: trimmed(progress.checkpoint.history),
-    };
+    const { hooks, returnFailures, history, ...lasting } = progress.checkpoint;
+    const checkpoint = { ...lasting, ...transcript, turn: 0, history: trimmed(history) };
     state = { ...state, checkpoint, previews: open.previews ?? state.previews };
   }
   if (open.isCode) return state;
   const lost = state.checkpoint.variables?.lost;
   const ended = { ...endedMessage(open, state.messageCount, ending), unsaved: lost?.length ? lost : undefined };
+  const answers = [...open.answers].map(([callId, answer]): [string, boolean] => [callId, answer === true]);
   const ids = open.hasGivenId ? [...state.ids.slice(1 - MAX_IDS), open.id] : state.ids;
-  return { ...state, messageCount: state.messageCount + 1, messages: [...state.messages, ended], ids };
+  return { ...state, messageCount: state.messageCount + 1, messages: [...state.messages, ended], ids, answers };
 }

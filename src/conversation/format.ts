@@ -34,6 +34,8 @@ const state = z.object({
   messages: z.array(endedMessage),
   /** The ids of the latest messages that were given one, archived or not. */
   ids: z.array(text),
+  /** Whether each call of the last message was approved. */
+  answers: z.array(z.tuple([text, z.boolean()])).optional(),
 });
 
 const message = z.object({
@@ -104,8 +106,10 @@ export function applyLine(record: ConversationRecord, text: string): void {
   }
   const { open } = record;
   if (!open) throw new Error("it belongs to no message");
+  // A run that fails before its turn has begun adds only lines that reopen and end it.
   if (line?.type === "paused") open.pending = line.calls;
-  else open.pending = line?.type === "answer" ? open.pending.filter(({ callId }) => callId !== line.callId) : [];
+  else if (!/^(reopen|end)$/.test(data?.type))
+    open.pending = line?.type === "answer" ? open.pending.filter(({ callId }) => callId !== line.callId) : [];
   for (const call of open.pending) open.calls.set(call.callId, call);
   if (!line) open.journal.push(text);
   else if (line.type === "previews") open.previews = line.previews;

@@ -72,7 +72,7 @@ export async function firstRequest(brief: Brief, protocol: Protocol, state: Agen
     );
     note(
       "You had assigned to these, and they are the inputs again",
-      saved?.replaced.filter((name) => now.has(name)) ?? [],
+      saved?.replaced.filter((name) => now.has(name) && !parts.ownInputs.includes(name)) ?? [],
     );
     const inputs = changed.filter(({ name }) => !isLongRepeat(name));
     last = (await protocol.open({ ...brief, inputs, scope: [], isFollowUp: true, markPreview: undefined })).at(-1);

@@ -10,7 +10,7 @@ import { currentOptions, withOptions } from "../index.js";
 import { quote } from "../journal/quote.js";
 import { start } from "../start.js";
 import { StoreError } from "../store/store.js";
-import { ReplError, toError, UsageError } from "../values/errors.js";
+import { CancelledError, toError, UsageError } from "../values/errors.js";
 import { answersHook, storeCall } from "./answers.js";
 import { type MessageEnding, stateAfter } from "./ending.js";
 import type { OpenMessage } from "./format.js";
@@ -25,7 +25,7 @@ export interface MessageRun {
   readonly instructions: string | undefined;
   readonly maxStateBytes: number;
   readonly inputs: Readonly<Record<string, unknown>>;
-  /** Those of the inputs that came with a message. */
+  /** Those of the inputs that came with the message. */
   readonly byValue: readonly string[];
   readonly own: Pick<InvokeOptions, "returns" | "hooks" | "signal">;
   /** Whether the message was begun before, and has a checkpoint. */
@@ -96,11 +96,13 @@ async function invokeMessage(run: MessageRun, open: OpenMessage, state: AgentSta
 }
 
 /** Whether the message has only been held up, so that it can go on when the cause is gone. */
-function staysOpen(error: Error, state: AgentState, isResumed: boolean): boolean {
+async function staysOpen(error: Error, state: AgentState, { stored, isResumed }: MessageRun): Promise<boolean> {
   // Agent code can throw an error that it was given.
   if (error === state.openTurn?.entry.error) return false;
   if (error instanceof PausedError || error instanceof StoreError) return true;
-  return isResumed && !state.hasBegunTurn && (error instanceof UsageError || error instanceof ReplError);
+  if (!isResumed || state.hasBegunTurn || error instanceof CancelledError) return false;
+  // A reply that was paid for, and perhaps an answer, have yet to be used.
+  return error instanceof UsageError || (await progressOf(stored))?.reply !== undefined;
 }
 
 async function progressAt(ending: MessageEnding, state: AgentState, stored: StoredConversation) {
@@ -134,7 +136,7 @@ export async function runMessage(run: MessageRun): Promise<unknown> {
   try {
     const ending = await invokeMessage(run, open, state);
     if (stored.failure) throw stored.failure;
-    if (ending.kind === "throw" && staysOpen(ending.error, state, run.isResumed)) {
+    if (ending.kind === "throw" && (await staysOpen(ending.error, state, run))) {
       if (ending.error instanceof PausedError)
         stored.append({ type: "paused", calls: ending.error.calls.map(storeCall) });
       await stored.flush();
@@ -142,7 +144,7 @@ export async function runMessage(run: MessageRun): Promise<unknown> {
     }
     const before = stored.record.state.checkpoint.variables?.lost;
     await stored.replace(stateAfter(stored.record, ending, await progressAt(ending, state, stored)));
-    keepsRepl = state.hasBegunTurn ? state.isReplCurrent : wasOpen;
+    keepsRepl = state.hasBegunTurn ? state.isReplCurrent : wasOpen && run.byValue.length === 0;
     warnOfSize(stored, before);
     const { output = "", error } = state.openTurn?.entry ?? {};
     if (ending.kind === "throw" && !(open.isCode && ending.error === error)) throw ending.error;

@@ -1,17 +1,16 @@
 import { randomUUID } from "node:crypto";
 import { AgentRepl } from "../core/agent-repl.js";
-import type { Hook } from "../core/hook.js";
 import type { Options } from "../core/options.js";
-import { currentOptions } from "../index.js";
 import { quote } from "../journal/quote.js";
 import { enqueue } from "../store/queue.js";
 import { CancelledError, messageOf, UsageError } from "../values/errors.js";
-import { compileSchema, type Schema } from "../values/schema.js";
-import { answerLines } from "./answers.js";
+import { compileSchema } from "../values/schema.js";
+import { answerLines, isRepeatOf } from "./answers.js";
 import { stateAfter } from "./ending.js";
 import { ConversationBusyError } from "./errors.js";
-import type { OpenMessage } from "./format.js";
+import type { EndedMessage, OpenMessage } from "./format.js";
 import { progressOf } from "./journal.js";
+import { type LiveOptions, optionsToResume } from "./live-options.js";
 import { outcomeOf } from "./messages.js";
 import { isInside, runMessage } from "./run-message.js";
 import {
@@ -31,14 +30,6 @@ export interface ConversationSetup {
   readonly inputs: object;
 }
 
-/** What goes with one message and cannot be stored. */
-export interface LiveOptions {
-  readonly returns?: Schema | undefined;
-  readonly inputs?: object | undefined;
-  readonly hooks?: readonly Hook[] | undefined;
-  readonly signal?: AbortSignal | undefined;
-}
-
 interface NewMessage {
   readonly text: string;
   readonly isCode: boolean;
@@ -50,8 +41,6 @@ export class ConversationSession {
   readonly repl = new AgentRepl();
   /** The stored state that the REPL has. */
   #revision: string | undefined;
-  /** The inputs of earlier messages, which stay live for as long as the REPL does. */
-  #carried: Readonly<Record<string, unknown>> = {};
   /** The options of the message that this process left open. */
   #left: { readonly id: string; readonly options: LiveOptions } | undefined;
   /** The lines that the store was to have when it failed. */
@@ -85,7 +74,6 @@ export class ConversationSession {
       asWriter(address, address.recordId, async (writer) => {
         const stored = await StoredConversation.open(address, writer, this.#unwritten);
         if (stored.record.open || stored.record.state.revision !== this.#revision) this.repl.close();
-        if (!this.repl.isOpen) this.#carried = {};
         try {
           return await work(stored);
         } finally {
@@ -110,7 +98,10 @@ export class ConversationSession {
         throw new UsageError(`The id ${quote(id as string)} belongs to another message.`);
       }
       if (ended) return outcomeOf(ended);
-      if (open && isSame && (id === undefined || id === open.id)) return this.#resume(stored, open, options);
+      // Equal words may go with other inputs, so only an id shows that those are the same.
+      const hasInputs = Object.keys(options.inputs ?? {}).length + (open?.inputs.length ?? 0) > 0;
+      if (open && isSame && (id === undefined ? !hasInputs : id === open.id))
+        return this.#resume(stored, open, options);
       if (open && isCode && !open.isCode) {
         throw new ConversationBusyError(
           "The conversation has a message that has not ended; answer or resume it, or send another.",
@@ -139,6 +130,9 @@ export class ConversationSession {
   answer(answers: unknown, options: LiveOptions): Promise<unknown> {
     return this.#writing(options.signal, async (stored) => {
       const { open } = stored.record;
+      if (!open && isRepeatOf(stored.record.state.answers, answers)) {
+        return outcomeOf((await endedMessages(this.setup.address, stored.record.state)).at(-1) as EndedMessage);
+      }
       const lines = answerLines(open, answers);
       if (!open) throw new UsageError("The conversation has no message that is paused or unfinished.");
       return this.#resume(stored, open, options, () => lines.forEach((line) => void stored.append(line)));
@@ -151,60 +145,31 @@ export class ConversationSession {
     given: LiveOptions,
     begin?: () => void,
   ): Promise<unknown> {
-    const left = this.#left?.id === open.id ? this.#left.options : {};
-    const { returns = left.returns ?? open.returns, inputs = left.inputs ?? {}, hooks = left.hooks } = given;
     const progress = await progressOf(stored);
-    const isSaved = (name: string) => progress?.checkpoint.variables?.names.includes(name);
-    const missing = open.inputs.filter((name) => !Object.hasOwn(inputs, name) && !isSaved(name));
-    const lacking =
-      missing.length > 0
-        ? `inputs (${missing.join(", ")})`
-        : open.hooks.length > 0 && !hooks && `hooks (${open.hooks.join(", ")})`;
-    if (lacking)
-      throw new UsageError(`The message was sent with ${lacking} that could not be stored; pass those again.`);
-    if (returns !== undefined)
-      await compileSchema(returns, { name: "The message's returns, which you can pass again," });
+    const options = optionsToResume(open, given, this.#left?.id === open.id ? this.#left.options : {}, progress);
+    if (options.returns !== undefined) await compileSchema(options.returns, { name: "The message's returns" });
     begin?.();
-    return this.#run(stored, { returns, inputs, hooks, signal: given.signal }, progress !== undefined);
+    return this.#run(stored, options, progress !== undefined);
   }
 
-  async #run(
-    stored: StoredConversation,
-    { inputs: ownInputs, ...own }: LiveOptions,
-    isResumed: boolean,
-  ): Promise<unknown> {
-    const { options, instructions, maxStateBytes } = this.setup;
-    const lasting = { ...this.setup.inputs };
-    const taken = { ...currentOptions().scope, ...options.scope, ...lasting };
-    const earlier = Object.entries(this.#carried).filter(([name]) => !Object.hasOwn(taken, name));
-    const carried = { ...Object.fromEntries(earlier), ...ownInputs };
-    this.#left = {
-      id: (stored.record.open as OpenMessage).id,
-      options: { ...own, inputs: ownInputs, signal: undefined },
-    };
-    const before = stored.record.state.checkpoint;
-    try {
-      const inputs = { ...lasting, ...carried };
-      return await runMessage({
-        stored,
-        repl: this.repl,
-        options,
-        instructions,
-        maxStateBytes,
-        inputs,
-        byValue: Object.keys(carried),
-        own,
-        isResumed,
-      });
-    } finally {
-      // A message that left no trace leaves no inputs either.
-      if (stored.record.state.checkpoint !== before) this.#carried = carried;
-    }
+  #run(stored: StoredConversation, { inputs = {}, ...own }: LiveOptions, isResumed: boolean): Promise<unknown> {
+    const { address, inputs: lasting, ...setup } = this.setup;
+    this.#left = { id: (stored.record.open as OpenMessage).id, options: { ...own, inputs, signal: undefined } };
+    const byValue = Object.keys(inputs);
+    return runMessage({
+      ...setup,
+      stored,
+      repl: this.repl,
+      inputs: { ...lasting, ...inputs },
+      byValue,
+      own,
+      isResumed,
+    });
   }
 
   #free(): void {
     this.repl.close();
-    [this.#carried, this.#left, this.#unwritten] = [{}, undefined, undefined];
+    this.#left = this.#unwritten = undefined;
   }
 
   close(): Promise<void> {

@@ -1,7 +1,7 @@
 import { replFailure } from "../values/errors.js";
-import { currentCaller } from "./caller.js";
+import { currentCaller, savingCaller } from "./caller.js";
 import type { Frame } from "./frame.js";
-import type { Caller, CellResult, ReplSession, RestoredVariables, SavedVariables, SaveRequest } from "./repl.js";
+import type { Caller, CellResult, ReplSession, RestoredVariables, SavedVariables } from "./repl.js";
 
 /** An agent's REPL. It serves one invoke or, in a conversation, one invoke after another. */
 export class AgentRepl {
@@ -10,6 +10,8 @@ export class AgentRepl {
   #served: { frame: Frame } | undefined;
   /** The variables that `bind` has set. */
   #bound: readonly string[] = [];
+  /** Those that the host has set, and that a later process will not set again. They outlast the invoke. */
+  readonly #byValue = new Set<string>();
   /** The latest cell, which a cancelled invoke does not wait for. */
   #running: Promise<unknown> | undefined;
 
@@ -33,14 +35,17 @@ export class AgentRepl {
   }
 
   /** Opens the session, or gives an open one these variables in place of the earlier invoke's. */
-  bind(frame: Frame, variables: Readonly<Record<string, unknown>>): void {
+  bind(frame: Frame, variables: Readonly<Record<string, unknown>>, byValue: readonly string[]): void {
     const session = this.#session;
     session?.refresh?.();
-    for (const name of this.#bound) if (!Object.hasOwn(variables, name)) session?.drop(name);
+    for (const name of this.#bound)
+      if (!Object.hasOwn(variables, name) && !this.#byValue.has(name)) session?.drop(name);
     for (const [name, value] of session ? Object.entries(variables) : []) session?.set(name, value);
     const served = Object.assign(this.#served ?? {}, { frame });
     this.#served = served;
     this.#bound = Object.keys(variables);
+    for (const name of this.#bound) this.#byValue.delete(name);
+    for (const name of byValue) this.#byValue.add(name);
     try {
       const start = { variables, root: frame.treeKey, currentCaller: () => currentCaller(served.frame) };
       this.#session ??= frame.repl.open(start);
@@ -50,7 +55,7 @@ export class AgentRepl {
     frame.session = this.#session;
   }
 
-  get session(): ReplSession {
+  private get session(): ReplSession {
     return this.#session as ReplSession;
   }
 
@@ -61,26 +66,37 @@ export class AgentRepl {
     return running;
   }
 
+  /** For a hook. Only a save can bring such a variable back. */
+  set(name: string, value: unknown): void {
+    if (!this.has(name)) this.#byValue.add(name);
+    this.session.set(name, value);
+  }
+
+  drop(name: string): void {
+    this.#byValue.delete(name);
+    this.session.drop(name);
+  }
+
   /** Undefined if the REPL cannot save. */
-  async save(request: SaveRequest): Promise<SavedVariables | undefined> {
+  async save(maxBytes: number): Promise<SavedVariables | undefined> {
     await this.#running;
-    return this.session.save?.(request, this.#ownCaller());
+    return this.#asRuntime((caller) => this.session.save?.({ byValue: [...this.#byValue], maxBytes }, caller));
   }
 
   async restore(data: string, names: readonly string[]): Promise<RestoredVariables | undefined> {
-    return this.session.restore?.(data, names, this.#ownCaller());
+    return this.#asRuntime((caller) => this.session.restore?.(data, names, caller));
   }
 
-  /** For the runtime's own work, which goes on after the invoke has ended. */
-  #ownCaller(): Caller {
-    const readonlyData = this.#served?.frame.readonlyData;
-    return { busy: false, readonlyData, print() {}, run: (code) => code(), onCancel: () => () => {} };
+  #asRuntime<T>(work: (caller: Caller) => T): T {
+    const caller = savingCaller(this.#served?.frame as Frame);
+    return caller.run(() => work(caller));
   }
 
   close(): void {
     const session = this.#session;
     this.#session = this.#served = this.#running = undefined;
     this.#bound = [];
+    this.#byValue.clear();
     session?.close();
   }
 }

@@ -1,8 +1,9 @@
-import { messageOf } from "../values/errors.js";
+import { MemoryLimitError, messageOf, TimeLimitError } from "../values/errors.js";
 import { clip } from "../values/text.js";
 import { AgentRepl } from "./agent-repl.js";
 import { type Checkpoint, NO_CHECKPOINT, restoreTurn, type SavedTurn, saveTurn } from "./checkpoint.js";
 import type { Frame } from "./frame.js";
+import { restoreHookState, saveHookState } from "./hook-state.js";
 import type { Message } from "./model.js";
 import type { Brief, Protocol } from "./protocol.js";
 import type { TranscriptState } from "./query.js";
@@ -40,7 +41,7 @@ export class AgentState {
   openTurn: { readonly reply: string; readonly entry: HistoryEntry } | undefined;
   /** What the model is told in its next message. */
   notes: string[] = [];
-  /** Whether the REPL has all that a save would record. It lacks that before it is restored, and after a failed save. */
+  /** Whether the REPL has all that a save would record. It lacks that before it is restored, and after a crash. */
   isReplCurrent = false;
   hasBegunTurn = false;
   #from = NO_CHECKPOINT;
@@ -49,12 +50,15 @@ export class AgentState {
   readonly #unsavedTurns: HistoryEntry[] = [];
   #variables: Promise<Checkpoint["variables"]> = Promise.resolve(undefined);
   #hasUnsavedVariables = false;
-  readonly #byValue: Set<string>;
 
   constructor(readonly continuation?: Continuation) {
     this.repl = continuation?.repl ?? new AgentRepl();
-    this.#byValue = new Set(continuation?.byValue);
-    const checkpoint = (messages: readonly Message[]) => this.checkpoint(messages);
+    const checkpoint = (messages: readonly Message[]) => {
+      const frame = this.#frame as Frame;
+      const { returnFailures } = frame;
+      const hooks = saveHookState(frame);
+      return this.checkpoint(messages).then((saved) => ({ ...saved, hooks, returnFailures }));
+    };
     this.transcript = { messages: [], opening: 0, side: false, message: continuation?.message, checkpoint };
     if (continuation) this.#load(continuation.from);
   }
@@ -75,6 +79,8 @@ export class AgentState {
     this.isReplCurrent = false;
     this.#load(checkpoint);
     frame.earlierTurns = checkpoint.turn;
+    frame.returnFailures = checkpoint.returnFailures ?? 0;
+    restoreHookState(frame, checkpoint.hooks ?? []);
   }
 
   /** Takes the messages of the first request. */
@@ -87,14 +93,15 @@ export class AgentState {
   async openRepl(frame: Frame, variables: Readonly<Record<string, unknown>>): Promise<void> {
     const wasOpen = this.repl.isOpen;
     this.#frame = frame;
-    this.repl.bind(frame, variables);
+    const byValue = this.continuation?.byValue ?? [];
+    this.repl.bind(frame, variables, byValue);
     if (!wasOpen && this.#from.variables) {
       this.notes.push(...(await frame.lifetime.race(restoreVariables(this.repl, this.#from, frame.repl.language))));
       // The model is told once, so what is gone is no longer listed.
       this.#variables = Promise.resolve({ ...this.#from.variables, lost: [] });
     }
     this.isReplCurrent = true;
-    this.#hasUnsavedVariables = this.#byValue.size > 0;
+    this.#hasUnsavedVariables = byValue.length > 0;
   }
 
   get hides(): Repl["hides"] {
@@ -131,13 +138,11 @@ export class AgentState {
     },
     set: (name, value) => {
       this.#hasUnsavedVariables = true;
-      if (!this.repl.has(name)) this.#byValue.add(name);
-      this.repl.session.set(name, value);
+      this.repl.set(name, value);
     },
     drop: (name) => {
       this.#hasUnsavedVariables = true;
-      this.#byValue.delete(name);
-      this.repl.session.drop(name);
+      this.repl.drop(name);
     },
   };
 
@@ -160,14 +165,15 @@ export class AgentState {
       return { language, data: "", names: [], replaced: [], ...before, lost };
     };
     try {
-      const saved = await this.repl.save({ byValue: [...this.#byValue], maxBytes });
+      const saved = await this.repl.save(maxBytes);
       this.isReplCurrent = true;
       // `_` is the runtime's own, and the prompt does not mention it.
       return saved
         ? { ...saved, language, lost: saved.lost.filter(({ name }) => name !== "_") }
         : asBefore("this REPL cannot save them");
     } catch (error) {
-      this.isReplCurrent = false;
+      // A limit stops the save and leaves the variables.
+      this.isReplCurrent = error instanceof MemoryLimitError || error instanceof TimeLimitError;
       return asBefore(`they could not be saved: ${clip(messageOf(error), 200)}`);
     }
   }

@@ -1,7 +1,7 @@
 import { contextAt, currentContext, inContext } from "./context.js";
 import { useFile } from "./file-access.js";
 import type { Frame, InvokeContext } from "./frame.js";
-import type { Lifetime } from "./lifetime.js";
+import { Lifetime } from "./lifetime.js";
 import type { Caller } from "./repl.js";
 import type { Turn } from "./turn.js";
 import { checkMemory } from "./turn-memory.js";
@@ -26,6 +26,19 @@ function callerIn(author: Frame, context: InvokeContext, lifetime: Lifetime | un
 /** The caller for the code of a turn. */
 export const callerOf = (frame: Frame, turn: Turn): Caller =>
   callerIn(frame, contextAt({ frame, turn, lifetime: turn.lifetime }), turn.codeLifetime);
+
+/**
+ * The caller for saving and restoring. Agent code that gets to run then, as a getter, is in no turn, so it can start no
+ * sub-invoke or tool call, and use no file.
+ */
+export function savingCaller(frame: Frame): Caller {
+  const lifetime = new Lifetime();
+  lifetime.end("Nothing can be started while the variables are saved or restored.");
+  const useFile = () => {
+    throw lifetime.reason;
+  };
+  return { ...callerIn(frame, contextAt({ frame, lifetime }), undefined), useFile };
+}
 
 /** The caller on whose behalf a function that the agent of `author` wrote runs, if it is called now. */
 export function currentCaller(author: Frame): Caller {

@@ -21,6 +21,9 @@ export interface Checkpoint {
   readonly history: readonly (SavedTurn | null)[];
   /** What the model has yet to be told. */
   readonly notes: readonly string[];
+  /** Within an invoke: what hooks have saved, and how often its result has not matched `returns`. */
+  readonly hooks?: readonly (readonly [name: string, state: string])[];
+  readonly returnFailures?: number;
   /** Absent until some code has run. */
   readonly variables?: SavedVariables & { readonly language: string };
 }

@@ -19,6 +19,7 @@ export const isChance = (value: UncheckedObject) =>
 
 const values: EffectRule = ["an object of named values", isPlainObject];
 const flag: EffectRule = ["true or false", (value) => typeof value === "boolean"];
+const argument: EffectRule = ["any value", () => true];
 const off: EffectRule = ["false", (value) => value === false];
 const reply: EffectRule = ["a reply with a text", (value) => isText((value as UncheckedObject)?.text)];
 const final: EffectRule = [
@@ -86,8 +87,8 @@ const RULES: Record<EventType | HookCallbackName, Record<string, EffectRule>> = 
   execSend: { ...always, supply: exec, onStart },
   execComplete: { ...always, replace: exec },
   execExit: exit,
-  callEnter: { ...always, argument: ["any value", () => true] },
-  callSend: { ...always, supply: final, onStart, approved: flag, defer: flag },
+  callEnter: { ...always, argument, callId: ["a string", isText] },
+  callSend: { ...always, supply: final, onStart, approved: flag, defer: flag, argument },
   callComplete: { ...always, replace: final },
   callExit: exit,
   onStart: { abort },

@@ -265,9 +265,17 @@ interface StageEffects {
   };
   execSend: { supply?: ExecResult; onStart?: OnStart<"execSend"> };
   execComplete: { replace?: ExecResult };
-  callEnter: { argument?: unknown };
+  /** `callId` is for a journal that knows this call from an earlier run. */
+  callEnter: { argument?: unknown; callId?: string };
   /** `approved` lets a tool run that says it needs approval. `defer` leaves the decision to an `onDefer` handler. */
-  callSend: { supply?: FinalResult; onStart?: OnStart<"callSend">; approved?: boolean; defer?: boolean };
+  callSend: {
+    supply?: FinalResult;
+    onStart?: OnStart<"callSend">;
+    approved?: boolean;
+    defer?: boolean;
+    /** For a journal: the checked argument that the call had in an earlier run. It must come before any approval. */
+    argument?: unknown;
+  };
   callComplete: { replace?: FinalResult };
 }
 
@@ -385,6 +393,9 @@ export interface Hook extends Handlers {
   onPrompt?(event: PromptEvent): Answer<PromptEffects>;
   /** It cannot be async, because the file API is not. */
   onFile?(event: FileEvent): Reply<FileEffects>;
+  /** Gives what the hook knows of an invoke, for a checkpoint. `onRestore` gets it if an invoke starts from that. */
+  onSave?(run: { readonly invokeId: string }): string | undefined;
+  onRestore?(run: { readonly invokeId: string; readonly state: string }): void;
   /** Decides on a call that a hook has deferred, or ends the run. It runs in the reverse order of hooks. */
   onDefer?(event: DeferEvent): Answer<DeferEffects>;
   /** With `supply`, the sub-invoke does not run in this process and has no spans, so no limit here applies to it. */

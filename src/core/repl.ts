@@ -144,7 +144,7 @@ export interface SaveRequest {
 export interface SavedVariables {
   /** In a form of the language's own. */
   readonly data: string;
-  /** The variables that are in `data`. */
+  /** The variables that are in `data`, smallest first. */
   readonly names: readonly string[];
   readonly lost: readonly LostVariable[];
   /** The variables that the host had set, and to which the agent has given other values. */

@@ -7,6 +7,9 @@ import type { LostVariable, RestoredVariables } from "./repl.js";
 type CheckpointVariables = NonNullable<Checkpoint["variables"]>;
 
 const MAX_NAMED = 50;
+const COPIES =
+  "The REPL has restarted, and may do so again. Data in your variables is then a copy: it is not the caller's object, " +
+  "and changes to it do not reach the caller. Get an item again to change it, compare it, or see it as it is now.";
 
 const listed = (names: readonly string[]) =>
   names.slice(0, MAX_NAMED).join(", ") + (names.length > MAX_NAMED ? ` and ${names.length - MAX_NAMED} more` : "");
@@ -19,7 +22,12 @@ export function describeLost(lost: readonly LostVariable[]): string {
 }
 
 /** Gives up on the variables only if trying again could not help, since the next save would then be without them. */
-async function restoreOrLose(repl: AgentRepl, saved: CheckpointVariables, names: readonly string[], language: string) {
+async function restoreOrLose(
+  repl: AgentRepl,
+  saved: CheckpointVariables,
+  names: readonly string[],
+  language: string,
+): Promise<RestoredVariables> {
   const losing = (reason: string): RestoredVariables => ({
     lost: names.map((name) => ({ name, reason })),
     readonly: [],
@@ -29,8 +37,12 @@ async function restoreOrLose(repl: AgentRepl, saved: CheckpointVariables, names:
   try {
     return (await repl.restore(saved.data, names)) ?? losing("this REPL cannot restore it");
   } catch (error) {
-    if (error instanceof MemoryLimitError || error instanceof TimeLimitError)
-      return losing(clip(messageOf(error), 200));
+    if (error instanceof MemoryLimitError || error instanceof TimeLimitError) {
+      // The smaller half may fit.
+      const half = Math.floor(names.length / 2);
+      const { lost, readonly } = await restoreOrLose(repl, saved, names.slice(0, half), language);
+      return { lost: [...lost, ...losing(clip(messageOf(error), 200)).lost.slice(half)], readonly };
+    }
     throw replFailure(error);
   }
 }
@@ -43,14 +55,14 @@ export async function restoreVariables(repl: AgentRepl, checkpoint: Checkpoint, 
   const isWanted = (name: string) => !repl.has(name) || (turn > 0 && saved.replaced.includes(name));
   const restored = await restoreOrLose(repl, saved, saved.names.filter(isWanted), language);
   const lost = [...saved.lost.filter(({ name }) => isWanted(name)), ...restored.lost];
-  for (const { name } of lost) if (repl.has(name)) repl.session.drop(name);
+  for (const { name } of lost) if (repl.has(name)) repl.drop(name);
   const notes: string[] = [];
   if (lost.length > 0) notes.push(`The REPL was restarted, and these are gone: ${describeLost(lost)}.`);
-  const advice = "Look an item up in the input again to change it, or to see it as it is now.";
-  const copies = `Since a restart, these hold read-only copies of parts of an input: ${listed(restored.readonly)}. ${advice}`;
-  // A server may restore the REPL for every message.
-  const isKnown = () =>
-    checkpoint.notes.includes(copies) || checkpoint.messages.some(({ content }) => content.includes(copies));
-  if (restored.readonly.length > 0 && !isKnown()) notes.push(copies);
+  // A server may restore the REPL for every message, so these are said once.
+  const told = [...checkpoint.notes, ...checkpoint.messages.map(({ content }) => content)];
+  const isNew = (note: string) => !told.some((text) => text.includes(note));
+  const readonly = `Since a restart, these hold read-only copies of parts of an input: ${listed(restored.readonly)}.`;
+  if (saved.names.length > restored.lost.length && isNew(COPIES)) notes.push(COPIES);
+  if (restored.readonly.length > 0 && isNew(readonly)) notes.push(readonly);
   return notes;
 }

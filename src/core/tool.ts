@@ -212,14 +212,19 @@ async function callSpan(context: InvokeContext & { position: TreePosition }, cal
   const turn = callingTurn?.index ?? frame.turn;
   // Calls made by hooks and tools are numbered separately, because a replay may skip them and ids must not shift.
   const initiator = context.position.callId ?? initiatorOf(context);
-  const callId = frame.occurrences.idFor([frame.callIdSeed, frame.earlierTurns + turn, name, argument, initiator]);
-  const fixed = { name, callId, idempotent: definition.idempotent === true, indirect: initiator !== undefined };
-  const facts = () => ({ ...fixed, argument });
+  let callId = frame.occurrences.idFor([frame.callIdSeed, frame.earlierTurns + turn, name, argument, initiator]);
+  const fixed = { name, idempotent: definition.idempotent === true, indirect: initiator !== undefined };
+  const facts = () => ({ ...fixed, callId, argument });
   // The end of the turn cancels a call that has not started. Once it has started, the turn waits for it.
   const span = { frame, turn, skipped: context.skipped, lifetime: callers };
 
   let [approved, deferred, started] = [false, false, false];
   const apply = (effects: Effects<"callSend">) => {
+    if ("argument" in effects) {
+      if (approved || deferred)
+        throw new Error("it changed the argument of a call that another hook had been asked about");
+      argument = effects.argument;
+    }
     approved ||= effects.approved === true;
     deferred ||= effects.defer === true;
   };
@@ -249,6 +254,7 @@ async function callSpan(context: InvokeContext & { position: TreePosition }, cal
     const proposed = argument;
     await emit(span, "callEnter", facts, (effects) => {
       if ("argument" in effects) argument = effects.argument;
+      callId = effects.callId ?? callId;
     });
     const editedArgument = !Object.is(argument, proposed);
     argument = await checkArgument(name, await called.inputSchema(), argument, context.position);

@@ -118,6 +118,8 @@ export const callFields = {
   name: z.string(),
   argument: value,
   proposed: z.string().optional(),
+  digests: z.object({ proposed: z.string(), final: z.string() }).optional(),
+  ownId: z.string().optional(),
   idempotent: z.boolean(),
   indirect: flag,
   file: z.object({ writes: z.boolean(), digest: hash, sizes: z.tuple([z.int(), z.int()]).optional() }).optional(),

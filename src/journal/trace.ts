@@ -207,6 +207,12 @@ export interface TraceCall {
   argument: TraceValue;
   /** In a run that may pause: a preview of the argument as the code gave it, if a hook or a schema changed it. */
   proposed?: string;
+  /** In such a run: hashes of the name with the argument, as the code gave it and as the tool gets it. */
+  digests?: { proposed: string; final: string };
+  /** The id that it would have had, if it took that of an equal call which was waiting for approval. */
+  ownId?: string;
+  /** In a conversation: its result was no plain data, so `value` is the error that a second run gets instead. */
+  unstored?: true;
   idempotent: boolean;
   /** A hook or another tool made the call. */
   indirect?: true;

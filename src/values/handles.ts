@@ -16,6 +16,8 @@ export const HANDLERS: readonly string[] = [
   "onFile",
   "onSubInvoke",
   "onDefer",
+  "onSave",
+  "onRestore",
   "setup",
   "teardown",
 ];

@@ -48,6 +48,8 @@ export class ConsoleSession implements ConsoleContext {
     await this.agent?.close();
     this.agent = converses ? new ConsoleAgent(this.runner) : undefined;
     this.conversation.clear();
+    // Otherwise --continue would bring back what was cleared.
+    if (!isFirst) await this.agent?.list();
     if (continues && isFirst) this.conversation.addStored((await this.agent?.continueLast()) ?? []);
     this.types.clear();
     this.helper.history = [];

@@ -3,6 +3,7 @@ import type { FinalResult } from "../../core/repl.js";
 import { checkKeys } from "../../values/options.js";
 import { checkType, requireCount } from "../checks.js";
 import { perInvoke } from "../per-invoke.js";
+import { savedFields } from "../saved-state.js";
 import { refuse, returnedValue } from "../validation/refusal.js";
 
 export interface BudgetForcingOptions {
@@ -37,6 +38,7 @@ export function budgetForcing(options: BudgetForcingOptions = {}): Hook {
       if (result.kind === "return") state.answer = { kind: "return", value: returnedValue(event) };
       return refuse(event, text);
     },
+    ...savedFields(invokes, ["refused", "answer"]),
     invokeExit: invokes.forget,
   };
 }

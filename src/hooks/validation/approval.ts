@@ -19,6 +19,8 @@ type Answer = boolean | string | undefined | typeof LATER;
 const refusal = (name: string, why: string) =>
   new CallRefusedError(`The call of ${name} was refused and did not run${why}`);
 
+export const changedArgument = (name: string): Error => refusal(name, ": its argument changed after it was shown.");
+
 /** The error for the agent when the answer is not `true`. */
 export const refusalFor = (name: string, answer: unknown): Error =>
   refusal(name, typeof answer === "string" && answer ? `: ${answer}` : ". Do not repeat it.");
@@ -42,8 +44,7 @@ export function approval(ask: (request: ApprovalRequest) => Answer | PromiseLike
       const shown = fingerprint(argument);
       const answer = await ask({ name, argument, callId, signal });
       // An argument may be a live object, and agent code goes on running while a person reads or a hook writes.
-      const changed = () =>
-        fingerprint(argument) === shown ? undefined : refusal(name, ": its argument changed after it was shown.");
+      const changed = () => (fingerprint(argument) === shown ? undefined : changedArgument(name));
       const error = answer === true || answer === LATER ? changed() : refusalFor(name, answer);
       if (error) return { supply: { kind: "throw", error } };
       return { approved: answer === true, defer: answer === LATER, onStart: () => ({ abort: changed() }) };

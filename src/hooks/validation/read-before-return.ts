@@ -1,5 +1,6 @@
 import type { Hook } from "../../core/hook.js";
 import { perInvoke } from "../per-invoke.js";
+import { savedFields } from "../saved-state.js";
 import { refuse, returnedValue } from "./refusal.js";
 
 const VARIABLE = "__result__";
@@ -24,6 +25,7 @@ export function readBeforeReturn(): Hook {
       kept.of(event).variables = { [VARIABLE]: returnedValue(event) };
       return refuse(event, TEXT);
     },
+    ...savedFields(kept, ["variables"]),
     invokeExit: kept.forget,
   };
 }

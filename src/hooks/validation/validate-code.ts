@@ -1,5 +1,6 @@
 import type { Hook, HookEvent } from "../../core/hook.js";
 import { perInvoke } from "../per-invoke.js";
+import { savedFields } from "../saved-state.js";
 import { checkValidator, rejection, type Validator, type ValidatorOptions } from "./validator.js";
 
 /** Checks each turn's code, as the other hooks left it. Rejected code does not run, and the model is told why. */
@@ -19,6 +20,7 @@ export function validateCode(
       if (!error) return;
       return ++state.failures > maxFailures ? { abort: error } : { supply: { kind: "continue", output: "", error } };
     },
+    ...savedFields(invokes, ["failures"]),
     invokeExit: invokes.forget,
   };
 }

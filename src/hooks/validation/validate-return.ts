@@ -1,5 +1,6 @@
 import type { Hook, HookEvent } from "../../core/hook.js";
 import { perInvoke } from "../per-invoke.js";
+import { savedFields } from "../saved-state.js";
 import { checkValidator, rejection, type Validator, type ValidatorOptions } from "./validator.js";
 
 type Returning = HookEvent<"execComplete" | "invokeComplete">;
@@ -39,6 +40,7 @@ export function validateReturn<Value = unknown>(
         return error && { abort: error };
       },
     }),
+    ...savedFields(invokes, ["failures"]),
     invokeExit: invokes.forget,
   };
 }

@@ -10,7 +10,7 @@ import { currentWordingView, observationAsRecorded } from "../replay/recorded-wo
 import { storeValue } from "../stored-values.js";
 import { type InvokeEntry, InvokeRegistry, type JournalHookOptions } from "./invoke-registry.js";
 import { TurnNondeterminism } from "./nondeterminism.js";
-import { pauseHandlers, saveBeforeTurn } from "./pausing.js";
+import { argumentAsShown, pauseHandlers, saveBeforeTurn } from "./pausing.js";
 import type { JournalSession } from "./session.js";
 
 type MaybeAsync<E> = E | undefined | Promise<E | undefined>;
@@ -119,7 +119,9 @@ export function journalHook(name: string, session: JournalSession, options: Jour
       if (!restoredTurn) return undefined;
       if (replayer?.cursor(running).turn(event.turn)?.hasUnreplayed) restoredTurn.change();
       const hides = running.entered.capabilities?.hidesProperties;
-      return restoredTurn.hasChanged && !running.parent ? restoredTurn.outcome(event, hides) : undefined;
+      if (!restoredTurn.hasChanged) return undefined;
+      // A child could do nothing more, so it ends, and the root's model is told.
+      return running.parent ? { abort: restoredTurn.change() } : restoredTurn.outcome(event, hides);
     }),
     execExit(event) {
       const entry = registry.entryOf(event);
@@ -129,7 +131,7 @@ export function journalHook(name: string, session: JournalSession, options: Jour
     },
     callSend: guarded(callSend),
     callComplete: guarded((entry, event: HookEvent<"callComplete">) => {
-      entry.recorder?.result(event);
+      entry.recorder?.result(event, options.base !== undefined);
       return stored(entry)?.then(() => undefined);
     }),
     callExit(event) {
@@ -165,6 +167,8 @@ async function querySend(
   event: HookEvent<"querySend">,
   { awaitsWrites }: JournalHookOptions,
 ) {
+  const { restoredTurn } = running.tree;
+  if (running.parent && restoredTurn?.hasChanged) throw restoredTurn.change();
   const side = event.side ? event.transcript.map(storeMessage) : undefined;
   const identity = {
     side,
@@ -191,7 +195,10 @@ function callSend(
     const supply = cursor && call && suppliedResult(cursor, event, call);
     if (supply && call?.outcome !== "unfinished") return { supply };
     running.tree.stallDetector.liveCalls.add(event.invokeId + event.callId);
-    return { ...recorder?.call(event, argument, call), supply };
+    const shown = call?.started ? undefined : argumentAsShown(running, event);
+    if (!shown || shown.supply) return { ...recorder?.call(event, argument, call), supply: supply ?? shown?.supply };
+    const restored = { ...event, signal: event.signal, argument: shown.argument };
+    return { ...recorder?.call(restored, storeValue(shown.argument), call), argument: shown.argument };
   };
   const refuseIfChanged = (error: Error): Effects<"callSend"> => {
     if (error instanceof TurnChangedError) return { supply: { kind: "throw", error } };

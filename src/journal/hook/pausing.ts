@@ -1,7 +1,10 @@
 // What `resume` and conversations add to a journal: checkpoints, and pausing for an approval.
 import type { Checkpoint } from "../../core/checkpoint.js";
-import type { Hook, HookEvent } from "../../core/hook.js";
+import type { Effects, Hook, HookEvent } from "../../core/hook.js";
+import { changedArgument } from "../../hooks/validation/approval.js";
 import { holdDeferred } from "../pause/deferred-calls.js";
+import { digestOfCall } from "../pause/waiting-calls.js";
+import { decode, storeValue } from "../stored-values.js";
 import { hasEnded } from "../tree.js";
 import type { InvokeEntry, InvokeRegistry } from "./invoke-registry.js";
 import type { RunningInvoke } from "./running-invoke.js";
@@ -28,6 +31,20 @@ export function saveBeforeTurn(
   });
 }
 
+/**
+ * For a call that was waiting, and whose argument a hook or a schema has now made something else: the argument that was
+ * shown. If that was not recorded whole, the call is refused.
+ */
+export function argumentAsShown(
+  { tree }: RunningInvoke,
+  event: HookEvent<"callSend">,
+): Effects<"callSend"> | undefined {
+  const shown = tree.waitingCalls?.shownAs(event.callId);
+  if (!shown || shown.digests?.final === digestOfCall(event)) return undefined;
+  if (shown.argument.encoded !== undefined) return { argument: decode(shown.argument.encoded) };
+  return { supply: { kind: "throw", error: changedArgument(event.name) } };
+}
+
 function rootOf(running: RunningInvoke): RunningInvoke {
   let root = running;
   while (root.parent) root = root.parent;
@@ -37,7 +54,13 @@ function rootOf(running: RunningInvoke): RunningInvoke {
 export const pauseHandlers = (registry: InvokeRegistry): Pick<Hook, "callEnter" | "onDefer"> => ({
   callEnter(event) {
     const entry = registry.entryOf(event);
-    if (entry?.running.tree.hasCheckpoints) entry.recorder?.propose(event);
+    if (!entry?.running.tree.hasCheckpoints) return undefined;
+    const { running, recorder } = entry;
+    const digest = digestOfCall(event);
+    const callId = running.tree.waitingCalls?.idFor(event, digest, running.recorded?.turns[event.turn]) ?? event.callId;
+    const ownId = callId === event.callId ? undefined : event.callId;
+    recorder?.propose(callId, { preview: storeValue(event.argument).preview, digest, ownId });
+    return { callId };
   },
   onDefer(event) {
     const entry = registry.entryOf(event);

@@ -4,6 +4,7 @@ import type { Message } from "../../core/model.js";
 import type { PausedCall } from "../../hooks/errors.js";
 import type { JournalHeapGuard } from "../heap-guard.js";
 import type { RestoredTurn } from "../pause/restored-turn.js";
+import type { WaitingCalls } from "../pause/waiting-calls.js";
 import type { StallDetector } from "../replay/stall-detector.js";
 import type { JournalLine } from "../storage/lines.js";
 import type { TraceInvoke, TraceMessage } from "../trace.js";
@@ -30,6 +31,8 @@ interface RunningTree {
   readonly deferred: Set<PausedCall>;
   /** Present while the root's turn runs again after its checkpoint was restored. */
   restoredTurn?: RestoredTurn;
+  /** Present if the root was restored. */
+  waitingCalls?: WaitingCalls;
   /** Whether the root is saved before each turn. */
   hasCheckpoints?: boolean;
 }

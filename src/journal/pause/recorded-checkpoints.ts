@@ -10,6 +10,7 @@ import type { CurrentOpening } from "../upgrade/caller-input.js";
 import { changeSince, hasSameTask } from "../upgrade/same-opening.js";
 import { applyDelta } from "./deltas.js";
 import { RestoredTurn } from "./restored-turn.js";
+import { WaitingCalls } from "./waiting-calls.js";
 
 /** Decides which root starts from which of a journal's checkpoints. */
 export class RecordedCheckpoints {
@@ -37,14 +38,15 @@ export class RecordedCheckpoints {
     );
   }
 
-  /** Starts an invoke from its record's newest checkpoint. A record that has ended needs the same prompt for that. */
+  /** Starts an invoke from its record's newest checkpoint. One that has ended with no key needs the same prompt. */
   restore(running: RunningInvoke, record: TraceInvoke, now: CurrentOpening): PromptEffects | undefined {
     const deltas = this.deltas.get(record.id);
     const isOpen = this.base !== undefined || !hasResult(record);
-    const isSameRun = () => (isOpen ? hasSameTask(record, now) : !changeSince(record, now));
+    const isSameRun = () => (isOpen || record.key !== undefined ? hasSameTask(record, now) : !changeSince(record, now));
     if (!deltas || !(this.base || this.rules.onDivergence === "ignore" || isSameRun())) return undefined;
     const restored = deltas.reduce(applyDelta, this.base ?? NO_CHECKPOINT);
     Object.assign(running, { restored, written: restored, turn: restored.turn, lastEndedTurn: restored.turn - 1 });
+    running.tree.waitingCalls = new WaitingCalls(record);
     if (isOpen) running.tree.restoredTurn = new RestoredTurn(record.turns[restored.turn]);
     return { restore: restored, callIdSeed: record.callIdSeed };
   }

@@ -6,16 +6,17 @@ import type { ReplCapabilities } from "../../core/repl.js";
 import { LANGUAGE_VERSION } from "../../core/repl.js";
 import { assumedUsage, usageBoundOf } from "../../hooks/budget/usage-bound.js";
 import { messageOf } from "../../values/errors.js";
-import { JournalError } from "../errors.js";
+import { CallInterruptedError, JournalError } from "../errors.js";
 import { TurnNondeterminism } from "../hook/nondeterminism.js";
 import type { RunningInvoke } from "../hook/running-invoke.js";
 import { patchOf } from "../patch.js";
 import { type CallMade, MAX_ARGUMENT_CHARS } from "../pause/calls-made.js";
 import { deltaOf } from "../pause/deltas.js";
+import { digestOfCall } from "../pause/waiting-calls.js";
 import type { ForkPoint } from "../storage/fork.js";
 import type { JournalLine } from "../storage/lines.js";
 import { storeError } from "../stored-errors.js";
-import { storeCallResult, storeValue } from "../stored-values.js";
+import { storeCallResult, storeResult } from "../stored-values.js";
 import type { TraceCall, TraceQuery, TraceValue } from "../trace.js";
 import { hasEnded } from "../tree.js";
 import { invokeEnding, turnEnding } from "./endings.js";
@@ -25,6 +26,12 @@ import { storeCeiling, storeCharge, storeReply, storeRules } from "./stored-repl
 import type { JournalWriter } from "./writer.js";
 
 const CANCELLED = { name: "CancelledError", message: "The call was cancelled." };
+
+interface CallProposal {
+  readonly preview: string;
+  readonly digest: string;
+  readonly ownId: string | undefined;
+}
 
 interface OpenCall {
   /** The `callId` is the one under which the call was first recorded. */
@@ -48,7 +55,7 @@ export class InvokeRecorder {
   readonly #calls = new Map<string, OpenCall>();
   /** Includes replayed calls, so that a repeated turn gets the same `editedTools`. */
   readonly #completions = new Map<string, HookEvent<"callComplete">>();
-  readonly #proposals = new Map<string, string>();
+  readonly #proposals = new Map<string, CallProposal>();
   readonly #editedTools = new Set<string>();
 
   constructor(
@@ -179,9 +186,9 @@ export class InvokeRecorder {
     this.#write({ type: "reopen", invoke: this.running.id, checkpoint: delta });
   }
 
-  /** A model may later be told of the call, and must not be shown what a hook has added to the argument. */
-  propose({ callId, argument }: HookEvent<"callEnter">): void {
-    this.#proposals.set(callId, storeValue(argument).preview);
+  /** Notes a call as the code made it, under the id that it gets. */
+  propose(callId: string, proposal: CallProposal): void {
+    this.#proposals.set(callId, proposal);
   }
 
   fork(fork: ForkPoint): void {
@@ -207,10 +214,21 @@ export class InvokeRecorder {
   call(event: HookEvent<"callSend">, argument: TraceValue, recorded: TraceCall | undefined): Effects<"callSend"> {
     const { turn, time, name, idempotent, indirect, callId } = event;
     const call: OpenCall = { place: { ...this.#at(turn), callId: recorded?.callId ?? callId } };
-    const preview = this.#proposals.get(callId);
+    const { preview, digest, ownId } = this.#proposals.get(callId) ?? {};
+    // A model may later be told of the call, and must not be shown what a hook has added to the argument.
     const proposed = preview === argument.preview ? undefined : preview?.slice(0, MAX_ARGUMENT_CHARS);
+    const digests = digest ? { proposed: digest, final: digestOfCall(event) } : undefined;
     call.made = indirect ? undefined : { name, argument, proposed, outcome: "unfinished" };
-    const facts = { time, name: String(name), argument, proposed, idempotent, indirect: indirect || undefined };
+    const facts = {
+      time,
+      name: String(name),
+      argument,
+      proposed,
+      digests,
+      ownId,
+      idempotent,
+      indirect: indirect || undefined,
+    };
     if (!recorded) this.#write({ type: "call", ...call.place, ...facts });
     this.#calls.set(callId, call);
     return {
@@ -223,7 +241,8 @@ export class InvokeRecorder {
     };
   }
 
-  result(event: HookEvent<"callComplete">): void {
+  /** A conversation goes on with a result that cannot be recorded, since its user did not ask for a journal. */
+  result(event: HookEvent<"callComplete">, isInConversation: boolean): void {
     const { callId, original, name, time } = event;
     const call = this.#calls.get(callId);
     this.#completions.set(callId, event);
@@ -232,6 +251,11 @@ export class InvokeRecorder {
     try {
       stored = storeCallResult(original);
     } catch (cause) {
+      if (isInConversation) {
+        const message = `This call of ${name} was made in an earlier run, and had its effect. Its result could not be stored.`;
+        const value = storeResult(new CallInterruptedError(message));
+        return void this.#write({ type: "result", ...call.place, time, value, unstored: true });
+      }
       const fix = "Have the tool return plain data, or make it a plain function, which is called again on a resume.";
       throw new JournalError(`The tool ${name} ran, but its result cannot be recorded: ${messageOf(cause)}. ${fix}`);
     }

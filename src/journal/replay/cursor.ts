@@ -1,6 +1,7 @@
 import { DivergenceError } from "../errors.js";
 import type { TurnReplay } from "../hook/nondeterminism.js";
 import type { RunningInvoke } from "../hook/running-invoke.js";
+import { effectsIn } from "../pause/calls-made.js";
 import { type ForkPoint, forked } from "../storage/fork.js";
 import type { TraceInvoke } from "../trace.js";
 import { hasEnded, hasResult } from "../tree.js";
@@ -81,9 +82,13 @@ export class ReplayCursor {
   diverge(what: string, { turn, inCode }: { turn: number; inCode?: boolean }): void {
     const { running, rules } = this;
     const { restoredTurn } = running.tree;
-    if (restoredTurn && inCode) throw restoredTurn.change();
-    if (this.ignoresDivergence || restoredTurn) return;
-    if (rules.onDivergence === "throw")
+    if (restoredTurn) {
+      // The root has its recorded transcript. A child's later replies were written for what it saw then.
+      if (!inCode && !running.parent) return;
+      if (inCode || running.recorded?.turns.slice(turn).some((later) => effectsIn(later).length > 0))
+        throw restoredTurn.change();
+    } else if (this.ignoresDivergence) return;
+    else if (rules.onDivergence === "throw")
       throw divergenceError(rules, `In turn ${turn} of ${describeInvoke(running)}, ${what}`);
     this.cancelWaitMs = undefined;
     if (!running.recorded) return;

@@ -89,7 +89,9 @@ export function recordedResult({ rules, running }: ReplayCursor, call: TraceCall
   }
   try {
     const value = decode(encoded);
-    return call.outcome === "throw" ? { kind: "throw", error: toError(value) } : { kind: "return", value };
+    return call.outcome === "throw" || call.unstored
+      ? { kind: "throw", error: toError(value) }
+      : { kind: "return", value };
   } catch (cause) {
     throw new JournalError(`The result of ${quote(call.name)} in ${rules.name} is damaged: ${messageOf(cause)}.`);
   }

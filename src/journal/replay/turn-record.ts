@@ -95,7 +95,7 @@ export class TurnRecord {
   readonly files: FileCallMatcher;
   /** Longer than the turn took, because plain functions and timers take their time again in a replay. */
   readonly stallTimeoutMs: number;
-  /** Calls and children still to be repeated: those with effects in a cut-off turn, or all in a limit-stopped one. */
+  /** Calls and children still to be repeated: effects of a cut-off or restored turn, or all of a stopped one. */
   readonly #unreplayedEffects = new Set<TraceCall | TraceInvoke>();
   /** In a turn that was cut off: the children that a resume lets try again after a model outage. */
   readonly retryableChildren: ReadonlySet<TraceInvoke>;
@@ -123,7 +123,7 @@ export class TurnRecord {
     });
     this.retryableChildren = hasEnded(turn) ? new Set() : retryableChildrenIn(turn);
     const stopped = limitErrorOf(turn) !== undefined;
-    if (hasEnded(turn) && !stopped) return;
+    if (hasEnded(turn) && !stopped && !isRestored) return;
     for (const call of calls) {
       if (!call.indirect && (stopped || (call.started && hasSideEffect(call)))) this.#unreplayedEffects.add(call);
     }

@@ -31,6 +31,11 @@ export const checkpoint = z.object({
   opening: count,
   history: z.array(turn.nullable()).readonly(),
   notes: names,
+  hooks: z
+    .array(z.tuple([text, text]).readonly())
+    .readonly()
+    .optional(),
+  returnFailures: count.optional(),
   variables: z.object({ language: text, data: text, names, lost: lostVariables, replaced: names }).optional(),
 });
 

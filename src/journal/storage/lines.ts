@@ -28,7 +28,14 @@ const schema = z.discriminatedUnion("type", [
   line("chance", { ...inTurn, clock: schemas.clock, settled: z.array(count) }),
   line("call", { ...inCall, time, ...schemas.callFields }),
   line("start", { ...inCall, undone: flag }),
-  line("result", { ...inCall, time, value: value.required(), error: error.optional(), digest: z.string().optional() }),
+  line("result", {
+    ...inCall,
+    time,
+    value: value.required(),
+    error: error.optional(),
+    digest: z.string().optional(),
+    unstored: flag,
+  }),
   line("finish", {
     ...inTurn,
     time,

@@ -149,8 +149,8 @@ export class JournalState {
     }
     const call = required(this.#calls.get(name), "a call");
     if (line.type === "start") return void Object.assign(call, { started: !line.undone });
-    const { time: end, value, error, digest: resultDigest } = line;
-    replace(call, { ...call, end, outcome: error ? "throw" : "return", value, error, resultDigest });
+    const { time: end, value, error, digest: resultDigest, unstored } = line;
+    replace(call, { ...call, end, outcome: error ? "throw" : "return", value, error, resultDigest, unstored });
   }
 }
 

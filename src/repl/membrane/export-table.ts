@@ -54,9 +54,8 @@ export class ExportTable {
     this.#ids.delete(value);
   }
 
-  /** A guest caches read-only data for good, so it gets that afresh only under new ids. */
-  retireReadonly(): void {
-    for (const [value, id] of this.#ids) if (this.originOf(id) === "readonly") this.retireId(value);
+  readonlyValues(): object[] {
+    return [...this.#ids].flatMap(([value, id]) => (this.originOf(id) === "readonly" ? [value as object] : []));
   }
 
   get(id: unknown): object {

@@ -1,4 +1,6 @@
 import type { Caller, RestoredVariables, SavedVariables, SaveRequest } from "../../core/repl.js";
+import { yieldIfBusy } from "../../core/yield-if-busy.js";
+import { viewOf } from "../../values/readonly-view.js";
 import { RESTORED_TURN } from "../cell/cell-registry.js";
 import { compileCell } from "../cell/compile.js";
 import { COUNTING_PASSES } from "../javascript/step-passes.js";
@@ -6,6 +8,7 @@ import { hiddenBy } from "../policy/hidden.js";
 import { addSources, takeFactories } from "../saved/definitions.js";
 import type { GuestGraph } from "../saved/graph.js";
 import { completeSave, planRestore, SAVE_TIMEOUT_MS } from "../saved/host.js";
+import { noteReadonlyData } from "./readonly-changes.js";
 import type { Sandbox } from "./sandbox.js";
 
 interface SavingSandbox {
@@ -20,9 +23,15 @@ const hostOf = ({ sandbox, given }: SavingSandbox) => ({ given, hides: hiddenBy(
 export async function save(repl: SavingSandbox, request: SaveRequest, caller: Caller): Promise<SavedVariables> {
   const { sandbox, given } = repl;
   const asked = JSON.stringify([[...given.keys()], request.byValue, request.maxBytes]);
-  const [text, hostObjects] = (await sandbox.saveInGuest(asked, caller, SAVE_TIMEOUT_MS)) as [string, unknown[]];
+  const { exports } = sandbox.membrane;
+  noteReadonlyData(exports);
+  const [text, held] = (await sandbox.saveInGuest(asked, caller, SAVE_TIMEOUT_MS)) as [string, object[]];
+  // The membrane exports the data behind a read-only view.
+  const isReadonly = (object: object) => exports.originOf(exports.heldId(object)) === "readonly";
+  const hostObjects = held.map((object) => (isReadonly(object) ? viewOf(object) : object));
   const graph = JSON.parse(text) as GuestGraph;
   await addSources(graph, (cell) => sandbox.ownsCell(cell));
+  await yieldIfBusy();
   return completeSave({ graph, hostObjects }, hostOf(repl), request);
 }
 

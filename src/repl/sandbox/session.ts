@@ -7,6 +7,7 @@ import { COUNTING_PASSES, SANDBOX_PASSES } from "../javascript/step-passes.js";
 import { printNote } from "../outcome.js";
 import { isAtLimit } from "../steps.js";
 import { RESTART_NOTE } from "./notes.js";
+import { refreshReadonlyData } from "./readonly-changes.js";
 import { Sandbox, type SandboxStart } from "./sandbox.js";
 
 export interface SessionSetup extends Omit<SandboxStart, "variables" | "currentCaller"> {
@@ -74,7 +75,7 @@ export function openSession(setup: SessionSetup, start: ReplStart): ReplSession 
     save: async (request, caller) => (await loadSaving()).save(saving(caller), request, withAsyncContext(caller)),
     restore: async (data, names, caller) =>
       (await loadSaving()).restore(saving(caller), data, names, withAsyncContext(caller)),
-    refresh: () => sandbox?.membrane.exports.retireReadonly(),
+    refresh: () => sandbox && refreshReadonlyData(sandbox.membrane.exports),
     set,
     drop,
     close() {

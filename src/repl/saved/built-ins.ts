@@ -22,6 +22,15 @@ export function instanceName(prototype: object): string {
   return "Object";
 }
 
+/** A text that an object has or inherits. A getter counts as none. */
+export function inheritedText(object: object, key: PropertyKey): string {
+  for (let at: object | null = object; at; at = getPrototypeOf(at)) {
+    const found = getOwnPropertyDescriptor(at, key);
+    if (found) return typeof found.value === "string" ? found.value : "";
+  }
+  return "";
+}
+
 export function primitiveNode(value: unknown): SavedNode {
   if (value === undefined) return ["undefined", []];
   if (typeof value === "bigint") return ["bigint", [], String(value)];
@@ -38,7 +47,19 @@ export function primitiveNode(value: unknown): SavedNode {
 export function textNode(object: object, prototype: object): SavedNode | undefined {
   const [family, type = ""] = String(ownValue(prototype, Symbol.toStringTag)).split(".");
   if (family === "URL" || family === "URLSearchParams") return ["url", [], family, String(object)];
-  if (family === "Temporal") return ["temporal", [], type, String(object)];
+  if (family === "Temporal") {
+    // A duration's text carries whole seconds out of its smaller units.
+    const { milliseconds = 0, microseconds = 0, nanoseconds = 0 } = object as Record<string, number>;
+    const isExact = Math.max(...[milliseconds, microseconds, nanoseconds].map(Math.abs)) < 1000;
+    return isExact ? ["temporal", [], type, String(object)] : undefined;
+  }
   if (family !== "Intl" || type === "Locale") return undefined;
-  return ["intl", [], type, JSON.stringify((object as Intl.Collator).resolvedOptions())];
+  const format = object as Intl.DateTimeFormat;
+  // `hour12` would override the `hourCycle` that it was derived from.
+  const { hour12, ...options } = format.resolvedOptions();
+  // Some formats of dates have options that do not give them back.
+  const isExact =
+    type !== "DateTimeFormat" ||
+    new Intl.DateTimeFormat(options.locale, options as object).format(0) === format.format(0);
+  return isExact ? ["intl", [], type, JSON.stringify(options)] : undefined;
 }

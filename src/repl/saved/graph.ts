@@ -31,6 +31,8 @@ export class UnsavedError extends Error {}
 export const TOO_LARGE = "it is too large";
 /** A variable that takes no more than this share of the limit is saved before any that takes more. */
 const SMALL_SHARE = 1 / 16;
+/** Each may cost as much as a full save, so after this many no other large variable is tried. */
+const MAX_LARGE_FAILURES = 3;
 
 /**
  * Saves each item with `save`, which returns the characters that it used or throws an `UnsavedError`. Small items go
@@ -52,6 +54,11 @@ export function saveSmallFirst<Item>(
     }
   };
   for (const item of items) attempt(item, maxChars * SMALL_SHARE);
-  for (const item of items) if (reasons.get(item) === TOO_LARGE) attempt(item, left);
+  let failures = 0;
+  for (const item of items) {
+    if (reasons.get(item) !== TOO_LARGE || failures >= MAX_LARGE_FAILURES) continue;
+    attempt(item, left);
+    if (reasons.has(item)) failures++;
+  }
   return reasons;
 }

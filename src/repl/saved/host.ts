@@ -2,7 +2,7 @@
 // at the host's. Those are saved here: an input by its name, and anything else by value.
 import { types } from "node:util";
 import type { LostVariable, RestoredVariables, SavedVariables, SaveRequest } from "../../core/repl.js";
-import { isObject } from "../../values/kinds.js";
+import { isObject, isPlainObject } from "../../values/kinds.js";
 import { dataOf, isView, viewOf } from "../../values/readonly-view.js";
 import { clip } from "../../values/text.js";
 import {
@@ -55,16 +55,17 @@ export function completeSave(
   const guestNodes = nodes.length;
   const inputs = index ?? (hostObjects.length > 0 ? inputsIndexOf(host, request) : indexInputs(new Map()));
   const writer = new GraphWriter(nodes, {
-    hides: host.hides,
+    isOpaque: types.isProxy,
     referenceTo(object, member) {
       const path = inputs.paths.get(object);
       if (path) return ["input", [], ...path];
       if (isView(object)) return ["readonly", [member(dataOf(object))]];
       if (types.isProxy(object)) throw new UnsavedError("it holds a proxy, or an object that another agent made");
-      return undefined;
+      return inputCopies.has(object) ? unfrozenNode(object, member) : undefined;
     },
   });
   const kept = new Set<number>();
+  const sizes = new Map<SavedVariable, number>();
 
   function save(variable: SavedVariable, maxChars: number): number {
     const added = [...reachable(nodes, [variable[1]], (at) => kept.has(at))];
@@ -82,6 +83,7 @@ export function completeSave(
     );
     for (const [at, pointer] of pointers.entries()) pointer.splice(1, Infinity, [held.saved[at] as SavedValue]);
     for (const at of added) kept.add(at);
+    sizes.set(variable, chars + held.chars);
     return chars + held.chars;
   }
   const reasons = saveSmallFirst(graph.variables, request.maxBytes, save);
@@ -94,7 +96,7 @@ export function completeSave(
   const variables = graph.variables.filter((variable) => !reasons.has(variable));
   return {
     data: JSON.stringify({ variables, nodes }),
-    names: variables.map(([name]) => String(name)),
+    names: [...sizes].sort((a, b) => a[1] - b[1]).map(([[name]]) => String(name)),
     lost: [...reasons].map(([[name], reason]) =>
       reason === TOO_LARGE
         ? { ...lostVariable(name, tooLarge(request)), isTooLarge: true }
@@ -102,6 +104,14 @@ export function completeSave(
     ),
     replaced: graph.replaced.map(String),
   };
+}
+
+/** The restore froze a copy, which is no part of its value. */
+function unfrozenNode(copy: object, member: (value: unknown) => SavedValue): SavedNode | undefined {
+  if (Array.isArray(copy)) return ["array", Array.from(copy, member)];
+  return Object.getPrototypeOf(copy) === Object.prototype
+    ? ["object", Object.entries(copy).flat().map(member)]
+    : undefined;
 }
 
 const tooLarge = ({ maxBytes }: SaveRequest) =>
@@ -173,7 +183,10 @@ export function planRestore(data: string, names: readonly string[], host: HostVa
     views.map((view) => [view]),
   )) {
     const copy = dataOf(made.get(at));
-    if (isObject(copy) && nodes[at]?.[0] !== "input") inputCopies.add(copy);
+    if (!isObject(copy) || nodes[at]?.[0] === "input") continue;
+    inputCopies.add(copy);
+    // The host's functions get the copy itself, and a write of theirs would be lost too.
+    if (Array.isArray(copy) || isPlainObject(copy)) Object.freeze(copy);
   }
   const unusable = variablesReaching(whole, failedHere);
   const forGuest = nodes.map((node, at) => (made.has(at) ? null : node));

@@ -22,6 +22,10 @@ const isData = (object: object) =>
     types.isSet(object) ||
     types.isDate(object));
 
+/** A subclass may have its own `values`. */
+const valuesOf = (object: object): Iterable<unknown> =>
+  Reflect.apply((Array.isArray(object) ? Array : types.isMap(object) ? Map : Set).prototype.values, object, []);
+
 export const ownValue = (object: object, key: string): unknown =>
   types.isProxy(object) ? undefined : Object.getOwnPropertyDescriptor(object, key)?.value;
 
@@ -33,7 +37,7 @@ export function indexInputs(inputs: ReadonlyMap<string, unknown>, hides?: (key: 
   const visit = (value: unknown, path?: readonly string[]) => {
     membersLeft--;
     if (!isObject(value) || queue.has(value)) return;
-    queue.set(value, path);
+    queue.set(value, path).set(dataOf(value), path);
     if (path && (path.length === 1 || !isData(value))) paths.set(value, path).set(dataOf(value), path);
   };
   for (const [name, value] of inputs) visit(value, [name]);
@@ -41,7 +45,7 @@ export function indexInputs(inputs: ReadonlyMap<string, unknown>, hides?: (key: 
     if (membersLeft <= 0) break;
     if (isView(object) || types.isProxy(object) || ArrayBuffer.isView(object)) continue;
     if (Array.isArray(object) || types.isSet(object) || types.isMap(object)) {
-      for (const member of object.values())
+      for (const member of valuesOf(object))
         if (membersLeft > 0) visit(member);
         else break;
       continue;

@@ -7,6 +7,7 @@ import {
   type SavedValue,
   type SavedVariable,
   saveSmallFirst,
+  UnsavedError,
 } from "./graph.js";
 import { readGraph } from "./reader.js";
 import { GraphWriter } from "./writer.js";
@@ -20,6 +21,8 @@ export interface SavingRealm {
   /** Whether a module runs in the sandbox, so that its instances are plain JavaScript. */
   isLibrary(module: object): boolean;
   isHostObject(object: object): boolean;
+  /** Whether the agent made the object with `new Proxy`. */
+  isProxy?(object: object): boolean;
   agentCodeOf(fn: object): string | undefined;
 }
 
@@ -73,11 +76,13 @@ export function saveVariables(realm: SavingRealm, names: readonly string[], maxC
   const hostObjects: object[] = [];
   const writer = new GraphWriter([], {
     agentCodeOf: realm.agentCodeOf,
+    isOpaque: (object) => realm.isProxy?.(object) || realm.isHostObject(object),
     isLibraryPrototype: (prototype) =>
       imported(prototype)?.at(-1) === "prototype" && !/\.#[\w$]/.test(String(prototype.constructor)),
     referenceTo(object) {
       const known = globals.get(object) ?? (modules.length > 0 ? imported(object) : undefined);
       if (known) return known;
+      if (realm.isProxy?.(object)) throw new UnsavedError("it holds a proxy");
       if (realm.isHostObject(object)) return ["host", [], hostObjects.push(object) - 1];
       if (typeof object !== "function" || realm.agentCodeOf(object)) return undefined;
       globalMembers ??= standardReferences(realm, true);
@@ -144,7 +149,8 @@ export async function restoreVariables(
     const made = (factories[Number(position)] as DefinitionFactory)(read(members[0]));
     const method = kind === "method" ? Reflect.getOwnPropertyDescriptor(made, Reflect.ownKeys(made)[0] as string) : {};
     const fn: object = method?.value ?? method?.get ?? method?.set ?? made;
-    if (typeof Reflect.get(fn, "name") === "string") Reflect.defineProperty(fn, "name", { value: name });
+    if (typeof Reflect.getOwnPropertyDescriptor(fn, "name")?.value === "string")
+      Reflect.defineProperty(fn, "name", { value: name });
     return fn;
   }
   const roots = variables.map(([, value]) => value);

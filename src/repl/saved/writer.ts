@@ -1,6 +1,14 @@
 // Turns JavaScript values into nodes. It runs no getter. This file also runs inside the sandbox.
 import { base64, encodeLeaf, errorType, isJsonPrimitive } from "../channel/wire.js";
-import { constructorOf, instanceName, isObjectPrototype, ownValue, primitiveNode, textNode } from "./built-ins.js";
+import {
+  constructorOf,
+  inheritedText,
+  instanceName,
+  isObjectPrototype,
+  ownValue,
+  primitiveNode,
+  textNode,
+} from "./built-ins.js";
 import { type SavedNode, type SavedValue, TOO_LARGE, UnsavedError } from "./graph.js";
 
 export interface WriterRules {
@@ -10,7 +18,8 @@ export interface WriterRules {
   agentCodeOf?(fn: object): string | undefined;
   /** Whether instances of a library's class with this prototype consist of their properties alone. */
   isLibraryPrototype?(prototype: object): boolean;
-  hides?(key: string): boolean;
+  /** Whether an object must not be looked into to guess its size. */
+  isOpaque(object: object): boolean;
 }
 
 const { getPrototypeOf, getOwnPropertyDescriptor, ownKeys } = Reflect;
@@ -20,7 +29,11 @@ const isOrdinary = (found: PropertyDescriptor) => found.writable && found.enumer
 const markIn = (code: string | undefined) => /\/\*@\d+:\d+:\d+\*\/[)}]$/.exec(code?.slice(-64) ?? "")?.[0];
 const cellOf = (code: string | undefined) => markIn(code)?.split(":")[0];
 const isClassCode = (code: string | undefined) => /^class\b/.test(code ?? "");
+/** About what a node, and a value in one, take as JSON. */
 const NODE_CHARS = 16;
+const MEMBER_CHARS = 6;
+const MIN_SAMPLED_LENGTH = 2_000;
+const SAMPLES = 16;
 
 export class GraphWriter {
   /** The value behind each node, and undefined for a node that is a part of another. */
@@ -58,7 +71,7 @@ export class GraphWriter {
   }
 
   readonly #member = (value: unknown): SavedValue => {
-    this.#count(typeof value === "string" ? value.length + 3 : 6);
+    this.#count(typeof value === "string" ? value.length + 3 : MEMBER_CHARS);
     if (isJsonPrimitive(value)) return value;
     let index = this.#indexes.get(value);
     if (index === undefined) {
@@ -114,19 +127,35 @@ export class GraphWriter {
     for (const key of keys) {
       const found = getOwnPropertyDescriptor(object, key) as PropertyDescriptor;
       if (!isOrdinary(found)) return this.#withProperties(object, ["object", []], undefined, () => false);
-      if (typeof key !== "string" || !this.rules.hides?.(key)) fields.push(key, found.value);
+      fields.push(key, found.value);
     }
     return this.#withProperties(object, ["object", fields.map(this.#member)], undefined, undefined);
   }
 
+  /** Samples a long list of rows, so that one which cannot fit is refused without being read. */
+  #leastElementChars(list: unknown[]): number {
+    if (list.length < MIN_SAMPLED_LENGTH) return 1;
+    const sample = new Set(
+      Array.from({ length: SAMPLES }, (_, at) => ownValue(list, Math.floor((at * list.length) / SAMPLES))),
+    );
+    const charsOf = (row: unknown) => {
+      if (typeof row !== "object" || row === null || this.#indexes.has(row)) return MEMBER_CHARS;
+      const keys = this.rules.isOpaque(row) || getPrototypeOf(row) !== Object.prototype ? [] : Object.keys(row);
+      return keys.reduce((sum, key) => sum + key.length + 3 + MEMBER_CHARS, NODE_CHARS + MEMBER_CHARS);
+    };
+    return sample.size < SAMPLES ? 1 : Math.min(...Array.from(sample, charsOf));
+  }
+
   #array(list: unknown[]): SavedNode {
-    if (list.length > this.#maxChars) throw new UnsavedError(TOO_LARGE);
+    if (list.length * this.#leastElementChars(list) > this.#maxChars - this.#chars) throw new UnsavedError(TOO_LARGE);
     const members: SavedValue[] = [];
     let hole: SavedValue | undefined;
     for (let at = 0; at < list.length; at++) {
-      if (at in list) members[at] = this.#member(list[at]);
+      const found = getOwnPropertyDescriptor(list, at);
+      if (found && !("value" in found)) throw new UnsavedError("it holds an array with a getter");
+      if (found) members[at] = this.#member(found.value);
       else {
-        this.#count(6);
+        this.#count(MEMBER_CHARS);
         hole ??= this.#part(["hole", []]);
         members[at] = hole;
       }
@@ -147,7 +176,13 @@ export class GraphWriter {
     const isOwn = !isStandard && owner !== undefined && this.rules.agentCodeOf?.(owner) !== undefined;
     if (isOwn) this.#checkChain(prototype, (at) => Object.hasOwn(at, "message") && Object.hasOwn(at, "name"));
     const skips = (key: PropertyKey) => key === "stack" || (key === "cause" && !isStandard && !isOwn);
-    const node: SavedNode = ["error", [], type, isOwn ? type : String(error.name), String(error.message)];
+    const node: SavedNode = [
+      "error",
+      [],
+      type,
+      isOwn ? type : inheritedText(error, "name"),
+      inheritedText(error, "message"),
+    ];
     return this.#withProperties(error, node, isOwn ? this.#member(prototype) : undefined, skips);
   }
 
@@ -175,7 +210,7 @@ export class GraphWriter {
     const base = getPrototypeOf(fn);
     const prototype = ownValue(fn, "prototype") as object | undefined;
     const hasOwnPrototype = Object(prototype) === prototype && constructorOf(prototype as object) === fn;
-    const isGenerator = String(Reflect.get(fn, Symbol.toStringTag)).includes("Generator");
+    const isGenerator = inheritedText(fn, Symbol.toStringTag).includes("Generator");
     const members = [
       isClassCode(code) && base !== Function.prototype ? base : null,
       hasOwnPrototype ? prototype : null,
@@ -240,7 +275,7 @@ export class GraphWriter {
     const attributes: string[] = [];
     for (const key of skips ? ownKeys(object) : []) {
       const found = getOwnPropertyDescriptor(object, key) as PropertyDescriptor;
-      if (skips?.(key, found) || (typeof key === "string" && this.rules.hides?.(key))) continue;
+      if (skips?.(key, found)) continue;
       const isAccessor = !("value" in found);
       if (isAccessor && !this.rules.agentCodeOf)
         throw new UnsavedError("it holds an object of the host's with a getter");

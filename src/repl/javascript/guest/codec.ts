@@ -74,7 +74,7 @@ function hostId(value: object): number | undefined {
   return id;
 }
 
-function isData(value: object): boolean {
+export function isData(value: object): boolean {
   const prototype = getPrototypeOf(value);
   if (prototype === Object.prototype || prototype === null) {
     return !hasOwn(value, "constructor") || value.constructor?.prototype !== value;

@@ -12,7 +12,7 @@ import { useFirstLanguage } from "./libraries.js";
 import { rejected, settle, takeUnhandled, watchAgain } from "./promises.js";
 import { isDamaged, rememberBuiltIns, repairBuiltIns, repairIfCodeRan } from "./repair.js";
 import { applyUpdates, recover, sync, syncFully, syncQuietly } from "./replicas.js";
-import { rememberInitialGlobals } from "./saving.js";
+import { rememberInitialGlobals, trackProxies } from "./saving.js";
 import { defineLazily, fetchedGlobals } from "./scripts.js";
 import { compiledSourceOf, showWrittenSources } from "./sources.js";
 import { bindCallbacksToTasks, endAllTasks, endTask, enterTask } from "./tasks.js";
@@ -158,6 +158,7 @@ Object.assign(membrane, { encode, decode, invalidate, sync, syncQuietly, applyUp
 Error.stackTraceLimit = 24;
 bindCallbacksToTasks();
 forwardDateSetters();
+trackProxies();
 installGlobals();
 showWrittenSources();
 rememberBuiltIns();
