@@ -66,13 +66,12 @@ function journalOption(name: string): Option {
 }
 
 /** Replaces Commander's generated help, whose one line for each flag would not fit on a screen. */
-export const HELP = `Usage: jaz                open the console
+export const HELP = `Usage: jaz [--continue]   open the console, or its last conversation here
        jaz -c PROMPT      run one prompt
        jaz FILE.jaz       run a script of console lines, or pipe one in
        jaz COMMAND        setup doctor credentials view export compile worker
 
   --input NAME=FILE                 a CSV, TSV, JSON or text file as a variable
-  --continue                        go on with this folder's last conversation
   --returns TYPE  --json            the result's TypeScript type; print as JSON
   --model ID  --base-url URL        provider/name; another server
   --repl sandbox|native|python      where agent code runs

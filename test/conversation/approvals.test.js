@@ -1,7 +1,7 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { invoke, tool } from "jaz-ts";
 import { ConversationBusyError, PausedError } from "jaz-ts/conversation";
-import { approval, iterationLimit } from "jaz-ts/hooks";
+import { approval, budgetForcing, iterationLimit, validateReturn } from "jaz-ts/hooks";
 import { memoryStore } from "jaz-ts/store";
 import { scripted } from "jaz-ts/testing";
 import { readTrace, replay, resume, toAtif } from "jaz-ts/trace";
@@ -52,15 +52,64 @@ describe("in a conversation", () => {
     expect([again.calls[0].argument, inputs.refund.calls]).toEqual([{ id: 2 }, []]);
   });
 
-  test("nor for one that a hook now changes", async () => {
+  test("the argument that was shown is the one that runs, though a hook would now change it", async () => {
     const { inputs } = shop();
     const { open } = paused(["return refund({ sum: 1 })"], inputs);
     const { calls } = await failure(open().send("a"));
     const hooks = [refundsWait(), { name: "more", callEnter: () => ({ argument: { sum: 100 } }) }];
-    const again = await failure(open(undefined, { hooks }).answer(approveAll(calls)));
-    expect([again.calls[0].argument, inputs.refund.calls]).toEqual([{ sum: 100 }, []]);
-    await open(undefined, { hooks }).answer(approveAll(again.calls)).result;
-    expect(inputs.refund.calls).toEqual([{ sum: 100 }]);
+    await open(undefined, { hooks }).answer(approveAll(calls)).result;
+    expect(inputs.refund.calls).toEqual([{ sum: 1 }]);
+  });
+
+  test("an answer given again after the end gives the outcome, and runs nothing", async () => {
+    const refund = counted();
+    const { open } = paused(["await refund(1); return 7"], { refund });
+    const answers = approveAll((await failure(open().send("a"))).calls);
+    const results = [await open().answer(answers).result, await open().answer(answers).result];
+    expect([results, refund.calls]).toEqual([[7, 7], [1]]);
+  });
+
+  test("the same words with other inputs are a new message", async () => {
+    const { open } = paused(() => "return refund(order)", { refund: counted() });
+    await failure(open().send("Refund it", { inputs: { order: 1 } }));
+    const { calls } = await failure(open().send("Refund it", { inputs: { order: 2 } }));
+    expect(calls.map(({ argument }) => argument)).toEqual([2]);
+  });
+
+  test("other hooks on the answer do not take the place of the message's own", async () => {
+    const refund = counted();
+    const chat = stored(["await refund(1); await refund(9999)"], { refund }).open();
+    const { calls } = await failure(chat.send("a", { hooks: [refundsWait()] }));
+    const again = await failure(chat.answer(approveAll(calls), { hooks: [{ name: "other", onEvent() {} }] }));
+    expect([again.calls[0].argument, refund.calls]).toEqual([9999, [1]]);
+  });
+
+  test("hooks do not count afresh after a pause", async () => {
+    const replies = ["return 'first'", "await refund(1); return 'second'", "return 'third'"];
+    const outcomeWith = async (hook) => {
+      const { open } = paused(replies, { refund: counted() }, { hooks: [refundsWait(), hook] });
+      const { calls } = await failure(open().send("a"));
+      return open()
+        .answer(approveAll(calls))
+        .result.catch(({ name }) => name);
+    };
+    expect(await outcomeWith(budgetForcing({ refusals: 1 }))).toBe("second");
+    expect(await outcomeWith(validateReturn((value) => value === "third" || "No.", { maxFailures: 1 }))).toBe(
+      "ValidationError",
+    );
+  });
+
+  test("a tool whose result could not be stored is not called again, and the model is told", async () => {
+    const find = counted(
+      () =>
+        new (class Row {
+          id = 7;
+        })(),
+    );
+    const { open, model } = paused(["return refund((await find()).id)", "return 'told'"], { find, refund: counted() });
+    const { calls } = await failure(open().send("a"));
+    expect([await open().answer(approveAll(calls)).result, find.calls.length]).toEqual(["told", 1]);
+    expect(lastTold(model)).toContain("Its result could not be stored");
   });
 
   test("a turn that would repeat an effect with other data is stopped, and the model is told", async () => {
@@ -110,19 +159,32 @@ describe("in a conversation", () => {
     expect([await chat.answer({ [callId]: false }).result, refund.calls]).toEqual(["CallRefusedError", []]);
   });
 
-  test("a sub-invoke goes on where it was, though what it printed has changed", async () => {
-    const { orders, inputs } = shop();
+  describe("a sub-invoke", () => {
     const replies = [
       "print(0)",
       "return invoke({ task: 'x', db, refund, notify })",
       "await notify(1); print(db.unpaid())",
       "return refund(2)",
     ];
-    const { open, model } = paused(replies, inputs);
-    const { calls } = await failure(open().send("a"));
-    orders.push({ id: 3 });
-    expect(await open().answer(approveAll(calls)).result).toBe("ok");
-    expect([inputs.notify.calls, inputs.refund.calls, model.requests.length]).toEqual([[1], [2], 4]);
+
+    test("goes on where it was", async () => {
+      const { inputs } = shop();
+      const { open, model } = paused(replies, inputs);
+      const { calls } = await failure(open().send("a"));
+      expect(await open().answer(approveAll(calls)).result).toBe("ok");
+      expect([inputs.notify.calls, inputs.refund.calls, model.requests.length]).toEqual([[1], [2], 4]);
+    });
+
+    test("is shown what it printed if that has changed, and the answer holds for one equal call", async () => {
+      const { orders, inputs } = shop();
+      const { open, model } = paused([...replies, "print('first'); await refund(2); await refund(2)"], inputs);
+      const { calls } = await failure(open().send("a"));
+      orders.push({ id: 3 });
+      const again = await failure(open().answer(approveAll(calls)));
+      expect(lastTold(model)).toContain("id: 3");
+      expect(again.calls[0].callId).not.toBe(calls[0].callId);
+      expect([inputs.notify.calls, inputs.refund.calls]).toEqual([[1], [2]]);
+    });
   });
 
   test("the paused turn has the input as the agent had narrowed it", async () => {

@@ -195,13 +195,43 @@ export function savedSuite(from, to) {
       expect(await evaluate(open({}), "return top")).toEqual([{ n: 298 }, { n: 299 }]);
     });
 
-    test("a hidden property is not saved, and so cannot come back as the agent's", async () => {
+    test("a hidden property comes back for the host, and not for the agent", async () => {
       const repl = { properties: ["name"] };
-      const { open, store } = stored([], { find: () => ({ name: "ann", token: "hunter2" }) }, { repl: from(repl) });
+      const inputs = { find: () => ({ name: "ann", token: "hunter2" }), knows: ({ token }) => token === "hunter2" };
+      const { open } = stored([], inputs, { repl: from(repl) });
       await evaluate(open(), "const user = find()");
-      for await (const line of store.read("conversation/chat")) expect(line).not.toContain("hunter2");
-      expect(await evaluate(open(undefined, { repl: to(repl) }), "return user.name")).toBe("ann");
+      const chat = open(undefined, { repl: to(repl) });
+      expect(await evaluate(chat, "return [JSON.stringify(user), knows(user)]")).toEqual(['{"name":"ann"}', true]);
     });
+
+    test("a row of read-only data is the same object in the next message", async () => {
+      const chat = stored([], { rows: readonly([{ id: 1 }, { id: 2 }]) }, { repl: from() }).open();
+      await evaluate(chat, "const done = new Set([rows[0]])");
+      expect(await evaluate(chat, "return rows.filter((row) => !done.has(row))")).toEqual([{ id: 2 }]);
+    });
+
+    test("a function that changes the copy of a row throws, instead of losing the change", async () => {
+      const inputs = { ...shop(1), pay: (order) => Object.assign(order, { id: 9 }) };
+      const { open } = await restarted("const [order] = shop.orders", inputs);
+      expect((await open().exec("pay(order)")).error.message).toContain("read only");
+    });
+
+    test("a message's input keeps the value that the agent gave it", async () => {
+      const { open } = stored(["limit = limit + 1; return 0"], {}, { repl: from() });
+      await open().send("a", { inputs: { limit: 1 } });
+      expect(await evaluate(open(undefined, { repl: to() }), "return limit")).toBe(2);
+    });
+  });
+
+  test.each([
+    ["a proxy", "const p = new Proxy({}, { ownKeys: () => pay() && [] })"],
+    ["an element's getter", "const p = Object.defineProperty([], 0, { get: pay })"],
+    ["an error's getter", "class E extends Error { get message() { pay(); return 'm' } }; const p = new E()"],
+  ])("saving %s calls no tool behind the hooks", async (_, code) => {
+    const refund = counted();
+    const { open } = await restarted(`const pay = () => refund(1).catch(() => 0); ${code}`, { refund });
+    await evaluate(open(), "await new Promise((resolve) => setTimeout(resolve, 20))");
+    expect(refund.calls).toEqual([]);
   });
 
   test("an import is made again, if the policy still allows it", async () => {

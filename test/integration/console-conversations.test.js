@@ -83,3 +83,15 @@ test("--continue beside a journal is refused", async () => {
   const { code, stderr } = await jaz(["--continue", "--record", "run.jsonl", "-c", "x"]);
   expect([code, stderr]).toEqual([2, expect.stringContaining("cannot be used with")]);
 });
+
+test("--continue does not bring back a conversation that was cleared", async () => {
+  const cwd = folder();
+  const { user } = await open(["const n = 6; return n * 7"], [], cwd);
+  await user.answer("jaz> ", "> a");
+  await user.see("42\n");
+  await user.answer("jaz> ", '.clear\r"do" + "ne"');
+  await user.see("done");
+  user.press(CTRL_D);
+  await user.ended;
+  expect((await run(["return typeof n"], ["--continue", "-c", "b"], { cwd })).stdout).toContain("undefined");
+});
