@@ -27,6 +27,7 @@ async function restoreOrLose(
   saved: CheckpointVariables,
   names: readonly string[],
   language: string,
+  step = 1,
 ): Promise<RestoredVariables> {
   const losing = (reason: string): RestoredVariables => ({
     lost: names.map((name) => ({ name, reason })),
@@ -38,10 +39,10 @@ async function restoreOrLose(
     return (await repl.restore(saved.data, names)) ?? losing("this REPL cannot restore it");
   } catch (error) {
     if (error instanceof MemoryLimitError || error instanceof TimeLimitError) {
-      // The smaller half may fit.
-      const half = Math.floor(names.length / 2);
-      const { lost, readonly } = await restoreOrLose(repl, saved, names.slice(0, half), language);
-      return { lost: [...lost, ...losing(clip(messageOf(error), 200)).lost.slice(half)], readonly };
+      // The largest variables come last, and the others may fit without them.
+      const kept = Math.max(0, names.length - step);
+      const { lost, readonly } = await restoreOrLose(repl, saved, names.slice(0, kept), language, step * 2);
+      return { lost: [...lost, ...losing(clip(messageOf(error), 200)).lost.slice(kept)], readonly };
     }
     throw replFailure(error);
   }

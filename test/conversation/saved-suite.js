@@ -101,6 +101,7 @@ const LOST = {
   "an instance with private members": ["const v = new (class Box { #n = 1; n() { return this.#n } })()", "#private"],
   "a promise deep in data": ["const v = { list: [1, Promise.resolve()] }", "instance of Promise"],
   "a generator that has begun": ["const v = (function* () { yield 1 })()", "instance of"],
+  "a proxy": ["const v = new Proxy({}, { get: () => 1 })", "a proxy"],
   "a weak map": ["const v = new WeakMap()", "instance of WeakMap"],
   "the host's cursor": ["const v = db.cursor()", "instance of Cursor"],
   "a boxed number": ["const v = Object(1)", "instance of Number"],

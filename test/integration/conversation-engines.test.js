@@ -1,7 +1,7 @@
 import { nativeRepl, sandboxRepl } from "jaz-ts/repl";
 import { describe, expect, test } from "vitest";
 import { savedSuite } from "../conversation/saved-suite.js";
-import { evaluate, stored } from "../conversation/support.js";
+import { evaluate, lastTold, stored } from "../conversation/support.js";
 import { childrenOf } from "../support/processes.js";
 
 const v8 = (options) => sandboxRepl({ ...options, engine: "v8" });
@@ -29,4 +29,13 @@ test("a conversation that is closed leaves no process", async () => {
   expect(engines()).toHaveLength(1);
   await chat.close();
   await expect.poll(engines).toEqual([]);
+});
+
+test("a variable that no longer fits in memory costs no smaller one", async () => {
+  const { open, model } = stored(["return [small + other, typeof big]"]);
+  const code =
+    "const small = 1, other = 2, big = Array.from({ length: 45000 }, (_, id) => ({ id, city: 'Oslo', total: id * 1.5 }))";
+  await evaluate(open(), code);
+  expect(await open(undefined, { repl: sandboxRepl({ memoryMb: 16 }) }).send("a")).toEqual([3, "undefined"]);
+  expect(lastTold(model)).toMatch(/gone: big \(.*memory limit/);
 });

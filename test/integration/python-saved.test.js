@@ -551,7 +551,11 @@ first, second = "a" * 50_000, "b" * 60_000`;
     });
     const code = "d, ask, query = db, invoke, db.query\nheld = {'rows': rows}\nclass A:\n    name = db.query()";
     const saved = await savedAfter(python, code, inputs("old"));
-    expect(saved).toMatchObject({ names: ["d", "ask", "query", "held", "A"], lost: [], replaced: [] });
+    expect({ ...saved, names: saved.names.toSorted() }).toMatchObject({
+      names: ["A", "ask", "d", "held", "query"],
+      lost: [],
+      replaced: [],
+    });
     const repl = await restored(next, saved, inputs("new"));
     expect(await repl.run("return d is db, query(), await ask(task='t'), held['rows'] is rows, A.name")).toEqual([
       true,
@@ -576,7 +580,10 @@ first, second = "a" * 50_000, "b" * 60_000`;
     await repl.run("rows = rows[:1]\ntext = 'new'");
     repl.session.set("late", [3]);
     const saved = await repl.save({ byValue: ["note", "late"] });
-    expect(saved).toMatchObject({ names: ["rows", "text", "note", "late"], replaced: ["rows", "text"] });
+    expect({ ...saved, names: saved.names.toSorted() }).toMatchObject({
+      names: ["late", "note", "rows", "text"],
+      replaced: ["rows", "text"],
+    });
     const second = await restored(next, saved, { rows: [9], text: "old" });
     expect(await second.run("return rows, text, note, late")).toEqual([[1], "new", { n: 1 }, [3]]);
     expect((await second.save()).replaced).toEqual(["rows", "text"]);

@@ -154,12 +154,13 @@ export function planRestore(data: string, names: readonly string[], host: HostVa
   const wanted = new Set(names);
   const whole = { nodes: stored.nodes, variables: stored.variables.filter(([name]) => wanted.has(name)) };
   const { nodes } = whole;
-  const pointers = [
-    ...reachable(
+  const needed = new Set(
+    reachable(
       nodes,
       whole.variables.map(([, value]) => value),
     ),
-  ].filter((at) => nodes[at]?.[0] === "host");
+  );
+  const pointers = [...needed].filter((at) => nodes[at]?.[0] === "host");
   const {
     values,
     made,
@@ -189,7 +190,7 @@ export function planRestore(data: string, names: readonly string[], host: HostVa
     if (Array.isArray(copy) || isPlainObject(copy)) Object.freeze(copy);
   }
   const unusable = variablesReaching(whole, failedHere);
-  const forGuest = nodes.map((node, at) => (made.has(at) ? null : node));
+  const forGuest = nodes.map((node, at) => (made.has(at) || !needed.has(at) ? null : node));
   for (const [position, at] of pointers.entries()) forGuest[at] = ["host", [], position];
   return {
     graph: { variables: whole.variables.filter(([name]) => !unusable.has(name)), nodes: forGuest },
