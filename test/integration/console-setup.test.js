@@ -36,9 +36,16 @@ test("a new user gets from an empty folder to an answer, past a wrong key and a 
   expect(await user.ended).toBe(0);
 
   const path = (name) => join(user.cwd, "config", name);
-  expect(readdirSync(path(""))).toEqual(["credentials.json", "history", "jaz-ts.json"]);
+  expect(readdirSync(path(""))).toEqual([
+    "conversations",
+    "conversations.json",
+    "credentials.json",
+    "history",
+    "jaz-ts.json",
+  ]);
   expect(["", "credentials.json"].map((name) => statSync(path(name)).mode & 0o777)).toEqual([0o700, 0o600]);
-  const files = ["history", "jaz-ts.json", "../run.log"].map((name) => readFileSync(path(name), "utf8"));
+  const stored = readdirSync(path("conversations")).map((name) => join("conversations", name));
+  const files = ["history", "jaz-ts.json", "../run.log", ...stored].map((name) => readFileSync(path(name), "utf8"));
   expect([user.raw(), ...files, JSON.stringify(server.requests.map(({ body }) => body))].join()).not.toMatch(/\w-key/);
   expect((await jaz(["-c", "Go"], { cwd: user.cwd, env })).stdout).toBe("42\n");
 });

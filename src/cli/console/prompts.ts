@@ -3,6 +3,7 @@ import { sandboxRepl } from "../../repl/sandbox-repl.js";
 import { messageOf, UsageError } from "../../values/errors.js";
 import { isObject } from "../../values/kinds.js";
 import { compileSchema, type Schema } from "../../values/schema.js";
+import { untilAborted } from "../../values/until-aborted.js";
 import { quoted } from "../inputs/parsed-input.js";
 import { assertNoKeys, invokePrompt } from "../invoke-prompt.js";
 import type { CliRunner } from "../runner.js";
@@ -30,7 +31,9 @@ export async function runPrompt(context: ConsoleContext, statement: PromptStatem
   const { task, inputs } = await interpolate(context, statement);
   await assertNoKeys(task, inputs);
   try {
-    const result = await ask(context, task, inputs, { json: runner.flags.json && !target, returns });
+    const asking = ask(context, task, inputs, { json: runner.flags.json && !target, returns });
+    // The next prompt can be typed while a cancelled one is still being stored.
+    const result = await untilAborted(asking, signal);
     conversation.add({ prompt, inputs, target, result });
     return { result };
   } catch (error) {
