@@ -63,7 +63,10 @@ const supplying = (code: string) => ({
 function stateFor({ stored, repl, instructions, byValue, maxStateBytes, isResumed }: MessageRun, open: OpenMessage) {
   const { checkpoint, previews } = stored.record.state;
   const state: AgentState = new AgentState({
-    ...{ repl, byValue, maxStateBytes, isCode: open.isCode },
+    repl,
+    byValue,
+    maxStateBytes,
+    isCode: open.isCode,
     // The journal is about to restore later variables.
     from: isResumed ? { ...checkpoint, variables: undefined } : checkpoint,
     message: open.isCode ? undefined : userMessage(open.text),

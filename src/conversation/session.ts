@@ -111,15 +111,13 @@ export class ConversationSession {
         options.returns === undefined ? undefined : (await compileSchema(options.returns, { name: "returns" })).type;
       if (open) await stored.replace(stateAfter(stored.record, { kind: "abandon" }, await progressOf(stored)));
       stored.append({
-        ...{
-          type: "message",
-          id: id ?? randomUUID(),
-          hasGivenId: id !== undefined,
-          isCode,
-          text,
-          time: Date.now(),
-          returns,
-        },
+        type: "message",
+        id: id ?? randomUUID(),
+        hasGivenId: id !== undefined,
+        isCode,
+        text,
+        time: Date.now(),
+        returns,
         inputs: Object.keys(options.inputs ?? {}),
         hooks: options.hooks?.map(({ name }) => name) ?? [],
       });

@@ -39,13 +39,13 @@ function parsed<T>({ store, id }: ConversationAddress, parse: () => T): T {
 }
 
 export async function readRecord(address: ConversationAddress): Promise<ConversationRecord> {
-  const lines = await inStore(address.store, readLines(address.store, address.recordId));
+  const lines = await readLines(address.store, address.recordId);
   return parsed(address, () => parseRecord(lines));
 }
 
 export async function endedMessages(address: ConversationAddress, state: ConversationState): Promise<EndedMessage[]> {
   const archived = state.messageCount - state.messages.length;
-  const lines = archived > 0 ? await inStore(address.store, readLines(address.store, address.archiveId)) : [];
+  const lines = archived > 0 ? await readLines(address.store, address.archiveId) : [];
   const older = [...parsed(address, () => parseArchive(lines)).values()].filter(({ index }) => index < archived);
   return [...older, ...state.messages];
 }
@@ -90,7 +90,7 @@ export class StoredConversation {
 
   /** `earlier` are the `lines` of a writer that failed. What the store lacks of them was paid for, and is added now. */
   static async open(address: ConversationAddress, writer: StoreWriter, earlier: readonly string[] = []) {
-    const lines = await inStore(address.store, readLines(address.store, address.recordId));
+    const lines = await readLines(address.store, address.recordId);
     const stored = new StoredConversation(address, writer, lines);
     const isContinued = stored.record.open && lines.every((line, at) => line === earlier[at]);
     // A tool does not run until its start is stored, so a start that is missing did not happen.

@@ -51,8 +51,13 @@ export function storedId(kind: string, owner: string, store: unknown, id: unknow
   return `${kind}/${id}`;
 }
 
+/** Rejects only with a `StoreError`. */
 export async function readLines(store: Store, id: string): Promise<string[]> {
   const lines: string[] = [];
-  for await (const line of store.read(id)) lines.push(line);
+  try {
+    for await (const line of store.read(id)) lines.push(line);
+  } catch (cause) {
+    throw storeFailure(store, cause);
+  }
   return lines;
 }

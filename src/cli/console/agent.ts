@@ -42,12 +42,12 @@ export class ConsoleAgent {
   }
 
   /** Makes it the conversation that `--continue` reopens. */
-  async list(): Promise<void> {
+  async markAsLatest(): Promise<void> {
     if (this.#isStored) await markAsLatest(this.#id).catch((error: unknown) => this.#onUnlisted(error));
   }
 
   async send(task: string, { lasting, inputs, json, returns }: AgentPrompt): Promise<unknown> {
-    await this.list();
+    await this.markAsLatest();
     for (const name of Object.keys(this.#inputs)) Reflect.deleteProperty(this.#inputs, name);
     Object.assign(this.#inputs, lasting);
     const byDepth = { 1: { hooks: json ? [requireJsonResult()] : [] } };

@@ -49,7 +49,7 @@ export class ConsoleSession implements ConsoleContext {
     this.agent = converses ? new ConsoleAgent(this.runner) : undefined;
     this.conversation.clear();
     // Otherwise --continue would bring back what was cleared.
-    if (!isFirst) await this.agent?.list();
+    if (!isFirst) await this.agent?.markAsLatest();
     if (continues && isFirst) this.conversation.addStored((await this.agent?.continueLast()) ?? []);
     this.types.clear();
     this.helper.history = [];

@@ -1,4 +1,4 @@
-import { readLines, type Store, StoreError, storeFailure } from "../../store/store.js";
+import { readLines, type Store, StoreError } from "../../store/store.js";
 import { isPlainObject } from "../../values/kinds.js";
 import { isAmount } from "./charges.js";
 import { addSpending, Ledger, NO_SPENDING, type Spending, UNITS } from "./ledger.js";
@@ -59,7 +59,7 @@ export const linesOfBudget = ({ spent, unmetered, reservations }: BudgetRecord):
 
 /** Rejects only with a `StoreError`. */
 export async function readBudget({ store, id }: BudgetAddress): Promise<BudgetRecord> {
-  const lines = await readLines(store, id).catch((cause: unknown) => Promise.reject(storeFailure(store, cause)));
+  const lines = await readLines(store, id);
   if (lines.length === 0) return { spent: NO_SPENDING, unmetered: 0, reservations: new Map() };
   const name = `The record ${JSON.stringify(id)} of the store ${store.name}`;
   const [header, body] = lines.map(parseObject);

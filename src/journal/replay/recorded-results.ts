@@ -30,7 +30,7 @@ export async function replayQuery(
   const { running, rules, ignoresDivergence } = cursor;
   const { turn } = event;
   const record = cursor.turn(turn);
-  // Hooks have lost their state with the process, so they may edit a restored transcript in another way.
+  // A hook that saves no state has lost it with the process, and may edit a restored transcript in another way.
   const isLoose = ignoresDivergence || (running.tree.restoredTurn && !event.side);
   const answer = record?.takeQuery(asked) ?? (isLoose ? record?.takeNearestQuery(asked) : undefined);
   if (answer) return supply(answer);

@@ -16,7 +16,7 @@ import {
   TOO_LARGE,
   UnsavedError,
 } from "./graph.js";
-import { type InputIndex, indexInputs, ownValue } from "./input-index.js";
+import { dataProperty, type InputIndex, indexInputs } from "./input-index.js";
 import { isNode, reachable, variablesReaching } from "./reachability.js";
 import { readGraph } from "./reader.js";
 import { GraphWriter } from "./writer.js";
@@ -134,7 +134,7 @@ function protectCopies(nodes: SavedGraph["nodes"], isCopy: (index: number) => bo
 
 function inputAt({ given, hides }: HostVariables, [name, ...keys]: readonly string[]): unknown {
   const step = (holder: unknown, key: string) =>
-    isObject(holder) && !hides?.(key) ? ownValue(holder, key) : undefined;
+    isObject(holder) && !hides?.(key) ? dataProperty(holder, key) : undefined;
   const found = keys.reduce(step, given.get(name as string));
   if (found === undefined) throw new Error(`${[name, ...keys].join(".")} is no longer an input`);
   return found;
@@ -154,11 +154,9 @@ export function planRestore(data: string, names: readonly string[], host: HostVa
   const wanted = new Set(names);
   const whole = { nodes: stored.nodes, variables: stored.variables.filter(([name]) => wanted.has(name)) };
   const { nodes } = whole;
-  const needed = new Set(
-    reachable(
-      nodes,
-      whole.variables.map(([, value]) => value),
-    ),
+  const needed = reachable(
+    nodes,
+    whole.variables.map(([, value]) => value),
   );
   const pointers = [...needed].filter((at) => nodes[at]?.[0] === "host");
   const {

@@ -1,6 +1,7 @@
 import { types } from "node:util";
 import { isObject, isPlainObject } from "../../values/kinds.js";
 import { dataOf, isView } from "../../values/readonly-view.js";
+import { ownValue } from "./built-ins.js";
 
 /** Where the objects in the inputs are. */
 export interface InputIndex {
@@ -26,8 +27,9 @@ const isData = (object: object) =>
 const valuesOf = (object: object): Iterable<unknown> =>
   Reflect.apply((Array.isArray(object) ? Array : types.isMap(object) ? Map : Set).prototype.values, object, []);
 
-export const ownValue = (object: object, key: string): unknown =>
-  types.isProxy(object) ? undefined : Object.getOwnPropertyDescriptor(object, key)?.value;
+/** Runs neither a getter nor a proxy's trap. */
+export const dataProperty = (object: object, key: string): unknown =>
+  types.isProxy(object) ? undefined : ownValue(object, key);
 
 /** Searches breadth first, and runs no getter. */
 export function indexInputs(inputs: ReadonlyMap<string, unknown>, hides?: (key: string) => boolean): InputIndex {
@@ -52,7 +54,7 @@ export function indexInputs(inputs: ReadonlyMap<string, unknown>, hides?: (key: 
     }
     const isNamed = path && path.length < MAX_PATH;
     for (const key of Object.keys(object)) {
-      if (membersLeft > 0 && !hides?.(key)) visit(ownValue(object, key), isNamed ? [...path, key] : undefined);
+      if (membersLeft > 0 && !hides?.(key)) visit(dataProperty(object, key), isNamed ? [...path, key] : undefined);
     }
   }
   return { paths, all: new Set(queue.keys()) };

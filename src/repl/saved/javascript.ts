@@ -1,5 +1,7 @@
 // Saves and restores the agent's side of a JavaScript REPL. This file also runs inside the sandbox.
+import { isObject } from "../../values/kinds.js";
 import { define } from "../channel/wire.js";
+import { ownValue } from "./built-ins.js";
 import {
   type FailedNodes,
   type SavedGraph,
@@ -26,12 +28,10 @@ export interface SavingRealm {
   agentCodeOf(fn: object): string | undefined;
 }
 
-const isObject = (value: unknown): value is object => Object(value) === value;
-
 /** Calls `visit` with each function that is a data property of the object. */
 function eachFunction(holder: object, visit: (key: string, fn: object) => void): void {
   for (const key of Object.getOwnPropertyNames(holder)) {
-    const value: unknown = Reflect.getOwnPropertyDescriptor(holder, key)?.value;
+    const value = ownValue(holder, key);
     if (typeof value === "function") visit(key, value);
   }
 }
@@ -149,8 +149,7 @@ export async function restoreVariables(
     const made = (factories[Number(position)] as DefinitionFactory)(read(members[0]));
     const method = kind === "method" ? Reflect.getOwnPropertyDescriptor(made, Reflect.ownKeys(made)[0] as string) : {};
     const fn: object = method?.value ?? method?.get ?? method?.set ?? made;
-    if (typeof Reflect.getOwnPropertyDescriptor(fn, "name")?.value === "string")
-      Reflect.defineProperty(fn, "name", { value: name });
+    if (typeof ownValue(fn, "name") === "string") Reflect.defineProperty(fn, "name", { value: name });
     return fn;
   }
   const roots = variables.map(([, value]) => value);

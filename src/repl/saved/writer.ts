@@ -26,7 +26,7 @@ const { getPrototypeOf, getOwnPropertyDescriptor, ownKeys } = Reflect;
 const isOrdinary = (found: PropertyDescriptor) => found.writable && found.enumerable && found.configurable;
 
 /** The comment at the end of an agent's compiled function: its cell, its line, and its place on that line. */
-const markIn = (code: string | undefined) => /\/\*@\d+:\d+:\d+\*\/[)}]$/.exec(code?.slice(-64) ?? "")?.[0];
+export const markIn = (code: string | undefined) => /\/\*@\d+:\d+:\d+\*\/[)}]$/.exec(code?.slice(-64) ?? "")?.[0];
 const cellOf = (code: string | undefined) => markIn(code)?.split(":")[0];
 const isClassCode = (code: string | undefined) => /^class\b/.test(code ?? "");
 /** About what a node, and a value in one, take as JSON. */

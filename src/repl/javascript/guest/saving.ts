@@ -3,6 +3,7 @@ import type { CellRuntime } from "../../cell/runtime.js";
 import { isLeaf } from "../../channel/patches.js";
 import { define } from "../../channel/wire.js";
 import { type DefinitionFactory, restoreVariables, saveVariables } from "../../saved/javascript.js";
+import { markIn } from "../../saved/writer.js";
 import { defineBuiltIns } from "./built-in-methods.js";
 import { parse, stringify } from "./channel.js";
 import { isData } from "./codec.js";
@@ -17,7 +18,6 @@ import { compiledSourceOf } from "./sources.js";
 const global = globalThis;
 /** A save counts as this many results of calls towards the next sweep. */
 const SWEEP_SHARE = 8;
-const MARKED = /\/\*@\d+:\d+:\d+\*\/[)}]$/;
 
 /** The globals that there were before the first cell ran, with their values unless they are lazy. */
 let initial: Map<string, unknown> | undefined;
@@ -59,7 +59,7 @@ function isUntouched(name: string): boolean {
 
 function agentCodeOf(fn: object): string | undefined {
   const code = handlerOf(fn) ? "" : compiledSourceOf(fn);
-  return MARKED.test(code.slice(-64)) ? code : undefined;
+  return markIn(code) ? code : undefined;
 }
 
 const isSent = (object: object) =>
