@@ -69,7 +69,7 @@ function journalOption(name: string): Option {
 export const HELP = `Usage: jaz [--continue]   open the console, or its last conversation here
        jaz -c PROMPT      run one prompt
        jaz FILE.jaz       run a script of console lines, or pipe one in
-       jaz COMMAND        setup doctor credentials view export compile worker
+       jaz COMMAND        setup doctor credentials view export compile worker mcp
 
   --input NAME=FILE                 a CSV, TSV, JSON or text file as a variable
   --returns TYPE  --json            the result's TypeScript type; print as JSON
