@@ -1,4 +1,6 @@
-import { getHeapStatistics, setFlagsFromString } from "node:v8";
+import { RUNTIME } from "../values/runtime.js";
+import { totalmem } from "node:os";
+import { getHeapStatistics, type HeapInfo, setFlagsFromString } from "node:v8";
 import { runInNewContext } from "node:vm";
 import { resourceLimits } from "node:worker_threads";
 import { performance } from "../values/real-time.js";
@@ -12,21 +14,33 @@ let last = { liveBytes: 0, trustedUntil: 0 };
 let limit: number | undefined;
 let collect: (() => void) | undefined;
 
+/**
+ * The heap's figures in bytes. Bun's `getHeapStatistics` visits every object, and makes up a limit from the peak so
+ * far. Its heap has no limit, so half of the memory stands in for one.
+ */
+export function heapStatistics(): Pick<HeapInfo, "used_heap_size" | "external_memory" | "heap_size_limit"> {
+  if (RUNTIME !== "bun") return getHeapStatistics();
+  limit ??= Math.min(process.constrainedMemory() || Infinity, totalmem()) / 2;
+  // Bun counts binary data as part of the heap.
+  return { used_heap_size: process.memoryUsage().heapUsed, external_memory: 0, heap_size_limit: limit };
+}
+
 /** The size limit of V8's old generation. V8's own figure adds the young generation, where no object stays for long. */
 export function heapLimit(): number {
   if (limit !== undefined) return limit;
   const flags = `${process.env.NODE_OPTIONS} ${process.execArgv.join(" ")}`;
   const flagged = [...flags.matchAll(/--max[-_]old[-_]space[-_]size=(\d+)/g)].at(-1)?.[1];
   const megabytes = Number(flagged) || resourceLimits.maxOldGenerationSizeMb || Infinity;
-  limit = Math.min(megabytes * MEGABYTE, getHeapStatistics().heap_size_limit);
+  limit = Math.min(megabytes * MEGABYTE, heapStatistics().heap_size_limit);
   return limit;
 }
 
 /** The bytes in use on the heap, garbage included. */
-export const heapUsed = (): number => getHeapStatistics().used_heap_size;
+export const heapUsed = (): number => heapStatistics().used_heap_size;
 
 /** Node has no other way to collect synchronously. The flag affects only the one context made while it is set. */
 function findCollector(): () => void {
+  if (RUNTIME === "bun") return () => Reflect.get(globalThis, "Bun").gc(true);
   if (globalThis.gc) return globalThis.gc;
   setFlagsFromString("--expose-gc");
   const found: (() => void) | undefined = runInNewContext("globalThis.gc");

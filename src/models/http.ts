@@ -1,3 +1,4 @@
+import { RUNTIME } from "../values/runtime.js";
 import type { Dispatcher } from "undici";
 import { envVar } from "../values/environment.js";
 import { UsageError } from "../values/errors.js";
@@ -42,12 +43,17 @@ async function proxyAgent(variable: string): Promise<Dispatcher> {
   }
 }
 
+/** Bun and Deno have no dispatchers, and follow `HTTPS_PROXY` themselves. Only Bun has an idle timeout. */
+const builtInFetchOptions = (address: string, timeouts: boolean) =>
+  RUNTIME === "bun" ? { timeout: timeouts, keepalive: !address.startsWith("http:") } : {};
+
 /** `fetch`, through the proxy in `HTTPS_PROXY`. `timeouts: false` disables Node's five-minute idle timeouts. */
 export async function httpFetch(
   url: string | URL | Request,
   { timeouts = true, ...init }: RequestInit & { timeouts?: boolean } = {},
 ): Promise<Response> {
   const address = url instanceof Request ? url.url : String(url);
+  if (RUNTIME !== "node") return fetch(url, { ...init, ...builtInFetchOptions(address, timeouts) });
   const variable = proxyVariableFor(address);
   const proxy = variable ? await proxyAgent(variable) : undefined;
   const limits = timeouts ? {} : { headersTimeout: 0, bodyTimeout: 0 };

@@ -1,3 +1,4 @@
+import { checkNotBundled } from "../values/bundling.js";
 import { createRequire } from "node:module";
 
 /** An entry of limits.json, which scripts/model-limits.mjs writes. */
@@ -18,7 +19,10 @@ const VENDORS = ["openai", "anthropic", "google", "xai", "deepseek"];
 const BEDROCK_REGION = /^(arn:.*\/)?([a-z-]+\.(?=[a-z]+\.[a-z]))?/;
 
 function lookUp(provider: string, name: string): ListedLimits | undefined {
-  const table: LimitsTable = createRequire(import.meta.url)("./limits.json");
+  checkNotBundled();
+  // Tools that trace which files to deploy know only a function of this name.
+  const require = createRequire(import.meta.url);
+  const table: LimitsTable = require("./limits.json");
   const models = Object.hasOwn(table, provider) ? table[provider] : undefined;
   return models && Object.hasOwn(models, name) ? models[name] : undefined;
 }

@@ -1,3 +1,4 @@
+import { checkNotBundled } from "../values/bundling.js";
 import { createRequire } from "node:module";
 import type * as GenaiPrices from "@pydantic/genai-prices";
 import type { Price, Usage } from "../core/model.js";
@@ -38,7 +39,10 @@ export function findListing(source: ModelSource, providerOptions?: ProviderOptio
 }
 
 function priceListing(name: string, options: GenaiPrices.PriceOptions, factor: number): ModelListing {
-  const { calcPrice }: typeof GenaiPrices = createRequire(import.meta.url)("@pydantic/genai-prices");
+  checkNotBundled();
+  // Tools that trace which files to deploy know only a function of this name.
+  const require = createRequire(import.meta.url);
+  const { calcPrice }: typeof GenaiPrices = require("@pydantic/genai-prices");
   const found = calcPrice({}, name, options);
   if (!found) return {};
   const contextWindow = found.model.context_window;

@@ -1,3 +1,5 @@
+import { checkNotBundled } from "../values/bundling.js";
+import { RUNTIME } from "../values/runtime.js";
 import type { Repl } from "../core/repl.js";
 import { yieldIfBusy } from "../core/yield-if-busy.js";
 import { UsageError } from "../values/errors.js";
@@ -63,6 +65,7 @@ export function sandboxRepl(options: SandboxOptions = {}): Repl {
   const repl: Repl = {
     ...javaScriptRepl(settings, VALUES, true),
     open(start) {
+      checkNotBundled();
       const tenant = Tenant.of(start.root ?? start);
       const loadEngines = ENGINES[engine === "v8" ? engine : thread];
       // The engine starts while the model writes. A failure is reported by the first cell.
@@ -88,15 +91,17 @@ export function sandboxRepl(options: SandboxOptions = {}): Repl {
   };
   const { modules, maxTimeoutMs } = settings;
   if (!modules) return repl;
-  const prepare = async () =>
-    (await loadModuleCheck()).checkModules(repl, modules, { ...limits, engine, maxTimeoutMs });
+  const prepare = async () => {
+    checkNotBundled();
+    await (await loadModuleCheck()).checkModules(repl, modules, { ...limits, engine, maxTimeoutMs });
+  };
   return { ...repl, prepare: once(prepare) };
 }
 
 function checkV8Options(thread: string): void {
   if (thread === "caller")
     throw new UsageError('The V8 engine runs in a process of its own; leave out thread: "caller".');
-  if (process.platform === "win32" || process.versions.bun || process.versions.deno || process.versions.electron) {
+  if (process.platform === "win32" || RUNTIME !== "node" || process.versions.electron) {
     throw new UsageError("The V8 engine needs Node on Linux, macOS or WSL; use the default engine here.");
   }
   if (process.permission?.has("child") === false)

@@ -1,3 +1,4 @@
+import { RUNTIME } from "./runtime.js";
 import { performance as nodePerformance } from "node:perf_hooks";
 import * as timers from "node:timers";
 import { scheduler } from "node:timers/promises";
@@ -11,9 +12,10 @@ export interface RealTimer {
   unref?(): void;
 }
 
-// Fakes replace globals, exports and methods of instances, and leave these two prototypes alone.
-const { now } = Object.getPrototypeOf(nodePerformance) as typeof nodePerformance;
-const { wait, yield: nextTurn } = Object.getPrototypeOf(scheduler) as typeof scheduler;
+// Fakes replace globals, exports and methods of instances, and leave these two prototypes alone. Bun has neither.
+const methodsOf = <T extends object>(object: T): T => (RUNTIME === "bun" ? object : Object.getPrototypeOf(object));
+const { now } = methodsOf(nodePerformance);
+const { wait, yield: nextTurn } = methodsOf(scheduler);
 
 /** A timer built on the scheduler's promises, for when Node's faster timers have already been faked. */
 function schedulerTimer(callback: () => void, ms: number, repeat: boolean): RealTimer {
@@ -30,7 +32,10 @@ function schedulerTimer(callback: () => void, ms: number, repeat: boolean): Real
 }
 
 const { setTimeout: nodeTimeout, setInterval: nodeInterval, setImmediate: nodeImmediate } = timers;
-const isReal = [nodeTimeout, nodeInterval, nodeImmediate].every((fn) => /new (Timeout|Immediate)\(/.test(`${fn}`));
+// The source of Bun's and Deno's timers is native or minified, so there a fake is known by the clock that it carries.
+const isReal = [nodeTimeout, nodeInterval, nodeImmediate].every((fn) =>
+  RUNTIME === "node" ? /new (Timeout|Immediate)\(/.test(`${fn}`) : !("clock" in fn),
+);
 
 type StartTimer = (callback: () => void, ms: number) => RealTimer;
 

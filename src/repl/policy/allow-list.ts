@@ -1,3 +1,4 @@
+import { checkNotBundled } from "../../values/bundling.js";
 import { existsSync, realpathSync } from "node:fs";
 import { createRequire } from "node:module";
 import { homedir } from "node:os";
@@ -15,7 +16,12 @@ export interface AllowList {
 type GlobMatcher = (name: string) => boolean;
 
 /** Loaded on first use, since most REPLs have no globs. */
-const picomatch = (): typeof Picomatch => createRequire(import.meta.url)("picomatch");
+function picomatch(): typeof Picomatch {
+  checkNotBundled();
+  // Tools that trace which files to deploy know only a function of this name.
+  const require = createRequire(import.meta.url);
+  return require("picomatch");
+}
 
 function allowList(option: string, patterns: readonly string[], compile: (glob: string) => GlobMatcher): AllowList {
   if (!Array.isArray(patterns) || !patterns.every((glob) => typeof glob === "string" && /^!?[^!]/.test(glob))) {

@@ -1,3 +1,4 @@
+import { checkNotBundled } from "../../values/bundling.js";
 import type { Repl } from "../../core/repl.js";
 import { UsageError } from "../../values/errors.js";
 import { lazyImport } from "../../values/lazy-import.js";
@@ -70,6 +71,7 @@ function memoryLimits({ memoryMb = DEFAULT_MEMORY_MB, totalMemoryMb }: PythonOpt
  * `pyodide`. Only for code that you would run yourself.
  */
 export function pythonRepl(options: PythonOptions = {}): Repl {
+  checkNotBundled();
   const settings = replSettings("pythonRepl", options, ["python", ...PROCESS_OPTIONS]);
   const limits = memoryLimits(options);
   const installation = options.python === undefined ? undefined : findInstallation(options.python, options.env);

@@ -1,5 +1,4 @@
-import { getHeapStatistics } from "node:v8";
-import { heapLimit, liveBytesExceed } from "../../core/heap.js";
+import { heapLimit, heapStatistics, liveBytesExceed } from "../../core/heap.js";
 
 const CHECK_EVERY_MS = 5;
 const DANGER_SHARE = 0.6;
@@ -14,7 +13,7 @@ export class HeapWatch {
   inDanger(now: number): boolean {
     if (now - this.#checkedAt < CHECK_EVERY_MS) return false;
     this.#checkedAt = now;
-    const { used_heap_size, external_memory, heap_size_limit } = getHeapStatistics();
+    const { used_heap_size, external_memory, heap_size_limit } = heapStatistics();
     const used = used_heap_size + external_memory;
     this.#minUsed = Math.min(this.#minUsed, used);
     const grown = used - this.#minUsed;

@@ -1,3 +1,5 @@
+import { dirname, join } from "node:path";
+import { fileURLToPath } from "node:url";
 import { readdirSync, readFileSync } from "node:fs";
 import { fileURLToPath } from "node:url";
 import { UsageError } from "../../../values/errors.js";
@@ -48,11 +50,12 @@ export async function boot({ ask, write, interrupts }: InterpreterCallbacks): Pr
     throw cause;
   };
 
-  const source = new URL("../guest/", import.meta.url);
+  // A bundler would take a `new URL` for an import of the folder, and fail before `checkNotBundled` could explain.
+  const source = join(dirname(fileURLToPath(import.meta.url)), "../guest");
   for (const folder of ["", "saved/"]) {
     pyodide.FS.mkdirTree(`${PACKAGE}/${folder}`);
-    for (const name of readdirSync(new URL(folder, source)).filter((file) => file.endsWith(".py"))) {
-      pyodide.FS.writeFile(`${PACKAGE}/${folder}${name}`, readFileSync(new URL(folder + name, source)));
+    for (const name of readdirSync(join(source, folder)).filter((file) => file.endsWith(".py"))) {
+      pyodide.FS.writeFile(`${PACKAGE}/${folder}${name}`, readFileSync(join(source, folder, name)));
     }
   }
   // Python notices new files by their folder's time of change, which a fake clock holds still.
