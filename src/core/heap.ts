@@ -1,9 +1,9 @@
-import { RUNTIME } from "../values/runtime.js";
 import { totalmem } from "node:os";
 import { getHeapStatistics, type HeapInfo, setFlagsFromString } from "node:v8";
 import { runInNewContext } from "node:vm";
 import { resourceLimits } from "node:worker_threads";
 import { performance } from "../values/real-time.js";
+import { RUNTIME } from "../values/runtime.js";
 
 const MEGABYTE = 2 ** 20;
 /** The result of a forced garbage collection is reused for this many times as long as the collection took. */

@@ -50,7 +50,7 @@ export function fromLegacy(legacy: LegacyTool): object {
 
 /** Finds `values/describe.js` of the copy that made a tool. There is none if that copy has been bundled. */
 async function describeModuleOf(legacy: LegacyTool): Promise<LegacyDescribe | undefined> {
-  const found = (await loadLocation()).locate(legacy);
+  const found = await (await loadLocation()).locate(legacy);
   const url = found && "script" in found ? found.script.url : "";
   return url.endsWith("/core/tool.js") ? import(new URL("../values/describe.js", url).href) : undefined;
 }

@@ -1,8 +1,8 @@
-import { RUNTIME } from "../values/runtime.js";
 import type { Dispatcher } from "undici";
 import { envVar } from "../values/environment.js";
 import { UsageError } from "../values/errors.js";
 import { lazyImport } from "../values/lazy-import.js";
+import { RUNTIME } from "../values/runtime.js";
 
 /** Where Node's `fetch` keeps its default dispatcher, which a program may have replaced. */
 const GLOBAL_DISPATCHER = Symbol.for(

@@ -1,5 +1,5 @@
-import { checkNotBundled } from "../values/bundling.js";
 import { createRequire } from "node:module";
+import { checkNotBundled } from "../values/bundling.js";
 
 /** An entry of limits.json, which scripts/model-limits.mjs writes. */
 export interface ListedLimits {

@@ -1,7 +1,7 @@
-import { checkNotBundled } from "../values/bundling.js";
 import { createRequire } from "node:module";
 import type * as GenaiPrices from "@pydantic/genai-prices";
 import type { Price, Usage } from "../core/model.js";
+import { checkNotBundled } from "../values/bundling.js";
 import { type ListedLimits, listedLimits, vendorLimits } from "./limits.js";
 import type { ProviderOptions } from "./options.js";
 import { type ModelSource, serverOwnerOf } from "./source.js";

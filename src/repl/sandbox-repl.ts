@@ -1,11 +1,11 @@
-import { checkNotBundled } from "../values/bundling.js";
-import { RUNTIME } from "../values/runtime.js";
 import type { Repl } from "../core/repl.js";
 import { yieldIfBusy } from "../core/yield-if-busy.js";
+import { checkNotBundled } from "../values/bundling.js";
 import { UsageError } from "../values/errors.js";
 import { lazyImport } from "../values/lazy-import.js";
 import { once } from "../values/once.js";
 import { checkNumber } from "../values/options.js";
+import { RUNTIME } from "../values/runtime.js";
 import { javaScriptRepl } from "./cell/javascript.js";
 import { lazySession } from "./lazy-session.js";
 import { moduleList } from "./modules/list.js";

@@ -8,9 +8,11 @@ import { accessorText, GETTER, type InspectOptions, inspectBounded, ownValue } f
 import { previewedInstance, previewedValue } from "./instances.js";
 import { isObject, isPlainObject } from "./kinds.js";
 import { memberValue } from "./own-members.js";
-import { attachImage, type PreviewContext } from "./preview-context.js";
+import { attachImage, type PreviewContext, type ShownFunction, shownWithoutSource } from "./preview-context.js";
+import { RUNTIME } from "./runtime.js";
 import { unwrapFunction } from "./schema/function-wrappers.js";
 import { type FunctionSignature, signatureOf } from "./signature.js";
+import { warnOfSourceLoss } from "./source-loss.js";
 import { formatCount } from "./text.js";
 
 const MAX_MEMBERS = 100;
@@ -18,6 +20,7 @@ const MAX_MEMBERS = 100;
 const MAX_INSTANCE_CHARS = 6_000;
 /** The most that is shown of a library's doc comments for the members of one object. */
 const MAX_LIBRARY_DOC_CHARS = 1_200;
+const MAX_MINIFIED_NAME_CHARS = 3;
 const FIELD_LIMITS = { chars: 200, items: 10, stringChars: 200, depth: 4 };
 const PREFIXES = { class: "new ", "async function": "async ", function: "" };
 const NO_PARAMETERS = { generics: "", parameters: [], result: "", doc: undefined };
@@ -61,6 +64,25 @@ function addTypes(
   }
 }
 
+function warnOfLosses(name: string, signatures: readonly FunctionSignature[], { isDescribed }: PreviewContext): void {
+  for (const { loss } of signatures) if (loss && !isDescribed) warnOfSourceLoss(name, loss);
+}
+
+const shownFunction = ({ forms }: FunctionSignature, classDoc?: string, described?: string): ShownFunction => ({
+  signature: forms.map(({ generics, parameters, result }) => `${generics}(${parameters})${result}`).join("\n"),
+  doc: described ?? [...forms.map(({ doc }) => doc), classDoc].join("\n"),
+});
+
+/** Like `kindOf`, but gives the name that a minified class has in its source. */
+export async function declaredKindOf(value: unknown, { readSources }: PreviewContext): Promise<string> {
+  const kind = kindOf(value);
+  if (!isObject(value) || isAgentMade(value) || (kind.length > MAX_MINIFIED_NAME_CHARS && kind !== "Object"))
+    return kind;
+  const ctor = isPlainObject(value) ? undefined : ownValue(Object.getPrototypeOf(value), "constructor");
+  const signature = typeof ctor === "function" ? await signatureOf(ctor, readSources) : undefined;
+  return (signature?.kind === "class" && signature.isRenamed && signature.owner?.name) || kind;
+}
+
 /** The signature and documentation of a function, a tool or a class. */
 export async function callableLines(
   name: string,
@@ -73,7 +95,9 @@ export async function callableLines(
   const appended = indented(appendedTextOf(given) ?? appendedTextOf(fn));
   const declared = await declaredSignature(fn, context);
   if (declared) {
-    if (!hasBuiltInDescription(given)) context.functions.set(name, { signature: declared, doc: described ?? "" });
+    const shown = { signature: declared, doc: described ?? "" };
+    if (!hasBuiltInDescription(given)) context.functions.set(name, shown);
+    if (RUNTIME === "deno") shownWithoutSource.set(shown, { ...shown, signature: (await declaredSignature(fn)) ?? "" });
     return [`${name}${declared}`, ...indented(described), ...appended];
   }
 
@@ -84,10 +108,14 @@ export async function callableLines(
   const source = [signature, ...classes].find(({ forms }) => forms.length > 0) ?? signature;
   const { forms, types } = source;
   addTypes(types, source, context);
-  context.functions.set(name, {
-    signature: forms.map(({ generics, parameters, result }) => `${generics}(${parameters})${result}`).join("\n"),
-    doc: described ?? [...forms.map(({ doc }) => doc), isClass ? signature.owner?.doc : ""].join("\n"),
-  });
+  const shown = shownFunction(source, isClass ? signature.owner?.doc : "", described);
+  context.functions.set(name, shown);
+  if (RUNTIME === "deno" || source.isRenamed) {
+    const plain = { ...context, readSources: false };
+    const all = [await signatureOf(fn, false), ...(isObject(prototype) ? await classesOf(prototype, plain) : [])];
+    shownWithoutSource.set(shown, shownFunction(all.find(({ forms }) => forms.length > 0) ?? source, "", described));
+  }
+  if (described === undefined && appended.length === 0) warnOfLosses(name, [signature, ...classes], context);
   const lines = (forms.length > 0 ? forms : [NO_PARAMETERS]).flatMap(({ generics, parameters, result, doc }) => [
     `${PREFIXES[signature.kind]}${name}${generics}(${parameters.join(", ")})${result}`,
     ...indented(described === undefined ? shownDoc(doc, source) : undefined),
@@ -141,6 +169,7 @@ export async function objectLines(name: string, object: object, context: Preview
   if (isPlainObject(object)) return recordLines(name, object, context, false);
   const classes = isAgentMade(object) ? [] : await classesOf(Object.getPrototypeOf(object), context);
   const lines = await instanceLines(name, membersOf(object, hiddenKeyTest(classes, context)), classes, context);
+  warnOfLosses(name, classes, context);
   const value = previewedValue(object, context.hides);
   return [value ? `${name} = ${value}` : [], shownDoc(classes[0]?.owner?.doc, classes[0]) || [], lines].flat();
 }
@@ -186,19 +215,19 @@ async function instanceLines(
   classes: FunctionSignature[],
   context: PreviewContext,
 ) {
-  const fieldLines = (path: string, key: string, value: unknown): MemberLines => {
+  const fieldLines = async (path: string, key: string, value: unknown): Promise<MemberLines> => {
     const declaring = classes.find(({ owner }) => owner?.fields.has(key));
     const field = declaring?.owner?.fields.get(key);
     if (field?.type) addTypes(declaring?.fieldTypes, declaring, context);
     const appended = appendedTextOf(value);
     const docs = [...indented(shownDoc(field?.doc, declaring)), ...indented(appended)];
     const docFrom = appended !== undefined ? "describe" : declaring?.inLibrary ? "library" : "user";
-    return { lines: [path + (field?.type || `: ${kindOf(value)}`), ...docs], docFrom };
+    return { lines: [path + (field?.type || `: ${await declaredKindOf(value, context)}`), ...docs], docFrom };
   };
   const all: MemberLines[] = [];
   for (const [key, value] of [...members].slice(0, MAX_MEMBERS)) {
     const path = name + accessorText(key);
-    all.push(typeof value === "function" ? await methodLines(path, value, context) : fieldLines(path, key, value));
+    all.push(await (typeof value === "function" ? methodLines(path, value, context) : fieldLines(path, key, value)));
   }
   // What a class inherits from a library does not count against the user's own doc comments.
   const isLong = linesOf(all, "user", "describe").join("").length > MAX_INSTANCE_CHARS;
@@ -219,7 +248,8 @@ async function recordLines(name: string, record: object, context: PreviewContext
     const appended = appendedTextOf(value);
     if (nested || !isNamespace(value))
       return [`${path} = ${inspectBounded(value, inspectOptions).text}`, ...indented(appended)];
-    return [...(appended ? [path, ...indented(appended)] : []), ...(await recordLines(path, value, context, true))];
+    if (!appended) return recordLines(path, value, context, true);
+    return [path, ...indented(appended), ...(await recordLines(path, value, { ...context, isDescribed: true }, true))];
   };
   const all: MemberLines[] = [];
   for (const [key, value] of [...members].slice(0, MAX_MEMBERS)) {

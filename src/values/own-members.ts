@@ -1,19 +1,29 @@
 import { types } from "node:util";
 import { GETTER, ownValue } from "./inspect-short.js";
 import { isObject } from "./kinds.js";
+import { cached } from "./once.js";
 
 export type OwnMember = readonly [key: string, value: unknown];
 
 const MAX_PROBED_KEYS = 100;
 /** Large objects found to hold no functions. Listing their keys is slow, so the finding is cached. */
 const largeDataObjects = new WeakSet<object>();
+const namespaces = new WeakMap<object, boolean>();
 
 /** Like `ownValue`, but runs a module's getters, since compilers and test runners turn exports into getters. */
 export function memberValue(object: object, key: string): unknown {
   const value = ownValue(object, key);
   if (value !== GETTER) return value;
   const isModule = Object.hasOwn(object, "__esModule") || ownValue(object, Symbol.toStringTag) === "Module";
-  return isModule ? Reflect.get(object, key) : value;
+  return isModule || cached(namespaces, object, () => isBundledNamespace(object)) ? Reflect.get(object, key) : value;
+}
+
+/** What esbuild and Bun make of `import * as name`. It has no mark, but each member is a getter of one variable. */
+function isBundledNamespace(object: object): boolean {
+  const getters = Object.keys(object).map((key) => Object.getOwnPropertyDescriptor(object, key)?.get);
+  const readsVariable = (get: unknown) =>
+    typeof get === "function" && /^\(\) ?=> ?[\w$]+$/.test(Function.prototype.toString.call(get));
+  return getters.every(readsVariable) && getters.some((get) => typeof get?.() === "function");
 }
 
 /**

@@ -17,8 +17,18 @@ export interface PreviewContext {
   /** The images that the text refers to, in order. */
   readonly images: Image[];
   /** The signature and doc comment of each function that has been shown, by its path. */
-  readonly functions: Map<string, { signature: string; doc: string }>;
+  readonly functions: Map<string, ShownFunction>;
+  /** Whether the user has described the variable, so that what its functions lack is no cause for a warning. */
+  readonly isDescribed?: boolean;
 }
+
+export interface ShownFunction {
+  readonly signature: string;
+  readonly doc: string;
+}
+
+/** For a function whose source an earlier release could not find: what that release showed, and so recorded. */
+export const shownWithoutSource = new WeakMap<ShownFunction, ShownFunction>();
 
 export function newPreviewContext({ hides, readSources = true }: Partial<PreviewContext> = {}): PreviewContext {
   return { hides, readSources, types: new Set(), libraryTypes: new Set(), images: [], functions: new Map() };

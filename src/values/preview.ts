@@ -3,10 +3,10 @@ import { appendedTextOf, descriptionOf } from "./describe.js";
 import { UsageError } from "./errors.js";
 import { handleKind } from "./handles.js";
 import { isImage } from "./image.js";
-import { inferType, kindOf } from "./infer-type.js";
+import { inferType } from "./infer-type.js";
 import { inspectBounded, inspectShort, shownKeys, sizeOf } from "./inspect-short.js";
 import { isObject, isPlainObject } from "./kinds.js";
-import { callableLines, holdsFunctions, inspectOptionsFor, objectLines } from "./members.js";
+import { callableLines, declaredKindOf, holdsFunctions, inspectOptionsFor, objectLines } from "./members.js";
 import { newPreviewContext, type PreviewContext, type PropertyFilter } from "./preview-context.js";
 import { dataOf, isView } from "./readonly-view.js";
 import { columnSummaries, roomForWhole, tablesIn } from "./tables.js";
@@ -38,7 +38,8 @@ export async function preview(
   context = newPreviewContext(),
 ): Promise<Preview> {
   try {
-    const text = typeof value === "string" ? value : await previewText(name, value, maxChars, context);
+    const own = appendedTextOf(value) === undefined ? context : { ...context, isDescribed: true };
+    const text = typeof value === "string" ? value : await previewText(name, value, maxChars, own);
     const note = (count: string) => `${count} characters not shown; ${name} is whole in the REPL`;
     // The agent has to search such a long string in code anyway, so a short excerpt is enough.
     const shown = text === value && text.length > maxChars ? Math.min(maxChars, MAX_LITERAL_CHARS) : maxChars;
@@ -46,7 +47,7 @@ export async function preview(
     // A function's lines have it already.
     const appended = typeof value === "function" ? undefined : appendedTextOf(value);
     return {
-      kind: isImage(value) ? "image" : kindOf(value),
+      kind: isImage(value) ? "image" : await declaredKindOf(value, context),
       text: appended ? `${body}\n${cutMiddle(appended, maxChars)}` : body,
     };
   } catch (error) {

@@ -1,7 +1,7 @@
-import { RUNTIME } from "./runtime.js";
 import { performance as nodePerformance } from "node:perf_hooks";
 import * as timers from "node:timers";
 import { scheduler } from "node:timers/promises";
+import { RUNTIME } from "./runtime.js";
 
 // The timers and the clock that the runtime itself runs on, under their usual names. A test's fake timers do not reach
 // them, whether those are installed before this loads or after.

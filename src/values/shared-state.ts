@@ -21,6 +21,7 @@ type SharedSlot =
   | "errorClasses"
   | "contentParts"
   | "readonlyViews"
+  | "sourceWarnings"
   // What agent code made
   | "agentMade"
   | "cells"

@@ -4,7 +4,8 @@ import { functionText, isAgentMade, originOf } from "./agent-code.js";
 import { ownValue } from "./inspect-short.js";
 import { isOutOfDescriptors, lazyImport } from "./lazy-import.js";
 import { oncePerKey } from "./once.js";
-import type { SourceDeclaration } from "./source/declaration.js";
+import { RUNTIME } from "./runtime.js";
+import type { DeclarationSearch, SourceDeclaration } from "./source/declaration.js";
 import { patternText, type SourceNode, walk } from "./source/syntax.js";
 
 export interface FunctionSignature extends SourceDeclaration {
@@ -13,8 +14,10 @@ export interface FunctionSignature extends SourceDeclaration {
 
 const loadDeclaration = lazyImport(() => import("./source/declaration.js"));
 const loadLocation = lazyImport(() => import("./source/location.js"));
+const loadBunSearch = lazyImport(() => import("./source/bun-search.js"));
 const loadAcorn = lazyImport(() => import("acorn"));
 
+const NO_INSPECTOR = { loss: { cause: "noInspector" } } as const;
 const MAX_CACHED_TEXTS = 1_000;
 const withSources = new WeakMap<object, Promise<FunctionSignature>>();
 const withoutSources = new WeakMap<object, Promise<FunctionSignature>>();
@@ -28,32 +31,39 @@ export function signatureOf(fn: object, readSources: boolean): Promise<FunctionS
 async function readSignature(fn: object, readSources: boolean): Promise<FunctionSignature> {
   const text = functionText(fn);
   const kind = /^class\b/.test(text) ? "class" : /^async\b/.test(text) ? "async function" : "function";
-  // The inspector may be missing or forbidden, and a file may be in a dialect that the parser does not know.
-  const found = await declarationOf(fn, text, readSources).catch((error: unknown) => {
-    if (isOutOfDescriptors(error)) throw error;
-  });
-  if (found) return { kind, ...found };
+  // A file may be in a dialect that the parser does not know, and a source map may be malformed.
+  const found = await declarationOf(fn, text, readSources).catch(unlessTemporary);
+  if (found && "forms" in found) return { kind, ...found };
   const parameters = await parameterNames(text);
-  return { kind, forms: parameters ? [{ generics: "", parameters, result: "" }] : [], types: [], owner: undefined };
+  const forms = parameters ? [{ generics: "", parameters, result: "" }] : [];
+  return { kind, forms, types: [], owner: undefined, loss: found?.loss };
 }
 
-async function declarationOf(fn: object, text: string, readSources: boolean) {
+function unlessTemporary(error: unknown): undefined {
+  if (isOutOfDescriptors(error)) throw error;
+}
+
+async function declarationOf(fn: object, text: string, readSources: boolean): Promise<DeclarationSearch | undefined> {
   const origin = originOf(fn, text);
   if (origin) return (await loadDeclaration()).declaredInCell(origin);
   const isHostFunction = !types.isProxy(fn) && !isAgentMade(fn) && text === Function.prototype.toString.call(fn);
   if (!readSources || !isHostFunction) return undefined;
 
-  const found = (await loadLocation()).locate(fn);
-  if (found && "target" in found) {
-    const target = await signatureOf(found.target, true);
-    const isUnbound = (parameter: string, at: number) => at >= found.filled || parameter.startsWith("...");
-    return {
-      ...target,
-      forms: target.forms.map((form) => ({ ...form, parameters: form.parameters.filter(isUnbound) })),
-    };
-  }
-  const loaded = { text, name: ownValue(fn, "name"), length: ownValue(fn, "length") };
-  return found && (await loadDeclaration()).declaredAt(found, loaded);
+  const parameters = /^class\b/.test(text) ? undefined : await parameterNames(text);
+  const loaded = { text, parameters, name: ownValue(fn, "name"), length: ownValue(fn, "length") };
+  if (RUNTIME === "bun") return (await loadBunSearch()).declaredInLoadedFiles(loaded);
+  const found = await loadLocation()
+    .then(({ locate }) => locate(fn))
+    .catch((error) => unlessTemporary(error) ?? NO_INSPECTOR);
+  if (!found) return undefined;
+  if ("loss" in found) return text.endsWith("[native code] }") ? undefined : found;
+  if ("script" in found) return (await loadDeclaration()).declaredAt(found, loaded);
+  const target = await signatureOf(found.target, true);
+  const isUnbound = (parameter: string, at: number) => at >= found.filled || parameter.startsWith("...");
+  return {
+    ...target,
+    forms: target.forms.map((form) => ({ ...form, parameters: form.parameters.filter(isUnbound) })),
+  };
 }
 
 /** Returns undefined for a class that has no constructor of its own. */

@@ -7,6 +7,7 @@ import { hasBuiltInDescription } from "../../values/built-in-description.js";
 import { appendedTextOf } from "../../values/describe.js";
 import { ownValue } from "../../values/inspect-short.js";
 import { isObject, isPlainObject } from "../../values/kinds.js";
+import { type ShownFunction, shownWithoutSource } from "../../values/preview-context.js";
 import { dataOf } from "../../values/readonly-view.js";
 import type { TraceGiven, TraceInput, TraceInvoke, TraceMessage } from "../trace.js";
 import { withoutUndefined } from "../tree.js";
@@ -43,11 +44,11 @@ export function callerTextIn(messages: readonly TraceMessage[], { wording, previ
   return { text: collapseWhitespace(text), omitted: omitted.sort() };
 }
 
+const hashOfFunction = ({ signature, doc }: ShownFunction) =>
+  shortHash(`${wordsOfType(signature)}\n${collapseWhitespace(doc)}`);
+
 function functionsIn({ functions }: VariablePreview): Record<string, string> | undefined {
-  const hashes = [...functions].map(([path, { signature, doc }]) => [
-    path,
-    shortHash(`${wordsOfType(signature)}\n${collapseWhitespace(doc)}`),
-  ]);
+  const hashes = [...functions].map(([path, shown]) => [path, hashOfFunction(shown)]);
   return hashes.length > 0 ? Object.fromEntries(hashes) : undefined;
 }
 
@@ -94,7 +95,8 @@ function showsRuntimeWording(value: unknown): boolean {
 }
 
 /** What the caller changed, if anything. The variables' names must already be known to match. */
-export function changeInGiven(recorded: TraceInvoke, before: TraceGiven, { given, inputs, values }: CurrentOpening) {
+export function changeInGiven(recorded: TraceInvoke, before: TraceGiven, now: CurrentOpening) {
+  const { given, inputs, values, parts } = now;
   const whole = ({ text, omitted, returns }: TraceGiven) => [text, omitted, returns];
   if (!isDeepStrictEqual(whole(before), whole(given))) return CALLER_TEXT_CHANGE;
   const changed = given.variables.find(({ name, shown, outline, functions = {} }) => {
@@ -105,9 +107,13 @@ export function changeInGiven(recorded: TraceInvoke, before: TraceGiven, { given
     if (shown !== undefined && sameBuild && !showsRuntimeWording(values[name])) return true;
     const digestIn = (list: readonly TraceInput[]) => list.find((input) => input.name === name)?.digest;
     // Releases may differ in which methods they show.
-    const sameFunctions = Object.entries(functions).every(
-      ([path, hash]) => (earlier?.functions?.[path] ?? hash) === hash,
-    );
+    const sameFunctions = Object.entries(functions).every(([path, hash]) => {
+      const recordedHash = earlier?.functions?.[path] ?? hash;
+      if (recordedHash === hash) return true;
+      const current = parts.previews.find((preview) => preview.name === name)?.functions.get(path);
+      const plain = current && shownWithoutSource.get(current);
+      return plain !== undefined && recordedHash === hashOfFunction(plain);
+    });
     return outline !== earlier?.outline || digestIn(inputs) !== digestIn(recorded.inputs) || !sameFunctions;
   });
   return changed && variableChange(changed.name);

@@ -2,6 +2,7 @@ import { isDeepStrictEqual } from "node:util";
 import type { VariablePreview } from "../../core/protocol.js";
 import { hasBuiltInDescription, userDescriptionOf } from "../../values/built-in-description.js";
 import { findProperty, isObject } from "../../values/kinds.js";
+import { type ShownFunction, shownWithoutSource } from "../../values/preview-context.js";
 import type { TraceInput } from "../trace.js";
 import type { CurrentOpening } from "./caller-input.js";
 import { collapseWhitespace, wordsOfType } from "./wording.js";
@@ -80,7 +81,7 @@ function hasSameFunctions(
     (entry) => (entry.startsWith(`${name}.`) && /^[^.]+\.([\w$]+)/.exec(entry)?.[1]) || [],
   );
   if (!members.every((key) => isObject(value) && (findProperty(value, key) || key in value))) return false;
-  return [...functions].every(([path, { signature, doc }]) => {
+  const wasShownAs = (path: string, { signature, doc }: ShownFunction) => {
     const own = entries
       .filter((entry) => entry.startsWith(`${path}(`) || entry.startsWith(`${path}<`))
       .map((entry) => /^(.*?)((?:\n(?: {2}[^\n]*)?)*)$/s.exec(entry.slice(path.length)) ?? []);
@@ -89,7 +90,10 @@ function hasSameFunctions(
     // The doc comments of a large class were cut short.
     const sameDoc = kind === "function" || kind === "Object" ? was === is : is.startsWith(was.replace(/…$/, ""));
     return sameDoc && wordsOfType(own.map((parts) => parts[1]).join(" ")) === wordsOfType(unescaped(signature));
-  });
+  };
+  return [...functions].every(
+    ([path, shown]) => wasShownAs(path, shown) || wasShownAs(path, shownWithoutSource.get(shown) ?? shown),
+  );
 }
 
 function showsTheSame(block: RecordedPreview, preview: VariablePreview, value: unknown): boolean {

@@ -1,9 +1,9 @@
-import { checkNotBundled } from "../../values/bundling.js";
 import { existsSync, realpathSync } from "node:fs";
 import { createRequire } from "node:module";
 import { homedir } from "node:os";
 import { basename, dirname, join, resolve, sep } from "node:path";
 import type Picomatch from "picomatch";
+import { checkNotBundled } from "../../values/bundling.js";
 import { PolicyError, UsageError } from "../../values/errors.js";
 import { clip } from "../../values/text.js";
 

@@ -1,5 +1,5 @@
-import { checkNotBundled } from "../../values/bundling.js";
 import type { Repl } from "../../core/repl.js";
+import { checkNotBundled } from "../../values/bundling.js";
 import { UsageError } from "../../values/errors.js";
 import { lazyImport } from "../../values/lazy-import.js";
 import { once } from "../../values/once.js";

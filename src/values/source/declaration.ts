@@ -1,8 +1,11 @@
 import type { CellSource, FunctionOrigin } from "../agent-code.js";
-import { cached } from "../once.js";
-import { declarationFileFor, resolveImport, type SourcePosition, sourcePositionOf } from "./files.js";
-import type { FunctionLocation } from "./location.js";
+import { cached, type LoadCache, oncePerKey } from "../once.js";
+import type { SourceLoss } from "../source-loss.js";
+import { declarationFileFor, embeddedImports, nameOfFile, resolveImport } from "./files.js";
+import type { FunctionLocation, LoadedScript } from "./location.js";
+import { classAt, functionAt, isClassText, isOwnSegment, type LoadedFunction, nameMatches } from "./matching.js";
 import { type DeclaredFunction, type FileOutline, type MemberOwner, parseOutline } from "./outline.js";
+import { findPosition, type SourcePosition } from "./position.js";
 import type { CallForm } from "./printer.js";
 
 /** What the source says of a function or a class. */
@@ -17,19 +20,20 @@ export interface SourceDeclaration {
   readonly fieldTypes?: readonly string[];
   /** Whether it is declared in an installed package. */
   readonly inLibrary?: boolean;
+  /** Whether the function has another name in memory than in its source. */
+  readonly isRenamed?: boolean;
+  /** Set if a function of the user's is known to be shown with less than its source says. */
+  readonly loss?: SourceLoss | undefined;
 }
 
-/** Facts about the function in memory, used to detect that its file was edited after it was loaded. */
-export interface LoadedFunction {
-  readonly text: string;
-  readonly name: unknown;
-  readonly length: unknown;
-}
+/** Only a `loss`, if anything, when the declaration was not found. */
+export type DeclarationSearch = SourceDeclaration | Pick<SourceDeclaration, "loss">;
 
 const MAX_TYPES = 12;
 const MAX_FILES_FOR_A_TYPE = 20;
 const cells = new WeakMap<CellSource, FileOutline>();
-const byPosition = new WeakMap<FileOutline, Map<string, SourceDeclaration | undefined>>();
+const placeKeys = new WeakMap<LoadedScript, Map<string, object>>();
+const searches: LoadCache<object, DeclarationSearch> = new WeakMap();
 
 export function declaredInCell({ source, line, nth }: FunctionOrigin): SourceDeclaration | undefined {
   const file = cached(cells, source, () => parseOutline(source.text));
@@ -37,37 +41,36 @@ export function declaredInCell({ source, line, nth }: FunctionOrigin): SourceDec
   return onLine[nth] && declarationOf(file, [onLine[nth]]);
 }
 
-export function declaredAt(location: FunctionLocation, loaded: LoadedFunction): SourceDeclaration | undefined {
-  // Some source maps have no entry for an arrow's `(`. All have one for its first parameter, or else for its body.
+/** Cached by place, so that a closure created for each invoke is looked up only once. */
+export function declaredAt(location: FunctionLocation, loaded: LoadedFunction): Promise<DeclarationSearch> {
+  const keys = cached(placeKeys, location.script, () => new Map());
+  const key = cached(keys, `${location.line} ${location.column} ${isClassText(loaded.text)}`, () => ({}));
+  return oncePerKey(searches, key, () => search(location, loaded));
+}
+
+async function search(location: FunctionLocation, loaded: LoadedFunction): Promise<DeclarationSearch> {
+  const findAt = (columns: number) => findPosition({ ...location, column: location.column + columns }, loaded.text);
+  // Some source maps have no segment for an arrow's `(`. All have one for its first parameter, or else for its body.
+  const atHead = await findAt(1);
   const toBody = /^\(\) ?=> ?/.exec(loaded.text)?.[0].length;
-  const position = sourcePositionOf({ ...location, column: location.column + (toBody ?? 1) });
-  if (!position) return undefined;
-  // Cached by position, so that a closure created for each invoke is looked up only once.
-  const known = cached(byPosition, position.file, () => new Map());
-  const isClass = /^class\b/.test(loaded.text);
-  const key = `${position.offset} ${isClass} ${toBody}`;
-  return cached(known, key, () => (isClass ? classAt(position, loaded) : functionAt(position, loaded, !!toBody)));
+  const isOwn = atHead.position && isOwnSegment(atHead.position, loaded);
+  const declared = atHead.position && (isOwn || !toBody) ? declarationAt(atHead.position, loaded, false) : undefined;
+  const { position, loss, mismatch } = toBody && !declared ? await findAt(toBody) : atHead;
+  const found = declared ?? (toBody && position ? declarationAt(position, loaded, true) : undefined);
+  return found ? { ...found, loss: loss ?? found.loss } : { loss: loss ?? mismatch };
 }
 
-/**
- * Undefined if the names cannot tell. A bundler adds digits or `_` to a name, and a minifier leaves a letter or two.
- */
-function nameMatches(declared: string | undefined, { name }: LoadedFunction): boolean | undefined {
-  if (declared === undefined || typeof name !== "string") return undefined;
-  if (name.replace(/^[_#]|\$?\d+$/g, "") === declared.replace(/^_|\$?\d+$/g, "")) return true;
-  return name.length <= 2 ? undefined : false;
+function declarationAt(position: SourcePosition, loaded: LoadedFunction, atBody: boolean) {
+  const written = isClassText(loaded.text) ? classAt(position, loaded) : functionAt(position, loaded, atBody);
+  if (!written) return undefined;
+  const declaration = "head" in written ? functionDeclaration(position, written) : classDeclaration(position, written);
+  return { ...declaration, isRenamed: !nameMatches(written.name, loaded) };
 }
 
-function functionAt(position: SourcePosition, loaded: LoadedFunction, atBody: boolean): SourceDeclaration | undefined {
-  const { file, offset } = position;
-  const candidates = file.functions.filter(({ hasBody, parameters }) => hasBody && !(atBody && parameters.length > 0));
-  const fn =
-    candidates.find(({ head }) => atBody && head[1] === offset) ??
-    candidates.findLast(({ head }) => head[0] <= offset && offset < head[1]);
-  if (!fn || !(nameMatches(fn.name, loaded) ?? fn.length === loaded.length)) return undefined;
+function functionDeclaration({ file, script }: SourcePosition, fn: DeclaredFunction): SourceDeclaration {
   const isSame = ({ name, role, owner }: DeclaredFunction) =>
     name === fn.name && role === fn.role && owner?.name === fn.owner?.name;
-  const typed = fn.name && (fn.owner ? fn.owner.name : fn.block < 0) ? declarationFileFor(position) : undefined;
+  const typed = fn.name && (fn.owner ? fn.owner.name : fn.block < 0) ? declarationFileFor(file, script) : undefined;
   const declared = typed?.functions.filter(isSame) ?? [];
   if (typed && declared.length > 0) return declarationOf(typed, withDoc(declared, fn.doc), fn.owner);
   const overloads = file.functions.filter((other) => !other.hasBody && other.block === fn.block && isSame(other));
@@ -77,48 +80,54 @@ function functionAt(position: SourcePosition, loaded: LoadedFunction, atBody: bo
 const withDoc = (forms: readonly DeclaredFunction[], doc: string | undefined) =>
   forms.some((form) => form.doc) ? forms : forms.map((form, at) => (at === forms.length - 1 ? { ...form, doc } : form));
 
-function classAt(position: SourcePosition, loaded: LoadedFunction): SourceDeclaration | undefined {
-  const written = position.file.classes.findLast(({ start, end }) => start <= position.offset && position.offset < end);
-  if (!written || nameMatches(written.name, loaded) === false) return undefined;
-  const beside = declarationFileFor(position);
+function classDeclaration(position: SourcePosition, written: MemberOwner): SourceDeclaration {
+  const beside = declarationFileFor(position.file, position.script);
   const typed = beside?.classes.find(({ name }) => name !== undefined && name === written.name);
   const [file, owner] = beside && typed ? [beside, typed] : [position.file, written];
   const constructors = file.functions.filter((fn) => fn.owner === owner && fn.role === "constructor");
   const overloads = constructors.filter(({ hasBody }) => !hasBody);
   const declaration = declarationOf(file, overloads.length > 0 ? overloads : constructors, owner);
-  return { ...declaration, fieldTypes: typeDeclarations(file, owner.uses) };
+  const fields = typeDeclarations(file, owner.uses);
+  return { ...declaration, fieldTypes: fields.types, loss: declaration.loss ?? fields.loss };
 }
 
 function declarationOf(file: FileOutline, forms: readonly DeclaredFunction[], owner?: MemberOwner): SourceDeclaration {
   const used = forms.flatMap(({ uses }) => [...uses]);
-  return { forms, owner, inLibrary: file.inLibrary, types: typeDeclarations(file, used) };
+  return { forms, owner, inLibrary: file.inLibrary, ...typeDeclarations(file, used) };
 }
 
 /** The declarations of some types and of those that they mention, nearest first. */
-function typeDeclarations(start: FileOutline, names: Iterable<string>): string[] {
+function typeDeclarations(start: FileOutline, names: Iterable<string>): Pick<SourceDeclaration, "types" | "loss"> {
   const found = new Map<string, string>();
   const wanted = Array.from(names, (name) => ({ name, from: start }));
+  let loss: SourceLoss | undefined;
   for (const { name, from } of wanted) {
     const type = found.size < MAX_TYPES && !found.has(name) ? findType(from, name) : undefined;
-    if (!type) continue;
+    if (type && "cause" in type) loss ??= type;
+    if (!type || "cause" in type) continue;
     found.set(name, `${type.keyword} ${name}${type.rest}`);
     for (const used of type.uses) wanted.push({ name: used, from: type.file });
   }
-  return [...found.values()];
+  return { types: [...found.values()], loss };
 }
 
-/** Follows a type through imports and re-exports, to the file that declares it. */
+/** Follows a type through imports and re-exports, to the file that declares it, or to one that was not deployed. */
 function findType(start: FileOutline, known: string) {
   const visits = [{ file: start, name: known }];
+  let loss: SourceLoss | undefined;
   for (const { file, name } of visits) {
     const type = file.types.get(name);
     if (type) return { ...type, file };
     const named = file.imports.get(name);
     const sources = named ? [named] : file === start ? [] : file.starExports.map((from) => ({ from, name }));
     for (const source of sources) {
-      const next = visits.length < MAX_FILES_FOR_A_TYPE ? resolveImport(file, source.from) : undefined;
+      if (visits.length >= MAX_FILES_FOR_A_TYPE) break;
+      const next = resolveImport(file, source.from);
       if (next) visits.push({ file: next, name: source.name });
+      else if (source.from.startsWith(".") && !file.inLibrary && embeddedImports.get(file)?.isOnDisk === false) {
+        loss ??= { cause: "missingTypes", file: nameOfFile(new URL(source.from, file.url)) };
+      }
     }
   }
-  return undefined;
+  return loss;
 }

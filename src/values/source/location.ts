@@ -32,63 +32,65 @@ const scripts = new Map<string, LoadedScript | undefined>();
 /** The inspector refers to objects by ids that it assigned, so functions are handed to it through this object. */
 const slot: { held?: object } = {};
 let opened: { session: Session; slotId: string | undefined } | undefined;
+/** Lookups take turns, since they share the slot. */
+let lastLookup: Promise<unknown> | undefined;
 let failedLookups = 0;
 
-/** A session in the same thread opens no port, and answers before `post` returns. */
-function post<Result>(session: Session, method: string, parameters: object = {}): Result {
-  let [failure, response]: [Error | null, unknown] = [null, undefined];
-  session.post(method, parameters, (error, result) => {
-    [failure, response] = [error, result];
+/** A session in the same thread opens no port. Node answers before `post` returns, and Deno a moment later. */
+const post = <Result>(session: Session, method: string, parameters: object = {}) =>
+  new Promise<Result>((resolve, reject) => {
+    session.post(method, parameters, (error, result) => (error ? reject(error) : resolve(result as Result)));
   });
-  if (failure) throw failure;
-  return response as Result;
-}
 
-function open() {
+async function open() {
   const session = new Session();
   session.connect();
   session.on("Debugger.scriptParsed", ({ params: { scriptId, url, sourceMapURL } }) => {
-    scripts.set(scriptId, url && !url.startsWith("node:") ? { url, sourceMapURL } : undefined);
+    if (!scripts.has(scriptId)) scripts.set(scriptId, /^(node:|ext:|$)/.test(url) ? undefined : { url, sourceMapURL });
   });
   const key = Symbol.for(GROUP);
   Reflect.set(globalThis, key, slot);
-  try {
-    const expression = `globalThis[Symbol.for("${GROUP}")]`;
-    return {
-      session,
-      slotId: post<{ result: InspectorObject }>(session, "Runtime.evaluate", { expression }).result.objectId,
-    };
-  } finally {
-    Reflect.deleteProperty(globalThis, key);
-  }
+  // Both runtimes evaluate this at once, so another copy of the package cannot put its own slot there first.
+  const expression = `globalThis[Symbol.for("${GROUP}")]`;
+  const evaluating = post<{ result: InspectorObject }>(session, "Runtime.evaluate", { expression });
+  Reflect.deleteProperty(globalThis, key);
+  return { session, slotId: (await evaluating).result.objectId };
 }
 
 /** Only the debugger lists scripts. Enabling it discards compiled WebAssembly, so that is done briefly and rarely. */
-function scriptFor(session: Session, scriptId: string): LoadedScript | undefined {
+async function scriptFor(session: Session, scriptId: string): Promise<LoadedScript | undefined> {
   if (scripts.has(scriptId) || failedLookups >= MAX_FAILED_LOOKUPS) return scripts.get(scriptId);
-  try {
-    post(session, "Debugger.enable");
-  } finally {
-    post(session, "Debugger.disable");
-  }
+  await Promise.all([post(session, "Debugger.enable"), post(session, "Debugger.disable")]);
   // Each `eval` makes a new script, which has no file.
   if (!scripts.get(scriptId)) failedLookups++;
   return scripts.get(scriptId);
 }
 
-export function locate(fn: object): FunctionLocation | BoundFunction | undefined {
-  opened ??= open();
+/** Rejects if the inspector is missing or forbidden. */
+export function locate(fn: object): Promise<FunctionLocation | BoundFunction | undefined> {
+  const lookup = Promise.resolve(lastLookup).then(() => lookUp(fn));
+  // A promise holds its async context, and so would keep the last invoke alive.
+  const release = () => {
+    if (lastLookup === ended) lastLookup = undefined;
+  };
+  const ended = lookup.then(release, release);
+  lastLookup = ended;
+  return lookup;
+}
+
+async function lookUp(fn: object): Promise<FunctionLocation | BoundFunction | undefined> {
+  opened ??= await open();
   const { session, slotId } = opened;
-  const onSlot = (functionDeclaration: string, ...given: InspectorObject[]) => {
+  const onSlot = async (functionDeclaration: string, ...given: InspectorObject[]) => {
     const call = { objectId: slotId, functionDeclaration, objectGroup: GROUP };
     const parameters = { ...call, arguments: given.map(({ objectId }) => ({ objectId })) };
-    return post<{ result: InspectorObject }>(session, "Runtime.callFunctionOn", parameters).result;
+    return (await post<{ result: InspectorObject }>(session, "Runtime.callFunctionOn", parameters)).result;
   };
   try {
     slot.held = fn;
-    const { objectId } = onSlot("function () { return this.held; }");
+    const { objectId } = await onSlot("function () { return this.held; }");
     type Properties = { internalProperties?: { name: string; value: InspectorObject }[] };
-    const { internalProperties } = post<Properties>(session, "Runtime.getProperties", {
+    const { internalProperties } = await post<Properties>(session, "Runtime.getProperties", {
       objectId,
       ownProperties: true,
     });
@@ -96,14 +98,14 @@ export function locate(fn: object): FunctionLocation | BoundFunction | undefined
 
     const [target, filled] = [internal("[[TargetFunction]]"), internal("[[BoundArgs]]")];
     if (target && filled) {
-      onSlot("function (target, { length }) { this.held = { target, filled: length }; }", target, filled);
+      await onSlot("function (target, { length }) { this.held = { target, filled: length }; }", target, filled);
       return slot.held as BoundFunction;
     }
     const at = internal("[[FunctionLocation]]")?.value;
-    const script = at && scriptFor(session, at.scriptId);
+    const script = at && (await scriptFor(session, at.scriptId));
     return script && { script, line: at.lineNumber, column: at.columnNumber };
   } finally {
     slot.held = undefined;
-    post(session, "Runtime.releaseObjectGroup", { objectGroup: GROUP });
+    await post(session, "Runtime.releaseObjectGroup", { objectGroup: GROUP });
   }
 }

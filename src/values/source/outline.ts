@@ -2,12 +2,15 @@ import { tsPlugin } from "@sveltejs/acorn-typescript";
 import { type Comment, type Node, Parser } from "acorn";
 import { cached } from "../once.js";
 import { type CallForm, type SourcePrinter, sourcePrinter } from "./printer.js";
-import { keyOf, type SourceNode, walk } from "./syntax.js";
+import { keyOf, patternText, type SourceNode, walk } from "./syntax.js";
 
 /** A class, or an object literal. */
 export interface MemberOwner {
+  /** The offsets of the whole declaration. */
   readonly start: number;
   readonly end: number;
+  /** The offset of the class or the literal itself. */
+  readonly valueStart: number;
   readonly name: string | undefined;
   readonly doc: string | undefined;
   /** The members that are `private` or `protected`, or whose doc comment says so. */
@@ -22,8 +25,11 @@ export interface DeclaredFunction extends CallForm {
   /** The offsets from the start of the whole declaration to the start of the body. */
   readonly head: readonly [number, number];
   readonly start: number;
+  readonly end: number;
   readonly line: number;
   readonly name: string | undefined;
+  /** The parameters without their types. */
+  readonly patterns: readonly string[];
   /** The function's `length` at run time. */
   readonly length: number;
   /** False for an overload, and in a declaration file. */
@@ -35,10 +41,11 @@ export interface DeclaredFunction extends CallForm {
   readonly uses: Set<string>;
 }
 
-/** The declarations of a file, without function bodies or values. */
+/** The declarations of a file. */
 export interface FileOutline {
   /** Absent for agent code. */
   readonly url: URL | undefined;
+  readonly text: string;
   /** Whether the file is part of an installed package, as opposed to the user's own code. */
   readonly inLibrary: boolean;
   /** The offset at which each line begins. */
@@ -67,6 +74,14 @@ const KEYWORDS: Record<string, string> = {
 };
 const parsers = new Map<string, typeof Parser>();
 
+/** Whether a path is in an installed package. Deno and Bun can run packages from their caches. */
+export const isLibraryPath = (path: string): boolean => /\/(node_modules|deno\/npm|\.bun\/install)\//.test(path);
+
+export const lineStartsOf = (text: string): number[] => [
+  0,
+  ...Array.from(text.matchAll(/\r\n|[\r\n\u2028\u2029]/g), (end) => end.index + end[0].length),
+];
+
 export const parseTypeScript = (text: string): SourceNode => parse(text, "", []);
 
 function parse(text: string, path: string, onComment: Comment[]): SourceNode {
@@ -84,15 +99,15 @@ export function parseOutline(text: string, url?: URL): FileOutline {
   const program = parse(text, url?.pathname ?? "", comments);
   // In a user's file, only a doc comment is meant for callers.
   const print = sourcePrinter(text, comments, url === undefined);
-  const lineStarts = [0, ...Array.from(text.matchAll(/\r\n|[\r\n\u2028\u2029]/g), (end) => end.index + end[0].length)];
   const declared = { functions: [], classes: [], types: new Map(), imports: new Map(), starExports: [] };
-  const inLibrary = url?.pathname.includes("/node_modules/") === true;
-  const file: FileOutline = { url, inLibrary, lineStarts, ...declared };
+  const inLibrary = isLibraryPath(url?.pathname ?? "");
+  const file: FileOutline = { url, text, inLibrary, lineStarts: lineStartsOf(text), ...declared };
   const owners = new Map<SourceNode | undefined, MemberOwner>();
 
   function addOwner(body: SourceNode, wrappers: readonly SourceNode[]): MemberOwner {
     const start = wrappers.at(-1)?.start ?? 0;
-    const facts = { start, end: body.end, name: nameOf(wrappers), doc: print.doc(wrappers) };
+    const valueStart = wrappers[0]?.start ?? start;
+    const facts = { start, end: body.end, valueStart, name: nameOf(wrappers), doc: print.doc(wrappers) };
     const owner: MemberOwner = { ...facts, hidden: new Set(), fields: new Map(), uses: new Set() };
     owners.set(body, owner);
     return owner;
@@ -155,8 +170,10 @@ function declaredFunction(
     ...place,
     head: [(wrappers.at(-1) as SourceNode).start, (fn.body as SourceNode | undefined)?.start ?? fn.end],
     start: fn.start,
+    end: fn.end,
     line: fn.loc?.start.line ?? 0,
     name: nameOf(wrappers),
+    patterns: parameters.map(patternText),
     length: firstOptional < 0 ? parameters.length : firstOptional,
     hasBody: Boolean(fn.body),
     role: roleOf(wrapper),

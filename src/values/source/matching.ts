@@ -1,0 +1,78 @@
+// Decides whether what is declared at a position is the function that is in memory. A file can be edited after it was
+// loaded, a source map can be left from another build, and a minifier changes every name.
+import type { DeclaredFunction, MemberOwner } from "./outline.js";
+import type { SourcePosition } from "./position.js";
+
+/** Facts about the function in memory. */
+export interface LoadedFunction {
+  readonly text: string;
+  readonly name: unknown;
+  readonly length: unknown;
+  readonly parameters: readonly string[] | undefined;
+}
+
+/** Words that compilers leave alone: the names of properties, and the first word of a string. */
+const LASTING_WORDS = [/(?<=[^.]\.)(?!call\b|apply\b|default\b)[a-z_$][\w$]{2,}/gi, /(?<=\W["'`])[a-z][\w$]{2,}/gi];
+
+export const isClassText = (text: string): boolean => /^class\b/.test(text);
+
+/** How much of a function's text can come before the place that V8 gives for it, which is that of its parameters. */
+export function charsBeforeParameters(text: string): number {
+  if (isClassText(text)) return /\bconstructor ?\(/.test(text) ? "constructor ".length : 0;
+  return /^[^=(]*(?=\()/.exec(text)?.[0].length ?? 0;
+}
+
+/**
+ * Undefined if the names cannot tell. A bundler adds digits or `_` to a name, and a minifier leaves a letter or two.
+ */
+export function nameMatches(declared: string | undefined, { name }: LoadedFunction): boolean | undefined {
+  if (declared === undefined || typeof name !== "string") return undefined;
+  if (name.replace(/^[_#]|\$?\d+$/g, "") === declared.replace(/^_|\$?\d+$/g, "")) return true;
+  return name.length <= 2 ? undefined : false;
+}
+
+/** Whether both texts have lasting words of one kind, and none in common. */
+function areUnrelated(written: string, compiled: string): boolean {
+  const kinds = LASTING_WORDS.map((pattern) => [written.match(pattern) ?? [], compiled.match(pattern) ?? []] as const);
+  const isShared = kinds.some(
+    ([before, after]) => before.some((word) => compiled.includes(word)) || after.some((word) => written.includes(word)),
+  );
+  return !isShared && kinds.some(([before, after]) => before.length > 0 && after.length > 0);
+}
+
+/** Whether the map has a segment for the function itself, and not just for some code before it. */
+export const isOwnSegment = ({ mapping }: SourcePosition, { text }: LoadedFunction): boolean =>
+  // The position that was looked up is one column into the parameters.
+  !mapping || mapping.distance <= charsBeforeParameters(text) + 1;
+
+/** Undefined if neither the name nor the source map settles it. */
+function verdictOn(declared: DeclaredFunction | MemberOwner, position: SourcePosition, loaded: LoadedFunction) {
+  const { file, mapping } = position;
+  const named = nameMatches(declared.name, loaded);
+  const mayBeOfOtherCode = mapping?.isCurrent ? mapping.isLinked : named === undefined;
+  if (mayBeOfOtherCode && areUnrelated(file.text.slice(declared.start, declared.end), loaded.text)) return false;
+  return (mapping?.isCurrent && isOwnSegment(position, loaded)) || named;
+}
+
+/** `atBody`: the position is that of the body of an arrow function without parameters. */
+export function functionAt(position: SourcePosition, loaded: LoadedFunction, atBody: boolean) {
+  const { file, offset, mapping } = position;
+  const candidates = file.functions.filter(({ hasBody, parameters }) => hasBody && !(atBody && parameters.length > 0));
+  const fn =
+    candidates.find(({ head }) => atBody && head[1] === offset) ??
+    candidates.findLast(({ head }) => head[0] <= offset && offset < head[1]);
+  if (!fn) return undefined;
+  // A minifier may drop unused parameters, but nothing adds any.
+  if (!nameMatches(fn.name, loaded) && (loaded.parameters?.length ?? 0) > fn.parameters.length) return undefined;
+  const looksAlike = mapping?.isCurrent ? fn.length === loaded.length : `${fn.patterns}` === `${loaded.parameters}`;
+  return (verdictOn(fn, position, loaded) ?? looksAlike) ? fn : undefined;
+}
+
+export function classAt(position: SourcePosition, loaded: LoadedFunction): MemberOwner | undefined {
+  const around = position.file.classes.filter(({ start, end }) => start <= position.offset && position.offset < end);
+  const [innermost] = around.sort((a, b) => a.end - b.end);
+  if (!innermost) return undefined;
+  // With no name to go by, an edited file could have another class in this place.
+  const isTrusted = position.mapping?.isCurrent !== false || innermost.name === undefined;
+  return (verdictOn(innermost, position, loaded) ?? isTrusted) ? innermost : undefined;
+}

@@ -1,0 +1,93 @@
+// Leads from a place in a loaded script to the place in its original source, or says why it cannot.
+import { type LoadCache, once, oncePerKey } from "../once.js";
+import type { SourceLoss } from "../source-loss.js";
+import { lossInBuild, readBuildOutput } from "./build-output.js";
+import { attempt, fileAt, modifiedAt, nameOfFile, readBuildFile, urlOf } from "./files.js";
+import type { FunctionLocation, LoadedScript } from "./location.js";
+import { originalPosition } from "./mappings.js";
+import { type FileOutline, isLibraryPath, lineStartsOf } from "./outline.js";
+import { type LoadedSourceMap, readSourceMap } from "./source-map.js";
+
+/** A position in the original source file. */
+export interface SourcePosition {
+  readonly file: FileOutline;
+  readonly offset: number;
+  readonly script: URL;
+  /** Absent if `file` is the script itself. */
+  readonly mapping?: {
+    /** How many columns before the place in the script the map's segment begins. */
+    readonly distance: number;
+    /** Whether `file` is known to be the text that the map was made from. */
+    readonly isCurrent: boolean;
+    /** Whether the map is a file of its own, which may be left over from another build. */
+    readonly isLinked: boolean;
+  };
+}
+
+export interface PositionSearch {
+  readonly position?: SourcePosition | undefined;
+  /** What was lost for certain. */
+  readonly loss?: SourceLoss | undefined;
+  /** What was lost if the function turns out not to be at `position`. */
+  readonly mismatch?: SourceLoss | undefined;
+}
+
+const scripts: LoadCache<LoadedScript, Awaited<ReturnType<typeof readScript>>> = new WeakMap();
+
+async function readScript({ url: name, sourceMapURL }: LoadedScript) {
+  const url = attempt(() => urlOf(name));
+  if (!url) return undefined;
+  const map = await readSourceMap(url, sourceMapURL);
+  // A build that ran after this process began may have replaced the script that it loaded.
+  const isRecent = map?.isLinked && (modifiedAt(map.url) ?? 0) > performance.timeOrigin;
+  const text = isRecent ? await readBuildFile(url) : undefined;
+  const rebuilt = text === undefined ? undefined : { text, lineStarts: lineStartsOf(text) };
+  return { url, map, rebuilt, buildOutput: once(() => readBuildOutput(url)) };
+}
+
+/** Only the user's own files are worth a warning. */
+const lossIn = (url: URL, cause: SourceLoss["cause"]): SourceLoss | undefined =>
+  isLibraryPath(url.pathname) ? undefined : { cause, file: nameOfFile(url) };
+
+function positionIn(file: FileOutline | undefined, script: URL, line: number, column: number) {
+  const start = file?.lineStarts[line];
+  return file && start !== undefined ? { file, offset: start + column, script } : undefined;
+}
+
+async function mappedPosition(map: LoadedSourceMap, script: URL, location: FunctionLocation): Promise<PositionSearch> {
+  if (!map.json) return { loss: lossIn(map.url, "missingMap") };
+  const original = await originalPosition(map.json, location);
+  if (!original) return {};
+  const { url, file, isMissing, isCurrent } = map.source(original.map, original.sourceIndex);
+  if (!file) return { loss: lossIn(url, isMissing ? "missingSource" : "unparsed") };
+  const position = positionIn(file, script, original.line, original.column);
+  const mapping = { distance: original.distance, isCurrent, isLinked: map.isLinked };
+  const suspect = isCurrent ? map.isLinked && map.url : url;
+  const mismatch = suspect && !file.inLibrary ? lossIn(suspect, "changed") : undefined;
+  return position ? { position: { ...position, mapping }, mismatch } : { loss: mismatch };
+}
+
+/** The original of a place within the function whose code is `text`. Without a source map, the place itself. */
+export async function findPosition(location: FunctionLocation, text: string): Promise<PositionSearch> {
+  const { script, line, column } = location;
+  const loaded = await oncePerKey(scripts, script, () => readScript(script));
+  if (!loaded) return {};
+  const { url, map, rebuilt } = loaded;
+  const isUsers = url.protocol === "file:" && !isLibraryPath(url.pathname);
+  if (rebuilt) {
+    const offset = (rebuilt.lineStarts[line] ?? Infinity) + column;
+    const around = rebuilt.text.slice(Math.max(0, offset - text.length), offset + text.length);
+    if (!around.includes(text)) return { loss: isUsers ? lossIn(url, "changed") : undefined };
+  }
+  const mapped = map ? await mappedPosition(map, url, location) : {};
+  if (mapped.position) return isUsers ? mapped : { position: mapped.position };
+  // A map inside the script means that a loader compiled it, so its places are not those of the file on disk.
+  const isCompiled = map && !map.isLinked && !/js$/.test(url.pathname);
+  const file = isCompiled ? undefined : fileAt(url);
+  const position = positionIn(file, url, line, column);
+  if (!isUsers || map) return { position, loss: isUsers ? mapped.loss : undefined };
+  const loss = lossInBuild(await loaded.buildOutput(), url, line);
+  const editedAt = modifiedAt(url);
+  if (!file) return { loss: loss ?? (editedAt === undefined ? undefined : lossIn(url, "unparsed")) };
+  return { position, loss, mismatch: (editedAt ?? 0) > performance.timeOrigin ? lossIn(url, "changed") : undefined };
+}
