@@ -1,3 +1,4 @@
+import { types as valueTypes } from "node:util";
 import { isAgentMade } from "./agent-code.js";
 import { hasBuiltInDescription } from "./built-in-description.js";
 import { appendedTextOf, declaredSignature, descriptionOf, isTool } from "./describe.js";
@@ -6,7 +7,7 @@ import { handleKind } from "./handles.js";
 import { kindOf } from "./infer-type.js";
 import { accessorText, GETTER, type InspectOptions, inspectBounded, ownValue } from "./inspect-short.js";
 import { previewedInstance, previewedValue } from "./instances.js";
-import { isObject, isPlainObject } from "./kinds.js";
+import { className, isObject, isPlainObject } from "./kinds.js";
 import { memberValue } from "./own-members.js";
 import { attachImage, type PreviewContext, type ShownFunction, shownWithoutSource } from "./preview-context.js";
 import { RUNTIME } from "./runtime.js";
@@ -166,7 +167,9 @@ function withoutLongLibraryDocs(members: readonly MemberLines[]): readonly Membe
 
 /** A line for each method and field of an object. */
 export async function objectLines(name: string, object: object, context: PreviewContext): Promise<string[]> {
-  if (isPlainObject(object)) return recordLines(name, object, context, false);
+  // On Bun, a module has a prototype.
+  if (isPlainObject(object) || valueTypes.isModuleNamespaceObject(object))
+    return recordLines(name, object, context, false);
   const classes = isAgentMade(object) ? [] : await classesOf(Object.getPrototypeOf(object), context);
   const lines = await instanceLines(name, membersOf(object, hiddenKeyTest(classes, context)), classes, context);
   warnOfLosses(name, classes, context);
@@ -246,8 +249,11 @@ async function recordLines(name: string, record: object, context: PreviewContext
   const valueLines = async (path: string, value: unknown) => {
     if (value === GETTER) return [`${path}: unknown`];
     const appended = appendedTextOf(value);
-    if (nested || !isNamespace(value))
-      return [`${path} = ${inspectBounded(value, inspectOptions).text}`, ...indented(appended)];
+    if (nested || !isNamespace(value)) {
+      const { text } = inspectBounded(value, inspectOptions);
+      const isOpaque = isObject(value) && text === `${className(value)} {…}`;
+      return [`${path} = ${isOpaque ? `${await declaredKindOf(value, context)} {…}` : text}`, ...indented(appended)];
+    }
     if (!appended) return recordLines(path, value, context, true);
     return [path, ...indented(appended), ...(await recordLines(path, value, { ...context, isDescribed: true }, true))];
   };

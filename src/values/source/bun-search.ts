@@ -72,11 +72,16 @@ async function search(paths: readonly string[], loaded: LoadedFunction): Promise
   }
   const [first = {}] = found;
   if (found.every((other) => isDeepStrictEqual(shownOf(other), shownOf(first)))) return first;
-  return found.some((one) => "forms" in one && !one.inLibrary && saysMore(one.forms)) ? lossIn(own, "ambiguous") : {};
+  return found.some(isDocumented) ? lossIn(own, "ambiguous") : { loss: found.find(({ loss }) => loss)?.loss };
 }
 
-const saysMore = (forms: readonly { parameters: readonly string[]; result: string; doc?: string }[]) =>
-  forms.some(({ parameters, result, doc }) => doc || result || parameters.join().includes(":"));
+/** Whether the user wrote more of a function than its compiled code shows. */
+function isDocumented(found: DeclarationSearch): boolean {
+  if (!("forms" in found) || found.inLibrary) return false;
+  const { forms, owner } = found;
+  const saysMore = forms.some(({ parameters, result, doc }) => doc || result || parameters.join().includes(":"));
+  return saysMore || Boolean(owner?.doc || owner?.hidden.size);
+}
 
 /** The parts of a declaration that reach the model. */
 function shownOf(found: DeclarationSearch) {
@@ -116,7 +121,8 @@ async function offsetsIn(module: BunModule, loaded: LoadedFunction): Promise<(nu
       listOf(file).filter((one) => one.name === match.name && keyOf(one, file) === key),
     );
     const written = inOutput.length === inSource.length ? inSource[inOutput.indexOf(match)] : undefined;
-    return written && startOf(written);
+    // As from V8, the place is that of the parameters, where a method's own text begins anyway.
+    return written && startOf(written) + (/^(async )?function\b/.test(text) ? before : 0);
   });
 }
 

@@ -3,7 +3,15 @@ import { cached, type LoadCache, oncePerKey } from "../once.js";
 import type { SourceLoss } from "../source-loss.js";
 import { declarationFileFor, embeddedImports, nameOfFile, resolveImport } from "./files.js";
 import type { FunctionLocation, LoadedScript } from "./location.js";
-import { classAt, functionAt, isClassText, isOwnSegment, type LoadedFunction, nameMatches } from "./matching.js";
+import {
+  charsBeforeParameters,
+  classAt,
+  type FunctionPart,
+  functionAt,
+  isClassText,
+  type LoadedFunction,
+  nameMatches,
+} from "./matching.js";
 import { type DeclaredFunction, type FileOutline, type MemberOwner, parseOutline } from "./outline.js";
 import { findPosition, type SourcePosition } from "./position.js";
 import type { CallForm } from "./printer.js";
@@ -48,20 +56,38 @@ export function declaredAt(location: FunctionLocation, loaded: LoadedFunction): 
   return oncePerKey(searches, key, () => search(location, loaded));
 }
 
-async function search(location: FunctionLocation, loaded: LoadedFunction): Promise<DeclarationSearch> {
-  const findAt = (columns: number) => findPosition({ ...location, column: location.column + columns }, loaded.text);
-  // Some source maps have no segment for an arrow's `(`. All have one for its first parameter, or else for its body.
-  const atHead = await findAt(1);
-  const toBody = /^\(\) ?=> ?/.exec(loaded.text)?.[0].length;
-  const isOwn = atHead.position && isOwnSegment(atHead.position, loaded);
-  const declared = atHead.position && (isOwn || !toBody) ? declarationAt(atHead.position, loaded, false) : undefined;
-  const { position, loss, mismatch } = toBody && !declared ? await findAt(toBody) : atHead;
-  const found = declared ?? (toBody && position ? declarationAt(position, loaded, true) : undefined);
-  return found ? { ...found, loss: loss ?? found.loss } : { loss: loss ?? mismatch };
+/**
+ * Maps differ in which parts of a function they have a segment for, and some segments of a map that was composed from
+ * two lead nowhere. So several places are tried, the most reliable first.
+ */
+function probesFor(text: string): { part: FunctionPart; columns: number; accepts(distance: number): boolean }[] {
+  const before = charsBeforeParameters(text);
+  const isOwn = (distance: number) => distance <= before;
+  const toBody = /^(async ?)?\(\) ?=> ?/.exec(text)?.[0].length;
+  return [
+    isClassText(text)
+      ? { part: "head", columns: "class ".length, accepts: isOwn }
+      : { part: "start", columns: -before, accepts: (distance) => distance === before },
+    { part: "head", columns: 1, accepts: isOwn },
+    ...(toBody ? [{ part: "body" as const, columns: toBody, accepts: isOwn }] : []),
+    { part: "head", columns: 1, accepts: () => true },
+  ];
 }
 
-function declarationAt(position: SourcePosition, loaded: LoadedFunction, atBody: boolean) {
-  const written = isClassText(loaded.text) ? classAt(position, loaded) : functionAt(position, loaded, atBody);
+async function search(location: FunctionLocation, loaded: LoadedFunction): Promise<DeclarationSearch> {
+  let missed: SourceLoss | undefined;
+  for (const { part, columns, accepts } of probesFor(loaded.text)) {
+    const { position, loss, mismatch } = await findPosition(location, columns, loaded.text);
+    missed = loss ?? mismatch;
+    if (!position || !(position.mapping ? accepts(position.mapping.distance) : columns === 1)) continue;
+    const found = declarationAt(position, loaded, part);
+    if (found) return { ...found, loss: loss ?? found.loss };
+  }
+  return { loss: missed };
+}
+
+function declarationAt(position: SourcePosition, loaded: LoadedFunction, part: FunctionPart) {
+  const written = isClassText(loaded.text) ? classAt(position, loaded) : functionAt(position, loaded, part);
   if (!written) return undefined;
   const declaration = "head" in written ? functionDeclaration(position, written) : classDeclaration(position, written);
   return { ...declaration, isRenamed: !nameMatches(written.name, loaded) };

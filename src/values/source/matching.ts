@@ -16,10 +16,13 @@ const LASTING_WORDS = [/(?<=[^.]\.)(?!call\b|apply\b|default\b)[a-z_$][\w$]{2,}/
 
 export const isClassText = (text: string): boolean => /^class\b/.test(text);
 
-/** How much of a function's text can come before the place that V8 gives for it, which is that of its parameters. */
+/**
+ * How much of a function's text can come before the place that V8 gives for it, which is that of its parameters,
+ * or the start of an arrow function.
+ */
 export function charsBeforeParameters(text: string): number {
   if (isClassText(text)) return /\bconstructor ?\(/.test(text) ? "constructor ".length : 0;
-  return /^[^=(]*(?=\()/.exec(text)?.[0].length ?? 0;
+  return /^(?!async ?\()[^=(]*(?=\()/.exec(text)?.[0].length ?? 0;
 }
 
 /**
@@ -40,28 +43,27 @@ function areUnrelated(written: string, compiled: string): boolean {
   return !isShared && kinds.some(([before, after]) => before.length > 0 && after.length > 0);
 }
 
-/** Whether the map has a segment for the function itself, and not just for some code before it. */
-export const isOwnSegment = ({ mapping }: SourcePosition, { text }: LoadedFunction): boolean =>
-  // The position that was looked up is one column into the parameters.
-  !mapping || mapping.distance <= charsBeforeParameters(text) + 1;
-
 /** Undefined if neither the name nor the source map settles it. */
 function verdictOn(declared: DeclaredFunction | MemberOwner, position: SourcePosition, loaded: LoadedFunction) {
   const { file, mapping } = position;
   const named = nameMatches(declared.name, loaded);
   const mayBeOfOtherCode = mapping?.isCurrent ? mapping.isLinked : named === undefined;
   if (mayBeOfOtherCode && areUnrelated(file.text.slice(declared.start, declared.end), loaded.text)) return false;
-  return (mapping?.isCurrent && isOwnSegment(position, loaded)) || named;
+  // A segment of the function itself, and not of some code before it, holds whatever the function is now called.
+  return (mapping?.isCurrent && mapping.distance <= charsBeforeParameters(loaded.text)) || named;
 }
 
-/** `atBody`: the position is that of the body of an arrow function without parameters. */
-export function functionAt(position: SourcePosition, loaded: LoadedFunction, atBody: boolean) {
+/** What a position was looked up for: the first character, the parameters, or the body of an arrow with none. */
+export type FunctionPart = "start" | "head" | "body";
+
+export function functionAt(position: SourcePosition, loaded: LoadedFunction, part: FunctionPart) {
   const { file, offset, mapping } = position;
-  const candidates = file.functions.filter(({ hasBody, parameters }) => hasBody && !(atBody && parameters.length > 0));
+  // A function that begins where a body does is the one that is returned.
+  const candidates = file.functions.filter(({ hasBody, start }) => hasBody && (part !== "body" || start < offset));
   const fn =
-    candidates.find(({ head }) => atBody && head[1] === offset) ??
+    candidates.find(({ head }) => part === "body" && head[1] === offset) ??
     candidates.findLast(({ head }) => head[0] <= offset && offset < head[1]);
-  if (!fn) return undefined;
+  if (!fn || (part === "start" && offset > fn.start)) return undefined;
   // A minifier may drop unused parameters, but nothing adds any.
   if (!nameMatches(fn.name, loaded) && (loaded.parameters?.length ?? 0) > fn.parameters.length) return undefined;
   const looksAlike = mapping?.isCurrent ? fn.length === loaded.length : `${fn.patterns}` === `${loaded.parameters}`;

@@ -4,7 +4,7 @@ import type { SourceLoss } from "../source-loss.js";
 import { lossInBuild, readBuildOutput } from "./build-output.js";
 import { attempt, fileAt, modifiedAt, nameOfFile, readBuildFile, urlOf } from "./files.js";
 import type { FunctionLocation, LoadedScript } from "./location.js";
-import { originalPosition } from "./mappings.js";
+import { type LineColumn, originalPosition } from "./mappings.js";
 import { type FileOutline, isLibraryPath, lineStartsOf } from "./outline.js";
 import { type LoadedSourceMap, readSourceMap } from "./source-map.js";
 
@@ -15,7 +15,7 @@ export interface SourcePosition {
   readonly script: URL;
   /** Absent if `file` is the script itself. */
   readonly mapping?: {
-    /** How many columns before the place in the script the map's segment begins. */
+    /** How many columns before the function's place in the script the map's segment begins. */
     readonly distance: number;
     /** Whether `file` is known to be the text that the map was made from. */
     readonly isCurrent: boolean;
@@ -54,21 +54,26 @@ function positionIn(file: FileOutline | undefined, script: URL, line: number, co
   return file && start !== undefined ? { file, offset: start + column, script } : undefined;
 }
 
-async function mappedPosition(map: LoadedSourceMap, script: URL, location: FunctionLocation): Promise<PositionSearch> {
+async function mappedPosition(
+  map: LoadedSourceMap,
+  script: URL,
+  place: LineColumn,
+  columns: number,
+): Promise<PositionSearch> {
   if (!map.json) return { loss: lossIn(map.url, "missingMap") };
-  const original = await originalPosition(map.json, location);
+  const original = await originalPosition(map.json, { line: place.line, column: place.column + columns });
   if (!original) return {};
   const { url, file, isMissing, isCurrent } = map.source(original.map, original.sourceIndex);
   if (!file) return { loss: lossIn(url, isMissing ? "missingSource" : "unparsed") };
   const position = positionIn(file, script, original.line, original.column);
-  const mapping = { distance: original.distance, isCurrent, isLinked: map.isLinked };
+  const mapping = { distance: original.distance - columns, isCurrent, isLinked: map.isLinked };
   const suspect = isCurrent ? map.isLinked && map.url : url;
   const mismatch = suspect && !file.inLibrary ? lossIn(suspect, "changed") : undefined;
   return position ? { position: { ...position, mapping }, mismatch } : { loss: mismatch };
 }
 
-/** The original of a place within the function whose code is `text`. Without a source map, the place itself. */
-export async function findPosition(location: FunctionLocation, text: string): Promise<PositionSearch> {
+/** The original of what is `columns` after the place of the function `text`. With no source map, that place itself. */
+export async function findPosition(location: FunctionLocation, columns: number, text: string): Promise<PositionSearch> {
   const { script, line, column } = location;
   const loaded = await oncePerKey(scripts, script, () => readScript(script));
   if (!loaded) return {};
@@ -79,12 +84,12 @@ export async function findPosition(location: FunctionLocation, text: string): Pr
     const around = rebuilt.text.slice(Math.max(0, offset - text.length), offset + text.length);
     if (!around.includes(text)) return { loss: isUsers ? lossIn(url, "changed") : undefined };
   }
-  const mapped = map ? await mappedPosition(map, url, location) : {};
+  const mapped = map ? await mappedPosition(map, url, location, columns) : {};
   if (mapped.position) return isUsers ? mapped : { position: mapped.position };
   // A map inside the script means that a loader compiled it, so its places are not those of the file on disk.
   const isCompiled = map && !map.isLinked && !/js$/.test(url.pathname);
   const file = isCompiled ? undefined : fileAt(url);
-  const position = positionIn(file, url, line, column);
+  const position = positionIn(file, url, line, column + columns);
   if (!isUsers || map) return { position, loss: isUsers ? mapped.loss : undefined };
   const loss = lossInBuild(await loaded.buildOutput(), url, line);
   const editedAt = modifiedAt(url);
