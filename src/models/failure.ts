@@ -51,7 +51,9 @@ const STATUS_BY_TYPE = new Map<unknown, number>([
   ["overloaded_error", 529],
 ]);
 const NETWORK_CODE = /^(E[A-Z]+|EAI_AGAIN|UND_ERR_\w+|HPE_\w+)$/;
-const NETWORK_MESSAGE = /^(Cannot connect to API|fetch failed|terminated$|Response stream ended without)/;
+/** The last is Deno's, whose errors have no codes. */
+const NETWORK_MESSAGE =
+  /^(Cannot connect to API|fetch failed|terminated$|Response stream ended without|error reading a body)/;
 
 const isNonEmpty = (value: unknown): value is string => typeof value === "string" && value !== "";
 const isErrorStatus = (value: unknown): value is number => typeof value === "number" && value >= 400 && value < 600;

@@ -1,5 +1,6 @@
 import { types } from "node:util";
 import { isObject } from "../values/kinds.js";
+import { RUNTIME } from "../values/runtime.js";
 import { type CallSite, callSiteOf } from "./call-site.js";
 import { asError, printNote, unhandledNote } from "./outcome.js";
 import type { ReplSettings } from "./settings.js";
@@ -21,13 +22,24 @@ export class CallbackGuard {
 
   /** Runs `work` as the body of `callee`, the function that the host called. The stack below that shows the caller. */
   call(callee: object, work: () => unknown): unknown {
+    // Bun drops the frame of a function that ends with a call, as each `callee` ends with this one.
+    const topFrame = RUNTIME === "bun" ? this.call : callee;
     let result: unknown;
     try {
       result = work();
     } catch (thrown) {
-      return this.failed(thrown, callSiteOf(callee));
+      return this.failed(thrown, callSiteOf(topFrame));
     }
-    if (!mayBeThenable(result) || !callSiteOf(callee).isDispatch) return result;
+    if (!mayBeThenable(result)) return result;
+    const { isDispatch, isUnknown } = callSiteOf(topFrame);
+    if (isUnknown && types.isPromise(result)) {
+      // The caller may be a promise that needs the result, or an event that would make its rejection uncaught.
+      result.catch((thrown) => {
+        surviveIfUncaught(thrown, () => {});
+        this.report(thrown);
+      });
+    }
+    if (!isDispatch) return result;
     // Node would listen to the result, and make an uncaught error of its rejection.
     if (types.isPromise(result)) result.catch(this.report);
     return undefined;

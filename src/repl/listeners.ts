@@ -6,7 +6,7 @@ import { isObject } from "../values/kinds.js";
 import type { CallbackGuard } from "./callbacks.js";
 import type { HostFunction } from "./membrane/language.js";
 
-type CallbackParameter = { readonly at: number; readonly removes?: true };
+type CallbackParameter = { readonly at: number; readonly removes?: true; readonly takesObject?: true };
 
 /** Entries for a Map from each of the named built-in methods to `info`. */
 export const methodEntries = <Info>(holder: object, names: string, info: Info) =>
@@ -15,10 +15,13 @@ export const methodEntries = <Info>(holder: object, names: string, info: Info) =
 /** Node's functions that take a callback for later, with the position of that argument. */
 const TAKING_CALLBACKS = new Map<unknown, CallbackParameter>([
   ...methodEntries(timers, "setTimeout setInterval setImmediate", { at: 0 }),
-  ...methodEntries(globalThis, "queueMicrotask", { at: 0 }),
+  ...methodEntries(globalThis, "setTimeout setInterval setImmediate queueMicrotask", { at: 0 }),
   ...methodEntries(process, "nextTick", { at: 0 }),
-  ...methodEntries(EventTarget.prototype, "addEventListener", { at: 1 }),
-  ...methodEntries(EventTarget.prototype, "removeEventListener", { at: 1, removes: true }),
+  // On Deno, a signal has methods of its own.
+  ...[EventTarget.prototype, AbortSignal.prototype].flatMap((target) => [
+    ...methodEntries<CallbackParameter>(target, "addEventListener", { at: 1, takesObject: true }),
+    ...methodEntries<CallbackParameter>(target, "removeEventListener", { at: 1, removes: true }),
+  ]),
   ...[EventEmitter.prototype, Readable.prototype].flatMap((emitter) => [
     ...methodEntries(emitter, "on once prependListener prependOnceListener", { at: 1 }),
     ...methodEntries(emitter, "off removeListener", { at: 1, removes: true }),
@@ -39,9 +42,7 @@ export class ListenerGuard {
     const parameter = TAKING_CALLBACKS.get(callee);
     const given = parameter && args[parameter.at];
     if (!parameter || !isObject(given)) return args;
-    // Of these, only an `EventTarget` takes an object.
-    if (typeof given !== "function" && !(parameter.removes || callee === EventTarget.prototype.addEventListener))
-      return args;
+    if (typeof given !== "function" && !(parameter.removes || parameter.takesObject)) return args;
     return args.with(parameter.at, parameter.removes ? (this.#wrappers.get(given) ?? given) : this.#guarded(given));
   }
 
