@@ -33,7 +33,7 @@ async function readSignature(fn: object, readSources: boolean): Promise<Function
   const kind = /^class\b/.test(text) ? "class" : /^async\b/.test(text) ? "async function" : "function";
   // A file may be in a dialect that the parser does not know, and a source map may be malformed.
   const found = await declarationOf(fn, text, readSources).catch(unlessTemporary);
-  if (found && "forms" in found) return { kind, ...found };
+  if (found && "forms" in found) return { kind: found.isAsync ? "async function" : kind, ...found };
   const parameters = await parameterNames(text);
   const forms = parameters ? [{ generics: "", parameters, result: "" }] : [];
   return { kind, forms, types: [], owner: undefined, loss: found?.loss };

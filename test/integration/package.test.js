@@ -6,6 +6,7 @@ import { promisify } from "node:util";
 import { build } from "esbuild";
 import { afterAll, beforeAll, expect, test } from "vitest";
 import { modelServer } from "../support/model-server.js";
+import { pack } from "../support/pack.js";
 
 /** `.ci/run` lists other versions of Node here. */
 const nodes = [process.execPath, ...(process.env.OTHER_NODES?.split(delimiter) ?? [])];
@@ -39,13 +40,7 @@ async function settingsFor(name) {
 
 let tarball;
 beforeAll(async () => {
-  // A copy is packed, because packing builds, and other tests are using dist/.
-  const copy = join(root, "copy");
-  for (const path of ["package.json", "README.md", "LICENSE", "dist", "docs"])
-    cpSync(path, join(copy, path), { recursive: true });
-  const { scripts, ...manifest } = JSON.parse(readFileSync("package.json", "utf8"));
-  writeFileSync(join(copy, "package.json"), JSON.stringify(manifest));
-  tarball = join(copy, (await run("npm", ["pack", "--silent"], { cwd: copy })).trim());
+  tarball = await pack(join(root, "copy"));
   await Promise.all([install("packed", tarball), install("git", `git+file://${resolve(".")}`)]);
 });
 afterAll(() => rmSync(root, { recursive: true }));

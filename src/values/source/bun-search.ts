@@ -12,6 +12,16 @@ import { type DeclaredFunction, type FileOutline, isLibraryPath, lineStartsOf, t
 
 type FunctionOrClass = DeclaredFunction | MemberOwner;
 
+/** A place where a file's compiled code has the function's text. */
+interface CodeMatch {
+  readonly module: BunModule;
+  /** Whether a function that is written there gets the name that this one has. */
+  readonly isNamedAlike: boolean;
+  /** The same place in the file's own text, if it can be traced. */
+  findOffset(): number | undefined;
+}
+
+const MAX_MATCHES_IN_A_FILE = 5_000;
 const MAX_CACHED_SEARCHES = 1_000;
 const MAX_PLACES = 20;
 const SLICE_MS = 10;
@@ -54,9 +64,10 @@ async function search(paths: readonly string[], loaded: LoadedFunction): Promise
     return lossIn(binding.find(isUsers), "bound");
   }
   const candidates = await modulesWith(paths, loaded.parameters?.join().match(/[\w$]+/g) ?? (name ? [name] : []));
-  const places: { module: BunModule; offset: number | undefined }[] = [];
-  for (const module of candidates)
-    for (const offset of await offsetsIn(module, loaded)) places.push({ module, offset });
+  const all: CodeMatch[] = [];
+  for (const module of candidates) all.push(...(await matchesIn(module, loaded)));
+  // If none is, the function was given its name later.
+  const places = all.some(({ isNamedAlike }) => isNamedAlike) ? all.filter(({ isNamedAlike }) => isNamedAlike) : all;
   if (places.length === 0) {
     const hasNamesake = (module: BunModule) => isUsers(module) && declaresNamesake(module, loaded);
     return lossIn(candidates.find(hasNamesake), "recompiled");
@@ -64,7 +75,8 @@ async function search(paths: readonly string[], loaded: LoadedFunction): Promise
   const own = places.find(({ module }) => isUsers(module))?.module;
   if (places.length > MAX_PLACES) return name ? lossIn(own, "ambiguous") : {};
   const found: DeclarationSearch[] = [];
-  for (const { module, offset } of places) {
+  for (const { module, findOffset } of places) {
+    const offset = findOffset();
     if (offset === undefined) return lossIn(isUsers(module) ? module : own, "recompiled");
     const starts = cached(lineStarts, module, () => lineStartsOf(module.text));
     const line = starts.findLastIndex((start) => start <= offset);
@@ -98,39 +110,61 @@ function declaresNamesake(module: BunModule, loaded: LoadedFunction): boolean {
   return file?.functions.some((fn) => fn.name === name && `${fn.patterns}` === `${loaded.parameters}`) ?? false;
 }
 
-/** Where in a file's text the function may be. An undefined offset stands for a place that could not be traced. */
-async function offsetsIn(module: BunModule, loaded: LoadedFunction): Promise<(number | undefined)[]> {
+async function matchesIn(module: BunModule, loaded: LoadedFunction): Promise<CodeMatch[]> {
   const { text } = loaded;
-  const compiled = await module.compiled();
-  if (!compiled?.includes(text)) return [];
+  const compiled = (await module.compiled()) ?? "";
+  const offsets = occurrencesIn(compiled, text);
+  const isCompiled = compiled !== module.text;
+  const output = isCompiled && offsets.length > 0 ? await module.compiledOutline() : undefined;
   const before = isClassText(text) ? 0 : charsBeforeParameters(text);
-  if (compiled === module.text) return occurrencesIn(compiled, text).map((offset) => offset + before);
-  const [output, source] = [await module.compiledOutline(), fileAt(module.url)];
-  if (!output || !source) return [undefined];
-  const listOf = (file: FileOutline): FunctionOrClass[] =>
-    isClassText(text) ? file.classes : file.functions.filter(({ hasBody }) => hasBody);
-  const hasText = (one: FunctionOrClass) => {
-    const skipped = startOf(one) - (one.end - text.length);
-    return skipped >= 0 && skipped <= before && compiled.endsWith(text, one.end);
-  };
-  // A function without a name in its file may have been given one in any way, such as by an assignment.
-  const matches = listOf(output).filter((one) => hasText(one) && (one.name === undefined || one.name === loaded.name));
-  return matches.map((match) => {
-    const key = keyOf(match, output);
-    const [inOutput = [], inSource = []] = [output, source].map((file) =>
-      listOf(file).filter((one) => one.name === match.name && keyOf(one, file) === key),
+  return offsets.flatMap((at) => {
+    const match = { module, isNamedAlike: givesName(compiled.slice(Math.max(0, at - 200), at), loaded) };
+    if (!output) return { ...match, findOffset: () => (isCompiled ? undefined : at + before) };
+    const found = listOf(output, text).find(
+      (one) => one.end === at + text.length && startOf(one) >= at && startOf(one) <= at + before,
     );
-    const written = inOutput.length === inSource.length ? inSource[inOutput.indexOf(match)] : undefined;
     // As from V8, the place is that of the parameters, where a method's own text begins anyway.
-    return written && startOf(written) + (/^(async )?function\b/.test(text) ? before : 0);
+    const toParameters = /^(async )?function\b/.test(text) ? before : 0;
+    const findOffset = () => {
+      const written = found && counterpartOf(found, output, fileAt(module.url), text);
+      return written && startOf(written) + toParameters;
+    };
+    return found ? { ...match, findOffset } : [];
   });
+}
+
+/** A function takes its name from its own text, or else from the variable or key before it. */
+function givesName(codeBefore: string, loaded: LoadedFunction): boolean {
+  const { text } = loaded;
+  const name = nameOf(loaded);
+  if (text.slice(0, isClassText(text) ? text.indexOf("{") : charsBeforeParameters(text)).includes(name)) return true;
+  const key = /([\w$]+|\])["']? ?[|&?]*[=:] ?$|(default) ?$/.exec(codeBefore);
+  return key !== null && (key[1] === "]" || (key[1] ?? key[2]) === /[\w$]*$/.exec(name)?.[0]);
+}
+
+const listOf = (file: FileOutline, text: string): FunctionOrClass[] =>
+  isClassText(text) ? file.classes : file.functions.filter(({ hasBody }) => hasBody);
+
+/** What a function of the compiled code was in the source. Undefined if compiling added or removed one that is like it. */
+function counterpartOf(found: FunctionOrClass, output: FileOutline, source: FileOutline | undefined, text: string) {
+  if (!source) return undefined;
+  const key = keyOf(found, output);
+  const alikeIn = (file: FileOutline) =>
+    listOf(file, text).filter((one) => one.name === found.name && keyOf(one, file) === key);
+  const [inOutput, inSource] = [alikeIn(output), alikeIn(source)];
+  return inOutput.length === inSource.length ? inSource[inOutput.indexOf(found)] : undefined;
 }
 
 /** Leaves out those that go on, since `e=>e` is also how `e=>e.id` begins. */
 function occurrencesIn(code: string, text: string): number[] {
   const offsets: number[] = [];
-  for (let at = code.indexOf(text); at >= 0 && offsets.length <= MAX_PLACES; at = code.indexOf(text, at + 1)) {
-    const goesOn = !text.endsWith("}") && !/^[,;:)\]}\n]?$/.test(code.charAt(at + text.length));
+  for (
+    let at = code.indexOf(text);
+    at >= 0 && offsets.length < MAX_MATCHES_IN_A_FILE;
+    at = code.indexOf(text, at + 1)
+  ) {
+    const goesOn =
+      !text.endsWith("}") && !/^( ?[,;:)\]}\n]|$)/.test(code.slice(at + text.length, at + text.length + 2));
     if (!goesOn && !/^[\w$]{2}/.test(code.charAt(at - 1) + text)) offsets.push(at);
   }
   return offsets;

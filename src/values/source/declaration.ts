@@ -28,6 +28,8 @@ export interface SourceDeclaration {
   readonly fieldTypes?: readonly string[];
   /** Whether it is declared in an installed package. */
   readonly inLibrary?: boolean;
+  /** Whether it was written as an async function, which a build for an old target hides. */
+  readonly isAsync?: boolean;
   /** Whether the function has another name in memory than in its source. */
   readonly isRenamed?: boolean;
   /** Set if a function of the user's is known to be shown with less than its source says. */
@@ -90,7 +92,11 @@ function declarationAt(position: SourcePosition, loaded: LoadedFunction, part: F
   const written = isClassText(loaded.text) ? classAt(position, loaded) : functionAt(position, loaded, part);
   if (!written) return undefined;
   const declaration = "head" in written ? functionDeclaration(position, written) : classDeclaration(position, written);
-  return { ...declaration, isRenamed: !nameMatches(written.name, loaded) };
+  return {
+    ...declaration,
+    isAsync: "head" in written && written.isAsync,
+    isRenamed: !nameMatches(written.name, loaded),
+  };
 }
 
 function functionDeclaration({ file, script }: SourcePosition, fn: DeclaredFunction): SourceDeclaration {

@@ -34,6 +34,7 @@ export interface DeclaredFunction extends CallForm {
   readonly length: number;
   /** False for an overload, and in a declaration file. */
   readonly hasBody: boolean;
+  readonly isAsync: boolean;
   readonly role: "function" | "constructor" | "method" | "static" | "accessor";
   readonly owner: MemberOwner | undefined;
   /** The offset of the enclosing block, or -1 at the top level. */
@@ -176,6 +177,7 @@ function declaredFunction(
     patterns: parameters.map(patternText),
     length: firstOptional < 0 ? parameters.length : firstOptional,
     hasBody: Boolean(fn.body),
+    isAsync: fn.async === true,
     role: roleOf(wrapper),
     uses,
   };

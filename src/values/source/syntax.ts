@@ -6,6 +6,7 @@ export interface SourceNode extends Node {
   readonly value?: unknown;
   readonly kind?: string;
   readonly accessibility?: string;
+  readonly async?: boolean;
   readonly computed?: boolean;
   readonly optional?: boolean;
   readonly static?: boolean;

@@ -6,6 +6,7 @@ import { fileURLToPath } from "node:url";
 import { UsageError } from "../../../values/errors.js";
 import { isPlainObject } from "../../../values/kinds.js";
 import { cached } from "../../../values/once.js";
+import { RUNTIME } from "../../../values/runtime.js";
 
 export interface PythonInstallation {
   readonly file: string;
@@ -107,6 +108,8 @@ export function findInstallation(python: unknown, givenEnv: unknown): PythonInst
   if (process.platform === "win32") {
     throw new UsageError("The python option does not work on Windows; use WSL, or leave it out to run Pyodide.");
   }
+  // The channel reads the descriptor of Node's socket directly.
+  if (RUNTIME !== "node") throw new UsageError("The python option needs Node; leave it out here, to run Pyodide.");
   // A link is not followed, since Python finds a virtual environment by the link's own place.
   const file = python.includes("/") ? resolve(python) : python;
   const env = environmentWith(givenEnv);
