@@ -80,7 +80,9 @@ export async function declaredKindOf(value: unknown, { readSources }: PreviewCon
   if (!isObject(value) || isAgentMade(value) || (kind.length > MAX_MINIFIED_NAME_CHARS && kind !== "Object"))
     return kind;
   const ctor = isPlainObject(value) ? undefined : ownValue(Object.getPrototypeOf(value), "constructor");
-  const signature = typeof ctor === "function" ? await signatureOf(ctor, readSources) : undefined;
+  // Data such as a Map must not load what reads sources.
+  const isOwnClass = typeof ctor === "function" && ctor !== Reflect.get(globalThis, kind);
+  const signature = isOwnClass ? await signatureOf(ctor, readSources) : undefined;
   return (signature?.kind === "class" && signature.isRenamed && signature.owner?.name) || kind;
 }
 

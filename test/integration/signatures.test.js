@@ -1,4 +1,4 @@
-import { cpSync, readFileSync, writeFileSync } from "node:fs";
+import { cpSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { describe, expect, test } from "vitest";
 import { expectDocumented, local, MODULE, node, printed } from "../tools/signatures-support.js";
@@ -23,6 +23,16 @@ describe("types and doc comments are shown, and no body, default, remark or priv
 
   test.each(["--sourceMap", "--declaration"])("in what tsc %s wrote", async (flag) => {
     expectDocumented(await printed((await compiled(flag)).output));
+  });
+
+  test("with no warning of a missing source map, if a declaration file is there", async () => {
+    const { output } = await compiled("--sourceMap", "--declaration");
+    writeFileSync(join(output, "../only.js"), 'export { convert, orders } from "./shop.js";');
+    rmSync(`${output}.map`);
+    const onWarning = 'data:text/javascript,process.on("warning", () => console.log("WARNED"))';
+    expect(await printed(join(output, "../only.js"), "--import", onWarning)).not.toContain("WARNED");
+    rmSync(output.replace(/js$/, "d.ts"));
+    expect(await printed(join(output, "../only.js"), "--import", onWarning)).toContain("WARNED");
   });
 
   test("but never those of another function, when the source was edited after it was compiled", async () => {

@@ -137,7 +137,7 @@ test("without a function nothing is loaded to read one, and with one the debugge
     const posted = [];
     const { post } = Session.prototype;
     Session.prototype.post = function (...args) { posted.push(args[0]); return post.apply(this, args); };
-    await opening({ task: "Count", rows: [{ id: 1 }], when: new Date() });
+    await opening({ task: "Count", rows: [{ id: 1 }], when: new Date(), byId: new Map() });
     const session = new Session();
     session.connect();
     session.on("Debugger.scriptParsed", ({ params }) => /acorn/.test(params.url) && posted.push(params.url));

@@ -7,8 +7,9 @@ import type { SourceLoss } from "../source-loss.js";
 import { type BunModule, loadedPaths, moduleAt } from "./bun-modules.js";
 import { type DeclarationSearch, declaredAt } from "./declaration.js";
 import { fileAt, nameOfFile } from "./files.js";
-import { charsBeforeParameters, isClassText, type LoadedFunction } from "./matching.js";
+import type { LoadedFunction } from "./matching.js";
 import { type DeclaredFunction, type FileOutline, isLibraryPath, lineStartsOf, type MemberOwner } from "./outline.js";
+import { charsBeforeParameters, isClassText } from "./probes.js";
 
 type FunctionOrClass = DeclaredFunction | MemberOwner;
 
@@ -116,7 +117,7 @@ async function matchesIn(module: BunModule, loaded: LoadedFunction): Promise<Cod
   const offsets = occurrencesIn(compiled, text);
   const isCompiled = compiled !== module.text;
   const output = isCompiled && offsets.length > 0 ? await module.compiledOutline() : undefined;
-  const before = isClassText(text) ? 0 : charsBeforeParameters(text);
+  const before = charsBeforeParameters(text);
   return offsets.flatMap((at) => {
     const match = { module, isNamedAlike: givesName(compiled.slice(Math.max(0, at - 200), at), loaded) };
     if (!output) return { ...match, findOffset: () => (isCompiled ? undefined : at + before) };

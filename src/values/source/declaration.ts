@@ -3,18 +3,11 @@ import { cached, type LoadCache, oncePerKey } from "../once.js";
 import type { SourceLoss } from "../source-loss.js";
 import { declarationFileFor, embeddedImports, nameOfFile, resolveImport } from "./files.js";
 import type { FunctionLocation, LoadedScript } from "./location.js";
-import {
-  charsBeforeParameters,
-  classAt,
-  type FunctionPart,
-  functionAt,
-  isClassText,
-  type LoadedFunction,
-  nameMatches,
-} from "./matching.js";
+import { classAt, functionAt, type LoadedFunction, nameMatches } from "./matching.js";
 import { type DeclaredFunction, type FileOutline, type MemberOwner, parseOutline } from "./outline.js";
 import { findPosition, type SourcePosition } from "./position.js";
 import type { CallForm } from "./printer.js";
+import { isClassText, type MapProbe, probesFor } from "./probes.js";
 
 /** What the source says of a function or a class. */
 export interface SourceDeclaration {
@@ -28,6 +21,8 @@ export interface SourceDeclaration {
   readonly fieldTypes?: readonly string[];
   /** Whether it is declared in an installed package. */
   readonly inLibrary?: boolean;
+  /** Whether a `.d.ts` file declares it, which makes up for what its build lost. */
+  readonly isFromDeclarationFile?: boolean;
   /** Whether it was written as an async function, which a build for an old target hides. */
   readonly isAsync?: boolean;
   /** Whether the function has another name in memory than in its source. */
@@ -58,45 +53,24 @@ export function declaredAt(location: FunctionLocation, loaded: LoadedFunction): 
   return oncePerKey(searches, key, () => search(location, loaded));
 }
 
-/**
- * Maps differ in which parts of a function they have a segment for, and some segments of a map that was composed from
- * two lead nowhere. So several places are tried, the most reliable first.
- */
-function probesFor(text: string): { part: FunctionPart; columns: number; accepts(distance: number): boolean }[] {
-  const before = charsBeforeParameters(text);
-  const isOwn = (distance: number) => distance <= before;
-  const toBody = /^(async ?)?\(\) ?=> ?/.exec(text)?.[0].length;
-  return [
-    isClassText(text)
-      ? { part: "head", columns: "class ".length, accepts: isOwn }
-      : { part: "start", columns: -before, accepts: (distance) => distance === before },
-    { part: "head", columns: 1, accepts: isOwn },
-    ...(toBody ? [{ part: "body" as const, columns: toBody, accepts: isOwn }] : []),
-    { part: "head", columns: 1, accepts: () => true },
-  ];
-}
-
 async function search(location: FunctionLocation, loaded: LoadedFunction): Promise<DeclarationSearch> {
   let missed: SourceLoss | undefined;
-  for (const { part, columns, accepts } of probesFor(loaded.text)) {
-    const { position, loss, mismatch } = await findPosition(location, columns, loaded.text);
-    missed = loss ?? mismatch;
-    if (!position || !(position.mapping ? accepts(position.mapping.distance) : columns === 1)) continue;
-    const found = declarationAt(position, loaded, part);
-    if (found) return { ...found, loss: loss ?? found.loss };
+  for (const probe of probesFor(loaded.text)) {
+    const { position, loss, mismatch } = await findPosition(location, probe, loaded.text);
+    // With no limit on its reach, a probe is the one that finds the file which the function is in.
+    if (probe.reach === undefined) missed ??= loss ?? mismatch;
+    const found = position && declarationAt(position, loaded, probe);
+    if (found) return found.isFromDeclarationFile ? found : { ...found, loss: loss ?? found.loss };
   }
   return { loss: missed };
 }
 
-function declarationAt(position: SourcePosition, loaded: LoadedFunction, part: FunctionPart) {
-  const written = isClassText(loaded.text) ? classAt(position, loaded) : functionAt(position, loaded, part);
+function declarationAt(position: SourcePosition, loaded: LoadedFunction, { part }: MapProbe) {
+  const written = (isClassText(loaded.text) ? classAt : functionAt)(position, loaded, part);
   if (!written) return undefined;
   const declaration = "head" in written ? functionDeclaration(position, written) : classDeclaration(position, written);
-  return {
-    ...declaration,
-    isAsync: "head" in written && written.isAsync,
-    isRenamed: !nameMatches(written.name, loaded),
-  };
+  const isAsync = "head" in written && written.isAsync;
+  return { ...declaration, isAsync, isRenamed: !nameMatches(written.name, loaded) };
 }
 
 function functionDeclaration({ file, script }: SourcePosition, fn: DeclaredFunction): SourceDeclaration {
@@ -125,7 +99,8 @@ function classDeclaration(position: SourcePosition, written: MemberOwner): Sourc
 
 function declarationOf(file: FileOutline, forms: readonly DeclaredFunction[], owner?: MemberOwner): SourceDeclaration {
   const used = forms.flatMap(({ uses }) => [...uses]);
-  return { forms, owner, inLibrary: file.inLibrary, ...typeDeclarations(file, used) };
+  const isFromDeclarationFile = /\.d\.[cm]?ts$/.test(file.url?.pathname ?? "");
+  return { forms, owner, inLibrary: file.inLibrary, isFromDeclarationFile, ...typeDeclarations(file, used) };
 }
 
 /** The declarations of some types and of those that they mention, nearest first. */

@@ -2,6 +2,7 @@
 // loaded, a source map can be left from another build, and a minifier changes every name.
 import type { DeclaredFunction, MemberOwner } from "./outline.js";
 import type { SourcePosition } from "./position.js";
+import type { MapProbe } from "./probes.js";
 
 /** Facts about the function in memory. */
 export interface LoadedFunction {
@@ -13,17 +14,6 @@ export interface LoadedFunction {
 
 /** Words that compilers leave alone: the names of properties, and the first word of a string. */
 const LASTING_WORDS = [/(?<=[^.]\.)(?!call\b|apply\b|default\b)[a-z_$][\w$]{2,}/gi, /(?<=\W["'`])[a-z][\w$]{2,}/gi];
-
-export const isClassText = (text: string): boolean => /^class\b/.test(text);
-
-/**
- * How much of a function's text can come before the place that V8 gives for it, which is that of its parameters,
- * or the start of an arrow function.
- */
-export function charsBeforeParameters(text: string): number {
-  if (isClassText(text)) return /\bconstructor ?\(/.test(text) ? "constructor ".length : 0;
-  return /^(?!async ?\()[^=(]*(?=\()/.exec(text)?.[0].length ?? 0;
-}
 
 /**
  * Undefined if the names cannot tell. A bundler adds digits or `_` to a name, and a minifier leaves a letter or two.
@@ -49,14 +39,11 @@ function verdictOn(declared: DeclaredFunction | MemberOwner, position: SourcePos
   const named = nameMatches(declared.name, loaded);
   const mayBeOfOtherCode = mapping?.isCurrent ? mapping.isLinked : named === undefined;
   if (mayBeOfOtherCode && areUnrelated(file.text.slice(declared.start, declared.end), loaded.text)) return false;
-  // A segment of the function itself, and not of some code before it, holds whatever the function is now called.
-  return (mapping?.isCurrent && mapping.distance <= charsBeforeParameters(loaded.text)) || named;
+  // A segment of the function itself holds whatever the function is now called.
+  return (mapping?.isCurrent && mapping.isOwn) || named;
 }
 
-/** What a position was looked up for: the first character, the parameters, or the body of an arrow with none. */
-export type FunctionPart = "start" | "head" | "body";
-
-export function functionAt(position: SourcePosition, loaded: LoadedFunction, part: FunctionPart) {
+export function functionAt(position: SourcePosition, loaded: LoadedFunction, part: MapProbe["part"]) {
   const { file, offset, mapping } = position;
   // A function that begins where a body does is the one that is returned.
   const candidates = file.functions.filter(({ hasBody, start }) => hasBody && (part !== "body" || start < offset));
@@ -70,10 +57,10 @@ export function functionAt(position: SourcePosition, loaded: LoadedFunction, par
   return (verdictOn(fn, position, loaded) ?? looksAlike) ? fn : undefined;
 }
 
-export function classAt(position: SourcePosition, loaded: LoadedFunction): MemberOwner | undefined {
+export function classAt(position: SourcePosition, loaded: LoadedFunction, part: MapProbe["part"]) {
   const around = position.file.classes.filter(({ start, end }) => start <= position.offset && position.offset < end);
   const [innermost] = around.sort((a, b) => a.end - b.end);
-  if (!innermost) return undefined;
+  if (!innermost || (part === "start" && position.offset > innermost.valueStart + "class ".length)) return undefined;
   // With no name to go by, an edited file could have another class in this place.
   const isTrusted = position.mapping?.isCurrent !== false || innermost.name === undefined;
   return (verdictOn(innermost, position, loaded) ?? isTrusted) ? innermost : undefined;

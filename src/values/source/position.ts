@@ -6,6 +6,7 @@ import { attempt, fileAt, modifiedAt, nameOfFile, readBuildFile, urlOf } from ".
 import type { FunctionLocation, LoadedScript } from "./location.js";
 import { type LineColumn, originalPosition } from "./mappings.js";
 import { type FileOutline, isLibraryPath, lineStartsOf } from "./outline.js";
+import type { MapProbe } from "./probes.js";
 import { type LoadedSourceMap, readSourceMap } from "./source-map.js";
 
 /** A position in the original source file. */
@@ -15,8 +16,8 @@ export interface SourcePosition {
   readonly script: URL;
   /** Absent if `file` is the script itself. */
   readonly mapping?: {
-    /** How many columns before the function's place in the script the map's segment begins. */
-    readonly distance: number;
+    /** Whether the segment is the function's own, and not just the nearest. */
+    readonly isOwn: boolean;
     /** Whether `file` is known to be the text that the map was made from. */
     readonly isCurrent: boolean;
     /** Whether the map is a file of its own, which may be left over from another build. */
@@ -58,22 +59,22 @@ async function mappedPosition(
   map: LoadedSourceMap,
   script: URL,
   place: LineColumn,
-  columns: number,
+  { lines = 0, columns, reach }: MapProbe,
 ): Promise<PositionSearch> {
   if (!map.json) return { loss: lossIn(map.url, "missingMap") };
-  const original = await originalPosition(map.json, { line: place.line, column: place.column + columns });
-  if (!original) return {};
+  const original = await originalPosition(map.json, { line: place.line + lines, column: place.column + columns });
+  if (!original || original.distance > (reach ?? Infinity)) return {};
   const { url, file, isMissing, isCurrent } = map.source(original.map, original.sourceIndex);
   if (!file) return { loss: lossIn(url, isMissing ? "missingSource" : "unparsed") };
   const position = positionIn(file, script, original.line, original.column);
-  const mapping = { distance: original.distance - columns, isCurrent, isLinked: map.isLinked };
+  const mapping = { isOwn: reach !== undefined, isCurrent, isLinked: map.isLinked };
   const suspect = isCurrent ? map.isLinked && map.url : url;
   const mismatch = suspect && !file.inLibrary ? lossIn(suspect, "changed") : undefined;
   return position ? { position: { ...position, mapping }, mismatch } : { loss: mismatch };
 }
 
-/** The original of what is `columns` after the place of the function `text`. With no source map, that place itself. */
-export async function findPosition(location: FunctionLocation, columns: number, text: string): Promise<PositionSearch> {
+/** The original of a probed place in the function `text`. With no source map, a place in the file that ran. */
+export async function findPosition(location: FunctionLocation, probe: MapProbe, text: string): Promise<PositionSearch> {
   const { script, line, column } = location;
   const loaded = await oncePerKey(scripts, script, () => readScript(script));
   if (!loaded) return {};
@@ -84,12 +85,14 @@ export async function findPosition(location: FunctionLocation, columns: number, 
     const around = rebuilt.text.slice(Math.max(0, offset - text.length), offset + text.length);
     if (!around.includes(text)) return { loss: isUsers ? lossIn(url, "changed") : undefined };
   }
-  const mapped = map ? await mappedPosition(map, url, location, columns) : {};
+  const mapped = map ? await mappedPosition(map, url, location, probe) : {};
   if (mapped.position) return isUsers ? mapped : { position: mapped.position };
+  // In the file that ran, one place will do.
+  if (probe.reach !== undefined || probe.lines) return {};
   // A map inside the script means that a loader compiled it, so its places are not those of the file on disk.
   const isCompiled = map && !map.isLinked && !/js$/.test(url.pathname);
   const file = isCompiled ? undefined : fileAt(url);
-  const position = positionIn(file, url, line, column + columns);
+  const position = positionIn(file, url, line, column + probe.columns);
   if (!isUsers || map) return { position, loss: isUsers ? mapped.loss : undefined };
   const loss = lossInBuild(await loaded.buildOutput(), url, line);
   const editedAt = modifiedAt(url);

@@ -1,5 +1,5 @@
 import { readdirSync, readFileSync } from "node:fs";
-import { dirname, join } from "node:path";
+import { basename, dirname, join } from "node:path";
 import { fileURLToPath } from "node:url";
 import { UsageError } from "../../../values/errors.js";
 import { lazyImport } from "../../../values/lazy-import.js";
@@ -21,6 +21,9 @@ interface InterpreterCallbacks {
   /** Asked every few dozen steps of Python code. */
   interrupts(): boolean;
 }
+
+/** In this form, tools that trace which files to deploy take all of them, also for the `python` option. */
+const guestFile = (name: string) => new URL(`../guest/${name}.py`, import.meta.url);
 
 const loadPackage = lazyImport(() => import(locatePyodide()));
 
@@ -54,7 +57,7 @@ export async function boot({ ask, write, interrupts }: InterpreterCallbacks): Pr
   for (const folder of ["", "saved/"]) {
     pyodide.FS.mkdirTree(`${PACKAGE}/${folder}`);
     for (const name of readdirSync(join(source, folder)).filter((file) => file.endsWith(".py"))) {
-      pyodide.FS.writeFile(`${PACKAGE}/${folder}${name}`, readFileSync(join(source, folder, name)));
+      pyodide.FS.writeFile(`${PACKAGE}/${folder}${name}`, readFileSync(guestFile(folder + basename(name, ".py"))));
     }
   }
   // Python notices new files by their folder's time of change, which a fake clock holds still.
