@@ -13,7 +13,7 @@ import { attachImage, type PreviewContext, type ShownFunction, shownWithoutSourc
 import { RUNTIME } from "./runtime.js";
 import { unwrapFunction } from "./schema/function-wrappers.js";
 import { type FunctionSignature, signatureOf } from "./signature.js";
-import { warnOfSourceLoss } from "./source-loss.js";
+import { MAX_MINIFIED_NAME_CHARS, warnOfSourceLoss } from "./source-loss.js";
 import { formatCount } from "./text.js";
 
 const MAX_MEMBERS = 100;
@@ -21,7 +21,6 @@ const MAX_MEMBERS = 100;
 const MAX_INSTANCE_CHARS = 6_000;
 /** The most that is shown of a library's doc comments for the members of one object. */
 const MAX_LIBRARY_DOC_CHARS = 1_200;
-const MAX_MINIFIED_NAME_CHARS = 3;
 const FIELD_LIMITS = { chars: 200, items: 10, stringChars: 200, depth: 4 };
 const PREFIXES = { class: "new ", "async function": "async ", function: "" };
 const NO_PARAMETERS = { generics: "", parameters: [], result: "", doc: undefined };

@@ -8,6 +8,9 @@ export interface SourceLoss {
   readonly file?: string;
 }
 
+/** Enough for the 200,000 names of a very large bundle. */
+export const MAX_MINIFIED_NAME_CHARS = 3;
+
 const MAKE_MAPS =
   "Build with source maps: for Next.js with webpack, set experimental.serverSourceMaps; for esbuild, pass " +
   "--sourcemap; for bun build, pass --sourcemap=linked.";

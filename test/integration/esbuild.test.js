@@ -169,9 +169,9 @@ describe("another function's doc comment is never shown", () => {
     const [read, drop] = [READ, DROP].map((code) => code.replace(/return .*/, "return 1 }"));
     const command = await bundleProgram(program(read, drop), { ...MINIFIED, sourcesContent: false });
     const source = readFileSync(inProject("case/main.ts"), "utf8");
+    // Dates can be as coarse as a second.
+    utimesSync(inProject("out/main.js.map"), new Date(), new Date(Date.now() - 1000));
     writeFiles(project.folder, { "case/main.ts": source.replace(`${read}\n${drop}`, `${drop}\n${read}`) });
-    const later = Date.now() / 1000 + 60;
-    utimesSync(inProject("case/main.ts"), later, later);
     await expectNoDocs(command, "main.ts");
   });
 

@@ -1,5 +1,6 @@
 // Decides whether what is declared at a position is the function that is in memory. A file can be edited after it was
 // loaded, a source map can be left from another build, and a minifier changes every name.
+import { MAX_MINIFIED_NAME_CHARS } from "../source-loss.js";
 import type { DeclaredFunction, MemberOwner } from "./outline.js";
 import type { SourcePosition } from "./position.js";
 import type { MapProbe } from "./probes.js";
@@ -37,10 +38,13 @@ function areUnrelated(written: string, compiled: string): boolean {
 function verdictOn(declared: DeclaredFunction | MemberOwner, position: SourcePosition, loaded: LoadedFunction) {
   const { file, mapping } = position;
   const named = nameMatches(declared.name, loaded);
-  const mayBeOfOtherCode = mapping?.isCurrent ? mapping.isLinked : named === undefined;
+  const mayBeOfOtherCode = mapping?.isEmbedded ? mapping.isLinked : !named;
   if (mayBeOfOtherCode && areUnrelated(file.text.slice(declared.start, declared.end), loaded.text)) return false;
-  // A segment of the function itself holds whatever the function is now called.
-  return (mapping?.isCurrent && mapping.isOwn) || named;
+  // A segment of the function itself holds whatever the function is now called. A file's date proves less, since
+  // copying changes it, so there the name must at least look minified.
+  const mayBeRenamed =
+    mapping?.isEmbedded || (typeof loaded.name === "string" && loaded.name.length <= MAX_MINIFIED_NAME_CHARS);
+  return (mapping?.isCurrent && mapping.isOwn && mayBeRenamed) || named;
 }
 
 export function functionAt(position: SourcePosition, loaded: LoadedFunction, part: MapProbe["part"]) {

@@ -18,7 +18,8 @@ export interface SourcePosition {
   readonly mapping?: {
     /** Whether the segment is the function's own, and not just the nearest. */
     readonly isOwn: boolean;
-    /** Whether `file` is known to be the text that the map was made from. */
+    /** As in `OriginalSource`. */
+    readonly isEmbedded: boolean;
     readonly isCurrent: boolean;
     /** Whether the map is a file of its own, which may be left over from another build. */
     readonly isLinked: boolean;
@@ -64,11 +65,11 @@ async function mappedPosition(
   if (!map.json) return { loss: lossIn(map.url, "missingMap") };
   const original = await originalPosition(map.json, { line: place.line + lines, column: place.column + columns });
   if (!original || original.distance > (reach ?? Infinity)) return {};
-  const { url, file, isMissing, isCurrent } = map.source(original.map, original.sourceIndex);
+  const { url, file, isMissing, isEmbedded, isCurrent } = map.source(original.map, original.sourceIndex);
   if (!file) return { loss: lossIn(url, isMissing ? "missingSource" : "unparsed") };
   const position = positionIn(file, script, original.line, original.column);
-  const mapping = { isOwn: reach !== undefined, isCurrent, isLinked: map.isLinked };
-  const suspect = isCurrent ? map.isLinked && map.url : url;
+  const mapping = { isOwn: reach !== undefined, isEmbedded, isCurrent, isLinked: map.isLinked };
+  const suspect = isEmbedded ? map.isLinked && map.url : url;
   const mismatch = suspect && !file.inLibrary ? lossIn(suspect, "changed") : undefined;
   return position ? { position: { ...position, mapping }, mismatch } : { loss: mismatch };
 }

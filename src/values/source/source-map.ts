@@ -23,12 +23,11 @@ export interface OriginalSource {
   /** Undefined if its text is not to be had, or does not parse. */
   readonly file: FileOutline | undefined;
   readonly isMissing: boolean;
-  /** Whether this is known to be the text that was compiled. */
+  readonly isEmbedded: boolean;
+  /** Whether this is the text that was compiled: it is in the map, or is a file that is older than the map. */
   readonly isCurrent: boolean;
 }
 
-/** Files that are unpacked or copied together get their times in any order. */
-const COPYING_MS = 2_000;
 /** The scheme and project name that webpack and Turbopack put before a path relative to the project. */
 const PROJECT_PREFIX = /^(webpack:\/\/[^/]*|turbopack:\/\/\/\[project\])\//;
 
@@ -47,7 +46,7 @@ export async function readSourceMap(script: URL, named: string | undefined): Pro
 function denoMap(script: URL): LoadedSourceMap {
   const payload = attempt(() => modules.findSourceMap(fileURLToPath(script))?.payload);
   const json = payload && { mappings: payload.mappings, sources: [script.href] };
-  return withSources(script, json, false, performance.timeOrigin - COPYING_MS);
+  return withSources(script, json, false, performance.timeOrigin);
 }
 
 const sectionsOf = (map: SourceMapJson): SourceMapJson[] =>
@@ -82,7 +81,7 @@ function withSources(url: URL, json: SourceMapJson | undefined, isLinked: boolea
     return cached(originals, `${text.length} ${at.href}`, () => {
       const file = outlineOf(at, text);
       if (file) embeddedImports.set(file, { outlineAt, isOnDisk: readSource(at) !== undefined });
-      return { url: at, file, isMissing: false, isCurrent: true };
+      return { url: at, file, isMissing: false, isEmbedded: true, isCurrent: true };
     });
   }
 
@@ -90,8 +89,8 @@ function withSources(url: URL, json: SourceMapJson | undefined, isLinked: boolea
     const [at, text] = [sourceUrl(map, index), map.sourcesContent?.[index]];
     if (typeof text === "string") return embedded(at, text);
     const editedAt = modifiedAt(at);
-    const isCurrent = editedAt !== undefined && editedAt <= builtAt + COPYING_MS;
-    return { url: at, file: fileAt(at), isMissing: editedAt === undefined, isCurrent };
+    const isCurrent = editedAt !== undefined && editedAt <= builtAt;
+    return { url: at, file: fileAt(at), isMissing: editedAt === undefined, isEmbedded: false, isCurrent };
   }
 
   return { url, json, isLinked, source };
