@@ -10,6 +10,7 @@ const ON_DIVERGENCE = ["throw", "live", "ignore"] as const;
 export interface Flags {
   readonly command?: string;
   readonly input?: readonly string[];
+  readonly encoding?: readonly string[];
   readonly returns?: string;
   readonly json?: boolean;
   readonly model?: string;
@@ -71,7 +72,7 @@ export const HELP = `Usage: jaz [--continue]   open the console, or its last con
        jaz FILE.jaz       run a script of console lines, or pipe one in
        jaz COMMAND        setup doctor credentials view export compile worker mcp
 
-  --input NAME=FILE                 a CSV, TSV, JSON or text file as a variable
+  --input NAME=PATH  --encoding ENC a file, folder or glob; its text encoding
   --returns TYPE  --json            the result's TypeScript type; print as JSON
   --model ID  --base-url URL        provider/name; another server
   --repl sandbox|native|python      where agent code runs
@@ -95,6 +96,7 @@ export function addFlags(command: Command): Command {
   const parsers: Record<string, (value: string, earlier?: readonly string[]) => unknown> = {
     "-c, --command <prompt>": parseText,
     "--input <name=file>": appendText,
+    "--encoding <name>": appendText,
     "--returns <type>": parseText,
     "--model <id>": parseText,
     "--base-url <url>": parseText,

@@ -8,7 +8,7 @@ import { JazError } from "../values/errors.js";
 import { compileSchema } from "../values/schema.js";
 import { isTerminal } from "../values/terminal-text.js";
 import type { Flags } from "./flags.js";
-import { readInputs } from "./inputs/read.js";
+import { readInputs } from "./inputs.js";
 import { type UsageMeter, usageMeter } from "./meter.js";
 import { replFor } from "./repl-choice.js";
 import { budgetFor, hooksFor } from "./run-options.js";
@@ -49,7 +49,7 @@ export class CliRunner {
     const runner = new CliRunner(flags, settings);
     const repl = await replFor(flags, settings);
     const protocol = withSettingsPath(() => codeOnly(settings.protocolOptions));
-    runner.inputs = await readInputs(flags.input ?? [], repl);
+    runner.inputs = await readInputs(flags, repl);
     const choice = chooseModel(flags, settings);
     if (choice) runner.useModel(choice);
     const hooks = [runner.#runTracker(), keyGuard, ...runner.#budgetHooks, ...(await hooksFor(flags))];

@@ -79,6 +79,7 @@ const given = z.object({
     }),
   ),
   build: hash,
+  inputRules: count.optional(),
 });
 
 /** The fields that are known when an invoke begins. `queryFields` and `callFields` are the same for calls. */

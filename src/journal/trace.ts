@@ -68,6 +68,8 @@ export interface TraceGiven {
   variables: { name: string; shown?: string; outline: string; functions?: Record<string, string> }[];
   /** A hash of the jaz-ts code that wrote the previews. */
   build?: string;
+  /** The version of the rules by which the recording release read input files. Default: 1. */
+  inputRules?: number;
 }
 
 export interface TraceInvoke {

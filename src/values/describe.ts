@@ -8,6 +8,7 @@ import { sharedState } from "./shared-state.js";
 
 const descriptions = sharedState("descriptions", () => new WeakMap<object, string>());
 const appendedTexts = sharedState("appendedTexts", () => new WeakMap<object, string>());
+const runtimeNotes = sharedState("runtimeNotes", () => new WeakMap<object, string>());
 const originals = sharedState("describedOriginals", () => new WeakMap<object, object>());
 const localSignatures = new WeakMap<object, (context: PreviewContext) => Promise<string>>();
 /** For other copies of the package, whose `PreviewContext` may differ. `types` collects the declarations used. */
@@ -76,8 +77,27 @@ function currentDescription(value: unknown): Description {
 /** The text that replaces a value's preview in the running invoke. */
 export const descriptionOf = (value: unknown): string | undefined => currentDescription(value).text;
 
+/**
+ * Has text of the runtime's follow an object's preview, ahead of what `describe` appends. A description that replaces
+ * the preview hides it too. It is wording, so a journal still replays after it has changed.
+ */
+export function setRuntimeNote(object: object, text: string): void {
+  runtimeNotes.set(object, text);
+}
+
+export function runtimeNoteOf(value: unknown): string | undefined {
+  const note = isObject(value) ? runtimeNotes.get(originals.get(value) ?? dataOf(value)) : undefined;
+  return note !== undefined && descriptionOf(value) === undefined ? note : undefined;
+}
+
+/** What the caller has appended to a value's preview or description in the running invoke. */
+export const userAppendedTextOf = (value: unknown): string | undefined => currentDescription(value).appended;
+
 /** The text that follows a value's preview or description in the running invoke. */
-export const appendedTextOf = (value: unknown): string | undefined => currentDescription(value).appended;
+export function appendedTextOf(value: unknown): string | undefined {
+  const [note, appended] = [runtimeNoteOf(value), userAppendedTextOf(value)];
+  return note === undefined || appended === undefined ? (note ?? appended) : `${note}\n${appended}`;
+}
 
 /** Sets the signature that is shown for a function whose source does not reveal its parameters. */
 export function declareSignature(fn: object, signature: (context: PreviewContext) => Promise<string>): void {

@@ -1,5 +1,5 @@
 import { types } from "node:util";
-import { appendedTextOf, descriptionOf } from "./describe.js";
+import { appendedTextOf, descriptionOf, runtimeNoteOf, userAppendedTextOf } from "./describe.js";
 import { handleKind } from "./handles.js";
 import { type Image, isImage } from "./image.js";
 import { className, findProperty, isIdentifier, isObject, isPlainObject } from "./kinds.js";
@@ -53,6 +53,8 @@ export function sizeOf(collection: object): number {
 export function inspectBounded(root: unknown, options: InspectOptions): { text: string; complete: boolean } {
   let charsLeft = options.chars;
   let complete = true;
+  // The note of a workbook or a folder includes those of its members.
+  const memberTextOf = options.appended && runtimeNoteOf(root) !== undefined ? userAppendedTextOf : appendedTextOf;
   const charge = (text: string) => {
     charsLeft -= text.length + 2;
     return text;
@@ -105,7 +107,7 @@ export function inspectBounded(root: unknown, options: InspectOptions): { text: 
 
   function withAppended(given: unknown, depth: number): string {
     const text = value(given, depth);
-    const appended = options.appended && appendedTextOf(given);
+    const appended = options.appended && memberTextOf(given);
     return appended ? `${text} ${charge(blockComment(clip(appended, 200)))}` : text;
   }
 

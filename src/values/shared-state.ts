@@ -11,6 +11,7 @@ type SharedSlot =
   // What is known of values
   | "descriptions"
   | "appendedTexts"
+  | "runtimeNotes"
   | "describedOriginals"
   | "invokeDescriptions"
   | "builtInDescriptions"

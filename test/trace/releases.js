@@ -39,6 +39,7 @@ const REWORDINGS = {
   ],
   "hooks/context/compaction.js": [["Those notes stand for", "These notes replace"]],
   "cli/console/conversation.js": [["The user's earlier prompts", "What the user asked before"]],
+  "files/notes.js": [["Notes from reading it", "How it was read"]],
   "tools/swe/swe.js": [["The text of a file.", "Gives a file's text."]],
 };
 

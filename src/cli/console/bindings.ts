@@ -11,6 +11,7 @@ import { canAsk } from "../terminal/questions.js";
 
 export const ENTRY_POINTS: Readonly<Record<string, () => Promise<object>>> = {
   "jaz-ts": () => import("../../index.js"),
+  "jaz-ts/files": () => import("../../files/index.js"),
   "jaz-ts/hooks": () => import("../../hooks/index.js"),
   "jaz-ts/models": () => import("../../models/index.js"),
   "jaz-ts/repl": () => import("../../repl/index.js"),

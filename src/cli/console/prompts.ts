@@ -1,10 +1,10 @@
+import { quoted } from "../../files/parsed-input.js";
 import { currentOptions } from "../../index.js";
 import { sandboxRepl } from "../../repl/sandbox-repl.js";
 import { messageOf, UsageError } from "../../values/errors.js";
 import { isObject } from "../../values/kinds.js";
 import { compileSchema, type Schema } from "../../values/schema.js";
 import { untilAborted } from "../../values/until-aborted.js";
-import { quoted } from "../inputs/parsed-input.js";
 import { assertNoKeys, invokePrompt } from "../invoke-prompt.js";
 import type { CliRunner } from "../runner.js";
 import { CONVERSATION_NAME, variableNameFor } from "../variable-names.js";

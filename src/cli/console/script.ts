@@ -4,7 +4,7 @@ import { setImmediate } from "node:timers/promises";
 import { UsageError } from "../../values/errors.js";
 import { terminalText } from "../../values/terminal-text.js";
 import type { Flags } from "../flags.js";
-import { readNamedText } from "../inputs/read.js";
+import { readNamedText } from "../inputs.js";
 import { runNonInteractive } from "../non-interactive.js";
 import { EXIT, reportError } from "../report.js";
 import { CliRunner } from "../runner.js";

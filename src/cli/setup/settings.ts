@@ -1,5 +1,6 @@
 import { existsSync } from "node:fs";
 import { join } from "node:path";
+import { quoted } from "../../files/parsed-input.js";
 import { CONFIG_VERSION, configFolder, malformedFileError, readConfigFile } from "../../models/config-folder.js";
 import { checkModelOptions, type ModelOptions } from "../../models/options.js";
 import { EXAMPLE_ID } from "../../models/recommended.js";
@@ -10,7 +11,6 @@ import { UsageError } from "../../values/errors.js";
 import { isPlainObject } from "../../values/kinds.js";
 import { updateConfigFile } from "../config-files.js";
 import { REPL_KINDS, type ReplKind } from "../flags.js";
-import { quoted } from "../inputs/parsed-input.js";
 import { note } from "../report.js";
 
 export interface CliSettings {

@@ -4,7 +4,8 @@ import type { OpeningParts } from "../../core/hook.js";
 import type { Message } from "../../core/model.js";
 import type { VariablePreview } from "../../core/protocol.js";
 import { hasBuiltInDescription } from "../../values/built-in-description.js";
-import { appendedTextOf } from "../../values/describe.js";
+import { runtimeNoteOf, userAppendedTextOf } from "../../values/describe.js";
+import { INPUT_RULES } from "../../values/input-rules.js";
 import { ownValue } from "../../values/inspect-short.js";
 import { isObject, isPlainObject } from "../../values/kinds.js";
 import { dataOf } from "../../values/readonly-view.js";
@@ -70,6 +71,7 @@ export function hashCallerInput({
     returns: parts.returns === undefined ? undefined : shortHash(wordsOfType(parts.returns)),
     variables,
     build: previewBuildHash(),
+    inputRules: INPUT_RULES,
   });
 }
 
@@ -82,15 +84,17 @@ function firstMembers(object: object): unknown[] {
 function appendedHash(value: unknown): string {
   const data = dataOf(value);
   const members = !types.isProxy(data) && (isPlainObject(data) || Array.isArray(data)) ? firstMembers(data) : [];
-  const texts = [value, ...members].flatMap((part) => appendedTextOf(part) ?? []);
+  const texts = [value, ...members].flatMap((part) => userAppendedTextOf(part) ?? []);
   return texts.length > 0 ? shortHash(JSON.stringify(texts)) : "";
 }
 
-/** Whether a preview may show a built-in tool's description or an error of ours. The build's hash covers neither. */
+/** Whether a preview may show a built-in tool's description, a note or an error of ours. The build's hash covers none. */
 function showsRuntimeWording(value: unknown): boolean {
   const members = isObject(value) ? firstMembers(value) : [];
   const fields = members.flatMap((member) => (isPlainObject(member) ? [ownValue(member, "error")] : []));
-  return [value, ...members, ...fields].some((part) => hasBuiltInDescription(part) || isRuntimeError(part));
+  return [value, ...members, ...fields].some(
+    (part) => hasBuiltInDescription(part) || isRuntimeError(part) || runtimeNoteOf(part) !== undefined,
+  );
 }
 
 /** What the caller changed, if anything. The variables' names must already be known to match. */

@@ -1,8 +1,7 @@
 import { CsvError, parse } from "csv-parse/sync";
-import { formatCount } from "../../values/text.js";
-import { InputFileError } from "./parsed-input.js";
+import { LIMITS } from "../limits.js";
 
-/** A non-blank row of a delimited file. */
+/** A non-blank row of a delimited file or a sheet. */
 export interface CsvRow {
   readonly cells: readonly string[];
   /** The index in the text at which the row starts. */
@@ -11,14 +10,19 @@ export interface CsvRow {
   readonly afterBlank: boolean;
 }
 
+interface CsvDialect {
+  readonly delimiter: string;
+  /** Whether a quotation mark starts a quoted cell. */
+  readonly quote: boolean;
+}
+
 const DELIMITERS = [";", "\t", ",", "|"];
-const SAMPLE_ROWS = 50;
-const MAX_ROWS = 2_000_000;
+export const SAMPLE_ROWS = 50;
 
 export const isFilled = (cell: string): boolean => cell.trim() !== "";
 
-function recordsOf(text: string, delimiter: string, maxRecords: number): { records: string[][]; broken: boolean } {
-  const options = { delimiter, record_delimiter: "\n", relax_column_count: true, relax_quotes: true };
+function recordsOf(text: string, dialect: CsvDialect, maxRecords: number): { records: string[][]; broken: boolean } {
+  const options = { ...dialect, record_delimiter: "\n", relax_column_count: true, relax_quotes: true };
   const upTo = (to: number) => (to === 0 ? [] : parse(text, { ...options, skip_empty_lines: true, to }));
   try {
     return { records: upTo(maxRecords), broken: false };
@@ -29,8 +33,8 @@ function recordsOf(text: string, delimiter: string, maxRecords: number): { recor
 }
 
 /** Parses up to `maxRecords` records. Lines are counted here, since csv-parse is several times slower if it does so. */
-function scan(text: string, delimiter: string, maxRecords: number, firstLine: number) {
-  const { records, broken } = recordsOf(text, delimiter, maxRecords);
+function scan(text: string, dialect: CsvDialect, maxRecords: number, firstLine: number) {
+  const { records, broken } = recordsOf(text, dialect, maxRecords);
   const rows: CsvRow[] = [];
   let [offset, line, afterBlank] = [0, firstLine, false];
   const skipEmptyLines = () => {
@@ -50,14 +54,12 @@ function scan(text: string, delimiter: string, maxRecords: number, firstLine: nu
 
 /** Parses the first few rows. Lines must end in "\n". */
 export const sampleRows = (text: string, delimiter: string): CsvRow[] =>
-  scan(text.slice(0, 1_000_000), delimiter, SAMPLE_ROWS * 4, 1).rows.slice(0, SAMPLE_ROWS);
+  scan(text.slice(0, 1_000_000), { delimiter, quote: true }, SAMPLE_ROWS * 4, 1).rows.slice(0, SAMPLE_ROWS);
 
 /** Parses from the header on, skipping titles: csv-parse is slow on rows whose width differs from its first row's. */
-export function allRows(text: string, delimiter: string, { offset = 0, line = 1 }: Partial<CsvRow> = {}): CsvRow[] {
-  const { rows, full, brokenAt } = scan(text.slice(offset), delimiter, MAX_ROWS + 1, line);
-  if (full) throw new InputFileError(`has over ${formatCount(MAX_ROWS)} rows; split it, or pass a part of it`);
-  if (brokenAt === undefined) return rows;
-  throw new InputFileError(`has a quote in the row at line ${brokenAt} that is never closed; close or remove it`);
+export function parseRows(text: string, dialect: CsvDialect, { offset = 0, line = 1 }: Partial<CsvRow> = {}) {
+  // The header and one row more than the limit are enough to refuse the file.
+  return scan(text.slice(offset), dialect, LIMITS.rows + 2, line);
 }
 
 /** Scores a delimiter on the first rows: returns the commonest row width, and how many rows have it. */

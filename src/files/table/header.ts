@@ -1,4 +1,4 @@
-import { InputFileError, quoted } from "./parsed-input.js";
+import { plural, quoted } from "../parsed-input.js";
 import { type CsvRow, isFilled } from "./rows.js";
 
 const MAX_TITLE_ROWS = 20;
@@ -26,14 +26,40 @@ export function countTitleRows(rows: readonly CsvRow[]): number {
       !looksLikeData(row) &&
       top.slice(0, at).every((above) => countHeadings(above) < countFilled(row)),
   );
-  const count = Math.max(0, first, afterGap);
+  return Math.max(0, first, afterGap);
+}
 
-  const [title, header] = [rows[0], rows[count]];
-  if (count > 0 && title && header && looksLikeData(header)) {
-    const why = `line ${title.line} names too few columns and line ${header.line} looks like data`;
-    throw new InputFileError(`has no clear header: ${why}; make the first line name every column`);
+/** Rows must not be skipped as titles if the row below them looks like data. */
+export const hasClearHeader = (rows: readonly CsvRow[], titles: number): boolean =>
+  titles === 0 || !looksLikeData(rows[titles] as CsvRow);
+
+function isFooter({ cells, afterBlank }: CsvRow, header: CsvRow): boolean {
+  const [first = "", ...others] = cells.filter(isFilled);
+  const alone = afterBlank && others.length === 0 && header.cells.filter(isFilled).length > 1;
+  return alone || /^((grand|sub) ?)?(totals?|sum):?$/i.test(first.trim());
+}
+
+interface TableParts {
+  readonly titles: readonly CsvRow[];
+  readonly header: CsvRow;
+  readonly body: readonly CsvRow[];
+}
+
+/** Notes on which rows were taken for data. `unit` is what the file's own program calls a line. */
+export function headerNotes({ titles, header, body }: TableParts, unit: "line" | "row"): string[] {
+  const notes: string[] = [];
+  if (titles[0]) {
+    const title = quoted(titles[0].cells.filter(isFilled).join(" "));
+    notes.push(`skipped ${plural(titles.length, "row")} above the header at ${unit} ${header.line}, from ${title}`);
   }
-  return count;
+  if (looksLikeData(header)) notes.push(`took ${unit} ${header.line} as the header, although it looks like data`);
+  const gap = header.cells.length === 1 && body.find(({ afterBlank }) => afterBlank);
+  if (gap) notes.push(`left out blank rows that may be missing values, the first above ${unit} ${gap.line}`);
+  const last = body.at(-1);
+  if (last && isFooter(last, header)) {
+    notes.push(`kept ${unit} ${last.line} as a row, although it looks like a total or a footnote`);
+  }
+  return notes;
 }
 
 /** Maps each column's index to a unique name. A column with neither a heading nor a value is left out. */

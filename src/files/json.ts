@@ -1,5 +1,5 @@
-import { messageOf } from "../../values/errors.js";
-import { faultPosition } from "../../values/json-error-position.js";
+import { messageOf } from "../values/errors.js";
+import { faultPosition } from "../values/json-error-position.js";
 import { InputFileError, type ParsedInput, plural, quoted } from "./parsed-input.js";
 
 function invalidJsonError(error: unknown, text: string, firstLine: number): InputFileError {

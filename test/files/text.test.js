@@ -1,31 +1,13 @@
-import { mkdtempSync, rmSync, truncateSync, writeFileSync } from "node:fs";
-import { tmpdir } from "node:os";
+import { truncateSync } from "node:fs";
 import { join } from "node:path";
+import { pathToFileURL } from "node:url";
+import { gzipSync } from "node:zlib";
 import fc from "fast-check";
-import { UsageError } from "jaz-ts";
-import { afterAll, describe, expect, test } from "vitest";
-import { readInput } from "../../dist/cli/inputs/read.js";
-
-const folder = mkdtempSync(join(tmpdir(), "jaz-inputs-"));
-afterAll(() => rmSync(folder, { recursive: true }));
-
-function file(name, content) {
-  writeFileSync(join(folder, name), content);
-  return join(folder, name);
-}
-
-async function read(content, name = "data.csv") {
-  const { value, notes } = await readInput(file(name, content));
-  return { value, notes: notes.join("\n") };
-}
-
-async function refusal(path) {
-  const error = await readInput(path).catch((thrown) => thrown);
-  expect(error).toBeInstanceOf(UsageError);
-  expect(error.message.startsWith(`${path} `)).toBe(true);
-  expect(error.message).toMatch(/^[^\n]*\.$/);
-  return error.message;
-}
+import { image } from "jaz-ts";
+import { readInput } from "jaz-ts/files";
+import { describe, expect, test } from "vitest";
+import { folder } from "../cli/support.js";
+import { bytesOf, file, PNG, read, refusal } from "./support.js";
 
 describe("a table as spreadsheets save it gives the rows of a clean one", () => {
   const clean = "city,zip,people\nKöln,01067,12.5\nOslo,00150,\n";
@@ -78,6 +60,27 @@ describe("no value is silently changed", () => {
     expect(notes).toContain(`column "id" stays text, since "${cell}"`);
   });
 
+  test.each([
+    [
+      ["90.0", "90.14", "7.5"],
+      [90, 90.14, 7.5],
+    ],
+    [
+      ["90", "90.0", "0.30000000000000004"],
+      [90, 90, 0.1 + 0.2],
+    ],
+    [
+      ["1e-05", "1.5e-07", "1e+16", "-0.0"],
+      [1e-5, 1.5e-7, 1e16, -0],
+    ],
+    [
+      ["9.00E+01", "0.00E+00", "-3.25E-02"],
+      [90, 0, -0.0325],
+    ],
+  ])("%j, as pandas and spreadsheets write numbers, become numbers", async (cells, numbers) => {
+    expect(await read(`n\n${cells.join("\n")}\n`)).toEqual({ value: numbers.map((n) => ({ n })), notes: "" });
+  });
+
   test("prices written to the same decimal places become numbers", async () => {
     const { value, notes } = await read("price,n\n12.50,1\n3.00,2\n,3\n-0.99,4\n");
     expect(value.map(({ price }) => price)).toEqual([12.5, 3, null, -0.99]);
@@ -89,6 +92,11 @@ describe("no value is silently changed", () => {
     ["1.10", "1.1", "1.10"],
     ["12.50", "007.50", "007.50"],
     ["12.50", "n/a", "n/a"],
+    ["3.9", "3.10", "3.10"],
+    ["90.0", "007.0", "007.0"],
+    ["90.0", "12345678901234567.0", "12345678901234567.0"],
+    ["90.0", "1.23457E+11", "1.23457E+11"],
+    ["90.0", "1e+999", "1e+999"],
     ["1.00", "-0.00", "-0.00"],
     ["1.00", "1234567890123456.70", "1234567890123456.70"],
   ])("%j above %j stays text", async (first, second, blamed) => {
@@ -114,7 +122,10 @@ describe("no value is silently changed", () => {
     const survives = fc.asyncProperty(table, fc.constantFrom(",", ";", "\t"), async (rows, separator) => {
       const quote = (text) =>
         /["\n]/.test(text) || text.includes(separator) ? `"${text.replaceAll('"', '""')}"` : text;
-      const { value } = await read([["a", "b"], ...rows].map((row) => row.map(quote).join(separator)).join("\r\n"));
+      const lines = [["a", "b"], ...rows].map((row) => row.map(quote).join(separator));
+      const { value, notes } = await read(lines.join("\r\n"));
+      // Such a TSV file is also a whole table with no quoting.
+      fc.pre(!notes.includes("took quotation marks as text"));
       const like = (text, got) => (typeof got === "number" ? got.toFixed(text.split(".")[1]?.length) : got);
       expect(value.map(({ a, b }, at) => [like(rows[at][0], a), like(rows[at][1], b)])).toEqual(rows);
     });
@@ -152,9 +163,13 @@ describe("headers", () => {
     expect(notes).toMatch(/kept line 3 as a row/);
   });
 
+  test("missing values in a table of one column are not dropped in silence", async () => {
+    expect((await read('n\n1\n""\n2\n')).notes).toMatch(/may be missing values, the first above line 4/);
+  });
+
   test("notes are few, and carry no terminal codes", async () => {
     const { notes } = await read(`\u001b[2J\u009b\u202e\n${"a,".repeat(100)}\n${"x,".repeat(100)}\n`);
-    expect(notes.split("\n")).toHaveLength(11);
+    expect(notes.split("\n")).toHaveLength(21);
     expect(notes.replaceAll("\n", "")).not.toMatch(/\p{C}/u);
   });
 });
@@ -179,6 +194,80 @@ test("any other file is its text", async () => {
   expect(await read("\ufeffa,b\r\n007\n", "notes.md")).toEqual({ value: "a,b\r\n007\n", notes: "" });
 });
 
+describe("a quotation mark never joins rows in silence", () => {
+  const tsv = (...lines) => read(`size\titem\n${lines.join("\n")}\n`, "data.tsv");
+
+  test.each([
+    ["that a later one seems to close", ['"Pro', "cable", 'disk 3.5"']],
+    ["that is followed by one inside a cell", ['"Pro', 'a 3.5" disk', "cable"]],
+    ["that is never closed", ["cable", '"Pro', "disk"]],
+    ["that stands for ditto", ["cable", '"', '"']],
+  ])("in an unquoted TSV, one %s is text", async (_, items) => {
+    const { value, notes } = await tsv(...items.map((item) => `1\t${item}`));
+    expect(value).toEqual(items.map((item) => ({ size: 1, item })));
+    expect(notes).toMatch(/took quotation marks as text, .* line [23]/);
+  });
+
+  test("two on one line do not join its cells", async () => {
+    expect((await tsv('"big\t5"')).value).toEqual([{ size: '"big', item: '5"' }]);
+  });
+
+  test("a TSV with quoting keeps its line breaks and quotes, and says so", async () => {
+    const { value, notes } = await tsv('1\t"two\nlines"', '2\t"a ""b"""');
+    expect(value.map(({ item }) => item)).toEqual(["two\nlines", 'a "b"']);
+    expect(notes).toMatch(/several lines in quotes as one cell in 1 row, the first at line 2/);
+  });
+
+  test("where rows are uneven, or in a CSV, the doubt is pointed out", async () => {
+    expect((await tsv('1\t"Pro', "2", '3\tdisk"')).notes).toMatch(/stray one, rows are missing/);
+    expect((await read('size,item\n1,"Pro\n2,disk"\n')).notes).toMatch(/stray one, rows are missing/);
+    expect((await read('size,item\n1,"two\nlines"\n')).notes).toBe("");
+  });
+});
+
+describe("encodings", () => {
+  const text = "town\tprice\r\nMalmö\t€3\r\n";
+  const marked = Buffer.from(`\ufeff${text}`, "utf16le");
+
+  test.each([
+    ["UTF-16 with a mark", marked, undefined],
+    ["big-endian UTF-16 with a mark", Buffer.from(marked).swap16(), undefined],
+    ["a mark that contradicts the option", marked, "windows-1252"],
+    ["UTF-16 with no mark", marked.subarray(2), "utf-16le"],
+    ["windows-1252, whose euro sign is not Latin-1's", Buffer.from(text.replace("€", "\x80"), "latin1"), "cp1252"],
+    ["gzip around UTF-16", gzipSync(marked), undefined],
+  ])("%s", async (_, bytes, encoding) => {
+    expect((await read(bytes, "a.tsv", { encoding })).value).toEqual([{ town: "Malmö", price: "€3" }]);
+  });
+
+  test("naming another encoding for a UTF-8 file does not garble it in silence", async () => {
+    expect((await read("Köln", "a.txt", { encoding: "latin1" })).notes).toMatch(/although it looks like UTF-8/);
+    expect((await read("Oslo", "a.txt", { encoding: "latin1" })).notes).toBe("");
+  });
+});
+
+describe("other files", () => {
+  test("a gzip file is read by the extension before .gz, even if a download has decompressed it", async () => {
+    for (const content of [gzipSync("n\n1\n"), "n\n1\n"]) {
+      expect(await read(content, "a.CSV.gz")).toEqual({ value: [{ n: 1 }], notes: "" });
+    }
+  });
+
+  test("an image is known by its content, and one that is too large is refused", async () => {
+    expect(await readInput(pathToFileURL(file("my scan", PNG)))).toEqual({ value: image(PNG), notes: [] });
+    const large = file("large.png", PNG);
+    truncateSync(large, 21 * 2 ** 20);
+    expect(await refusal(large)).toMatch(/scale it down/);
+  });
+
+  test("bytes share no memory with anything else, and say what to do about them", async () => {
+    const { value, notes } = await read(Buffer.from([1, 0, 255]), "a.bin");
+    expect([value, value.buffer.byteLength]).toEqual([new Uint8Array([1, 0, 255]), 3]);
+    expect(notes).toMatch(/is given as bytes; if it is text, .* --encoding/);
+    expect((await read(bytesOf("orders.xls"), "a.xls")).notes).toMatch(/as bytes; .* save it as \.xlsx/);
+  });
+});
+
 describe("an error names the file and the cause", () => {
   test.each([
     ["a.csv", "", /is empty/],
@@ -186,8 +275,12 @@ describe("an error names the file and the cause", () => {
     ["a.csv", 'a,b\n1,2\n3,"4\n5,6\n', /quote in the row at line 3/],
     ["a.csv", `${"a,".repeat(4000)}\n${"x\n".repeat(4000)}`, /over 10,000,000 cells/],
     ["a.csv", '\n"a,b\n', /quote in the row at line 2/],
-    ["a.csv", Buffer.from("Köln", "latin1"), /not UTF-8/],
-    ["a.csv", Buffer.from("a,b", "utf16le"), /not UTF-8/],
+    ["a.csv", Buffer.from("Köln", "latin1"), /not UTF-8 text; .* windows-1252, with --encoding/],
+    ["a.txt", Buffer.from("Köln", "latin1"), /not UTF-8 text; .* --encoding/],
+    ["a.txt", Buffer.from("\xef\xbb\xbfK\xf6ln", "latin1"), /has the byte-order mark of UTF-8, but/],
+    ["a.csv.gz", gzipSync("a,b\n1,2\n").subarray(0, -9), /cannot be read as a gzip file .* complete/],
+    ["a.tsv", 'a\tb\n"1\t2\t3\n', /quote in the row at line 2/],
+    ["a.csv", Buffer.from("a,b", "utf16le"), /NUL bytes; .* utf-16le, with --encoding/],
     ["a.json", " ", /is empty/],
     ["a.json", '{\n"a": 1,\n}', /not valid JSON at line 3/],
     ["a.json", '[\n"NaN",\nNaN,\n1]', /not valid JSON at line 3, at "NaN,"/],
@@ -199,11 +292,25 @@ describe("an error names the file and the cause", () => {
     expect(await refusal(file(name, content))).toMatch(cause);
   });
 
-  test("a missing file, a folder, and a file that is too large", async () => {
-    expect(await refusal(join(folder, "missing.csv"))).toMatch(/does not exist/);
-    expect(await refusal(folder)).toMatch(/is a folder/);
+  test("a missing file, and a file that is too large", async () => {
+    expect(await refusal(join(folder(), "missing.csv"))).toMatch(/does not exist/);
     const large = file("large.txt", "");
     truncateSync(large, 51 * 1024 * 1024);
     expect(await refusal(large)).toMatch(/larger than 50 MB/);
+  });
+
+  test("a small gzip file of 10 GB is refused at the limit", async () => {
+    const bomb = Buffer.concat(Array(10_000).fill(gzipSync(Buffer.alloc(2 ** 20, "a"))));
+    expect(await refusal(file("bomb.txt.gz", bomb))).toMatch(/larger than 50 MB once decompressed/);
+  });
+
+  test.each([
+    [[Buffer.from("a")], /takes the path/],
+    [[""], /takes the path/],
+    [["a.csv", { encodnig: "utf-8" }], /no option "encodnig"/],
+    [["a.csv", { encoding: 1252 }], /encoding must be a name/],
+    [["a.csv", { encoding: "ansi" }], /"ansi" is not a known encoding/],
+  ])("readInput refuses the arguments %j", async (given, cause) => {
+    await expect(readInput(...given)).rejects.toThrow(cause);
   });
 });

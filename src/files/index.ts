@@ -1,0 +1,1 @@
+export { type FileInput, type ReadInputOptions, readInput } from "./read-input.js";

@@ -1,0 +1,42 @@
+import { isAscii, isUtf8 } from "node:buffer";
+import { getBOMEncoding, normalizeEncoding, TextDecoder } from "@exodus/bytes/encoding.js";
+import { UsageError } from "../values/errors.js";
+import { InputFileError, quoted } from "./parsed-input.js";
+
+export const nameTheEncoding = (example: string): string =>
+  `name its encoding, such as ${example}, with --encoding or the encoding option`;
+
+export function checkEncoding(label: string): void {
+  // "replacement" is the standard's name for the encodings that it refuses to decode.
+  if ((normalizeEncoding(label) ?? "replacement") !== "replacement") return;
+  throw new UsageError(
+    `${quoted(label)} is not a known encoding; use one such as windows-1252, utf-16le or shift_jis.`,
+  );
+}
+
+/** Undefined if the bytes are not text in that encoding. Node's own decoder misreads windows-1252 in some versions. */
+export function decodeText(bytes: Uint8Array, encoding = "utf-8"): string | undefined {
+  const decoder = new TextDecoder(getBOMEncoding(bytes) ?? encoding, { fatal: true });
+  try {
+    const text = decoder.decode(bytes);
+    return text.includes("\0") ? undefined : text;
+  } catch {
+    return undefined;
+  }
+}
+
+export function notTextError(bytes: Uint8Array, encoding = "UTF-8"): InputFileError {
+  const marked = getBOMEncoding(bytes)?.toUpperCase();
+  if (marked) {
+    return new InputFileError(`has the byte-order mark of ${marked}, but is not ${marked} text; save it as UTF-8`);
+  }
+  const problem = `is not ${encoding.trim()} text`;
+  if (!bytes.includes(0)) return new InputFileError(`${problem}; ${nameTheEncoding("windows-1252")}`);
+  return new InputFileError(`${problem}, since it has NUL bytes; remove them, or ${nameTheEncoding("utf-16le")}`);
+}
+
+/** A single-byte encoding accepts any bytes, so naming one for a UTF-8 file would garble it with no error. */
+export function encodingNotes(bytes: Uint8Array, encoding = "utf-8"): string[] {
+  const isDoubtful = normalizeEncoding(encoding) !== "utf-8" && !getBOMEncoding(bytes) && isUtf8(bytes);
+  return isDoubtful && !isAscii(bytes) ? [`was read as ${encoding.trim()}, although it looks like UTF-8`] : [];
+}

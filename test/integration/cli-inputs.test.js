@@ -1,0 +1,93 @@
+import { cpSync } from "node:fs";
+import { join } from "node:path";
+import { expect, test } from "vitest";
+import { folder, jaz, promptsOf, run, served } from "../cli/support.js";
+import { ARGS, FILES, FIRST_REPLY } from "../files/earlier-run.js";
+import { bytesOf, fixture, PNG } from "../files/support.js";
+import { modelServer } from "../support/model-server.js";
+import { PYTHON } from "../support/python.js";
+import { terminal } from "../support/terminal.js";
+import { rewordedRelease } from "../trace/releases.js";
+
+const NOTE = 'column "zip" stays text';
+
+test("the model is told what the user is, with -c, in a script and in the console", async () => {
+  const cwd = folder({ "a.csv": "zip,n\n007,1\n" });
+  const input = ["--input", "rows=a.csv"];
+  for (const [args, stdin] of [
+    [["-c", "Go"], ""],
+    [[], "> Go\n"],
+  ]) {
+    const { stderr, prompts } = await run(["return 1"], [...args, ...input], { cwd, stdin });
+    expect([stderr, prompts[0]]).toEqual([expect.stringContaining(`a.csv: ${NOTE}`), expect.stringContaining(NOTE)]);
+  }
+  const server = await modelServer(["return 41 + 1"]);
+  const user = terminal(input, { cwd, env: served(server) });
+  await user.see(NOTE);
+  await user.answer("jaz> ", "> Go");
+  await user.see("42\n");
+  expect(promptsOf(server)[0]).toContain(NOTE);
+});
+
+test("--encoding applies to all inputs or to one, and a note on a text reaches the model", async () => {
+  const cwd = folder({ "a.txt": Buffer.from("Köln", "latin1"), "b.txt": "Köln" });
+  const args = ["-c", "Go", "--input", "a=a.txt", "--input", "b=b.txt"];
+  const refused = await run([], args, { cwd });
+  expect([refused.code, refused.stderr]).toEqual([2, expect.stringMatching(/a\.txt is not UTF-8 .*--encoding/)]);
+  const one = await run(["return a + b"], [...args, "--encoding", "a=latin1"], { cwd });
+  expect([one.stdout, one.prompts[0].includes("_notes")]).toEqual(["KölnKöln\n", false]);
+  const all = await run(["return a"], [...args, "--encoding", "latin1"], { cwd });
+  expect([all.stdout, all.prompts[0]]).toEqual(["Köln\n", expect.stringMatching(/b_notes.*\n.*looks like UTF-8/)]);
+});
+
+const mixedFolder = () =>
+  folder({
+    "in/a.xlsx": bytesOf("orders-openpyxl.xlsx"),
+    "in/b.parquet": bytesOf("types-pyarrow.parquet"),
+    "in/c.bin": Buffer.from([0, 7]),
+    "in/0.png": PNG,
+  });
+const SCRIPT = {
+  keep: 'const kept = [d["a.xlsx"].Orders[0].sent, d["c.bin"], d["b.parquet"][0]]; return 0',
+  use: "return [kept[0].getUTCHours(), kept[1][1], kept[2].day.getUTCDate()]",
+};
+const PYTHON_SCRIPT = {
+  keep: 'kept = [d["a.xlsx"]["Orders"][0]["sent"], d["c.bin"], d["b.parquet"][0]]\nreturn 0',
+  use: 'return [kept[0].hour, kept[1][1], kept[2]["day"].day]',
+};
+
+test.each([
+  [[], SCRIPT],
+  [["--engine", "v8"], SCRIPT],
+  [["--repl", "python"], PYTHON_SCRIPT],
+  [["--python", PYTHON], PYTHON_SCRIPT],
+])("dates, bytes and images are replayed and continued with %j", async (repl, { keep, use }) => {
+  const cwd = mixedFolder();
+  const args = ["-c", "Go", "--input", "d=in", "--json", ...repl];
+  // The journal is in the folder that is read.
+  const recorded = await run([keep.replace("return 0", ""), use], [...args, "--record", "in/run.jsonl"], { cwd });
+  expect(recorded.stdout).toBe("[2,7,29]\n");
+  expect(JSON.stringify(recorded.requests[0].body)).toContain(`data:image/png;base64,${PNG.toString("base64")}`);
+  expect((await jaz([...args, "--replay", "in/run.jsonl"], { cwd })).stdout).toBe("[2,7,29]\n");
+
+  expect((await run([keep], [...args, "--continue"], { cwd })).stdout).toBe("0\n");
+  expect((await run([use], [...args, "--continue"], { cwd })).stdout).toBe("[2,7,29]\n");
+});
+
+test.each(["0.1.0", "0.2.0"])("a journal of release %s goes on with the values that it had", async (release) => {
+  const cwd = folder(FILES);
+  cpSync(fixture(`inputs-${release}.jsonl`), join(cwd, "run.jsonl"));
+  const asThen = '["90.0","90.14",1]\n';
+  const resumed = await run(["return seen"], [...ARGS, "--json", "--resume", "run.jsonl"], { cwd });
+  expect([resumed.stdout, resumed.stderr]).toEqual([asThen, expect.stringContaining("An earlier release recorded")]);
+  expect(resumed.prompts).toEqual([expect.stringContaining(FIRST_REPLY)]);
+  expect((await jaz([...ARGS, "--json", "--replay", "run.jsonl"], { cwd })).stdout).toBe(asThen);
+});
+
+test("a new journal has today's values, and replays in a release that words the notes otherwise", async () => {
+  const cwd = folder(FILES);
+  const main = join(rewordedRelease(join(cwd, "later")), "dist/cli/main.js");
+  const recorded = await run([FIRST_REPLY, "return seen"], [...ARGS, "--json", "--resume", "run.jsonl"], { cwd });
+  const replayed = await jaz([...ARGS, "--json", "--replay", "run.jsonl"], { cwd, main });
+  expect([recorded.stdout, replayed.stdout]).toEqual(["[90,90.14,2]\n", "[90,90.14,2]\n"]);
+});
