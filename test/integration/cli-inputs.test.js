@@ -91,3 +91,13 @@ test("a new journal has today's values, and replays in a release that words the 
   const replayed = await jaz([...ARGS, "--json", "--replay", "run.jsonl"], { cwd, main });
   expect([recorded.stdout, replayed.stdout]).toEqual(["[90,90.14,2]\n", "[90,90.14,2]\n"]);
 });
+
+test("a damaged Parquet file on which the decoder never ends is refused", async () => {
+  const bytes = bytesOf("types-pyarrow.parquet");
+  // The length of a run of values.
+  bytes[52] = 0x8d;
+  const { code, stderr } = await run([], ["-c", "Go", "--input", "a=a.parquet"], {
+    cwd: folder({ "a.parquet": bytes }),
+  });
+  expect([code, stderr]).toEqual([2, expect.stringMatching(/a\.parquet cannot be read .* does not end/)]);
+});

@@ -60,6 +60,16 @@ test.each(["packed", "git"].flatMap((name) => nodes.map((node) => [name, node]))
   },
 );
 
+test.each(nodes)("the packed install reads a workbook and Parquet on %s", async (node) => {
+  const program = `import { readInput } from "jaz-ts/files";
+    const { value } = await readInput(process.argv[1]);
+    console.log(value["orders-libreoffice.xlsx"].Orders[1].total, value["orders-polars.parquet"][1].total);`;
+  const glob = resolve("test/files/fixtures/orders-{libreoffice,polars}.*");
+  expect(await run(node, ["--input-type=module", "-e", program, glob], await settingsFor("packed"))).toBe(
+    "90.14 90.14\n",
+  );
+});
+
 test.each(["packed", "git"])(
   "the %s install is under 60 MB, and none of its dependencies has an install script",
   (name) => {
