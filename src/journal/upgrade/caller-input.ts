@@ -88,7 +88,7 @@ function appendedHash(value: unknown): string {
   return texts.length > 0 ? shortHash(JSON.stringify(texts)) : "";
 }
 
-/** Whether a preview may show a built-in tool's description, a note or an error of ours. The build's hash covers none. */
+/** Whether a preview may show a built-in tool's description, or a note or an error of ours. */
 function showsRuntimeWording(value: unknown): boolean {
   const members = isObject(value) ? firstMembers(value) : [];
   const fields = members.flatMap((member) => (isPlainObject(member) ? [ownValue(member, "error")] : []));
@@ -117,8 +117,10 @@ export function changeInGiven(recorded: TraceInvoke, before: TraceGiven, { given
   return changed && variableChange(changed.name);
 }
 
+/** The folders that decide whether an input file has a note. */
+const NOTE_FOLDERS = ["files", "files/table", "files/workbook", "files/parquet"];
 /** The folders whose code affects the preview of a variable or a type. */
-const PREVIEW_FOLDERS = ["values", "values/schema", "values/source", "protocol", "core"];
+const PREVIEW_FOLDERS = ["values", "values/schema", "values/source", "protocol", "core", ...NOTE_FOLDERS];
 
 let cachedBuild: { hash: string | undefined } | undefined;
 
