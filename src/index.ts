@@ -54,6 +54,7 @@ export { type Tool, type ToolCall, tool } from "./core/tool.js";
 export type { RunUsage } from "./core/usage.js";
 export { type CodeOnlyOptions, codeOnly } from "./protocol/code-only.js";
 export { image } from "./tools/image.js";
+export type { JsonValue } from "./values/bounded-json.js";
 export { describe } from "./values/describe.js";
 export {
   AuthenticationError,

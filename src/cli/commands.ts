@@ -47,6 +47,11 @@ export async function runCommand(argv: readonly string[]): Promise<number> {
   addCredentials(program);
   addTraceCommands(program);
   addWorker(program);
+  program
+    .command("mcp")
+    .description("let an MCP client run code over a module's inputs, on standard input and output")
+    .argument("<module>", "exports inputs, and perhaps the options of codeTool", parseText)
+    .action(async (module: string) => (await import("./mcp/serve.js")).serveMcp(module));
   try {
     await program.parseAsync(argv);
     return code;

@@ -1,18 +1,10 @@
-import { statSync } from "node:fs";
-import { resolve } from "node:path";
-import { pathToFileURL } from "node:url";
 import type { ConnectOptions } from "../temporal/options.js";
 import { runWorker } from "../temporal/worker/worker.js";
-import { UsageError } from "../values/errors.js";
-import { importFrom } from "./console/imports.js";
-import { EXIT, errorSentence, note } from "./report.js";
+import { EXIT, note } from "./report.js";
+import { importUserModule } from "./user-module.js";
 
 export async function serveWorker(file: string, flags: ConnectOptions & { readonly slots: number }): Promise<void> {
-  const path = resolve(file);
-  if (!statSync(path, { throwIfNoEntry: false })?.isFile()) throw new UsageError(`There is no module at ${path}.`);
-  const module = await importFrom(path, pathToFileURL(path).href).catch((cause: unknown) => {
-    throw new UsageError(`${file} cannot be loaded: ${errorSentence(cause)}`, { cause });
-  });
+  const module = await importUserModule(file);
   const stopping = new AbortController();
   const stop = () => {
     if (stopping.signal.aborted) process.exit(EXIT.failed);

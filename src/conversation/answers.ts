@@ -5,14 +5,15 @@ import { digestOfCall } from "../journal/pause/waiting-calls.js";
 import { quote } from "../journal/quote.js";
 import { UsageError } from "../values/errors.js";
 import { isPlainObject } from "../values/kinds.js";
+import type { PropertyFilter } from "../values/preview-context.js";
 import { clip } from "../values/text.js";
 import type { ConversationLine, ConversationState, OpenMessage, StoredCall } from "./format.js";
 import { storeWhole, valueOrPreview } from "./values.js";
 
-export const storeCall = ({ callId, name, argument }: PausedCall): StoredCall => ({
+export const storeCall = ({ callId, name, argument }: PausedCall, hides: PropertyFilter | undefined): StoredCall => ({
   callId,
   name,
-  argument: storeWhole(argument),
+  argument: storeWhole(argument, hides),
   digest: digestOfCall({ name, argument }),
 });
 

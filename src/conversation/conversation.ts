@@ -3,8 +3,9 @@ import type { AgentRepl } from "../core/agent-repl.js";
 import { DEFAULT_STATE_MB } from "../core/agent-state.js";
 import type { Hook } from "../core/hook.js";
 import { checkOptions, INHERITED, type Options } from "../core/options.js";
-import { type Run, streamRun } from "../core/stream.js";
+import { type Run, setReplOf, streamRun } from "../core/stream.js";
 import type { PausedCall } from "../hooks/errors.js";
+import { currentOptions, withOptions } from "../index.js";
 import { memoryStore } from "../store/memory.js";
 import { MAX_ID_CHARS, type Store, storedId } from "../store/store.js";
 import { UsageError } from "../values/errors.js";
@@ -74,8 +75,8 @@ export interface Conversation extends AsyncDisposable {
   delete(): Promise<void>;
 }
 
-const MESSAGE_OPTIONS = ["returns", "inputs", "hooks", "signal"];
-const MAX_MESSAGE_CHARS = 4_000_000;
+export const MESSAGE_OPTIONS = ["returns", "inputs", "hooks", "signal"];
+export const MAX_MESSAGE_CHARS = 4_000_000;
 
 /** A REPL may hold a process, which would otherwise outlive a conversation that nobody closed. */
 const unclosed = new FinalizationRegistry<AgentRepl>((repl) => repl.close());
@@ -111,6 +112,15 @@ function checkText(what: string, text: unknown): asserts text is string {
  * await chat.send("List its top customers", { returns: "string[]" });
  */
 export function conversation(inputs: object = {}, given: ConversationOptions = {}): Conversation {
+  return openConversation(inputs, given);
+}
+
+/** With `onNotes`, the code for `exec` is another agent's, so that function gets what the model would be told. */
+export function openConversation(
+  inputs: object,
+  given: ConversationOptions,
+  onNotes?: (notes: readonly string[]) => void,
+): Conversation {
   checkInputs("The inputs of a conversation", inputs);
   checkKeys("conversation", given, [...INHERITED, "id", "store", "instructions", "maxStateMb"]);
   const { id = randomUUID(), store = memoryStore(), instructions, maxStateMb = DEFAULT_STATE_MB, ...options } = given;
@@ -127,6 +137,7 @@ export function conversation(inputs: object = {}, given: ConversationOptions = {
     instructions,
     inputs,
     maxStateBytes: maxStateMb * 2 ** 20,
+    onNotes,
   });
   unclosed.register(session, session.repl);
 
@@ -142,17 +153,21 @@ export function conversation(inputs: object = {}, given: ConversationOptions = {
     return session.send({ text, id, isCode: false }, { ...live, inputs: { ...values, ...live.inputs } }) as never;
   }
 
+  const rootRepl = () => {
+    const { repl, byDepth } = withOptions(options, currentOptions);
+    return byDepth?.[1]?.repl ?? repl;
+  };
   const goOn = (owner: string, answers: unknown, options: MessageOptions = {}) =>
     streamRun(async () => {
       checkMessageOptions(owner, options, MESSAGE_OPTIONS);
       return session.answer(answers, options) as never;
-    });
+    }, rootRepl());
   const close = async () => session.close();
 
-  return {
+  const chat: Conversation = {
     id,
     send,
-    stream: (message, options) => streamRun(() => send(message, options)),
+    stream: (message, options) => streamRun(() => send(message, options), rootRepl()),
     async exec(code, options = {}) {
       checkMessageOptions("exec", options, ["signal"]);
       checkText("The code", code);
@@ -166,4 +181,6 @@ export function conversation(inputs: object = {}, given: ConversationOptions = {
     delete: async () => session.delete(),
     [Symbol.asyncDispose]: close,
   };
+  setReplOf(chat, rootRepl);
+  return chat;
 }

@@ -59,7 +59,7 @@ function transcriptAfter(ending: MessageEnding, progress: MessageProgress): read
 
 function endedMessage({ id, text, time }: OpenMessage, index: number, ending: MessageEnding): EndedMessage {
   const facts = { index, id, text, time };
-  if (ending.kind === "return") return { ...facts, outcome: "returned", value: storeWhole(ending.value) };
+  if (ending.kind === "return") return { ...facts, outcome: "returned", value: storeWhole(ending.value, ending.hides) };
   if (ending.kind === "abandon") return { ...facts, outcome: "abandoned" };
   return {
     ...facts,

@@ -30,6 +30,8 @@ export interface MessageRun {
   readonly own: Pick<InvokeOptions, "returns" | "hooks" | "signal">;
   /** Whether the message was begun before, and has a checkpoint. */
   readonly isResumed: boolean;
+  /** Takes the notes that would otherwise be kept for the model's next message. */
+  readonly onNotes: ((notes: readonly string[]) => void) | undefined;
 }
 
 /** What `exec` gives. */
@@ -139,9 +141,10 @@ export async function runMessage(run: MessageRun): Promise<unknown> {
   try {
     const ending = await invokeMessage(run, open, state);
     if (stored.failure) throw stored.failure;
+    run.onNotes?.(state.notes.splice(0));
     if (ending.kind === "throw" && (await staysOpen(ending.error, state, run))) {
       if (ending.error instanceof PausedError)
-        stored.append({ type: "paused", calls: ending.error.calls.map(storeCall) });
+        stored.append({ type: "paused", calls: ending.error.calls.map((call) => storeCall(call, state.hides)) });
       await stored.flush();
       throw ending.error;
     }

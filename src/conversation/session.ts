@@ -12,7 +12,7 @@ import type { EndedMessage, OpenMessage } from "./format.js";
 import { progressOf } from "./journal.js";
 import { type LiveOptions, optionsToResume } from "./live-options.js";
 import { outcomeOf } from "./messages.js";
-import { isInside, runMessage } from "./run-message.js";
+import { isInside, type MessageRun, runMessage } from "./run-message.js";
 import {
   asWriter,
   type ConversationAddress,
@@ -26,6 +26,7 @@ export interface ConversationSetup {
   readonly options: Options;
   readonly instructions: string | undefined;
   readonly maxStateBytes: number;
+  readonly onNotes: MessageRun["onNotes"];
   /** Read anew for each message. */
   readonly inputs: object;
 }

@@ -226,9 +226,11 @@ export async function send<Kind extends SpanKind>(
   { apply, admit, commit, before }: SendStageOptions<Kind> = {},
 ): Promise<Effects<`${Kind}Send`>["supply"]> {
   let supplied: unknown;
+  let origin: { replayed: true } | undefined;
   const starters: [InstalledHook, (committed: never) => unknown][] = [];
-  const current = () => ({ supplied: supplied !== undefined, ...fields() }) as FieldsOf<`${Kind}Send`>;
+  const current = () => ({ supplied: supplied !== undefined, ...origin, ...fields() }) as FieldsOf<`${Kind}Send`>;
   const collect: Apply<`${Kind}Send`> = (effects, installed) => {
+    if (!supplied && effects.supply && installed.hook.isJournal) origin = { replayed: true };
     supplied ??= effects.supply;
     if (effects.onStart) starters.push([installed, effects.onStart]);
     apply?.(effects, installed);

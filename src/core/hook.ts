@@ -58,6 +58,8 @@ interface CallFacts {
 interface Sending {
   /** Whether an earlier hook has supplied the result. */
   readonly supplied: boolean;
+  /** Set if that hook was a journal. */
+  readonly replayed?: true;
 }
 
 interface Completion<Result> {

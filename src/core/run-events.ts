@@ -1,4 +1,6 @@
+import { boundedJson, type JsonValue } from "../values/bounded-json.js";
 import { inspectShort } from "../values/inspect-short.js";
+import type { PropertyFilter } from "../values/preview-context.js";
 import type { HookEvent, TextEvent } from "./hook.js";
 import type { Usage } from "./model.js";
 import type { ExecResult } from "./repl.js";
@@ -10,6 +12,8 @@ interface Place {
   readonly depth: number;
   readonly turn: number;
   readonly time: number;
+  /** The model's reply or the tool's result came from a journal. The code of such a reply is running again. */
+  readonly replayed?: true;
 }
 
 interface Ending {
@@ -22,6 +26,8 @@ interface Finish extends Ending {
   readonly kind?: ExecResult["kind"];
   /** A short rendering of the returned value. */
   readonly value?: string;
+  /** All of the value, unless it is too large. */
+  readonly valueJson?: JsonValue;
 }
 
 type Details =
@@ -37,23 +43,34 @@ type Details =
     } & Ending)
   | { readonly type: "execSend"; readonly code: string }
   | ({ readonly type: "execExit"; readonly output: string } & Finish)
-  | { readonly type: "callSend"; readonly name: string; readonly callId: string; readonly argument: string }
+  | {
+      readonly type: "callSend";
+      readonly name: string;
+      readonly callId: string;
+      readonly argument: string;
+      /** All of the argument, unless it is too large. */
+      readonly argumentJson?: JsonValue;
+    }
   | ({ readonly type: "callExit"; readonly name: string; readonly callId: string } & Finish);
 
 /** What a `Run` yields: plain JSON, with no live value, stack trace or key. */
 export type RunEvent = (Place & Details) | TextEvent;
 
+const MAX_JSON_CHARS = 100_000;
+
 const brief = (error: Error | undefined) => error && { name: String(error.name), message: String(error.message) };
 
-function finish({ outcome, result, error }: HookEvent<"invokeExit" | "execExit" | "callExit">): Finish {
-  if (result?.kind === "return") return { outcome, kind: "return", value: inspectShort(result.value) };
-  return { outcome, kind: result?.kind, error: brief(error ?? result?.error) };
-}
+function detailsOf(event: HookEvent, hides: PropertyFilter | undefined): Details | undefined {
+  const preview = (value: unknown) => inspectShort(value, undefined, hides);
+  const json = (value: unknown) => boundedJson(value, MAX_JSON_CHARS, hides);
+  const finish = ({ outcome, result, error }: HookEvent<"invokeExit" | "execExit" | "callExit">): Finish =>
+    result?.kind === "return"
+      ? { outcome, kind: "return", value: preview(result.value), valueJson: json(result.value) }
+      : { outcome, kind: result?.kind, error: brief(error ?? result?.error) };
 
-function detailsOf(event: HookEvent): Details | undefined {
   switch (event.type) {
     case "invokeEnter": {
-      const inputs = Object.entries(event.inputs).map(([name, value]) => [name, inspectShort(value)]);
+      const inputs = Object.entries(event.inputs).map(([name, value]) => [name, preview(value)]);
       return { type: event.type, key: event.key, inputs: Object.fromEntries(inputs) };
     }
     case "invokeExit":
@@ -70,8 +87,10 @@ function detailsOf(event: HookEvent): Details | undefined {
       return { type: event.type, code: event.code };
     case "execExit":
       return { type: event.type, output: event.output, ...finish(event) };
-    case "callSend":
-      return { type: event.type, name: event.name, callId: event.callId, argument: inspectShort(event.argument) };
+    case "callSend": {
+      const { type, name, callId, argument } = event;
+      return { type, name, callId, argument: preview(argument), argumentJson: json(argument) };
+    }
     case "callExit":
       return { type: event.type, name: event.name, callId: event.callId, ...finish(event) };
     default:
@@ -79,9 +98,41 @@ function detailsOf(event: HookEvent): Details | undefined {
   }
 }
 
-export function toRunEvent(event: HookEvent): RunEvent | undefined {
-  const details = detailsOf(event);
+/** Returns a function that is given each event of a run, and says whether its span was replayed. */
+export function replayTracker(): (event: HookEvent) => boolean {
+  /** Model calls and tool calls by their ids, and invokes whose current turn has a replayed reply. */
+  const replayed = new Set<string>();
+  const mark = (id: string, isReplayed = false) => {
+    if (isReplayed) replayed.add(id);
+    else replayed.delete(id);
+    return isReplayed;
+  };
+  return (event) => {
+    switch (event.type) {
+      case "querySend":
+        if (!event.side) mark(event.invokeId, event.replayed);
+        return mark(event.queryId, event.replayed);
+      case "queryExit":
+        return replayed.delete(event.queryId);
+      case "execSend":
+      case "execExit":
+        return replayed.has(event.invokeId);
+      case "callSend":
+        return mark(event.callId, event.replayed);
+      case "callExit":
+        return replayed.delete(event.callId);
+      case "invokeExit":
+        return mark(event.invokeId, false);
+      default:
+        return false;
+    }
+  };
+}
+
+export function toRunEvent(event: HookEvent, isReplayed: boolean, hides?: PropertyFilter): RunEvent | undefined {
+  const details = detailsOf(event, hides);
   const { invokeId, parentId, depth, turn, time } = event;
+  const place = { invokeId, parentId, depth, turn, time, replayed: isReplayed || undefined };
   // The round trip drops undefined fields, so an event equals what a browser makes of it.
-  return details && JSON.parse(JSON.stringify({ ...details, invokeId, parentId, depth, turn, time }));
+  return details && JSON.parse(JSON.stringify({ ...details, ...place }));
 }

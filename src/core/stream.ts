@@ -1,8 +1,10 @@
 import { MemoryLimitError } from "../values/errors.js";
-import { withOptions } from "./context.js";
+import type { PropertyFilter } from "../values/preview-context.js";
+import { currentContext, withOptions } from "./context.js";
 import { heapLimit } from "./heap.js";
 import type { Hook } from "./hook.js";
-import { type RunEvent, toRunEvent } from "./run-events.js";
+import type { Repl } from "./repl.js";
+import { type RunEvent, replayTracker, toRunEvent } from "./run-events.js";
 import { addUsage, NO_USAGE, type RunUsage } from "./usage.js";
 
 /** A running invoke. Iterate it once for its events; leaving the loop early cancels it. */
@@ -17,11 +19,22 @@ const MAX_UNREAD = 1 / 8;
 const EVENT_BYTES = 300;
 
 function sizeOf(event: RunEvent): number {
-  const texts = [...Object.values(event), "error" in event && event.error?.message];
+  const texts = Object.values(event).map((field) => (typeof field === "object" ? JSON.stringify(field) : field));
   return texts.reduce<number>((sum, text) => sum + (typeof text === "string" ? 2 * text.length : 0), EVENT_BYTES);
 }
 
-export function streamRun<T>(start: () => Promise<T>): Run<T> {
+const repls = new WeakMap<object, () => Repl | undefined>();
+
+/** Records which REPL's policy applies to the values that a run or a conversation gives. */
+export const setReplOf = (owner: object, repl: () => Repl | undefined): void => void repls.set(owner, repl);
+
+const filterOf = (repl: Repl | undefined) => repl?.hides?.bind(repl);
+
+/** The properties that the agent of a run or a conversation cannot read, and so must not be able to send to a page. */
+export const hiddenIn = (owner: object): PropertyFilter | undefined => filterOf(repls.get(owner)?.());
+
+/** `expectedRepl` stands for the root's REPL if the result is a stored one, so that no invoke starts. */
+export function streamRun<T>(start: () => Promise<T>, expectedRepl?: Repl): Run<T> {
   const controller = new AbortController();
   let waiting: RunEvent[] = [];
   let waitingBytes = 0;
@@ -38,6 +51,8 @@ export function streamRun<T>(start: () => Promise<T>): Run<T> {
     waitingBytes += sizeOf(event);
     wake();
   };
+  let rootRepl: Repl | undefined;
+  const isReplayed = replayTracker();
   const watcher: Hook = {
     name: "stream",
     observer: true,
@@ -45,7 +60,9 @@ export function streamRun<T>(start: () => Promise<T>): Run<T> {
     onText: push,
     onEvent(event) {
       if (event.type === "queryExit") usage = addUsage(usage, event);
-      if (!overflowed) push(toRunEvent(event));
+      const repl = currentContext().position?.frame.repl;
+      rootRepl ??= repl;
+      if (!overflowed) push(toRunEvent(event, isReplayed(event), filterOf(repl)));
     },
   };
 
@@ -84,11 +101,13 @@ export function streamRun<T>(start: () => Promise<T>): Run<T> {
       return generator.return(undefined);
     },
   };
-  return {
+  const run = {
     result,
     get usage() {
       return usage;
     },
     [Symbol.asyncIterator]: () => iterator,
   };
+  setReplOf(run, () => rootRepl ?? expectedRepl);
+  return run;
 }

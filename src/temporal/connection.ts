@@ -2,6 +2,7 @@ import { setMaxListeners } from "node:events";
 import { setTimeout as sleep } from "node:timers/promises";
 import type * as Sdk from "@temporalio/client";
 import { messageOf, UsageError } from "../values/errors.js";
+import { orMissing } from "../values/peers.js";
 import { ClusterError } from "./errors.js";
 import type { ConnectOptions } from "./options.js";
 
@@ -15,15 +16,11 @@ const CANCELLED = 1;
 const UNANSWERED_CODES = [CANCELLED, 4, 9];
 const MAX_RETRY_DELAY_MS = 5_000;
 
-export async function loadPeer<T>(loading: Promise<T>): Promise<T> {
-  try {
-    return await loading;
-  } catch (cause) {
-    if ((cause as NodeJS.ErrnoException).code !== "ERR_MODULE_NOT_FOUND") throw cause;
-    const command = `npm install ${PEER_PACKAGES.join(" ")}`;
-    throw new UsageError(`Distributed runs need packages that are not installed; run: ${command}`, { cause });
-  }
-}
+export const loadPeer = <T>(loading: Promise<T>): Promise<T> =>
+  orMissing(
+    loading,
+    `Distributed runs need packages that are not installed; run: npm install ${PEER_PACKAGES.join(" ")}`,
+  );
 
 /** Reads Temporal's profile file and environment variables. The options override them. */
 async function settingsFor({ profile, address, namespace, apiKey, tls }: ConnectOptions) {

@@ -42,3 +42,10 @@ export function requirePeer(peer: Peer): string {
 }
 
 export const importPeer = async <Module>(peer: Peer): Promise<Module> => import(pathToFileURL(requirePeer(peer)).href);
+
+/** For a peer that must be the project's own copy. `missing` is the message if it is not installed. */
+export function orMissing<Module>(importing: Promise<Module>, missing: string): Promise<Module> {
+  return importing.catch((cause: NodeJS.ErrnoException) => {
+    throw cause.code === "ERR_MODULE_NOT_FOUND" ? new UsageError(missing, { cause }) : cause;
+  });
+}

@@ -2,7 +2,8 @@ import { createRequire } from "node:module";
 import type { Readable } from "node:stream";
 import { setTimeout as sleep } from "node:timers/promises";
 import type { Client, Tool as ListedTool, Transport } from "@modelcontextprotocol/client";
-import { messageOf, UsageError } from "../../values/errors.js";
+import { messageOf } from "../../values/errors.js";
+import { orMissing } from "../../values/peers.js";
 import { clip } from "../../values/text.js";
 import { ToolError } from "../errors.js";
 import { type ServerAddress, serverLabel } from "./config.js";
@@ -35,17 +36,11 @@ const TERMINATE_MS = 2_000;
 const SILENT_LOGGER = { debug() {}, info() {}, warn() {}, error() {} };
 
 async function loadClient() {
-  try {
-    const [main, stdio] = await Promise.all([
-      import("@modelcontextprotocol/client"),
-      import("@modelcontextprotocol/client/stdio"),
-    ]);
-    return { ...main, ...stdio };
-  } catch (cause) {
-    if ((cause as NodeJS.ErrnoException).code !== "ERR_MODULE_NOT_FOUND") throw cause;
-    const command = "npm install @modelcontextprotocol/client@2";
-    throw new UsageError(`MCP needs a package that is not installed; run: ${command}`, { cause });
-  }
+  const [main, stdio] = await orMissing(
+    Promise.all([import("@modelcontextprotocol/client"), import("@modelcontextprotocol/client/stdio")]),
+    "MCP needs a package that is not installed; run: npm install @modelcontextprotocol/client@2",
+  );
+  return { ...main, ...stdio };
 }
 
 /**

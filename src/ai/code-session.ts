@@ -1,0 +1,148 @@
+// A REPL for another agent's code. `codeTool` and `jaz mcp` put it in their own protocols.
+import { type ConversationOptions, openConversation } from "../conversation/conversation.js";
+import type { CodeResult } from "../conversation/run-message.js";
+import type { Hook } from "../core/hook.js";
+import { INHERITED } from "../core/options.js";
+import { hiddenIn } from "../core/stream.js";
+import { type PausedCall, PausedError } from "../hooks/errors.js";
+import { currentOptions } from "../index.js";
+import { boundedJson, type JsonValue } from "../values/bounded-json.js";
+import { UsageError } from "../values/errors.js";
+import { inspectBounded } from "../values/inspect-short.js";
+import { once } from "../values/once.js";
+import { checkKeys, checkNumber } from "../values/options.js";
+import { cutMiddle } from "../values/text.js";
+import { describeInputs } from "./code-description.js";
+
+export interface CodeToolOptions extends Omit<ConversationOptions, "instructions" | "maxReturnFailures"> {
+  /** The most characters that the model gets of what the code prints, and of what it returns. Default: 20,000. */
+  maxOutputChars?: number;
+}
+
+/** What the model gets. A field with nothing to say is absent. */
+export type CodeToolResult = {
+  /** What the code printed. */
+  output?: string;
+  /** What it returned. */
+  value?: JsonValue;
+  /** In place of a value that is too large. */
+  preview?: string;
+  /** What it threw. */
+  error?: string;
+  /** The calls that wait for approval. */
+  pending?: { callId: string; name: string; argument: JsonValue }[];
+  /** What else the model must know, such as which variables a restart has lost. */
+  notes?: string[];
+};
+
+export interface CodeSession {
+  /** For the model: the REPL's rules and the inputs. It is written once, so that providers' caches hold. */
+  describe(): Promise<string>;
+  /** `batch` is shared by calls that the model made together. One of them must not cancel another's approvals. */
+  run(code: string, options: { signal?: AbortSignal | undefined; batch?: object }): Promise<CodeToolResult>;
+  pending(): Promise<PausedCall[]>;
+  answer(
+    answers: Readonly<Record<string, boolean | string>>,
+    options?: { signal?: AbortSignal },
+  ): Promise<CodeToolResult>;
+  close(): Promise<void>;
+  delete(): Promise<void>;
+}
+
+export const TOOL_DESCRIPTION =
+  "Runs code in a REPL that has live data and functions, and keeps your variables from one call to the next. " +
+  "The description of `code` lists what it can use.";
+
+const WAITING =
+  "The code is paused until a person approves these calls. Say so and stop: other code would cancel them.";
+const NOT_RUN = "This code did not run, because other code is paused for an approval.";
+const ABANDONED = "The calls that waited for approval were cancelled by this code, and did not run.";
+
+/** A REPL's `__history__` and `invoke` are for an agent of ours, and nobody expects a tool to call a model by default. */
+function rootSetup(hasModel: boolean): Hook {
+  const roots = new Set<string>();
+  const effects = { history: false, recursion: hasModel ? undefined : false } as const;
+  return {
+    name: "codeTool",
+    setup: ({ invokeId }) => void roots.add(invokeId),
+    teardown: ({ invokeId }) => void roots.delete(invokeId),
+    invokeEnter: ({ invokeId }) => (roots.has(invokeId) ? effects : undefined),
+  };
+}
+
+export function openCodeSession(owner: string, inputs: object, given: CodeToolOptions): CodeSession {
+  const known = [
+    ...INHERITED.filter((key) => key !== "maxReturnFailures"),
+    "id",
+    "store",
+    "maxStateMb",
+    "maxOutputChars",
+  ];
+  checkKeys(owner, given, known);
+  const { maxOutputChars = 20_000, id, store, maxStateMb, ...options } = given;
+  checkNumber("maxOutputChars", maxOutputChars, { min: 100, integer: true });
+  const setup = rootSetup(options.model !== undefined);
+  const notes: string[] = [];
+  const hooks = Array.isArray(options.hooks ?? []) ? [...(options.hooks ?? []), setup] : options.hooks;
+  const chat = openConversation(inputs, { ...options, id, store, maxStateMb, hooks }, (told) => notes.push(...told));
+  let pausedBatch: object | undefined;
+  let latest: Promise<unknown> = Promise.resolve();
+
+  function shown(value: unknown): Pick<CodeToolResult, "value" | "preview"> {
+    const hides = hiddenIn(chat);
+    const json = boundedJson(value, maxOutputChars, hides);
+    if (json !== undefined) return { value: json };
+    const limits = { chars: maxOutputChars, stringChars: maxOutputChars, items: 20, depth: 6, hides };
+    return { preview: inspectBounded(value, limits).text };
+  }
+
+  function shownCall({ callId, name, argument }: PausedCall) {
+    const { value, preview } = shown(argument);
+    return { callId, name, argument: preview ?? value ?? null };
+  }
+
+  async function resultOf(running: Promise<unknown>): Promise<CodeToolResult> {
+    let result: CodeToolResult;
+    try {
+      const { output, value, error } = (await running) as CodeResult;
+      result = {
+        ...(output !== "" && { output: cutMiddle(output, maxOutputChars) }),
+        ...(value !== undefined && shown(value)),
+        ...(error && { error: cutMiddle(`${error.name}: ${error.message}`, maxOutputChars) }),
+      };
+    } catch (error) {
+      if (!(error instanceof PausedError)) throw error;
+      notes.push(WAITING);
+      result = { pending: error.calls.map(shownCall) };
+    }
+    return notes.length > 0 ? { ...result, notes: [...new Set(notes.splice(0))] } : result;
+  }
+
+  /** The conversation has a queue too, but each call must see the pause and take the notes that the last one left. */
+  function inOrder(work: () => Promise<CodeToolResult>): Promise<CodeToolResult> {
+    if (currentOptions().hooks?.includes(setup)) {
+      return Promise.reject(new UsageError("Code cannot use the tool that runs it, which would wait for it for ever."));
+    }
+    const running = latest.then(work);
+    latest = running.catch(() => {});
+    return running;
+  }
+
+  return {
+    describe: once(() => describeInputs(inputs, options, setup)),
+    run: (code, { signal, batch }) =>
+      inOrder(async () => {
+        if (code.trim() === "") return { error: "There is no code." };
+        if (batch && batch === pausedBatch) return { error: NOT_RUN };
+        const waiting = await chat.pending();
+        const result = await resultOf(chat.exec(code, { signal }));
+        pausedBatch = result.pending && batch;
+        const waitsStill = waiting.every(({ callId }) => result.pending?.some((call) => call.callId === callId));
+        return waitsStill ? result : { ...result, notes: [ABANDONED, ...(result.notes ?? [])] };
+      }),
+    pending: chat.pending,
+    answer: (answers, { signal } = {}) => inOrder(() => resultOf(chat.answer(answers, { signal }).result)),
+    close: () => latest.then(chat.close),
+    delete: () => latest.then(chat.delete),
+  };
+}
