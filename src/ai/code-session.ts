@@ -58,15 +58,14 @@ const WAITING =
 const NOT_RUN = "This code did not run, because other code is paused for an approval.";
 const ABANDONED = "The calls that waited for approval were cancelled by this code, and did not run.";
 
-/** A REPL's `__history__` and `invoke` are for an agent of ours, and nobody expects a tool to call a model by default. */
+/** Nobody expects a tool to call a model by default, so the code has `invoke` only if one was given. */
 function rootSetup(hasModel: boolean): Hook {
   const roots = new Set<string>();
-  const effects = { history: false, recursion: hasModel ? undefined : false } as const;
   return {
     name: "codeTool",
     setup: ({ invokeId }) => void roots.add(invokeId),
     teardown: ({ invokeId }) => void roots.delete(invokeId),
-    invokeEnter: ({ invokeId }) => (roots.has(invokeId) ? effects : undefined),
+    invokeEnter: ({ invokeId }) => (roots.has(invokeId) && !hasModel ? { recursion: false } : undefined),
   };
 }
 

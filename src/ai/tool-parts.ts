@@ -35,8 +35,8 @@ export class ToolParts {
   /** The client's parts that this stream has not touched. */
   readonly #untouched: Map<string, ShownPart>;
   readonly #refused: ReadonlySet<string>;
-  /** The part for each invoke's current turn. A turn that is left out has none. */
-  readonly #turns = new Map<string, { readonly id: string; isRunning: boolean }>();
+  /** The part for each invoke's current turn, with the `reply` so far until its code runs. */
+  readonly #turns = new Map<string, { readonly id: string; reply?: string }>();
   #partCount = 0;
   #jsonChars = 0;
   #omitted = 0;
@@ -136,19 +136,22 @@ export class ToolParts {
     let turn = this.#turns.get(invokeId);
     if (!turn) {
       if (!this.#admit()) return;
-      turn = { id: randomUUID(), isRunning: false };
+      turn = { id: randomUUID(), reply: "" };
       this.#turns.set(invokeId, turn);
       this.#open.set(turn.id, "code");
       yield { type: "tool-input-start", toolCallId: turn.id, toolName: CODE_TOOL, ...BY_SERVER };
       yield { type: "tool-input-delta", toolCallId: turn.id, inputTextDelta: '{"code":"' };
     }
+    turn.reply += delta;
     yield { type: "tool-input-delta", toolCallId: turn.id, inputTextDelta: JSON.stringify(delta).slice(1, -1) };
   }
 
   *#dropReply({ invokeId }: RunEvent, why: string): Chunks {
     const turn = this.#turns.get(invokeId);
-    if (!turn || turn.isRunning) return;
+    if (turn?.reply === undefined) return;
     this.#turns.delete(invokeId);
+    const tool = { toolName: CODE_TOOL, ...BY_SERVER };
+    yield { type: "tool-input-available", toolCallId: turn.id, input: { code: turn.reply }, ...tool };
     yield this.#fail(turn.id, why);
   }
 
@@ -165,13 +168,14 @@ export class ToolParts {
     const known = this.#turns.get(invokeId)?.id ?? (replayed && this.#takeShown(code));
     if (known === undefined && !this.#admit()) return void this.#omitted++;
     const toolCallId = known ?? randomUUID();
-    this.#turns.set(invokeId, { id: toolCallId, isRunning: true });
+    this.#turns.set(invokeId, { id: toolCallId });
     this.#open.set(toolCallId, "code");
     const tool = { toolName: CODE_TOOL, ...BY_SERVER, ...metadataOf(event) };
     yield { type: "tool-input-available", toolCallId, input: { code }, ...tool };
   }
 
   *#endCode(event: EventOf<"execExit">): Chunks {
+    yield* this.#dropReply(event, "It did not run.");
     const turn = this.#turns.get(event.invokeId);
     this.#turns.delete(event.invokeId);
     if (!turn || isPause(event)) return;

@@ -30,7 +30,7 @@ export interface MessageRun {
   readonly own: Pick<InvokeOptions, "returns" | "hooks" | "signal">;
   /** Whether the message was begun before, and has a checkpoint. */
   readonly isResumed: boolean;
-  /** Takes the notes that would otherwise be kept for the model's next message. */
+  /** Set if another agent's model writes the code. It takes the notes that would be kept for our model. */
   readonly onNotes: ((notes: readonly string[]) => void) | undefined;
 }
 
@@ -62,13 +62,15 @@ const supplying = (code: string) => ({
   hooks: [{ name: "exec", querySend: ({ side }) => (side ? undefined : { supply: { text: code } }) } satisfies Hook],
 });
 
-function stateFor({ stored, repl, instructions, byValue, maxStateBytes, isResumed }: MessageRun, open: OpenMessage) {
+function stateFor(run: MessageRun, open: OpenMessage) {
+  const { stored, repl, instructions, byValue, maxStateBytes, isResumed } = run;
   const { checkpoint, previews } = stored.record.state;
   const state: AgentState = new AgentState({
     repl,
     byValue,
     maxStateBytes,
     isCode: open.isCode,
+    isModelWritten: run.onNotes !== undefined,
     // The journal is about to restore later variables.
     from: isResumed ? { ...checkpoint, variables: undefined } : checkpoint,
     message: open.isCode ? undefined : userMessage(open.text),

@@ -23,6 +23,8 @@ export interface Continuation {
   readonly message: string | undefined;
   /** Whether the invoke runs its first reply as the caller's own code, and then ends. */
   readonly isCode: boolean;
+  /** Whether some other model wrote that code, so that it is read and reviewed as a reply is. */
+  readonly isModelWritten: boolean;
   /** Writes the messages of the first request, in the protocol's place. */
   open(brief: Brief, protocol: Protocol): Promise<readonly Message[]>;
 }

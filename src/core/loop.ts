@@ -20,7 +20,7 @@ export async function runLoop(frame: Frame, state: AgentState): Promise<FinalRes
   const { transcript, session } = state;
   const cells = state.earlierCode;
   const reviewer = new CodeReviewer(repl, frame.variables, cells);
-  const isCode = state.continuation?.isCode;
+  const { isCode, isModelWritten } = state.continuation ?? {};
   async function readingOf(reply: ModelReply, rules: number | undefined): Promise<Reading> {
     const read = await protocol.read(rules ? { ...reply, rules } : reply, repl);
     return "code" in read && !frame.lifetime.ended ? reviewer.review(read, rules) : read;
@@ -36,7 +36,8 @@ export async function runLoop(frame: Frame, state: AgentState): Promise<FinalRes
     // When many replies come at once, they queue here, before they take a sandbox engine.
     await yieldIfBusy();
     const { rules } = transcript;
-    const reading = isCode ? { code: reply.text } : await frame.lifetime.race(readingOf(reply, rules));
+    const reading =
+      isCode && !isModelWritten ? { code: reply.text } : await frame.lifetime.race(readingOf(reply, rules));
     const entry = state.beginTurn(reply.text, hasHistory);
 
     let result: ExecResult;
@@ -55,6 +56,7 @@ export async function runLoop(frame: Frame, state: AgentState): Promise<FinalRes
         cause: new SyntaxError(reading.problem),
       });
     }
+    if (isCode && "code" in reading && reading.note) state.notes.push(reading.note);
     if (result.kind !== "continue") return result;
     if (isCode) return result.error ? { kind: "throw", error: result.error } : { kind: "return", value: undefined };
     if (hasHistory) frame.historyLimit.add(entry, result.output, frame.loopLifetime);
