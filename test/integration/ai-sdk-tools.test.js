@@ -1,4 +1,4 @@
-// Versions 6 and 7 of the AI SDK itself, which .ci/run installs.
+// Versions 6 and 7 of the AI SDK itself. .ci/run installs version 7.
 import * as ai6 from "ai";
 import * as ai7 from "ai7";
 import { describe as describeValue, invoke, UsageError } from "jaz-ts";

@@ -36,7 +36,5 @@ declare const inbox: {
   answerTo(callId: string): Promise<boolean | undefined>;
   ask(callId: string, name: string, argument: unknown): Promise<void>;
 };
-
-declare module "ai" {
-  export { tool } from "@ai-sdk/provider-utils";
-}
+declare const store: import("jaz-ts/store").Store;
+declare const userOf: (request: Request) => Promise<{ id: string }>;
