@@ -64,7 +64,7 @@ async function openPage({ origin }, user = "ann", options = {}) {
 
 const press = (page, name) => page.getByRole("button", { name, exact: true }).click();
 const lastReply = (page) => page.locator(".reply").last();
-const shows = (page, text) => page.getByText(text).first().waitFor();
+const shows = (page, text) => page.getByText(text).filter({ visible: true }).first().waitFor();
 
 async function type(page, text) {
   await page.getByRole("textbox").fill(text);
