@@ -30,6 +30,8 @@ export interface MessageRun {
   readonly own: Pick<InvokeOptions, "returns" | "hooks" | "signal">;
   /** Whether the message was begun before, and has a checkpoint. */
   readonly isResumed: boolean;
+  /** Set if another agent's model writes the code. It takes the notes that would be kept for our model. */
+  readonly onNotes: ((notes: readonly string[]) => void) | undefined;
 }
 
 /** What `exec` gives. */
@@ -60,13 +62,15 @@ const supplying = (code: string) => ({
   hooks: [{ name: "exec", querySend: ({ side }) => (side ? undefined : { supply: { text: code } }) } satisfies Hook],
 });
 
-function stateFor({ stored, repl, instructions, byValue, maxStateBytes, isResumed }: MessageRun, open: OpenMessage) {
+function stateFor(run: MessageRun, open: OpenMessage) {
+  const { stored, repl, instructions, byValue, maxStateBytes, isResumed } = run;
   const { checkpoint, previews } = stored.record.state;
   const state: AgentState = new AgentState({
     repl,
     byValue,
     maxStateBytes,
     isCode: open.isCode,
+    isModelWritten: run.onNotes !== undefined,
     // The journal is about to restore later variables.
     from: isResumed ? { ...checkpoint, variables: undefined } : checkpoint,
     message: open.isCode ? undefined : userMessage(open.text),
@@ -139,9 +143,10 @@ export async function runMessage(run: MessageRun): Promise<unknown> {
   try {
     const ending = await invokeMessage(run, open, state);
     if (stored.failure) throw stored.failure;
+    run.onNotes?.(state.notes.splice(0));
     if (ending.kind === "throw" && (await staysOpen(ending.error, state, run))) {
       if (ending.error instanceof PausedError)
-        stored.append({ type: "paused", calls: ending.error.calls.map(storeCall) });
+        stored.append({ type: "paused", calls: ending.error.calls.map((call) => storeCall(call, state.hides)) });
       await stored.flush();
       throw ending.error;
     }
