@@ -67,10 +67,10 @@ function journalOption(name: string): Option {
 }
 
 /** Replaces Commander's generated help, whose one line for each flag would not fit on a screen. */
-export const HELP = `Usage: jaz [--continue]   open the console, or its last conversation here
-       jaz -c PROMPT      run one prompt
-       jaz FILE.jaz       run a script of console lines, or pipe one in
-       jaz COMMAND        setup doctor credentials view export compile worker mcp
+export const HELP = `Usage: jaz [--continue]  open the console, or its last conversation here
+       jaz -c PROMPT     run one prompt
+       jaz FILE.jaz      run a script of console lines, or pipe one in
+       jaz COMMAND       setup doctor credentials view export compile worker mcp
 
   --input NAME=PATH  --encoding ENC a file, folder or glob; its text encoding
   --returns TYPE  --json            the result's TypeScript type; print as JSON
