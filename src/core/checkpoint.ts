@@ -1,3 +1,4 @@
+import { isError } from "../values/realm.js";
 import { cutMiddle } from "../values/text.js";
 import type { Message } from "./model.js";
 import { detached } from "./output.js";
@@ -43,7 +44,7 @@ function textIn(holder: unknown, key: string): string {
 export function saveTurn(entry: HistoryEntry): SavedTurn {
   const error: unknown = Object.getOwnPropertyDescriptor(entry, "error")?.value;
   const saved = { reply: textIn(entry, "reply"), code: textIn(entry, "code"), output: textIn(entry, "output") };
-  if (!(error instanceof Error)) return saved;
+  if (!isError(error)) return saved;
   const name = textIn(error, "name") || textIn(Object.getPrototypeOf(error), "name") || "Error";
   return { ...saved, error: { name, message: textIn(error, "message") } };
 }

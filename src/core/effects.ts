@@ -1,4 +1,5 @@
 import { isPlainObject } from "../values/kinds.js";
+import { isError } from "../values/realm.js";
 import type { EventType } from "./hook.js";
 
 type EffectRule = readonly [expected: string, test: (value: unknown) => boolean];
@@ -11,9 +12,9 @@ const isMessage = (value: UncheckedObject) =>
   isText(value?.content) && (value?.role === "system" || value?.role === "user" || value?.role === "assistant");
 export const isMessageList = (value: unknown) => Array.isArray(value) && value.length > 0 && value.every(isMessage);
 const isFinal = (value: UncheckedObject) =>
-  value?.kind === "return" || (value?.kind === "throw" && value.error instanceof Error);
+  value?.kind === "return" || (value?.kind === "throw" && isError(value.error));
 const isContinue = (value: UncheckedObject) =>
-  value?.kind === "continue" && isText(value.output) && (value.error === undefined || value.error instanceof Error);
+  value?.kind === "continue" && isText(value.output) && (value.error === undefined || isError(value.error));
 export const isChance = (value: UncheckedObject) =>
   isText(value?.seed) && typeof value?.now === "function" && typeof value.wait === "function";
 
@@ -43,7 +44,7 @@ const checkpoint: EffectRule = [
   (value) => isMessageList((value as UncheckedObject)?.messages) && Array.isArray((value as UncheckedObject)?.history),
 ];
 const exit = { write: values };
-const abort: EffectRule = ["an Error", (value) => value instanceof Error];
+const abort: EffectRule = ["an Error", isError];
 const always: Record<string, EffectRule> = { abort, ...exit };
 
 /** What the `Effects` type says, as run-time checks for hooks written in JavaScript. */
@@ -106,7 +107,7 @@ export function readEffects(
   handler: keyof typeof RULES | "onEvent",
   answer: unknown,
 ): Record<string, unknown> | undefined {
-  if (answer === false || answer instanceof Error) {
+  if (answer === false || isError(answer)) {
     throw new Error(`it returned ${answer || "false"}; to stop the run, return { abort: error }`);
   }
   // An arrow function may return anything by accident, such as the result of `list.push`.

@@ -8,6 +8,7 @@ import { isImage } from "../values/image.js";
 import { GETTER, inspectBounded, inspectShort, ownValue } from "../values/inspect-short.js";
 import { className, isObject, isPlainObject } from "../values/kinds.js";
 import { dataOf, isView, viewOf } from "../values/readonly-view.js";
+import { isError, nodeGlobal } from "../values/realm.js";
 import { blankError, knownClassOf, storeError } from "./stored-errors.js";
 import type { TraceError, TraceValue } from "./trace.js";
 
@@ -15,10 +16,14 @@ const MAX_CHARS = 64 * 2 ** 20;
 const SMALL = { chars: 10_000, stringChars: 10_000, items: 1_000, depth: 20 };
 const RESULT_PREVIEW_CHARS = 500;
 
-const VIEWS = [Int8Array, Uint8Array, Uint8ClampedArray, Int16Array, Uint16Array, Int32Array, Uint32Array];
-const MORE_VIEWS = [Float32Array, Float64Array, BigInt64Array, BigUint64Array, DataView, Buffer, ArrayBuffer];
-const PLAIN = new Set<unknown>([null, ...[Object, Array, Map, Set, Date, RegExp].map((type) => type.prototype)]);
-const SUPPORTED = new Set([...PLAIN, ...[URL, URLSearchParams, ...VIEWS, ...MORE_VIEWS].map((type) => type.prototype)]);
+const prototypesOf = (names: string) =>
+  names.split(/\s+/).flatMap((name) => [globalThis, nodeGlobal].map((realm) => Reflect.get(realm, name).prototype));
+const PLAIN = new Set<unknown>([null, ...prototypesOf("Object Array Map Set Date RegExp")]);
+const SUPPORTED = new Set([
+  ...PLAIN,
+  ...prototypesOf(`URL URLSearchParams Buffer ArrayBuffer DataView Int8Array Uint8Array Uint8ClampedArray Int16Array
+    Uint16Array Int32Array Uint32Array Float32Array Float64Array BigInt64Array BigUint64Array`),
+]);
 
 /** The text in place of the preview. If a text is appended, both. */
 type StoredDescription = string | [text: string | undefined, appended: string];
@@ -58,7 +63,7 @@ function partsOf(error: Error, keep: (field: unknown) => boolean): ErrorParts {
 /** Throws for a value that devalue would store as something else, such as a subclass of Map as a Map. */
 function refuseInexact(value: unknown): void {
   if (typeof value === "function") throw new Error("it holds a function");
-  if (!isObject(value)) return;
+  if (!isObject(value) || (types.isDate(value) && className(value) === "Date")) return;
   if (!SUPPORTED.has(Object.getPrototypeOf(value))) throw new Error(`it holds an instance of ${className(value)}`);
   if (Array.isArray(value) && !/^\d*$/.test(Object.keys(value).at(-1) ?? "")) {
     throw new Error("it holds an array with named properties");
@@ -91,7 +96,7 @@ export function encode(root: unknown, keepErrorField: (field: unknown) => boolea
       return value instanceof Described && value.parts;
     },
     Readonly: (value: unknown) => isView(value) && dataOf(value),
-    Error: (value: unknown) => value instanceof Error && partsOf(value, keepErrorField),
+    Error: (value: unknown) => isError(value) && partsOf(value, keepErrorField),
     refuseInexact,
     Entries: entriesOf,
     Buffer: (value: unknown) => Buffer.isBuffer(value) && new Uint8Array(value),

@@ -2,6 +2,7 @@ import type { Dispatcher } from "undici";
 import { envVar } from "../values/environment.js";
 import { UsageError } from "../values/errors.js";
 import { lazyImport } from "../values/lazy-import.js";
+import { nodeGlobal } from "../values/realm.js";
 
 /** Where Node's `fetch` keeps its default dispatcher, which a program may have replaced. */
 const GLOBAL_DISPATCHER = Symbol.for(
@@ -10,7 +11,8 @@ const GLOBAL_DISPATCHER = Symbol.for(
 const LOOPBACK = /^(localhost|127\.[\d.]+|\[::1\])$/;
 
 const proxyAgents = new Map<string, Dispatcher>();
-const globalDispatcher = (): Dispatcher => Reflect.get(globalThis, GLOBAL_DISPATCHER);
+const globalDispatcher = (): Dispatcher =>
+  Reflect.get(globalThis, GLOBAL_DISPATCHER) ?? Reflect.get(nodeGlobal, GLOBAL_DISPATCHER);
 
 /** The environment variable that names a proxy for this address, unless `NO_PROXY` exempts it. */
 export function proxyVariableFor(address: string): string | undefined {

@@ -1,4 +1,6 @@
 // Also runs inside the sandbox, so it imports only what does too.
+
+import { isError, isMap, isPromise, isSet } from "../values/realm.js";
 import { encodeLeaf, type Wire } from "./channel/wire.js";
 
 /** One object, cut down to what printing shows of it. Its members refer to other nodes by position. */
@@ -24,7 +26,7 @@ function nameOf(object: object): string {
 }
 
 const isCollectionOrError = (object: object) =>
-  Array.isArray(object) || ArrayBuffer.isView(object) || [Map, Set, Error].some((type) => object instanceof type);
+  Array.isArray(object) || ArrayBuffer.isView(object) || isMap(object) || isSet(object) || isError(object);
 
 function take(members: Iterable<unknown>): unknown[] {
   const taken: unknown[] = [];
@@ -69,7 +71,7 @@ export function toInspectTree(values: readonly unknown[], formOf: InstanceForm):
     if (typeof value !== "object" || value === null) return text(String(value));
     const label = String(nameOf(value));
     if (depth > PRINT_DEPTH || queue.length > MAX_NODES) return text(`[${label}]`);
-    if (value instanceof Promise) return text("Promise { <await it> }");
+    if (isPromise(value)) return text("Promise { <await it> }");
     if (value instanceof ArrayBuffer || value instanceof DataView) return text(`${label}(${value.byteLength})`);
     const tag: unknown = Object.getPrototypeOf(value)?.[Symbol.toStringTag];
     if (typeof tag === "string" && tag.startsWith("Temporal.")) return text(`${tag} <${String(value)}>`);
@@ -85,8 +87,8 @@ export function toInspectTree(values: readonly unknown[], formOf: InstanceForm):
       const list = value as unknown[];
       return { kind: "array", label, size: list.length, items: take(list).map(member) };
     }
-    if (value instanceof Map) return { kind: "map", label, size: value.size, items: take(value).flat().map(member) };
-    if (value instanceof Set) return { kind: "set", label, size: value.size, items: take(value).map(member) };
+    if (isMap(value)) return { kind: "map", label, size: value.size, items: take(value).flat().map(member) };
+    if (isSet(value)) return { kind: "set", label, size: value.size, items: take(value).map(member) };
     const read = (key: string) => {
       try {
         return Reflect.get(value, key);
@@ -95,7 +97,7 @@ export function toInspectTree(values: readonly unknown[], formOf: InstanceForm):
       }
     };
     const fields = Object.keys(value).map((key): [string, Wire] => [key, member(read(key))]);
-    if (value instanceof Error) return { kind: "error", label: `${value.name}: ${value.message}`, fields };
+    if (isError(value)) return { kind: "error", label: `${value.name}: ${value.message}`, fields };
     return { kind: "object", label, fields };
   }
 

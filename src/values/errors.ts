@@ -1,4 +1,5 @@
 import { shareErrorClasses } from "./error-classes.js";
+import { isError } from "./realm.js";
 
 /** The root of every error that the runtime raises. Each class has a stable `name`. */
 export class JazError extends Error {
@@ -157,12 +158,12 @@ shareErrorClasses({
 
 /** The message of anything that can be thrown. */
 export function messageOf(error: unknown): string {
-  if (error instanceof Error) return error.message;
+  if (isError(error)) return error.message;
   return Object(error) === error ? "a value that is not an Error was thrown" : String(error);
 }
 
 export function toError(thrown: unknown): Error {
-  return thrown instanceof Error ? thrown : new Error(messageOf(thrown), { cause: thrown });
+  return isError(thrown) ? thrown : new Error(messageOf(thrown), { cause: thrown });
 }
 
 /** A fault of the REPL itself ends the invoke, since an agent that cannot run code could only guess. */

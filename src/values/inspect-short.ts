@@ -5,6 +5,7 @@ import { type Image, isImage } from "./image.js";
 import { className, findProperty, isIdentifier, isObject, isPlainObject } from "./kinds.js";
 import type { PropertyFilter } from "./preview-context.js";
 import { dataOf } from "./readonly-view.js";
+import { isError } from "./realm.js";
 import { blockComment, clip, formatCount } from "./text.js";
 
 export const shownKeys = (object: object, hides: PropertyFilter | undefined): string[] =>
@@ -124,7 +125,7 @@ function opaque(object: object, { instance }: InspectOptions): string {
   if (types.isDate(object)) return `Date(${new Date(object).toJSON()})`;
   if (types.isRegExp(object)) return clip(String(new RegExp(object)), 200);
   if (types.isAnyArrayBuffer(object)) return `ArrayBuffer(${formatCount(object.byteLength)} bytes)`;
-  if (object instanceof Error) {
+  if (isError(object)) {
     const message: unknown = findProperty(object, "message")?.value;
     return `${className(object)}(${JSON.stringify(clip(typeof message === "string" ? message : "", 200))})`;
   }

@@ -29,6 +29,8 @@ export function className(object: object): string {
   const tag: unknown = findProperty(prototype, Symbol.toStringTag)?.value;
   const ctor: unknown = findProperty(prototype, "constructor")?.value;
   const name: unknown = typeof ctor === "function" && Object.getOwnPropertyDescriptor(ctor, "name")?.value;
+  // Fake timers replace `Date` with a subclass, which must not change a prompt or a journal.
+  if (name === "ClockDate" || name === "MockDate") return "Date";
   if (typeof name === "string" && name !== "" && name !== "Object") return name;
   return typeof tag === "string" ? tag : "Object";
 }

@@ -3,6 +3,7 @@ import { inspectBounded, ownValue } from "./inspect-short.js";
 import { instanceText } from "./instances.js";
 import { className } from "./kinds.js";
 import type { PropertyFilter } from "./preview-context.js";
+import { isError } from "./realm.js";
 import { clip } from "./text.js";
 
 const LIMITS = { chars: 1_000, items: 10, stringChars: 1_000, depth: 4 };
@@ -18,7 +19,7 @@ function shown(thrown: unknown, hides: PropertyFilter | undefined): string {
 
 /** An `Error` for anything that code has thrown. Its message shows the value, and its `cause` is the value. */
 export function errorFromThrown(thrown: unknown, hides: PropertyFilter | undefined): Error {
-  if (thrown instanceof Error) return thrown;
+  if (isError(thrown)) return thrown;
   // An error of another realm, such as a `vm` context.
   if (types.isNativeError(thrown)) {
     const message = ownValue(thrown, "message");

@@ -1,4 +1,6 @@
 // Finds and applies the changes to a replica. This file also runs inside the sandbox.
+
+import { isDate, isRegExp } from "../../values/realm.js";
 import { base64, define } from "./wire.js";
 
 /**
@@ -26,15 +28,15 @@ export const isBinary = (value: unknown): value is ArrayBuffer | ArrayBufferView
   ArrayBuffer.isView(value) || value instanceof ArrayBuffer;
 
 /** A date, a regular expression or binary data: an object that can change, and holds no other. */
-export const isLeaf = (value: unknown): boolean => value instanceof Date || value instanceof RegExp || isBinary(value);
+export const isLeaf = (value: unknown): boolean => isDate(value) || isRegExp(value) || isBinary(value);
 
 const bytesOf = (data: ArrayBuffer | ArrayBufferView) =>
   ArrayBuffer.isView(data) ? new Uint8Array(data.buffer, data.byteOffset, data.byteLength) : new Uint8Array(data);
 
 /** What can change in an object that is no collection. */
 function fieldsOf(object: object): Fields {
-  if (object instanceof Date) return { time: getTime.call(object) };
-  if (object instanceof RegExp) return { lastIndex: object.lastIndex };
+  if (isDate(object)) return { time: getTime.call(object) };
+  if (isRegExp(object)) return { lastIndex: object.lastIndex };
   return object instanceof Error
     ? { name: object.name, message: object.message, ...(object as object) }
     : (object as Fields);
@@ -187,7 +189,7 @@ export function applyPatch(object: object, { removed, entries, length }: Patch):
     if (bytes) bytes.set(base64.decode(String(value)), Number(key));
     else if (object instanceof Map) object.set(key, value);
     else if (object instanceof Set) object.add(key);
-    else if (object instanceof Date) setTime.call(object, Number(value));
+    else if (isDate(object)) setTime.call(object, Number(value));
     else done = (hasOwn(object, key) ? Reflect.set(object, key, value) : define(object, key, value)) && done;
   }
   if (length !== undefined && length > (object as unknown[]).length)

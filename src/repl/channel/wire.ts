@@ -1,4 +1,5 @@
-// How single values are written in the text protocol. This file also runs inside the sandbox, so it imports nothing.
+// How single values are written in the text protocol. Also runs inside the sandbox, so it imports only what does too.
+import { isDate, isRegExp } from "../../values/realm.js";
 
 /**
  * A value as JSON: itself, or a list that starts with a tag. The empty list is undefined. Besides the leaves that
@@ -91,8 +92,8 @@ export function encodeLeaf(value: unknown): Wire | undefined {
     case "function":
       return NAMES.has(value) ? ["built-in", NAMES.get(value) as string] : undefined;
   }
-  if (value instanceof Date) return ["date", String(value.getTime())];
-  if (value instanceof RegExp) return ["regexp", value.source, value.flags];
+  if (isDate(value)) return ["date", String(value.getTime())];
+  if (isRegExp(value)) return ["regexp", value.source, value.flags];
   if (value instanceof ArrayBuffer) return ["bytes", "ArrayBuffer", base64.encode(new Uint8Array(value))];
   if (!ArrayBuffer.isView(value)) return undefined;
   const type = (value as object) instanceof NodeBuffer ? "Buffer" : String(Reflect.get(value, Symbol.toStringTag));

@@ -1,6 +1,7 @@
 import { types } from "node:util";
 import { PolicyError } from "../../values/errors.js";
 import { isArrayKey } from "../../values/kinds.js";
+import { isError } from "../../values/realm.js";
 import { clip } from "../../values/text.js";
 import { encodeLeaf, type Wire } from "../channel/wire.js";
 import { builtInWire } from "../membrane/decoder.js";
@@ -33,7 +34,7 @@ export const javaScriptLanguage = (guest: JavaScriptGuest): GuestLanguage<Prefet
     return builtInWire(value) ?? encodeLeaf(value);
   },
   encodeReference: (value, id, prefetch) => encodeReference(guest.membrane, value, id, prefetch),
-  isError: (object) => object instanceof Error || types.isNativeError(object),
+  isError: (object) => isError(object) || types.isNativeError(object),
   errorFields: (error) => encodeErrorFields(guest.membrane, error),
 
   createProxy: (details) => createCounterpart(guest, details),

@@ -6,6 +6,7 @@ import { ModelError } from "../../values/errors.js";
 import { handleKind, isRegisteredHandle } from "../../values/handles.js";
 import { ownValue } from "../../values/inspect-short.js";
 import { className, findProperty, isObject, isPlainObject } from "../../values/kinds.js";
+import { isError } from "../../values/realm.js";
 import { type PrefetchedContents, PURE_FUNCTION, READONLY_DATA, type RefKind } from "../channel/messages.js";
 import type { Wire } from "../channel/wire.js";
 import type { ExportOrigin } from "../membrane/language.js";
@@ -146,7 +147,7 @@ export function encodeErrorFields(membrane: JavaScriptMembrane, error: Error, de
     if (isObject(value) && error instanceof ModelError) continue;
     if (!isObject(value) || isList(value) || isRecord(value) || types.isDate(value)) {
       fields.push([key, membrane.encode(value, undefined, "none")]);
-    } else if (value instanceof Error && depth > 0) {
+    } else if (isError(value) && depth > 0) {
       fields.push([key, membrane.encodeError(value, encodeErrorFields(membrane, value, depth - 1))]);
     }
   }

@@ -1,5 +1,6 @@
 // How the host's dates, patterns and binary data reach a JavaScript guest.
 import { types } from "node:util";
+import { isDate } from "../../values/realm.js";
 import { isLeaf } from "../channel/patches.js";
 import { encodeLeaf, type Wire } from "../channel/wire.js";
 import type { ExportOrigin } from "../membrane/language.js";
@@ -17,7 +18,7 @@ const isShared = ({ replicas }: Membrane, origin: ExportOrigin | undefined) =>
 
 export function encodeReplica(membrane: Membrane, value: object, origin: ExportOrigin | undefined): Wire | undefined {
   const { replicas } = membrane;
-  if (value instanceof Date && isShared(membrane, origin))
+  if (isDate(value) && isShared(membrane, origin))
     return ["host-date", replicas.addDate(value, origin), String(getTime.call(value))];
   const leaf = encodeLeaf(value);
   return replicas.enabled && origin !== "service" ? ["new-replica", replicas.add(value, origin), leaf as Wire] : leaf;

@@ -1,5 +1,6 @@
 import { types } from "node:util";
 import { ownValue } from "../../values/inspect-short.js";
+import { nodeGlobal } from "../../values/realm.js";
 
 // Property access that never leads agent code to a built-in prototype. Built-ins are recognized by their structure,
 // not their identity, so that the rules also hold for objects from another realm, such as a test runner's.
@@ -31,13 +32,15 @@ function isCorePrototype(holder: object): boolean {
   return verdict;
 }
 
+const HOST_GLOBALS: readonly object[] = [process, globalThis, nodeGlobal.process, nodeGlobal];
+
 /** Whether an object would give away the whole host: `process`, `globalThis`, a compiler of code or a prototype. */
 export function exposesHost(object: object): boolean {
   if (typeof object === "function") {
     const name = ownValue(object, "name");
     const compiles = typeof name === "string" && /^(eval|(Async)?(Generator)?Function)$/.test(name) && isNative(object);
     if (compiles) return true;
-  } else if (object === process || object === globalThis) return true;
+  } else if (HOST_GLOBALS.includes(object)) return true;
   if (!Object.hasOwn(object, "constructor")) return false;
   const ownerClass = ownValue(object, "constructor");
   return Object(ownerClass) === ownerClass && ownValue(ownerClass as object, "prototype") === object;

@@ -2,6 +2,7 @@
 // the agent made and stored in a host object, and the host's dates, binary data, regular expressions and errors. Each
 // side compares its object with a shadow, and sends a patch before the other's code runs.
 import { cached } from "../../values/once.js";
+import { isDate, isRegExp } from "../../values/realm.js";
 import type { PatchWire, ReplicaUpdate, ReplicaUpdates } from "../channel/messages.js";
 import { applyPatch, diff, emptyShadow, isBinary, type Patch, scanCost, shadowOf } from "../channel/patches.js";
 import { type ScannedReplicas, ScanSchedule } from "../channel/scan-schedule.js";
@@ -18,7 +19,7 @@ const HOST_SPEED = 10;
 
 export const isRecordShadow = (shadow: object): boolean => Object.getPrototypeOf(shadow) === Object.prototype;
 export const hasNamedFields = (shadow: object, object: object): boolean =>
-  isRecordShadow(shadow) && !(object instanceof Date || object instanceof RegExp);
+  isRecordShadow(shadow) && !(isDate(object) || isRegExp(object));
 
 /** The indexes whose elements a patch replaces or cuts off, by element, with the lowest last. */
 function vacatedIndexes(list: readonly unknown[], entries: readonly unknown[], length = 0): Map<unknown, number[]> {

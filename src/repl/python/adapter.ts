@@ -1,6 +1,7 @@
 import { inspect } from "node:util";
 import { functionText, registerFunctionProxy } from "../../values/agent-code.js";
 import { describeLike } from "../../values/describe.js";
+import { isError } from "../../values/realm.js";
 import { encodeLeaf, type Wire } from "../channel/wire.js";
 import type { AccessErrors, GuestLanguage, HostFunction } from "../membrane/language.js";
 import { isCopiedKey } from "./encoding.js";
@@ -51,7 +52,7 @@ export const pythonLanguage = (guest: PythonGuest): GuestLanguage<number> => ({
   encodePrimitive,
   encodeCopy: (value, depth) => guest.encoder.encodeCopy(value, depth),
   encodeReference: (value, id, depth) => guest.encoder.encodeReference(value, id, depth),
-  isError: (object) => object instanceof Error,
+  isError,
 
   createProxy: (details) => createProxy(guest, details),
   releaseImport: (id) => guest.releaseImport(id),

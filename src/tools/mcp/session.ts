@@ -36,10 +36,9 @@ const SILENT_LOGGER = { debug() {}, info() {}, warn() {}, error() {} };
 
 async function loadClient() {
   try {
-    const [main, stdio] = await Promise.all([
-      import("@modelcontextprotocol/client"),
-      import("@modelcontextprotocol/client/stdio"),
-    ]);
+    // One at a time, because under Jest on Node 20 they fail to load the files that they share.
+    const main = await import("@modelcontextprotocol/client");
+    const stdio = await import("@modelcontextprotocol/client/stdio");
     return { ...main, ...stdio };
   } catch (cause) {
     if ((cause as NodeJS.ErrnoException).code !== "ERR_MODULE_NOT_FOUND") throw cause;
