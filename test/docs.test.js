@@ -39,7 +39,8 @@ test("every TypeScript snippet type-checks", () => {
   const folder = "test/types/.snippets";
   mkdirSync(folder, { recursive: true });
   onTestFinished(() => rmSync(folder, { recursive: true }));
-  for (const page of pages) {
+  // The recipes need libraries that are not installed here, so integration/recipes.test.js checks them.
+  for (const page of pages.filter((name) => name !== "docs/recipes.md")) {
     for (const [at, [, code]] of [...textOf(page).matchAll(/^```ts\n([\s\S]*?)^```/gm)].entries()) {
       writeFileSync(`${folder}/${page.replace(/\W/g, "-")}-${at}.ts`, `${code}\nexport {};\n`);
     }
