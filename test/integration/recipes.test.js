@@ -1,5 +1,5 @@
 import { createHash } from "node:crypto";
-import { copyFileSync, existsSync, mkdtempSync, readdirSync, readFileSync, rmSync } from "node:fs";
+import { copyFileSync, existsSync, mkdtempSync, readdirSync, readFileSync, rmSync, statSync } from "node:fs";
 import { createRequire } from "node:module";
 import { tmpdir } from "node:os";
 import { join, resolve } from "node:path";
@@ -207,8 +207,10 @@ describe("a large table", () => {
   beforeAll(async () => {
     const instance = await inProject("@duckdb/node-api").DuckDBInstance.create();
     const connection = await instance.connect();
+    // Hashes do not compress, so the table outgrows the recipe's memory limit.
+    const noise = Array.from({ length: 8 }, (_, n) => `hash(i, ${n}) AS h${n}`);
     await connection.run(`COPY (
-      SELECT i AS id, DATE '2030-01-01' + (i % 3)::INTEGER AS day, repeat('x', 64) || i AS payload
+      SELECT i AS id, DATE '2030-01-01' + (i % 3)::INTEGER AS day, ${noise}
       FROM range(5000000) t(i)) TO 'events.parquet'`);
     connection.closeSync();
     instance.closeSync();
@@ -218,12 +220,17 @@ describe("a large table", () => {
   });
 
   test("the model sees the schema, and aggregates more data than the memory limit holds", async () => {
-    const sql = "SELECT count(*) AS count, sum(strlen(payload)) AS bytes FROM (SELECT DISTINCT payload FROM events);";
-    const { result, told } = await withReplies([`return await query({ sql: "${sql}" })`], () => askEvents("Count"));
-    expect(told).toMatch(/CREATE TABLE events\(id BIGINT, "?day"? DATE, payload VARCHAR\)/);
+    expect(statSync("events.duckdb").size).toBeGreaterThan(300e6);
+    const sql = "SELECT day, count(*) AS count, max(COLUMNS('h.')) FROM events GROUP BY day ORDER BY day;";
+    const replies = [
+      'await query({ sql: "SELECT count(*) FROM (SELECT DISTINCT * FROM events)" })',
+      `return await query({ sql: "${sql}" })`,
+    ];
+    const { result, told } = await withReplies(replies, () => askEvents("Count"));
+    expect(told).toMatch(/CREATE TABLE events\(id BIGINT, "?day"? DATE, h0 UBIGINT/);
     expect(told).toContain("query(argument: { sql: string }): Promise<Record<string, unknown>[]>");
-    expect(result[0].count).toBe(5_000_000);
-    expect(result[0].bytes).toBeGreaterThan(256e6);
+    expect(told).toContain("Out of Memory");
+    expect(result.map(({ count }) => count)).toEqual([1_666_667, 1_666_667, 1_666_666]);
   });
 
   test("results are plain values in the query's order, and no integer is rounded", async () => {
@@ -263,6 +270,12 @@ describe("a large table", () => {
     for (const sql of statements) expect(await query(sql), sql).toContain("Expected a single SELECT");
     for (const from of ["'private.csv'", "read_text('private.csv')", "glob('*')", "'events.parquet'"]) {
       expect(await query(`FROM ${from}`), from).toContain("Permission Error");
+    }
+    // This function runs a COPY that query() refuses, and the database's own files count as internal.
+    for (const file of ["events.duckdb", "events.duckdb.wal"]) {
+      const copy = `WITH x AS (COPY (SELECT 1) TO '${file}' (FORMAT csv, USE_TMP_FILE false)) SELECT 1`;
+      const sql = `FROM json_execute_serialized_sql(json_serialize_sql($$${copy}$$))`;
+      expect(await query(sql), file).toContain("Permission Error");
     }
     expect(await query("FROM enable_logging(storage = 'file', storage_path = 'leak')")).toContain("locked");
     expect(await query("FROM sqlite_scan('private.csv', 't')")).toContain("is not in the catalog");
@@ -304,7 +317,7 @@ describe("a database", () => {
     await sqliteBuilt;
     const Database = inProject("better-sqlite3");
     database = new Database("shop.db");
-    const others = Array.from({ length: 300 }, (_, n) => `CREATE TABLE other${n} (id INTEGER, description TEXT);`);
+    const others = Array.from({ length: 1000 }, (_, n) => `CREATE TABLE other${n} (id INTEGER, description TEXT);`);
     database.exec(`BEGIN; ${others.join("")}
       CREATE TABLE orders (id INTEGER PRIMARY KEY, customer TEXT, status TEXT, note TEXT /* why it was cancelled */);
       WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n LIMIT 2000)
@@ -319,7 +332,7 @@ describe("a database", () => {
     const code = `return await query({ sql: "SELECT id FROM orders WHERE customer = ?;", params: ["O'Neil"] })`;
     const { result, told } = await withReplies([code], () => askShop("List", confirm));
     expect(result).toEqual([{ id: 1 }, { id: 2 }]);
-    expect(told.match(/CREATE TABLE/g)).toHaveLength(301);
+    expect(told.match(/CREATE TABLE/g)).toHaveLength(1001);
     expect(told).toContain("note TEXT /* why it was cancelled */");
     expect(told).toContain("cancelOrder(argument: { id: number /* integer */; note: string }): Promise<boolean>");
     expect(confirm).not.toHaveBeenCalled();
