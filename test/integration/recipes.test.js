@@ -27,7 +27,7 @@ beforeAll(async () => {
   writeFiles(project, {
     "tsconfig.json": { compilerOptions: { ...compilerOptions, ...strictest, outDir: "dist" }, include: ["*.ts"] },
   });
-  typeErrors = await run("npx", ["--no-install", "tsc", "-p", project]).catch(({ message }) => message);
+  typeErrors = await run(resolve("node_modules/.bin/tsc"), ["-p", project]).catch(({ message }) => message);
   copyFileSync(join(project, "read-sqlite.mjs"), join(project, "dist/read-sqlite.mjs"));
   // The recipes open their databases by relative paths.
   process.chdir(project);
