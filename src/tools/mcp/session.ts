@@ -36,11 +36,10 @@ const TERMINATE_MS = 2_000;
 const SILENT_LOGGER = { debug() {}, info() {}, warn() {}, error() {} };
 
 async function loadClient() {
-  const [main, stdio] = await orMissing(
-    Promise.all([import("@modelcontextprotocol/client"), import("@modelcontextprotocol/client/stdio")]),
-    "MCP needs a package that is not installed; run: npm install @modelcontextprotocol/client@2",
-  );
-  return { ...main, ...stdio };
+  const missing = "MCP needs a package that is not installed; run: npm install @modelcontextprotocol/client@2";
+  // One at a time, because under Jest on Node 20 they fail to load the files that they share.
+  const main = await orMissing(import("@modelcontextprotocol/client"), missing);
+  return { ...main, ...(await import("@modelcontextprotocol/client/stdio")) };
 }
 
 /**
