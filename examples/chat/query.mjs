@@ -1,9 +1,13 @@
 // Runs the SQL on standard input over the database that is its argument, and prints the rows as JSON.
 import { text } from "node:stream/consumers";
+import { Worker } from "node:worker_threads";
 import { constants, DatabaseSync } from "@photostructure/sqlite";
 
 const MAX_ROWS = 1_000;
 const READING = [constants.SQLITE_SELECT, constants.SQLITE_READ, constants.SQLITE_FUNCTION, constants.SQLITE_RECURSIVE];
+
+// This thread is stuck while SQLite runs, and the server may die before it can end an endless query.
+new Worker('setTimeout(() => process.kill(process.pid, "SIGKILL"), 11_000)', { eval: true }).unref();
 
 try {
   const db = new DatabaseSync(process.argv[2], { readOnly: true });

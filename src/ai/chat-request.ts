@@ -8,8 +8,8 @@ import { formatCount } from "../values/text.js";
 import { shownParts } from "./shown-parts.js";
 
 export type ChatRequest =
-  /** `id` is absent if the user asks again, by a retry or an edit, so that the stored outcome is not what they get. */
-  | { readonly kind: "send"; readonly text: string; readonly id: string | undefined }
+  /** `id` is absent if the user asks again, so that the stored outcome is not what they get. */
+  | { readonly kind: "send"; readonly text: string; readonly id: string | undefined; readonly mayBeEdit: boolean }
   | { readonly kind: "answer"; readonly answers: Record<string, boolean | string>; readonly parts: unknown[] };
 
 /** A request that is refused before anything runs. Its message is for the client. */
@@ -91,7 +91,12 @@ export async function readChatRequest(request: Request): Promise<ChatRequest> {
     );
   }
   if (message.role === "user") {
-    return { kind: "send", text: wordsOf(message), id: isAgain || named ? undefined : message.id };
+    return {
+      kind: "send",
+      text: wordsOf(message),
+      id: isAgain ? undefined : message.id,
+      mayBeEdit: named !== undefined,
+    };
   }
   const answers = shownParts(message.parts).flatMap(({ answer }) =>
     answer?.isNew ? [[answer.callId, answer.value]] : [],

@@ -1,5 +1,6 @@
 import { type Conversation, MESSAGE_OPTIONS, type MessageOptions } from "../conversation/conversation.js";
 import type { Run } from "../core/stream.js";
+import { hashOfId } from "../store/id-hash.js";
 import { UsageError } from "../values/errors.js";
 import { checkKeys } from "../values/options.js";
 import { orMissing } from "../values/peers.js";
@@ -16,11 +17,19 @@ const KEEP_ALIVE_MS = 15_000;
 
 const loadSdk = () => orMissing(import("ai"), "chatResponse needs version 6 or 7 of the AI SDK; run: npm install ai");
 
-function startRun(chat: Conversation, asked: ChatRequest, options: MessageOptions): Run<unknown> {
+/** An edit keeps its message's id, and so does a resend. Only other words make it a new message. */
+async function idOfEdit(chat: Conversation, id: string, text: string): Promise<string> {
+  // If the store is down, the message itself says so.
+  const stored = (await chat.messages().catch(() => [])).findLast((message) => message.id === id);
+  return stored && stored.text !== text ? hashOfId(JSON.stringify([id, text])) : id;
+}
+
+async function startRun(chat: Conversation, asked: ChatRequest, options: MessageOptions): Promise<Run<unknown>> {
+  if (asked.kind === "answer") return chat.answer(asked.answers, options);
+  const { text, id, mayBeEdit } = asked;
   // Most pages show only text parts, and would show nothing for an object.
-  if (asked.kind === "send")
-    return chat.stream(asked.text, { ...options, returns: options.returns ?? "string", id: asked.id });
-  return chat.answer(asked.answers, options);
+  const returns = options.returns ?? "string";
+  return chat.stream(text, { ...options, returns, id: id && mayBeEdit ? await idOfEdit(chat, id, text) : id });
 }
 
 /**
@@ -45,7 +54,7 @@ export async function chatResponse(
     const [sdk, asked] = await Promise.all([loadSdk(), readChatRequest(request)]);
     const signal = own.signal ? AbortSignal.any([request.signal, own.signal]) : request.signal;
     const message = asked.kind === "answer" ? ({ parts: asked.parts } as UIStreamOptions["message"]) : undefined;
-    const stream = toUIMessageStream(startRun(chat, asked, { ...own, signal }), { onError, message });
+    const stream = toUIMessageStream(await startRun(chat, asked, { ...own, signal }), { onError, message });
     // Early releases of version 6 lack the option, and ignore it.
     return sdk.createUIMessageStreamResponse({ stream, keepAliveMs: KEEP_ALIVE_MS });
   } catch (error) {

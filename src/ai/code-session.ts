@@ -13,6 +13,7 @@ import { once } from "../values/once.js";
 import { checkKeys, checkNumber } from "../values/options.js";
 import { cutMiddle } from "../values/text.js";
 import { describeInputs } from "./code-description.js";
+import { shownArgument } from "./ui-parts.js";
 
 export interface CodeToolOptions extends Omit<ConversationOptions, "instructions" | "maxReturnFailures"> {
   /** The most characters that the model gets of what the code prints, and of what it returns. Default: 20,000. */
@@ -40,6 +41,8 @@ export interface CodeSession {
   describe(): Promise<string>;
   /** `batch` is shared by calls that the model made together. One of them must not cancel another's approvals. */
   run(code: string, options: { signal?: AbortSignal | undefined; batch?: object }): Promise<CodeToolResult>;
+  /** For the person who is asked about a call. */
+  shownArgument(call: PausedCall): ReturnType<typeof shownArgument>;
   pending(): Promise<PausedCall[]>;
   answer(
     answers: Readonly<Record<string, boolean | string>>,
@@ -56,7 +59,7 @@ export const TOOL_DESCRIPTION =
 const WAITING =
   "The code is paused until a person approves these calls. Say so and stop: other code would cancel them.";
 const NOT_RUN = "This code did not run, because other code is paused for an approval.";
-const ABANDONED = "The calls that waited for approval were cancelled by this code, and did not run.";
+const PREVIEWED = "Part of the value has no JSON form, and is there as a preview. Print that part to see it.";
 
 /** Nobody expects a tool to call a model by default, so the code has `invoke` only if one was given. */
 function rootSetup(hasModel: boolean): Hook {
@@ -69,7 +72,12 @@ function rootSetup(hasModel: boolean): Hook {
   };
 }
 
-export function openCodeSession(owner: string, inputs: object, given: CodeToolOptions): CodeSession {
+export function openCodeSession(
+  owner: string,
+  inputs: object,
+  given: CodeToolOptions,
+  ownHooks: readonly Hook[] = [],
+): CodeSession {
   const known = [
     ...INHERITED.filter((key) => key !== "maxReturnFailures"),
     "id",
@@ -81,15 +89,17 @@ export function openCodeSession(owner: string, inputs: object, given: CodeToolOp
   const { maxOutputChars = 20_000, id, store, maxStateMb, ...options } = given;
   checkNumber("maxOutputChars", maxOutputChars, { min: 100, integer: true });
   const setup = rootSetup(options.model !== undefined);
-  const notes: string[] = [];
-  const hooks = Array.isArray(options.hooks ?? []) ? [...(options.hooks ?? []), setup] : options.hooks;
-  const chat = openConversation(inputs, { ...options, id, store, maxStateMb, hooks }, (told) => notes.push(...told));
+  const notes = new Set<string>();
+  const hooks = Array.isArray(options.hooks ?? []) ? [...(options.hooks ?? []), ...ownHooks, setup] : options.hooks;
+  const chat = openConversation(inputs, { ...options, id, store, maxStateMb, hooks }, (told) => {
+    for (const note of told) notes.add(note);
+  });
   let pausedBatch: object | undefined;
   let latest: Promise<unknown> = Promise.resolve();
 
   function shown(value: unknown): Pick<CodeToolResult, "value" | "preview"> {
     const hides = hiddenIn(chat);
-    const json = boundedJson(value, maxOutputChars, hides);
+    const json = boundedJson(value, maxOutputChars, { hides, onPartial: () => notes.add(PREVIEWED) });
     if (json !== undefined) return { value: json };
     const limits = { chars: maxOutputChars, stringChars: maxOutputChars, items: 20, depth: 6, hides };
     return { preview: inspectBounded(value, limits).text };
@@ -111,10 +121,12 @@ export function openCodeSession(owner: string, inputs: object, given: CodeToolOp
       };
     } catch (error) {
       if (!(error instanceof PausedError)) throw error;
-      notes.push(WAITING);
+      notes.add(WAITING);
       result = { pending: error.calls.map(shownCall) };
     }
-    return notes.length > 0 ? { ...result, notes: [...new Set(notes.splice(0))] } : result;
+    if (notes.size > 0) result.notes = [...notes];
+    notes.clear();
+    return result;
   }
 
   /** The conversation has a queue too, but each call must see the pause and take the notes that the last one left. */
@@ -133,12 +145,11 @@ export function openCodeSession(owner: string, inputs: object, given: CodeToolOp
       inOrder(async () => {
         if (code.trim() === "") return { error: "There is no code." };
         if (batch && batch === pausedBatch) return { error: NOT_RUN };
-        const waiting = await chat.pending();
         const result = await resultOf(chat.exec(code, { signal }));
         pausedBatch = result.pending && batch;
-        const waitsStill = waiting.every(({ callId }) => result.pending?.some((call) => call.callId === callId));
-        return waitsStill ? result : { ...result, notes: [ABANDONED, ...(result.notes ?? [])] };
+        return result;
       }),
+    shownArgument: (call) => shownArgument(call, hiddenIn(chat)),
     pending: chat.pending,
     answer: (answers, { signal } = {}) => inOrder(() => resultOf(chat.answer(answers, { signal }).result)),
     close: () => latest.then(chat.close),

@@ -7,7 +7,7 @@ export type CodeTool = Tool<{ code: string }, CodeToolResult> &
   AsyncDisposable & {
     /** The calls that wait for approval, with their whole arguments. */
     pending(): Promise<PausedCall[]>;
-    /** Goes on with the paused code, as a conversation's `answer` does. Give the result to the model. */
+    /** Goes on with the paused code: `true` approves a call, and `false` or a reason refuses it. Tell the model the result. */
     answer(
       answers: Readonly<Record<string, boolean | string>>,
       options?: { signal?: AbortSignal },
@@ -31,7 +31,7 @@ function validate(input: unknown) {
  * await generateText({ model, prompt, tools: { code: codeTool({ orders, refund }) }, stopWhen: stepCountIs(10) });
  */
 export function codeTool(inputs: object = {}, options: CodeToolOptions = {}): CodeTool {
-  const { describe, run, ...session } = openCodeSession("codeTool", inputs, options);
+  const { describe, run, shownArgument, ...session } = openCodeSession("codeTool", inputs, options);
   // Signatures are read from source files, and the SDK waits for a schema but not for a tool's description.
   const schema = async () => ({
     type: "object" as const,

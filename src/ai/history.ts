@@ -3,14 +3,23 @@ import type { ConversationMessage } from "../conversation/messages.js";
 import { hiddenIn } from "../core/stream.js";
 import type { PausedCall } from "../hooks/errors.js";
 import type { PropertyFilter } from "../values/preview-context.js";
-import { answerPart, isDynamic, type JazUIMessage, outcomeText, shownValue } from "./ui-parts.js";
+import { answerPart, isDynamic, type JazUIMessage, outcomeText, shownArgument } from "./ui-parts.js";
 
 type UIPart = JazUIMessage["parts"][number];
 
-function approvalPart({ callId, name, argument }: PausedCall, hides: PropertyFilter | undefined): UIPart {
+function approvalPart(call: PausedCall, hides: PropertyFilter | undefined): UIPart {
+  const { callId, name } = call;
   const tool = isDynamic(name) ? { type: "dynamic-tool" as const, toolName: name } : { type: `tool-${name}` as const };
-  const input = shownValue(argument, hides);
-  return { ...tool, toolCallId: callId, state: "approval-requested", input, approval: { id: callId } };
+  const { input, isPartial } = shownArgument(call, hides);
+  const callProviderMetadata = { jaz: { isPartial } };
+  return {
+    ...tool,
+    toolCallId: callId,
+    state: "approval-requested",
+    input,
+    callProviderMetadata,
+    approval: { id: callId },
+  };
 }
 
 function replyParts(message: ConversationMessage, pending: readonly PausedCall[], hides?: PropertyFilter): UIPart[] {

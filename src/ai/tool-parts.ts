@@ -9,15 +9,19 @@ import type { PausedCall } from "../hooks/errors.js";
 import type { JsonValue } from "../values/bounded-json.js";
 import type { PropertyFilter } from "../values/preview-context.js";
 import type { ShownPart } from "./shown-parts.js";
-import { CODE_TOOL, isDynamic, shownValue } from "./ui-parts.js";
+import { CODE_TOOL, isDynamic, shownArgument } from "./ui-parts.js";
 
 type EventOf<Type extends RunEvent["type"]> = Extract<RunEvent, { type: Type }>;
+type EventError = EventOf<"callExit">["error"];
 type Chunks = Generator<UIMessageChunk, void>;
 
 /** A client keeps every part, and by default posts them all again with each message. */
 const MAX_PARTS = 500;
 const MAX_JSON_CHARS = 1_000_000;
 const UNFINISHED = "It did not finish.";
+// Nothing may suggest that a call which has had its effect should be made again.
+const CALL_CUT_OFF = "The call was cut off, and may have had its effect.";
+const CALL_NOT_SEEN = "The result is not known here. The call may have run in an earlier request.";
 
 /** The server has run it, so the client must neither run it nor post its result. */
 const BY_SERVER = { providerExecuted: true };
@@ -31,7 +35,7 @@ const metadataOf = ({ depth, replayed }: EventOf<"execSend" | "callSend">) => ({
 
 export class ToolParts {
   /** The parts of this stream that have yet to get their last state. */
-  readonly #open = new Map<string, "code" | "call">();
+  readonly #open = new Map<string, { readonly isCall: boolean; readonly depth?: number }>();
   /** The client's parts that this stream has not touched. */
   readonly #untouched: Map<string, ShownPart>;
   readonly #refused: ReadonlySet<string>;
@@ -40,7 +44,6 @@ export class ToolParts {
   #partCount = 0;
   #jsonChars = 0;
   #omitted = 0;
-  #hasEvents = false;
 
   constructor(
     shown: readonly ShownPart[],
@@ -51,7 +54,6 @@ export class ToolParts {
   }
 
   *add(event: RunEvent): Chunks {
-    this.#hasEvents = true;
     switch (event.type) {
       case "text":
         return yield* this.#write(event);
@@ -59,6 +61,7 @@ export class ToolParts {
         if (event.outcome !== "completed") yield* this.#dropReply(event, "The reply broke off.");
         return;
       case "queryRetry":
+        this.#report(event.error);
         return yield { type: "data-retry", data: { attempt: event.attempt, waitMs: event.waitMs } };
       case "querySend":
       case "invokeExit":
@@ -76,33 +79,32 @@ export class ToolParts {
 
   /** Gives every part a state that lets the client go on: it posts its answers only once no part is running. */
   *pause(calls: readonly PausedCall[], hides: PropertyFilter | undefined): Chunks {
-    for (const { callId: toolCallId, name, argument } of calls) {
+    for (const call of calls) {
+      const { callId: toolCallId, name } = call;
+      const { input, isPartial } = shownArgument(call, hides);
+      const providerMetadata = { jaz: { depth: this.#open.get(toolCallId)?.depth, isPartial } };
       this.#open.delete(toolCallId);
       this.#untouched.delete(toolCallId);
-      const input = shownValue(argument, hides);
       // Early releases of version 6 do not post the answer for a part that is marked as the provider's.
       const tool = { toolName: name, dynamic: isDynamic(name), providerExecuted: false };
-      yield { type: "tool-input-available", toolCallId, input, ...tool };
+      yield { type: "tool-input-available", toolCallId, input, providerMetadata, ...tool };
       yield { type: "tool-approval-request", toolCallId, approvalId: toolCallId };
     }
-    for (const [id, kind] of this.#open) if (kind === "code") yield this.#succeed(id, { ending: "paused" });
-    yield* this.finish();
+    for (const [id, { isCall }] of this.#open) if (!isCall) yield this.#succeed(id, { ending: "paused" });
+    yield* this.end("accepted");
   }
 
-  /** A part left with an answer and no result would have the client post that answer again and again. */
-  *finish(): Chunks {
-    for (const { id, isOpen, answer } of this.#untouched.values()) {
+  /**
+   * Ends every part. One that is left with an answer and no result has the client post that answer again, which is
+   * right only if the answers are `undelivered`.
+   */
+  *end(answers: "accepted" | "unknown" | "undelivered"): Chunks {
+    for (const { id, isOpen, code } of answers === "undelivered" ? [] : this.#untouched.values()) {
       if (!isOpen) continue;
-      if (this.#refused.has(id)) yield { type: "tool-output-denied", toolCallId: id };
-      else if (this.#hasEvents) yield this.#fail(id, answer ? "It did not run." : UNFINISHED);
-      else yield this.#succeed(id, "It ended in an earlier request.");
+      if (answers === "accepted" && this.#refused.has(id)) yield { type: "tool-output-denied", toolCallId: id };
+      else yield this.#fail(id, code === undefined ? CALL_NOT_SEEN : "Its end is not known here.");
     }
-    yield* this.fail();
-  }
-
-  /** The client's own parts stay as they are, so that it can post their answers again. */
-  *fail(): Chunks {
-    for (const id of this.#open.keys()) yield this.#fail(id, UNFINISHED);
+    for (const [id, { isCall }] of this.#open) yield this.#fail(id, isCall ? CALL_CUT_OFF : UNFINISHED);
     if (this.#omitted > 0) yield { type: "data-omitted", data: { count: this.#omitted } };
   }
 
@@ -127,9 +129,14 @@ export class ToolParts {
     return { type: "tool-output-error", toolCallId, errorText, ...BY_SERVER };
   }
 
-  #failAs(id: string, { error }: EventOf<"execExit" | "callExit">, usual: string): UIMessageChunk {
-    if (!error || error.name === "CancelledError") return this.#fail(id, UNFINISHED);
-    return this.#fail(id, this.errorText(Object.assign(new Error(error.message), { name: error.name })) ?? usual);
+  #failAs(id: string, error: EventError, usual: string): UIMessageChunk {
+    return this.#fail(id, this.#report(error) ?? usual);
+  }
+
+  /** Gives the text that the server has chosen for an error, if any. */
+  #report(error: EventError): string | undefined {
+    if (!error || error.name === "CancelledError") return undefined;
+    return this.errorText(Object.assign(new Error(error.message), { name: error.name }));
   }
 
   *#write({ invokeId, delta }: EventOf<"text">): Chunks {
@@ -138,7 +145,7 @@ export class ToolParts {
       if (!this.#admit()) return;
       turn = { id: randomUUID(), reply: "" };
       this.#turns.set(invokeId, turn);
-      this.#open.set(turn.id, "code");
+      this.#open.set(turn.id, { isCall: false });
       yield { type: "tool-input-start", toolCallId: turn.id, toolName: CODE_TOOL, ...BY_SERVER };
       yield { type: "tool-input-delta", toolCallId: turn.id, inputTextDelta: '{"code":"' };
     }
@@ -169,7 +176,7 @@ export class ToolParts {
     if (known === undefined && !this.#admit()) return void this.#omitted++;
     const toolCallId = known ?? randomUUID();
     this.#turns.set(invokeId, { id: toolCallId });
-    this.#open.set(toolCallId, "code");
+    this.#open.set(toolCallId, { isCall: false });
     const tool = { toolName: CODE_TOOL, ...BY_SERVER, ...metadataOf(event) };
     yield { type: "tool-input-available", toolCallId, input: { code }, ...tool };
   }
@@ -179,15 +186,14 @@ export class ToolParts {
     const turn = this.#turns.get(event.invokeId);
     this.#turns.delete(event.invokeId);
     if (!turn || isPause(event)) return;
-    yield event.error
-      ? this.#failAs(turn.id, event, "The code failed.")
-      : this.#succeed(turn.id, { ending: event.kind });
+    if (!event.error) return yield this.#succeed(turn.id, { ending: event.kind });
+    yield this.#failAs(turn.id, event.error, event.outcome === "completed" ? "The code failed." : UNFINISHED);
   }
 
   *#startCall(event: EventOf<"callSend">): Chunks {
     const { callId: toolCallId, name } = event;
     if (!this.#untouched.delete(toolCallId) && !this.#admit()) return void this.#omitted++;
-    this.#open.set(toolCallId, "call");
+    this.#open.set(toolCallId, { isCall: true, depth: event.depth });
     const input = this.#bounded(event.argumentJson, event.argument);
     const tool = { toolName: name, dynamic: isDynamic(name), ...BY_SERVER, ...metadataOf(event) };
     yield { type: "tool-input-available", toolCallId, input, ...tool };
@@ -197,9 +203,11 @@ export class ToolParts {
     const { callId, error } = event;
     if (!this.#open.has(callId) || isPause(event)) return;
     if (!error) return yield this.#succeed(callId, this.#bounded(event.valueJson, event.value));
-    if (error.name !== "CallRefusedError") return yield this.#failAs(callId, event, "The call failed.");
+    if (event.outcome !== "completed" || error.name === "CallInterruptedError")
+      return yield this.#failAs(callId, error, CALL_CUT_OFF);
+    if (error.name !== "CallRefusedError") return yield this.#failAs(callId, error, "The call failed.");
     // A page expects a denied part to have an approval, which only a person's answer gives it.
-    if (!this.#refused.has(callId)) return yield this.#failAs(callId, event, "The call was refused.");
+    if (!this.#refused.has(callId)) return yield this.#failAs(callId, error, "The call was refused.");
     this.#open.delete(callId);
     yield { type: "tool-output-denied", toolCallId: callId };
   }

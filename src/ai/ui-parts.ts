@@ -1,5 +1,6 @@
 // What a live reply and a stored one have in common, as parts of the AI SDK's messages.
 import type { UIMessage } from "ai";
+import type { PausedCall } from "../hooks/errors.js";
 import { boundedJson, type JsonValue } from "../values/bounded-json.js";
 import { inspectShort } from "../values/inspect-short.js";
 import type { PropertyFilter } from "../values/preview-context.js";
@@ -30,17 +31,24 @@ const PREVIEW_CHARS = 2_000;
 /** A user's tool may have the name of the code parts. Its parts are then dynamic, so that a page can tell them apart. */
 export const isDynamic = (name: string): boolean => name === CODE_TOOL;
 
-/** An answer, or an argument that a person is to approve. If it is too large, this is its preview. */
-export function shownValue(value: unknown, hides: PropertyFilter | undefined): JsonValue {
-  const json = boundedJson(value, MAX_VALUE_CHARS, hides);
-  return json === undefined ? inspectShort(value, PREVIEW_CHARS, hides) : json;
+/** What a person is shown of a call that waits for approval. `isPartial` says that the tool would get more than that. */
+export function shownArgument({ argument, isPreview }: PausedCall, hides: PropertyFilter | undefined) {
+  let isPartial = isPreview === true;
+  const onPartial = () => {
+    isPartial = true;
+  };
+  // Agent code can give an object of its own a property whose name is hidden, so the name must be shown.
+  const json = boundedJson(argument, MAX_VALUE_CHARS, { hides, hiddenText: "(hidden)", onPartial });
+  if (json === undefined) return { input: inspectShort(argument, PREVIEW_CHARS, hides), isPartial: true };
+  return { input: json, isPartial };
 }
 
 type AnswerPart = { type: "text"; text: string } | { type: "data-result"; data: JsonValue };
 
 export function answerPart(value: unknown, hides: PropertyFilter | undefined): AnswerPart {
-  const data = typeof value === "string" ? value : shownValue(value, hides);
-  return typeof data === "object" ? { type: "data-result", data } : { type: "text", text: String(data) };
+  const data = typeof value === "string" ? value : boundedJson(value, MAX_VALUE_CHARS, { hides });
+  if (typeof data === "object") return { type: "data-result", data };
+  return { type: "text", text: data === undefined ? inspectShort(value, PREVIEW_CHARS, hides) : String(data) };
 }
 
 const OUTCOME_TEXTS: Readonly<Record<UnansweredOutcome, string>> = {

@@ -1,8 +1,9 @@
 import type { UIMessage, UIMessageChunk } from "ai";
+import { StaleAnswerError } from "../conversation/errors.js";
 import type { RunEvent } from "../core/run-events.js";
 import { hiddenIn, type Run } from "../core/stream.js";
 import { PausedError } from "../hooks/errors.js";
-import { CancelledError, toError, UsageError } from "../values/errors.js";
+import { toError, UsageError } from "../values/errors.js";
 import { checkKeys } from "../values/options.js";
 import { shownParts } from "./shown-parts.js";
 import { ToolParts } from "./tool-parts.js";
@@ -43,12 +44,20 @@ function* answerChunks(run: Run<unknown>, value: unknown): Generator<UIMessageCh
   yield { type: "text-end", id };
 }
 
+const STALE_TEXT = "That request was answered or cancelled earlier. Reload to see what happened.";
+
+/** Errors are told by name, since a message that has ended gives a stored copy of its error. */
 function* failureChunks(error: Error, { onError = console.error }: UIStreamOptions): Generator<UIMessageChunk, void> {
-  const outcome = error instanceof CancelledError ? "cancelled" : "failed";
-  const text = (outcome === "failed" ? textFrom(onError, error) : undefined) ?? outcomeText(outcome, error.name);
+  const outcome = error.name === "CancelledError" ? "cancelled" : "failed";
+  const chosen = error instanceof StaleAnswerError ? STALE_TEXT : outcome === "failed" && textFrom(onError, error);
+  const text = chosen || outcomeText(outcome, error.name);
   yield { type: "data-outcome", data: { outcome, text } };
   yield { type: "error", errorText: text };
 }
+
+/** Whether the message still waits, so that the same answers may work later. */
+const isHeldUp = (error: Error) =>
+  /^(Store|ConversationBusy|Usage)Error$/.test(error.name) && !(error instanceof StaleAnswerError);
 
 async function* chunksOf(
   run: Run<unknown>,
@@ -60,7 +69,7 @@ async function* chunksOf(
   try {
     for await (const event of { [Symbol.asyncIterator]: () => events }) yield* parts.add(event);
     const value = await run.result;
-    yield* parts.finish();
+    yield* parts.end("accepted");
     yield* answerChunks(run, value);
     yield { type: "finish", finishReason: "stop" };
   } catch (error) {
@@ -68,8 +77,9 @@ async function* chunksOf(
       yield* parts.pause(error.calls, hiddenIn(run));
       return yield { type: "finish", finishReason: "tool-calls" };
     }
-    yield* parts.fail();
-    yield* failureChunks(toError(error), options);
+    const failure = toError(error);
+    yield* parts.end(isHeldUp(failure) ? "undelivered" : "unknown");
+    yield* failureChunks(failure, options);
   }
 }
 

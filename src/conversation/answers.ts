@@ -7,6 +7,7 @@ import { UsageError } from "../values/errors.js";
 import { isPlainObject } from "../values/kinds.js";
 import type { PropertyFilter } from "../values/preview-context.js";
 import { clip } from "../values/text.js";
+import { StaleAnswerError } from "./errors.js";
 import type { ConversationLine, ConversationState, OpenMessage, StoredCall } from "./format.js";
 import { storeWhole, valueOrPreview } from "./values.js";
 
@@ -21,6 +22,7 @@ export const pendingCall = ({ callId, name, argument }: StoredCall): PausedCall 
   callId,
   name,
   argument: valueOrPreview(argument),
+  ...(argument.encoded === undefined && { isPreview: true }),
 });
 
 /** The lines for the answers that are new. Giving one again is allowed, so that a request can be retried. */
@@ -31,10 +33,11 @@ export function answerLines(open: OpenMessage | undefined, answers: unknown): Co
     if (typeof answer !== "boolean" && typeof answer !== "string") {
       throw new UsageError(`The answer for the ${call} must be true, false, or the reason for refusing it.`);
     }
-    if (!open?.calls.has(callId)) throw new UsageError(`No ${call} waits for an answer; see pending().`);
+    if (!open?.calls.has(callId)) throw new StaleAnswerError(`No ${call} waits for an answer; see pending().`);
     const earlier = open.answers.get(callId);
     if (earlier === undefined) return [{ type: "answer", callId, answer } as const];
-    if ((earlier === true) !== (answer === true)) throw new UsageError(`The ${call} already has the opposite answer.`);
+    if ((earlier === true) !== (answer === true))
+      throw new StaleAnswerError(`The ${call} already has the opposite answer.`);
     return [];
   });
 }

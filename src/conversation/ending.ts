@@ -19,6 +19,9 @@ export type MessageEnding =
 const MAX_IDS = 200;
 const MAX_HISTORY_CHARS = 1_000_000;
 const RESULT_CHARS = 2_000;
+const CODE_CUT_OFF =
+  "Your earlier code was cancelled before its end, so its variables may be missing, and any call that waited for " +
+  "approval did not run.";
 
 /** An error's message is left out, since it may tell of the host or be the reason why a provider refuses a request. */
 function reportOf(ending: MessageEnding, { reply, calls }: MessageProgress): string {
@@ -70,12 +73,14 @@ function endedMessage({ id, text, time }: OpenMessage, index: number, ending: Me
 
 /**
  * A message to which the model never replied leaves no trace in the transcript. So a cancelled question is not
- * answered later, and one that a provider refuses does not fail every message after it.
+ * answered later, and one that a provider refuses does not fail every message after it. With `reportsCode`, a note
+ * tells the model that wrote this code what it did before it was cut off.
  */
 export function stateAfter(
   record: ConversationRecord,
   ending: MessageEnding,
   progress: MessageProgress | undefined,
+  reportsCode: boolean,
 ): ConversationState {
   const open = record.open as OpenMessage;
   let { state } = record;
@@ -83,7 +88,8 @@ export function stateAfter(
     const { messages, opening } = state.checkpoint;
     const transcript = open.isCode ? { messages, opening } : { messages: transcriptAfter(ending, progress) };
     const { hooks, returnFailures, history, ...lasting } = progress.checkpoint;
-    const checkpoint = { ...lasting, ...transcript, turn: 0, history: trimmed(history) };
+    const notes = reportsCode ? [...lasting.notes, `${CODE_CUT_OFF}\n${progress.calls}`] : lasting.notes;
+    const checkpoint = { ...lasting, ...transcript, notes, turn: 0, history: trimmed(history) };
     state = { ...state, checkpoint, previews: open.previews ?? state.previews };
   }
   if (open.isCode) return state;

@@ -151,11 +151,13 @@ export async function runMessage(run: MessageRun): Promise<unknown> {
       throw ending.error;
     }
     const before = stored.record.state.checkpoint.variables?.lost;
-    await stored.replace(stateAfter(stored.record, ending, await progressAt(ending, state, stored)));
+    const { output = "", error } = state.openTurn?.entry ?? {};
+    const isCutOff = ending.kind === "throw" && !(open.isCode && ending.error === error);
+    const progress = await progressAt(ending, state, stored);
+    await stored.replace(stateAfter(stored.record, ending, progress, isCutOff && run.onNotes !== undefined));
     keepsRepl = state.hasBegunTurn ? state.isReplCurrent : wasOpen && run.byValue.length === 0;
     warnOfSize(stored, before);
-    const { output = "", error } = state.openTurn?.entry ?? {};
-    if (ending.kind === "throw" && !(open.isCode && ending.error === error)) throw ending.error;
+    if (isCutOff) throw ending.error;
     const value = ending.kind === "return" ? ending.value : undefined;
     return open.isCode ? ({ output, value, error } satisfies CodeResult) : value;
   } finally {

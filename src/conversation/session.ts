@@ -7,7 +7,7 @@ import { CancelledError, messageOf, UsageError } from "../values/errors.js";
 import { compileSchema } from "../values/schema.js";
 import { answerLines, isRepeatOf } from "./answers.js";
 import { stateAfter } from "./ending.js";
-import { ConversationBusyError } from "./errors.js";
+import { ConversationBusyError, StaleAnswerError } from "./errors.js";
 import type { EndedMessage, OpenMessage } from "./format.js";
 import { progressOf } from "./journal.js";
 import { type LiveOptions, optionsToResume } from "./live-options.js";
@@ -110,7 +110,9 @@ export class ConversationSession {
       }
       const returns =
         options.returns === undefined ? undefined : (await compileSchema(options.returns, { name: "returns" })).type;
-      if (open) await stored.replace(stateAfter(stored.record, { kind: "abandon" }, await progressOf(stored)));
+      const reportsCode = this.setup.onNotes !== undefined;
+      if (open)
+        await stored.replace(stateAfter(stored.record, { kind: "abandon" }, await progressOf(stored), reportsCode));
       stored.append({
         type: "message",
         id: id ?? randomUUID(),
@@ -133,7 +135,7 @@ export class ConversationSession {
         return outcomeOf((await endedMessages(this.setup.address, stored.record.state)).at(-1) as EndedMessage);
       }
       const lines = answerLines(open, answers);
-      if (!open) throw new UsageError("The conversation has no message that is paused or unfinished.");
+      if (!open) throw new StaleAnswerError("The conversation has no message that is paused or unfinished.");
       return this.#resume(stored, open, options, () => lines.forEach((line) => void stored.append(line)));
     });
   }

@@ -62,7 +62,7 @@ const brief = (error: Error | undefined) => error && { name: String(error.name),
 
 function detailsOf(event: HookEvent, hides: PropertyFilter | undefined): Details | undefined {
   const preview = (value: unknown) => inspectShort(value, undefined, hides);
-  const json = (value: unknown) => boundedJson(value, MAX_JSON_CHARS, hides);
+  const json = (value: unknown) => boundedJson(value, MAX_JSON_CHARS, { hides });
   const finish = ({ outcome, result, error }: HookEvent<"invokeExit" | "execExit" | "callExit">): Finish =>
     result?.kind === "return"
       ? { outcome, kind: "return", value: preview(result.value), valueJson: json(result.value) }

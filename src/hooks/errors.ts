@@ -32,6 +32,8 @@ export interface PausedCall {
   readonly name: string;
   /** What the tool will get if the call is approved. */
   readonly argument: unknown;
+  /** Set if `argument` is only a preview, because the real one could not be stored. */
+  readonly isPreview?: true;
 }
 
 /** The run is stored, and goes on once these calls have been answered. */

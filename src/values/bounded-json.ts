@@ -1,10 +1,10 @@
 import { types } from "node:util";
-import { isAgentMade } from "./agent-code.js";
 import { handleKind } from "./handles.js";
 import { isImage } from "./image.js";
-import { inspectShort, ownValue, shownKeys, sizeOf } from "./inspect-short.js";
+import { inspectShort, ownValue, sizeOf } from "./inspect-short.js";
+import { jsonTextOf } from "./instances.js";
 import { type JsonMember, jsonWalker } from "./json-walker.js";
-import { findProperty, isObject, isPlainObject } from "./kinds.js";
+import { isObject, isPlainObject } from "./kinds.js";
 import type { PropertyFilter } from "./preview-context.js";
 import { dataOf } from "./readonly-view.js";
 
@@ -14,20 +14,21 @@ const MAX_DEPTH = 64;
 /** What a member is taken to add to the text, beside its own strings. */
 const MEMBER_CHARS = 8;
 
-/** The text of a date, a decimal or a URL. Any other `toJSON` gives fields, which may hold secrets. */
-function textOf(instance: object): string | undefined {
-  const toJSON: unknown = findProperty(instance, "toJSON")?.value;
-  if (typeof toJSON !== "function" || isAgentMade(instance) || isAgentMade(toJSON)) return undefined;
-  const text: unknown = toJSON.call(instance);
-  return typeof text === "string" ? text : undefined;
+interface JsonOptions {
+  readonly hides?: PropertyFilter | undefined;
+  /** What stands for the value of a hidden property. Without it, the property is left out. */
+  readonly hiddenText?: string;
+  /** Called for each part that is there only as its preview, or as `hiddenText`. */
+  onPartial?(): void;
 }
 
-function leafOf(value: unknown, hides: PropertyFilter | undefined): JsonValue {
+/** Undefined if the value has no JSON form. */
+function leafOf(value: unknown, hides: PropertyFilter | undefined): JsonValue | undefined {
   if (value === undefined || value === null) return null;
   if (typeof value === "string" || typeof value === "boolean") return value;
   if (typeof value === "number") return Number.isFinite(value) ? value : String(value);
   if (typeof value === "bigint") return String(value);
-  return (isObject(value) ? textOf(value) : undefined) ?? inspectShort(value, undefined, hides);
+  return isObject(value) ? jsonTextOf(value, hides) : undefined;
 }
 
 function* numbered(items: Iterable<unknown>): Iterable<JsonMember> {
@@ -35,8 +36,8 @@ function* numbered(items: Iterable<unknown>): Iterable<JsonMember> {
   for (const item of items) yield [index++, item];
 }
 
-function* valuesAt(holder: object, keys: Iterable<string | number>): Iterable<JsonMember> {
-  for (const key of keys) yield [key, ownValue(holder, key)];
+function* elementsOf(list: object): Iterable<JsonMember> {
+  for (let index = 0; index < sizeOf(list); index++) yield [index, ownValue(list, index)];
 }
 
 const isList = (value: object) => Array.isArray(value) || types.isSet(value) || types.isTypedArray(value);
@@ -50,7 +51,8 @@ function hasTextKeys(map: ReadonlyMap<unknown, unknown>): boolean {
  * A copy of a value that a page can show: all of it, or undefined if that would take over `maxChars` or it contains
  * itself. It runs no getter and no agent code. A part with no JSON form, such as an instance, is there as its preview.
  */
-export function boundedJson(root: unknown, maxChars: number, hides?: PropertyFilter): JsonValue | undefined {
+export function boundedJson(root: unknown, maxChars: number, options: JsonOptions): JsonValue | undefined {
+  const { hides, hiddenText, onPartial } = options;
   const { count, descend } = jsonWalker({ chars: maxChars, values: Infinity, depth: MAX_DEPTH }, (fault) => {
     throw new RangeError(fault);
   });
@@ -65,6 +67,16 @@ export function boundedJson(root: unknown, maxChars: number, hides?: PropertyFil
   }
   const list = (container: object, given: Iterable<JsonMember>) => members(container, given).map(([, item]) => item);
 
+  function* fieldsOf(record: object): Iterable<JsonMember> {
+    for (const key of Object.keys(record)) {
+      if (!hides?.(key)) yield [key, ownValue(record, key)];
+      else if (hiddenText !== undefined) {
+        onPartial?.();
+        yield [key, hiddenText];
+      }
+    }
+  }
+
   function copy(given: unknown): JsonValue {
     const value = dataOf(given);
     if (types.isMap(value)) {
@@ -74,12 +86,16 @@ export function boundedJson(root: unknown, maxChars: number, hides?: PropertyFil
     }
     if (isObject(value) && isList(value)) {
       if (types.isSet(value)) return list(value, numbered(Set.prototype.values.call(value)));
-      return list(value, valuesAt(value, Array.prototype.keys.call({ length: sizeOf(value) })));
+      return list(value, elementsOf(value));
     }
     if (isPlainObject(value) && !handleKind(value) && !isImage(value)) {
-      return Object.fromEntries(members(value, valuesAt(value, shownKeys(value, hides))));
+      return Object.fromEntries(members(value, fieldsOf(value)));
     }
-    const leaf = leafOf(value, hides);
+    let leaf = leafOf(value, hides);
+    if (leaf === undefined) {
+      onPartial?.();
+      leaf = inspectShort(value, undefined, hides);
+    }
     if (typeof leaf === "string") count("chars", leaf.length);
     return leaf;
   }

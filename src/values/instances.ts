@@ -141,6 +141,15 @@ export function printedForm(instance: object, hides: Hides, nesting = 0): Printe
   return valueText(instance, byText ? resultOf(instance, methodOf(instance, "toString")) : json);
 }
 
+/** The `toJSON` of a date, a decimal or a URL. Any other gives fields, which may hold secrets. */
+export function jsonTextOf(instance: object, hides: Hides): string | undefined {
+  if (types.isDate(instance)) return new Date(instance).toJSON() ?? undefined;
+  if (!hasPrintingMethod(instance)) return undefined;
+  if (hides && (isUrl(instance) || !isSmallAndOpen(instance, hides))) return undefined;
+  const json = resultOf(instance, methodOf(instance, "toJSON", hides), "");
+  return typeof json === "string" ? json : undefined;
+}
+
 function formText(instance: object, hides: Hides, nesting: number): string | undefined {
   const form = printedForm(instance, hides, nesting);
   return isObject(form) ? `${nameOf(instance)} ${dataText(form, hides, nesting)}` : form;

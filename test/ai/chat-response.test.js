@@ -4,9 +4,10 @@ import { stream, UsageError } from "jaz-ts";
 import { chatResponse, toUIMessageStream, toUIMessages } from "jaz-ts/ai";
 import { budgetPool } from "jaz-ts/hooks";
 import { sandboxRepl } from "jaz-ts/repl";
+import { memoryStore } from "jaz-ts/store";
 import { scripted } from "jaz-ts/testing";
 import { expect, onTestFinished, test, vi } from "vitest";
-import { allTold, counted, refundsWait, stored } from "../conversation/support.js";
+import { allTold, counted, failingStore, refundsWait, stored } from "../conversation/support.js";
 import { typing } from "./support.js";
 
 const user = (text, id = "m1") => ({ id, role: "user", parts: [{ type: "text", text }] });
@@ -99,13 +100,16 @@ test("the server's own mistakes are thrown, with the fix", async () => {
 
 test("the request's signal cancels the message, and close frees the conversation after it", async () => {
   const model = typing([[({ signal }) => once(signal, "abort")]]);
-  const chat = stored([], {}, { model }).open();
+  const { open } = stored([], {}, { model });
+  const chat = open();
   const left = new AbortController();
   const response = await chatResponse(chat, post({ message: user("Go") }, { signal: left.signal }), { close: true });
   await expect.poll(() => model.requests).toHaveLength(1);
   left.abort();
   expect(await response.text()).toContain("The reply was stopped.");
   expect(await toUIMessages(chat)).toMatchObject([{}, { parts: [{ data: { outcome: "cancelled" } }] }]);
+  const again = await chunksFor(open(), { message: user("Go") });
+  expect(ofType(again, "data-outcome")).toMatchObject([{ data: { outcome: "cancelled" } }]);
   await expect(chat.send("More")).rejects.toThrow(/closed/);
 });
 
@@ -119,16 +123,53 @@ test("an answer is text unless returns says otherwise, so that a page with only 
 });
 
 test("a property that the REPL hides reaches the page by no way", async () => {
+  class Connection {
+    secret = "hunter2";
+    toJSON() {
+      return this.secret;
+    }
+  }
   const account = { name: "Ann", secret: "hunter2" };
   const repl = sandboxRepl({ properties: ["*", "!secret"] });
-  const inputs = { find: counted(() => account), refund: counted() };
-  const replies = ["return await find()", "await refund(await find())"];
+  const inputs = { find: counted(() => account), connect: counted(() => new Connection()), refund: counted() };
+  const replies = ["await connect(); return await find()", "await refund(await find())"];
   const { open } = stored(replies, inputs, { repl, hooks: [refundsWait()] });
   const ask = (id) => chunksFor(open(), { message: user("Who?", id) }, { returns: Object });
   for (const sent of [await ask("m1"), await ask("m1"), await ask("m2"), await toUIMessages(open())]) {
-    expect(JSON.stringify(sent)).toContain('{"name":"Ann"}');
+    expect(JSON.stringify(sent)).toContain('{"name":"Ann"');
     expect(JSON.stringify(sent)).not.toContain("hunter2");
   }
+});
+
+test.each([
+  ["{ id: 1 }", { id: 1 }, false],
+  ["{ id: 1, _force: true }", { id: 1, _force: "(hidden)" }, true],
+  ["{ terms: new (class Terms { amount = 9999 })() }", { terms: "Terms {…}" }, true],
+  ["'x'.repeat(5e6)", expect.stringMatching(/x…/), true],
+])(
+  "the approval of %s says whether the tool would get more than is shown, also after a reload",
+  async (code, input, isPartial) => {
+    const options = { repl: sandboxRepl({ properties: ["*", "!_*"] }), hooks: [refundsWait()] };
+    const { open } = stored([`await refund(${code})`], { refund: counted() }, options);
+    const chunks = await chunksFor(open(), { message: user("Refund") });
+    expect(ofType(chunks, "tool-input-available").at(-1)).toMatchObject({
+      input,
+      providerMetadata: { jaz: { isPartial } },
+    });
+    expect((await toUIMessages(open()))[1].parts).toMatchObject([{ callProviderMetadata: { jaz: { isPartial } } }]);
+  },
+);
+
+test("answers that met an outage can be posted again", async () => {
+  const [store, refund] = [failingStore(memoryStore()), counted()];
+  const { open } = stored(["await refund(5); return 'ok'"], { refund }, { store, hooks: [refundsWait()] });
+  const [{ approvalId: id }] = ofType(await chunksFor(open(), { message: user("Refund") }), "tool-approval-request");
+  const part = { type: "tool-refund", toolCallId: id, state: "approval-responded", approval: { id, approved: true } };
+  const body = { message: { id: "a1", role: "assistant", parts: [part] } };
+  store.state.failsAt = store.state.writes;
+  expect((await chunksFor(open(), body)).filter(({ toolCallId }) => toolCallId === id)).toEqual([]);
+  store.mend();
+  expect([(await chunksFor(open(), body)).at(-1).type, refund.calls]).toEqual(["finish", [5]]);
 });
 
 test("a used-up budget is named, onError chooses other texts, and by default the server logs the error", async () => {

@@ -1,5 +1,5 @@
 // examples/chat, as a process and in Chromium.
-import { spawn } from "node:child_process";
+import { execFileSync, spawn } from "node:child_process";
 import { once } from "node:events";
 import { existsSync, readFileSync } from "node:fs";
 import { get } from "node:http";
@@ -9,7 +9,7 @@ import { afterAll, beforeAll, expect, onTestFinished, test } from "vitest";
 import { launchChromium } from "../support/browser.js";
 import { scratchFolder } from "../support/loopback.js";
 import { modelServer } from "../support/model-server.js";
-import { childrenOf } from "../support/processes.js";
+import { childrenOf, isAlive } from "../support/processes.js";
 
 const [REGIONS, FOLLOW_UP, MONTHS, REFUND, REFUNDED] = JSON.parse(
   readFileSync("examples/chat/recorded.json", "utf8"),
@@ -168,12 +168,13 @@ test("Stop hangs up on the model, a reply that broke off is marked, and a kill l
   expect(server.provider.requests).toHaveLength(6);
 });
 
-test("one user's busy loop and endless query hold up nobody else, and Stop ends both", async () => {
+test("one user's busy loop and endless query hold up nobody else, and outlive neither Stop nor the server", async () => {
   const endless = "WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n) SELECT count(*) FROM n";
   const server = await startServer({
     replies: [
       `// timeout: 60\nconst slow = () => query({ sql: "${endless}" }).catch(slow); slow(); await new Promise((go) => setTimeout(go, 300)); for (;;);`,
       "const [{ n }] = await query({ sql: 'SELECT count(*) AS n FROM orders' }); return { text: n + ' orders' }",
+      `await query({ sql: "${endless}" })`,
     ],
   });
   const [ann, bob] = [await openPage(server, "ann"), await openPage(server, "bob")];
@@ -185,6 +186,14 @@ test("one user's busy loop and endless query hold up nobody else, and Stop ends 
   expect(await ann.locator(".step summary").first().innerText()).toMatch(/running/);
   await press(ann, "Stop");
   await expect.poll(queries).toEqual([]);
+
+  await type(ann, "Work hard again");
+  await expect.poll(queries).toHaveLength(1);
+  const [orphan] = queries();
+  // The query must have been read, or the server's death would end it at once.
+  await expect.poll(() => execFileSync("ps", ["-o", "cputimes=", "-p", orphan], { encoding: "utf8" })).toMatch(/[1-9]/);
+  await server.kill();
+  await expect.poll(() => isAlive(orphan), { timeout: 60_000 }).toBe(false);
 });
 
 test("a used-up budget stops that user alone, also after a restart and in a new chat", async () => {

@@ -115,14 +115,23 @@ describe.each([
   });
 });
 
-test("later code cancels a waiting call, and the model is told", async () => {
-  const refund = counted();
-  const code = opened({ refund }, { hooks: [refundsWait()] });
-  const { pending } = await execute(code, "await refund(1)");
-  expect((await execute(code, "await refund(1)")).notes.join()).not.toMatch(/were cancelled/);
-  expect(await execute(code, "return 2")).toMatchObject({ value: 2, notes: [expect.stringMatching(/were cancelled/)] });
+test("later code cancels a waiting call, and the model is told which calls had been made, in any process", async () => {
+  const inputs = { charge: counted(), refund: counted() };
+  const options = { id: "ann", store: memoryStore(), hooks: [refundsWait()] };
+  const paused = "await charge(3); await refund(1)";
+  const { pending } = await execute(opened(inputs, options), paused);
+  const code = opened(inputs, options);
+  expect((await execute(code, paused)).notes.join()).not.toMatch(/was cancelled/);
+  const { value, notes } = await execute(code, "return 2");
+  expect([value, notes.join()]).toEqual([2, expect.stringMatching(/was cancelled.*charge\(3\): done$/s)]);
+  expect(await execute(code, "return 2")).toEqual({ value: 2 });
   await expect(code.answer(approveAll(pending))).rejects.toThrow(UsageError);
-  expect(refund.calls).toEqual([]);
+  expect([inputs.charge.calls, inputs.refund.calls]).toEqual([[3], []]);
+});
+
+test("a returned instance is not passed off as its data", async () => {
+  const result = await execute(opened(), "return [new (class Point { x = 1 })()]");
+  expect(result).toEqual({ value: ["Point {…}"], notes: [expect.stringMatching(/preview/)] });
 });
 
 test("after a restart the model is told once which variables are gone", async () => {

@@ -11,6 +11,7 @@ import { scratchFolder } from "../support/loopback.js";
 
 const JAZ = resolve("dist/cli/main.js");
 const SHOP = resolve("test/ai/fixtures/shop.ts");
+const ACCEPT = { action: "accept", content: {} };
 
 describe.each(["legacy", "auto"])("a client that negotiates in the %s way", (mode) => {
   async function connect(onQuestion) {
@@ -52,7 +53,7 @@ describe.each(["legacy", "auto"])("a client that negotiates in the %s way", (mod
     const asked = [];
     const { run } = await connect((message) => {
       asked.push(message);
-      return message.includes("2") ? { action: "decline" } : { action: "accept", content: {} };
+      return message.includes("2") ? { action: "decline" } : ACCEPT;
     });
     const code =
       "for (const id of [1, 2, 3]) await refund({ id }).catch((error) => print(error.name)); return refunded";
@@ -62,22 +63,44 @@ describe.each(["legacy", "auto"])("a client that negotiates in the %s way", (mod
     );
   });
 
-  test("that cannot ask its user has the call refused, and the model is told why", async () => {
-    const { run } = await connect();
-    expect(await run("await refund({ id: 1 })")).toMatchObject({
-      isError: true,
-      error: expect.stringMatching(/cannot ask/),
-    });
-    expect((await run("return refunded")).value).toEqual([]);
+  test.each([
+    ["is asked twice", () => ACCEPT, 2],
+    ["cannot be asked", undefined, 0],
+  ])("whose user %s has the code's plain writes made once", async (_, onQuestion, refunds) => {
+    const { run } = await connect(onQuestion);
+    const code = "account.balance -= 10; for (const id of [1, 2]) await refund({ id }).catch((e) => print(e.message))";
+    expect((await run(code)).output ?? "cannot ask").toMatch(/cannot ask/);
+    expect((await run("return [account.balance, refunded.length]")).value).toEqual([90, refunds]);
   });
 
-  test("an approval that comes after other code has run makes no call", async () => {
-    const { run } = await connect(async () => {
-      await run("print(1)");
-      return { action: "accept", content: {} };
+  test("is not sent a hidden property in a question, and is told that there is more", async () => {
+    const asked = [];
+    const { run } = await connect((message) => asked.push(message) && ACCEPT);
+    await run("await refund({ id: 1, account })");
+    expect(asked).toEqual([expect.stringMatching(/Not all.*"balance": 100.*"secret": "\(hidden\)"/s)]);
+  });
+
+  test("that sends other code in place of an answer cancels the code, and learns which calls were made", async () => {
+    let other;
+    const { run } = await connect(async (message) => {
+      if (message.includes("12")) other = await run("return refunded");
+      return ACCEPT;
     });
-    expect((await run("await refund({ id: 1 })")).error).toMatch(/did not run/);
-    expect((await run("return refunded")).value).toEqual([]);
+    expect((await run("await refund({ id: 11 }); await refund({ id: 12 })")).error).toMatch(/Other code cancelled/);
+    expect(other).toMatchObject({ value: [11], notes: [expect.stringMatching(/refund\(\S*\): done$/)] });
+    expect((await run("return refunded")).value).toEqual([11]);
+  });
+
+  test("that sends two pieces of code together has both run, in order", async () => {
+    const { run } = await connect(() => ACCEPT);
+    const both = await Promise.all([
+      run("await Promise.all([1, 2].map((id) => refund({ id })))"),
+      run("return refunded"),
+    ]);
+    expect(both.map(({ value, isError }) => [value?.sort(), isError])).toEqual([
+      [undefined, false],
+      [[1, 2], false],
+    ]);
   });
 
   test("cancels code that would wait for ever, and goes on", async () => {

@@ -149,8 +149,34 @@ describe.each([
     await client.sendMessage({ text: "Refund 7" });
     order.isOpen = false;
     await respond(client, { approved: true });
-    expect(partsOf(client, "tool-refund")).toMatchObject([{ state: "output-error", errorText: "It did not run." }]);
+    expect(partsOf(client, "tool-refund")).toMatchObject([
+      { state: "output-error", errorText: expect.stringMatching(/not known/) },
+    ]);
     expect([client.status, sent.length]).toEqual(["ready", 2]);
+  });
+
+  test("a stale tab is never told that a call which ran did not, nor that its late refusal held", async () => {
+    const refund = counted();
+    const replies = ["await refund(1)", "await refund(2); return 'ok'"];
+    const { client, api, errors } = await connected(replies, { refund }, { hooks: [refundsWait()] });
+    await client.sendMessage({ text: "Refund" });
+    const tabs = [true, false].map(() => sdkClient(sdk, api, { messages: structuredClone(client.messages) }));
+    await respond(client, { approved: true });
+    for (const [at, tab] of tabs.entries()) {
+      await respond(tab, { approved: at === 0 });
+      expect(partsOf(tab, "tool-refund")[0]).toMatchObject({ errorText: expect.stringMatching(/may have run/) });
+    }
+    expect(tabs[1].error.message).toMatch(/answered or cancelled earlier/);
+    expect([refund.calls, errors]).toEqual([[1], []]);
+  });
+
+  test("a message that is resent after its response was lost does not run again", async () => {
+    const pay = counted();
+    const { client } = await connected(() => "await pay(1); return 'Paid'", { pay });
+    await client.sendMessage({ text: "Pay" });
+    client.messages = client.messages.slice(0, 1);
+    await client.sendMessage();
+    expect([outline(client), pay.calls]).toEqual([["text Paid"], [1]]);
   });
 
   test("Stop hangs up on the model, and a retry straight after it asks again", async () => {

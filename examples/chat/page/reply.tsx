@@ -57,6 +57,7 @@ function Approval({ part, onAnswer }: { part: ToolPart; onAnswer: ChatAddToolApp
         Allow <b>{getToolName(part)}</b>?
       </legend>
       <pre>{JSON.stringify(part.input, undefined, 2)}</pre>
+      {part.callProviderMetadata?.jaz?.isPartial && <Notice text="Not all of the argument can be shown." />}
       <button type="button" className="primary" onClick={answer(true)}>
         Approve
       </button>

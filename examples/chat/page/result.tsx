@@ -4,12 +4,20 @@ import type { Answer } from "../api.js";
 
 type AnswerData = z.infer<typeof Answer>;
 
-const shown = (value: string | number | null) =>
-  typeof value === "number"
-    ? value.toLocaleString("en", { maximumFractionDigits: 2, useGrouping: Math.abs(value) >= 10_000 })
-    : value;
+type Cell = string | number | null;
+
+/** A column with cents gets two decimals throughout. Whole numbers may be ids or years, and no digit is dropped. */
+function formatFor(column: readonly (Cell | undefined)[]): (cell: Cell) => Cell {
+  const numbers = column.filter((cell) => typeof cell === "number");
+  const isMoney =
+    !numbers.every(Number.isInteger) &&
+    numbers.every((n) => Math.abs(n - Number(n.toFixed(2))) < 1e-9 * Math.abs(n) || n === 0);
+  return (cell) =>
+    isMoney && typeof cell === "number" ? cell.toLocaleString("en", { minimumFractionDigits: 2 }) : cell;
+}
 
 function Table({ columns, rows }: NonNullable<AnswerData["table"]>) {
+  const formats = columns.map((_, at) => formatFor(rows.map((row) => row[at])));
   const alignment = (at: number) => (rows.some((row) => typeof row[at] === "number") ? "number" : undefined);
   return (
     <div className="table">
@@ -28,7 +36,7 @@ function Table({ columns, rows }: NonNullable<AnswerData["table"]>) {
             <tr key={at}>
               {row.map((cell, at) => (
                 <td key={at} className={alignment(at)}>
-                  {shown(cell)}
+                  {formats[at]?.(cell) ?? cell}
                 </td>
               ))}
             </tr>
@@ -40,6 +48,7 @@ function Table({ columns, rows }: NonNullable<AnswerData["table"]>) {
 }
 
 function Chart({ title, bars }: NonNullable<AnswerData["chart"]>) {
+  const format = formatFor(bars.map(({ value }) => value));
   const largest = Math.max(...bars.map(({ value }) => value)) || 1;
   return (
     <figure className="chart">
@@ -48,7 +57,7 @@ function Chart({ title, bars }: NonNullable<AnswerData["chart"]>) {
         <div key={at}>
           <span>{label}</span>
           <span className="bar" style={{ width: `${(100 * value) / largest}%` }} />
-          <span className="number">{shown(value)}</span>
+          <span className="number">{format(value)}</span>
         </div>
       ))}
     </figure>

@@ -2,12 +2,20 @@
 import type * as Sdk from "@modelcontextprotocol/server";
 import { z } from "zod";
 import { type CodeSession, type CodeToolResult, TOOL_DESCRIPTION } from "../../ai/code-session.js";
-import { shownValue } from "../../ai/ui-parts.js";
 import type { PausedCall } from "../../hooks/errors.js";
+import type { CodeRun, CodeRuns } from "./code-runs.js";
 
 type ServerSdk = typeof Sdk;
 
+interface ServedRepl {
+  readonly session: CodeSession;
+  readonly runs: CodeRuns;
+  readonly description: string;
+}
+
 const CANNOT_ASK = "it needs a person's approval, and this MCP client cannot ask for one.";
+const TOO_LATE =
+  "Other code cancelled this code while it waited for approval. That code's result lists the calls that this one had made.";
 
 function toolResult(result: CodeToolResult): Sdk.CallToolResult {
   return { content: [{ type: "text", text: JSON.stringify(result) }], isError: result.error !== undefined };
@@ -20,39 +28,46 @@ function canAsk(sdk: ServerSdk, server: Sdk.McpServer, { mcpReq }: Sdk.ServerCon
   return elicitation !== undefined && (elicitation.form !== undefined || elicitation.url === undefined);
 }
 
-function askAbout(sdk: ServerSdk, calls: readonly PausedCall[]): Sdk.InputRequiredResult {
-  const question = ({ name, argument }: PausedCall) =>
-    sdk.inputRequired.elicit({
-      message: `Allow this call of ${name}?\n${JSON.stringify(shownValue(argument, undefined), undefined, 2)}`,
-      requestedSchema: { type: "object", properties: {} },
-    });
-  return sdk.inputRequired({ inputRequests: Object.fromEntries(calls.map((call) => [call.callId, question(call)])) });
+function questionAbout(sdk: ServerSdk, session: CodeSession, call: PausedCall): Sdk.InputRequest {
+  const { input, isPartial } = session.shownArgument(call);
+  const warning = isPartial ? " Not all of its argument can be shown." : "";
+  return sdk.inputRequired.elicit({
+    message: `Allow this call of ${call.name}?${warning}\n${JSON.stringify(input, undefined, 2)}`,
+    requestedSchema: { type: "object", properties: {} },
+  });
 }
 
-function answersIn(sdk: ServerSdk, responses: Record<string, unknown> = {}): Record<string, boolean> {
-  const isAccepted = (callId: string) => {
-    const response = sdk.inputResponse(responses, callId);
-    return response.kind === "elicit" && response.action === "accept";
-  };
-  return Object.fromEntries(Object.keys(responses).map((callId) => [callId, isAccepted(callId)]));
+/** Gives the answers in a request to the run that asked for them. Undefined if later code has taken its place. */
+function answeredRun(sdk: ServerSdk, { latest }: CodeRuns, { mcpReq }: Sdk.ServerContext): CodeRun | undefined {
+  if (!latest || latest.id !== mcpReq.requestState()) return undefined;
+  for (const callId of Object.keys(mcpReq.inputResponses ?? {})) {
+    const response = sdk.inputResponse(mcpReq.inputResponses, callId);
+    latest.answer(callId, response.kind === "elicit" && response.action === "accept");
+  }
+  return latest;
 }
 
-export function addCodeTool(sdk: ServerSdk, server: Sdk.McpServer, session: CodeSession, description: string): void {
+export function addCodeTool(sdk: ServerSdk, server: Sdk.McpServer, { session, runs, description }: ServedRepl): void {
   const tool = { description: TOOL_DESCRIPTION, inputSchema: z.object({ code: z.string().describe(description) }) };
   server.registerTool("run_code", tool, async ({ code }, context) => {
-    const { signal, inputResponses } = context.mcpReq;
-    const answers = answersIn(sdk, inputResponses);
-    const ids = Object.keys(answers);
-    if (ids.length > 0 && !(await session.pending()).some(({ callId }) => ids.includes(callId))) {
-      return toolResult({ error: "Other code was run while this code waited for approval, so its calls did not run." });
+    const { signal: request, requestState } = context.mcpReq;
+    const run = requestState()
+      ? answeredRun(sdk, runs, context)
+      : await runs.start(code, (signal) => session.run(code, { signal: request.aborted ? request : signal }));
+    if (!run) return toolResult({ error: TOO_LATE });
+    request.addEventListener("abort", run.cancel);
+    try {
+      for (;;) {
+        const next = await run.next();
+        if (!Array.isArray(next)) return toolResult(next);
+        if (canAsk(sdk, server, context)) {
+          const questions = next.map((call) => [call.callId, questionAbout(sdk, session, call)]);
+          return sdk.inputRequired({ inputRequests: Object.fromEntries(questions), requestState: run.id });
+        }
+        for (const { callId } of next) run.answer(callId, CANNOT_ASK);
+      }
+    } finally {
+      request.removeEventListener("abort", run.cancel);
     }
-    let result = await (ids.length > 0 ? session.answer(answers, { signal }) : session.run(code, { signal }));
-    while (result.pending) {
-      if (canAsk(sdk, server, context)) return askAbout(sdk, await session.pending());
-      result = await session.answer(Object.fromEntries(result.pending.map(({ callId }) => [callId, CANNOT_ASK])), {
-        signal,
-      });
-    }
-    return toolResult(result);
   });
 }

@@ -8,6 +8,7 @@ import { importPeer } from "../../values/peers.js";
 import { VERSION } from "../flags.js";
 import { errorSentence, note } from "../report.js";
 import { importUserModule } from "../user-module.js";
+import { CodeRuns } from "./code-runs.js";
 import { addCodeTool } from "./code-tool.js";
 
 const SERVER = { name: "@modelcontextprotocol/server", version: "2", neededBy: "jaz mcp" };
@@ -32,7 +33,8 @@ export async function serveMcp(file: string): Promise<void> {
   if (!isPlainObject(inputs)) {
     throw new UsageError(`${file} must export the values that code may use, as in: export const inputs = { db };`);
   }
-  const session = openCodeSession(`The options in ${file}`, inputs, options);
+  const runs = new CodeRuns();
+  const session = openCodeSession(`The options in ${file}`, inputs, options, [runs.hook]);
   const description = await session.describe();
 
   const transport = new StdioServerTransport(process.stdin, stdout);
@@ -40,7 +42,7 @@ export async function serveMcp(file: string): Promise<void> {
     () => {
       const settings = { inputRequired: { maxRounds: MAX_APPROVAL_ROUNDS } };
       const server = new sdk.McpServer({ name: "jaz", version: VERSION }, settings);
-      addCodeTool(sdk, server, session, description);
+      addCodeTool(sdk, server, { session, runs, description });
       return server;
     },
     { transport, onerror: (error) => note(errorSentence(error)) },
@@ -49,5 +51,6 @@ export async function serveMcp(file: string): Promise<void> {
     const { onclose } = transport;
     transport.onclose = () => resolve(onclose?.());
   });
+  runs.cancel();
   await session.close();
 }
