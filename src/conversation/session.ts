@@ -7,12 +7,12 @@ import { CancelledError, messageOf, UsageError } from "../values/errors.js";
 import { compileSchema } from "../values/schema.js";
 import { answerLines, isRepeatOf } from "./answers.js";
 import { stateAfter } from "./ending.js";
-import { ConversationBusyError } from "./errors.js";
+import { ConversationBusyError, StaleAnswerError } from "./errors.js";
 import type { EndedMessage, OpenMessage } from "./format.js";
 import { progressOf } from "./journal.js";
 import { type LiveOptions, optionsToResume } from "./live-options.js";
 import { outcomeOf } from "./messages.js";
-import { isInside, runMessage } from "./run-message.js";
+import { isInside, type MessageRun, runMessage } from "./run-message.js";
 import {
   asWriter,
   type ConversationAddress,
@@ -26,6 +26,7 @@ export interface ConversationSetup {
   readonly options: Options;
   readonly instructions: string | undefined;
   readonly maxStateBytes: number;
+  readonly onNotes: MessageRun["onNotes"];
   /** Read anew for each message. */
   readonly inputs: object;
 }
@@ -109,7 +110,9 @@ export class ConversationSession {
       }
       const returns =
         options.returns === undefined ? undefined : (await compileSchema(options.returns, { name: "returns" })).type;
-      if (open) await stored.replace(stateAfter(stored.record, { kind: "abandon" }, await progressOf(stored)));
+      const reportsCode = this.setup.onNotes !== undefined;
+      if (open)
+        await stored.replace(stateAfter(stored.record, { kind: "abandon" }, await progressOf(stored), reportsCode));
       stored.append({
         type: "message",
         id: id ?? randomUUID(),
@@ -132,7 +135,7 @@ export class ConversationSession {
         return outcomeOf((await endedMessages(this.setup.address, stored.record.state)).at(-1) as EndedMessage);
       }
       const lines = answerLines(open, answers);
-      if (!open) throw new UsageError("The conversation has no message that is paused or unfinished.");
+      if (!open) throw new StaleAnswerError("The conversation has no message that is paused or unfinished.");
       return this.#resume(stored, open, options, () => lines.forEach((line) => void stored.append(line)));
     });
   }

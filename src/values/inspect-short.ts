@@ -1,10 +1,11 @@
 import { types } from "node:util";
-import { appendedTextOf, descriptionOf } from "./describe.js";
+import { appendedTextOf, descriptionOf, runtimeNoteOf, userAppendedTextOf } from "./describe.js";
 import { handleKind } from "./handles.js";
 import { type Image, isImage } from "./image.js";
 import { className, findProperty, isIdentifier, isObject, isPlainObject } from "./kinds.js";
 import type { PropertyFilter } from "./preview-context.js";
 import { dataOf } from "./readonly-view.js";
+import { isError } from "./realm.js";
 import { blockComment, clip, formatCount } from "./text.js";
 
 export const shownKeys = (object: object, hides: PropertyFilter | undefined): string[] =>
@@ -53,6 +54,8 @@ export function sizeOf(collection: object): number {
 export function inspectBounded(root: unknown, options: InspectOptions): { text: string; complete: boolean } {
   let charsLeft = options.chars;
   let complete = true;
+  // The note of a workbook or a folder includes those of its members.
+  const memberTextOf = options.appended && runtimeNoteOf(root) !== undefined ? userAppendedTextOf : appendedTextOf;
   const charge = (text: string) => {
     charsLeft -= text.length + 2;
     return text;
@@ -105,7 +108,7 @@ export function inspectBounded(root: unknown, options: InspectOptions): { text: 
 
   function withAppended(given: unknown, depth: number): string {
     const text = value(given, depth);
-    const appended = options.appended && appendedTextOf(given);
+    const appended = options.appended && memberTextOf(given);
     return appended ? `${text} ${charge(blockComment(clip(appended, 200)))}` : text;
   }
 
@@ -124,7 +127,7 @@ function opaque(object: object, { instance }: InspectOptions): string {
   if (types.isDate(object)) return `Date(${new Date(object).toJSON()})`;
   if (types.isRegExp(object)) return clip(String(new RegExp(object)), 200);
   if (types.isAnyArrayBuffer(object)) return `ArrayBuffer(${formatCount(object.byteLength)} bytes)`;
-  if (object instanceof Error) {
+  if (isError(object)) {
     const message: unknown = findProperty(object, "message")?.value;
     return `${className(object)}(${JSON.stringify(clip(typeof message === "string" ? message : "", 200))})`;
   }
