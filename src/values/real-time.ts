@@ -53,3 +53,6 @@ export const queueMicrotask = (callback: () => void): void => void Promise.resol
 export const sleep = (ms: number, signal: AbortSignal): Promise<void> => wait.call(scheduler, ms, { signal });
 
 export const performance: { now(): number } = { now: now.bind(nodePerformance) };
+
+/** When the process began, in milliseconds since 1970. */
+export const STARTED_AT: number = nodePerformance.timeOrigin;

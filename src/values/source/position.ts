@@ -1,5 +1,6 @@
 // Leads from a place in a loaded script to the place in its original source, or says why it cannot.
 import { type LoadCache, once, oncePerKey } from "../once.js";
+import { STARTED_AT } from "../real-time.js";
 import type { SourceLoss } from "../source-loss.js";
 import { lossInBuild, readBuildOutput } from "./build-output.js";
 import { attempt, fileAt, modifiedAt, nameOfFile, readBuildFile, urlOf } from "./files.js";
@@ -41,7 +42,7 @@ async function readScript({ url: name, sourceMapURL }: LoadedScript) {
   if (!url) return undefined;
   const map = await readSourceMap(url, sourceMapURL);
   // A build that ran after this process began may have replaced the script that it loaded.
-  const isRecent = map?.isLinked && (modifiedAt(map.url) ?? 0) > performance.timeOrigin;
+  const isRecent = map?.isLinked && (modifiedAt(map.url) ?? 0) > STARTED_AT;
   const text = isRecent ? await readBuildFile(url) : undefined;
   const rebuilt = text === undefined ? undefined : { text, lineStarts: lineStartsOf(text) };
   return { url, map, rebuilt, buildOutput: once(() => readBuildOutput(url)) };
@@ -98,5 +99,5 @@ export async function findPosition(location: FunctionLocation, probe: MapProbe, 
   const loss = lossInBuild(await loaded.buildOutput(), url, line);
   const editedAt = modifiedAt(url);
   if (!file) return { loss: loss ?? (editedAt === undefined ? undefined : lossIn(url, "unparsed")) };
-  return { position, loss, mismatch: (editedAt ?? 0) > performance.timeOrigin ? lossIn(url, "changed") : undefined };
+  return { position, loss, mismatch: (editedAt ?? 0) > STARTED_AT ? lossIn(url, "changed") : undefined };
 }

@@ -2,6 +2,7 @@
 import * as modules from "node:module";
 import { fileURLToPath, pathToFileURL } from "node:url";
 import { cached } from "../once.js";
+import { STARTED_AT } from "../real-time.js";
 import { RUNTIME } from "../runtime.js";
 import { attempt, embeddedImports, fileAt, modifiedAt, outlineOf, readBuildFile, readSource, urlOf } from "./files.js";
 import type { SourceMapJson } from "./mappings.js";
@@ -46,7 +47,7 @@ export async function readSourceMap(script: URL, named: string | undefined): Pro
 function denoMap(script: URL): LoadedSourceMap {
   const payload = attempt(() => modules.findSourceMap(fileURLToPath(script))?.payload);
   const json = payload && { mappings: payload.mappings, sources: [script.href] };
-  return withSources(script, json, false, performance.timeOrigin);
+  return withSources(script, json, false, STARTED_AT);
 }
 
 const sectionsOf = (map: SourceMapJson): SourceMapJson[] =>
