@@ -10,6 +10,7 @@ import { previewedInstance, previewedValue } from "./instances.js";
 import { className, isObject, isPlainObject } from "./kinds.js";
 import { memberValue } from "./own-members.js";
 import { attachImage, type PreviewContext, type ShownFunction, shownWithoutSource } from "./preview-context.js";
+import { nodeGlobal } from "./realm.js";
 import { RUNTIME } from "./runtime.js";
 import { unwrapFunction } from "./schema/function-wrappers.js";
 import { type FunctionSignature, signatureOf } from "./signature.js";
@@ -21,6 +22,8 @@ const MAX_MEMBERS = 100;
 const MAX_INSTANCE_CHARS = 6_000;
 /** The most that is shown of a library's doc comments for the members of one object. */
 const MAX_LIBRARY_DOC_CHARS = 1_200;
+/** On Deno and under Jest, earlier releases found no source, and their journals must still resume. */
+const HAD_NO_SOURCES = RUNTIME === "deno" || nodeGlobal !== globalThis;
 const FIELD_LIMITS = { chars: 200, items: 10, stringChars: 200, depth: 4 };
 const PREFIXES = { class: "new ", "async function": "async ", function: "" };
 const NO_PARAMETERS = { generics: "", parameters: [], result: "", doc: undefined };
@@ -99,7 +102,7 @@ export async function callableLines(
   if (declared) {
     const shown = { signature: declared, doc: described ?? "" };
     if (!hasBuiltInDescription(given)) context.functions.set(name, shown);
-    if (RUNTIME === "deno") shownWithoutSource.set(shown, { ...shown, signature: (await declaredSignature(fn)) ?? "" });
+    if (HAD_NO_SOURCES) shownWithoutSource.set(shown, { ...shown, signature: (await declaredSignature(fn)) ?? "" });
     return [`${name}${declared}`, ...indented(described), ...appended];
   }
 
@@ -112,7 +115,7 @@ export async function callableLines(
   addTypes(types, source, context);
   const shown = shownFunction(source, isClass ? signature.owner?.doc : "", described);
   context.functions.set(name, shown);
-  if (RUNTIME === "deno" || source.isRenamed) {
+  if (HAD_NO_SOURCES || source.isRenamed) {
     const plain = { ...context, readSources: false };
     const all = [await signatureOf(fn, false), ...(isObject(prototype) ? await classesOf(prototype, plain) : [])];
     shownWithoutSource.set(shown, shownFunction(all.find(({ forms }) => forms.length > 0) ?? source, "", described));

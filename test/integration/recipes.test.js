@@ -142,7 +142,11 @@ describe("unit tests", () => {
     const env = { JAZ_BASE_URL: (await modelServer(() => "return 7")).baseUrl, OPENAI_API_KEY: "test" };
     const [inNode] = await Promise.all([run(process.execPath, ["node.js"], { cwd, env }), runTests(cwd, env)]);
     const expected = JSON.parse(inNode);
-    expect(expected).toMatchObject({ "a model over HTTP": 7, "a tool's fetched JSON": { end: 1, replayed: 1 } });
+    expect(expected).toMatchObject({
+      "a doc comment": true,
+      "a model over HTTP": 7,
+      "a tool's fetched JSON": { end: 1, replayed: 1 },
+    });
     for (const timers of ["real", "fake"]) {
       expect(JSON.parse(readFileSync(join(cwd, `${timers}.json`), "utf8")), timers).toEqual(expected);
     }

@@ -1,6 +1,7 @@
 // Asks V8's inspector in which script, and where, a function was defined.
 
 import { Session } from "node:inspector";
+import { nodeGlobal } from "../realm.js";
 
 /** Where V8 says that a function begins, in the text that it ran. Lines and columns count from 0. */
 export interface FunctionLocation {
@@ -49,11 +50,12 @@ async function open() {
     if (!scripts.has(scriptId)) scripts.set(scriptId, /^(node:|ext:|$)/.test(url) ? undefined : { url, sourceMapURL });
   });
   const key = Symbol.for(GROUP);
-  Reflect.set(globalThis, key, slot);
+  // Under Jest, this module's global object is not the one that the inspector evaluates in.
+  Reflect.set(nodeGlobal, key, slot);
   // Both runtimes evaluate this at once, so another copy of the package cannot put its own slot there first.
   const expression = `globalThis[Symbol.for("${GROUP}")]`;
   const evaluating = post<{ result: InspectorObject }>(session, "Runtime.evaluate", { expression });
-  Reflect.deleteProperty(globalThis, key);
+  Reflect.deleteProperty(nodeGlobal, key);
   return { session, slotId: (await evaluating).result.objectId };
 }
 

@@ -70,6 +70,11 @@ export async function runCases() {
   }
   const served = model("openai/test", { baseUrl: process.env.JAZ_BASE_URL });
   results["a model over HTTP"] = await invoke({}, { model: served, retry: { waitMs: 0 } }).catch(describeError);
+  /** Halves it. */
+  const half = (n) => n / 2;
+  const reader = scripted(["return 1"]);
+  await invoke({ half }, { model: reader });
+  results["a doc comment"] = reader.requests[0].messages[1].content.includes("Halves it.");
   const absent = { mcpServers: { absent: { command: "./absent" } } };
   results["loading the MCP client"] = await mcp(absent).catch(({ name }) => name);
   return JSON.stringify(results).replaceAll(folder, "journals");
