@@ -37,8 +37,9 @@ const isHidden = (name: string) => /^(\.|~\$)/.test(name);
 /** Follows no symbolic link, since one could loop or lead out of the folder. `ignored` holds absolute paths. */
 export async function findFiles(path: string, ignored: readonly string[]): Promise<FileListing> {
   const { folder, pattern } = await splitGlob(path);
-  // Parentheses are common in file names, and picomatch would take them for a group.
-  const matches = picomatch(pattern.replace(/[()]/g, "\\$&"), { dot: true, nonegate: true, flags: "s" });
+  // picomatch would take parentheses and bars in a name for a group. Without `posix`, it takes `[!a]` for `!` or `a`.
+  const options = { dot: true, nonegate: true, posix: true, flags: "s" };
+  const matches = picomatch(pattern.replace(/[()|]/g, "\\$&"), options);
   const maxDepth = pattern.includes("**") ? Infinity : pattern.split("/").length;
   const wantsHidden = /(^|\/)\./.test(pattern);
   const [names, hidden, links]: [string[], string[], string[]] = [[], [], []];

@@ -1,6 +1,9 @@
+import { yieldIfBusy } from "../core/yield-if-busy.js";
 import { messageOf } from "../values/errors.js";
 import { faultPosition } from "../values/json-error-position.js";
 import { InputFileError, type ParsedInput, plural, quoted } from "./parsed-input.js";
+
+const SLICE_CHARS = 16_384;
 
 function invalidJsonError(error: unknown, text: string, firstLine: number): InputFileError {
   const position = faultPosition(text, error);
@@ -31,18 +34,22 @@ function quoteLargeNumbers(text: string, quotedNumbers: string[]): string {
   });
 }
 
-function parse(text: string, firstLine: number, quotedNumbers: string[]): unknown {
-  let value: unknown;
-  try {
-    value = JSON.parse(text);
-  } catch (error) {
-    throw invalidJsonError(error, text, firstLine);
-  }
+/** `JSON.parse`, except that a number that would be rounded becomes a string, and is added to `quotedNumbers`. */
+export function parseExactJson(text: string, quotedNumbers: string[]): unknown {
+  const value: unknown = JSON.parse(text);
   const exact = quoteLargeNumbers(text, quotedNumbers);
   return exact === text ? value : JSON.parse(exact);
 }
 
-const largeNumberNotes = ([first, ...others]: readonly string[]) =>
+function parse(text: string, firstLine: number, quotedNumbers: string[]): unknown {
+  try {
+    return parseExactJson(text, quotedNumbers);
+  } catch (error) {
+    throw invalidJsonError(error, text, firstLine);
+  }
+}
+
+export const largeNumberNotes = ([first, ...others]: readonly string[]): string[] =>
   first === undefined
     ? []
     : [`kept ${plural(others.length + 1, "number")} as text, such as ${quoted(first)}, which is too large to be exact`];
@@ -53,14 +60,19 @@ export function readJson(text: string): ParsedInput {
   return { value: parse(text, 1, quotedNumbers), notes: largeNumberNotes(quotedNumbers) };
 }
 
-export function readJsonLines(text: string): ParsedInput {
+export async function readJsonLines(text: string): Promise<ParsedInput> {
   if (/^\s*[[{][ \t]*[\r\n]/.test(text)) {
     throw new InputFileError("has a value that goes on past its first line; JSON laid out that way needs a .json file");
   }
   const quotedNumbers: string[] = [];
   const value: unknown[] = [];
-  for (const [at, line] of text.split(/\r\n?|\n/).entries()) {
-    if (line.trim() !== "") value.push(parse(line, at + 1, quotedNumbers));
+  let [number, pausedAt] = [0, 0];
+  for (const { 1: line = "", index } of text.matchAll(/([^\r\n]*)(?:\r\n?|\n|$)/g)) {
+    number++;
+    if (line.trim() !== "") value.push(parse(line, number, quotedNumbers));
+    if (index - pausedAt < SLICE_CHARS) continue;
+    pausedAt = index;
+    await yieldIfBusy();
   }
   return { value, notes: largeNumberNotes(quotedNumbers) };
 }

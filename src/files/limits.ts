@@ -8,9 +8,10 @@ type Resource = keyof typeof LIMITS;
 
 /** How much of each limit one input has left. The files of a folder share it, and so do the sheets of a workbook. */
 export class SizeBudget {
-  readonly left = { ...LIMITS };
-
-  constructor(private readonly isShared: boolean) {}
+  constructor(
+    readonly isShared: boolean,
+    readonly left = { ...LIMITS },
+  ) {}
 
   /** Throws if less than `amount` is left. */
   check(resource: Resource, amount: number, when = ""): void {
@@ -35,7 +36,7 @@ export class SizeBudget {
 /** What a parser needs besides the file's contents. */
 export interface ReadContext {
   readonly budget: SizeBudget;
-  readonly encoding: string | undefined;
+  readonly encoding?: string | undefined;
   /** The `INPUT_RULES` to follow. An earlier value is given only for a journal that was recorded under it. */
   readonly rules: number;
 }

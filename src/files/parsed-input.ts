@@ -5,6 +5,8 @@ export interface ParsedInput {
   readonly value: unknown;
   /** What the parser decided or doubts, as phrases that follow the file's name. */
   readonly notes: string[];
+  /** For a workbook or a folder, a list of its sheets or files. It is for the model, whose preview shows only a few. */
+  readonly contents?: string;
 }
 
 /** What is wrong with a file. The message, such as "is empty", is shown after the file's name. */
@@ -25,7 +27,12 @@ export function withFileName<T>(name: string, reading: Promise<T>): Promise<T> {
     if (error instanceof InputFileError) {
       throw new UsageError(`${printable(name)} ${error.message}.`, { cause: error.cause });
     }
-    const known = MESSAGE_BY_CODE[(error as NodeJS.ErrnoException).code ?? ""];
+    const { code = "", path = name } = error as NodeJS.ErrnoException;
+    // Node replaces the bytes of a name that are not UTF-8, and then finds no file by that name.
+    if (code === "ENOENT" && path.includes("\ufffd")) {
+      throw new UsageError(`${printable(path)} has a name that is not UTF-8; rename it.`, { cause: error });
+    }
+    const known = MESSAGE_BY_CODE[code];
     throw new UsageError(`${printable(name)} ${known ?? `cannot be read: ${reasonOf(error)}`}.`, { cause: error });
   });
 }

@@ -5,7 +5,7 @@ import { type ReadContext, SizeBudget } from "./limits.js";
 import { attachNotes, combine, firstNotes } from "./notes.js";
 import { type ParsedInput, printable, withFileName } from "./parsed-input.js";
 import { readFile } from "./read-file.js";
-import { checkEncoding } from "./text.js";
+import { standardLabel } from "./text.js";
 
 interface ReadPathOptions extends Omit<ReadContext, "budget"> {
   /** The absolute paths of files that a folder or a glob must not include. */
@@ -14,8 +14,8 @@ interface ReadPathOptions extends Omit<ReadContext, "budget"> {
 
 /** Reads a file, a folder or a glob. Each note and error starts with the path. */
 export async function readPath(path: string, options: ReadPathOptions): Promise<ParsedInput> {
-  if (options.encoding !== undefined) checkEncoding(options.encoding);
-  const parsed = await withFileName(path, readAny(path, options));
+  const encoding = options.encoding === undefined ? undefined : standardLabel(options.encoding);
+  const parsed = await withFileName(path, readAny(path, { ...options, encoding }));
   attachNotes(parsed);
   return { value: parsed.value, notes: firstNotes(parsed.notes).map((note) => `${printable(path)}: ${note}.`) };
 }
@@ -33,5 +33,5 @@ async function readAny(path: string, { ignored = [], ...options }: ReadPathOptio
     files.push([name, await withFileName(file, readFile(file, context))]);
   }
   const all = combine("file", files);
-  return { value: all.value, notes: [...notes, ...all.notes] };
+  return { ...all, notes: [...notes, ...all.notes] };
 }

@@ -6,9 +6,26 @@ import { InputFileError, quoted } from "./parsed-input.js";
 export const nameTheEncoding = (example: string): string =>
   `name its encoding, such as ${example}, with --encoding or the encoding option`;
 
-export function checkEncoding(label: string): void {
+/** Python's names that differ from the standard's by more than punctuation. */
+const PYTHON_NAMES = new Map([
+  ["utf8sig", "utf-8"],
+  ["utf16le", "utf-16le"],
+  ["utf16be", "utf-16be"],
+  ["macroman", "macintosh"],
+  ["cp874", "windows-874"],
+  ["cp932", "shift_jis"],
+  ["cp936", "gbk"],
+  ["cp949", "euc-kr"],
+  ["cp950", "big5"],
+]);
+
+/** A label of the Encoding Standard for an encoding, which may be spelled as in Python. Throws if there is none. */
+export function standardLabel(label: string): string {
+  const compact = label.toLowerCase().replace(/[-_\s]/g, "");
+  const spellings = [label, label.replaceAll("_", "-"), PYTHON_NAMES.get(compact) ?? compact];
   // "replacement" is the standard's name for the encodings that it refuses to decode.
-  if ((normalizeEncoding(label) ?? "replacement") !== "replacement") return;
+  const known = spellings.find((spelling) => (normalizeEncoding(spelling) ?? "replacement") !== "replacement");
+  if (known) return known;
   throw new UsageError(
     `${quoted(label)} is not a known encoding; use one such as windows-1252, utf-16le or shift_jis.`,
   );

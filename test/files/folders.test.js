@@ -1,4 +1,4 @@
-import { linkSync, symlinkSync, truncateSync } from "node:fs";
+import { linkSync, symlinkSync, truncateSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { gzipSync } from "node:zlib";
 import { image } from "jaz-ts";
@@ -28,6 +28,7 @@ test.each([
   ["*/*.{txt,md}", ["sub/c.txt", "sub/d.md"]],
   ["sub/?.md", ["d.md"]],
   ["* (1).txt", ["a (1).txt"]],
+  ["[!a]*.txt", ["b[2].txt"]],
   [".*", [".env"]],
 ])("the glob %s works in a folder with brackets in its name", async (glob, names) => {
   const files = ["a (1).txt", "b[2].txt", "sub/c.txt", "sub/d.md", ".env"].map((name) => [`old [x] (2)/${name}`, ""]);
@@ -58,6 +59,13 @@ test("nothing to read is an error, and a bad file is named", async () => {
   expect(await refusal(join(dir, "*.csv"))).toMatch(/matches no file/);
   expect(await refusal(join(dir, "absent/*.txt"))).toMatch(/matches no file/);
   expect(await refusal(dir, { named: join(dir, "sub/b.json") })).toMatch(/not valid JSON/);
+});
+
+// Other systems allow no such name.
+test.runIf(process.platform === "linux")("a name that is not UTF-8 is given as the cause", async () => {
+  const dir = folder();
+  writeFileSync(Buffer.concat([Buffer.from(dir), Buffer.from("/Köln.csv", "latin1")]), "a\n");
+  expect(await refusal(dir, { named: join(dir, "K\ufffdln.csv") })).toMatch(/name that is not UTF-8/);
 });
 
 test("too many files are refused", async () => {

@@ -5,7 +5,7 @@ import { record, replay } from "jaz-ts/trace";
 import { expect, test } from "vitest";
 import { folder } from "../cli/support.js";
 import { play } from "../support/agent.js";
-import { file, fixture, PNG } from "./support.js";
+import { bytesOf, file, fixture, PNG } from "./support.js";
 
 const ZIPS = "zip,n\n007,1\n";
 const NOTE = 'column "zip" stays text';
@@ -28,6 +28,16 @@ test("a workbook has its notes once, and a sheet that is passed alone has its ow
   expect(count(await promptFor({ book }), "is hidden in the workbook")).toBe(1);
   const alone = await promptFor({ rates: book.Rates });
   expect([alone.includes("is hidden in the workbook"), alone.includes("merged")]).toEqual([true, false]);
+});
+
+test("the model is told every sheet and file with its rows, up to a bound", async () => {
+  const book = await valueIn(fixture("report.xlsx"));
+  expect(await promptFor({ book })).toMatch(/8 sheets: "Titled" \(2 rows\), .*"Rates" \(1 row\), "Empty" \(0 rows\)/);
+  const many = Array.from({ length: 100 }, (_, at) => [`${"long".repeat(20)}${at + 100}.csv`, "n\n1\n"]);
+  const files = await valueIn(folder({ "a.xlsx": bytesOf("orders-openpyxl.xlsx"), ...Object.fromEntries(many) }));
+  expect(await promptFor({ files })).toMatch(
+    /101 files: "a.xlsx" \(1 sheet: "Orders" \(2 rows\)\), .*150.csv" \(1 row\), .*, and \d\d more\./,
+  );
 });
 
 test("an appended description keeps the notes, and one that hides the data hides them too", async () => {

@@ -56,6 +56,58 @@ test("DuckDB's own types are read", async () => {
   ]);
 });
 
+const columnsOf = (rows) => Object.keys(rows[0]).map((name) => [name, ...rows.map((row) => row[name])]);
+
+test("the index and the periods that pandas describes in the footer are rebuilt", async () => {
+  const { value, notes } = await readPath(fixture("periods-pandas.parquet"));
+  expect(columnsOf(value)).toEqual([
+    ["id", 942, 17],
+    ["Y", "1969", "1970"],
+    ["Q-MAR", "1970Q3", "1970Q4"],
+    ["M", "1969-12", "1970-01"],
+    ["D", "1969-12-31", "1970-01-01"],
+    ["h", "1969-12-31 00:00", "1969-12-31 01:00"],
+    ["W", 1, 2],
+  ]);
+  expect(notes).toMatch(/column "W" has periods .* ordinals/);
+});
+
+test.each([
+  ["stale-index", [{ n: 2 }], /left out the pandas index "year"/],
+  ["bad-metadata", [{ n: 1 }, { n: 2 }], /could not read its pandas metadata/],
+])("a footer with %s costs no rows and invents none", async (name, value, note) => {
+  expect(await readPath(fixture(`${name}.parquet`))).toEqual({ value, notes: expect.stringMatching(note) });
+});
+
+test("JSON keeps its long ids and its invalid cells, and a duration in a list its unit", async () => {
+  const { value, notes } = await readPath(fixture("nested-pyarrow.parquet"));
+  expect(value).toEqual([
+    { doc: { id: "12345678901234567890", n: 1 }, laps: [{ n: 1, took: "01:00:00" }] },
+    { doc: "{a", laps: [] },
+  ]);
+  expect(notes).toMatch(/"doc", kept 1 number as text.*\n.*kept 1 cell as text.* not valid JSON/);
+});
+
+test("Polars' 128-bit integers are read, and so are the durations beside them", async () => {
+  expect(columnsOf((await readPath(fixture("int128-polars.parquet"))).value)).toEqual([
+    ["signed", 5, -7],
+    ["unsigned", "1", String(2n ** 128n - 1n)],
+    ["took", "24:00:00", null],
+  ]);
+});
+
+test("a VARIANT keeps the scale of its decimals and the digits of its ids", async () => {
+  const { value, notes } = await readPath(fixture("variant-duckdb.parquet"));
+  expect(value.map(({ v }) => v)).toEqual([
+    { price: 19.99, value: 0, tags: [0.5], id: "1234567890123456789" },
+    { price: 20.01, value: 2, tags: [1.5], id: "1234567890123456788" },
+    ["1234567890123456789"],
+    12.34,
+    expect.closeTo(1.23456789012345, 13),
+  ]);
+  expect(notes).toMatch(/kept 1 number as text.*may be rounded.*a field in column "v" is text/s);
+});
+
 test.each([
   ["many-rows", /over 2,000,000 rows/],
   ["long-list", /over 10,000,000 cells/],
@@ -65,7 +117,7 @@ test.each([
   expect(await refusal(fixture(`${name}.parquet`))).toMatch(cause);
 });
 
-test.each(["", "a,b\n1,2\n", bytesOf("orders-duckdb.parquet").subarray(0, 400)])(
+test.each(["", "a,b\0", bytesOf("orders-duckdb.parquet").subarray(0, 400)])(
   "a damaged file is refused: %#",
   async (content) => {
     expect(await refusal(file("a.parquet", content))).toMatch(/cannot be read as a Parquet file/);

@@ -27,10 +27,15 @@ describe("a table as spreadsheets save it gives the rows of a clean one", () => 
     ["a sep= line", `\ufeffsep=;\r\n${semicolons}`],
     ["blank rows", `\n,,\n${clean.replaceAll("\n", "\n, ,\n\n")}`],
     ["trailing empty columns", clean.replaceAll("\n", ",,\n")],
-    ["a title", `Census\n${clean}`, /skipped 1 row above the header at line 2, from "Census"/],
+    ["a title", `Census\n${clean}`, /skipped 1 row above the header at line 2: "Census"/],
     ["a padded title", `Census,,\n,,\n${clean}`, /skipped 1 row/],
     ["a title with commas over semicolons", `Census, north, 2024\n${semicolons}`, /skipped 1 row/],
-    ["facts above a blank row", `Census,,\nExported,today,\n,,\n${clean}`, /skipped 2 rows/],
+    [
+      "facts above a blank row",
+      `Census,,\nExported,today,\n,,\n${clean}`,
+      /skipped 2 rows .*"Census", "Exported today"/,
+    ],
+    ["labelled facts", `From:,May\nTo:,June\nPages:,2\n\n${clean}`, /skipped 3 rows/],
     ["spaces around headings", clean.replace("zip", " zip ")],
     ["a short row", clean.replace("00150,", "00150"), /1 short row .* line 3/],
   ])("%s", async (_, content, note = /"zip" stays text/) => {
@@ -156,6 +161,31 @@ describe("headers", () => {
     expect((await read(content)).value).toEqual(rows);
   });
 
+  test.each([
+    ["a wider row after a gap", "name,city\nal,Rome\nbo,Oslo\n\ncy,Bern,moved\n", ["al", "bo", "cy"]],
+    ["a title, and one row of data", "Stock\nname,n\nal,1\n\nx,y,z\nu,v,w\n", ["al", "x", "u"]],
+    ["a table twice as wide", `name,n\nal,1\n${"x,b,c,d,e\n".repeat(3)}`, ["al", "x", "x", "x"]],
+    ["a remark beside a list", "name,\nal,\nbo,left\ncy,\n", ["al", "bo", "cy"]],
+  ])("rows of data are not skipped as titles with %s", async (_, content, names) => {
+    const { value, notes } = await read(content);
+    expect(value.map(({ name }) => name)).toEqual(names);
+    expect(notes).toMatch(/is wider than the header/);
+  });
+
+  test("facts that could be a table are kept, even if none of them is a header", async () => {
+    const { value } = await read("Statement\nAccount,123\nMonth,May\nBank,X\n\nday,to,sum\nMon,Al,5\n");
+    expect(value.map((row) => row.Account)).toEqual(["Month", "Bank", "day", "Mon"]);
+  });
+
+  test("R's row names get a column, but a decimal comma or a last tab is not taken for them", async () => {
+    for (const content of ['"x"\t"y"\n"r1"\t5\t"a"\n', "x\ty\nr1\t5\ta\n", '"x","y"\n"r1",5,"a"\n']) {
+      const notes = expect.stringMatching(/as R writes it/);
+      expect(await read(content)).toEqual({ value: [{ column_1: "r1", x: 5, y: "a" }], notes });
+    }
+    expect(await refusal(file("a.csv", "item,price\npen,1,5\n"))).toMatch(/3 cells at line 2/);
+    expect((await read("x\ty\nr1\t5\t\n")).value).toEqual([{ x: "r1", y: 5 }]);
+  });
+
   test("a doubtful first or last line is kept and pointed out", async () => {
     expect((await read("1,2\n3,4\n")).notes).toMatch(/took line 1 as the header/);
     const { value, notes } = await read("city,n\nOslo,1\nTotal,1\n");
@@ -208,6 +238,35 @@ describe("a quotation mark never joins rows in silence", () => {
     expect(notes).toMatch(/took quotation marks as text, .* line [23]/);
   });
 
+  test("ditto marks that fill a row keep it", async () => {
+    expect((await tsv("S\tcable", '"\t"', '"\t"')).value.map(({ item }) => item)).toEqual(["cable", '"', '"']);
+  });
+
+  test("one in a title does not swallow the header", async () => {
+    const content = '"Export\nid\titem\nA\tdisk 3.5"\nB\tpen\nC\tink\n';
+    expect((await read(content, "a.tsv")).value.map(({ item }) => item)).toEqual(['disk 3.5"', "pen", "ink"]);
+    expect((await read(content.replaceAll("\t", ","))).notes).toMatch(/stray one, rows are missing/);
+  });
+
+  test.each([
+    ['"net\nprice"\tn\n1\t2\n', { "net\nprice": 1, n: 2 }],
+    ['id\t"net\nprice"\tn\n1\t2\t3\n', { id: 1, "net\nprice": 2, n: 3 }],
+  ])("a heading of two lines is quoted: %j", async (content, row) => {
+    expect((await read(content, "a.tsv")).value).toEqual([row]);
+  });
+
+  test("doubled quotes show quoting, even if each line is a whole row", async () => {
+    const { value } = await tsv('1\t"Steps:\n1.\tOpen it"', '2\t"say ""hi"""');
+    expect(value.map(({ item }) => item)).toEqual(["Steps:\n1.\tOpen it", 'say "hi"']);
+  });
+
+  test("marks around a cell are text if others are, and are never removed from a TSV on a guess in silence", async () => {
+    expect((await tsv('1\t"Hog"', '2\tfrom "Hog"')).value[0].item).toBe('"Hog"');
+    const notes = expect.stringMatching(/removed the quotation marks .* line 2/);
+    expect(await tsv('1\t"Hog"')).toEqual({ value: [{ size: 1, item: "Hog" }], notes });
+    expect(await read('"item"\t"n"\n"Hog"\t1\n', "a.tsv")).toEqual({ value: [{ item: "Hog", n: 1 }], notes: "" });
+  });
+
   test("two on one line do not join its cells", async () => {
     expect((await tsv('"big\t5"')).value).toEqual([{ size: '"big', item: '5"' }]);
   });
@@ -215,7 +274,7 @@ describe("a quotation mark never joins rows in silence", () => {
   test("a TSV with quoting keeps its line breaks and quotes, and says so", async () => {
     const { value, notes } = await tsv('1\t"two\nlines"', '2\t"a ""b"""');
     expect(value.map(({ item }) => item)).toEqual(["two\nlines", 'a "b"']);
-    expect(notes).toMatch(/several lines in quotes as one cell in 1 row, the first at line 2/);
+    expect(notes).toMatch(/several lines in quotes as one cell in 1 place, the first at line 2/);
   });
 
   test("where rows are uneven, or in a CSV, the doubt is pointed out", async () => {
@@ -235,6 +294,9 @@ describe("encodings", () => {
     ["a mark that contradicts the option", marked, "windows-1252"],
     ["UTF-16 with no mark", marked.subarray(2), "utf-16le"],
     ["windows-1252, whose euro sign is not Latin-1's", Buffer.from(text.replace("€", "\x80"), "latin1"), "cp1252"],
+    ["Python's utf-8-sig", `\ufeff${text}`, "utf-8-sig"],
+    ["Python's utf_16_le", marked.subarray(2), "utf_16_le"],
+    ["Python's latin-1", Buffer.from(text.replace("€", "\x80"), "latin1"), "latin-1"],
     ["gzip around UTF-16", gzipSync(marked), undefined],
   ])("%s", async (_, bytes, encoding) => {
     expect((await read(bytes, "a.tsv", { encoding })).value).toEqual([{ town: "Malmö", price: "€3" }]);
@@ -258,6 +320,14 @@ describe("other files", () => {
     const large = file("large.png", PNG);
     truncateSync(large, 21 * 2 ** 20);
     expect(await refusal(large)).toMatch(/scale it down/);
+  });
+
+  test.each([
+    ["a.xlsx", "a,b\n", "a workbook"],
+    ["a.parquet", "version 1\n", "Parquet"],
+    ["gif.rst", "GIF89a is a format\n", "an image"],
+  ])("%s is text if that is what it holds", async (name, value, kind) => {
+    expect(await read(value, name)).toEqual({ value, notes: expect.stringContaining(`text, since it is not ${kind}`) });
   });
 
   test("bytes share no memory with anything else, and say what to do about them", async () => {

@@ -51,7 +51,7 @@ describe("a workbook as people lay it out", () => {
       { region: "North", city: "Bergen", fee: null },
       { region: "South", city: "Rome", fee: 7 },
     ]);
-    expect(report.notes).toMatch(/repeated .* A2.*\n.*number .* C2.*\n.*1 hidden row/);
+    expect(report.notes).toMatch(/1 hidden row.*\n.*repeated .* A2.*\n.*number .* C2/);
   });
 
   test("headings under a merged one keep its name", () => {
@@ -78,7 +78,47 @@ describe("a workbook as people lay it out", () => {
   });
 });
 
+describe.each(["openpyxl", "xlsxwriter"])("what pandas writes with %s", (writer) => {
+  test("keeps its dates before 1900, with a note", async () => {
+    const { value, notes } = await readPath(fixture(`pandas-${writer}.xlsx`));
+    expect(value.Born).toEqual(["1850-06-15", "1900-01-15", "1950-06-15"].map((day) => ({ born: new Date(day) })));
+    expect(notes).toMatch(/1 date before 1900, the first in A2/);
+  });
+
+  test("has the numbers of a grouped index in every row", async () => {
+    const { Grouped } = (await readPath(fixture(`pandas-${writer}.xlsx`))).value;
+    expect(Grouped.map(({ year }) => year)).toEqual([2023, 2023, 2023, 2023, 2024, 2024, 2024, 2024]);
+    expect(Grouped.map(({ half }) => half)).toEqual([1, 1, 2, 2, 1, 1, 2, 2]);
+  });
+});
+
+test("an amount that is merged like the key beside it is counted once", async () => {
+  expect((await readPath(fixture("edges.xlsx"))).value.Invoices.map(Object.values)).toEqual([
+    [7, 30, "pen"],
+    [7, null, "ink"],
+    [8, 5, "pad"],
+  ]);
+});
+
+test("a table above a wider one is not skipped as a title", async () => {
+  const { value, notes } = await readPath(fixture("edges.xlsx"));
+  expect(value.Stacked.map(({ name }) => name)).toEqual(["a", "b", "region", "N"]);
+  expect(notes).toMatch(/kept row 5 .* header of another table/);
+});
+
+test("a number that cannot be the date that its format asks for stays that number", async () => {
+  const { value, notes } = await readPath(fixture("edges.xlsx"));
+  expect(value.Formats.map(({ n }) => n)).toEqual([20240301, 1709251200000, -800000, 12.123456789]);
+  expect(notes).toMatch(/kept the number in 3 cells with a date's format, the first in A2/);
+});
+
 describe("formulas", () => {
+  test("that may have a placeholder beside saved results are pointed out", async () => {
+    const { value, notes } = await readPath(fixture("formulas-some-saved.xlsx"));
+    expect(value.Sheet1).toEqual([{ total: 0 }, { total: 20 }]);
+    expect(notes).toMatch(/saved 0 of 1 formula, the first in A2, which may never have been calculated/);
+  });
+
   test("give their saved results, and null for an error", async () => {
     const { value, notes } = await readPath(fixture("formulas-libreoffice.xlsx"));
     expect(value.Sheet1.map(Object.values)).toEqual([
@@ -108,7 +148,7 @@ function declaring(size) {
 test.each([
   ["a password", bytesOf("password.xlsx"), /has a password/],
   ["the old format", bytesOf("orders.xls"), /is an \.xls file/],
-  ["text", "a,b\n", /is not a workbook/],
+  ["other bytes", "a,b\0", /is not a workbook/],
   ["nothing in it", "", /is empty/],
   ["its end missing", bytesOf("report.xlsx").subarray(0, 4000), /check that it is complete/],
   ["a value in its last cell", bytesOf("far-cell.xlsx"), /10,000,000 cells, with values as far out as XFD1048576/],

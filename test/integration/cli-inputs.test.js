@@ -1,9 +1,11 @@
 import { cpSync } from "node:fs";
 import { join } from "node:path";
+import { readInput } from "jaz-ts/files";
 import { expect, test } from "vitest";
+import { readPath } from "../../dist/files/read-path.js";
 import { folder, jaz, promptsOf, run, served } from "../cli/support.js";
 import { ARGS, FILES, FIRST_REPLY } from "../files/earlier-run.js";
-import { bytesOf, fixture, PNG } from "../files/support.js";
+import { bytesOf, file, fixture, PNG, refusal } from "../files/support.js";
 import { modelServer } from "../support/model-server.js";
 import { PYTHON } from "../support/python.js";
 import { terminal } from "../support/terminal.js";
@@ -90,6 +92,33 @@ test("a new journal has today's values, and replays in a release that words the 
   const recorded = await run([FIRST_REPLY, "return seen"], [...ARGS, "--json", "--resume", "run.jsonl"], { cwd });
   const replayed = await jaz([...ARGS, "--json", "--replay", "run.jsonl"], { cwd, main });
   expect([recorded.stdout, replayed.stdout]).toEqual(["[90,90.14,2]\n", "[90,90.14,2]\n"]);
+});
+
+test.each([
+  ["small.xlsx", "a,b\n", "a,b\n"],
+  ["small.parquet", "", ""],
+  ["small.rst", "GIF89a\n", "GIF89a\n"],
+  ["small.csv.gz", "a\n1\n", "a\n1\n"],
+  ["small.csv", "a,b\nc,1\n\nx,y,z\nu,v,w\n", [{ x: "u", y: "v", z: "w" }]],
+  ["small.tsv", 'a\tb\n"c"\t5"\n', [{ a: "c", b: '5"' }]],
+])("the first rules read %s as their release did", async (name, content, value) => {
+  expect((await readPath(file(name, content), { rules: 1 })).value).toEqual(value);
+});
+
+test("a large table gives the same rows, notes and errors from its thread, and shares the limits of its folder", async () => {
+  const rows = Array.from({ length: 30_000 }, (_, n) => ({ n, text: n % 2 ? `ö\n${n}` : "" }));
+  const text = `n,text\n${rows.map(({ n, text }) => (text ? `${n},"${text}"\n` : `${n}\n`)).join("")}`;
+  const notes = [expect.stringMatching(/15000 short rows .* line 2/)];
+  expect(await readInput(file("a.csv", text))).toEqual({ value: rows, notes });
+  expect(await refusal(file("a.csv", `${text}"`))).toMatch(/quote in the row at line 45002/);
+  const half = `n\n${"1\n".repeat(1_000_001)}`;
+  const dir = folder({ "a.csv": half, "b.csv": half });
+  expect(await refusal(dir, { named: join(dir, "b.csv") })).toMatch(/over 2,000,000 rows in all/);
+});
+
+test("a table is refused at the row that passes a limit, before a later fault is met", async () => {
+  const text = `${"a,".repeat(4000)}\n${"x\n".repeat(100_000)}"`;
+  expect(await refusal(file("a.csv", text))).toMatch(/over 10,000,000 cells/);
 });
 
 test("a damaged Parquet file on which the decoder never ends is refused", async () => {

@@ -1,11 +1,19 @@
 import { brotliDecompressSync, gunzipSync } from "node:zlib";
 import { decompress as decompressZstd } from "fzstd";
-import { type Compressors, type FileMetaData, parquetMetadata, parquetRead, parquetSchema } from "hyparquet";
+import {
+  type Compressors,
+  type FileMetaData,
+  parquetMetadata,
+  parquetRead,
+  parquetSchema,
+  type SchemaElement,
+} from "hyparquet";
 import { decompressLz4, decompressLz4Raw } from "hyparquet-compressors";
-import { SizeBudget } from "../limits.js";
-import { clockText } from "../table/clock-text.js";
-import type { TableColumn } from "../table/records.js";
-import { durationDigits } from "./durations.js";
+import type { SizeBudget } from "../limits.js";
+import type { TableSource } from "../parse-job.js";
+import type { ParsedTable } from "../table/records.js";
+import { type ArrowType, arrowLeafTypes } from "./arrow-schema.js";
+import { withPandasMetadata } from "./pandas.js";
 import { columnValues, schemaForDecoder } from "./values.js";
 
 /** Each writes no more than the length that the page declares. Snappy is built into the decoder. */
@@ -46,35 +54,49 @@ const hasNoZone = ({ schema }: FileMetaData) =>
       converted === "DATE" || (type?.type === "TIMESTAMP" && !type.isAdjustedToUTC),
   );
 
-export interface DecodedTable {
-  readonly columns: TableColumn[];
-  readonly rows: number;
-  /** The length of all its text and binary values. */
-  readonly textBytes: number;
-  readonly notes: string[];
+/** Reads an entry of the footer that a writer may add. The rows are valid without it, so a failure is only a note. */
+function fromFooter<T>(metadata: FileMetaData, key: string, notes: string[], read: (text: string) => T): T | undefined {
+  const text = metadata.key_value_metadata?.find((entry) => entry.key === key)?.value;
+  try {
+    return text ? read(text) : undefined;
+  } catch {
+    notes.push(
+      `could not read its ${key} metadata, so an index may be missing, and durations or periods may be integers`,
+    );
+    return undefined;
+  }
 }
 
-export async function decodeTable(file: ArrayBuffer): Promise<DecodedTable> {
+function arrowTypesOf({ schema }: FileMetaData, base64: string): Map<SchemaElement, ArrowType | undefined> {
+  const [leaves, types] = [schema.filter(({ type }) => type !== undefined), arrowLeafTypes(base64)];
+  if (leaves.length !== types.length) throw new Error("the Arrow schema is for other columns");
+  return new Map(leaves.map((leaf, at) => [leaf, types[at]]));
+}
+
+export async function decodeTable(
+  { file, bytes, values }: TableSource & { format: "parquet" },
+  budget: SizeBudget,
+): Promise<ParsedTable> {
   const metadata = parquetMetadata(file);
   const notes: string[] = [];
   const rows = await decodeRows(file, metadata, notes);
   if (hasNoZone(metadata)) notes.push("dates that have no time zone are given as UTC");
 
   // A dictionary stores a repeated text once, and whatever copies the table writes it out for every row.
-  const budget = new SizeBudget(false);
   let textBytes = 0;
-  const onSize = (bytes: number) => {
-    textBytes += bytes;
+  const onSize = (size: number) => {
+    textBytes += size;
     budget.checkDecompressed(textBytes);
   };
-  const durations = durationDigits(metadata);
-  const columns = parquetSchema(metadata).children.map((node, at) => {
-    const { name } = node.element;
-    const digits = durations.get(name);
-    const cells = rows.map(({ [at]: cell }) =>
-      digits !== undefined && typeof cell === "bigint" ? clockText(cell, digits) : cell,
-    );
-    return { name, values: columnValues(node, cells, onSize, notes) };
+  const arrowTypes = fromFooter(metadata, "ARROW:schema", notes, (text) => arrowTypesOf(metadata, text));
+  const stored = parquetSchema(metadata).children.map((node, at) => {
+    const cells = rows.map((row) => row[at]);
+    return { name: node.element.name, values: columnValues(node, cells, { arrowTypes, onSize }, notes) };
   });
-  return { columns, rows: rows.length, textBytes, notes };
+  const columns =
+    fromFooter(metadata, "pandas", notes, (text) => withPandasMetadata(text, stored, rows.length, notes)) ?? stored;
+  budget.spend("bytes", Math.max(file.byteLength, bytes, textBytes));
+  budget.spend("rows", rows.length);
+  budget.spend("cells", values + (columns.length - stored.length) * rows.length);
+  return { columns, rows: rows.length, notes };
 }

@@ -1,6 +1,7 @@
 // Measures a Parquet file before it is decoded. The decoder allocates what each page declares, not what the footer does.
 import type { FileMetaData } from "hyparquet";
 import { parquetHeader } from "hyparquet/src/column.js";
+import { yieldIfBusy } from "../../core/yield-if-busy.js";
 import type { SizeBudget } from "../limits.js";
 
 function checked(count: number | bigint): number {
@@ -9,7 +10,7 @@ function checked(count: number | bigint): number {
 }
 
 /** Throws if the file is over a limit. Returns its decompressed size, and how many values it holds. */
-export function measurePages(file: ArrayBuffer, { row_groups: groups }: FileMetaData, budget: SizeBudget) {
+export async function measurePages(file: ArrayBuffer, { row_groups: groups }: FileMetaData, budget: SizeBudget) {
   let [rows, bytes, values, dictionaryValues, textBytes] = [0, 0, 0, 0, 0];
   for (const group of groups) {
     rows += checked(group.num_rows);
@@ -28,6 +29,7 @@ export function measurePages(file: ArrayBuffer, { row_groups: groups }: FileMeta
         dictionaryValues += checked(page.dictionary_page_header?.num_values ?? 0);
         budget.checkDecompressed(Math.max(bytes, textBytes));
         budget.check("cells", Math.max(values, dictionaryValues));
+        await yieldIfBusy();
       }
     }
   }

@@ -1,9 +1,18 @@
 import { type FileMetaData, parquetMetadata, parquetSchema } from "hyparquet";
-import type { SizeBudget } from "../limits.js";
+import { MB, type ReadContext } from "../limits.js";
 import { damaged, InputFileError, type ParsedInput, quoted } from "../parsed-input.js";
-import { toRecords } from "../table/records.js";
+import { parseTableInThread, type ThreadLimits } from "../thread.js";
 import { measurePages } from "./pages.js";
-import { decodeInThread } from "./thread.js";
+
+/** Each limit is many times what a sound file needs. */
+const TIME = { baseMs: 10_000, msPerValue: 0.05, msPerByte: 0.002 };
+const HEAP = { minMb: 256, bytesPerValue: 400, bytesPerByte: 40 };
+
+/** Parquet has no checksums as a rule, and one damaged count can make the decoder loop or allocate without end. */
+const limitsFor = (bytes: number, values: number): ThreadLimits => ({
+  heapMb: Math.max(HEAP.minMb, Math.ceil((values * HEAP.bytesPerValue + bytes * HEAP.bytesPerByte) / MB)),
+  timeoutMs: Math.ceil(TIME.baseMs + values * TIME.msPerValue + bytes * TIME.msPerByte),
+});
 
 /** The decoder finds a column by its name. */
 function checkColumnNames(metadata: FileMetaData): void {
@@ -15,17 +24,13 @@ function checkColumnNames(metadata: FileMetaData): void {
 }
 
 /** Reads a Parquet file into one object for each row. */
-export async function readParquet(bytes: Buffer, budget: SizeBudget): Promise<ParsedInput> {
+export async function readParquet(stored: Buffer, context: ReadContext): Promise<ParsedInput> {
   try {
-    const file = new Uint8Array(bytes).buffer;
+    const file = new Uint8Array(stored).buffer;
     const metadata = parquetMetadata(file);
     checkColumnNames(metadata);
-    const pages = measurePages(file, metadata, budget);
-    const { columns, rows, textBytes, notes } = await decodeInThread(file, pages);
-    budget.spend("bytes", Math.max(bytes.length, pages.bytes, textBytes));
-    budget.spend("rows", rows);
-    budget.spend("cells", pages.values);
-    return { value: toRecords(columns, rows), notes };
+    const { bytes, values } = await measurePages(file, metadata, context.budget);
+    return await parseTableInThread({ format: "parquet", file, bytes, values }, context, limitsFor(bytes, values));
   } catch (cause) {
     throw damaged("Parquet file", cause);
   }

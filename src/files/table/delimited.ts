@@ -1,10 +1,10 @@
 import type { ReadContext } from "../limits.js";
-import { InputFileError, type ParsedInput, plural, quoted } from "../parsed-input.js";
-import { countTitleRows, hasClearHeader, headerNotes, nameColumns } from "./header.js";
+import { InputFileError, plural, quoted } from "../parsed-input.js";
+import { findHeaderRow, hasClearHeader, headerNotes, nameColumns } from "./header.js";
 import { holdsNumbers } from "./numbers.js";
-import { readRows } from "./quotes.js";
-import { spendOnTable, toRecords } from "./records.js";
-import { type CsvRow, findDelimiter, isFilled, sampleRows } from "./rows.js";
+import { usesQuoting } from "./quotes.js";
+import { type ParsedTable, spendOnTable } from "./records.js";
+import { type CsvRow, findDelimiter, isFilled, parseRows, sampleRows } from "./rows.js";
 
 function checkWidths(header: CsvRow, body: readonly CsvRow[], notes: string[]): void {
   const width = header.cells.length;
@@ -21,30 +21,70 @@ function checkWidths(header: CsvRow, body: readonly CsvRow[], notes: string[]): 
   }
 }
 
-/** Parses delimited text into one object for each row. */
-export function readDelimited(source: string, defaultDelimiter: string, context: ReadContext): ParsedInput {
+/**
+ * Whether every row starts with a name that has no heading, as R's `write.table` writes it. A comma in each row may as
+ * well be a decimal one, so without tabs the quotes that R puts around names are needed too.
+ */
+function hasRowNames(header: CsvRow, body: readonly CsvRow[], isLikeR: boolean): boolean {
+  const width = header.cells.length + 1;
+  if (!isLikeR || !body.every(({ cells }) => cells.length === width)) return false;
+  // A separator at the end of each row also makes it one cell longer.
+  const fillsLast = body.some(({ cells }) => isFilled(cells[width - 1] ?? ""));
+  return fillsLast && new Set(body.map(({ cells }) => cells[0])).size === body.length;
+}
+
+/** Adds empty headings up to the width of the widest row. */
+function widened(header: CsvRow, body: readonly CsvRow[]): CsvRow {
+  const length = body.reduce((widest, { cells }) => Math.max(widest, cells.length), header.cells.length);
+  return { ...header, cells: Array.from({ length }, (_, at) => header.cells[at] ?? "") };
+}
+
+async function splitTable(text: string, delimiter: string, { budget, rules }: ReadContext, notes: string[]) {
+  const quote = usesQuoting(text, delimiter, rules, notes);
+  const sample = sampleRows(text, { delimiter, quote });
+  const hasColumns = !quote || findDelimiter(text, [delimiter]) !== undefined;
+  const { titles, wider } = hasColumns ? findHeaderRow(sample, rules) : { titles: 0 };
+  const start = sample[titles];
+  if (!wider && !hasClearHeader(sample, titles)) {
+    const why = `line ${sample[0]?.line} names too few columns and line ${start?.line} looks like data`;
+    throw new InputFileError(`has no clear header: ${why}; make the first line name every column`);
+  }
+  const headings = start?.cells.filter(isFilled).length ?? 0;
+  const { rows: body, unclosedAt } = await parseRows(text, { delimiter, quote, header: start }, (rows) => {
+    budget.check("rows", rows - 1);
+    budget.check("cells", (rows - 1) * headings);
+  });
+  if (unclosedAt !== undefined) {
+    throw new InputFileError(`has a quote in the row at line ${unclosedAt} that is never closed; close or remove it`);
+  }
+  let header = body.shift();
+  if (!header) throw new InputFileError("is empty; it needs at least a header line");
+  notes.push(...headerNotes({ titles: sample.slice(0, titles), header, body, wider }, "line"));
+  const startsQuoted = sample.slice(titles).every(({ offset }) => text[offset] === '"');
+  if (wider) header = widened(header, body);
+  else if (hasRowNames(header, body, delimiter === "\t" || startsQuoted)) {
+    notes.push("took the first cell of each row as its name, since the header is one cell short, as R writes it");
+    header = { ...header, cells: ["", ...header.cells] };
+  }
+  checkWidths(header, body, notes);
+  return { header, body };
+}
+
+export async function readDelimited(
+  source: string,
+  defaultDelimiter: string,
+  context: ReadContext,
+): Promise<ParsedTable> {
   const notes: string[] = [];
   const unix = source.replace(/\r\n?/g, "\n");
   const [directive = "", declared] = /^"?sep=([^\n"])"?[,;\t]*$/im.exec(unix.slice(0, unix.indexOf("\n") + 1)) ?? [];
   // Remove Excel's `sep=` directive but keep its line break, so that line numbers still match the file.
   const text = unix.slice(directive.length);
   const isTsv = defaultDelimiter === "\t" && text.includes("\t");
-  const found = findDelimiter(text, declared ? [declared] : isTsv ? ["\t"] : undefined);
-  const delimiter = declared ?? found ?? defaultDelimiter;
+  const delimiter = declared ?? (isTsv ? "\t" : findDelimiter(text)) ?? defaultDelimiter;
   if (delimiter !== defaultDelimiter && !declared) notes.push(`took ${quoted(delimiter)} as the separator`);
 
-  const sample = sampleRows(text, delimiter);
-  const titles = sample.slice(0, found ? countTitleRows(sample) : 0);
-  if (!hasClearHeader(sample, titles.length)) {
-    const why = `line ${titles[0]?.line} names too few columns and line ${sample[titles.length]?.line} looks like data`;
-    throw new InputFileError(`has no clear header: ${why}; make the first line name every column`);
-  }
-  const rows = readRows(text, { ...context, delimiter, header: sample[titles.length] }, notes);
-  const header = rows.shift();
-  if (!header) throw new InputFileError("is empty; it needs at least a header line");
-  notes.push(...headerNotes({ titles, header, body: rows }, "line"));
-  checkWidths(header, rows, notes);
-
+  const { header, body: rows } = await splitTable(text, delimiter, context, notes);
   const names = nameColumns(header, rows, notes);
   spendOnTable(context.budget, rows.length, names.size);
   // Spreadsheets use semicolons where the comma marks decimals, and there a point may group thousands.
@@ -54,5 +94,5 @@ export function readDelimited(source: string, defaultDelimiter: string, context:
     const numeric = holdsNumbers(name, cells.filter(isFilled), numberRules, notes);
     return { name, values: numeric ? cells.map((cell) => (isFilled(cell) ? Number(cell) : null)) : cells };
   });
-  return { value: toRecords(columns, rows.length), notes };
+  return { columns, rows: rows.length, notes };
 }

@@ -9,8 +9,8 @@ const countFilled = ({ cells }: CsvRow) => cells.filter(isFilled).length;
 export const looksLikeData = ({ cells }: CsvRow): boolean =>
   cells.some((cell) => /^-?\d[\d.,]*$/.test(cell) && !/^(19|20)\d\d$/.test(cell));
 
-/** Counts the title rows above the header, which fill too few cells to be the header themselves. */
-export function countTitleRows(rows: readonly CsvRow[]): number {
+/** Counts the first rows that fill too few cells to be the header of the rows below. */
+function countNarrowRows(rows: readonly CsvRow[]): number {
   const filled = rows.map(countFilled);
   const median = filled.toSorted((a, b) => a - b)[Math.floor((filled.length - 1) / 2)] ?? 0;
   const top = rows.slice(0, MAX_TITLE_ROWS + 1);
@@ -29,6 +29,28 @@ export function countTitleRows(rows: readonly CsvRow[]): number {
   return Math.max(0, first, afterGap);
 }
 
+/** Whether a row and those right below it are a header with data, and not a few facts such as "Exported, today". */
+function startsTable([header, ...below]: readonly CsvRow[]): boolean {
+  const isLabelled = ({ cells }: CsvRow) => cells.find(isFilled)?.trim().endsWith(":");
+  const [next, ...others] = below.filter((row) => countFilled(row) > 1 && !isLabelled(row));
+  if (!header || !next || countFilled(header) < 2 || isLabelled(header)) return false;
+  return others.length > 0 || (!next.afterBlank && (countFilled(header) > 2 || looksLikeData(next)));
+}
+
+/**
+ * Counts the title rows above the header. If a narrow table stands above wider rows, the header is that table's, and
+ * `wider` is the first of those rows.
+ */
+export function findHeaderRow(rows: readonly CsvRow[], rules: number): { titles: number; wider?: CsvRow } {
+  const count = countNarrowRows(rows);
+  if (rules === 1 || count === 0) return { titles: count };
+  const narrow = rows.slice(0, count);
+  // In a list of one column, a remark beside an item is no header.
+  const isList = count > 1 && rows.every((row, at) => at === count || countFilled(row) === 1);
+  const start = isList ? 0 : narrow.findIndex((_, at) => startsTable(narrow.slice(at)));
+  return start < 0 ? { titles: count } : { titles: start, wider: rows[count] };
+}
+
 /** Rows must not be skipped as titles if the row below them looks like data. */
 export const hasClearHeader = (rows: readonly CsvRow[], titles: number): boolean =>
   titles === 0 || !looksLikeData(rows[titles] as CsvRow);
@@ -43,14 +65,19 @@ interface TableParts {
   readonly titles: readonly CsvRow[];
   readonly header: CsvRow;
   readonly body: readonly CsvRow[];
+  readonly wider?: CsvRow;
 }
 
 /** Notes on which rows were taken for data. `unit` is what the file's own program calls a line. */
-export function headerNotes({ titles, header, body }: TableParts, unit: "line" | "row"): string[] {
+export function headerNotes({ titles, header, body, wider }: TableParts, unit: "line" | "row"): string[] {
   const notes: string[] = [];
   if (titles[0]) {
-    const title = quoted(titles[0].cells.filter(isFilled).join(" "));
-    notes.push(`skipped ${plural(titles.length, "row")} above the header at ${unit} ${header.line}, from ${title}`);
+    const texts = titles.map(({ cells }) => quoted(cells.filter(isFilled).join(" "))).join(", ");
+    notes.push(`skipped ${plural(titles.length, "row")} above the header at ${unit} ${header.line}: ${texts}`);
+  }
+  if (wider) {
+    const doubt = "is wider than the header, so it may be the header of another table";
+    notes.push(`kept ${unit} ${wider.line} as a row, although it ${doubt}`);
   }
   if (looksLikeData(header)) notes.push(`took ${unit} ${header.line} as the header, although it looks like data`);
   const gap = header.cells.length === 1 && body.find(({ afterBlank }) => afterBlank);

@@ -1,5 +1,6 @@
-import { CsvError, parse } from "csv-parse/sync";
-import { LIMITS } from "../limits.js";
+import { Readable } from "node:stream";
+import { Parser } from "csv-parse";
+import { parse } from "csv-parse/sync";
 
 /** A non-blank row of a delimited file or a sheet. */
 export interface CsvRow {
@@ -10,7 +11,7 @@ export interface CsvRow {
   readonly afterBlank: boolean;
 }
 
-interface CsvDialect {
+export interface CsvDialect {
   readonly delimiter: string;
   /** Whether a quotation mark starts a quoted cell. */
   readonly quote: boolean;
@@ -18,53 +19,92 @@ interface CsvDialect {
 
 const DELIMITERS = [";", "\t", ",", "|"];
 export const SAMPLE_ROWS = 50;
+const CHUNK_BYTES = 65_536;
+/** The only error that is left is a quote that is never closed. */
+const OPTIONS = {
+  record_delimiter: "\n",
+  relax_column_count: true,
+  relax_quotes: true,
+  skip_empty_lines: true,
+  skip_records_with_error: true,
+};
 
 export const isFilled = (cell: string): boolean => cell.trim() !== "";
 
-function recordsOf(text: string, dialect: CsvDialect, maxRecords: number): { records: string[][]; broken: boolean } {
-  const options = { ...dialect, record_delimiter: "\n", relax_column_count: true, relax_quotes: true };
-  const upTo = (to: number) => (to === 0 ? [] : parse(text, { ...options, skip_empty_lines: true, to }));
-  try {
-    return { records: upTo(maxRecords), broken: false };
-  } catch (error) {
-    if (!(error instanceof CsvError)) throw error;
-    return { records: upTo(error.records as number), broken: true };
-  }
-}
+/** Gives each record its place in the text. csv-parse is several times slower if it counts the lines. */
+class RowCollector {
+  readonly rows: CsvRow[] = [];
+  private offset = 0;
+  private afterBlank = false;
 
-/** Parses up to `maxRecords` records. Lines are counted here, since csv-parse is several times slower if it does so. */
-function scan(text: string, dialect: CsvDialect, maxRecords: number, firstLine: number) {
-  const { records, broken } = recordsOf(text, dialect, maxRecords);
-  const rows: CsvRow[] = [];
-  let [offset, line, afterBlank] = [0, firstLine, false];
-  const skipEmptyLines = () => {
-    for (; text[offset] === "\n"; offset++, line++) afterBlank = true;
-  };
-  for (const cells of records) {
-    skipEmptyLines();
-    const filled = cells.some(isFilled);
-    if (filled) rows.push({ cells, offset, line, afterBlank });
-    afterBlank = !filled;
-    const lines = cells.reduce((sum, cell) => (cell.includes("\n") ? sum + cell.split("\n").length - 1 : sum), 1);
-    for (const end = line + lines; line < end; line++) offset = text.indexOf("\n", offset) + 1 || text.length;
+  constructor(
+    private readonly text: string,
+    /** The line at which the next record starts. */
+    public line: number,
+  ) {
+    this.skipEmptyLines();
   }
-  skipEmptyLines();
-  return { rows, full: records.length === maxRecords, brokenAt: broken ? line : undefined };
+
+  add(cells: string[]): void {
+    const { text, offset, line, afterBlank } = this;
+    const filled = cells.some(isFilled);
+    if (filled) this.rows.push({ cells, offset, line, afterBlank });
+    this.afterBlank = !filled;
+    const lines = cells.reduce((sum, cell) => (cell.includes("\n") ? sum + cell.split("\n").length - 1 : sum), 1);
+    for (; this.line < line + lines; this.line++) this.offset = text.indexOf("\n", this.offset) + 1 || text.length;
+    this.skipEmptyLines();
+  }
+
+  private skipEmptyLines(): void {
+    for (; this.text[this.offset] === "\n"; this.offset++, this.line++) this.afterBlank = true;
+  }
 }
 
 /** Parses the first few rows. Lines must end in "\n". */
-export const sampleRows = (text: string, delimiter: string): CsvRow[] =>
-  scan(text.slice(0, 1_000_000), { delimiter, quote: true }, SAMPLE_ROWS * 4, 1).rows.slice(0, SAMPLE_ROWS);
+export function sampleRows(text: string, dialect: CsvDialect): CsvRow[] {
+  const collector = new RowCollector(text, 1);
+  for (const cells of parse(text.slice(0, 1_000_000), { ...OPTIONS, ...dialect, to: SAMPLE_ROWS * 4 })) {
+    collector.add(cells);
+  }
+  return collector.rows.slice(0, SAMPLE_ROWS);
+}
 
-/** Parses from the header on, skipping titles: csv-parse is slow on rows whose width differs from its first row's. */
-export function parseRows(text: string, dialect: CsvDialect, { offset = 0, line = 1 }: Partial<CsvRow> = {}) {
-  // The header and one row more than the limit are enough to refuse the file.
-  return scan(text.slice(offset), dialect, LIMITS.rows + 2, line);
+/**
+ * csv-parse builds an error for each record that is not as wide as the first, even if told to accept it, which takes
+ * thirty times as long as parsing. It has no option against that, so it is made to expect the width that it finds.
+ */
+function expectAnyWidth(parser: Parser): void {
+  const { state } = parser as { state?: { record?: unknown[] } };
+  if (state) Object.defineProperty(state, "expectedRecordLength", { get: () => state.record?.length, set() {} });
+}
+
+function* chunksOf(bytes: Buffer): Generator<Buffer> {
+  for (let at = 0; at < bytes.length; at += CHUNK_BYTES) yield bytes.subarray(at, at + CHUNK_BYTES);
+}
+
+/** Parses from the header on. `checkCount` is told the number of rows so far, and throws to stop the parser. */
+export async function parseRows(
+  text: string,
+  { header, ...dialect }: CsvDialect & { header: CsvRow | undefined },
+  checkCount: (rows: number) => void,
+): Promise<{ rows: CsvRow[]; unclosedAt: number | undefined }> {
+  const rest = text.slice(header?.offset);
+  const collector = new RowCollector(rest, header?.line ?? 1);
+  let isUnclosed = false;
+  const parser = new Parser({ ...OPTIONS, ...dialect }).on("skip", () => {
+    isUnclosed = true;
+  });
+  expectAnyWidth(parser);
+  for await (const cells of Readable.from(chunksOf(Buffer.from(rest))).pipe(parser)) {
+    collector.add(cells);
+    checkCount(collector.rows.length);
+  }
+  return { rows: collector.rows, unclosedAt: isUnclosed ? collector.line : undefined };
 }
 
 /** Scores a delimiter on the first rows: returns the commonest row width, and how many rows have it. */
 function scoreDelimiter(text: string, delimiter: string): { rows: number; width: number } {
-  const widths = sampleRows(text, delimiter).map(({ cells }) => cells.length);
+  const widths = sampleRows(text, { delimiter, quote: true }).map(({ cells }) => cells.length);
   const start = widths.findIndex((width) => width > 1);
   const split = widths.filter((width) => width > 1);
   let best = { rows: 0, width: 0 };

@@ -5,14 +5,44 @@ import { type CsvRow, isFilled } from "../table/rows.js";
 import { addressOf } from "./archive.js";
 import type { SheetValue } from "./cells.js";
 
-/** Repeats a label in each row of the data that it spans. A number is not repeated, or sums would count it again. */
-export function fillMergedRows(grid: SheetValue[][], merges: readonly MergeRange[], notes: string[]): void {
+/**
+ * The leading columns whose merged cells group the rows, as the index of a pandas table does. Each after the first
+ * divides the groups on its left further. One that is merged just as its neighbour is may hold each group's amount.
+ */
+function keyColumns(grid: readonly SheetValue[][], merges: readonly MergeRange[], first: number): Set<number> {
+  const spansIn = (column: number) =>
+    merges.filter((merge) => merge.startCol === column && merge.endRow > merge.startRow);
+  const rowsIn = (spans: MergeRange[]) => spans.reduce((sum, { startRow, endRow }) => sum + endRow - startRow, 0);
+  const keys = new Set([first]);
+  for (let column = first + 1; ; column++) {
+    const spans = spansIn(column);
+    const isNested = spans.every(({ startRow, endRow }) =>
+      grid.slice(startRow + 1, endRow + 1).every((cells) => cells[column - 1] === null),
+    );
+    if (spans.length === 0 || !isNested) return keys;
+    if (rowsIn(spans) < rowsIn(spansIn(column - 1))) keys.add(column);
+  }
+}
+
+/**
+ * Repeats a label or a key in each row of the data that it spans. Another number is not repeated, or sums would count
+ * it again. `columns` are the indexes of the table's columns.
+ */
+export function fillMergedRows(
+  grid: SheetValue[][],
+  merges: readonly MergeRange[],
+  columns: readonly number[],
+  notes: string[],
+): void {
+  const keys = keyColumns(grid, merges, columns[0] ?? 0);
+  keys.delete(columns.at(-1) ?? 0);
   const [labels, numbers]: [string[], string[]] = [[], []];
   for (const { startRow, endRow, startCol } of merges) {
     const value = grid[startRow]?.[startCol] ?? null;
     if (value === null || endRow === startRow) continue;
-    (typeof value === "number" ? numbers : labels).push(addressOf(startRow, startCol));
-    for (let row = startRow + 1; typeof value !== "number" && row <= endRow; row++) {
+    const isAmount = typeof value === "number" && !keys.has(startCol);
+    (isAmount ? numbers : labels).push(addressOf(startRow, startCol));
+    for (let row = startRow + 1; !isAmount && row <= endRow; row++) {
       const cells = grid[row];
       if (cells?.[startCol] !== null) break;
       cells[startCol] = value instanceof Date ? new Date(value) : value;

@@ -1,9 +1,9 @@
 // Makes a table of one sheet, by the rules of a CSV file where they apply.
 import type { MergeRange, Sheet } from "hucre/xlsx";
 import type { ReadContext } from "../limits.js";
-import { type ParsedInput, plural } from "../parsed-input.js";
-import { countTitleRows, hasClearHeader, headerNotes, looksLikeData, nameColumns } from "../table/header.js";
-import { spendOnTable, toRecords } from "../table/records.js";
+import { plural } from "../parsed-input.js";
+import { findHeaderRow, hasClearHeader, headerNotes, looksLikeData, nameColumns } from "../table/header.js";
+import { type ParsedTable, spendOnTable } from "../table/records.js";
 import { type CsvRow, SAMPLE_ROWS } from "../table/rows.js";
 import { NO_VALUE, type SheetValue } from "./cells.js";
 import { columnValues, isEmpty } from "./columns.js";
@@ -25,8 +25,8 @@ function filledRows(grid: readonly SheetValue[][]): CsvRow[] {
 }
 
 /** A sheet need not be a table, and one that is not must not make the workbook unreadable. So it gets no header. */
-function findHeader(rows: readonly CsvRow[], merges: readonly MergeRange[], notes: string[]) {
-  const count = countTitleRows(rows.slice(0, SAMPLE_ROWS));
+function findHeader(rows: readonly CsvRow[], merges: readonly MergeRange[], rules: number, notes: string[]) {
+  const { titles: count, wider } = findHeaderRow(rows.slice(0, SAMPLE_ROWS), rules);
   const header = rows[count] as CsvRow;
   if (!hasClearHeader(rows, count)) {
     notes.push("has no clear header, so every row is data");
@@ -37,30 +37,30 @@ function findHeader(rows: readonly CsvRow[], merges: readonly MergeRange[], note
     const joined = upper && lower && !looksLikeData(lower) && joinHeadings(upper, lower, merges);
     if (!joined) continue;
     notes.push(`joined the headings in rows ${upper.line} and ${lower.line}`);
-    return { titles: rows.slice(0, at), header: joined };
+    return { titles: rows.slice(0, at), header: joined, wider };
   }
   if (merges.some(({ startRow, startCol, endCol }) => startRow + 1 === header.line && endCol > startCol)) {
     notes.push(`a heading in row ${header.line} spans several columns, so the first rows of data may be headings too`);
   }
-  return { titles: rows.slice(0, count), header };
+  return { titles: rows.slice(0, count), header, wider };
 }
 
-export function readSheet(sheet: Sheet, grid: SheetValue[][], { budget, rules }: ReadContext): ParsedInput {
+export function readSheet(sheet: Sheet, grid: SheetValue[][], { budget, rules }: ReadContext): ParsedTable {
   const notes = sheet.hidden || sheet.veryHidden ? ["is hidden in the workbook"] : [];
   const { merges = [], rowDefs } = sheet;
   const rows = filledRows(grid);
-  if (rows.length === 0) return { value: [], notes };
+  if (rows.length === 0) return { columns: [], rows: 0, notes };
 
-  const { titles, header } = findHeader(rows, merges, notes);
-  const mergesInBody = merges.filter(({ startRow }) => startRow >= header.line);
-  fillMergedRows(grid, mergesInBody, notes);
+  const { titles, header, wider } = findHeader(rows, merges, rules, notes);
   const body = rows.filter(({ line }) => line > header.line);
-  if (header.line > 0) notes.push(...headerNotes({ titles, header, body }, "row"));
+  if (header.line > 0) notes.push(...headerNotes({ titles, header, body, wider }, "row"));
   const hidden = body.filter(({ line }) => rowDefs?.get(line - 1)?.hidden);
   if (hidden[0]) notes.push(`kept ${plural(hidden.length, "hidden row")}, the first being row ${hidden[0].line}`);
 
   const names = nameColumns(header, body, header.line > 0 ? notes : []);
   spendOnTable(budget, body.length, names.size);
+  const mergesInBody = merges.filter(({ startRow }) => startRow >= header.line);
+  fillMergedRows(grid, mergesInBody, [...names.keys()], notes);
   const columns = [...names].map(([at, name]) => {
     const values = body.map(({ line }) => grid[line - 1]?.[at] ?? null);
     return { name, values: columnValues(name, values, rules, notes) };
@@ -68,5 +68,5 @@ export function readSheet(sheet: Sheet, grid: SheetValue[][], { budget, rules }:
   if (columns.some(({ values }) => values.some((value) => value instanceof Date))) {
     notes.push("its dates have no time zone, and are given as UTC");
   }
-  return { value: toRecords(columns, body.length), notes };
+  return { columns, rows: body.length, notes };
 }

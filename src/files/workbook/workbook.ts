@@ -1,8 +1,8 @@
 import { readXlsx } from "hucre/xlsx";
 import { startsWith } from "../bytes.js";
 import type { ReadContext } from "../limits.js";
-import { combine } from "../notes.js";
-import { damaged, InputFileError, type ParsedInput } from "../parsed-input.js";
+import { damaged, InputFileError } from "../parsed-input.js";
+import type { ParsedTable } from "../table/records.js";
 import { surveyWorkbook } from "./archive.js";
 import { hasPlaceholderResults, valuesOf } from "./cells.js";
 import { readSheet } from "./sheet.js";
@@ -25,8 +25,8 @@ async function parse(bytes: Buffer, { budget }: ReadContext) {
   }
 }
 
-/** Reads an .xlsx file into a record with a table for each sheet. */
-export async function readWorkbook(bytes: Buffer, context: ReadContext): Promise<ParsedInput> {
+/** Reads an .xlsx file into a table for each sheet. */
+export async function readWorkbook(bytes: Buffer, context: ReadContext): Promise<[name: string, ParsedTable][]> {
   if (bytes.length === 0) throw new InputFileError("is empty");
   if (startsWith(bytes, COMPOUND_FILE)) {
     throw new InputFileError("has a password, or is an .xls file; save it as .xlsx with no password");
@@ -35,10 +35,9 @@ export async function readWorkbook(bytes: Buffer, context: ReadContext): Promise
     throw new InputFileError("is not a workbook; save it as .xlsx, or give it the extension of its format");
   }
   const { sheets, facts } = await parse(bytes, context);
-  const tables = sheets.map((sheet): [string, ParsedInput] => {
+  return sheets.map((sheet, at) => {
     const cellNotes: string[] = [];
-    const { value, notes } = readSheet(sheet, valuesOf(sheet, facts, cellNotes), context);
-    return [sheet.name, { value, notes: [...cellNotes, ...notes] }];
+    const table = readSheet(sheet, valuesOf(sheet, { ...facts, xml: facts.sheetXml[at] ?? "" }, cellNotes), context);
+    return [sheet.name, { ...table, notes: [...cellNotes, ...table.notes] }];
   });
-  return combine("sheet", tables);
 }
