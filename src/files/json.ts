@@ -4,6 +4,8 @@ import { faultPosition } from "../values/json-error-position.js";
 import { InputFileError, type ParsedInput, plural, quoted } from "./parsed-input.js";
 
 const SLICE_CHARS = 16_384;
+/** A whole number token that has 16 digits before any point, or an exponent of three. */
+const LONG_NUMBER = /(?<![\w.+-])-?(?:\d{16}[\d.eE+-]*|\d[\d.]*[eE]\+?\d{3,})/g;
 
 function invalidJsonError(error: unknown, text: string, firstLine: number): InputFileError {
   const position = faultPosition(text, error);
@@ -24,11 +26,13 @@ const losesPrecision = (number: string) =>
 
 /** Quotes each number in valid JSON that JavaScript cannot represent, and adds it to `quotedNumbers`. */
 function quoteLargeNumbers(text: string, quotedNumbers: string[]): string {
-  if (!/\d{16}|\d[eE]\+?\d{3}/.test(text)) return text;
-  let inString = false;
-  return text.replace(/\\.|"|-?\d[\d.eE+-]*/g, (token) => {
-    if (token === '"') inString = !inString;
-    if (inString || token === '"' || !losesPrecision(token)) return token;
+  let [at, inString] = [0, false];
+  return text.replace(LONG_NUMBER, (token, index: number) => {
+    for (; at < index; at++) {
+      if (text[at] === "\\") at++;
+      else if (text[at] === '"') inString = !inString;
+    }
+    if (inString || !losesPrecision(token)) return token;
     quotedNumbers.push(token);
     return `"${token}"`;
   });

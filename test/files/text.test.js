@@ -214,6 +214,11 @@ describe("JSON", () => {
     });
   });
 
+  test("a string that ends in a backslash hides no long number, and a long fraction is a number", async () => {
+    const { value } = await read('["a\\\\",-12345678901234567890,"1e999",1.12345678901234567890]', "a.json");
+    expect(value).toEqual(["a\\", "-12345678901234567890", "1e999", 1.1234567890123457]);
+  });
+
   test.each(["data.jsonl", "data.ndjson"])("%s gives one element for each line that is not blank", async (name) => {
     const { value } = await read('{"a":1}\r\n\r\n-12345678901234567890\n', name);
     expect(value).toEqual([{ a: 1 }, "-12345678901234567890"]);
