@@ -1,6 +1,8 @@
 // Tables are parsed in a thread, so that the host's event loop keeps running, and a damaged file can be stopped.
 import { once } from "node:events";
+import { availableParallelism } from "node:os";
 import { MessageChannel, type MessagePort, receiveMessageOnPort, Worker } from "node:worker_threads";
+import { checkNotBundled } from "../values/bundling.js";
 import type { ReadContext } from "./limits.js";
 import type { ParseJob, ParseOutcome, TableSource } from "./parse-job.js";
 import { InputFileError, type ParsedInput } from "./parsed-input.js";
@@ -39,6 +41,8 @@ function endIdleWorker(): void {
 }
 
 async function runJob(job: ParseJob, { heapMb, timeoutMs }: ThreadLimits): Promise<ParseOutcome> {
+  if (process.permission?.has("worker") === false) return (await import("./parse.js")).runParseJob(job);
+  checkNotBundled();
   const signal = timeoutMs === undefined ? undefined : AbortSignal.timeout(timeoutMs);
   const worker = takeWorker(heapMb);
   worker.postMessage(job, job.source.format === "parquet" ? [job.port, job.source.file] : [job.port]);
@@ -51,6 +55,16 @@ async function runJob(job: ParseJob, { heapMb, timeoutMs }: ThreadLimits): Promi
   endIdleWorker();
   idle = { worker, heapMb, timer: setTimeout(endIdleWorker, IDLE_MS).unref() };
   return outcome;
+}
+
+const running = new Set<Promise<unknown>>();
+
+/** A server may read many uploads at once, and must not get a thread and its heap for each. */
+async function inTurn<T>(work: () => Promise<T>): Promise<T> {
+  while (running.size >= availableParallelism()) await Promise.race(running).catch(() => {});
+  const job: Promise<T> = work().finally(() => running.delete(job));
+  running.add(job);
+  return job;
 }
 
 /** A listener would be given all the waiting messages in one pass of the event loop. */
@@ -67,7 +81,7 @@ function* receiveBatches(port: MessagePort, rows: number): Generator<RowBatch> {
 export async function parseInThread(source: TableSource, { budget, rules }: ReadContext, limits = DEFAULT_LIMITS) {
   const { port1: receiver, port2: port } = new MessageChannel();
   try {
-    const outcome = await runJob({ source, budget, rules, port }, limits);
+    const outcome = await inTurn(() => runJob({ source, budget, rules, port }, limits));
     if ("problem" in outcome) throw new InputFileError(outcome.problem);
     Object.assign(budget.left, outcome.left);
     const tables: [name: string, ParsedInput][] = [];

@@ -1,5 +1,8 @@
+import { execFile } from "node:child_process";
 import { cpSync } from "node:fs";
+import { availableParallelism } from "node:os";
 import { join } from "node:path";
+import { promisify } from "node:util";
 import { readInput } from "jaz-ts/files";
 import { expect, test } from "vitest";
 import { readPath } from "../../dist/files/read-path.js";
@@ -129,4 +132,30 @@ test("a damaged Parquet file on which the decoder never ends is refused", async 
     cwd: folder({ "a.parquet": bytes }),
   });
   expect([code, stderr]).toEqual([2, expect.stringMatching(/a\.parquet cannot be read .* does not end/)]);
+});
+
+const LARGE = `n\n${"1\n".repeat(40_000)}`;
+
+test("a large table is read where threads are forbidden", async () => {
+  const program = `import { readInput } from "jaz-ts/files";
+    console.log((await readInput(${JSON.stringify(file("a.csv", LARGE))})).value.length);`;
+  const permission = process.allowedNodeEnvironmentFlags.has("--permission")
+    ? "--permission"
+    : "--experimental-permission";
+  const args = [permission, "--allow-fs-read=*", "--input-type=module", "-e", program];
+  expect((await promisify(execFile)(process.execPath, args)).stdout).toBe("40000\n");
+});
+
+test("many tables at once do not get a thread each", async () => {
+  const path = file("a.csv", LARGE);
+  let [threads, most] = [0, 0];
+  const count = (worker) => {
+    most = Math.max(most, ++threads);
+    worker.once("exit", () => threads--);
+  };
+  process.on("worker", count);
+  const tables = await Promise.all(Array.from({ length: 8 * availableParallelism() }, () => readInput(path)));
+  process.off("worker", count);
+  expect(tables.every(({ value }) => value.length === 40_000)).toBe(true);
+  expect(most).toBeLessThanOrEqual(3 * availableParallelism());
 });
