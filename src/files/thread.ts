@@ -2,7 +2,7 @@
 import { once } from "node:events";
 import { availableParallelism } from "node:os";
 import { MessageChannel, type MessagePort, receiveMessageOnPort, Worker } from "node:worker_threads";
-import { checkNotBundled } from "../values/bundling.js";
+import { IS_BUNDLED, warnOfBundle } from "../values/bundling.js";
 import type { ReadContext } from "./limits.js";
 import type { ParseJob, ParseOutcome, TableSource } from "./parse-job.js";
 import { InputFileError, type ParsedInput } from "./parsed-input.js";
@@ -41,8 +41,8 @@ function endIdleWorker(): void {
 }
 
 async function runJob(job: ParseJob, { heapMb, timeoutMs }: ThreadLimits): Promise<ParseOutcome> {
-  if (process.permission?.has("worker") === false) return (await import("./parse.js")).runParseJob(job);
-  checkNotBundled();
+  if (IS_BUNDLED) warnOfBundle();
+  if (IS_BUNDLED || process.permission?.has("worker") === false) return (await import("./parse.js")).runParseJob(job);
   const signal = timeoutMs === undefined ? undefined : AbortSignal.timeout(timeoutMs);
   const worker = takeWorker(heapMb);
   worker.postMessage(job, job.source.format === "parquet" ? [job.port, job.source.file] : [job.port]);

@@ -1,5 +1,5 @@
 import { createRequire } from "node:module";
-import { checkNotBundled } from "../values/bundling.js";
+import { IS_BUNDLED, warnOfBundle } from "../values/bundling.js";
 
 /** An entry of limits.json, which scripts/model-limits.mjs writes. */
 export interface ListedLimits {
@@ -19,7 +19,7 @@ const VENDORS = ["openai", "anthropic", "google", "xai", "deepseek"];
 const BEDROCK_REGION = /^(arn:.*\/)?([a-z-]+\.(?=[a-z]+\.[a-z]))?/;
 
 function lookUp(provider: string, name: string): ListedLimits | undefined {
-  checkNotBundled();
+  if (IS_BUNDLED) return void warnOfBundle();
   // Tools that trace which files to deploy know only a function of this name.
   const require = createRequire(import.meta.url);
   const table: LimitsTable = require("./limits.json");

@@ -1,7 +1,7 @@
 import { createRequire } from "node:module";
 import type * as GenaiPrices from "@pydantic/genai-prices";
 import type { Price, Usage } from "../core/model.js";
-import { checkNotBundled } from "../values/bundling.js";
+import { loadBeside } from "../values/bundling.js";
 import { type ListedLimits, listedLimits, vendorLimits } from "./limits.js";
 import type { ProviderOptions } from "./options.js";
 import { type ModelSource, serverOwnerOf } from "./source.js";
@@ -39,10 +39,11 @@ export function findListing(source: ModelSource, providerOptions?: ProviderOptio
 }
 
 function priceListing(name: string, options: GenaiPrices.PriceOptions, factor: number): ModelListing {
-  checkNotBundled();
-  // Tools that trace which files to deploy know only a function of this name.
-  const require = createRequire(import.meta.url);
-  const { calcPrice }: typeof GenaiPrices = require("@pydantic/genai-prices");
+  const { calcPrice } = loadBeside((): typeof GenaiPrices => {
+    // Tools that trace which files to deploy know only a function of this name.
+    const require = createRequire(import.meta.url);
+    return require("@pydantic/genai-prices");
+  });
   const found = calcPrice({}, name, options);
   if (!found) return {};
   const contextWindow = found.model.context_window;

@@ -1,6 +1,6 @@
 import type { Repl } from "../core/repl.js";
 import { yieldIfBusy } from "../core/yield-if-busy.js";
-import { checkNotBundled } from "../values/bundling.js";
+import { bundledError, checkNotBundled, IS_BUNDLED, warnOfBundle } from "../values/bundling.js";
 import { UsageError } from "../values/errors.js";
 import { lazyImport } from "../values/lazy-import.js";
 import { once } from "../values/once.js";
@@ -65,9 +65,8 @@ export function sandboxRepl(options: SandboxOptions = {}): Repl {
   const repl: Repl = {
     ...javaScriptRepl(settings, VALUES, true),
     open(start) {
-      checkNotBundled();
       const tenant = Tenant.of(start.root ?? start);
-      const loadEngines = ENGINES[engine === "v8" ? engine : thread];
+      const loadEngines = ENGINES[engine === "v8" ? engine : IS_BUNDLED ? "caller" : thread];
       // The engine starts while the model writes. A failure is reported by the first cell.
       const reserving = loadEngines().then(async ({ reserve }) => {
         // Starting a process blocks the host for milliseconds, and many roots may open at once.
@@ -90,7 +89,7 @@ export function sandboxRepl(options: SandboxOptions = {}): Repl {
     },
   };
   const { modules, maxTimeoutMs } = settings;
-  if (!modules) return repl;
+  if (!modules) return IS_BUNDLED ? { ...repl, prepare: () => prepareInBundle(thread) } : repl;
   const prepare = async () => {
     checkNotBundled();
     await (await loadModuleCheck()).checkModules(repl, modules, { ...limits, engine, maxTimeoutMs });
@@ -98,7 +97,14 @@ export function sandboxRepl(options: SandboxOptions = {}): Repl {
   return { ...repl, prepare: once(prepare) };
 }
 
+/** A bundle has no worker. Some have the engine's files, and one that does not must fail before a model is paid. */
+async function prepareInBundle(thread: string): Promise<void> {
+  await ENGINES.caller().catch((cause: unknown) => Promise.reject(bundledError(cause)));
+  if (thread !== "caller") warnOfBundle();
+}
+
 function checkV8Options(thread: string): void {
+  checkNotBundled();
   if (thread === "caller")
     throw new UsageError('The V8 engine runs in a process of its own; leave out thread: "caller".');
   if (process.platform === "win32" || RUNTIME !== "node" || process.versions.electron) {

@@ -1,12 +1,16 @@
+// A bundler leaves behind the files of this package that are not modules. What can do without them still works.
 import { UsageError } from "./errors.js";
 
 const OWN_PATH = /\/dist\/values\/bundling\.js$/;
+const ADVICE =
+  'Leave it out of the bundle: in next.config, set serverExternalPackages: ["jaz-ts"], which Next.js ignores for a ' +
+  "linked package; for esbuild, pass --external:jaz-ts; for bun build, pass --external jaz-ts.";
 
 /**
  * esbuild and Bun give a bundled module the bundle's URL, or none. webpack and Turbopack keep its original URL, but
  * point a `new URL` that is relative to it at a copy of the file.
  */
-function isBundled(): boolean {
+function detectBundle(): boolean {
   try {
     const { pathname } = new URL(import.meta.url);
     const manifest = new URL("../../package.json", import.meta.url);
@@ -16,15 +20,30 @@ function isBundled(): boolean {
   }
 }
 
-let bundled: boolean | undefined;
+export const IS_BUNDLED = detectBundle();
+let hasWarned = false;
 
-/** Call before using a file of this package that is not a module, since a bundler leaves those behind. */
+export const bundledError = (cause?: unknown): UsageError =>
+  new UsageError(`jaz-ts was bundled into your program, where it cannot find its own files. ${ADVICE}`, { cause });
+
 export function checkNotBundled(): void {
-  bundled ??= isBundled();
-  if (!bundled) return;
-  throw new UsageError(
-    "jaz-ts was bundled into your program, where it cannot find its worker, WebAssembly and data files. Leave it " +
-      'out of the bundle: in next.config, set serverExternalPackages: ["jaz-ts"]; for esbuild, pass ' +
-      "--external:jaz-ts; for bun build, pass --external jaz-ts.",
+  if (IS_BUNDLED) throw bundledError();
+}
+
+/** Loads a file or a dependency that a bundle may lack, and then names that as the cause. */
+export function loadBeside<T>(load: () => T): T {
+  try {
+    return load();
+  } catch (error) {
+    throw IS_BUNDLED ? bundledError(error) : error;
+  }
+}
+
+export function warnOfBundle(): void {
+  if (hasWarned) return;
+  hasWarned = true;
+  process.emitWarning(
+    "jaz-ts was bundled into your program, so agent code blocks your thread, and models' limits are not known.",
+    { code: "JAZ_BUNDLED", detail: ADVICE },
   );
 }

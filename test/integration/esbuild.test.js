@@ -2,6 +2,7 @@ import { cpSync, readFileSync, renameSync, rmSync, statSync, utimesSync } from "
 import { join } from "node:path";
 import { build } from "esbuild";
 import { describe, expect, onTestFinished, test } from "vitest";
+import { modelServer } from "../support/model-server.js";
 import { BUNDLED, expectThreads, installedProject, LOST, writeFiles } from "./builds-support.js";
 
 const project = installedProject();
@@ -94,6 +95,7 @@ describe("the warning comes once, and names the function, the cause and the fix"
   const NO_MAP = "names no source map.*\n.*pass --sourcemap";
   test.each([
     ["is minified", { minify: true }, `main.js was minified, and ${NO_MAP}`],
+    ["is minified under a banner", { minify: true, banner: { js: "/** Acme 1.0 */" } }, `was minified, and ${NO_MAP}`],
     ["is only bundled", {}, `main.js was compiled or bundled, and ${NO_MAP}`],
     ["does not name its map", { minify: true, sourcemap: "external" }, NO_MAP],
     ["lacks its map", MINIFIED, "main.js.map is missing", () => rmSync(inProject("out/main.js.map"))],
@@ -135,15 +137,18 @@ describe("there is no warning", () => {
     expect((await project.run(await bundleProgram(code, options))).stderr).toBe("");
   });
 
-  test("for short, dense JavaScript that a person wrote", async () => {
-    const main = `// plain.js
+  test.each(["plain.js", "Node.js", "refunds.ts"])(
+    "for dense JavaScript that a person began with // %s",
+    async (name) => {
+      const main = `// ${name}
 import { invoke } from "jaz-ts"; import { scripted } from "jaz-ts/testing";
 function f(a,b){if(a){return b};return a}
 const embedded = "function g(a){var b=a;if(b){return a};const c=b;return c};export{g};let d=g;if(d){var e=d(1)};class h{}";
 await invoke({ f, add: (a, b) => a + b, embedded }, { model: scripted(["return 1"]) });`;
-    writeFiles(project.folder, { "plain.js": main });
-    expect((await project.run([process.execPath, "plain.js"])).stderr).toBe("");
-  });
+      writeFiles(project.folder, { "plain.js": main });
+      expect((await project.run([process.execPath, "plain.js"])).stderr).toBe("");
+    },
+  );
 });
 
 describe("another function's doc comment is never shown", () => {
@@ -190,4 +195,28 @@ test.each(["esm", "cjs"])("the package in a bundle as %s names the setting, and 
   const { stdout, stderr } = await project.run(await bundleProgram(code, { minify: true, format, external: [] }));
   expect(stdout.split("\n")).toEqual([expect.stringMatching(BUNDLED), "0", ""]);
   expect(stderr).toBe("");
+});
+
+describe("the package in a bundle still works, with a warning", () => {
+  const bundled = (code) => bundleProgram(code, { external: [], banner: { js: REQUIRE } });
+  const REQUIRE = 'import { createRequire as make } from "node:module"; const require = make(import.meta.url);';
+
+  test("for the native REPL, with globs and a hosted model's price", async () => {
+    const { baseUrl } = await modelServer(["return user.name"]);
+    const code = `const { nativeRepl } = await import("jaz-ts/repl");
+      const model = (await import("jaz-ts/models")).model("openai/gpt-4o", { baseUrl: "${baseUrl}", apiKey: "k" });
+      console.log(await invoke({ user: { name: "Ada" } }, { model, repl: nativeRepl({ properties: ["*", "!key"] }) }));`;
+    expect(await project.run(await bundled(code))).toMatchObject({ stdout: "Ada\n" });
+  });
+
+  test("for the sandbox, if the engine's files were copied beside it", async () => {
+    const command = await bundled('console.log(await invoke({}, { model: scripted(["return 6 * 7"]) }));');
+    for (const name of ["quickjs.wasm", "blank.bin", "blank.json"]) {
+      cpSync(inProject(`node_modules/jaz-ts/dist/repl/quickjs/${name}`), inProject(`out/${name}`));
+    }
+    expect(await project.run(command)).toMatchObject({
+      stdout: "42\n",
+      stderr: expect.stringContaining("JAZ_BUNDLED"),
+    });
+  });
 });

@@ -106,13 +106,15 @@ describe("built by webpack with server source maps", () => {
 });
 
 describe("without any setting", () => {
-  test("Turbopack builds, and an invoke names serverExternalPackages", async () => {
+  test("Turbopack gives a server that works, and warns once that agents block it", async () => {
     await build({});
     const server = await nextStart(await chatEnvironment());
-    for (const request of ["threads", "chat=Keep"]) expect(await server.check(request)).toMatch(BUNDLED);
+    expect([await server.check("chat=Keep"), await server.check("chat=Double")]).toEqual([21, 42]);
+    await expect.poll(() => server.output).toMatch(/JAZ_BUNDLED.*blocks your thread.*\n.*serverExternalPackages/);
+    expect(server.output.split("JAZ_BUNDLED")).toHaveLength(2);
   });
 
-  test("so does webpack, and the warning names serverSourceMaps", async () => {
+  test("webpack leaves out the engine, so an invoke names that setting, and the warning names serverSourceMaps", async () => {
     await build({}, "--webpack");
     const server = await nextStart();
     expect(await server.check("prompt")).toMatch(BUNDLED);

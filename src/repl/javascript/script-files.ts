@@ -1,4 +1,5 @@
 import { readFileSync } from "node:fs";
+import { loadBeside } from "../../values/bundling.js";
 import { cached } from "../../values/once.js";
 
 /** The build bundles each of these files of `scripts/` as the body of a function that returns its exports. */
@@ -10,5 +11,5 @@ const texts = new Map<string, string>();
 
 export function readScript(name: string): string {
   if (!SCRIPT_NAMES.includes(name)) throw new TypeError("There is no such script.");
-  return cached(texts, name, () => readFileSync(scriptFile(name), "utf8"));
+  return cached(texts, name, () => loadBeside(() => readFileSync(scriptFile(name), "utf8")));
 }

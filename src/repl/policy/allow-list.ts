@@ -3,7 +3,7 @@ import { createRequire } from "node:module";
 import { homedir } from "node:os";
 import { basename, dirname, join, resolve, sep } from "node:path";
 import type Picomatch from "picomatch";
-import { checkNotBundled } from "../../values/bundling.js";
+import { loadBeside } from "../../values/bundling.js";
 import { PolicyError, UsageError } from "../../values/errors.js";
 import { clip } from "../../values/text.js";
 
@@ -16,12 +16,12 @@ export interface AllowList {
 type GlobMatcher = (name: string) => boolean;
 
 /** Loaded on first use, since most REPLs have no globs. */
-function picomatch(): typeof Picomatch {
-  checkNotBundled();
-  // Tools that trace which files to deploy know only a function of this name.
-  const require = createRequire(import.meta.url);
-  return require("picomatch");
-}
+const picomatch = (): typeof Picomatch =>
+  loadBeside(() => {
+    // Tools that trace which files to deploy know only a function of this name.
+    const require = createRequire(import.meta.url);
+    return require("picomatch");
+  });
 
 function allowList(option: string, patterns: readonly string[], compile: (glob: string) => GlobMatcher): AllowList {
   if (!Array.isArray(patterns) || !patterns.every((glob) => typeof glob === "string" && /^!?[^!]/.test(glob))) {

@@ -15,6 +15,7 @@ const [MIN_LINE_CHARS, MAX_LINE_CHARS] = [100, 2_000];
 const STRING = /(["'`])(?:\\.|(?!\1)[^\\])*(?:\1|$)/g;
 const TIGHT_STATEMENT = /[;{}](?:var|let|const|function|return|async|await|import|export|class|if)\b/g;
 const PART_COMMENT = /^\/\/(?: |#region )(\S+\.[cm]?[jt]sx?)\r?$/;
+const BANNER = /^(#!.*\n)?\/\*\*/;
 
 function isMinifiedLine(line: string): boolean {
   if (line.length < MIN_LINE_CHARS || /^(\s|\/[/*])/.test(line)) return false;
@@ -23,18 +24,20 @@ function isMinifiedLine(line: string): boolean {
 }
 
 export async function readBuildOutput(script: URL): Promise<BuildOutput> {
-  const text = (/\.[cm]?js$/.test(script.pathname) && (await readBuildFile(script))) || "";
+  const text = (!/\.[cm]?(tsx?|jsx)$/.test(script.pathname) && (await readBuildFile(script))) || "";
   // A script that still has doc comments at its top level was not stripped of them.
-  const hasDocs = /^\/\*\*(?![^/]*@(license|preserve))/m.test(text);
+  const hasDocs = /^\/\*\*(?![^/]*@(license|preserve))/m.test(text.replace(BANNER, ""));
   if (!hasDocs && text.slice(0, SAMPLE_CHARS).split("\n").some(isMinifiedLine)) return { isMinified: true, parts: [] };
   const parts = text.split("\n").flatMap((content, line) => {
     const path = PART_COMMENT.exec(content)?.[1];
     return path ? [{ line, path }] : [];
   });
-  // People begin a file with its own name too.
-  const isLossless = ({ path }: { path: string }) =>
-    /js$/.test(path) && (hasDocs || (parts.length === 1 && basename(path) === basename(script.pathname)));
-  return { isMinified: false, parts: parts.every(isLossless) ? [] : parts };
+  // People begin a file with a name too. Where they write `const`, esbuild and Bun write `var`.
+  const afterName = text.split("\n").slice(parts[0]?.line).join("\n");
+  const looksWritten = !afterName.startsWith("//#") && /^(\/\*\*|(export )?(const|let) )/m.test(afterName);
+  const isByHand = parts.length === 1 && (looksWritten || basename(parts[0]?.path ?? "") === basename(script.pathname));
+  const isLossless = hasDocs && parts.every(({ path }) => /js$/.test(path));
+  return { isMinified: false, parts: isByHand || isLossless ? [] : parts };
 }
 
 /** What a build with no source map took from the function on this line. */

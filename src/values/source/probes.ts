@@ -26,8 +26,11 @@ export function probesFor(text: string): MapProbe[] {
   if (isClassText(text)) return classProbes(text);
   const before = charsBeforeParameters(text);
   const toBody = /^(async ?)?\(\) ?=> ?/.exec(text)?.[0].length;
+  const toOnlyParameter = /^(async )?(?=[\w$]+ ?=>)/.exec(text)?.[0].length;
   return [
     { part: "start", columns: -before, reach: 0 },
+    // A minifier drops the parentheses around one parameter, and the column after its name may belong to other code.
+    ...(toOnlyParameter === undefined ? [] : [{ part: "head", columns: toOnlyParameter, reach: 0 } as const]),
     { part: "head", columns: 1, reach: before + 1 },
     ...(toBody ? [{ part: "body", columns: toBody, reach: toBody } as const] : []),
     { part: "head", columns: 1 },
