@@ -199,7 +199,8 @@ test.each(["esm", "cjs"])("the package in a bundle as %s names the setting, and 
 
 describe("the package in a bundle still works, with a warning", () => {
   const bundled = (code) => bundleProgram(code, { external: [], banner: { js: REQUIRE } });
-  const REQUIRE = 'import { createRequire as make } from "node:module"; const require = make(import.meta.url);';
+  const REQUIRE =
+    'import { createRequire as requireFor } from "node:module"; const require = requireFor(import.meta.url);';
 
   test("for the native REPL, with globs and a hosted model's price", async () => {
     const { baseUrl } = await modelServer(["return user.name"]);
