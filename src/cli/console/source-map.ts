@@ -28,10 +28,9 @@ export async function sourceMapComment(code: MagicString, { text, comment, types
     return [column, 0, commentLines + originalRow, originalColumn];
   };
   const decoded = code.generateDecodedMap({ hires: "boundary" });
-  const sources = ["console.ts"];
-  const map = new SourceMap({ ...decoded, sources, mappings: decoded.mappings.map((row) => row.map(toOriginal)) });
-  const sections = [{ offset: { line: line - 1, column: 0 }, map }];
-  const whole = { version: 3, sections, sources, sourcesContent: [`${comment}\n${text}\n${types}`] };
+  const source = { sources: ["console.ts"], sourcesContent: [`${comment}\n${text}\n${types}`] };
+  const map = new SourceMap({ ...decoded, ...source, mappings: decoded.mappings.map((row) => row.map(toOriginal)) });
+  const whole = { version: 3, sections: [{ offset: { line: line - 1, column: 0 }, map }] };
   return `\n//# sourceMappingURL=data:application/json;base64,${Buffer.from(JSON.stringify(whole)).toString("base64")}`;
 }
 
