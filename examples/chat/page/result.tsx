@@ -70,8 +70,8 @@ export function Result({ data }: { data: unknown }) {
   return (
     <div className="result">
       <p>{text}</p>
-      {chart && <Chart {...chart} />}
-      {table && <Table {...table} />}
+      {!!chart?.bars.length && <Chart {...chart} />}
+      {!!table?.rows.length && <Table {...table} />}
     </div>
   );
 }
