@@ -1,9 +1,9 @@
 import { mkdirSync, readFileSync, writeFileSync } from "node:fs";
 import { describe, expect, test, vi } from "vitest";
 import { z } from "zod";
-import { SECTIONS } from "./fixtures/release-1/programs.js";
-import { byDepth, byTurn, cutBefore, linesOf, newPath, textOf } from "./support.js";
-import { firstJournal, later, RELEASES, run, SETTLED, testFirstJournals, today } from "./upgrade-support.js";
+import { SECTIONS } from "../trace/fixtures/release-1/programs.js";
+import { byDepth, byTurn, cutBefore, linesOf, newPath, textOf } from "../trace/support.js";
+import { firstJournal, later, RELEASES, run, SETTLED, testFirstJournals, today } from "../trace/upgrade-support.js";
 
 const NOTHING_NEW = { effects: [], requests: [] };
 

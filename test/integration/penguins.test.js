@@ -2,9 +2,9 @@ import { execFile } from "node:child_process";
 import { cpSync } from "node:fs";
 import { promisify } from "node:util";
 import { expect, test } from "vitest";
-import { modelServer } from "./support/model-server.js";
-import { rewordedRelease } from "./trace/releases.js";
-import { newPath } from "./trace/support.js";
+import { modelServer } from "../support/model-server.js";
+import { rewordedRelease } from "../trace/releases.js";
+import { newPath } from "../trace/support.js";
 
 const start = (env, cwd) =>
   promisify(execFile)(process.execPath, ["--import", "tsx", "examples/penguins/main.ts"], {
