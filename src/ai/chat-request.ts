@@ -1,9 +1,10 @@
 // Reads what `useChat` posts. Of all its history, only the newest words or answers are used.
-import { text as readText } from "node:stream/consumers";
+
 import { z } from "zod";
 import { MAX_MESSAGE_CHARS } from "../conversation/conversation.js";
 import { MAX_ID_CHARS } from "../store/store.js";
 import { UsageError } from "../values/errors.js";
+import { readAll } from "../values/read-all.js";
 import { formatCount } from "../values/text.js";
 import { shownParts } from "./shown-parts.js";
 
@@ -37,15 +38,9 @@ const messageSchema = z.object({
   parts: z.array(z.looseObject({ type: z.string() })),
 });
 
-async function* limited(body: AsyncIterable<Uint8Array> | Iterable<Uint8Array>): AsyncIterable<Uint8Array> {
-  let bytes = 0;
-  for await (const chunk of body) {
-    bytes += chunk.length;
-    if (bytes > MAX_BODY_MB * 2 ** 20) {
-      throw new BadRequestError(413, `The request is over ${MAX_BODY_MB} MB; post only the last message.`);
-    }
-    yield chunk;
-  }
+function checkBodySize(bytes: number): void {
+  if (bytes <= MAX_BODY_MB * 2 ** 20) return;
+  throw new BadRequestError(413, `The request is over ${MAX_BODY_MB} MB; post only the last message.`);
 }
 
 async function readJson(request: Request): Promise<unknown> {
@@ -58,7 +53,7 @@ async function readJson(request: Request): Promise<unknown> {
     throw new UsageError("The request's body has been read already; read it from request.clone() instead.");
   }
   try {
-    return JSON.parse(await readText(limited(request.body ?? [])));
+    return JSON.parse(new TextDecoder().decode(await readAll(request.body ?? [], checkBodySize)));
   } catch (error) {
     throw error instanceof BadRequestError ? error : new BadRequestError(400, "The request's body is not whole JSON.");
   }

@@ -36,20 +36,28 @@ export type CodeToolResult = {
   notes?: string[];
 };
 
-export interface CodeSession {
+/** What the program, and not the model, does with a code tool. */
+export interface CodeControls {
+  /** The calls that wait for approval. */
+  pending(): Promise<PausedCall[]>;
+  /** Goes on with the paused code: `true` approves a call, and `false` or a reason refuses it. Tell the model the result. */
+  answer(
+    answers: Readonly<Record<string, boolean | string>>,
+    options?: { signal?: AbortSignal },
+  ): Promise<CodeToolResult>;
+  /** Frees the REPL. What is stored stays. */
+  close(): Promise<void>;
+  /** Removes what is stored. */
+  delete(): Promise<void>;
+}
+
+export interface CodeSession extends CodeControls {
   /** For the model: the REPL's rules and the inputs. It is written once, so that providers' caches hold. */
   describe(): Promise<string>;
   /** `batch` is shared by calls that the model made together. One of them must not cancel another's approvals. */
   run(code: string, options: { signal?: AbortSignal | undefined; batch?: object }): Promise<CodeToolResult>;
   /** For the person who is asked about a call. */
   shownArgument(call: PausedCall): ReturnType<typeof shownArgument>;
-  pending(): Promise<PausedCall[]>;
-  answer(
-    answers: Readonly<Record<string, boolean | string>>,
-    options?: { signal?: AbortSignal },
-  ): Promise<CodeToolResult>;
-  close(): Promise<void>;
-  delete(): Promise<void>;
 }
 
 export const TOOL_DESCRIPTION =

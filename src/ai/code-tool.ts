@@ -1,22 +1,14 @@
 import { jsonSchema } from "@ai-sdk/provider-utils";
 import type { Tool } from "ai";
-import type { PausedCall } from "../hooks/errors.js";
-import { type CodeToolOptions, type CodeToolResult, openCodeSession, TOOL_DESCRIPTION } from "./code-session.js";
+import {
+  type CodeControls,
+  type CodeToolOptions,
+  type CodeToolResult,
+  openCodeSession,
+  TOOL_DESCRIPTION,
+} from "./code-session.js";
 
-export type CodeTool = Tool<{ code: string }, CodeToolResult> &
-  AsyncDisposable & {
-    /** The calls that wait for approval, with their whole arguments. */
-    pending(): Promise<PausedCall[]>;
-    /** Goes on with the paused code: `true` approves a call, and `false` or a reason refuses it. Tell the model the result. */
-    answer(
-      answers: Readonly<Record<string, boolean | string>>,
-      options?: { signal?: AbortSignal },
-    ): Promise<CodeToolResult>;
-    /** Frees the REPL. What is stored stays. */
-    close(): Promise<void>;
-    /** Removes what is stored. */
-    delete(): Promise<void>;
-  };
+export type CodeTool = Tool<{ code: string }, CodeToolResult> & CodeControls & AsyncDisposable;
 
 function validate(input: unknown) {
   const { code } = Object(input);

@@ -11,7 +11,7 @@ import { answerPart, outcomeText } from "./ui-parts.js";
 
 export interface UIStreamOptions {
   /**
-   * Gets each error of the run, of a turn and of a tool call. The client is sent the string that it returns, or else
+   * Gets each error of the run, a model call, a turn or a tool call. The client is sent the string that it returns, or else
    * a fixed text. Default: the run's own error goes to `console.error`.
    */
   // biome-ignore lint/suspicious/noConfusingVoidType: only `void` admits a function without a return statement

@@ -1,12 +1,12 @@
 import { resolve } from "node:path";
 import type { Repl } from "../core/repl.js";
 import { checkNames } from "../core/variables.js";
-import { readAll } from "../files/bytes.js";
 import { MB } from "../files/limits.js";
 import { InputFileError, quoted, withFileName } from "../files/parsed-input.js";
 import { UsageError } from "../values/errors.js";
 import { INPUT_RULES } from "../values/input-rules.js";
 import { isObject } from "../values/kinds.js";
+import { readAll } from "../values/read-all.js";
 import type { Flags } from "./flags.js";
 import { note } from "./report.js";
 import { CONVERSATION_NAME, variableNameFor } from "./variable-names.js";

@@ -1,9 +1,11 @@
 // Chooses the parser for one file, by its first bytes and its extension.
+
 import { createReadStream } from "node:fs";
 import { extname } from "node:path";
 import { getBOMEncoding } from "@exodus/bytes/encoding.js";
 import { MAX_IMAGE_BYTES, mediaTypeOf } from "../values/image.js";
-import { gunzip, isGzip, readAll, startsWith } from "./bytes.js";
+import { readAll } from "../values/read-all.js";
+import { gunzip, isGzip, startsWith } from "./bytes.js";
 import { readJson, readJsonLines } from "./json.js";
 import { MB, type ReadContext } from "./limits.js";
 import { combine } from "./notes.js";

@@ -17,6 +17,12 @@ export function isOutOfDescriptors(error: unknown): boolean {
   return code === "EMFILE" || code === "ENFILE";
 }
 
+/** For work that may fail without harm. Its outcome is cached, so a temporary failure is thrown again. */
+export function ignoreFailure(error: unknown): undefined {
+  if (isOutOfDescriptors(error)) throw error;
+  return undefined;
+}
+
 function checkFreeDescriptors(): void {
   const opened: number[] = [];
   try {

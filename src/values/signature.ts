@@ -2,7 +2,7 @@ import { types } from "node:util";
 import type { Node } from "acorn";
 import { functionText, isAgentMade, originOf } from "./agent-code.js";
 import { ownValue } from "./inspect-short.js";
-import { isOutOfDescriptors, lazyImport } from "./lazy-import.js";
+import { ignoreFailure, lazyImport } from "./lazy-import.js";
 import { oncePerKey } from "./once.js";
 import { RUNTIME } from "./runtime.js";
 import type { DeclarationSearch, SourceDeclaration } from "./source/declaration.js";
@@ -32,15 +32,11 @@ async function readSignature(fn: object, readSources: boolean): Promise<Function
   const text = functionText(fn);
   const kind = /^class\b/.test(text) ? "class" : /^async\b/.test(text) ? "async function" : "function";
   // A file may be in a dialect that the parser does not know, and a source map may be malformed.
-  const found = await declarationOf(fn, text, readSources).catch(unlessTemporary);
+  const found = await declarationOf(fn, text, readSources).catch(ignoreFailure);
   if (found && "forms" in found) return { kind: found.isAsync ? "async function" : kind, ...found };
   const parameters = await parameterNames(text);
   const forms = parameters ? [{ generics: "", parameters, result: "" }] : [];
   return { kind, forms, types: [], owner: undefined, loss: found?.loss };
-}
-
-function unlessTemporary(error: unknown): undefined {
-  if (isOutOfDescriptors(error)) throw error;
 }
 
 async function declarationOf(fn: object, text: string, readSources: boolean): Promise<DeclarationSearch | undefined> {
@@ -54,7 +50,7 @@ async function declarationOf(fn: object, text: string, readSources: boolean): Pr
   if (RUNTIME === "bun") return (await loadBunSearch()).declaredInLoadedFiles(loaded);
   const found = await loadLocation()
     .then(({ locate }) => locate(fn))
-    .catch((error) => unlessTemporary(error) ?? NO_INSPECTOR);
+    .catch((error) => ignoreFailure(error) ?? NO_INSPECTOR);
   if (!found) return undefined;
   if ("loss" in found) return text.endsWith("[native code] }") ? undefined : found;
   if ("script" in found) return (await loadDeclaration()).declaredAt(found, loaded);

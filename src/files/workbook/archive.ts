@@ -1,8 +1,8 @@
 // Measures a workbook before it is parsed, since the parser makes room for every cell up to the last that it meets.
 import { basename } from "node:path/posix";
 import { fromBufferPromise } from "yauzl";
+import { readAll } from "../../values/read-all.js";
 import { formatCount } from "../../values/text.js";
-import { readAll } from "../bytes.js";
 import { LIMITS, type SizeBudget } from "../limits.js";
 import { InputFileError } from "../parsed-input.js";
 

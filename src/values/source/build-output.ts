@@ -23,19 +23,25 @@ function isMinifiedLine(line: string): boolean {
   return (code.match(TIGHT_STATEMENT)?.length ?? 0) >= 2 && !/ = |, |\) \{/.test(code);
 }
 
+/** People begin a file with a name too. Where they write `const`, esbuild and Bun write `var`. */
+function looksHandWritten(linesFromName: readonly string[], name: string, script: URL): boolean {
+  if (basename(name) === basename(script.pathname)) return true;
+  const isRolldown = linesFromName[0]?.startsWith("//#");
+  return !isRolldown && linesFromName.some((line) => /^(\/\*\*|(export )?(const|let) )/.test(line));
+}
+
 export async function readBuildOutput(script: URL): Promise<BuildOutput> {
   const text = (!/\.[cm]?(tsx?|jsx)$/.test(script.pathname) && (await readBuildFile(script))) || "";
   // A script that still has doc comments at its top level was not stripped of them.
   const hasDocs = /^\/\*\*(?![^/]*@(license|preserve))/m.test(text.replace(BANNER, ""));
   if (!hasDocs && text.slice(0, SAMPLE_CHARS).split("\n").some(isMinifiedLine)) return { isMinified: true, parts: [] };
-  const parts = text.split("\n").flatMap((content, line) => {
+  const lines = text.split("\n");
+  const parts = lines.flatMap((content, line) => {
     const path = PART_COMMENT.exec(content)?.[1];
     return path ? [{ line, path }] : [];
   });
-  // People begin a file with a name too. Where they write `const`, esbuild and Bun write `var`.
-  const afterName = text.split("\n").slice(parts[0]?.line).join("\n");
-  const looksWritten = !afterName.startsWith("//#") && /^(\/\*\*|(export )?(const|let) )/m.test(afterName);
-  const isByHand = parts.length === 1 && (looksWritten || basename(parts[0]?.path ?? "") === basename(script.pathname));
+  const [first] = parts;
+  const isByHand = first && parts.length === 1 && looksHandWritten(lines.slice(first.line), first.path, script);
   const isLossless = hasDocs && parts.every(({ path }) => /js$/.test(path));
   return { isMinified: false, parts: isByHand || isLossless ? [] : parts };
 }

@@ -1,9 +1,11 @@
 // The files that Bun has loaded, and the code that it compiled each to.
+
 import { createRequire } from "node:module";
 import { dirname } from "node:path";
 import { pathToFileURL } from "node:url";
+import { ignoreFailure } from "../lazy-import.js";
 import { cached, once } from "../once.js";
-import { attempt, ignoreFailure, outlineOf, readBuildFile, readSource } from "./files.js";
+import { attempt, outlineOf, readBuildFile, readSource } from "./files.js";
 import type { LoadedScript } from "./location.js";
 import type { FileOutline } from "./outline.js";
 

@@ -2,7 +2,7 @@ import { readFileSync, statSync } from "node:fs";
 import { readFile } from "node:fs/promises";
 import { isAbsolute } from "node:path";
 import { fileURLToPath, pathToFileURL } from "node:url";
-import { isOutOfDescriptors } from "../lazy-import.js";
+import { ignoreFailure } from "../lazy-import.js";
 import { cached } from "../once.js";
 import { type FileOutline, parseOutline } from "./outline.js";
 
@@ -14,7 +14,7 @@ export interface EmbeddedImports {
   readonly isOnDisk: boolean;
 }
 
-export const MAX_SOURCE_BYTES = 2 ** 20;
+const MAX_SOURCE_BYTES = 2 ** 20;
 const MAX_BUILD_BYTES = 256 * 2 ** 20;
 const files = new Map<string, FileOutline | undefined>();
 export const embeddedImports = new WeakMap<FileOutline, EmbeddedImports>();
@@ -23,12 +23,6 @@ export const urlOf = (name: string, base?: URL): URL => (isAbsolute(name) ? path
 
 /** A file's name for a message. */
 export const nameOfFile = (url: URL): string => attempt(() => fileURLToPath(url)) ?? url.href;
-
-/** A signature can do without a missing or malformed file. Results are cached, so a temporary failure must throw. */
-export function ignoreFailure(error: unknown): undefined {
-  if (isOutOfDescriptors(error)) throw error;
-  return undefined;
-}
 
 /** Returns undefined if `work` throws. */
 export function attempt<T>(work: () => T): T | undefined {
