@@ -5,7 +5,7 @@ import { expect, test } from "vitest";
 
 /** From the top down. A file may import from its own layer and from those below. */
 const LAYERS =
-  "cli files ai conversation temporal training export journal hooks store index.ts start.ts tools models repl protocol core values".split(
+  "cli files ai conversation agent temporal training export journal hooks store index.ts start.ts tools models repl protocol core values".split(
     " ",
   );
 const IMPORT = /^(?:import|export)\b[^;"]*?"(\.[^"]*)";|\bimport\(\s*"(\.[^"]*)"/gm;

@@ -32,9 +32,12 @@ export function layersIn({ position, layers }: InvokeContext, useDefaults = true
 }
 
 /** The options that an invoke started here would inherit, from `configure`, `withOptions` and the running invoke. */
-export function currentOptions(): Omit<Options, "signal"> {
+export function currentOptions(useDefaults?: boolean): Omit<Options, "signal"> {
   const context = currentContext();
-  const settings = [...layersIn(context), {}].reduce(applyOptions, context.position?.frame.settings ?? NO_OPTIONS);
+  const settings = [...layersIn(context, useDefaults), {}].reduce(
+    applyOptions,
+    context.position?.frame.settings ?? NO_OPTIONS,
+  );
   const { scope, retry } = settings;
   const copy = { ...settings, scope: { ...scope }, retry: structuredClone(retry) };
   return Object.fromEntries(Object.entries(copy).filter(([, value]) => value !== undefined));

@@ -57,6 +57,14 @@ export interface ModelReply {
   readonly raw?: { readonly headers: Readonly<Record<string, string>>; readonly body: unknown };
   /** Set by a journal on a reply from an earlier release: the version of the rules by which that release read it. */
   readonly rules?: number;
+  /** Set by a hook that supplies a saved program in place of a model's reply. */
+  readonly program?: {
+    readonly id: string;
+    /** The program is only being compared with a model's answer, and no caller gets its result. */
+    readonly isTrial?: true;
+    /** What that hook needs to treat the program in the same way when a journal supplies this reply again. */
+    readonly state?: string;
+  };
 }
 
 /** The tokens that a model call used, and its cost. */

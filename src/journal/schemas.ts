@@ -62,6 +62,7 @@ const reply = z.object({
   usage: usage.optional(),
   requestId: z.string().optional(),
   costUsd: amount,
+  program: z.object({ id: z.string(), isTrial: z.literal(true).optional(), state: z.string().optional() }).optional(),
 });
 
 const hash = z.string().optional();

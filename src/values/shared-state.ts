@@ -33,7 +33,10 @@ type SharedSlot =
   | "gateOrder"
   | "budgetAccounts"
   // The work that waits for each id of a store
-  | "storeQueues";
+  | "storeQueues"
+  // The functions that `agent` made, and the call of one that is running
+  | "agents"
+  | "agentContext";
 
 /** The key and this shape are the same in every version, so that copies can at least tell that they disagree. */
 interface Registry {

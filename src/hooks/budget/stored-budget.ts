@@ -1,7 +1,7 @@
-import { enqueue } from "../../store/queue.js";
+import { enqueue, openWhenFree } from "../../store/queue.js";
 import { type Store, type StoreWriter, storeFailure } from "../../store/store.js";
 import { cached } from "../../values/once.js";
-import { clearTimeout, performance, type RealTimer, setTimeout } from "../../values/real-time.js";
+import { clearTimeout, type RealTimer, setTimeout } from "../../values/real-time.js";
 import { NO_SPENDING, type Spending, spendingOf } from "./ledger.js";
 import {
   type BudgetAddress,
@@ -22,8 +22,6 @@ const HEARTBEAT_MS = 5_000;
 const KEEP_EXPIRED_MS = 3_600_000;
 /** How often a call that waits for other processes' calls looks again. */
 const POLL_MS = { min: 25, max: 500 };
-/** The pauses while another process updates the record, and how long they may add up to. */
-const BUSY_MS = { min: 4, max: 200, total: 60_000 };
 
 /** A model call that waits for a reservation. */
 export interface ReservationRequest {
@@ -102,7 +100,7 @@ export class StoredBudget {
     let outcome: BudgetRecord | Error | undefined;
     try {
       try {
-        writer = await this.#open();
+        writer = await openWhenFree(this.address, () => !this.#isIdle);
         outcome = writer && (await readBudget(this.address));
       } finally {
         this.#next = undefined;
@@ -120,21 +118,6 @@ export class StoredBudget {
     }
     this.#schedule(decided.length > 0);
     return outcome instanceof Error ? undefined : outcome;
-  }
-
-  /** Waits while another process has the record. Gives undefined once nothing is left to do, as after a cancellation. */
-  async #open(): Promise<StoreWriter | undefined> {
-    const { store, id } = this.address;
-    const deadline = performance.now() + BUSY_MS.total;
-    for (let pauseMs = BUSY_MS.min; !this.#isIdle; pauseMs = Math.min(2 * pauseMs, BUSY_MS.max)) {
-      const writer = await store.open(id);
-      if (writer) return writer;
-      if (performance.now() > deadline) {
-        throw new Error(`another process has held ${JSON.stringify(id)} for ${BUSY_MS.total / 1000} seconds`);
-      }
-      await new Promise<void>((resolve) => setTimeout(resolve, pauseMs * Math.random()));
-    }
-    return undefined;
   }
 
   async #rewrite(record: BudgetRecord, writer: StoreWriter, decided: ReservationRequest[]): Promise<void> {

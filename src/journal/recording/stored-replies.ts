@@ -37,12 +37,19 @@ export function storeCharge(charge: CallCharge = {}): CallCharge {
   return { ...numbersIn(charge, ["costUsd"]), ...(counted && { usage }) };
 }
 
+function storeProgram({ program }: ModelReply): ModelReply["program"] {
+  if (typeof program?.id !== "string") return undefined;
+  const state = typeof program.state === "string" ? program.state : undefined;
+  return withoutUndefined({ id: program.id, isTrial: program.isTrial ? (true as const) : undefined, state });
+}
+
 export const storeReply = (reply: ModelReply): ModelReply =>
   withoutUndefined({
     text: reply.text,
     finish: (["stop", "length", "filter"] as const).find((finish) => finish === reply.finish),
     ...storeCharge(reply),
     requestId: typeof reply.requestId === "string" ? reply.requestId : undefined,
+    program: storeProgram(reply),
   });
 
 /** Only a reply that another journal supplied is read by earlier rules. */

@@ -1,0 +1,2 @@
+export { type Agent, type AgentCallOptions, type AgentOptions, agent, type TenantOption } from "./agent.js";
+export type { AgentProgram, AgentStats } from "./reports.js";

@@ -1,0 +1,19 @@
+// What a person can decide about a stored program.
+import { quote } from "../../journal/quote.js";
+import { UsageError } from "../../values/errors.js";
+import { type ProgramsAddress, type ProgramsRecord, updatePrograms } from "./format.js";
+import { approved, retired } from "./program.js";
+
+export type Decision = "approve" | "retire";
+
+/** Gives the record as it then is. */
+export function decide(address: ProgramsAddress, id: string, decision: Decision): Promise<ProgramsRecord> {
+  return updatePrograms(address, (record) => {
+    const chosen = record?.programs.find((program) => program.id === id);
+    if (!record || !chosen) {
+      throw new UsageError(`There is no program ${quote(String(id))} for this task, these types and this tenant.`);
+    }
+    const changed = decision === "approve" ? approved(chosen, record) : retired(chosen, "It was retired by hand.");
+    return { ...record, programs: record.programs.map((program) => (program === chosen ? changed : program)) };
+  });
+}

@@ -1,0 +1,124 @@
+// A program's source: what it may hold, and the code that runs it with its branches watched.
+import type { Node } from "acorn";
+import MagicString from "magic-string";
+import { parseCell, parseJavaScript } from "../../repl/cell/parse.js";
+import { keyOf, type SourceNode, walk } from "../../values/source/syntax.js";
+import { formatCount } from "../../values/text.js";
+
+export interface ProgramNode extends SourceNode {
+  readonly test?: ProgramNode | null;
+  readonly block?: ProgramNode;
+  readonly operator?: string;
+  readonly callee?: ProgramNode;
+  readonly object?: ProgramNode;
+  readonly property?: ProgramNode;
+  readonly consequent?: ProgramNode | readonly ProgramNode[];
+  readonly regex?: { readonly pattern: string };
+}
+
+/** A value whose truth, or whose being null, decides what the program does. With no length, a place that it reaches. */
+interface Condition {
+  readonly start: number;
+  readonly end: number;
+  readonly isNullTest?: boolean;
+}
+
+/** The host functions that the code below calls. */
+export const UNTRIED = "__untried__";
+export const REPORT = "__report__";
+
+const MAX_SOURCE_CHARS = 20_000;
+const COMPARISON = /^([=!]==?|[<>]=?|in|instanceof)$/;
+const PREDICATES = new Set(["includes", "startsWith", "endsWith", "test", "has", "hasOwn", "some", "every"]);
+/** With these, code could run unwatched or change how it is watched. */
+const FORBIDDEN = /^(eval|Function|globalThis|__\w+__)$/;
+
+/** Visits a program's nodes. Their positions count the parenthesis that is put before the source. */
+export const walkProgram = (source: string, visit: (node: ProgramNode, ancestors: readonly ProgramNode[]) => void) =>
+  walk(parseJavaScript(`(${source})`) as Node, visit);
+
+/** The name of the method that a call calls. */
+export const methodOf = ({ callee }: ProgramNode): string | undefined =>
+  callee?.property && keyOf({ ...callee, key: callee.property });
+
+/** Gives a function's text without its types. Throws, with a message for its author, if it cannot be a program. */
+export async function programSource(written: string): Promise<string> {
+  if (written.length > MAX_SOURCE_CHARS) throw new Error(`It has over ${formatCount(MAX_SOURCE_CHARS)} characters.`);
+  const source = (await parseCell(`(${written})`)).javaScript.slice(1, -1).trim();
+  walkProgram(source, (node) => {
+    const name = node.type === "Identifier" ? node.name : undefined;
+    if (name && FORBIDDEN.test(name) && name !== "__proto__") throw new Error(`It may not use ${name}.`);
+  });
+  return source;
+}
+
+function conditionsOf(node: ProgramNode): (Condition | null | undefined)[] {
+  const place = (at: number | undefined) => (at === undefined ? [] : [{ start: at, end: at }]);
+  switch (node.type) {
+    case "LogicalExpression":
+      return [node.left && { start: node.left.start, end: node.left.end, isNullTest: node.operator === "??" }];
+    case "BinaryExpression":
+      return COMPARISON.test(node.operator ?? "") ? [node] : [];
+    case "UnaryExpression":
+      return node.operator === "!" ? [node.argument] : [];
+    case "SwitchCase":
+      return place((node.consequent as ProgramNode[])[0]?.start);
+    case "TryStatement":
+      return ((node.block?.body ?? []) as SourceNode[]).flatMap(({ start }) => place(start));
+    case "CatchClause":
+      return place((node.body as SourceNode).start + 1);
+    case "ChainExpression":
+      return PREDICATES.has(methodOf(node.expression as ProgramNode) ?? "") ? [node] : [];
+    case "CallExpression":
+      return PREDICATES.has(methodOf(node) ?? "") ? [node] : [];
+    default:
+      return [node.test];
+  }
+}
+
+/** Wraps each condition in a call of `helper`, with the further arguments that `argumentsFor` gives, if it gives any. */
+function watched(source: string, helper: string, argumentsFor: (id: string) => string | undefined): string {
+  const [code, seen] = [new MagicString(`(${source})`), new Set<string>()];
+  walkProgram(source, (node, ancestors) => {
+    // A part of an optional chain cannot be wrapped without breaking the chain.
+    const isInChain = node.type === "CallExpression" && ancestors.at(-1)?.type === "ChainExpression";
+    const isChained = node.type === "CallExpression" && ancestors.at(-1)?.object === node;
+    for (const condition of isInChain || isChained ? [] : conditionsOf(node)) {
+      const id = condition && `${condition.start}-${condition.end}${condition.isNullTest ? "?" : ""}`;
+      const rest = id && !seen.has(id) && argumentsFor(id);
+      if (!rest) continue;
+      seen.add(id);
+      const { start, end, isNullTest } = condition;
+      if (start === end) code.prependRight(start, ` ${helper}(true, ${rest});`);
+      else code.appendRight(start, ` ${helper}((`).prependLeft(end, `), ${rest}${isNullTest ? ", true" : ""})`);
+    }
+  });
+  return code.toString();
+}
+
+const OUTCOME = "(isNullTest ? value == null : !!value)";
+
+/** The program, made to stop at any branch that is not among the `tried` ones. */
+export function servedProgram(source: string, tried: readonly string[]): string {
+  const known = new Set(tried);
+  const program = watched(source, "__only__", (id) => {
+    const outcomes = [true, false].filter((outcome) => known.has(`${id} ${outcome}`));
+    const [start, end] = id.split("-");
+    return outcomes.length === (start === end ? 1 : 2) ? undefined : String(outcomes[0] ?? null);
+  });
+  const helper = `const __only__ = (value, tried, isNullTest) => (${OUTCOME} === tried ? value : ${UNTRIED}());\n`;
+  return `${program.includes("__only__") ? helper : ""}return await ${program}`;
+}
+
+export const servingCode = (served: string, inputNames: readonly string[]): string =>
+  `${served}({ ${inputNames.join(", ")} });`;
+
+/** Runs the program, and then reports the branches that it took. */
+export const trialCode = (source: string, inputNames: readonly string[]): string =>
+  [
+    "const __taken__ = new Set();",
+    `const __note__ = (value, id, isNullTest) => (__taken__.add(id + " " + ${OUTCOME}), value);`,
+    `const __value__ = await ${watched(source, "__note__", (id) => `"${id}"`)}({ ${inputNames.join(", ")} });`,
+    `${REPORT}([...__taken__]);`,
+    "return __value__;",
+  ].join("\n");
