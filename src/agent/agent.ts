@@ -17,7 +17,7 @@ import { terminalText } from "../values/terminal-text.js";
 import { callAgent } from "./call/call.js";
 import { agentContext, withAgentContext } from "./context.js";
 import type { AgentDefinition } from "./definition.js";
-import { publicProgram } from "./programs/program.js";
+import { publicProgram, type StoredProgram } from "./programs/program.js";
 import type { AgentProgram, AgentStats } from "./reports.js";
 import { AgentTenants } from "./tenants.js";
 
@@ -168,7 +168,9 @@ export function agent<Input extends Schema = string, Returns extends Schema = st
     async programs(given) {
       const cache = await cacheFor("programs", given);
       await cache.flush();
-      return (await cache.read()).map(publicProgram);
+      const isWaiting = ({ state, isApproved }: StoredProgram) =>
+        state === "serving" && definition.review && !isApproved;
+      return (await cache.read()).map((one) => publicProgram(isWaiting(one) ? { ...one, state: "review" } : one));
     },
     approve: async (id, given) => (await cacheFor("approve", given)).decide(id, "approve"),
     retire: async (id, given) => (await cacheFor("retire", given)).decide(id, "retire"),

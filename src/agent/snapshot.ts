@@ -24,15 +24,20 @@ function copyOfLeaf(value: object): object {
   );
 }
 
+interface SnapshotOptions {
+  /** How many values may still be copied. Several copies can share it. */
+  readonly room?: { values: number };
+  convertNumber?(number: number): number;
+}
+
 /** A deep copy that later changes to the value do not reach. Throws a `NotPlainDataError` if it would not be exact. */
-export function snapshot<T>(root: T, convertNumber = (number: number) => number): T {
-  let left = MAX_VALUES;
+export function snapshot<T>(root: T, { room = { values: MAX_VALUES }, convertNumber }: SnapshotOptions = {}): T {
   function copy(given: unknown, depth: number): unknown {
-    if (--left < 0) throw new NotPlainDataError(`holds more than ${formatCount(MAX_VALUES)} values`);
+    if (--room.values < 0) throw new NotPlainDataError(`holds more than ${formatCount(MAX_VALUES)} values`);
     if (depth > MAX_DEPTH) throw new NotPlainDataError(`holds itself, or more than ${MAX_DEPTH} levels`);
     if (given === GETTER) throw new NotPlainDataError("holds a getter");
     const value = dataOf(given);
-    if (!isObject(value)) return typeof value === "number" ? convertNumber(value) : value;
+    if (!isObject(value)) return convertNumber && typeof value === "number" ? convertNumber(value) : value;
     if (!isContainer(value)) return copyOfLeaf(value);
     const inner = (member: unknown) => copy(member, depth + 1);
     if (Array.isArray(value)) return Array.from(value, inner);
@@ -50,4 +55,5 @@ const rounded = (number: number) =>
   Number.isInteger(number) ? number : Number(number.toPrecision(SIGNIFICANT_DIGITS));
 
 /** The same for equal data, whatever the order of its keys and the rounding errors in its numbers. */
-export const digestOfData = (value: unknown): string => fingerprint(snapshot(value, rounded)).slice(0, 16);
+export const digestOfData = (value: unknown): string =>
+  fingerprint(snapshot(value, { convertNumber: rounded })).slice(0, 16);

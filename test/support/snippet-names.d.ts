@@ -28,6 +28,7 @@ declare const tickets: { id: string; text: string }[];
 declare const bedrock: (id: string) => import("@ai-sdk/provider").LanguageModelV3;
 declare const tracerProvider: import("@opentelemetry/api").TracerProvider;
 declare const charge: import("jaz-ts").Tool<number, void>;
+declare const rate: import("jaz-ts").Tool<string, number>;
 declare const ship: import("jaz-ts").Tool<number, void>;
 declare const refund: import("jaz-ts").Tool<{ id: number }, void>;
 declare const payments: { refund(id: number, options: { signal: AbortSignal; idempotencyKey: string }): Promise<void> };

@@ -1,7 +1,7 @@
 // The record of the calls that one run makes to the host.
 import { inspectShort } from "../../values/inspect-short.js";
 import type { PropertyFilter } from "../../values/preview-context.js";
-import { digestOfData, NotPlainDataError, snapshot } from "../snapshot.js";
+import { digestOfData, MAX_VALUES, NotPlainDataError, snapshot } from "../snapshot.js";
 import type { HostCallOutcome, HostCallRequest } from "./intercept.js";
 
 export interface HostCall {
@@ -43,17 +43,18 @@ export function copyOfOutcome(outcome: HostCallOutcome, copy: (value: unknown) =
 }
 
 export class CallLog {
-  calls: HostCall[] = [];
+  readonly calls: HostCall[] = [];
   /** Why another run cannot be compared with this one. */
   obstacle: string | undefined;
+  readonly #room = { values: MAX_VALUES };
 
   /** A copy of the value or, with the obstacle noted, the value itself. */
   copy<T>(what: string, value: T): T {
     try {
-      return snapshot(value);
+      return snapshot(value, { room: this.#room });
     } catch (error) {
       if (!(error instanceof NotPlainDataError)) throw error;
-      this.obstacle ??= `${what} ${error.message}`;
+      this.obstacle ??= `${this.#room.values < 0 ? "its data" : what} ${error.message}`;
       return value;
     }
   }

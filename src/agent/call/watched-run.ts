@@ -1,20 +1,21 @@
 // One call of an agent. A program may give the first reply; if it does not finish, the model goes on from there.
 import type { Effects, Hook, HookEvent } from "../../core/hook.js";
 import type { ModelReply } from "../../core/model.js";
+import { detached } from "../../core/output.js";
 import { withNotice } from "../../hooks/notices.js";
 import { savedFields } from "../../hooks/saved-state.js";
 import { cached } from "../../values/once.js";
 import type { PropertyFilter } from "../../values/preview-context.js";
-import { formatCount } from "../../values/text.js";
+import { cutMiddle, formatCount } from "../../values/text.js";
 import { UNTRIED } from "../programs/source.js";
-import { type DataShape, mergeShapes, noveltyOf, resultPath, shapeOfData } from "../shape.js";
+import { type DataShape, isTooLarge, mergeShapes, noveltyOf, resultPath, shapeOfData } from "../shape.js";
 import { CallLog, callKey, callText, copyOfOutcome, type HostCall, outcomeText } from "./call-log.js";
 import { type CallInterceptor, forOneRun, type HostCallOutcome, type HostCallRequest, refused } from "./intercept.js";
 
 export interface TurnSummary {
   readonly code: string;
-  readonly output: string;
-  readonly error: string | undefined;
+  readonly output?: string;
+  readonly error?: string;
 }
 
 /** What the model's turns need of the program's. It is saved when a run pauses. */
@@ -26,6 +27,7 @@ interface Handover {
 }
 
 const MAX_LISTED_CALLS = 40;
+const MAX_SUMMARY_CHARS = { code: 6_000, output: 1_000 };
 
 const TAKE_OVER =
   "That reply was a saved program, not yours, and it did not finish. It may be wrong for these inputs, so work from " +
@@ -44,6 +46,16 @@ function noticeOf(calls: readonly HostCall[], hides: PropertyFilter | undefined)
   // As JSON, so that no text in a result reads as a line of this notice or as a tag.
   const listed = JSON.stringify([...lines, ...more], null, 1).replaceAll("<", "\\u003c");
   return `${TAKE_OVER} ${ALREADY_MADE}\n${listed}`;
+}
+
+function summaryOf({ code, output, result }: HookEvent<"execExit">): TurnSummary {
+  const error = result?.kind === "return" ? undefined : result?.error?.message;
+  const cut = (text: string) => detached(cutMiddle(text, MAX_SUMMARY_CHARS.output));
+  return {
+    code: cutMiddle(code, MAX_SUMMARY_CHARS.code),
+    ...(output && { output: cut(output) }),
+    ...(error && { error: cut(error) }),
+  };
 }
 
 export class WatchedRun implements CallInterceptor {
@@ -96,9 +108,11 @@ export class WatchedRun implements CallInterceptor {
     const earlier = this.#unrepeated.get(key ?? "");
     if (earlier?.length) {
       const outcome = earlier.shift();
-      if (outcome) return copyOfOutcome(outcome, (value) => this.log.copy(`the result of ${request.name}`, value));
+      if (outcome) return this.log.obstacle ? outcome : copyOfOutcome(outcome);
       return refused(new Error(`This call of ${request.name} has been made, but its result is not known.`));
     }
+    // Only a fallback would need the call then, and it needs only the program's.
+    if (this.log.obstacle && !this.#isProgramTurn) return () => undefined;
     const [call, isProgramCall] = [this.log.begin(request, key, this.#turn), this.#isProgramTurn];
     let ended = () => {};
     if (isProgramCall) this.#running.add(new Promise((resolve) => (ended = resolve)));
@@ -114,7 +128,7 @@ export class WatchedRun implements CallInterceptor {
   #checkShape({ name }: HostCall, value: unknown): Error | undefined {
     const shape = shapeOfData(resultPath(name), [value]);
     this.#expected ??= JSON.parse(this.program?.state ?? "{}") as DataShape;
-    const novelty = noveltyOf(shape, this.#expected);
+    const novelty = isTooLarge(shape) ? `result of ${name} is too large` : noveltyOf(shape, this.#expected);
     if (novelty) return this.#halt(`it has never met such data: the ${novelty}`);
     this.resultShape = mergeShapes(this.resultShape, shape);
     return undefined;
@@ -178,9 +192,8 @@ export class WatchedRun implements CallInterceptor {
       },
       execEnter: ({ turn }) => this.#beginTurn(earlierTurns + turn),
       execComplete: (event) => (this.#isProgramTurn ? this.#endProgram(event) : undefined),
-      execExit: ({ code, output, result }) => {
-        const error = result?.kind === "return" ? undefined : result?.error?.message;
-        if (!this.#isProgramTurn) this.turns.push({ code, output, error });
+      execExit: (event) => {
+        if (!this.#isProgramTurn) this.turns.push(summaryOf(event));
       },
       onSave: (run) => {
         // A journal saves the agent before this hook is told of the next turn.

@@ -3,7 +3,7 @@ import type { Hook } from "../../core/hook.js";
 import { NoProgressError, readonly } from "../../index.js";
 import { writtenSource } from "../../values/agent-code.js";
 import { messageOf } from "../../values/errors.js";
-import { clip, cutMiddle } from "../../values/text.js";
+import { clip } from "../../values/text.js";
 import { callText, outcomeText } from "../call/call-log.js";
 import type { AgentSchemas } from "../definition.js";
 import { programSource } from "../programs/source.js";
@@ -21,7 +21,7 @@ export interface EarlierProgram {
 }
 
 const MAX_TURNS = 4;
-const MAX_SHOWN = { turns: 6, calls: 20, outputChars: 1_000, codeChars: 6_000 };
+const MAX_SHOWN = { turns: 6, calls: 20 };
 
 function instructions(job: string, { input, returns }: AgentSchemas, names: readonly string[]): string {
   return `A job is done many times, each time with other inputs. Do not do it now. Decide whether a fixed program can do it, and if so write that program.
@@ -43,11 +43,7 @@ Otherwise return a function, without calling it: return async ({ ${names.join(",
 
 function exampleRunOf({ turns, calls, result, hides }: CallSample) {
   return {
-    turns: turns.slice(-MAX_SHOWN.turns).map(({ code, output, error }) => ({
-      code: cutMiddle(code, MAX_SHOWN.codeChars),
-      ...(output && { output: cutMiddle(output, MAX_SHOWN.outputChars) }),
-      ...(error && { error: clip(error, MAX_SHOWN.outputChars) }),
-    })),
+    turns: turns.slice(-MAX_SHOWN.turns),
     ...(calls.length > 0 && {
       calls: calls.slice(0, MAX_SHOWN.calls).map((call) => `${callText(call, hides)} ${outcomeText(call, hides)}`),
     }),
@@ -88,9 +84,9 @@ export async function learn(
     },
     execEnter: ({ depth }) => (depth === 1 ? calls.reset() : undefined),
     async execComplete({ depth, result, output }) {
-      if (depth > 1 || result.kind !== "return") return undefined;
+      if (depth > 1 || result.kind === "continue") return undefined;
       try {
-        lesson = await lessonOf(result.value, sample);
+        lesson = await lessonOf(result.kind === "return" ? result.value : result.error.message, sample);
         return undefined;
       } catch (cause) {
         const error = new Error(`The function was refused. ${messageOf(cause)} Mend it, or return a string.`);

@@ -145,11 +145,14 @@ export async function study(agent: AgentDefinition, cache: ProgramCache, sample:
     return isExcused ? program : retired(program, verdict.why);
   }
 
+  const doomed = tried.filter((program) => isLive(program) && !isLive(afterTrial(program))).map(({ id }) => id);
+  for (const id of doomed) cache.distrusted.add(id);
   const record = await cache.update(({ programs, backoff, ...rest }) => ({
     ...rest,
     backoff: { ...backoff, waited: backoff.waited + 1 },
     programs: programs.map(afterTrial),
   }));
+  for (const id of doomed) cache.distrusted.delete(id);
   warnOfSuspects(agent, tried, record.programs);
   if (isAnswered || !mayLearn(record.backoff) || record.programs.some(isCandidate)) return;
   await learnOnce(agent, cache, { sample, facts, earlier: earlierProgramIn(record.programs, verdicts) }, tried);

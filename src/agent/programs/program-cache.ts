@@ -36,6 +36,8 @@ export class ProgramCache {
   #reading: Promise<void> | undefined;
   #counts = new Map<string, UnstoredCounts>();
   #timer: RealTimer | undefined;
+  /** Programs that have disagreed with the model, until the store has that. */
+  readonly distrusted = new Set<string>();
   #flushing: Promise<unknown> | undefined;
 
   constructor(
@@ -67,7 +69,8 @@ export class ProgramCache {
         this.#reading?.then(() => resolve(clearTimeout(timer)));
       });
     }
-    return asked - this.#readAt > MAX_AGE_MS ? undefined : (this.#record?.programs ?? []);
+    if (asked - this.#readAt > MAX_AGE_MS) return undefined;
+    return this.#record?.programs.filter(({ id }) => !this.distrusted.has(id)) ?? [];
   }
 
   async update(change: (record: ProgramsRecord) => ProgramsRecord): Promise<ProgramsRecord> {

@@ -53,6 +53,10 @@ const CONSTANT_FIELD_FACTOR = 3;
 /** A candidate is given up after this many runs beyond those that it needs. */
 const MAX_EXTRA_RUNS = 20;
 
+/** The rules may have become stricter since it began to serve, or be another process's. */
+export const mayServe = (program: StoredProgram, { confirmations, review }: PromotionRules): boolean =>
+  program.state === "serving" && program.trials >= confirmations && (!review || program.isApproved === true);
+
 export function publicProgram({ id, state, source, reason, createdAt, trials, served, fallbacks }: StoredProgram) {
   return { id, state, source, ...(reason && { reason }), createdAt, trials, served, fallbacks } satisfies AgentProgram;
 }
