@@ -16,6 +16,7 @@ import {
 import { cutMiddle, formatCount } from "../../values/text.js";
 import { checkStream, checkType } from "../checks.js";
 import { dollars, endingText, errorText, failureOf, retryText } from "../format.js";
+import { programText } from "./program-use.js";
 
 const LEVELS = ["debug", "info", "warn", "error"] as const;
 
@@ -158,7 +159,7 @@ function flushPendingReply(invoke: LoggedInvoke): LogEntry[] {
 }
 
 function querySummary({ model, sent, original }: HookEvent<"queryExit">): string {
-  if (!sent) return "supplied by a hook";
+  if (!sent) return original?.program ? programText(original.program) : "supplied by a hook";
   const { usage, costUsd, finish } = original ?? {};
   const reasoning = usage?.reasoningTokens && `${formatCount(usage.reasoningTokens)} of them reasoning`;
   const cut = finish === "length" && "cut off by the limit on its length";

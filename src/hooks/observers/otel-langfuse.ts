@@ -1,6 +1,7 @@
 import type { Attributes } from "@opentelemetry/api";
 import type { HookEvent } from "../../core/hook.js";
 import type { Usage } from "../../core/model.js";
+import type { ProgramUse } from "./program-use.js";
 
 // What Langfuse needs on a span beyond the GenAI conventions.
 
@@ -13,6 +14,12 @@ export function langfuseStartAttributes(type: keyof typeof OBSERVATION_TYPES, is
     ...(isRoot && { "langfuse.internal.is_app_root": true }),
   };
 }
+
+/** Langfuse filters on top-level metadata alone, and nests any other attribute. */
+export const langfuseProgramAttributes = ({ id, outcome }: ProgramUse): Attributes => ({
+  "langfuse.observation.metadata.program_id": id,
+  "langfuse.observation.metadata.program_outcome": outcome,
+});
 
 /** Langfuse sums these, so they must not overlap, whereas the conventions count cached tokens as input too. */
 function usageDetails({ inputTokens, outputTokens, cachedTokens, cacheWriteTokens, reasoningTokens }: Usage) {

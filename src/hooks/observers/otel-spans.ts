@@ -3,7 +3,8 @@ import type { HookEvent } from "../../core/hook.js";
 import type { Message } from "../../core/model.js";
 import { inspectShort } from "../../values/inspect-short.js";
 import { cutMiddle } from "../../values/text.js";
-import { langfuseStartAttributes, langfuseUsageAttributes } from "./otel-langfuse.js";
+import { langfuseProgramAttributes, langfuseStartAttributes, langfuseUsageAttributes } from "./otel-langfuse.js";
+import type { ProgramUse } from "./program-use.js";
 
 export type SpanStartEvent = HookEvent<"invokeEnter" | "querySend" | "execSend" | "callEnter">;
 export type SpanEndEvent = HookEvent<"invokeExit" | "queryExit" | "execExit" | "callExit">;
@@ -101,6 +102,12 @@ export function describeEnd(event: SpanEndEvent, format: SpanFormat): Attributes
   const usage = format.langfuse && event.type === "queryExit" && langfuseUsageAttributes(event);
   return { "jaz.outcome": event.outcome, ...specific, ...usage, ...contentAttributes(content, "output", format) };
 }
+
+export const describeProgram = (use: ProgramUse, format: SpanFormat): Attributes => ({
+  "jaz.program.id": use.id,
+  "jaz.program.outcome": use.outcome,
+  ...(format.langfuse && langfuseProgramAttributes(use)),
+});
 
 function endDetails(event: SpanEndEvent, format: SpanFormat): [Attributes, SpanContent] {
   if (event.type === "queryExit") return replyDetails(event, format);

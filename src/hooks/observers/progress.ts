@@ -3,6 +3,7 @@ import { checkKeys } from "../../values/options.js";
 import { isTerminal, type TextStream, terminalLine } from "../../values/terminal-text.js";
 import { checkStream } from "../checks.js";
 import { endingText, errorText, failureOf, retryText, seconds, titleOf } from "../format.js";
+import { programText } from "./program-use.js";
 import { hideTree, type ProgressNode, showTree } from "./progress-tree.js";
 
 export interface ProgressOptions {
@@ -63,6 +64,8 @@ function describeStep(event: HookEvent, { parent, title, started }: ProgressNode
       return `started${parent ? ` by #${parent.number}` : ""}: ${title}`;
     case "queryRetry":
       return retryText(event);
+    case "queryExit":
+      return event.original?.program && `turn ${event.turn}: ${programText(event.original.program)}`;
     case "execSend":
       return `turn ${event.turn}: ${event.code}`;
     case "execExit":
