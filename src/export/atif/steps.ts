@@ -124,7 +124,7 @@ function turnSteps(turn: TraceTurn, foreign: boolean): UnnumberedStep[] {
   const main: UnnumberedStep = answer
     ? {
         source: "agent",
-        model_name: answer.model,
+        model_name: answer.reply?.program ? undefined : answer.model,
         message: reply ?? "",
         reasoning_content: answer.sent ? turn.reasoning : undefined,
         tool_calls: made.length > 0 ? made : undefined,

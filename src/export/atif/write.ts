@@ -5,6 +5,7 @@ import type { Trace, TraceInvoke, TraceUsage } from "../../journal/trace.js";
 import { checkTrace, childrenOf, walkInvokes, withoutUndefined } from "../../journal/tree.js";
 import { UsageError } from "../../values/errors.js";
 import { formatCount } from "../../values/text.js";
+import { modelTurnsOf } from "../saved-programs.js";
 import { jsonOf, stepsOf, type UnnumberedStep } from "./steps.js";
 
 /** ATIF nests each child in its parent, and `JSON.stringify` recurses. */
@@ -50,9 +51,11 @@ function trajectoryOf(invoke: TraceInvoke, trace: Trace, children: AtifTrajector
   }
   const document = documentOf(id, trace, steps, totalUsage);
   const tools = turns.some(({ code }) => code !== undefined) ? [runCode(language)] : undefined;
+  // A step that names no model is taken to be this one's, so it is left out where only a program replied.
+  const model = modelTurnsOf(invoke)[0]?.queries[0]?.model;
   return withoutUndefined({
     ...document,
-    agent: withoutUndefined({ ...document.agent, model_name: turns[0]?.queries[0]?.model, tool_definitions: tools }),
+    agent: withoutUndefined({ ...document.agent, model_name: model, tool_definitions: tools }),
     extra: withoutUndefined({
       outcome,
       result: value && jsonOf(value),

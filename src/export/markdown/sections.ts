@@ -4,6 +4,7 @@ import { messagesAddedBy } from "../../journal/patch.js";
 import type { TraceCall, TraceInvoke, TraceQuery, TraceTurn, TraceUsage } from "../../journal/trace.js";
 import { terminalLine, terminalText } from "../../values/terminal-text.js";
 import { formatCount } from "../../values/text.js";
+import { programUseOf } from "../saved-programs.js";
 
 // Text from a trace always goes into a code span or fence that it cannot close, so it is never read as Markdown.
 
@@ -42,10 +43,22 @@ function outcomeText({ outcome, value, error }: TraceInvoke | TraceCall): string
   return `${outcome === "throw" ? "threw" : "failed with"} ${codeSpan(error ? errorText(error) : "an error")}`;
 }
 
+const PROGRAM_OUTCOMES = {
+  served: "was served by",
+  fell_back: "fell back from",
+  trial: "was a trial of",
+  stopped: "began with",
+};
+
+function invokeOutcomeText(invoke: TraceInvoke): string {
+  const use = programUseOf(invoke);
+  return (use ? `${PROGRAM_OUTCOMES[use.outcome]} program ${codeSpan(use.id)}, and ` : "") + outcomeText(invoke);
+}
+
 /** An invoke in one line: what it was about, and how it ended. */
 export function summaryLine(invoke: TraceInvoke, link: InvokeLinker): string {
   const about = invoke.key ?? (invoke.inputs.find(({ name }) => name === "task") ?? invoke.inputs[0])?.preview;
-  return `${link(invoke)}${about === undefined ? "" : ` (${codeSpan(about, 80)})`} ${outcomeText(invoke)}`;
+  return `${link(invoke)}${about === undefined ? "" : ` (${codeSpan(about, 80)})`} ${invokeOutcomeText(invoke)}`;
 }
 
 interface OverviewContext {
@@ -58,7 +71,7 @@ interface OverviewContext {
 export function overview(invoke: TraceInvoke, { link, parent, firstShownIn }: OverviewContext): string[] {
   const { key, start, end, inputs, opening, value, error, usage, totalUsage } = invoke;
   const facts = [
-    `It ${outcomeText(invoke)}${invoke.byHook ? ", as a hook decided" : ""}`,
+    `It ${invokeOutcomeText(invoke)}${invoke.byHook ? ", as a hook decided" : ""}`,
     ...(key === undefined ? [] : [`Key: ${codeSpan(key)}`]),
     ...(parent ? [`Parent: ${link(parent)}`] : []),
     ...(start === undefined ? [] : [`Started: ${new Date(start).toISOString()}`]),
@@ -83,6 +96,7 @@ function queryParts({ side, reply, error, edit, view }: TraceQuery): string[] {
   if (error) return [`${side ? "A side call" : "An attempt"} failed with ${codeSpan(errorText(error))}.`];
   if (side) return reply ? fencedBlock("Reply to a hook's side call", reply.text) : [];
   return [
+    ...(reply?.program ? [`This turn is saved program ${codeSpan(reply.program.id)}. No model was asked.`] : []),
     ...(edit ? ["A hook edited the transcript."] : []),
     ...added("Put into the transcript", messagesAddedBy(edit)),
     ...added("Shown for this call only", messagesAddedBy(view)),
