@@ -1,5 +1,6 @@
 import type { Trace, TraceInvoke } from "../../journal/trace.js";
 import { terminalLine } from "../../values/terminal-text.js";
+import { modelTurnsOf, programUseOf } from "../saved-programs.js";
 import { BlockBuilder } from "./blocks.js";
 import { plural } from "./format.js";
 import type { Fold, Grammar, PageData, PageInvoke, PagePart, TimeSpan } from "./page-data.js";
@@ -56,6 +57,7 @@ function invokeParts(invoke: TraceInvoke, blocks: BlockBuilder): PagePart[] {
   const { value, error, outcome, inputs, opening, turns, discarded = [] } = invoke;
   const last = turns.at(-1);
   const seen = [last?.error, last?.queries.at(-1)?.error].some((each) => each?.message === error?.message);
+  const isUnsent = turns.length > 0 && modelTurnsOf(invoke).length === 0;
   const inputsFold: Fold = {
     kind: "fold",
     label: "Inputs",
@@ -67,7 +69,7 @@ function invokeParts(invoke: TraceInvoke, blocks: BlockBuilder): PagePart[] {
   const promptFold: Fold = {
     kind: "fold",
     label: "Prompt",
-    note: plural(opening.length, "message"),
+    note: compact(plural(opening.length, "message"), isUnsent && "not sent").join(" · "),
     blocks: opening.flatMap((message) => blocks.message(message)),
   };
   const discardedFold: Fold = {
@@ -85,8 +87,10 @@ function invokeParts(invoke: TraceInvoke, blocks: BlockBuilder): PagePart[] {
   );
 }
 
-function factsOf({ turns, language, startedBy, depth, byHook, key }: TraceInvoke): string[] {
-  const models = new Set(turns.flatMap(({ queries }) => queries.flatMap(({ model, side }) => (side ? [] : [model]))));
+function factsOf(invoke: TraceInvoke): string[] {
+  const { language, startedBy, depth, byHook, key } = invoke;
+  const queries = modelTurnsOf(invoke).flatMap((turn) => turn.queries);
+  const models = new Set(queries.flatMap(({ model, side }) => (side ? [] : [model])));
   return compact(
     [...models].join(", "),
     language,
@@ -115,10 +119,13 @@ export function flatten({ roots, usage, foreign }: Trace): PageData {
     const context = { blocks, spanOf, grammar: grammarOf(invoke.language) };
     const parent = place.parent && invokes[place.parent.invoke];
     if (place.parent) parent?.turns[place.parent.turn]?.children.push(invokes.length);
+    const program = programUseOf(invoke);
     invokes.push({
       ...place,
       depth: (parent?.depth ?? 0) + 1,
       outcome: invoke.outcome,
+      program: program && { ...program, id: terminalLine(program.id) },
+      inTrial: parent?.inTrial || program?.outcome === "trial" || undefined,
       facts: factsOf(invoke),
       span: spanOf(invoke),
       usage: invoke.usage,

@@ -1,4 +1,5 @@
 // What `toHtml` hands to the page's script. It is flat, so that no depth of invokes overflows a stack.
+import type { ProgramUse } from "../../hooks/observers/program-use.js";
 import type { TraceInvoke, TraceTurn, TraceUsage } from "../../journal/trace.js";
 
 export interface PageData {
@@ -25,6 +26,10 @@ export interface PageInvoke {
   parent?: { invoke: number; turn: number };
   depth: number;
   outcome: TraceInvoke["outcome"];
+  /** Set if a saved program gave the first reply. */
+  program?: ProgramUse;
+  /** It is a program's trial, or below one. No caller got its result, so its errors are not the run's. */
+  inTrial?: boolean;
   facts: string[];
   span?: TimeSpan;
   usage: TraceUsage;

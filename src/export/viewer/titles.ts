@@ -1,5 +1,6 @@
 import type { TraceInvoke } from "../../journal/trace.js";
 import { terminalLine } from "../../values/terminal-text.js";
+import { programOfTurn } from "../saved-programs.js";
 
 const MAX_CHARS = 200;
 
@@ -34,9 +35,11 @@ export function titlesOf(siblings: readonly TraceInvoke[]): { title: string; det
       else if (firstPreviews.get(slot) !== preview) varying.add(slot);
     }
   }
-  return titled.map(({ invoke: { key, inputs }, title }) => {
+  return titled.map(({ invoke: { key, inputs, turns }, title }) => {
     const input = inputs.find(({ name }) => varying.has(`${name} ${title}`));
-    const detail = terminalLine(key ?? unquoted(input?.preview), MAX_CHARS);
+    // A trial's key is made up, whereas its input says which call it repeats.
+    const telling = programOfTurn(turns[0])?.isTrial ? undefined : key;
+    const detail = terminalLine(telling ?? unquoted(input?.preview), MAX_CHARS);
     return detail === "" || detail === title ? { title } : { title, detail };
   });
 }

@@ -1,6 +1,7 @@
 import type { TraceCall, TracePatch, TraceQuery, TraceTurn } from "../../journal/trace.js";
 import { terminalLine } from "../../values/terminal-text.js";
 import { formatCount } from "../../values/text.js";
+import { programOfTurn } from "../saved-programs.js";
 import type { BlockBuilder } from "./blocks.js";
 import { cost, duration, plural } from "./format.js";
 import type { Fold, Grammar, PagePart, PageTurn, TextBlock, TimeSpan } from "./page-data.js";
@@ -27,6 +28,7 @@ const HOOK_FACTS = { supplied: "not run: a hook supplied the result", replaced: 
 const FINISH_FACTS = { stop: undefined, length: "cut off by the length limit", filter: "stopped by a content filter" };
 
 function usageFacts({ sent, reply }: TraceQuery): string[] {
+  if (reply?.program) return ["no model call"];
   if (!sent) return reply ? ["reply supplied by a hook"] : [];
   const usage = reply?.usage;
   const cached = usage?.cachedTokens ? ` (${formatCount(usage.cachedTokens)} cached)` : "";
@@ -77,17 +79,20 @@ function folded(block: TextBlock): Fold {
   return { kind: "fold", label: block.label, blocks: [{ ...block, label: "" }] };
 }
 
-function replyParts(
-  { reply, editedReply, code, error, observation }: TraceTurn,
-  { blocks, grammar }: PageTurnContext,
-): PagePart[] {
+function replyParts(turn: TraceTurn, { blocks, grammar }: PageTurnContext): PagePart[] {
+  const { reply, editedReply, code, error, observation } = turn;
+  const program = programOfTurn(turn);
+  const programLabel = program && `Program ${terminalLine(program.id)}`;
   const prose = (label: string, text: string | undefined) =>
     text !== undefined && text.trim() !== code?.trim() && blocks.text("prose", label, text);
-  const replies = compact(prose("Reply", reply), prose("Reply as hooks left it", editedReply));
+  const replies = compact(prose(programLabel ?? "Reply", reply), prose("Reply as hooks left it", editedReply));
   if (code === undefined) return replies;
   // Finds the innermost stack frame that is in this turn's code: the first that names no earlier turn.
   const line = error && /^ {2}at line (\d+): /m.exec(observation?.slice(observation.lastIndexOf("<error>")) ?? "")?.[1];
-  const block = { ...blocks.text("code", "Code", code, grammar), errorLine: line ? Number(line) : undefined };
+  const block = {
+    ...blocks.text("code", programLabel ?? "Code", code, grammar),
+    errorLine: line ? Number(line) : undefined,
+  };
   return [...replies.map(folded), block];
 }
 
@@ -136,7 +141,7 @@ export function pageTurn(turn: TraceTurn, context: PageTurnContext): PageTurn {
     facts: compact(...(main ? usageFacts(main) : []), took(turn), turn.byHook && HOOK_FACTS[turn.byHook]),
     span: spanOf(turn),
     work: {
-      model: spans(attempts),
+      model: spans(attempts.filter((_, at) => !turn.queries[at]?.reply?.program)),
       code: spans([{ start: turn.codeStart }]),
       tool: spans(turn.calls),
     },

@@ -26,6 +26,7 @@ export class DetailPane {
       turnView(turn, index, viewTarget),
     );
     element.replaceChildren(invokeHead(position.invoke, viewTarget), turns);
+    element.classList.toggle("in-trial", invokeAt(position.invoke).inTrial === true);
     this.#nearEnd.disconnect();
     this.#nearEnd.observe(turns.lastElementChild as Element);
 

@@ -53,8 +53,14 @@ export function showTotals() {
   const timed = lengthOf(wholeSpan) > 0;
   document.body.classList.toggle("untimed", !timed);
   const total = (name: string, value: string) => h("div", "", h("dt", "", name), h("dd", "", value));
+  const served = run.invokes.filter(({ program }) => program?.outcome === "served").length;
+  document.body.classList.toggle(
+    "with-programs",
+    run.invokes.some(({ program }) => program),
+  );
   byId("totals").append(
     timed ? total("Time", duration(lengthOf(wholeSpan))) : "",
+    served > 0 ? total("Served", formatCount(served)) : "",
     total("Model calls", formatCount(usage.calls)),
     total("Tokens", shortCount(usage.inputTokens + usage.outputTokens)),
     total("Cost", usage.costUsd === undefined ? "unknown" : cost(usage.costUsd)),

@@ -3,7 +3,7 @@ import { formatCount } from "../../../values/text.js";
 import { cost, duration, plural } from "../format.js";
 import type { PageInvoke, PageTurn } from "../page-data.js";
 import { h, icon } from "./dom.js";
-import { endingBadge, fullTitle, nameOf, outcomeBadge, outcomeIcon } from "./labels.js";
+import { endingBadge, fullTitle, nameOf, outcomeBadge, outcomeIcon, programBadge, programNote } from "./labels.js";
 import { hashOf } from "./location.js";
 import { pagedList } from "./paged-list.js";
 import { foldView, indexIn, partViews, type ViewTarget } from "./parts.js";
@@ -52,6 +52,7 @@ export function invokeHead(index: number, target: ViewTarget): HTMLElement {
     breadcrumbs(index),
     h("h2", "", fullTitle(invoke)),
     h("p", "about", outcomeBadge(invoke), factList([plural(turns.length, "turn"), ...timing, ...facts])),
+    invoke.program && h("p", "about quiet", programBadge(invoke), programNote(invoke)),
     usageTable(invoke),
     ...partViews(parts, target),
   );
@@ -65,6 +66,7 @@ function childLink(index: number): HTMLElement {
     "a",
     { class: "child", href: hashOf({ invoke: index }) },
     outcomeIcon(child),
+    programBadge(child),
     nameOf(child),
     h("span", "note", note.filter(Boolean).join(" · ")),
   );

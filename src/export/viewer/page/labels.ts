@@ -12,14 +12,39 @@ const OUTCOMES = {
 };
 const ENDINGS = { ...OUTCOMES, continue: "", rejected: "Rejected", noCode: "No code" };
 
-export const outcomeIcon = ({ outcome }: PageInvoke) =>
-  h(
-    "span",
-    { class: `outcome ${outcome}`, role: "img", "aria-label": OUTCOMES[outcome], title: OUTCOMES[outcome] },
-    icon(outcome === "throw" ? "failed" : outcome),
-  );
+const PROGRAM_OUTCOMES = { served: "Served", fell_back: "Fell back", trial: "Trial", stopped: "Stopped" };
+const PROGRAM_NOTES = {
+  served: "A saved program served this call.",
+  fell_back: "A saved program began this call and did not finish, so the model took over.",
+  trial: "A program was tried on an earlier call, whose record answered its tool calls. No caller got this result.",
+  stopped: "This call ended while a saved program was serving it.",
+};
 
-export const outcomeBadge = ({ outcome }: PageInvoke) => h("span", `badge ${outcome}`, OUTCOMES[outcome]);
+/** A trial is neither a success nor a failure of the run, so its outcome has no colour. */
+function outcomeLook({ outcome, inTrial }: PageInvoke) {
+  const hasFailed = outcome === "throw" || outcome === "failed";
+  if (inTrial && hasFailed) return { tone: "", text: "Did not finish", symbol: "cancelled" };
+  return { tone: inTrial ? "" : outcome, text: OUTCOMES[outcome], symbol: hasFailed ? "failed" : outcome };
+}
+
+export function outcomeIcon(invoke: PageInvoke) {
+  const { tone, text, symbol } = outcomeLook(invoke);
+  return h("span", { class: `outcome ${tone}`, role: "img", "aria-label": text, title: text }, icon(symbol));
+}
+
+export function outcomeBadge(invoke: PageInvoke) {
+  const { tone, text } = outcomeLook(invoke);
+  return h("span", `badge ${tone}`, text);
+}
+
+export const programLabel = ({ program }: PageInvoke) =>
+  program && `${PROGRAM_OUTCOMES[program.outcome]} ${program.id}`;
+
+export const programNote = ({ program }: PageInvoke) => program && PROGRAM_NOTES[program.outcome];
+
+export const programBadge = (invoke: PageInvoke) =>
+  invoke.program &&
+  h("span", { class: `badge program ${invoke.program.outcome}`, title: programNote(invoke) }, programLabel(invoke));
 
 export function endingBadge({ ending, failed }: PageTurn) {
   if (ending !== "continue") return h("span", `badge ${ending}`, ENDINGS[ending]);

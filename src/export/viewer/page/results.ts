@@ -1,7 +1,7 @@
 import { sliceText } from "../../../values/text.js";
 import { byId, h } from "./dom.js";
 import { marked } from "./highlight.js";
-import { fullTitle, nameOf } from "./labels.js";
+import { fullTitle, nameOf, programLabel } from "./labels.js";
 import { blocksByInvoke, invokeAt, run, type TracePosition, textOf } from "./run.js";
 import { VirtualList } from "./virtual-list.js";
 
@@ -13,7 +13,11 @@ interface SearchMatch extends TracePosition {
 export const patternOf = (query: string): RegExp | undefined =>
   query.trim() === "" ? undefined : new RegExp(query.replace(/[\\^$.*+?()[\]{}|]/g, "\\$&"), "giu");
 
-/** One result for each block whose text matches, and for each tool call whose name matches. */
+/** What an invoke's row says. */
+const rowText = (invoke: number) =>
+  [programLabel(invokeAt(invoke)), fullTitle(invokeAt(invoke))].filter(Boolean).join(" · ");
+
+/** One result for each block whose text matches, each tool call whose name does, and each invoke whose program does. */
 export function search(pattern: RegExp): SearchMatch[] {
   const offsets = run.texts.map((text) => text.search(pattern));
   return blocksByInvoke.flatMap((positions, invoke): SearchMatch[] => {
@@ -22,8 +26,11 @@ export function search(pattern: RegExp): SearchMatch[] {
       if (offset >= 0 && position.block.kind !== "image") return [{ ...position, offset }];
       return position.block.label === "Argument" && (position.foldLabel ?? "").search(pattern) >= 0 ? [position] : [];
     });
-    if (found.length === 0) return fullTitle(invokeAt(invoke)).search(pattern) >= 0 ? [{ invoke }] : [];
-    return found.filter(({ block, turn }, at) => !block.echo || at === 0 || found[at - 1]?.turn !== turn);
+    const heading = found.length === 0 ? rowText(invoke) : (programLabel(invokeAt(invoke)) ?? "");
+    return [
+      ...(heading.search(pattern) >= 0 ? [{ invoke }] : []),
+      ...found.filter(({ block, turn }, at) => !block.echo || at === 0 || found[at - 1]?.turn !== turn),
+    ];
   });
 }
 
@@ -31,7 +38,7 @@ const BEFORE = 28;
 const AFTER = 220;
 
 function excerpt({ invoke, block, offset = 0 }: SearchMatch): string {
-  const text = block ? textOf(block) : fullTitle(invokeAt(invoke));
+  const text = block ? textOf(block) : rowText(invoke);
   const start = Math.max(0, offset - BEFORE);
   return `${start > 0 ? "…" : ""}${sliceText(text, start, offset + AFTER)}`;
 }

@@ -53,8 +53,8 @@ export const blocksByInvoke = run.invokes.map(({ parts, turns }, invoke) => [
   ...turns.flatMap(({ before, calls, after }, turn) => positionsIn([...before, ...calls, ...after], { invoke, turn })),
 ]);
 
-export const errorsByInvoke = blocksByInvoke.map((positions) =>
-  positions.filter(({ block }) => block.kind === "error" && !block.echo),
+export const errorsByInvoke = blocksByInvoke.map((positions, invoke) =>
+  invokeAt(invoke).inTrial ? [] : positions.filter(({ block }) => block.kind === "error" && !block.echo),
 );
 
 const endOf = ({ invoke, turn = -1 }: TracePosition) =>

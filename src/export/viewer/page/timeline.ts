@@ -27,7 +27,7 @@ function strokes(name: string, spans: TimeSpan[], view: TimeSpan, y = 12) {
 }
 
 /** Draws an invoke's timeline bar. Later strokes cover earlier ones. */
-export function bar({ span, turns, outcome }: PageInvoke, view: TimeSpan) {
+export function bar({ span, turns, outcome, inTrial }: PageInvoke, view: TimeSpan) {
   const work = (kind: "model" | "code" | "tool") => turns.flatMap((turn) => turn.work[kind]);
   const waits = turns.flatMap(({ children }) => children.map((child) => invokeAt(child).span));
   const failures = turns.filter(({ failed }) => failed).map((turn) => turn.span);
@@ -42,7 +42,7 @@ export function bar({ span, turns, outcome }: PageInvoke, view: TimeSpan) {
     strokes("wait", known(waits), view),
     strokes("model", work("model"), view),
     strokes("tool", work("tool"), view),
-    strokes("fault", ends, view),
+    !inTrial && strokes("fault", ends, view),
   );
 }
 

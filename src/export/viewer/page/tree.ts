@@ -2,7 +2,7 @@ import { formatCount } from "../../../values/text.js";
 import { cost, duration, plural, shortCount } from "../format.js";
 import type { PageInvoke, TimeSpan } from "../page-data.js";
 import { byId, h, icon } from "./dom.js";
-import { nameOf, outcomeIcon } from "./labels.js";
+import { nameOf, outcomeIcon, programBadge } from "./labels.js";
 import {
   ancestorsOf,
   childrenOf,
@@ -132,6 +132,7 @@ export class InvokeTree {
       h("span", "caret", isBranch && icon("caret")),
       outcomeIcon(invoke),
       depth - 1 > MAX_INDENT && h("span", { class: "depth", title: `Depth ${depth}` }, formatCount(depth)),
+      programBadge(invoke),
       nameOf(invoke),
       errors > 0 && h("span", { class: "count bad", title: plural(errors, "error") }, formatCount(errors)),
     );
