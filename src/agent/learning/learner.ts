@@ -1,4 +1,5 @@
 // Asks the model for a program, given one call that it has answered.
+import { randomBytes } from "node:crypto";
 import type { Hook } from "../../core/hook.js";
 import { NoProgressError, readonly } from "../../index.js";
 import { writtenSource } from "../../values/agent-code.js";
@@ -12,7 +13,7 @@ import type { CallSample } from "./sample.js";
 import { invokeBeside, runTrial } from "./trial.js";
 
 /** A program, or why there is none. */
-export type Lesson = { readonly source: string } | { readonly declined: string };
+export type Lesson = { readonly id: string; readonly source: string } | { readonly declined: string };
 
 /** A program that has failed, for the next one to improve on. */
 export interface EarlierProgram {
@@ -56,10 +57,10 @@ async function lessonOf(value: unknown, sample: CallSample): Promise<Lesson> {
   if (typeof value !== "function") {
     return { declined: typeof value === "string" ? clip(value, 300) : "It returned no function." };
   }
-  const source = await programSource(writtenSource(value));
-  const verdict = await runTrial({ id: "draft", source }, sample);
+  const program = { id: randomBytes(4).toString("hex"), source: await programSource(writtenSource(value)) };
+  const verdict = await runTrial(program, sample);
   if (verdict.kind !== "agreed") throw new Error(`It was run on the example. ${verdict.why}`);
-  return { source };
+  return program;
 }
 
 /** Rejects if the model could not be asked, or gave no answer in time. */

@@ -74,7 +74,7 @@ async function addProgram(agent: AgentDefinition, cache: ProgramCache, example: 
     const phrases = phrasesOf(lesson.source, taskText, phraseSourcesOf(sample));
     // One trial has one answer, so only the example can show that answers vary.
     const answers = agent.confirmations === 1 ? facts.answers : {};
-    const candidate = newCandidate(lesson.source, facts.shape, { inputs: [facts.inputs], answers, phrases });
+    const candidate = newCandidate(lesson, facts.shape, { inputs: [facts.inputs], answers, phrases });
     return { ...record, programs: withinLimit([...record.programs, candidate]) };
   });
 }

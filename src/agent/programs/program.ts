@@ -1,5 +1,4 @@
 // A program's stored form, and how trials and people change its state.
-import { randomBytes } from "node:crypto";
 import { plural } from "../../hooks/format.js";
 import { isPlainObject } from "../../values/kinds.js";
 import type { AgentProgram } from "../reports.js";
@@ -70,13 +69,12 @@ export function answersOf(result: unknown, callKeys: readonly string[], hasChoic
 }
 
 export function newCandidate(
-  source: string,
+  { id, source }: Pick<AgentProgram, "id" | "source">,
   shape: DataShape,
   example: Pick<Evidence, "inputs" | "answers" | "phrases">,
 ) {
   const counts = { trials: 0, served: 0, fallbacks: 0 };
   const evidence = { ...example, runs: 0, misses: 0, extraChars: 0 };
-  const id = randomBytes(4).toString("hex");
   // The example's branches are left out: an input that has planted a branch would also be the one to take it.
   const tried = { shape, branches: [], evidence };
   return { id, state: "candidate", source, createdAt: Date.now(), ...counts, ...tried } satisfies StoredProgram;
