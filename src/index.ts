@@ -27,6 +27,7 @@ export function stream<Returns extends Schema = string>(
 export type { Checkpoint } from "./core/checkpoint.js";
 export { configure, scope, withOptions } from "./core/context.js";
 export { currentOptions } from "./core/copy-bridge.js";
+export type { FailureDetails } from "./core/failure-details.js";
 export type {
   BudgetAccount,
   DeferEvent,

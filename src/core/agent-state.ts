@@ -46,6 +46,8 @@ export class AgentState {
   /** Whether the REPL has all that a save would record. It lacks that before it is restored, and after a crash. */
   isReplCurrent = false;
   hasBegunTurn = false;
+  /** Whether the latest turn has no result yet. */
+  isTurnRunning = false;
   #from = NO_CHECKPOINT;
   #frame: Frame | undefined;
   #savedTurns: (SavedTurn | null)[] = [];
@@ -128,8 +130,13 @@ export class AgentState {
     // Without a history, nothing may keep the turn's output alive.
     this.#unsavedTurns.push(hasHistory ? entry : restoreTurn(null));
     this.openTurn = { reply, entry };
-    this.hasBegunTurn = true;
+    this.hasBegunTurn = this.isTurnRunning = true;
     return entry;
+  }
+
+  /** This invoke's turns, without those of a conversation's earlier messages. Not read from the agent's array. */
+  ownTurns(): (SavedTurn | null)[] {
+    return [...this.#savedTurns.slice(this.continuation?.from.history.length), ...this.#unsavedTurns.map(saveTurn)];
   }
 
   /** The REPL as a turn uses it. Cells are numbered as in `__history__`. */

@@ -177,6 +177,7 @@ export async function withExit<Type extends ExitType, Result>(
   type: Type,
   fields: () => Omit<FieldsOf<Type>, "outcome" | "result" | "error">,
   stages: () => Promise<Result>,
+  apply?: (effects: Record<string, unknown>) => void,
 ): Promise<Result> {
   span.lifetime.check();
   let ending: { outcome: "completed"; result: Result } | { outcome: "aborted" | "failed"; error: Error };
@@ -194,6 +195,7 @@ export async function withExit<Type extends ExitType, Result>(
       const answer = callHandlers(span, installed.hook, type, Object.assign({}, fields(), ending), false);
       const effects = answer instanceof Promise ? await answer : answer;
       if (effects?.write) written = { ...written, ...effects.write };
+      if (effects) apply?.(effects);
     } catch (error) {
       const failed = hookFailed(installed, type, error);
       failure ??= failed;

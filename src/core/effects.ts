@@ -60,7 +60,7 @@ const RULES: Record<EventType | HookCallbackName, Record<string, EffectRule>> = 
   },
   invokeSend: { ...always, supply: final, onStart },
   invokeComplete: { ...always, replace: final, verify: callback },
-  invokeExit: exit,
+  invokeExit: { ...exit, usage: ["the totals of a run, as in event.usage", (value) => isPlainObject(value)] },
   queryEnter: {
     ...always,
     transcript: messages,

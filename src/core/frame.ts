@@ -1,6 +1,6 @@
 import { randomUUID } from "node:crypto";
-import type { CompiledSchema } from "../values/schema.js";
 import { accountsOf } from "./budget-accounts.js";
+import type { ResultSchema } from "./delegation.js";
 import { HistoryLimit } from "./history-limit.js";
 import type { Hook, HookEvent } from "./hook.js";
 import { inPhaseOrder } from "./hook-order.js";
@@ -15,6 +15,7 @@ import type { Repl, ReplSession } from "./repl.js";
 import { RunMemory } from "./run-memory.js";
 import { applyOptions, type InheritedOptions, NO_OPTIONS, partsAt } from "./settings.js";
 import type { Turn } from "./turn.js";
+import { NO_USAGE } from "./usage.js";
 
 /** The default parts, which `index.ts` passes in because core imports no provider or engine. */
 export interface Defaults {
@@ -106,7 +107,11 @@ export class Frame {
   hasHistory = true;
   /** What limits returned as `isLastTurn`. */
   readonly lastTurnTests: ((event: HookEvent<"execComplete">) => boolean)[] = [];
-  returns: CompiledSchema | undefined;
+  /** Agent code chose its `key`, which is then a label and takes no part in any id. */
+  isAgentKey: true | undefined;
+  /** That of its own model calls, replayed ones included, and of the sub-invokes that have ended. */
+  usage = NO_USAGE;
+  returns: ResultSchema | undefined;
   returnFailures = 0;
   /** The latest value that `returns` passed, which must not be transformed twice. */
   acceptedResult: { readonly value: unknown } | undefined;

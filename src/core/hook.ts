@@ -2,6 +2,7 @@ import type { Checkpoint } from "./checkpoint.js";
 import type { Message, Model, ModelChoice, ModelReply } from "./model.js";
 import type { VariablePreview } from "./protocol.js";
 import type { Chance, ExecResult, FileAccess, FinalResult, ReplCapabilities, StopPoint } from "./repl.js";
+import type { RunUsage } from "./usage.js";
 
 type Values = Readonly<Record<string, unknown>>;
 
@@ -22,6 +23,8 @@ interface Place {
 
 interface InvokeFacts {
   readonly key: string | undefined;
+  /** Set if agent code chose the key. It is then only a label: do not find records or grant anything by it. */
+  readonly isAgentKey: true | undefined;
   /** The turn of the parent that started this invoke. */
   readonly parentTurn: number | undefined;
   /** How many invokes that turn had started before this one. No hook's delay changes it. 0 for a root. */
@@ -77,7 +80,11 @@ interface EventFields {
   invokeEnter: InvokeFacts & { readonly inputs: Values; readonly scope: Values };
   invokeSend: InvokeFacts & Sending & { readonly inputs: Values; readonly scope: Values };
   invokeComplete: InvokeFacts & Completion<FinalResult>;
-  invokeExit: InvokeFacts & Ending<FinalResult>;
+  invokeExit: InvokeFacts &
+    Ending<FinalResult> & {
+      /** The totals of this invoke and its sub-invokes. A reply that a journal supplied counts as it did when recorded. */
+      readonly usage: RunUsage;
+    };
   queryEnter: QueryFacts & {
     readonly transcript: readonly Message[];
     /** How many messages the protocol opened the transcript with. */
@@ -297,14 +304,17 @@ type Reply<T> = T | undefined | void;
 type Answer<T = never> = Awaitable<Reply<T>>;
 
 type Handlers = { [T in ActingType]?: (event: HookEvent<T>) => Answer<Effects<T>> } & {
-  [T in ExitType]?: (event: HookEvent<T>) => Answer<ExitEffects>;
+  [T in Exclude<ExitType, "invokeExit">]?: (event: HookEvent<T>) => Answer<ExitEffects>;
+} & {
+  /** `usage` is for a journal: the totals that this invoke had in an earlier run. */
+  invokeExit?: (event: HookEvent<"invokeExit">) => Answer<ExitEffects & { usage?: RunUsage }>;
 };
 
 /** An invoke that is about to start below a running one. No hook has seen any other event of it. */
 export interface SubInvokeEvent extends Place, InvokeFacts {
   readonly type: "subInvoke";
   readonly inputs: Values;
-  /** The `returns` that it was given. */
+  /** The `returns` that it was given or, for `return invoke(…)`, its caller's if that is a string or a constructor. */
   readonly returns: unknown;
   /** The `model` that it was given, if any. `currentOptions()` has what it would hand down. */
   readonly model: ModelChoice | undefined;

@@ -8,8 +8,10 @@ import { agentInvoke } from "./agent-invoke.js";
 import { AgentState } from "./agent-state.js";
 import { contextAt, currentContext, inContext, layersIn } from "./context.js";
 import { serveOtherCopies } from "./copy-bridge.js";
+import { resultSchema } from "./delegation.js";
 import { complete, emit, runHookCallback, send, spanContextOf, withExit } from "./dispatch.js";
 import { enforceReturns } from "./exec.js";
+import { withDetails } from "./failure.js";
 import { type Defaults, Frame, type InstalledHook } from "./frame.js";
 import { adoptTools } from "./given-tools.js";
 import { runLoop } from "./loop.js";
@@ -17,12 +19,13 @@ import { markError } from "./mark-error.js";
 import { checkOptions, type InvokeOptions } from "./options.js";
 import { openTranscript } from "./prompting.js";
 import type { Brief } from "./protocol.js";
-import type { FinalResult } from "./repl.js";
+import { type FinalResult, usesFirstLanguage } from "./repl.js";
 import { INVOKE_BYTES } from "./run-memory.js";
 import { withSetup } from "./setup.js";
 import { offerSubInvoke } from "./sub-invoke.js";
 import { nameTools } from "./tool-names.js";
 import { reserveMemory } from "./turn-memory.js";
+import { NO_USAGE, type RunUsage, sumUsage } from "./usage.js";
 import { checkVariables, namedInputs } from "./variables.js";
 import { yieldIfBusy } from "./yield-if-busy.js";
 
@@ -31,6 +34,8 @@ interface InvokeRequest {
   readonly options: InvokeOptions;
   /** True if agent code wrote the inputs and options. */
   readonly untrusted?: boolean;
+  /** True for `return invoke(…)` in agent code. */
+  readonly isTailCall?: boolean;
   /** What the agent has from the earlier messages of a conversation. */
   readonly state?: AgentState;
 }
@@ -44,11 +49,17 @@ export async function startInvoke(defaults: Defaults, request: InvokeRequest): P
     throw new UsageError("parentDepth is for an invoke whose parent is in another process; leave it out here.");
   }
   const frame = new Frame(defaults, context, layersIn(context, options.useDefaults), options);
+  if (request.untrusted && options.key !== undefined) frame.isAgentKey = true;
   request.state?.repl.handOver(frame);
   const reserved = context.position ? reserveMemory(context.position, INVOKE_BYTES) : 0;
-  const running = inContext(contextAt({ frame, lifetime: frame.lifetime }), () => runInvoke(frame, request, reserved));
-  context.position?.frame.pending.add(running);
   const turn = context.position?.turn;
+  // In version 1 of the language, a delegate was not told its caller's type, and a child's error had no details.
+  const isFirstLanguage = request.untrusted === true && usesFirstLanguage(turn?.chance);
+  const owed = request.isTailCall && options.returns === undefined && !isFirstLanguage && frame.parent?.returns;
+  if (owed) frame.returns = owed.forDelegate ?? owed;
+  const run = () => runInvoke(frame, request, { reserved, hasDetails: !isFirstLanguage });
+  const running = inContext(contextAt({ frame, lifetime: frame.lifetime }), run);
+  context.position?.frame.pending.add(running);
   turn?.pending.add(running);
   if (turn) running.catch((error: unknown) => markError(turn, error, true));
   return running;
@@ -56,8 +67,13 @@ export async function startInvoke(defaults: Defaults, request: InvokeRequest): P
 
 serveOtherCopies(startInvoke);
 
-async function runInvoke(frame: Frame, request: InvokeRequest, reserved: number): Promise<unknown> {
-  const { inputs, options, untrusted = Boolean(options.parentDepth), state } = request;
+async function runInvoke(
+  frame: Frame,
+  request: InvokeRequest,
+  { reserved, hasDetails }: { reserved: number; hasDetails: boolean },
+): Promise<unknown> {
+  const { inputs, options, untrusted = Boolean(options.parentDepth), state = new AgentState() } = request;
+  let supplied: FinalResult | undefined;
   try {
     const whole = new Set<string>();
     const proposal = {
@@ -67,18 +83,30 @@ async function runInvoke(frame: Frame, request: InvokeRequest, reserved: number)
       byAgent: untrusted,
     };
     checkVariables(frame.repl, proposal.inputs, proposal.scope);
-    const offered = offerSubInvoke(frame, { ...factsOf(frame, untrusted), inputs: proposal.inputs }, options);
-    const supplied = (offered instanceof Promise ? await offered : offered)?.supply;
-    if (supplied) return valueOrThrow(supplied);
+    const given = { returns: options.returns ?? frame.returns?.portable, model: options.model };
+    const offered = offerSubInvoke(frame, { ...factsOf(frame, untrusted), inputs: proposal.inputs }, given);
+    supplied = (offered instanceof Promise ? await offered : offered)?.supply;
+    if (supplied) {
+      // What it cost elsewhere is not known here.
+      frame.usage = { ...NO_USAGE, costUsd: undefined };
+      return valueOrThrow(supplied);
+    }
     // A child's prompt shows its inputs, so it must not depend on how far the code that started it has got meanwhile.
     const suspended = frame.parent?.session?.whenSuspended?.();
     if (suspended) await suspended;
     // This await also gets a child off the stack of the agent code that started it.
     await yieldIfBusy(true);
-    if (options.returns !== undefined)
-      frame.returns = await compileSchema(realBuiltIn(options.returns), { name: "returns", untrusted });
+    if (options.returns !== undefined) {
+      const compiled = await compileSchema(realBuiltIn(options.returns), { name: "returns", untrusted });
+      frame.returns = resultSchema(compiled, options.returns);
+    }
     return await withSetup(frame, async () => valueOrThrow(await invokeSpan(frame, proposal, state)));
+  } catch (error) {
+    // Nothing is known here of an invoke that a hook ran elsewhere.
+    if (supplied || !hasDetails) throw error;
+    throw withDetails(error, { frame, state, isForAgent: request.untrusted === true });
   } finally {
+    if (frame.parent) frame.parent.usage = sumUsage(frame.parent.usage, frame.usage);
     frame.memory.release(reserved);
     frame.lifetime.end("The invoke that this belongs to has ended, so it can start no sub-invoke or tool call.");
   }
@@ -91,10 +119,11 @@ function valueOrThrow(result: FinalResult): unknown {
   return result.value;
 }
 
-function factsOf({ key, parentTurn, order, initiator, repl, budgets }: Frame, byAgent: boolean) {
+function factsOf({ key, isAgentKey, parentTurn, order, initiator, repl, budgets }: Frame, byAgent: boolean) {
   const startedBy = initiator ?? (byAgent ? "agent" : "host");
   return {
     key,
+    isAgentKey,
     parentTurn,
     order,
     startedBy,
@@ -114,7 +143,7 @@ interface ProposedVariables {
 function invokeSpan(
   frame: Frame,
   { inputs, scope, whole, byAgent }: ProposedVariables,
-  state: AgentState | undefined,
+  state: AgentState,
 ): Promise<FinalResult> {
   const span = spanContextOf(frame);
   const facts = factsOf(frame, byAgent);
@@ -146,9 +175,9 @@ function invokeSpan(
       Object.entries(values).map(([name, value]) => ({ name, value, whole: whole.has(name) }));
     const brief = { recursion, history: frame.hasHistory, repl: frame.repl, returns: frame.returns?.type, markOutput };
     const variables = { inputs: listed(inputs), scope: listed(scope), variableNames: Object.keys(frame.variables) };
-    const given = supplied ?? (await runAgent(frame, { ...brief, ...variables }, state ?? new AgentState()));
+    const given = supplied ?? (await runAgent(frame, { ...brief, ...variables }, state));
     // The caller's own code owes no result, so there is none for hooks to check.
-    if (state?.continuation?.isCode) return given;
+    if (state.continuation?.isCode) return given;
 
     const result = await checkFinalResult(frame, given);
     const verifiers: [InstalledHook, (result: FinalResult) => unknown][] = [];
@@ -165,7 +194,10 @@ function invokeSpan(
   };
   // Work that this invoke started must end before the invoke's Exit stage, so that spans nest.
   const thenSettle = () => stages().finally(() => frame.pending.settled());
-  return withExit(span, "invokeExit", () => facts, thenSettle);
+  const ending = () => ({ ...facts, usage: Object.freeze(frame.usage) });
+  return withExit(span, "invokeExit", ending, thenSettle, ({ usage }) => {
+    if (usage) frame.usage = sumUsage(NO_USAGE, usage as RunUsage);
+  });
 }
 
 /** Checks a result against `returns`. No turn is left in which to correct it, so a mismatch is the invoke's error. */

@@ -56,6 +56,7 @@ export async function runLoop(frame: Frame, state: AgentState): Promise<FinalRes
         cause: new SyntaxError(reading.problem),
       });
     }
+    state.isTurnRunning = false;
     if (isCode && "code" in reading && reading.note) state.notes.push(reading.note);
     if (result.kind !== "continue") return result;
     if (isCode) return result.error ? { kind: "throw", error: result.error } : { kind: "return", value: undefined };

@@ -62,9 +62,9 @@ export interface ModelReply {
 /** The tokens that a model call used, and its cost. */
 export type CallCharge = Pick<ModelReply, "usage" | "costUsd">;
 
-/** What a failed call was charged, if its provider said. */
+/** What a failed call was charged, if its provider said. A `usage` that is not enumerable is a whole invoke's. */
 export const chargeOf = (error: Error | undefined): CallCharge | undefined =>
-  error instanceof ModelError && error.usage ? error : undefined;
+  error instanceof ModelError && Object.keys(error).includes("usage") && error.usage ? error : undefined;
 
 /** US dollars per million tokens. */
 export interface Price {

@@ -29,7 +29,8 @@ export async function emitPrompt(frame: Frame, { messages, parts }: Pick<PromptE
 
 /** Has the protocol write the opening messages, and sets the invoke's `callIdSeed`, which may depend on them. */
 export async function openTranscript(frame: Frame, facts: Brief, continuation: Continuation | undefined) {
-  const { parent, parentTurn, key, lifetime } = frame;
+  const { parent, parentTurn, lifetime } = frame;
+  const key = frame.isAgentKey ? undefined : frame.key;
   const parts = { wording: {}, previews: [] as VariablePreview[], returns: facts.returns };
   const marks = hasPromptHooks(frame) && {
     markWording: (sections: object) => void Object.assign(parts.wording, sections),

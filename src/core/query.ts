@@ -6,10 +6,11 @@ import { complete, emit, hookFailed, type SpanContext, send, withExit } from "./
 import { isMessageList } from "./effects.js";
 import type { InstalledHook } from "./frame.js";
 import type { Effects, FieldsOf, Hook, TextEvent } from "./hook.js";
-import { costOf, type Message, type ModelReply } from "./model.js";
+import { type CallCharge, chargeOf, costOf, type Message, type ModelReply } from "./model.js";
 import { acquirePermits } from "./permits.js";
 import { retrySchedule } from "./retry.js";
 import { charsIn, freezeMessages, tallyOf } from "./transcript.js";
+import { sumUsage, usageOfCall } from "./usage.js";
 
 /** The messages of an invoke or a side call. Edits that hooks make to `messages` last. */
 export interface TranscriptState {
@@ -143,8 +144,17 @@ function querySpan(
       for (const { counted } of span.frame.budgets) counted.add(facts.queryId);
     };
     let supplied: ModelReply | Error | undefined;
+    let isReplayed = false;
+    const applyStage = (effects: Effects<"querySend">, { hook }: InstalledHook) => {
+      isReplayed ||= hook.isJournal === true && effects.supply !== undefined;
+      apply(effects);
+    };
+    const count = (charge: CallCharge | undefined) => {
+      const used = usageOfCall(attempt.sent !== undefined || isReplayed, charge);
+      span.frame.usage = sumUsage(span.frame.usage, { ...used, turns: Number(original !== undefined && !side) });
+    };
     try {
-      supplied = await send(span, "query", committed, { apply, before, commit });
+      supplied = await send(span, "query", committed, { apply: applyStage, before, commit });
       if (supplied instanceof Error) {
         attempt.refused = messages;
         throw supplied;
@@ -152,8 +162,10 @@ function querySpan(
       conversation.ceiling = maxOutputTokens;
       original = supplied ?? (await callModel(span, attempt, { messages, maxOutputTokens, side }));
       conversation.rules = original.rules;
+      count(original);
       settle({ sent: attempt.sent !== undefined, reply: original });
     } catch (error) {
+      count(chargeOf(toError(error)));
       settle({ sent: attempt.sent !== undefined, error: toError(error) });
       throw error;
     }

@@ -27,6 +27,19 @@ const usage = z.object({
   reasoningTokens: amount,
 });
 
+export const errorUsage = z
+  .object({
+    turns: z.number(),
+    calls: z.number(),
+    inputTokens: z.number(),
+    outputTokens: z.number(),
+    cachedTokens: z.number(),
+    reasoningTokens: amount,
+    costUsd: amount,
+  })
+  .transform((totals) => ({ ...totals, costUsd: totals.costUsd }))
+  .optional();
+
 export const error = z.object({
   name: z.string(),
   message: z.string(),
@@ -85,6 +98,7 @@ const given = z.object({
 /** The fields that are known when an invoke begins. `queryFields` and `callFields` are the same for calls. */
 export const invokeFields = {
   key: z.string().optional(),
+  isAgentKey: flag,
   depth: count,
   order: count,
   startedBy: z.enum(["agent", "host", "hook", "tool"]),

@@ -1,5 +1,6 @@
 import type { Message, Model, ModelReply, Usage } from "../core/model.js";
 import type { ReplCapabilities } from "../core/repl.js";
+import type { RunUsage } from "../core/usage.js";
 
 /** What `readTrace` returns: plain JSON. Times are milliseconds since 1970, and a foreign trace may have none. */
 export interface Trace {
@@ -75,6 +76,8 @@ export interface TraceGiven {
 export interface TraceInvoke {
   id: string;
   key?: string;
+  /** Agent code chose the key, so no record is matched by it. */
+  isAgentKey?: true;
   /** The root has depth 1. */
   depth: number;
   /** How many invokes its parent's turn had started before it. For a root, how many roots its hook had seen. */
@@ -104,6 +107,8 @@ export interface TraceInvoke {
   outcome: "return" | "throw" | "failed" | "cancelled" | "unfinished";
   value?: TraceValue;
   error?: TraceError;
+  /** For a sub-invoke that threw or failed: the `usage` that its error had, which a replay gives it again. */
+  errorUsage?: RunUsage;
   /** A hook supplied or replaced the result. */
   byHook?: true;
   /** The model calls of turns that a divergence discarded, their children's included. */

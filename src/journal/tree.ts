@@ -65,3 +65,7 @@ export function traceOf(parts: Omit<Trace, "usage">): Trace {
 /** Drops undefined fields, so that the object is unchanged by a JSON round trip. */
 export const withoutUndefined = <T extends object>(fields: T): T =>
   Object.fromEntries(Object.entries(fields).filter(([, value]) => value !== undefined)) as T;
+
+/** The key by which an invoke is matched. Agent code must not be able to pick a record, so its keys do not count. */
+export const identifyingKey = ({ key, isAgentKey }: Pick<TraceInvoke, "key" | "isAgentKey">): string | undefined =>
+  isAgentKey ? undefined : key;

@@ -2,6 +2,8 @@ import { formatPatterns } from "./policy/allow-list.js";
 import { grantsFiles } from "./policy/files.js";
 import { type ReplSettings, seconds } from "./settings.js";
 
+export const FAILED_CHILD = " A failed one's error has its `history`.";
+
 /** The sentences that every REPL says about its limits. */
 export function timeSection({ timeoutMs, maxTimeoutMs }: ReplSettings, commentStart: string): string {
   const raise = ` Only if that is too short, begin with \`${commentStart} timeout: SECONDS\`, for up to ${seconds(maxTimeoutMs)}.`;

@@ -20,6 +20,7 @@ type SharedSlot =
   | "prompts"
   | "handles"
   | "errorClasses"
+  | "failureDetails"
   | "contentParts"
   | "readonlyViews"
   | "sourceWarnings"

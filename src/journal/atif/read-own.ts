@@ -52,6 +52,7 @@ const invoke = z.object({
   opening: count,
   outcome: z.enum([...schemas.outcome.options, "unfinished"]),
   ...result,
+  errorUsage: schemas.errorUsage,
   byHook: flag,
   discarded: z.array(query).optional(),
 });

@@ -1,5 +1,6 @@
 import type { Checkpoint } from "../../core/checkpoint.js";
 import type { Effects, HookEvent, OpeningParts, PromptEffects, PromptEvent } from "../../core/hook.js";
+import type { RunUsage } from "../../core/usage.js";
 import { FatalError, toError } from "../../values/errors.js";
 import { JournalHeapGuard, MAX_LIVE_FRACTION_IN_REPLAY } from "../heap-guard.js";
 import { storeMessage } from "../patch.js";
@@ -189,9 +190,15 @@ export class InvokeRegistry {
     return callIdSeed;
   }
 
-  async exit(event: HookEvent<"invokeExit">): Promise<void> {
+  async exit(event: HookEvent<"invokeExit">): Promise<{ usage: RunUsage | undefined } | undefined> {
     const entry = this.entryOf(event);
-    if (!entry) return;
+    if (!entry) return undefined;
+    const usage = entry.replayer?.repeatFailureDetails(entry.running, event);
+    await this.#close(entry, usage ? { ...event, signal: event.signal, usage } : event);
+    return { usage };
+  }
+
+  async #close(entry: InvokeEntry, event: HookEvent<"invokeExit">): Promise<void> {
     const { running, recorder, replayer, writer } = entry;
     replayer?.release(running);
     // An invoke cancelled before it had a prompt is not recorded, since that depends on timing alone.

@@ -5,7 +5,7 @@ import type { RunningInvoke } from "../hook/running-invoke.js";
 import type { ReplayRules } from "../replay/cursor.js";
 import type { JournalState } from "../storage/state.js";
 import type { TraceInvoke } from "../trace.js";
-import { hasResult } from "../tree.js";
+import { hasResult, identifyingKey } from "../tree.js";
 import type { CurrentOpening } from "../upgrade/caller-input.js";
 import { changeSince, hasSameTask } from "../upgrade/same-opening.js";
 import { applyDelta } from "./deltas.js";
@@ -24,11 +24,13 @@ export class RecordedCheckpoints {
   /** For a root whose prompt matches no record: the paused one that it continues, if that is certain. */
   pausedRoot({ entered }: RunningInvoke, now: CurrentOpening, roots: Iterable<TraceInvoke>): TraceInvoke | undefined {
     const { name, onDivergence } = this.rules;
-    if (this.deltas.size === 0 || entered.key !== undefined) return undefined;
+    if (this.deltas.size === 0 || identifyingKey(entered) !== undefined) return undefined;
     const saved = [...roots].filter(({ id }) => this.deltas.has(id));
     // A hook may start an invoke before the message's own has a prompt, and that counts as a root too.
     if (this.base) return saved.find(({ startedBy }) => (startedBy === "hook") === (entered.startedBy === "hook"));
-    const alike = saved.find((root) => root.key === undefined && !hasResult(root) && hasSameTask(root, now));
+    const alike = saved.find(
+      (root) => identifyingKey(root) === undefined && !hasResult(root) && hasSameTask(root, now),
+    );
     if (!alike || onDivergence === "live") return undefined;
     if (onDivergence === "ignore") return alike;
     const part = changeSince(alike, now)?.part ?? "the prompt";
@@ -42,7 +44,8 @@ export class RecordedCheckpoints {
   restore(running: RunningInvoke, record: TraceInvoke, now: CurrentOpening): PromptEffects | undefined {
     const deltas = this.deltas.get(record.id);
     const isOpen = this.base !== undefined || !hasResult(record);
-    const isSameRun = () => (isOpen || record.key !== undefined ? hasSameTask(record, now) : !changeSince(record, now));
+    const isSameRun = () =>
+      isOpen || identifyingKey(record) !== undefined ? hasSameTask(record, now) : !changeSince(record, now);
     if (!deltas || !(this.base || this.rules.onDivergence === "ignore" || isSameRun())) return undefined;
     const restored = deltas.reduce(applyDelta, this.base ?? NO_CHECKPOINT);
     Object.assign(running, { restored, written: restored, turn: restored.turn, lastEndedTurn: restored.turn - 1 });

@@ -92,7 +92,7 @@ export class InvokeRecorder {
       transcriptOpening: opening = [],
       currentOpening,
     } = this.running;
-    const { time, key, depth, startedBy, language } = entered;
+    const { time, key, isAgentKey, depth, startedBy, language } = entered;
     const names = Object.keys({ ...inputs, ...entered.inputs });
     const edited = names.some(
       (name) => name in inputs !== name in entered.inputs || !Object.is(inputs[name], entered.inputs[name]),
@@ -101,7 +101,7 @@ export class InvokeRecorder {
       type: "invoke",
       id,
       parent: parent && { invoke: parent.id, turn: parentTurn },
-      ...{ time, key, depth, order, startedBy, language, pools, callIdSeed },
+      ...{ time, key, isAgentKey, depth, order, startedBy, language, pools, callIdSeed },
       capabilities: entered.capabilities && storeCapabilities(entered.capabilities),
       inputs: [...(currentOpening?.inputs ?? storeInputs(this.running))],
       given: currentOpening?.given,
@@ -288,7 +288,8 @@ export class InvokeRecorder {
     // A child's failure is written because its parent sees it. A cancellation or a root's failure changes no resume.
     const irrelevant = ending.outcome === "cancelled" || (ending.outcome === "failed" && !parent);
     if (repeated && (irrelevant || matchesRecord(recorded, ending))) return;
-    const line = { type: "end", invoke: id, time: exit.time, ...ending } as const;
+    const errorUsage = parent && (ending.outcome === "throw" || ending.outcome === "failed") ? exit.usage : undefined;
+    const line = { type: "end", invoke: id, time: exit.time, ...ending, errorUsage } as const;
     if (repeated && parent && recorded.outcome !== "unfinished") tree.corrections.push(line);
     else this.#write(line);
   }

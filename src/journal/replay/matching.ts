@@ -2,6 +2,7 @@ import { fingerprint } from "../../core/identity.js";
 import type { FileAccess } from "../../core/repl.js";
 import { storeValue } from "../stored-values.js";
 import type { TraceCall, TraceInvoke, TraceMessage, TraceValue } from "../trace.js";
+import { identifyingKey } from "../tree.js";
 import type { CurrentOpening } from "../upgrade/caller-input.js";
 import { changeSince, openingIndexKeys } from "../upgrade/same-opening.js";
 
@@ -44,6 +45,7 @@ function find<T>(items: Iterable<T>, test: (item: T) => boolean = () => true): T
 
 interface InvokeIdentity {
   readonly key?: string | undefined;
+  readonly isAgentKey?: true | undefined;
   readonly startedBy: TraceInvoke["startedBy"];
   readonly opening: readonly TraceMessage[];
 }
@@ -54,7 +56,8 @@ const MAX_CANDIDATES = 200;
 const initiatorOf = ({ startedBy }: InvokeIdentity) => (startedBy === "hook" || startedBy === "tool" ? startedBy : "");
 
 function identityKey(identity: InvokeIdentity): string {
-  const { key, opening } = identity;
+  const { opening } = identity;
+  const key = identifyingKey(identity);
   const texts =
     key === undefined
       ? opening.flatMap(({ role, content, imageDigests = [] }) => [role, content, ...imageDigests])
@@ -126,7 +129,7 @@ export class InvokeMatcher {
   }
 
   #index(invoke: TraceInvoke): void {
-    if (!this.#byOpening || invoke.key !== undefined) return;
+    if (!this.#byOpening || identifyingKey(invoke) !== undefined) return;
     for (const name of openingIndexKeys(invoke)) {
       const withKey = this.#byOpening.get(name) ?? new Set();
       this.#byOpening.set(
@@ -143,7 +146,7 @@ export class InvokeMatcher {
       texts.every((text) => opening.some(({ content }) => content.includes(text)));
     const free: TraceInvoke[] = [];
     for (const one of this.#remaining.all) {
-      if ((one.key === undefined || one.key === key) && free.push(one) >= MAX_CANDIDATES) break;
+      if ((identifyingKey(one) ?? key) === key && free.push(one) >= MAX_CANDIDATES) break;
     }
     const placed = free.find((one) => one.order === order);
     return placed && shows(placed) ? placed : (free.find(shows) ?? placed ?? free[0]);

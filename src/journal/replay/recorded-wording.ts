@@ -2,6 +2,7 @@ import type { PromptEffects, PromptEvent } from "../../core/hook.js";
 import type { Message } from "../../core/model.js";
 import type { RunningInvoke } from "../hook/running-invoke.js";
 import type { TraceInvoke } from "../trace.js";
+import { identifyingKey } from "../tree.js";
 import type { CurrentOpening } from "../upgrade/caller-input.js";
 import { firstCallIdSeed, isOfFirstRelease } from "../upgrade/first-release.js";
 import { changeSince, recordedOpening } from "../upgrade/same-opening.js";
@@ -18,7 +19,7 @@ export function openingAsRecorded(
   record: TraceInvoke,
   { written, now }: { written: readonly Message[]; now: CurrentOpening },
 ): PromptEffects {
-  const { key } = running.entered;
+  const key = identifyingKey(running.entered);
   // An invoke with no key was matched by its content, so any difference is one of wording.
   const protocolOpening =
     textOf(record.opening) !== textOf(now.messages) && (key === undefined || !changeSince(record, now));
@@ -42,7 +43,7 @@ export function lateCallIdSeed(running: RunningInvoke, written: CurrentOpening |
   const { recorded, parent, entered } = running;
   if (parent || !written) return undefined;
   if (recorded) return callIdSeedOf(running, recorded, written.source);
-  return entered.key === undefined ? entered.invokeId : undefined;
+  return identifyingKey(entered) === undefined ? entered.invokeId : undefined;
 }
 
 /** Restores the recorded observation of the turn that has just ended, if only the wording differs. */

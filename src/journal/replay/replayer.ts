@@ -1,5 +1,6 @@
 import type { HookEvent, PromptEffects, PromptEvent } from "../../core/hook.js";
 import { inputWindowOf, type Model } from "../../core/model.js";
+import type { RunUsage } from "../../core/usage.js";
 import { plural } from "../../hooks/format.js";
 import { clip, formatCount } from "../../values/text.js";
 import type { RunningInvoke } from "../hook/running-invoke.js";
@@ -8,8 +9,9 @@ import { quote } from "../quote.js";
 import { reviveError } from "../stored-errors.js";
 import { storeValue } from "../stored-values.js";
 import type { Trace, TraceInvoke } from "../trace.js";
-import { hasResult } from "../tree.js";
+import { hasResult, identifyingKey } from "../tree.js";
 import { changeSince } from "../upgrade/same-opening.js";
+import { joinWording } from "../upgrade/same-outcome.js";
 import { divergenceError, ReplayCursor, type ReplayRules } from "./cursor.js";
 import { describeInvoke, difference, openingDifference, textOf } from "./difference.js";
 import { InvokeMatcher } from "./matching.js";
@@ -67,7 +69,7 @@ export class TraceReplayer {
   reserve(running: RunningInvoke, { messages: written }: PromptEvent, overtaking: boolean): PromptEffects | undefined {
     const { entered, order, currentOpening: now } = running;
     if (!now || this.options.rules.foreign) return undefined;
-    const identity = { key: entered.key, startedBy: entered.startedBy, opening: now.messages };
+    const identity = { key: identifyingKey(entered), startedBy: entered.startedBy, opening: now.messages };
     const matching = this.#siblingsOf(running)?.take(identity, { order: overtaking ? order : undefined, now });
     const { checkpoints } = this.options;
     const paused = () =>
@@ -104,8 +106,8 @@ export class TraceReplayer {
     const parentCursor = parent && this.cursor(parent);
     const cursor = this.cursor(running);
     const siblings = this.#siblingsOf(running);
-    const identity = { key: entered.key, startedBy: entered.startedBy, opening };
-    const nearest = () => siblings?.nearest({ ...running, key: entered.key });
+    const identity = { key: identifyingKey(entered), startedBy: entered.startedBy, opening };
+    const nearest = () => siblings?.nearest({ ...running, key: identity.key });
     const expected = parentCursor ? parentCursor.expectsRecord(parentTurn) : !this.options.rules.resuming;
     const comparable = opening.length > 0 && !cursor.rules.foreign ? now : undefined;
     let recorded = reserved ?? siblings?.take(identity, { order: overtaking ? order : undefined, now: comparable });
@@ -125,7 +127,7 @@ export class TraceReplayer {
       if (!parentCursor) this.options.taken.add(recorded.id);
     }
     this.#spending.chargeBudgets(running);
-    const differs = recorded?.key !== undefined && textOf(recorded.opening) !== textOf(opening);
+    const differs = recorded && identifyingKey(recorded) !== undefined && textOf(recorded.opening) !== textOf(opening);
     if (recorded && differs && !running.restored && (!comparable || changeSince(recorded, comparable))) {
       cursor.diverge(`the prompt has changed:${openingDifference(recorded, running)}`, { turn: 0 });
     }
@@ -233,6 +235,17 @@ export class TraceReplayer {
     if (this.cursor(running).mayRetry) return undefined;
     const stopped = parent && recorded?.outcome === "failed" && recorded.turns[turn]?.ending === "unfinished";
     return stopped && recorded.error && !this.options.rules.foreign ? reviveError(recorded.error) : undefined;
+  }
+
+  /**
+   * Lets the parent of a failed child print the error's details as it did: the wording in the child's history counts as
+   * the parent's. Gives the recorded usage, since a replay repeats no retry and no sub-invoke of a tool.
+   */
+  repeatFailureDetails(running: RunningInvoke, { result }: HookEvent<"invokeExit">): RunUsage | undefined {
+    if (!running.parent || result?.kind === "return") return undefined;
+    const [cursor, parent] = [this.cursor(running), this.cursor(running.parent)];
+    parent.wording = joinWording(parent.wording, cursor.wording);
+    return cursor.mayRetry ? undefined : running.recorded?.errorUsage;
   }
 
   /** Checks that an invoke ends where its record does. */

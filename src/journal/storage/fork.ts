@@ -22,7 +22,7 @@ export function forked(invoke: TraceInvoke, { turn: index, settled }: ForkPoint)
   return { ...reopened(invoke), turns, discarded: [...(invoke.discarded ?? []), ...lost] };
 }
 
-export function reopened({ end, value, error, byHook, ...invoke }: TraceInvoke): TraceInvoke {
+export function reopened({ end, value, error, errorUsage, byHook, ...invoke }: TraceInvoke): TraceInvoke {
   return { ...invoke, outcome: "unfinished" };
 }
 

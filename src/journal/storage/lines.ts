@@ -53,6 +53,7 @@ const schema = z.discriminatedUnion("type", [
     outcome: schemas.outcome,
     value: value.optional(),
     error: error.optional(),
+    errorUsage: schemas.errorUsage,
     byHook: flag,
   }),
   line("reopen", { invoke: id, checkpoint: checkpointDelta.optional() }),

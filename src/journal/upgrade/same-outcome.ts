@@ -28,8 +28,11 @@ export function wordingAfter(earlier: readonly string[], { execComplete, execExi
   const error = errorOf(execExit);
   const added =
     error && hasRuntimeMessage(error) ? [...execComplete.wording, storeError(error).message] : execComplete.wording;
-  return added.length === 0 ? earlier : [...new Set([...earlier, ...added])].slice(-MAX_PIECES);
+  return joinWording(earlier, added);
 }
+
+export const joinWording = (earlier: readonly string[], added: readonly string[]): readonly string[] =>
+  added.length === 0 ? earlier : [...new Set([...earlier, ...added])].slice(-MAX_PIECES);
 
 /**
  * Whether a turn printed and threw the same as its record, apart from the runtime's wording. If so, a changed

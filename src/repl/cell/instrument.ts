@@ -75,6 +75,17 @@ function nameAssigned(code: MagicString, node: AnyNode): void {
   }
 }
 
+/** Whether the last of these nodes is a call of `invoke` whose result the cell returns as it is. */
+function isTailCall(call: CallExpression, ancestors: readonly Node[]): boolean {
+  if (call.callee.type !== "Identifier" || call.callee.name !== "invoke" || isInsideFunction(ancestors)) return false;
+  for (let at = ancestors.length - 2; ; at--) {
+    const parent = ancestors[at] as AnyNode;
+    const isBranch = parent.type === "ConditionalExpression" && parent.test !== ancestors[at + 1];
+    const isFallback = parent.type === "LogicalExpression" && parent.right === ancestors[at + 1];
+    if (parent.type !== "AwaitExpression" && !isBranch && !isFallback) return parent.type === "ReturnStatement";
+  }
+}
+
 interface CellInProgress {
   readonly program: Program;
   readonly code: MagicString;
@@ -136,6 +147,7 @@ export function instrument(cell: CellInProgress, options: InstrumentOptions): Se
       if (globalTarget) wrapNode(code, globalTarget, "$jaz.assignable(", ")");
       if (isClass(node)) code.prependRight(node.end - 1, markOf(node));
       nameAssigned(code, node);
+      if (node.type === "CallExpression" && isTailCall(node, ancestors)) wrapNode(code, node.callee, "$jaz.tail(", ")");
       if (rewriteLongCall(code, node)) return;
     }
     options.visit?.(code, node, ancestors);

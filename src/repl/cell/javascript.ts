@@ -3,7 +3,7 @@ import { lazyImport } from "../../values/lazy-import.js";
 import { formatPatterns } from "../policy/allow-list.js";
 import { grantsFiles } from "../policy/files.js";
 import { importable } from "../policy/imports.js";
-import { policySection, timeSection } from "../prompt.js";
+import { FAILED_CHILD, policySection, timeSection } from "../prompt.js";
 import type { ReplSettings } from "../settings.js";
 
 const KEYWORDS = `await break case catch class const continue debugger default delete do else enum export extends false
@@ -59,7 +59,7 @@ function describe(settings: ReplSettings, features: ReplFeatures, values: string
     finish: FINISH_PROMPT + (settings.allowThrow ? GIVE_UP_PROMPT : ""),
     time: timeSection(settings, "//"),
     policy: policySection(settings, missingGlobalsSentence(variableNames) + modules, FILES_PROMPT),
-    invoke: recursion ? INVOKE_PROMPT : "",
+    invoke: recursion ? INVOKE_PROMPT + (history ? FAILED_CHILD : "") : "",
     history: history ? HISTORY_PROMPT : "",
   };
   markWording?.(sections);

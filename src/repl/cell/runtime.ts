@@ -10,6 +10,8 @@ export interface CellRuntime {
   done(trailing?: unknown): unknown;
   /** Records the error of a top-level `throw new …`, with which the agent gives up. */
   final<T>(error: T): T;
+  /** Called with the `invoke` of a top-level `return invoke(…)`. Gives the function to call in its place. */
+  tail(fn: unknown): unknown;
   /** Called before and after an assignment. Returns the stored value, which on a host object is a copy. */
   stored<T>(before?: unknown, value?: T): T;
   named<T extends object>(fn: T, name: string): T;

@@ -2,6 +2,7 @@
 // Nothing here runs a getter.
 
 import { types } from "node:util";
+import { DETAIL_NAMES, detailReader } from "../../core/failure-details.js";
 import { ModelError } from "../../values/errors.js";
 import { handleKind, isRegisteredHandle } from "../../values/handles.js";
 import { ownValue } from "../../values/inspect-short.js";
@@ -139,7 +140,11 @@ function shortItems(list: readonly unknown[]): unknown[] | undefined {
 
 /** Only data and nested errors, which leaves out the clients and sockets that errors often hold. */
 export function encodeErrorFields(membrane: JavaScriptMembrane, error: Error, depth = MAX_CAUSES): Wire {
-  const fields: [string, Wire][] = [];
+  const fields: ([key: string, value: Wire] | [key: string, value: Wire, isHidden: true])[] = [];
+  for (const key of DETAIL_NAMES) {
+    if (detailReader(error, key) === "agent")
+      fields.push([key, membrane.encode(ownValue(error, key), "history", "none"), true]);
+  }
   for (const key of [...Object.keys(error), "cause", "errors"]) {
     if (!Object.hasOwn(error, key) || /^(name|message|stack)$/.test(key) || membrane.policy.hides(error, key)) continue;
     const value = Object.getOwnPropertyDescriptor(error, key)?.value;

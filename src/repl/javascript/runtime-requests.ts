@@ -1,5 +1,6 @@
 // The requests that are not about one host object: variables, services, printing, timers, promises and a cell's end.
 
+import { tailCallOf } from "../../core/agent-invoke.js";
 import { markError } from "../../core/mark-error.js";
 import { markedSource } from "../../values/agent-code.js";
 import { beginWait, drawUuid } from "../chance.js";
@@ -27,6 +28,7 @@ const INDEXING_MS = 10;
 export const RUNTIME_REQUESTS: Record<string, (request: GuestRequest, ...args: never[]) => Wire | undefined> = {
   variable: ({ host }, name: string) => host.encodeVariable(name),
   service: ({ host }, name: string) => host.membrane.encode(service(name), "service"),
+  tailCall: ({ host }, fn: unknown) => host.membrane.encode(tailCallOf(fn)),
   script: (_, name: string) => readScript(name),
   /** A library may parse the source as JavaScript, as arquero does. */
   writtenSource: ({ host }, mark: string) =>

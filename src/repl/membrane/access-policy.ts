@@ -1,4 +1,5 @@
 import { types } from "node:util";
+import { detailReader } from "../../core/failure-details.js";
 import type { ReadonlyData } from "../../core/repl.js";
 import { handleKind } from "../../values/handles.js";
 import { isObject } from "../../values/kinds.js";
@@ -23,7 +24,9 @@ export class AccessPolicy {
   /** Whether `properties` keeps agent code from a key. It does not cover the runtime's own objects. */
   hides(object: object, key: PropertyKey, origin?: ExportOrigin): boolean {
     if (!this.properties || typeof key !== "string" || origin === "service" || origin === "history") return false;
-    return !this.properties.allows(key) && !this.language.isExempt(object, key);
+    return (
+      !this.properties.allows(key) && !this.language.isExempt(object, key) && detailReader(object, key) !== "agent"
+    );
   }
 
   checkNotHidden(object: object, key: PropertyKey, origin?: ExportOrigin): void {

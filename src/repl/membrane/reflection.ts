@@ -1,4 +1,5 @@
 import { types } from "node:util";
+import { detailReader } from "../../core/failure-details.js";
 import { ownValue } from "../../values/inspect-short.js";
 import { nodeGlobal } from "../../values/realm.js";
 
@@ -91,7 +92,7 @@ export const isFunctionInternal = (object: object, key: PropertyKey): boolean =>
 
 /** The property that agent code finds under a key. A getter in the result may return `ABSENT`. */
 export function lookUp(object: object, key: PropertyKey): PropertyDescriptor | undefined {
-  if (isFunctionInternal(object, key)) return undefined;
+  if (isFunctionInternal(object, key) || detailReader(object, key) === "host") return undefined;
   let holder: object | null = object;
   for (; holder && (holder === object || !isCorePrototype(holder)); holder = Object.getPrototypeOf(holder)) {
     if (types.isProxy(holder)) return throughProxy(object, key);

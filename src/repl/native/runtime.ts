@@ -60,6 +60,7 @@ interface NativeRuntimeDependencies {
   isAgentFunction(fn: object): boolean;
   importModule(specifier: string): Promise<unknown>;
   usesFirstLanguage(): boolean;
+  readonly tail: CellRuntime["tail"];
 }
 
 const TICKS_PER_CHECK = 32;
@@ -218,6 +219,7 @@ export function nativeRuntime(dependencies: NativeRuntimeDependencies): NativeRu
     ...commonRuntime(variables, (specifier) => runAsHost(() => importModule(specifier))),
     ...constantsIn(variables),
     method: methodTakingList(callWith),
+    tail: dependencies.tail,
     written,
     global,
     receivers,

@@ -1,4 +1,5 @@
 import { compileFunction } from "node:vm";
+import { tailCallOf } from "../../core/agent-invoke.js";
 import { type Caller, type CellResult, type ReplSession, type ReplStart, usesFirstLanguage } from "../../core/repl.js";
 import { functionText, originOf } from "../../values/agent-code.js";
 import { lazyImport } from "../../values/lazy-import.js";
@@ -65,6 +66,7 @@ export function openSession(settings: ReplSettings, start: ReplStart): ReplSessi
     },
     importModule: async (specifier) => guard.wrap(await importModule(fileContext, specifier)),
     usesFirstLanguage: () => isFirstLanguage,
+    tail: (fn) => guard.wrap(tailCallOf(guard.unwrap(fn))) ?? fn,
   });
   /** What the host has set, and each of those values as agent code got it. */
   const given = new Map<string, unknown>();

@@ -1,5 +1,5 @@
 import { markError } from "../../core/mark-error.js";
-import type { Caller, CellResult } from "../../core/repl.js";
+import { type Caller, type CellResult, usesFirstLanguage } from "../../core/repl.js";
 import { yieldIfBusy } from "../../core/yield-if-busy.js";
 import { queueMicrotask } from "../../values/real-time.js";
 import type { CallbackGuard } from "../callbacks.js";
@@ -84,7 +84,7 @@ export class PythonJob implements TaskOwner {
     this.realm.callbacks.turn = this.task;
     const result = await new Promise<CellResult>((resolve) => {
       this.#settle = resolve;
-      this.#start("exec", () => [code, turn, steps !== undefined]);
+      this.#start("exec", () => [code, turn, steps !== undefined, usesFirstLanguage(this.task.caller.chance)]);
     });
     this.realm.steps = undefined;
     this.realm.iterators.afterTurn(this.task, result);

@@ -1,5 +1,5 @@
 import type { ReplFeatures } from "../../core/repl.js";
-import { policySection, timeSection } from "../prompt.js";
+import { FAILED_CHILD, policySection, timeSection } from "../prompt.js";
 import type { ReplSettings } from "../settings.js";
 import { allowsPackage, importsSentence } from "./modules.js";
 import type { PythonInstallation } from "./process/installation.js";
@@ -59,7 +59,7 @@ export function describePython(
     finish: FINISH + (settings.allowThrow ? GIVE_UP : ""),
     time: timeSection(settings, "#"),
     policy: policySection(settings, modules, FILES),
-    invoke: recursion ? INVOKE : "",
+    invoke: recursion ? INVOKE + (history ? FAILED_CHILD : "") : "",
     history: history ? HISTORY : "",
   };
   markWording?.(sections);

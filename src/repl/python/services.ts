@@ -1,3 +1,4 @@
+import { tailCallOf } from "../../core/agent-invoke.js";
 import { performance } from "../../values/real-time.js";
 import { drawBytes } from "../chance.js";
 import { sleepBlocking } from "../channel/channel.js";
@@ -20,6 +21,11 @@ export const SERVICE_REQUESTS: PythonRequests = {
   },
   file(context, operation: PythonFileOperation, path: string, data: Uint8Array) {
     return context.runUserCode(() => fileApi(context.realm)[operation](path, data));
+  },
+  tailCall({ realm }, fn: object) {
+    const tailCall = tailCallOf(fn) ?? fn;
+    realm.encoder.functionNames.set(tailCall, "invoke");
+    return tailCall;
   },
   seed: ({ job }) => drawBytes(32, job?.task.caller.chance),
   steps(context) {

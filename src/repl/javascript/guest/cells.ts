@@ -2,7 +2,7 @@ import { methodTakingList } from "../../cell/long-calls.js";
 import { CellCompletion, type CellRuntime, type CompiledCell, commonRuntime } from "../../cell/runtime.js";
 import type { CellEnding } from "../../channel/messages.js";
 import { define } from "../../channel/wire.js";
-import { reportDamage, request } from "./channel.js";
+import { askHost, reportDamage, request } from "./channel.js";
 import { show } from "./globals.js";
 import { language } from "./language.js";
 import { importModule, isLibrary } from "./modules.js";
@@ -39,6 +39,7 @@ const runtime: CellRuntime = Object.freeze({
   caught: explainError,
   spread: spreadSource,
   restore: (saved: never, factories: never): Promise<string> => restore(runtime, saved, factories),
+  tail: (fn: unknown) => (typeof fn === "function" && askHost("tailCall", fn)) || fn,
   here: captureTask,
   back: resumeTask as CellRuntime["back"],
   final<T>(error: T) {

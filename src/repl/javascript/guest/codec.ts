@@ -152,8 +152,8 @@ function hostError([, id, type, name, message, fields, isLive]: readonly Wire[])
   const error = rebuildError(type, name as string, message as string);
   imported[id as number] = error;
   nonProxyIds.set(error, id as number);
-  for (const [key, wire] of fields as [string, Wire][])
-    define(error, key, decode(wire), key !== "cause" && key !== "errors");
+  for (const [key, wire, isHidden] of fields as [string, Wire, true?][])
+    define(error, key, decode(wire), !isHidden && key !== "cause" && key !== "errors");
   return isLive ? addReplica(id as number, error) : error;
 }
 

@@ -14,6 +14,7 @@ from types import CodeType
 from typing import Any
 
 from .errors import not_awaited
+from .invoking import tail_call
 from .state import Origin, Realm, current
 from .steps import ask_for_steps, count_steps
 
@@ -32,6 +33,7 @@ class Helpers:
 
     done = Done
     step = ask_for_steps
+    tail = tail_call
 
     @staticmethod
     def final(error: Any) -> Any:
@@ -58,6 +60,18 @@ def _helper(name: str, at: ast.AST, *args: ast.expr) -> ast.Call:
     return ast.copy_location(ast.Call(ast.Attribute(ast.Name("__jaz__", LOAD), name, LOAD), list(args), []), at)
 
 
+def _mark_tail_calls(result: ast.expr | None) -> None:
+    """Finds the calls of `invoke` whose result is the value of this expression."""
+    match result:
+        case ast.Call(ast.Name("invoke")):
+            result.func = _helper("tail", result.func, result.func)
+        case ast.Await(last) | ast.BoolOp(_, [*_, last]):
+            _mark_tail_calls(last)
+        case ast.IfExp(_, body, orelse):
+            _mark_tail_calls(body)
+            _mark_tail_calls(orelse)
+
+
 class TopLevel(ast.NodeTransformer):
     """Rewrites what is outside every function and class."""
 
@@ -67,6 +81,11 @@ class TopLevel(ast.NodeTransformer):
         return node
 
     visit_FunctionDef = visit_AsyncFunctionDef = visit_ClassDef = visit_Lambda = visit_GeneratorExp = _leave
+
+    def visit_Return(self, node: ast.Return) -> ast.AST:
+        self.generic_visit(node)
+        _mark_tail_calls(node.value)
+        return node
 
     def visit_Raise(self, node: ast.Raise) -> ast.AST:
         self.generic_visit(node)

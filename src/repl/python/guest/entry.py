@@ -51,6 +51,7 @@ def _recogniser(value: object) -> Callable[[object], bool]:
 def _assign(name: str, value: Any) -> None:
     realm = current.realm
     if name == "invoke":
+        realm.host_invoke = value
         value = realm.invoke = with_keywords(value)
     realm.variables[name] = value
     realm.given[name] = _recogniser(value)
@@ -60,7 +61,7 @@ def _drop(name: str) -> None:
     current.realm.variables.pop(name, None)
     current.realm.given.pop(name, None)
     if name == "invoke":
-        current.realm.invoke = None
+        current.realm.invoke = current.realm.host_invoke = None
 
 
 @cache
@@ -92,8 +93,9 @@ def _start(work: Callable[[], Awaitable[tuple[str, object]]], context: Context) 
     loop.loop.create_task(main(), context=context)
 
 
-def _exec(source: str, turn: int, counted: bool) -> list[Any]:
+def _exec(source: str, turn: int, counted: bool, is_first_language: bool) -> list[Any]:
     realm = current.realm
+    realm.is_first_language = is_first_language
     # Context variables, such as the precision of `decimal`, last between turns as others do.
     realm.context = realm.context.copy()
     allow(0)

@@ -11,8 +11,11 @@ from types import NoneType, UnionType
 from typing import Any, Literal, Union
 
 from .channel import Remote
+from .encoding import ask
+from .state import current
 
-OPTIONS = ("returns", "scope", "model", "hooks")
+FIRST_OPTIONS = ("returns", "scope", "model", "hooks")
+OPTIONS = (*FIRST_OPTIONS, "key")
 SIMPLE = {
     **dict.fromkeys((int, float), "number"),
     **dict.fromkeys((Any, object), "unknown"),
@@ -85,10 +88,18 @@ def with_keywords(start: Callable[..., Any]) -> Callable[..., Any]:
             inputs = {"task": inputs}
         if not all(given == () or isinstance(given, Mapping) for given in (inputs, options)):
             raise TypeError('invoke takes named inputs, as in invoke(task="Count the rows", rows=rows).')
-        chosen = {**dict(options), **{name: named.pop(name) for name in OPTIONS if name in named}}
+        keywords = FIRST_OPTIONS if current.realm.is_first_language else OPTIONS
+        chosen = {**dict(options), **{name: named.pop(name) for name in keywords if name in named}}
         chosen = {name: value for name, value in chosen.items() if value is not None}
         if "returns" in chosen:
             chosen["returns"] = _schema(chosen["returns"])
         return start({**dict(inputs), **named}, chosen)
 
     return invoke
+
+
+def tail_call(function: Any) -> Any:
+    """What `return invoke(...)` calls. The code may have given that name to something else."""
+    realm = current.realm
+    is_given = function is not None and function is realm.invoke
+    return with_keywords(ask("tailCall", realm.host_invoke)) if is_given else function

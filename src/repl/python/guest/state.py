@@ -52,6 +52,10 @@ class Realm:
         #: For each variable that the host has set, whether a value is the one that it set.
         self.given: dict[str, Callable[[object], bool]] = {}
         self.invoke: Callable[..., Any] | None = None
+        #: The host's function, which `invoke` wraps.
+        self.host_invoke: Callable[..., Any] | None = None
+        #: Whether the latest turn is replayed under version 1 of the language.
+        self.is_first_language = False
         self.turn = 0
         self.final_error: BaseException | None = None
         self.jobs: dict[int, Job] = {}

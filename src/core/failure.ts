@@ -1,0 +1,90 @@
+import { copyError, defineHidden } from "../values/error-copy.js";
+import { ModelError } from "../values/errors.js";
+import { isError } from "../values/realm.js";
+import type { AgentState } from "./agent-state.js";
+import { restoreTurn, saveTurn } from "./checkpoint.js";
+import { currentContext } from "./context.js";
+import { DETAIL_NAMES, detailMarks, detailReader, type FailureDetails } from "./failure-details.js";
+import type { Frame } from "./frame.js";
+import type { HistoryEntry } from "./repl.js";
+
+interface FailedInvoke {
+  readonly frame: Frame;
+  readonly state: AgentState;
+  /** Whether agent code called `invoke`, and so gets the error. */
+  readonly isForAgent: boolean;
+}
+
+/** Gives the error with which an invoke rejects: `error` or a copy of it, with the invoke's history and usage. */
+export function withDetails(error: unknown, failed: FailedInvoke): unknown {
+  try {
+    return isError(error) ? attach(error, failed) : error;
+  } catch {
+    // Agent code can throw an error whose getters throw.
+    return error;
+  }
+}
+
+function attach(error: Error, failed: FailedInvoke): Error {
+  const { frame, isForAgent } = failed;
+  const details: FailureDetails = { history: historyOf(error, failed), usage: { ...frame.usage } };
+  const reader = isForAgent ? "agent" : "host";
+  if (isForAgent)
+    for (const part of [details.usage, ...(details.history ?? [])]) detailMarks.set(part as object, { reader });
+  const names = DETAIL_NAMES.filter((name) => !isOwnField(error, name));
+  const isCopied = isForAgent || mayBeShared(error, frame) || names.some((name) => name in error);
+  const target = isCopied ? copyError(error) : error;
+  for (const name of names) {
+    if (isForAgent) defineHidden(target, name, details[name]);
+    else defineForCaller(target, name, details[name], [frame.parent?.id, frame.callId]);
+  }
+  detailMarks.set(target, { reader, names });
+  // Until its stack is first read, an error holds the objects whose methods were running.
+  void target.stack;
+  return target;
+}
+
+/** A user's field stays. The `usage` of a `ModelError` is that of one call, which the invoke's includes. */
+function isOwnField(error: Error, name: keyof FailureDetails): boolean {
+  if (name === "usage" && error instanceof ModelError) return false;
+  return name in error && !detailReader(error, name);
+}
+
+/** A fatal error also ends the invokes above, and a signal's error ends every run that has the signal. */
+const mayBeShared = (error: Error, { parent, signals }: Frame) =>
+  !Object.isExtensible(error) || [parent?.lifetime, ...signals].some((lifetime) => lifetime?.reason === error);
+
+/**
+ * The host may throw this same object again, in another run. So inside a run only the invoke and the tool call that
+ * started the failed one can read the value. The getter holds no frame, since the error may outlive the run.
+ */
+function defineForCaller(error: Error, name: string, value: unknown, [invokeId, callId]: (string | undefined)[]): void {
+  Object.defineProperty(error, name, {
+    get() {
+      const { position } = currentContext();
+      return !position || (position.frame.id === invokeId && position.callId === callId) ? value : undefined;
+    },
+    set(this: Error, replacement: unknown) {
+      defineHidden(this, name, replacement);
+    },
+    enumerable: false,
+    configurable: true,
+  });
+}
+
+/** Copies as a checkpoint has them: text alone, which holds neither the invoke's REPL nor any of the host's objects. */
+function historyOf(error: Error, { frame, state, isForAgent }: FailedInvoke): HistoryEntry[] | undefined {
+  const { parent, repl, hasHistory, historyLimit, root } = frame;
+  // In another REPL the child may have printed what its parent's hides.
+  if (!hasHistory || (isForAgent && parent?.repl.hides && parent.repl !== repl)) return undefined;
+  const turns = state.ownTurns();
+  const last = state.isTurnRunning ? turns.pop() : undefined;
+  // A replay does not run the code of a turn in which a sub-invoke was ended, and so could not give its output.
+  if (last) turns.push(saveTurn({ ...last, output: parent ? "" : last.output, error }));
+  return turns.map((turn) => {
+    const entry = restoreTurn(turn);
+    void entry.error?.stack;
+    historyLimit.add(entry, entry.output, root.lifetime);
+    return entry;
+  });
+}
