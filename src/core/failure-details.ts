@@ -6,9 +6,9 @@ import type { RunUsage } from "./usage.js";
 
 /** What the error of a failed invoke has besides its own fields. Neither is enumerable. */
 export interface FailureDetails {
-  /** The invoke's turns. Absent if it had no `__history__`, or ran in another process. */
+  /** The invoke's turns. Undefined if it had no `__history__`. */
   readonly history?: HistoryEntry[];
-  /** The totals of the invoke and all its sub-invokes. Absent if it ran in another process. */
+  /** The totals of the invoke and all its sub-invokes. */
   readonly usage?: RunUsage;
 }
 

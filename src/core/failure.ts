@@ -17,30 +17,35 @@ interface FailedInvoke {
 
 /** Gives the error with which an invoke rejects: `error` or a copy of it, with the invoke's history and usage. */
 export function withDetails(error: unknown, failed: FailedInvoke): unknown {
+  if (!isError(error)) return error;
+  const { frame, isForAgent } = failed;
   try {
-    return isError(error) ? attach(error, failed) : error;
+    const details = { history: historyOf(error, failed), usage: { ...frame.usage } };
+    return isForAgent ? errorForAgent(error, details) : errorForHost(error, details, frame);
   } catch {
     // Agent code can throw an error whose getters throw.
     return error;
   }
 }
 
-function attach(error: Error, failed: FailedInvoke): Error {
-  const { frame, isForAgent } = failed;
-  const details: FailureDetails = { history: historyOf(error, failed), usage: { ...frame.usage } };
-  const reader = isForAgent ? "agent" : "host";
-  if (isForAgent)
-    for (const part of [details.usage, ...(details.history ?? [])]) detailMarks.set(part as object, { reader });
+/** A copy of a child's error for the agent that called it. It is a copy because other runs may hold the original. */
+export function errorForAgent(error: Error, details: FailureDetails): Error {
   const names = DETAIL_NAMES.filter((name) => !isOwnField(error, name));
-  const isCopied = isForAgent || mayBeShared(error, frame) || names.some((name) => name in error);
-  const target = isCopied ? copyError(error) : error;
-  for (const name of names) {
-    if (isForAgent) defineHidden(target, name, details[name]);
-    else defineForCaller(target, name, details[name], [frame.parent?.id, frame.callId]);
-  }
-  detailMarks.set(target, { reader, names });
-  // Until its stack is first read, an error holds the objects whose methods were running.
-  void target.stack;
+  const copy = copyError(error);
+  for (const name of names) defineHidden(copy, name, details[name]);
+  for (const part of [details.usage, ...(details.history ?? [])]) if (part) detailMarks.set(part, { reader: "agent" });
+  detailMarks.set(copy, { reader: "agent", names });
+  return copy;
+}
+
+/** The host gets its own error back, unless that cannot take the details or may be another invoke's too. */
+function errorForHost(error: Error, details: FailureDetails, frame: Frame): Error {
+  const names = DETAIL_NAMES.filter((name) => !isOwnField(error, name));
+  // A fatal error goes on to the parent's caller.
+  const isTaken = frame.parent?.lifetime.reason === error || names.some((name) => name in error);
+  const target = isTaken || !Object.isExtensible(error) ? copyError(error) : error;
+  for (const name of names) defineForCaller(target, name, details[name], [frame.parent?.id, frame.callId]);
+  detailMarks.set(target, { reader: "host", names });
   return target;
 }
 
@@ -49,10 +54,6 @@ function isOwnField(error: Error, name: keyof FailureDetails): boolean {
   if (name === "usage" && error instanceof ModelError) return false;
   return name in error && !detailReader(error, name);
 }
-
-/** A fatal error also ends the invokes above, and a signal's error ends every run that has the signal. */
-const mayBeShared = (error: Error, { parent, signals }: Frame) =>
-  !Object.isExtensible(error) || [parent?.lifetime, ...signals].some((lifetime) => lifetime?.reason === error);
 
 /**
  * The host may throw this same object again, in another run. So inside a run only the invoke and the tool call that
@@ -83,6 +84,7 @@ function historyOf(error: Error, { frame, state, isForAgent }: FailedInvoke): Hi
   if (last) turns.push(saveTurn({ ...last, output: parent ? "" : last.output, error }));
   return turns.map((turn) => {
     const entry = restoreTurn(turn);
+    // Until its stack is first read, an error holds the objects whose methods were running.
     void entry.error?.stack;
     historyLimit.add(entry, entry.output, root.lifetime);
     return entry;

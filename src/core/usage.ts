@@ -1,4 +1,3 @@
-import type { HookEvent } from "./hook.js";
 import { type CallCharge, chargeOf } from "./model.js";
 
 /** Totals over a whole tree of invokes. */
@@ -38,7 +37,16 @@ export function sumUsage(a: RunUsage, b: Partial<RunUsage>): RunUsage {
   };
 }
 
-export function addUsage(total: RunUsage, { sent, side, outcome, original, error }: HookEvent<"queryExit">): RunUsage {
+/** The fields of a `queryExit` event that tell what it used. */
+interface EndedQuery {
+  readonly sent: boolean;
+  readonly side: boolean;
+  readonly outcome: string;
+  readonly original: CallCharge | undefined;
+  readonly error?: Error;
+}
+
+export function addUsage(total: RunUsage, { sent, side, outcome, original, error }: EndedQuery): RunUsage {
   const turns = Number(outcome === "completed" && !side);
   return sumUsage(total, { ...usageOfCall(sent, original ?? chargeOf(error)), turns });
 }

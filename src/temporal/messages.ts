@@ -42,6 +42,8 @@ export interface InvokeOutcome {
   /** The returned value or, if `error` is set, the thrown one. */
   readonly value?: PayloadRef;
   readonly error?: { readonly name: string; readonly message: string };
+  /** Of a child's error: its `history` and `usage`, as JSON. */
+  readonly details?: PayloadRef;
   /** The error also ends this invoke's ancestors. */
   readonly fatal?: boolean;
   /** The budget refused a call of this invoke, but may still cover a smaller item of the batch. */

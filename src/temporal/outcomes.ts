@@ -1,3 +1,7 @@
+import { restoreTurn, type SavedTurn, saveTurn } from "../core/checkpoint.js";
+import { errorForAgent } from "../core/failure.js";
+import { detailReader, type FailureDetails } from "../core/failure-details.js";
+import type { RunUsage } from "../core/usage.js";
 import { storeError } from "../journal/stored-errors.js";
 import { toError } from "../values/errors.js";
 import { clip } from "../values/text.js";
@@ -27,17 +31,35 @@ export function errorOutcome(
   }
 }
 
+/** The details of a child's error, which are not among the fields that are serialized. */
+export function detailsText(error: Error & FailureDetails, withHistory: boolean): string {
+  const detail = <Name extends keyof FailureDetails>(name: Name) => detailReader(error, name) && error[name];
+  return JSON.stringify({
+    history: withHistory ? detail("history")?.map(saveTurn) : undefined,
+    usage: detail("usage"),
+  });
+}
+
+function withDetailsFrom(text: string, error: Error): Error {
+  const { history, usage } = JSON.parse(text) as { history?: SavedTurn[]; usage?: RunUsage };
+  return errorForAgent(error, {
+    history: history?.map(restoreTurn),
+    usage: usage && { ...usage, costUsd: usage.costUsd },
+  });
+}
+
 /** Downloads an outcome. The returned function deserializes it, and returns the value or throws the error. */
 export async function loadOutcome(
-  { value, error }: InvokeOutcome,
+  { value, error, details }: InvokeOutcome,
   read: (ref: PayloadRef) => Promise<string>,
   names: NameTable,
 ): Promise<() => unknown> {
   const text = value && (await read(value));
+  const detailText = details && (await read(details));
   return () => {
     if (!error) return text && deserialize(text, names);
-    if (text) throw toError(deserialize(text, names));
-    throw errorFromSummary(error);
+    const thrown = text ? toError(deserialize(text, names)) : errorFromSummary(error);
+    throw detailText ? withDetailsFrom(detailText, thrown) : thrown;
   };
 }
 

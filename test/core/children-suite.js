@@ -1,11 +1,13 @@
 // What agent code learns of its children and tells them, in every REPL.
+import { fileURLToPath } from "node:url";
 import { codeOnly, invoke, ServerError } from "jaz-ts";
 import { iterationLimit } from "jaz-ts/hooks";
 import { scripted } from "jaz-ts/testing";
 import { expect, test } from "vitest";
 import { z } from "zod";
 import { byDepth } from "../support/agent.js";
-import { recorded, replayed } from "../trace/support.js";
+import { inputs } from "../trace/fixtures/delegation/programs.js";
+import { cutBefore, recorded, replayed, resumed } from "../trace/support.js";
 import { recorder } from "./support.js";
 
 export const JAVASCRIPT = {
@@ -46,6 +48,21 @@ export const PYTHON = {
 const typeShown = ({ messages }) => /<returns>\n(.*)\n/.exec(messages[1].content)?.[1];
 const typesAt = (model, depth) => model.requests.filter((one) => one.depth === depth && !one.turn).map(typeShown);
 
+export function testFirstJournal(name, makeRepl) {
+  test(`a ${name} journal whose delegate was told no type replays, and resumes under today's rules`, async () => {
+    const path = fileURLToPath(new URL(`../trace/fixtures/delegation/${name}.jsonl`, import.meta.url));
+    const options = { repl: makeRepl(), returns: Number };
+    expect(await replayed(path, inputs(), options)).toBe(2);
+
+    // The first delegate has yet to reply.
+    const cut = cutBefore(path, "query", -2);
+    const model = scripted(['return "two"', "return await invoke({})", "return 3"]);
+    expect(await resumed(cut, inputs(), { ...options, model })).toBe(3);
+    expect(typesAt(model, 2)).toEqual([undefined, "number"]);
+    expect(await replayed(cut, inputs(), options)).toBe(3);
+  });
+}
+
 export function childrenSuite(makeRepl, code) {
   const repl = makeRepl();
   const STEP = 'print("step")';
@@ -57,7 +74,7 @@ export function childrenSuite(makeRepl, code) {
     NoProgressError: {
       replies: [STEP, "", ""],
       history: [step, noCode("SyntaxError"), noCode("NoProgressError")],
- protocol: codeOnly({ maxEmptyReplies: 2 }),
+      protocol: codeOnly({ maxEmptyReplies: 2 }),
     },
     ReturnTypeError: {
       replies: [STEP, `${STEP}\nreturn "x"`],

@@ -10,10 +10,11 @@ import { describe, expect, test } from "vitest";
 import { z } from "zod";
 import { byDepth } from "../support/agent.js";
 import { cutBefore, newPath, recorded, replayed, resumed } from "../trace/support.js";
-import { childrenSuite, JAVASCRIPT } from "./children-suite.js";
+import { childrenSuite, JAVASCRIPT, testFirstJournal } from "./children-suite.js";
 import { echoTool, failureOf } from "./support.js";
 
 describe("in the sandbox", () => childrenSuite(sandboxRepl, JAVASCRIPT));
+testFirstJournal("sandbox", sandboxRepl);
 describe("in the native REPL", () => childrenSuite(nativeRepl, JAVASCRIPT));
 
 const GIVE_UP = 'throw new Error("no way")';
@@ -61,7 +62,7 @@ describe("the error of a failed invoke", () => {
     expect(await invoke({ fail }, { model, repl: makeRepl() })).toEqual(["stop", undefined, undefined]);
   });
 
-  test("leaves nothing on the reason of a signal that other runs share", async () => {
+  test("has each run's own turns if they share a signal", async () => {
     const controller = new AbortController();
     const options = { signal: controller.signal, model: byDepth("stop(); await new Promise(() => {})") };
     const first = await failureOf(invoke({ stop: () => controller.abort() }, options));
@@ -141,6 +142,13 @@ describe("the error of a failed invoke", () => {
     expect(codesIn(await failureOf(chat.send("Second")))).toEqual([GIVE_UP]);
     await chat.close();
     expect(await conversation({}, options).send("Third")).toBe(GIVE_UP);
+  });
+
+  test("is saved without the details if a host function started the invoke", async () => {
+    const replies = [catching("globalThis.e = e; return 1", "ask()"), GIVE_UP, "return [e.message, e.history]"];
+    const [inputs, options] = [{ ask: () => invoke({}) }, { id: "a", store: memoryStore(), model: scripted(replies) }];
+    await conversation(inputs, options).send("First");
+    expect(await conversation(inputs, options).send("Second")).toEqual(["no way", undefined]);
   });
 });
 

@@ -1,11 +1,13 @@
 import { invoke } from "jaz-ts";
 import { pythonRepl, sandboxRepl } from "jaz-ts/repl";
 import { describe, expect, test } from "vitest";
-import { childrenSuite, JAVASCRIPT, PYTHON } from "../core/children-suite.js";
+import { childrenSuite, JAVASCRIPT, PYTHON, testFirstJournal } from "../core/children-suite.js";
 import { byDepth } from "../support/agent.js";
 import { PYTHON as CPYTHON } from "../support/python.js";
 
 describe("on V8", () => childrenSuite((options) => sandboxRepl({ engine: "v8", ...options }), JAVASCRIPT));
+
+testFirstJournal("python", pythonRepl);
 
 describe.each([
   ["Pyodide", undefined],

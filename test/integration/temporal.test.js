@@ -50,6 +50,14 @@ test("data arrives and comes back exactly, with its description and its prompt",
   expect(calls.model.map(({ opening }) => opening.includes("The ledger"))).toEqual([true, true]);
 });
 
+test("a child workflow's error has its history and usage, and a delegate is told a type that can travel", async () => {
+  const look = "try { await invoke({ fails: true }) } catch (e) { seen = [e.history[0].output, e.usage.turns] }";
+  const child = ["print(7)", 'if (fails) throw new Error("no way"); return 0', "return seen"];
+  reply([`let seen; ${look}`, 'return invoke({ fails: false, seen }, { key: "last" })'], child);
+  const job = await client.start({}, { returns: "[string, number]" });
+  expect(await job.result()).toEqual(["7\n", 2]);
+});
+
 test("data of the workers' own reaches a child as their own, and a client as a copy", async () => {
   reply("const back = await invoke({ rates }); return [back === rates, back]", "return rates");
   expect(await run({ rates: named("rates") })).toEqual([true, { usd: 0.9 }]);

@@ -12,7 +12,7 @@ import { type PrefetchedContents, PURE_FUNCTION, READONLY_DATA, type RefKind } f
 import type { Wire } from "../channel/wire.js";
 import type { ExportOrigin } from "../membrane/language.js";
 import type { Membrane } from "../membrane/membrane.js";
-import { ABSENT, dataFields, exposesHost, hasWellKnownSymbol, isList } from "../membrane/reflection.js";
+import { ABSENT, dataFields, exposesHost, hasWellKnownSymbol, isList, lookUp } from "../membrane/reflection.js";
 import { shadowsOf } from "./shadows.js";
 
 /**
@@ -142,8 +142,10 @@ function shortItems(list: readonly unknown[]): unknown[] | undefined {
 export function encodeErrorFields(membrane: JavaScriptMembrane, error: Error, depth = MAX_CAUSES): Wire {
   const fields: ([key: string, value: Wire] | [key: string, value: Wire, isHidden: true])[] = [];
   for (const key of DETAIL_NAMES) {
-    if (detailReader(error, key) === "agent")
-      fields.push([key, membrane.encode(ownValue(error, key), "history", "none"), true]);
+    // An error that a conversation has restored has the details without their mark.
+    const { value, enumerable } = lookUp(error, key) ?? {};
+    if (enumerable || !(isList(value) || isRecord(value)) || membrane.policy.hides(error, key)) continue;
+    fields.push([key, membrane.encode(value, detailReader(error, key) && "history", "none"), true]);
   }
   for (const key of [...Object.keys(error), "cause", "errors"]) {
     if (!Object.hasOwn(error, key) || /^(name|message|stack)$/.test(key) || membrane.policy.hides(error, key)) continue;

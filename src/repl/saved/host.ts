@@ -1,6 +1,7 @@
 // The host's part in saving and restoring variables, for every language. A guest saves its own objects and only points
 // at the host's. Those are saved here: an input by its name, and anything else by value.
 import { types } from "node:util";
+import { detailReader } from "../../core/failure-details.js";
 import type { LostVariable, RestoredVariables, SavedVariables, SaveRequest } from "../../core/repl.js";
 import { isObject, isPlainObject } from "../../values/kinds.js";
 import { dataOf, isView, viewOf } from "../../values/readonly-view.js";
@@ -56,6 +57,7 @@ export function completeSave(
   const inputs = index ?? (hostObjects.length > 0 ? inputsIndexOf(host, request) : indexInputs(new Map()));
   const writer = new GraphWriter(nodes, {
     isOpaque: types.isProxy,
+    omitsErrorField: (error, key) => detailReader(error, key) === "host",
     referenceTo(object, member) {
       const path = inputs.paths.get(object);
       if (path) return ["input", [], ...path];

@@ -20,6 +20,8 @@ export interface WriterRules {
   isLibraryPrototype?(prototype: object): boolean;
   /** Whether an object must not be looked into to guess its size. */
   isOpaque(object: object): boolean;
+  /** Whether a property of an error is left out. */
+  omitsErrorField?(error: Error, key: PropertyKey): boolean;
 }
 
 const { getPrototypeOf, getOwnPropertyDescriptor, ownKeys } = Reflect;
@@ -175,7 +177,10 @@ export class GraphWriter {
     const isStandard = ownValue(owner ?? {}, "name") === type;
     const isOwn = !isStandard && owner !== undefined && this.rules.agentCodeOf?.(owner) !== undefined;
     if (isOwn) this.#checkChain(prototype, (at) => Object.hasOwn(at, "message") && Object.hasOwn(at, "name"));
-    const skips = (key: PropertyKey) => key === "stack" || (key === "cause" && !isStandard && !isOwn);
+    const skips = (key: PropertyKey) =>
+      key === "stack" ||
+      (key === "cause" && !isStandard && !isOwn) ||
+      this.rules.omitsErrorField?.(error, key) === true;
     const node: SavedNode = [
       "error",
       [],

@@ -3,7 +3,7 @@ import { type Hook, invoke, type ModelChoice, withOptions } from "../../index.js
 import { FatalError, messageOf, ReturnTypeError, toError } from "../../values/errors.js";
 import type { LoadedArgs } from "../invoke-args.js";
 import type { InvokeOutcome, InvokeTask } from "../messages.js";
-import { errorOutcome } from "../outcomes.js";
+import { detailsText, errorOutcome } from "../outcomes.js";
 import type { PayloadWriter } from "../payloads.js";
 import type { SecretRedactor } from "../secrets.js";
 import { CLIENT_NAMES, type NameTable, serialize } from "../serialize.js";
@@ -36,7 +36,8 @@ export async function runAgent(args: LoadedArgs, context: AgentContext): Promise
     },
   };
   const model = args.model as ModelChoice | undefined;
-  const hides = (given.byDepth?.[task.depth]?.repl ?? given.repl)?.hides !== undefined;
+  const [repl, parentRepl] = [task.depth, task.depth - 1].map((depth) => given.byDepth?.[depth]?.repl ?? given.repl);
+  const hides = repl?.hides !== undefined;
   const options = {
     key: task.key,
     parentDepth: task.depth - 1,
@@ -56,7 +57,10 @@ export async function runAgent(args: LoadedArgs, context: AgentContext): Promise
   } catch (error) {
     // Agent code may catch a fatal error above its subtree and throw it again, as an ordinary one.
     const fatal = error instanceof FatalError && !completed && !signal.aborted;
-    return { ...fail(toError(error)), fatal };
+    const isForParent = task.depth > 1 && !fatal && !signal.aborted;
+    // In another REPL the child may have printed what its parent's hides.
+    const text = isForParent && detailsText(toError(error), !parentRepl?.hides || parentRepl === repl);
+    return { ...fail(toError(error)), fatal, ...(text && { details: writer.toRef(text) }) };
   }
   try {
     return { value: writer.toRef(serialize(value, "result", names)) };
