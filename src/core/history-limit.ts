@@ -14,19 +14,22 @@ const note = (count: string) => `${count} characters are no longer kept, because
 export class HistoryLimit {
   /** Each entry with its original output, because agent code can change an entry. */
   readonly #entries = new Map<HistoryEntry, string>();
+  /** Without these, a lifetime would hold the entries of every failed child until it ends. */
+  readonly #unsubscribers = new WeakMap<HistoryEntry, () => void>();
   #chars = 0;
 
-  /** Counts the output of a finished turn for as long as its invoke runs. */
+  /** Counts the output of a finished turn until the lifetime ends. */
   add(entry: HistoryEntry, output: string, invoke: Lifetime): void {
     if (output.length <= KEPT_CHARS) return;
     for (const [oldest, text] of this.#entries) {
       if (this.#chars + output.length <= MAX_CHARS_PER_HEAP_BYTE * heapLimit()) break;
       Reflect.defineProperty(oldest, "output", { value: detached(cutMiddle(text, KEPT_CHARS, note)) });
       this.#remove(oldest);
+      this.#unsubscribers.get(oldest)?.();
     }
     this.#entries.set(entry, output);
     this.#chars += output.length;
-    invoke.onEnd(this.#remover(entry));
+    this.#unsubscribers.set(entry, invoke.onEnd(this.#remover(entry)));
   }
 
   /** Not a closure of `add`, which would keep the uncut output alive. */
