@@ -1,5 +1,6 @@
 import { copyError, defineHidden } from "../values/error-copy.js";
-import { ModelError } from "../values/errors.js";
+import { CancelledError, ModelError } from "../values/errors.js";
+import { cached } from "../values/once.js";
 import { isError } from "../values/realm.js";
 import type { AgentState } from "./agent-state.js";
 import { restoreTurn, saveTurn } from "./checkpoint.js";
@@ -38,15 +39,24 @@ export function errorForAgent(error: Error, details: FailureDetails): Error {
   return copy;
 }
 
-/** The host gets its own error back, unless that cannot take the details or may be another invoke's too. */
-function errorForHost(error: Error, details: FailureDetails, frame: Frame): Error {
+/** For each error that host code has been given, the run that it ended and the callers that got it there. */
+const receivers = new WeakMap<Error, { readonly rootId: string; readonly callers: Set<string> }>();
+
+/**
+ * The host gets its own error back, since it may test that with `===`. If one object reaches two runs, or one caller
+ * twice, there is no telling whose details a reader wants, so it has none. A signal's error is ours to copy.
+ */
+function errorForHost(given: Error, details: FailureDetails, frame: Frame): Error {
+  const error = given instanceof CancelledError ? copyError(given) : given;
+  if (!Object.isExtensible(error)) return error;
   const names = DETAIL_NAMES.filter((name) => !isOwnField(error, name));
-  // A fatal error goes on to the parent's caller.
-  const isTaken = frame.parent?.lifetime.reason === error || names.some((name) => name in error);
-  const target = isTaken || !Object.isExtensible(error) ? copyError(error) : error;
-  for (const name of names) defineForCaller(target, name, details[name], [frame.parent?.id, frame.callId]);
-  detailMarks.set(target, { reader: "host", names });
-  return target;
+  const caller = [frame.parent?.id, frame.callId];
+  const { rootId, callers } = cached(receivers, error, () => ({ rootId: frame.root.id, callers: new Set<string>() }));
+  const isAmbiguous = rootId !== frame.root.id || callers.has(caller.join());
+  if (!isAmbiguous) callers.add(caller.join());
+  for (const name of names) defineForCaller(error, name, isAmbiguous ? undefined : details[name], caller);
+  detailMarks.set(error, { reader: "host", names });
+  return error;
 }
 
 /** A user's field stays. The `usage` of a `ModelError` is that of one call, which the invoke's includes. */

@@ -38,20 +38,29 @@ describe("the error of a failed invoke", () => {
   test.each([
     ["reused", (error) => error],
     ["frozen", Object.freeze],
-  ])("has each run's own turns if the host's error is %s", async (_, prepare) => {
+  ])("is the host's own object, with no run's turns, if that is %s", async (_, prepare) => {
+    const stop = prepare(new Error("stop"));
+    const run = (name) => failureOf(invoke({}, { model: byDepth(`// ${name}\n1`), hooks: [abortInTurn1(stop)] }));
+    const errors = await Promise.all(["a", "b"].map(run));
+    expect([...errors.map((error) => error === stop), stop.history, stop.usage]).toEqual([
+      true,
+      true,
+      undefined,
+      undefined,
+    ]);
+  });
+
+  test("reaches agent code with its fields, private ones included", async () => {
     class Stop extends Error {
       #reason = "closed";
       get reason() {
         return this.#reason;
       }
     }
-    const stop = prepare(Object.assign(new Stop("stop"), { code: 7 }));
-    const run = (name) => failureOf(invoke({}, { model: byDepth(`// ${name}\n1`), hooks: [abortInTurn1(stop)] }));
-    const errors = await Promise.all(["a", "b"].map(run));
-    expect(errors.map(codesIn)).toEqual([["// a\n1"], ["// b\n1"]]);
-    for (const error of errors) {
-      expect([error instanceof Stop, error.reason, error.code, error.stack]).toEqual([true, "closed", 7, stop.stack]);
-    }
+    const stop = Object.freeze(Object.assign(new Stop("stop"), { code: 7 }));
+    const model = byDepth(catching("return [e.reason, e.code, e.history.length]", "invoke({})"), "1");
+    const options = { model, repl: nativeRepl(), byDepth: { 2: { hooks: [abortInTurn1(stop)] } } };
+    expect(await invoke({}, options)).toEqual(["closed", 7, 1]);
   });
 
   test.each([sandboxRepl, nativeRepl])("shows another run nothing when a tool throws it again", async (makeRepl) => {
@@ -74,12 +83,12 @@ describe("the error of a failed invoke", () => {
     const fatal = new FatalError("stop");
     let inner;
     const ask = async () => {
-      inner = await failureOf(invoke({}));
+      inner = await invoke({}).catch((error) => [error === fatal, codesIn(error)]);
     };
     const model = byDepth("await ask()", "print(2)");
     const outer = await failureOf(invoke({ ask }, { model, hooks: [abortInTurn1(fatal, 2)] }));
     expect(outer).toBe(fatal);
-    expect([codesIn(outer), codesIn(inner)]).toEqual([["await ask()"], ["print(2)"]]);
+    expect([codesIn(outer), inner]).toEqual([["await ask()"], [true, ["print(2)"]]]);
   });
 
   test("shows an agent nothing of an invoke that a host function started", async () => {
@@ -106,7 +115,9 @@ describe("the error of a failed invoke", () => {
     const down = new ServerError("down");
     const run = (replies) => failureOf(invoke({}, { model: byDepth(replies), retry: { retries: 0 } }));
     expect((await run([paid("1"), down])).usage.inputTokens).toBe(10);
-    expect((await run([down])).usage).toMatchObject({ calls: 1, inputTokens: 0 });
+    const again = stream({}, { model: byDepth([down]), retry: { retries: 0 } });
+    await failureOf(again.result);
+    expect(again.usage).toMatchObject({ calls: 1, inputTokens: 0 });
   });
 
   test("holds only the ends of a long output", async () => {

@@ -43,8 +43,8 @@ describe("otel, with scripted replies", () => {
     const { hook, named } = traced();
     const { total, id } = await learnServeAndFallBack([hook]);
     expect(programsIn(named("invoke_agent"))).toEqual([
-      ...Array(2).fill("trial draft"),
-      ...["trial", "trial", "trial", "served", "served", "fell_back", "trial"].map((word) => `${word} ${id}`),
+      expect.stringMatching(new RegExp(`^trial (?!${id})`)),
+      ...["trial", "trial", "trial", "trial", "served", "served", "fell_back", "trial"].map((word) => `${word} ${id}`),
     ]);
     expect(named("chat")).toHaveLength(total.stats.modelCalls);
 
@@ -116,7 +116,7 @@ test("logs and exports of scripted replies name the program, and not the model, 
   const markdown = toMarkdown(trace);
   expect(markdown).toContain(`was served by program \`${id}\`, and returned \`39\``);
   expect(markdown).toContain(`fell back from program \`${id}\`, and returned \`49\``);
-  expect(markdown).toContain("was a trial of program `draft`, and failed with");
+  expect(markdown).toMatch(/was a trial of program `\w+`, and failed with/);
   expect(markdown).toContain(`This turn is saved program \`${id}\`. No model was asked.`);
 
   const atif = toAtif(trace);

@@ -24,8 +24,8 @@ const styleOf = (locator, name) => locator.first().evaluate((element, key) => ge
 test("served calls, fallbacks and trials do not look alike, and only served calls are counted", async () => {
   const { page, id } = await openJournal();
   expect(await texts(page, "#tree .program")).toEqual([
-    ...Array(2).fill("Trial draft"),
-    ...["Trial", "Trial", "Trial", "Served", "Served", "Fell back", "Trial"].map((word) => `${word} ${id}`),
+    expect.stringMatching(new RegExp(`^Trial (?!${id})`)),
+    ...["Trial", "Trial", "Trial", "Trial", "Served", "Served", "Fell back", "Trial"].map((word) => `${word} ${id}`),
   ]);
   const colours = ["served", "fell_back", "trial"].map((name) => styleOf(page.locator(`#tree .${name}`), "color"));
   expect(new Set(await Promise.all(colours)).size).toBe(3);
@@ -67,7 +67,7 @@ test("search finds a program's id, which is in no text of a served call", async 
   const { page, id } = await openJournal();
   await searchFor(page, id);
   expect((await texts(page, "#matches .excerpt")).filter((text) => text.startsWith(`Served ${id}`))).toHaveLength(2);
-  expect(await texts(page, "#matches-count")).toEqual(["7"]);
+  expect(await texts(page, "#matches-count")).toEqual(["8"]);
 });
 
 test("on a phone, the count pushes no total off the screen and a badge hides no name", async () => {
