@@ -4,12 +4,14 @@ import { addFlags, type Flags, HELP, oneOf, parseCount, parseDollars, parseText,
 import { EXIT } from "./report.js";
 
 const FORMATS = ["atif", "markdown", "directory"];
+const PROGRAM_ACTIONS = ["list", "show", "approve", "retire"];
 
 /** The message for too many arguments, by command name. */
 const TOO_MANY_ARGUMENTS: Readonly<Record<string, string>> = {
   jaz: 'There are too many arguments; give one script, or a prompt in quotes as in jaz -c "Name three primes".',
   doctor: "Name the model with a flag, as in jaz doctor --model provider/name.",
   list: "Follow jaz credentials with list, set or remove.",
+  programs: "Give jaz programs one id at a time.",
   set: "Leave the key out, since a shell keeps its arguments; jaz credentials set asks for it.",
 };
 
@@ -48,9 +50,23 @@ export async function runCommand(argv: readonly string[]): Promise<number> {
   addTraceCommands(program);
   addWorker(program);
   program
+    .command("programs")
+    .description("list, show, approve or retire the programs that agents have learnt")
+    .argument("<source>", "a fileStore's folder, or a module that exports agents or a store", parseText)
+    .argument("[action]", PROGRAM_ACTIONS.join(", "), oneOf(PROGRAM_ACTIONS), "list")
+    .argument("[id]", "the program to show, approve or retire", parseText)
+    .option("--agent <name>", "only this agent's")
+    .option("--tenant <name>", "only this tenant's")
+    .option("--record <label>", "only this record's, as the list names it")
+    .option("--json", "print JSON")
+    .action(async (source, action, id, flags) => {
+      const request = { json: program.opts<Flags>().json, ...flags, action, id };
+      code = await (await import("./programs/command.js")).runPrograms(source, request);
+    });
+  program
     .command("mcp")
-    .description("let an MCP client run code over a module's inputs, on standard input and output")
-    .argument("<module>", "exports inputs, and perhaps the options of codeTool", parseText)
+    .description("serve a module's agents, and code over its inputs, to an MCP client on standard input and output")
+    .argument("<module>", "exports agents, or inputs and perhaps the options of codeTool, or both", parseText)
     .action(async (module: string) => (await import("./mcp/serve.js")).serveMcp(module));
   try {
     await program.parseAsync(argv);

@@ -71,6 +71,7 @@ export const HELP = `Usage: jaz [--continue]  open the console, or its last conv
        jaz -c PROMPT     run one prompt
        jaz FILE.jaz      run a script of console lines, or pipe one in
        jaz COMMAND       setup doctor credentials view export compile worker mcp
+       jaz programs DIR  list, show, approve or retire what agents have learnt
 
   --input NAME=PATH  --encoding ENC a file, folder or glob; its text encoding
   --returns TYPE  --json            the result's TypeScript type; print as JSON

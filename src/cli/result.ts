@@ -5,6 +5,7 @@ import { JazError } from "../values/errors.js";
 import { isTerminal, terminalText } from "../values/terminal-text.js";
 import { withInstancesAsData } from "./agent-instances.js";
 import { jsonText, NotJsonError } from "./json-text.js";
+import { escapeInvisibleInJson } from "./terminal/invisible.js";
 
 const NO_TRUNCATION = { depth: 100, maxArrayLength: null, maxStringLength: null };
 const MAX_JSON_RETRIES = 2;
@@ -43,13 +44,10 @@ export function printResult(value: unknown, json: boolean | undefined): void {
   }
 }
 
-/** Serializes a result. For a terminal, also escapes the control and format characters that JSON allows raw. */
+/** Serializes a result. For a terminal, also escapes the invisible characters that JSON allows raw. */
 function jsonFor(value: unknown, stream: NodeJS.WriteStream): string {
   const text = jsonText(value);
-  if (!isTerminal(stream)) return text;
-  return text.replace(/[\p{Cc}\p{Cf}]/gu, (character) =>
-    character.replace(/./gs, (unit) => `\\u${unit.charCodeAt(0).toString(16).padStart(4, "0")}`),
-  );
+  return isTerminal(stream) ? escapeInvisibleInJson(text) : text;
 }
 
 /** A hook that sends a result back to the model, a limited number of times, if `--json` could not print it. */

@@ -7,11 +7,13 @@ import type { CodeRun, CodeRuns } from "./code-runs.js";
 
 type ServerSdk = typeof Sdk;
 
-interface ServedRepl {
+export interface ServedRepl {
   readonly session: CodeSession;
   readonly runs: CodeRuns;
   readonly description: string;
 }
+
+export const CODE_TOOL = "run_code";
 
 const CANNOT_ASK = "it needs a person's approval, and this MCP client cannot ask for one.";
 const TOO_LATE =
@@ -49,7 +51,7 @@ function answeredRun(sdk: ServerSdk, { latest }: CodeRuns, { mcpReq }: Sdk.Serve
 
 export function addCodeTool(sdk: ServerSdk, server: Sdk.McpServer, { session, runs, description }: ServedRepl): void {
   const tool = { description: TOOL_DESCRIPTION, inputSchema: z.object({ code: z.string().describe(description) }) };
-  server.registerTool("run_code", tool, async ({ code }, context) => {
+  server.registerTool(CODE_TOOL, tool, async ({ code }, context) => {
     const { signal: request, requestState } = context.mcpReq;
     const run = requestState()
       ? answeredRun(sdk, runs, context)

@@ -3,12 +3,12 @@ import { type PassThrough, Writable } from "node:stream";
 import { setTimeout as sleep } from "node:timers/promises";
 import { CancelledError } from "../../values/errors.js";
 import { isTerminal, painter, terminalLine } from "../../values/terminal-text.js";
+import { escapeInvisible } from "./invisible.js";
 import { captureKeyboard, discardTypedAhead, keystrokeStream } from "./keyboard.js";
 import { holdScreen } from "./screen.js";
 
 /** How long to discard input before a question, which is long enough for typed-ahead keystrokes to arrive. */
 const DISCARD_MS = 30;
-const INVISIBLE = /[\p{Cc}\p{Cf}\p{Zl}\p{Zp}\p{Default_Ignorable_Code_Point}]/gu;
 
 /** The user left a question with Ctrl-C, Ctrl-D or Esc. */
 export class Dismissed extends CancelledError {
@@ -120,9 +120,8 @@ function menu(input: PassThrough, question: string, items: readonly string[]): P
 /** Formats text for the user to approve: in full, with every character that could hide part of it escaped. */
 export function forReview(text: string): string {
   const gutter = painter(process.stderr)("yellow", "┃");
-  const escaped = (char: string) => (char === "\t" ? "\t" : `\\u{${char.codePointAt(0)?.toString(16)}}`);
   return text
     .split("\n")
-    .map((line) => `${gutter} ${line.replace(INVISIBLE, escaped)}`)
+    .map((line) => `${gutter} ${escapeInvisible(line)}`)
     .join("\n");
 }
