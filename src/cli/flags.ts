@@ -87,7 +87,6 @@ export const HELP = `Usage: jaz [--continue]  open the console, or its last conv
   --on-divergence throw|live|ignore when the run differs from its journal
   --log FILE  --trace               log each turn; send OpenTelemetry spans
   --no-progress  --version  --help
-
 Examples:
   jaz -c "Which region sold most?" --input sales=sales.csv --max-cost 0.10
   jaz report.jaz --resume report.jsonl
