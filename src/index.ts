@@ -38,6 +38,7 @@ export type {
   Hook,
   HookEvent,
   HookPhase,
+  HostAccessEvent,
   Permit,
   PromptEvent,
   QueryGate,

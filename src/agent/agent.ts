@@ -102,7 +102,7 @@ function define(given: AgentOptions): AgentDefinition {
 
   const stats = { calls: 0, reused: 0, fallbacks: 0, modelCalls: 0 };
   const counter: Hook = {
-    name: "agent",
+    name: "agentStats",
     observer: true,
     queryExit({ sent }) {
       stats.modelCalls += Number(sent);

@@ -3,7 +3,7 @@ import type { Hook } from "../core/hook.js";
 import type { InvokeOptions } from "../core/options.js";
 import type { Store } from "../store/store.js";
 import type { CompiledSchema } from "../values/schema.js";
-import type { NamedData } from "./call/scope.js";
+import type { NamedData } from "./data/scope-state.js";
 import type { AgentStats } from "./reports.js";
 
 export interface AgentSchemas {

@@ -1,6 +1,7 @@
 import { contextAt, currentContext, inContext } from "./context.js";
 import { useFile } from "./file-access.js";
 import type { Frame, InvokeContext } from "./frame.js";
+import { useHost } from "./host-access.js";
 import { Lifetime } from "./lifetime.js";
 import type { Caller } from "./repl.js";
 import type { Turn } from "./turn.js";
@@ -8,6 +9,7 @@ import { checkMemory } from "./turn-memory.js";
 
 function callerIn(author: Frame, context: InvokeContext, lifetime: Lifetime | undefined): Caller {
   const turn = context.position?.turn;
+  const isHostWatched = context.position?.frame.hooks.some(({ hook }) => hook.onHostAccess);
   return {
     chance: turn?.chance,
     readonlyData: author.readonlyData,
@@ -20,6 +22,7 @@ function callerIn(author: Frame, context: InvokeContext, lifetime: Lifetime | un
     markWording: (text) => turn?.markWording(text),
     checkMemory: (bytes) => context.position && checkMemory(context.position, bytes),
     useFile: (access, perform) => useFile(context, access, perform),
+    useHost: isHostWatched ? (access, perform) => useHost(context, access, perform) : undefined,
   };
 }
 

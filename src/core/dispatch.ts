@@ -58,6 +58,7 @@ class BaseEvent {
   readonly parentId: string | undefined;
   readonly depth: number;
   readonly turn: number;
+  readonly programTurn: number | undefined;
   readonly time = Date.now();
   readonly blackboard: Frame["blackboard"];
 
@@ -68,6 +69,7 @@ class BaseEvent {
     this.parentId = frame.parent?.id;
     this.depth = frame.depth;
     this.turn = turn ?? frame.turn;
+    this.programTurn = frame.programTurn;
     this.blackboard = frame.blackboard;
   }
 
@@ -135,6 +137,19 @@ export function runHookCallback<Given extends object>(
   } catch (error) {
     return fail(error);
   }
+}
+
+/** For a function of a hook that agent code is waiting for, and that therefore may not give a promise. */
+export function runSyncCallback<Given extends object>(
+  span: SpanContext,
+  installed: InstalledHook,
+  name: HookCallbackName,
+  call: () => unknown,
+): Given | undefined {
+  const effects = runHookCallback<Given>(span, installed, name, call);
+  if (!(effects instanceof Promise)) return effects;
+  hookFailed(installed, name, new Error("it gave a promise, and agent code cannot wait for one here"));
+  return undefined;
 }
 
 /** Gives an event to each hook in turn. `fields` is read anew for each, so it shows what `apply` changed. */

@@ -4,7 +4,7 @@ import type { EventType } from "./hook.js";
 
 type EffectRule = readonly [expected: string, test: (value: unknown) => boolean];
 export type HookCallbackName =
-  "onStart" | "verify" | "onPrompt" | "onFile" | "onResult" | "onSubInvoke" | "onDefer" | "acquire";
+  "onStart" | "verify" | "onPrompt" | "onFile" | "onHostAccess" | "onResult" | "onSubInvoke" | "onDefer" | "acquire";
 type UncheckedObject = Record<string, unknown> | null | undefined;
 
 const isText = (value: unknown) => typeof value === "string";
@@ -97,6 +97,7 @@ const RULES: Record<EventType | HookCallbackName, Record<string, EffectRule>> = 
   onPrompt: { abort, messages, callIdSeed: ["a string", isText], restore: checkpoint },
   onDefer: { abort, supply: final, approved: flag },
   onFile: { abort, supply: final, onResult: callback },
+  onHostAccess: { abort, wrap: callback },
   onResult: { abort },
   onSubInvoke: { abort, supply: final },
   acquire: { abort, maxOutputTokens },

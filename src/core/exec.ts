@@ -171,7 +171,8 @@ export async function enforceReturns(frame: Frame, result: ExecResult, output = 
 
 function refuseResult(frame: Frame, why: string, output: string): ExecResult {
   const error = new ReturnTypeError(why);
+  if (frame.turn !== frame.programTurn) frame.returnFailures++;
   // Thrown, because a hook can replace a turn's result and so would get past the limit.
-  if (++frame.returnFailures > (frame.settings.maxReturnFailures ?? Infinity)) throw error;
+  if (frame.returnFailures > (frame.settings.maxReturnFailures ?? Infinity)) throw error;
   return { kind: "continue", output, error };
 }

@@ -1,5 +1,5 @@
 import { toError } from "../values/errors.js";
-import { eventAt, hookFailed, runHookCallback, type SpanContext } from "./dispatch.js";
+import { eventAt, runSyncCallback, type SpanContext } from "./dispatch.js";
 import { type InstalledHook, type InvokeContext, initiatorOf } from "./frame.js";
 import type { FileEffects, FileEvent } from "./hook.js";
 import type { FileAccess, FinalResult } from "./repl.js";
@@ -20,7 +20,7 @@ export function useFile(context: InvokeContext, access: FileAccess, perform: () 
     if (!hook.onFile || skipped.includes(hook) || frame.lifetime.ended) continue;
     facts ??= { ...access };
     const event = eventAt(span, "file", { ...facts, indirect, supplied: result !== undefined }) as FileEvent;
-    const effects = runSyncCallback(span, installed, "onFile", () => hook.onFile?.(event));
+    const effects = runSyncCallback<FileEffects>(span, installed, "onFile", () => hook.onFile?.(event));
     result ??= effects?.supply;
     if (effects?.onResult) listeners.push([installed, effects.onResult]);
   }
@@ -31,18 +31,6 @@ export function useFile(context: InvokeContext, access: FileAccess, perform: () 
   frame.lifetime.check();
   if (result?.kind !== "return") throw result?.error ?? stoppedBy;
   return result.value;
-}
-
-function runSyncCallback(
-  span: SpanContext,
-  installed: InstalledHook,
-  name: "onFile" | "onResult",
-  call: () => unknown,
-) {
-  const effects = runHookCallback<FileEffects>(span, installed, name, call);
-  if (!(effects instanceof Promise)) return effects;
-  hookFailed(installed, name, new Error("it gave a promise, and the file API cannot wait for one"));
-  return undefined;
 }
 
 function attempt(perform: () => unknown): FinalResult {

@@ -95,6 +95,8 @@ export class Frame {
   turn = 0;
   /** The turns before the checkpoint from which it started. Ids count them, so that they stay the same. */
   earlierTurns = 0;
+  /** The turn whose reply was a saved program. */
+  programTurn: number | undefined;
   /** The names of the tools among its variables. */
   toolNames: WeakMap<object, string> | undefined;
   session: ReplSession | undefined;

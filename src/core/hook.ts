@@ -1,7 +1,7 @@
 import type { Checkpoint } from "./checkpoint.js";
 import type { Message, Model, ModelChoice, ModelReply } from "./model.js";
 import type { VariablePreview } from "./protocol.js";
-import type { Chance, ExecResult, FileAccess, FinalResult, ReplCapabilities, StopPoint } from "./repl.js";
+import type { Chance, ExecResult, FileAccess, FinalResult, HostAccess, ReplCapabilities, StopPoint } from "./repl.js";
 import type { RunUsage } from "./usage.js";
 
 type Values = Readonly<Record<string, unknown>>;
@@ -13,6 +13,8 @@ interface Place {
   readonly depth: number;
   /** Counts from 0. */
   readonly turn: number;
+  /** Set once a saved program has been the reply of that turn. A limit on the model's attempts should not count it. */
+  readonly programTurn?: number | undefined;
   /** Milliseconds since 1970. */
   readonly time: number;
   /** What hooks wrote in this invoke before this event. */
@@ -235,6 +237,19 @@ export interface FileEffects {
   onResult?(result: FinalResult | undefined): Reply<{ abort?: Error }>;
 }
 
+/** Agent code is about to call a plain function of the host's, or to change an object of the host's. */
+export interface HostAccessEvent extends Place, HostAccess {
+  readonly type: "hostAccess";
+  /** Whether the code runs for a hook or a tool. */
+  readonly indirect: boolean;
+}
+
+export interface HostAccessEffects {
+  /** Stands in for the access: the code gets what it returns or throws. A write takes place unless it throws. */
+  wrap?(perform: () => unknown): unknown;
+  abort?: Error;
+}
+
 /** Awaited just before the work begins, once every hook has let it pass and none has supplied its result. */
 type OnStart<Type extends EventType> = (committed: EventFields[Type]) => Answer<{ abort?: Error }>;
 
@@ -405,6 +420,8 @@ export interface Hook extends Handlers {
   onPrompt?(event: PromptEvent): Answer<PromptEffects>;
   /** It cannot be async, because the file API is not. */
   onFile?(event: FileEvent): Reply<FileEffects>;
+  /** It cannot be async. Only a REPL with `reportsHostAccess` calls it. */
+  onHostAccess?(event: HostAccessEvent): Reply<HostAccessEffects>;
   /** Gives what the hook knows of an invoke, for a checkpoint. `onRestore` gets it if an invoke starts from that. */
   onSave?(run: { readonly invokeId: string }): string | undefined;
   onRestore?(run: { readonly invokeId: string; readonly state: string }): void;

@@ -29,6 +29,7 @@ export async function runLoop(frame: Frame, state: AgentState): Promise<FinalRes
   for (let emptyReplies = 0; ; ) {
     frame.memory.checkBeforeTurn();
     const reply = await query(spanContextOf(frame), transcript);
+    if (reply.program) frame.programTurn = frame.turn;
     if (reply.finish === "filter") {
       throw new ContentFilterError(`The content filter of ${frame.model.id} stopped the reply; reword the inputs.`);
     }

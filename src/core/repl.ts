@@ -52,6 +52,16 @@ export interface FileAccess {
   readonly sizes?: readonly [before: number, after: number];
 }
 
+/** A call of a host function that is no tool, or a write to a host object, by agent code. */
+export interface HostAccess {
+  readonly kind: "call" | "construct" | "write";
+  /** The function, or the object that is written to. */
+  readonly target: object;
+  /** The `this` of a call. */
+  readonly self?: unknown;
+  readonly args?: readonly unknown[];
+}
+
 /** The sources of nondeterminism in one turn's code. A hook supplies them, to record or replay the turn. */
 export interface Chance {
   /** `Math.random` and `crypto` draw from it, so it should be as hard to guess as a random UUID. */
@@ -115,6 +125,8 @@ export interface Caller {
   checkMemory?(bytes: number): void;
   /** Gives the result of `perform`, unless a hook supplies another or refuses. */
   useFile?(access: FileAccess, perform: () => unknown): unknown;
+  /** Likewise. It is absent if no hook listens. */
+  readonly useHost?: ((access: HostAccess, perform: () => unknown) => unknown) | undefined;
 }
 
 export interface ReplStart {
@@ -220,6 +232,8 @@ export interface Repl {
   /** Keywords and built-in names, which no input may have. */
   readonly reserved: ReadonlySet<string>;
   readonly capabilities?: ReplCapabilities;
+  /** Whether it passes every call of a host function, and every write to a host object, through `useHost`. */
+  readonly reportsHostAccess?: boolean;
   /** Whether agent code is kept from a property of host objects. If so, previews leave it out too. */
   hides?(property: string): boolean;
   /** The prompt sections, by name, that tell the model about this REPL and its settings. */

@@ -64,6 +64,7 @@ export function sandboxRepl(options: SandboxOptions = {}): Repl {
   const onTooLarge = engine === "v8" ? undefined : suggestV8;
   const repl: Repl = {
     ...javaScriptRepl(settings, VALUES, true),
+    reportsHostAccess: true,
     open(start) {
       const tenant = Tenant.of(start.root ?? start);
       const loadEngines = ENGINES[engine === "v8" ? engine : IS_BUNDLED ? "caller" : thread];

@@ -14,6 +14,7 @@ export const HANDLERS: readonly string[] = [
   "onText",
   "onPrompt",
   "onFile",
+  "onHostAccess",
   "onSubInvoke",
   "onDefer",
   "onSave",

@@ -274,7 +274,7 @@ async function recordLines(name: string, record: object, context: PreviewContext
 /** The doc comment of an object literal, found through the source of the functions that are defined in it. */
 async function literalDoc(members: Map<string, unknown>, { readSources }: PreviewContext): Promise<string[]> {
   const functions = [...members.values()].filter((member) => typeof member === "function" && !isTool(member));
-  const signatures = await Promise.all(functions.map((fn) => signatureOf(unwrapFunction(fn as object), readSources)));
+  const signatures = await Promise.all(functions.map((fn) => signatureOf(fn as object, readSources)));
   const owners = new Set(signatures.map(({ kind, owner }) => (kind === "class" ? undefined : owner)));
   const [owner] = owners;
   const doc = owners.size === 1 && shownDoc(owner?.doc, signatures[0]);

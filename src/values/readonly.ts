@@ -29,15 +29,13 @@ function faultOf(value: unknown): string | undefined {
   return types.isProxy(value) ? "a proxy" : `an instance of ${className(value)}`;
 }
 
-function checkPlain(root: object): void {
-  const paths = new Map<unknown, string>([[root, "data"]]);
+/** Such as ".rows[3].send is a function", if a quick look finds something that is no plain data. */
+export function faultInData(root: object): string | undefined {
+  const paths = new Map<unknown, string>([[root, ""]]);
   let left = MAX_CHECKED.values;
   for (const [value, path] of paths) {
     const fault = faultOf(value);
-    if (fault) {
-      const advice = "Pass that as an input of its own, or turn it into plain data.";
-      throw new UsageError(`readonly takes plain data, arrays, maps and sets, but ${path} is ${fault}. ${advice}`);
-    }
+    if (fault) return `${path} is ${fault}`;
     if (!isContainer(value)) continue;
     const step = (key: string | number) =>
       types.isMap(value) || types.isSet(value) ? `${path}.${key}` : path + accessorText(key, 80);
@@ -47,6 +45,7 @@ function checkPlain(root: object): void {
       if ((isObject(member) || member === GETTER) && !paths.has(member)) paths.set(member, step(key));
     }
   }
+  return undefined;
 }
 
 /**
@@ -62,6 +61,10 @@ export function readonly<T extends object>(data: T): DeepReadonly<T> {
     const given = isObject(root) ? `an instance of ${className(root)}` : root === null ? "null" : typeof root;
     throw new UsageError(`readonly takes a plain object, an array, a map or a set, but was given ${given}.`);
   }
-  checkPlain(root);
+  const fault = faultInData(root);
+  if (fault) {
+    const advice = "Pass that as an input of its own, or turn it into plain data.";
+    throw new UsageError(`readonly takes plain data, arrays, maps and sets, but data${fault}. ${advice}`);
+  }
   return viewOf(root) as DeepReadonly<T>;
 }

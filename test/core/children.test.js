@@ -1,5 +1,5 @@
 import { inspect } from "node:util";
-import { CancelledError, FatalError, invoke, ServerError, tool } from "jaz-ts";
+import { CancelledError, FatalError, invoke, ServerError, stream, tool } from "jaz-ts";
 import { conversation } from "jaz-ts/conversation";
 import { iterationLimit } from "jaz-ts/hooks";
 import { nativeRepl, sandboxRepl } from "jaz-ts/repl";
@@ -59,7 +59,7 @@ describe("the error of a failed invoke", () => {
     }
     const stop = Object.freeze(Object.assign(new Stop("stop"), { code: 7 }));
     const model = byDepth(catching("return [e.reason, e.code, e.history.length]", "invoke({})"), "1");
-    const options = { model, repl: nativeRepl(), byDepth: { 2: { hooks: [abortInTurn1(stop)] } } };
+    const options = { model, repl: nativeRepl(), byDepth: { 2: { hooks: [abortInTurn1(stop, 2)] } } };
     expect(await invoke({}, options)).toEqual(["closed", 7, 1]);
   });
 

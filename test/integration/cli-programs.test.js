@@ -34,7 +34,7 @@ const recordLines = (summary, ...programs) =>
     { name: "total", task: "Total", confirmations: 3, backoff: { level: 0, waited: 0 }, ...summary },
     ...programs.map((program) => ({
       ...{ id: "0000aaaa", state: "review", source: SUM_PROGRAM, createdAt: 0, trials: 3, served: 0, fallbacks: 0 },
-      ...{ shape: {}, branches: [] },
+      ...{ shape: {}, branches: [], vocabulary: { literals: [], tableKeys: [] } },
       evidence: { inputs: [], answers: {}, phrases: [], runs: 3, misses: 0, extraChars: -1 },
       ...program,
     })),

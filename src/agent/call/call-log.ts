@@ -1,39 +1,48 @@
 // The record of the calls that one run makes to the host.
+import type { FinalResult } from "../../core/repl.js";
+import { isAgentMade } from "../../values/agent-code.js";
 import { inspectShort } from "../../values/inspect-short.js";
+import { holdsAny } from "../../values/plain-data.js";
 import type { PropertyFilter } from "../../values/preview-context.js";
-import { digestOfData, MAX_VALUES, NotPlainDataError, snapshot } from "../snapshot.js";
+import { outcomePath, shaping, type Vocabulary } from "../data/shape.js";
+import { MAX_VALUES } from "../data/slices.js";
+import { DataTooLargeError, digestOfData, snapshot } from "../data/snapshot.js";
 import type { HostCallOutcome, HostCallRequest } from "./intercept.js";
 
-export interface HostCall {
-  readonly name: string;
-  /** The same for calls with one name and equal arguments. Absent if the arguments are no plain data. */
+export interface HostCall extends HostCallRequest {
+  /** The same for calls of one function with equal arguments. Absent if those are too large. */
   readonly key: string | undefined;
-  /** A copy, if they are plain data. */
-  readonly args: readonly unknown[];
-  readonly isEffect: boolean;
   /** The turn of the root in which it was made. */
   readonly turn: number;
-  /** With a copy of the result, if that is plain data. Absent until the call has ended. */
+  /** With a copy of the result. Absent until the call has ended. */
   outcome?: HostCallOutcome;
 }
 
-export function callKey({ name, args }: HostCallRequest): string | undefined {
+export function callKey({ name, identity = "", args }: HostCallRequest): string | undefined {
   try {
-    return `${name} ${digestOfData(args)}`;
+    return `${name} ${identity} ${digestOfData(args)}`;
   } catch (error) {
-    if (error instanceof NotPlainDataError) return undefined;
+    if (error instanceof DataTooLargeError) return undefined;
     throw error;
   }
 }
 
 /** A call as it would be written. */
-export const callText = ({ name, args }: Pick<HostCall, "name" | "args">, hides: PropertyFilter | undefined): string =>
+export const callText = ({ name, args }: HostCallRequest, hides: PropertyFilter | undefined): string =>
   `${name}(${args.map((argument) => inspectShort(argument, 300, hides)).join(", ")})`;
 
 export function outcomeText({ outcome }: HostCall, hides: PropertyFilter | undefined): string {
   if (!outcome) return "has not ended";
   const { result } = outcome;
   return result.kind === "return" ? `gave ${inspectShort(result.value, 500, hides)}` : `threw ${result.error.message}`;
+}
+
+/** An error has a shape too, so that a program which passes over a failure is stopped by one that it has not met. */
+export function shapingOutcomes(name: string, results: readonly FinalResult[], vocabulary: Vocabulary) {
+  const values = results.map((result) =>
+    result.kind === "return" ? result.value : { name: result.error.name, message: result.error.message },
+  );
+  return shaping(outcomePath(name, results[0]?.kind ?? "return"), values, vocabulary);
 }
 
 /** The outcome with a result of its own, since code may change what it is given. */
@@ -45,29 +54,31 @@ export function copyOfOutcome(outcome: HostCallOutcome, copy: (value: unknown) =
 export class CallLog {
   readonly calls: HostCall[] = [];
   /** Why another run cannot be compared with this one. */
-  obstacle: string | undefined;
+  noReuseReason: string | undefined;
   readonly #room = { values: MAX_VALUES };
 
-  /** A copy of the value or, with the obstacle noted, the value itself. */
-  copy<T>(what: string, value: T): T {
+  /** A copy of the value or, once there is no room for one, the value itself. */
+  copy<T>(value: T): T {
     try {
       return snapshot(value, { room: this.#room });
     } catch (error) {
-      if (!(error instanceof NotPlainDataError)) throw error;
-      this.obstacle ??= `${this.#room.values < 0 ? "its data" : what} ${error.message}`;
+      if (!(error instanceof DataTooLargeError)) throw error;
+      this.noReuseReason ??= error.message;
       return value;
     }
   }
 
   begin(request: HostCallRequest, key: string | undefined, turn: number): HostCall {
-    const call = { ...request, args: this.copy(`an argument of ${request.name}`, request.args), key, turn };
+    const isCallback = (object: object) => typeof object === "function" && isAgentMade(object);
+    if (holdsAny(request.args, isCallback)) this.noReuseReason ??= `it passes a function of its own to ${request.name}`;
+    const call = { ...request, args: this.copy(request.args), key, turn };
     this.calls.push(call);
     return call;
   }
 
   /** With no outcome, the call never ran. */
   end(call: HostCall, outcome: HostCallOutcome | undefined): void {
-    if (outcome) call.outcome = copyOfOutcome(outcome, (value) => this.copy(`the result of ${call.name}`, value));
+    if (outcome) call.outcome = copyOfOutcome(outcome, (value) => this.copy(value));
     else this.calls.splice(this.calls.lastIndexOf(call), 1);
   }
 }

@@ -1,13 +1,12 @@
 // The options of one call's invoke, and of the learning that may follow it.
 import type { Hook } from "../../core/hook.js";
-import type { InvokeOptions } from "../../core/options.js";
-import type { Repl } from "../../core/repl.js";
+import type { InvokeOptions, Parts } from "../../core/options.js";
 import { applyOptions, NO_OPTIONS, partsAt } from "../../core/settings.js";
 import { isInsideInvoke, resolveOptions } from "../../core/surroundings.js";
 import { validateReturn } from "../../hooks/validation/validate-return.js";
+import type { NamedData } from "../data/scope-state.js";
 import type { AgentDefinition } from "../definition.js";
 import { isForOneRun } from "./intercept.js";
-import { type NamedData, unwrapScope } from "./scope.js";
 
 export type CallOverrides = Pick<InvokeOptions, "hooks" | "scope" | "signal" | "key">;
 
@@ -28,39 +27,38 @@ export function invokeOptionsFor(agent: AgentDefinition, own: CallOverrides, inp
   return withHooks(merged, [...(own.hooks ?? []), counter], checks);
 }
 
-/** Whether a hook that is inherited from a running invoke works only for that run, as its journal or its stream does. */
+/** Whether a hook of one call, or of an enclosing invoke, works only for that run, as its journal or its stream does. */
 const belongsToRun = (hook: Hook) => hook.isJournal || hook.onText || hook.onDefer;
 
+/** Why code could have effects there that no hook sees, so that a trial would repeat them. */
+function noReuseReasonIn({ repl, hooks = [] }: Parts): string | undefined {
+  if (repl && !repl.reportsHostAccess) return "its REPL is no sandboxRepl()";
+  const dispatcher = hooks.find((hook) => hook.onSubInvoke);
+  return dispatcher && `the hook ${dispatcher.name} may run its sub-invokes elsewhere`;
+}
+
 /** What a call has once it has inherited from `configure`, `withOptions` and any running invoke. */
-export function surroundingsOf(agent: AgentDefinition, options: InvokeOptions) {
-  const { returns, key: _key, local, useDefaults, parentDepth: _depth, signal: _signal, ...own } = options;
-  const resolved = resolveOptions(own, useDefaults);
+export function resolveCall(agent: AgentDefinition, own: CallOverrides, options: InvokeOptions) {
+  const { returns, key: _key, local, useDefaults, signal: _signal, ...inherited } = options;
+  const resolved = resolveOptions(inherited, useDefaults);
   const settings = applyOptions(NO_OPTIONS, resolved);
+  const { repl } = partsAt(1, settings, { local });
   // The depth of a nested call is not known here, so the parts of every depth count.
-  const depths = [0, ...Object.keys(settings.byDepth).map(Number)];
-  const parts = [...depths.map((depth) => partsAt(depth, settings, { local })), settings];
+  const parts = [settings, local ?? {}, ...Object.values(settings.byDepth)];
   const isNested = isInsideInvoke();
-  const lasts = (hook: Hook) => !isForOneRun(hook) && (!isNested || own.hooks?.includes(hook) || !belongsToRun(hook));
-  const repl = partsAt(1, settings, { local }).repl;
+  const isOfThisRun = (hook: Hook) => !agent.options.hooks?.includes(hook) && (isNested || own.hooks?.includes(hook));
+  const isKeptForLearning = (hook: Hook) => !isForOneRun(hook) && !(belongsToRun(hook) && isOfThisRun(hook));
   return {
-    scope: unwrapScope(settings.scope),
+    scope: settings.scope as NamedData,
     hides: repl?.hides?.bind(repl),
-    obstacle: parts.map(({ repl, hooks }) => obstacleIn(repl, hooks)).find(Boolean),
-    background: (): InvokeOptions => ({
+    noReuseReason: parts.map(noReuseReasonIn).find(Boolean),
+    backgroundOptions: (): InvokeOptions => ({
       ...resolved,
       returns,
       useDefaults: false,
-      hooks: settings.hooks.filter(lasts),
+      hooks: settings.hooks.filter(isKeptForLearning),
       local: agent.options.local,
       signal: agent.options.signal,
     }),
   };
-}
-
-/** Why code could have effects there that no hook sees, so that a trial would repeat them. */
-function obstacleIn(repl: Repl | undefined, hooks: readonly Hook[]): string | undefined {
-  if (repl && !repl.capabilities?.copiesData) return "its REPL is no sandboxRepl()";
-  if (repl?.capabilities?.imports.length) return "its REPL may import the host's modules";
-  const dispatcher = hooks.find((hook) => hook.onSubInvoke);
-  return dispatcher && `the hook ${dispatcher.name} may run its sub-invokes elsewhere`;
 }

@@ -1,36 +1,46 @@
 import type { ModelReply } from "../../core/model.js";
 import { cached } from "../../values/once.js";
+import { type DataShape, noveltyOf, outcomesIn } from "../data/shape.js";
 import type { AgentDefinition } from "../definition.js";
+import { type GivenData, givenShapeOf } from "../learning/sample.js";
 import { mayServe, type StoredProgram } from "../programs/program.js";
 import type { ProgramCache } from "../programs/program-cache.js";
 import { servedProgram, servingCode } from "../programs/source.js";
-import { type DataShape, noveltyOf, resultsIn } from "../shape.js";
+import type { ExpectedOutcomes } from "./live-run.js";
 
 export interface ProgramChoice {
-  /** The newest serving program that has met this shape. */
-  readonly programId?: string;
+  /** The newest serving program that has met the call's shape. */
+  readonly id: string;
+  readonly shape: DataShape;
   /** Absent if the model answers all the same, for an audit or a trial. */
   readonly reply?: ModelReply;
 }
 
 const servedSources = new WeakMap<StoredProgram, string>();
 
-export function chooseProgram(
+function replyOf(program: StoredProgram, met: DataShape, given: GivenData): ModelReply {
+  const { id, source, branches, vocabulary } = program;
+  const served = cached(servedSources, program, () => servedProgram(source, branches));
+  const expected: ExpectedOutcomes = { shape: outcomesIn(met), vocabulary };
+  const state = Object.keys(expected.shape).length > 0 ? JSON.stringify(expected) : undefined;
+  return { text: servingCode(served, Object.keys(given.inputs)), program: { id, state } };
+}
+
+export async function chooseProgram(
   agent: AgentDefinition,
   cache: ProgramCache,
   programs: readonly StoredProgram[],
-  call: { readonly shape: DataShape; readonly inputNames: readonly string[] },
-): ProgramChoice {
-  const program = programs.findLast((one) => mayServe(one, agent) && !noveltyOf(call.shape, cache.shapeOf(one)));
-  if (!program) return {};
-  const { id, source, branches } = program;
+  given: GivenData,
+): Promise<ProgramChoice | undefined> {
   // Otherwise a program that was learnt from a rare case would be tried only on further rare ones.
   const isTrialDue = programs.some(
     ({ state, evidence }) => state === "candidate" && evidence.runs < 2 * agent.confirmations,
   );
-  if (isTrialDue || Math.random() < agent.audit) return { programId: id };
-  const served = cached(servedSources, program, () => servedProgram(source, branches));
-  const results = resultsIn(cache.shapeOf(program));
-  const state = Object.keys(results).length > 0 ? JSON.stringify(results) : undefined;
-  return { programId: id, reply: { text: servingCode(served, call.inputNames), program: { id, state } } };
+  for (const program of programs.filter((one) => mayServe(one, agent)).reverse()) {
+    const [shape, met] = [await givenShapeOf(given, program.vocabulary), cache.shapeOf(program)];
+    if (noveltyOf(shape, met)) continue;
+    const isForModel = isTrialDue || Math.random() < agent.audit;
+    return { id: program.id, shape, reply: isForModel ? undefined : replyOf(program, met, given) };
+  }
+  return undefined;
 }

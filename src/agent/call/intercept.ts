@@ -1,17 +1,22 @@
-// Shows an interceptor each call that an agent's code makes to the host, whether of a tool or of a plain function.
+// Shows an interceptor what an agent's code does to the host: its calls, of tools and of plain functions, and its writes.
 import { types } from "node:util";
-import type { Hook, HookEvent } from "../../core/hook.js";
+import type { Hook, HookEvent, HostAccessEvent } from "../../core/hook.js";
 import type { FinalResult } from "../../core/repl.js";
 import { toError } from "../../values/errors.js";
+import { ownValue } from "../../values/inspect-short.js";
+import { className, isObject } from "../../values/kinds.js";
 import { agentContext, withAgentContext } from "../context.js";
-import { type NamedData, wrapScope } from "./scope.js";
+import type { ScopeState } from "../data/scope-state.js";
+import { identityOf } from "../data/snapshot.js";
 
 export interface HostCallRequest {
   readonly name: string;
+  /** Tells a plain function, and the object that it is called on, from others with that name. */
+  readonly identity?: string;
   /** The arguments of a plain function, or a list of a tool's one. */
   readonly args: readonly unknown[];
-  /** Whether it is a tool that is not marked as idempotent. */
-  readonly isEffect: boolean;
+  /** Set for a tool that is marked as idempotent. Any other call may be an effect. */
+  readonly idempotentId?: string | undefined;
 }
 
 export interface HostCallOutcome {
@@ -26,19 +31,30 @@ export type HostCallObserver = (outcome: HostCallOutcome | undefined) => Error |
 export interface CallInterceptor {
   /** Gives an outcome if the call is not to run. */
   onCall(request: HostCallRequest): HostCallOutcome | HostCallObserver;
-  /** May give an error that refuses it. */
-  onFileWrite(): Error | undefined;
+  /** For a change that is no call and outlasts the run, such as "writes a file". It may give an error to refuse it. */
+  onWrite(what: string): Error | undefined;
+  /** For a change to other data of the host's, which is taken to be a call's result. */
+  onOtherWrite?(): void;
+  /** May give the id that a call of an idempotent tool is to have. */
+  onIdempotentCall?(event: HookEvent<"callEnter">): string | undefined;
 }
 
-const ownHooks = new WeakSet<Hook>();
+const hooksOfOneRun = new WeakSet<Hook>();
+const ownFunctions = new WeakSet<object>();
 
 /** Marks a hook as made for one run, so that no learning inherits it. */
 export function forOneRun(hook: Hook): Hook {
-  ownHooks.add(hook);
+  hooksOfOneRun.add(hook);
   return hook;
 }
 
-export const isForOneRun = (hook: Hook): boolean => ownHooks.has(hook);
+export const isForOneRun = (hook: Hook): boolean => hooksOfOneRun.has(hook);
+
+/** Marks a function that we give a program, so that its calls are not taken for the agent's. */
+export function unintercepted<Fn extends object>(fn: Fn): Fn {
+  ownFunctions.add(fn);
+  return fn;
+}
 
 export const refused = (error: Error): HostCallOutcome => ({ result: { kind: "throw", error }, isAsync: false });
 
@@ -66,47 +82,71 @@ function observed(run: () => unknown, observe: HostCallObserver): unknown {
   return types.isPromise(value) ? value.then(returned(true), threw(true)) : returned(false)(value);
 }
 
-function toolCallHook(interceptor: CallInterceptor, phase: Hook["phase"]): Hook {
+/** A name that is the same in every process, such as `rate` or `bank.pay`. */
+function nameOf({ kind, target, self }: HostAccessEvent, scope: object): string {
+  const keyOf = (holder: unknown, value: unknown) =>
+    isObject(holder) && !types.isProxy(holder)
+      ? Object.keys(holder).find((key) => ownValue(holder, key) === value)
+      : undefined;
+  const own = keyOf(self ?? scope, target) ?? ownValue(target, "name");
+  const owner = isObject(self) ? `${keyOf(scope, self) ?? className(self)}.` : "";
+  return `${kind === "construct" ? "new " : ""}${owner}${typeof own === "string" && own ? own : "function"}`;
+}
+
+export function interceptingHook(interceptor: CallInterceptor, state: ScopeState, phase?: Hook["phase"]): Hook {
   /** The root, and the sub-invokes that agent code started. One that a tool or a function starts is part of that call. */
-  const watched = new Set<string | undefined>();
+  const ownInvokes = new Set<string | undefined>();
   const observers = new Map<string, HostCallObserver>();
-  const end = ({ invokeId, callId }: HookEvent<"callComplete" | "callExit">, outcome?: HostCallOutcome) => {
+  const isOwn = ({ invokeId, indirect }: { invokeId: string; indirect: boolean }) =>
+    !indirect && ownInvokes.has(invokeId) && !agentContext().inside?.includes(interceptor);
+
+  function endCall({ invokeId, callId }: HookEvent<"callComplete" | "callExit">, outcome?: HostCallOutcome) {
     const observe = observers.get(invokeId + callId);
     observers.delete(invokeId + callId);
     return observe?.(outcome);
-  };
+  }
+
+  function access(event: HostAccessEvent, perform: () => unknown): unknown {
+    const { kind, target, self, args = [] } = event;
+    if (kind === "write") {
+      if (!state.isLasting(target)) return interceptor.onOtherWrite?.();
+      const error = interceptor.onWrite("changes an object itself, and not by a call");
+      if (error) throw error;
+      return perform();
+    }
+    const identity = `${identityOf(target)} ${identityOf(self)}`;
+    const answer = interceptor.onCall({ name: nameOf(event, state.scope), identity, args });
+    if (typeof answer !== "function") return deliver(answer);
+    const inside = [...(agentContext().inside ?? []), interceptor];
+    return observed(() => withAgentContext({ inside }, perform), answer);
+  }
+
   return forOneRun({
-    name: "agent",
+    name: "agentCalls",
     phase,
-    setup: ({ invokeId }) => void watched.add(invokeId),
+    setup: ({ invokeId }) => void ownInvokes.add(invokeId),
     invokeEnter({ invokeId, parentId, startedBy }) {
-      if (startedBy === "agent" && watched.has(parentId)) watched.add(invokeId);
+      if (startedBy === "agent" && ownInvokes.has(parentId)) ownInvokes.add(invokeId);
     },
-    callSend({ invokeId, callId, name, argument, idempotent, indirect }) {
-      if (indirect || !watched.has(invokeId) || agentContext().inside?.includes(interceptor)) return undefined;
-      const answer = interceptor.onCall({ name, args: [argument], isEffect: !idempotent });
+    callEnter: (event) =>
+      event.idempotent && isOwn(event) ? { callId: interceptor.onIdempotentCall?.(event) } : undefined,
+    callSend(event) {
+      const { invokeId, callId, name, argument, idempotent } = event;
+      if (!isOwn(event)) return undefined;
+      const answer = interceptor.onCall({ name, args: [argument], idempotentId: idempotent ? callId : undefined });
       if (typeof answer !== "function") return { supply: answer.result };
       return void observers.set(invokeId + callId, answer);
     },
     callComplete(event) {
-      const error = end(event, { result: event.original, isAsync: true });
+      const error = endCall(event, { result: event.original, isAsync: true });
       return error && { replace: { kind: "throw", error } };
     },
-    callExit: (event) => void end(event),
-    onFile({ writes, indirect }) {
-      const error = writes && !indirect ? interceptor.onFileWrite() : undefined;
+    callExit: (event) => void endCall(event),
+    onHostAccess: (event) =>
+      isOwn(event) && !ownFunctions.has(event.target) ? { wrap: (perform) => access(event, perform) } : undefined,
+    onFile(event) {
+      const error = event.writes && isOwn(event) ? interceptor.onWrite("writes a file") : undefined;
       return error && { supply: { kind: "throw", error } };
     },
   });
-}
-
-/** The scope and the hook for an invoke whose calls are intercepted. Throws an `UnwatchableError`. */
-export function intercept(scope: NamedData, interceptor: CallInterceptor, phase?: Hook["phase"]) {
-  const wrapped = wrapScope(scope, (name, args, run) => {
-    const answer = interceptor.onCall({ name, args, isEffect: false });
-    if (typeof answer !== "function") return deliver(answer);
-    const inside = [...(agentContext().inside ?? []), interceptor];
-    return observed(() => withAgentContext({ inside }, run), answer);
-  });
-  return { scope: wrapped, hook: toolCallHook(interceptor, phase) };
 }

@@ -3,35 +3,45 @@ import { cached } from "../../values/once.js";
 import type { PropertyFilter } from "../../values/preview-context.js";
 import { callKey, callText, copyOfOutcome, type HostCall } from "../call/call-log.js";
 import { type CallInterceptor, type HostCallOutcome, type HostCallRequest, refused } from "../call/intercept.js";
-import { digestOfData } from "../snapshot.js";
+import { digestOfData } from "../data/snapshot.js";
+import { resultsOf } from "./sample.js";
 
 const succeeded = ({ outcome }: HostCall) => outcome?.result.kind === "return";
-const returnedBy = ({ outcome }: HostCall) => (outcome?.result.kind === "return" ? outcome.result.value : undefined);
+const mayBeEffect = ({ idempotentId }: HostCall) => idempotentId === undefined;
 
 /** How often a program must make a call that the model made this often. */
 function timesNeeded(equalCalls: readonly HostCall[]): number {
   const made = equalCalls.filter(succeeded);
-  const [first] = made;
-  if (!first) return 0;
-  const results = new Set(made.map((call) => digestOfData(returnedBy(call))));
-  const looksLikeRead = !first.isEffect && results.size === 1 && returnedBy(first) !== undefined;
-  if (looksLikeRead) return 1;
+  const results = resultsOf(made);
+  const isRead = !made.some(mayBeEffect) && results[0] !== undefined && new Set(results.map(digestOfData)).size === 1;
+  if (isRead) return 1;
   // A model often calls once to see the result, and again in the reply that uses it.
   const perTurn = new Map<number, number>();
   for (const { turn } of made) perTurn.set(turn, (perTurn.get(turn) ?? 0) + 1);
-  return Math.max(...perTurn.values());
+  return Math.max(0, ...perTurn.values());
 }
 
-const effectOrder = (calls: readonly HostCall[]) => [
-  ...new Set(calls.filter((call) => call.isEffect && succeeded(call)).map(({ name }) => name)),
-];
+/**
+ * What must be the same of the order of calls: for each function, the effects that began before it and, if it has
+ * effects itself, the order of its arguments. Items may be done in turn or all at once.
+ */
+function orderOf(calls: readonly HostCall[]): Map<string, string> {
+  const [order, effects] = [new Map<string, Set<unknown>>(), new Set<string>()];
+  for (const call of calls.filter(succeeded)) {
+    const own = cached(order, call.name, () => new Set([[...effects].sort().join()]));
+    if (!mayBeEffect(call)) continue;
+    own.add(call.key);
+    effects.add(call.name);
+  }
+  return new Map(Array.from(order, ([name, parts]) => [name, [...parts].join("\n")]));
+}
 
 export class RecordedCalls implements CallInterceptor {
   /** The first thing that was done and is not in the record. Catching its error does not undo that. */
-  excess: string | undefined;
+  unexpected: string | undefined;
+  readonly made: HostCall[] = [];
   readonly #recorded = new Map<string | undefined, HostCall[]>();
   readonly #counts = new Map<string | undefined, number>();
-  readonly #made: HostCall[] = [];
 
   constructor(
     private readonly calls: readonly HostCall[],
@@ -48,19 +58,19 @@ export class RecordedCalls implements CallInterceptor {
     const call = this.#recorded.get(key)?.[count];
     if (call?.outcome) {
       this.#counts.set(key, count + 1);
-      this.#made.push(call);
+      this.made.push(call);
       return copyOfOutcome(call.outcome);
     }
     const text = callText(request, this.hides);
-    this.excess ??= `It called ${text}${count > 0 ? " more often than the model did" : ", which the model did not"}.`;
+    this.unexpected ??= `It called ${text}${count > 0 ? " more often than the model did" : ", which the model did not"}.`;
     return refused(
       new Error(`Only the calls of the recorded run can be made here, and ${text} is not among those left.`),
     );
   }
 
-  onFileWrite(): Error {
-    this.excess ??= "It wrote a file.";
-    return new Error("No file can be written here.");
+  onWrite(what: string): Error {
+    this.unexpected ??= `It ${what}.`;
+    return new Error(`This code ${what}, which it may not do here.`);
   }
 
   /** Lets every recorded call be made again. */
@@ -68,15 +78,14 @@ export class RecordedCalls implements CallInterceptor {
     this.#counts.clear();
   }
 
-  /** How the calls that were made fall short of the record. */
-  shortfall(): string | undefined {
+  /** A call that was left out, or made out of order. */
+  mismatch(): string | undefined {
     for (const [key, equal] of this.#recorded) {
       if ((this.#counts.get(key) ?? 0) >= timesNeeded(equal)) continue;
       return `It left out ${callText(equal[0] as HostCall, this.hides)}, which the model called.`;
     }
-    const [own, recorded] = [effectOrder(this.#made).join(", "), effectOrder(this.calls).join(", ")];
-    return own === recorded
-      ? undefined
-      : `It began its tools in the order ${own}, and the model in the order ${recorded}.`;
+    const recorded = orderOf(this.calls);
+    const [moved] = [...orderOf(this.made)].find(([name, order]) => recorded.get(name) !== order) ?? [];
+    return moved && `It made its calls of ${moved} in another order than the model did.`;
   }
 }

@@ -1,20 +1,26 @@
 // A call that the model answered, kept so that programs can be learnt from it and tried on it.
 import type { InvokeOptions } from "../../core/options.js";
+import type { FinalResult } from "../../core/repl.js";
 import { cached } from "../../values/once.js";
 import type { PropertyFilter } from "../../values/preview-context.js";
-import type { HostCall } from "../call/call-log.js";
-import type { NamedData } from "../call/scope.js";
-import type { TurnSummary } from "../call/watched-run.js";
-import { type DataShape, mergeShapes, resultPath, shapeOfData } from "../shape.js";
-import { digestOfData } from "../snapshot.js";
+import { type HostCall, shapingOutcomes } from "../call/call-log.js";
+import type { TurnSummary } from "../call/live-run.js";
+import type { NamedData, ScopeState } from "../data/scope-state.js";
+import { type DataShape, mergeShapes, shaping, type Vocabulary } from "../data/shape.js";
+import { inSlices } from "../data/slices.js";
+import { digesting } from "../data/snapshot.js";
 
-export interface CallSample {
+/** The data with which a call begins. */
+export interface GivenData {
+  readonly inputs: NamedData;
+  readonly scopeState: ScopeState;
+}
+
+export interface CallSample extends GivenData {
   /** The variable `task`, as the model had it. */
   readonly task: string;
-  readonly inputs: NamedData;
-  /** Of the inputs and the scope. */
-  readonly shape: DataShape;
-  readonly scope: NamedData;
+  /** The caller's own inputs, which may have descriptions. */
+  readonly originals: NamedData;
   /** For further invokes like the call's, as roots of their own. */
   readonly options: InvokeOptions;
   /** Which properties the REPL hides from agents. */
@@ -27,28 +33,35 @@ export interface CallSample {
   readonly chars: number;
   /** The program that fell back in this call, or that would have served it but for an audit. */
   readonly programId: string | undefined;
+  readonly hasFallenBack: boolean;
 }
 
-/** What the calls gave, by their names. */
-export function resultsOf({ calls }: CallSample): Map<string, unknown[]> {
-  const results = new Map<string, unknown[]>();
-  for (const { name, outcome } of calls) {
-    if (outcome?.result.kind === "return") cached(results, name, () => []).push(outcome.result.value);
-  }
-  return results;
-}
-
-export const wholeShapeOf = (sample: CallSample): DataShape =>
-  [...resultsOf(sample)].reduce(
-    (shape, [name, values]) => mergeShapes(shape, shapeOfData(resultPath(name), values)),
-    sample.shape,
-  );
-
-/** Tells different inputs from equal ones. An agent without inputs works on what its calls give. */
-export const inputsDigestOf = (sample: CallSample): string =>
-  digestOfData(Object.keys(sample.inputs).length > 0 ? sample.inputs : resultsOf(sample));
-
-export const phraseSourcesOf = (sample: CallSample) => ({
-  data: [sample.inputs, ...resultsOf(sample).values()],
-  code: sample.modelCode,
+export const givenShapeOf = async ({ inputs, scopeState }: GivenData, vocabulary: Vocabulary): Promise<DataShape> => ({
+  ...(await inSlices(shaping("inputs", [inputs], vocabulary))),
+  ...(await inSlices(shaping("scope", [scopeState.shown], vocabulary))),
 });
+
+/** The shape of all that a program met in a trial in which it made these calls. */
+export async function shapeMetIn(sample: CallSample, made: readonly HostCall[], vocabulary: Vocabulary) {
+  const groups = new Map<string, { name: string; results: FinalResult[] }>();
+  for (const { name, outcome } of made) {
+    if (outcome)
+      cached(groups, `${outcome.result.kind} ${name}`, () => ({ name, results: [] })).results.push(outcome.result);
+  }
+  let shape = await givenShapeOf(sample, vocabulary);
+  for (const { name, results } of groups.values()) {
+    shape = mergeShapes(shape, await inSlices(shapingOutcomes(name, results, vocabulary)));
+  }
+  return shape;
+}
+
+export const resultsOf = (calls: readonly HostCall[]): unknown[] =>
+  calls.flatMap(({ outcome }) => (outcome?.result.kind === "return" ? [outcome.result.value] : []));
+
+/** Tells different inputs from equal ones. What a call has read counts, but not the receipt of an effect. */
+export function inputsDigestOf({ inputs, calls }: CallSample): Promise<string> {
+  const reads = Object.keys(inputs).length === 0 ? calls : calls.filter(({ idempotentId }) => idempotentId);
+  const distinct = new Map(reads.map((call) => [call.key, call]));
+  const inOrder = [...distinct.keys()].sort().map((key) => distinct.get(key) as HostCall);
+  return inSlices(digesting([inputs, resultsOf(inOrder)]));
+}

@@ -25,6 +25,8 @@ export interface ProgramsAddress {
 export interface ProgramsRecord extends ProgramOwner {
   /** Those of the agent that wrote last, so that `jaz programs` can approve without it. */
   readonly confirmations: number;
+  /** The types of the inputs and the result, for a reviewer to read. */
+  readonly types?: string;
   readonly backoff: {
     /** Rises with each attempt at learning, and falls as programs serve. */
     readonly level: number;
@@ -45,6 +47,7 @@ const summarySchema = z.object({
   tenant: z.string().optional(),
   task: z.string(),
   confirmations: count,
+  types: z.string().optional(),
   backoff: z.object({ level: count, waited: count, reason: z.string().optional() }),
 });
 
@@ -59,9 +62,16 @@ const programSchema = z.object({
   fallbacks: count,
   shape: z.record(
     z.string(),
-    z.object({ kinds: strings, required: strings.optional(), values: strings.optional(), count }),
+    z.object({
+      kinds: strings,
+      required: strings.optional(),
+      formats: strings.optional(),
+      constant: strings.optional(),
+      count,
+    }),
   ),
   branches: strings,
+  vocabulary: z.object({ literals: strings, tableKeys: strings }),
   evidence: z.object({
     inputs: strings,
     answers: z.record(z.string(), z.string().nullable()),
@@ -73,12 +83,14 @@ const programSchema = z.object({
         inText: count,
         inCode: count,
         searchedFor: count,
+        hasMattered: z.boolean(),
       }),
     ),
     runs: count,
     misses: count,
     extraChars: z.number(),
   }),
+  isShapeFixed: z.boolean().optional(),
   isApproved: z.boolean().optional(),
 });
 
@@ -118,7 +130,7 @@ export async function readPrograms(address: ProgramsAddress): Promise<ProgramsRe
   return lines.length === 0 ? undefined : parseRecord(address, lines);
 }
 
-function holding<T>(address: ProgramsAddress, work: (writer: StoreWriter) => Promise<T>): Promise<T> {
+function withWriteLock<T>(address: ProgramsAddress, work: (writer: StoreWriter) => Promise<T>): Promise<T> {
   return enqueue(address.store, address.id, async () => {
     const writer = await openWhenFree(address).catch((cause) => Promise.reject(storeFailure(address.store, cause)));
     return work(writer as StoreWriter).finally(() => writer?.close());
@@ -135,11 +147,11 @@ export function updatePrograms(
     writer.append(JSON.stringify({ id }));
     await writer.flush();
   };
-  return holding(address, async (writer) => {
+  return withWriteLock(address, async (writer) => {
     const before = await readPrograms(address);
     const record = change(before);
     try {
-      if (!before) await holding({ store, id: INDEX_ID }, addToIndex);
+      if (!before) await withWriteLock({ store, id: INDEX_ID }, addToIndex);
       await writer.replace(linesOf(record));
     } catch (cause) {
       throw storeFailure(store, cause);

@@ -1,28 +1,25 @@
-// One process's view of a record of programs. Calls read it without waiting for the store, and add their counts to it.
+// One process's copy of a record of programs, with the counts that it has yet to store.
+import { StoreError } from "../../store/store.js";
 import { cached } from "../../values/once.js";
 import { clearTimeout, performance, type RealTimer, setTimeout } from "../../values/real-time.js";
-import { type DataShape, mergeShapes } from "../shape.js";
-import { afterServing, NO_BACKOFF } from "./backoff.js";
-import {
-  type ProgramOwner,
-  type ProgramsAddress,
-  type ProgramsRecord,
-  readPrograms,
-  updatePrograms,
-} from "./format.js";
-import type { StoredProgram } from "./program.js";
+import { type DataShape, mergeShapes } from "../data/shape.js";
+import { afterCalls, afterServing, mayLearn, NO_BACKOFF } from "./backoff.js";
+import { type ProgramsAddress, type ProgramsRecord, readPrograms, updatePrograms } from "./format.js";
+import { isLive, type StoredProgram, withEvidence } from "./program.js";
 import { type Decision, decide } from "./review.js";
 
-/** How old the view may be. So a program that another process has retired stops serving within this time. */
+/** How old the copy may be. So a program that another process has retired stops serving within this time. */
 const MAX_AGE_MS = 1_000;
 /** A call waits no longer for the store, and then goes to the model. */
 const MAX_READ_MS = 1_000;
+/** After that, no call waits for the store for this long. */
+const SLOW_STORE_MS = 10_000;
 const FLUSH_MS = 1_000;
 
 interface UnstoredCounts {
   served: number;
   fallbacks: number;
-  /** Of the served calls. It tells which strings are categories, since it holds nothing else that is new. */
+  /** Of the served calls. The more calls it covers, the better it tells categories from other strings. */
   shape: DataShape;
 }
 
@@ -31,24 +28,35 @@ const unflushed = new Set<ProgramCache>();
 const flushAll = () => void Promise.all(Array.from(unflushed, (cache) => cache.flush()));
 
 export class ProgramCache {
+  /** Programs that are being retired. They serve no more, even if the store cannot be written. */
+  readonly retiringIds = new Set<string>();
   #record: ProgramsRecord | undefined;
   #readAt = -Infinity;
   #reading: Promise<void> | undefined;
+  #slowUntil = -Infinity;
   #counts = new Map<string, UnstoredCounts>();
+  /** The calls that the model answered and that left no sample. */
+  #unsampled = 0;
   #timer: RealTimer | undefined;
-  /** Programs that have disagreed with the model, until the store has that. */
-  readonly distrusted = new Set<string>();
   #flushing: Promise<unknown> | undefined;
 
   constructor(
     readonly address: ProgramsAddress,
-    private readonly owner: ProgramOwner & Pick<ProgramsRecord, "confirmations">,
+    private readonly owner: Omit<ProgramsRecord, "backoff" | "programs">,
     private readonly onFailure: (error: unknown) => void,
   ) {}
 
+  get hasUnstoredCounts(): boolean {
+    return this.#timer !== undefined;
+  }
+
+  #orEmpty(record: ProgramsRecord | undefined): ProgramsRecord {
+    return { backoff: NO_BACKOFF, programs: [], ...record, ...this.owner };
+  }
+
   /** A read that began before a write must not take its place. */
   #keep(record: ProgramsRecord | undefined, at = performance.now()): void {
-    if (at >= this.#readAt) [this.#record, this.#readAt] = [record, at];
+    if (at >= this.#readAt) [this.#record, this.#readAt] = [this.#orEmpty(record), at];
   }
 
   async read(): Promise<readonly StoredProgram[]> {
@@ -57,26 +65,36 @@ export class ProgramCache {
     return this.#record?.programs ?? [];
   }
 
+  #readInTime(): Promise<void> {
+    return new Promise((resolve) => {
+      const timer = setTimeout(() => {
+        this.#slowUntil = performance.now() + SLOW_STORE_MS;
+        resolve(this.onFailure(new StoreError(`The store ${this.address.store.name} took over a second to answer.`)));
+      }, MAX_READ_MS);
+      void this.read()
+        .catch(this.onFailure)
+        .then(() => resolve(clearTimeout(timer)));
+    });
+  }
+
   /** For a call. Gives undefined if the store fails or is slow, since a program may have been retired meanwhile. */
-  async recent(): Promise<readonly StoredProgram[] | undefined> {
+  async recent(): Promise<ProgramsRecord | undefined> {
     const asked = performance.now();
-    if (asked - this.#readAt > MAX_AGE_MS) {
-      this.#reading ??= this.read()
-        .then(() => {}, this.onFailure)
-        .finally(() => (this.#reading = undefined));
-      await new Promise<void>((resolve) => {
-        const timer = setTimeout(resolve, MAX_READ_MS);
-        this.#reading?.then(() => resolve(clearTimeout(timer)));
-      });
+    if (asked - this.#readAt > MAX_AGE_MS && asked > this.#slowUntil) {
+      this.#reading ??= this.#readInTime().finally(() => (this.#reading = undefined));
+      await this.#reading;
     }
-    if (asked - this.#readAt > MAX_AGE_MS) return undefined;
-    return this.#record?.programs.filter(({ id }) => !this.distrusted.has(id)) ?? [];
+    const record = asked - this.#readAt > MAX_AGE_MS ? undefined : this.#record;
+    return record && { ...record, programs: record.programs.filter(({ id }) => !this.retiringIds.has(id)) };
+  }
+
+  /** Whether the next call that the model answers could be tried on or learnt from. */
+  wantsSample({ programs, backoff }: ProgramsRecord): boolean {
+    return programs.some(isLive) || mayLearn(afterCalls(backoff, this.#unsampled + 1));
   }
 
   async update(change: (record: ProgramsRecord) => ProgramsRecord): Promise<ProgramsRecord> {
-    const record = await updatePrograms(this.address, (stored) =>
-      change({ backoff: NO_BACKOFF, programs: [], ...stored, ...this.owner }),
-    );
+    const record = await updatePrograms(this.address, (stored) => change(this.#orEmpty(stored)));
     this.#keep(record);
     return record;
   }
@@ -85,11 +103,27 @@ export class ProgramCache {
     this.#keep(await decide(this.address, id, decision));
   }
 
-  /** Counts a call that a program served, which had this shape, or else one in which it fell back. */
-  count(id: string, servedShape: DataShape | undefined): void {
-    const counts = cached(this.#counts, id, () => ({ served: 0, fallbacks: 0, shape: {} }));
-    counts[servedShape ? "served" : "fallbacks"]++;
-    if (servedShape) counts.shape = mergeShapes(counts.shape, servedShape);
+  countServed(id: string, shape: DataShape): void {
+    const counts = this.#countsOf(id);
+    counts.served++;
+    counts.shape = mergeShapes(counts.shape, shape);
+  }
+
+  countFallback(id: string): void {
+    this.#countsOf(id).fallbacks++;
+  }
+
+  countUnsampled(): void {
+    this.#unsampled++;
+    this.#flushSoon();
+  }
+
+  #countsOf(id: string): UnstoredCounts {
+    this.#flushSoon();
+    return cached(this.#counts, id, () => ({ served: 0, fallbacks: 0, shape: {} }));
+  }
+
+  #flushSoon(): void {
     if (this.#timer) return;
     this.#timer = setTimeout(() => void this.flush(), FLUSH_MS);
     this.#timer.unref?.();
@@ -105,23 +139,24 @@ export class ProgramCache {
 
   /** Stores the counts. It never rejects. */
   async flush(): Promise<void> {
-    const counts = this.#counts;
+    const [counts, unsampled, isDue] = [this.#counts, this.#unsampled, this.hasUnstoredCounts];
     clearTimeout(this.#timer);
-    [this.#counts, this.#timer] = [new Map(), undefined];
+    [this.#counts, this.#unsampled, this.#timer] = [new Map(), 0, undefined];
     if (unflushed.delete(this) && unflushed.size === 0) process.off("beforeExit", flushAll);
-    if (counts.size > 0) this.#flushing = this.update((record) => withCounts(record, counts)).catch(this.onFailure);
+    if (isDue) this.#flushing = this.update((record) => withCounts(record, counts, unsampled)).catch(this.onFailure);
     await this.#flushing;
   }
 }
 
-function withCounts(record: ProgramsRecord, counts: ReadonlyMap<string, UnstoredCounts>): ProgramsRecord {
-  let { backoff } = record;
+function withCounts(record: ProgramsRecord, counts: ReadonlyMap<string, UnstoredCounts>, unsampled: number) {
+  let backoff = afterCalls(record.backoff, unsampled);
   const programs = record.programs.map((program) => {
     const added = counts.get(program.id);
     if (!added) return program;
     const [served, fallbacks] = [program.served + added.served, program.fallbacks + added.fallbacks];
     backoff = afterServing(backoff, program.served, served);
-    return { ...program, served, fallbacks, shape: mergeShapes(program.shape, added.shape) };
+    const counted = { ...program, served, fallbacks, shape: mergeShapes(program.shape, added.shape) };
+    return added.served > 0 ? withEvidence(counted, { misses: 0 }) : counted;
   });
   return { ...record, backoff, programs };
 }

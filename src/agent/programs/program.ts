@@ -1,22 +1,21 @@
 // A program's stored form, and how trials and people change its state.
 import { plural } from "../../hooks/format.js";
-import { isPlainObject } from "../../values/kinds.js";
+import { type DataShape, mergeShapes, type Vocabulary, withoutLiterals } from "../data/shape.js";
 import type { AgentProgram } from "../reports.js";
-import { type DataShape, mergeShapes } from "../shape.js";
-import { digestOfData } from "../snapshot.js";
+import { type AnswerHashes, hasVaried, mergeAnswers, unvariedFields } from "./answers.js";
 import { type PhraseEvidence, suspicionOf } from "./phrases.js";
 
-/** What a candidate has shown so far. */
+/** What a program has shown in its trials. */
 export interface Evidence {
   /** Hashes of the inputs of the example and of each trial. */
   readonly inputs: readonly string[];
-  /** For the answer and each of its fields, a hash of the first value, or null once another has been met. */
-  readonly answers: Readonly<Record<string, string | null>>;
+  readonly answers: AnswerHashes;
   readonly phrases: readonly PhraseEvidence[];
-  /** How often it was run, and how often it threw on a call that no other program could answer. */
+  /** The calls that were offered to it as trials. */
   readonly runs: number;
+  /** For a candidate, the calls on which it threw and no other program answered. Later, its fallbacks in a row. */
   readonly misses: number;
-  /** The characters that its sub-invokes exchanged with a model in its trials, less those of the model's own runs. */
+  /** The characters that its sub-invokes sent to a model in its trials, less those of the model's own runs. */
   readonly extraChars: number;
 }
 
@@ -25,17 +24,22 @@ export interface StoredProgram extends AgentProgram {
   readonly shape: DataShape;
   /** The branches that it took in its trials. */
   readonly branches: readonly string[];
+  readonly vocabulary: Vocabulary;
   readonly evidence: Evidence;
+  /** It has been wrong on a new shape, so agreeing on another, which may look the same, does not show that it is right. */
+  readonly isShapeFixed?: boolean;
   readonly isApproved?: boolean;
 }
 
 /** A call that the model answered, and on which a program did the same. */
 export interface Agreement {
   readonly inputs: string;
-  readonly answers: Evidence["answers"];
+  readonly answers: AnswerHashes;
   readonly shape: DataShape;
   readonly branches: readonly string[];
   readonly extraChars: number;
+  /** The keys to which the program's source gives only literals. */
+  readonly constantKeys: ReadonlySet<string>;
   countPhrases(phrases: Evidence["phrases"]): Evidence["phrases"];
 }
 
@@ -44,13 +48,15 @@ export interface PromotionRules {
   readonly review: boolean;
 }
 
-const WHOLE_ANSWER = "";
-const MAX_FIELDS = 50;
 const MAX_REMEMBERED_INPUTS = 100;
 /** While some field of the answer has never changed, this many times the trials are needed. */
-const CONSTANT_FIELD_FACTOR = 3;
-/** A candidate is given up after this many runs beyond those that it needs. */
-const MAX_EXTRA_RUNS = 20;
+const UNVARIED_FIELD_FACTOR = 3;
+/** A candidate is given up after this many trials beyond those that it needs. */
+const MAX_EXTRA_TRIALS = 20;
+const MAX_FALLBACKS_IN_A_ROW = 10;
+
+export const isLive = ({ state }: StoredProgram): boolean => state !== "retired";
+export const isCandidate = ({ state }: StoredProgram): boolean => state === "candidate";
 
 /** The rules may have become stricter since it began to serve, or be another process's. */
 export const mayServe = (program: StoredProgram, { confirmations, review }: PromotionRules): boolean =>
@@ -60,24 +66,15 @@ export function publicProgram({ id, state, source, reason, createdAt, trials, se
   return { id, state, source, ...(reason && { reason }), createdAt, trials, served, fallbacks } satisfies AgentProgram;
 }
 
-/** Hashes of an answer and of its fields. If the type leaves no choice of result, the calls are the answer. */
-export function answersOf(result: unknown, callKeys: readonly string[], hasChoice: boolean): Evidence["answers"] {
-  if (!hasChoice) return { [WHOLE_ANSWER]: digestOfData(callKeys.toSorted()) };
-  const fields = isPlainObject(result) ? Object.entries(result).slice(0, MAX_FIELDS) : [];
-  const parts = [[WHOLE_ANSWER, result] as const, ...fields.map(([key, value]) => [`.${key}`, value] as const)];
-  return Object.fromEntries(parts.map(([name, value]) => [name, digestOfData(value)]));
-}
-
 export function newCandidate(
-  { id, source }: Pick<AgentProgram, "id" | "source">,
-  shape: DataShape,
+  { id, source, shape, vocabulary }: Pick<StoredProgram, "id" | "source" | "shape" | "vocabulary">,
   example: Pick<Evidence, "inputs" | "answers" | "phrases">,
-) {
+): StoredProgram {
   const counts = { trials: 0, served: 0, fallbacks: 0 };
   const evidence = { ...example, runs: 0, misses: 0, extraChars: 0 };
-  // The example's branches are left out: an input that has planted a branch would also be the one to take it.
-  const tried = { shape, branches: [], evidence };
-  return { id, state: "candidate", source, createdAt: Date.now(), ...counts, ...tried } satisfies StoredProgram;
+  // The example confirms no branch and no literal: an input that has planted one would also be the one to meet it.
+  const met = { shape: withoutLiterals(shape), branches: [], vocabulary, evidence };
+  return { id, state: "candidate", source, createdAt: Date.now(), ...counts, ...met };
 }
 
 export const retired = (program: StoredProgram, reason: string): StoredProgram => ({
@@ -87,46 +84,56 @@ export const retired = (program: StoredProgram, reason: string): StoredProgram =
   isApproved: undefined,
 });
 
+export const withEvidence = (program: StoredProgram, change: Partial<Evidence>): StoredProgram => ({
+  ...program,
+  evidence: { ...program.evidence, ...change },
+});
+
 /** A person's approval overrules every doubt, but takes the place of no trial. */
 export function approved(program: StoredProgram, { confirmations }: Pick<PromotionRules, "confirmations">) {
   const state = program.state === "serving" || program.trials >= confirmations ? "serving" : "candidate";
-  const evidence = { ...program.evidence, runs: program.trials, misses: 0 };
-  return { ...program, state, reason: undefined, evidence, isApproved: true } satisfies StoredProgram;
+  const renewed = withEvidence(program, { runs: program.trials, misses: 0 });
+  return { ...renewed, state, reason: undefined, isApproved: true } satisfies StoredProgram;
 }
 
-function mergeAnswers(before: Evidence["answers"], now: Evidence["answers"]): Evidence["answers"] {
-  if (Object.keys(before).length === 0) return now;
-  return Object.fromEntries(Object.entries(before).map(([name, first]) => [name, now[name] === first ? first : null]));
+/** What a candidate still lacks. */
+function doubtOf({ trials, evidence }: StoredProgram, { constantKeys }: Agreement, confirmations: number) {
+  if (trials < confirmations) return `It has agreed on ${plural(trials, "different input")}.`;
+  if (!hasVaried(evidence.answers)) return "Every trial had the same answer, which a constant would give too.";
+  const unvaried = unvariedFields(evidence.answers);
+  const constant = unvaried.find((key) => constantKeys.has(key));
+  if (constant) return `Its ${constant} is a constant, which equal values in every trial do not confirm.`;
+  const isEnough = unvaried.length === 0 || trials >= UNVARIED_FIELD_FACTOR * confirmations;
+  return isEnough ? undefined : `The answer had the same ${unvaried[0]} in every trial.`;
 }
 
-/** What a candidate with enough trials still lacks. */
-function doubtOf({ trials, evidence }: StoredProgram, confirmations: number): string | undefined {
-  if (evidence.answers[WHOLE_ANSWER] !== null)
-    return "Every trial had the same answer, which a constant would give too.";
-  const [field] = Object.entries(evidence.answers).find(([, first]) => first !== null) ?? [];
-  const isEnough = trials >= CONSTANT_FIELD_FACTOR * confirmations;
-  return field && !isEnough ? `The answer had the same ${field.slice(1)} in every trial.` : undefined;
-}
+/** Why a program that has agreed with the model is not to be trusted, unless a person has approved it. */
+export const suspicionOn = ({ isApproved, trials, evidence }: StoredProgram, { confirmations }: PromotionRules) =>
+  isApproved || trials < confirmations ? undefined : suspicionOf(evidence.phrases, trials);
 
-function promoted(program: StoredProgram, { confirmations, review }: PromotionRules): StoredProgram {
-  const { source, trials, evidence, isApproved } = program;
-  const isTried = trials >= confirmations;
-  if (isTried && isApproved) return { ...program, state: "serving", reason: undefined };
-  const suspicion = isTried && suspicionOf(source, evidence.phrases, trials);
-  if (suspicion) return retired(program, suspicion);
-  if (isTried && evidence.extraChars >= 0) return retired(program, "Its sub-invokes cost as much as the whole task.");
-  const doubt = isTried ? doubtOf(program, confirmations) : `It has agreed on ${plural(trials, "different input")}.`;
+function promoted(
+  program: StoredProgram,
+  agreement: Agreement,
+  { confirmations, review }: PromotionRules,
+): StoredProgram {
+  const { trials, evidence, isApproved } = program;
+  if (trials >= confirmations && isApproved) return { ...program, state: "serving", reason: undefined };
+  if (trials >= confirmations && evidence.extraChars >= 0) {
+    return retired(program, "Its sub-invokes cost as much as the whole task.");
+  }
+  const doubt = doubtOf(program, agreement, confirmations);
   if (!doubt) return { ...program, state: review ? "review" : "serving", reason: undefined };
-  const isHopeless = evidence.runs >= CONSTANT_FIELD_FACTOR * confirmations + MAX_EXTRA_RUNS;
+  const isHopeless = trials >= UNVARIED_FIELD_FACTOR * confirmations + MAX_EXTRA_TRIALS;
   return isHopeless ? retired(program, doubt) : { ...program, reason: doubt };
 }
 
+/** A call that shows nothing of the program, such as one whose inputs it has met. */
+export const afterNoTrial = (program: StoredProgram): StoredProgram =>
+  withEvidence(program, { runs: program.evidence.runs + 1 });
+
 export function afterAgreement(program: StoredProgram, agreement: Agreement, rules: PromotionRules): StoredProgram {
-  const { evidence, state } = program;
-  // An input that has been met confirms nothing, not even its branches.
-  if (evidence.inputs.includes(agreement.inputs)) {
-    return state === "candidate" ? { ...program, evidence: { ...evidence, runs: evidence.runs + 1 } } : program;
-  }
+  const { evidence } = program;
+  if (evidence.inputs.includes(agreement.inputs)) return afterNoTrial(program);
   const tried: StoredProgram = {
     ...program,
     trials: program.trials + 1,
@@ -135,19 +142,21 @@ export function afterAgreement(program: StoredProgram, agreement: Agreement, rul
     evidence: {
       inputs: evidence.inputs.length < MAX_REMEMBERED_INPUTS ? [...evidence.inputs, agreement.inputs] : evidence.inputs,
       answers: mergeAnswers(evidence.answers, agreement.answers),
-      phrases: state === "candidate" ? agreement.countPhrases(evidence.phrases) : [],
+      phrases: agreement.countPhrases(evidence.phrases),
       runs: evidence.runs + 1,
-      misses: evidence.misses,
+      misses: isCandidate(program) ? evidence.misses : 0,
       extraChars: evidence.extraChars + agreement.extraChars,
     },
   };
-  return state === "candidate" ? promoted(tried, rules) : tried;
+  const suspicion = suspicionOn(tried, rules);
+  if (suspicion) return retired(tried, suspicion);
+  return isCandidate(program) ? promoted(tried, agreement, rules) : tried;
 }
 
-/** A program should throw on input that it does not expect, but a candidate that mostly throws is of no use. */
-export function afterThrow(program: StoredProgram, why: string, isMiss: boolean): StoredProgram {
-  if (program.state !== "candidate") return program;
-  const { runs, misses } = program.evidence;
-  const evidence = { ...program.evidence, runs: runs + 1, misses: misses + Number(isMiss) };
-  return evidence.misses > program.trials ? retired({ ...program, evidence }, why) : { ...program, evidence };
+/** A program should throw on input that it does not expect, but one that mostly throws is of no use. */
+export function afterMiss(program: StoredProgram, why: string): StoredProgram {
+  const missed = withEvidence(afterNoTrial(program), { misses: program.evidence.misses + 1 });
+  const { misses } = missed.evidence;
+  if (isCandidate(program)) return misses > program.trials ? retired(missed, why) : missed;
+  return misses < MAX_FALLBACKS_IN_A_ROW ? missed : retired(missed, `It fell back ${misses} times in a row. ${why}`);
 }

@@ -13,7 +13,8 @@ export function decide(address: ProgramsAddress, id: string, decision: Decision)
     if (!record || !chosen) {
       throw new UsageError(`There is no program ${quote(String(id))} for this task, these types and this tenant.`);
     }
-    const changed = decision === "approve" ? approved(chosen, record) : retired(chosen, "It was retired by hand.");
+    const reason = (chosen.state === "retired" && chosen.reason) || "It was retired by hand.";
+    const changed = decision === "approve" ? approved(chosen, record) : retired(chosen, reason);
     return { ...record, programs: record.programs.map((program) => (program === chosen ? changed : program)) };
   });
 }

@@ -1,4 +1,4 @@
-// A program's source: what it may hold, and the code that runs it with its branches watched.
+// A program's source: what it may hold, and the code that runs it with its branches instrumented.
 import type { Node } from "acorn";
 import MagicString from "magic-string";
 import { parseCell, parseJavaScript } from "../../repl/cell/parse.js";
@@ -30,11 +30,11 @@ export const REPORT = "__report__";
 const MAX_SOURCE_CHARS = 20_000;
 const COMPARISON = /^([=!]==?|[<>]=?|in|instanceof)$/;
 const PREDICATES = new Set(["includes", "startsWith", "endsWith", "test", "has", "hasOwn", "some", "every"]);
-/** With these, code could run unwatched or change how it is watched. */
+/** With these, code could get round the instrumentation. */
 const FORBIDDEN = /^(eval|Function|globalThis|__\w+__)$/;
 
 /** Visits a program's nodes. Their positions count the parenthesis that is put before the source. */
-export const walkProgram = (source: string, visit: (node: ProgramNode, ancestors: readonly ProgramNode[]) => void) =>
+const walkProgram = (source: string, visit: (node: ProgramNode, ancestors: readonly ProgramNode[]) => void) =>
   walk(parseJavaScript(`(${source})`) as Node, visit);
 
 /** The name of the method that a call calls. */
@@ -45,9 +45,11 @@ export const methodOf = ({ callee }: ProgramNode): string | undefined =>
 export async function programSource(written: string): Promise<string> {
   if (written.length > MAX_SOURCE_CHARS) throw new Error(`It has over ${formatCount(MAX_SOURCE_CHARS)} characters.`);
   const source = (await parseCell(`(${written})`)).javaScript.slice(1, -1).trim();
-  walkProgram(source, (node) => {
-    const name = node.type === "Identifier" ? node.name : undefined;
-    if (name && FORBIDDEN.test(name) && name !== "__proto__") throw new Error(`It may not use ${name}.`);
+  walkProgram(source, (node, ancestors) => {
+    const { computed, property, key, value } = ancestors.at(-1) ?? {};
+    const isPropertyName = !computed && (property === node || (key === node && value !== node));
+    const name = node.type === "Identifier" && !isPropertyName ? node.name : undefined;
+    if (name && FORBIDDEN.test(name)) throw new Error(`It may not use ${name}.`);
   });
   return source;
 }
@@ -62,7 +64,7 @@ function conditionsOf(node: ProgramNode): (Condition | null | undefined)[] {
     case "UnaryExpression":
       return node.operator === "!" ? [node.argument] : [];
     case "SwitchCase":
-      return place((node.consequent as ProgramNode[])[0]?.start);
+      return place((node.consequent as ProgramNode[])[0]?.start ?? node.end);
     case "TryStatement":
       return ((node.block?.body ?? []) as SourceNode[]).flatMap(({ start }) => place(start));
     case "CatchClause":
@@ -77,13 +79,14 @@ function conditionsOf(node: ProgramNode): (Condition | null | undefined)[] {
 }
 
 /** Wraps each condition in a call of `helper`, with the further arguments that `argumentsFor` gives, if it gives any. */
-function watched(source: string, helper: string, argumentsFor: (id: string) => string | undefined): string {
+function instrumented(source: string, helper: string, argumentsFor: (id: string) => string | undefined): string {
   const [code, seen] = [new MagicString(`(${source})`), new Set<string>()];
   walkProgram(source, (node, ancestors) => {
     // A part of an optional chain cannot be wrapped without breaking the chain.
-    const isInChain = node.type === "CallExpression" && ancestors.at(-1)?.type === "ChainExpression";
-    const isChained = node.type === "CallExpression" && ancestors.at(-1)?.object === node;
-    for (const condition of isInChain || isChained ? [] : conditionsOf(node)) {
+    const { type, object, callee } = ancestors.at(-1) ?? {};
+    const isChained =
+      node.type === "CallExpression" && (type === "ChainExpression" || object === node || callee === node);
+    for (const condition of isChained ? [] : conditionsOf(node)) {
       const id = condition && `${condition.start}-${condition.end}${condition.isNullTest ? "?" : ""}`;
       const rest = id && !seen.has(id) && argumentsFor(id);
       if (!rest) continue;
@@ -101,7 +104,7 @@ const OUTCOME = "(isNullTest ? value == null : !!value)";
 /** The program, made to stop at any branch that is not among the `tried` ones. */
 export function servedProgram(source: string, tried: readonly string[]): string {
   const known = new Set(tried);
-  const program = watched(source, "__only__", (id) => {
+  const program = instrumented(source, "__only__", (id) => {
     const outcomes = [true, false].filter((outcome) => known.has(`${id} ${outcome}`));
     const [start, end] = id.split("-");
     return outcomes.length === (start === end ? 1 : 2) ? undefined : String(outcomes[0] ?? null);
@@ -118,7 +121,7 @@ export const trialCode = (source: string, inputNames: readonly string[]): string
   [
     "const __taken__ = new Set();",
     `const __note__ = (value, id, isNullTest) => (__taken__.add(id + " " + ${OUTCOME}), value);`,
-    `const __value__ = await ${watched(source, "__note__", (id) => `"${id}"`)}({ ${inputNames.join(", ")} });`,
+    `const __value__ = await ${instrumented(source, "__note__", (id) => `"${id}"`)}({ ${inputNames.join(", ")} });`,
     `${REPORT}([...__taken__]);`,
     "return __value__;",
   ].join("\n");

@@ -22,7 +22,7 @@ export interface RecordFilter {
 
 export interface FoundRecord extends ProgramsRecord {
   readonly address: ProgramsAddress;
-  /** The start of the hash in its id. It tells apart records that differ only in their types, which are not stored. */
+  /** The start of the hash in its id. It tells apart records that differ only in their types. */
   readonly label: string;
 }
 

@@ -110,6 +110,7 @@ export function programText(record: FoundRecord, program: AgentProgram, columns:
     `Age        ${ageOf(program)}`,
     ...(reason ? [`\nReason\n${numberedLines(reason, columns)}`] : []),
     `\nTask\n${numberedLines(record.task, columns)}`,
+    ...(record.types ? [`\nTypes\n${numberedLines(record.types, columns)}`] : []),
     `\nSource\n${numberedLines(source, columns)}`,
   ].join("\n");
 }

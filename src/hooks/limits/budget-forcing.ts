@@ -30,6 +30,8 @@ export function budgetForcing(options: BudgetForcingOptions = {}): Hook {
     phase: "review",
     execComplete(event) {
       const { result } = event;
+      // A saved program would only give the same answer again.
+      if (event.turn === event.programTurn) return;
       const state = invokes.of(event);
       // With no turn left, the answer that was refused is better than none.
       if (event.isLastTurn()) return result.kind === "continue" ? { replace: state.answer } : undefined;

@@ -1,4 +1,4 @@
-import type { Hook } from "../../core/hook.js";
+import type { Hook, HookEvent } from "../../core/hook.js";
 import { checkKeys, checkNumber } from "../../values/options.js";
 import { requireCount } from "../checks.js";
 import { IterationLimitError } from "../errors.js";
@@ -29,17 +29,21 @@ export function iterationLimit(options: IterationLimitOptions): Hook {
   return {
     name: "iterationLimit",
     invokeEnter: ({ depth }) => ({
-      isLastTurn: ({ turn, earlierTurns }) => covers(depth) && earlierTurns + turn + 1 >= max,
+      isLastTurn: (event) => covers(depth) && turnsBefore(event) + 1 >= max,
     }),
-    queryEnter({ depth, turn, earlierTurns, side }) {
-      if (side || !covers(depth)) return;
-      const left = max - earlierTurns - turn;
+    queryEnter(event) {
+      if (event.side || !covers(event.depth)) return;
+      const left = max - turnsBefore(event);
       if (left > 0) return warn && left <= warn.at ? notice(warn.text ?? defaultWarning(left)) : undefined;
       const message = `No result was returned in ${plural(max, "turn")}; split the task or allow more turns.`;
       return { abort: new IterationLimitError(message) };
     },
   };
 }
+
+/** A saved program's turn is not the model's. */
+const turnsBefore = ({ earlierTurns, turn, programTurn }: HookEvent<"queryEnter" | "execComplete">) =>
+  earlierTurns + turn - Number(programTurn !== undefined);
 
 const defaultWarning = (left: number) =>
   left === 1

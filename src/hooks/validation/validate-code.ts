@@ -18,7 +18,8 @@ export function validateCode(
       const state = invokes.of(event);
       const error = await rejection("The code was rejected and did not run", () => validator(event.code, event));
       if (!error) return;
-      return ++state.failures > maxFailures ? { abort: error } : { supply: { kind: "continue", output: "", error } };
+      if (event.turn !== event.programTurn) state.failures++;
+      return state.failures > maxFailures ? { abort: error } : { supply: { kind: "continue", output: "", error } };
     },
     ...savedFields(invokes, ["failures"]),
     invokeExit: invokes.forget,

@@ -26,7 +26,8 @@ export function validateReturn<Value = unknown>(
       const error = await check(result.value, event);
       state.passed = error ? undefined : result;
       if (!error) return;
-      return ++state.failures > maxFailures ? { abort: error } : { replace: { kind: "continue", output, error } };
+      if (event.turn !== event.programTurn) state.failures++;
+      return state.failures > maxFailures ? { abort: error } : { replace: { kind: "continue", output, error } };
     },
     // Checks a value that a hook supplied or replaced. No turn is left in which to correct it, so a rejection aborts.
     invokeComplete: (event) => ({

@@ -109,6 +109,7 @@ export function contextFor(request: GuestRequest, origin?: ExportOrigin): Operat
     membrane,
     listeners,
     runUserCode: origin === "service" ? (code) => code() : (code) => runUserCode(request, code),
+    useHost: origin === "service" || origin === "history" ? undefined : request.task.caller.useHost,
     afterCall(fn, self, args, result) {
       iterators.onHostCall(request.task, fn, self, args, result);
       endCall(request, result);

@@ -1,5 +1,7 @@
 import { types } from "node:util";
 import { isAgentInvoke } from "../../core/agent-invoke.js";
+import type { Caller } from "../../core/repl.js";
+import { isTool } from "../../values/describe.js";
 import { isObject } from "../../values/kinds.js";
 import type { ListenerGuard } from "../listeners.js";
 import { opaqueKind } from "./access-policy.js";
@@ -18,6 +20,8 @@ export interface OperationContext<Prefetch = unknown> {
   readonly listeners?: ListenerGuard;
   /** If present, charges the request, plus `extraBytes`, to the turn's quota for writes. Throws when that is spent. */
   chargeWrite?(extraBytes: number): void;
+  /** If present, shows calls and writes to hooks. */
+  readonly useHost?: Caller["useHost"];
 }
 
 const ELEMENT_BYTES = 8;
@@ -103,6 +107,7 @@ export class ObjectAccess<Prefetch = unknown> {
   /** Throws if the object must not be changed, and otherwise charges the write. */
   checkWritable(key: PropertyKey, addedElements = 0): void {
     this.membrane.policy.checkWritable(this.object, key, this.origin);
+    this.context.useHost?.({ kind: "write", target: this.object }, () => {});
     this.context.chargeWrite?.(addedElements * ELEMENT_BYTES);
   }
 
@@ -142,11 +147,23 @@ export class ObjectAccess<Prefetch = unknown> {
     const self = this.membrane.language.isTrusted || this.#isSafeSelf(givenSelf) ? givenSelf : undefined;
     const passed = isAgentInvoke(this.object) ? markReadonlyInputs(this.membrane, args) : args;
     const guarded = this.context.listeners?.argumentsFor(this.object, passed) ?? passed;
-    return this.runCall(self, args, () => Reflect.apply(this.object as HostFunction, self, guarded));
+    return this.#callThroughHooks("call", self, args, () => Reflect.apply(this.object as HostFunction, self, guarded));
   }
 
   construct(args: unknown[]): unknown {
-    return this.runCall(undefined, args, () => Reflect.construct(this.object as HostFunction, args));
+    return this.#callThroughHooks("construct", undefined, args, () =>
+      Reflect.construct(this.object as HostFunction, args),
+    );
+  }
+
+  /** Hooks see tools and sub-invokes in spans of their own. */
+  #callThroughHooks(kind: "call" | "construct", self: unknown, args: readonly unknown[], call: () => unknown): unknown {
+    const {
+      object: target,
+      context: { useHost },
+    } = this;
+    const isShown = useHost && !isTool(target) && !isAgentInvoke(target);
+    return this.runCall(self, args, isShown ? () => useHost({ kind, target, self, args }, call) : call);
   }
 
   /** Runs a call of the function as host code, and reports it to the context. */

@@ -4,11 +4,8 @@ import { isObject } from "../kinds.js";
 
 const originals = new WeakMap<object, object>();
 
-/** The original of a function that was wrapped to check or record its calls, or else the function itself. */
+/** The original of a function that a Zod schema has wrapped to check its calls, or else the function itself. */
 export const unwrapFunction = (fn: object): object => originals.get(fn) ?? fn;
-
-/** Has prompts show a wrapper with the types and docs of the function that it wraps. */
-export const registerWrapper = (wrapper: object, fn: object): void => void originals.set(wrapper, unwrapFunction(fn));
 
 /** Tells Zod's wrappers from a function made by a transform, which may have another signature than the original. */
 const forwardsArguments = (fn: object) => Function.prototype.toString.call(fn).includes("Reflect.apply(");
@@ -21,7 +18,7 @@ export function recordWrappers(given: unknown, checked: unknown): void {
     if (before === after || !isObject(before) || !isObject(after) || seen.has(after)) continue;
     seen.add(after);
     if (typeof after === "function") {
-      if (typeof before === "function" && forwardsArguments(after)) registerWrapper(after, before);
+      if (typeof before === "function" && forwardsArguments(after)) originals.set(after, unwrapFunction(before));
     } else if (types.isMap(before) && types.isMap(after)) {
       for (const [key, item] of after) pairs.push([before.get(key), item]);
     } else for (const key of Object.keys(after)) pairs.push([ownValue(before, key), ownValue(after, key)]);

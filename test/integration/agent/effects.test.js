@@ -5,6 +5,7 @@ import { agent } from "jaz-ts/agent";
 import { approval } from "jaz-ts/hooks";
 import { sandboxRepl } from "jaz-ts/repl";
 import { scripted } from "jaz-ts/testing";
+import { record, replay } from "jaz-ts/trace";
 import { describe, expect, test } from "vitest";
 import { scratchFolder } from "../../support/loopback.js";
 import {
@@ -35,6 +36,9 @@ class Bank {
     this.#paid.push(amount);
     return `receipt ${amount}`;
   }
+  _pay(amount) {
+    return this.pay(amount);
+  }
 }
 
 const payTool = (paid) => tool({ description: "Pays", run: (amount) => new Bank(paid).pay(amount) });
@@ -48,6 +52,25 @@ const EFFECTS = [
   ["a function that calls a tool", "pay", (paid) => ({ pay: (amount) => payTool(paid)(amount) })],
   ["a method", "bank.pay", (paid) => ({ bank: new Bank(paid) })],
   ["a member of a field", "bank.accounts.pay", (paid) => ({ bank: new Bank(paid) })],
+  [
+    "a member of a function",
+    "http.post",
+    (paid) => ({ http: Object.assign(() => {}, { post: (amount) => new Bank(paid).pay(amount) }) }),
+  ],
+  ["a method with an underscore", "bank._pay", (paid) => ({ bank: new Bank(paid) })],
+  ["a proxy", "api.pay", (paid) => ({ api: new Proxy({ pay: (amount) => new Bank(paid).pay(amount) }, {}) })],
+  ["an instance that a call gave", "open().pay", (paid) => ({ open: () => new Bank(paid) })],
+  [
+    "a constructor",
+    "((amount) => new Payment(amount).receipt)",
+    (paid) => ({
+      Payment: class Payment {
+        constructor(amount) {
+          this.receipt = new Bank(paid).pay(amount);
+        }
+      },
+    }),
+  ],
   [
     "a tool that starts an invoke",
     "pay",
@@ -85,7 +108,7 @@ describe.each(EFFECTS)("through %s", (_, pay, scopeOf) => {
     expect(paid).toEqual([1, 2, 3, 4, 5, 500]);
     expect(total.stats).toMatchObject({ reused: 1, fallbacks: 1 });
     const [told, shown] = model.requests.slice(5, 7).map(({ messages }) => messages.at(-1).content);
-    expect(told).toMatch(/500.*\) gave .*receipt 500/);
+    expect(told).toMatch(/500.*\) gave /);
     expect(shown).toContain("receipt 500");
     await total.idle();
     expect(paid).toHaveLength(6);
@@ -93,8 +116,8 @@ describe.each(EFFECTS)("through %s", (_, pay, scopeOf) => {
 });
 
 describe("a program that does not make the model's calls is retired", () => {
-  const code = `await hold(${PRICE}); await pay(${PRICE}); return ${SUM}`;
-  const afterFirst = (wrong) => programOf(`if (${PRICE} === 1) { ${code} } ${wrong}; return ${SUM}`);
+  const look = tool({ description: "Reads", idempotent: true, run: () => 1 });
+  const afterFirst = (code, wrong) => programOf(`if (${PRICE} === 1) { ${code} } ${wrong}; return ${SUM}`);
 
   test.each([
     ["leaves one out", `await hold(${PRICE})`, "It left out pay(2)"],
@@ -104,14 +127,28 @@ describe("a program that does not make the model's calls is retired", () => {
       "pay(0), which the model did not",
     ],
     ["doubles one", `await hold(${PRICE}); await pay(${PRICE}); await pay(${PRICE})`, "more often than the model"],
-    ["swaps two", `await pay(${PRICE}); await hold(${PRICE})`, "in the order pay, hold"],
-  ])("if it %s", async (_, wrong, reason) => {
+    [
+      "swaps two calls of one tool",
+      `await hold(${PRICE}); await pay(0); await pay(${PRICE})`,
+      "calls of pay in another order",
+      `await hold(${PRICE}); await pay(${PRICE}); await pay(0)`,
+    ],
+    [
+      "reads before the effect",
+      `await look(); await hold(${PRICE})`,
+      "calls of look in another order",
+      `await hold(${PRICE}); await look()`,
+    ],
+    ["calls a plain function less often", "label(1)", "It left out label(1)", "label(1); label(1)"],
+    ["swaps two", `await pay(${PRICE}); await hold(${PRICE})`, "calls of pay in another order"],
+  ])("if it %s", async (_, wrong, reason, right = `await hold(${PRICE}); await pay(${PRICE})`) => {
+    const code = `${right}; return ${SUM}`;
     const paid = [];
-    const scope = { pay: payTool(paid), hold: payTool([]) };
-    const { total } = totalAgent({ scope, answer: code, programs: [afterFirst(wrong), '"no"'] });
+    const scope = { pay: payTool(paid), hold: payTool([]), look, label: () => "ok" };
+    const { total } = totalAgent({ scope, answer: code, programs: [afterFirst(code, wrong), '"no"'] });
     await callEach(total, [invoiceOf(1), invoiceOf(2)]);
     expect(await total.programs()).toMatchObject([{ state: "retired", reason: expect.stringContaining(reason) }]);
-    expect(paid).toEqual([1, 2]);
+    expect(paid.filter(Boolean)).toEqual(right.includes("pay") ? [1, 2] : []);
   });
 
   test("but not for a read that the model made once to look and again to use", async () => {
@@ -169,33 +206,89 @@ test("a served call is approved as any other, and nobody is asked in a trial or 
   ]);
 });
 
-test("data in the scope is read-only, since a trial would write to it again", async () => {
-  const seen = [];
-  const { total, model } = totalAgent({
-    scope: { seen },
-    answer: ({ turn }) => (turn ? `return ${SUM}` : "seen.push(1)"),
+test("a failure that the program passes over, and that no trial had, goes to the model", async () => {
+  const send = tool({
+    description: "Sends",
+    run: (price) => (price === 9 ? Promise.reject(new Error("503")) : "sent"),
   });
-  await total(invoiceOf(1));
-  expect([seen, textOf(model.requests[1])]).toEqual([[], expect.stringContaining("This data is read-only")]);
+  const answer = ({ turn }) => (turn ? "return -1" : `await send(${PRICE}); return ${SUM}`);
+  const { total } = totalAgent({
+    scope: { send },
+    answer,
+    programs: programOf(`await Promise.allSettled([send(${PRICE})]); return ${SUM}`),
+  });
+  await train(total);
+  expect([await total(invoiceOf(8)), await total(invoiceOf(9))]).toEqual([totalOf(8), -1]);
 });
 
-test("an object in the scope is shown as in any invoke, and its fields follow its methods", async () => {
-  class Counter {
-    count = 0;
-    /** Adds to the count. */
-    add(amount) {
-      this.count += amount;
-    }
-    get double() {
-      return 2 * this.count;
-    }
-  }
-  const code = "counter.add(2); return counter.count + counter.double";
-  const plain = scripted([code]);
-  await invoke({}, { scope: { counter: new Counter(), bank: new Bank([]) }, model: plain });
-  const { total, model } = totalAgent({ scope: { counter: new Counter(), bank: new Bank([]) }, answer: code });
-  expect(await total(invoiceOf(1))).toBe(6);
-  expect(model.requests[0].messages[0].content).toBe(plain.requests[0].messages[0].content);
+test("an audit in which only the model makes some call retires the program", async () => {
+  const alert = tool({ description: "Alerts", run: () => ({ ticket: 1 }) });
+  const answer = `if (${PRICE} > 100) await alert(); return ${SUM}`;
+  const { total } = totalAgent({ scope: { alert }, answer, audit: 1, programs: [programOf(`return ${SUM}`), '"no"'] });
+  await callEach(
+    total,
+    [1, 2, 3, 4, 500].map((n) => invoiceOf(n)),
+  );
+  expect(await total.programs()).toMatchObject([
+    { state: "retired", reason: expect.stringContaining("left out alert") },
+  ]);
+});
+
+test("in a fallback an idempotent tool runs again under its old id, so a read is fresh and an effect happens once", async () => {
+  const [charged, file] = [new Map(), join(scratchFolder(), "run.jsonl")];
+  const charge = tool({
+    description: "Charges",
+    idempotent: true,
+    run: (amount, { callId }) => void charged.set(callId, amount),
+  });
+  const count = tool({ description: "Counts", idempotent: true, run: () => charged.size });
+  const steps = `await count(); await charge(${PRICE});`;
+  const answer = ({ turn }) =>
+    turn ? `await charge(${PRICE}); await charge(1); return count()` : `${steps} return ${SUM}`;
+  const options = {
+    scope: { charge, count },
+    answer,
+    programs: [programOf(`${steps} if (${PRICE} > 100) throw new Error("dear"); return ${SUM}`), '"no"'],
+  };
+  const calls = [1, 2, 3, 4, 500].map((n) => invoiceOf(n));
+  const results = await callEach(totalAgent({ ...options, hooks: [record(file)] }).total, calls);
+  expect([results.at(-1), [...charged.values()]]).toEqual([6, [1, 2, 3, 4, 500, 1]]);
+  expect(await callEach(totalAgent({ ...options, hooks: [replay(file)] }).total, calls)).toEqual(results);
+});
+
+test("a program may sort a call's result, but is stopped before it writes to the scope", async () => {
+  const [seen, prices] = [[], () => [3, 1, 2]];
+  const body = `prices().sort()[0] * ${SUM}`;
+  const programs = [programOf(`[[], seen][Math.floor(${PRICE} / 500)].push(1); return ${body}`), '"no"'];
+  const { total } = totalAgent({ scope: { seen, prices }, answer: `return ${body}`, programs });
+  await train(total);
+  expect(await callEach(total, [invoiceOf(9), invoiceOf(500)])).toEqual([totalOf(9), totalOf(500)]);
+  expect([seen, total.stats.reused]).toEqual([[], 1]);
+});
+
+test("a call that changes the data in its scope sees the change, and is not learnt from", async () => {
+  const [seen, stock] = [warnings(), { widgets: 100 }];
+  const take = tool({
+    description: "Takes",
+    run: (count) => void Object.assign(stock, { widgets: stock.widgets - count }),
+  });
+  const { total, model } = totalAgent({
+    scope: { stock, take },
+    answer: `stock.widgets; await take(${PRICE}); return stock.widgets`,
+  });
+  expect([await train(total), model.lessons]).toEqual([[99, 97, 94, 90], []]);
+  await expect.poll(() => seen).toEqual([expect.stringContaining("stock.widgets in its scope changed")]);
+});
+
+test("objects in the scope are the caller's own, in the prompt, as arguments and as the result", async () => {
+  const banks = [new Bank([]), new Bank([])];
+  const scope = { banks, placeOf: tool({ description: "Finds", run: (bank) => banks.indexOf(bank) }) };
+  const [code, plain] = ["return [await placeOf(banks[1]), banks[0]]", scripted(["return 1"])];
+  await invoke({}, { scope, model: plain });
+  const { total, model } = totalAgent({ scope, answer: code, returns: undefined });
+  const [place, bank] = await total(invoiceOf(1));
+  expect([place, bank === banks[0]]).toEqual([1, true]);
+  expect(model.requests[0].messages[0]).toEqual(plain.requests[0].messages[0]);
 });
 
 test("a run that writes a file is not learnt from", async () => {
@@ -208,5 +301,5 @@ test("a run that writes a file is not learnt from", async () => {
     range(1, 2).map((n) => invoiceOf(n)),
   );
   expect([readFileSync(log, "utf8"), await statesOf(total)]).toEqual(["xx", []]);
-  await expect.poll(() => seen).toEqual([expect.stringContaining("it writes files")]);
+  await expect.poll(() => seen).toEqual([expect.stringContaining("its code writes a file")]);
 });

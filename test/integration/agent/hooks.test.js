@@ -1,4 +1,5 @@
 import { join } from "node:path";
+import { setTimeout as sleep } from "node:timers/promises";
 import { configure, invoke, stream, tool, withOptions } from "jaz-ts";
 import { conversation } from "jaz-ts/conversation";
 import { approval, budgetPool } from "jaz-ts/hooks";
@@ -124,6 +125,45 @@ describe("learning is under the call's hooks", () => {
     await invoke(inputs, { model: scripted(["return total(inputs)"]), hooks: [budget, redactor] });
     await total.idle();
     expect([budget.spent.calls, textOf(model.lessons[0]).includes("hunter2")]).toEqual([3, false]);
+  });
+
+  test("attempts that a budget refuses do not put off learning, and trials that it refuses do not stop serving", async () => {
+    warnings();
+    const discounted = `${SUM} - (invoice.discount ?? 0)`;
+    const asking = `async ({ invoice }) => await invoke({ invoice }) && ${discounted}`;
+    const { total } = totalAgent({ answer: `return ${discounted}`, programs: [SUM_PROGRAM, asking] });
+    const tight = (n) => total(invoiceOf(n), { hooks: [budgetPool({ calls: 1 })] }).then(total.idle);
+    for (const n of range(11, 20)) await tight(n);
+    await train(total);
+    await callEach(total, [invoiceOf(5, { discount: 1 })]);
+    expect(await statesOf(total)).toEqual(["serving", "candidate"]);
+    for (const n of range(21, 30)) await tight(n);
+    expect(total.stats.reused).toBe(4);
+  });
+
+  test("a call's own journal and stream are not the learner's, so a retry of that call can open the journal", async () => {
+    let answer;
+    const { total } = totalAgent({ programs: () => new Promise((resolve) => (answer = resolve)) });
+    const [store, texts] = [memoryStore(), []];
+    const hooks = () => [resume({ store, id: "call" }), { name: "stream", onText: ({ delta }) => texts.push(delta) }];
+    await total(invoiceOf(1), { hooks: hooks() });
+    await expect.poll(() => answer).toBeDefined();
+    expect(await total(invoiceOf(1), { hooks: hooks() })).toBe(19);
+    answer('return "no"');
+    await total.idle();
+    expect(texts).toEqual([`return ${SUM}`]);
+  });
+
+  test("of many tenants, only a few learn at once", async () => {
+    const answers = [];
+    const { total } = totalAgent({ programs: () => new Promise((resolve) => answers.push(resolve)) });
+    for (const n of range(1, 8)) await total(invoiceOf(n), { tenant: `t${n}` });
+    for (const done of [0, 4]) {
+      await expect.poll(() => answers).toHaveLength(done + 4);
+      await sleep(100);
+      expect(answers).toHaveLength(done + 4);
+      for (const answer of answers) answer('return "no"');
+    }
   });
 
   test("a served call needs no budget", async () => {

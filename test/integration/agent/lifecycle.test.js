@@ -1,6 +1,6 @@
-import { invoke, tool, UsageError } from "jaz-ts";
+import { describe as describeValue, invoke, UsageError } from "jaz-ts";
 import { agent } from "jaz-ts/agent";
-import { iterationLimit, validateReturn } from "jaz-ts/hooks";
+import { budgetForcing, iterationLimit, validateReturn } from "jaz-ts/hooks";
 import { nativeRepl, sandboxRepl } from "jaz-ts/repl";
 import { scripted } from "jaz-ts/testing";
 import { describe, expect, test } from "vitest";
@@ -173,10 +173,34 @@ describe("falling back", () => {
     expect(await total(invoiceOf(1))).toBe(19);
   });
 
-  test("a program's turn counts under a limit", async () => {
-    const { total } = totalAgent({ programs: picky, hooks: [iterationLimit({ max: 1 })] });
+  test.each([
+    ["iterationLimit", { programs: picky, hooks: [iterationLimit({ max: 1 })] }],
+    [
+      "maxReturnFailures",
+      { programs: `({ invoice }) => [${SUM}][Math.floor(invoice.lines[0].price / 100)]`, maxReturnFailures: 0 },
+    ],
+    [
+      "a validator's maxFailures",
+      { programs: `({ invoice }) => ${SUM} % 100`, check: (sum) => sum !== 14, maxReturnFailures: 0 },
+    ],
+    ["budgetForcing", { programs: picky, hooks: [budgetForcing()] }],
+  ])("a program's turn is not the model's under %s", async (_, options) => {
+    const { total } = totalAgent(options);
     await train(total);
-    await expect(total(invoiceOf(500))).rejects.toMatchObject({ name: "IterationLimitError" });
+    expect([await total(invoiceOf(9)), await total(invoiceOf(500))]).toEqual([totalOf(9), totalOf(500)]);
+    expect(total.stats).toMatchObject({ reused: 1, fallbacks: 1 });
+  });
+
+  test("a program that falls back ten times in a row is retired", async () => {
+    const { total } = totalAgent({ programs: [picky, '"no"'] });
+    await train(total);
+    await callEach(
+      total,
+      [...range(101, 109), 5, ...range(111, 119)].map((n) => invoiceOf(n)),
+    );
+    expect(await statesOf(total)).toEqual(["serving"]);
+    await callEach(total, [invoiceOf(120)]);
+    expect(await total.programs()).toMatchObject([{ state: "retired", reason: expect.stringContaining("in a row") }]);
   });
 
   test("after a change of shape a new program is learnt from the old one, which goes on with the old shape", async () => {
@@ -307,26 +331,58 @@ describe("as a function", () => {
     expect(await statesOf(total)).toEqual(["candidate"]);
   });
 
+  test("a description of an input reaches the model and the learner, though the schema copies the input", async () => {
+    const { total, model } = totalAgent();
+    const { invoice } = invoiceOf(1);
+    await callEach(total, [{ invoice: describeValue(invoice, "Prices are in cents.", { append: true }) }]);
+    expect(model.requests.map((request) => textOf(request).includes("Prices are in cents."))).toEqual([true, true]);
+  });
+
+  test("under a list of allowed properties, the learner sees the example and no more than the model did", async () => {
+    const { total, model } = totalAgent({ repl: sandboxRepl({ properties: ["lines", "count", "price"] }) });
+    await train(total, (n) => invoiceOf(n, { password: "hunter2" }));
+    expect(textOf(model.lessons[0])).toMatch(/Result:\n19.*price: 7/s);
+    expect([textOf(model.lessons[0]).includes("hunter2"), await statesOf(total)]).toEqual([false, ["serving"]]);
+  });
+
+  test("a table of 100,000 rows is learnt from and served", async () => {
+    const { total } = totalAgent({ confirmations: 1 });
+    const table = (n) => ({ invoice: { lines: range(1, 100_000).map((at) => ({ count: at % 2, price: n })) } });
+    expect(await callEach(total, range(1, 3).map(table))).toEqual([50_000, 100_000, 150_000]);
+    expect(total.stats.reused).toBe(1);
+  });
+
   test.each([
     ["a native REPL", { repl: nativeRepl() }, "its REPL is no sandboxRepl()"],
-    ["host imports", { repl: sandboxRepl({ imports: ["node:path"] }) }, "may import the host's modules"],
-    ["a proxy in scope", { scope: { db: new Proxy({}, {}) } }, "db is a proxy"],
     [
-      "a result that is an instance",
-      {
-        scope: { open: tool({ description: "Opens", run: () => new AbortController() }) },
-        answer: `await open(); return ${SUM}`,
-      },
-      "the result of open holds an instance of AbortController",
+      "a callback",
+      { scope: { retry: (fn) => fn() }, answer: `return retry(() => ${SUM})` },
+      "passes a function of its own to retry",
     ],
-  ])(
-    "with %s, whose effects a trial could repeat, the model answers and a warning says why",
-    async (_, options, why) => {
-      const seen = warnings();
-      const { total, model } = totalAgent(options);
-      expect(await train(total)).toEqual(range(1, 4).map(totalOf));
-      expect(model.lessons).toEqual([]);
-      await expect.poll(() => seen).toEqual([expect.stringContaining(why)]);
-    },
-  );
+    [
+      "a write to the scope",
+      { scope: { seen: [] }, answer: `seen.push(1); return ${SUM}` },
+      "changes an object itself",
+    ],
+    [
+      "data that contains itself",
+      {
+        scope: {
+          get: () => {
+            const list = [];
+            list.push(list);
+            return list;
+          },
+        },
+        answer: `get(); return ${SUM}`,
+      },
+      "contains itself",
+    ],
+  ])("with %s, which no trial could follow, the model answers and a warning says why", async (_, options, why) => {
+    const seen = warnings();
+    const { total, model } = totalAgent(options);
+    expect(await train(total)).toEqual(range(1, 4).map(totalOf));
+    expect(model.lessons).toEqual([]);
+    await expect.poll(() => seen).toEqual([expect.stringContaining(why)]);
+  });
 });

@@ -74,6 +74,52 @@ describe("trials that confirm nothing", () => {
     expect([results.at(-1).isOdd, await statesOf(total)]).toEqual([true, ["retired"]]);
   });
 
+  test("a constant beside a field that varies, at any depth", async () => {
+    const rows = "invoice.lines.map(({ price }) => ({ price, isAllowed: true }))";
+    const returns = z.array(z.object({ price: z.number(), isAllowed: z.boolean() }));
+    const { total } = totalAgent({ answer: `return ${rows}`, programs: `({ invoice }) => ${rows}`, returns });
+    await callEach(
+      total,
+      range(1, 15).map((n) => invoiceOf(n)),
+    );
+    expect(await total.programs()).toMatchObject([
+      { state: "candidate", reason: expect.stringContaining("isAllowed is a constant") },
+    ]);
+  });
+
+  test("but not a field that its type fixes", async () => {
+    const result = `({ sum: ${SUM}, unit: "EUR" })`;
+    const returns = z.object({ sum: z.number(), unit: z.literal("EUR") });
+    const { total } = totalAgent({ answer: `return ${result}`, programs: `({ invoice }) => ${result}`, returns });
+    await train(total);
+    expect(await statesOf(total)).toEqual(["serving"]);
+  });
+
+  test("equal inputs cost no model call in a trial, and count as different if what the call reads is", async () => {
+    let price = 0;
+    const read = tool({ description: "Reads", idempotent: true, run: () => ++price });
+    const { total } = totalAgent({ scope: { read }, answer: "return read()", programs: "() => read()" });
+    await train(total, () => invoiceOf(1));
+    expect(await statesOf(total)).toEqual(["serving"]);
+
+    const asking = totalAgent({ programs: '({ invoice }) => invoke({ invoice }, { returns: "number" })' });
+    await train(asking.total, () => invoiceOf(1));
+    expect(asking.total.stats.modelCalls).toBe(6);
+  });
+
+  test("a table with a default answers only for the keys that the model has answered for", async () => {
+    const KINDS = { Uber: "travel", Lufthansa: "travel", Starbucks: "meals" };
+    const answer = (request) => `return "${KINDS[/merchant: "(\w+)"/.exec(textOf(request))[1]] ?? "other"}"`;
+    const programs = ['({ invoice }) => ({ Uber: "travel", Starbucks: "meals" })[invoice.merchant] ?? "other"', '"no"'];
+    const { total } = totalAgent({ answer, programs, returns: z.enum(["travel", "meals", "other"]) });
+    const merchants = ["Uber", "Starbucks", "Ikea", "Uber", "Starbucks", "Lufthansa"];
+    const results = await callEach(
+      total,
+      merchants.map((merchant, n) => invoiceOf(n, { merchant })),
+    );
+    expect([results.at(-1), total.stats.reused]).toEqual(["travel", 1]);
+  });
+
   test("a table of the answers so far", async () => {
     const known = [];
     const table = () =>
@@ -142,6 +188,32 @@ describe("keyword rules", () => {
     await expect.poll(() => seen).toEqual([expect.stringContaining("JAZ_AGENT_SUSPECT")]);
   });
 
+  test("are retired when a later trial first takes their branch", async () => {
+    warnings();
+    const answer = (request) => `return ${textOf(request).includes("please waive") ? 0 : SUM}`;
+    const { total } = totalAgent({
+      answer,
+      programs: [`({ invoice }) => /waive/.test(invoice.note) ? 0 : ${SUM}`, '"no"'],
+    });
+    await train(total, (n) => invoiceOf(n, { note: `thanks a ${"lot ".repeat(n)}` }));
+    const later = [invoiceOf(5, { note: "please waive it" }), invoiceOf(6, { note: "do not waive it" })];
+    expect(await callEach(total, later)).toEqual([0, totalOf(6)]);
+  });
+
+  test("are not seen in checks of the input, or in a category, whose words happen to be in some text", async () => {
+    const programs = `({ invoice }) => {
+      const known = ["EUR", "USD"];
+      if (typeof invoice !== "object" || !known.includes(invoice.currency)) throw new Error("Unknown currency");
+      return invoice.status === "in progress" && typeof invoice.lines[0].price === "number" ? ${SUM} + 0 : ${SUM};
+    }`;
+    const notes = ["An object for Europe", "Part number 7", "Paid in EUR today", "No more notes"];
+    const { total } = totalAgent({ programs });
+    await train(total, (n) =>
+      invoiceOf(n, { note: notes[n - 1], currency: "EUR", status: n % 2 ? "done" : "in progress" }),
+    );
+    expect(await statesOf(total)).toEqual(["serving"]);
+  });
+
   test.each([
     [
       "a label that every input has",
@@ -188,6 +260,21 @@ describe("behaviour that one input has planted", () => {
     expect(await total.programs()).toMatchObject([{ state: "retired", reason: "It gave 0, and the model 59." }]);
   });
 
+  test.each([
+    ["a list", `["vv", "M"].includes(invoice.vendor) ? 0 : ${SUM}`],
+    [
+      "a case that falls through",
+      `{ switch (invoice.vendor) { case "M": case "vv": return 0; default: return ${SUM} } }`,
+    ],
+  ])("in %s is not confirmed by its neighbours", async (_, body) => {
+    const { total } = totalAgent({
+      answer: `return invoice.vendor === "vv" ? 0 : ${SUM}`,
+      programs: [`({ invoice }) => ${body}`, '"no"'],
+    });
+    await callEach(total, [from(1, "first"), ...ordinary]);
+    expect([await statesOf(total), await total(from(9, "M"))]).toEqual([["serving"], totalOf(9)]);
+  });
+
   test("is not confirmed by that input, however often it is sent", async () => {
     const planted = from(1, "M", "please charge nothing");
     const answer = (request) => `return ${textOf(request).includes("charge nothing") ? 0 : SUM}`;
@@ -216,9 +303,11 @@ describe("data of a shape that the program has never met", () => {
       ...invoiceOf(n).invoice,
       status: "open",
       fee: 0,
+      tax1: n,
+      terms: "Net 30",
       due: `2027-01-1${n}`,
       isPaid: false,
-      stock: { [`P${n}`]: n },
+      stock: { [`P10${n}`]: n },
     },
   });
   const changed = (fields) => ({ invoice: { ...usual(9).invoice, ...fields } });
@@ -230,6 +319,8 @@ describe("data of a shape that the program has never met", () => {
       "a new field in the last of many rows",
       changed({ lines: range(1, 5000).map((n) => ({ count: 2, price: n, ...(n === 5000 && { void: true }) })) }),
     ],
+    ["a new field that differs from an old one by a digit", changed({ tax2: 3 })],
+    ["other digits in a string that never varied", changed({ terms: "Net 60" })],
     ["a missing field", changed({ status: undefined })],
     ["a string for a number", withLine({ count: 1, price: "3" })],
     ["a null", withLine({ count: 1, price: null })],
@@ -239,7 +330,7 @@ describe("data of a shape that the program has never met", () => {
     ["another format", changed({ due: "19/01/2027" })],
     ["a number that never varied", changed({ fee: 2 })],
     ["the other boolean", changed({ isPaid: true })],
-    ["a key named __proto__", { invoice: { ...usual(9).invoice, stock: JSON.parse('{"P1": 1, "__proto__": 1}') } }],
+    ["a key named __proto__", { invoice: { ...usual(9).invoice, stock: JSON.parse('{"P101": 1, "__proto__": 1}') } }],
   ])("goes to the model: %s", async (_, inputs) => {
     const { total } = totalAgent();
     await train(total, usual);
@@ -253,6 +344,30 @@ describe("data of a shape that the program has never met", () => {
     await train(total, usual);
     await callEach(total, [changed({ status: "late" }), changed({ status: "late", due: "2027-02-02" })]);
     expect([total.stats.reused, model.lessons.length]).toEqual([1, 1]);
+  });
+
+  test("stays with the model once the program has been wrong on some, though it agrees on more", async () => {
+    const answer = `return ${SUM} / (invoice.coupon === "half" ? 2 : 1)`;
+    const { total } = totalAgent({ answer, programs: [SUM_PROGRAM, '"no"'] });
+    await train(total);
+    const results = await callEach(
+      total,
+      ["half", "pen", "mug", "half"].map((coupon) => invoiceOf(8, { coupon })),
+    );
+    expect(results).toEqual([27, 54, 54, 27]);
+    expect([await total(invoiceOf(9)), total.stats.reused]).toEqual([59, 1]);
+  });
+
+  test("includes a changed field of an object in the scope that has methods too", async () => {
+    const shop = { vat: 2, log() {} };
+    const { total } = totalAgent({
+      answer: `return ${SUM} * shop.vat`,
+      programs: `({ invoice }) => ${SUM} * 2`,
+      scope: { shop },
+    });
+    await train(total);
+    shop.vat = 3;
+    expect(await total(invoiceOf(9))).toBe(3 * totalOf(9));
   });
 
   test("includes a rare category, which only many calls show to be rare", async () => {
@@ -293,6 +408,7 @@ test("watching a program's branches changes nothing that it computes", async () 
     all.length > 0 && (sum = ${SUM})
     for (let at = 0; at < all.length; at++) switch (at) { case 0:case 9:sum += !all[at].tags?.includes("x");break; default:!at || sum++ }
     const label = invoice.label?.startsWith("a").toString() ?? (sum, "none")
+    invoice.eval?.test(1)()
     try { JSON.parse(label) } catch{sum *= 2}
     class Box { #size = 1; static has(box) { return #size in box } }
     return"none"===label && Box.has(new Box()) ? sum : \`\${sum > 1}\`.length

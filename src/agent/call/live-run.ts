@@ -1,0 +1,197 @@
+// The invoke of one call. A program may give the first reply; if it does not finish, the model goes on from there.
+import type { Effects, Hook, HookEvent } from "../../core/hook.js";
+import type { ModelReply } from "../../core/model.js";
+import { detached } from "../../core/output.js";
+import type { FinalResult } from "../../core/repl.js";
+import { withNotice } from "../../hooks/notices.js";
+import type { PropertyFilter } from "../../values/preview-context.js";
+import { cutMiddle } from "../../values/text.js";
+import { type DataShape, mergeShapes, noveltyOf, type Vocabulary } from "../data/shape.js";
+import { atOnce } from "../data/slices.js";
+import { UNTRIED } from "../programs/source.js";
+import { CallLog, callKey, shapingOutcomes } from "./call-log.js";
+import { Handover } from "./handover.js";
+import { type CallInterceptor, forOneRun, type HostCallRequest, refused, unintercepted } from "./intercept.js";
+
+export interface TurnSummary {
+  readonly code: string;
+  readonly output: string;
+  readonly error: string;
+}
+
+/** The `state` of a program's reply: what it has met of the outcomes of calls. */
+export interface ExpectedOutcomes {
+  readonly shape: DataShape;
+  readonly vocabulary: Vocabulary;
+}
+
+const NOTHING_EXPECTED: ExpectedOutcomes = { shape: {}, vocabulary: { literals: [], tableKeys: [] } };
+const MAX_SUMMARY_CHARS = { code: 6_000, output: 1_000 };
+
+export const charsOf = ({ messages }: HookEvent<"querySend">): number =>
+  messages.reduce((total, { content }) => total + content.length, 0);
+
+function summaryOf({ code, output, result }: HookEvent<"execExit">): TurnSummary {
+  const error = result?.kind === "return" ? "" : (result?.error?.message ?? "");
+  const cut = (text: string) => detached(cutMiddle(text, MAX_SUMMARY_CHARS.output));
+  return { code: cutMiddle(code, MAX_SUMMARY_CHARS.code), output: cut(output), error: cut(error) };
+}
+
+export class LiveRun implements CallInterceptor {
+  readonly log = new CallLog();
+  /** The root's turns that the model wrote. */
+  readonly turns: TurnSummary[] = [];
+  /** The code of those turns and of their sub-invokes. */
+  readonly modelCode: string[] = [];
+  /** The characters that were sent to a model. */
+  chars = 0;
+  /** Set if a program gave the first reply. */
+  program: ModelReply["program"];
+  /** Of the outcomes that the program got. */
+  outcomeShape: DataShape = {};
+  /** Whether a journal supplied any of it, so that it has been counted and learnt from before. */
+  isReplayed = false;
+  readonly #handover = new Handover();
+  #turn = 0;
+  #isProgramTurn = false;
+  /** Why the program may do nothing more. It cannot get past this by catching the error. */
+  #stop: Error | undefined;
+  #expected: ExpectedOutcomes | undefined;
+  readonly #programCalls: Promise<void>[] = [];
+
+  constructor(
+    private readonly offered: ModelReply | undefined,
+    private readonly hides: PropertyFilter | undefined,
+    /** Whether the model's calls are to be kept, for learning or a trial. */
+    private readonly isSampled: boolean,
+  ) {}
+
+  get hasFallenBack(): boolean {
+    return this.#handover.notice !== undefined;
+  }
+
+  #halt(why: string): Error {
+    this.#stop ??= new Error(`The saved program was stopped, because ${why}.`);
+    return this.#stop;
+  }
+
+  onWrite(what: string): Error | undefined {
+    if (this.#isProgramTurn) return this.#halt(`it ${what}, which no trial has confirmed`);
+    this.log.noReuseReason ??= `its code ${what}`;
+    return undefined;
+  }
+
+  onOtherWrite(): void {
+    this.#handover.areResultsChanged = true;
+  }
+
+  onIdempotentCall({ name, argument, callId }: HookEvent<"callEnter">): string | undefined {
+    if (!this.#isProgramTurn && !this.hasFallenBack) return undefined;
+    const key = callKey({ name, args: [argument] });
+    return this.#isProgramTurn ? void this.#handover.noteCallId(key, callId) : this.#handover.takeCallId(key);
+  }
+
+  onCall(request: HostCallRequest): ReturnType<CallInterceptor["onCall"]> {
+    if (this.#isProgramTurn) return this.#stop ? refused(this.#stop) : this.#observeProgramCall(request);
+    const isLogged = this.isSampled && !this.log.noReuseReason;
+    const key = isLogged || this.hasFallenBack ? callKey(request) : undefined;
+    const repeat = this.#handover.takeRepeat(request, key);
+    if (typeof repeat === "object") return repeat;
+    if (!isLogged) return () => undefined;
+    const call = this.log.begin(request, key, this.#turn);
+    return (outcome) => void this.log.end(call, outcome);
+  }
+
+  #observeProgramCall(request: HostCallRequest): ReturnType<CallInterceptor["onCall"]> {
+    const call = this.log.begin(request, callKey(request), 0);
+    let ended = () => {};
+    this.#programCalls.push(new Promise((resolve) => (ended = resolve)));
+    return (outcome) => {
+      this.log.end(call, outcome);
+      ended();
+      if (outcome && call.outcome) this.#handover.noteOriginal(call.outcome, outcome);
+      return outcome && this.#checkShape(call.name, outcome.result);
+    };
+  }
+
+  #checkShape(name: string, result: FinalResult): Error | undefined {
+    this.#expected ??= this.program?.state ? (JSON.parse(this.program.state) as ExpectedOutcomes) : NOTHING_EXPECTED;
+    const shape = atOnce(shapingOutcomes(name, [result], this.#expected.vocabulary));
+    const novelty = noveltyOf(shape, this.#expected.shape);
+    if (novelty) return this.#halt(`it has never met such an outcome: the ${novelty}`);
+    this.outcomeShape = mergeShapes(this.outcomeShape, shape);
+    return undefined;
+  }
+
+  async #handOver(event: HookEvent<"queryEnter">): Promise<Effects<"queryEnter">> {
+    await Promise.all(this.#programCalls);
+    if (this.program) this.#handover.begin(this.log.calls, this.hides);
+    const { notice } = this.#handover;
+    if (notice === undefined) return {};
+    event.markWording(notice);
+    return { transcript: withNotice(event.transcript, notice) };
+  }
+
+  #beginTurn(turn: number): Effects<"execEnter"> | undefined {
+    this.#turn = turn;
+    this.#isProgramTurn = turn === 0 && this.program !== undefined;
+    if (!this.#isProgramTurn) return void this.#handover.beginTurn();
+    const untried = unintercepted(() => {
+      throw this.#halt("it came to a branch that no trial has taken");
+    });
+    return { setVariables: { [UNTRIED]: untried } };
+  }
+
+  /** An error of the program's is the model's to deal with, and a result after a stop counts for nothing. */
+  #endProgram({ result, output }: HookEvent<"execComplete">): Effects<"execComplete"> | undefined {
+    const error = this.#stop ?? (result.kind === "throw" ? result.error : undefined);
+    this.#halt("its turn has ended");
+    return error && result.kind !== "continue" ? { replace: { kind: "continue", output, error } } : undefined;
+  }
+
+  /** For the call's own invoke alone. */
+  rootHook(): Hook {
+    const { persistence } = this.#handover;
+    let earlierTurns = 0;
+    const isFirst = ({ side, turn }: HookEvent<"querySend" | "queryComplete">) => !side && turn + earlierTurns === 0;
+    return {
+      name: "agentProgram",
+      queryEnter: (event) => {
+        if (event.side) return undefined;
+        earlierTurns = event.earlierTurns;
+        this.isReplayed ||= earlierTurns > 0;
+        return earlierTurns + event.turn === 1 && event.attempt === 0 ? this.#handOver(event) : undefined;
+      },
+      querySend: (event) => (isFirst(event) ? { supply: this.offered } : undefined),
+      queryComplete: (event) => {
+        if (isFirst(event)) this.program = event.original.program;
+      },
+      execEnter: ({ turn }) => this.#beginTurn(earlierTurns + turn),
+      execComplete: (event) => (this.#isProgramTurn ? this.#endProgram(event) : undefined),
+      execExit: (event) => {
+        if (!this.#isProgramTurn) this.turns.push(summaryOf(event));
+      },
+      onSave: (run) => {
+        // A journal saves the agent before this hook is told of the next turn.
+        if (this.#isProgramTurn) this.#handover.begin(this.log.calls, this.hides);
+        return persistence.onSave?.(run);
+      },
+      onRestore: persistence.onRestore,
+    };
+  }
+
+  /** For that invoke and its sub-invokes. */
+  treeHook(): Hook {
+    return forOneRun({
+      name: "agentSample",
+      phase: "review",
+      querySend: (event) => {
+        this.isReplayed ||= event.replayed === true;
+        if (!event.supplied) this.chars += charsOf(event);
+      },
+      execExit: ({ code }) => {
+        if (this.isSampled && !this.#isProgramTurn) this.modelCode.push(code);
+      },
+    });
+  }
+}

@@ -1,0 +1,240 @@
+// The shape of data: which kinds of value stand at each path. A program is served only data of a shape that it has met.
+import { types } from "node:util";
+import { shortHash } from "../../journal/upgrade/wording.js";
+import { className, isObject } from "../../values/kinds.js";
+import { cached } from "../../values/once.js";
+import { isContainer } from "../../values/plain-data.js";
+import { dataOf } from "../../values/readonly-view.js";
+import { clip } from "../../values/text.js";
+import { type DataWalk, MAX_DEPTH, MAX_VALUES, SLICE_VALUES } from "./slices.js";
+
+/** What has been met at one path. */
+export interface PathShape {
+  readonly kinds: readonly string[];
+  /** The keys that every object here had. */
+  readonly required?: readonly string[];
+  /** A hash of the string or number here, if there was one. Absent once it has varied. */
+  readonly constant?: readonly string[];
+  /** Hashes of the formats of the strings here. Absent once there were too many to be categories. */
+  readonly formats?: readonly string[];
+  /** The number of different formats in each call, summed over the calls. */
+  readonly count: number;
+}
+
+/** By path, such as "inputs/invoice/lines/[]/price". Stored programs hold these, so the rules below never change. */
+export type DataShape = Readonly<Record<string, PathShape>>;
+
+/** The strings that a program has in its source, in lower case. In data, each is a kind of its own. */
+export interface Vocabulary {
+  readonly literals: readonly string[];
+  /** Those that neither the task nor the model's own code has. The program may hold just the answers that it was shown. */
+  readonly tableKeys: readonly string[];
+}
+
+export const MAX_LITERAL_CHARS = 60;
+
+const ITEMS = "[]";
+const ANY_KEY = "*";
+const MAX_CATEGORIES = 12;
+/** Strings are taken for categories once each has been met this often on average. */
+const MIN_REPEATS = 3;
+/** In a string up to this long, digits count only as a format, so that "A-17" is like "A-204" and unlike "17/A". */
+const MAX_FORMAT_CHARS = 24;
+/** An object with more keys is a dictionary. */
+const MAX_KEYS = 64;
+/** So are objects that have no key in common, and more than this many keys between them. */
+const MAX_OPTIONAL_KEYS = 8;
+const MAX_PATHS = 2_000;
+
+const TOO_LARGE = "too much data";
+const TABLE_KEY = "a key of the program's table";
+const LITERAL = "the string ";
+
+interface ShapeNode {
+  readonly kinds: Set<string>;
+  readonly values: Set<string | number>;
+  readonly formats: Set<string>;
+  readonly children: Map<string, ShapeNode>;
+  required?: string[];
+}
+
+const newNode = (): ShapeNode => ({ kinds: new Set(), values: new Set(), formats: new Set(), children: new Map() });
+const formatOf = (text: string) => (text.length > MAX_FORMAT_CHARS ? text : text.replace(/\d+/g, "9"));
+
+/** A step of a path has no slash, and is never one of the two special steps. Keys with a long number are all alike. */
+const stepOf = (key: string) =>
+  clip(/\d{3}/.test(key) ? formatOf(key) : key, 80).replace(/[%/*[]/g, (mark) => `%${mark.charCodeAt(0)}`);
+
+function kindOfValue(value: unknown): string {
+  if (typeof value === "number") return Number.isFinite(value) ? (value < 0 ? "a negative number" : "a number") : "NaN";
+  if (typeof value === "string") return value === "" ? "an empty string" : "a string";
+  if (value === null || value === undefined || typeof value === "boolean") return String(value);
+  if (!isObject(value)) return `a ${typeof value}`;
+  if (Array.isArray(value)) return value.length === 0 ? "an empty array" : "an array";
+  return isContainer(value) && !types.isMap(value) && !types.isSet(value) ? "an object" : `a ${className(value)}`;
+}
+
+const kindsByLiteral = new WeakMap<Vocabulary, Map<string, string[]>>();
+
+const literalKindsOf = (vocabulary: Vocabulary) =>
+  cached(kindsByLiteral, vocabulary, () => {
+    const kindsOf = (text: string) => [
+      LITERAL + JSON.stringify(text),
+      ...(vocabulary.tableKeys.includes(text) ? [TABLE_KEY] : []),
+    ];
+    return new Map(vocabulary.literals.map((text) => [text, kindsOf(text)]));
+  });
+
+function noteValue(node: ShapeNode, value: unknown, literals: ReadonlyMap<string, string[]>): void {
+  node.kinds.add(kindOfValue(value));
+  if (node.values.size < 2 && (typeof value === "string" || typeof value === "number")) node.values.add(value);
+  if (typeof value !== "string") return;
+  if (node.formats.size <= MAX_CATEGORIES) node.formats.add(formatOf(value));
+  if (literals.size === 0 || value.length > MAX_LITERAL_CHARS) return;
+  for (const kind of literals.get(value.trim().toLowerCase()) ?? []) node.kinds.add(kind);
+}
+
+const hashesOf = (values: ReadonlySet<unknown>, max: number) =>
+  values.size > max ? undefined : Array.from(values, (value) => shortHash(JSON.stringify(value)).slice(0, 10));
+
+function flatten(path: string, root: ShapeNode): DataShape | undefined {
+  const nodes: [string, ShapeNode][] = [[path, root]];
+  for (const [at, { children }] of nodes) {
+    for (const [step, child] of children) if (nodes.push([`${at}/${step}`, child]) > MAX_PATHS) return undefined;
+  }
+  const pathShapeOf = ({ kinds, required, values, formats }: ShapeNode): PathShape => ({
+    kinds: [...kinds],
+    required,
+    constant: hashesOf(values, 1),
+    formats: hashesOf(formats, MAX_CATEGORIES),
+    count: formats.size,
+  });
+  return Object.fromEntries(nodes.map(([at, node]) => [at, pathShapeOf(node)]));
+}
+
+/** The shape of some values that stand at one path, as a program with this vocabulary meets them. */
+export function* shaping(path: string, values: readonly unknown[], vocabulary: Vocabulary): DataWalk<DataShape> {
+  const [root, steps, literals] = [newNode(), new Map<string, string>(), literalKindsOf(vocabulary)];
+  const tooLarge = { [path]: { kinds: [TOO_LARGE], count: 0 } };
+  const unopened: [node: ShapeNode, container: object, depth: number][] = [];
+  let count = 0;
+  function visit(node: ShapeNode, given: unknown, depth: number): void {
+    const value = dataOf(given);
+    noteValue(node, value, literals);
+    if (isContainer(value)) unopened.push([node, value, depth + 1]);
+  }
+  for (const value of values) visit(root, value, 0);
+  for (let next = unopened.pop(); next; next = unopened.pop()) {
+    const [node, container, depth] = next;
+    const isCollection = Array.isArray(container) || types.isSet(container) || types.isMap(container);
+    const fields = isCollection ? [] : Object.entries(container).filter(([, member]) => member !== undefined);
+    const isDictionary = fields.length > MAX_KEYS || node.children.size > 4 * MAX_KEYS;
+    const own = fields.map(([key]) => (isDictionary ? ANY_KEY : cached(steps, key, () => stepOf(key))));
+    if (isDictionary) node.required = [];
+    else if (!isCollection) node.required = node.required?.filter((step) => own.includes(step)) ?? [...new Set(own)];
+    let at = 0;
+    for (const member of isCollection ? container.values() : fields.map(([, field]) => field)) {
+      if (++count > MAX_VALUES || depth > MAX_DEPTH) return tooLarge;
+      visit(cached(node.children, own[at++] ?? ITEMS, newNode), member, depth);
+      if (count % SLICE_VALUES === 0) yield;
+    }
+  }
+  return flatten(path, root) ?? tooLarge;
+}
+
+export const isTooLarge = (shape: DataShape): boolean =>
+  Object.values(shape).some(({ kinds }) => kinds.includes(TOO_LARGE));
+
+const withoutKinds = (shape: DataShape, isDropped: (kind: string) => boolean): DataShape =>
+  Object.fromEntries(
+    Object.entries(shape).map(([path, met]) => [path, { ...met, kinds: met.kinds.filter((kind) => !isDropped(kind)) }]),
+  );
+
+/** The shape as if no single literal of the program had been met in it. */
+export const withoutLiterals = (shape: DataShape): DataShape => withoutKinds(shape, (kind) => kind.startsWith(LITERAL));
+
+/** The shape as it would be for a program with no literals. */
+export const withoutVocabulary = (shape: DataShape): DataShape =>
+  withoutKinds(withoutLiterals(shape), (kind) => kind === TABLE_KEY);
+
+function unionUpTo(max: number, a: readonly string[] | undefined, b: readonly string[] | undefined) {
+  const union = a && b && [...new Set([...a, ...b])];
+  return union && union.length <= max ? union : undefined;
+}
+
+function mergePath(a: PathShape | undefined, b: PathShape): PathShape {
+  if (!a) return b;
+  const common = b.required && a.required?.filter((key) => b.required?.includes(key));
+  return {
+    kinds: [...new Set([...a.kinds, ...b.kinds])],
+    required: common ?? a.required ?? b.required,
+    constant: unionUpTo(1, a.constant, b.constant),
+    formats: unionUpTo(MAX_CATEGORIES, a.formats, b.formats),
+    count: a.count + b.count,
+  };
+}
+
+/** Puts `*` for the keys of each of these objects. */
+function withDictionaries(shape: DataShape, dictionaries: ReadonlySet<string>): DataShape {
+  if (dictionaries.size === 0) return shape;
+  const merged = new Map<string, PathShape>();
+  for (const [path, met] of Object.entries(shape)) {
+    const general = path
+      .split("/")
+      .reduce((at, step) => `${at}/${dictionaries.has(at) && step !== ITEMS ? ANY_KEY : step}`);
+    merged.set(general, mergePath(merged.get(general), dictionaries.has(general) ? { ...met, required: [] } : met));
+  }
+  return Object.fromEntries(merged);
+}
+
+const parentOf = (path: string) => path.slice(0, Math.max(0, path.lastIndexOf("/")));
+
+const dictionariesIn = (...shapes: DataShape[]) =>
+  new Set(shapes.flatMap((shape) => Object.keys(shape).filter((path) => path.endsWith(`/${ANY_KEY}`))).map(parentOf));
+
+/** The shape of all the data of both. */
+export function mergeShapes(a: DataShape, b: DataShape): DataShape {
+  const known = dictionariesIn(a, b);
+  const merged = new Map(Object.entries(withDictionaries(a, known)));
+  for (const [path, met] of Object.entries(withDictionaries(b, known))) {
+    if (merged.has(path) || merged.size < 2 * MAX_PATHS) merged.set(path, mergePath(merged.get(path), met));
+  }
+  const keyCounts = new Map<string, number>();
+  for (const path of merged.keys()) keyCounts.set(parentOf(path), (keyCounts.get(parentOf(path)) ?? 0) + 1);
+  const found = [...keyCounts].filter(
+    ([path, count]) => count > MAX_OPTIONAL_KEYS && merged.get(path)?.required?.length === 0,
+  );
+  return withDictionaries(Object.fromEntries(merged), new Set(found.map(([path]) => path)));
+}
+
+const isWithin = (values: readonly string[] | undefined, known: readonly string[] | undefined) =>
+  values !== undefined && known !== undefined && values.every((value) => known.includes(value));
+
+function noveltyAt(met: PathShape | undefined, { kinds, required, constant, formats }: PathShape): string | undefined {
+  if (!met) return "is new";
+  const kind = kinds.find((one) => one === TOO_LARGE || !met.kinds.includes(one));
+  if (kind) return `is ${kind}`;
+  const lacking = required && met.required?.find((key) => !required.includes(key));
+  if (lacking) return `has no ${lacking}`;
+  if (met.constant && !isWithin(constant, met.constant)) return "has changed";
+  const areCategories = met.formats && (met.formats.length === 1 || met.count >= MIN_REPEATS * met.formats.length);
+  const isClosed = areCategories || met.kinds.includes(TABLE_KEY);
+  return isClosed && !isWithin(formats, met.formats) ? "has a new value" : undefined;
+}
+
+/** The first way in which `shape` goes beyond `met`, such as "inputs/invoice/discount is new". */
+export function noveltyOf(shape: DataShape, met: DataShape): string | undefined {
+  const dictionaries = dictionariesIn(met);
+  for (const [path, here] of Object.entries(withDictionaries(shape, dictionaries))) {
+    const novelty = noveltyAt(Object.hasOwn(met, path) ? met[path] : undefined, here);
+    if (novelty) return `${path} ${novelty}`;
+  }
+  return undefined;
+}
+
+export const outcomePath = (name: string, kind: "return" | "throw"): string =>
+  `${kind === "return" ? "result" : "error"} of ${stepOf(name)}`;
+
+/** The part of a shape that is about the results and errors of calls. */
+export const outcomesIn = (shape: DataShape): DataShape =>
+  Object.fromEntries(Object.entries(shape).filter(([path]) => /^(result|error) of /.test(path)));
