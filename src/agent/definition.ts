@@ -32,3 +32,6 @@ export interface AgentDefinition {
 /** The task, with the type of the inputs if that explains them. Their previews show the rest. */
 export const taskFor = ({ task }: AgentDefinition, { input }: AgentSchemas): string =>
   input?.type.includes("/*") ? `${task}\n\nThe inputs have this type:\n${input.type}` : task;
+
+export const warnOfNoReuse = (agent: AgentDefinition, why: string): void =>
+  agent.warn("JAZ_AGENT_NO_REUSE", `cannot learn from a call, because ${why}.`);

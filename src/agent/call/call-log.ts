@@ -4,7 +4,7 @@ import { isAgentMade } from "../../values/agent-code.js";
 import { inspectShort } from "../../values/inspect-short.js";
 import { holdsAny } from "../../values/plain-data.js";
 import type { PropertyFilter } from "../../values/preview-context.js";
-import { outcomePath, shaping, type Vocabulary } from "../data/shape.js";
+import { outcomePath, type ProgramVocabulary, shaping } from "../data/shape.js";
 import { MAX_VALUES } from "../data/slices.js";
 import { DataTooLargeError, digestOfData, snapshot } from "../data/snapshot.js";
 import type { HostCallOutcome, HostCallRequest } from "./intercept.js";
@@ -38,7 +38,7 @@ export function outcomeText({ outcome }: HostCall, hides: PropertyFilter | undef
 }
 
 /** An error has a shape too, so that a program which passes over a failure is stopped by one that it has not met. */
-export function shapingOutcomes(name: string, results: readonly FinalResult[], vocabulary: Vocabulary) {
+export function shapingOutcomes(name: string, results: readonly FinalResult[], vocabulary: ProgramVocabulary) {
   const values = results.map((result) =>
     result.kind === "return" ? result.value : { name: result.error.name, message: result.error.message },
   );

@@ -4,7 +4,7 @@ import { ScopeState } from "../data/scope-state.js";
 import { mergeShapes } from "../data/shape.js";
 import { inSlices } from "../data/slices.js";
 import { copying, DataTooLargeError } from "../data/snapshot.js";
-import { type AgentDefinition, taskFor } from "../definition.js";
+import { type AgentDefinition, taskFor, warnOfNoReuse } from "../definition.js";
 import type { TenantPrograms } from "../tenants.js";
 import { type CallOverrides, invokeOptionsFor, resolveCall, withHooks } from "./call-options.js";
 import { chooseProgram } from "./choose-program.js";
@@ -31,10 +31,9 @@ export async function callAgent(
   const originals = Object(given);
   const views = readonlyInputs(inputs, originals);
   const options = invokeOptionsFor(agent, own, views);
-  const cannotLearn = (why: string) => agent.warn("JAZ_AGENT_NO_REUSE", `cannot learn from a call, because ${why}.`);
   agent.stats.calls++;
   const resolved = agent.reuse ? resolveCall(agent, own, options) : undefined;
-  if (resolved?.noReuseReason) cannotLearn(resolved.noReuseReason);
+  if (resolved?.noReuseReason) warnOfNoReuse(agent, resolved.noReuseReason);
   if (!resolved || resolved.noReuseReason) return invoke({ task, ...views }, options);
 
   const tenant = await findTenant();
@@ -60,7 +59,7 @@ export async function callAgent(
       const recorded = { calls: [...log.calls], turns, modelCode, chars, hasFallenBack, programId: choice?.id };
       const { hides, backgroundOptions } = resolved;
       tenant.add({ task, originals, scopeState, hides, options: backgroundOptions(), ...copies, ...recorded });
-    } else if (copies) cannotLearn(copies);
+    } else if (copies) warnOfNoReuse(agent, copies);
     else tenant.cache.countUnsampled();
   }
   return result;

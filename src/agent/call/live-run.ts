@@ -6,7 +6,7 @@ import type { FinalResult } from "../../core/repl.js";
 import { withNotice } from "../../hooks/notices.js";
 import type { PropertyFilter } from "../../values/preview-context.js";
 import { cutMiddle } from "../../values/text.js";
-import { type DataShape, mergeShapes, noveltyOf, type Vocabulary } from "../data/shape.js";
+import { type DataShape, mergeShapes, noveltyOf, type ProgramVocabulary } from "../data/shape.js";
 import { atOnce } from "../data/slices.js";
 import { UNTRIED } from "../programs/source.js";
 import { CallLog, callKey, shapingOutcomes } from "./call-log.js";
@@ -22,7 +22,7 @@ export interface TurnSummary {
 /** The `state` of a program's reply: what it has met of the outcomes of calls. */
 export interface ExpectedOutcomes {
   readonly shape: DataShape;
-  readonly vocabulary: Vocabulary;
+  readonly vocabulary: ProgramVocabulary;
 }
 
 const NOTHING_EXPECTED: ExpectedOutcomes = { shape: {}, vocabulary: { literals: [], tableKeys: [] } };

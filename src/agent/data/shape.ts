@@ -25,7 +25,7 @@ export interface PathShape {
 export type DataShape = Readonly<Record<string, PathShape>>;
 
 /** The strings that a program has in its source, in lower case. In data, each is a kind of its own. */
-export interface Vocabulary {
+export interface ProgramVocabulary {
   readonly literals: readonly string[];
   /** Those that neither the task nor the model's own code has. The program may hold just the answers that it was shown. */
   readonly tableKeys: readonly string[];
@@ -74,9 +74,9 @@ function kindOfValue(value: unknown): string {
   return isContainer(value) && !types.isMap(value) && !types.isSet(value) ? "an object" : `a ${className(value)}`;
 }
 
-const kindsByLiteral = new WeakMap<Vocabulary, Map<string, string[]>>();
+const kindsByLiteral = new WeakMap<ProgramVocabulary, Map<string, string[]>>();
 
-const literalKindsOf = (vocabulary: Vocabulary) =>
+const literalKindsOf = (vocabulary: ProgramVocabulary) =>
   cached(kindsByLiteral, vocabulary, () => {
     const kindsOf = (text: string) => [
       LITERAL + JSON.stringify(text),
@@ -113,7 +113,7 @@ function flatten(path: string, root: ShapeNode): DataShape | undefined {
 }
 
 /** The shape of some values that stand at one path, as a program with this vocabulary meets them. */
-export function* shaping(path: string, values: readonly unknown[], vocabulary: Vocabulary): DataWalk<DataShape> {
+export function* shaping(path: string, values: readonly unknown[], vocabulary: ProgramVocabulary): DataWalk<DataShape> {
   const [root, steps, literals] = [newNode(), new Map<string, string>(), literalKindsOf(vocabulary)];
   const tooLarge = { [path]: { kinds: [TOO_LARGE], count: 0 } };
   const unopened: [node: ShapeNode, container: object, depth: number][] = [];

@@ -2,7 +2,8 @@
 import { createHash } from "node:crypto";
 import { types } from "node:util";
 import { attachedParts, attachParts } from "../../values/content-parts.js";
-import { isObject } from "../../values/kinds.js";
+import { ownValue } from "../../values/inspect-short.js";
+import { isObject, isPlainObject } from "../../values/kinds.js";
 import { cached } from "../../values/once.js";
 import { isContainer } from "../../values/plain-data.js";
 import { dataOf } from "../../values/readonly-view.js";
@@ -24,6 +25,10 @@ interface SnapshotOptions {
   convertText?(text: string): string;
 }
 
+/** Calls of its methods are recorded for this very object, so a copy would not do. */
+const hasMethods = (value: object) =>
+  isPlainObject(value) && Object.keys(value).some((key) => typeof ownValue(value, key) === "function");
+
 function copyOfLeaf(value: object): object {
   if (types.isTypedArray(value)) return Reflect.apply(Uint8Array.prototype.slice, value, []);
   return types.isDate(value) || types.isArrayBuffer(value) ? structuredClone(value) : value;
@@ -39,7 +44,7 @@ export function* copying<T>(
     if (--room.values < 0 || depth > MAX_DEPTH) throw new DataTooLargeError();
     const value = dataOf(given);
     if (!isObject(value)) return convertText && typeof value === "string" ? convertText(value) : value;
-    if (!isContainer(value)) return copyOfLeaf(value);
+    if (!isContainer(value) || hasMethods(value)) return copyOfLeaf(value);
     const copy = Array.isArray(value) ? [] : types.isMap(value) ? new Map() : types.isSet(value) ? new Set() : {};
     unfilled.push([value, copy, depth + 1]);
     return copy;

@@ -2,7 +2,7 @@
 import { types } from "node:util";
 import { isContainer } from "../../values/plain-data.js";
 import { callKey, copyOfOutcome } from "../call/call-log.js";
-import { MAX_LITERAL_CHARS, type Vocabulary } from "../data/shape.js";
+import { MAX_LITERAL_CHARS, type ProgramVocabulary } from "../data/shape.js";
 import { inSlices } from "../data/slices.js";
 import { copying, snapshot } from "../data/snapshot.js";
 import { literalsIn, literalsOfProgram, wordsOf } from "../programs/literals.js";
@@ -67,7 +67,7 @@ export async function wordsOfProgram(source: string, taskText: string, example: 
     return { text, isInTask: isInTask(text), isInExample, inText: 0, inCode: 0, searchedFor: 0, hasMattered: false };
   });
   phrases.sort((a, b) => Number(b.isInExample) - Number(a.isInExample));
-  return { vocabulary: { literals, tableKeys } satisfies Vocabulary, phrases: phrases.slice(0, MAX_PHRASES) };
+  return { vocabulary: { literals, tableKeys } satisfies ProgramVocabulary, phrases: phrases.slice(0, MAX_PHRASES) };
 }
 
 /** The sample with other letters for these phrases, wherever its free text has them. */

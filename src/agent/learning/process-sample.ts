@@ -3,7 +3,7 @@ import { messageOf } from "../../values/errors.js";
 import { noveltyOf, withoutVocabulary } from "../data/shape.js";
 import { inSlices } from "../data/slices.js";
 import { digesting, digestOfData } from "../data/snapshot.js";
-import type { AgentDefinition } from "../definition.js";
+import { type AgentDefinition, warnOfNoReuse } from "../definition.js";
 import { type AnswerHashes, answerHashesOf, leavesChoice } from "../programs/answers.js";
 import { afterCalls, mayLearn } from "../programs/backoff.js";
 import { literalsOfProgram } from "../programs/literals.js";
@@ -112,8 +112,8 @@ export async function processSample(agent: AgentDefinition, cache: ProgramCache,
   const tried = await cache.read();
   const hashed = { sample, inputs: await inputsDigestOf(sample), answers: await answersOf(agent, sample) };
   const results = await tryPrograms(agent, tried, hashed);
-  // The programs have then not had the data that the model had.
-  if (sample.scopeState.changeIn(sample.modelCode)) return;
+  const changed = sample.scopeState.changeIn(sample.modelCode);
+  if (changed) return warnOfNoReuse(agent, `${changed} in its scope changed before the trial`);
   const isAnswered = [...results.values()].some(({ hasAgreed }) => hasAgreed);
   const afterTrial = (program: StoredProgram) =>
     (isLive(program) && results.get(program.id)?.apply(program, isAnswered)) || program;

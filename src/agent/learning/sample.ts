@@ -6,7 +6,7 @@ import type { PropertyFilter } from "../../values/preview-context.js";
 import { type HostCall, shapingOutcomes } from "../call/call-log.js";
 import type { TurnSummary } from "../call/live-run.js";
 import type { NamedData, ScopeState } from "../data/scope-state.js";
-import { type DataShape, mergeShapes, shaping, type Vocabulary } from "../data/shape.js";
+import { type DataShape, mergeShapes, type ProgramVocabulary, shaping } from "../data/shape.js";
 import { inSlices } from "../data/slices.js";
 import { digesting } from "../data/snapshot.js";
 
@@ -36,13 +36,16 @@ export interface CallSample extends GivenData {
   readonly hasFallenBack: boolean;
 }
 
-export const givenShapeOf = async ({ inputs, scopeState }: GivenData, vocabulary: Vocabulary): Promise<DataShape> => ({
+export const givenShapeOf = async (
+  { inputs, scopeState }: GivenData,
+  vocabulary: ProgramVocabulary,
+): Promise<DataShape> => ({
   ...(await inSlices(shaping("inputs", [inputs], vocabulary))),
   ...(await inSlices(shaping("scope", [scopeState.shown], vocabulary))),
 });
 
 /** The shape of all that a program met in a trial in which it made these calls. */
-export async function shapeMetIn(sample: CallSample, made: readonly HostCall[], vocabulary: Vocabulary) {
+export async function shapeMetIn(sample: CallSample, made: readonly HostCall[], vocabulary: ProgramVocabulary) {
   const groups = new Map<string, { name: string; results: FinalResult[] }>();
   for (const { name, outcome } of made) {
     if (outcome)

@@ -1,6 +1,6 @@
 // A program's stored form, and how trials and people change its state.
 import { plural } from "../../hooks/format.js";
-import { type DataShape, mergeShapes, type Vocabulary, withoutLiterals } from "../data/shape.js";
+import { type DataShape, mergeShapes, type ProgramVocabulary, withoutLiterals } from "../data/shape.js";
 import type { AgentProgram } from "../reports.js";
 import { type AnswerHashes, hasVaried, mergeAnswers, unvariedFields } from "./answers.js";
 import { type PhraseEvidence, suspicionOf } from "./phrases.js";
@@ -24,7 +24,7 @@ export interface StoredProgram extends AgentProgram {
   readonly shape: DataShape;
   /** The branches that it took in its trials. */
   readonly branches: readonly string[];
-  readonly vocabulary: Vocabulary;
+  readonly vocabulary: ProgramVocabulary;
   readonly evidence: Evidence;
   /** It has been wrong on a new shape, so agreeing on another, which may look the same, does not show that it is right. */
   readonly isShapeFixed?: boolean;

@@ -64,8 +64,12 @@ export const RUNTIME_REQUESTS: Record<string, (request: GuestRequest, ...args: n
   clearTimer: ({ host }, id: number) => void host.scheduler.clearTimer(id),
   /** Turns a host thenable into a promise. */
   await(request, thenable: unknown) {
-    const promise = runUserCode(request, () => new Promise((resolve) => resolve(thenable)));
-    return request.host.membrane.encode(promise);
+    const { membrane } = request.host;
+    const { useHost } = contextFor(request, membrane.exports.originOf(membrane.exports.heldId(thenable)));
+    const wait = () => new Promise((resolve) => resolve(thenable));
+    // Awaiting a query builder is what runs its query, so hooks see it as a call.
+    const access = { kind: "call", target: Promise.prototype.then, self: thenable, args: [] } as const;
+    return membrane.encode(runUserCode(request, useHost ? () => useHost(access, wait) : wait));
   },
   /** The guest wants to be told when a host promise settles. */
   watch({ host, task }, id: number) {

@@ -59,6 +59,12 @@ const EFFECTS = [
   ],
   ["a method with an underscore", "bank._pay", (paid) => ({ bank: new Bank(paid) })],
   ["a proxy", "api.pay", (paid) => ({ api: new Proxy({ pay: (amount) => new Bank(paid).pay(amount) }, {}) })],
+  [
+    "a thenable",
+    "query",
+    // biome-ignore lint/suspicious/noThenProperty: a query builder runs when it is awaited
+    (paid) => ({ query: (amount) => ({ then: (resolve) => resolve(new Bank(paid).pay(amount)) }) }),
+  ],
   ["an instance that a call gave", "open().pay", (paid) => ({ open: () => new Bank(paid) })],
   [
     "a constructor",
