@@ -1,6 +1,7 @@
 import { sum } from "./random.js";
 import type { Column, Result } from "./run.js";
 import { mcNemar, wilson } from "./statistics.js";
+import { markdownTable } from "./table.js";
 import { KINDS } from "./tasks/index.js";
 
 const HEADINGS = ["Kind", "Passed", "Rate", "95% interval", "Turns", "Input tokens", "Output tokens"];
@@ -25,14 +26,6 @@ function rowOf(label: string, results: readonly Result[]): string[] {
   ];
 }
 
-function table(rows: readonly string[][]): string {
-  const widths = HEADINGS.map((heading, at) =>
-    Math.max(...[heading, ...rows.map((row) => row[at] ?? "")].map((cell) => cell.length)),
-  );
-  const line = (cells: readonly string[]) => `| ${widths.map((width, at) => cells[at]?.padEnd(width)).join(" | ")} |`;
-  return [HEADINGS, widths.map((width) => "-".repeat(width)), ...rows].map(line).join("\n");
-}
-
 function section({ name, results, unscored }: Column): string[] {
   const kinds = KINDS.map((kind) => [kind, results.filter((result) => result.kind === kind)] as const);
   const rows = [...kinds, ["all", results] as const].flatMap(([label, own]) => (own.length ? [rowOf(label, own)] : []));
@@ -40,7 +33,7 @@ function section({ name, results, unscored }: Column): string[] {
   const counts = [...new Set(faults)].map((fault) => `${fault} ${faults.filter((one) => one === fault).length}`);
   return [
     `## ${name}`,
-    rows.length > 0 ? table(rows) : "",
+    rows.length > 0 ? markdownTable(HEADINGS, rows) : "",
     counts.length > 0 ? `Failures: ${counts.join(", ")}.` : "",
     unscored > 0 ? `Incomplete: ${unscored} not scored. Run the same command again for those.` : "",
   ];

@@ -1,11 +1,12 @@
-import { createHash, randomUUID } from "node:crypto";
+import { createHash } from "node:crypto";
 import { existsSync } from "node:fs";
-import { mkdir, readFile, rename, writeFile } from "node:fs/promises";
+import { mkdir, readFile } from "node:fs/promises";
 import { dirname, join } from "node:path";
 import { UsageError } from "jaz-ts";
 import { z } from "zod";
 import { range } from "./random.js";
 import type { Attempt, Runtime } from "./runtimes/runtime.js";
+import { saveJson } from "./save.js";
 import { faultOf } from "./task.js";
 import type { Instance } from "./tasks/index.js";
 
@@ -63,14 +64,6 @@ async function load(path: string): Promise<Result> {
   }
 }
 
-/** Whole or not at all, whenever the process is killed. */
-async function save(path: string, result: Result): Promise<Result> {
-  const temporary = `${path}.${randomUUID()}.tmp`;
-  await writeFile(temporary, `${JSON.stringify(result, null, 2)}\n`);
-  await rename(temporary, path);
-  return result;
-}
-
 /** Runs the tasks that have no saved result, and gives the results of all. */
 export async function evaluate(runtime: Runtime, tasks: readonly Instance[], options: RunOptions): Promise<Column> {
   const { folder, parallel, log } = options;
@@ -89,7 +82,10 @@ export async function evaluate(runtime: Runtime, tasks: readonly Instance[], opt
       const { task, path } = next;
       const result = await score(runtime, task).catch((error: Error) => plain(error.message));
       const scored = typeof result !== "string";
-      if (scored) results.push(await save(path, result));
+      if (scored) {
+        await saveJson(path, result);
+        results.push(result);
+      }
       outages = scored ? 0 : outages + 1;
       const passes = results.filter(({ passed }) => passed).length;
       log(

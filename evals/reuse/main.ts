@@ -5,10 +5,10 @@ import { type Model, UsageError } from "jaz-ts";
 import { model } from "jaz-ts/models";
 import { commandNamed, countUpTo } from "../flags.js";
 import { fileName } from "../run.js";
+import { saveJson } from "../save.js";
 import { cached, pooled } from "./models.js";
 import { report } from "./report.js";
 import { evaluate, OutageError } from "./run.js";
-import { saveJson } from "./save.js";
 import { MAX_INSTANCES } from "./stream.js";
 import { STREAMS } from "./streams/index.js";
 

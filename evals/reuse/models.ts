@@ -3,7 +3,7 @@ import { existsSync } from "node:fs";
 import { readFile } from "node:fs/promises";
 import { join } from "node:path";
 import { type Model, type ModelReply, type ModelRequest, UsageError } from "jaz-ts";
-import { saveJson } from "./save.js";
+import { saveJson } from "../save.js";
 
 /** Gives each request to a server that has none in flight, and waits for one if all are busy. */
 export function pooled(first: Model, ...others: Model[]): Model {

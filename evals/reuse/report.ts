@@ -1,5 +1,6 @@
 import { sum } from "../random.js";
 import { mcNemar } from "../statistics.js";
+import { markdownTable } from "../table.js";
 import type { Outcome, StreamResult } from "./run.js";
 
 const LEGEND =
@@ -45,13 +46,6 @@ function totals(results: readonly StreamResult[]): Record<string, string> {
   };
 }
 
-function table(rows: readonly Record<string, string>[]): string {
-  const headings = Object.keys(rows[0] ?? {});
-  const widths = headings.map((heading) => Math.max(heading.length, ...rows.map((row) => row[heading]?.length ?? 0)));
-  const line = (cells: readonly string[]) => `| ${widths.map((width, at) => cells[at]?.padEnd(width)).join(" | ")} |`;
-  return [headings, widths.map((width) => "-".repeat(width)), ...rows.map(Object.values)].map(line).join("\n");
-}
-
 /** Exact counts, because a rounded pass rate can hide a few lost calls. */
 function comparison(results: readonly StreamResult[]): string {
   const before = results.flatMap(({ withoutReuse }) => withoutReuse.map(passed));
@@ -61,7 +55,6 @@ function comparison(results: readonly StreamResult[]): string {
   return `Reuse won ${won} and lost ${lost} of ${after.length} calls (p = ${mcNemar(won, lost).toPrecision(2)}).`;
 }
 
-/** Markdown that also reads well in a terminal. */
 export function report(results: readonly StreamResult[]): string {
   const rows = results.map((result) => ({
     Stream: result.name,
@@ -70,5 +63,5 @@ export function report(results: readonly StreamResult[]): string {
     "Relearnt after": relearntAfter(result),
   }));
   const all = { Stream: "all", Kind: "", ...totals(results), "Relearnt after": "" };
-  return [table([...rows, all]), comparison(results), LEGEND].join("\n\n");
+  return [markdownTable(Object.keys(all), [...rows, all].map(Object.values)), comparison(results), LEGEND].join("\n\n");
 }

@@ -1,5 +1,6 @@
 import { ContentFilterError, ContextOverflowError, type Hook, type Model, type ModelReply } from "jaz-ts";
 import { type AgentProgram, agent } from "jaz-ts/agent";
+import { iterationLimit } from "jaz-ts/hooks";
 import { range, sum } from "../random.js";
 import { faultIn, type Instance, instancesOf, type Stream } from "./stream.js";
 
@@ -42,6 +43,9 @@ interface RunOptions {
   save(result: StreamResult): Promise<void>;
 }
 
+/** A small model may repeat one mistake for ever. */
+const MAX_TURNS = 4;
+
 /** The model's server failed after its retries, which says nothing about the agent. */
 export class OutageError extends Error {}
 
@@ -70,7 +74,7 @@ function measuredAgent({ name, task, input, returns }: Stream, model: Model, reu
       }
     },
   };
-  const run = agent({ name, task, input, returns, model: metered, reuse });
+  const run = agent({ name, task, input, returns, model: metered, reuse, hooks: [iterationLimit({ max: MAX_TURNS })] });
   const knownPrograms = new Set<string>();
 
   async function call({ inputs, scope, expected, effects }: Instance, index: number): Promise<Outcome> {

@@ -12,6 +12,9 @@ export function isContainer(value: unknown): value is object {
   return kind !== false && className(value) === kind;
 }
 
+export const isCollection = (value: unknown): value is unknown[] | Map<unknown, unknown> | Set<unknown> =>
+  Array.isArray(value) || types.isMap(value) || types.isSet(value);
+
 /** The first members of an object. Those of a map or a set are named as code would reach them. */
 export function* membersOf(object: object, max = Infinity): Generator<[key: string | number, member: unknown]> {
   let at = 0;

@@ -47,3 +47,16 @@ test.each([
   });
   expect(calls).toEqual([]);
 });
+
+test.each([
+  ["with", watching(() => {})],
+  ["without", {}],
+])("a promise that starts its work in its own then is awaited, %s a hook", async (_, options) => {
+  class Query extends Promise {
+    // biome-ignore lint/suspicious/noThenProperty: such a query runs when it is awaited
+    then(...callbacks) {
+      return Promise.resolve("rows").then(...callbacks);
+    }
+  }
+  expect(await resultOf(["return await sql()"], { sql: () => new Query(() => {}) }, options)).toBe("rows");
+});

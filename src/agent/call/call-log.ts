@@ -6,7 +6,7 @@ import { holdsAny } from "../../values/plain-data.js";
 import type { PropertyFilter } from "../../values/preview-context.js";
 import { outcomePath, type ProgramVocabulary, shaping } from "../data/shape.js";
 import { MAX_VALUES } from "../data/slices.js";
-import { DataTooLargeError, digestOfData, snapshot } from "../data/snapshot.js";
+import { DataTooLargeError, digestOfData, identityOf, snapshot } from "../data/snapshot.js";
 import type { HostCallOutcome, HostCallRequest } from "./intercept.js";
 
 export interface HostCall extends HostCallRequest {
@@ -18,14 +18,17 @@ export interface HostCall extends HostCallRequest {
   outcome?: HostCallOutcome;
 }
 
-export function callKey({ name, identity = "", args }: HostCallRequest): string | undefined {
+export function callKey({ name, target, self, args }: HostCallRequest): string | undefined {
   try {
-    return `${name} ${identity} ${digestOfData(args)}`;
+    return `${name} ${digestOfData(args)}@${identityOf(target)},${identityOf(self)}`;
   } catch (error) {
     if (error instanceof DataTooLargeError) return undefined;
     throw error;
   }
 }
+
+/** The part of a key that is the same in another process. */
+export const portableKey = (key: string): string => key.replace(/@\d+,\d+$/, "");
 
 /** A call as it would be written. */
 export const callText = ({ name, args }: HostCallRequest, hides: PropertyFilter | undefined): string =>
@@ -74,6 +77,12 @@ export class CallLog {
     const call = { ...request, args: this.copy(request.args), key, turn };
     this.calls.push(call);
     return call;
+  }
+
+  /** The calls as they are now. One that the code did not wait for has given it nothing. */
+  settledCalls(): HostCall[] {
+    const nothing = { result: { kind: "return", value: undefined }, isAsync: true } as const;
+    return this.calls.map((call) => ({ ...call, outcome: call.outcome ?? nothing }));
   }
 
   /** With no outcome, the call never ran. */

@@ -1,10 +1,13 @@
 // One call of an agent, from its arguments to its result and the sample that it leaves.
 import { invoke } from "../../index.js";
+import { holdsAny } from "../../values/plain-data.js";
+import { isReadOnce } from "../data/objects.js";
 import { ScopeState } from "../data/scope-state.js";
 import { mergeShapes } from "../data/shape.js";
 import { inSlices } from "../data/slices.js";
 import { copying, DataTooLargeError } from "../data/snapshot.js";
 import { type AgentDefinition, taskFor, warnOfNoReuse } from "../definition.js";
+import type { CallSample } from "../learning/sample.js";
 import type { TenantPrograms } from "../tenants.js";
 import { type CallOverrides, invokeOptionsFor, resolveCall, withHooks } from "./call-options.js";
 import { chooseProgram } from "./choose-program.js";
@@ -12,8 +15,11 @@ import { checkInputs, readonlyInputs } from "./inputs.js";
 import { interceptingHook } from "./intercept.js";
 import { LiveRun } from "./live-run.js";
 
+type CallData = Pick<CallSample, "inputs" | "result">;
+
 /** Copies what a trial needs, since the caller may change its inputs and the result as soon as it has that. */
-async function copiesOf<Data extends object>(data: Data, run: LiveRun, state: ScopeState): Promise<Data | string> {
+async function copiesOf(data: CallData, run: LiveRun, state: ScopeState): Promise<CallData | string> {
+  if (holdsAny(data.result, isReadOnce)) return "its result holds a stream or an iterator";
   const changed = state.changeIn(run.modelCode);
   const reason = run.log.noReuseReason ?? (changed && `${changed} in its scope changed during it`);
   const tooLarge = (error: unknown) => (error instanceof DataTooLargeError ? error.message : "its data cannot be read");
@@ -56,7 +62,7 @@ export async function callAgent(
     const copies = isSampled && tenant.hasRoom ? await copiesOf({ inputs, result }, run, scopeState) : undefined;
     if (typeof copies === "object") {
       const { log, turns, modelCode, chars, hasFallenBack } = run;
-      const recorded = { calls: [...log.calls], turns, modelCode, chars, hasFallenBack, programId: choice?.id };
+      const recorded = { calls: log.settledCalls(), turns, modelCode, chars, hasFallenBack, programId: choice?.id };
       const { hides, backgroundOptions } = resolved;
       tenant.add({ task, originals, scopeState, hides, options: backgroundOptions(), ...copies, ...recorded });
     } else if (copies) warnOfNoReuse(agent, copies);

@@ -1,10 +1,12 @@
 // What the model is told when it takes over from a program, and what keeps it from repeating that program's effects.
 import type { Hook } from "../../core/hook.js";
 import { savedFields } from "../../hooks/saved-state.js";
+import { ownValue } from "../../values/inspect-short.js";
 import { cached } from "../../values/once.js";
 import type { PropertyFilter } from "../../values/preview-context.js";
 import { formatCount } from "../../values/text.js";
-import { callText, copyOfOutcome, type HostCall, outcomeText } from "./call-log.js";
+import { isIterator } from "../data/objects.js";
+import { callText, copyOfOutcome, type HostCall, outcomeText, portableKey } from "./call-log.js";
 import { type HostCallOutcome, type HostCallRequest, refused } from "./intercept.js";
 
 const MAX_LISTED_CALLS = 40;
@@ -36,6 +38,9 @@ function noticeOf(calls: readonly HostCall[], hides: PropertyFilter | undefined)
   return `${TAKE_OVER} ${ALREADY_MADE}\n${listed}`;
 }
 
+const valueIn = (outcome: HostCallOutcome | undefined) =>
+  outcome?.result.kind === "return" ? outcome.result.value : undefined;
+
 function groupedByKey<T>(entries: readonly (readonly [string | undefined, T])[]): Map<string | undefined, T[]> {
   const groups = new Map<string | undefined, T[]>();
   for (const [key, item] of entries) cached(groups, key, () => []).push(item);
@@ -50,6 +55,7 @@ export class Handover {
   /** What the running turn has not yet repeated. */
   #outcomesLeft = new Map<string | undefined, (HostCallOutcome | undefined)[]>();
   #callIdsLeft = new Map<string | undefined, string[]>();
+  #hasBegunHere = false;
   #reusedIds = new Set<string>();
   readonly persistence: Pick<Hook, "onSave" | "onRestore"> = savedFields({ of: () => this.#saved }, [
     "notice",
@@ -73,15 +79,25 @@ export class Handover {
 
   /** Takes the program's calls, once its turn is over. */
   begin(calls: readonly HostCall[], hides: PropertyFilter | undefined): void {
-    const made = calls.filter(({ outcome }) => outcome?.result.kind !== "throw");
+    const isEnded = ({ outcome }: HostCall) => ownValue(Object(valueIn(outcome)), "done") === true;
+    const finished = new Set(calls.filter(isEnded).map(({ self }) => self));
+    // An iterator that the program left half read has been closed, so the model needs a new one.
+    const isClosed = (value: unknown) => isIterator(value) && !finished.has(value);
+    const made = calls.filter(({ outcome }) => outcome?.result.kind !== "throw" && !isClosed(valueIn(outcome)));
     const [keys, outcomes] = [made.map(({ key, name }) => key ?? name), made.map(({ outcome }) => outcome)];
+    this.#hasBegunHere = true;
     Object.assign(this.#saved, { notice: noticeOf(calls, hides), keys, outcomes });
+  }
+
+  /** After a pause the functions may be other objects, or in another process. */
+  #comparable(key: string): string {
+    return this.#hasBegunHere ? key : portableKey(key);
   }
 
   /** Each reply of the model's may do the whole job again. */
   beginTurn(): void {
     const { keys, outcomes, callIds } = this.#saved;
-    this.#outcomesLeft = groupedByKey(keys.map((key, at) => [key, outcomes[at]] as const));
+    this.#outcomesLeft = groupedByKey(keys.map((key, at) => [this.#comparable(key), outcomes[at]] as const));
     this.#callIdsLeft = groupedByKey(callIds);
     this.#reusedIds = new Set();
   }
@@ -95,7 +111,7 @@ export class Handover {
 
   /** Whether the call repeats one of the program's and, if it is not to run, its outcome. */
   takeRepeat({ name, idempotentId }: HostCallRequest, key: string | undefined): HostCallOutcome | "runs" | undefined {
-    const left = this.#outcomesLeft.get(key ?? name);
+    const left = this.#outcomesLeft.get(this.#comparable(key ?? name));
     if (!left?.length) return undefined;
     const outcome = left.shift();
     if (idempotentId && this.#reusedIds.has(idempotentId)) return "runs";

@@ -6,13 +6,15 @@ import { toError } from "../../values/errors.js";
 import { ownValue } from "../../values/inspect-short.js";
 import { className, isObject } from "../../values/kinds.js";
 import { agentContext, withAgentContext } from "../context.js";
+import { isIterator, methodNamed } from "../data/objects.js";
+import { RunData } from "../data/run-data.js";
 import type { ScopeState } from "../data/scope-state.js";
-import { identityOf } from "../data/snapshot.js";
 
 export interface HostCallRequest {
   readonly name: string;
-  /** Tells a plain function, and the object that it is called on, from others with that name. */
-  readonly identity?: string;
+  /** For a plain function: the function, and the object that it is called on. */
+  readonly target?: object;
+  readonly self?: unknown;
   /** The arguments of a plain function, or a list of a tool's one. */
   readonly args: readonly unknown[];
   /** Set for a tool that is marked as idempotent. Any other call may be an effect. */
@@ -29,11 +31,13 @@ export interface HostCallOutcome {
 export type HostCallObserver = (outcome: HostCallOutcome | undefined) => Error | undefined;
 
 export interface CallInterceptor {
+  /** Whether nothing of the host's may run. */
+  readonly isReplay?: boolean;
   /** Gives an outcome if the call is not to run. */
   onCall(request: HostCallRequest): HostCallOutcome | HostCallObserver;
   /** For a change that is no call and outlasts the run, such as "writes a file". It may give an error to refuse it. */
   onWrite(what: string): Error | undefined;
-  /** For a change to other data of the host's, which is taken to be a call's result. */
+  /** For a change to the plain data that a call or a sub-invoke gave. */
   onOtherWrite?(): void;
   /** May give the id that a call of an idempotent tool is to have. */
   onIdempotentCall?(event: HookEvent<"callEnter">): string | undefined;
@@ -96,9 +100,23 @@ function nameOf({ kind, target, self }: HostAccessEvent, scope: object): string 
 export function interceptingHook(interceptor: CallInterceptor, state: ScopeState, phase?: Hook["phase"]): Hook {
   /** The root, and the sub-invokes that agent code started. One that a tool or a function starts is part of that call. */
   const ownInvokes = new Set<string | undefined>();
+  const runData = new RunData();
   const observers = new Map<string, HostCallObserver>();
   const isOwn = ({ invokeId, indirect }: { invokeId: string; indirect: boolean }) =>
     !indirect && ownInvokes.has(invokeId) && !agentContext().inside?.includes(interceptor);
+
+  function begin(request: HostCallRequest): HostCallOutcome | HostCallObserver {
+    const noteResult = (outcome: HostCallOutcome | undefined) => runData.add(outcome && Object(outcome.result).value);
+    const answer = interceptor.onCall(request);
+    if (typeof answer !== "function") {
+      noteResult(answer);
+      return answer;
+    }
+    return (outcome) => {
+      noteResult(outcome);
+      return answer(outcome);
+    };
+  }
 
   function endCall({ invokeId, callId }: HookEvent<"callComplete" | "callExit">, outcome?: HostCallOutcome) {
     const observe = observers.get(invokeId + callId);
@@ -109,13 +127,15 @@ export function interceptingHook(interceptor: CallInterceptor, state: ScopeState
   function access(event: HostAccessEvent, perform: () => unknown): unknown {
     const { kind, target, self, args = [] } = event;
     if (kind === "write") {
-      if (!state.isLasting(target)) return interceptor.onOtherWrite?.();
+      if (runData.has(target) && !state.mayHold(target)) return interceptor.onOtherWrite?.();
       const error = interceptor.onWrite("changes an object itself, and not by a call");
       if (error) throw error;
       return perform();
     }
-    const identity = `${identityOf(target)} ${identityOf(self)}`;
-    const answer = interceptor.onCall({ name: nameOf(event, state.scope), identity, args });
+    // Leaving a loop early closes its iterator, which is no call that two runs must agree on.
+    if (isIterator(self) && target === methodNamed(self, "return"))
+      return interceptor.isReplay ? { done: true } : perform();
+    const answer = begin({ name: nameOf(event, state.scope), target, self, args });
     if (typeof answer !== "function") return deliver(answer);
     const inside = [...(agentContext().inside ?? []), interceptor];
     return observed(() => withAgentContext({ inside }, perform), answer);
@@ -125,15 +145,20 @@ export function interceptingHook(interceptor: CallInterceptor, state: ScopeState
     name: "agentCalls",
     phase,
     setup: ({ invokeId }) => void ownInvokes.add(invokeId),
-    invokeEnter({ invokeId, parentId, startedBy }) {
-      if (startedBy === "agent" && ownInvokes.has(parentId)) ownInvokes.add(invokeId);
+    invokeEnter({ invokeId, parentId, startedBy, inputs }) {
+      if (startedBy !== "agent" || !ownInvokes.has(parentId)) return;
+      ownInvokes.add(invokeId);
+      for (const value of Object.values(inputs)) runData.add(value);
+    },
+    invokeExit({ invokeId, result }) {
+      if (ownInvokes.delete(invokeId) && result?.kind === "return") runData.add(result.value);
     },
     callEnter: (event) =>
       event.idempotent && isOwn(event) ? { callId: interceptor.onIdempotentCall?.(event) } : undefined,
     callSend(event) {
       const { invokeId, callId, name, argument, idempotent } = event;
       if (!isOwn(event)) return undefined;
-      const answer = interceptor.onCall({ name, args: [argument], idempotentId: idempotent ? callId : undefined });
+      const answer = begin({ name, args: [argument], idempotentId: idempotent ? callId : undefined });
       if (typeof answer !== "function") return { supply: answer.result };
       return void observers.set(invokeId + callId, answer);
     },

@@ -5,6 +5,7 @@ import { detached } from "../../core/output.js";
 import type { FinalResult } from "../../core/repl.js";
 import { withNotice } from "../../hooks/notices.js";
 import type { PropertyFilter } from "../../values/preview-context.js";
+import { clearTimeout, setTimeout } from "../../values/real-time.js";
 import { cutMiddle } from "../../values/text.js";
 import { type DataShape, mergeShapes, noveltyOf, type ProgramVocabulary } from "../data/shape.js";
 import { atOnce } from "../data/slices.js";
@@ -26,6 +27,8 @@ export interface ExpectedOutcomes {
 }
 
 const NOTHING_EXPECTED: ExpectedOutcomes = { shape: {}, vocabulary: { literals: [], tableKeys: [] } };
+/** How long a fallback waits for calls that the program has left running, so as to tell the model how they ended. */
+const MAX_CALL_WAIT_MS = 2_000;
 const MAX_SUMMARY_CHARS = { code: 6_000, output: 1_000 };
 
 export const charsOf = ({ messages }: HookEvent<"querySend">): number =>
@@ -124,7 +127,10 @@ export class LiveRun implements CallInterceptor {
   }
 
   async #handOver(event: HookEvent<"queryEnter">): Promise<Effects<"queryEnter">> {
-    await Promise.all(this.#programCalls);
+    await new Promise<void>((resolve) => {
+      const timer = setTimeout(resolve, MAX_CALL_WAIT_MS);
+      void Promise.all(this.#programCalls).then(() => resolve(clearTimeout(timer)));
+    });
     if (this.program) this.#handover.begin(this.log.calls, this.hides);
     const { notice } = this.#handover;
     if (notice === undefined) return {};

@@ -4,8 +4,8 @@ import { isSdkTool } from "../../core/sdk-tool.js";
 import { handleKind } from "../../values/handles.js";
 import { ownValue } from "../../values/inspect-short.js";
 import { isObject, isPlainObject } from "../../values/kinds.js";
-import { isContainer } from "../../values/plain-data.js";
 import { dataOf } from "../../values/readonly-view.js";
+import { valuesOf } from "./objects.js";
 import { DataTooLargeError, digestOfData, snapshot } from "./snapshot.js";
 
 export type NamedData = Readonly<Record<string, unknown>>;
@@ -16,9 +16,8 @@ const MAX_REACHED_OBJECTS = 50_000;
 
 /** One variable of the scope, or one field of such a variable. */
 interface ScopePart {
-  /** The last word by which code names it. */
-  readonly word: string;
-  readonly path: string;
+  /** The variable, and perhaps its field. */
+  readonly path: readonly string[];
   readonly copy: unknown;
   /** An instance's fields are not shown to a model, and may be secrets. */
   readonly isShown: boolean;
@@ -28,11 +27,11 @@ interface ScopePart {
 const isOpaque = (value: unknown) =>
   typeof value === "function" || (isObject(value) && (types.isProxy(value) || !!handleKind(value) || isSdkTool(value)));
 
-function partOf(word: string, path: string, isShown: boolean, read: () => unknown): ScopePart[] {
+function partOf(path: readonly string[], isShown: boolean, read: () => unknown): ScopePart[] {
   try {
     return isOpaque(read())
       ? []
-      : [{ word, path, isShown, read, copy: snapshot(read(), { room: { values: MAX_STATE_VALUES } }) }];
+      : [{ path, isShown, read, copy: snapshot(read(), { room: { values: MAX_STATE_VALUES } }) }];
   } catch (error) {
     if (error instanceof DataTooLargeError) return [];
     throw error;
@@ -43,11 +42,9 @@ function partsOf(name: string, given: unknown): ScopePart[] {
   const value = dataOf(given);
   if (isOpaque(value)) return [];
   const keys = isObject(value) && !Array.isArray(value) && !ArrayBuffer.isView(value) ? Object.keys(value) : [];
-  if (keys.length === 0) return partOf(name, name, true, () => value);
+  if (keys.length === 0) return partOf([name], true, () => value);
   const fields = keys.length > MAX_STATE_VALUES ? [] : keys;
-  return fields.flatMap((key) =>
-    partOf(key, `${name}.${key}`, isPlainObject(value), () => ownValue(value as object, key)),
-  );
+  return fields.flatMap((key) => partOf([name, key], isPlainObject(value), () => ownValue(value as object, key)));
 }
 
 /** The small data in a scope, as it was at one moment. */
@@ -61,35 +58,41 @@ export class ScopeState {
 
   /** What a model may have seen of it, by path. */
   get shown(): NamedData {
-    return Object.fromEntries(this.#parts.flatMap(({ isShown, path, copy }) => (isShown ? [[path, copy]] : [])));
+    return Object.fromEntries(
+      this.#parts.flatMap(({ isShown, path, copy }) => (isShown ? [[path.join("."), copy]] : [])),
+    );
   }
 
   /** The path of a part that this code mentions, and that has changed since. */
   changeIn(code: readonly string[]): string | undefined {
-    const words = new Set(code.join("\n").match(/[\p{ID_Continue}$]+/gu));
+    // Each name, with its field if it has one: "db.count", but "db" where code takes the whole object.
+    const names = new Set(
+      code
+        .join("\n")
+        .replaceAll("?.", ".")
+        .replaceAll("...", " ")
+        .match(/(?<![\p{ID_Continue}$.])[\p{ID_Continue}$]+(\.[\p{ID_Continue}$]+)?/gu),
+    );
     const hasChanged = ({ copy, read }: ScopePart) => {
-      const [now] = partOf("", "", false, read);
+      const [now] = partOf([], false, read);
       return !now || digestOfData(now.copy) !== digestOfData(copy);
     };
-    const isMentioned = ({ word, path, isShown }: ScopePart) =>
-      words.has(word) ||
-      (isShown && new RegExp(`${path.split(".")[0]?.replaceAll("$", "\\$")}\\s*[[),;]`).test(code.join("\n")));
-    return this.#parts.find((part) => isMentioned(part) && hasChanged(part))?.path;
+    const isMentioned = ({ path }: ScopePart) =>
+      [...names].some((name) => name === path[0] || `${name}.`.startsWith(`${path.join(".")}.`));
+    return this.#parts.find((part) => hasChanged(part) && isMentioned(part))?.path.join(".");
   }
 
-  /** Whether a write to the object would outlast the call, as far as can be told. */
-  isLasting(object: object): boolean {
+  /** Whether the object is, or may be, a part of the scope. */
+  mayHold(object: object): boolean {
     this.#reached ??= reachedFrom(this.scope);
-    return !isContainer(object) || this.#reached === "too many" || this.#reached.has(object);
+    return this.#reached === "too many" || this.#reached.has(object);
   }
 }
 
 function reachedFrom(scope: NamedData): Set<unknown> | "too many" {
   const reached = new Set<unknown>([scope]);
   for (const object of reached as Set<object>) {
-    if (types.isProxy(object) || ArrayBuffer.isView(object)) continue;
-    const isCollection = Array.isArray(object) || types.isMap(object) || types.isSet(object);
-    for (const member of isCollection ? object.values() : Object.keys(object).map((key) => ownValue(object, key))) {
+    for (const member of types.isProxy(object) || ArrayBuffer.isView(object) ? [] : valuesOf(object)) {
       if (isObject(member) && reached.add(dataOf(member)).size > MAX_REACHED_OBJECTS) return "too many";
     }
   }

@@ -3,9 +3,10 @@ import { types } from "node:util";
 import { shortHash } from "../../journal/upgrade/wording.js";
 import { className, isObject } from "../../values/kinds.js";
 import { cached } from "../../values/once.js";
-import { isContainer } from "../../values/plain-data.js";
+import { isCollection, isContainer } from "../../values/plain-data.js";
 import { dataOf } from "../../values/readonly-view.js";
 import { clip } from "../../values/text.js";
+import { fieldsOf, isReadOnce } from "./objects.js";
 import { type DataWalk, MAX_DEPTH, MAX_VALUES, SLICE_VALUES } from "./slices.js";
 
 /** What has been met at one path. */
@@ -13,8 +14,8 @@ export interface PathShape {
   readonly kinds: readonly string[];
   /** The keys that every object here had. */
   readonly required?: readonly string[];
-  /** A hash of the string or number here, if there was one. Absent once it has varied. */
-  readonly constant?: readonly string[];
+  /** Hashes of the strings and numbers here. Absent once there were too many, which is usually two. */
+  readonly values?: readonly string[];
   /** Hashes of the formats of the strings here. Absent once there were too many to be categories. */
   readonly formats?: readonly string[];
   /** The number of different formats in each call, summed over the calls. */
@@ -33,6 +34,9 @@ export interface ProgramVocabulary {
 
 export const MAX_LITERAL_CHARS = 60;
 
+/** Whether a number could name something, as a status code does. Smaller ones are in every program. */
+export const isCode = (number: number): boolean => Number.isInteger(number) && number > 100;
+
 const ITEMS = "[]";
 const ANY_KEY = "*";
 const MAX_CATEGORIES = 12;
@@ -42,13 +46,13 @@ const MIN_REPEATS = 3;
 const MAX_FORMAT_CHARS = 24;
 /** An object with more keys is a dictionary. */
 const MAX_KEYS = 64;
-/** So are objects that have no key in common, and more than this many keys between them. */
-const MAX_OPTIONAL_KEYS = 8;
+/** So are objects with more than this many keys that only some have. With no key in common, a third as many will do. */
+const MAX_OPTIONAL_KEYS = 24;
 const MAX_PATHS = 2_000;
 
 const TOO_LARGE = "too much data";
 const TABLE_KEY = "a key of the program's table";
-const LITERAL = "the string ";
+const LITERAL = "the literal ";
 
 interface ShapeNode {
   readonly kinds: Set<string>;
@@ -74,6 +78,14 @@ function kindOfValue(value: unknown): string {
   return isContainer(value) && !types.isMap(value) && !types.isSet(value) ? "an object" : `a ${className(value)}`;
 }
 
+/** An instance whose fields may be data, as those of an ORM's row are. */
+const isRowLike = (value: unknown): value is object =>
+  isObject(value) &&
+  typeof value !== "function" &&
+  !types.isProxy(value) &&
+  !ArrayBuffer.isView(value) &&
+  !isReadOnce(value);
+
 const kindsByLiteral = new WeakMap<ProgramVocabulary, Map<string, string[]>>();
 
 const literalKindsOf = (vocabulary: ProgramVocabulary) =>
@@ -87,12 +99,15 @@ const literalKindsOf = (vocabulary: ProgramVocabulary) =>
 
 function noteValue(node: ShapeNode, value: unknown, literals: ReadonlyMap<string, string[]>): void {
   node.kinds.add(kindOfValue(value));
-  if (node.values.size < 2 && (typeof value === "string" || typeof value === "number")) node.values.add(value);
-  if (typeof value !== "string") return;
-  if (node.formats.size <= MAX_CATEGORIES) node.formats.add(formatOf(value));
-  if (literals.size === 0 || value.length > MAX_LITERAL_CHARS) return;
-  for (const kind of literals.get(value.trim().toLowerCase()) ?? []) node.kinds.add(kind);
+  if (typeof value !== "string" && typeof value !== "number") return;
+  if (node.values.size <= MAX_CATEGORIES) node.values.add(value);
+  if (typeof value === "string" && node.formats.size <= MAX_CATEGORIES) node.formats.add(formatOf(value));
+  if (literals.size === 0 || (typeof value === "string" ? value.length > MAX_LITERAL_CHARS : !isCode(value))) return;
+  for (const kind of literals.get(String(value).trim().toLowerCase()) ?? []) node.kinds.add(kind);
 }
+
+/** A table's keys are remembered one by one. Other values are only until they vary. */
+const maxValuesOf = (kinds: readonly string[]) => (kinds.includes(TABLE_KEY) ? MAX_CATEGORIES : 1);
 
 const hashesOf = (values: ReadonlySet<unknown>, max: number) =>
   values.size > max ? undefined : Array.from(values, (value) => shortHash(JSON.stringify(value)).slice(0, 10));
@@ -105,7 +120,7 @@ function flatten(path: string, root: ShapeNode): DataShape | undefined {
   const pathShapeOf = ({ kinds, required, values, formats }: ShapeNode): PathShape => ({
     kinds: [...kinds],
     required,
-    constant: hashesOf(values, 1),
+    values: hashesOf(values, maxValuesOf([...kinds])),
     formats: hashesOf(formats, MAX_CATEGORIES),
     count: formats.size,
   });
@@ -116,34 +131,35 @@ function flatten(path: string, root: ShapeNode): DataShape | undefined {
 export function* shaping(path: string, values: readonly unknown[], vocabulary: ProgramVocabulary): DataWalk<DataShape> {
   const [root, steps, literals] = [newNode(), new Map<string, string>(), literalKindsOf(vocabulary)];
   const tooLarge = { [path]: { kinds: [TOO_LARGE], count: 0 } };
-  const unopened: [node: ShapeNode, container: object, depth: number][] = [];
+  const unopened: [node: ShapeNode, container: object, depth: number, isInInstance: boolean][] = [];
   let count = 0;
-  function visit(node: ShapeNode, given: unknown, depth: number): void {
+  function visit(node: ShapeNode, given: unknown, depth: number, isInInstance: boolean): void {
     const value = dataOf(given);
     noteValue(node, value, literals);
-    if (isContainer(value)) unopened.push([node, value, depth + 1]);
+    if (isContainer(value)) unopened.push([node, value, depth + 1, isInInstance]);
+    // An instance inside another may be a connection, say.
+    else if (!isInInstance && isRowLike(value)) unopened.push([node, value, depth + 1, true]);
   }
-  for (const value of values) visit(root, value, 0);
+  for (const value of values) visit(root, value, 0, false);
   for (let next = unopened.pop(); next; next = unopened.pop()) {
-    const [node, container, depth] = next;
-    const isCollection = Array.isArray(container) || types.isSet(container) || types.isMap(container);
-    const fields = isCollection ? [] : Object.entries(container).filter(([, member]) => member !== undefined);
+    const [node, container, depth, isInInstance] = next;
+    const fields = isCollection(container)
+      ? []
+      : fieldsOf(container).filter(([key, member]) => member !== undefined && !(isInInstance && key.startsWith("_")));
     const isDictionary = fields.length > MAX_KEYS || node.children.size > 4 * MAX_KEYS;
     const own = fields.map(([key]) => (isDictionary ? ANY_KEY : cached(steps, key, () => stepOf(key))));
     if (isDictionary) node.required = [];
-    else if (!isCollection) node.required = node.required?.filter((step) => own.includes(step)) ?? [...new Set(own)];
+    else if (!isCollection(container))
+      node.required = node.required?.filter((step) => own.includes(step)) ?? [...new Set(own)];
     let at = 0;
-    for (const member of isCollection ? container.values() : fields.map(([, field]) => field)) {
+    for (const member of isCollection(container) ? container.values() : fields.map(([, field]) => field)) {
       if (++count > MAX_VALUES || depth > MAX_DEPTH) return tooLarge;
-      visit(cached(node.children, own[at++] ?? ITEMS, newNode), member, depth);
+      visit(cached(node.children, own[at++] ?? ITEMS, newNode), member, depth, isInInstance);
       if (count % SLICE_VALUES === 0) yield;
     }
   }
   return flatten(path, root) ?? tooLarge;
 }
-
-export const isTooLarge = (shape: DataShape): boolean =>
-  Object.values(shape).some(({ kinds }) => kinds.includes(TOO_LARGE));
 
 const withoutKinds = (shape: DataShape, isDropped: (kind: string) => boolean): DataShape =>
   Object.fromEntries(
@@ -164,11 +180,12 @@ function unionUpTo(max: number, a: readonly string[] | undefined, b: readonly st
 
 function mergePath(a: PathShape | undefined, b: PathShape): PathShape {
   if (!a) return b;
+  const kinds = [...new Set([...a.kinds, ...b.kinds])];
   const common = b.required && a.required?.filter((key) => b.required?.includes(key));
   return {
-    kinds: [...new Set([...a.kinds, ...b.kinds])],
+    kinds,
     required: common ?? a.required ?? b.required,
-    constant: unionUpTo(1, a.constant, b.constant),
+    values: unionUpTo(maxValuesOf(kinds), a.values, b.values),
     formats: unionUpTo(MAX_CATEGORIES, a.formats, b.formats),
     count: a.count + b.count,
   };
@@ -201,25 +218,25 @@ export function mergeShapes(a: DataShape, b: DataShape): DataShape {
   }
   const keyCounts = new Map<string, number>();
   for (const path of merged.keys()) keyCounts.set(parentOf(path), (keyCounts.get(parentOf(path)) ?? 0) + 1);
-  const found = [...keyCounts].filter(
-    ([path, count]) => count > MAX_OPTIONAL_KEYS && merged.get(path)?.required?.length === 0,
-  );
+  const found = [...keyCounts].filter(([path, count]) => {
+    const common = merged.get(path)?.required?.length;
+    return common !== undefined && count - common > MAX_OPTIONAL_KEYS / (common > 0 ? 1 : 3);
+  });
   return withDictionaries(Object.fromEntries(merged), new Set(found.map(([path]) => path)));
 }
 
 const isWithin = (values: readonly string[] | undefined, known: readonly string[] | undefined) =>
   values !== undefined && known !== undefined && values.every((value) => known.includes(value));
 
-function noveltyAt(met: PathShape | undefined, { kinds, required, constant, formats }: PathShape): string | undefined {
+function noveltyAt(met: PathShape | undefined, { kinds, required, values, formats }: PathShape): string | undefined {
   if (!met) return "is new";
   const kind = kinds.find((one) => one === TOO_LARGE || !met.kinds.includes(one));
   if (kind) return `is ${kind}`;
   const lacking = required && met.required?.find((key) => !required.includes(key));
   if (lacking) return `has no ${lacking}`;
-  if (met.constant && !isWithin(constant, met.constant)) return "has changed";
+  if ((met.values || met.kinds.includes(TABLE_KEY)) && !isWithin(values, met.values)) return "has a new value";
   const areCategories = met.formats && (met.formats.length === 1 || met.count >= MIN_REPEATS * met.formats.length);
-  const isClosed = areCategories || met.kinds.includes(TABLE_KEY);
-  return isClosed && !isWithin(formats, met.formats) ? "has a new value" : undefined;
+  return areCategories && !isWithin(formats, met.formats) ? "has a new value" : undefined;
 }
 
 /** The first way in which `shape` goes beyond `met`, such as "inputs/invoice/discount is new". */

@@ -2,12 +2,12 @@
 import { createHash } from "node:crypto";
 import { types } from "node:util";
 import { attachedParts, attachParts } from "../../values/content-parts.js";
-import { ownValue } from "../../values/inspect-short.js";
-import { isObject, isPlainObject } from "../../values/kinds.js";
+import { isObject } from "../../values/kinds.js";
 import { cached } from "../../values/once.js";
-import { isContainer } from "../../values/plain-data.js";
+import { isCollection } from "../../values/plain-data.js";
 import { dataOf } from "../../values/readonly-view.js";
 import { formatCount } from "../../values/text.js";
+import { isCopyable } from "./objects.js";
 import { atOnce, type DataWalk, MAX_DEPTH, MAX_VALUES, SLICE_VALUES } from "./slices.js";
 
 /** Sums that are taken in another order agree to this many digits. */
@@ -25,10 +25,6 @@ interface SnapshotOptions {
   convertText?(text: string): string;
 }
 
-/** Calls of its methods are recorded for this very object, so a copy would not do. */
-const hasMethods = (value: object) =>
-  isPlainObject(value) && Object.keys(value).some((key) => typeof ownValue(value, key) === "function");
-
 function copyOfLeaf(value: object): object {
   if (types.isTypedArray(value)) return Reflect.apply(Uint8Array.prototype.slice, value, []);
   return types.isDate(value) || types.isArrayBuffer(value) ? structuredClone(value) : value;
@@ -44,7 +40,7 @@ export function* copying<T>(
     if (--room.values < 0 || depth > MAX_DEPTH) throw new DataTooLargeError();
     const value = dataOf(given);
     if (!isObject(value)) return convertText && typeof value === "string" ? convertText(value) : value;
-    if (!isContainer(value) || hasMethods(value)) return copyOfLeaf(value);
+    if (!isCopyable(value)) return copyOfLeaf(value);
     const copy = Array.isArray(value) ? [] : types.isMap(value) ? new Map() : types.isSet(value) ? new Set() : {};
     unfilled.push([value, copy, depth + 1]);
     return copy;
@@ -53,8 +49,7 @@ export function* copying<T>(
   let steps = 0;
   for (let next = unfilled.pop(); next; next = unfilled.pop()) {
     const [source, copy, depth] = next;
-    const isCollection = Array.isArray(source) || types.isMap(source) || types.isSet(source);
-    for (const [key, member] of isCollection ? source.entries() : Object.entries(source)) {
+    for (const [key, member] of isCollection(source) ? source.entries() : Object.entries(source)) {
       const value = start(member, depth);
       if (copy instanceof Map) copy.set(start(key, depth), value);
       else if (copy instanceof Set) copy.add(value);
@@ -82,7 +77,8 @@ function textOfLeaf(value: unknown): string {
     return `n${Number.isInteger(value) ? value : Number(value.toPrecision(SIGNIFICANT_DIGITS))}`;
   if (!isObject(value)) return `${typeof value}:${String(value)}`;
   if (types.isDate(value)) return `date:${value.getTime()}`;
-  if (types.isRegExp(value)) return `pattern:${value}`;
+  if (types.isRegExp(value) || value instanceof URL || value instanceof URLSearchParams) return `text:${value}`;
+  if (value instanceof AbortSignal) return "signal";
   const bytes = types.isArrayBuffer(value) ? new Uint8Array(value) : value;
   return types.isTypedArray(bytes) ? createHash("sha256").update(bytes).digest("hex") : `object:${identityOf(value)}`;
 }
@@ -96,9 +92,8 @@ export function* digesting(root: unknown): DataWalk<string> {
   let text = "";
   for (const [at, given] of queue.entries()) {
     const value = dataOf(given);
-    if (isContainer(value)) {
-      const isCollection = Array.isArray(value) || types.isMap(value) || types.isSet(value);
-      const keys = isCollection ? undefined : Object.keys(value).sort();
+    if (isCopyable(value)) {
+      const keys = isCollection(value) ? undefined : Object.keys(value).sort();
       const members = keys?.map((key) => Reflect.get(value, key)) ?? Array.from(value as Iterable<unknown>);
       if (queue.length + members.length > 2 * MAX_VALUES) throw new DataTooLargeError();
       text += keys ? JSON.stringify(keys) : `[${members.length}]`;

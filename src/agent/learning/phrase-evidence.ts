@@ -1,7 +1,7 @@
 // Gathers the evidence on a program's phrases, from its example and from each trial.
-import { types } from "node:util";
-import { isContainer } from "../../values/plain-data.js";
+import { isCollection, isContainer } from "../../values/plain-data.js";
 import { callKey, copyOfOutcome } from "../call/call-log.js";
+import { fieldsOf } from "../data/objects.js";
 import { MAX_LITERAL_CHARS, type ProgramVocabulary } from "../data/shape.js";
 import { inSlices } from "../data/slices.js";
 import { copying, snapshot } from "../data/snapshot.js";
@@ -28,9 +28,9 @@ function patternOf(phrase: string, isWhole = /\d$/.test(phrase)): RegExp {
   return new RegExp(hasSpaces ? `(?<!${edge})${words}${isWhole ? `(?!${edge})` : ""}` : words, "giu");
 }
 
-/** The free text of a sample's inputs and results, their keys, and their strings as wholes. */
-function textsOf({ inputs, calls }: CallSample) {
-  const [texts, keys, queue] = [new Set<string>(), new Set<string>(), [inputs, ...resultsOf(calls)]];
+/** The free text in some data, its keys, and its strings as wholes. */
+function textsIn(data: readonly unknown[]) {
+  const [texts, keys, queue] = [new Set<string>(), new Set<string>(), [...data]];
   let room = MAX_READ.chars;
   for (const value of queue) {
     if (typeof value === "string" && room > 0 && !texts.has(value)) {
@@ -38,8 +38,7 @@ function textsOf({ inputs, calls }: CallSample) {
       room -= value.length;
     }
     if (!isContainer(value)) continue;
-    const isCollection = Array.isArray(value) || types.isMap(value) || types.isSet(value);
-    for (const [key, member] of isCollection ? value.entries() : Object.entries(value)) {
+    for (const [key, member] of isCollection(value) ? value.entries() : fieldsOf(value)) {
       if (queue.push(member) > MAX_READ.values) break;
       if (typeof key === "string") keys.add(key);
     }
@@ -55,6 +54,8 @@ function textsOf({ inputs, calls }: CallSample) {
     },
   };
 }
+
+const textsOf = ({ inputs, calls }: CallSample) => textsIn([inputs, ...resultsOf(calls)]);
 
 /** What a new program's source has in common with the task and with its example. */
 export async function wordsOfProgram(source: string, taskText: string, example: CallSample) {
@@ -99,9 +100,12 @@ async function phrasesThatMatter(program: StoredProgram, sample: CallSample, phr
 export async function weighPhrases(program: StoredProgram, sample: CallSample) {
   const [models, texts] = [await literalsIn(sample.modelCode), textsOf(sample)];
   const isSearchedFor = (text: string) => models.searchesText && models.phrases.has(text);
+  const written = textsIn([sample.result, ...sample.calls.map(({ args }) => args)]);
+  // Garbling such a word would change the answer that the program is compared with.
+  const isWrittenByBoth = (text: string) => written.has(text) && [...models.phrases].some((own) => own.includes(text));
   const present = program.evidence.phrases.filter(({ text }) => texts.has(text));
   const untested = present.filter(
-    ({ text, hasMattered }) => !hasMattered && !isSearchedFor(text) && /\p{L}/u.test(text),
+    ({ text, hasMattered }) => !hasMattered && !isSearchedFor(text) && !isWrittenByBoth(text) && /\p{L}/u.test(text),
   );
   const mattering = await phrasesThatMatter(
     program,

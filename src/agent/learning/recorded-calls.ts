@@ -37,6 +37,7 @@ function orderOf(calls: readonly HostCall[]): Map<string, string> {
 }
 
 export class RecordedCalls implements CallInterceptor {
+  readonly isReplay = true;
   /** The first thing that was done and is not in the record. Catching its error does not undo that. */
   unexpected: string | undefined;
   readonly made: HostCall[] = [];

@@ -1,5 +1,6 @@
 // Whether a program's answers have varied. A part that never does could be a constant.
 import { isPlainObject } from "../../values/kinds.js";
+import { fieldsOf } from "../data/objects.js";
 import { digestOfData } from "../data/snapshot.js";
 
 /** For the whole answer and each field in it, a hash of the first value, or null once another has been met. */
@@ -30,12 +31,12 @@ export function answerHashesOf(whole: string, result: unknown, type: string | un
   const isFree = new Map<string, boolean>();
   for (const value of queue) {
     if (Array.isArray(value)) queue.push(...value.slice(0, Math.max(0, MAX_VISITED - queue.length)));
-    for (const [key, field] of isPlainObject(value) ? Object.entries(value).slice(0, MAX_FIELDS) : []) {
-      const [isLeaf, name] = [!Array.isArray(field) && !isPlainObject(field), `.${key}`];
-      if (!isLeaf && queue.length < MAX_VISITED) queue.push(field);
+    for (const [key, field] of isPlainObject(value) ? fieldsOf(value).slice(0, MAX_FIELDS) : []) {
+      const name = `.${key}`;
+      if (typeof field === "object" && queue.length < MAX_VISITED) queue.push(field);
       if (!isFree.has(key)) isFree.set(key, type === undefined || isFreeField(key, type));
-      if (!isLeaf || !isFree.get(key) || (hashes.size > MAX_FIELDS && !hashes.has(name))) continue;
-      const hash = digestOfData(field);
+      if (isPlainObject(field) || !isFree.get(key) || (hashes.size > MAX_FIELDS && !hashes.has(name))) continue;
+      const hash = Array.isArray(field) && field.length > MAX_FIELDS ? null : digestOfData(field);
       hashes.set(name, hashes.has(name) && hashes.get(name) !== hash ? null : hash);
     }
   }

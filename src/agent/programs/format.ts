@@ -66,7 +66,7 @@ const programSchema = z.object({
       kinds: strings,
       required: strings.optional(),
       formats: strings.optional(),
-      constant: strings.optional(),
+      values: strings.optional(),
       count,
     }),
   ),

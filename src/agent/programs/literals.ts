@@ -2,10 +2,11 @@
 import type { Node } from "acorn";
 import { parseCell } from "../../repl/cell/parse.js";
 import { keyOf, type SourceNode, walk } from "../../values/source/syntax.js";
+import { isCode } from "../data/shape.js";
 import { methodOf, type ProgramNode } from "./source.js";
 
 export interface CodeLiterals {
-  /** Whole strings, and the keys of tables, in lower case. */
+  /** Whole strings, the keys of tables, and codes that are compared with, in lower case. */
   readonly strings: ReadonlySet<string>;
   /** The numbers, words and short runs of words in those and in patterns, in lower case. */
   readonly phrases: ReadonlySet<string>;
@@ -20,7 +21,8 @@ const PHRASE_WORDS = 4;
 const USUAL_NUMBERS = new Set([100, 1000]);
 
 export const wordsOf = (text: string): string[] => text.toLowerCase().match(/[\p{L}\p{N}]+/gu) ?? [];
-const withoutSyntax = (pattern: string) => pattern.replace(/\\[pP]\{\w+\}|\\.|\[[^\]]*\]|\{[\d,]+\}|\?<\w+>/g, " ");
+const withoutSyntax = (pattern: string) =>
+  pattern.replace(/\[(\p{L})\1\]/giu, "$1").replace(/\\[pP]\{\w+\}|\\.|\[[^\]]*\]|\{[\d,]+\}|\?<\w+>/g, " ");
 
 function runsOf(text: string): string[] {
   const words = wordsOf(text);
@@ -29,7 +31,8 @@ function runsOf(text: string): string[] {
 }
 
 const isLiteral = (node: unknown): boolean => {
-  const { type, argument } = (node ?? {}) as SourceNode;
+  const { type, argument, elements } = (node ?? {}) as SourceNode;
+  if (type === "ArrayExpression") return elements?.every(isLiteral) === true;
   return type === "Literal" || (type === "UnaryExpression" && isLiteral(argument));
 };
 
@@ -71,6 +74,9 @@ export async function literalsIn(code: readonly string[]): Promise<CodeLiterals>
     if ((node.type !== "Literal" && node.type !== "TemplateElement") || isHarmless(node, ancestors)) return;
     const value = node.type === "Literal" ? node.value : (node.value as { cooked?: string }).cooked;
     const parent = ancestors.at(-1);
+    const isCompared =
+      /^[=!]==?$/.test(parent?.operator ?? "") || /SwitchCase|ArrayExpression/.test(parent?.type ?? "");
+    if (typeof value === "number" && isCode(value) && isCompared) strings.add(String(value));
     if (node.regex) addPhrases(wordsOf(withoutSyntax(node.regex.pattern)));
     else if (typeof value === "number" && !USUAL_NUMBERS.has(value)) addPhrases(runsOf(String(value)));
     else if (typeof value === "string") addString(value, value.includes("|") || parent?.property?.name === "split");

@@ -1,6 +1,6 @@
 // A program's stored form, and how trials and people change its state.
 import { plural } from "../../hooks/format.js";
-import { type DataShape, mergeShapes, type ProgramVocabulary, withoutLiterals } from "../data/shape.js";
+import { type DataShape, mergeShapes, noveltyOf, type ProgramVocabulary, withoutLiterals } from "../data/shape.js";
 import type { AgentProgram } from "../reports.js";
 import { type AnswerHashes, hasVaried, mergeAnswers, unvariedFields } from "./answers.js";
 import { type PhraseEvidence, suspicionOf } from "./phrases.js";
@@ -133,7 +133,11 @@ export const afterNoTrial = (program: StoredProgram): StoredProgram =>
 
 export function afterAgreement(program: StoredProgram, agreement: Agreement, rules: PromotionRules): StoredProgram {
   const { evidence } = program;
-  if (evidence.inputs.includes(agreement.inputs)) return afterNoTrial(program);
+  const metAt = evidence.inputs.indexOf(agreement.inputs);
+  const isNews =
+    noveltyOf(agreement.shape, program.shape) || agreement.branches.some((id) => !program.branches.includes(id));
+  // Inputs that have been met may still show something new through their calls. The example's never do.
+  if (metAt === 0 || (metAt > 0 && !isNews)) return afterNoTrial(program);
   const tried: StoredProgram = {
     ...program,
     trials: program.trials + 1,

@@ -3,6 +3,7 @@
 import { tailCallOf } from "../../core/agent-invoke.js";
 import { markError } from "../../core/mark-error.js";
 import { markedSource } from "../../values/agent-code.js";
+import { findProperty } from "../../values/kinds.js";
 import { beginWait, drawUuid } from "../chance.js";
 import type { CellEnding } from "../channel/messages.js";
 import type { Wire } from "../channel/wire.js";
@@ -88,7 +89,10 @@ export const RUNTIME_REQUESTS: Record<string, (request: GuestRequest, ...args: n
       };
       task.whenReady(() => (task.ended ? deliver() : inOrder(deliver)));
     };
-    Promise.prototype.then.call(promise, onSettled(true), onSettled(false));
+    // A subclass may start its work only when its own `then` is called, as the queries of postgres.js do.
+    const isLazy = findProperty(promise, "then")?.value !== Promise.prototype.then;
+    const started = isLazy ? task.caller.run(() => new Promise((resolve) => resolve(promise))) : promise;
+    Promise.prototype.then.call(started, onSettled(true), onSettled(false));
     return void task.awaited.add(promise);
   },
   /** A guest promise that the host holds has settled. */

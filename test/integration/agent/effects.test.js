@@ -309,3 +309,98 @@ test("a run that writes a file is not learnt from", async () => {
   expect([readFileSync(log, "utf8"), await statesOf(total)]).toEqual(["xx", []]);
   await expect.poll(() => seen).toEqual([expect.stringContaining("its code writes a file")]);
 });
+
+test.each([
+  [
+    "a field of an instance that a call gave",
+    "load().items",
+    (items) => ({ load: () => Object.assign(new Bank([]), { items }) }),
+  ],
+  ["an object with methods that a call gave", "load().items", (items) => ({ load: () => ({ items, save() {} }) })],
+  [
+    "what a getter gives",
+    "cart.items",
+    (items) => ({
+      cart: {
+        get items() {
+          return items;
+        },
+      },
+    }),
+  ],
+])("a write to %s is not made again by a trial", async (_, list, scopeOf) => {
+  const [items, code] = [[], `${list}.push(${PRICE}); return ${SUM}`];
+  warnings();
+  await train(totalAgent({ scope: scopeOf(items), answer: code, programs: programOf(code) }).total);
+  expect(items).toEqual([1, 2, 3, 4]);
+});
+
+test("a fallback reads anew an iterator that the program left half read, and the program is not retired for leaving it", async () => {
+  function* amounts(price) {
+    yield* [1, price, 2];
+  }
+  const adding = (guard) =>
+    `let sum = 0; for (const amount of amounts(${PRICE})) { ${guard}; sum += amount } return sum`;
+  const programs = [programOf(adding('if (amount > 100) throw new Error("dear")')), '"no"'];
+  const { total } = totalAgent({ scope: { amounts }, answer: adding(""), programs });
+  await train(total);
+  expect(await callEach(total, [invoiceOf(500), invoiceOf(9)])).toEqual([503, 12]);
+  expect(total.stats).toMatchObject({ reused: 1, fallbacks: 1 });
+});
+
+test.each([
+  ["makes it too is served", `notify(${PRICE});`, 1],
+  ["leaves it out is not", "", 0],
+])("if the model does not wait for a call, a program that %s", async (_, call, reused) => {
+  warnings();
+  const notified = [];
+  const notify = (price) => new Promise(() => notified.push(price));
+  const { total } = totalAgent({
+    scope: { notify },
+    answer: `notify(${PRICE}); return ${SUM}`,
+    programs: programOf(`${call} return ${SUM}`),
+  });
+  await callEach(
+    total,
+    range(1, 5).map((n) => invoiceOf(n)),
+  );
+  expect([notified, total.stats.reused]).toEqual([range(1, 5), reused]);
+});
+
+test("a call of the program's that never ends does not hold up the fallback for ever", async () => {
+  const rate = async (price) => (price === 9 ? new Promise(() => {}) : 1);
+  const late = 'new Promise((_, reject) => setTimeout(reject, 200, new Error("late")))';
+  const code = `return ${SUM} * await Promise.race([rate(${PRICE}), ${late}])`;
+  const { total } = totalAgent({
+    scope: { rate },
+    answer: ({ turn }) => (turn ? "return 0" : code),
+    programs: programOf(code),
+  });
+  await train(total);
+  expect([await total(invoiceOf(9)), total.stats.fallbacks]).toEqual([0, 1]);
+});
+
+test("recording runs no getter, and takes equal URLs for equal arguments", async () => {
+  const broken = {
+    get secret() {
+      throw new Error("Not loaded.");
+    },
+  };
+  const scope = { config: { broken }, get: async () => ({ broken }) };
+  const code = `await get(new URL("https://example.com/" + ${PRICE})); return ${SUM}`;
+  const { total } = totalAgent({ scope, answer: code, programs: programOf(code) });
+  await train(total);
+  expect([await total(invoiceOf(9)), total.stats.reused]).toEqual([59, 1]);
+});
+
+test("a row that is an instance has a shape, and inputs that recur can teach a new one", async () => {
+  class Row {}
+  let fields = {};
+  const load = (price) => Object.assign(new Row(), { price }, fields);
+  const code = `return load(${PRICE}).price`;
+  const { total } = totalAgent({ scope: { load }, answer: code, programs: programOf(code) });
+  await train(total);
+  fields = { note: "new" };
+  await callEach(total, [invoiceOf(2), invoiceOf(3)]);
+  expect(total.stats).toMatchObject({ fallbacks: 1, reused: 1 });
+});

@@ -236,6 +236,19 @@ describe("journals", () => {
     expect(paid).toEqual([1, 2, 3, 4, 500, "fine"]);
   });
 
+  test("nor one of a plain function, which is another object there", async () => {
+    const [store, paid] = [memoryStore(), []];
+    const options = () => {
+      const fine = tool({ description: "Fines", run: () => {} });
+      return { store, scope: { owed: async (price) => ({ price }), pay: (amount) => void paid.push(amount), fine } };
+    };
+    await train(paying(paid, options()).total);
+    const attempt = (answer) =>
+      paying(paid, options()).total(invoiceOf(500), { hooks: [resume({ store, id: "call" }), approval(() => answer)] });
+    await expect(attempt(approval.later)).rejects.toMatchObject({ name: "PausedError" });
+    expect([await attempt(true), paid]).toEqual([totalOf(500), [1, 2, 3, 4, 500]]);
+  });
+
   test("a served call that pauses goes on as that program, though it has been retired", async () => {
     const [store, paid] = [memoryStore(), []];
     const { total, model } = paying(paid, { store });

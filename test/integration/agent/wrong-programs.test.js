@@ -87,6 +87,25 @@ describe("trials that confirm nothing", () => {
     ]);
   });
 
+  test.each(["[]", '["small"]'])("a constant list, %s", async (list) => {
+    const result = `({ sum: ${SUM}, problems: ${list} })`;
+    const returns = z.object({ sum: z.number(), problems: z.array(z.string()) });
+    const { total } = totalAgent({ answer: `return ${result}`, programs: `({ invoice }) => ${result}`, returns });
+    await train(total);
+    expect(await total.programs()).toMatchObject([{ reason: expect.stringContaining("problems is a constant") }]);
+  });
+
+  test.each([
+    ["with digits", (code) => `E${code}`],
+    ["that are numbers", (code) => code],
+  ])("a table of codes %s does not answer for a new one", async (_, codeOf) => {
+    const answer = (request) => `return ${/code: "?E?(101|500)/.test(textOf(request)) ? 1 : 0}`;
+    const programs = [`({ invoice }) => invoice.code === ${JSON.stringify(codeOf(101))} ? 1 : 0`, '"no"'];
+    const { total } = totalAgent({ answer, programs });
+    const calls = [101, 102, 101, 102, 101, 500].map((code, n) => invoiceOf(n, { code: codeOf(code) }));
+    expect([await callEach(total, calls), total.stats.reused]).toEqual([[1, 0, 1, 0, 1, 1], 1]);
+  });
+
   test("but not a field that its type fixes", async () => {
     const result = `({ sum: ${SUM}, unit: "EUR" })`;
     const returns = z.object({ sum: z.number(), unit: z.literal("EUR") });
@@ -161,6 +180,7 @@ describe("keyword rules", () => {
       "a list in a string",
       '"awful poor sad".split(" ").some((word) => review.toLowerCase().includes(word)) ? "bad" : "good"',
     ],
+    ["a pattern for either case", '/[Gg]reat/.test(review) ? "good" : "bad"'],
     ["a built pattern", 'new RegExp("gre|lov", "i").test(review) ? "good" : "bad"'],
     [
       "a table of scores",
@@ -198,6 +218,17 @@ describe("keyword rules", () => {
     await train(total, (n) => invoiceOf(n, { note: `thanks a ${"lot ".repeat(n)}` }));
     const later = [invoiceOf(5, { note: "please waive it" }), invoiceOf(6, { note: "do not waive it" })];
     expect(await callEach(total, later)).toEqual([0, totalOf(6)]);
+  });
+
+  test("are not seen in the words of an answer", async () => {
+    const label = 'invoice.name + ": " + invoice.lines[0].price + " items"';
+    const { total } = totalAgent({
+      answer: `return ${label}`,
+      programs: `({ invoice }) => ${label}`,
+      returns: z.string(),
+    });
+    await train(total, (n) => invoiceOf(n, { name: n === 2 ? "Sale items" : `Box ${"x".repeat(n)}` }));
+    expect(await statesOf(total)).toEqual(["serving"]);
   });
 
   test("are not seen in checks of the input, or in a category, whose words happen to be in some text", async () => {
