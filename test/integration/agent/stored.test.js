@@ -8,6 +8,7 @@ import { tool } from "jaz-ts";
 import { agent } from "jaz-ts/agent";
 import { fileStore, memoryStore } from "jaz-ts/store";
 import { scripted } from "jaz-ts/testing";
+import { replay } from "jaz-ts/trace";
 import { describe, expect, onTestFinished, test, vi } from "vitest";
 import { z } from "zod";
 import { failingStore } from "../../conversation/support.js";
@@ -211,4 +212,12 @@ test("a program that has disagreed serves no more, though its retirement could n
   await train(total);
   store.state.failsAt = 0;
   expect(await callEach(total, [invoiceOf(50), invoiceOf(60)])).toEqual([264, 314]);
+});
+
+// The fixture is never made again.
+test("a journal of a served call and a fallback still replays, with no store", async () => {
+  const charge = tool({ description: "Charges", run: () => expect.unreachable() });
+  const order = orderAgent({ charge, model: scripted([]), hooks: [replay(fixture("served-1.jsonl"))] });
+  expect(await callEach(order, [orderOf(9), orderOf(100)])).toEqual([1800, 18_000]);
+  expect(order.stats).toEqual({ calls: 2, reused: 1, fallbacks: 1, modelCalls: 0 });
 });
