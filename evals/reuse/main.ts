@@ -21,7 +21,7 @@ interface Flags {
   out: string;
 }
 
-/** A relay may take many minutes over one reply. */
+/** A local server may take many minutes over one reply. */
 const TIMEOUT_MS = 6 * 3_600_000;
 
 const readFlags = () =>
