@@ -44,10 +44,12 @@ const receivers = new WeakMap<Error, { readonly rootId: string; readonly callers
 
 /**
  * The host gets its own error back, since it may test that with `===`. If one object reaches two runs, or one caller
- * twice, there is no telling whose details a reader wants, so it has none. A signal's error is ours to copy.
+ * twice, there is no telling whose details a reader wants, so it has none. A signal's error is the runtime's own, so
+ * each further caller gets a copy.
  */
 function errorForHost(given: Error, details: FailureDetails, frame: Frame): Error {
-  const error = given instanceof CancelledError ? copyError(given) : given;
+  const isShared = receivers.has(given) || frame.parent?.lifetime.reason === given;
+  const error = given instanceof CancelledError && isShared ? copyError(given) : given;
   if (!Object.isExtensible(error)) return error;
   const names = DETAIL_NAMES.filter((name) => !isOwnField(error, name));
   const caller = [frame.parent?.id, frame.callId];
