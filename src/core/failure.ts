@@ -51,7 +51,7 @@ function errorForHost(given: Error, details: FailureDetails, frame: Frame): Erro
   const isShared = receivers.has(given) || frame.parent?.lifetime.reason === given;
   const error = given instanceof CancelledError && isShared ? copyError(given) : given;
   if (!Object.isExtensible(error)) return error;
-  const names = DETAIL_NAMES.filter((name) => !isOwnField(error, name));
+  const names = DETAIL_NAMES.filter((name) => !isOwnField(given, name));
   const caller = [frame.parent?.id, frame.callId];
   const { rootId, callers } = cached(receivers, error, () => ({ rootId: frame.root.id, callers: new Set<string>() }));
   const isAmbiguous = rootId !== frame.root.id || callers.has(caller.join());
