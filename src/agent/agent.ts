@@ -74,7 +74,7 @@ export interface Agent<Inputs = Record<string, unknown>, Result = unknown> {
 }
 
 /** What `jaz mcp` and `jaz programs` need of an agent, which another copy of the package may have made. */
-export interface AgentDescription extends Pick<AgentOptions, "name" | "task" | "input" | "returns"> {
+export interface AgentDescription extends Pick<AgentOptions, "name" | "task" | "input"> {
   readonly store: Store;
 }
 
@@ -180,7 +180,7 @@ export function agent<Input extends Schema = string, Returns extends Schema = st
     const { input, returns } = await definition.schemas();
     return `(inputs: ${input?.type ?? "object"}): Promise<${returns?.type ?? "unknown"}>`;
   });
-  descriptions.set(call, { name, task, store, input: options.input, returns: options.returns });
+  descriptions.set(call, { name, task, store, input: options.input });
   Object.defineProperties(call, { name: { value: name }, stats: { get: () => ({ ...stats }), enumerable: true } });
   return Object.freeze(Object.assign(describe(call, task), members)) as never;
 }

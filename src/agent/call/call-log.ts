@@ -34,10 +34,12 @@ export const portableKey = (key: string): string => key.replace(/@\d+,\d+$/, "")
 export const callText = ({ name, args }: HostCallRequest, hides: PropertyFilter | undefined): string =>
   `${name}(${args.map((argument) => inspectShort(argument, 300, hides)).join(", ")})`;
 
-export function outcomeText({ outcome }: HostCall, hides: PropertyFilter | undefined): string {
-  if (!outcome) return "has not ended";
-  const { result } = outcome;
-  return result.kind === "return" ? `gave ${inspectShort(result.value, 500, hides)}` : `threw ${result.error.message}`;
+/** A call and how it ended, for a model to read. */
+export function callSummary(call: HostCall, hides: PropertyFilter | undefined): string {
+  const [text, result] = [callText(call, hides), call.outcome?.result];
+  if (!result) return `${text} has not ended`;
+  if (result.kind === "throw") return `${text} threw ${result.error.message}`;
+  return `${text} gave ${inspectShort(result.value, 500, hides)}`;
 }
 
 /** An error has a shape too, so that a program which passes over a failure is stopped by one that it has not met. */
@@ -61,7 +63,7 @@ export class CallLog {
   readonly #room = { values: MAX_VALUES };
 
   /** A copy of the value or, once there is no room for one, the value itself. */
-  copy<T>(value: T): T {
+  #copy<T>(value: T): T {
     try {
       return snapshot(value, { room: this.#room });
     } catch (error) {
@@ -74,7 +76,7 @@ export class CallLog {
   begin(request: HostCallRequest, key: string | undefined, turn: number): HostCall {
     const isCallback = (object: object) => typeof object === "function" && isAgentMade(object);
     if (holdsAny(request.args, isCallback)) this.noReuseReason ??= `it passes a function of its own to ${request.name}`;
-    const call = { ...request, args: this.copy(request.args), key, turn };
+    const call = { ...request, args: this.#copy(request.args), key, turn };
     this.calls.push(call);
     return call;
   }
@@ -87,7 +89,7 @@ export class CallLog {
 
   /** With no outcome, the call never ran. */
   end(call: HostCall, outcome: HostCallOutcome | undefined): void {
-    if (outcome) call.outcome = copyOfOutcome(outcome, (value) => this.copy(value));
+    if (outcome) call.outcome = copyOfOutcome(outcome, (value) => this.#copy(value));
     else this.calls.splice(this.calls.lastIndexOf(call), 1);
   }
 }

@@ -3,7 +3,7 @@ import { cached } from "../../values/once.js";
 import { type DataShape, noveltyOf, outcomesIn } from "../data/shape.js";
 import type { AgentDefinition } from "../definition.js";
 import { type GivenData, givenShapeOf } from "../learning/sample.js";
-import { mayServe, type StoredProgram } from "../programs/program.js";
+import { isCandidate, mayServe, type StoredProgram } from "../programs/program.js";
 import type { ProgramCache } from "../programs/program-cache.js";
 import { servedProgram, servingCode } from "../programs/source.js";
 import type { ExpectedOutcomes } from "./live-run.js";
@@ -34,7 +34,7 @@ export async function chooseProgram(
 ): Promise<ProgramChoice | undefined> {
   // Otherwise a program that was learnt from a rare case would be tried only on further rare ones.
   const isTrialDue = programs.some(
-    ({ state, evidence }) => state === "candidate" && evidence.runs < 2 * agent.confirmations,
+    (program) => isCandidate(program) && program.evidence.runs < 2 * agent.confirmations,
   );
   for (const program of programs.filter((one) => mayServe(one, agent)).reverse()) {
     const [shape, met] = [await givenShapeOf(given, program.vocabulary), cache.shapeOf(program)];

@@ -6,8 +6,8 @@ import { cached } from "../../values/once.js";
 import type { PropertyFilter } from "../../values/preview-context.js";
 import { formatCount } from "../../values/text.js";
 import { isIterator } from "../data/objects.js";
-import { callText, copyOfOutcome, type HostCall, outcomeText, portableKey } from "./call-log.js";
-import { type HostCallOutcome, type HostCallRequest, refused } from "./intercept.js";
+import { callSummary, copyOfOutcome, type HostCall, portableKey } from "./call-log.js";
+import { type HostCallOutcome, type HostCallRequest, refused, valueIn } from "./intercept.js";
 
 const MAX_LISTED_CALLS = 40;
 
@@ -31,15 +31,12 @@ interface SavedHandover {
 
 function noticeOf(calls: readonly HostCall[], hides: PropertyFilter | undefined): string {
   if (calls.length === 0) return TAKE_OVER;
-  const lines = calls.slice(0, MAX_LISTED_CALLS).map((call) => `${callText(call, hides)} ${outcomeText(call, hides)}`);
+  const lines = calls.slice(0, MAX_LISTED_CALLS).map((call) => callSummary(call, hides));
   const more = calls.length > lines.length ? [`… and ${formatCount(calls.length - lines.length)} more calls`] : [];
   // As JSON, so that no text in a result reads as a line of this notice or as a tag.
   const listed = JSON.stringify([...lines, ...more], null, 1).replaceAll("<", "\\u003c");
   return `${TAKE_OVER} ${ALREADY_MADE}\n${listed}`;
 }
-
-const valueIn = (outcome: HostCallOutcome | undefined) =>
-  outcome?.result.kind === "return" ? outcome.result.value : undefined;
 
 function groupedByKey<T>(entries: readonly (readonly [string | undefined, T])[]): Map<string | undefined, T[]> {
   const groups = new Map<string | undefined, T[]>();
@@ -109,12 +106,12 @@ export class Handover {
     return callId;
   }
 
-  /** Whether the call repeats one of the program's and, if it is not to run, its outcome. */
-  takeRepeat({ name, idempotentId }: HostCallRequest, key: string | undefined): HostCallOutcome | "runs" | undefined {
+  /** The outcome of a call that repeats one of the program's, unless the call is to run. */
+  takeRepeat({ name, idempotentId }: HostCallRequest, key: string | undefined): HostCallOutcome | undefined {
     const left = this.#outcomesLeft.get(this.#comparable(key ?? name));
     if (!left?.length) return undefined;
     const outcome = left.shift();
-    if (idempotentId && this.#reusedIds.has(idempotentId)) return "runs";
+    if (idempotentId && this.#reusedIds.has(idempotentId)) return undefined;
     if (!outcome || key === undefined)
       return refused(new Error(`The saved program has made this call of ${name}, whose result is not known.`));
     return (this.areResultsChanged ? undefined : this.#originals.get(outcome)) ?? copyOfOutcome(outcome);

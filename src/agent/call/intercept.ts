@@ -62,6 +62,9 @@ export function unintercepted<Fn extends object>(fn: Fn): Fn {
 
 export const refused = (error: Error): HostCallOutcome => ({ result: { kind: "throw", error }, isAsync: false });
 
+export const valueIn = (outcome: HostCallOutcome | undefined): unknown =>
+  outcome?.result.kind === "return" ? outcome.result.value : undefined;
+
 function deliver({ result, isAsync }: HostCallOutcome): unknown {
   if (result.kind === "return") return isAsync ? Promise.resolve(result.value) : result.value;
   if (isAsync) return Promise.reject(result.error);
@@ -106,14 +109,13 @@ export function interceptingHook(interceptor: CallInterceptor, state: ScopeState
     !indirect && ownInvokes.has(invokeId) && !agentContext().inside?.includes(interceptor);
 
   function begin(request: HostCallRequest): HostCallOutcome | HostCallObserver {
-    const noteResult = (outcome: HostCallOutcome | undefined) => runData.add(outcome && Object(outcome.result).value);
     const answer = interceptor.onCall(request);
     if (typeof answer !== "function") {
-      noteResult(answer);
+      runData.add(valueIn(answer));
       return answer;
     }
     return (outcome) => {
-      noteResult(outcome);
+      runData.add(valueIn(outcome));
       return answer(outcome);
     };
   }

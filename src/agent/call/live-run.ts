@@ -3,12 +3,13 @@ import type { Effects, Hook, HookEvent } from "../../core/hook.js";
 import type { ModelReply } from "../../core/model.js";
 import { detached } from "../../core/output.js";
 import type { FinalResult } from "../../core/repl.js";
+import { charsIn } from "../../core/transcript.js";
 import { withNotice } from "../../hooks/notices.js";
 import type { PropertyFilter } from "../../values/preview-context.js";
-import { clearTimeout, setTimeout } from "../../values/real-time.js";
 import { cutMiddle } from "../../values/text.js";
 import { type DataShape, mergeShapes, noveltyOf, type ProgramVocabulary } from "../data/shape.js";
 import { atOnce } from "../data/slices.js";
+import { endsWithin } from "../ends-within.js";
 import { UNTRIED } from "../programs/source.js";
 import { CallLog, callKey, shapingOutcomes } from "./call-log.js";
 import { Handover } from "./handover.js";
@@ -30,9 +31,6 @@ const NOTHING_EXPECTED: ExpectedOutcomes = { shape: {}, vocabulary: { literals: 
 /** How long a fallback waits for calls that the program has left running, so as to tell the model how they ended. */
 const MAX_CALL_WAIT_MS = 2_000;
 const MAX_SUMMARY_CHARS = { code: 6_000, output: 1_000 };
-
-export const charsOf = ({ messages }: HookEvent<"querySend">): number =>
-  messages.reduce((total, { content }) => total + content.length, 0);
 
 function summaryOf({ code, output, result }: HookEvent<"execExit">): TurnSummary {
   const error = result?.kind === "return" ? "" : (result?.error?.message ?? "");
@@ -99,7 +97,7 @@ export class LiveRun implements CallInterceptor {
     const isLogged = this.isSampled && !this.log.noReuseReason;
     const key = isLogged || this.hasFallenBack ? callKey(request) : undefined;
     const repeat = this.#handover.takeRepeat(request, key);
-    if (typeof repeat === "object") return repeat;
+    if (repeat) return repeat;
     if (!isLogged) return () => undefined;
     const call = this.log.begin(request, key, this.#turn);
     return (outcome) => void this.log.end(call, outcome);
@@ -127,11 +125,10 @@ export class LiveRun implements CallInterceptor {
   }
 
   async #handOver(event: HookEvent<"queryEnter">): Promise<Effects<"queryEnter">> {
-    await new Promise<void>((resolve) => {
-      const timer = setTimeout(resolve, MAX_CALL_WAIT_MS);
-      void Promise.all(this.#programCalls).then(() => resolve(clearTimeout(timer)));
-    });
-    if (this.program) this.#handover.begin(this.log.calls, this.hides);
+    if (this.program) {
+      await endsWithin(MAX_CALL_WAIT_MS, Promise.all(this.#programCalls));
+      this.#handover.begin(this.log.calls, this.hides);
+    }
     const { notice } = this.#handover;
     if (notice === undefined) return {};
     event.markWording(notice);
@@ -193,7 +190,7 @@ export class LiveRun implements CallInterceptor {
       phase: "review",
       querySend: (event) => {
         this.isReplayed ||= event.replayed === true;
-        if (!event.supplied) this.chars += charsOf(event);
+        if (!event.supplied) this.chars += charsIn(event.messages);
       },
       execExit: ({ code }) => {
         if (this.isSampled && !this.#isProgramTurn) this.modelCode.push(code);

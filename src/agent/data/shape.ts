@@ -35,7 +35,7 @@ export interface ProgramVocabulary {
 export const MAX_LITERAL_CHARS = 60;
 
 /** Whether a number could name something, as a status code does. Smaller ones are in every program. */
-export const isCode = (number: number): boolean => Number.isInteger(number) && number > 100;
+export const isCodeNumber = (number: number): boolean => Number.isInteger(number) && number > 100;
 
 const ITEMS = "[]";
 const ANY_KEY = "*";
@@ -102,7 +102,8 @@ function noteValue(node: ShapeNode, value: unknown, literals: ReadonlyMap<string
   if (typeof value !== "string" && typeof value !== "number") return;
   if (node.values.size <= MAX_CATEGORIES) node.values.add(value);
   if (typeof value === "string" && node.formats.size <= MAX_CATEGORIES) node.formats.add(formatOf(value));
-  if (literals.size === 0 || (typeof value === "string" ? value.length > MAX_LITERAL_CHARS : !isCode(value))) return;
+  if (literals.size === 0 || (typeof value === "string" ? value.length > MAX_LITERAL_CHARS : !isCodeNumber(value)))
+    return;
   for (const kind of literals.get(String(value).trim().toLowerCase()) ?? []) node.kinds.add(kind);
 }
 

@@ -1,20 +1,15 @@
 // Learns a program from a sample and stores it as a candidate, once among all the processes that share the store.
 import { clip } from "../../values/text.js";
 import type { AgentDefinition } from "../definition.js";
-import type { AnswerHashes } from "../programs/answers.js";
 import { afterAttempt, afterNoProgram, mayLearn } from "../programs/backoff.js";
 import type { ProgramsRecord } from "../programs/format.js";
 import { isCandidate, isLive, newCandidate, retired, type StoredProgram } from "../programs/program.js";
 import type { ProgramCache } from "../programs/program-cache.js";
 import { type EarlierProgram, learn } from "./learner.js";
 import { wordsOfProgram } from "./phrase-evidence.js";
-import { type CallSample, shapeMetIn } from "./sample.js";
+import { type HashedSample, shapeMetIn } from "./sample.js";
 
-export interface LearningExample {
-  readonly sample: CallSample;
-  /** Hashes of its inputs and of its answer. */
-  readonly inputs: string;
-  readonly answers: AnswerHashes;
+export interface LearningExample extends HashedSample {
   /** The programs that could not answer it. */
   readonly tried: readonly StoredProgram[];
   readonly earlier: EarlierProgram | undefined;

@@ -4,7 +4,7 @@ import type { Hook } from "../../core/hook.js";
 import { writtenSource } from "../../values/agent-code.js";
 import { messageOf, NoProgressError } from "../../values/errors.js";
 import { inspectShort } from "../../values/inspect-short.js";
-import { callText, type HostCall, outcomeText } from "../call/call-log.js";
+import { callSummary, type HostCall } from "../call/call-log.js";
 import type { AgentSchemas } from "../definition.js";
 import { programSource } from "../programs/source.js";
 import { invokeInBackground } from "./background.js";
@@ -56,7 +56,7 @@ function exampleRunOf({ turns, calls, result, hides }: CallSample): string {
       ...labelled("Output", output),
       ...labelled("Error", error),
     ]);
-  const made = calls.slice(0, MAX_SHOWN.calls).map((call) => `${callText(call, hides)} ${outcomeText(call, hides)}`);
+  const made = calls.slice(0, MAX_SHOWN.calls).map((call) => callSummary(call, hides));
   return [
     ...steps,
     ...labelled("Calls", made.join("\n")),

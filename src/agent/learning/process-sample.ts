@@ -20,7 +20,7 @@ import {
 import type { ProgramCache } from "../programs/program-cache.js";
 import { addProgram } from "./add-program.js";
 import { weighPhrases } from "./phrase-evidence.js";
-import { type CallSample, inputsDigestOf, shapeMetIn } from "./sample.js";
+import { type CallSample, type HashedSample, inputsDigestOf, shapeMetIn } from "./sample.js";
 import { runTrial } from "./trial.js";
 
 /** What one trial has shown. */
@@ -30,12 +30,6 @@ interface TrialResult {
   readonly hasAgreed?: boolean;
   /** Applies it to the program as it is now stored. `isAnswered` says that some program can answer the call. */
   apply(program: StoredProgram, isAnswered: boolean): StoredProgram;
-}
-
-interface HashedSample {
-  readonly sample: CallSample;
-  readonly inputs: string;
-  readonly answers: AnswerHashes;
 }
 
 /** If the type leaves no choice of result, the calls are the answer. */

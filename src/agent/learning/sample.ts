@@ -9,6 +9,7 @@ import type { NamedData, ScopeState } from "../data/scope-state.js";
 import { type DataShape, mergeShapes, type ProgramVocabulary, shaping } from "../data/shape.js";
 import { inSlices } from "../data/slices.js";
 import { digesting } from "../data/snapshot.js";
+import type { AnswerHashes } from "../programs/answers.js";
 
 /** The data with which a call begins. */
 export interface GivenData {
@@ -34,6 +35,13 @@ export interface CallSample extends GivenData {
   /** The program that fell back in this call, or that would have served it but for an audit. */
   readonly programId: string | undefined;
   readonly hasFallenBack: boolean;
+}
+
+/** A sample with the hashes of its inputs and of its answer. */
+export interface HashedSample {
+  readonly sample: CallSample;
+  readonly inputs: string;
+  readonly answers: AnswerHashes;
 }
 
 export const givenShapeOf = async (

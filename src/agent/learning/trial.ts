@@ -1,11 +1,11 @@
 // Runs a program on a sample, with the recorded results in place of its calls, and compares it with the model.
 import type { Hook } from "../../core/hook.js";
 import type { ExecResult } from "../../core/repl.js";
+import { charsIn } from "../../core/transcript.js";
 import { inspectShort } from "../../values/inspect-short.js";
 import { clip } from "../../values/text.js";
 import type { HostCall } from "../call/call-log.js";
 import { unintercepted } from "../call/intercept.js";
-import { charsOf } from "../call/live-run.js";
 import { inSlices } from "../data/slices.js";
 import { digesting } from "../data/snapshot.js";
 import { REPORT, trialCode } from "../programs/source.js";
@@ -44,7 +44,7 @@ export async function runTrial({ id, source }: ProgramSource, sample: CallSample
     queryEnter: ({ depth, turn }) => (depth === 1 && turn > 0 ? { abort: ended } : undefined),
     querySend(event) {
       if (event.depth === 1 && !event.side) return { supply: reply };
-      seen.chars += charsOf(event);
+      seen.chars += charsIn(event.messages);
       return undefined;
     },
     execEnter: ({ depth }) => (depth === 1 ? { setVariables: { [REPORT]: report } } : undefined),

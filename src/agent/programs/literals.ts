@@ -2,7 +2,7 @@
 import type { Node } from "acorn";
 import { parseCell } from "../../repl/cell/parse.js";
 import { keyOf, type SourceNode, walk } from "../../values/source/syntax.js";
-import { isCode } from "../data/shape.js";
+import { isCodeNumber } from "../data/shape.js";
 import { methodOf, type ProgramNode } from "./source.js";
 
 export interface CodeLiterals {
@@ -76,7 +76,7 @@ export async function literalsIn(code: readonly string[]): Promise<CodeLiterals>
     const parent = ancestors.at(-1);
     const isCompared =
       /^[=!]==?$/.test(parent?.operator ?? "") || /SwitchCase|ArrayExpression/.test(parent?.type ?? "");
-    if (typeof value === "number" && isCode(value) && isCompared) strings.add(String(value));
+    if (typeof value === "number" && isCodeNumber(value) && isCompared) strings.add(String(value));
     if (node.regex) addPhrases(wordsOf(withoutSyntax(node.regex.pattern)));
     else if (typeof value === "number" && !USUAL_NUMBERS.has(value)) addPhrases(runsOf(String(value)));
     else if (typeof value === "string") addString(value, value.includes("|") || parent?.property?.name === "split");

@@ -3,6 +3,7 @@ import { StoreError } from "../../store/store.js";
 import { cached } from "../../values/once.js";
 import { clearTimeout, performance, type RealTimer, setTimeout } from "../../values/real-time.js";
 import { type DataShape, mergeShapes } from "../data/shape.js";
+import { endsWithin } from "../ends-within.js";
 import { afterCalls, afterServing, mayLearn, NO_BACKOFF } from "./backoff.js";
 import { type ProgramsAddress, type ProgramsRecord, readPrograms, updatePrograms } from "./format.js";
 import { isLive, type StoredProgram, withEvidence } from "./program.js";
@@ -65,16 +66,10 @@ export class ProgramCache {
     return this.#record?.programs ?? [];
   }
 
-  #readInTime(): Promise<void> {
-    return new Promise((resolve) => {
-      const timer = setTimeout(() => {
-        this.#slowUntil = performance.now() + SLOW_STORE_MS;
-        resolve(this.onFailure(new StoreError(`The store ${this.address.store.name} took over a second to answer.`)));
-      }, MAX_READ_MS);
-      void this.read()
-        .catch(this.onFailure)
-        .then(() => resolve(clearTimeout(timer)));
-    });
+  async #readInTime(): Promise<void> {
+    if (await endsWithin(MAX_READ_MS, this.read().catch(this.onFailure))) return;
+    this.#slowUntil = performance.now() + SLOW_STORE_MS;
+    this.onFailure(new StoreError(`The store ${this.address.store.name} took over a second to answer.`));
   }
 
   /** For a call. Gives undefined if the store fails or is slow, since a program may have been retired meanwhile. */
