@@ -1,23 +1,11 @@
 import { setMaxListeners } from "node:events";
-import type { Tool as ListedTool } from "@modelcontextprotocol/client";
-import { defineTool, parameterFor, type Tool } from "../../core/tool.js";
-import { CancelledError, messageOf, UsageError } from "../../values/errors.js";
-import { compileForeignSchema, foreignType } from "../../values/foreign-schema.js";
-import { checkKeys, checkNumber, MAX_TIMER_MS } from "../../values/options.js";
+import { CancelledError, messageOf } from "../../values/errors.js";
+import { checkKeys } from "../../values/options.js";
 import { type McpConfig, readConfig, type ServerSpec } from "./config.js";
 import { connect, type McpConnection } from "./connection.js";
+import { listedTool, type McpTool, toolRecord } from "./listed-tools.js";
+import { type McpOptions, timeoutsOf } from "./options.js";
 import { resultValue } from "./result.js";
-
-export interface McpOptions {
-  /** How long a server may take over each step of starting and listing its tools. Default: 60,000. */
-  startTimeoutMs?: number;
-  /** How long one call may take. Default: until the run is cancelled. */
-  timeoutMs?: number;
-  /** Cancels the start. */
-  signal?: AbortSignal;
-}
-
-type McpTool = Tool<Readonly<Record<string, unknown>> | undefined, unknown>;
 
 /** The tools of each server, by name. Disposing of it closes the servers. */
 export type McpServers<Name extends string = string> = {
@@ -40,11 +28,8 @@ export async function mcp<Name extends string = string>(
 
 export async function startServers(specs: readonly ServerSpec[], options: McpOptions = {}): Promise<McpServers> {
   checkKeys("mcp", options, ["startTimeoutMs", "timeoutMs", "signal"]);
-  const { startTimeoutMs = 60_000, timeoutMs = MAX_TIMER_MS, signal } = options;
-  for (const [name, value] of Object.entries({ startTimeoutMs, timeoutMs })) {
-    checkNumber(`mcp's ${name}`, value, { min: 1, max: MAX_TIMER_MS });
-  }
-  if (signal !== undefined && !(signal instanceof AbortSignal)) throw new UsageError("signal must be an AbortSignal.");
+  const timeouts = timeoutsOf("mcp", options);
+  const { signal } = options;
 
   const startup = new AbortController();
   setMaxListeners(0, startup.signal);
@@ -52,7 +37,7 @@ export async function startServers(specs: readonly ServerSpec[], options: McpOpt
     startup.abort(new CancelledError(`Starting the MCP servers was cancelled: ${messageOf(signal?.reason)}`));
   if (signal?.aborted) cancel();
   signal?.addEventListener("abort", cancel);
-  const limits = { startTimeoutMs, timeoutMs, signal: startup.signal };
+  const limits = { ...timeouts, signal: startup.signal };
   // The first failure stops the others, and is the one that is thrown.
   const connections = await Promise.all(
     specs.map(({ name, address }) => connect(name, address, limits).catch((error) => startup.abort(error))),
@@ -70,30 +55,12 @@ export async function startServers(specs: readonly ServerSpec[], options: McpOpt
 }
 
 function toolsOf(server: string, connection: McpConnection): Readonly<Record<string, McpTool>> {
-  const names = new Set(connection.tools.map(({ name }) => name));
-  const keyFor = (name: string) => {
-    // `await` would call a `then` method and `JSON.stringify` a `toJSON` method, so those names get a suffix.
-    if (name !== "then" && name !== "toJSON") return name;
-    let key = `${name}_`;
-    while (names.has(key)) key += "_";
-    return key;
-  };
-  const entries = connection.tools.map((tool) => [
-    keyFor(tool.name),
-    toolFor(`${server}.${tool.name}`, tool, connection),
-  ]);
-  return Object.freeze(Object.fromEntries(entries));
-}
-
-function toolFor(name: string, listed: ListedTool, connection: McpConnection): McpTool {
-  const { description, title, annotations, inputSchema, outputSchema } = listed;
-  return defineTool({
-    name,
-    description: description ?? title ?? "",
-    idempotent: annotations?.readOnlyHint === true || annotations?.idempotentHint === true,
-    inputSchema: () => compileForeignSchema(inputSchema),
-    signature: async (schema) => `(${parameterFor(schema)}): Promise<${await foreignType(outputSchema)}>`,
-    run: async (argument, { signal }) =>
-      resultValue(name, await connection.call(listed, argument as Record<string, unknown>, signal)),
+  const tools = toolRecord(connection.tools, (tool) => {
+    const name = `${server}.${tool.name}`;
+    return listedTool(tool, {
+      name,
+      run: async (argument, signal) => resultValue(name, await connection.call(tool, argument, signal)),
+    });
   });
+  return Object.freeze(tools);
 }

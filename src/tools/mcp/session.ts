@@ -27,6 +27,10 @@ interface McpStartOptions {
   readonly negotiate?: boolean;
   /** Leaves the server's stderr out of errors, since the agent sees why a restart failed. */
   readonly restart?: boolean;
+  /** Gives a local server this process's whole environment, and passes its stderr on. */
+  readonly inherit?: boolean;
+  /** Makes the error for a start that failed. */
+  failure?(reason: string): Error;
 }
 
 const MAX_PAGES = 1_000;
@@ -61,8 +65,10 @@ export async function openSession(name: string, address: ServerAddress, start: M
     failOnStreamEnd(http);
     [transport, terminate] = [http, () => http.terminateSession()];
   } else {
-    const stdio = new sdk.StdioClientTransport({ ...address, stderr: "pipe", maxBufferSize: MAX_MESSAGE_BYTES });
+    const env = { ...(start.inherit && (process.env as Record<string, string>)), ...address.env };
+    const stdio = new sdk.StdioClientTransport({ ...address, env, stderr: "pipe", maxBufferSize: MAX_MESSAGE_BYTES });
     (stdio.stderr as Readable).setEncoding("utf8").on("data", (chunk) => {
+      if (start.inherit) process.stderr.write(chunk);
       // Keeps more than is shown, so that a secret is not cut in two before it is redacted.
       stderr = (stderr + chunk).slice(-16 * MAX_STDERR_CHARS);
     });
@@ -91,7 +97,11 @@ export async function openSession(name: string, address: ServerAddress, start: M
         : ["could not be started", "check its command and args"];
     const stderrTail = start.restart ? "" : redactSecrets(stderr, address).trim().slice(-MAX_STDERR_CHARS);
     const stderrNote = stderrTail && ` It wrote:\n${stderrTail}`;
-    throw new ToolError(`${serverLabel(name)} ${problem} (${redactedReason(cause, address)}); ${advice}.${stderrNote}`);
+    const reason = redactedReason(cause, address);
+    throw (
+      start.failure?.(reason + stderrNote) ??
+      new ToolError(`${serverLabel(name)} ${problem} (${reason}); ${advice}.${stderrNote}`)
+    );
   }
 
   // The specification asks for 404, and many servers answer 400.

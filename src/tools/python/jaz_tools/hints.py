@@ -1,0 +1,138 @@
+"""Turns type hints into JSON Schema. A type that JSON cannot say, or that does not resolve, is left open."""
+
+import dataclasses
+import datetime
+import decimal
+import enum
+import inspect
+import pathlib
+import sys
+import types
+import typing
+import uuid
+from collections import abc
+from typing import Annotated, Any, Literal, get_args, get_origin
+
+SCALARS = {type(None): "null", bool: "boolean", int: "integer", float: "number", str: "string"}
+TIMES = (datetime.date, datetime.time)
+AS_TEXT = (decimal.Decimal, pathlib.PurePath, uuid.UUID)
+UNIONS = (typing.Union, types.UnionType)
+WRAPPERS = (Annotated, typing.Required, typing.NotRequired)
+
+
+def resolved(hint: Any, module: str) -> Any:
+    """One hint at a time, so that a name which is imported only for type checkers spoils no other hint."""
+    try:
+        scope = vars(sys.modules[module]) if module in sys.modules else {}
+        holder = types.SimpleNamespace(__annotations__={"hint": hint})
+        return typing.get_type_hints(holder, scope, include_extras=True)["hint"]
+    except Exception:
+        return Any
+
+
+def annotations_of(owner: Any) -> dict[str, Any]:
+    try:
+        return inspect.get_annotations(owner)
+    # From Python 3.14, reading the annotations evaluates them.
+    except NameError:
+        import annotationlib
+
+        return annotationlib.get_annotations(owner, format=annotationlib.Format.STRING)
+
+
+def hints_of(function: Any) -> dict[str, Any]:
+    function = inspect.unwrap(getattr(function, "func", function))
+    module = getattr(function, "__module__", "")
+    return {name: resolved(hint, module) for name, hint in annotations_of(function).items()}
+
+
+def is_typed_dict(kind: type) -> bool:
+    return issubclass(kind, dict) and hasattr(kind, "__required_keys__")
+
+
+def fields_of(kind: type) -> tuple[dict[str, Any], dict[str, Any]] | None:
+    """The hints and the defaults of a dataclass, a TypedDict, a named tuple or a pydantic model."""
+    unknown = dataclasses.MISSING
+    if dataclasses.is_dataclass(kind):
+        fields = {one.name: one for one in dataclasses.fields(kind)}
+        optional = [name for name, one in fields.items() if not (one.default is one.default_factory is unknown)]
+        defaults = {name: fields[name].default for name in optional}
+    elif issubclass(kind, tuple) and hasattr(kind, "_fields"):
+        fields, defaults = kind._fields, kind._field_defaults
+    elif hasattr(kind, "model_fields"):
+        fields = kind.model_fields
+        defaults = {name: one.default for name, one in fields.items() if not one.is_required()}
+    elif is_typed_dict(kind):
+        fields, defaults = annotations_of(kind), dict.fromkeys(kind.__optional_keys__, unknown)
+    else:
+        return None
+    owners = reversed(kind.__mro__)
+    hints = {name: resolved(hint, one.__module__) for one in owners for name, hint in annotations_of(one).items()}
+    # Python misses NotRequired in a hint that is written as a string.
+    defaults = defaults | {name: unknown for name, hint in hints.items() if get_origin(hint) is typing.NotRequired}
+    return {name: hints.get(name, Any) for name in fields}, defaults
+
+
+def bare(hint: Any) -> Any:
+    """The hint without aliases, NewType, Annotated and the like."""
+    if get_origin(hint) in WRAPPERS:
+        return bare(get_args(hint)[0])
+    if isinstance(hint, typing.NewType):
+        return bare(hint.__supertype__)
+    return bare(hint.__value__) if type(hint).__name__ == "TypeAliasType" else hint
+
+
+def object_schema(
+    hints: dict[str, Any], defaults: dict[str, Any], from_agent: bool, outer: tuple[Any, ...] = ()
+) -> dict[str, Any]:
+    properties = {name: schema_of(hint, from_agent, outer) for name, hint in hints.items()}
+    for name, default in defaults.items() if from_agent else ():
+        # `limit: int = None` is common, and means that None is allowed. A text default may be a secret.
+        if default is None and properties[name].get("type", "null") != "null":
+            properties[name] = {"anyOf": [properties[name], {"type": "null"}]}
+        elif type(default) in (bool, int):
+            properties[name] = {**properties[name], "default": default}
+    return {"type": "object", "properties": properties, "required": [name for name in hints if name not in defaults]}
+
+
+def schema_of(hint: Any, from_agent: bool = False, outer: tuple[Any, ...] = ()) -> dict[str, Any]:
+    """`outer` holds the types that this one is a part of, so that a recursive type ends."""
+    if hint in outer:
+        return {}
+
+    def part(inner: Any) -> dict[str, Any]:
+        return schema_of(inner, from_agent, (*outer, hint))
+
+    if get_origin(hint) is Annotated:
+        notes = [note for note in hint.__metadata__ if isinstance(note, str)]
+        return part(hint.__origin__) | ({"description": " ".join(notes)} if notes else {})
+    if get_origin(hint) in WRAPPERS:
+        return part(get_args(hint)[0])
+    if bare(hint) is not hint:
+        return part(bare(hint))
+    kind, arguments = get_origin(hint) or hint, get_args(hint)
+    if kind in UNIONS:
+        return {"anyOf": [part(one) for one in arguments]}
+    if kind is Literal or isinstance(kind, enum.EnumType):
+        values = [one.value if isinstance(one, enum.Enum) else one for one in arguments or kind]
+        return {"enum": values} if all(type(one) in SCALARS for one in values) else {}
+    if not isinstance(kind, type) or kind in (Any, bytes):
+        return {}
+    if kind in SCALARS:
+        return {"type": SCALARS[kind]}
+    if issubclass(kind, TIMES):
+        return {"type": "string", "description": f"ISO {kind.__name__}"}
+    if issubclass(kind, AS_TEXT):
+        return {"type": "string"}
+    if record := fields_of(kind):
+        hints, defaults = record
+        # A field with a default is always there in a result.
+        return object_schema(hints, defaults if from_agent or is_typed_dict(kind) else {}, from_agent, (*outer, hint))
+    if issubclass(kind, abc.Mapping):
+        return {"type": "object", "additionalProperties": part(arguments[1]) if len(arguments) == 2 else {}}
+    if kind is tuple and arguments and arguments[-1] is not ...:
+        count = len(arguments)
+        return {"type": "array", "prefixItems": [part(one) for one in arguments], "minItems": count, "maxItems": count}
+    if issubclass(kind, list | tuple | abc.Set) or (kind.__module__ == abc.__name__ and issubclass(kind, abc.Iterable)):
+        return {"type": "array", "items": part(arguments[0]) if arguments else {}}
+    return {}
