@@ -1,14 +1,17 @@
 import { z } from "zod";
 import type { Random } from "./random.js";
+import type { Episode } from "./suite.js";
 
 export const SETS = ["dev", "held-out"] as const;
 export const LEVELS = ["easy", "medium", "hard"] as const;
 export type Level = (typeof LEVELS)[number];
 
-/** It runs in this process for either runtime, and only JSON goes in and out. */
+/** It runs in this process for every runtime, and only JSON goes in and out. */
 export interface HostFunction {
   readonly doc: string;
   readonly parameters: readonly string[];
+  /** The parameters as one object, for a runtime that has only tools. */
+  readonly input: z.ZodObject;
   call(values: readonly unknown[]): unknown;
 }
 
@@ -44,14 +47,14 @@ export function hostFunction<Shape extends z.ZodRawShape>(
   shape: Shape,
   run: (named: z.output<z.ZodObject<Shape>>) => unknown,
 ): HostFunction {
-  const parameters = Object.keys(shape);
+  const [parameters, input] = [Object.keys(shape), z.object(shape)];
   const call = (values: readonly unknown[]) => {
     if (values.length !== parameters.length) throw new Error(`The arguments must be: (${parameters.join(", ")}).`);
-    const named = z.object(shape).safeParse(Object.fromEntries(parameters.map((name, at) => [name, values[at]])));
+    const named = input.safeParse(Object.fromEntries(parameters.map((name, at) => [name, values[at]])));
     if (!named.success) throw new Error(faultsIn(named.error));
     return structuredClone(run(named.data) ?? null);
   };
-  return { doc, parameters, call };
+  return { doc, parameters, input, call };
 }
 
 export function lookUp<Key, Value>(table: ReadonlyMap<Key, Value>, key: Key): Value {
@@ -82,3 +85,8 @@ export function faultOf(task: Task, value: unknown, subInvokes: number): string 
   if (task.done?.() === false) return "work not done";
   return subInvokes < (task.subInvokes ?? 0) ? "too few sub-invokes" : undefined;
 }
+
+export const episodeOf = (task: Task): Episode => ({
+  ...task,
+  check: (value, { subInvokes }) => ({ fault: faultOf(task, value, subInvokes), expected: task.expected }),
+});

@@ -4,23 +4,22 @@ import {
   describe,
   type Hook,
   invoke,
+  type InvokeOptions,
   type Model,
   ModelError,
+  tool,
   UsageError,
 } from "jaz-ts";
-import { budgetPool, iterationLimit, recursionLimit } from "jaz-ts/hooks";
+import { conversation } from "jaz-ts/conversation";
+import { iterationLimit, recursionLimit } from "jaz-ts/hooks";
 import { sandboxRepl } from "jaz-ts/repl";
 import { scripted } from "jaz-ts/testing";
-import type { HostFunction, Task } from "../task.js";
-import {
-  type Attempt,
-  type Limits,
-  MAX_DEPTH,
-  MAX_OUTPUT_CHARS,
-  type Runtime,
-  TURN_SECONDS,
-  type Turn,
-} from "./runtime.js";
+import { z } from "zod";
+import { packageHash, sourceHash } from "../hashes.js";
+import { metered } from "../meter.js";
+import { type Episode, toolsAt } from "../suite.js";
+import type { HostFunction } from "../task.js";
+import { charLimits, DEFAULT_DEPTH, type Limits, type Runtime, type Stop, TURN_SECONDS } from "./runtime.js";
 
 interface JazTsOptions {
   readonly name: string;
@@ -32,10 +31,11 @@ interface JazTsOptions {
   readonly hooks?: readonly Hook[];
 }
 
-const STOPS: Readonly<Record<string, Attempt["stop"]>> = {
+type Settings = Pick<InvokeOptions, "model" | "protocol" | "repl" | "hooks">;
+
+const STOPS: Readonly<Record<string, Stop>> = {
   IterationLimitError: "out of turns",
   NoProgressError: "out of turns",
-  BudgetExhaustedError: "out of calls",
   ContextOverflowError: "context overflow",
   ContentFilterError: "filtered",
 };
@@ -46,27 +46,36 @@ function asFunction({ doc, parameters, call }: HostFunction): object {
   return describe(make(call), doc);
 }
 
-function inputsOf({ task, data, functions = {} }: Task): object {
-  const named = Object.entries(functions).map(([name, host]) => [name, asFunction(host)]);
-  return { task, ...structuredClone(data), ...Object.fromEntries(named) };
+function inputsAt(episode: Episode, index: number): Record<string, unknown> {
+  const functions = Object.entries(episode.functions ?? {}).map(([name, host]) => [name, asFunction(host)]);
+  const tools = toolsAt(episode, index).map(([name, { description, input, output, run }]) => [
+    name,
+    tool({ description, input, output, run: (argument: Record<string, unknown>) => run(argument) }),
+  ]);
+  return { ...structuredClone(episode.data), ...Object.fromEntries([...functions, ...tools]) };
 }
 
-/** Notes the turns and sub-invokes of one attempt, and any failure of the model that outlasted its retries. */
+async function converse(episode: Episode, settings: Settings, signal: AbortSignal): Promise<string[]> {
+  const [inputs, answers]: [Record<string, unknown>, string[]] = [inputsAt(episode, 0), []];
+  await using chat = conversation(inputs, { ...settings, instructions: episode.task });
+  for (const [index, { text, newTools = [] }] of (episode.messages ?? []).entries()) {
+    for (const name of newTools) inputs[name] = inputsAt(episode, index)[name];
+    const answer = await chat.send(text, { signal }).catch((error) => {
+      // To throw is the agent's way to say that it cannot do what was asked, and the user goes on.
+      if (signal.aborted || STOPS[error?.name] || error instanceof ModelError) throw error;
+      return String(error);
+    });
+    answers.push(typeof answer === "string" ? answer : (JSON.stringify(answer) ?? ""));
+    if ((await episode.answered?.(index)) === false) break;
+  }
+  return answers;
+}
+
+/** Counts the sub-invokes of one attempt, and notes any failure of the model that outlasted its retries. */
 function watcher() {
-  const seen = { turns: [] as Turn[], subInvokes: 0, outage: undefined as Error | undefined };
-  const lastRead = new Map<string, string>();
+  const seen = { subInvokes: 0, outage: undefined as Error | undefined };
   const hook: Hook = {
     name: "eval",
-    // Streaming keeps fetch from giving up on a slow local server.
-    onText() {},
-    querySend({ queryId, messages }) {
-      lastRead.set(queryId, messages.at(-1)?.content ?? "");
-    },
-    queryExit({ queryId, depth, original }) {
-      if (!original) return;
-      const { inputTokens = null, outputTokens = null } = original.usage ?? {};
-      seen.turns.push({ depth, read: lastRead.get(queryId) ?? "", reply: original.text, inputTokens, outputTokens });
-    },
     invokeExit({ depth, result, error }) {
       if (depth > 1 && result?.kind === "return") seen.subInvokes++;
       const ours = depth === 1 && error instanceof UsageError;
@@ -77,31 +86,35 @@ function watcher() {
 }
 
 export function jazTs({ name, model, modelSettings, limits, prompt, hooks = [] }: JazTsOptions): Runtime {
-  const protocol = codeOnly({ maxOutputChars: MAX_OUTPUT_CHARS, ...prompt });
+  const protocol = codeOnly({ ...charLimits(limits), ...prompt });
   const repl = sandboxRepl({ timeoutMs: TURN_SECONDS * 1_000 });
   return {
     name,
-    async fingerprint(task) {
-      const listener = scripted(['throw new Error("Only the prompt is wanted.")']);
-      await invoke(inputsOf(task), { model: listener, protocol, repl, returns: task.returns }).catch((error) => {
-        if (listener.requests.length === 0) throw error;
-      });
-      return [model.id, modelSettings, limits, prompt, listener.requests[0]?.messages];
+    limits,
+    async fingerprint() {
+      // A variant may hold functions, so it is known by the prompt that it gives.
+      const listener = scripted(["return 0"]);
+      await invoke({ task: "Give 0" }, { model: listener, protocol, repl, returns: Number });
+      const code = [packageHash(), await sourceHash(import.meta.url)];
+      return [model.id, modelSettings, prompt, listener.requests[0]?.messages, hooks.map((hook) => hook.name), code];
     },
-    async attempt(task) {
-      const { seen, hook } = watcher();
+    async attempt(episode, meter) {
+      const [{ seen, hook }, { signal }] = [watcher(), meter];
       const limiters = [
         iterationLimit({ max: limits.turns }),
-        budgetPool({ calls: limits.calls }),
-        recursionLimit({ maxDepth: MAX_DEPTH }),
+        recursionLimit({ maxDepth: limits.depth ?? DEFAULT_DEPTH }),
       ];
-      const options = { model, protocol, repl, returns: task.returns, hooks: [...limiters, hook, ...hooks] };
-      const ending = await invoke(inputsOf(task), options).then(
+      const settings = { model: metered(model, meter, limits), protocol, repl, hooks: [...limiters, hook, ...hooks] };
+      const { task, messages, returns = z.string() } = episode;
+      const running = messages
+        ? converse(episode, settings, signal)
+        : invoke({ task, ...inputsAt(episode, 0) }, { ...settings, returns, signal });
+      const ending = await running.then(
         (value) => ({ value }),
         (error) => ({ stop: STOPS[error?.name] ?? "threw", error: String(error) }),
       );
-      if (seen.outage) throw seen.outage;
-      return { ...ending, subInvokes: seen.subInvokes, turns: seen.turns };
+      if (seen.outage && !signal.aborted) throw seen.outage;
+      return { ...ending, subInvokes: seen.subInvokes };
     },
   };
 }

@@ -4,79 +4,98 @@ import { readFile } from "node:fs/promises";
 import { createInterface } from "node:readline";
 import { fileURLToPath } from "node:url";
 import { promisify } from "node:util";
-import { UsageError } from "jaz-ts";
+import { type Message, type Model, UsageError } from "jaz-ts";
 import { z } from "zod";
-import { faultsIn, type Task } from "../task.js";
-import {
-  type Attempt,
-  type Limits,
-  MAX_DEPTH,
-  MAX_OUTPUT_CHARS,
-  type Runtime,
-  TURN_SECONDS,
-  type Turn,
-} from "./runtime.js";
+import { sourceHash } from "../hashes.js";
+import { type Meter, metered } from "../meter.js";
+import type { Episode } from "../suite.js";
+import { faultsIn } from "../task.js";
+import { type Attempt, charLimits, DEFAULT_DEPTH, type Limits, type Runtime, TURN_SECONDS } from "./runtime.js";
 
 interface PythonJazOptions {
   readonly python: string;
-  readonly model: { id: string; baseUrl: string; temperature: number; maxOutputTokens: number };
-  readonly apiKey: string | undefined;
+  readonly model: Model;
+  readonly modelSettings: unknown;
   readonly limits: Limits;
   /** Whether to run the fenced code of a reply, which Python JAZ itself takes for a syntax error. */
   readonly unfence: boolean;
 }
 
-/** One line from driver.py. */
-type Message =
-  | { type: "call"; id: number; name: string; values: unknown[] }
-  | { type: "check"; id: number; value: unknown }
-  | { type: "query" | "sub-invoke" }
-  | { type: "turn"; turn?: Turn }
+/** A line from driver.py that waits for an answer. */
+type Request =
+  | { type: "complete"; messages: Message[]; depth: number }
+  | { type: "function"; name: string; values: unknown[] }
+  | { type: "tool"; name: string; argument: Record<string, unknown> }
+  | { type: "check"; value: unknown }
+  | { type: "answered"; index: number };
+
+type Line =
+  | (Request & { id: number })
   | { type: "outage"; error: string }
-  | { type: "end"; ending: Pick<Attempt, "value" | "stop" | "error"> };
+  | { type: "sub-invoke" }
+  | { type: "end"; ending: Omit<Attempt, "subInvokes"> };
 
 const DRIVER = fileURLToPath(new URL("driver.py", import.meta.url));
 /** Waiting for the model does not count. */
 const HUNG_MS = 12 * TURN_SECONDS * 1_000;
 
-function answer(task: Task, message: Extract<Message, { id: number }>): object {
-  try {
-    if (message.type === "call") return { value: task.functions?.[message.name]?.call(message.values) };
-    const { error } = task.returns.safeParse(message.value);
-    return error ? { error: `The value has the wrong type: ${faultsIn(error)}` } : { value: null };
-  } catch (error) {
-    return { error: (error as Error).message };
+async function answer(request: Request, episode: Episode, model: Model, signal: AbortSignal): Promise<unknown> {
+  switch (request.type) {
+    case "complete":
+      return model.complete({ messages: request.messages, depth: request.depth, signal, invokeId: "", turn: 0 });
+    case "function":
+      return episode.functions?.[request.name]?.call(request.values);
+    case "tool":
+      return episode.tools?.[request.name]?.run(request.argument);
+    case "answered":
+      return (await episode.answered?.(request.index)) !== false;
+    case "check": {
+      const error = episode.returns?.safeParse(request.value).error;
+      if (error) throw new Error(`The value has the wrong type: ${faultsIn(error)}`);
+    }
   }
 }
 
-async function attempt(task: Task, { python, ...options }: PythonJazOptions): Promise<Attempt> {
-  // LiteLLM would otherwise fetch a price list.
-  const child = spawn(python, [DRIVER], { env: { ...process.env, LITELLM_LOCAL_MODEL_COST_MAP: "True" } });
+function jobOf(episode: Episode, { limits, unfence }: PythonJazOptions): object {
+  const { task, data = {}, tools = {}, functions = {}, messages, returns = z.string() } = episode;
+  const declared = Object.entries(functions).map(([name, { doc, parameters }]) => [name, { doc, parameters }]);
+  return {
+    ...{ task, data, tools, messages, functions: Object.fromEntries(declared), returns: z.toJSONSchema(returns) },
+    ...{ unfence, limits: { ...limits, ...charLimits(limits), depth: limits.depth ?? DEFAULT_DEPTH } },
+  };
+}
+
+async function attempt(episode: Episode, meter: Meter, options: PythonJazOptions): Promise<Attempt> {
+  const model = metered(options.model, meter, options.limits);
+  // LiteLLM would otherwise fetch a price list. A fixed hash seed keeps printed sets, and so requests, the same.
+  const env = { ...process.env, LITELLM_LOCAL_MODEL_COST_MAP: "True", PYTHONHASHSEED: "0" };
+  const child = spawn(options.python, [DRIVER], { env });
   const closed = once(child, "close");
   const send = (message: object) => child.stdin.write(`${JSON.stringify(message)}\n`);
-  const seen = { turns: [] as Turn[], subInvokes: 0 };
-  let [complaint, hung] = ["", false];
+  let [complaint, hung, subInvokes] = ["", false, 0];
   let watchdog: NodeJS.Timeout | undefined;
   child.stderr.on("data", (text) => (complaint = `${complaint}${text}`.slice(-2_000)));
   // If it has died, its standard error says why.
   child.stdin.on("error", () => {});
-  const { data = {}, functions = {} } = task;
-  const fixed = { maxDepth: MAX_DEPTH, maxOutputChars: MAX_OUTPUT_CHARS };
-  send({ ...options, ...fixed, task: task.task, data, functions, returns: z.toJSONSchema(task.returns) });
+  send(jobOf(episode, options));
   try {
-    for await (const line of createInterface({ input: child.stdout })) {
-      const message: Message = JSON.parse(line);
-      if (message.type === "end") return { ...message.ending, ...seen };
-      if (message.type === "outage") throw new Error(message.error);
-      if ("id" in message) send({ id: message.id, ...answer(task, message) });
-      if (message.type === "sub-invoke") seen.subInvokes++;
-      if (message.type === "query" || message.type === "turn") clearTimeout(watchdog);
-      if (message.type !== "turn") continue;
-      if (message.turn) seen.turns.push(message.turn);
-      watchdog = setTimeout(() => (hung = child.kill("SIGKILL")), HUNG_MS);
+    for await (const text of createInterface({ input: child.stdout })) {
+      const line: Line = JSON.parse(text);
+      if (line.type === "end") return { ...line.ending, subInvokes };
+      if (line.type === "outage") throw new Error(line.error);
+      if (line.type === "sub-invoke") subInvokes++;
+      if (!("id" in line)) continue;
+      if (line.type === "complete") clearTimeout(watchdog);
+      const outcome = await answer(line, episode, model, meter.signal).then(
+        (value) => ({ value: value ?? null }),
+        ({ name, message }) => ({ error: message, name }),
+      );
+      if (meter.signal.aborted) return { subInvokes };
+      send({ id: line.id, ...outcome });
+      if (line.type === "complete") watchdog = setTimeout(() => (hung = child.kill("SIGKILL")), HUNG_MS);
     }
     await closed;
-    if (hung) return { stop: "hung", ...seen };
+    if (hung) return { stop: "hung", subInvokes };
     throw new Error(`Python ended without a result: ${complaint.trim().split("\n").at(-1) || child.signalCode}`);
   } finally {
     clearTimeout(watchdog);
@@ -85,14 +104,17 @@ async function attempt(task: Task, { python, ...options }: PythonJazOptions): Pr
   }
 }
 
-/** PyPI's jaz-lang, in a process for each task. */
+/** PyPI's jaz-lang, in a process for each task. Its model calls and tool calls come back to this process. */
 export async function pythonJaz(options: PythonJazOptions): Promise<Runtime> {
-  const { python, model, limits, unfence } = options;
+  const { python, model, modelSettings, limits, unfence } = options;
   const script = "import jaz; print(jaz.__version__)";
   const { stdout } = await promisify(execFile)(python, ["-c", script]).catch((cause) => {
     throw new UsageError(`${python} cannot import jaz; give a Python in which jaz-lang is installed.`, { cause });
   });
-  const name = `Python JAZ ${stdout.trim()}${unfence ? ", unfenced" : ""}`;
-  const fingerprint = [name, model, limits, await readFile(DRIVER, "utf8")];
-  return { name, fingerprint: async () => fingerprint, attempt: (task) => attempt(task, options) };
+  return {
+    name: `Python JAZ ${stdout.trim()}${unfence ? ", unfenced" : ""}`,
+    limits,
+    fingerprint: async () => [model.id, modelSettings, await readFile(DRIVER, "utf8"), await sourceHash(import.meta.url)],
+    attempt: (episode, meter) => attempt(episode, meter, options),
+  };
 }

@@ -1,5 +1,7 @@
+import { sourceHash } from "../hashes.js";
 import { Random, range } from "../random.js";
-import type { Level, SETS, Task } from "../task.js";
+import type { SuiteTask } from "../suite.js";
+import { episodeOf, type Level, type SETS, type Task } from "../task.js";
 import { direct } from "./direct.js";
 import { fanOut } from "./fan-out.js";
 import { recall } from "./recall.js";
@@ -11,10 +13,8 @@ import { typed } from "./typed.js";
 const FAMILIES = { direct, tables, tools, recovery, "fan-out": fanOut, recall, typed };
 export const KINDS = Object.keys(FAMILIES);
 
-export interface Instance {
-  /** Such as "tables/count-late/0", where the number is the seed. */
-  readonly id: string;
-  readonly kind: string;
+/** Its id is such as "tables/count-late/0", where the number is the seed. */
+export interface Instance extends SuiteTask {
   readonly level: Level;
   /** Gives the same task each time, with its state fresh. */
   make(): Task;
@@ -25,7 +25,9 @@ function instancesAt(set: (typeof SETS)[number], seed: number): Instance[] {
   return Object.entries(FAMILIES).flatMap(([kind, families]) =>
     Object.entries(families[set]).map(([name, { level, make }]) => {
       const id = `${kind}/${name}/${seed}`;
-      return { id, kind, level, make: () => make(new Random(id)) };
+      const fresh = () => make(new Random(id));
+      const fingerprint = () => sourceHash(import.meta.url);
+      return { id, kind, level, make: fresh, start: () => episodeOf(fresh()), fingerprint };
     }),
   );
 }
