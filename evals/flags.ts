@@ -1,14 +1,24 @@
 import { fileURLToPath } from "node:url";
 import { Command, InvalidArgumentError, Option } from "commander";
+import { SUITES } from "./suites/index.js";
 import { LEVELS, type Level, SETS } from "./task.js";
-import { KINDS, MAX_SEEDS } from "./tasks/index.js";
+import { MAX_SEEDS } from "./tasks/index.js";
 import { VARIANTS } from "./variants.js";
 
+export const RUNTIMES = ["jaz-ts", "compaction", "ai-sdk", "python-jaz"] as const;
+
 export interface Flags {
+  suite?: string;
+  data?: string;
+  python: string;
+  tasks?: number;
+  seed: number;
+  runtime?: (typeof RUNTIMES)[number][];
+  failFast?: boolean;
   model: string;
   baseUrl?: string;
   providerOptions?: Record<string, Record<string, unknown>>;
-  set: (typeof SETS)[number];
+  set: (typeof SETS)[number] | "all";
   kind?: string[];
   level?: Level[];
   only?: string;
@@ -16,8 +26,10 @@ export interface Flags {
   variant: (keyof typeof VARIANTS)[];
   pythonJaz?: string;
   unfence?: boolean;
-  turns: number;
-  calls: number;
+  turns?: number;
+  calls?: number;
+  window?: number;
+  repeats?: number;
   maxTokens: number;
   temperature: number;
   parallel: number;
@@ -51,17 +63,35 @@ export function readFlags(): Flags {
     .description("Scores a model on tasks with programmatic checkers. Run it again to resume.")
     .requiredOption("--model <id>", "such as openai/gpt-6-luna or local/./coder.gguf")
     .option("--base-url <url>", "the model's server, whose key is read from JAZ_API_KEY")
-    .addOption(new Option("--provider-options <json>", "as for model()").argParser(json).conflicts("pythonJaz"))
-    .addOption(choice("--set <name>", "the tasks", SETS).default("dev"))
-    .addOption(choice("--kind <names...>", "only these kinds", KINDS))
-    .addOption(choice("--level <names...>", "only these levels", LEVELS))
+    .addOption(new Option("--provider-options <json>", "as for model()").argParser(json))
+    .option("--suite <name>", `${Object.keys(SUITES).join(", ")}, or a file of yours (default: the built-in tasks)`)
+    .option("--data <folder>", "the suite's data, if it installs none")
+    .option(
+      "--python <python>",
+      "the interpreter for a Python suite",
+      process.platform === "win32" ? "python" : "python3",
+    )
+    .addOption(choice("--set <name>", "the tasks (default: held-out, or dev without --suite)", [...SETS, "all"]))
+    .option("--tasks <n>", "draw this many, from each kind in turn", countUpTo(1_000_000))
+    .option("--seed <n>", "for that draw", numberIn(0, Number.MAX_SAFE_INTEGER), 0)
+    .option("--kind <names...>", "only these kinds")
+    .addOption(choice("--level <names...>", "only these levels of the built-in tasks", LEVELS).conflicts("suite"))
     .option("--only <text>", "only the tasks whose id contains this")
-    .option("--seeds <n>", "instances of each family", countUpTo(MAX_SEEDS), 1)
+    .addOption(
+      new Option("--seeds <n>", "instances of each built-in family")
+        .argParser(countUpTo(MAX_SEEDS))
+        .default(1)
+        .conflicts("suite"),
+    )
+    .addOption(choice("--runtime <names...>", "what to run (default: jaz-ts, and python-jaz if given)", RUNTIMES))
     .addOption(choice("--variant <names...>", "prompts to compare", Object.keys(VARIANTS)).default(["default"]))
     .option("--python-jaz <python>", "also run Python JAZ, with this interpreter")
     .option("--unfence", "take Python JAZ's code out of Markdown fences")
-    .option("--turns <n>", "most turns of an invoke", countUpTo(100), 6)
-    .option("--calls <n>", "most model calls of a task", countUpTo(1_000), 24)
+    .option("--turns <n>", "most turns of an invoke or a message (default: the suite's)", countUpTo(1_000))
+    .option("--calls <n>", "most model calls of a task (default: the suite's)", countUpTo(10_000))
+    .option("--window <tokens>", "refuse longer requests (default: the suite's)", numberIn(2_000, 10_000_000))
+    .option("--repeats <n>", "fail a task after this many identical turns in a row", numberIn(2, 1_000))
+    .option("--fail-fast", "end a conversation at the first message that fails it")
     .option("--max-tokens <n>", "longest reply, reasoning included", countUpTo(1_000_000), 2_048)
     .option("--temperature <t>", "for sampling", numberIn(0, 2, "number"), 0)
     .option("--parallel <n>", "tasks at once", countUpTo(64), 1)
@@ -72,12 +102,14 @@ export function readFlags(): Flags {
       ),
     );
   const flags = command.parse().opts<Flags>();
-  if (flags.set === "held-out" && flags.variant.some((name) => name !== "default")) {
+  flags.set ??= flags.suite ? "held-out" : "dev";
+  if (flags.set !== "dev" && flags.variant.some((name) => name !== "default")) {
     command.error("error: variants are for --set dev, so that no prompt is fitted to the held-out tasks");
   }
-  if (flags.pythonJaz && !(flags.baseUrl && flags.model.startsWith("openai/"))) {
-    command.error("error: --python-jaz needs --base-url and a model named openai/NAME, so that both use one server");
+  if (flags.runtime?.includes("python-jaz") && !flags.pythonJaz) {
+    command.error("error: --runtime python-jaz needs --python-jaz, with a Python in which jaz-lang is installed");
   }
+  if (flags.data && !flags.suite) command.error("error: --data needs --suite");
   if (flags.unfence && !flags.pythonJaz) command.error("error: --unfence needs --python-jaz");
   return flags;
 }

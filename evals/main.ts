@@ -1,46 +1,79 @@
 import { join } from "node:path";
 import { UsageError } from "jaz-ts";
-import { model } from "jaz-ts/models";
+import { compaction, contextWindowWarning } from "jaz-ts/hooks";
+import { model as modelNamed } from "jaz-ts/models";
 import { type Flags, readFlags } from "./flags.js";
+import { hashOf } from "./hashes.js";
+import { replyCache } from "./replies.js";
 import { report } from "./report.js";
 import { type Column, evaluate, fileName } from "./run.js";
+import { aiSdk } from "./runtimes/ai-sdk.js";
 import { jazTs } from "./runtimes/jaz-ts.js";
 import { pythonJaz } from "./runtimes/python-jaz.js";
-import type { Runtime } from "./runtimes/runtime.js";
-import { instances } from "./tasks/index.js";
+import type { Limits, Runtime } from "./runtimes/runtime.js";
+import type { CallSettings } from "./runtimes/tool-loop.js";
+import { selectTasks } from "./select.js";
 import { VARIANTS } from "./variants.js";
 
-async function runtimesFor(flags: Flags): Promise<Runtime[]> {
-  const { model: id, baseUrl, temperature, maxTokens: maxOutputTokens, providerOptions, pythonJaz: python } = flags;
-  const limits = { turns: flags.turns, calls: flags.calls };
-  const modelSettings = { baseUrl, temperature, maxOutputTokens, providerOptions };
+const DEFAULT_LIMITS = { turns: 6, calls: 24 };
+
+function modelSettingsOf({ baseUrl, temperature, maxTokens, providerOptions }: Flags) {
+  return { baseUrl, temperature, maxOutputTokens: maxTokens, providerOptions };
+}
+
+async function runtimesFor(flags: Flags, limits: Limits): Promise<Runtime[]> {
+  const { model: id, pythonJaz: python = "", unfence = false } = flags;
+  const modelSettings = modelSettingsOf(flags);
+  const { baseUrl, ...settings } = modelSettings;
   const apiKey = (baseUrl && process.env.JAZ_API_KEY) || undefined;
-  const shared = { model: model(id, { ...modelSettings, apiKey }), modelSettings, limits };
-  const own = [...new Set(flags.variant)].map((name) =>
-    jazTs({ ...shared, name: name === "default" ? "jaz-ts" : `jaz-ts, ${name}`, prompt: VARIANTS[name] }),
-  );
-  if (!python || !baseUrl) return own;
-  const served = { id, baseUrl, temperature, maxOutputTokens };
-  return [...own, await pythonJaz({ python, model: served, apiKey, limits, unfence: flags.unfence ?? false })];
+  const shared = { model: modelNamed(id, { ...modelSettings, apiKey }), modelSettings, limits };
+  const makers = {
+    "jaz-ts": () =>
+      [...new Set(flags.variant)].map((variant) => {
+        const name = variant === "default" ? "jaz-ts" : `jaz-ts, ${variant}`;
+        return jazTs({
+          ...shared,
+          name,
+          prompt: VARIANTS[variant],
+          hooks: limits.window ? [contextWindowWarning()] : [],
+        });
+      }),
+    compaction: () => jazTs({ ...shared, name: "jaz-ts with compaction", hooks: [compaction()] }),
+    "ai-sdk": () => aiSdk({ id, baseUrl, apiKey, settings: settings as CallSettings, limits }),
+    "python-jaz": () => pythonJaz({ ...shared, python, unfence }),
+  };
+  const names = new Set([...(flags.runtime ?? ["jaz-ts" as const]), ...(python ? ["python-jaz" as const] : [])]);
+  return (await Promise.all([...names].map((name) => makers[name]()))).flat();
+}
+
+function settingOf({ turns, calls, window, repeats, failFast }: Limits, { maxTokens, temperature }: Flags): string {
+  return [
+    `At most ${turns} turns, ${calls} calls and ${maxTokens} tokens a reply; temperature ${temperature}.`,
+    window && `The window is ${window} tokens.`,
+    repeats && `${repeats} identical turns in a row fail a task.`,
+    failFast && "A conversation ends at the first message that fails it.",
+  ]
+    .filter(Boolean)
+    .join(" ");
 }
 
 async function main(flags: Flags): Promise<number> {
-  const tasks = instances(flags.set, flags.seeds).filter(
-    ({ id, kind, level }) =>
-      id.includes(flags.only ?? "") && (flags.kind?.includes(kind) ?? true) && (flags.level?.includes(level) ?? true),
-  );
-  if (tasks.length === 0) throw new UsageError(`No task of the ${flags.set} set fits --kind, --level and --only.`);
-  const folder = join(flags.out, fileName(flags.model));
+  const { tasks, limits: own } = await selectTasks(flags);
+  const { turns, calls, window, repeats, failFast, parallel } = flags;
+  const given = Object.entries({ turns, calls, window, repeats, failFast }).filter(([, value]) => value !== undefined);
+  const limits = { ...DEFAULT_LIMITS, ...own, ...Object.fromEntries(given) };
+  const modelFolder = join(flags.out, fileName(flags.model));
+  const folder = join(modelFolder, fileName(flags.suite ?? ""));
+  const cache = replyCache(join(modelFolder, "replies", hashOf([flags.model, modelSettingsOf(flags)]).slice(0, 12)));
   const columns: Column[] = [];
   // One after another, so that a server can keep each system message cached.
-  for (const runtime of await runtimesFor(flags)) {
-    columns.push(await evaluate(runtime, tasks, { folder, parallel: flags.parallel, log: console.error }));
+  for (const runtime of await runtimesFor(flags, limits)) {
+    columns.push(await evaluate(runtime, tasks, { folder, parallel, cache, log: console.error }));
   }
   console.error(`Each task's turns are in ${folder}\n`);
-  const { turns, calls, maxTokens, temperature } = flags;
-  console.log(`# ${flags.model}, ${flags.set} set\n`);
-  console.log(`At most ${turns} turns, ${calls} calls and ${maxTokens} tokens a reply; temperature ${temperature}.`);
-  console.log(`Turns and tokens are means for a task.\n\n${report(columns)}`);
+  const draw = flags.tasks ? `, ${tasks.length} tasks by seed ${flags.seed}` : "";
+  console.log(`# ${[flags.model, flags.suite, `${flags.set} set`].filter(Boolean).join(", ")}${draw}\n`);
+  console.log(`${settingOf(limits, flags)}\nTurns and tokens are means for a task.\n\n${report(columns)}`);
   return columns.some(({ unscored }) => unscored > 0) ? 1 : 0;
 }
 

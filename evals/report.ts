@@ -2,7 +2,6 @@ import { sum } from "./random.js";
 import type { Column, Result } from "./run.js";
 import { mcNemar, wilson } from "./statistics.js";
 import { markdownTable } from "./table.js";
-import { KINDS } from "./tasks/index.js";
 
 const HEADINGS = ["Kind", "Passed", "Rate", "95% interval", "Turns", "Input tokens", "Output tokens"];
 
@@ -27,7 +26,8 @@ function rowOf(label: string, results: readonly Result[]): string[] {
 }
 
 function section({ name, results, unscored }: Column): string[] {
-  const kinds = KINDS.map((kind) => [kind, results.filter((result) => result.kind === kind)] as const);
+  const names = [...new Set(results.map(({ kind }) => kind))].sort().filter((kind) => kind !== "all");
+  const kinds = names.map((kind) => [kind, results.filter((result) => result.kind === kind)] as const);
   const rows = [...kinds, ["all", results] as const].flatMap(([label, own]) => (own.length ? [rowOf(label, own)] : []));
   const faults = results.flatMap(({ fault }) => fault ?? []).sort();
   const counts = [...new Set(faults)].map((fault) => `${fault} ${faults.filter((one) => one === fault).length}`);

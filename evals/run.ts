@@ -1,34 +1,34 @@
-import { createHash } from "node:crypto";
 import { existsSync } from "node:fs";
 import { mkdir, readFile } from "node:fs/promises";
 import { dirname, join } from "node:path";
 import { UsageError } from "jaz-ts";
-import { z } from "zod";
+import { hashOf, sourceHash } from "./hashes.js";
+import { createMeter, type Turn } from "./meter.js";
 import { range } from "./random.js";
+import type { ReplyCache } from "./replies.js";
 import type { Attempt, Runtime } from "./runtimes/runtime.js";
 import { saveJson } from "./save.js";
-import { faultOf } from "./task.js";
-import type { Instance } from "./tasks/index.js";
+import type { SuiteTask, Verdict } from "./suite.js";
 
-export interface Result extends Attempt {
+export interface Result extends Attempt, Verdict {
   readonly id: string;
   readonly kind: string;
   readonly passed: boolean;
-  readonly fault?: string;
-  readonly expected: unknown;
   readonly seconds: number;
+  readonly turns: readonly Turn[];
 }
 
 export interface Column {
   readonly name: string;
   readonly results: readonly Result[];
-  /** Tasks that have no result, because the server failed. */
+  /** Tasks that have no result, because the server or the suite failed. */
   readonly unscored: number;
 }
 
 interface RunOptions {
   readonly folder: string;
   readonly parallel: number;
+  readonly cache?: ReplyCache;
   log(line: string): void;
 }
 
@@ -36,22 +36,34 @@ const MAX_OUTAGES_IN_A_ROW = 3;
 
 const plain = (text: string) => text.replace(/[\s\p{C}]+/gu, " ").slice(0, 400);
 
-export async function score(runtime: Runtime, { id, kind, make }: Instance): Promise<Result> {
-  const [task, start] = [make(), performance.now()];
-  const attempt = await runtime.attempt(task);
-  const fault = attempt.stop ?? faultOf(task, attempt.value, attempt.subInvokes);
-  const seconds = Math.round((performance.now() - start) / 100) / 10;
-  return { id, kind, passed: !fault, fault, expected: task.expected, seconds, ...attempt };
+function verdictOf(checked: boolean | Verdict): Verdict {
+  if (typeof checked === "boolean") return checked ? {} : { fault: "wrong answer" };
+  // A checker that forgot to return, or gave a score, must not pass everything.
+  if (Object(checked) === checked && Object.keys(checked).every((key) => key === "fault" || key === "expected")) {
+    return checked;
+  }
+  throw new UsageError(`A check must give true, false or { fault, expected }, not ${JSON.stringify(checked)}.`);
 }
 
-/** The name holds a hash of all that led to the result, so a changed prompt or task is never given an old one. */
-async function pathOf(runtime: Runtime, { id, make }: Instance, folder: string): Promise<string> {
-  const task = make();
-  const { functions, data, expected, subInvokes } = task;
-  const own = [task.task, data, functions, z.toJSONSchema(task.returns), expected, subInvokes];
-  const text = JSON.stringify([own, await runtime.fingerprint(task)]);
-  const hash = createHash("sha256").update(text).digest("hex").slice(0, 12);
-  return join(folder, fileName(runtime.name), `${fileName(id)}-${hash}.json`);
+export async function score(runtime: Runtime, task: SuiteTask, cache?: ReplyCache): Promise<Result> {
+  const [episode, meter, start] = [await task.start(), createMeter(runtime.limits, cache), performance.now()];
+  try {
+    const { turns, signal } = meter;
+    const ended = await runtime.attempt(episode, meter);
+    const attempt: Attempt = signal.aborted ? { stop: signal.reason, subInvokes: ended.subInvokes } : ended;
+    const verdict = attempt.stop && !episode.needsNoValue ? {} : verdictOf(await episode.check(attempt.value, attempt));
+    const fault = episode.needsNoValue && !verdict.fault ? undefined : (attempt.stop ?? verdict.fault);
+    const seconds = Math.round((performance.now() - start) / 100) / 10;
+    return { id: task.id, kind: task.kind, passed: !fault, ...verdict, fault, seconds, ...attempt, turns };
+  } finally {
+    await episode.close?.();
+  }
+}
+
+/** The name holds a hash of all that led to the result, so a changed prompt, task or checker never gets an old one. */
+async function pathOf(runtime: Runtime, task: SuiteTask, settings: unknown, folder: string): Promise<string> {
+  const hash = hashOf([task.id, await task.fingerprint(), runtime.limits, settings]).slice(0, 12);
+  return join(folder, fileName(runtime.name), `${fileName(task.id)}-${hash}.json`);
 }
 
 export const fileName = (text: string): string => text.replace(/\W+/g, "-").replace(/^-/, "").slice(-100);
@@ -65,11 +77,12 @@ async function load(path: string): Promise<Result> {
 }
 
 /** Runs the tasks that have no saved result, and gives the results of all. */
-export async function evaluate(runtime: Runtime, tasks: readonly Instance[], options: RunOptions): Promise<Column> {
-  const { folder, parallel, log } = options;
-  const [results, waiting]: [Result[], { task: Instance; path: string }[]] = [[], []];
+export async function evaluate(runtime: Runtime, tasks: readonly SuiteTask[], options: RunOptions): Promise<Column> {
+  const { folder, parallel, cache, log } = options;
+  const settings = [await runtime.fingerprint(), await sourceHash(import.meta.url)];
+  const [results, waiting]: [Result[], { task: SuiteTask; path: string }[]] = [[], []];
   for (const task of tasks) {
-    const path = await pathOf(runtime, task, folder);
+    const path = await pathOf(runtime, task, settings, folder);
     await mkdir(dirname(path), { recursive: true });
     if (existsSync(path)) results.push(await load(path));
     else waiting.push({ task, path });
@@ -80,7 +93,7 @@ export async function evaluate(runtime: Runtime, tasks: readonly Instance[], opt
   const work = async () => {
     for (let next = waiting.shift(); next; next = outages < MAX_OUTAGES_IN_A_ROW ? waiting.shift() : undefined) {
       const { task, path } = next;
-      const result = await score(runtime, task).catch((error: Error) => plain(error.message));
+      const result = await score(runtime, task, cache).catch((error: Error) => plain(error.message));
       const scored = typeof result !== "string";
       if (scored) {
         await saveJson(path, result);

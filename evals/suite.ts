@@ -37,9 +37,10 @@ export interface Episode {
   readonly returns?: z.ZodType;
   /** Makes it a conversation, whose value is the list of answers. */
   readonly messages?: readonly UserMessage[];
-  /** Called when the agent has answered a message. If it gives false, the task cannot pass and no more are sent. */
+  /** Called when the agent has answered a message. False says that the task can no longer pass. */
   answered?(index: number): boolean | Promise<boolean>;
-  /** `value` is undefined if the agent gave none. */
+  /** Only the world's state counts, so `check` decides even if the agent threw or ran into a limit. */
+  readonly needsNoValue?: boolean;
   check(value: unknown, facts: { subInvokes: number }): boolean | Verdict | Promise<boolean | Verdict>;
   close?(): void | Promise<void>;
 }
@@ -76,3 +77,7 @@ export function toolsAt({ tools = {}, messages = [] }: Episode, index: number): 
   const later = messages.slice(index + 1).flatMap(({ newTools = [] }) => newTools);
   return Object.entries(tools).filter(([name]) => !later.includes(name));
 }
+
+/** Tells the episode that a message is answered, and says whether to send the next. */
+export const goesOn = async (episode: Episode, index: number, { failFast }: Limits): Promise<boolean> =>
+  (await episode.answered?.(index)) !== false || !failFast;

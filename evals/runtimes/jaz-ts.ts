@@ -3,8 +3,8 @@ import {
   codeOnly,
   describe,
   type Hook,
-  invoke,
   type InvokeOptions,
+  invoke,
   type Model,
   ModelError,
   tool,
@@ -17,7 +17,7 @@ import { scripted } from "jaz-ts/testing";
 import { z } from "zod";
 import { packageHash, sourceHash } from "../hashes.js";
 import { metered } from "../meter.js";
-import { type Episode, toolsAt } from "../suite.js";
+import { type Episode, goesOn, toolsAt } from "../suite.js";
 import type { HostFunction } from "../task.js";
 import { charLimits, DEFAULT_DEPTH, type Limits, type Runtime, type Stop, TURN_SECONDS } from "./runtime.js";
 
@@ -31,7 +31,7 @@ interface JazTsOptions {
   readonly hooks?: readonly Hook[];
 }
 
-type Settings = Pick<InvokeOptions, "model" | "protocol" | "repl" | "hooks">;
+type Settings = Pick<InvokeOptions, "model" | "protocol" | "repl" | "hooks" | "signal">;
 
 const STOPS: Readonly<Record<string, Stop>> = {
   IterationLimitError: "out of turns",
@@ -55,18 +55,18 @@ function inputsAt(episode: Episode, index: number): Record<string, unknown> {
   return { ...structuredClone(episode.data), ...Object.fromEntries([...functions, ...tools]) };
 }
 
-async function converse(episode: Episode, settings: Settings, signal: AbortSignal): Promise<string[]> {
+async function converse(episode: Episode, { signal, ...settings }: Settings, limits: Limits): Promise<string[]> {
   const [inputs, answers]: [Record<string, unknown>, string[]] = [inputsAt(episode, 0), []];
   await using chat = conversation(inputs, { ...settings, instructions: episode.task });
   for (const [index, { text, newTools = [] }] of (episode.messages ?? []).entries()) {
     for (const name of newTools) inputs[name] = inputsAt(episode, index)[name];
     const answer = await chat.send(text, { signal }).catch((error) => {
       // To throw is the agent's way to say that it cannot do what was asked, and the user goes on.
-      if (signal.aborted || STOPS[error?.name] || error instanceof ModelError) throw error;
+      if (signal?.aborted || STOPS[error?.name] || error instanceof ModelError) throw error;
       return String(error);
     });
     answers.push(typeof answer === "string" ? answer : (JSON.stringify(answer) ?? ""));
-    if ((await episode.answered?.(index)) === false) break;
+    if (!(await goesOn(episode, index, limits))) break;
   }
   return answers;
 }
@@ -107,7 +107,7 @@ export function jazTs({ name, model, modelSettings, limits, prompt, hooks = [] }
       const settings = { model: metered(model, meter, limits), protocol, repl, hooks: [...limiters, hook, ...hooks] };
       const { task, messages, returns = z.string() } = episode;
       const running = messages
-        ? converse(episode, settings, signal)
+        ? converse(episode, { ...settings, signal }, limits)
         : invoke({ task, ...inputsAt(episode, 0) }, { ...settings, returns, signal });
       const ending = await running.then(
         (value) => ({ value }),

@@ -8,7 +8,7 @@ import { type Message, type Model, UsageError } from "jaz-ts";
 import { z } from "zod";
 import { sourceHash } from "../hashes.js";
 import { type Meter, metered } from "../meter.js";
-import type { Episode } from "../suite.js";
+import { type Episode, goesOn } from "../suite.js";
 import { faultsIn } from "../task.js";
 import { type Attempt, charLimits, DEFAULT_DEPTH, type Limits, type Runtime, TURN_SECONDS } from "./runtime.js";
 
@@ -39,16 +39,18 @@ const DRIVER = fileURLToPath(new URL("driver.py", import.meta.url));
 /** Waiting for the model does not count. */
 const HUNG_MS = 12 * TURN_SECONDS * 1_000;
 
-async function answer(request: Request, episode: Episode, model: Model, signal: AbortSignal): Promise<unknown> {
+async function answer(request: Request, episode: Episode, meter: Meter, { model, limits }: PythonJazOptions) {
   switch (request.type) {
-    case "complete":
-      return model.complete({ messages: request.messages, depth: request.depth, signal, invokeId: "", turn: 0 });
+    case "complete": {
+      const { messages, depth } = request;
+      return metered(model, meter, limits).complete({ messages, depth, signal: meter.signal, invokeId: "", turn: 0 });
+    }
     case "function":
       return episode.functions?.[request.name]?.call(request.values);
     case "tool":
       return episode.tools?.[request.name]?.run(request.argument);
     case "answered":
-      return (await episode.answered?.(request.index)) !== false;
+      return goesOn(episode, request.index, limits);
     case "check": {
       const error = episode.returns?.safeParse(request.value).error;
       if (error) throw new Error(`The value has the wrong type: ${faultsIn(error)}`);
@@ -66,7 +68,6 @@ function jobOf(episode: Episode, { limits, unfence }: PythonJazOptions): object 
 }
 
 async function attempt(episode: Episode, meter: Meter, options: PythonJazOptions): Promise<Attempt> {
-  const model = metered(options.model, meter, options.limits);
   // LiteLLM would otherwise fetch a price list. A fixed hash seed keeps printed sets, and so requests, the same.
   const env = { ...process.env, LITELLM_LOCAL_MODEL_COST_MAP: "True", PYTHONHASHSEED: "0" };
   const child = spawn(options.python, [DRIVER], { env });
@@ -86,7 +87,7 @@ async function attempt(episode: Episode, meter: Meter, options: PythonJazOptions
       if (line.type === "sub-invoke") subInvokes++;
       if (!("id" in line)) continue;
       if (line.type === "complete") clearTimeout(watchdog);
-      const outcome = await answer(line, episode, model, meter.signal).then(
+      const outcome = await answer(line, episode, meter, options).then(
         (value) => ({ value: value ?? null }),
         ({ name, message }) => ({ error: message, name }),
       );
@@ -114,7 +115,12 @@ export async function pythonJaz(options: PythonJazOptions): Promise<Runtime> {
   return {
     name: `Python JAZ ${stdout.trim()}${unfence ? ", unfenced" : ""}`,
     limits,
-    fingerprint: async () => [model.id, modelSettings, await readFile(DRIVER, "utf8"), await sourceHash(import.meta.url)],
+    fingerprint: async () => [
+      model.id,
+      modelSettings,
+      await readFile(DRIVER, "utf8"),
+      await sourceHash(import.meta.url),
+    ],
     attempt: (episode, meter) => attempt(episode, meter, options),
   };
 }

@@ -13,6 +13,8 @@ export interface Limits {
   readonly window?: number;
   /** How many turns in a row may read the same and reply the same. */
   readonly repeats?: number;
+  /** Whether a conversation ends once it cannot pass. */
+  readonly failFast?: boolean;
 }
 
 export const DEFAULT_DEPTH = 2;

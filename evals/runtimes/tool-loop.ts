@@ -1,6 +1,6 @@
 import { generateText, jsonSchema, type LanguageModel, type ModelMessage, type ToolSet, tool } from "ai";
 import { z } from "zod";
-import { type Episode, toolsAt } from "../suite.js";
+import { type Episode, goesOn, toolsAt } from "../suite.js";
 import { type Attempt, CHARS_PER_TOKEN, type Limits } from "./runtime.js";
 
 type Request = Parameters<typeof generateText>[0];
@@ -76,7 +76,7 @@ export async function toolLoop(episode: Episode, call: Call, limits: Limits): Pr
     const ending = await answer(text, index);
     if (ending.stop) return ending;
     answers.push(ending.value);
-    if ((await episode.answered?.(index)) === false) break;
+    if (!(await goesOn(episode, index, limits))) break;
   }
   return { value: answers };
 }

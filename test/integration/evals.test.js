@@ -8,7 +8,7 @@ import { report } from "../../evals/report.ts";
 import { evaluate, score } from "../../evals/run.ts";
 import { jazTs } from "../../evals/runtimes/jaz-ts.ts";
 import { mcNemar, wilson } from "../../evals/statistics.ts";
-import { faultOf } from "../../evals/task.ts";
+import { episodeOf, faultOf } from "../../evals/task.ts";
 import { instances, KINDS, MAX_SEEDS, trainingInstances } from "../../evals/tasks/index.ts";
 import { VARIANTS } from "../../evals/variants.ts";
 import { byDepth } from "../support/agent.js";
@@ -38,7 +38,7 @@ function nearMisses(value) {
 describe("the tasks", () => {
   test.each(all.map((instance) => [instance.id, instance]))("%s passes only with the right answer", async (_, one) => {
     const task = one.make();
-    const result = await score(on(byDepth(task.solution, task.subSolution)), { ...one, make: () => task });
+    const result = await score(on(byDepth(task.solution, task.subSolution)), { ...one, start: () => episodeOf(task) });
     expect(result).toMatchObject({ passed: true, subInvokes: task.subInvokes ?? 0 });
     expect(result.turns.some(({ read }) => read.includes("<error>"))).toBe(one.kind === "recovery");
     for (const wrong of [undefined, ...nearMisses(task.expected)]) {

@@ -1,0 +1,81 @@
+import { UsageError } from "jaz-ts";
+import { z } from "zod";
+import type { Flags } from "./flags.js";
+import { hashOf } from "./hashes.js";
+import type { Limits } from "./runtimes/runtime.js";
+import type { SuiteTask, TaskSpec } from "./suite.js";
+import { loadSuite } from "./suites/index.js";
+import { faultsIn, SETS } from "./task.js";
+import { instances } from "./tasks/index.js";
+
+interface Selection {
+  readonly tasks: readonly SuiteTask[];
+  readonly limits?: Partial<Limits>;
+}
+
+const text = z.string().min(1);
+const TaskSpecs = z.array(
+  z.object({ id: text, kind: text.optional(), set: z.enum(SETS).optional(), group: text.optional() }),
+);
+
+const setOf = ({ id, set, group = id }: TaskSpec) =>
+  set ?? (Number.parseInt(hashOf(group).slice(0, 8), 16) % 5 === 0 ? "dev" : "held-out");
+
+function builtInTasks({ set, seeds, level }: Flags): Selection {
+  const tasks = (set === "all" ? SETS : [set]).flatMap((one) => instances(one, seeds));
+  return { tasks: tasks.filter((task) => level?.includes(task.level) ?? true) };
+}
+
+async function suiteTasks(name: string, flags: Flags): Promise<Selection> {
+  const { suite, source } = await loadSuite(name, flags.python);
+  const specs = await suite.tasks(flags.data);
+  const { error } = TaskSpecs.safeParse(specs);
+  if (error) throw new UsageError(`The tasks of ${name} must be a list, each with an id: ${faultsIn(error)}`);
+  const ids = new Set<string>();
+  const twice = specs.find(({ id }) => ids.size === ids.add(id).size);
+  if (twice) throw new UsageError(`${name} has two tasks with the id ${twice.id}.`);
+  const tasks = specs
+    .filter((spec) => flags.set === "all" || setOf(spec) === flags.set)
+    .map((spec) => ({
+      id: spec.id,
+      kind: spec.kind ?? "all",
+      fingerprint: async () => [spec, source],
+      start: () => suite.start(spec),
+    }));
+  return { tasks, limits: suite.limits };
+}
+
+/** Takes from each kind in turn. A larger draw with the same seed holds the smaller one. */
+function draw(tasks: readonly SuiteTask[], count: number, seed: number): SuiteTask[] {
+  const shuffled = tasks
+    .map((task) => ({ task, key: hashOf([seed, task.id]) }))
+    .sort((a, b) => (a.key < b.key ? -1 : 1));
+  const seen = new Map<string, number>();
+  const ranked = shuffled.map(({ task }) => {
+    const rank = seen.get(task.kind) ?? 0;
+    seen.set(task.kind, rank + 1);
+    return { task, rank };
+  });
+  const drawn = new Set(
+    ranked
+      .sort((a, b) => a.rank - b.rank)
+      .slice(0, count)
+      .map(({ task }) => task),
+  );
+  // In the suite's order, where neighbours tend to share the start of their prompts.
+  return tasks.filter((task) => drawn.has(task));
+}
+
+/** The tasks that the flags ask for, and their suite's limits. */
+export async function selectTasks(flags: Flags): Promise<Selection> {
+  const { tasks, limits } = flags.suite ? await suiteTasks(flags.suite, flags) : builtInTasks(flags);
+  const kinds = new Set(tasks.map(({ kind }) => kind));
+  const unknown = flags.kind?.find((kind) => !kinds.has(kind));
+  if (unknown && tasks.length > 0) {
+    throw new UsageError(`The ${flags.set} set has no kind ${unknown}. It has ${[...kinds].join(", ")}.`);
+  }
+  const wanted = tasks.filter(({ kind }) => flags.kind?.includes(kind) ?? true);
+  const chosen = draw(wanted, flags.tasks ?? Infinity, flags.seed).filter(({ id }) => id.includes(flags.only ?? ""));
+  if (chosen.length === 0) throw new UsageError(`No task of the ${flags.set} set fits --kind, --level and --only.`);
+  return { tasks: chosen, limits };
+}
