@@ -41,15 +41,6 @@ def json_schema(schema: dict[str, Any]) -> dict[str, Any]:
     return converted
 
 
-def with_floats(value: Any, schema: dict[str, Any]) -> Any:
-    """JSON cannot tell 5 from 5.0, but the checker compares results as text."""
-    if schema.get("type") == "float" and type(value) is int:
-        return float(value)
-    if isinstance(value, dict):
-        return {name: with_floats(one, schema.get("properties", {}).get(name, {})) for name, one in value.items()}
-    return [with_floats(one, schema.get("items", {})) for one in value] if isinstance(value, list) else value
-
-
 def start(spec: dict[str, Any]) -> dict[str, Any]:
     category = f"multi_turn_{spec['kind']}"
     entry = row(f"BFCL_v4_{category}.json", spec["id"])
@@ -62,7 +53,7 @@ def start(spec: dict[str, Any]) -> dict[str, Any]:
     def tool(doc: dict[str, Any]) -> dict[str, Any]:
         def run(**arguments: Any) -> Any:
             # BFCL evaluates this text, so the agent's names and values are in it only as literals.
-            call = f"{doc['name']}(**{with_floats(arguments, doc['parameters'])!r})"
+            call = f"{doc['name']}(**{arguments!r})"
             calls[-1].append([call])
             [result], _ = execute_multi_turn_func_call([call], *world)
             with contextlib.suppress(ValueError):

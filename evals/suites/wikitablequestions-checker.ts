@@ -44,7 +44,7 @@ function normalize(original: string): string {
   return text.replace(/\.$/, "").replace(/\s+/g, " ").toLowerCase().trim();
 }
 
-function valueOf({ text, canon }: Target): Value {
+function readValue({ text, canon }: Target): Value {
   const normalized = normalize(text);
   if (NUMBER.test(canon.trim()) && Number.isFinite(Number(canon))) return { normalized, amount: Number(canon) };
   const parts = DATE.exec(canon.trim())?.slice(1) ?? [];
@@ -57,7 +57,7 @@ function valueOf({ text, canon }: Target): Value {
 /** Of items that are the same number, date or text, the first. */
 function distinct(items: readonly Target[]): Value[] {
   const values = new Map<string, Value>();
-  for (const value of items.map(valueOf)) {
+  for (const value of items.map(readValue)) {
     const key = JSON.stringify(value.amount ?? (value.date ? [value.date] : value.normalized));
     if (!values.has(key)) values.set(key, value);
   }
