@@ -1,10 +1,10 @@
 import { execFile } from "node:child_process";
 import { existsSync } from "node:fs";
 import { mkdir, mkdtemp, readFile, rename, rm } from "node:fs/promises";
-import { homedir } from "node:os";
 import { join } from "node:path";
 import { promisify } from "node:util";
 import { UsageError } from "jaz-ts";
+import { cacheFolder } from "../../src/values/cache-folder.js";
 import { hashOf } from "../hashes.js";
 
 async function run(python: string, args: readonly string[], purpose: string): Promise<string> {
@@ -28,7 +28,7 @@ export async function installFor(path: string, python: string): Promise<string |
     ["-c", "import sys, sysconfig; print(sys.version, sysconfig.get_platform())"],
     "start",
   );
-  const parent = join(process.env.XDG_CACHE_HOME || join(homedir(), ".cache"), "jaz-ts", "evals");
+  const parent = join(cacheFolder(), "evals");
   const folder = join(parent, hashOf([version, commands]).slice(0, 12));
   if (existsSync(folder)) return folder;
 

@@ -37,14 +37,20 @@ async function openWhole(brief: Brief, protocol: Protocol) {
     shown.set(preview.name, preview);
     brief.markPreview?.(preview);
   };
-  return { written: await protocol.open({ ...brief, markPreview }), shown };
+  return { whole: await protocol.open({ ...brief, markPreview }), shown };
+}
+
+function endOfPreviews(text: string, previews: Iterable<VariablePreview>): number {
+  const last = [...previews].at(-1)?.text;
+  const start = last ? text.lastIndexOf(last) : -1;
+  return last && start >= 0 ? start + last.length : 0;
 }
 
 /** Takes the state's notes. Returns the messages, and the previews that the model has then seen. */
 export async function firstRequest(brief: Brief, protocol: Protocol, state: AgentState, parts: RequestParts) {
-  const { written, shown } = await openWhole(brief, protocol);
+  const { whole, shown } = await openWhole(brief, protocol);
   brief.markWording?.({ conversation: CONVERSATION });
-  const [system, ...opening] = withInstructions(written, parts.instructions) as [Message, ...Message[]];
+  const [system, ...opening] = withInstructions(whole, parts.instructions) as [Message, ...Message[]];
   const previews: InputPreviews = brief.inputs.map(({ name }) => [name, fingerprint(shown.get(name)?.text)]);
   const earlier = state.transcript.messages.slice(1);
   const notes = state.notes.splice(0);
@@ -77,9 +83,11 @@ export async function firstRequest(brief: Brief, protocol: Protocol, state: Agen
     const inputs = changed.filter(({ name }) => !isLongRepeat(name));
     last = (await protocol.open({ ...brief, inputs, scope: [], isFollowUp: true, markPreview: undefined })).at(-1);
   }
-  const content = [...notes.map((note) => `[${note}]`), userMessage(parts.text), last?.content]
-    .filter(Boolean)
-    .join("\n\n");
+  const written = last?.content ?? "";
+  // The inputs come before the user's words, so that new conversations share a prefix that providers can cache.
+  const end = earlier.length > 0 ? 0 : endOfPreviews(written, shown.values());
+  const asked = [...notes.map((note) => `[${note}]`), userMessage(parts.text)];
+  const content = [written.slice(0, end), ...asked, written.slice(end).trimStart()].filter(Boolean).join("\n\n");
   const messages = [...withNotice([system, ...(earlier.length > 0 ? earlier : opening)], content)];
   const joined = messages.pop() as Message;
   const images = [...(joined.images ?? []), ...(last?.images ?? [])];

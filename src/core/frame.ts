@@ -107,6 +107,7 @@ export class Frame {
   fallbackModel: Model | undefined;
   /** Whether the agent has `__history__`. */
   hasHistory = true;
+  hasRecursion = true;
   /** What limits returned as `isLastTurn`. */
   readonly lastTurnTests: ((event: HookEvent<"execComplete">) => boolean)[] = [];
   /** Agent code chose its `key`, which is then a label and takes no part in any id. */

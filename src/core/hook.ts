@@ -93,6 +93,8 @@ interface EventFields {
     readonly opening: number;
     /** Whether the agent has `__history__`. */
     readonly history: boolean;
+    /** Whether the agent has `invoke`. */
+    readonly recursion: boolean;
     /** Why the attempt before this one failed. */
     readonly error: Error | undefined;
     /**

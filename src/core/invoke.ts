@@ -149,11 +149,10 @@ function invokeSpan(
   const facts = factsOf(frame, byAgent);
   const stages = async () => {
     const agents = byAgent ? { ...scope, ...inputs } : {};
-    let recursion = true;
     const named: OwnMember[] = [];
     const fields = () => ({ ...facts, inputs, scope });
     await emit(span, "invokeEnter", fields, (effects) => {
-      recursion &&= effects.recursion !== false;
+      frame.hasRecursion &&= effects.recursion !== false;
       frame.hasHistory &&= effects.history !== false;
       frame.fallbackModel ??= effects.fallbackModel;
       if (effects.isLastTurn) frame.lastTurnTests.push(effects.isLastTurn);
@@ -173,7 +172,8 @@ function invokeSpan(
     const supplied = await send(span, "invoke", fields);
     const listed = (values: object) =>
       Object.entries(values).map(([name, value]) => ({ name, value, whole: whole.has(name) }));
-    const brief = { recursion, history: frame.hasHistory, repl: frame.repl, returns: frame.returns?.type, markOutput };
+    const { hasRecursion: recursion, hasHistory: history } = frame;
+    const brief = { recursion, history, repl: frame.repl, returns: frame.returns?.type, markOutput };
     const variables = { inputs: listed(inputs), scope: listed(scope), variableNames: Object.keys(frame.variables) };
     const given = supplied ?? (await runAgent(frame, { ...brief, ...variables }, state));
     // The caller's own code owes no result, so there is none for hooks to check.

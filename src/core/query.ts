@@ -98,6 +98,7 @@ function querySpan(
       transcript: conversation.messages,
       opening,
       history: span.frame.hasHistory,
+      recursion: span.frame.hasRecursion,
       error: attempt.error,
       inputWindow,
       callIdSeed: span.frame.callIdSeed,

@@ -21,6 +21,7 @@ const MAX_MEMBERS = 100;
 /** Above this total, each doc comment of an instance is cut to its first sentence. */
 const MAX_INSTANCE_CHARS = 6_000;
 /** The most that is shown of a library's doc comments for the members of one object. */
+const MIN_SAVED_CHARS = 40;
 const MAX_LIBRARY_DOC_CHARS = 1_200;
 /** On Deno and under Jest, earlier releases found no source, and their journals must still resume. */
 const HAD_NO_SOURCES = RUNTIME === "deno" || nodeGlobal !== globalThis;
@@ -35,6 +36,17 @@ interface MemberLines {
 }
 
 const indented = (text: string | undefined) => (text ? [text.replace(/^(?=.)/gm, "  ")] : []);
+
+/** The tools of one service often all begin with the same sentences about it, which are then shown once. */
+function withoutSharedStart(name: string, description: string, { lastTool }: PreviewContext): string {
+  let same = 0;
+  while (same < description.length && description[same] === lastTool.description[same]) same++;
+  const end = Math.max(...[". ", ": ", "\n"].map((stop) => description.slice(0, same).lastIndexOf(stop)));
+  const reference = `(Starts like that of ${lastTool.name}.)`;
+  if (end - reference.length >= MIN_SAVED_CHARS) return `${reference} ${description.slice(end + 1).trimStart()}`;
+  Object.assign(lastTool, { name, description });
+  return description;
+}
 
 const shownDoc = (doc: string | undefined, source: FunctionSignature | undefined) =>
   doc && source?.inLibrary ? docSummary(doc) : doc;
@@ -103,7 +115,7 @@ export async function callableLines(
     const shown = { signature: declared, doc: described ?? "" };
     if (!hasBuiltInDescription(given)) context.functions.set(name, shown);
     if (HAD_NO_SOURCES) shownWithoutSource.set(shown, { ...shown, signature: (await declaredSignature(fn)) ?? "" });
-    return [`${name}${declared}`, ...indented(described), ...appended];
+    return [`${name}${declared}`, ...indented(described && withoutSharedStart(name, described, context)), ...appended];
   }
 
   const signature = await signatureOf(fn, context.readSources);

@@ -4,7 +4,7 @@ import { UsageError } from "./errors.js";
 import { handleKind } from "./handles.js";
 import { isImage } from "./image.js";
 import { inferType } from "./infer-type.js";
-import { inspectBounded, inspectShort, shownKeys, sizeOf } from "./inspect-short.js";
+import { inspectBounded, inspectShort, ownValue, shownKeys, sizeOf } from "./inspect-short.js";
 import { isObject, isPlainObject } from "./kinds.js";
 import { callableLines, declaredKindOf, holdsFunctions, inspectOptionsFor, objectLines } from "./members.js";
 import { newPreviewContext, type PreviewContext, type PropertyFilter } from "./preview-context.js";
@@ -20,6 +20,11 @@ interface Preview {
 
 const MAX_LITERAL_CHARS = 4_000;
 const SAMPLE_LIMITS = { chars: 700, items: 3, stringChars: 120, depth: 5 };
+const LAST_TURN_LIMITS = { chars: 700, items: 4, stringChars: 200, depth: 2 };
+const HISTORY_KEYS = "code,error,output,reply";
+const HISTORY_TEXT =
+  "of an earlier agent, oldest first, each with reply, code, output and error. When you need something that it saw " +
+  "or did, search them in code and print only the parts that match. The last is:";
 const MAX_TYPE_CHARS = 600;
 const MAX_DECLARATION_CHARS = 4_000;
 const MAX_LIBRARY_DECLARATION_CHARS = 1_000;
@@ -90,6 +95,10 @@ function dataText(name: string, value: object, maxChars: number, context: Previe
   };
   const small = whole(MAX_LITERAL_CHARS);
   if (small !== undefined) return small;
+  if (!hides && isHistory(value)) {
+    const last = inspectBounded(ownValue(value, value.length - 1), { ...LAST_TURN_LIMITS, ...common }).text;
+    return `${formatCount(value.length)} turns ${HISTORY_TEXT}\n${last}`;
+  }
   const tables = tablesIn(value, hides);
   const room = roomForWhole(tables);
   const table = room > MAX_LITERAL_CHARS ? whole(room) : undefined;
@@ -103,6 +112,12 @@ function dataText(name: string, value: object, maxChars: number, context: Previe
   const summarized = [heading, ...columnSummaries(name, tables, hides), sample].join("\n");
   // A summary that was cut could lose the line which says that it is of a sample.
   return summarized.length <= maxChars ? summarized : `${heading}\n${sample}`;
+}
+
+/** A copy of `__history__`, as a hand-over passes on. It is of no use to sample, since all its rows are alike. */
+function isHistory(value: object): value is unknown[] {
+  const isTurn = (entry: unknown) => isPlainObject(entry) && Object.keys(entry).sort().join() === HISTORY_KEYS;
+  return Array.isArray(value) && isTurn(ownValue(value, 0)) && isTurn(ownValue(value, value.length - 1));
 }
 
 /** The lines from `write`, followed by the type declarations that they mention and that have not been shown yet. */

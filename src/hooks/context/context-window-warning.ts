@@ -1,33 +1,47 @@
 import type { Hook } from "../../core/hook.js";
-import { inputWindowOf } from "../../core/model.js";
+import { inputWindowOf, type Message } from "../../core/model.js";
+import { charsIn } from "../../core/transcript.js";
 import { checkKeys } from "../../values/options.js";
 import { checkFraction, checkType } from "../checks.js";
 import { withNotice } from "../notices.js";
+import { perInvoke } from "../per-invoke.js";
 import { contextMeter } from "./context-meter.js";
+import { handOverText } from "./hand-over.js";
+import { shortenedToFit } from "./summary.js";
 
 export interface ContextWindowWarningOptions {
   /** How full the model's context window must be. Default: 0.8. */
   fraction?: number;
-  /** What the model is told. */
+  /** What the model is told. Default: to finish or hand over, with the code for that. */
   text?: string;
 }
 
-const DEFAULT_TEXT =
-  "Your context window is nearly full. Print as little as you can and finish soon. If much is left to do and you " +
-  "have invoke, return a sub-invoke that gets the task, your notes and the variables that it needs.";
+/** The most of the window that a request may fill, so that the model has room to write its hand-over. */
+const MAX_FRACTION = 0.9;
 
-/** Tells the model, on each turn while it is so, that its context window is nearly full. */
+/**
+ * Tells the model, on each turn while it is so, that its context window is nearly full, and how to hand over to a
+ * sub-invoke that can search its history.
+ */
 export function contextWindowWarning(options: ContextWindowWarningOptions = {}): Hook {
   checkKeys("contextWindowWarning", options, ["fraction", "text"]);
-  const { fraction = 0.8, text = DEFAULT_TEXT } = options;
+  const { fraction = 0.8, text } = options;
   checkFraction("contextWindowWarning's fraction", fraction);
   checkType("contextWindowWarning's text", text, "string");
   const meter = contextMeter();
   const unknown = new Set<string>();
+  const agents = perInvoke(() => ({ language: "", names: [] as string[] }));
 
   return {
     name: "contextWindowWarning",
     ...meter.handlers,
+    invokeSend(event) {
+      Object.assign(agents.of(event), { language: event.language, names: Object.keys(event.inputs) });
+    },
+    invokeExit(event) {
+      meter.handlers.invokeExit(event);
+      agents.forget(event);
+    },
     queryEnter(event) {
       // On the first turn, a delegate would get the same inputs and the same advice, without end.
       if (event.side || event.turn === 0) return;
@@ -39,9 +53,18 @@ export function contextWindowWarning(options: ContextWindowWarningOptions = {}):
       }
       if (window === Infinity) return;
       // A view runs last, so it measures the messages after `compaction` has shortened them.
-      return {
-        view: (messages) => withNotice(messages, meter.tokensIn(event, messages) >= fraction * window ? text : ""),
+      const view = (messages: readonly Message[]) => {
+        const tokens = meter.tokensIn(event, messages);
+        if (tokens < fraction * window) return messages;
+        const { history, recursion, opening } = event;
+        const warning = text ?? handOverText({ ...agents.of(event), history, recursion });
+        // One long output can pass from below the threshold to beyond the window, where no warning could be read.
+        const start = messages.slice(0, opening);
+        const room =
+          (Math.max(fraction, MAX_FRACTION) * window * charsIn(messages)) / tokens - charsIn(start) - warning.length;
+        return withNotice(room > 0 ? [...start, ...shortenedToFit(messages.slice(opening), room)] : messages, warning);
       };
+      return { view };
     },
   };
 }

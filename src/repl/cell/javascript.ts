@@ -30,10 +30,10 @@ const GIVE_UP_PROMPT = ' If the task cannot be done, `throw new Error("why")` at
 
 // The example is concrete because, shown `{ task, ...inputs }`, small models delegate their whole task.
 const INVOKE_PROMPT =
-  "Do the task yourself. Only for a part that needs judgement on more than you can read, or if you are asked for " +
-  'sub-invokes, `await invoke({ task: "Name the topic", text: part }, { returns: "string" })` has a fresh model with a ' +
-  "REPL like yours do that part, and gives its result. It sees only the data and functions that you pass. `returns` " +
-  "is optional: a type in a string. Promise.all runs several at once.";
+  '`await invoke({ task: "Name the topic", text: part }, { returns: "string" })` gives the result of a fresh model ' +
+  "with a REPL like yours, which sees only the data and functions that you pass. `returns` is optional: a type in a " +
+  "string. Promise.all runs several at once. Use it only to hand over when your context is nearly full, for a part " +
+  "that needs judgement on more than you can read, or if you are asked for sub-invokes.";
 
 const HISTORY_PROMPT = "`__history__[turn]` is { reply, code, output, error } for each turn from 0, uncut.";
 

@@ -28,8 +28,8 @@ const GIVE_UP = ' If the task cannot be done, `raise RuntimeError("why")` at top
 const INVOKE =
   '`await invoke(task="…", name=value, returns=list[int])` hands a subtask to a fresh model with a REPL like ' +
   "yours, and gives its result. It sees only the inputs that you pass, data or functions. `returns` is optional. " +
-  "`await asyncio.gather(…)` runs several at once. Each costs model calls, so use it for parts that need judgement " +
-  "on more than you can read, and never for your whole task.";
+  "`await asyncio.gather(…)` runs several at once. Each costs model calls, so use it only to hand over when your " +
+  "context is nearly full, and for parts that need judgement on more than you can read.";
 
 const HISTORY = "`__history__[turn]` is a dict of reply, code, output and error for each turn from 0, uncut.";
 
