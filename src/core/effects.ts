@@ -73,6 +73,7 @@ const RULES: Record<EventType | HookCallbackName, Record<string, EffectRule>> = 
     supply: [`${reply[0]}, or an Error`, (value) => value instanceof Error || reply[1](value)],
     onStart,
     maxOutputTokens,
+    wantsTokens: flag,
   },
   queryComplete: { ...always, replace: reply },
   queryExit: exit,

@@ -276,7 +276,13 @@ interface StageEffects {
     callIdSeed?: string;
   };
   /** A supplied error fails the call. Only an overflow gets another attempt, if a hook shortens the messages. */
-  querySend: { supply?: ModelReply | Error; maxOutputTokens?: number; onStart?: OnStart<"querySend"> };
+  querySend: {
+    supply?: ModelReply | Error;
+    maxOutputTokens?: number;
+    /** Asks the model for the reply's `tokens`. A model that cannot give them ignores this. */
+    wantsTokens?: boolean;
+    onStart?: OnStart<"querySend">;
+  };
   queryComplete: { replace?: ModelReply };
   queryRetry: Record<never, never>;
   execEnter: {

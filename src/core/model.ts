@@ -16,6 +16,8 @@ export interface ModelRequest {
   readonly turn: number;
   /** A ceiling set by a hook. Use the lower of this and the model's own. */
   readonly maxOutputTokens?: number;
+  /** Set when a hook wants the reply's `tokens`, for a model that gives them only on request. */
+  readonly wantsTokens?: boolean;
   /** Present when a hook wants the reply streamed: call it with each piece of the reply. */
   readonly onText?: (delta: string) => void;
 }
@@ -37,7 +39,7 @@ export interface ReplyTokens {
   readonly promptIds: readonly number[];
   /** Includes hidden reasoning, and the token that ended the reply. */
   readonly sampledIds: readonly number[];
-  /** One for each sampled id. */
+  /** One for each sampled id, or empty if the model gave none. */
   readonly logprobs: readonly number[];
   /** Which weights sampled the ids from `start` up to `end`. */
   readonly weightVersions?: readonly { readonly version: string; readonly start: number; readonly end: number }[];

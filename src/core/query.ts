@@ -145,8 +145,10 @@ function querySpan(
     };
     let supplied: ModelReply | Error | undefined;
     let isReplayed = false;
+    let wantsTokens = false;
     const applyStage = (effects: Effects<"querySend">, { hook }: InstalledHook) => {
       isReplayed ||= hook.isJournal === true && effects.supply !== undefined;
+      wantsTokens ||= effects.wantsTokens === true;
       apply(effects);
     };
     const count = (charge: CallCharge | undefined) => {
@@ -160,7 +162,7 @@ function querySpan(
         throw supplied;
       }
       conversation.ceiling = maxOutputTokens;
-      original = supplied ?? (await callModel(span, attempt, { messages, maxOutputTokens, side }));
+      original = supplied ?? (await callModel(span, attempt, { messages, maxOutputTokens, wantsTokens, side }));
       conversation.rules = original.rules;
       count(original);
       settle({ sent: attempt.sent !== undefined, reply: original });
@@ -203,13 +205,14 @@ function applyView(messages: readonly Message[], [installed, view]: HookView): r
 interface PreparedQuery {
   readonly messages: readonly Message[];
   readonly maxOutputTokens: number | undefined;
+  readonly wantsTokens: boolean;
   readonly side: boolean;
 }
 
 async function callModel(
   span: SpanContext,
   attempt: QueryAttempt,
-  { messages, maxOutputTokens, side }: PreparedQuery,
+  { messages, maxOutputTokens, wantsTokens, side }: PreparedQuery,
 ): Promise<ModelReply> {
   const { frame, lifetime } = span;
   const { id: invokeId, depth, turn, model } = frame;
@@ -231,6 +234,7 @@ async function callModel(
     depth,
     turn,
     maxOutputTokens,
+    ...(wantsTokens && { wantsTokens }),
     onText: watchers.length ? onText : undefined,
     get signal() {
       return lifetime.signal;

@@ -52,8 +52,8 @@ export function model(choice: string | AiSdkModel, options: ModelOptions = {}): 
   async function attempt(request: ModelRequest, signal: AbortSignal, onProgress: () => void): Promise<ModelReply> {
     const { key = "", keyAdvice, load } = source.access();
     try {
-      const { messages, maxOutputTokens, onText } = request;
-      return await caller.call(await load(), { messages, maxOutputTokens, onText, signal, onProgress });
+      const { messages, maxOutputTokens, wantsTokens, onText } = request;
+      return await caller.call(await load(), { messages, maxOutputTokens, wantsTokens, onText, signal, onProgress });
     } catch (error) {
       if (error instanceof JazError) throw error;
       const used = error instanceof BrokenReply || error instanceof LoweredCeilingReached ? error.charge : undefined;

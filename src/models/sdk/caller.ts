@@ -1,12 +1,13 @@
 import type { AiSdkModel, CallCharge, ModelReply, ModelRequest } from "../../core/model.js";
 import { type ParsedFailure, parseFailure } from "../failure.js";
 import type { ModelOptions } from "../options.js";
-import type { ModelSource } from "../source.js";
+import { type ModelSource, serverOwnerOf } from "../source.js";
 import { correctionFor, type RequestCorrection, type RequestVariant } from "./corrections.js";
 import { expectStream, NotAStream } from "./fetch.js";
 import { ReplyMessages } from "./phases.js";
 import { EmptyStream, generateReply, type ReplyReceiver, streamReply } from "./reply.js";
 import { sdkRequest } from "./request.js";
+import { readTokens, TOKEN_FIELDS } from "./token-ids.js";
 
 const MAX_CORRECTIONS = 4;
 /** Some servers never send a finish reason. Streaming is turned off after this many breaks and no success. */
@@ -14,7 +15,8 @@ const MAX_BROKEN_STREAMS = 2;
 const GPT_WITH_PHASES = /^(openai\/)?gpt-(5\.[3-9]|[6-9])/;
 const OPENAI_REASONING = /^(openai\/)?(o\d|gpt-[5-9])/;
 
-interface SdkCallInput extends Pick<ModelRequest, "messages" | "signal" | "maxOutputTokens" | "onText"> {
+interface SdkCallInput
+  extends Pick<ModelRequest, "messages" | "signal" | "maxOutputTokens" | "wantsTokens" | "onText"> {
   onProgress(): void;
 }
 
@@ -64,7 +66,8 @@ export class SdkCaller {
       this.#learn(changes);
       if (sent.stream) this.#hasStreamed = true;
       if (loweringError && reply.finish === "length") throw new LoweredCeilingReached(loweringError, reply);
-      return reply;
+      const tokens = sent.tokenFields.length > 0 && readTokens(reply);
+      return tokens ? { ...reply, tokens } : reply;
     }
   }
 
@@ -78,20 +81,26 @@ export class SdkCaller {
     this.#learned = { ...this.#learned, ...lasting };
   }
 
-  #variantFor({ provider, modelId }: AiSdkModel, { maxOutputTokens, onText }: SdkCallInput): RequestVariant {
+  #variantFor({ provider, modelId }: AiSdkModel, call: SdkCallInput): RequestVariant {
     const { source, options } = this;
+    const { messages, maxOutputTokens, wantsTokens, onText } = call;
     const requested = Math.min(maxOutputTokens ?? Infinity, options.maxOutputTokens ?? Infinity);
     // Some servers ignore `max_completion_tokens`, leaving no ceiling, so only models that require it get it.
     const field = OPENAI_REASONING.test(modelId) ? "max_completion_tokens" : "max_tokens";
+    const isCompatible = source.keyName !== undefined && provider === "openai.chat";
+    // No hosted provider gives ids. Those of a prompt with an image hold placeholders, on which nothing can train.
+    const asksForTokens =
+      wantsTokens && isCompatible && !serverOwnerOf(source) && !messages.some(({ images }) => images?.length);
     return {
       // A model without a known base URL may be a mock, or have middleware that only sees non-streamed replies.
       stream: options.stream ?? (source.baseUrl !== undefined || onText !== undefined),
       ceiling: requested === Infinity ? requested : Math.min(requested, this.outputLimit ?? Infinity),
-      ceilingField: source.keyName !== undefined && provider === "openai.chat" ? field : undefined,
+      ceilingField: isCompatible ? field : undefined,
       lowerAtRateLimit:
         requested !== options.maxOutputTokens && /azure|bedrock/.test(`${source.provider} ${source.baseUrl}`),
       phases: GPT_WITH_PHASES.test(modelId),
       ...this.#learned,
+      tokenFields: asksForTokens ? (this.#learned.tokenFields ?? TOKEN_FIELDS) : [],
     };
   }
 

@@ -1,4 +1,5 @@
 import type { ParsedFailure } from "../failure.js";
+import { TOKEN_IDS_FIELD } from "./token-ids.js";
 
 /** The request settings on which servers differ, and which can be corrected after a refusal. */
 export interface RequestVariant {
@@ -11,6 +12,8 @@ export interface RequestVariant {
   readonly lowerAtRateLimit: boolean;
   /** Whether the model labels its messages with a phase, and so expects one on earlier assistant messages. */
   readonly phases: boolean;
+  /** The fields that ask the server for token ids and what goes with them. Empty if none are wanted. */
+  readonly tokenFields: readonly string[];
 }
 
 /** A change to a refused request. `outputLimit` holds for later requests too, and `ceiling` only for this one. */
@@ -43,7 +46,18 @@ const EXCESS: readonly (readonly [RegExp, (numbers: [number, number, number], ce
 ];
 
 /** Returns the change that may get a refused request accepted, if there is one. A refused request is not charged. */
-export function correctionFor(failure: ParsedFailure, variant: RequestVariant): RequestCorrection | undefined {
+export const correctionFor = (failure: ParsedFailure, variant: RequestVariant): RequestCorrection | undefined =>
+  streamOrCeilingCorrection(failure, variant) ?? fewerTokenFields(failure, variant.tokenFields);
+
+/** Drops the fields that a refusal names. Some servers do not name a field that they refuse, so then all are dropped. */
+function fewerTokenFields(failure: ParsedFailure, sent: readonly string[]): RequestCorrection | undefined {
+  const { status, replyStarted, errorText } = failure;
+  if (sent.length === 0 || replyStarted || (status !== 400 && status !== 422)) return undefined;
+  const unnamed = sent.filter((field) => !errorText.includes(field));
+  return { tokenFields: unnamed.length < sent.length && unnamed.includes(TOKEN_IDS_FIELD) ? unnamed : [] };
+}
+
+function streamOrCeilingCorrection(failure: ParsedFailure, variant: RequestVariant): RequestCorrection | undefined {
   const { status, errorText, message } = failure;
   if (status === undefined) return undefined;
   if (variant.stream && (status < 500 || status === 501) && NO_STREAM.some((pattern) => pattern.test(errorText))) {

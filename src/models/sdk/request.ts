@@ -27,6 +27,7 @@ export function sdkRequest(
     // By default, OpenAI stores every prompt and reply for 30 days.
     ...(apiOf(model) === "responses" && { store: false }),
     ...effortOptions(model, options.reasoningEffort),
+    ...Object.fromEntries(variant.tokenFields.map((field) => [field, true])),
     ...providerOptions[group],
   };
   const { maxOutputTokens, options: groupOptions } = withCeiling(model, merged, variant);
@@ -39,7 +40,7 @@ export function sdkRequest(
     maxOutputTokens,
     providerOptions:
       Object.keys(groupOptions).length > 0 ? { ...providerOptions, [group]: groupOptions } : options.providerOptions,
-    includeRawChunks: options.rawResponse,
+    includeRawChunks: variant.tokenFields.length > 0 || options.rawResponse,
   };
 }
 
