@@ -1,3 +1,6 @@
 export { writeJsonLines } from "./json-lines.js";
-export { type Rollout, type RolloutRecorder, type RolloutTurn, rollouts } from "./rollouts.js";
+export { type Episode, type RolloutRecorder, rollouts } from "./recorder.js";
+export type { Rollout, RolloutTurn } from "./rollout.js";
 export { NonMonotoneRolloutError, type Sample, toFlat, toPieces, toTurns } from "./samples.js";
+export { type SkyRlBatch, toSkyRl } from "./skyrl.js";
+export { type TextSample, toTextTurns } from "./text.js";

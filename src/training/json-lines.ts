@@ -2,9 +2,15 @@ import { randomUUID } from "node:crypto";
 import { closeSync, fstatSync, openSync, readSync, writevSync } from "node:fs";
 import { mkdir, rename, rm, writeFile } from "node:fs/promises";
 import { dirname } from "node:path";
+import { isMessageList } from "../core/effects.js";
+import { wellFormed } from "../models/messages.js";
 import { JazError, messageOf, UsageError } from "../values/errors.js";
 import { checkKeys } from "../values/options.js";
 import type { Sample } from "./samples.js";
+import type { TextSample } from "./text.js";
+
+/** A caller may put a `reward` or a `group` of any type on a sample, as with any field that it adds. */
+type WritableSample = Omit<Sample, "reward" | "group"> | Omit<TextSample, "reward" | "group">;
 
 /** The label that PyTorch's loss functions ignore. */
 const IGNORE_INDEX = -100;
@@ -13,7 +19,7 @@ const IGNORE_INDEX = -100;
  * Writes one sample a line, as TRL's `SFTTrainer` reads them. Fields that you add, such as `reward`, become columns.
  * An existing file is replaced only once all of the new one is written.
  */
-export async function writeJsonLines<Row extends Sample>(
+export async function writeJsonLines<Row extends WritableSample>(
   path: string,
   samples: Iterable<Row>,
   options: { append?: boolean } = {},
@@ -53,39 +59,60 @@ function appendLines(path: string, lines: Iterable<string>): void {
   }
 }
 
-function* linesOf(samples: Iterable<Sample>): Generator<string> {
-  let count = 0;
-  for (const sample of samples) yield lineOf(sample, count++);
+function* linesOf(samples: Iterable<WritableSample>): Generator<string> {
+  let index = 0;
+  let isTextFile: boolean | undefined;
+  for (const given of samples) {
+    const sample = Object(given);
+    const isText = !("ids" in sample) && "completion" in sample;
+    const columns = isText ? textColumns(sample, index) : tokenColumns(sample, index);
+    isTextFile ??= isText;
+    if (isText !== isTextFile) {
+      throw new UsageError(`Sample ${index} mixes text and token ids in one file, which TRL cannot read; write two.`);
+    }
+    yield lineOf(columns, index++);
+  }
+}
+
+/** A sample's text or tokens by column name, and the rest of its fields. */
+interface SampleColumns {
+  readonly content: Readonly<Record<string, unknown>>;
+  readonly logprobs?: readonly number[];
+  readonly rest: Omit<WritableSample, "ids" | "lossMask" | "logprobs" | "prompt" | "completion">;
+}
+
+function tokenColumns({ ids, lossMask, logprobs, ...rest }: Sample, index: number): SampleColumns {
+  const hasLogprobs = logprobs?.length !== 0;
+  const lists = [ids, lossMask, ...(hasLogprobs ? [logprobs] : [])];
+  if (!lists.every((list) => Array.isArray(list) && list.length === ids.length)) {
+    throw new UsageError(
+      `Sample ${index} needs ids, lossMask and logprobs of one length, as toPieces gives them, ` +
+        "or a prompt and a completion, as toTextTurns gives them.",
+    );
+  }
+  const labels = ids.map((id, at) => (lossMask[at] ? id : IGNORE_INDEX));
+  return { content: { input_ids: ids, labels, loss_mask: lossMask }, ...(hasLogprobs && { logprobs }), rest };
+}
+
+function textColumns({ prompt, completion, ...rest }: TextSample, index: number): SampleColumns {
+  if (!isMessageList(prompt) || !isMessageList(completion)) {
+    throw new UsageError(`The prompt and the completion of sample ${index} must be lists of { role, content }.`);
+  }
+  // Arrow's JSON reader refuses a whole file for one lone surrogate.
+  const cleaned = (messages: TextSample["prompt"]) =>
+    messages.map(({ role, content }) => ({ role, content: wellFormed(content) }));
+  return { content: { prompt: cleaned(prompt), completion: cleaned(completion) }, rest };
 }
 
 /** Dataset loaders infer column types from the first rows, so this avoids nulls, empty lists and floats like `1`. */
-function lineOf(sample: Sample, index: number): string {
-  const {
-    ids,
-    lossMask,
-    logprobs,
-    invokeId,
-    parentId,
-    rootId,
-    key,
-    depth,
-    model,
-    outcome,
-    weightVersions,
-    turns,
-    ...added
-  } = Object(sample) as Sample;
-  if (![ids, lossMask, logprobs].every((list) => Array.isArray(list) && list.length === ids.length)) {
-    throw new UsageError(`Sample ${index} needs ids, lossMask and logprobs of one length, as toPieces gives them.`);
-  }
+function lineOf({ content, logprobs, rest }: SampleColumns, index: number): string {
+  const { invokeId, parentId, rootId, key, depth, model, outcome, weightVersions, turns, ...added } = rest;
   const formatFloat = (name: string, value: number) => {
     if (!Number.isFinite(value)) throw new UsageError(`The ${name} of sample ${index} must be finite, not ${value}.`);
     return /[.e]/.test(String(value)) ? String(value) : `${value}.0`;
   };
   const standardColumns = {
-    input_ids: ids,
-    labels: ids.map((id, at) => (lossMask[at] ? id : IGNORE_INDEX)),
-    loss_mask: lossMask,
+    ...content,
     invoke_id: invokeId,
     parent_id: parentId ?? "",
     root_id: rootId,
@@ -99,6 +126,6 @@ function lineOf(sample: Sample, index: number): string {
     const json = typeof value === "number" ? formatFloat(name, value) : JSON.stringify(value);
     return json === undefined ? [] : [`,${JSON.stringify(name)}:${json}`];
   });
-  const floats = logprobs.map((logprob) => formatFloat("logprobs", logprob)).join(",");
-  return `${JSON.stringify(standardColumns).slice(0, -1)},"logprobs":[${floats}]${columns.join("")}}\n`;
+  if (logprobs) columns.unshift(`,"logprobs":[${logprobs.map((logprob) => formatFloat("logprobs", logprob))}]`);
+  return `${JSON.stringify(standardColumns).slice(0, -1)}${columns.join("")}}\n`;
 }

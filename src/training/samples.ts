@@ -1,13 +1,13 @@
 import { shareErrorClasses } from "../values/error-classes.js";
 import { JazError, UsageError } from "../values/errors.js";
-import { type Origin, type Rollout, type RolloutTurn, versionsIn } from "./rollouts.js";
+import { type Origin, originOf, type Rollout, type RolloutTurn, versionsIn } from "./rollout.js";
 
-/** One sequence to train on. Its three lists have the same length. */
+/** One sequence to train on. `lossMask` and `logprobs` have an entry for each id. */
 export interface Sample extends Origin {
   readonly ids: number[];
   /** 1 for an id that was sampled in one of `turns`, and 0 for context. */
   readonly lossMask: number[];
-  /** 0 wherever `lossMask` is 0. */
+  /** 0 wherever `lossMask` is 0. Empty if the model gave no logprobs. */
   readonly logprobs: number[];
   readonly turns: number[];
 }
@@ -41,6 +41,11 @@ export function toTurns(rollout: Rollout): Sample[] {
 
 /** Groups the turns into runs, in which each turn continues the one before. */
 function runsIn(rollout: Rollout): RolloutTurn[][] {
+  if (rollout?.turns?.length === 0 && Array.isArray(rollout.textTurns)) {
+    throw new UsageError(
+      `The rollout of invoke ${rollout.invokeId} was recorded with tokens: false, so it has no ids; use toTextTurns.`,
+    );
+  }
   if (!Array.isArray(rollout?.turns) || typeof rollout.turns[0] !== "object") {
     throw new UsageError("An export takes one rollout, as in recorder.rollouts.flatMap(toPieces).");
   }
@@ -53,7 +58,6 @@ function runsIn(rollout: Rollout): RolloutTurn[][] {
 }
 
 function sampleOf(rollout: Rollout, context: readonly RolloutTurn[], trained: readonly RolloutTurn[]): Sample {
-  const { invokeId, parentId, rootId, key, depth, model, outcome } = rollout;
   const [ids, lossMask, logprobs]: [number[], number[], number[]] = [[], [], []];
   const add = (added: readonly number[], sampledLogprobs?: readonly number[]) => {
     for (const [index, id] of added.entries()) {
@@ -66,6 +70,13 @@ function sampleOf(rollout: Rollout, context: readonly RolloutTurn[], trained: re
     add(turn.addedIds);
     add(turn.sampledIds, index < context.length ? undefined : turn.logprobs);
   }
-  const origin = { invokeId, parentId, rootId, key, depth, model, outcome, weightVersions: versionsIn(trained) };
-  return { ...origin, turns: trained.map(({ turn }) => turn), ids, lossMask, logprobs };
+  const hasLogprobs = trained.every((turn) => turn.logprobs.length === turn.sampledIds.length);
+  return {
+    ...originOf(rollout),
+    weightVersions: versionsIn(trained),
+    turns: trained.map(({ turn }) => turn),
+    ids,
+    lossMask,
+    logprobs: hasLogprobs ? logprobs : [],
+  };
 }

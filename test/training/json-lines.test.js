@@ -2,7 +2,7 @@ import { readdirSync, readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { invoke } from "jaz-ts";
 import { scripted } from "jaz-ts/testing";
-import { rollouts, toFlat, writeJsonLines } from "jaz-ts/training";
+import { rollouts, toFlat, toTextTurns, writeJsonLines } from "jaz-ts/training";
 import { expect, test } from "vitest";
 import { scratchFolder } from "../support/loopback.js";
 
@@ -29,6 +29,26 @@ test("a row has the labels that a trainer reads, the caller's own fields, and no
   expect(readFileSync(path, "utf8")).toContain('"logprobs":[0.0,0.0,-1e-7,-2.0],"reward":1.0');
 });
 
+test("a text row has what TRL reads, its labels, and no lone surrogate", async () => {
+  const path = join(scratchFolder(), "text.jsonl");
+  const teacher = rollouts({ tokens: false });
+  const model = scripted(["return 1 // \ud83d"]);
+  await invoke({ task: "t" }, { model, hooks: [teacher.episode({ reward: 1, group: "g" })] });
+  await writeJsonLines(path, teacher.rollouts.flatMap(toTextTurns));
+  const [row] = rowsIn(path);
+  expect(row).toMatchObject({ prompt: model.requests[0].messages, group: "g", turns: [0], parent_id: "" });
+  expect(row.completion).toEqual([{ role: "assistant", content: "return 1 // \ufffd" }]);
+  expect(row).not.toHaveProperty("input_ids");
+  expect(readFileSync(path, "utf8")).toContain('"reward":1.0');
+});
+
+test("logprobs that the model did not give are not written as zeros", async () => {
+  const path = join(scratchFolder(), "data.jsonl");
+  await writeJsonLines(path, [{ ...sample, logprobs: [] }]);
+  expect(rowsIn(path)[0].labels).toEqual([-100, -100, 9, 2]);
+  expect(rowsIn(path)[0]).not.toHaveProperty("logprobs");
+});
+
 test("appends that run at once keep their long lines whole", async () => {
   const path = join(scratchFolder(), "data.jsonl");
   const long = (letter) => ({ ...sample, note: letter.repeat(2_000_000) });
@@ -51,6 +71,8 @@ test.each([
   [{ ...sample, reward: Number.NaN }, /reward of sample 1 must be finite/],
   [{ ...sample, ids: [1] }, /Sample 1 needs ids/],
   [recorder.rollouts[0], /Sample 1 needs ids.*toPieces/],
+  [toTextTurns(recorder.rollouts[0])[0], /Sample 1 mixes text and token ids/],
+  [{ prompt: "Hi", completion: "Hello" }, /completion of sample 1 must be lists/],
   [{ ...sample, labels: [] }, /adds labels/],
   [{ ...sample, big: 1n }, /could not be written/],
 ])("a bad sample leaves the file as it was (%#)", async (bad, message) => {

@@ -3,9 +3,10 @@ import { invoke, ServerError } from "jaz-ts";
 import { iterationLimit } from "jaz-ts/hooks";
 import { scripted } from "jaz-ts/testing";
 import { NonMonotoneRolloutError, rollouts, toFlat, toPieces, toTurns } from "jaz-ts/training";
-import { describe, expect, onTestFinished, test, vi } from "vitest";
+import { describe, expect, test } from "vitest";
 import { read } from "../support/tiny-tokenizer.js";
 import { logprobOf, served } from "../support/token-server.js";
+import { watchWarnings } from "./support.js";
 
 const trained = ({ ids, lossMask }) => read(ids.filter((_, at) => lossMask[at] === 1));
 const TOKENS = { promptIds: [1, 2], sampledIds: [3], logprobs: [-1] };
@@ -15,12 +16,6 @@ async function recorded(replies, { hooks = [], ...options } = {}) {
   const recorder = rollouts();
   await invoke({ task: "root" }, { model, hooks: [recorder, ...hooks], ...options }).catch(() => {});
   return { server, all: recorder.rollouts, root: recorder.rollouts.at(-1) };
-}
-
-function watchWarnings() {
-  const spy = vi.spyOn(process, "emitWarning").mockImplementation(() => {});
-  onTestFinished(() => spy.mockRestore());
-  return () => spy.mock.calls.map(([message]) => message);
 }
 
 test("the flat export is what the server last read and wrote, with loss on the sampled ids alone", async () => {
@@ -87,8 +82,8 @@ test("failed attempts and side queries are no turns", async () => {
 describe("a turn without tokens withdraws that rollout alone, with one warning", () => {
   const inChild = (effects) => (event) => (event.depth === 2 && event.turn > 0 ? effects : undefined);
   test.each([
-    [/scripted gives no token ids/, undefined, {}],
-    [/a logprob for each/, { ...TOKENS, logprobs: [] }, {}],
+    [/scripted gives no token ids.*tokens: false/, undefined, {}],
+    [/a logprob for each/, { ...TOKENS, logprobs: [-1, -1] }, {}],
     [/a logprob for each/, { ...TOKENS, logprobs: [Number.NaN] }, {}],
     [/supplied the reply/, TOKENS, { querySend: inChild({ supply: { text: "return 1" } }) }],
     [/replaced the reply/, TOKENS, { queryComplete: inChild({ replace: { text: "return 1" } }) }],
@@ -139,6 +134,7 @@ test("whatever the prompts, every export shows each reply after exactly the prom
 });
 
 test("mistakes in use are named", () => {
-  expect(() => rollouts({ file: "a" })).toThrow(/takes no options/);
+  expect(() => rollouts({ file: "a" })).toThrow(/no option "file"/);
+  expect(() => rollouts({ tokens: "no" })).toThrow(/tokens option of rollouts must be true or false/);
   for (const wrong of [undefined, [], rollouts()]) expect(() => toFlat(wrong)).toThrow(/takes one rollout/);
 });

@@ -1,6 +1,15 @@
 import { invoke, type Model, type ReplyTokens } from "jaz-ts";
 import { copilotModel, localModel, sglangModel, vllmModel } from "jaz-ts/models";
-import { rollouts, type Sample, toFlat, toPieces, toTurns, writeJsonLines } from "jaz-ts/training";
+import {
+  rollouts,
+  type Sample,
+  toFlat,
+  toPieces,
+  toSkyRl,
+  toTextTurns,
+  toTurns,
+  writeJsonLines,
+} from "jaz-ts/training";
 
 const policy = sglangModel("Qwen/Qwen3-8B", { temperature: 1, templateVariables: { enable_thinking: false } });
 const local = localModel("./a.gguf", { lora: ["./b.gguf", { path: "./c.gguf", scale: 0.5 }] });
@@ -14,6 +23,18 @@ await writeJsonLines(
   samples.map((sample) => ({ ...sample, reward: sample.outcome === "returned" ? 1 : 0 })),
 );
 
+await writeJsonLines(
+  "data.jsonl",
+  samples.map((sample, group) => ({ ...sample, group, reward: sample.outcome === "returned" })),
+);
+
+const episode = recorder.episode({ group: "count" });
+await invoke({ task: "Count" }, { model: policy, hooks: [episode] });
+recorder.label(episode, { reward: 1 });
+for (const rollout of recorder.rollouts) recorder.label(rollout, { group: rollout.key ?? "other" });
+await writeJsonLines("text.jsonl", rollouts({ tokens: false }).rollouts.flatMap(toTextTurns));
+export const rewards: number[] = toSkyRl(recorder.rollouts).rewards;
+
 export const version: string = await policy.updateWeightsFromDisk({ model_path: "/new", flush_cache: false });
 await policy.pauseGeneration();
 export const tokens: ReplyTokens = { promptIds: [1], sampledIds: [2], logprobs: [-0.5] };
@@ -26,5 +47,9 @@ await policy.updateWeightsFromDisk({ weight_version: "2" });
 await policy.pauseGeneration({ mode: "stop" });
 // @ts-expect-error a local model has no server
 localModel("./a.gguf", { baseUrl: "http://localhost" });
-// @ts-expect-error rewards are not the recorder's business
+// @ts-expect-error a reward goes to an episode or a rollout
 rollouts({ reward: () => 1 });
+// @ts-expect-error a reward is a number
+recorder.label(episode, { reward: true });
+// @ts-expect-error a batch is made of all the rollouts at once
+recorder.rollouts.flatMap(toSkyRl);
