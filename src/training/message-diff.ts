@@ -29,7 +29,7 @@ export function diffMessages(before: readonly Message[], after: readonly Message
   for (const message of after) {
     const at = indexOf(message);
     const last = diff.at(-1);
-    if (at === undefined) diff.push(plainMessage(message));
+    if (at === undefined) diff.push(intern(message));
     else if (last && "end" in last && last.end === at) last.end++;
     else diff.push({ start: at, end: at + 1 });
     if (at !== undefined) next = at + 1;
@@ -40,11 +40,28 @@ export function diffMessages(before: readonly Message[], after: readonly Message
 export const applyDiff = (before: readonly Message[], diff: MessageDiff): Message[] =>
   diff.flatMap((part) => ("role" in part ? part : before.slice(part.start, part.end)));
 
-/** Drops any fields that a hook added. A plain message is not copied, so the rollouts of a conversation share it. */
-function plainMessage(message: Message): Message {
+/** The messages that rollouts still hold, by role and text. */
+const interned: Record<Message["role"], Map<string, WeakRef<Message>>> = {
+  system: new Map(),
+  user: new Map(),
+  assistant: new Map(),
+};
+const collected = new FinalizationRegistry<Message>(({ role, content }) => {
+  if (!interned[role].get(content)?.deref()) interned[role].delete(content);
+});
+
+/**
+ * The one frozen copy of a message, without any fields that a hook added. A conversation reads its transcript anew for
+ * each invoke, so without this each of its rollouts would hold all the earlier text again.
+ */
+function intern(message: Message): Message {
   const { role, content, images } = message;
-  if (Object.isFrozen(message) && Object.keys(message).length === 2) return message;
-  return Object.freeze({ role, content, ...(images?.length && { images }) });
+  const known = interned[role].get(content)?.deref();
+  if (known && isSameMessage(known, message)) return known;
+  const copy = Object.freeze({ role, content, ...(images?.length && { images }) });
+  interned[role].set(content, new WeakRef(copy));
+  collected.register(copy, { role, content });
+  return copy;
 }
 
-export const assistantMessage = (content: string): Message => plainMessage({ role: "assistant", content });
+export const assistantMessage = (content: string): Message => intern({ role: "assistant", content });

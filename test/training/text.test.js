@@ -91,6 +91,9 @@ test("a conversation trains on each reply once, and never on the caller's code",
   expect(repliesIn(recorder.rollouts)).toEqual(["return 'a'", "return 'b'"]);
   expect(promptsIn(recorder.rollouts)).toEqual(model.requests.map(({ messages }) => messages));
   expect(warnings()).toEqual([]);
+  // The same objects, so a long conversation does not hold its text once for each message.
+  const [first, second] = recorder.rollouts;
+  expect(first.messages.filter((message, at) => message !== second.messages[at])).toEqual([]);
 });
 
 test("a replay gives no second copy of its replies, and says so", async () => {
