@@ -15,11 +15,11 @@ interface Value {
 
 const TOLERANCE = 1e-6;
 const NUMBER = /^[+-]?(\d+\.?\d*|\.\d+)(e[+-]?\d+)?$/i;
-const DATE = /^(\d+|xx|xxxx)-(\d+|xx)-(\d+|xx)$/i;
+const DATE = /^(\s*\+?\d+\s*|xx|xxxx)-(\s*\+?\d+\s*|xx)-(\s*\+?\d+\s*|xx)$/i;
 
 /** Takes one footnote mark, citation or remark in brackets off the end, or the quotes from around the whole. */
 function withoutDecoration(text: string): string {
-  if (/[•♦†‡*#+]$/.test(text.slice(-1))) return text.slice(0, -1);
+  if (/[•♦†‡*#+]/.test(text.slice(-1))) return text.slice(0, -1);
   if (text.endsWith("]")) {
     const open = text.indexOf("[", text.lastIndexOf("]", text.length - 2) + 1);
     // At the very start, only a number in brackets is a citation.
@@ -47,7 +47,7 @@ function normalize(original: string): string {
 function readValue({ text, canon }: Target): Value {
   const normalized = normalize(text);
   if (NUMBER.test(canon.trim()) && Number.isFinite(Number(canon))) return { normalized, amount: Number(canon) };
-  const parts = DATE.exec(canon.trim())?.slice(1) ?? [];
+  const parts = DATE.exec(canon)?.slice(1) ?? [];
   const [year = -1, month = -1, day = -1] = parts.map((part) => (/x/i.test(part) ? -1 : Number(part)));
   if (month === -1 && day === -1) return year === -1 ? { normalized } : { normalized, amount: year };
   const isDate = month !== 0 && month <= 12 && day !== 0 && day <= 31;
