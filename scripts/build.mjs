@@ -22,6 +22,9 @@ await import("./build-viewer.mjs");
 await import("./build-engines.mjs");
 await import("./build-scripts.mjs");
 cpSync("src/repl/python/guest", "dist/repl/python/guest", { recursive: true });
-cpSync("src/tools/python", "dist/tools/python", { recursive: true, filter: (path) => !path.endsWith(".ts") });
+cpSync("src/tools/python", "dist/tools/python", {
+  recursive: true,
+  filter: (path) => !/(\.ts|__pycache__)$/.test(path),
+});
 cpSync("src/models/limits.json", "dist/models/limits.json");
 chmodSync("dist/cli/main.js", 0o755);

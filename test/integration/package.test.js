@@ -65,6 +65,14 @@ test.each(nodes)("the packed install reads a workbook and Parquet on %s", async 
   );
 });
 
+test("the packed install has the Python files of pythonTools, and no bytecode", () => {
+  const listed = (folder) => readdirSync(folder, { recursive: true }).sort();
+  const isPython = (path) => path.endsWith(".py");
+  const packed = listed(join(root, "packed/node_modules/jaz-ts/dist/tools/python"));
+  expect(packed.filter(isPython)).toEqual(listed("src/tools/python").filter(isPython));
+  expect(packed.filter((path) => path.includes("__pycache__"))).toEqual([]);
+});
+
 test.each(["packed", "git"])(
   "the %s install is under 60 MB, and none of its dependencies has an install script",
   (name) => {

@@ -1,6 +1,14 @@
 import { codeOnly, type Hook, type Image, image, invoke, type Message } from "jaz-ts";
 import { approval } from "jaz-ts/hooks";
-import { type BashResult, type McpConfig, mcp, swe, withToolsContext } from "jaz-ts/tools";
+import {
+  type BashResult,
+  type McpConfig,
+  mcp,
+  type PythonTools,
+  pythonTools,
+  swe,
+  withToolsContext,
+} from "jaz-ts/tools";
 import { expectTypeOf } from "vitest";
 
 const repo = swe({ cwd: "." });
@@ -19,6 +27,22 @@ servers.close.ping?.();
 servers.mail;
 declare const parsed: McpConfig;
 (await mcp(parsed)).anything?.ping?.();
+
+await using shop = await pythonTools<"refund" | "score">("shop.py:Shop", { args: ["north"], timeoutMs: 1_000 });
+expectTypeOf(shop).toEqualTypeOf<PythonTools<"refund" | "score">>();
+expectTypeOf(shop.refund({ id: 7 })).toEqualTypeOf<Promise<unknown>>();
+const { score, ...forAgent } = shop;
+await invoke({ shop: forAgent });
+await score();
+// @ts-expect-error no such function
+shop.ship;
+// @ts-expect-error arguments go by name, in one object
+shop.refund(7);
+(await pythonTools("shop.py")).anything?.();
+// @ts-expect-error args is a list
+pythonTools("shop.py:Shop", { args: { region: "north" } });
+// @ts-expect-error a variable is text
+pythonTools("shop.py", { env: { PORT: 80 } });
 
 expectTypeOf(approval(async ({ name }) => name === "read" || "No.")).toEqualTypeOf<Hook>();
 // @ts-expect-error a count is no answer

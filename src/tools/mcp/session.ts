@@ -27,10 +27,6 @@ interface McpStartOptions {
   readonly negotiate?: boolean;
   /** Leaves the server's stderr out of errors, since the agent sees why a restart failed. */
   readonly restart?: boolean;
-  /** Gives a local server this process's whole environment, and passes its stderr on. */
-  readonly inherit?: boolean;
-  /** Makes the error for a start that failed. */
-  failure?(reason: string): Error;
 }
 
 const MAX_PAGES = 1_000;
@@ -39,11 +35,17 @@ const MAX_STDERR_CHARS = 1_000;
 const TERMINATE_MS = 2_000;
 const SILENT_LOGGER = { debug() {}, info() {}, warn() {}, error() {} };
 
-async function loadClient() {
+export async function loadClient() {
   const missing = "MCP needs a package that is not installed; run: npm install @modelcontextprotocol/client@2";
   // One at a time, because under Jest on Node 20 they fail to load the files that they share.
   const main = await orMissing(import("@modelcontextprotocol/client"), missing);
   return { ...main, ...(await import("@modelcontextprotocol/client/stdio")) };
+}
+
+export function newClient(sdk: Awaited<ReturnType<typeof loadClient>>, mode: "auto" | "legacy"): Client {
+  const { version } = createRequire(import.meta.url)("../../../package.json");
+  const options = { listMaxPages: MAX_PAGES, logger: SILENT_LOGGER, versionNegotiation: { mode } };
+  return new sdk.Client({ name: "jaz-ts", version }, options);
 }
 
 /**
@@ -53,10 +55,7 @@ async function loadClient() {
 export async function openSession(name: string, address: ServerAddress, start: McpStartOptions): Promise<McpSession> {
   const { startTimeoutMs: timeout, signal, negotiate = "url" in address } = start;
   const sdk = await loadClient();
-  const { version } = createRequire(import.meta.url)("../../../package.json");
-  const mode = negotiate ? "auto" : "legacy";
-  const options = { listMaxPages: MAX_PAGES, logger: SILENT_LOGGER, versionNegotiation: { mode } } as const;
-  const client: Client = new sdk.Client({ name: "jaz-ts", version }, options);
+  const client = newClient(sdk, negotiate ? "auto" : "legacy");
   let transport: Transport;
   let terminate = async () => {};
   let stderr = "";
@@ -65,10 +64,8 @@ export async function openSession(name: string, address: ServerAddress, start: M
     failOnStreamEnd(http);
     [transport, terminate] = [http, () => http.terminateSession()];
   } else {
-    const env = { ...(start.inherit && (process.env as Record<string, string>)), ...address.env };
-    const stdio = new sdk.StdioClientTransport({ ...address, env, stderr: "pipe", maxBufferSize: MAX_MESSAGE_BYTES });
+    const stdio = new sdk.StdioClientTransport({ ...address, stderr: "pipe", maxBufferSize: MAX_MESSAGE_BYTES });
     (stdio.stderr as Readable).setEncoding("utf8").on("data", (chunk) => {
-      if (start.inherit) process.stderr.write(chunk);
       // Keeps more than is shown, so that a secret is not cut in two before it is redacted.
       stderr = (stderr + chunk).slice(-16 * MAX_STDERR_CHARS);
     });
@@ -95,13 +92,8 @@ export async function openSession(name: string, address: ServerAddress, start: M
       "url" in address
         ? [`could not be reached at ${address.url.origin}`, "check its url and headers"]
         : ["could not be started", "check its command and args"];
-    const stderrTail = start.restart ? "" : redactSecrets(stderr, address).trim().slice(-MAX_STDERR_CHARS);
-    const stderrNote = stderrTail && ` It wrote:\n${stderrTail}`;
-    const reason = redactedReason(cause, address);
-    throw (
-      start.failure?.(reason + stderrNote) ??
-      new ToolError(`${serverLabel(name)} ${problem} (${reason}); ${advice}.${stderrNote}`)
-    );
+    const note = start.restart ? "" : stderrNote(stderr, address);
+    throw new ToolError(`${serverLabel(name)} ${problem} (${redactedReason(cause, address)}); ${advice}.${note}`);
   }
 
   // The specification asks for 404, and many servers answer 400.
@@ -159,6 +151,12 @@ export function redactedReason(error: unknown, address: ServerAddress): string {
     typeof code === "string" && code,
   ];
   return details.filter(Boolean).join(": ");
+}
+
+/** A sentence that quotes the end of a local server's standard error, or nothing if that is empty. */
+export function stderrNote(stderr: string, address: ServerAddress): string {
+  const tail = redactSecrets(stderr, address).trim().slice(-MAX_STDERR_CHARS);
+  return tail && ` It wrote:\n${tail}`;
 }
 
 function redactSecrets(text: string, address: ServerAddress): string {

@@ -1,7 +1,7 @@
 import { statSync } from "node:fs";
 import { resolve } from "node:path";
-import { fileURLToPath } from "node:url";
 import type { Tool as ListedTool } from "@modelcontextprotocol/client";
+import { describe } from "../../values/describe.js";
 import { CancelledError, messageOf, UsageError } from "../../values/errors.js";
 import { isPlainObject } from "../../values/kinds.js";
 import { checkKeys } from "../../values/options.js";
@@ -9,13 +9,16 @@ import { ToolError } from "../errors.js";
 import { listedTool, type McpTool, toolRecord } from "../mcp/listed-tools.js";
 import { type McpOptions, timeoutsOf } from "../mcp/options.js";
 import { resultValue } from "../mcp/result.js";
-import { openSession } from "../mcp/session.js";
+import { loadClient, newClient, redactedReason, stderrNote } from "../mcp/session.js";
+import { jsonProblem } from "./json-check.js";
+import { type PythonCommand, PythonProcess } from "./process.js";
 
 export interface PythonToolsOptions extends McpOptions {
   /** The interpreter, such as `.venv/bin/python`. Default: `python3`, or `python` on Windows. */
   python?: string;
-  /** The arguments of the class or function that the target names, as JSON. */
+  /** The arguments of the class or function that the target names. They must be plain JSON. */
   args?: readonly unknown[];
+  /** Its keyword arguments, likewise. */
   kwargs?: Readonly<Record<string, unknown>>;
   /** Where Python runs, and where the target is looked for. Default: the current folder. */
   cwd?: string;
@@ -46,39 +49,70 @@ export async function pythonTools<Name extends string = string>(
 ): Promise<PythonTools<Name>> {
   checkKeys("pythonTools", options, OPTION_NAMES);
   const { startTimeoutMs, timeoutMs } = timeoutsOf("pythonTools", options);
-  const { signal = new AbortController().signal } = options;
-  const address = addressOf(target, options);
-  const failure = (reason: string) =>
-    signal.aborted
-      ? new CancelledError(`Loading ${target} was cancelled: ${messageOf(signal.reason)}`)
-      : new ToolError(`${address.command} could not load ${target}: ${reason}`);
-  const session = await openSession(target, address, { startTimeoutMs, signal, inherit: true, failure });
+  const command = commandOf(target, options);
+  const python = new PythonProcess(command);
+  const { client, listed } = await load(target, python, command, { timeout: startTimeoutMs, signal: options.signal });
 
   // Unlike an MCP server, the process is never started again: the agent would go on in a world that has been reset.
   async function call(tool: ListedTool, argument: Record<string, unknown>, signal: AbortSignal): Promise<unknown> {
     const { name } = tool;
-    if (!session.isOpen()) throw new ToolError(`The Python process has ended, so ${name} cannot be called.`);
+    if (python.endReason) throw new ToolError(`${name} cannot be called, because ${python.endReason}.`);
     const toolDefinition = { ...tool, outputSchema: undefined };
-    const reply = await session.client
+    const reply = await client
       .callTool({ name, arguments: argument }, { signal, timeout: timeoutMs, toolDefinition })
       .catch((error: unknown) => {
         signal.throwIfAborted();
-        const reason = session.isOpen() ? messageOf(error) : "the Python process ended";
+        const reason = python.endReason ?? (isTimeout(error) ? `timeoutMs is ${timeoutMs}` : messageOf(error));
         throw new ToolError(`${name} did not finish (${reason}), and may or may not have had its effect.`);
       });
     return (resultValue(name, reply) as { result: unknown }).result;
   }
 
-  const tools = toolRecord(session.tools, (tool) => {
-    const { result } = Object(tool.outputSchema?.properties);
-    return listedTool({ ...tool, outputSchema: result }, { run: (argument, signal) => call(tool, argument, signal) });
-  });
-  return Object.freeze(
-    Object.defineProperty(tools, Symbol.asyncDispose, { value: session.close }),
-  ) as PythonTools<Name>;
+  const tools = toolRecord(listed, (tool) =>
+    listedTool(
+      { ...tool, outputSchema: Object(tool.outputSchema?.properties).result },
+      {
+        problemWith: (argument = {}) => jsonProblem(argument, "argument", { isCall: true }),
+        run: (argument, signal) => call(tool, argument, signal),
+      },
+    ),
+  );
+  const docstring = client.getInstructions();
+  if (docstring) describe(tools, docstring, { append: true });
+  Object.defineProperty(tools, Symbol.asyncDispose, { value: () => python.close() });
+  return Object.freeze(tools) as PythonTools<Name>;
 }
 
-function addressOf(target: string, options: PythonToolsOptions) {
+const isTimeout = (error: unknown): boolean => Object(error).code === "REQUEST_TIMEOUT";
+
+/** Starts the process and lists its tools. On failure nothing is left running. */
+async function load(
+  target: string,
+  python: PythonProcess,
+  command: PythonCommand,
+  request: { timeout: number; signal: AbortSignal | undefined },
+) {
+  const client = newClient(await loadClient(), "legacy");
+  const { timeout, signal } = request;
+  try {
+    signal?.throwIfAborted();
+    await client.connect(python, request);
+    return { client, listed: (await client.listTools(undefined, request)).tools };
+  } catch (error) {
+    await python.close();
+    if (signal?.aborted) throw new CancelledError(`Loading ${target} was cancelled: ${messageOf(signal.reason)}`);
+    const { code, syscall } = Object(error);
+    const address = { ...command, args: [] };
+    const printed = stderrNote(python.output, address);
+    let reason = redactedReason(error, address);
+    if (syscall) reason = `it could not be started (${code}); set the option python to Python 3.11 or later.`;
+    else if (isTimeout(error)) reason = `it took over ${timeout} ms; raise startTimeoutMs.${printed}`;
+    else if (code === "CONNECTION_CLOSED") reason = `${python.endReason}.${printed}`;
+    throw new ToolError(`${command.command} could not load ${target}: ${reason}`);
+  }
+}
+
+function commandOf(target: string, options: PythonToolsOptions): PythonCommand {
   const { python = process.platform === "win32" ? "python" : "python3", args, kwargs, cwd = ".", env = {} } = options;
   if (typeof target !== "string" || !target) {
     throw new UsageError('pythonTools needs a target, such as "shop.py", "shop.py:Shop" or "package.module".');
@@ -93,14 +127,11 @@ function addressOf(target: string, options: PythonToolsOptions) {
   if (typeof cwd !== "string" || !statSync(cwd, { throwIfNoEntry: false })?.isDirectory()) {
     throw new UsageError(`pythonTools' cwd must be a folder, and ${cwd} is none.`);
   }
+  const problem = jsonProblem(args ?? [], "args") ?? jsonProblem(kwargs ?? {}, "kwargs");
+  if (problem) throw new UsageError(`pythonTools' ${problem}.`);
   const settings = JSON.stringify({ target, args, kwargs });
   if (Buffer.byteLength(settings) > MAX_ARGUMENT_BYTES) {
     throw new UsageError("pythonTools' args and kwargs are over 100,000 bytes of JSON; pass the path of a file.");
   }
-  return {
-    command: /[/\\]/.test(python) ? resolve(python) : python,
-    args: [fileURLToPath(new URL("start.py", import.meta.url))],
-    cwd: resolve(cwd),
-    env: { ...env, JAZ_PYTHON_TOOLS: settings },
-  };
+  return { command: /[/\\]/.test(python) ? resolve(python) : python, cwd: resolve(cwd), env, settings };
 }

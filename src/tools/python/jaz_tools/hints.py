@@ -10,7 +10,7 @@ import sys
 import types
 import typing
 import uuid
-from collections import abc
+from collections import abc, deque
 from typing import Annotated, Any, Literal, get_args, get_origin
 
 SCALARS = {type(None): "null", bool: "boolean", int: "integer", float: "number", str: "string"}
@@ -42,6 +42,8 @@ def annotations_of(owner: Any) -> dict[str, Any]:
 
 def hints_of(function: Any) -> dict[str, Any]:
     function = inspect.unwrap(getattr(function, "func", function))
+    if not inspect.isroutine(function) and not inspect.isclass(function):
+        function = type(function).__call__
     module = getattr(function, "__module__", "")
     return {name: resolved(hint, module) for name, hint in annotations_of(function).items()}
 
@@ -50,11 +52,11 @@ def is_typed_dict(kind: type) -> bool:
     return issubclass(kind, dict) and hasattr(kind, "__required_keys__")
 
 
-def fields_of(kind: type) -> tuple[dict[str, Any], dict[str, Any]] | None:
+def fields_of(kind: type, from_agent: bool) -> tuple[dict[str, Any], dict[str, Any]] | None:
     """The hints and the defaults of a dataclass, a TypedDict, a named tuple or a pydantic model."""
     unknown = dataclasses.MISSING
     if dataclasses.is_dataclass(kind):
-        fields = {one.name: one for one in dataclasses.fields(kind)}
+        fields = {one.name: one for one in dataclasses.fields(kind) if one.init or not from_agent}
         optional = [name for name, one in fields.items() if not (one.default is one.default_factory is unknown)]
         defaults = {name: fields[name].default for name in optional}
     elif issubclass(kind, tuple) and hasattr(kind, "_fields"):
@@ -70,6 +72,8 @@ def fields_of(kind: type) -> tuple[dict[str, Any], dict[str, Any]] | None:
     hints = {name: resolved(hint, one.__module__) for one in owners for name, hint in annotations_of(one).items()}
     # Python misses NotRequired in a hint that is written as a string.
     defaults = defaults | {name: unknown for name, hint in hints.items() if get_origin(hint) is typing.NotRequired}
+    for name, field in getattr(kind, "model_fields", {}).items():
+        hints[name] = Annotated[hints.get(name, Any), field.description] if field.description else hints.get(name, Any)
     return {name: hints.get(name, Any) for name in fields}, defaults
 
 
@@ -124,15 +128,39 @@ def schema_of(hint: Any, from_agent: bool = False, outer: tuple[Any, ...] = ()) 
         return {"type": "string", "description": f"ISO {kind.__name__}"}
     if issubclass(kind, AS_TEXT):
         return {"type": "string"}
-    if record := fields_of(kind):
+    if record := fields_of(kind, from_agent):
         hints, defaults = record
         # A field with a default is always there in a result.
-        return object_schema(hints, defaults if from_agent or is_typed_dict(kind) else {}, from_agent, (*outer, hint))
+        schema = object_schema(hints, defaults if from_agent or is_typed_dict(kind) else {}, from_agent, (*outer, hint))
+        # Otherwise pydantic would drop a misspelt field without a word.
+        is_open = is_typed_dict(kind) or getattr(kind, "model_config", {}).get("extra") == "allow"
+        return schema | {"additionalProperties": False} if from_agent and not is_open else schema
     if issubclass(kind, abc.Mapping):
         return {"type": "object", "additionalProperties": part(arguments[1]) if len(arguments) == 2 else {}}
     if kind is tuple and arguments and arguments[-1] is not ...:
         count = len(arguments)
         return {"type": "array", "prefixItems": [part(one) for one in arguments], "minItems": count, "maxItems": count}
-    if issubclass(kind, list | tuple | abc.Set) or (kind.__module__ == abc.__name__ and issubclass(kind, abc.Iterable)):
+    is_abstract = kind.__module__ == abc.__name__ and issubclass(kind, abc.Iterable | abc.AsyncIterable)
+    if is_abstract or issubclass(kind, list | tuple | deque | abc.Set):
         return {"type": "array", "items": part(arguments[0]) if arguments else {}}
     return {}
+
+
+def fits(value: Any, schema: dict[str, Any]) -> bool:
+    """Whether a JSON value matches a schema that `schema_of` made."""
+    if "anyOf" in schema:
+        return any(fits(value, one) for one in schema["anyOf"])
+    if "enum" in schema:
+        return value in schema["enum"]
+    match schema.get("type"), value:
+        case "array", list():
+            parts = schema.get("prefixItems") or [schema["items"]] * len(value)
+            return len(parts) == len(value) and all(map(fits, value, parts))
+        case "object", dict():
+            known, other = schema.get("properties", {}), schema.get("additionalProperties", {})
+            parts = [known.get(name, other) for name in value]
+            is_complete = value.keys() >= set(schema.get("required", ()))
+            return is_complete and False not in parts and all(map(fits, value.values(), parts))
+        case "number", _:
+            return type(value) in (int, float)
+    return "type" not in schema or schema["type"] == SCALARS.get(type(value))

@@ -24,14 +24,33 @@ def import_file(path: Path) -> ModuleType:
     return module
 
 
+def import_place(place: str) -> ModuleType:
+    if not place.endswith(".py"):
+        if re.search(r"^$|^\.|[/\\:]", place):
+            raise ValueError("a target is a file that ends in .py, or a module's name, and then an optional :name")
+        return importlib.import_module(place)
+    try:
+        return import_file(Path(place).absolute())
+    except ImportError as error:
+        if "relative import" in str(error):
+            error.add_note("Name a file of a package as a module, as in package.module.")
+        raise
+
+
 def load_target(target: str, args: list[Any] | None = None, kwargs: dict[str, Any] | None = None) -> Any:
     """A module, an object in it, or what a class or function in it returns for the arguments."""
     place, name = re.fullmatch(r"(.*?)(?::([\w.]+))?", target, re.DOTALL).groups()
     sys.path.insert(0, os.getcwd())
-    module = import_file(Path(place).absolute()) if place.endswith(".py") else importlib.import_module(place)
+    module = import_place(place)
     found = functools.reduce(getattr, name.split("."), module) if name else module
     if inspect.isclass(found) or inspect.isroutine(found):
-        return found(*args or [], **kwargs or {})
+        try:
+            return found(*args or [], **kwargs or {})
+        except TypeError as error:
+            # With no deeper frame, it is the call itself that failed.
+            if error.__traceback__.tb_next is None:
+                error.add_note(f"{name} is called with the options args and kwargs, and its result holds the tools.")
+            raise
     if args or kwargs:
         raise TypeError("args and kwargs are for a class or a function, as in shop.py:Shop")
     return found

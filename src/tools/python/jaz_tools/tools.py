@@ -1,12 +1,13 @@
 """Makes tools of a module's functions, an object's methods, or a list or dict of functions."""
 
 import dataclasses
+import functools
 import inspect
 from collections.abc import Callable, Mapping
 from typing import Any
 
 from .hints import hints_of, object_schema, schema_of
-from .values import from_json
+from .values import argument_from_json
 
 VARIADIC = (inspect.Parameter.VAR_POSITIONAL, inspect.Parameter.VAR_KEYWORD)
 DEFINITION_KEYS = {"run", "description", "input", "output"}
@@ -22,7 +23,9 @@ class Tool:
 
 def function_tool(function: Callable[..., Any]) -> Tool:
     parameters = inspect.signature(function).parameters.values()
-    named = [one for one in parameters if one.kind not in VARIADIC]
+    # What a partial has bound, such as a database or a user's id, is not the agent's to choose.
+    bound = function.keywords if isinstance(function, functools.partial) else {}
+    named = [one for one in parameters if one.kind not in VARIADIC and one.name not in bound]
     hints = hints_of(function)
     defaults = {one.name: one.default for one in named if one.default is not one.empty}
     schema = object_schema({one.name: hints.get(one.name, Any) for one in named}, defaults, from_agent=True)
@@ -30,7 +33,9 @@ def function_tool(function: Callable[..., Any]) -> Tool:
         schema["additionalProperties"] = False
 
     def call(arguments: dict[str, Any]) -> Any:
-        given = {name: from_json(value, hints.get(name, Any)) for name, value in arguments.items()}
+        if fixed := sorted(bound.keys() & arguments.keys()):
+            raise TypeError(f"{fixed[0]} is fixed, and cannot be given")
+        given = {name: argument_from_json(name, value, hints.get(name, Any)) for name, value in arguments.items()}
         positional = [given.pop(one.name, one.default) for one in named if one.kind is one.POSITIONAL_ONLY]
         return function(*positional, **given)
 
@@ -57,11 +62,11 @@ def members_of(holder: Any) -> Mapping[str, Any]:
         return members
     if inspect.ismodule(holder):
         own = [name for name, value in vars(holder).items() if getattr(value, "__module__", None) == holder.__name__]
-        names = getattr(holder, "__all__", own)
-    else:
-        # In the order of the source. Methods that pydantic gives every model are not the user's.
-        classes = [one for one in type(holder).__mro__ if one.__module__.split(".")[0] not in {"builtins", "pydantic"}]
-        names = [name for owner in [*classes, holder] for name in getattr(owner, "__dict__", ())]
+        found = {name: getattr(holder, name) for name in getattr(holder, "__all__", own) if not name.startswith("_")}
+        return {name: member for name, member in found.items() if is_function(member)}
+    # In the order of the source. Methods that pydantic gives every model are not the user's.
+    classes = [one for one in type(holder).__mro__ if one.__module__.split(".")[0] not in {"builtins", "pydantic"}]
+    names = [name for owner in [*classes, holder] for name in getattr(owner, "__dict__", ())]
     # A static look-up, because reading a property would run it.
     public = [name for name in names if not name.startswith("_") and is_function(inspect.getattr_static(holder, name))]
     return {name: getattr(holder, name) for name in public}
@@ -72,7 +77,18 @@ def is_function(member: Any) -> bool:
     return wraps or isinstance(member, classmethod) or (callable(member) and inspect.isroutine(member))
 
 
+def docstring_of(holder: Any) -> str:
+    """What a module, or an object's own class, says about all its tools."""
+    if isinstance(holder, Mapping | list | tuple):
+        return ""
+    text = holder.__doc__ if isinstance(holder.__doc__, str) else ""
+    # A dataclass without a docstring is given its signature as one, with the default values.
+    return "" if text.startswith(f"{type(holder).__name__}(") else inspect.cleandoc(text)
+
+
 def tools_of(holder: Any) -> dict[str, Tool]:
+    if holder is None:
+        raise TypeError("the target gave None; a function that it names must return the tools, or an object with them")
     tools = {name: tool_of(name, member) for name, member in members_of(holder).items()}
     if not tools:
         kind = "module" if inspect.ismodule(holder) else type(holder).__name__

@@ -5,10 +5,11 @@ import dataclasses
 import enum
 import json
 import math
-from collections import abc
+import sys
+from collections import Counter, OrderedDict, abc, deque
 from typing import Any, Literal, get_args, get_origin
 
-from .hints import AS_TEXT, SCALARS, TIMES, UNIONS, bare, fields_of
+from .hints import AS_TEXT, SCALARS, TIMES, UNIONS, bare, fields_of, fits, schema_of
 
 MAX_SAFE_INTEGER = 2**53 - 1
 MAX_ITEMS = 1_000_000
@@ -17,6 +18,13 @@ MAX_ITEMS = 1_000_000
 class ResultError(TypeError):
     def __init__(self, problem: str) -> None:
         super().__init__(f"the call was made, but its result {problem}")
+
+
+def argument_from_json(name: str, value: Any, hint: Any) -> Any:
+    try:
+        return from_json(value, hint)
+    except (TypeError, ValueError) as error:
+        raise ValueError(f"the call was not made, because {name} is wrong: {error}") from None
 
 
 def from_json(value: Any, hint: Any) -> Any:
@@ -29,42 +37,74 @@ def from_json(value: Any, hint: Any) -> Any:
         return next((one for one in arguments if isinstance(one, enum.Enum) and one.value == value), value)
     if value is None or not isinstance(kind, type) or kind is Any:
         return value
-    if issubclass(kind, enum.Enum):
+    if kind is int and isinstance(value, int | float) and abs(value) > MAX_SAFE_INTEGER:
+        raise ValueError(f"{value} is too large for JavaScript to hold exactly")
+    if kind in SCALARS:
+        # JavaScript cannot tell 5.0 from 5.
+        return float(value) if kind is float and type(value) is int else value
+    if issubclass(kind, (enum.Enum, *SCALARS)):
         return kind(value)
-    # JavaScript cannot tell 5.0 from 5.
-    if kind is float and type(value) is int:
-        return float(value)
     if isinstance(value, str) and issubclass(kind, TIMES + AS_TEXT):
-        return kind.fromisoformat(value) if issubclass(kind, TIMES) else kind(value)
-    if isinstance(value, dict) and (record := fields_of(kind)):
-        return kind(**{name: from_json(part, record[0].get(name, Any)) for name, part in value.items()})
-    if isinstance(value, dict) and issubclass(kind, abc.Mapping) and len(arguments) == 2:
-        key = int if bare(arguments[0]) is int else lambda name: from_json(name, arguments[0])
-        return {key(name): from_json(part, arguments[1]) for name, part in value.items()}
+        try:
+            return kind.fromisoformat(value) if issubclass(kind, TIMES) else kind(value)
+        except (ArithmeticError, ValueError):
+            raise ValueError(f"{value!r} is not a valid {kind.__name__}") from None
+    if is_numpy(kind) and kind.__name__ == "ndarray":
+        return sys.modules["numpy"].array(value)
+    if isinstance(value, dict) and (record := fields_of(kind, from_agent=True)):
+        return from_fields(kind, {name: from_json(part, record[0].get(name, Any)) for name, part in value.items()})
+    value = from_collection(value, kind, arguments)
+    # A function that expects its own class would otherwise compute something else with a list or a string.
+    if not (schema_of(kind) or getattr(kind, "_is_protocol", False) or isinstance(value, kind)):
+        raise TypeError(f"{kind.__name__} cannot be made from JSON")
+    return value
+
+
+def from_fields(kind: type, fields: dict[str, Any]) -> Any:
+    # The agent is shown the names of the fields, and pydantic takes a field that has an alias only by that.
+    for name, field in getattr(kind, "model_fields", {}).items():
+        alias = getattr(field.validation_alias, "choices", [field.validation_alias])[0]
+        if alias is None or name not in fields or not kind.model_config.get("validate_by_alias", True):
+            continue
+        if not isinstance(alias, str):
+            raise TypeError(f"{kind.__name__}.{name} has a path as its alias, which is not supported")
+        fields[alias] = fields.pop(name)
+    return kind(**fields)
+
+
+def from_collection(value: Any, kind: type, arguments: tuple[Any, ...]) -> Any:
+    if isinstance(value, dict) and issubclass(kind, abc.Mapping):
+        key_hint, value_hint = (*arguments, Any, Any)[:2]
+        key = bare(key_hint) if bare(key_hint) in (int, float) else lambda name: from_json(name, key_hint)
+        entries = {key(name): from_json(part, value_hint) for name, part in value.items()}
+        return kind(entries) if kind in (OrderedDict, Counter) else entries
     if isinstance(value, list) and issubclass(kind, abc.Iterable):
         is_fixed = kind is tuple and arguments and arguments[-1] is not ...
         hints = arguments if is_fixed else [arguments[0] if arguments else Any] * len(value)
         items = [from_json(part, one) for part, one in zip(value, hints, strict=True)]
-        return kind(items) if kind in (tuple, set, frozenset) else items
+        builders = {abc.Set: set, abc.MutableSet: set, abc.Iterator: iter}
+        return kind(items) if kind in (tuple, set, frozenset, deque) else builders.get(kind, list)(items)
     return value
 
 
 def from_union(value: Any, hints: tuple[Any, ...]) -> Any:
     """A scalar stays as it is if its type is allowed. Otherwise the first type that takes the value decides."""
     if type(value) in SCALARS and type(value) in map(bare, hints):
-        return value
+        return from_json(value, type(value))
     failure = None
     for hint in hints:
-        try:
-            converted = from_json(value, hint)
-        except (ArithmeticError, TypeError, ValueError) as error:
-            failure = error
-            continue
-        if converted is not value or (isinstance(value, dict) and bare(hint) in (dict, Any)):
-            return converted
-    if failure and not any(get_origin(bare(hint)) is Literal and value in get_args(bare(hint)) for hint in hints):
+        if fits(value, schema_of(hint, from_agent=True)):
+            try:
+                return from_json(value, hint)
+            except (TypeError, ValueError) as error:
+                failure = failure or error
+    if failure:
         raise failure
     return value
+
+
+def is_numpy(kind: type) -> bool:
+    return kind.__module__ == "numpy"
 
 
 def to_json(value: Any) -> Any:
@@ -79,6 +119,9 @@ def plain(value: Any) -> Any:
         return plain(value.value)
     if value is None or isinstance(value, bool | str):
         return value
+    # The missing values of pandas. NaT is a datetime, and would become the text "NaT".
+    if type(value).__name__ in ("NAType", "NaTType"):
+        return None
     if isinstance(value, int):
         return value if abs(value) <= MAX_SAFE_INTEGER else str(value)
     if isinstance(value, float):
@@ -99,15 +142,20 @@ def plain(value: Any) -> Any:
         return plain(other)
     if isinstance(value, abc.Collection | abc.Iterator) and not isinstance(value, bytes | bytearray):
         return plain_list(value)
-    raise ResultError(f"has a {type(value).__name__}, which JSON cannot hold")
+    raise ResultError(f"has a value of type {type(value).__name__}, which JSON cannot hold")
 
 
 def library_value(value: Any) -> Any:
     """Named tuples and the values of pandas, pydantic and numpy, as built-in types."""
     if type(value).__name__ == "DataFrame" and hasattr(value, "reset_index"):
+        if not value.columns.is_unique:
+            raise ResultError("has a DataFrame with two columns of one name")
         return value.reset_index(drop=not any(value.index.names) and value.index.dtype.kind == "i").to_dict("records")
     if type(value).__name__ == "Series" and hasattr(value, "to_dict"):
         return value.to_dict() if value.index.is_unique else value.tolist()
+    # With a unit of nanoseconds, `tolist` would give plain integers.
+    if is_numpy(type(value)) and str(getattr(value, "dtype", "")).endswith("64[ns]"):
+        return value.astype(str(value.dtype).replace("[ns]", "[us]")).tolist()
     method = next((name for name in ("_asdict", "model_dump", "tolist") if hasattr(type(value), name)), None)
     return getattr(value, method)() if method else value
 
