@@ -146,10 +146,11 @@ describe.each(PYTHONS)("one object on %s", (python) => {
 });
 
 describe("the process", () => {
-  test("a call that times out does not hold up the next", async () => {
+  test("a call that times out is interrupted, and uses none of the next one's time", async () => {
     const shop = await open("shop.py:Shop", { timeoutMs: 500 });
-    await expect(shop.evaluate({ code: "time.sleep(60)" })).rejects.toThrow("did not finish (timeoutMs is 500)");
-    expect(await shop.log()).toEqual([]);
+    const [failure, log] = await Promise.all([failureOf(shop.evaluate({ code: "time.sleep(60)" })), shop.log()]);
+    expect(failure.message).toContain("did not finish (timeoutMs is 500)");
+    expect(log).toEqual([]);
   });
 
   test("a crash is seen although a child holds the pipes, and the world is not silently reset", async () => {
@@ -235,6 +236,7 @@ describe("a start that fails", () => {
     ["env.py", "class Shop: ...", "has no public function; to use a class or a factory, name it"],
     ["env.py:add", "def add(a): ...", "add is called with the options args and kwargs"],
     ["env.py", 'import os; print("no disk"); os._exit(3)', /env.py: Python exited with code 3\. It wrote:\nno disk$/],
+    ["env.py:all", 'all = {"f": {"run": lambda: 1, "input": {}}}', "the input of f must be a JSON Schema with"],
     ["other.py", "", /there is no file .*other\.py$/],
   ])("%s with `%s` names the cause", async (target, source, reason) => {
     captureStderr();

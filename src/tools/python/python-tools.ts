@@ -56,6 +56,7 @@ export async function pythonTools<Name extends string = string>(
   // Unlike an MCP server, the process is never started again: the agent would go on in a world that has been reset.
   async function call(tool: ListedTool, argument: Record<string, unknown>, signal: AbortSignal): Promise<unknown> {
     const { name } = tool;
+    signal.throwIfAborted();
     if (python.endReason) throw new ToolError(`${name} cannot be called, because ${python.endReason}.`);
     const toolDefinition = { ...tool, outputSchema: undefined };
     const reply = await client
@@ -68,12 +69,20 @@ export async function pythonTools<Name extends string = string>(
     return (resultValue(name, reply) as { result: unknown }).result;
   }
 
+  // Calls wait here. In Python, the next one could start between its own cancellation and that of the one before it.
+  let previous: Promise<unknown> = Promise.resolve();
+  function enqueue(work: () => Promise<unknown>): Promise<unknown> {
+    const result = previous.then(work);
+    previous = result.catch(() => {});
+    return result;
+  }
+
   const tools = toolRecord(listed, (tool) =>
     listedTool(
       { ...tool, outputSchema: Object(tool.outputSchema?.properties).result },
       {
         problemWith: (argument = {}) => jsonProblem(argument, "argument", { isCall: true }),
-        run: (argument, signal) => call(tool, argument, signal),
+        run: (argument, signal) => enqueue(() => call(tool, argument, signal)),
       },
     ),
   );

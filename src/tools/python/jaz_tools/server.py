@@ -114,6 +114,8 @@ def failure(error: BaseException) -> dict[str, Any]:
 
 
 def listed(name: str, tool: Tool) -> dict[str, Any]:
+    if not isinstance(tool.input, dict) or tool.input.get("type") != "object":
+        raise TypeError(f'the input of {name} must be a JSON Schema with "type": "object"')
     # MCP wants an object as the result, so every result is the one field of an object.
     output = {"type": "object", "properties": {"result": tool.output}}
     return {"name": name, "description": tool.description, "inputSchema": tool.input, "outputSchema": output}
