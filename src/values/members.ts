@@ -20,8 +20,9 @@ import { formatCount } from "./text.js";
 const MAX_MEMBERS = 100;
 /** Above this total, each doc comment of an instance is cut to its first sentence. */
 const MAX_INSTANCE_CHARS = 6_000;
-/** The most that is shown of a library's doc comments for the members of one object. */
+/** A reference to an earlier description is harder to read than the words, so it must save this much. */
 const MIN_SAVED_CHARS = 40;
+/** The most that is shown of a library's doc comments for the members of one object. */
 const MAX_LIBRARY_DOC_CHARS = 1_200;
 /** On Deno and under Jest, earlier releases found no source, and their journals must still resume. */
 const HAD_NO_SOURCES = RUNTIME === "deno" || nodeGlobal !== globalThis;
