@@ -127,7 +127,9 @@ def host_tool(name: str, definition: dict[str, Any]) -> Callable[..., Any]:
     """A typed function with a docstring, as a user of Python JAZ would write it."""
     takes, gives = definition["input"], definition.get("output") or {}
     fields, required = takes.get("properties", {}), takes.get("required", [])
-    names = {f"{one}_" if keyword.iskeyword(one) else one: one for one in sorted(fields, key=lambda x: x not in required)}
+    names = {
+        f"{one}_" if keyword.iskeyword(one) else one: one for one in sorted(fields, key=lambda x: x not in required)
+    }
     parameters = [
         parameter(shown, annotation=annotation(fields[one]))
         if one in required

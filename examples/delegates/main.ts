@@ -22,11 +22,7 @@ const model = JAZ_MODEL
 
 const task =
   "You work at the desk of a parcel depot. Print one desk.next() in each reply, and answer each question before you " +
-  "read on. `earlier` holds the history entries of those who had the desk before you: search their output, and that " +
-  "of __history__, for what you no longer see. When the desk closes, return the number of entries in both.";
-const handOver =
-  "Your context is filling up. Answer any open question. Hand over with " +
-  "return invoke({ task, earlier: [...earlier, ...__history__] })";
+  "read on or hand over. When the desk closes, return the number of turns that you and those before you have taken.";
 
 const { desk, score } = openDesk(length);
 const pool = budgetPool({ calls: 2 * length + 10, usd: model.price && 2 });
@@ -39,14 +35,14 @@ const depthGauge: Hook = {
 };
 
 const entries = await invoke(
-  { task, earlier: [] },
+  { task, earlierTurns: [] },
   {
     model,
     returns: Number,
     scope: { desk },
     hooks: [
       pool,
-      contextWindowWarning({ fraction: 0.7, text: handOver }),
+      contextWindowWarning({ fraction: 0.7 }),
       validateReturn(() => score.read === length || "The desk is still open."),
       depthGauge,
     ],

@@ -21,6 +21,17 @@ function cancelAt(replies, nth) {
   return { script, signal: controller.signal };
 }
 
+test("two conversations share their prompt up to the user's words, so that a provider can cache the inputs", async () => {
+  const firstPrompt = async (text) => {
+    const { open, model } = stored(["return 1"], { rows: ["north", "south"] });
+    await open().send(text);
+    return model.requests[0].messages.map(({ content }) => content).join("\n");
+  };
+  const [[before], [other]] = [(await firstPrompt("Walrus")).split("Walrus"), (await firstPrompt("Yak")).split("Yak")];
+  expect(before).toBe(other);
+  expect(before).toContain('["north", "south"]');
+});
+
 describe("a later message", () => {
   test("has the variables, closures and history of earlier ones", async () => {
     const first = ["const next = (() => { let n = 0; return () => ++n })(); console.log('one')", "return next()"];

@@ -1,9 +1,6 @@
-import { spawn } from "node:child_process";
-import { once } from "node:events";
-import { join } from "node:path";
 import { AuthenticationError, ContextOverflowError } from "jaz-ts";
 import { scripted } from "jaz-ts/testing";
-import { describe, expect, onTestFinished, test } from "vitest";
+import { describe, expect, test } from "vitest";
 import { report } from "../../evals/report.ts";
 import { evaluate, score } from "../../evals/run.ts";
 import { jazTs } from "../../evals/runtimes/jaz-ts.ts";
@@ -12,6 +9,7 @@ import { episodeOf, faultOf } from "../../evals/task.ts";
 import { instances, KINDS, MAX_SEEDS, trainingInstances } from "../../evals/tasks/index.ts";
 import { VARIANTS } from "../../evals/variants.ts";
 import { byDepth } from "../support/agent.js";
+import { startEval } from "../support/eval-command.js";
 import { scratchFolder } from "../support/loopback.js";
 import { modelServer } from "../support/model-server.js";
 
@@ -144,14 +142,6 @@ describe("the report", () => {
 });
 
 describe("the command", () => {
-  function start(...flags) {
-    const child = spawn(process.execPath, ["--import", "tsx", join("evals", "main.ts"), ...flags]);
-    onTestFinished(() => child.kill("SIGKILL"));
-    const output = { stdout: "", stderr: "" };
-    for (const name of Object.keys(output)) child[name].on("data", (text) => (output[name] += text));
-    return { child, ended: once(child, "close").then(([code]) => ({ code, ...output })) };
-  }
-
   test("resumes after a kill without repeating a finished task, and runs the rest at once", async () => {
     const solutions = dev.filter(({ kind }) => kind === "direct").map(({ make }) => make());
     let release;
@@ -164,10 +154,10 @@ describe("the command", () => {
       return solutions.find(({ task }) => body.messages[1].content.includes(task)).solution[0];
     });
     const flags = ["--model", "openai/scripted", "--base-url", server.baseUrl, "--out", scratchFolder()];
-    const first = start(...flags, "--kind", "direct");
+    const first = startEval(...flags, "--kind", "direct");
     expect((await first.ended).stderr).toContain("[2/5, 2 passed] direct/sum/0: passed");
 
-    const { code, stdout, stderr } = await start(...flags, "--kind", "direct", "--parallel", "3").ended;
+    const { code, stdout, stderr } = await startEval(...flags, "--kind", "direct", "--parallel", "3").ended;
     expect([code, server.requests.length]).toEqual([0, 6]);
     expect(stderr).toContain("3 to run, 2 saved");
     expect(stdout).toMatch(/\| all +\| 5\/5 +\| 100% +\| 57% to 100% +\| 1.0 +\| 100 +\| 10 /);
@@ -175,7 +165,7 @@ describe("the command", () => {
   }, 120_000);
 
   test("refuses to try a variant on the held-out set", async () => {
-    const { code, stderr } = await start("--model", "none/none", "--set", "held-out", "--variant", "example").ended;
+    const { code, stderr } = await startEval("--model", "none/none", "--set", "held-out", "--variant", "example").ended;
     expect([code, stderr]).toEqual([2, expect.stringContaining("variants are for --set dev")]);
   }, 120_000);
 });

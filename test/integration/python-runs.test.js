@@ -3,6 +3,7 @@ import { invoke, tool } from "jaz-ts";
 import { record, replay } from "jaz-ts/trace";
 import { expect, test, vi } from "vitest";
 import { folder, run } from "../cli/support.js";
+import { readWithHandOvers } from "../support/hand-over.js";
 import { lines, play, python, pythonRepl } from "../support/python.js";
 
 test("the command runs Python over an input file, prints only the result, and exits", async () => {
@@ -31,4 +32,11 @@ test("a recorded run replays with its random draws and its order of settlement, 
   const model = { id: recorded.model.id, complete: vi.fn() };
   const again = await invoke(inputs, { model, repl: pythonRepl({ timeoutMs: 60_000 }), hooks: [replay(journal)] });
   expect([again, fetched.mock.calls.length, model.complete.mock.calls.length]).toEqual([recorded.value, 2, 0]);
+});
+
+test("the context warning's code hands over in Python, and the last of the chain finds the first page", async () => {
+  const search = 'return next(turn["output"][:13] for turn in earlier_turns)';
+  const repl = pythonRepl({ timeoutMs: 60_000 });
+  const { value, deepest } = await readWithHandOvers({ read: "print(nextPage())", search, pageChars: 1_800 }, { repl });
+  expect([value, deepest > 2]).toEqual(["page 1: word7", true]);
 });

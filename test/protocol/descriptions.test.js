@@ -113,3 +113,16 @@ test.each([
   expect(error).toBeInstanceOf(UsageError);
   expect(error.message).toMatch(message);
 });
+
+test("what the tools of a service all begin with is shown once, and what differs is not lost", async () => {
+  const about = "This belongs to the ticket desk, which lets users open, view and close tickets of the support team.";
+  const described = (description) => tool({ description, input: Number, run: () => 1 });
+  const { user } = await opening({
+    open: described(`${about} Opens one.`),
+    close: described(`${about} Opens nothing.`),
+    shout: described("This belongs to the ticket desk. Shouts."),
+  });
+  expect(user.split(about)).toHaveLength(2);
+  expect(user).toContain("(Starts like that of open.) Opens nothing.");
+  expect(user).toContain("This belongs to the ticket desk. Shouts.");
+});
