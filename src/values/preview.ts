@@ -20,11 +20,11 @@ interface Preview {
 
 const MAX_LITERAL_CHARS = 4_000;
 const SAMPLE_LIMITS = { chars: 700, items: 3, stringChars: 120, depth: 5 };
-const LAST_TURN_LIMITS = { chars: 700, items: 4, stringChars: 200, depth: 2 };
+const TURN_LIMITS = { chars: 700, items: 4, stringChars: 200, depth: 2 };
 const HISTORY_KEYS = "code,error,output,reply";
 const HISTORY_TEXT =
   "of an earlier agent, oldest first, each with reply, code, output and error. When you need something that it saw " +
-  "or did, search them in code and print only the parts that match. The last is:";
+  "or did, search them in code and print only the parts that match. The first is:";
 const MAX_TYPE_CHARS = 600;
 const MAX_DECLARATION_CHARS = 4_000;
 const MAX_LIBRARY_DECLARATION_CHARS = 1_000;
@@ -96,8 +96,8 @@ function dataText(name: string, value: object, maxChars: number, context: Previe
   const small = whole(MAX_LITERAL_CHARS);
   if (small !== undefined) return small;
   if (!hides && isHistory(value)) {
-    const last = inspectBounded(ownValue(value, value.length - 1), { ...LAST_TURN_LIMITS, ...common }).text;
-    return `${formatCount(value.length)} turns ${HISTORY_TEXT}\n${last}`;
+    const first = inspectBounded(ownValue(value, 0), { ...TURN_LIMITS, ...common }).text;
+    return `${formatCount(value.length)} turns ${HISTORY_TEXT}\n${first}`;
   }
   const tables = tablesIn(value, hides);
   const room = roomForWhole(tables);
@@ -114,7 +114,7 @@ function dataText(name: string, value: object, maxChars: number, context: Previe
   return summarized.length <= maxChars ? summarized : `${heading}\n${sample}`;
 }
 
-/** A copy of `__history__`, as a hand-over passes on. It is of no use to sample, since all its rows are alike. */
+/** A copy of `__history__`, as a hand-over passes on. Its preview says what it is for, in place of a table's. */
 function isHistory(value: object): value is unknown[] {
   const isTurn = (entry: unknown) => isPlainObject(entry) && Object.keys(entry).sort().join() === HISTORY_KEYS;
   return Array.isArray(value) && isTurn(ownValue(value, 0)) && isTurn(ownValue(value, value.length - 1));
