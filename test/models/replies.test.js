@@ -95,7 +95,7 @@ test.each([
     { task: "go" },
     { model: model("openai/gpt-5.4-mini", { contextWindow }), hooks: [contextWindowWarning()] },
   );
-  expect(JSON.stringify(requests[1].body).includes("nearly full")).toBe(warned);
+  expect(JSON.stringify(requests[1].body).includes("window is nearly full")).toBe(warned);
 });
 
 test.each(["OTHER", "MALFORMED_FUNCTION_CALL", "UNEXPECTED_TOOL_CALL"])(

@@ -1,4 +1,4 @@
-interface Agent {
+interface WarnedAgent {
   readonly language: string;
   /** The names of its inputs. */
   readonly names: readonly string[];
@@ -36,7 +36,10 @@ const FULL = "Your context window is nearly full.";
 const NOTES = '"what is done, and what comes next"';
 
 /** The agent passes on the turns that it was given with its own, so the last of a chain can search them all. */
-function handOverCode({ names, history }: Agent, { notesName, historyName, spread, argument, call }: Syntax): string {
+function handOverCode(
+  { names, history }: WarnedAgent,
+  { notesName, historyName, spread, argument, call }: Syntax,
+): string {
   const lists = [historyName, "__history__"].filter((name) => (name === historyName ? names.includes(name) : history));
   const turns = lists.length > 0 ? [argument(historyName, `[${lists.map((name) => spread + name).join(", ")}]`)] : [];
   const own = names.filter((name) => name !== notesName && name !== historyName).map((name) => argument(name));
@@ -44,7 +47,7 @@ function handOverCode({ names, history }: Agent, { notesName, historyName, sprea
 }
 
 /** What an agent is told to do when its context window is nearly full. */
-export function handOverText(agent: Agent): string {
+export function handOverText(agent: WarnedAgent): string {
   if (!agent.recursion) return `${FULL} Print as little as you can, and finish soon.`;
   const syntax = Object.hasOwn(SYNTAXES, agent.language) ? SYNTAXES[agent.language] : undefined;
   const search = agent.history ? " It can search your __history__, so the notes can be short." : "";
