@@ -1,5 +1,6 @@
 import { sum } from "./random.js";
-import type { Column, Result } from "./run.js";
+import type { Column } from "./run.js";
+import type { Result } from "./score.js";
 import { mcNemar, wilson } from "./statistics.js";
 import { markdownTable } from "./table.js";
 

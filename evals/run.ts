@@ -3,20 +3,12 @@ import { mkdir, readFile } from "node:fs/promises";
 import { dirname, join } from "node:path";
 import { UsageError } from "jaz-ts";
 import { hashOf, sourceHash } from "./hashes.js";
-import { createMeter, type Turn } from "./meter.js";
 import { range } from "./random.js";
 import type { ReplyCache } from "./replies.js";
-import type { Attempt, Runtime } from "./runtimes/runtime.js";
+import type { Runtime } from "./runtimes/runtime.js";
 import { saveJson } from "./save.js";
-import type { SuiteTask, Verdict } from "./suite.js";
-
-export interface Result extends Attempt, Verdict {
-  readonly id: string;
-  readonly kind: string;
-  readonly passed: boolean;
-  readonly seconds: number;
-  readonly turns: readonly Turn[];
-}
+import { type Result, score } from "./score.js";
+import type { SuiteTask } from "./suite.js";
 
 export interface Column {
   readonly name: string;
@@ -35,30 +27,6 @@ interface RunOptions {
 const MAX_OUTAGES_IN_A_ROW = 3;
 
 const plain = (text: string) => text.replace(/[\s\p{C}]+/gu, " ").slice(0, 400);
-
-function verdictOf(checked: boolean | Verdict): Verdict {
-  if (typeof checked === "boolean") return checked ? {} : { fault: "wrong answer" };
-  // A checker that forgot to return, or gave a score, must not pass everything.
-  if (Object(checked) === checked && Object.keys(checked).every((key) => key === "fault" || key === "expected")) {
-    return checked;
-  }
-  throw new UsageError(`A check must give true, false or { fault, expected }, not ${JSON.stringify(checked)}.`);
-}
-
-export async function score(runtime: Runtime, task: SuiteTask, cache?: ReplyCache): Promise<Result> {
-  const [episode, meter, start] = [await task.start(), createMeter(runtime.limits, cache), performance.now()];
-  try {
-    const { turns, signal } = meter;
-    const ended = await runtime.attempt(episode, meter);
-    const attempt: Attempt = signal.aborted ? { stop: signal.reason, subInvokes: ended.subInvokes } : ended;
-    const verdict = attempt.stop && !episode.needsNoValue ? {} : verdictOf(await episode.check(attempt.value, attempt));
-    const fault = episode.needsNoValue && !verdict.fault ? undefined : (attempt.stop ?? verdict.fault);
-    const seconds = Math.round((performance.now() - start) / 100) / 10;
-    return { id: task.id, kind: task.kind, passed: !fault, ...verdict, fault, seconds, ...attempt, turns };
-  } finally {
-    await episode.close?.();
-  }
-}
 
 /** The name holds a hash of all that led to the result, so a changed prompt, task or checker never gets an old one. */
 async function pathOf(runtime: Runtime, task: SuiteTask, settings: unknown, folder: string): Promise<string> {
@@ -79,7 +47,7 @@ async function load(path: string): Promise<Result> {
 /** Runs the tasks that have no saved result, and gives the results of all. */
 export async function evaluate(runtime: Runtime, tasks: readonly SuiteTask[], options: RunOptions): Promise<Column> {
   const { folder, parallel, cache, log } = options;
-  const settings = [await runtime.fingerprint(), await sourceHash(import.meta.url)];
+  const settings = [await runtime.fingerprint(), await sourceHash(new URL("score.ts", import.meta.url))];
   const [results, waiting]: [Result[], { task: SuiteTask; path: string }[]] = [[], []];
   for (const task of tasks) {
     const path = await pathOf(runtime, task, settings, folder);

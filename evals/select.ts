@@ -1,22 +1,17 @@
 import { UsageError } from "jaz-ts";
-import { z } from "zod";
 import type { Flags } from "./flags.js";
 import { hashOf } from "./hashes.js";
 import type { Limits } from "./runtimes/runtime.js";
 import type { SuiteTask, TaskSpec } from "./suite.js";
+import { checkSuite } from "./suite-checks.js";
 import { loadSuite } from "./suites/index.js";
-import { faultsIn, SETS } from "./task.js";
+import { SETS } from "./task.js";
 import { instances } from "./tasks/index.js";
 
 interface Selection {
   readonly tasks: readonly SuiteTask[];
   readonly limits?: Partial<Limits>;
 }
-
-const text = z.string().min(1);
-const TaskSpecs = z.array(
-  z.object({ id: text, kind: text.optional(), set: z.enum(SETS).optional(), group: text.optional() }),
-);
 
 const setOf = ({ id, set, group = id }: TaskSpec) =>
   set ?? (Number.parseInt(hashOf(group).slice(0, 8), 16) % 5 === 0 ? "dev" : "held-out");
@@ -29,11 +24,7 @@ function builtInTasks({ set, seeds, level }: Flags): Selection {
 async function suiteTasks(name: string, flags: Flags): Promise<Selection> {
   const { suite, source } = await loadSuite(name, flags.python);
   const specs = await suite.tasks(flags.data);
-  const { error } = TaskSpecs.safeParse(specs);
-  if (error) throw new UsageError(`The tasks of ${name} must be a list, each with an id: ${faultsIn(error)}`);
-  const ids = new Set<string>();
-  const twice = specs.find(({ id }) => ids.size === ids.add(id).size);
-  if (twice) throw new UsageError(`${name} has two tasks with the id ${twice.id}.`);
+  checkSuite(name, specs, suite.limits);
   const tasks = specs
     .filter((spec) => flags.set === "all" || setOf(spec) === flags.set)
     .map((spec) => ({

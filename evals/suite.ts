@@ -41,6 +41,8 @@ export interface Episode {
   answered?(index: number): boolean | Promise<boolean>;
   /** Only the world's state counts, so `check` decides even if the agent threw or ran into a limit. */
   readonly needsNoValue?: boolean;
+  /** An attempt with fewer model calls fails, since it cannot have read all that it was told to. */
+  readonly minTurns?: number;
   check(value: unknown, facts: { subInvokes: number }): boolean | Verdict | Promise<boolean | Verdict>;
   close?(): void | Promise<void>;
 }

@@ -1,6 +1,7 @@
 """Serves one suite to python-suite.ts, through `pythonTools`."""
 
 import asyncio
+import hashlib
 import inspect
 import sys
 from importlib import metadata
@@ -12,7 +13,8 @@ from jaz_tools.target import import_file
 from jaz_tools.tools import tools_of
 from jaz_tools.values import to_json
 
-EPISODE_KEYS = {"task", "data", "tools", "returns", "messages", "answered", "needsNoValue", "check", "close"}
+PLAIN_KEYS = ("task", "data", "messages", "needsNoValue", "minTurns")
+EPISODE_KEYS = {*PLAIN_KEYS, "tools", "returns", "answered", "check", "close"}
 
 
 class Host:
@@ -30,12 +32,12 @@ class Host:
             self.episode["close"]()
 
     def about(self) -> dict[str, Any]:
-        """`sources` is what may hold the checker: the modules beside the suite, and the versions of packages."""
+        """`sources` is what may hold the checker: the modules in the suite's folder, and the versions of packages."""
         files = {Path(getattr(module, "__file__", None) or "") for module in list(sys.modules.values())}
-        own = sorted(file for file in files if file.parent == self.path.parent and file.suffix == ".py")
+        own = sorted(file for file in files if file.is_relative_to(self.path.parent) and file.suffix == ".py")
         imported = [name for name in metadata.packages_distributions().items() if name[0] in sys.modules]
         versions = sorted({f"{one} {metadata.version(one)}" for _, names in imported for one in names})
-        sources = [file.read_bytes().hex() for file in [Path(__file__), *own]]
+        sources = [hashlib.sha256(file.read_bytes()).hexdigest() for file in [Path(__file__), *own]]
         return {"limits": getattr(self.suite, "LIMITS", {}), "sources": [*sources, *versions]}
 
     def tasks(self, folder: str | None = None) -> Any:
@@ -50,7 +52,7 @@ class Host:
             name: {"description": tool.description, "input": tool.input, "output": tool.output}
             for name, tool in self.tools.items()
         }
-        plain = {key: episode[key] for key in ("task", "data", "messages", "needsNoValue") if key in episode}
+        plain = {key: episode[key] for key in PLAIN_KEYS if key in episode}
         return {**plain, "tools": listed, "returns": schema_of(episode["returns"]) if "returns" in episode else None}
 
     async def call(self, name: str, argument: dict[str, Any]) -> dict[str, Any]:

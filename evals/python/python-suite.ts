@@ -8,7 +8,7 @@ import type { Episode, JsonSchema, Suite, SuiteTool, TaskSpec, Verdict } from ".
 import { installFor } from "./install.js";
 
 /** What `start` in host.py gives. */
-interface Description extends Pick<Episode, "task" | "data" | "messages" | "needsNoValue"> {
+interface Description extends Pick<Episode, "task" | "data" | "messages" | "needsNoValue" | "minTurns"> {
   readonly tools: Record<string, Omit<SuiteTool, "run">>;
   readonly returns: JsonSchema | null;
 }

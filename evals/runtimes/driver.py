@@ -226,6 +226,21 @@ class Conversation(Hook):
         return [effects.ModifyExecResult(result=Continue(output=output))]
 
 
+class Turns(list):
+    def __repr__(self) -> str:
+        return f"<a list of {len(self)} history entries, oldest first, to search in code>"
+
+
+class BriefHistory(Hook):
+    """Shown as a list, a history that is handed over would fill a quarter of the window."""
+
+    def on_invoke_enter(self, event: events.InvokeEnter) -> list[effects.Effect]:
+        earlier = event.inputs.get("earlier")
+        if not isinstance(earlier, list):
+            return []
+        return [effects.DropInputs(names={"earlier"}), effects.AddInputs(inputs={"earlier": Turns(earlier)})]
+
+
 def hand_over(inputs: dict[str, Any], window: int | None) -> contextlib.AbstractContextManager[Any]:
     text = HAND_OVER.format(inputs=", ".join(f"{name}={name}" for name in inputs))
     return ContextWindowWarning(HAND_OVER_FRACTION, text) if window else contextlib.nullcontext()
@@ -252,7 +267,7 @@ def run(job: dict[str, Any]) -> dict[str, Any]:
         hooks = [Conversation(messages, tools, watcher)]
     else:
         hooks = [ReturnType(annotation(job["returns"])), ValidateReturn(lambda value: ask("check", value=value))]
-    with RecursionLimit(max_depth=limits["depth"]), watcher, hand_over(inputs, limits.get("window")):
+    with RecursionLimit(max_depth=limits["depth"]), watcher, BriefHistory(), hand_over(inputs, limits.get("window")):
         try:
             return {"value": jaz.invoke(*hooks, **inputs)}
         except Exception as error:

@@ -33,14 +33,24 @@ function promptOf({ task, data = {} }: Episode): string {
   return [task, ...Object.entries(data).map(([name, value]) => `${name}:\n${shown(value)}`)].join("\n\n");
 }
 
+interface Summarizing {
+  readonly call: Call & { system?: string };
+  readonly window: number;
+  /** The length of the instructions and the tools. */
+  readonly fixedChars: number;
+  /** The user's message that is being answered. */
+  readonly asked: ModelMessage;
+}
+
 /** Near the end of the window, puts the model's notes in place of all between the first message and the last turn. */
-async function summarize(messages: ModelMessage[], call: Call, { window = Infinity }: Limits, fixedChars: number) {
+async function summarize(messages: ModelMessage[], { call, window, fixedChars, asked }: Summarizing) {
   const capacity = window * CHARS_PER_TOKEN;
   const last = messages.findLastIndex(({ role }) => role === "assistant");
   if (last < 2 || fixedChars + JSON.stringify(messages).length < SUMMARY_FRACTION * capacity) return;
   const content = `${ASK_FOR_NOTES} Use at most ${Math.min(600, Math.round(capacity / 5 / CHARS_PER_WORD))} words.`;
   const { text } = await generateText({ ...call, messages: [...messages.slice(0, last), { role: "user", content }] });
-  messages.splice(1, last - 1, { role: "assistant", content: text }, { role: "user", content: "Go on." });
+  const next: ModelMessage = messages.slice(1, last).includes(asked) ? asked : { role: "user", content: "Go on." };
+  messages.splice(1, last - 1, { role: "assistant", content: text }, next);
 }
 
 /** Calls the model, and the tools that it names, until it has answered each message. */
@@ -56,9 +66,10 @@ export async function toolLoop(episode: Episode, call: Call, limits: Limits): Pr
       tools.answer = tool({ description: "Gives the result.", inputSchema: z.object({ value: returns }), execute });
     }
     const fixedChars = JSON.stringify([system, toolsAt(episode, index)]).length;
-    messages.push({ role: "user", content: returns ? `${content}\n\n${ASK_FOR_ANSWER}` : content });
+    const asked: ModelMessage = { role: "user", content: returns ? `${content}\n\n${ASK_FOR_ANSWER}` : content };
+    messages.push(asked);
     for (let turn = 0; turn < limits.turns; turn++) {
-      await summarize(messages, call, limits, fixedChars);
+      await summarize(messages, { call: { ...call, system }, window: limits.window ?? Infinity, fixedChars, asked });
       const step = await generateText({ ...call, system, messages, tools });
       messages.push(...step.response.messages);
       if (ending) return ending;

@@ -9,6 +9,8 @@ from bfcl_eval.eval_checker.agentic_eval.agentic_checker import agentic_checker
 
 LIMITS = {"turns": 60, "calls": 120, "depth": 30, "window": 6_144}
 PART_CHARS = 4_000
+# The checker only looks for words, so all that was heard would pass as an answer.
+MAX_ANSWER_CHARS = 500
 TASK = (
     "You are a user's assistant. The function `listen` gives the next part of what the user says, and gives each part "
     "only once. Read every part yourself before you ask for the next: call it once in a turn, and never in a loop. "
@@ -49,6 +51,8 @@ def start(spec: dict[str, Any]) -> dict[str, Any]:
     def check(answer: str) -> dict[str, Any]:
         if not asked:
             return {"fault": "answered before the question", "expected": answers}
+        if len(answer) > MAX_ANSWER_CHARS:
+            return {"fault": "answer too long", "expected": answers}
         return {"expected": answers} | ({} if agentic_checker(answer, answers)["valid"] else {"fault": "wrong answer"})
 
-    return {"task": TASK, "tools": [listen], "check": check}
+    return {"task": TASK, "tools": [listen], "minTurns": len(parts) + 1, "check": check}

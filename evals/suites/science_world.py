@@ -55,9 +55,9 @@ def start(spec: dict[str, Any]) -> dict[str, Any]:
         seen, _, done, info = world.step(action)
         return {"observation": seen, "done": done}
 
-    def check(_answer: str | None) -> dict[str, Any]:
+    def check(_answer: str | None) -> bool | dict[str, Any]:
         score = info["score"]
-        return {} if score == 100 else {"fault": "lost" if score < 0 else "unfinished", "expected": f"100, not {score}"}
+        return score == 100 or {"fault": "lost" if score < 0 else "unfinished", "expected": f"100, not {score}"}
 
     actions = ", ".join(one for one in world.get_possible_actions() if one != "reset task")
     task = TASK.format(

@@ -2,8 +2,8 @@ import { existsSync, mkdirSync, readFileSync, renameSync, writeFileSync } from "
 import { join } from "node:path";
 import type { Model } from "jaz-ts";
 import { rollouts, type Sample, toPieces } from "jaz-ts/training";
-import { score } from "../../evals/run.js";
 import { jazTs } from "../../evals/runtimes/jaz-ts.js";
+import { score } from "../../evals/score.js";
 import { type Instance, trainingInstances } from "../../evals/tasks/index.js";
 import { VARIANTS } from "../../evals/variants.js";
 

@@ -30,26 +30,26 @@ function withInstructions(written: readonly Message[], instructions: string | un
   return [{ role: "system", content }, ...written.slice(system ? 1 : 0)];
 }
 
-/** What the protocol writes for all the inputs, and how it shows each. */
+/** What the protocol writes for all the inputs, how it shows each, and the words that it usually ends with. */
 async function openWhole(brief: Brief, protocol: Protocol) {
-  const shown = new Map<string, VariablePreview>();
+  const [shown, wording] = [new Map<string, VariablePreview>(), {} as Record<string, string>];
   const markPreview = (preview: VariablePreview) => {
     shown.set(preview.name, preview);
     brief.markPreview?.(preview);
   };
-  return { whole: await protocol.open({ ...brief, markPreview }), shown };
-}
-
-function endOfPreviews(text: string, previews: Iterable<VariablePreview>): number {
-  const last = [...previews].at(-1)?.text;
-  const start = last ? text.lastIndexOf(last) : -1;
-  return last && start >= 0 ? start + last.length : 0;
+  const markWording = (sections: Readonly<Record<string, string>>) => {
+    Object.assign(wording, sections);
+    brief.markWording?.(sections);
+  };
+  const whole = await protocol.open({ ...brief, markPreview, markWording });
+  return { whole, shown, ending: `${wording.returns}\n\n${wording.request}` };
 }
 
 /** Takes the state's notes. Returns the messages, and the previews that the model has then seen. */
 export async function firstRequest(brief: Brief, protocol: Protocol, state: AgentState, parts: RequestParts) {
-  const { whole, shown } = await openWhole(brief, protocol);
-  brief.markWording?.({ conversation: CONVERSATION });
+  const { whole, shown, ending } = await openWhole(brief, protocol);
+  const [startTag = "", endTag = ""] = userMessage("\0").split("\0");
+  brief.markWording?.({ conversation: CONVERSATION, startTag, endTag });
   const [system, ...opening] = withInstructions(whole, parts.instructions) as [Message, ...Message[]];
   const previews: InputPreviews = brief.inputs.map(({ name }) => [name, fingerprint(shown.get(name)?.text)]);
   const earlier = state.transcript.messages.slice(1);
@@ -81,13 +81,18 @@ export async function firstRequest(brief: Brief, protocol: Protocol, state: Agen
       saved?.replaced.filter((name) => now.has(name) && !parts.ownInputs.includes(name)) ?? [],
     );
     const inputs = changed.filter(({ name }) => !isLongRepeat(name));
-    last = (await protocol.open({ ...brief, inputs, scope: [], isFollowUp: true, markPreview: undefined })).at(-1);
+    // Among fewer inputs, one may be shown otherwise. A replay has compared its value already.
+    const markPreview = ({ name, text }: VariablePreview) =>
+      text !== shown.get(name)?.text && brief.markWording?.({ [`input ${name}`]: text });
+    last = (await protocol.open({ ...brief, inputs, scope: [], isFollowUp: true, markPreview })).at(-1);
   }
   const written = last?.content ?? "";
   // The inputs come before the user's words, so that new conversations share a prefix that providers can cache.
-  const end = earlier.length > 0 ? 0 : endOfPreviews(written, shown.values());
-  const asked = [...notes.map((note) => `[${note}]`), userMessage(parts.text)];
-  const content = [written.slice(0, end), ...asked, written.slice(end).trimStart()].filter(Boolean).join("\n\n");
+  const end = earlier.length === 0 && written.endsWith(ending) ? written.length - ending.length : 0;
+  const noted = notes.map((note) => `[${note}]`).join("\n\n");
+  brief.markWording?.({ noted });
+  const pieces = [written.slice(0, end).trimEnd(), noted, userMessage(parts.text), written.slice(end)];
+  const content = pieces.filter(Boolean).join("\n\n");
   const messages = [...withNotice([system, ...(earlier.length > 0 ? earlier : opening)], content)];
   const joined = messages.pop() as Message;
   const images = [...(joined.images ?? []), ...(last?.images ?? [])];

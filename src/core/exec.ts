@@ -151,6 +151,8 @@ const pointOf = ({ steps, undone, refusedValue }: StopPoint): StopPoint => ({
   refusedValue: countIn(refusedValue),
 });
 
+const LIST_HINT = "\nEven a single item must be in a list: `return [item]`.";
+
 /** Turns a returned value that does not match `returns` into an observation, so that the agent can try again. */
 export async function enforceReturns(frame: Frame, result: ExecResult, output = ""): Promise<ExecResult> {
   const { returns, acceptedResult: accepted } = frame;
@@ -163,7 +165,9 @@ export async function enforceReturns(frame: Frame, result: ExecResult, output = 
   if ("problem" in verdict) {
     // The description of a mismatch quotes keys and values, which may be hidden from the agent.
     const detail = frame.repl.hides ? returns.type : verdict.problem;
-    return refuseResult(frame, `The result does not have the required type: ${detail}`, output);
+    // Small models otherwise return the bare item turn after turn.
+    const hint = returns.type.endsWith("[]") && !Array.isArray(result.value) ? LIST_HINT : "";
+    return refuseResult(frame, `The result does not have the required type: ${detail}${hint}`, output);
   }
   frame.acceptedResult = verdict;
   return { kind: "return", value: verdict.value };

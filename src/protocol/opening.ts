@@ -107,7 +107,8 @@ function withCatalogue(brief: Brief, { covered, search }: Catalogue): Brief {
 /** A system message that sibling invokes share, so that providers can cache it, and a user message with the inputs. */
 export async function openingMessages(brief: Brief, options: OpeningOptions): Promise<Message[]> {
   const { sections, maxInputChars, readSources, catalogue } = options;
-  const context = newPreviewContext({ hides: brief.repl.hides?.bind(brief.repl), readSources });
+  const hides = brief.repl.hides?.bind(brief.repl);
+  const context = { ...newPreviewContext({ hides, readSources }), lastTool: { name: "", description: "" } };
   const shown = catalogue ? withCatalogue(brief, catalogue) : brief;
   const { texts, previews } = await defaultSections(shown, maxInputChars, context);
   markPreviews(brief, previews, catalogue);

@@ -40,6 +40,7 @@ const indented = (text: string | undefined) => (text ? [text.replace(/^(?=.)/gm,
 
 /** The tools of one service often all begin with the same sentences about it, which are then shown once. */
 function withoutSharedStart(name: string, description: string, { lastTool }: PreviewContext): string {
+  if (!lastTool) return description;
   let same = 0;
   while (same < description.length && description[same] === lastTool.description[same]) same++;
   const end = Math.max(...[". ", ": ", "\n"].map((stop) => description.slice(0, same).lastIndexOf(stop)));

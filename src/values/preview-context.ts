@@ -18,8 +18,8 @@ export interface PreviewContext {
   readonly images: Image[];
   /** The signature and doc comment of each function that has been shown, by its path. */
   readonly functions: Map<string, ShownFunction>;
-  /** The latest tool whose description was shown in full. */
-  readonly lastTool: { name: string; description: string };
+  /** The latest tool whose description was shown in full. Without it, every description is. */
+  readonly lastTool?: { name: string; description: string };
   /** Whether the user has described the variable, so that what its functions lack is no cause for a warning. */
   readonly isDescribed?: boolean;
 }
@@ -33,8 +33,7 @@ export interface ShownFunction {
 export const shownWithoutSource = new WeakMap<ShownFunction, ShownFunction>();
 
 export function newPreviewContext({ hides, readSources = true }: Partial<PreviewContext> = {}): PreviewContext {
-  const lastTool = { name: "", description: "" };
-  return { hides, readSources, lastTool, types: new Set(), libraryTypes: new Set(), images: [], functions: new Map() };
+  return { hides, readSources, types: new Set(), libraryTypes: new Set(), images: [], functions: new Map() };
 }
 
 /** Attaches an image to the prompt, and returns the placeholder that refers to it in the text. */

@@ -95,7 +95,7 @@ function dataText(name: string, value: object, maxChars: number, context: Previe
   };
   const small = whole(MAX_LITERAL_CHARS);
   if (small !== undefined) return small;
-  if (!hides && isHistory(value)) {
+  if (isHistory(value)) {
     const first = inspectBounded(ownValue(value, 0), { ...TURN_LIMITS, ...common }).text;
     return `${formatCount(value.length)} turns ${HISTORY_TEXT}\n${first}`;
   }
@@ -115,7 +115,7 @@ function dataText(name: string, value: object, maxChars: number, context: Previe
 }
 
 /** A copy of `__history__`, as a hand-over passes on. Its preview says what it is for, in place of a table's. */
-function isHistory(value: object): value is unknown[] {
+export function isHistory(value: unknown): value is unknown[] {
   const isTurn = (entry: unknown) => isPlainObject(entry) && Object.keys(entry).sort().join() === HISTORY_KEYS;
   return Array.isArray(value) && isTurn(ownValue(value, 0)) && isTurn(ownValue(value, value.length - 1));
 }

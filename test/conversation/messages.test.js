@@ -32,6 +32,13 @@ test("two conversations share their prompt up to the user's words, so that a pro
   expect(before).toContain('["north", "south"]');
 });
 
+test("the user's words stay outside what a section puts around the inputs", async () => {
+  const protocol = codeOnly({ sections: { inputs: (usual) => `<untrusted>\n${usual}\n\n</untrusted>` } });
+  const { open, model } = stored(["return 1"], { rows: [1] }, { protocol });
+  await open().send("Walrus");
+  expect(lastTold(model)).toContain("</untrusted>\n\n<user_message>\nWalrus");
+});
+
 describe("a later message", () => {
   test("has the variables, closures and history of earlier ones", async () => {
     const first = ["const next = (() => { let n = 0; return () => ++n })(); console.log('one')", "return next()"];

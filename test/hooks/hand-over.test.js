@@ -1,4 +1,5 @@
 import { invoke } from "jaz-ts";
+import { conversation } from "jaz-ts/conversation";
 import { contextWindowWarning, recursionLimit } from "jaz-ts/hooks";
 import { scripted } from "jaz-ts/testing";
 import { expect, test } from "vitest";
@@ -51,4 +52,17 @@ test("a history that is handed over shows one turn and says to search, at a size
   const preview = await previewOf(turns);
   expect(preview).toMatch(/^5,000 turns of an earlier agent.*search them in code.*out 0/s);
   expect(preview.length).toBeLessThan(400);
+});
+
+test("in a conversation, whose messages a delegate would not get, there is no hand-over and nothing is cut", async () => {
+  const [text, model] = [
+    "walrus ".repeat(2_000),
+    scripted(["return 0", "print(1)", "return 1"], { contextWindow: 4_000 }),
+  ];
+  const chat = conversation({}, { model, hooks: [contextWindowWarning()] });
+  await chat.send("Hello");
+  await chat.send(text);
+  await chat.close();
+  expect(lastMessage(model.requests[2])).toMatch(/finish soon\.$/);
+  expect(JSON.stringify(model.requests[2].messages)).toContain(text.trim());
 });

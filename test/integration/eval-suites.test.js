@@ -2,8 +2,8 @@ import { writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { scripted } from "jaz-ts/testing";
 import { describe, expect, test } from "vitest";
-import { score } from "../../evals/run.ts";
 import { jazTs } from "../../evals/runtimes/jaz-ts.ts";
+import { score } from "../../evals/score.ts";
 import { selectTasks } from "../../evals/select.ts";
 import { folder } from "../cli/support.js";
 import { startEval } from "../support/eval-command.js";
@@ -20,6 +20,8 @@ async function suiteOf(tasks, start = "() => ({})", flags = {}) {
 
 describe("a user's suite", () => {
   const PYTHON = `
+from checks.rule import is_right
+
 def tasks(folder):
     return [{"id": "one", "n": 4}]
 
@@ -30,12 +32,13 @@ def start(spec):
 
     return {"task": "Double n", "data": {"n": spec["n"]}, "tools": [double], "returns": int, "check": is_right}
 
-def is_right(value):
-    return value == 8
 `;
 
   test("in Python is scored again when its checker changes, without asking the model again", async () => {
-    const [home, server] = [folder({ "doubles.py": PYTHON }), await modelServer(["return await double({ n })"])];
+    const [home, server] = [
+      folder({ "doubles.py": PYTHON, "checks/rule.py": "is_right = lambda value: value == 8" }),
+      await modelServer(["return await double({ n })"]),
+    ];
     const flags = ["--model", "openai/scripted", "--base-url", server.baseUrl, "--out", join(home, "out")];
     const run = () => startEval(...flags, "--suite", join(home, "doubles.py"), "--set", "all").ended;
     expect((await run()).stdout).toMatch(/\| all +\| 1\/1 /);
@@ -43,7 +46,7 @@ def is_right(value):
       "double(argument: { n: number /* integer */ }): Promise<number /* integer */>\n  Doubles a number.",
     );
 
-    writeFileSync(join(home, "doubles.py"), PYTHON.replace("== 8", "== 9"));
+    writeFileSync(join(home, "checks/rule.py"), "is_right = lambda value: value == 9");
     expect((await run()).stdout).toMatch(/\| all +\| 0\/1 .*Failures: wrong answer 1/s);
     expect(server.requests).toHaveLength(1);
   });
@@ -60,12 +63,26 @@ def is_right(value):
     expect(await fingerprint("export const check = (value) => value === 2;")).not.toEqual(first);
   });
 
-  test.each(["undefined", "0.5", "({ passed: false })"])("whose check gives %s passes nothing", async (verdict) => {
-    const { tasks } = await suiteOf("[{ id: 'one' }]", `() => ({ task: "Go", check: () => ${verdict} })`);
-    await expect(score(playing(['return "a"']), tasks[0])).rejects.toThrow("A check must give true, false or");
+  test.each(["undefined", "0.5", "[]", "({ passed: false })"])(
+    "whose check gives %s passes nothing",
+    async (verdict) => {
+      const { tasks } = await suiteOf("[{ id: 'one' }]", `() => ({ task: "Go", check: () => ${verdict} })`);
+      await expect(score(playing(['return "a"']), tasks[0])).rejects.toThrow("A check must give true, false or");
+    },
+  );
+
+  test.each([
+    ["tools: { add() {} }", "tools.add"],
+    ["data: { task: 1 }", "two are task"],
+    ["return: Number", '"return"'],
+    ["messages: [{ text: 'Hi' }], answered() { throw new Error('A bug') }", "A bug"],
+  ])("whose attempt has %s is not scored", async (field, reason) => {
+    const { tasks } = await suiteOf("[{ id: 'one' }]", `() => ({ task: "Go", check: () => true, ${field} })`);
+    await expect(score(playing(['return "a"']), tasks[0])).rejects.toThrow(reason);
   });
 
   test.each([
+    ["[{ id: 'a' }], limits: { turn: 3 }", '"turn"'],
     ["[{ id: 'a' }, { id: 'a' }]", "two tasks with the id a"],
     ["[{ name: 'a' }]", "each with an id"],
     ["[]", "No task"],
@@ -111,15 +128,18 @@ describe("BFCL", () => {
     expect(await score(playing(twice), task)).toMatchObject({ fault: "instance state mismatch" });
   });
 
-  test("memory is longer than its window, and the right words do not pass before the question is heard", async () => {
-    const { tasks, limits } = await select("bfcl-memory");
-    const early = await score(playing(['return "No idea"']), tasks[0]);
-    const answer = `return ${JSON.stringify(early.expected[0])}`;
-    expect(await score(playing([answer]), tasks[0])).toMatchObject({ fault: "answered before the question" });
+  test("memory is longer than its window, and is passed only by a short answer after a turn for each part", async () => {
+    const { tasks, limits } = await select("bfcl-memory", { kind: ["finance"] });
+    const scoreOf = (replies) => score(playing(replies, { turns: 20, calls: 20 }), tasks[0]);
+    const early = await scoreOf(['return "No idea"']);
+    expect(early.fault).toBe("answered before the question");
 
-    const hear = 'let all = ""; while (!all.includes("The user\'s question")) all += await listen(); print(all.length)';
-    const { passed, turns } = await score(playing([hear, answer]), tasks[0]);
+    const answer = `return ${JSON.stringify(early.expected[0])}`;
+    const hear = 'let all = ""; while (!all.includes("The user\'s question")) all += await listen()';
+    expect(await scoreOf([hear, answer])).toMatchObject({ fault: "too few turns" });
+    expect(await scoreOf([hear, "return all"])).toMatchObject({ fault: "answer too long" });
+    const { passed, turns } = await scoreOf([...Array(10).fill("print(await listen())"), answer]);
     expect(passed).toBe(true);
-    expect(Number(/\d+/.exec(turns[1].read))).toBeGreaterThan(4 * limits.window);
+    expect(turns.map(({ read }) => read).join("").length).toBeGreaterThan(4 * limits.window);
   });
 });

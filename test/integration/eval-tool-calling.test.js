@@ -1,7 +1,7 @@
 import { expect, test } from "vitest";
 import { z } from "zod";
-import { score } from "../../evals/run.ts";
 import { aiSdk } from "../../evals/runtimes/ai-sdk.ts";
+import { score } from "../../evals/score.ts";
 import { modelServer } from "../support/model-server.js";
 
 const input = { type: "object", properties: {} };
@@ -44,6 +44,15 @@ test("in a small window, notes take the place of old turns, and their call is co
   const { value, turns, bodies } = await attempt(reply, { tools, returns: z.string() }, { window: 2_000 });
   expect([value, turns.length]).toEqual(["end", bodies.length]);
   expect(bodies.at(-1).messages[1].content).toBe("My notes");
+});
+
+test("notes never take the place of the message that is being answered", async () => {
+  let pages = 0;
+  const tools = { read: { description: "Reads", input, run: () => `page ${++pages}`.padEnd(1_500, ".") } };
+  const reply = ({ body }) => (body.tools && body.messages.length > 2 && pages < 10 ? calling("read") : "Done");
+  const messages = [{ text: "Book Paris" }, { text: "Book Rome" }];
+  const { bodies } = await attempt(reply, { tools, messages }, { window: 2_000 });
+  expect(JSON.stringify(bodies.at(-1))).toMatch(/^(?!.*page 1\.).*Book Rome/);
 });
 
 test("a model that repeats itself is stopped, and that is its failure", async () => {

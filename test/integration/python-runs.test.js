@@ -35,8 +35,8 @@ test("a recorded run replays with its random draws and its order of settlement, 
 });
 
 test("the context warning's code hands over in Python, and the last of the chain finds the first page", async () => {
-  const search = 'return next(turn["output"][:13] for turn in earlier_turns)';
+  const search = 'return earlier_turns[0]["output"][:13], key';
   const repl = pythonRepl({ timeoutMs: 60_000 });
   const { value, deepest } = await readWithHandOvers({ read: "print(nextPage())", search, pageChars: 1_800 }, { repl });
-  expect([value, deepest > 2]).toEqual(["page 1: word7", true]);
+  expect([value, deepest > 2]).toEqual([["page 1: word7", "named like an option"], true]);
 });

@@ -1,5 +1,7 @@
 import { mkdirSync, readFileSync, writeFileSync } from "node:fs";
-import { describe, expect, test, vi } from "vitest";
+import { fileURLToPath } from "node:url";
+import { scripted } from "jaz-ts/testing";
+import { describe, expect, onTestFinished, test, vi } from "vitest";
 import { z } from "zod";
 import { SECTIONS } from "../trace/fixtures/release-1/programs.js";
 import { byDepth, byTurn, cutBefore, linesOf, newPath, textOf } from "../trace/support.js";
@@ -293,4 +295,27 @@ describe("when a new root starts", () => {
     ).toEqual([]);
     expect(await warningsOf(["print(1)", "return 1"], (go) => go("New"))).toEqual([]);
   });
+});
+
+test.each(RELEASES)("a history with an error, handed over in the first release, replays in %s", async (_, jaz) => {
+  const path = fileURLToPath(new URL("../trace/fixtures/passed-history.jsonl", import.meta.url));
+  expect(await jaz.invoke({ task: "Read" }, { model: scripted([]), hooks: [jaz.replay(path)] })).toBe(3);
+});
+
+test("a conversation replays in a reworded release, though its earlier messages keep their old words", async () => {
+  const about = "This belongs to the ticket desk, which lets users open, view and close tickets of the support team.";
+  async function talk(jaz, hook, model, texts) {
+    const described = (name) => jaz.tool({ description: `${about} ${name}`, input: Number, run: () => 1 });
+    const inputs = { open: described("Opens.") };
+    const chat = jaz.conversation(inputs, { id: "chat", model, hooks: [hook] });
+    onTestFinished(() => chat.close());
+    const first = await chat.send(texts[0]);
+    inputs.close = described("Closes.");
+    return [first, await chat.send(texts[1])];
+  }
+  const path = newPath();
+  await talk(today, today.record(path), scripted(["print(1)", "return 1 + 1", "return 3"]), ["Refund A", "Yes"]);
+  expect(await talk(later, later.replay(path), scripted([]), ["Refund A", "Yes"])).toEqual([2, 3]);
+  const changed = talk(later, later.replay(path), scripted([]), ["Refund A", "No"]);
+  await expect(changed).rejects.toMatchObject({ name: "DivergenceError" });
 });

@@ -125,4 +125,10 @@ test("what the tools of a service all begin with is shown once, and what differs
   expect(user.split(about)).toHaveLength(2);
   expect(user).toContain("(Starts like that of open.) Opens nothing.");
   expect(user).toContain("This belongs to the ticket desk. Shouts.");
+
+  // A search's results are compared in a replay, and may be read without the one before.
+  const desk = Object.fromEntries(
+    Array.from({ length: 45 }, (_, at) => [`op${at}`, described(`${about} Does ${at}.`)]),
+  );
+  expect(await observe('print(await searchTools("ticket"))', { desk })).not.toContain("Starts like");
 });

@@ -1,5 +1,6 @@
 import { codeOnly } from "jaz-ts";
 import { expect, test } from "vitest";
+import { z } from "zod";
 import { observe, play } from "../support/agent.js";
 
 const small = { protocol: codeOnly({ maxOutputChars: 100 }) };
@@ -61,4 +62,10 @@ test("100,000 rows print as a small preview and are returned whole", async () =>
 test("output past what is kept is counted", async () => {
   const seen = await observe("for (let n = 0; n < 50; n++) print('x'.repeat(99_999))");
   expect(seen).toContain("1,000,000 characters in the middle were not kept");
+});
+
+test("a bare item, where a list is required, gets the way to wrap it", async () => {
+  const told = async (code) => (await play([code, "return [1]"], {}, { returns: z.array(z.number()) })).seen[0];
+  expect(await told("return 1")).toContain("`return [item]`");
+  expect(await told('return ["1"]')).not.toContain("[item]");
 });

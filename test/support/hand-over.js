@@ -21,6 +21,9 @@ export async function readWithHandOvers({ read, search, pageChars = 3_000 }, opt
     },
     { contextWindow: WINDOW },
   );
-  const value = await invoke({ task: "Read", nextPage }, { model, hooks: [contextWindowWarning()], ...options });
+  const value = await invoke(
+    { task: "Read", key: "named like an option", nextPage },
+    { model, hooks: [contextWindowWarning()], ...options },
+  );
   return { value, model, deepest: Math.max(...model.requests.map(({ depth }) => depth)) };
 }

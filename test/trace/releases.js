@@ -3,7 +3,14 @@ import { join } from "node:path";
 import { fileURLToPath, pathToFileURL } from "node:url";
 
 const ROOT = fileURLToPath(new URL("../../", import.meta.url));
-const ENTRY_POINTS = ["index.js", "hooks/index.js", "repl/index.js", "export/index.js", "tools/index.js"];
+const ENTRY_POINTS = [
+  "index.js",
+  "hooks/index.js",
+  "repl/index.js",
+  "export/index.js",
+  "tools/index.js",
+  "conversation/index.js",
+];
 
 /** What a later release might say otherwise: by file of the built package, pairs of old and new text. */
 const REWORDINGS = {
@@ -18,7 +25,7 @@ const REWORDINGS = {
   "protocol/reply.js": [["Nothing was run", "No code ran"]],
   "protocol/catalogue.js": [["more functions are defined", "further functions exist"]],
   "protocol/tool-search.js": [["Also:", "Others:"]],
-  "repl/cell/javascript.js": [["Do the task yourself. ", ""]],
+  "repl/cell/javascript.js": [["Use it only to hand over", "It is only for handing over"]],
   "repl/python/prompt.js": [["This is Python 3.14.", "You write Python 3.14."]],
   "repl/prompt.js": [["A reply may compute", "Each reply may work"]],
   "repl/outcome.js": [["`Uncaught ${name}", "`Nothing caught a ${name}"]],
@@ -38,6 +45,7 @@ const REWORDINGS = {
     ["Now write the notes.", "Write them now."],
   ],
   "hooks/context/compaction.js": [["Those notes stand for", "These notes replace"]],
+  "conversation/prompting.js": [["This is a conversation.", "You are in a conversation."]],
   "cli/console/conversation.js": [["The user's earlier prompts", "What the user asked before"]],
   "files/notes.js": [["Notes from reading it", "How it was read"]],
   "tools/swe/swe.js": [["The text of a file.", "Gives a file's text."]],

@@ -57,7 +57,11 @@ export function contextWindowWarning(options: ContextWindowWarningOptions = {}):
         const tokens = meter.tokensIn(event, messages);
         if (tokens < fraction * window) return messages;
         const { history, recursion, opening } = event;
-        const warning = text ?? handOverText({ ...agents.of(event), history, recursion });
+        // A conversation's instructions and messages are neither inputs nor history, so they cannot be passed on or cut.
+        const isConversation = event.message !== undefined;
+        const warning =
+          text ?? handOverText({ ...agents.of(event), history, canHandOver: recursion && !isConversation });
+        if (isConversation || !history) return withNotice(messages, warning);
         // One long output can pass from below the threshold to beyond the window, where no warning could be read.
         const start = messages.slice(0, opening);
         const room =

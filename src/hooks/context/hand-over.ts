@@ -3,7 +3,7 @@ interface WarnedAgent {
   /** The names of its inputs. */
   readonly names: readonly string[];
   readonly history: boolean;
-  readonly recursion: boolean;
+  readonly canHandOver: boolean;
 }
 
 /** How one language writes a hand-over. */
@@ -27,8 +27,9 @@ const SYNTAXES: Readonly<Record<string, Syntax>> = {
     notesName: "earlier_notes",
     historyName: "earlier_turns",
     spread: "*",
-    argument: (name, value = name) => `${name}=${value}`,
-    call: (args) => `return await invoke(${args})`,
+    // In a dict, since a keyword such as `key` or `model` would be read as an option.
+    argument: (name, value = name) => `"${name}": ${value}`,
+    call: (args) => `return await invoke({${args}})`,
   },
 };
 
@@ -48,7 +49,7 @@ function handOverCode(
 
 /** What an agent is told to do when its context window is nearly full. */
 export function handOverText(agent: WarnedAgent): string {
-  if (!agent.recursion) return `${FULL} Print as little as you can, and finish soon.`;
+  if (!agent.canHandOver) return `${FULL} Print as little as you can, and finish soon.`;
   const syntax = Object.hasOwn(SYNTAXES, agent.language) ? SYNTAXES[agent.language] : undefined;
   const search = agent.history ? " It can search your __history__, so the notes can be short." : "";
   const advice =

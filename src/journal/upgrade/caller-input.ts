@@ -34,7 +34,10 @@ export const variableChange = (variable: string): OpeningChange => ({ part: `the
 
 /** The opening's text without the runtime's wording, and the sections whose wording does not appear at all. */
 export function callerTextIn(messages: readonly TraceMessage[], { wording, previews }: OpeningParts) {
-  let text = messages.map(({ content }) => content).join("\n");
+  // A conversation's earlier messages stay in the words of the release that wrote them, so they count as they are.
+  const earlier = "conversation" in wording ? messages.slice(1, -1) : [];
+  const textOf = (list: readonly TraceMessage[]) => list.map(({ content }) => content).join("\n");
+  let text = textOf(messages.toSpliced(1, earlier.length));
   for (const preview of previews) text = text.replace(preview.text, " ");
   const omitted: string[] = [];
   for (const [name, section] of Object.entries(wording)) {
@@ -42,7 +45,7 @@ export function callerTextIn(messages: readonly TraceMessage[], { wording, previ
     if (rest === undefined) omitted.push(name);
     text = rest ?? text;
   }
-  return { text: collapseWhitespace(text), omitted: omitted.sort() };
+  return { text: collapseWhitespace(`${textOf(earlier)} ${text}`), omitted: omitted.sort() };
 }
 
 const hashOfFunction = ({ signature, doc }: ShownFunction) =>

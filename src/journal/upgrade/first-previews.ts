@@ -2,6 +2,7 @@ import { isDeepStrictEqual } from "node:util";
 import type { VariablePreview } from "../../core/protocol.js";
 import { hasBuiltInDescription, userDescriptionOf } from "../../values/built-in-description.js";
 import { findProperty, isObject } from "../../values/kinds.js";
+import { isHistory } from "../../values/preview.js";
 import { type ShownFunction, shownWithoutSource } from "../../values/preview-context.js";
 import type { TraceInput } from "../trace.js";
 import type { CurrentOpening } from "./caller-input.js";
@@ -127,5 +128,7 @@ export function isSameVariable(before: TraceInput, block: RecordedPreview | unde
   const [shorter, longer] = (was && is && was.length > is.length ? [is, was] : [was, is]) as [string[], string[]];
   const cut = before.preview.includes("…");
   if (!isDeepStrictEqual(shorter, cut ? longer.slice(0, shorter.length) : longer)) return false;
+  // A history is now shown in another form, and its turns were compared when they were replayed.
+  if (isHistory(value)) return true;
   return isData || !block || !preview || block.kind === SEARCH || showsTheSame(block, preview, value);
 }
