@@ -90,7 +90,9 @@ export async function firstRequest(brief: Brief, protocol: Protocol, state: Agen
   // The inputs come before the user's words, so that new conversations share a prefix that providers can cache.
   const end = earlier.length === 0 && written.endsWith(ending) ? written.length - ending.length : 0;
   const noted = notes.map((note) => `[${note}]`).join("\n\n");
-  brief.markWording?.({ noted });
+  // This message is joined to the report on how the last one ended.
+  const report = earlier.at(-1)?.role === "user" ? (earlier.at(-1) as Message).content : "";
+  brief.markWording?.({ report, noted });
   const pieces = [written.slice(0, end).trimEnd(), noted, userMessage(parts.text), written.slice(end)];
   const content = pieces.filter(Boolean).join("\n\n");
   const messages = [...withNotice([system, ...(earlier.length > 0 ? earlier : opening)], content)];
