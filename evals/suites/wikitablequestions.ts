@@ -31,6 +31,7 @@ function readRows(path: string): [header: string[], ...rows: string[][]] {
     .replace(/[\r\n]+$/, "")
     .split(/\r\n?|\n/);
   const [header = [], ...rows] = lines.map((line) => line.split("\t"));
+  if (rows.length === 0) throw new UsageError(`${path} has no rows.`);
   const uneven = rows.findIndex((row) => row.length !== header.length);
   if (uneven >= 0) throw new UsageError(`Line ${uneven + 2} of ${path} does not have ${header.length} fields.`);
   return [header, ...rows];

@@ -48,5 +48,6 @@ test("a copy that was checked out on Windows, or saved with a byte order mark, r
 test("a damaged or wrong folder is refused, with the file and the line", () => {
   expect(() => tasksIn(QUESTIONS, `${TABLE}short\n`)).toThrow(/Line 3 of .*1\.tsv does not have 3 fields/);
   expect(() => tasksIn(QUESTIONS.replace("targetCanon", "other"), TABLE)).toThrow("has no column targetCanon");
+  expect(() => tasksIn(QUESTIONS, "")).toThrow("1.tsv has no rows");
   expect(() => suite.tasks(folder())).toThrow("--data must name a copy of");
 });
