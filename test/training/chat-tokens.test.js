@@ -1,4 +1,4 @@
-import { invoke } from "jaz-ts";
+import { ContextOverflowError, invoke } from "jaz-ts";
 import { model } from "jaz-ts/models";
 import { rollouts, toFlat, toPieces } from "jaz-ts/training";
 import { describe, expect, test } from "vitest";
@@ -65,7 +65,7 @@ test("a field that the server names in a refusal is dropped for good, and the ot
 test("a server that refuses the fields without naming one still runs the task", async () => {
   const warnings = watchWarnings();
   const { server, value } = await recorded(["1", "return 2"], { refuse: (body) => body.logprobs && "Bad request" });
-  expect([value, askedFor(server)]).toEqual([2, [TOKEN_FIELDS, [], []]]);
+  expect([value, askedFor(server)]).toEqual([2, [TOKEN_FIELDS, [], TOKEN_FIELDS, []]]);
   expect(warnings()).toEqual([expect.stringMatching(/gives no token ids/)]);
 });
 
@@ -78,6 +78,25 @@ test("a refusal with another cause is reported, and does not turn the ids off", 
   await expect(invoke({ task: "spoilt" }, options)).rejects.toThrow(/HTTP 400: No/);
   await invoke({ task: "t" }, options);
   expect(recorder.rollouts.map(toFlat).map(trained)).toEqual(["return 2$"]);
+});
+
+test.each([
+  ["before any ids came", 0, [TOKEN_FIELDS, [], TOKEN_FIELDS, TOKEN_FIELDS]],
+  ["after ids came", 1, [TOKEN_FIELDS, TOKEN_FIELDS, TOKEN_FIELDS]],
+])("a passing refusal %s does not turn them off for good", async (_, refused, expected) => {
+  watchWarnings();
+  let count = 0;
+  const server = await vllmChatServer(Array(3).fill("return 2"), { refuse: () => count++ === refused && "Reloading" });
+  const options = { model: model("openai/policy", { baseUrl: server.baseUrl }), hooks: [rollouts()] };
+  for (const task of "abc") await invoke({ task }, options).catch(() => {});
+  expect(askedFor(server)).toEqual(expected);
+});
+
+test("a prompt that is too long is not sent a second time without the fields", async () => {
+  const server = await vllmChatServer([], { refuse: () => "This model's maximum context length is 100 tokens." });
+  const options = { model: model("openai/policy", { baseUrl: server.baseUrl }), hooks: [rollouts()] };
+  await expect(invoke({ task: "t" }, options)).rejects.toThrow(ContextOverflowError);
+  expect(askedFor(server)).toEqual([TOKEN_FIELDS]);
 });
 
 test.each([

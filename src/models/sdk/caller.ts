@@ -2,7 +2,7 @@ import type { AiSdkModel, CallCharge, ModelReply, ModelRequest } from "../../cor
 import { type ParsedFailure, parseFailure } from "../failure.js";
 import type { ModelOptions } from "../options.js";
 import { type ModelSource, serverOwnerOf } from "../source.js";
-import { correctionFor, type RequestCorrection, type RequestVariant } from "./corrections.js";
+import { correctionFor, type RequestCorrection, type RequestVariant, withoutTokenFields } from "./corrections.js";
 import { expectStream, NotAStream } from "./fetch.js";
 import { ReplyMessages } from "./phases.js";
 import { EmptyStream, generateReply, type ReplyReceiver, streamReply } from "./reply.js";
@@ -36,6 +36,7 @@ export class SdkCaller {
   #warned = false;
   #brokenStreams = 0;
   #hasStreamed = false;
+  #hasReceivedTokens = false;
 
   constructor(
     private readonly source: ModelSource,
@@ -56,8 +57,9 @@ export class SdkCaller {
       const reply = await this.#send(model, call, sent).catch((error: unknown) => {
         const failure = parseFailure(error);
         this.#recordBrokenStream(error, failure);
-        const correction = corrections < MAX_CORRECTIONS && correctionFor(failure, sent);
-        if (!correction) throw error;
+        const correction =
+          correctionFor(failure, sent) ?? (!this.#hasReceivedTokens && withoutTokenFields(error, sent));
+        if (!correction || corrections === MAX_CORRECTIONS) throw error;
         if (correction.ceiling && !correction.outputLimit) loweringError = error;
         changes = { ...changes, ...correction };
       });
@@ -67,6 +69,7 @@ export class SdkCaller {
       if (sent.stream) this.#hasStreamed = true;
       if (loweringError && reply.finish === "length") throw new LoweredCeilingReached(loweringError, reply);
       const tokens = sent.tokenFields.length > 0 && readTokens(reply);
+      if (tokens) this.#hasReceivedTokens = true;
       return tokens ? { ...reply, tokens } : reply;
     }
   }
@@ -77,8 +80,8 @@ export class SdkCaller {
     if (error instanceof EmptyStream || this.#brokenStreams >= MAX_BROKEN_STREAMS) this.#learn({ stream: false });
   }
 
-  #learn({ ceiling: _, ...lasting }: RequestCorrection): void {
-    this.#learned = { ...this.#learned, ...lasting };
+  #learn({ ceiling: _, isGuess, tokenFields, ...lasting }: RequestCorrection): void {
+    this.#learned = { ...this.#learned, ...lasting, ...(tokenFields && !isGuess && { tokenFields }) };
   }
 
   #variantFor({ provider, modelId }: AiSdkModel, call: SdkCallInput): RequestVariant {

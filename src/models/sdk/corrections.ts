@@ -1,4 +1,6 @@
-import type { ParsedFailure } from "../failure.js";
+import { ModelError } from "../../values/errors.js";
+import { toModelError } from "../classify.js";
+import { type ParsedFailure, parseFailure } from "../failure.js";
 import { TOKEN_IDS_FIELD } from "./token-ids.js";
 
 /** The request settings on which servers differ, and which can be corrected after a refusal. */
@@ -17,7 +19,11 @@ export interface RequestVariant {
 }
 
 /** A change to a refused request. `outputLimit` holds for later requests too, and `ceiling` only for this one. */
-export type RequestCorrection = Partial<RequestVariant> & { readonly outputLimit?: number };
+export type RequestCorrection = Partial<RequestVariant> & {
+  readonly outputLimit?: number;
+  /** The refusal did not name the `tokenFields` that are dropped, so later requests try them again. */
+  readonly isGuess?: boolean;
+};
 
 /** The ceiling is never lowered below this. A request that still does not fit needs a shorter input. */
 const MIN_CEILING = 1_000;
@@ -47,14 +53,22 @@ const EXCESS: readonly (readonly [RegExp, (numbers: [number, number, number], ce
 
 /** Returns the change that may get a refused request accepted, if there is one. A refused request is not charged. */
 export const correctionFor = (failure: ParsedFailure, variant: RequestVariant): RequestCorrection | undefined =>
-  streamOrCeilingCorrection(failure, variant) ?? fewerTokenFields(failure, variant.tokenFields);
+  streamOrCeilingCorrection(failure, variant) ?? withoutNamedTokenFields(failure, variant);
 
-/** Drops the fields that a refusal names. Some servers do not name a field that they refuse, so then all are dropped. */
-function fewerTokenFields(failure: ParsedFailure, sent: readonly string[]): RequestCorrection | undefined {
-  const { status, replyStarted, errorText } = failure;
-  if (sent.length === 0 || replyStarted || (status !== 400 && status !== 422)) return undefined;
-  const unnamed = sent.filter((field) => !errorText.includes(field));
-  return { tokenFields: unnamed.length < sent.length && unnamed.includes(TOKEN_IDS_FIELD) ? unnamed : [] };
+const mayRefuseTokenFields = ({ status, replyStarted }: ParsedFailure, { tokenFields }: RequestVariant) =>
+  tokenFields.length > 0 && !replyStarted && (status === 400 || status === 422);
+
+function withoutNamedTokenFields(failure: ParsedFailure, variant: RequestVariant): RequestCorrection | undefined {
+  const unnamed = variant.tokenFields.filter((field) => !failure.errorText.includes(field));
+  if (!mayRefuseTokenFields(failure, variant) || unnamed.length === variant.tokenFields.length) return undefined;
+  return { tokenFields: unnamed.includes(TOKEN_IDS_FIELD) ? unnamed : [] };
+}
+
+/** Some servers do not name a field that they refuse. So all are dropped, unless the cause is known, as for an overflow. */
+export function withoutTokenFields(error: unknown, variant: RequestVariant): RequestCorrection | undefined {
+  if (!mayRefuseTokenFields(parseFailure(error), variant)) return undefined;
+  const { constructor: kind } = toModelError(error, { id: "", baseUrl: undefined, keyAdvice: "", secrets: [] });
+  return kind === ModelError ? { tokenFields: [], isGuess: true } : undefined;
 }
 
 function streamOrCeilingCorrection(failure: ParsedFailure, variant: RequestVariant): RequestCorrection | undefined {
