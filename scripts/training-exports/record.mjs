@@ -4,7 +4,7 @@ import { join } from "node:path";
 import { invoke } from "jaz-ts";
 import { conversation } from "jaz-ts/conversation";
 import { model } from "jaz-ts/models";
-import { rollouts, toPieces, toSkyRl, toTextTurns, writeJsonLines } from "jaz-ts/training";
+import { rollouts, toPieces, toSkyRl, toTextSamples, writeJsonLines } from "jaz-ts/training";
 
 const [baseUrl, folder] = process.argv.slice(2);
 const policy = model("openai/policy", { baseUrl, stream: false });
@@ -34,6 +34,6 @@ await attempt("greet", 0.25, ({ model, hooks }) =>
   invoke({ task: "Greet me" }, { model, hooks: [...hooks, forgetful] }),
 );
 
-await writeJsonLines(join(folder, "text.jsonl"), recorder.rollouts.flatMap(toTextTurns));
+await writeJsonLines(join(folder, "text.jsonl"), recorder.rollouts.flatMap(toTextSamples));
 await writeJsonLines(join(folder, "tokens.jsonl"), recorder.rollouts.flatMap(toPieces));
 await writeFile(join(folder, "skyrl.json"), JSON.stringify(toSkyRl(recorder.rollouts)));

@@ -2,5 +2,5 @@ export { writeJsonLines } from "./json-lines.js";
 export { type Episode, type RolloutRecorder, rollouts } from "./recorder.js";
 export type { Rollout, RolloutTurn } from "./rollout.js";
 export { NonMonotoneRolloutError, type Sample, toFlat, toPieces, toTurns } from "./samples.js";
-export { type SkyRlBatch, toSkyRl } from "./skyrl.js";
-export { type TextSample, toTextTurns } from "./text.js";
+export { toSkyRl } from "./skyrl.js";
+export { type TextSample, toTextSamples } from "./text.js";

@@ -1,5 +1,5 @@
 import { randomUUID } from "node:crypto";
-import { closeSync, fstatSync, openSync, readSync, writevSync } from "node:fs";
+import { closeSync, fstatSync, openSync, readSync, statSync, writevSync } from "node:fs";
 import { mkdir, rename, rm, writeFile } from "node:fs/promises";
 import { dirname } from "node:path";
 import { isMessageList } from "../core/effects.js";
@@ -9,17 +9,15 @@ import { checkKeys } from "../values/options.js";
 import type { Sample } from "./samples.js";
 import type { TextSample } from "./text.js";
 
-/** A caller may put a `reward` or a `group` of any type on a sample, as with any field that it adds. */
-type WritableSample = Omit<Sample, "reward" | "group"> | Omit<TextSample, "reward" | "group">;
-
 /** The label that PyTorch's loss functions ignore. */
 const IGNORE_INDEX = -100;
+const READ_BYTES = 2 ** 16;
 
 /**
  * Writes one sample a line, as TRL's `SFTTrainer` reads them. Fields that you add, such as `reward`, become columns.
  * An existing file is replaced only once all of the new one is written.
  */
-export async function writeJsonLines<Row extends WritableSample>(
+export async function writeJsonLines<Row extends Sample | TextSample>(
   path: string,
   samples: Iterable<Row>,
   options: { append?: boolean } = {},
@@ -31,8 +29,8 @@ export async function writeJsonLines<Row extends WritableSample>(
   const temporary = `${path}.${randomUUID()}.tmp`;
   try {
     await mkdir(dirname(path), { recursive: true });
-    if (options.append) return appendLines(path, linesOf(samples));
-    await writeFile(temporary, linesOf(samples));
+    if (options.append) return appendLines(path, linesOf(samples, path, firstColumnsIn(path)));
+    await writeFile(temporary, linesOf(samples, path));
     await rename(temporary, path);
   } catch (cause) {
     await rm(temporary, { force: true }).catch(() => {});
@@ -59,18 +57,63 @@ function appendLines(path: string, lines: Iterable<string>): void {
   }
 }
 
-function* linesOf(samples: Iterable<WritableSample>): Generator<string> {
+/** The columns of a file's first line. Undefined if there is no such file, or that line is no JSON object. */
+function firstColumnsIn(path: string): string[] | undefined {
+  // Reading from a pipe or a terminal would wait for input.
+  if (!statSync(path, { throwIfNoEntry: false })?.isFile()) return undefined;
+  const file = openSync(path, "r");
+  try {
+    const chunks: Buffer[] = [];
+    for (let isEnd = false; !isEnd; ) {
+      const chunk = Buffer.alloc(READ_BYTES);
+      const length = readSync(file, chunk);
+      const newline = chunk.indexOf("\n");
+      chunks.push(chunk.subarray(0, newline < 0 ? length : newline));
+      isEnd = newline >= 0 || length === 0;
+    }
+    return Object.keys(JSON.parse(Buffer.concat(chunks).toString()));
+  } catch {
+    return undefined;
+  } finally {
+    closeSync(file);
+  }
+}
+
+function* linesOf(samples: Iterable<Sample | TextSample>, path: string, existing?: string[]): Generator<string> {
   let index = 0;
-  let isTextFile: boolean | undefined;
+  let first = existing;
+  let warning: string | undefined;
   for (const given of samples) {
     const sample = Object(given);
     const isText = !("ids" in sample) && "completion" in sample;
-    const columns = isText ? textColumns(sample, index) : tokenColumns(sample, index);
-    isTextFile ??= isText;
-    if (isText !== isTextFile) {
-      throw new UsageError(`Sample ${index} mixes text and token ids in one file, which TRL cannot read; write two.`);
-    }
-    yield lineOf(columns, index++);
+    const { line, names } = lineOf(isText ? textColumns(sample, index) : tokenColumns(sample, index), index);
+    first ??= names;
+    checkSameKind(first, names, index);
+    const uneven = [...namesNotIn(first, names), ...namesNotIn(names, first)].join(", ");
+    if (uneven) warning ??= `Sample ${index} and the first line of ${path} do not both have ${uneven}`;
+    index++;
+    yield line;
+  }
+  if (!warning) return;
+  process.emitWarning(
+    `${warning}, so a loader may refuse the file; give all samples the same fields.`,
+    "RolloutWarning",
+  );
+}
+
+const namesNotIn = (names: string[], others: string[]) => names.filter((name) => !others.includes(name));
+
+function checkSameKind(first: string[], names: string[], index: number): void {
+  // Something else wrote the first line, so its columns may mean anything.
+  if (!first.includes("weight_versions")) return;
+  const differs = (name: string) => first.includes(name) !== names.includes(name);
+  if (differs("input_ids")) {
+    throw new UsageError(`Sample ${index} mixes text and token ids in one file, which TRL cannot read; write two.`);
+  }
+  if (differs("logprobs")) {
+    throw new UsageError(
+      `Sample ${index} mixes lines with and without logprobs in one file; write two, or give every sample logprobs: [].`,
+    );
   }
 }
 
@@ -78,16 +121,16 @@ function* linesOf(samples: Iterable<WritableSample>): Generator<string> {
 interface SampleColumns {
   readonly content: Readonly<Record<string, unknown>>;
   readonly logprobs?: readonly number[];
-  readonly rest: Omit<WritableSample, "ids" | "lossMask" | "logprobs" | "prompt" | "completion">;
+  readonly rest: Omit<Sample, "ids" | "lossMask" | "logprobs">;
 }
 
 function tokenColumns({ ids, lossMask, logprobs, ...rest }: Sample, index: number): SampleColumns {
-  const hasLogprobs = logprobs?.length !== 0;
+  const hasLogprobs = logprobs?.length !== 0 || ids?.length === 0;
   const lists = [ids, lossMask, ...(hasLogprobs ? [logprobs] : [])];
   if (!lists.every((list) => Array.isArray(list) && list.length === ids.length)) {
     throw new UsageError(
       `Sample ${index} needs ids, lossMask and logprobs of one length, as toPieces gives them, ` +
-        "or a prompt and a completion, as toTextTurns gives them.",
+        "or a prompt and a completion, as toTextSamples gives them.",
     );
   }
   const labels = ids.map((id, at) => (lossMask[at] ? id : IGNORE_INDEX));
@@ -105,7 +148,7 @@ function textColumns({ prompt, completion, ...rest }: TextSample, index: number)
 }
 
 /** Dataset loaders infer column types from the first rows, so this avoids nulls, empty lists and floats like `1`. */
-function lineOf({ content, logprobs, rest }: SampleColumns, index: number): string {
+function lineOf({ content, logprobs, rest }: SampleColumns, index: number): { line: string; names: string[] } {
   const { invokeId, parentId, rootId, key, depth, model, outcome, weightVersions, turns, ...added } = rest;
   const formatFloat = (name: string, value: number) => {
     if (!Number.isFinite(value)) throw new UsageError(`The ${name} of sample ${index} must be finite, not ${value}.`);
@@ -124,8 +167,13 @@ function lineOf({ content, logprobs, rest }: SampleColumns, index: number): stri
     if (Object.hasOwn(standardColumns, name))
       throw new UsageError(`Sample ${index} adds ${name}, which is written already; rename it.`);
     const json = typeof value === "number" ? formatFloat(name, value) : JSON.stringify(value);
-    return json === undefined ? [] : [`,${JSON.stringify(name)}:${json}`];
+    return json === undefined ? [] : [{ name, json }];
   });
-  if (logprobs) columns.unshift(`,"logprobs":[${logprobs.map((logprob) => formatFloat("logprobs", logprob))}]`);
-  return `${JSON.stringify(standardColumns).slice(0, -1)}${columns.join("")}}\n`;
+  if (logprobs) columns.unshift({ name: "logprobs", json: `[${logprobs.map((one) => formatFloat("logprobs", one))}]` });
+  const end = columns.map(({ name, json }) => `,${JSON.stringify(name)}:${json}`).join("");
+  const standardNames = Object.entries(standardColumns).flatMap(([name, value]) => (value === undefined ? [] : name));
+  return {
+    line: `${JSON.stringify(standardColumns).slice(0, -1)}${end}}\n`,
+    names: [...standardNames, ...columns.map(({ name }) => name)],
+  };
 }

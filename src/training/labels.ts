@@ -8,10 +8,23 @@ export interface RolloutLabels {
   readonly group?: string | undefined;
 }
 
+/** The fields of a rollout that follow later calls of `recorder.label`. Those of a copy do not. */
+export interface LabelFields {
+  /** Assigning to it changes this rollout alone. `recorder.label` also reaches its sub-invokes. */
+  reward?: number | undefined;
+  group?: string | undefined;
+  /** Shared by the rollouts that have their reward from one episode or invoke. */
+  readonly trajectoryId: string;
+  /** False if an invoke of its trajectory is still running, or had its rollout withdrawn. */
+  readonly isTrajectoryComplete: boolean;
+}
+
 /** The labels that were given to one episode or one invoke. */
 export class LabelSource {
   reward: number | undefined;
   group: string | undefined;
+  /** The invokes that it covers and that have no rollout, because they are still running or were withdrawn. */
+  readonly unrecorded = new Set<InvokeLabels>();
 
   constructor(readonly id: string) {}
 
@@ -37,22 +50,77 @@ function shown(value: unknown): string {
   return Object(value) === value ? `a value of type ${typeof value}` : String(value);
 }
 
-/** Adds labels that are looked up whenever they are read. `sources` has the nearest first, and the nearest wins. */
-export function withLabels<Fields extends { readonly rootId: string }>(
-  fields: Fields,
-  sources: readonly LabelSource[],
-) {
-  const rewarded = () => sources.find(({ reward }) => reward !== undefined);
-  return {
-    ...fields,
-    get reward() {
-      return rewarded()?.reward;
-    },
-    get group() {
-      return sources.find(({ group }) => group !== undefined)?.group;
-    },
-    get trajectoryId() {
-      return rewarded()?.id ?? fields.rootId;
-    },
-  };
+/** Where one invoke takes its labels from. They are looked up whenever they are read. */
+export class InvokeLabels {
+  readonly #own: LabelSource;
+  /** Its own labels, then those of its episodes and ancestors from the inside out. The nearest wins. */
+  readonly #sources: LabelSource[];
+  /** Every episode among its hooks, including those that do not cover it. */
+  readonly #episodes: Set<LabelSource>;
+  /** The nearest invoke, itself included, that agent code did not start. */
+  readonly #topId: string;
+  /** What was assigned to the rollout's fields. As on a plain object, it is neither checked nor inherited. */
+  readonly #assigned: Record<string, unknown> = {};
+
+  constructor(invokeId: string, parent: InvokeLabels | undefined, isByAgent: boolean) {
+    // An invoke that the host starts, such as a judge in a tool, is part of the environment and not of the attempt.
+    const delegator = isByAgent ? parent : undefined;
+    this.#own = new LabelSource(invokeId);
+    this.#sources = [this.#own, ...(delegator ? delegator.#sources : [])];
+    this.#episodes = new Set(parent ? parent.#episodes : []);
+    this.#topId = delegator ? delegator.#topId : invokeId;
+    for (const source of this.#sources) source.unrecorded.add(this);
+  }
+
+  /** Hooks run from the outermost inwards, so each new episode is nearer than those before it. */
+  joinEpisode(episode: LabelSource): void {
+    if (this.#episodes.has(episode)) return;
+    this.#episodes.add(episode);
+    this.#sources.splice(1, 0, episode);
+    episode.unrecorded.add(this);
+  }
+
+  set(owner: string, labels: RolloutLabels): void {
+    this.#own.set(owner, labels);
+    for (const name of Object.keys(labels)) delete this.#assigned[name];
+  }
+
+  /** The invoke has ended, and nothing that a model wrote in it is lost. */
+  markRecorded(): void {
+    for (const source of this.#sources) source.unrecorded.delete(this);
+  }
+
+  addTo<Fields extends object>(fields: Fields): Fields & LabelFields {
+    const readers: Record<keyof LabelFields, () => unknown> = {
+      reward: () => this.#rewarded()?.reward,
+      group: () => this.#sources.find(({ group }) => group !== undefined)?.group,
+      trajectoryId: () => this.#trajectoryId(),
+      isTrajectoryComplete: () => this.#isTrajectoryComplete(),
+    };
+    for (const [name, read] of Object.entries(readers)) {
+      Object.defineProperty(fields, name, {
+        enumerable: true,
+        configurable: true,
+        get: () => (name in this.#assigned ? this.#assigned[name] : read()),
+        set: (value: unknown) => {
+          this.#assigned[name] = value;
+        },
+      });
+    }
+    return fields as Fields & LabelFields;
+  }
+
+  #rewarded(): LabelSource | undefined {
+    return this.#sources.find(({ reward }) => reward !== undefined);
+  }
+
+  #trajectoryId(): string {
+    return this.#rewarded()?.id ?? this.#topId;
+  }
+
+  #isTrajectoryComplete(): boolean {
+    const id = this.#trajectoryId();
+    const unrecorded = this.#sources.find((source) => source.id === id)?.unrecorded ?? [];
+    return [...unrecorded].every((other) => other.#trajectoryId() !== id);
+  }
 }

@@ -12,11 +12,8 @@ export interface RolloutOptions {
   tokens?: boolean;
 }
 
-/** One attempt at a task. It is a hook that records as its recorder does, and its labels go to all that it records. */
-export interface Episode extends Hook {
-  /** The `trajectoryId` of the rollouts that take their reward from it. */
-  readonly id: string;
-}
+/** One attempt at a task. It is a hook that records as its recorder does, and labels the invokes that are given it. */
+export type Episode = Hook;
 
 export interface RolloutRecorder extends Hook {
   /** One for each invoke that has ended, children before their parent. The recorder never clears this array. */
@@ -24,8 +21,8 @@ export interface RolloutRecorder extends Hook {
   /** Gives a hook for one attempt: an invoke, a message, or a whole conversation. */
   episode(labels?: RolloutLabels): Episode;
   /**
-   * Sets a reward, a group or both, at any time. Sub-invokes inherit each label, unless they have a nearer one.
-   * Samples that were exported before do not change.
+   * Sets a reward, a group or both, at any time. Sub-invokes that agent code started inherit each label, unless they
+   * have a nearer one. Samples that were exported before do not change.
    */
   label(target: Episode | Rollout, labels: RolloutLabels): void;
 }
@@ -45,7 +42,7 @@ export function rollouts(options: RolloutOptions = {}): RolloutRecorder {
   checkBoolean("The tokens option of rollouts", tokens);
   const finished: Rollout[] = [];
   const running = new Map<string, RolloutRecording>();
-  const labelsOf = new WeakMap<Episode | Rollout, LabelSource>();
+  const labelsOf = new WeakMap<Episode | Rollout, Pick<LabelSource, "set">>();
 
   function recordingFor(event: HookEvent<"invokeEnter">): RolloutRecording {
     const { invokeId, parentId = "" } = event;
@@ -70,7 +67,7 @@ export function rollouts(options: RolloutOptions = {}): RolloutRecorder {
       running.delete(event.invokeId);
       const rollout = recording?.finish(event);
       if (!recording || !rollout) return;
-      labelsOf.set(rollout, recording.ownLabels);
+      labelsOf.set(rollout, recording.labels);
       finished.push(rollout);
     },
   };
@@ -81,11 +78,7 @@ export function rollouts(options: RolloutOptions = {}): RolloutRecorder {
     episode(labels = {}) {
       const source = new LabelSource(randomUUID());
       source.set("episode", labels);
-      const episode: Episode = {
-        ...hook,
-        id: source.id,
-        invokeEnter: (event) => recordingFor(event).joinEpisode(source),
-      };
+      const episode: Episode = { ...hook, invokeEnter: (event) => recordingFor(event).labels.joinEpisode(source) };
       labelsOf.set(episode, source);
       return episode;
     },

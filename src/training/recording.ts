@@ -1,15 +1,13 @@
 import type { HookEvent } from "../core/hook.js";
 import type { Message, ModelReply, ReplyTokens } from "../core/model.js";
-import { LabelSource, withLabels } from "./labels.js";
+import { InvokeLabels, type LabelFields } from "./labels.js";
 import { applyDiff, assistantMessage, diffMessages } from "./message-diff.js";
 import { type Rollout, type RolloutTurn, type TextTurn, versionsIn } from "./rollout.js";
 
 /** The rollout of an invoke that is still running. */
 export class RolloutRecording {
   readonly rootId: string;
-  readonly ownLabels: LabelSource;
-  /** Its own labels, then those of its episodes and ancestors from the inside out. */
-  readonly #labelSources: LabelSource[];
+  readonly labels: InvokeLabels;
   readonly #startedAt: number;
   readonly #withTokens: boolean;
   readonly #turns: RolloutTurn[] = [];
@@ -23,17 +21,12 @@ export class RolloutRecording {
   /** Why it cannot be used, once a reply has come without valid tokens. */
   #withdrawal: string | undefined;
 
-  constructor({ invokeId, time }: HookEvent<"invokeEnter">, parent: RolloutRecording | undefined, withTokens: boolean) {
+  constructor(event: HookEvent<"invokeEnter">, parent: RolloutRecording | undefined, withTokens: boolean) {
+    const { invokeId, startedBy, time } = event;
     this.rootId = parent?.rootId ?? invokeId;
-    this.ownLabels = new LabelSource(invokeId);
-    this.#labelSources = [this.ownLabels, ...(parent ? parent.#labelSources : [])];
+    this.labels = new InvokeLabels(invokeId, parent?.labels, startedBy === "agent");
     this.#startedAt = time;
     this.#withTokens = withTokens;
-  }
-
-  /** Hooks run from the outermost inwards, so each new episode is nearer than those before it. */
-  joinEpisode(labels: LabelSource): void {
-    if (!this.#labelSources.includes(labels)) this.#labelSources.splice(1, 0, labels);
   }
 
   beginQuery({ messages, replayed }: HookEvent<"querySend">): void {
@@ -81,14 +74,15 @@ export class RolloutRecording {
     error,
   }: HookEvent<"invokeExit">): Rollout | undefined {
     const model = this.#model;
-    if (model === undefined && !this.#hasReplayed) return undefined;
-    if (model === undefined || this.#withdrawal) {
+    if (model === undefined ? this.#hasReplayed : this.#withdrawal) {
       const why = this.#withdrawal ?? "a journal supplied all its replies";
       process.emitWarning(`The rollout of invoke ${invokeId} is withdrawn, because ${why}.`, "RolloutWarning");
       return undefined;
     }
+    this.labels.markRecorded();
+    if (model === undefined) return undefined;
     const returned = result?.kind === "return";
-    const fields: Omit<Rollout, "trajectoryId"> = {
+    const fields: Omit<Rollout, keyof LabelFields> = {
       ...{ invokeId, parentId, rootId: this.rootId, key, depth, model, startedAt: this.#startedAt, endedAt: time },
       outcome: outcome !== "completed" ? outcome : returned ? "returned" : "threw",
       value: returned ? result.value : undefined,
@@ -98,7 +92,7 @@ export class RolloutRecording {
       turns: this.#turns,
       weightVersions: versionsIn(this.#turns),
     };
-    return withLabels(fields, this.#labelSources);
+    return this.labels.addTo(fields);
   }
 }
 

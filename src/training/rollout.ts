@@ -1,5 +1,5 @@
 import type { Message, ModelReply, ReplyTokens } from "../core/model.js";
-import type { RolloutLabels } from "./labels.js";
+import type { LabelFields } from "./labels.js";
 import type { MessageDiff } from "./message-diff.js";
 
 /** One sampled reply. Only the new part of its prompt is stored, so a rollout grows linearly with its transcript. */
@@ -12,7 +12,7 @@ export interface RolloutTurn extends Omit<ReplyTokens, "promptIds"> {
   readonly finish: ModelReply["finish"];
 }
 
-/** One reply of the model as text. `toTextTurns` gives its prompt in full. */
+/** One reply of the model as text. `toTextSamples` gives its prompt in full. */
 export interface TextTurn {
   readonly turn: number;
   /** What the model was sent, as changes to the previous turn's prompt followed by that turn's reply. */
@@ -23,7 +23,7 @@ export interface TextTurn {
 }
 
 /** Which invoke a rollout or a sample is from, and how it ended. */
-export interface Origin extends RolloutLabels {
+export interface Origin {
   readonly invokeId: string;
   readonly parentId: string | undefined;
   /** The id of the outermost ancestor that the hook saw, or else `invokeId`. */
@@ -38,10 +38,13 @@ export interface Origin extends RolloutLabels {
   readonly weightVersions: readonly string[];
 }
 
-/** Its `reward`, `group` and `trajectoryId` follow later calls of `recorder.label`. Those of a copy do not. */
-export interface Rollout extends Origin {
-  /** Shared by the rollouts that have one reward: the id of the episode or invoke that was given it, or else `rootId`. */
-  readonly trajectoryId: string;
+/** A sample has its rollout's labels. Their types are open, because a caller may put others in their place. */
+export interface SampleOrigin extends Origin {
+  readonly reward?: unknown;
+  readonly group?: unknown;
+}
+
+export interface Rollout extends Origin, LabelFields {
   /** What the invoke returned. */
   readonly value: unknown;
   readonly error: Error | undefined;
@@ -50,8 +53,8 @@ export interface Rollout extends Origin {
   readonly endedAt: number;
   /** The last prompt that the model answered, and then its reply. */
   readonly messages: readonly Message[];
-  /** The replies that the model gave in this invoke, without those that a hook or a journal supplied. */
-  readonly textTurns: readonly TextTurn[];
+  /** What `toTextSamples` reads. It survives JSON, but its form is internal and may change. */
+  readonly textTurns: unknown;
   /** Empty if it was recorded with `tokens: false`. */
   readonly turns: readonly RolloutTurn[];
 }
@@ -60,12 +63,12 @@ export const versionsIn = (turns: readonly RolloutTurn[]): string[] => [
   ...new Set(turns.flatMap(({ weightVersions = [] }) => weightVersions.map(({ version }) => version))),
 ];
 
-/** The fields that a sample takes from its rollout, with the labels as they are now. */
-export function originOf(rollout: Rollout): Origin {
+/** The fields that a sample takes from its rollout, with the labels as they are now, if they are valid. */
+export function originOf(rollout: Rollout): SampleOrigin {
   const { invokeId, parentId, rootId, key, depth, model, outcome, weightVersions, reward, group } = rollout;
   return {
     ...{ invokeId, parentId, rootId, key, depth, model, outcome, weightVersions },
-    ...(reward !== undefined && { reward }),
-    ...(group !== undefined && { group }),
+    ...(Number.isFinite(reward) && { reward }),
+    ...(typeof group === "string" && { group }),
   };
 }

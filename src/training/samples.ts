@@ -1,13 +1,13 @@
 import { shareErrorClasses } from "../values/error-classes.js";
 import { JazError, UsageError } from "../values/errors.js";
-import { type Origin, originOf, type Rollout, type RolloutTurn, versionsIn } from "./rollout.js";
+import { originOf, type Rollout, type RolloutTurn, type SampleOrigin, versionsIn } from "./rollout.js";
 
 /** One sequence to train on. `lossMask` and `logprobs` have an entry for each id. */
-export interface Sample extends Origin {
+export interface Sample extends SampleOrigin {
   readonly ids: number[];
   /** 1 for an id that was sampled in one of `turns`, and 0 for context. */
   readonly lossMask: number[];
-  /** 0 wherever `lossMask` is 0. Empty if the model gave no logprobs. */
+  /** 0 wherever `lossMask` is 0. Empty if the model gave none, which local, SGLang and vLLM models always give. */
   readonly logprobs: number[];
   readonly turns: number[];
 }
@@ -43,7 +43,7 @@ export function toTurns(rollout: Rollout): Sample[] {
 function runsIn(rollout: Rollout): RolloutTurn[][] {
   if (rollout?.turns?.length === 0 && Array.isArray(rollout.textTurns)) {
     throw new UsageError(
-      `The rollout of invoke ${rollout.invokeId} was recorded with tokens: false, so it has no ids; use toTextTurns.`,
+      `The rollout of invoke ${rollout.invokeId} was recorded with tokens: false, so it has no ids; use toTextSamples.`,
     );
   }
   if (!Array.isArray(rollout?.turns) || typeof rollout.turns[0] !== "object") {

@@ -3,7 +3,7 @@ import type { Rollout } from "./rollout.js";
 import { toPieces } from "./samples.js";
 
 /** SkyRL's `GeneratorOutput` for step-wise training, as JSON. Each list has one entry for each sequence. */
-export interface SkyRlBatch {
+interface SkyRlBatch {
   readonly prompt_token_ids: number[][];
   /** From the first sampled id on, with the observations between replies. */
   readonly response_ids: number[][];
@@ -48,10 +48,20 @@ function checkBatch(rollouts: readonly Rollout[]): asserts rollouts is readonly 
     throw new UsageError("toSkyRl takes a list of rollouts, as in toSkyRl(recorder.rollouts).");
   }
   if (rollouts.length === 0) throw new UsageError("toSkyRl was given no rollouts; look for a RolloutWarning.");
-  for (const { invokeId, reward, group } of rollouts) {
-    if (Number.isFinite(reward) && typeof group === "string") continue;
-    const missing = Number.isFinite(reward) ? "group" : "reward";
-    throw new UsageError(`The rollout of invoke ${invokeId} has no ${missing}; give it one with recorder.label.`);
+  for (const { invokeId, parentId, reward, group, isTrajectoryComplete } of rollouts) {
+    if (!Number.isFinite(reward) || typeof group !== "string") {
+      const missing = Number.isFinite(reward) ? "group that is a string" : "reward that is a finite number";
+      const or = parentId === undefined ? "" : ", or leave it out if a tool or a hook started it, as for a judge";
+      throw new UsageError(
+        `The rollout of invoke ${invokeId} has no ${missing}; give it one with recorder.label${or}.`,
+      );
+    }
+    if (!isTrajectoryComplete) {
+      throw new UsageError(
+        `The rollout of invoke ${invokeId} is only part of its attempt, of which another invoke is still running or ` +
+          "was withdrawn; wait for it, or keep only the rollouts that have isTrajectoryComplete.",
+      );
+    }
   }
   const models = new Set(rollouts.map(({ model }) => model));
   if (models.size > 1) {
@@ -75,7 +85,7 @@ function stepsOfTrajectory(rollouts: readonly LabelledRollout[], repetition: num
   if (rollouts.some((rollout) => rollout.reward !== reward)) {
     throw new UsageError(
       `The rollouts of trajectory ${trajectoryId} differ in reward, and SkyRL would use only the last; ` +
-        "set rewards with recorder.label, not on copies.",
+        "set rewards with recorder.label, not by assignment or on copies.",
     );
   }
   const trajectory = { instance_id: group, repetition_id: repetition };

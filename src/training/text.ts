@@ -1,10 +1,10 @@
 import type { Message } from "../core/model.js";
 import { UsageError } from "../values/errors.js";
 import { applyDiff, assistantMessage } from "./message-diff.js";
-import { type Origin, originOf, type Rollout } from "./rollout.js";
+import { originOf, type Rollout, type SampleOrigin, type TextTurn } from "./rollout.js";
 
 /** One reply to train on, in TRL's conversational prompt-completion form. */
-export interface TextSample extends Origin {
+export interface TextSample extends SampleOrigin {
   readonly prompt: Message[];
   readonly completion: [Message];
   readonly turns: number[];
@@ -14,11 +14,14 @@ export interface TextSample extends Origin {
  * One sample for each reply, with the messages that the model was sent for it. A reply that is blank or was cut off
  * gives none, because a chat template would close it as if it were complete.
  */
-export function toTextTurns(rollout: Rollout): TextSample[] {
+export function toTextSamples(rollout: Rollout): TextSample[] {
   if (!Array.isArray(rollout?.textTurns)) {
-    throw new UsageError("toTextTurns takes one rollout with its text, as in recorder.rollouts.flatMap(toTextTurns).");
+    throw new UsageError(
+      "toTextSamples takes one rollout with its text, as in recorder.rollouts.flatMap(toTextSamples).",
+    );
   }
-  const { invokeId, textTurns }: Rollout = rollout;
+  const { invokeId } = rollout;
+  const textTurns: readonly TextTurn[] = rollout.textTurns;
   const samples: TextSample[] = [];
   let before: Message[] = [];
   for (const { turn, prompt: diff, reply, finish = "stop" } of textTurns) {

@@ -2,9 +2,10 @@ import { readdirSync, readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { invoke } from "jaz-ts";
 import { scripted } from "jaz-ts/testing";
-import { rollouts, toFlat, toTextTurns, writeJsonLines } from "jaz-ts/training";
+import { rollouts, toFlat, toTextSamples, writeJsonLines } from "jaz-ts/training";
 import { expect, test } from "vitest";
 import { scratchFolder } from "../support/loopback.js";
+import { watchWarnings } from "./support.js";
 
 const recorder = rollouts();
 const tokens = { promptIds: [7, 8], sampledIds: [9, 2], logprobs: [-1e-7, -2] };
@@ -34,7 +35,7 @@ test("a text row has what TRL reads, its labels, and no lone surrogate", async (
   const teacher = rollouts({ tokens: false });
   const model = scripted(["return 1 // \ud83d"]);
   await invoke({ task: "t" }, { model, hooks: [teacher.episode({ reward: 1, group: "g" })] });
-  await writeJsonLines(path, teacher.rollouts.flatMap(toTextTurns));
+  await writeJsonLines(path, teacher.rollouts.flatMap(toTextSamples));
   const [row] = rowsIn(path);
   expect(row).toMatchObject({ prompt: model.requests[0].messages, group: "g", turns: [0], parent_id: "" });
   expect(row.completion).toEqual([{ role: "assistant", content: "return 1 // \ufffd" }]);
@@ -61,6 +62,7 @@ test("appends that run at once keep their long lines whole", async () => {
 });
 
 test("an append does not join a last line that was saved with no end", async () => {
+  watchWarnings();
   const path = join(scratchFolder(), "data.jsonl");
   writeFileSync(path, '{"note":"by hand"}');
   await writeJsonLines(path, [{ ...sample, note: "added" }], { append: true });
@@ -68,10 +70,33 @@ test("an append does not join a last line that was saved with no end", async () 
 });
 
 test.each([
+  [toTextSamples(recorder.rollouts[0])[0], /Sample 0 mixes text and token ids/],
+  [{ ...sample, logprobs: [] }, /Sample 0 mixes lines with and without logprobs/],
+])("an append of another kind of sample is refused, however long the first line (%#)", async (other, message) => {
+  const path = join(scratchFolder(), "data.jsonl");
+  await writeJsonLines(path, [{ ...sample, note: "é".repeat(100_000) }]);
+  await expect(writeJsonLines(path, [other], { append: true })).rejects.toThrow(message);
+  expect(rowsIn(path)).toHaveLength(1);
+});
+
+test("a label that only some lines have is written, but not in silence", async () => {
+  const warnings = watchWarnings();
+  const path = join(scratchFolder(), "data.jsonl");
+  await writeJsonLines(path, [{ ...sample, reward: 1 }, sample, sample]);
+  await writeJsonLines(path, [{ ...sample, reward: 0 }], { append: true });
+  await writeJsonLines(path, [{ ...sample, reward: 0, group: "a" }], { append: true });
+  expect(rowsIn(path)).toHaveLength(5);
+  expect(warnings()).toEqual(
+    [/Sample 1 .* both have reward,/, /Sample 0 .* both have group,/].map((text) => expect.stringMatching(text)),
+  );
+});
+
+test.each([
+  [{ ...sample, logprobs: [] }, /Sample 1 mixes lines with and without logprobs/],
   [{ ...sample, reward: Number.NaN }, /reward of sample 1 must be finite/],
   [{ ...sample, ids: [1] }, /Sample 1 needs ids/],
   [recorder.rollouts[0], /Sample 1 needs ids.*toPieces/],
-  [toTextTurns(recorder.rollouts[0])[0], /Sample 1 mixes text and token ids/],
+  [toTextSamples(recorder.rollouts[0])[0], /Sample 1 mixes text and token ids/],
   [{ prompt: "Hi", completion: "Hello" }, /completion of sample 1 must be lists/],
   [{ ...sample, labels: [] }, /adds labels/],
   [{ ...sample, big: 1n }, /could not be written/],

@@ -1,8 +1,9 @@
-import { invoke } from "jaz-ts";
+import { invoke, tool } from "jaz-ts";
 import { conversation } from "jaz-ts/conversation";
 import { scripted } from "jaz-ts/testing";
-import { rollouts, toPieces, toSkyRl, toTextTurns } from "jaz-ts/training";
+import { rollouts, toPieces, toSkyRl, toTextSamples } from "jaz-ts/training";
 import { describe, expect, test } from "vitest";
+import { watchWarnings } from "./support.js";
 
 const withTokens = (text, depth, logprobs = [-0.5]) => ({
   text,
@@ -23,7 +24,7 @@ test("a late reward reaches the sub-invokes of its own attempt, also after the b
   await Promise.all([run(3, first), run(2, second)]);
   const batch = recorder.rollouts.splice(0);
   recorder.label(first, { reward: 0 });
-  for (const labelled of [batch, batch.flatMap(toPieces), batch.flatMap(toTextTurns)]) {
+  for (const labelled of [batch, batch.flatMap(toPieces), batch.flatMap(toTextSamples)]) {
     expect(labelsIn(labelled).sort()).toEqual(["1 a 0", "1 b 1", "2 a 0", "2 b 1", "3 a 0"]);
   }
 });
@@ -45,8 +46,32 @@ test("a recorder beside its episodes records each turn once, and the inner episo
   const hooks = [recorder.episode({ group: "a", reward: 1 }), recorder];
   const inner = () => run(3, recorder.episode({ reward: 0.5 }));
   await invoke({ inner }, { model: scripted([withTokens("return inner()", 1)]), hooks });
-  expect(labelsIn(recorder.rollouts.flatMap(toTextTurns))).toEqual(["3 a 0.5", "2 a 0.5", "1 a 1"]);
+  expect(labelsIn(recorder.rollouts.flatMap(toTextSamples))).toEqual(["3 undefined 0.5", "2 undefined 0.5", "1 a 1"]);
   expect(recorder.rollouts.map(({ turns }) => turns.length)).toEqual([1, 1, 1]);
+});
+
+test.each([
+  ["a function", (judge) => judge],
+  ["a tool", (judge) => tool({ description: "Judges.", run: judge })],
+])("a judge that %s invokes is recorded, but not rewarded as if it were the agent", async (_, wrap) => {
+  const recorder = rollouts();
+  const hooks = [recorder.episode({ group: "a", reward: 1 })];
+  await invoke({ judge: wrap(() => run(3)) }, { model: scripted([withTokens("return judge()", 1)]), hooks });
+  expect(labelsIn(recorder.rollouts)).toEqual(["3 undefined undefined", "2 undefined undefined", "1 a 1"]);
+  expect(() => toSkyRl(recorder.rollouts)).toThrow(/leave it out if a tool or a hook started it/);
+  expect(toSkyRl(recorder.rollouts.filter(({ group }) => group)).prompt_token_ids).toEqual([[1]]);
+});
+
+test("any value can be assigned as a label, as to a plain object, and it spoils no export", async () => {
+  const recorder = rollouts();
+  await run(2, recorder);
+  const [child, root] = recorder.rollouts;
+  Object.assign(root, { reward: 1, group: "a" });
+  expect(labelsIn(recorder.rollouts.flatMap(toPieces))).toEqual(["2 undefined undefined", "1 a 1"]);
+  Object.assign(child, { reward: Number.NaN, group: 7n });
+  expect(labelsIn([child, ...toPieces(child)])).toEqual(["2 7 NaN", "2 undefined undefined"]);
+  recorder.label(root, { reward: 0 });
+  expect(labelsIn([child, root])).toEqual(["2 7 NaN", "1 a 0"]);
 });
 
 test("a conversation's label covers its messages and their sub-invokes, and a message may have its own", async () => {
@@ -116,6 +141,30 @@ describe("a batch for SkyRL", () => {
       ...{ prompt_token_ids: [[1, 2]], response_ids: [[3, 4, 5]], loss_masks: [[1, 0, 1]] },
       ...{ rollout_logprobs: expected, stop_reasons: ["stop"] },
     });
+  });
+
+  test.each([1, 2])("refuses the rest of an attempt whose rollout at depth %i was withdrawn", async (withdrawn) => {
+    watchWarnings();
+    const recorder = rollouts();
+    const model = scripted(({ depth }) => {
+      const text = depth === 1 ? 'return invoke({ task: "t" })' : "return 0";
+      return depth === withdrawn ? text : withTokens(text, depth);
+    });
+    await invoke({ task: "t" }, { model, hooks: [recorder.episode({ group: "a", reward: 0 })] });
+    await run(2, recorder.episode({ group: "a", reward: 1 }));
+    const saved = JSON.parse(JSON.stringify(recorder.rollouts));
+    expect(() => toSkyRl(saved)).toThrow(/only part of its attempt/);
+    expect(toSkyRl(saved.filter(({ isTrajectoryComplete }) => isTrajectoryComplete)).rewards).toEqual([1, 1]);
+  });
+
+  test("refuses an attempt that is still running", async () => {
+    const recorder = rollouts();
+    const exportNow = () => toSkyRl(recorder.rollouts);
+    const code = 'await invoke({ task: "t" }); try { exportNow() } catch (error) { return error.message }';
+    const model = scripted(({ depth }) => withTokens(depth === 1 ? code : "return 0", depth));
+    const hooks = [recorder.episode({ group: "a", reward: 1 })];
+    expect(await invoke({ exportNow }, { model, hooks })).toMatch(/only part of its attempt/);
+    expect(exportNow().is_last_step).toEqual([false, true]);
   });
 
   test("refuses what would train on a wrong reward or on another tokenizer's ids", async () => {

@@ -5,13 +5,13 @@ import { conversation } from "jaz-ts/conversation";
 import { compaction } from "jaz-ts/hooks";
 import { scripted } from "jaz-ts/testing";
 import { record, replay } from "jaz-ts/trace";
-import { rollouts, toPieces, toTextTurns } from "jaz-ts/training";
+import { rollouts, toPieces, toTextSamples } from "jaz-ts/training";
 import { expect, test } from "vitest";
 import { scratchFolder } from "../support/loopback.js";
 import { PIXEL, viewing, watchWarnings } from "./support.js";
 
-const repliesIn = (all) => all.flatMap(toTextTurns).map(({ completion }) => completion[0].content);
-const promptsIn = (all) => all.flatMap(toTextTurns).map(({ prompt }) => prompt);
+const repliesIn = (all) => all.flatMap(toTextSamples).map(({ completion }) => completion[0].content);
+const promptsIn = (all) => all.flatMap(toTextSamples).map(({ prompt }) => prompt);
 
 async function recorded(replies, hooks = [], inputs = {}) {
   const [model, recorder] = [scripted(replies), rollouts({ tokens: false })];
@@ -25,8 +25,8 @@ test("a model without ids gives its messages, and a token export says why it has
   expect(all[0].messages).toEqual([...sent[1], { role: "assistant", content: "return 2" }]);
   expect([promptsIn(all), repliesIn(all), warnings()]).toEqual([sent, ["print(1)", "return 2"], []]);
   expect(promptsIn(JSON.parse(JSON.stringify(all)))).toEqual(sent);
-  expect(() => all.flatMap(toPieces)).toThrow(/tokens: false.*toTextTurns/);
-  expect(() => toTextTurns(all)).toThrow(/takes one rollout/);
+  expect(() => all.flatMap(toPieces)).toThrow(/tokens: false.*toTextSamples/);
+  expect(() => toTextSamples(all)).toThrow(/takes one rollout/);
 });
 
 test("after a compaction each reply has the prompt that it had, and the notes are not trained on", async () => {
@@ -106,5 +106,5 @@ test("a replay gives no second copy of its replies, and says so", async () => {
 
 test("a reply to an image is not exported as if the text had been enough", async () => {
   const { all } = await recorded(["return 1"], [], { photo: PIXEL });
-  expect(() => all.flatMap(toTextTurns)).toThrow(/Turn 0 .* was shown an image/);
+  expect(() => all.flatMap(toTextSamples)).toThrow(/Turn 0 .* was shown an image/);
 });

@@ -1,12 +1,13 @@
 import { invoke, type Model, type ReplyTokens } from "jaz-ts";
 import { copilotModel, localModel, sglangModel, vllmModel } from "jaz-ts/models";
 import {
+  type Rollout,
   rollouts,
   type Sample,
   toFlat,
   toPieces,
   toSkyRl,
-  toTextTurns,
+  toTextSamples,
   toTurns,
   writeJsonLines,
 } from "jaz-ts/training";
@@ -28,11 +29,20 @@ await writeJsonLines(
   samples.map((sample, group) => ({ ...sample, group, reward: sample.outcome === "returned" })),
 );
 
+export interface NumberedSample extends Sample {
+  group: number;
+  reward: boolean;
+}
+export interface ScoredRollout extends Rollout {
+  reward: number;
+}
+for (const rollout of recorder.rollouts) rollout.reward = 1;
+
 const episode = recorder.episode({ group: "count" });
 await invoke({ task: "Count" }, { model: policy, hooks: [episode] });
 recorder.label(episode, { reward: 1 });
 for (const rollout of recorder.rollouts) recorder.label(rollout, { group: rollout.key ?? "other" });
-await writeJsonLines("text.jsonl", rollouts({ tokens: false }).rollouts.flatMap(toTextTurns));
+await writeJsonLines("text.jsonl", rollouts({ tokens: false }).rollouts.flatMap(toTextSamples));
 export const rewards: number[] = toSkyRl(recorder.rollouts).rewards;
 
 export const version: string = await policy.updateWeightsFromDisk({ model_path: "/new", flush_cache: false });
