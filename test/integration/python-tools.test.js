@@ -1,6 +1,6 @@
 import { spawn } from "node:child_process";
 import { once } from "node:events";
-import { existsSync, readdirSync, readFileSync } from "node:fs";
+import { existsSync, readdirSync, readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { CancelledError, UsageError } from "jaz-ts";
 import { approval } from "jaz-ts/hooks";
@@ -11,6 +11,7 @@ import { previewOf } from "../protocol/support.js";
 import { observe, resultOf } from "../support/agent.js";
 import { lines, PYTHON, PYTHONS } from "../support/python.js";
 import { isRunning, scratch } from "../tools/support.js";
+import { watchWarnings } from "../training/support.js";
 
 const FIXTURES = {
   python: PYTHON,
@@ -35,7 +36,7 @@ function captureStderr() {
 describe.each(PYTHONS)("one object on %s", (python) => {
   let shop;
   beforeAll(async () => {
-    const env = { ...FIXTURES.env, REGION: "north", PYTHONSAFEPATH: "1" };
+    const env = { ...FIXTURES.env, REGION: "north", KEY: "sk-live-1234", PYTHONSAFEPATH: "1" };
     shop = await pythonTools("shop.py:Shop", { ...FIXTURES, python, env, args: ["é", [1]], kwargs: { seed: null } });
   });
   afterAll(() => shop[Symbol.asyncDispose]());
@@ -52,7 +53,22 @@ describe.each(PYTHONS)("one object on %s", (python) => {
       ),
     );
     expect(shown).toContain("Amounts are in euros.");
-    expect(shown).not.toMatch(/sk-secret|takings|__enter__/);
+    expect(shown).not.toMatch(/sk-secret|takings|__enter__|_margin/);
+  });
+
+  test("a field that holds a function is no tool", () => {
+    expect(Object.keys(shop)).not.toContain("answer_key");
+  });
+
+  test("an exception does not show the model a secret from env", async () => {
+    await expect(shop.evaluate({ code: 'int(os.environ["KEY"])' })).rejects.toThrow(/ValueError: .* '\[hidden\]'$/);
+  });
+
+  test("further keywords are checked and converted by the hint of **kwargs", async () => {
+    expect(await shop.weigh({ flour: 1 })).toBe("{'flour': 1.0}");
+    await expect(shop.weigh({ flour: "1" })).rejects.toThrow(/this argument is wrong.*flour/);
+    expect(await shop.search({ since: "2024-01-02" })).toContain("datetime.date(2024, 1, 2)");
+    await expect(shop.search({ snice: "2024-01-02" })).rejects.toThrow(/this argument is wrong.*snice/);
   });
 
   test("an agent gets a value, can catch an exception, and cannot get round an approval", async () => {
@@ -78,6 +94,7 @@ describe.each(PYTHONS)("one object on %s", (python) => {
     [{ rate: 5, count: undefined }, "5.0"],
     [{ days: ["2024-01-02"] }, "[datetime.date(2024, 1, 2)]"],
     [{ stock: { 7: ["pen"] } }, "{7: {'pen'}}"],
+    [{ sizes: { 1: "small" } }, "{1: 'small'}"],
   ])("%j arrives as the type of its hint", async (argument, received) => {
     expect(await shop.received(argument)).toContain(received);
   });
@@ -90,6 +107,8 @@ describe.each(PYTHONS)("one object on %s", (python) => {
     ['{ price: "cheap" }', "price is wrong: 'cheap' is not a valid Decimal"],
     ['{ blob: "abc" }', "bytes cannot be made from JSON"],
     ['{ order: { status: "open", day: "2024-01-02", total: 0 } }', /this argument is wrong.*total/],
+    ['{ sizes: { 3: "huge" } }', "'3' is not a valid key"],
+    ['{ filters: { snice: "2024-01-02" } }', /this argument is wrong.*snice/],
     ["{ cuont: 1 }", /this argument is wrong.*cuont/],
   ])("an agent's %s is refused, not changed or dropped", async (argument, reason) => {
     const code = `return shop.received(${argument}).catch((error) => error.message)`;
@@ -153,6 +172,27 @@ describe("the process", () => {
     expect(log).toEqual([]);
   });
 
+  test("a call behind one that cannot be interrupted is known not to have run", async () => {
+    const gate = join(scratch(), "gate");
+    const shop = await open("shop.py:Shop", { timeoutMs: 300 });
+    await expect(shop.wait_stubbornly({ gate_file: gate })).rejects.toThrow("may or may not have had its effect");
+    const failure = await failureOf(shop.evaluate({ code: "self._log.append('ran')" }));
+    expect(failure.message).toContain("evaluate was not called, because Python is still busy");
+    writeFileSync(gate, "");
+    expect(await shop.log()).toEqual([]);
+  });
+
+  test("cleanup that is cut short is reported", async () => {
+    const warnings = watchWarnings();
+    const shop = await open("shop.py:Shop");
+    await shop.evaluate({ code: '__import__("atexit").register(time.sleep, 60) and None' });
+    vi.useFakeTimers({ toFake: ["setTimeout", "clearTimeout"] });
+    const closed = shop[Symbol.asyncDispose]();
+    vi.advanceTimersByTime(5_000).useRealTimers();
+    await closed;
+    expect(warnings()).toEqual([expect.stringContaining("killed before it had cleaned up")]);
+  });
+
   test("a crash is seen although a child holds the pipes, and the world is not silently reset", async () => {
     const shop = await open("shop.py:Shop");
     const [, server] = await shop.start_server();
@@ -199,6 +239,36 @@ describe("targets", () => {
     expect([Object.keys(tools), await tools.show({ x: [1] })]).toEqual([["show"], "[1]"]);
   });
 
+  test("a module's partials and decorated functions do not vanish, and imported ones stay out", async () => {
+    const timing = lines("def timed(f): return lambda **given: f(**given)", "@timed", "def other(): ...");
+    const source = lines(
+      "import functools",
+      "from timing import other, timed",
+      "@timed",
+      "def add(a, b): return a + b",
+      "def _query(db, text): return [db, text]",
+      "query, echo = functools.partial(_query, db=1), functools.partial(print)",
+    );
+    const tools = await open("env.py", { cwd: scratch({ "env.py": source, "timing.py": timing }) });
+    expect([Object.keys(tools), await tools.add({ a: 1, b: 2 })]).toEqual([["add", "query"], 3]);
+  });
+
+  test("the docstring that Python generates for a dataclass, with its defaults, is never shown", async () => {
+    const source = lines(
+      "import dataclasses, functools",
+      "@dataclasses.dataclass",
+      "class Search:",
+      '    key: str = "sk-secret"',
+      '    def __call__(self, text: str): "Searches the web."',
+      "class Silent(Search):",
+      "    def __call__(self): ...",
+      'tools = {"a": Search(), "b": Silent(), "c": functools.partial(Search(), text=""), "d": Search}',
+    );
+    const shown = await previewOf(await open("env.py:tools", { cwd: scratch({ "env.py": source }) }));
+    expect(shown).toContain("Searches the web.");
+    expect(shown).not.toContain("sk-secret");
+  });
+
   test("a factory's dict can give schemas, and what a partial has bound cannot be replaced", async () => {
     const source = lines(
       "import contextlib, functools",
@@ -226,6 +296,23 @@ describe("targets", () => {
     expect(await tools.double({ values: [1, 2] })).toEqual([2, 4]);
     expect(await tools.gaps()).toEqual([[{ day: null, count: null }], null, ["2024-02-29T00:00:00"]]);
     await expect(tools.twin_columns()).rejects.toThrow("two columns of one name");
+    expect(await tools.quiz()).toEqual({ questions: [{ text: "Why?" }] });
+
+    expect(await tools.dtypes({ rates: [1], counts: [[1]] })).toEqual(["float32", "int64"]);
+    await expect(tools.dtypes({ rates: [1], counts: [[1.5]] })).rejects.toThrow("1.5 is no integer");
+    expect(await previewOf(tools)).toContain("start: number /* first row (at least 1)");
+    expect(await tools.page({ start: 1 })).toEqual([1, 10]);
+    await expect(tools.page({ start: 0 })).rejects.toThrow("0 is not at least 1");
+    await expect(tools.page({ start: 1, limit: 51 })).rejects.toThrow("51 is not at most 50");
+
+    for (const [code, json] of [
+      ['pd.DataFrame({"sales": [5]}, index=[2019])', '[{"index":2019,"sales":5}]'],
+      ['pd.DataFrame({"sales": [5]}, index=range(2019, 2020))', '[{"index":2019,"sales":5}]'],
+      ['pd.DataFrame({"year": [2019]}).set_index("year", drop=False)', '[{"year_":2019,"year":2019}]'],
+      ["pd.Series([3, 2, 1], index=[2020, 1999, 1999])", "[[2020,3],[1999,2],[1999,1]]"],
+    ]) {
+      expect(JSON.stringify(await tools.evaluate({ code }))).toBe(json);
+    }
   });
 });
 

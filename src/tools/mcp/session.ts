@@ -159,7 +159,8 @@ export function stderrNote(stderr: string, address: ServerAddress): string {
   return tail && ` It wrote:\n${tail}`;
 }
 
-function redactSecrets(text: string, address: ServerAddress): string {
+/** Hides the long words of a server's headers, query or `env`. */
+export function redactSecrets(text: string, address: ServerAddress): string {
   const secrets =
     "url" in address
       ? [...Object.values(address.headers), ...address.url.searchParams.values()]

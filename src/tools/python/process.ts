@@ -55,6 +55,13 @@ export class PythonProcess implements Transport {
     createInterface({ input: child.stdout }).on("line", (line) => this.#receive(line));
     child.stderr.setEncoding("utf8").on("data", (text: string) => this.#print(text));
     child.once("exit", (code, signal) => {
+      // Python kills itself at the same deadline, so the signal is what shows that its cleanup was cut short.
+      if (this.endReason && signal === (HAS_GROUPS ? "SIGKILL" : "SIGTERM")) {
+        process.emitWarning(
+          `The Python of pythonTools was killed before it had cleaned up, for which it has ${EXIT_MS / 1_000} seconds; ` +
+            "do slow work, such as saving, in a call before you close the tools.",
+        );
+      }
       this.endReason ??= signal ? `Python was killed by ${signal}` : `Python exited with code ${code}`;
       this.#kill();
       setTimeout(() => {

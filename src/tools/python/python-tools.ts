@@ -9,7 +9,7 @@ import { ToolError } from "../errors.js";
 import { listedTool, type McpTool, toolRecord } from "../mcp/listed-tools.js";
 import { type McpOptions, timeoutsOf } from "../mcp/options.js";
 import { resultValue } from "../mcp/result.js";
-import { loadClient, newClient, redactedReason, stderrNote } from "../mcp/session.js";
+import { loadClient, newClient, redactedReason, redactSecrets, stderrNote } from "../mcp/session.js";
 import { jsonProblem } from "./json-check.js";
 import { type PythonCommand, PythonProcess } from "./process.js";
 
@@ -53,20 +53,39 @@ export async function pythonTools<Name extends string = string>(
   const python = new PythonProcess(command);
   const { client, listed } = await load(target, python, command, { timeout: startTimeoutMs, signal: options.signal });
 
+  const redact = (text: string) => redactSecrets(text, { ...command, args: [] });
+  /** Whether Python may still be running a call that was cancelled or timed out. */
+  let mayBeBusy = false;
+
   // Unlike an MCP server, the process is never started again: the agent would go on in a world that has been reset.
   async function call(tool: ListedTool, argument: Record<string, unknown>, signal: AbortSignal): Promise<unknown> {
     const { name } = tool;
+    const request = { signal, timeout: timeoutMs };
+    signal.throwIfAborted();
+    // Python answers in order, so a call that is held back until it answers is known not to have run.
+    if (mayBeBusy)
+      mayBeBusy = await client.ping(request).then(
+        () => false,
+        () => true,
+      );
     signal.throwIfAborted();
     if (python.endReason) throw new ToolError(`${name} cannot be called, because ${python.endReason}.`);
+    if (mayBeBusy) {
+      throw new ToolError(
+        `${name} was not called, because Python is still busy with an earlier call; try again later.`,
+      );
+    }
     const toolDefinition = { ...tool, outputSchema: undefined };
     const reply = await client
-      .callTool({ name, arguments: argument }, { signal, timeout: timeoutMs, toolDefinition })
+      .callTool({ name, arguments: argument }, { ...request, toolDefinition })
       .catch((error: unknown) => {
+        mayBeBusy = true;
         signal.throwIfAborted();
-        const reason = python.endReason ?? (isTimeout(error) ? `timeoutMs is ${timeoutMs}` : messageOf(error));
+        const reason = python.endReason ?? (isTimeout(error) ? `timeoutMs is ${timeoutMs}` : redact(messageOf(error)));
         throw new ToolError(`${name} did not finish (${reason}), and may or may not have had its effect.`);
       });
-    return (resultValue(name, reply) as { result: unknown }).result;
+    const content = reply.content.map((part) => (part.type === "text" ? { ...part, text: redact(part.text) } : part));
+    return (resultValue(name, { ...reply, content }) as { result: unknown }).result;
   }
 
   // Calls wait here. In Python, the next one could start between its own cancellation and that of the one before it.

@@ -13,6 +13,8 @@ import uuid
 from collections import abc, deque
 from typing import Annotated, Any, Literal, get_args, get_origin
 
+from .limits import limits_of
+
 SCALARS = {type(None): "null", bool: "boolean", int: "integer", float: "number", str: "string"}
 TIMES = (datetime.date, datetime.time)
 AS_TEXT = (decimal.Decimal, pathlib.PurePath, uuid.UUID)
@@ -58,7 +60,9 @@ def fields_of(kind: type, from_agent: bool) -> tuple[dict[str, Any], dict[str, A
     if dataclasses.is_dataclass(kind):
         fields = {one.name: one for one in dataclasses.fields(kind) if one.init or not from_agent}
         optional = [name for name, one in fields.items() if not (one.default is one.default_factory is unknown)]
-        defaults = {name: fields[name].default for name in optional}
+        # A private field is shown only if the agent cannot make the object without it.
+        fields = [name for name in fields if not name.startswith("_") or (from_agent and name not in optional)]
+        defaults = {name: kind.__dataclass_fields__[name].default for name in optional if name in fields}
     elif issubclass(kind, tuple) and hasattr(kind, "_fields"):
         fields, defaults = kind._fields, kind._field_defaults
     elif hasattr(kind, "model_fields"):
@@ -77,13 +81,50 @@ def fields_of(kind: type, from_agent: bool) -> tuple[dict[str, Any], dict[str, A
     return {name: hints.get(name, Any) for name in fields}, defaults
 
 
-def bare(hint: Any) -> Any:
-    """The hint without aliases, NewType, Annotated and the like."""
-    if get_origin(hint) in WRAPPERS:
-        return bare(get_args(hint)[0])
+def unwrapped(hint: Any) -> Any:
+    """What is inside an alias, a NewType, Annotated or the like. Any other hint is given back."""
+    origin = get_origin(hint) or hint
+    if origin in WRAPPERS:
+        return get_args(hint)[0]
     if isinstance(hint, typing.NewType):
-        return bare(hint.__supertype__)
-    return bare(hint.__value__) if type(hint).__name__ == "TypeAliasType" else hint
+        return hint.__supertype__
+    if type(origin).__name__ != "TypeAliasType":
+        return hint
+    given = dict(zip(origin.__type_params__, get_args(hint), strict=False))
+    parameters = getattr(origin.__value__, "__parameters__", ()) if given else ()
+    return origin.__value__[tuple(given.get(one, Any) for one in parameters)] if parameters else origin.__value__
+
+
+def bare(hint: Any) -> Any:
+    inner = unwrapped(hint)
+    return hint if inner is hint else bare(inner)
+
+
+def is_pydantic_field(value: Any) -> bool:
+    return isinstance(value, getattr(sys.modules.get("pydantic.fields"), "FieldInfo", ()))
+
+
+def is_ndarray(kind: type) -> bool:
+    return kind.__module__ == "numpy" and kind.__name__ == "ndarray"
+
+
+def array_element(arguments: tuple[Any, ...]) -> tuple[Any, Any]:
+    """From the arguments of an ndarray's hint: the built-in type of an element, and the dtype if one is named."""
+    numpy = sys.modules["numpy"]
+    scalar = (*get_args(arguments[1]), None)[0] if len(arguments) == 2 else None
+    scalar = get_origin(scalar) or scalar
+    for family, builtin in ((numpy.bool_, bool), (numpy.integer, int), (numpy.floating, float), (numpy.str_, str)):
+        if isinstance(scalar, type) and issubclass(scalar, family):
+            return builtin, builtin if scalar in (family, numpy.signedinteger, numpy.unsignedinteger) else scalar
+    return Any, scalar if scalar in numpy.sctypeDict.values() else None
+
+
+def notes_of(hint: Any, from_agent: bool) -> list[str]:
+    """What an Annotated hint tells the model."""
+    notes = [note.description if is_pydantic_field(note) else note for note in hint.__metadata__]
+    limits = [text for text, _ in limits_of(hint.__metadata__)] if from_agent else []
+    texts = dict.fromkeys(note for note in notes if isinstance(note, str))
+    return [*texts, f"({', '.join(limits)})"] if limits else [*texts]
 
 
 def object_schema(
@@ -108,12 +149,10 @@ def schema_of(hint: Any, from_agent: bool = False, outer: tuple[Any, ...] = ()) 
         return schema_of(inner, from_agent, (*outer, hint))
 
     if get_origin(hint) is Annotated:
-        notes = [note for note in hint.__metadata__ if isinstance(note, str)]
+        notes = notes_of(hint, from_agent)
         return part(hint.__origin__) | ({"description": " ".join(notes)} if notes else {})
-    if get_origin(hint) in WRAPPERS:
-        return part(get_args(hint)[0])
-    if bare(hint) is not hint:
-        return part(bare(hint))
+    if (inner := unwrapped(hint)) is not hint:
+        return part(inner)
     kind, arguments = get_origin(hint) or hint, get_args(hint)
     if kind in UNIONS:
         return {"anyOf": [part(one) for one in arguments]}
@@ -128,12 +167,16 @@ def schema_of(hint: Any, from_agent: bool = False, outer: tuple[Any, ...] = ()) 
         return {"type": "string", "description": f"ISO {kind.__name__}"}
     if issubclass(kind, AS_TEXT):
         return {"type": "string"}
+    if is_ndarray(kind):
+        # A hint seldom says how many dimensions there are.
+        element = part(array_element(arguments)[0])
+        return {"type": "array", "items": element and {"anyOf": [element, {"type": "array", "items": {}}]}}
     if record := fields_of(kind, from_agent):
         hints, defaults = record
         # A field with a default is always there in a result.
         schema = object_schema(hints, defaults if from_agent or is_typed_dict(kind) else {}, from_agent, (*outer, hint))
-        # Otherwise pydantic would drop a misspelt field without a word.
-        is_open = is_typed_dict(kind) or getattr(kind, "model_config", {}).get("extra") == "allow"
+        # Otherwise a misspelt field would be ignored without a word.
+        is_open = getattr(kind, "model_config", {}).get("extra") == "allow"
         return schema | {"additionalProperties": False} if from_agent and not is_open else schema
     if issubclass(kind, abc.Mapping):
         return {"type": "object", "additionalProperties": part(arguments[1]) if len(arguments) == 2 else {}}

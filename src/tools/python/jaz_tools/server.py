@@ -79,6 +79,8 @@ class Server:
         match method:
             case "initialize":
                 return {"result": self.load()}
+            case "ping":
+                return {"result": {}}
             case "tools/list":
                 return {"result": {"tools": [listed(name, tool) for name, tool in self.tools.items()]}}
             case "tools/call":
