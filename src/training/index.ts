@@ -1,5 +1,5 @@
 export { writeJsonLines } from "./json-lines.js";
-export { type Episode, type RolloutRecorder, rollouts } from "./recorder.js";
+export { type RolloutRecorder, rollouts } from "./recorder.js";
 export type { Rollout, RolloutTurn } from "./rollout.js";
 export { NonMonotoneRolloutError, type Sample, toFlat, toPieces, toTurns } from "./samples.js";
 export { toSkyRl } from "./skyrl.js";
