@@ -90,7 +90,7 @@ export function readFlags(): Flags {
     .option("--turns <n>", "most turns of an invoke or a message (default: the suite's)", countUpTo(1_000))
     .option("--calls <n>", "most model calls of a task (default: the suite's)", countUpTo(10_000))
     .option("--window <tokens>", "refuse longer requests (default: the suite's)", numberIn(2_000, 10_000_000))
-    .option("--repeats <n>", "fail a task after this many identical turns in a row", numberIn(2, 1_000))
+    .option("--repeats <n>", "fail a task after this many turns in a row that repeat earlier ones", countUpTo(1_000))
     .option("--fail-fast", "end a conversation at the first message that fails it")
     .option("--max-tokens <n>", "longest reply, reasoning included", countUpTo(1_000_000), 2_048)
     .option("--temperature <t>", "for sampling", numberIn(0, 2, "number"), 0)

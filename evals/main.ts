@@ -50,7 +50,7 @@ function settingOf({ turns, calls, window, repeats, failFast }: Limits, { maxTok
   return [
     `At most ${turns} turns, ${calls} calls and ${maxTokens} tokens a reply; temperature ${temperature}.`,
     window && `The window is ${window} tokens.`,
-    repeats && `${repeats} identical turns in a row fail a task.`,
+    repeats && `${repeats} repeated turns in a row fail a task.`,
     failFast && "A conversation ends at the first message that fails it.",
   ]
     .filter(Boolean)

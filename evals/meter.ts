@@ -31,22 +31,25 @@ export interface Meter {
 
 export function createMeter({ calls, window = Infinity, repeats = Infinity }: Limits, cache?: ReplyCache): Meter {
   const [turns, controller]: [Turn[], AbortController] = [[], new AbortController()];
-  let [inFlight, alike] = [0, 0];
+  const seen = new Set<string>();
+  let [inFlight, repeated] = [0, 0];
   const stop = (reason: Stop) => controller.abort(reason);
   return {
     turns,
     signal: controller.signal,
     async call({ depth, read, request, chars, ask, summarize }) {
       if (turns.length + inFlight >= calls) stop("out of calls");
-      if (alike >= repeats) stop("stuck");
+      if (repeated >= repeats) stop("stuck");
       if (controller.signal.aborted) throw new Error(`The task has ended: ${controller.signal.reason}.`);
       if (chars > window * CHARS_PER_TOKEN) {
         throw new ContextOverflowError(`The request does not fit in the context window of ${window} tokens.`);
       }
       inFlight++;
       const reply = await (cache ? cache(request, ask) : ask()).finally(() => inFlight--);
-      const [turn, last] = [{ depth, read, ...summarize(reply) }, turns.at(-1)];
-      alike = last?.read === read && last.reply === turn.reply ? alike + 1 : 1;
+      const turn = { depth, read, ...summarize(reply) };
+      const key = JSON.stringify([read, turn.reply]);
+      repeated = seen.has(key) ? repeated + 1 : 0;
+      seen.add(key);
       turns.push(turn);
       return reply;
     },

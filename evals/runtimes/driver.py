@@ -47,6 +47,9 @@ HAND_OVER = (
 # It goes by the request before, without the newest output, so it must warn sooner than jaz-ts does.
 HAND_OVER_FRACTION = 0.55
 
+# Tracebacks name each turn's code at random, so no saved reply would be found again, and no turn would seem repeated.
+CELL_NAME = re.compile(r"<repl_[0-9a-f]+_\d+>")
+
 # Whatever else is printed goes to standard error.
 channel = os.fdopen(os.dup(1), "w")
 os.dup2(2, 1)
@@ -160,7 +163,7 @@ class HostModel(BaseLLM):
         return ModelInfo(max_input_tokens=self.window)
 
     def complete(self, messages: list[Any]) -> LLMResponse:
-        plain = [{"role": one["role"], "content": one["content"]} for one in messages]
+        plain = [{"role": one["role"], "content": CELL_NAME.sub("<repl>", one["content"])} for one in messages]
         try:
             reply = ask("complete", messages=plain, depth=HostModel.depth)
         except HostError as error:

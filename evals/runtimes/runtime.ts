@@ -11,7 +11,7 @@ export interface Limits {
   readonly depth?: number;
   /** The most tokens in a request, at `CHARS_PER_TOKEN`. */
   readonly window?: number;
-  /** How many turns in a row may read the same and reply the same. */
+  /** A task fails after so many turns in a row that read and reply just as an earlier one did. */
   readonly repeats?: number;
   /** Whether a conversation ends once it cannot pass. */
   readonly failFast?: boolean;

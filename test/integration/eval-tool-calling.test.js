@@ -55,7 +55,8 @@ test("notes never take the place of the message that is being answered", async (
   expect(JSON.stringify(bodies.at(-1))).toMatch(/^(?!.*page 1\.).*Book Rome/);
 });
 
-test("a model that repeats itself is stopped, and that is its failure", async () => {
-  const { fault, turns } = await attempt(() => "Hm.", { returns: z.string() }, { repeats: 3 });
-  expect([fault, turns.length]).toEqual(["stuck", 4]);
+test("a model that goes round in a circle is stopped, and that is its failure", async () => {
+  const reply = ({ body }) => (body.messages.length % 4 === 1 ? "Hm." : "Well.");
+  const { fault, turns } = await attempt(reply, { returns: z.string() }, { repeats: 2 });
+  expect([fault, turns.length]).toEqual(["stuck", 5]);
 });
