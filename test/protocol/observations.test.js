@@ -69,3 +69,15 @@ test("a bare item, where a list is required, gets the way to wrap it", async () 
   expect(await told("return 1")).toContain("`return [item]`");
   expect(await told('return ["1"]')).not.toContain("[item]");
 });
+
+test.each([
+  ["rows.reduce((a, b) => {\n  return a + b;\n}, rows.length)", "[`rows.reduce` is not a function."],
+  ["[1]\n  .sortBy((row) => {\n    return row;\n  })", "[`[1].sortBy` is not a function."],
+  ["const n: number = rows.first(String(1))", "[`String` or `rows.first` is not a function."],
+])("an engine that does not say what is no function is helped to: %j", async (code, hint) => {
+  expect(await observe(`const rows = {};\n${code}`)).toContain(hint);
+});
+
+test("a method is not blamed when its argument is no function", async () => {
+  expect(await observe("[1].map(5)")).not.toContain("`[1].map`");
+});

@@ -1,5 +1,6 @@
 // What the model is told, beside an error whose own words do not say what to write instead.
 import { type Caller, type CellResult, usesFirstLanguage } from "../../core/repl.js";
+import { lazyImport } from "../../values/lazy-import.js";
 import { printNote } from "../outcome.js";
 
 const NO_NETWORK = "There is no network here: use the inputs and functions that you were given.";
@@ -49,4 +50,17 @@ export function printHint(caller: Caller, result: CellResult): void {
   if (result.kind !== "continue" || !result.error || usesFirstLanguage(caller.chance)) return;
   const hint = hintFor(result.error, result.trace);
   if (hint) printNote(caller, `[${hint}]\n`);
+}
+
+const loadCallees = lazyImport(() => import("./callees.js"));
+
+/** QuickJS says only "not a function". Its stack begins in a built-in if the fault is in an argument instead. */
+export async function printCalleeHint(caller: Caller, result: CellResult, text: string, stack: unknown): Promise<void> {
+  if (result.kind !== "continue" || result.error?.message !== "not a function") return;
+  const line = /^ {2}at line (\d+):/.exec(result.trace ?? "")?.[1];
+  if (!line || usesFirstLanguage(caller.chance) || !/^.*\bturn-/.test(String(stack))) return;
+  const callees = await (await loadCallees()).calleesAt(text, Number(line));
+  const names = callees.map((source) => `\`${source}\``).join(" or ");
+  if (names)
+    printNote(caller, `[${names} is not a function. Print the value that you use there, to see what it is.]\n`);
 }
