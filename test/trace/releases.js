@@ -25,7 +25,7 @@ const REWORDINGS = {
   "protocol/reply.js": [["Nothing was run", "No code ran"]],
   "protocol/catalogue.js": [["more functions are defined", "further functions exist"]],
   "protocol/tool-search.js": [["Also:", "Others:"]],
-  "repl/cell/javascript.js": [["Use it only to hand over", "It is only for handing over"]],
+  "repl/cell/javascript.js": [["Call the functions that you are given directly. ", ""]],
   "repl/python/prompt.js": [["This is Python 3.14.", "You write Python 3.14."]],
   "repl/prompt.js": [["A reply may compute", "Each reply may work"]],
   "repl/outcome.js": [["`Uncaught ${name}", "`Nothing caught a ${name}"]],

@@ -28,12 +28,14 @@ const REPL_PROMPT =
 const FINISH_PROMPT = "To finish, deliver the result itself with a top-level `return value`.";
 const GIVE_UP_PROMPT = ' If the task cannot be done, `throw new Error("why")` at top level.';
 
-// The example is concrete because, shown `{ task, ...inputs }`, small models delegate their whole task.
+// The example is concrete because, shown `{ task, ...inputs }`, small models delegate their whole task. Unless the
+// conditions come first, they take it for the way to call any function.
 const INVOKE_PROMPT =
+  "Call the functions that you are given directly. Only to hand over when your context is nearly full, for a part " +
+  "that needs judgement on more than you can read, or if you are asked for sub-invokes, " +
   '`await invoke({ task: "Name the topic", text: part }, { returns: "string" })` gives the result of a fresh model ' +
-  "with a REPL like yours, which sees only the data and functions that you pass. `returns` is optional: a type in a " +
-  "string. Promise.all runs several at once. Use it only to hand over when your context is nearly full, for a part " +
-  "that needs judgement on more than you can read, or if you are asked for sub-invokes.";
+  "with a REPL like yours. It sees only the data and functions that you pass. `returns` is optional: a type in a " +
+  "string. Promise.all runs several at once.";
 
 const HISTORY_PROMPT = "`__history__[turn]` is { reply, code, output, error } for each turn from 0, uncut.";
 
