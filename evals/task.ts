@@ -87,6 +87,9 @@ export function faultOf(task: Task, value: unknown, subInvokes: number): string 
 }
 
 export const episodeOf = (task: Task): Episode => ({
-  ...task,
+  task: task.task,
+  data: task.data,
+  functions: task.functions,
+  returns: task.returns,
   check: (value, { subInvokes }) => ({ fault: faultOf(task, value, subInvokes), expected: task.expected }),
 });
