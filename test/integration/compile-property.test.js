@@ -3,7 +3,7 @@ import { tool } from "jaz-ts";
 import { nativeRepl, sandboxRepl } from "jaz-ts/repl";
 import { compileWorkflow } from "jaz-ts/trace";
 import { expect, test } from "vitest";
-import { load, outcomeOf, traced, tree } from "./compile-support.js";
+import { load, outcomeOf, traced, tree } from "../trace/compile-support.js";
 
 const RUNS = 40;
 const SEED = 6;

@@ -3,7 +3,7 @@ import { budgetForcing, iterationLimit, readBeforeReturn, validateCode, validate
 import { nativeRepl, sandboxRepl } from "jaz-ts/repl";
 import { describe, expect, test } from "vitest";
 import { z } from "zod";
-import { compiled, faithful, refusalOf } from "./compile-support.js";
+import { compiled, faithful, refusalOf } from "../trace/compile-support.js";
 
 const rows = () => ({ rows: [3, 1, 2] });
 

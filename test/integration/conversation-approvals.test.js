@@ -6,8 +6,8 @@ import { memoryStore } from "jaz-ts/store";
 import { scripted } from "jaz-ts/testing";
 import { readTrace, replay, resume, toAtif } from "jaz-ts/trace";
 import { describe, expect, test } from "vitest";
+import { allTold, approveAll, counted, failure, lastTold, refundsWait, stored } from "../conversation/support.js";
 import { newPath } from "../trace/support.js";
-import { allTold, approveAll, counted, failure, lastTold, refundsWait, stored } from "./support.js";
 
 /** A shop whose plain functions read data that changes, and count their calls. */
 function shop() {
