@@ -81,7 +81,7 @@ export async function firstRequest(brief: Brief, protocol: Protocol, state: Agen
       saved?.replaced.filter((name) => now.has(name) && !parts.ownInputs.includes(name)) ?? [],
     );
     const inputs = changed.filter(({ name }) => !isLongRepeat(name));
-    // Among fewer inputs, one may be shown otherwise. A replay has compared its value already.
+    // A preview can depend on the inputs before it, so this one may differ from the one that a replay compares.
     const markPreview = ({ name, text }: VariablePreview) =>
       text !== shown.get(name)?.text && brief.markWording?.({ [`input ${name}`]: text });
     last = (await protocol.open({ ...brief, inputs, scope: [], isFollowUp: true, markPreview })).at(-1);
@@ -90,7 +90,7 @@ export async function firstRequest(brief: Brief, protocol: Protocol, state: Agen
   // The inputs come before the user's words, so that new conversations share a prefix that providers can cache.
   const end = earlier.length === 0 && written.endsWith(ending) ? written.length - ending.length : 0;
   const noted = notes.map((note) => `[${note}]`).join("\n\n");
-  // This message is joined to the report on how the last one ended.
+  // The transcript ends with our report on how the last message ended, and this message is appended to that.
   const report = earlier.at(-1)?.role === "user" ? (earlier.at(-1) as Message).content : "";
   brief.markWording?.({ report, noted });
   const pieces = [written.slice(0, end).trimEnd(), noted, userMessage(parts.text), written.slice(end)];

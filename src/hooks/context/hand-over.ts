@@ -41,7 +41,7 @@ function handOverCode(
   { names, history }: WarnedAgent,
   { notesName, historyName, spread, argument, call }: Syntax,
 ): string {
-  const lists = [historyName, "__history__"].filter((name) => (name === historyName ? names.includes(name) : history));
+  const lists = [...(names.includes(historyName) ? [historyName] : []), ...(history ? ["__history__"] : [])];
   const turns = lists.length > 0 ? [argument(historyName, `[${lists.map((name) => spread + name).join(", ")}]`)] : [];
   const own = names.filter((name) => name !== notesName && name !== historyName).map((name) => argument(name));
   return call([...own, argument(notesName, NOTES), ...turns].join(", "));

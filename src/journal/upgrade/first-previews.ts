@@ -128,7 +128,7 @@ export function isSameVariable(before: TraceInput, block: RecordedPreview | unde
   const [shorter, longer] = (was && is && was.length > is.length ? [is, was] : [was, is]) as [string[], string[]];
   const cut = before.preview.includes("…");
   if (!isDeepStrictEqual(shorter, cut ? longer.slice(0, shorter.length) : longer)) return false;
-  // A history is now shown in another form, and its turns were compared when they were replayed.
+  // Release 0.1.0 showed a history as plain data. Its turns were compared when they were replayed.
   if (isHistory(value)) return true;
   return isData || !block || !preview || block.kind === SEARCH || showsTheSame(block, preview, value);
 }

@@ -58,7 +58,7 @@ export class SdkCaller {
         const failure = parseFailure(error);
         this.#recordBrokenStream(error, failure);
         const correction =
-          correctionFor(failure, sent) ?? (!this.#hasReceivedTokens && withoutTokenFields(error, sent));
+          correctionFor(failure, sent) ?? (!this.#hasReceivedTokens && withoutTokenFields(error, failure, sent));
         if (!correction || corrections === MAX_CORRECTIONS) throw error;
         if (correction.ceiling && !correction.outputLimit) loweringError = error;
         changes = { ...changes, ...correction };

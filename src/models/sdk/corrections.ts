@@ -1,6 +1,6 @@
 import { ModelError } from "../../values/errors.js";
 import { toModelError } from "../classify.js";
-import { type ParsedFailure, parseFailure } from "../failure.js";
+import type { ParsedFailure } from "../failure.js";
 import { TOKEN_IDS_FIELD } from "./token-ids.js";
 
 /** The request settings on which servers differ, and which can be corrected after a refusal. */
@@ -65,8 +65,12 @@ function withoutNamedTokenFields(failure: ParsedFailure, variant: RequestVariant
 }
 
 /** Some servers do not name a field that they refuse. So all are dropped, unless the cause is known, as for an overflow. */
-export function withoutTokenFields(error: unknown, variant: RequestVariant): RequestCorrection | undefined {
-  if (!mayRefuseTokenFields(parseFailure(error), variant)) return undefined;
+export function withoutTokenFields(
+  error: unknown,
+  failure: ParsedFailure,
+  variant: RequestVariant,
+): RequestCorrection | undefined {
+  if (!mayRefuseTokenFields(failure, variant)) return undefined;
   const { constructor: kind } = toModelError(error, { id: "", baseUrl: undefined, keyAdvice: "", secrets: [] });
   return kind === ModelError ? { tokenFields: [], isGuess: true } : undefined;
 }
