@@ -252,6 +252,43 @@ export function reviewSuite(make) {
     });
   });
 
+  describe.skipIf(isPython)("code that would make other calls than it seems to", () => {
+    const shop = () => {
+      const paid = [];
+      const pay = (...amounts) => paid.push(...amounts);
+      return { paid, inputs: { pay, till: { pay }, sales: [1, 2], amount: 1 } };
+    };
+
+    test.each([
+      ["return pay(amount: 100)", "`amount:` on line 1"],
+      ["const n: number = 2;\r\nawait till.pay(\r\n  n,\r\n  amount : 'all',\r\n);", "`amount:` on line 4"],
+      ["const twice = (amount: number) => pay(amount, amount); pay(/* é */ amount: 100)", "`amount:` on line 1"],
+      ["pay([amount: 100])", "`amount:` on line 1"],
+      ["pay((amount: 100))", "`amount:` on line 1"],
+      ["return pay(1);\nreturn await pay(2);", "on line 1 ends your code, so `pay` would not be called"],
+      ["pay(1);\nreturn 1;\nif (amount) till.pay(2);", "on line 2 ends your code, so `till.pay` would not be called"],
+    ])("is refused before any call: %j", async (code, reason) => {
+      const { paid, inputs } = shop();
+      const { value, seen } = await run([code, "return 'second'"], inputs);
+      expect([value, paid, seen]).toEqual(["second", [], [expect.stringContaining(reason)]]);
+    });
+
+    test.each([
+      "const f = async (amount: number, n?: number) => pay(amount); await f(5); return 0",
+      "const o: { amount: number } = { amount: 5 }; pay(!o ? amount : o.amount); return [amount]",
+      "const n: number = 5; pay(n as number); return [n!, n satisfies number, true ? n! : n]",
+      "class A { constructor(private n: number) { pay(n) } }; enum E { n = 1 }; new A(5); return E.n",
+      "return later();\nfunction later() { return pay(5) }",
+      "return pay(5);\nreturn pay( 5 );",
+      "return pay(5);\nconsole.log(sales.map(String));",
+      "if (!amount) return 0;\nreturn pay(5);",
+    ])("does not include %j", async (code) => {
+      const { paid, inputs } = shop();
+      await run(code, inputs);
+      expect(paid).toEqual([5]);
+    });
+  });
+
   describe("a promise in a result", () => {
     const children = say("[1, 2].map((n) => invoke({ n }))", "[invoke(n=n) for n in [1, 2]]");
 

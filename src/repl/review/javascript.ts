@@ -7,9 +7,11 @@ import { parseCell } from "../cell/parse.js";
 import type { ReplSettings } from "../settings.js";
 import { misusedAsyncCallback } from "./async-callbacks.js";
 import { describeValue, type FoundWrite, findWrites } from "./input-writes.js";
+import { namedArgument } from "./named-arguments.js";
 import { reviewSummary } from "./review.js";
 import type { StatementSummary } from "./summary.js";
 import { innerOf, uncalledFunctions } from "./uncalled.js";
+import { unreachableCall } from "./unreachable-calls.js";
 
 /** One use of a name. `declaredAt` is the offset of a local variable's declaration, and absent for the REPL's. */
 interface NameUse {
@@ -108,10 +110,14 @@ export async function reviewCell(
   { settings, reserved }: { settings: ReplSettings; reserved: ReadonlySet<string> },
 ): Promise<CodeReview> {
   try {
-    const { program } = await parseCell(code);
+    const cell = await parseCell(code);
+    const { program } = cell;
     const isUnnamedExport = (node: AnyNode) => node.type === "FunctionDeclaration" && !node.id;
     if (program.body.map(innerOf).some(isUnnamedExport)) return { problem: UNNAMED_EXPORT };
-    const problem = misusedAsyncCallback(program, context.inputs);
+    const problem =
+      (await namedArgument(code, cell)) ??
+      misusedAsyncCallback(program, context.inputs) ??
+      unreachableCall(cell, context.inputs);
     if (problem) return { problem };
     const writes = findWrites(program, context.inputs).slice(0, MAX_WRITES);
     const statements = writes.length > 0 ? summarise(program, writes, await usesIn(program, reserved)) : [];
