@@ -325,3 +325,16 @@ test("a constructor loads no schema library", () => {
     process.stdout.write(await tool({ description: "Echoes", input: String, run: (text) => text })("done"));`;
   expect(execFileSync(process.execPath, ["--input-type=module", "-e", program], { encoding: "utf8" })).toBe("done");
 });
+
+test.each([
+  [z.array(z.union([z.string(), z.number()])), [false], "at [0]: expected string, or expected number, found false"],
+  [mini.union([mini.string(), mini.null()]), 1, "expected string, or expected null, found 1"],
+  [
+    z.union([z.object({ id: z.number() }), z.object({ name: z.string() }), z.literal("none")]),
+    { id: "7" },
+    `at id: expected number, or at name: expected string, or expected "none", found {id: "7"}`,
+  ],
+  [z.union([z.string(), z.number()], "Give a name or an id"), true, "Give a name or an id, found true"],
+])("a value that fits no member of a Zod union is told what each expects: %#", async (returns, value, reason) => {
+  expect(await problem(returns, value)).toBe(reason);
+});

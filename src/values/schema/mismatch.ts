@@ -34,7 +34,7 @@ export const valueAt = (root: unknown, path: readonly PropertyKey[]): unknown =>
 const stepText = (step: PathStep) =>
   typeof step === "object" ? step.text : accessorText(typeof step === "string" ? clip(step, 40) : step);
 
-function mismatchText({ path, message }: Mismatch): string {
+export function mismatchText({ path, message }: Mismatch): string {
   const location = cutMiddle(path.map(stepText).join("").replace(/^\./, ""), 120, () => "…").replace("\n[…]\n", "…");
   return `${location && `at ${location}: `}${oneLine(message, 320)}`;
 }
