@@ -326,15 +326,25 @@ test("a constructor loads no schema library", () => {
   expect(execFileSync(process.execPath, ["--input-type=module", "-e", program], { encoding: "utf8" })).toBe("done");
 });
 
-test.each([
-  [z.array(z.union([z.string(), z.number()])), [false], "at [0]: expected string, or expected number, found false"],
-  [mini.union([mini.string(), mini.null()]), 1, "expected string, or expected null, found 1"],
-  [
-    z.union([z.object({ id: z.number() }), z.object({ name: z.string() }), z.literal("none")]),
-    { id: "7" },
-    `at id: expected number, or at name: expected string, or expected "none", found {id: "7"}`,
-  ],
-  [z.union([z.string(), z.number()], "Give a name or an id"), true, "Give a name or an id, found true"],
-])("a value that fits no member of a Zod union is told what each expects: %#", async (returns, value, reason) => {
-  expect(await problem(returns, value)).toBe(reason);
+describe("a value that fits no member of a Zod union", () => {
+  const tagged = z.union(
+    ["pay", "refund", "hold"].map((kind) => z.object({ kind: z.literal(kind), cents: z.number() })),
+  );
+  const rows = z.array(z.object({ id: z.number() }));
+
+  test.each([
+    [z.array(z.union([z.string(), z.number()])), [false], "at [0]: expected string or number, found false"],
+    [mini.union([mini.string(), mini.null()]), 1, "expected string or null, found 1"],
+    [z.union([z.string(), rows]), [{ id: 1 }, { id: "2" }], 'at [1].id: expected number, found "2"'],
+    [tagged, { kind: "hold", cents: "5" }, 'at cents: expected number, found "5"'],
+    [tagged, { kind: "Pay", cents: 5 }, 'at kind: expected "pay" or "refund" or "hold", found "Pay"'],
+    [
+      z.union([z.object({ id: z.number() }), z.object({ name: z.string() })]),
+      { id: "7" },
+      'at id: expected number, or at name: expected string, found {id: "7"}',
+    ],
+    [z.union([z.string(), z.number()], "Give a name or an id"), true, "Give a name or an id, found true"],
+  ])("is told what the closest members expect: %#", async (returns, value, reason) => {
+    expect(await problem(returns, value)).toBe(reason);
+  });
 });

@@ -252,40 +252,32 @@ export function reviewSuite(make) {
     });
   });
 
-  describe.skipIf(isPython)("code that would make other calls than it seems to", () => {
-    const shop = () => {
+  describe.skipIf(isPython)("a named argument", () => {
+    async function paidBy(replies) {
       const paid = [];
-      const pay = (...amounts) => paid.push(...amounts);
-      return { paid, inputs: { pay, till: { pay }, sales: [1, 2], amount: 1 } };
-    };
+      return { paid, ...(await run(replies, { pay: (...amounts) => paid.push(...amounts), amount: 1 })) };
+    }
 
     test.each([
       ["return pay(amount: 100)", "`amount:` on line 1"],
-      ["const n: number = 2;\r\nawait till.pay(\r\n  n,\r\n  amount : 'all',\r\n);", "`amount:` on line 4"],
-      ["const twice = (amount: number) => pay(amount, amount); pay(/* é */ amount: 100)", "`amount:` on line 1"],
+      ['pay("to": "bob")', '`"to":` on line 1'],
+      ["const n: number = 2;\r\nawait pay(\r\n  n,\r\n  amount /* all */ : 9 // cents\r\n);", "`amount:` on line 4"],
+      ["const twice = (amount: number) => pay(amount, amount); pay(twice.length: 100)", "`twice.length:` on line 1"],
       ["pay([amount: 100])", "`amount:` on line 1"],
       ["pay((amount: 100))", "`amount:` on line 1"],
-      ["return pay(1);\nreturn await pay(2);", "on line 1 ends your code, so `pay` would not be called"],
-      ["pay(1);\nreturn 1;\nif (amount) till.pay(2);", "on line 2 ends your code, so `till.pay` would not be called"],
-    ])("is refused before any call: %j", async (code, reason) => {
-      const { paid, inputs } = shop();
-      const { value, seen } = await run([code, "return 'second'"], inputs);
+    ])("is not removed as a type, which would pass its name: %j", async (code, reason) => {
+      const { value, paid, seen } = await paidBy([code, "return 'second'"]);
       expect([value, paid, seen]).toEqual(["second", [], [expect.stringContaining(reason)]]);
     });
 
     test.each([
-      "const f = async (amount: number, n?: number) => pay(amount); await f(5); return 0",
-      "const o: { amount: number } = { amount: 5 }; pay(!o ? amount : o.amount); return [amount]",
+      "const f = async (amount: number = 1, n?: number, ...more: number[]) => pay(amount); return f(5)",
+      "const f = ({ amount }: { amount: number }, [n]: [n: number] = [0]) => pay(amount + n); return f({ amount: 5 })",
+      "const o: { amount: number } = { amount: 5 }; return pay(!o ? amount : o.amount)",
       "const n: number = 5; pay(n as number); return [n!, n satisfies number, true ? n! : n]",
-      "class A { constructor(private n: number) { pay(n) } }; enum E { n = 1 }; new A(5); return E.n",
-      "return later();\nfunction later() { return pay(5) }",
-      "return pay(5);\nreturn pay( 5 );",
-      "return pay(5);\nconsole.log(sales.map(String));",
-      "if (!amount) return 0;\nreturn pay(5);",
-    ])("does not include %j", async (code) => {
-      const { paid, inputs } = shop();
-      await run(code, inputs);
-      expect(paid).toEqual([5]);
+      "class A { constructor(private n: number) { pay(n) } }; new A(5); return 0",
+    ])("is not seen in %j", async (code) => {
+      expect((await paidBy(code)).paid).toEqual([5]);
     });
   });
 

@@ -1,7 +1,6 @@
 import { SourceMap as MapReader } from "node:module";
 import type MagicString from "magic-string";
 import { SourceMap, type SourceMapSegment } from "magic-string";
-import { typeStrippingMap } from "../../repl/cell/parse.js";
 
 /** A statement as the user typed it, with the context that it needs from earlier statements. */
 export interface OriginalStatement {
@@ -20,7 +19,7 @@ export const mayDeclare = (text: string): boolean => /=>|\b(function|class)\b|\)
  * function's types and doc comment, and a class's private members. `code` starts on `line` of its script.
  */
 export async function sourceMapComment(code: MagicString, { text, comment, types }: OriginalStatement, line: number) {
-  const typeMap = code.original === text ? undefined : new MapReader((await typeStrippingMap(text)) as never);
+  const typeMap = code.original === text ? undefined : await typeStrippingMap(text);
   const commentLines = comment.split("\n").length;
   const toOriginal = ([column, , row = 0, at = 0]: SourceMapSegment): SourceMapSegment => {
     const entry = typeMap?.findEntry(row, at);
@@ -33,4 +32,16 @@ export async function sourceMapComment(code: MagicString, { text, comment, types
   const map = new SourceMap({ ...decoded, ...source, mappings: decoded.mappings.map((row) => row.map(toOriginal)) });
   const whole = { version: 3, sections: [{ offset: { line: line - 1, column: 0 }, map }] };
   return `\n//# sourceMappingURL=data:application/json;base64,${Buffer.from(JSON.stringify(whole)).toString("base64")}`;
+}
+
+async function typeStrippingMap(text: string): Promise<MapReader> {
+  const { transform } = await import("sucrase");
+  const { sourceMap } = transform(text, {
+    transforms: ["typescript"],
+    disableESTransforms: true,
+    keepUnusedImports: true,
+    filePath: "console.ts",
+    sourceMapOptions: { compiledFilename: "console.js" },
+  });
+  return new MapReader(sourceMap as never);
 }

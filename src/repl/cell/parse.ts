@@ -1,8 +1,6 @@
 import { type Options, type Program, parse } from "acorn";
 import { simple } from "acorn-walk";
-import type { Options as SucraseOptions } from "sucrase";
 import { lazyImport } from "../../values/lazy-import.js";
-import type { SourceMapJson } from "../../values/source/mappings.js";
 import { clip, formatCount } from "../../values/text.js";
 
 export interface ParsedCell {
@@ -12,7 +10,7 @@ export interface ParsedCell {
 }
 
 const MAX_CELL_CHARS = 1_000_000;
-const ACORN_OPTIONS: Options = {
+export const ACORN_OPTIONS: Options = {
   ecmaVersion: "latest",
   allowReturnOutsideFunction: true,
   allowAwaitOutsideFunction: true,
@@ -20,11 +18,6 @@ const ACORN_OPTIONS: Options = {
   allowHashBang: false,
   locations: true,
   ranges: true,
-};
-const SUCRASE_OPTIONS: SucraseOptions = {
-  transforms: ["typescript"],
-  disableESTransforms: true,
-  keepUnusedImports: true,
 };
 
 const loadSucrase = lazyImport(() => import("sucrase"));
@@ -56,7 +49,11 @@ function parsePlain(text: string): ParsedCell | undefined {
 async function parseTyped(text: string): Promise<ParsedCell> {
   const { transform } = await loadSucrase();
   try {
-    const { code } = transform(text, SUCRASE_OPTIONS);
+    const { code } = transform(text, {
+      transforms: ["typescript"],
+      disableESTransforms: true,
+      keepUnusedImports: true,
+    });
     // Sucrase silently drops a namespace, with all the values in it.
     const namespaces = (source: string) => source.match(/^[ \t]*(export )?(namespace|module) [\w$.]+\s*\{/gm)?.length;
     if (namespaces(text) !== namespaces(code)) throw new SyntaxError("namespaces are not supported; use an object");
@@ -64,13 +61,6 @@ async function parseTyped(text: string): Promise<ParsedCell> {
   } catch (error) {
     throw toSyntaxError(error as Error, text);
   }
-}
-
-/** Maps a cell's JavaScript back to its TypeScript. */
-export async function typeStrippingMap(text: string): Promise<SourceMapJson> {
-  const { transform } = await loadSucrase();
-  const names = { filePath: "cell.ts", sourceMapOptions: { compiledFilename: "cell.js" } };
-  return transform(text, { ...SUCRASE_OPTIONS, ...names }).sourceMap as SourceMapJson;
 }
 
 function toSyntaxError(error: Error & { loc?: { line: number } }, text: string): SyntaxError {

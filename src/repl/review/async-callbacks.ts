@@ -3,9 +3,10 @@ import { types } from "node:util";
 import type { AnyNode, CallExpression, Function as FunctionNode, Program } from "acorn";
 import { ancestor, recursive, simple } from "acorn-walk";
 import type { ReviewContext } from "../../core/repl.js";
+import { ownValue } from "../../values/inspect-short.js";
 import { isObject } from "../../values/kinds.js";
+import { dataOf } from "../../values/readonly-view.js";
 import { isFunction } from "../cell/declarations.js";
-import { inputAt } from "./input-at.js";
 import { innerOf } from "./uncalled.js";
 
 type Inputs = ReviewContext["inputs"];
@@ -40,6 +41,14 @@ function namedFunctions(program: Program): Map<string, AnyNode | undefined> {
     VariableDeclarator: ({ id, init }) => void (id.type === "Identifier" && add(id.name, init ?? undefined)),
   });
   return named;
+}
+
+/** The input, or the field of one, that an expression such as `shop.orders` names. */
+function inputAt(node: AnyNode, inputs: Inputs): unknown {
+  if (node.type === "Identifier") return dataOf(inputs.get(node.name));
+  if (node.type !== "MemberExpression" || node.computed || node.property.type !== "Identifier") return undefined;
+  const holder = inputAt(node.object, inputs);
+  return isObject(holder) && !types.isProxy(holder) ? dataOf(ownValue(holder, node.property.name)) : undefined;
 }
 
 function methodOf({ callee }: CallExpression): [receiver: AnyNode, name: string] | undefined {

@@ -11,7 +11,6 @@ import { namedArgument } from "./named-arguments.js";
 import { reviewSummary } from "./review.js";
 import type { StatementSummary } from "./summary.js";
 import { innerOf, uncalledFunctions } from "./uncalled.js";
-import { unreachableCall } from "./unreachable-calls.js";
 
 /** One use of a name. `declaredAt` is the offset of a local variable's declaration, and absent for the REPL's. */
 interface NameUse {
@@ -110,14 +109,11 @@ export async function reviewCell(
   { settings, reserved }: { settings: ReplSettings; reserved: ReadonlySet<string> },
 ): Promise<CodeReview> {
   try {
-    const cell = await parseCell(code);
-    const { program } = cell;
+    const { program, javaScript } = await parseCell(code);
     const isUnnamedExport = (node: AnyNode) => node.type === "FunctionDeclaration" && !node.id;
     if (program.body.map(innerOf).some(isUnnamedExport)) return { problem: UNNAMED_EXPORT };
-    const problem =
-      (await namedArgument(code, cell)) ??
-      misusedAsyncCallback(program, context.inputs) ??
-      unreachableCall(cell, context.inputs);
+    const named = javaScript === code ? undefined : await namedArgument(code);
+    const problem = named ?? misusedAsyncCallback(program, context.inputs);
     if (problem) return { problem };
     const writes = findWrites(program, context.inputs).slice(0, MAX_WRITES);
     const statements = writes.length > 0 ? summarise(program, writes, await usesIn(program, reserved)) : [];

@@ -31,6 +31,8 @@ export const tooManyValues = (count: number) => `it holds over ${formatCount(cou
 export const valueAt = (root: unknown, path: readonly PropertyKey[]): unknown =>
   path.reduce((holder, key) => (isObject(holder) ? ownValue(holder, key) : undefined), root);
 
+export const stepOf = (key: PropertyKey): PathStep => (typeof key === "number" ? key : String(key));
+
 const stepText = (step: PathStep) =>
   typeof step === "object" ? step.text : accessorText(typeof step === "string" ? clip(step, 40) : step);
 

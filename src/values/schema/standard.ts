@@ -1,6 +1,6 @@
 import type { StandardJSONSchemaV1, StandardSchemaV1 } from "@standard-schema/spec";
 import { UsageError } from "../errors.js";
-import { blockComment, clip } from "../text.js";
+import { blockComment } from "../text.js";
 import { type CompiledSchema, FAIL_FAST_VALUES, MAX_VALUES, type SchemaOptions, type TypeShape } from "./contract.js";
 import { recordWrappers } from "./function-wrappers.js";
 import { loadDocument } from "./json-schema-document.js";
@@ -11,13 +11,14 @@ import {
   found,
   MAX_LISTED,
   type Mismatch,
-  mismatchText,
   oneLine,
+  stepOf,
   tooManyValues,
   valueAt,
 } from "./mismatch.js";
 import { countValues } from "./size.js";
 import { isZod4, validateFailFast, zodShape } from "./zod.js";
+import { explainUnion } from "./zod-unions.js";
 
 async function shapeOf(schema: StandardSchemaV1, options: SchemaOptions): Promise<TypeShape> {
   const render = (jsonSchema: unknown) => {
@@ -38,34 +39,17 @@ async function shapeOf(schema: StandardSchemaV1, options: SchemaOptions): Promis
   return { type: `unknown ${blockComment(note)}` };
 }
 
-/** With the fields that Zod adds. `errors` has the issues of each member of a union, with paths from the union. */
-interface Issue extends StandardSchemaV1.Issue {
-  readonly expected?: unknown;
-  readonly errors?: readonly (readonly Issue[])[];
-}
-
-const keysOf = ({ path = [] }: Issue) =>
-  path.slice(0, 1000).map((step) => (typeof step === "object" ? step?.key : step));
-const pathOf = (issue: Issue) => keysOf(issue).map((key) => (typeof key === "number" ? key : String(key)));
-
-/** Zod says no more than "Invalid input" of a union, and so does zod/mini without a locale of anything. */
-function reasonOf(issue: Issue): string {
+function mismatchOf(issue: StandardSchemaV1.Issue & { expected?: unknown }, value: unknown): Mismatch {
+  const keys = (issue.path ?? []).slice(0, 1000).map((step) => (typeof step === "object" ? step?.key : step));
   const message = oneLine(String(issue.message), 200);
-  if (message === "Invalid input" && Array.isArray(issue.errors) && issue.errors.length > 0) {
-    const firsts: Issue[] = issue.errors.flatMap((issues) => issues.slice(0, 1));
-    const reasons = firsts.map((one) =>
-      mismatchText({ path: pathOf(one), message: reasonOf(one).replace(/^Invalid input: |, received \w+$/g, "") }),
-    );
-    return clip([...new Set(reasons)].join(", or "), 200);
-  }
-  const isTerse = typeof issue.expected === "string" && !/expected/i.test(message);
-  return isTerse ? `${message}: expected ${issue.expected}` : message;
-}
-
-function mismatchOf(issue: Issue, value: unknown): Mismatch {
-  const [reason, actual] = [reasonOf(issue), valueAt(value, keysOf(issue))];
-  const namesValue = actual === undefined && reason.endsWith("undefined");
-  return { path: pathOf(issue), message: namesValue ? reason : `${reason}, ${found(actual)}` };
+  // Without a locale, zod/mini says no more than "Invalid input".
+  const terse = typeof issue.expected === "string" && !/expected/i.test(message);
+  const actual = valueAt(value, keys);
+  const namesValue = actual === undefined && message.endsWith("undefined");
+  return {
+    path: keys.map(stepOf),
+    message: `${message}${terse ? `: expected ${issue.expected}` : ""}${namesValue ? "" : `, ${found(actual)}`}`,
+  };
 }
 
 export async function compileStandardSchema(schema: StandardSchemaV1, options: SchemaOptions): Promise<CompiledSchema> {
@@ -91,7 +75,9 @@ export async function compileStandardSchema(schema: StandardSchemaV1, options: S
           if (mayWrap) recordWrappers(value, result.value);
           return { value: result.value };
         }
-        const mismatches = Array.from(result.issues.slice(0, MAX_LISTED + 1), (issue) => mismatchOf(issue, value));
+        const mismatches = Array.from(result.issues.slice(0, MAX_LISTED + 1), (issue) =>
+          mismatchOf(isZod4(schema) ? explainUnion(issue as never) : issue, value),
+        );
         return { problem: describeMismatches(mismatches) || "the schema refused it" };
       } catch (error) {
         if (!(error instanceof RangeError && error.message.includes("call stack"))) throw error;

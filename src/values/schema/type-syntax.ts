@@ -1,6 +1,5 @@
-import { tsPlugin } from "@sveltejs/acorn-typescript";
-import { Parser } from "acorn";
 import { messageOf } from "../errors.js";
+import { MeteredParser } from "../source/metered-parser.js";
 import type { SourceNode } from "../source/syntax.js";
 import { oneLine } from "./mismatch.js";
 
@@ -22,17 +21,6 @@ export interface TypeNode extends SourceNode {
 }
 
 const PREFIX = "type T = ";
-
-class MeteredParser extends Parser.extend(tsPlugin()) {
-  /** Bounds the parser's backtracking, with which a few nested `(a = <T>(` would take hours. */
-  tokensLeft = 10 * this.input.length;
-
-  nextToken(): void {
-    if (--this.tokensLeft < 0) throw new RangeError("it is too intricate");
-    // @ts-expect-error Acorn's types leave out the methods that plugins override.
-    super.nextToken();
-  }
-}
 
 /** Parses one type. A SyntaxError's message is a clause, such as "it ends too early", for the caller to embed. */
 export function parseType(text: string): { root: TypeNode; textOf(node: TypeNode): string } {
