@@ -265,6 +265,7 @@ export function reviewSuite(make) {
       ["const twice = (amount: number) => pay(amount, amount); pay(twice.length: 100)", "`twice.length:` on line 1"],
       ["pay([amount: 100])", "`amount:` on line 1"],
       ["pay((amount: 100))", "`amount:` on line 1"],
+      ["type A = 1; type A = 2; pay(amount: 100)", "could not be read as TypeScript: type 'A' has already been"],
     ])("is not removed as a type, which would pass its name: %j", async (code, reason) => {
       const { value, paid, seen } = await paidBy([code, "return 'second'"]);
       expect([value, paid, seen]).toEqual(["second", [], [expect.stringContaining(reason)]]);

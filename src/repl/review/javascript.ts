@@ -112,8 +112,7 @@ export async function reviewCell(
     const { program, javaScript } = await parseCell(code);
     const isUnnamedExport = (node: AnyNode) => node.type === "FunctionDeclaration" && !node.id;
     if (program.body.map(innerOf).some(isUnnamedExport)) return { problem: UNNAMED_EXPORT };
-    const named = javaScript === code ? undefined : await namedArgument(code);
-    const problem = named ?? misusedAsyncCallback(program, context.inputs);
+    const problem = (await namedArgument(code, javaScript)) ?? misusedAsyncCallback(program, context.inputs);
     if (problem) return { problem };
     const writes = findWrites(program, context.inputs).slice(0, MAX_WRITES);
     const statements = writes.length > 0 ? summarise(program, writes, await usesIn(program, reserved)) : [];

@@ -6,16 +6,20 @@ import { ACORN_OPTIONS } from "../cell/parse.js";
 
 const loadParser = lazyImport(() => import("../../values/source/metered-parser.js"));
 
-/** Why TypeScript code must not run, if it has `name: value` as an argument, as an array's item or in parentheses. */
-export async function namedArgument(code: string): Promise<string | undefined> {
+const countColons = (text: string) => text.split(":").length - 1;
+
+/** Why the code must not run, if it has `name: value` as an argument, as an array's item or in parentheses. */
+export async function namedArgument(code: string, withoutTypes: string): Promise<string | undefined> {
+  if (countColons(code) === countColons(withoutTypes)) return undefined;
   const { MeteredParser } = await loadParser();
   let found: SourceNode | undefined;
   try {
     walk(MeteredParser.parse(code, ACORN_OPTIONS) as SourceNode, (node) => {
       if (node.type === "TSTypeCastExpression") found ??= node.expression;
     });
-  } catch {
-    // This parser refuses a few rare forms of valid code, which must still run.
+  } catch (error) {
+    const reason = clip((error as Error).message, 160);
+    return `Nothing was run: the code could not be read as TypeScript: ${reason}. Write it again without types.`;
   }
   if (!found) return undefined;
   const name = clip(code.slice(found.start, found.end), 60);

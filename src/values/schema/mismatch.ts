@@ -28,6 +28,13 @@ export const missing = (type: string) => `expected ${oneLine(type, 160)}, but it
 export const tooDeep = (depth: number) => `it is nested more than ${depth} deep`;
 export const tooManyValues = (count: number) => `it holds over ${formatCount(count)} values`;
 
+/** A library's message, with the expected type if it left that out, as zod/mini does without a locale. */
+export function messageOf(issue: { readonly message: string; readonly expected?: unknown }): string {
+  const message = oneLine(String(issue.message), 200);
+  const omitsType = typeof issue.expected === "string" && !/expected/i.test(message);
+  return omitsType ? `${message}: expected ${issue.expected}` : message;
+}
+
 export const valueAt = (root: unknown, path: readonly PropertyKey[]): unknown =>
   path.reduce((holder, key) => (isObject(holder) ? ownValue(holder, key) : undefined), root);
 

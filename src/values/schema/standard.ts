@@ -11,6 +11,7 @@ import {
   found,
   MAX_LISTED,
   type Mismatch,
+  messageOf,
   oneLine,
   stepOf,
   tooManyValues,
@@ -39,16 +40,14 @@ async function shapeOf(schema: StandardSchemaV1, options: SchemaOptions): Promis
   return { type: `unknown ${blockComment(note)}` };
 }
 
-function mismatchOf(issue: StandardSchemaV1.Issue & { expected?: unknown }, value: unknown): Mismatch {
+function mismatchOf(issue: StandardSchemaV1.Issue, value: unknown): Mismatch {
   const keys = (issue.path ?? []).slice(0, 1000).map((step) => (typeof step === "object" ? step?.key : step));
-  const message = oneLine(String(issue.message), 200);
-  // Without a locale, zod/mini says no more than "Invalid input".
-  const terse = typeof issue.expected === "string" && !/expected/i.test(message);
+  const message = messageOf(issue);
   const actual = valueAt(value, keys);
   const namesValue = actual === undefined && message.endsWith("undefined");
   return {
     path: keys.map(stepOf),
-    message: `${message}${terse ? `: expected ${issue.expected}` : ""}${namesValue ? "" : `, ${found(actual)}`}`,
+    message: namesValue ? message : `${message}, ${found(actual)}`,
   };
 }
 
