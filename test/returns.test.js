@@ -336,7 +336,26 @@ describe("a value that fits no member of a Zod union", () => {
     [z.array(z.union([z.string(), z.number()])), [false], "at [0]: expected string or number, found false"],
     [mini.union([mini.string(), mini.null()]), 1, "expected string or null, found 1"],
     [z.union([z.string(), rows]), [{ id: 1 }, { id: "2" }], 'at [1].id: expected number, found "2"'],
-    [tagged, { kind: "hold", cents: "5" }, 'at cents: expected number, found "5"'],
+    [
+      tagged,
+      { kind: "hold", cents: "5" },
+      'at cents: expected number, or at kind: expected "pay" or "refund", found {kind: "hold", cents: "5"}',
+    ],
+    [
+      z.union([z.object({ status: z.enum(["open", "shut"]) }), z.object({ error: z.string() })]),
+      { status: "Open" },
+      'at status: Invalid option: expected one of "open"|"shut", or at error: expected string, found {status: "Open"}',
+    ],
+    [
+      z.union([z.object({ error: z.string() }), z.object({ name: z.string(), age: z.number(), city: z.string() })]),
+      { name: "a" },
+      'at error: expected string, or at age: expected number, found {name: "a"}',
+    ],
+    [
+      z.union([z.tuple([z.number()]), z.array(z.string())]),
+      [1, 2],
+      "Too big: expected array to have <=1 items, or at [0]: expected string, found [1, 2]",
+    ],
     [tagged, { kind: "Pay", cents: 5 }, 'at kind: expected "pay" or "refund" or "hold", found "Pay"'],
     [
       z.union([z.object({ id: z.number() }), z.object({ name: z.string() })]),
@@ -344,7 +363,7 @@ describe("a value that fits no member of a Zod union", () => {
       'at id: expected number, or at name: expected string, found {id: "7"}',
     ],
     [z.union([z.string(), z.number()], "Give a name or an id"), true, "Give a name or an id, found true"],
-  ])("is told what the closest members expect: %#", async (returns, value, reason) => {
+  ])("is told what each member of its type expects: %#", async (returns, value, reason) => {
     expect(await problem(returns, value)).toBe(reason);
   });
 });

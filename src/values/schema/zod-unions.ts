@@ -7,14 +7,10 @@ interface Reason {
   readonly message: string;
 }
 
-/** More than any count of issues, so that a member with the right tag is always the closer one. */
-const WRONG_TAG_DISTANCE = 1e9;
+const isOtherType = ({ path, code }: $ZodIssue) => path.length === 0 && /^invalid_(?:type|value|union)$/.test(code);
 
-/** A member of another type is furthest from the value, and one with another tag, such as its `kind`, is next. */
-function distanceOf(issues: readonly $ZodIssue[]): number {
-  if (issues[0]?.path.length === 0) return Infinity;
-  return issues.length + (issues.some(({ code }) => code === "invalid_value") ? WRONG_TAG_DISTANCE : 0);
-}
+/** Whether a literal field, such as `kind`, has another value. */
+const isOtherTag = (issue: $ZodIssue) => issue.code === "invalid_value" && issue.values.length === 1;
 
 /** What one member expects, without the words that every member's message would repeat. */
 function expectationOf(issue: $ZodIssue): Reason {
@@ -22,20 +18,31 @@ function expectationOf(issue: $ZodIssue): Reason {
   return { path: reason.path, message: messageOf(reason).replace(/^Invalid input: |, received \w+$/g, "") };
 }
 
-/** Gives a union's issue the reasons of the members that are closest to the value. Other issues are unchanged. */
+/**
+ * One issue for each member of the value's type, or for every member if none has that type. Issues do not show which
+ * member was meant, so one with another tag only goes last, where a long message is cut.
+ */
+function issuesToShow(members: readonly (readonly $ZodIssue[])[]): $ZodIssue[] {
+  const all = members.flatMap((issues) => issues.find(isOtherTag) ?? issues[0] ?? []);
+  const sameType = all.filter((issue) => !isOtherType(issue));
+  return sameType.length > 0 ? sameType.sort((a, b) => Number(isOtherTag(a)) - Number(isOtherTag(b))) : all;
+}
+
+/** Gives a union's issue the reasons of its members. Other issues are unchanged. */
 export function explainUnion(issue: $ZodIssue): Reason {
   if (issue.code !== "invalid_union" || issue.message !== "Invalid input") return issue;
-  const least = issue.errors.reduce((distance, issues) => Math.min(distance, distanceOf(issues)), Infinity);
-  const reasons = issue.errors.flatMap((issues) =>
-    issues[0] && distanceOf(issues) === least ? expectationOf(issues[0]) : [],
-  );
+  const reasons = issuesToShow(issue.errors).map(expectationOf);
+  const byLocation = new Map<string, Set<string>>();
+  for (const { path, message } of reasons) {
+    const location = mismatchText({ path: path.map(stepOf), message: "" });
+    byLocation.set(location, (byLocation.get(location) ?? new Set<string>()).add(message));
+  }
   const [first] = reasons;
   if (!first) return issue;
-  const locations = reasons.map(({ path }) => mismatchText({ path: path.map(stepOf), message: "" }));
-  const isOneLocation = new Set(locations).size === 1;
-  const texts = new Set(reasons.map(({ message }, at) => (isOneLocation ? message : locations[at] + message)));
-  return {
-    path: [...issue.path, ...(isOneLocation ? first.path : [])],
-    message: [...texts].join(", or ").replaceAll(", or expected ", " or "),
-  };
+  const isOneLocation = byLocation.size === 1;
+  const texts = [...byLocation].map(
+    ([location, messages]) =>
+      (isOneLocation ? "" : location) + [...messages].join(", or ").replaceAll(", or expected ", " or "),
+  );
+  return { path: [...issue.path, ...(isOneLocation ? first.path : [])], message: texts.join(", or ") };
 }
