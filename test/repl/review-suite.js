@@ -272,6 +272,16 @@ export function reviewSuite(make) {
     });
 
     test.each([
+      ['let to = "al";\npay(to="bob", amount=amount * 2)', "`to=` on line 2 would assign"],
+      ["let memo; pay.call(null, 5, memo = 'rent')", "`memo=` on line 1 would assign"],
+    ])("is not run as an assignment, which would pass it in the wrong place: %j", async (code, reason) => {
+      const { value, paid, seen } = await paidBy([code, "return 'second'"]);
+      expect([value, paid, seen]).toEqual(["second", [], [expect.stringContaining(reason)]]);
+    });
+
+    test.each([
+      "let n, m = 2; pay(Math.abs(n = -5)); return [].push(m = n)",
+      "let n = 2; return pay(n += 3)",
       "const f = async (amount: number = 1, n?: number, ...more: number[]) => pay(amount); return f(5)",
       "const f = ({ amount }: { amount: number }, [n]: [n: number] = [0]) => pay(amount + n); return f({ amount: 5 })",
       "const o: { amount: number } = { amount: 5 }; return pay(!o ? amount : o.amount)",

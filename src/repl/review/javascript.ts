@@ -7,7 +7,7 @@ import { parseCell } from "../cell/parse.js";
 import type { ReplSettings } from "../settings.js";
 import { misusedAsyncCallback } from "./async-callbacks.js";
 import { describeValue, type FoundWrite, findWrites } from "./input-writes.js";
-import { namedArgument } from "./named-arguments.js";
+import { argumentWithColon, argumentWithEquals } from "./named-arguments.js";
 import { reviewSummary } from "./review.js";
 import type { StatementSummary } from "./summary.js";
 import { innerOf, uncalledFunctions } from "./uncalled.js";
@@ -112,7 +112,10 @@ export async function reviewCell(
     const { program, javaScript } = await parseCell(code);
     const isUnnamedExport = (node: AnyNode) => node.type === "FunctionDeclaration" && !node.id;
     if (program.body.map(innerOf).some(isUnnamedExport)) return { problem: UNNAMED_EXPORT };
-    const problem = (await namedArgument(code, javaScript)) ?? misusedAsyncCallback(program, context.inputs);
+    const problem =
+      (await argumentWithColon(code, javaScript)) ??
+      argumentWithEquals(program, context.inputs) ??
+      misusedAsyncCallback(program, context.inputs);
     if (problem) return { problem };
     const writes = findWrites(program, context.inputs).slice(0, MAX_WRITES);
     const statements = writes.length > 0 ? summarise(program, writes, await usesIn(program, reserved)) : [];

@@ -1,4 +1,7 @@
-// Sucrase takes the `: 100` of `pay(amount: 100)` for a type and removes it, which leaves the valid `pay(amount)`.
+// JavaScript has no named arguments, but the forms of other languages can run as something else.
+import type { AnyNode, AssignmentExpression, Program } from "acorn";
+import { simple } from "acorn-walk";
+import type { ReviewContext } from "../../core/repl.js";
 import { lazyImport } from "../../values/lazy-import.js";
 import { type SourceNode, walk } from "../../values/source/syntax.js";
 import { clip } from "../../values/text.js";
@@ -8,8 +11,15 @@ const loadParser = lazyImport(() => import("../../values/source/metered-parser.j
 
 const countColons = (text: string) => text.split(":").length - 1;
 
-/** Why the code must not run, if it has `name: value` as an argument, as an array's item or in parentheses. */
-export async function namedArgument(code: string, withoutTypes: string): Promise<string | undefined> {
+const advice = (name: string) =>
+  `JavaScript has no named arguments. Give the values in order, or write \`{ ${name}: … }\` if the function takes an ` +
+  "object.";
+
+/**
+ * Why the code must not run, if it has `name: value` as an argument, as an array's item or in parentheses. Sucrase
+ * takes the `: 100` of `pay(amount: 100)` for a type and removes it, which leaves the valid `pay(amount)`.
+ */
+export async function argumentWithColon(code: string, withoutTypes: string): Promise<string | undefined> {
   if (countColons(code) === countColons(withoutTypes)) return undefined;
   const { MeteredParser } = await loadParser();
   let found: SourceNode | undefined;
@@ -23,8 +33,31 @@ export async function namedArgument(code: string, withoutTypes: string): Promise
   }
   if (!found) return undefined;
   const name = clip(code.slice(found.start, found.end), 60);
-  return (
-    `Nothing was run: \`${name}:\` on line ${found.loc?.start.line} is outside an object, and JavaScript has no named ` +
-    `arguments. Give the values in order, or write \`{ ${name}: … }\` if the function takes an object.`
-  );
+  return `Nothing was run: \`${name}:\` on line ${found.loc?.start.line} is outside an object, and ${advice(name)}`;
+}
+
+function isInput(node: AnyNode, inputs: ReviewContext["inputs"]): boolean {
+  return node.type === "MemberExpression"
+    ? isInput(node.object, inputs)
+    : node.type === "Identifier" && inputs.has(node.name);
+}
+
+const isAssignment = (node: AnyNode): node is AssignmentExpression =>
+  node.type === "AssignmentExpression" && node.operator === "=";
+
+/**
+ * Why the code must not run, if it calls an input, or a method of one, with `name = value`. `pay(to=who, amount=5)`
+ * would assign two variables and pass their values in the order written.
+ */
+export function argumentWithEquals(program: Program, inputs: ReviewContext["inputs"]): string | undefined {
+  let problem: string | undefined;
+  simple(program, {
+    CallExpression(call) {
+      const { left, loc } = call.arguments.find(isAssignment) ?? {};
+      if (left?.type !== "Identifier" || !isInput(call.callee, inputs)) return;
+      const name = clip(left.name, 60);
+      problem ??= `Nothing was run: \`${name}=\` on line ${loc?.start.line} would assign a variable, and ${advice(name)}`;
+    },
+  });
+  return problem;
 }
