@@ -153,6 +153,17 @@ const pointOf = ({ steps, undone, refusedValue }: StopPoint): StopPoint => ({
 
 const LIST_HINT = "\nEven a single item must be in a list: `return [item]`.";
 
+/** Whether a type is `T[]`, and not a union or a function type that ends in one. */
+function isListType(type: string): boolean {
+  let depth = 0;
+  for (const [token] of type.matchAll(/=>|[|([{<>}\])]/g)) {
+    if ("([{<".includes(token)) depth++;
+    else if (">}])".includes(token)) depth--;
+    else if (depth === 0) return false;
+  }
+  return type.endsWith("[]");
+}
+
 /** Turns a returned value that does not match `returns` into an observation, so that the agent can try again. */
 export async function enforceReturns(frame: Frame, result: ExecResult, output = ""): Promise<ExecResult> {
   const { returns, acceptedResult: accepted } = frame;
@@ -166,7 +177,7 @@ export async function enforceReturns(frame: Frame, result: ExecResult, output = 
     // The description of a mismatch quotes keys and values, which may be hidden from the agent.
     const detail = frame.repl.hides ? returns.type : verdict.problem;
     // Small models otherwise return the bare item turn after turn.
-    const hint = returns.type.endsWith("[]") && !Array.isArray(result.value) ? LIST_HINT : "";
+    const hint = isListType(returns.type) && !Array.isArray(result.value) ? LIST_HINT : "";
     return refuseResult(frame, `The result does not have the required type: ${detail}${hint}`, output);
   }
   frame.acceptedResult = verdict;

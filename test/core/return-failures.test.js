@@ -19,3 +19,13 @@ test("each sub-invoke has the cap too, and its parent can catch the error", asyn
   const model = byDepth('return invoke({}, { returns: "number" }).catch((error) => error.name)', 'return "three"');
   expect(await invoke({}, { model, maxReturnFailures: 0 })).toBe("ReturnTypeError");
 });
+
+test.each([
+  ["(string | number)[]", true],
+  ["Record<string, 1 | 2>[]", true],
+  ["Record<string, number> | number[]", false],
+  ["number", false],
+])("a bare item is told to go in a list only if nothing but a list will do: %s", async (returns, isTold) => {
+  const error = await failureOf(invoke({}, { model: scripted(["return true"]), returns, maxReturnFailures: 0 }));
+  expect(error.message.includes("`return [item]`")).toBe(isTold);
+});
