@@ -22,6 +22,7 @@ export interface Flags {
   kind?: string[];
   level?: Level[];
   only?: string;
+  id?: string[];
   seeds: number;
   variant: (keyof typeof VARIANTS)[];
   pythonJaz?: string;
@@ -76,7 +77,8 @@ export function readFlags(): Flags {
     .option("--seed <n>", "for that draw", numberIn(0, Number.MAX_SAFE_INTEGER), 0)
     .option("--kind <names...>", "only these kinds")
     .addOption(choice("--level <names...>", "only these levels of the built-in tasks", LEVELS).conflicts("suite"))
-    .option("--only <text>", "only the tasks whose id contains this")
+    .option("--only <text>", "only the tasks whose id contains this, among those drawn")
+    .addOption(new Option("--id <ids...>", "exactly these tasks").conflicts(["tasks", "kind", "level", "only"]))
     .addOption(
       new Option("--seeds <n>", "instances of each built-in family")
         .argParser(countUpTo(MAX_SEEDS))

@@ -65,8 +65,13 @@ export async function selectTasks(flags: Flags): Promise<Selection> {
   if (unknown && tasks.length > 0) {
     throw new UsageError(`The ${flags.set} set has no kind ${unknown}. It has ${[...kinds].join(", ")}.`);
   }
-  const wanted = tasks.filter(({ kind }) => flags.kind?.includes(kind) ?? true);
+  const absent = flags.id?.find((id) => !tasks.some((task) => task.id === id));
+  if (absent !== undefined) throw new UsageError(`The ${flags.set} set has no task ${absent}.`);
+  const wanted = tasks.filter(({ id, kind }) => flags.id?.includes(id) ?? flags.kind?.includes(kind) ?? true);
   const chosen = draw(wanted, flags.tasks ?? Infinity, flags.seed).filter(({ id }) => id.includes(flags.only ?? ""));
-  if (chosen.length === 0) throw new UsageError(`No task of the ${flags.set} set fits --kind, --level and --only.`);
+  if (chosen.length === 0) {
+    const drawn = flags.tasks ? " that --tasks drew" : "";
+    throw new UsageError(`No task of the ${flags.set} set${drawn} fits --kind, --level and --only.`);
+  }
   return { tasks: chosen, limits };
 }

@@ -103,6 +103,11 @@ describe("a draw", () => {
     expect(await idsOf({ tasks: 10, seed: 1 })).not.toEqual(ten);
   });
 
+  test("can be repeated by its ids, and an id that the set lacks is named", async () => {
+    expect(await idsOf({ id: ["t21", "t2"] })).toEqual([2, 21]);
+    await expect(idsOf({ id: ["t2", "t300"] })).rejects.toThrow("has no task t300.");
+  });
+
   test("never has a group in both sets", async () => {
     const [dev, heldOut] = [await idsOf({ set: "dev" }), await idsOf({ set: "held-out" })];
     expect(dev.length + heldOut.length).toBe(300);
