@@ -2,14 +2,10 @@
 import { types } from "node:util";
 import type { AnyNode, CallExpression, Function as FunctionNode, Program } from "acorn";
 import { ancestor, recursive, simple } from "acorn-walk";
-import type { ReviewContext } from "../../core/repl.js";
-import { ownValue } from "../../values/inspect-short.js";
 import { isObject } from "../../values/kinds.js";
-import { dataOf } from "../../values/readonly-view.js";
 import { isFunction } from "../cell/declarations.js";
+import { type Inputs, inputAt, isBuiltInCollection } from "./inputs.js";
 import { innerOf } from "./uncalled.js";
-
-type Inputs = ReviewContext["inputs"];
 
 const USES_RESULT = /^(?:filter|some|every|find(?:Last)?(?:Index)?|sort|toSorted)$/;
 const GIVES_ARRAY = /^(?:split|slice|concat|flat|keys|values|entries)$/;
@@ -43,14 +39,6 @@ function namedFunctions(program: Program): Map<string, AnyNode | undefined> {
   return named;
 }
 
-/** The input, or the field of one, that an expression such as `shop.orders` names. */
-function inputAt(node: AnyNode, inputs: Inputs): unknown {
-  if (node.type === "Identifier") return dataOf(inputs.get(node.name));
-  if (node.type !== "MemberExpression" || node.computed || node.property.type !== "Identifier") return undefined;
-  const holder = inputAt(node.object, inputs);
-  return isObject(holder) && !types.isProxy(holder) ? dataOf(ownValue(holder, node.property.name)) : undefined;
-}
-
 function methodOf({ callee }: CallExpression): [receiver: AnyNode, name: string] | undefined {
   const isMethod = callee.type === "MemberExpression" && !callee.computed && callee.property.type === "Identifier";
   return isMethod ? [callee.object, (callee.property as { name: string }).name] : undefined;
@@ -73,7 +61,7 @@ function isWaitedFor(path: readonly AnyNode[]): boolean {
  */
 function isCollection(receiver: AnyNode, path: readonly AnyNode[], inputs: Inputs): boolean {
   const input = inputAt(receiver, inputs);
-  if (isObject(input)) return Array.isArray(input) || types.isMap(input) || types.isSet(input);
+  if (isObject(input)) return isBuiltInCollection(input);
   if (receiver.type === "ArrayExpression") return true;
   if (receiver.type !== "CallExpression") return !isWaitedFor(path);
   const [source, method = ""] = methodOf(receiver) ?? [];

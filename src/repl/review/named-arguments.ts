@@ -1,11 +1,12 @@
 // JavaScript has no named arguments, but the forms of other languages can run as something else.
 import type { AnyNode, AssignmentExpression, Program } from "acorn";
 import { simple } from "acorn-walk";
-import type { ReviewContext } from "../../core/repl.js";
+import { isObject } from "../../values/kinds.js";
 import { lazyImport } from "../../values/lazy-import.js";
 import { type SourceNode, walk } from "../../values/source/syntax.js";
 import { clip } from "../../values/text.js";
 import { ACORN_OPTIONS } from "../cell/parse.js";
+import { type Inputs, inputAt, isBuiltInCollection } from "./inputs.js";
 
 const loadParser = lazyImport(() => import("../../values/source/metered-parser.js"));
 
@@ -36,10 +37,10 @@ export async function argumentWithColon(code: string, withoutTypes: string): Pro
   return `Nothing was run: \`${name}:\` on line ${found.loc?.start.line} is outside an object, and ${advice(name)}`;
 }
 
-function isInput(node: AnyNode, inputs: ReviewContext["inputs"]): boolean {
-  return node.type === "MemberExpression"
-    ? isInput(node.object, inputs)
-    : node.type === "Identifier" && inputs.has(node.name);
+/** Leaves out collections, because `lists.set(key, list = [])` is a common idiom. */
+function isCallersFunction(callee: AnyNode, inputs: Inputs): boolean {
+  const input = inputAt(callee.type === "MemberExpression" ? callee.object : callee, inputs);
+  return isObject(input) && !isBuiltInCollection(input);
 }
 
 const isAssignment = (node: AnyNode): node is AssignmentExpression =>
@@ -49,12 +50,12 @@ const isAssignment = (node: AnyNode): node is AssignmentExpression =>
  * Why the code must not run, if it calls an input, or a method of one, with `name = value`. `pay(to=who, amount=5)`
  * would assign two variables and pass their values in the order written.
  */
-export function argumentWithEquals(program: Program, inputs: ReviewContext["inputs"]): string | undefined {
+export function argumentWithEquals(program: Program, inputs: Inputs): string | undefined {
   let problem: string | undefined;
   simple(program, {
     CallExpression(call) {
       const { left, loc } = call.arguments.find(isAssignment) ?? {};
-      if (left?.type !== "Identifier" || !isInput(call.callee, inputs)) return;
+      if (left?.type !== "Identifier" || !isCallersFunction(call.callee, inputs)) return;
       const name = clip(left.name, 60);
       problem ??= `Nothing was run: \`${name}=\` on line ${loc?.start.line} would assign a variable, and ${advice(name)}`;
     },
