@@ -266,15 +266,9 @@ export function reviewSuite(make) {
       ["pay([amount: 100])", "`amount:` on line 1"],
       ["pay((amount: 100))", "`amount:` on line 1"],
       ["type A = 1; type A = 2; pay(amount: 100)", "could not be read as TypeScript: type 'A' has already been"],
-    ])("is not removed as a type, which would pass its name: %j", async (code, reason) => {
-      const { value, paid, seen } = await paidBy([code, "return 'second'"]);
-      expect([value, paid, seen]).toEqual(["second", [], [expect.stringContaining(reason)]]);
-    });
-
-    test.each([
       ['let to = "al";\npay(to="bob", amount=amount * 2)', "`to=` on line 2 would assign"],
       ["let memo; pay.call(null, 5, memo = 'rent')", "`memo=` on line 1 would assign"],
-    ])("is not run as an assignment, which would pass it in the wrong place: %j", async (code, reason) => {
+    ])("does not run as a type or an assignment, which would pass other values: %j", async (code, reason) => {
       const { value, paid, seen } = await paidBy([code, "return 'second'"]);
       expect([value, paid, seen]).toEqual(["second", [], [expect.stringContaining(reason)]]);
     });

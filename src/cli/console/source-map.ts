@@ -1,6 +1,7 @@
 import { SourceMap as MapReader } from "node:module";
 import type MagicString from "magic-string";
 import { SourceMap, type SourceMapSegment } from "magic-string";
+import { SUCRASE_OPTIONS } from "../../repl/cell/parse.js";
 
 /** A statement as the user typed it, with the context that it needs from earlier statements. */
 export interface OriginalStatement {
@@ -37,9 +38,7 @@ export async function sourceMapComment(code: MagicString, { text, comment, types
 async function typeStrippingMap(text: string): Promise<MapReader> {
   const { transform } = await import("sucrase");
   const { sourceMap } = transform(text, {
-    transforms: ["typescript"],
-    disableESTransforms: true,
-    keepUnusedImports: true,
+    ...SUCRASE_OPTIONS,
     filePath: "console.ts",
     sourceMapOptions: { compiledFilename: "console.js" },
   });

@@ -1,5 +1,6 @@
 import { type Options, type Program, parse } from "acorn";
 import { simple } from "acorn-walk";
+import type { Options as SucraseOptions } from "sucrase";
 import { lazyImport } from "../../values/lazy-import.js";
 import { clip, formatCount } from "../../values/text.js";
 
@@ -18,6 +19,11 @@ export const ACORN_OPTIONS: Options = {
   allowHashBang: false,
   locations: true,
   ranges: true,
+};
+export const SUCRASE_OPTIONS: SucraseOptions = {
+  transforms: ["typescript"],
+  disableESTransforms: true,
+  keepUnusedImports: true,
 };
 
 const loadSucrase = lazyImport(() => import("sucrase"));
@@ -49,11 +55,7 @@ function parsePlain(text: string): ParsedCell | undefined {
 async function parseTyped(text: string): Promise<ParsedCell> {
   const { transform } = await loadSucrase();
   try {
-    const { code } = transform(text, {
-      transforms: ["typescript"],
-      disableESTransforms: true,
-      keepUnusedImports: true,
-    });
+    const { code } = transform(text, SUCRASE_OPTIONS);
     // Sucrase silently drops a namespace, with all the values in it.
     const namespaces = (source: string) => source.match(/^[ \t]*(export )?(namespace|module) [\w$.]+\s*\{/gm)?.length;
     if (namespaces(text) !== namespaces(code)) throw new SyntaxError("namespaces are not supported; use an object");

@@ -3,8 +3,9 @@ import { types } from "node:util";
 import type { AnyNode, CallExpression, Function as FunctionNode, Program } from "acorn";
 import { ancestor, recursive, simple } from "acorn-walk";
 import { isObject } from "../../values/kinds.js";
+import { isCollection } from "../../values/plain-data.js";
 import { isFunction } from "../cell/declarations.js";
-import { type Inputs, inputAt, isBuiltInCollection } from "./inputs.js";
+import { type Inputs, inputAt } from "./input-at.js";
 import { innerOf } from "./uncalled.js";
 
 const USES_RESULT = /^(?:filter|some|every|find(?:Last)?(?:Index)?|sort|toSorted)$/;
@@ -59,14 +60,14 @@ function isWaitedFor(path: readonly AnyNode[]): boolean {
  * A cursor or a stream has methods of the same names that do await. A function's result may be one, and so may a
  * variable whose call is awaited.
  */
-function isCollection(receiver: AnyNode, path: readonly AnyNode[], inputs: Inputs): boolean {
+function isCollectionReceiver(receiver: AnyNode, path: readonly AnyNode[], inputs: Inputs): boolean {
   const input = inputAt(receiver, inputs);
-  if (isObject(input)) return isBuiltInCollection(input);
+  if (isObject(input)) return isCollection(input);
   if (receiver.type === "ArrayExpression") return true;
   if (receiver.type !== "CallExpression") return !isWaitedFor(path);
   const [source, method = ""] = methodOf(receiver) ?? [];
   if (!source) return false;
-  return (!isObject(inputAt(source, inputs)) && GIVES_ARRAY.test(method)) || isCollection(source, path, inputs);
+  return (!isObject(inputAt(source, inputs)) && GIVES_ARRAY.test(method)) || isCollectionReceiver(source, path, inputs);
 }
 
 const isParameter = (node: AnyNode, path: readonly AnyNode[]) =>
@@ -99,7 +100,7 @@ export function misusedAsyncCallback(program: Program, inputs: Inputs): string |
           ? // The turn waits for what its last statement has started.
             isAsync(callback) && awaits(callback) && call !== (last && innerOf(last))
           : isAsync(callback) || (!isNamed && types.isAsyncFunction(inputAt(argument, inputs)));
-      if (isMisused && isCollection(receiver, path as AnyNode[], inputs)) found = method;
+      if (isMisused && isCollectionReceiver(receiver, path as AnyNode[], inputs)) found = method;
     },
   });
   return found && refusal(found);

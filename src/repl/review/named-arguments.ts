@@ -1,12 +1,14 @@
 // JavaScript has no named arguments, but the forms of other languages can run as something else.
 import type { AnyNode, AssignmentExpression, Program } from "acorn";
 import { simple } from "acorn-walk";
+import { messageOf } from "../../values/errors.js";
 import { isObject } from "../../values/kinds.js";
 import { lazyImport } from "../../values/lazy-import.js";
+import { isCollection } from "../../values/plain-data.js";
 import { type SourceNode, walk } from "../../values/source/syntax.js";
 import { clip } from "../../values/text.js";
 import { ACORN_OPTIONS } from "../cell/parse.js";
-import { type Inputs, inputAt, isBuiltInCollection } from "./inputs.js";
+import { type Inputs, inputAt } from "./input-at.js";
 
 const loadParser = lazyImport(() => import("../../values/source/metered-parser.js"));
 
@@ -29,7 +31,7 @@ export async function argumentWithColon(code: string, withoutTypes: string): Pro
       if (node.type === "TSTypeCastExpression") found ??= node.expression;
     });
   } catch (error) {
-    const reason = clip((error as Error).message, 160);
+    const reason = clip(messageOf(error), 160);
     return `Nothing was run: the code could not be read as TypeScript: ${reason}. Write it again without types.`;
   }
   if (!found) return undefined;
@@ -40,7 +42,7 @@ export async function argumentWithColon(code: string, withoutTypes: string): Pro
 /** Leaves out collections, because `lists.set(key, list = [])` is a common idiom. */
 function isCallersFunction(callee: AnyNode, inputs: Inputs): boolean {
   const input = inputAt(callee.type === "MemberExpression" ? callee.object : callee, inputs);
-  return isObject(input) && !isBuiltInCollection(input);
+  return isObject(input) && !isCollection(input);
 }
 
 const isAssignment = (node: AnyNode): node is AssignmentExpression =>

@@ -29,7 +29,7 @@ export const tooDeep = (depth: number) => `it is nested more than ${depth} deep`
 export const tooManyValues = (count: number) => `it holds over ${formatCount(count)} values`;
 
 /** A library's message, with the expected type if it left that out, as zod/mini does without a locale. */
-export function messageOf(issue: { readonly message: string; readonly expected?: unknown }): string {
+export function issueText(issue: { readonly message: string; readonly expected?: unknown }): string {
   const message = oneLine(String(issue.message), 200);
   const omitsType = typeof issue.expected === "string" && !/expected/i.test(message);
   return omitsType ? `${message}: expected ${issue.expected}` : message;

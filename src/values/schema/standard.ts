@@ -9,9 +9,9 @@ import { typeRenderer } from "./json-schema-render.js";
 import {
   describeMismatches,
   found,
+  issueText,
   MAX_LISTED,
   type Mismatch,
-  messageOf,
   oneLine,
   stepOf,
   tooManyValues,
@@ -42,7 +42,7 @@ async function shapeOf(schema: StandardSchemaV1, options: SchemaOptions): Promis
 
 function mismatchOf(issue: StandardSchemaV1.Issue, value: unknown): Mismatch {
   const keys = (issue.path ?? []).slice(0, 1000).map((step) => (typeof step === "object" ? step?.key : step));
-  const message = messageOf(issue);
+  const message = issueText(issue);
   const actual = valueAt(value, keys);
   const namesValue = actual === undefined && message.endsWith("undefined");
   return {

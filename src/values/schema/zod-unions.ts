@@ -1,6 +1,6 @@
 // Of a value that fits no member of a union, Zod says only "Invalid input". The members' own issues say more.
 import type { $ZodIssue } from "zod/v4/core";
-import { messageOf, mismatchText, stepOf } from "./mismatch.js";
+import { issueText, mismatchText, stepOf } from "./mismatch.js";
 
 interface Reason {
   readonly path: readonly PropertyKey[];
@@ -15,12 +15,12 @@ const isOtherTag = (issue: $ZodIssue) => issue.code === "invalid_value" && issue
 /** What one member expects, without the words that every member's message would repeat. */
 function expectationOf(issue: $ZodIssue): Reason {
   const reason = explainUnion(issue);
-  return { path: reason.path, message: messageOf(reason).replace(/^Invalid input: |, received \w+$/g, "") };
+  return { path: reason.path, message: issueText(reason).replace(/^Invalid input: |, received \w+$/g, "") };
 }
 
 /**
- * One issue for each member of the value's type, or for every member if none has that type. Issues do not show which
- * member was meant, so one with another tag only goes last, where a long message is cut.
+ * One issue for each member of the value's type, or for every member if none has that type. The issues do not show
+ * which member was meant, so one whose tag differs is kept. It goes last, because a long message loses its end.
  */
 function issuesToShow(members: readonly (readonly $ZodIssue[])[]): $ZodIssue[] {
   const all = members.flatMap((issues) => issues.find(isOtherTag) ?? issues[0] ?? []);

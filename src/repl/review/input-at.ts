@@ -15,6 +15,3 @@ export function inputAt(node: AnyNode, inputs: Inputs): unknown {
   const holder = inputAt(node.object, inputs);
   return isObject(holder) && !types.isProxy(holder) ? dataOf(ownValue(holder, node.property.name)) : undefined;
 }
-
-export const isBuiltInCollection = (value: unknown): boolean =>
-  Array.isArray(value) || types.isMap(value) || types.isSet(value);
