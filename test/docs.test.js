@@ -3,7 +3,7 @@ import { existsSync, mkdirSync, readdirSync, readFileSync, rmSync, writeFileSync
 import { dirname, join } from "node:path";
 import { expect, onTestFinished, test } from "vitest";
 
-const pages = ["README.md", ...readdirSync("docs").map((name) => `docs/${name}`)].filter((name) =>
+const pages = ["README.md", ...readdirSync("docs", { recursive: true }).map((name) => `docs/${name}`)].filter((name) =>
   name.endsWith(".md"),
 );
 const textOf = (page) => readFileSync(page, "utf8");
@@ -40,7 +40,7 @@ test("every TypeScript snippet type-checks", () => {
   mkdirSync(folder, { recursive: true });
   onTestFinished(() => rmSync(folder, { recursive: true }));
   // The recipes need libraries that are not installed here, so integration/recipes.test.js checks them.
-  for (const page of pages.filter((name) => name !== "docs/recipes.md")) {
+  for (const page of pages.filter((name) => !name.startsWith("docs/recipes/"))) {
     for (const [at, [, code]] of [...textOf(page).matchAll(/^```ts\n([\s\S]*?)^```/gm)].entries()) {
       writeFileSync(`${folder}/${page.replace(/\W/g, "-")}-${at}.ts`, `${code}\nexport {};\n`);
     }

@@ -1,4 +1,4 @@
-// What a store holds of a conversation. docs/conversation-format.md describes it.
+// What a store holds of a conversation. docs/reference/conversation-format.md describes it.
 import { z } from "zod";
 import { NO_CHECKPOINT } from "../core/checkpoint.js";
 import { count, error, parseWith, time, value } from "../journal/schemas.js";

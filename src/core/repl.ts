@@ -86,7 +86,7 @@ export interface Chance {
   readonly languageVersion?: number;
 }
 
-/** Raised when a release changes what agent code does. docs/javascript.md says how version 1 differs. */
+/** Raised when a release changes what agent code does. docs/reference/javascript.md says how version 1 differs. */
 export const LANGUAGE_VERSION = 2;
 
 export const usesFirstLanguage = (chance: Chance | undefined): boolean => chance?.languageVersion === 1;

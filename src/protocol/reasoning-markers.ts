@@ -9,7 +9,7 @@ export interface ReasoningMarkers {
 
 const tag = (name: string): ReasoningMarkers => ({ open: [`<${name}>`], close: [`</${name}>`] });
 
-/** From the models' chat templates, and from the parsers of vLLM and SGLang. docs/replies.md names the families. */
+/** From the models' chat templates, and from the parsers of vLLM and SGLang. docs/reference/replies.md names the families. */
 export const REASONING_MARKERS: readonly ReasoningMarkers[] = [
   ...["think", "thinking", "reasoning", "thought", "seed:think", "mm:think", "longcat_think"].map(tag),
   ...["think:opensource", "ifm|think", "ifm|think_fast", "ifm|think_faster"].map(tag),

@@ -11,7 +11,7 @@ import { play, resultOf } from "./support.js";
 
 /** All that the examples in the guide export. */
 const guide = {};
-const page = readFileSync(new URL("../../docs/writing-hooks.md", import.meta.url), "utf8");
+const page = readFileSync(new URL("../../docs/reference/writing-hooks.md", import.meta.url), "utf8");
 for (const [, source] of page.matchAll(/^```ts\n(.*?)^```/gms)) {
   if (!source.includes("\nexport ")) continue;
   const { code } = transform(source, { transforms: ["typescript", "imports"] });

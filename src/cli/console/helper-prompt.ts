@@ -20,14 +20,22 @@ export const HELPER_TASK = `You help the user of the jaz console, a TypeScript R
 export async function referenceText(): Promise<string> {
   const docs = withSlashes(join(PACKAGE_ROOT, "docs"));
   const read = (name: string) => readFileSync(join(docs, name), "utf8");
-  const pages = readdirSync(docs)
+  const pages = readdirSync(docs, { recursive: true, encoding: "utf8" })
+    .map(withSlashes)
     .filter((name) => name.endsWith(".md"))
     .map((name) => `${docs}/${name}: ${[...read(name).matchAll(/^##? (.*)/gm)].map(([, title]) => title).join("; ")}`);
   const names = Object.entries(ENTRY_POINTS).map(async ([name, load]) => {
     return `${name}: ${Object.keys(await load()).join(", ")}`;
   });
   const source = `Declarations (.d.ts) and code (.js) are under ${withSlashes(join(PACKAGE_ROOT, "dist"))}.`;
-  return [read("console.md"), "# Bound names", ...(await Promise.all(names)), "# Pages", ...pages, source].join("\n");
+  return [
+    read("reference/console.md"),
+    "# Bound names",
+    ...(await Promise.all(names)),
+    "# Pages",
+    ...pages,
+    source,
+  ].join("\n");
 }
 
 const ENGINE_OPTIONS = ["memoryMb", "totalMemoryMb", "engine", "thread", "python"];

@@ -2,7 +2,7 @@ import { z } from "zod";
 import * as schemas from "../schemas.js";
 import { checkpointDelta } from "./checkpoints.js";
 
-// docs/journal-format.md describes these. A line that version 1 allows must be readable for ever.
+// docs/reference/journal-format.md describes these. A line that version 1 allows must be readable for ever.
 
 const { count, time, flag, value, error } = schemas;
 const id = z.string();

@@ -1,4 +1,4 @@
-// The saved form of a REPL's variables, which docs/conversation-format.md describes. This file also runs inside the sandbox.
+// The saved form of a REPL's variables, which docs/reference/conversation-format.md describes. This file also runs inside the sandbox.
 
 /** A JSON primitive, or the index of a node in a list of one. */
 export type SavedValue = string | number | boolean | null | readonly [node: number];

@@ -3,7 +3,7 @@ import { cpSync, mkdirSync, readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { promisify } from "node:util";
 
-export const PAGE = readFileSync("docs/recipes.md", "utf8");
+export const PAGE = readFileSync("docs/recipes/README.md", "utf8");
 
 /** The page's snippets, by the file name in their first line. */
 export const SNIPPETS = Object.fromEntries(
