@@ -51,14 +51,20 @@ describe("a value passes as itself, and a near miss does not", () => {
     [String, "", 1],
     [Boolean, false, 0],
     [BigInt, 1n, 1],
+    [Symbol, Symbol.iterator, "a"],
     [Array, [], { length: 0 }],
     [Object, {}, []],
+    [Object, {}, new Map()],
+    [Object, {}, new Date(0)],
     [Date, new Date(0), new Date("never")],
     [Map, new Map(), {}],
     [Set, new Set(), []],
     [Order, new (class extends Order {})(), {}],
     ['"a" | -1 | 2n | true | `b`', -1, 1],
     ["void", undefined, null],
+    ["number", 0, Number.NaN],
+    ["RegExp | Error | ArrayBuffer", /a/, {}],
+    ["Required<{ a?: number }>", { a: 1 }, {}],
     ["object", [], null],
     ["readonly number[]", [1], [1, "2"]],
     ["number[]", [], new Array(1)],
@@ -234,6 +240,10 @@ test.each([
   [{ items: { required: true } }, /"required" must be an array/],
   [{ pattern: "(" }, /"pattern" must be a regular expression/],
   [{ $ref: "other.json" }, /same schema/],
+  [{ items: { $dynamicRef: "#a" } }, /\$dynamicRef/],
+  [{ items: { $recursiveRef: "#" } }, /\$recursiveRef/],
+  ["1|".repeat(500_001), /over 1,000,000 characters/],
+  [`number${"[]".repeat(201)}`, /nested more than 200 deep/],
   [{ anyOf: [{ $ref: "#" }] }, /leads back to itself/],
   [{ "~standard": { version: 2 } }, /version 1/],
 ])("an unusable schema is refused in one sentence: %#", async (returns, reason) => {
@@ -366,4 +376,8 @@ describe("a value that fits no member of a Zod union", () => {
   ])("is told what each member of its type expects: %#", async (returns, value, reason) => {
     expect(await problem(returns, value)).toBe(reason);
   });
+});
+
+test("no more than five mismatches are listed", async () => {
+  expect((await problem("number[]", Array(9).fill("a"))).match(/at \[\d\]/g)).toHaveLength(5);
 });

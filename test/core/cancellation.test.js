@@ -1,6 +1,7 @@
 import { getEventListeners } from "node:events";
 import { setTimeout as sleep } from "node:timers/promises";
 import { CancelledError, invoke, RateLimitError, tool, withOptions } from "jaz-ts";
+import { sandboxRepl } from "jaz-ts/repl";
 import { scripted } from "jaz-ts/testing";
 import { expect, test } from "vitest";
 import { byDepth, resultOf } from "../support/agent.js";
@@ -122,4 +123,10 @@ test.each([
   expect(await invoke(inputs, { model })).toBe(1);
   expect(done).toEqual(["tool"]);
   expect((await asked.opened).aborted).toBe(true);
+});
+
+test("a signal stops a busy loop without waiting for the time limit", async () => {
+  const { signal, hang } = stuck();
+  const options = { signal, repl: sandboxRepl({ timeoutMs: 600_000 }) };
+  expect(await failureOf(resultOf("hang(); while (true);", { hang }, options))).toBeInstanceOf(CancelledError);
 });

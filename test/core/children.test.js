@@ -222,3 +222,8 @@ describe("a delegate", () => {
     expect(await replayed(path, {}, options)).toBe("a!");
   });
 });
+
+test("a child on the right of ?? in a return is a delegate", async () => {
+  const model = byDepth("return total ?? invoke({})", ['return "x"', "return 1"]);
+  expect(await invoke({ total: null }, { model, returns: Number })).toBe(1);
+});

@@ -164,3 +164,43 @@ describe("returns has the last word", () => {
     expect(await invoke({}, { model, ...using(supplier) })).toBe("ReturnTypeError");
   });
 });
+
+test("verify sees the result that a later hook put in place, and can end the invoke", async () => {
+  const stop = new Error("negative");
+  const verify = ({ value }) => (value < 0 ? { abort: stop } : undefined);
+  const options = using({ invokeComplete: () => ({ verify }) }, { invokeComplete: () => ({ replace: returned(-1) }) });
+  expect(await failureOf(resultOf("return 1", {}, options))).toBe(stop);
+});
+
+test("onPrompt handlers run in reverse order, on the opening and then on each observation", async () => {
+  const signing = (mark) => ({
+    onPrompt: ({ messages }) => ({ messages: messages.map((one) => ({ ...one, content: one.content + mark })) }),
+  });
+  const { model } = await play(["print(1)", "return 1"], {}, using(signing("A"), signing("B")));
+  expect(model.requests[1].messages.map(({ content }) => content.slice(-2))).toEqual(["BA", "BA", "1)", "BA"]);
+});
+
+test("callIdSeed gives a run without a key the call ids of an earlier one", async () => {
+  const [{ echo, calls }, log] = [echoTool(), recorder()];
+  await resultOf("return echo(1)", { echo }, using(log.hook));
+  const { callIdSeed } = log.of("queryEnter")[0];
+  await resultOf("return echo(1)", { echo }, using({ onPrompt: () => ({ callIdSeed }) }));
+  expect(calls[1].callId).toBe(calls[0].callId);
+});
+
+test("a checkpoint starts another invoke with the variables, the count of turns and a hook's own state", async () => {
+  const [saved, log] = [{}, recorder()];
+  const saving = {
+    onSave: () => "mine",
+    async queryEnter({ turn, checkpoint }) {
+      if (turn === 1) saved.checkpoint = JSON.parse(JSON.stringify(await checkpoint()));
+    },
+  };
+  await resultOf(["const n = 7", "return 0"], {}, using(saving));
+  const restoring = {
+    onPrompt: () => ({ restore: saved.checkpoint }),
+    onRestore: ({ state }) => void Object.assign(saved, { state }),
+  };
+  expect(await resultOf("return n", {}, using(restoring, log.hook))).toBe(7);
+  expect([saved.state, log.of("queryEnter")[0]]).toMatchObject(["mine", { turn: 0, earlierTurns: 1 }]);
+});

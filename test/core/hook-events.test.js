@@ -187,3 +187,15 @@ describe("work that a hook starts", () => {
     expect(model.requests).toEqual([]);
   });
 });
+
+test("a call's events say whether a hook changed its argument, and whether the tool began to run", async () => {
+  const log = recorder();
+  const hook = {
+    name: "edit",
+    callEnter: ({ argument }) => (argument === 1 ? { argument: 10 } : undefined),
+    callSend: ({ argument }) => (argument === 2 ? { supply: { kind: "return", value: 0 } } : undefined),
+  };
+  await play("await echo(1); return echo(2)", { echo: echoTool().echo }, { hooks: [hook, log.hook] });
+  expect(log.of("callComplete").map(({ editedArgument }) => editedArgument)).toEqual([true, false]);
+  expect(log.of("callExit").map(({ started }) => started)).toEqual([true, false]);
+});

@@ -73,6 +73,7 @@ test.each([
   ["a long string", "x".repeat(100_001)],
   ["a huge sparse array", new Array(2 ** 31)],
   ["a cycle", cycle],
+  ["a value nested 70 deep", Array.from({ length: 70 }).reduce((inner) => [inner], 1)],
   ["shared parts that would expand for ever", doubling],
 ])("%s has only a preview, never a cut JSON value", async (_, value) => {
   const exit = await exitFor(value);

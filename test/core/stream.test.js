@@ -1,4 +1,5 @@
 import { CancelledError, ServerError, stream } from "jaz-ts";
+import { sandboxRepl } from "jaz-ts/repl";
 import { scripted } from "jaz-ts/testing";
 import { expect, test } from "vitest";
 import { byDepth } from "../support/agent.js";
@@ -81,4 +82,19 @@ test("an unknown cost is not zero", async () => {
   const run = stream({}, { model: scripted([{ text: "1", costUsd: 1 }, "return 1"]) });
   await run.result;
   expect(run.usage).toMatchObject({ calls: 2, costUsd: undefined });
+});
+
+test("reasoning tokens are added up once a reply has any", async () => {
+  const usage = { inputTokens: 10, outputTokens: 5, reasoningTokens: 3 };
+  const run = stream({}, { model: scripted(["1", "return 1"].map((text) => ({ text, usage }))) });
+  await run.result;
+  expect(run.usage.reasoningTokens).toBe(6);
+});
+
+test("no event has a property that the REPL hides", async () => {
+  const inputs = { user: { name: "Ada", password: "hunter2" }, echo: echoTool().echo };
+  const repl = sandboxRepl({ properties: ["*", "!password"] });
+  const events = await collect(stream(inputs, { model: scripted(["return echo(user)"]), repl }));
+  expect(events.at(-1).valueJson).toEqual({ name: "Ada" });
+  expect(JSON.stringify(events)).not.toContain("hunter2");
 });

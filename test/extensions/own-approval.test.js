@@ -47,3 +47,16 @@ test("it is not asked about a call whose result a hook listed after it supplies"
   expect(await invoke({ pay }, { model: scripted([TRY_BOTH]), hooks })).toEqual(["cached", "cached"]);
   expect(asked).toEqual([]);
 });
+
+test("a deferred call waits for an onDefer handler, and ends the run if none decides", async () => {
+  const paid = [];
+  const deferring = { name: "deferring", callSend: () => ({ defer: true }) };
+  const deciding = {
+    name: "deciding",
+    onDefer: async (event) => allowing(({ amount }) => amount < 100).callSend(event),
+  };
+  const run = (...hooks) => invoke({ pay: guardedTool(paid) }, { model: scripted([TRY_BOTH]), hooks });
+  expect(await run(deferring, deciding)).toEqual(["paid", "Not allowed."]);
+  await expect(run(deferring)).rejects.toMatchObject({ name: "UsageError" });
+  expect(paid).toEqual([5]);
+});

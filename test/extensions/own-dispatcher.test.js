@@ -95,3 +95,10 @@ test("an invoke that the handler starts itself is recorded, and replays with no 
     ["Instead", 0],
   ]);
 });
+
+test("a sub-invoke that ran elsewhere makes the cost unknown, and its result is not checked here", async () => {
+  const hooks = [{ name: "dispatcher", onSubInvoke: () => ({ supply: { kind: "return", value: "text" } }) }];
+  const model = scripted([{ text: "throw new Error(await invoke({}, { returns: Number }))", costUsd: 1 }]);
+  const error = await invoke({}, { model, hooks }).catch((thrown) => thrown);
+  expect([error.message, error.usage.calls, error.usage.costUsd]).toEqual(["text", 1, undefined]);
+});

@@ -126,3 +126,9 @@ test.each([
 ])("the warning %j is refused", (warn, words) => {
   expect(() => budgetPool({ calls: 5, warn })).toThrow(words);
 });
+
+test("the ceiling of a model whose limit is unknown stops growing at 131,072", async () => {
+  const model = thinker(100_000);
+  await invoke({}, { model, hooks: [budgetPool({ usd: 100 })] });
+  expect(ceilingsOf(model)).toEqual([16_384, 65_536, 131_072]);
+});

@@ -184,6 +184,7 @@ describe("what an attempt costs", () => {
     ["a reply that breaks off", { text: "return 1", cut: "reset" }],
     ["a call that a gateway gave up on", { status: 504, body: "Gateway Timeout" }],
     ["a call that a gateway lost", { status: 502, body: "Bad Gateway" }],
+    ...[408, 520, 524].map((status) => [`a call that ends with HTTP ${status}`, { status, body: "" }]),
   ])("%s keeps its reservation", async (_, sent) => {
     expectWholeReservation(await spentOn(await served([sent])));
   });

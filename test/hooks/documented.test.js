@@ -1,7 +1,8 @@
-import { readFileSync } from "node:fs";
+import { readFileSync, writeFileSync } from "node:fs";
 import { createRequire } from "node:module";
 import { image, invoke } from "jaz-ts";
 import { budgetPool } from "jaz-ts/hooks";
+import { sandboxRepl } from "jaz-ts/repl";
 import { scripted } from "jaz-ts/testing";
 import { resume } from "jaz-ts/trace";
 import { transform } from "sucrase";
@@ -55,4 +56,13 @@ test("the guide's budget holds among parallel sub-invokes, and after a resume", 
   expect(await run(3)).toContain("All 3 calls are spent");
   expect(model.requests.length).toBeLessThanOrEqual(3);
   expect(await run(9)).toEqual([1, 2, 3, 4, 5]);
+});
+
+test("the guide's file guard refuses to remove a file, with an error that the code can catch", async () => {
+  const path = newPath();
+  writeFileSync(path, "kept");
+  const repl = sandboxRepl({ write: [path] });
+  const code = "try { fs.unlink(path) } catch (error) { return error.message }";
+  expect(await resultOf(code, { path }, { repl, hooks: [guide.keepFiles] })).toBe("Files may not be removed.");
+  expect(readFileSync(path, "utf8")).toBe("kept");
 });

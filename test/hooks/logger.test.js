@@ -1,4 +1,4 @@
-import { mkdtempSync, readFileSync, rmSync } from "node:fs";
+import { mkdtempSync, readFileSync, rmSync, statSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { invoke, RateLimitError, tool } from "jaz-ts";
@@ -122,4 +122,10 @@ test.each([
   expect(
     ["system message", "started", "retry 1", "TypeError", "failed with"].filter((entry) => stream.text.includes(entry)),
   ).toEqual(kept);
+});
+
+test.skipIf(process.platform === "win32")("only its owner can read a new log file", () => {
+  const file = join(directory(), "run.log");
+  logger({ file });
+  expect(statSync(file).mode & 0o077).toBe(0);
 });

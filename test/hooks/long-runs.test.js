@@ -171,3 +171,12 @@ test.each([true, false])(
     expect(note.content.includes("__history__")).toBe(has);
   },
 );
+
+test.each([
+  ["a model's inputLimit", { inputLimit: 1_000 }, []],
+  ["an earlier hook's inputWindow", {}, [{ name: "narrow", queryEnter: () => ({ inputWindow: 1_000 }) }]],
+])("%s takes the place of a large context window", async (_, facts, hooks) => {
+  const model = { ...smallModel({ contextWindow: 1e6, turns: 2 }), ...facts };
+  await run(model, [...hooks, contextWindowWarning({ text: "FULL" })]);
+  expect(lastMessage(model.requests.at(-1))).toMatch(/FULL$/);
+});

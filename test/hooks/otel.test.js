@@ -281,3 +281,10 @@ test("without the packages, the error gives the install command", () => {
   const output = execFileSync(process.execPath, ["--input-type=module", "-e", script], { cwd: bare, encoding: "utf8" });
   expect(output).toMatch(/^UsageError: .*npm install @opentelemetry\/api/);
 });
+
+test("an invoke's span has its key, and a turn's span its number", async () => {
+  const { exporter, tracerProvider } = inMemory();
+  await resultOf(["1", "return 1"], {}, { key: "ticket-7", hooks: [otel({ tracerProvider })] });
+  const [turn, root] = exporter.getFinishedSpans().slice(-2);
+  expect([turn.attributes["jaz.turn"], root.attributes["jaz.key"]]).toEqual([1, "ticket-7"]);
+});

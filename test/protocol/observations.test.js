@@ -81,3 +81,7 @@ test.each([
 test("a method is not blamed when its argument is no function", async () => {
   expect(await observe("[1].map(5)")).not.toContain("`[1].map`");
 });
+
+test("by default, 20,000 characters of a turn's output are shown", async () => {
+  expect(await observe("print('x'.repeat(20_100))")).toContain("[100 characters cut;");
+});

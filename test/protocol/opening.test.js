@@ -89,3 +89,8 @@ test("no input can forge the prompt's structure", async () => {
   expect(tags).toBe(`${"<variable</variable".repeat(6)}<returns</returns`);
   expect(await resultOf("return text", inputs)).toBe(forged);
 });
+
+test("a protocol of the user's own can add variables to the REPL", async () => {
+  const protocol = { ...codeOnly(), variables: ({ inputs }) => ({ names: inputs.map(({ name }) => name) }) };
+  expect(await resultOf("return names", { a: 1 }, { protocol })).toEqual(["a"]);
+});

@@ -145,3 +145,8 @@ test("a child reads the types and doc comment of a function that its parent wrot
   expect(await invoke({}, { model })).toBe(4);
   expect(model.requests[1].messages[1].content).toContain("twice(n: number): number\n  Doubles it.\n</variable>");
 });
+
+test("an object that holds functions and data shows its first 100 members", async () => {
+  const members = Object.fromEntries(Array.from({ length: 150 }, (_, at) => [`m${at}`, at % 2 ? at : () => at]));
+  expect((await previewOf(members)).match(/^x\.m\d+/gm)).toHaveLength(100);
+});

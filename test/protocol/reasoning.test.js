@@ -35,6 +35,8 @@ const FAMILIES = {
   Inkling: ["<|content_thinking|>", "<|end_message|><|message_model|><|content_text|>", "<|end_message|>"],
   Muse: [" to=self<|message|>", "<|eom|><|start|>assistant to=user<|message|>", "<|eot|>"],
   PLaMo: ["<|plamo:begin_think:plamo|>", "<|plamo:end_think:plamo|>", ""],
+  Marin: ["<|start_think|>", "<|end_think|>", ""],
+  OpenThinker: ["<|begin_of_thought|>", "<|end_of_thought|><|begin_of_solution|>", "<|end_of_solution|>"],
   Pangu: ["[unused16]", "[unused17]", ""],
   Apriel: ["Here are my reasoning steps:\n", "\n[BEGIN FINAL RESPONSE]\n", "\n[END FINAL RESPONSE]<|end|>"],
 };

@@ -95,3 +95,8 @@ test("the summary of a wide table is bounded", async () => {
   const wide = (count) => orders(60, (id) => Array.from({ length: count }, (_, at) => `value ${at} ${id % 9}`));
   for (const count of [90, 500]) expect((await previewOf(wide(count))).length).toBeLessThan(3200);
 });
+
+test("a column is listed with 12 distinct values, and not with 13", async () => {
+  const lines = await summaryOf(orders(100, (id) => ({ month: id % 12, card: id % 13 })));
+  expect(lines.slice(1).map((line) => line.trim().split(":")[0])).toEqual(["region", "month"]);
+});

@@ -3,7 +3,7 @@ import { basename, join } from "node:path";
 import { UsageError } from "jaz-ts";
 import { afterEach, beforeEach, describe, expect, onTestFinished, test, vi } from "vitest";
 import { failureOf } from "../core/support.js";
-import { connected } from "./mcp-support.js";
+import { connected, sessionServer } from "./mcp-support.js";
 import { scratch } from "./support.js";
 
 describe("a tool that a client's list leaves out is not offered", () => {
@@ -94,4 +94,10 @@ test.each([
   const error = await failureOf(connected({}, { entry }));
   expect([error, error.message]).toEqual([expect.any(UsageError), expect.stringMatching(message)]);
   expect(error.message).not.toContain("SECRET");
+});
+
+test("a url may be called serverUrl, and a tool called toJSON does not run when its server is serialized", async () => {
+  const { url } = await sessionServer({ tools: ["toJSON"] });
+  const { shop } = await connected({}, { entry: { url: undefined, serverUrl: url } });
+  expect([Object.keys(shop), JSON.stringify(shop)]).toEqual([["toJSON_"], "{}"]);
 });

@@ -100,3 +100,7 @@ test("swe refuses options that it cannot use", () => {
   const bad = [undefined, {}, { cwd: join(cwd, "absent") }, { cwd: join(cwd, "file") }, { cwd, timeout: 1 }];
   for (const options of [...bad, { cwd, timeoutMs: Infinity }]) expect(() => swe(options)).toThrow(UsageError);
 });
+
+test("by default, 30,000 characters of a stream are kept", async () => {
+  expect((await run("printf '%30100s' x")).stdout).toContain("[100 characters cut]");
+});
