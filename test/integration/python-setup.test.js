@@ -72,6 +72,11 @@ test("Python gets none of the host's keys, and gets what env gives", async () =>
   expect([env.OPENAI_API_KEY, env.HOME, env.OMP_NUM_THREADS, env.MINE]).toEqual([undefined, undefined, "1", "yes"]);
 });
 
+test("Python gets a fixed hash seed, UTF-8, a wide terminal and no plot window", async () => {
+  const env = await resultOf("import os\nreturn os.environ", {}, { options: { python, imports: ["os"] } });
+  expect([env.PYTHONHASHSEED, env.PYTHONUTF8, env.COLUMNS, env.MPLBACKEND]).toEqual(["0", "1", "160", "Agg"]);
+});
+
 test("env takes process.env itself", async () => {
   onTestFinished(() => vi.unstubAllEnvs());
   vi.stubEnv("MINE", "yes");

@@ -130,6 +130,7 @@ describe.each(PYTHONS)("one object on %s", (python) => {
     ["[b'x']", "the call was made, but its result has a value of type bytes"],
     ["{1: 0, '1': 0}", "two keys that are the same as text"],
     ["(cycle := [], cycle.append(cycle))", "contains itself"],
+    ["[0] * 1_000_001", "a list of over 1,000,000 items"],
     ["sys.exit(2)", "SystemExit: 2"],
     ["(_ for _ in ()).throw(KeyboardInterrupt())", "KeyboardInterrupt"],
   ])("%s fails that call alone", async (code, reason) => {
@@ -237,6 +238,22 @@ describe("targets", () => {
     const source = lines("from json import dumps", "def _hidden(): ...", "def show(x, /): return dumps(x)");
     const tools = await open("envs/json.py", { cwd: scratch({ "envs/json.py": source }) });
     expect([Object.keys(tools), await tools.show({ x: [1] })]).toEqual([["show"], "[1]"]);
+  });
+
+  test.each([
+    ["env.py", ["dumps"]],
+    ["env.py:space", ["one"]],
+    ["env.py:make", ["one"]],
+  ])("%s offers only what __all__, a namespace or an async factory lists", async (target, names) => {
+    const source = lines(
+      "import types",
+      "from json import dumps",
+      '__all__ = ["dumps"]',
+      "def one(): ...",
+      "space = types.SimpleNamespace(one=one, n=1)",
+      "async def make(): return [one]",
+    );
+    expect(Object.keys(await open(target, { cwd: scratch({ "env.py": source }) }))).toEqual(names);
   });
 
   test("a module's partials and decorated functions do not vanish, and imported ones stay out", async () => {

@@ -214,9 +214,11 @@ describe("scalars", () => {
     ["collections.namedtuple('P', 'x y')(1, 2)", { x: 1, y: 2 }],
     ["enum.Enum('E', {'A': 'a'}).A, decimal.Decimal('1.10')", ["a", 1.1]],
     ["datetime.date(2024, 1, 2), datetime.timedelta(seconds=2)", [new Date("2024-01-02"), 2000]],
+    ["fractions.Fraction(1, 2), datetime.time(1, 2)", [0.5, "01:02:00"]],
+    ["uuid.UUID(int=1)", "00000000-0000-0000-0000-000000000001"],
     ["2**53 - 1, 2**53", [2 ** 53 - 1, 2n ** 53n]],
   ])("%s leaves as ordinary data", async (expression, expected) => {
-    const code = `import collections, dataclasses, datetime, decimal, enum\nreturn ${expression}`;
+    const code = `import collections, dataclasses, datetime, decimal, enum, fractions, uuid\nreturn ${expression}`;
     expect(await resultOf(code)).toStrictEqual(expected);
   });
 
@@ -257,6 +259,11 @@ describe("calls", () => {
     ["shop.nothing", "AttributeError: 'Shop' object has no attribute 'nothing'"],
   ])("%s is refused in Python's words", async (code, message) => {
     expect(await observe(code, inputs())).toContain(message);
+  });
+
+  test("calls between Python and the host stop at 24 levels", async () => {
+    const code = "def down(): call(down)\ndown()";
+    expect(await observe(code, { call: (fn) => fn() })).toContain("at most 24 levels deep");
   });
 
   test("the host gives keywords to a Python function in a record", async () => {

@@ -1,4 +1,5 @@
-import { mkdtempSync, rmSync } from "node:fs";
+import { execFileSync } from "node:child_process";
+import { mkdtempSync, rmSync, truncateSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { format } from "node:util";
@@ -160,4 +161,49 @@ test("a Blob and a signal are neither cloned nor printed as empty objects", asyn
   const seen = await observe(code);
   expect(seen).toContain("Blob { size: 3, type: '' } AbortSignal { aborted: true }");
   expect(seen).toContain("DataCloneError");
+});
+
+test("by default a turn has 10 s, can ask for 60 s, and holds 256 MB", async () => {
+  const { seen, model } = await play(["new Uint8Array(3e8)", "return 0"]);
+  expect(model.requests[0].messages[0].content).toMatch(/\b10 s\b.*up to 60 s/s);
+  expect(seen[0]).toContain("memory limit of 256 MB");
+});
+
+test.each([3, 2001])("memoryMb: %i is refused with the range", (memoryMb) => {
+  expect(() => sandboxRepl({ memoryMb })).toThrow("from 4 to 2000");
+});
+
+test("the file API makes, lists and removes files, and refuses a pipe and a huge file", async () => {
+  const folder = mkdtempSync(join(tmpdir(), "jaz-fs-"));
+  onTestFinished(() => rmSync(folder, { recursive: true }));
+  execFileSync("mkfifo", [join(folder, "pipe")]);
+  writeFileSync(join(folder, "huge"), "");
+  truncateSync(join(folder, "huge"), 128 * 2 ** 20 + 1);
+  const code = `const path = folder + "/new/a"; fs.mkdir(folder + "/new"); fs.appendFile(path, "x");
+    const found = [fs.stat(path).size, [...fs.readBytes(path)], fs.readdir(folder + "/new")];
+    fs.unlink(path); return [...found, fs.exists(path)]`;
+  const replies = ['fs.readFile(folder + "/pipe")', 'fs.readFile(folder + "/huge")', code];
+  const { value, seen } = await play(replies, { folder }, { repl: sandboxRepl({ read: [folder], write: [folder] }) });
+  expect(seen).toEqual([expect.stringContaining("not a regular file"), expect.stringContaining("134,217,728 bytes")]);
+  expect(value).toEqual([1, [120], ["a"], false]);
+});
+
+test("an assignment with no keyword declares a variable, and an interval holds no turn open", async () => {
+  const { value, seen } = await play(["x = 1; setInterval(() => {}, 1e6); 0", "return x"]);
+  expect([value, seen[0].includes("<error>")]).toEqual([1, false]);
+});
+
+test.each([
+  ["later() + 1", "Await it first"],
+  ["class Mine extends Shape {}", "TypeError"],
+  ["new Blob([]).stream()", "There are no streams here"],
+  ["new Blob([blob])", "cannot be a part of another"],
+  ['new Intl.DateTimeFormat("en").format(Temporal.PlainDate.from("2031-01-02"))', "TypeError"],
+])("%s, which the sandbox cannot do, fails instead of giving a wrong value", async (code, message) => {
+  expect(await observe(code, { Shape, later: async () => 1, blob: new Blob(["a"]) })).toContain(message);
+});
+
+test("a Temporal value can be shown and serialized by the host", async () => {
+  const date = await resultOf('return Temporal.PlainDate.from("2031-01-02")');
+  expect([String(date), JSON.stringify(date)]).toEqual(["2031-01-02", '"2031-01-02"']);
 });

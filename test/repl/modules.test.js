@@ -56,3 +56,18 @@ test("a journal whose prompt denied fetch to an agent that had it still replays"
   expect(model.requests[0].messages[0].content).toContain("There is no fetch");
   expect(await replayed(path, inputs, { repl: current })).toBe("page");
 });
+
+test("prepare finds a module that cannot run, without an invoke", async () => {
+  await expect(repl({ modules: ["needs-fs"] }).prepare()).rejects.toThrow("cannot run in the sandbox");
+});
+
+test("a module follows the paths of its tsconfig.json, and sees nothing of the host's environment", async () => {
+  const files = {
+    "tsconfig.json": '{ "compilerOptions": { "paths": { "@/*": ["./*"] } } }',
+    "rate.ts": "export const rate = 7;",
+    "main.ts": 'import { rate } from "@/rate"; export default [rate, process.env, typeof process, import.meta];',
+  };
+  const options = { repl: project(files).repl({ modules: ["./main.ts"] }) };
+  const seen = await resultOf('import seen from "./main.ts"; return seen', {}, options);
+  expect(seen).toEqual([7, { NODE_ENV: "production" }, "undefined", {}]);
+});

@@ -126,3 +126,8 @@ test("the source of a function with a catch block or a spread still runs on its 
     "const f = () => { try { null.x } catch (e) { const o = { e }; return { ...o }.e.name } }; return new Function('return ' + f)()()";
   expect([await resultOf(code), (await recorded(code)).value]).toEqual(["TypeError", "TypeError"]);
 });
+
+test("the check for plain data covers the first 1,000 members of a collection", () => {
+  expect(() => readonly([...Array(999).fill(0), new Account()])).toThrow("data[999] is an instance of Account");
+  expect(() => readonly([...Array(1000).fill(0), new Account()])).not.toThrow();
+});

@@ -1,3 +1,4 @@
+import { PassThrough } from "node:stream";
 import { sandboxRepl } from "jaz-ts/repl";
 import { expect, test } from "vitest";
 import { play } from "../support/agent.js";
@@ -25,4 +26,25 @@ test.each([
   const { value, seen } = await play(replies, { rows, steps }, { repl: sandboxRepl(options) });
   expect(seen[0]).toMatch(expected);
   expect(value).toEqual(["opened", "closed"]);
+});
+
+test("a stop leaves open a writable stream that no loop was reading", async () => {
+  const socket = new PassThrough();
+  const repl = sandboxRepl({ memoryMb: 16 });
+  const { seen } = await play(["connect(); new Uint8Array(1e9)", "return 0"], { connect: () => socket }, { repl });
+  expect([seen[0], socket.destroyed]).toEqual([expect.stringContaining("MemoryLimitError"), false]);
+});
+
+test("a loop that an earlier turn left unfinished is closed when the invoke returns", async () => {
+  const steps = [];
+  function* rows() {
+    try {
+      yield 1;
+    } finally {
+      steps.push("closed");
+    }
+  }
+  const stuck = "(async () => { for (const row of rows()) await new Promise(() => {}) })(); 0";
+  const { value } = await play([stuck, "return steps.length"], { rows, steps });
+  expect([value, steps]).toEqual([0, ["closed"]]);
 });

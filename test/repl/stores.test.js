@@ -1,3 +1,4 @@
+import { tool, UsageError } from "jaz-ts";
 import { expect, test } from "vitest";
 import { observe, resultOf } from "../support/agent.js";
 
@@ -14,4 +15,29 @@ test.each([
 
 test("data that has the shape of a hook says so, rather than reading as undefined", async () => {
   expect(await observe("job.name", { job: { name: "n", onEvent() {} } })).toContain("counts as a hook");
+});
+
+test("a tool gets stored data itself, so its change reaches the agent", async () => {
+  const bump = tool({ description: "Counts up", run: (row) => void row.n++ });
+  const code = "const row = { n: 1 }; record.row = row; await bump(row); return row.n";
+  expect(await resultOf(code, { record: {}, bump })).toBe(2);
+});
+
+test("changing what a function of the agent's returned does not change the agent's data", async () => {
+  const read = await resultOf("const own = [1]; return () => own");
+  read().push(2);
+  expect(read()).toEqual([1]);
+});
+
+test("the agent cannot rewrite a JazError, and its own error arrives as the nearest standard class", async () => {
+  const error = new UsageError("original");
+  const code = 'try { await fail() } catch (e) { e.message = "forged" } return new (class extends RangeError {})()';
+  const own = await resultOf(code, { fail: () => Promise.reject(error) });
+  expect([error.message, own.constructor]).toEqual(["original", RangeError]);
+});
+
+test("a write to one view of the host's buffer shows in another after a call", async () => {
+  const first = new Uint8Array(4);
+  const inputs = { first, second: new Uint8Array(first.buffer), call() {} };
+  expect(await resultOf("second[0]; first[0] = 7; call(); return second[0]", inputs)).toBe(7);
 });
