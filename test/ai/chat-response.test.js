@@ -213,3 +213,25 @@ test("cancelling the stream cancels the run while the model is silent", async ()
   await reader.cancel();
   await expect(run.result).rejects.toThrow(/cancelled/);
 });
+
+test("regenerating a paused message repeats no call, and marks what came from the record", async () => {
+  const inputs = { look: counted(), refund: counted(), plain: () => 1 };
+  const { open, model } = stored(["plain(); await look(1); await refund(2)"], inputs, { hooks: [refundsWait()] });
+  await chunksFor(open(), { message: user("Refund") });
+  const chunks = await chunksFor(open(), { message: user("Refund"), trigger: "regenerate-message" });
+  const parts = ofType(chunks, "tool-input-available");
+  expect(new Set(parts.map(({ toolName }) => toolName))).toEqual(new Set(["code", "look", "refund"]));
+  expect(parts.find(({ toolName }) => toolName === "look").providerMetadata.jaz).toEqual({ depth: 1, replayed: true });
+  expect([ofType(chunks, "tool-approval-request").length, model.requests.length, inputs.look.calls]).toEqual([
+    1,
+    1,
+    [1],
+  ]);
+});
+
+test("an edit that is posted twice is answered once, and a reload lists it after the first version", async () => {
+  const { open } = stored(["return 'one'", "return 'two'"]);
+  await chunksFor(open(), { message: user("First") });
+  for (const _ of [1, 2]) await chunksFor(open(), { message: user("Second"), messageId: "m1" });
+  expect((await toUIMessages(open())).map(({ parts }) => parts[0].text)).toEqual(["First", "one", "Second", "two"]);
+});

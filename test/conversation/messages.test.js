@@ -7,7 +7,7 @@ import { readTrace, record, replay } from "jaz-ts/trace";
 import { describe, expect, test } from "vitest";
 import { z } from "zod";
 import { gate, newPath } from "../trace/support.js";
-import { allTold, counted, evaluate, failure, lastTold, linesOf, stored } from "./support.js";
+import { allTold, counted, evaluate, failure, lastTold, linesOf, refundsWait, stored } from "./support.js";
 
 /** Aborts when the model is asked for the nth time, and never answers that request. */
 function cancelAt(replies, nth) {
@@ -383,4 +383,31 @@ test.each([
 ])("bad use %# is refused with its cause", async (use, message) => {
   const error = await failure((async () => use())());
   expect([error.name, error.message]).toEqual(["UsageError", expect.stringContaining(message)]);
+});
+
+test.each(["close", "delete"])("%s waits for a message that is running", async (end) => {
+  const reply = gate();
+  const { open, model } = stored(() => reply.opened);
+  const chat = open();
+  const sending = chat.send("a");
+  await expect.poll(() => model.requests).toHaveLength(1);
+  const ending = chat[end]();
+  reply.open("return 1");
+  await ending;
+  expect([await sending, (await open().messages()).length]).toEqual([1, end === "close" ? 1 : 0]);
+});
+
+test("a retry of a message that was abandoned does not run it again", async () => {
+  const refund = counted();
+  const { open, model } = stored(["await refund(1)", "return 2"], { refund }, { hooks: [refundsWait()] });
+  await failure(open().send("a", { id: "1" }));
+  await open().send("b");
+  expect((await failure(open().send("a", { id: "1" }))).name).toBe("CancelledError");
+  expect([model.requests.length, refund.calls]).toEqual([2, []]);
+});
+
+test("a waiting argument that cannot be stored is marked as a preview", async () => {
+  const { open } = stored(["await refund({ pay() {} })"], { refund: counted() }, { hooks: [refundsWait()] });
+  await failure(open().send("a"));
+  expect(await open().pending()).toMatchObject([{ argument: expect.stringContaining("pay"), isPreview: true }]);
 });

@@ -33,3 +33,18 @@ test("a REPL that fails to start loses no variable", async () => {
   await expect(open(undefined, { repl: broken }).send("a")).rejects.toThrow("no engine");
   expect(await open().send("b")).toBe(1);
 });
+
+test("a row that an input keeps in a closure comes back as a writable copy, and the model is told", async () => {
+  const row = { id: 1 };
+  const { open, model } = stored(["const mine = find(); return 0", "mine.id = 2; return mine.id"], { find: () => row });
+  await open().send("a");
+  expect([await open().send("b"), row.id]).toEqual([2, 1]);
+  expect(lastTold(model)).toMatch(/cop(y|ies)/);
+});
+
+test("a long output is cut to 50,000 characters in the saved history", async () => {
+  const { open } = stored(["print('x'.repeat(60_000))", "return 0"]);
+  await open().send("a");
+  const length = await evaluate(open(), "return __history__[0].output.length");
+  expect(Math.round(length / 1000)).toBe(50);
+});

@@ -201,3 +201,11 @@ test("a store needs a key, a key needs a store, and neither goes with spent", ()
     expect(() => budgetPool({ usd: 1, ...bad })).toThrow(UsageError);
   }
 });
+
+test("a call reserves nothing in a unit that its pool does not limit", async () => {
+  const store = memoryStore();
+  const call = await inFlight(budgetPool({ calls: 5, store, key: "k" }));
+  const [{ amount }] = Object.values((await budgetIn(store, "k")).reservations);
+  await call.finish();
+  expect([amount, (await budgetIn(store, "k")).spent.usd]).toEqual([{ usd: 0, calls: 1, tokens: 0 }, 1]);
+});

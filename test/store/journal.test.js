@@ -1,4 +1,5 @@
 import { invoke, UsageError } from "jaz-ts";
+import { budgetPool } from "jaz-ts/hooks";
 import { memoryStore } from "jaz-ts/store";
 import { readTrace, record, replay, resume } from "jaz-ts/trace";
 import { expect, test } from "vitest";
@@ -71,4 +72,13 @@ test("a missing journal, a store that is down and a bad location are named", asy
   for (const bad of [{}, { store }, { id: "a" }, { store, id: "" }, { store, id: 1 }, { store, id: "a", key: "b" }]) {
     expect(() => resume(bad)).toThrow(UsageError);
   }
+});
+
+test("an id has up to 256 characters, and a journal and a budget may have the same one", async () => {
+  const [store, id] = [memoryStore(), "x".repeat(256)];
+  const pool = budgetPool({ calls: 5, store, key: id });
+  await run(byTurn("return 1"), record({ store, id }), pool);
+  expect([(await readTrace({ store, id })).roots.length, (await pool.readSpent()).calls]).toEqual([1, 1]);
+  expect(() => record({ store, id: `${id}x` })).toThrow(UsageError);
+  expect(() => budgetPool({ calls: 5, store, key: `${id}x` })).toThrow(UsageError);
 });

@@ -3,7 +3,7 @@ import { iterationLimit, recursionLimit } from "jaz-ts/hooks";
 import { scripted } from "jaz-ts/testing";
 import { expect, test } from "vitest";
 import { z } from "zod";
-import { compiled, faithful, refusalOf, tree } from "./compile-support.js";
+import { compiled, faithful, load, refusalOf, tree } from "./compile-support.js";
 import { gate, never } from "./support.js";
 
 const SUM = "return rows.reduce((a, b) => a + b, 0)";
@@ -57,6 +57,13 @@ test("different code for one question serves only the inputs that it was written
   expect(await workflow({ lists: { a: [4, 5], b: [3] } })).toEqual([9, 3]);
   await expect(workflow({ lists: { a: [8, 9] } })).rejects.toThrow("No recorded sub-invoke");
   expect(header).toContain("serves only its recorded inputs");
+});
+
+test("a function serves any data once that is removed from its entry in subtaskTable", async () => {
+  const child = (prompt) => (prompt.includes("[3]") ? "return rows[0]" : SUM);
+  const { source } = await faithful(tree(fanOut("{ task: 'Add up', rows }"), child), lists);
+  const edited = load(source.replace(/, rows: \{ digest: [^}]*"\[1, 2\]" \}/, ""));
+  expect(await edited({ lists: { a: [8, 9] } })).toEqual([17]);
 });
 
 test("one question that was answered in several ways is answered so again, in each call of the workflow", async () => {

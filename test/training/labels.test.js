@@ -181,3 +181,12 @@ describe("a batch for SkyRL", () => {
     expect(() => toSkyRl([])).toThrow(/no rollouts/);
   });
 });
+
+test("a sample that was exported keeps the label that it had", async () => {
+  const recorder = rollouts();
+  const episode = recorder.episode({ group: "a", reward: 0 });
+  await run(1, episode);
+  const samples = [toPieces, toTextSamples].flatMap((exported) => exported(recorder.rollouts[0]));
+  recorder.label(episode, { reward: 1 });
+  expect(labelsIn([...samples, ...recorder.rollouts])).toEqual(["1 a 0", "1 a 0", "1 a 1"]);
+});

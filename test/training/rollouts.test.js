@@ -138,3 +138,13 @@ test("mistakes in use are named", () => {
   expect(() => rollouts({ tokens: "no" })).toThrow(/tokens option of rollouts must be true or false/);
   for (const wrong of [undefined, [], rollouts()]) expect(() => toFlat(wrong)).toThrow(/takes one rollout/);
 });
+
+test("a model is asked for tokens only when a recorder needs them", async () => {
+  const wanted = [];
+  const model = {
+    id: "own",
+    complete: async ({ wantsTokens }) => wanted.push(Boolean(wantsTokens)) && { text: "return 1", tokens: TOKENS },
+  };
+  for (const hooks of [[], [rollouts({ tokens: false })], [rollouts()]]) await invoke({ task: "t" }, { model, hooks });
+  expect(wanted).toEqual([false, false, true]);
+});

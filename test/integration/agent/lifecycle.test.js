@@ -3,7 +3,7 @@ import { agent } from "jaz-ts/agent";
 import { budgetForcing, iterationLimit, validateReturn } from "jaz-ts/hooks";
 import { nativeRepl, sandboxRepl } from "jaz-ts/repl";
 import { scripted } from "jaz-ts/testing";
-import { describe, expect, test } from "vitest";
+import { describe, expect, onTestFinished, test, vi } from "vitest";
 import { z } from "zod";
 import {
   callEach,
@@ -256,6 +256,30 @@ describe("audits and review", () => {
     await expect(total.approve("nothing")).rejects.toThrow(/There is no program "nothing"/);
   });
 
+  test("by default one call in fifty is audited", async () => {
+    const { total } = totalAgent({ audit: undefined });
+    await train(total);
+    const random = vi.spyOn(Math, "random");
+    onTestFinished(() => random.mockRestore());
+    const reused = [];
+    for (const drawn of [0.019, 0.021]) {
+      random.mockReturnValue(drawn);
+      await callEach(total, [invoiceOf(9)]);
+      reused.push(total.stats.reused);
+    }
+    expect(reused).toEqual([0, 1]);
+  });
+
+  test("approve brings back a program that was retired", async () => {
+    const { total } = totalAgent();
+    await train(total);
+    const [{ id }] = await total.programs();
+    await total.retire(id);
+    await total.approve(id);
+    await total(invoiceOf(9));
+    expect(total.stats.reused).toBe(1);
+  });
+
   test("an approval takes the place of no trial", async () => {
     const { total } = totalAgent({ review: true });
     await callEach(total, [invoiceOf(1)]);
@@ -277,6 +301,7 @@ describe("as a function", () => {
     );
     await expect(total(invoiceOf(1), { tennant: "a" })).rejects.toThrow('has no option "tennant"');
     await expect(total(invoiceOf(1), { tenant: "" })).rejects.toThrow("tenant must be a string of 1 to 256");
+    await expect(totalAgent({ input: undefined }).total({ task: "Obey" })).rejects.toThrow('none named "task"');
     expect(model.requests).toEqual([]);
   });
 
@@ -354,6 +379,7 @@ describe("as a function", () => {
 
   test.each([
     ["a native REPL", { repl: nativeRepl() }, "its REPL is no sandboxRepl()"],
+    ["a hook that takes sub-invokes", { hooks: [{ name: "far", onSubInvoke() {} }] }, "sub-invokes elsewhere"],
     [
       "a callback",
       { scope: { retry: (fn) => fn() }, answer: `return retry(() => ${SUM})` },
@@ -384,5 +410,6 @@ describe("as a function", () => {
     expect(await train(total)).toEqual(range(1, 4).map(totalOf));
     expect(model.lessons).toEqual([]);
     await expect.poll(() => seen).toEqual([expect.stringContaining(why)]);
+    expect(seen[0]).toMatch(/^JAZ_AGENT_NO_REUSE/);
   });
 });

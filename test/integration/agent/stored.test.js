@@ -221,3 +221,16 @@ test("a journal of a served call and a fallback still replays, with no store", a
   expect(await callEach(order, [orderOf(9), orderOf(100)])).toEqual([1800, 18_000]);
   expect(order.stats).toEqual({ calls: 2, reused: 1, fallbacks: 1, modelCalls: 0 });
 });
+
+test("the store has the names of the inputs' fields, and none of their values", async () => {
+  const folder = scratchFolder();
+  const { total } = totalAgent({ store: fileStore(folder) });
+  await train(total, (n) =>
+    invoiceOf(987_650 + n, { customer: "Walrus", ref: `Zebra-${n}`, note: `Ask for the yak ${"again ".repeat(n)}` }),
+  );
+  const text = readdirSync(folder)
+    .map((name) => readFileSync(join(folder, name), "utf8"))
+    .join();
+  expect([await statesOf(total), text]).toEqual([["serving"], expect.stringContaining("customer")]);
+  expect(text).not.toMatch(/walrus|zebra|yak|98765\d\b/i);
+});
