@@ -1,6 +1,6 @@
 import { readdirSync } from "node:fs";
 import { Command } from "commander";
-import { expect, test } from "vitest";
+import { expect, onTestFinished, test, vi } from "vitest";
 import { addFlags } from "../../dist/cli/flags.js";
 import { modelServer } from "../support/model-server.js";
 import { folder, jaz, refusal, run, served } from "./support.js";
@@ -49,6 +49,38 @@ test("no model and no key each say what to set", async () => {
   expect([unchosen, readdirSync(cwd)]).toEqual([{ code: 2, stdout: "", stderr: oneLine(/--model .*JAZ_MODEL/) }, []]);
   const keyless = await jaz(["-c", "Go", "--model", "openai/gpt-5-mini"]);
   expect(keyless).toEqual({ code: 1, stdout: "", stderr: oneLine(/set OPENAI_API_KEY(?!.*model\(\))/) });
+});
+
+test("a script of over 1 MB is refused", async () => {
+  const cwd = folder({ "long.jaz": `//${"x".repeat(2 ** 20)}` });
+  expect(await refusal(["long.jaz"], { cwd })).toEqual({
+    code: 2,
+    sentence: expect.stringMatching(/larger than 1 MB/),
+  });
+});
+
+test.each([
+  ["saved", [], undefined],
+  ["variable", [], "openai/variable"],
+  ["flag", ["--model", "openai/flag"], "openai/variable"],
+])("a budget is refused for the model that wins, which is openai/%s", async (name, flags, JAZ_MODEL) => {
+  const cwd = folder({ "config/jaz-ts.json": '{ "model": "openai/saved" }' });
+  const env = { ...served(await modelServer([])), JAZ_MODEL };
+  const { sentence } = await refusal(["-c", "Go", "--max-cost", "1", ...flags], { cwd, env });
+  expect(sentence).toContain(`price of openai/${name} is unknown`);
+});
+
+test.each([
+  [{ replKind: "native" }, "which is no sandbox"],
+  [{ replOptions: { engine: "v8" } }, "which is a weaker sandbox"],
+  [{ replOptions: { read: ["**"], imports: ["node:os"] } }, "more than usual: imports, read"],
+])("the settings %j do not weaken the sandbox in silence", async (settings, words) => {
+  const write = vi.spyOn(process.stderr, "write").mockReturnValue(true);
+  onTestFinished(() => write.mockRestore());
+  // The missing input ends the command once it has read its settings.
+  const cwd = folder({ "config/jaz-ts.json": JSON.stringify(settings) });
+  await refusal(["-c", "Go", "--input", "rows=absent.csv"], { cwd });
+  expect(write).toHaveBeenCalledWith(expect.stringContaining(words));
 });
 
 test("a refused key is not repeated", async () => {

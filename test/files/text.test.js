@@ -24,6 +24,7 @@ describe("a table as spreadsheets save it gives the rows of a clean one", () => 
     ["mixed line ends", clean.replace("\n", "\r").replace("\n", "\r\n")],
     ["semicolons", semicolons, /took ";" as the separator/],
     ["tabs", clean.replaceAll(",", "\t")],
+    ["vertical bars", clean.replaceAll(",", "|")],
     ["a sep= line", `\ufeffsep=;\r\n${semicolons}`],
     ["blank rows", `\n,,\n${clean.replaceAll("\n", "\n, ,\n\n")}`],
     ["trailing empty columns", clean.replaceAll("\n", ",,\n")],
@@ -110,6 +111,13 @@ describe("no value is silently changed", () => {
     expect(notes).toContain(`since "${blamed}"`);
   });
 
+  test("dates and booleans stay text, in which an empty cell is empty text", async () => {
+    expect((await read("day,paid,n\n2024-02-01,true,1\n,,2\n")).value).toEqual([
+      { day: "2024-02-01", paid: "true", n: 1 },
+      { day: "", paid: "", n: 2 },
+    ]);
+  });
+
   test("decimal commas are not taken for separators", async () => {
     expect((await read("a;b, c\n1,5;2\n3,5;4\n")).value[0]).toEqual({ a: "1,5", "b, c": 2 });
     expect(await refusal(file("data.csv", "price\n1,5\n2,5\n"))).toMatch(/no clear header/);
@@ -170,6 +178,11 @@ describe("headers", () => {
     const { value, notes } = await read(content);
     expect(value.map(({ name }) => name)).toEqual(names);
     expect(notes).toMatch(/is wider than the header/);
+  });
+
+  test("twenty title rows are skipped, and no more", async () => {
+    const under = (titles) => read(`${"Census,,\n".repeat(titles)}a,b,c\n${"x,y,z\n".repeat(30)}`);
+    expect([(await under(20)).value.length, (await under(21)).value.length]).toEqual([30, 51]);
   });
 
   test("facts that could be a table are kept, even if none of them is a header", async () => {
@@ -318,6 +331,10 @@ describe("other files", () => {
     for (const content of [gzipSync("n\n1\n"), "n\n1\n"]) {
       expect(await read(content, "a.CSV.gz")).toEqual({ value: [{ n: 1 }], notes: "" });
     }
+  });
+
+  test("gzip is known by its content, as in a pipe", async () => {
+    expect((await read(gzipSync("hello"), "stdin")).value).toBe("hello");
   });
 
   test("an image is known by its content, and one that is too large is refused", async () => {

@@ -1,7 +1,8 @@
 import { getEventListeners } from "node:events";
-import { invoke, ModelError } from "jaz-ts";
+import { ContextOverflowError, FatalError, invoke, ModelError, ServerError } from "jaz-ts";
 import { model } from "jaz-ts/models";
-import { expect, test } from "vitest";
+import { scripted } from "jaz-ts/testing";
+import { expect, onTestFinished, test, vi } from "vitest";
 import { ask, echoRepl, failureOf, isolateProviders, refusal, serve } from "./support.js";
 
 isolateProviders();
@@ -188,6 +189,7 @@ test("the wait for a retry can be cancelled", async () => {
 test.each([
   ["AuthenticationError", refusal(401, { message: "No" }), 1],
   ["QuotaError", refusal(429, { message: "No", code: "insufficient_quota" }), 1],
+  ["RateLimitError", refusal(429, { message: "No" }), 9],
   ["ServerError", refusal(500, { message: "No" }), 6],
   ["ConnectionError", { text: "half", cut: "reset" }, 4],
 ])("%s is tried only as often as it could clear", async (name, reply, attempts) => {
@@ -195,4 +197,36 @@ test.each([
   const run = invoke({ task: "go" }, { model: "groq/x", repl: echoRepl(), retry: { waitMs: 0 } });
   expect((await failureOf(run)).name).toBe(name);
   expect(requests).toHaveLength(attempts);
+});
+
+test.each([
+  [{}, 0, [500]],
+  [{}, 1, [250]],
+  [{ waitMs: 60_000 }, 0, [30_000]],
+  [{ waitMs: 1, maxWaitMs: 6 }, 0, [1, 2, 4, 6, 6]],
+])("the backoff for %j, at a jitter of %i, is %j ms", async (retry, jitter, expected) => {
+  const random = vi.spyOn(Math, "random").mockReturnValue(jitter);
+  onTestFinished(() => random.mockRestore());
+  const waits = [];
+  const queryRetry = ({ waitMs }) => (waits.push(waitMs) === expected.length ? { abort: new Error("enough") } : {});
+  const options = { model: scripted(() => new ServerError("down")), repl: echoRepl(), retry };
+  await failureOf(invoke({ task: "go" }, { ...options, hooks: [{ name: "waits", queryRetry }] }));
+  expect(waits).toEqual(expected);
+});
+
+test.each([
+  [new ModelError("odd"), 3],
+  [new FatalError("stop"), 1],
+])("with two retries in byError, %s is tried %i times", async (error, attempts) => {
+  const failing = scripted(() => error);
+  const retry = { waitMs: 0, byError: { [error.name]: { retries: 2 } } };
+  await failureOf(invoke({ task: "go" }, { model: failing, repl: echoRepl(), retry }));
+  expect(failing.requests).toHaveLength(attempts);
+});
+
+test("an overflow is not tried for ever, though a hook shortens the messages each time", async () => {
+  const failing = scripted(() => new ContextOverflowError("too long"));
+  const queryEnter = ({ attempt }) => ({ view: () => [{ role: "user", content: "x".repeat(100 - attempt) }] });
+  const run = invoke({ task: "go" }, { model: failing, repl: echoRepl(), hooks: [{ name: "shorten", queryEnter }] });
+  expect([(await failureOf(run)).name, failing.requests.length]).toEqual(["ContextOverflowError", 9]);
 });

@@ -89,3 +89,17 @@ test.each(["http://me:secret@localhost/v1", "http://localhost/v1?key=secret", "s
     expect(() => model("openai/x", { baseUrl })).toThrow(refused);
   },
 );
+
+test.each(["GOOGLE_GENERATIVE_AI_API_KEY", "GOOGLE_API_KEY"])("Google's key may be in %s", async (variable) => {
+  const { requests } = await serve(["1"]);
+  vi.stubEnv("GEMINI_API_KEY", undefined);
+  vi.stubEnv(variable, "secret-of-other");
+  await ask(model("google/x"));
+  expect(keysIn(requests[0])).toEqual(["secret-of-other"]);
+});
+
+test("a base URL that is the provider's own still gets its key", async () => {
+  const { requests } = await serve(["1"]);
+  await ask(model("groq/x", { baseUrl: "https://api.groq.com/openai/v1" }));
+  expect(keysIn(requests[0])).toEqual(["secret-of-groq"]);
+});

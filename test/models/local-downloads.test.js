@@ -213,3 +213,11 @@ test.each([
   expect(written).toMatch(/^Downloading tokenizer.json \(400 kB\) from acme\/tiny\n/);
   expect(written).toMatch(pattern);
 });
+
+test("without JAZ_CACHE_DIR, the cache is under XDG_CACHE_HOME", async () => {
+  const { hub, make } = await setUp();
+  vi.stubEnv("JAZ_CACHE_DIR", "");
+  vi.stubEnv("XDG_CACHE_HOME", hub.cache);
+  await ask(make());
+  expect(readdirSync(join(hub.cache, "jaz/models/acme"))).toEqual(["tiny@main"]);
+});

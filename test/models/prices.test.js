@@ -74,3 +74,8 @@ test("a given price and window replace the listed ones, in the cost too", async 
   expect([agreed.price, agreed.contextWindow]).toEqual([{ input: 1, output: 10 }, 8000]);
   expect((await ask(agreed)).costUsd).toBe(11);
 });
+
+test("a hosted model's name behind a proxy brings its limit on replies, but no price or context window", () => {
+  const { price, contextWindow, outputLimit } = model("openai/gpt-6-luna", { baseUrl: "https://proxy.example/v1" });
+  expect([price, contextWindow, outputLimit]).toEqual([undefined, undefined, 128_000]);
+});

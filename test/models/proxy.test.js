@@ -23,3 +23,10 @@ test.each([
   if (direct) expect((await reply).text).toBe("1");
   else expect((await failureOf(reply)).message).toContain("the proxy in HTTPS_PROXY");
 });
+
+test.each(["http://models.example/v1", "https://localhost/v1"])("%s is reached without the proxy", async (baseUrl) => {
+  await serve(["1"]);
+  vi.stubEnv("HTTPS_PROXY", await listen((_, response) => response.destroy()));
+  for (const name of ["no_proxy", "NO_PROXY"]) vi.stubEnv(name, "");
+  expect((await ask(model("openai/x", { baseUrl }))).text).toBe("1");
+});

@@ -144,7 +144,10 @@ test("reasoning that keeps coming is not idle", async () => {
   expect((await ask(model("openai/x", { baseUrl, idleTimeoutMs: 1_000 }))).text).toBe("1");
 });
 
-test("with no option, a request that never ends is given up after 15 minutes", async () => {
+test.each([
+  [{}, 900_000, "wrote nothing for 900,000 ms"],
+  [{ idleTimeoutMs: 7_200_000 }, 3_600_000, "within 3,600,000 ms"],
+])("with %j, a request that never ends is given up after %i ms", async (options, ms, words) => {
   const silent = {
     specificationVersion: "v3",
     provider: "acme",
@@ -154,9 +157,9 @@ test("with no option, a request that never ends is given up after 15 minutes", a
   };
   vi.useFakeTimers();
   onTestFinished(() => vi.useRealTimers());
-  const failure = failureOf(ask(model(silent)));
-  await vi.advanceTimersByTimeAsync(900_000);
-  expect((await failure).message).toContain("wrote nothing for 900,000 ms");
+  const failure = failureOf(ask(model(silent, options)));
+  await vi.advanceTimersByTimeAsync(ms);
+  expect((await failure).message).toContain(words);
 });
 
 test("Node's own limit on silence does not drop a slow reply", async () => {
