@@ -47,7 +47,7 @@ export type {
 } from "./core/hook.js";
 export type { Message, Model, ModelChoice, ModelReply, ModelRequest, ReplyTokens, Usage } from "./core/model.js";
 export type { InvokeOptions, Options } from "./core/options.js";
-export type { Brief, PromptContext, Protocol, Reading } from "./core/protocol.js";
+export type { Brief, Protocol, Reading } from "./core/protocol.js";
 export type { ContinueResult, ExecResult, FinalResult, HistoryEntry } from "./core/repl.js";
 export type { RetryOptions } from "./core/retry.js";
 export type { RunEvent } from "./core/run-events.js";

@@ -63,9 +63,7 @@ test("a type name has one meaning", () => {
   const declared = files
     .filter((file) => !file.endsWith(".d.ts"))
     .flatMap((file) => sourceOf(file).match(/(?<=^(?:export )?(?:interface|type|class) )\w+/gm) ?? []);
-  // The published declarations have these twice.
-  const published = ["Answer", "Ending", "Place"];
-  expect(declared.filter((name, at) => declared.indexOf(name) < at).sort()).toEqual(published);
+  expect(declared.filter((name, at) => declared.indexOf(name) < at)).toEqual([]);
 });
 
 test("importing the package loads no provider, parser or engine", () => {

@@ -36,9 +36,6 @@ export interface Brief extends ReplFeatures {
   markOutput?(text: string): void;
 }
 
-/** A plainer name for `Brief`. */
-export type PromptContext = Brief;
-
 /** The code in a reply, with any `note` to show after its output; or what to tell the model because there is none. */
 export type Reading = { readonly code: string; readonly note?: string } | { readonly problem: string };
 

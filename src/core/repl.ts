@@ -91,9 +91,6 @@ export const LANGUAGE_VERSION = 2;
 
 export const usesFirstLanguage = (chance: Chance | undefined): boolean => chance?.languageVersion === 1;
 
-/** A plainer name for `Chance`: the clock, the random numbers and the order in which waits end. */
-export type Nondeterminism = Chance;
-
 /** The data that an invoke was given through `readonly`. Its agent must change no part of it, by any path. */
 export interface ReadonlyData {
   readonly isEmpty: boolean;

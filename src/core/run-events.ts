@@ -5,7 +5,7 @@ import type { HookEvent, TextEvent } from "./hook.js";
 import type { Usage } from "./model.js";
 import type { ExecResult } from "./repl.js";
 
-interface Place {
+interface RunEventBase {
   readonly invokeId: string;
   /** Absent for the root. */
   readonly parentId?: string;
@@ -16,13 +16,13 @@ interface Place {
   readonly replayed?: true;
 }
 
-interface Ending {
+interface RunEventEnding {
   readonly outcome: "completed" | "aborted" | "failed";
   /** Why the span did not complete, or the error in its result. */
   readonly error?: { readonly name: string; readonly message: string };
 }
 
-interface Finish extends Ending {
+interface RunEventResult extends RunEventEnding {
   readonly kind?: ExecResult["kind"];
   /** A short rendering of the returned value. */
   readonly value?: string;
@@ -30,19 +30,24 @@ interface Finish extends Ending {
   readonly valueJson?: JsonValue;
 }
 
-type Details =
+type RunEventDetails =
   | { readonly type: "invokeEnter"; readonly key?: string; readonly inputs: Readonly<Record<string, string>> }
-  | ({ readonly type: "invokeExit" } & Finish)
+  | ({ readonly type: "invokeExit" } & RunEventResult)
   | { readonly type: "querySend"; readonly attempt: number; readonly model: string }
-  | { readonly type: "queryRetry"; readonly attempt: number; readonly waitMs: number; readonly error: Ending["error"] }
+  | {
+      readonly type: "queryRetry";
+      readonly attempt: number;
+      readonly waitMs: number;
+      readonly error: RunEventEnding["error"];
+    }
   | ({
       readonly type: "queryExit";
       readonly attempt: number;
       readonly usage?: Usage;
       readonly costUsd?: number;
-    } & Ending)
+    } & RunEventEnding)
   | { readonly type: "execSend"; readonly code: string }
-  | ({ readonly type: "execExit"; readonly output: string } & Finish)
+  | ({ readonly type: "execExit"; readonly output: string } & RunEventResult)
   | {
       readonly type: "callSend";
       readonly name: string;
@@ -51,22 +56,22 @@ type Details =
       /** All of the argument, unless it is too large. */
       readonly argumentJson?: JsonValue;
     }
-  | ({ readonly type: "callExit"; readonly name: string; readonly callId: string } & Finish);
+  | ({ readonly type: "callExit"; readonly name: string; readonly callId: string } & RunEventResult);
 
 /** What a `Run` yields: plain JSON, with no live value, stack trace or key. */
-export type RunEvent = (Place & Details) | TextEvent;
+export type RunEvent = (RunEventBase & RunEventDetails) | TextEvent;
 
 const MAX_JSON_CHARS = 100_000;
 
-const brief = (error: Error | undefined) => error && { name: String(error.name), message: String(error.message) };
+const summaryOf = (error: Error | undefined) => error && { name: String(error.name), message: String(error.message) };
 
-function detailsOf(event: HookEvent, hides: PropertyFilter | undefined): Details | undefined {
+function detailsOf(event: HookEvent, hides: PropertyFilter | undefined): RunEventDetails | undefined {
   const preview = (value: unknown) => inspectShort(value, undefined, hides);
   const json = (value: unknown) => boundedJson(value, MAX_JSON_CHARS, { hides });
-  const finish = ({ outcome, result, error }: HookEvent<"invokeExit" | "execExit" | "callExit">): Finish =>
+  const resultOf = ({ outcome, result, error }: HookEvent<"invokeExit" | "execExit" | "callExit">): RunEventResult =>
     result?.kind === "return"
       ? { outcome, kind: "return", value: preview(result.value), valueJson: json(result.value) }
-      : { outcome, kind: result?.kind, error: brief(error ?? result?.error) };
+      : { outcome, kind: result?.kind, error: summaryOf(error ?? result?.error) };
 
   switch (event.type) {
     case "invokeEnter": {
@@ -74,25 +79,32 @@ function detailsOf(event: HookEvent, hides: PropertyFilter | undefined): Details
       return { type: event.type, key: event.key, inputs: Object.fromEntries(inputs) };
     }
     case "invokeExit":
-      return { type: event.type, ...finish(event) };
+      return { type: event.type, ...resultOf(event) };
     case "querySend":
       return { type: event.type, attempt: event.attempt, model: event.model.id };
     case "queryRetry":
-      return { type: event.type, attempt: event.attempt, waitMs: event.waitMs, error: brief(event.error) };
+      return { type: event.type, attempt: event.attempt, waitMs: event.waitMs, error: summaryOf(event.error) };
     case "queryExit": {
       const { type, attempt, outcome, original } = event;
-      return { type, attempt, outcome, error: brief(event.error), usage: original?.usage, costUsd: original?.costUsd };
+      return {
+        type,
+        attempt,
+        outcome,
+        error: summaryOf(event.error),
+        usage: original?.usage,
+        costUsd: original?.costUsd,
+      };
     }
     case "execSend":
       return { type: event.type, code: event.code };
     case "execExit":
-      return { type: event.type, output: event.output, ...finish(event) };
+      return { type: event.type, output: event.output, ...resultOf(event) };
     case "callSend": {
       const { type, name, callId, argument } = event;
       return { type, name, callId, argument: preview(argument), argumentJson: json(argument) };
     }
     case "callExit":
-      return { type: event.type, name: event.name, callId: event.callId, ...finish(event) };
+      return { type: event.type, name: event.name, callId: event.callId, ...resultOf(event) };
     default:
       return undefined;
   }
@@ -132,7 +144,7 @@ export function replayTracker(): (event: HookEvent) => boolean {
 export function toRunEvent(event: HookEvent, isReplayed: boolean, hides?: PropertyFilter): RunEvent | undefined {
   const details = detailsOf(event, hides);
   const { invokeId, parentId, depth, turn, time } = event;
-  const place = { invokeId, parentId, depth, turn, time, replayed: isReplayed || undefined };
+  const base = { invokeId, parentId, depth, turn, time, replayed: isReplayed || undefined };
   // The round trip drops undefined fields, so an event equals what a browser makes of it.
-  return details && JSON.parse(JSON.stringify({ ...details, ...place }));
+  return details && JSON.parse(JSON.stringify({ ...details, ...base }));
 }

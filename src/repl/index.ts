@@ -5,7 +5,6 @@ export type {
   CodeReview,
   FileAccess,
   LostVariable,
-  Nondeterminism,
   Repl,
   ReplCapabilities,
   ReplFeatures,

@@ -1,5 +1,4 @@
 import type {
-  Brief,
   ContinueResult,
   EventType,
   Hook,
@@ -8,10 +7,8 @@ import type {
   Message,
   ModelChoice,
   ModelReply,
-  PromptContext,
   Reading,
 } from "jaz-ts";
-import type { Chance, Nondeterminism } from "jaz-ts/repl";
 import type { TraceTurn, TraceValue } from "jaz-ts/trace";
 import { expectTypeOf } from "vitest";
 
@@ -88,8 +85,6 @@ handlers({ phase: "late" });
 // @ts-expect-error A gate must grant or refuse.
 handlers({ queryGate: { kind: "slot", acquire() {} } });
 
-expectTypeOf<Nondeterminism>().toEqualTypeOf<Chance>();
-expectTypeOf<PromptContext>().toEqualTypeOf<Brief>();
 expectTypeOf<HookEvent["type"]>().toEqualTypeOf<EventType>();
 expectTypeOf<Infer<NumberConstructor>>().toEqualTypeOf<number>();
 expectTypeOf<TraceTurn["value"]>().toEqualTypeOf<TraceValue | undefined>();
