@@ -7,7 +7,7 @@ import { restoreHookState, saveHookState } from "./hook-state.js";
 import type { Message } from "./model.js";
 import type { Brief, Protocol } from "./protocol.js";
 import type { TranscriptState } from "./query.js";
-import type { HistoryEntry, Repl, ReplSession } from "./repl.js";
+import { type HistoryEntry, propertyFilterOf, type Repl, type ReplSession } from "./repl.js";
 import { restoreVariables } from "./restore.js";
 import { freezeMessages } from "./transcript.js";
 
@@ -109,8 +109,7 @@ export class AgentState {
   }
 
   get hides(): Repl["hides"] {
-    const repl = this.#frame?.repl;
-    return repl?.hides?.bind(repl);
+    return propertyFilterOf(this.#frame?.repl);
   }
 
   /** The place of the running turn in `__history__`. */

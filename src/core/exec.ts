@@ -1,10 +1,11 @@
-import { messageOf, ReturnTypeError, replFailure, TimeLimitError } from "../values/errors.js";
+import { replFailure, TimeLimitError } from "../values/errors.js";
 import { callerOf } from "./caller.js";
 import { complete, emit, eventAt, hookFailed, send, spanContextOf, withExit } from "./dispatch.js";
 import { isChance } from "./effects.js";
 import type { Frame, InstalledHook } from "./frame.js";
 import type { HookEvent } from "./hook.js";
 import type { CellResult, Chance, ExecResult, HistoryEntry, ReplSession, StopPoint } from "./repl.js";
+import { enforceReturns, refuseResult } from "./returns.js";
 import { Turn } from "./turn.js";
 import { unawaitedPromises } from "./unawaited-promises.js";
 import { checkNames } from "./variables.js";
@@ -150,44 +151,3 @@ const pointOf = ({ steps, undone, refusedValue }: StopPoint): StopPoint => ({
   undone: undone && true,
   refusedValue: countIn(refusedValue),
 });
-
-const LIST_HINT = "\nEven a single item must be in a list: `return [item]`.";
-
-/** Whether a type is `T[]`, and not a union or a function type that ends in one. */
-function isListType(type: string): boolean {
-  let depth = 0;
-  for (const [token] of type.matchAll(/=>|[|([{<>}\])]/g)) {
-    if ("([{<".includes(token)) depth++;
-    else if (">}])".includes(token)) depth--;
-    else if (depth === 0) return false;
-  }
-  return type.endsWith("[]");
-}
-
-/** Turns a returned value that does not match `returns` into an observation, so that the agent can try again. */
-export async function enforceReturns(frame: Frame, result: ExecResult, output = ""): Promise<ExecResult> {
-  const { returns, acceptedResult: accepted } = frame;
-  if (result.kind !== "return" || !returns || (accepted && Object.is(accepted.value, result.value))) return result;
-  const verdict = await frame.lifetime
-    .race(returns.check(result.value))
-    // A refinement may throw on a value that it did not expect, and so may the agent's own getter.
-    .catch((error: unknown) => ({ problem: messageOf(error) }));
-  frame.lifetime.check();
-  if ("problem" in verdict) {
-    // The description of a mismatch quotes keys and values, which may be hidden from the agent.
-    const detail = frame.repl.hides ? returns.type : verdict.problem;
-    // Small models otherwise return the bare item turn after turn.
-    const hint = isListType(returns.type) && !Array.isArray(result.value) ? LIST_HINT : "";
-    return refuseResult(frame, `The result does not have the required type: ${detail}${hint}`, output);
-  }
-  frame.acceptedResult = verdict;
-  return { kind: "return", value: verdict.value };
-}
-
-function refuseResult(frame: Frame, why: string, output: string): ExecResult {
-  const error = new ReturnTypeError(why);
-  if (frame.turn !== frame.programTurn) frame.returnFailures++;
-  // Thrown, because a hook can replace a turn's result and so would get past the limit.
-  if (frame.returnFailures > (frame.settings.maxReturnFailures ?? Infinity)) throw error;
-  return { kind: "continue", output, error };
-}

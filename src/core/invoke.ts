@@ -10,7 +10,6 @@ import { contextAt, currentContext, inContext, layersIn } from "./context.js";
 import { serveOtherCopies } from "./copy-bridge.js";
 import { resultSchema } from "./delegation.js";
 import { complete, emit, runHookCallback, send, spanContextOf, withExit } from "./dispatch.js";
-import { enforceReturns } from "./exec.js";
 import { withDetails } from "./failure.js";
 import { type Defaults, Frame, type InstalledHook } from "./frame.js";
 import { adoptTools } from "./given-tools.js";
@@ -20,6 +19,7 @@ import { checkOptions, type InvokeOptions } from "./options.js";
 import { openTranscript } from "./prompting.js";
 import type { Brief } from "./protocol.js";
 import { type FinalResult, usesFirstLanguage } from "./repl.js";
+import { checkFinalResult } from "./returns.js";
 import { INVOKE_BYTES } from "./run-memory.js";
 import { withSetup } from "./setup.js";
 import { offerSubInvoke } from "./sub-invoke.js";
@@ -39,6 +39,8 @@ interface InvokeRequest {
   /** What the agent has from the earlier messages of a conversation. */
   readonly state?: AgentState;
 }
+
+const INVOKE_ENDED = "The invoke that this belongs to has ended, so it can start no sub-invoke or tool call.";
 
 /** Runs one invoke, as a child of whichever invoke the calling code works for. */
 export async function startInvoke(defaults: Defaults, request: InvokeRequest): Promise<unknown> {
@@ -108,7 +110,7 @@ async function runInvoke(
   } finally {
     if (frame.parent) frame.parent.usage = sumUsage(frame.parent.usage, frame.usage);
     frame.memory.release(reserved);
-    frame.lifetime.end("The invoke that this belongs to has ended, so it can start no sub-invoke or tool call.");
+    frame.lifetime.end(INVOKE_ENDED);
   }
 }
 
@@ -200,12 +202,6 @@ function invokeSpan(
   });
 }
 
-/** Checks a result against `returns`. No turn is left in which to correct it, so a mismatch is the invoke's error. */
-async function checkFinalResult(frame: Frame, result: FinalResult): Promise<FinalResult> {
-  const checked = await enforceReturns(frame, result);
-  return checked.kind === "continue" ? { kind: "throw", error: checked.error as Error } : checked;
-}
-
 async function runAgent(frame: Frame, facts: Brief, state: AgentState): Promise<FinalResult> {
   const { continuation } = state;
   const invoke = agentInvoke(frame.repl, (request) => startInvoke(frame.defaults, request));
@@ -227,7 +223,7 @@ async function runAgent(frame: Frame, facts: Brief, state: AgentState): Promise<
     if (!state.isReplCurrent) await openRepl(brief);
     return await runLoop(frame, state);
   } finally {
-    frame.loopLifetime.end("The invoke that this belongs to has ended, so it can start no sub-invoke or tool call.");
+    frame.loopLifetime.end(INVOKE_ENDED);
     frame.session = undefined;
     if (!continuation) state.repl.close();
   }

@@ -2,6 +2,7 @@ import { isAgentMade } from "../values/agent-code.js";
 import { describeLike, globalDescriptionOf, isTool } from "../values/describe.js";
 import { ownValue } from "../values/inspect-short.js";
 import { lazyImport } from "../values/lazy-import.js";
+import { cached } from "../values/once.js";
 import { defineTool } from "./tool.js";
 
 // Version 0.1.0 shares no state with other copies, so its tools would skip our hooks unless they are wrapped.
@@ -23,8 +24,7 @@ const wrappers = new WeakMap<object, object>();
 export function isLegacyTool(value: unknown): value is LegacyTool {
   if (typeof value !== "function" || isTool(value) || isAgentMade(value) || ownValue(value, "length") !== 0)
     return false;
-  if (!verdicts.has(value)) verdicts.set(value, SOURCE_MARK.test(Function.prototype.toString.call(value)));
-  return verdicts.get(value) === true;
+  return cached(verdicts, value, () => SOURCE_MARK.test(Function.prototype.toString.call(value)));
 }
 
 /** Wraps a legacy tool in one of ours. The legacy tool checks its own argument. */

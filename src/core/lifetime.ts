@@ -1,5 +1,6 @@
 import { setMaxListeners } from "node:events";
 import { CancelledError, messageOf } from "../values/errors.js";
+import { cached } from "../values/once.js";
 
 /**
  * A node in the tree of cancellation. AbortSignal would do, but it is slow to make and to listen to
@@ -85,17 +86,16 @@ export class Lifetime {
   }
 }
 
-const followers = new WeakMap<AbortSignal, Lifetime>();
+const signalLifetimes = new WeakMap<AbortSignal, Lifetime>();
 
 /** One listener per signal, however many runs share it. */
 export function lifetimeOf(signal: AbortSignal): Lifetime {
-  const known = followers.get(signal);
-  if (known) return known;
-  const lifetime = new Lifetime();
-  const cancel = () =>
-    lifetime.end(new CancelledError(`The run was cancelled: ${messageOf(signal.reason)}`, { cause: signal.reason }));
-  if (signal.aborted) cancel();
-  else signal.addEventListener("abort", cancel, { once: true });
-  followers.set(signal, lifetime);
-  return lifetime;
+  return cached(signalLifetimes, signal, () => {
+    const lifetime = new Lifetime();
+    const cancel = () =>
+      lifetime.end(new CancelledError(`The run was cancelled: ${messageOf(signal.reason)}`, { cause: signal.reason }));
+    if (signal.aborted) cancel();
+    else signal.addEventListener("abort", cancel, { once: true });
+    return lifetime;
+  });
 }

@@ -245,6 +245,9 @@ export interface Repl {
   open(start: ReplStart): ReplSession;
 }
 
+/** A REPL's `hides` as a function of its own. Undefined if it hides nothing. */
+export const propertyFilterOf = (repl: Repl | undefined): Repl["hides"] => repl?.hides?.bind(repl);
+
 /** One turn, as the agent sees it in `__history__`. */
 export interface HistoryEntry {
   reply: string;

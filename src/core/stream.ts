@@ -3,7 +3,7 @@ import type { PropertyFilter } from "../values/preview-context.js";
 import { currentContext, withOptions } from "./context.js";
 import { heapLimit } from "./heap.js";
 import type { Hook } from "./hook.js";
-import type { Repl } from "./repl.js";
+import { propertyFilterOf, type Repl } from "./repl.js";
 import { type RunEvent, replayTracker, toRunEvent } from "./run-events.js";
 import { addUsage, NO_USAGE, type RunUsage } from "./usage.js";
 
@@ -28,10 +28,8 @@ const repls = new WeakMap<object, () => Repl | undefined>();
 /** Records which REPL's policy applies to the values that a run or a conversation gives. */
 export const setReplOf = (owner: object, repl: () => Repl | undefined): void => void repls.set(owner, repl);
 
-const filterOf = (repl: Repl | undefined) => repl?.hides?.bind(repl);
-
 /** The properties that the agent of a run or a conversation cannot read, and so must not be able to send to a page. */
-export const hiddenIn = (owner: object): PropertyFilter | undefined => filterOf(repls.get(owner)?.());
+export const hiddenIn = (owner: object): PropertyFilter | undefined => propertyFilterOf(repls.get(owner)?.());
 
 /** `expectedRepl` stands for the root's REPL if the result is a stored one, so that no invoke starts. */
 export function streamRun<T>(start: () => Promise<T>, expectedRepl?: Repl): Run<T> {
@@ -62,7 +60,7 @@ export function streamRun<T>(start: () => Promise<T>, expectedRepl?: Repl): Run<
       if (event.type === "queryExit") usage = addUsage(usage, event);
       const repl = currentContext().position?.frame.repl;
       rootRepl ??= repl;
-      if (!overflowed) push(toRunEvent(event, isReplayed(event), filterOf(repl)));
+      if (!overflowed) push(toRunEvent(event, isReplayed(event), propertyFilterOf(repl)));
     },
   };
 

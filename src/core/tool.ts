@@ -16,7 +16,7 @@ import { complete, emit, send, withExit } from "./dispatch.js";
 import { type InvokeContext, initiatorOf, type TreePosition } from "./frame.js";
 import type { Effects } from "./hook.js";
 import { markError } from "./mark-error.js";
-import { type FinalResult, usesFirstLanguage } from "./repl.js";
+import { type FinalResult, propertyFilterOf, usesFirstLanguage } from "./repl.js";
 import { CALL_BYTES } from "./run-memory.js";
 import { toolName } from "./tool-names.js";
 import { reserveMemory } from "./turn-memory.js";
@@ -247,7 +247,7 @@ async function callSpan(context: InvokeContext & { position: TreePosition }, cal
       return { kind: "return", value: await lifetime.race(running) };
     } catch (thrown) {
       lifetime.check();
-      return { kind: "throw", error: errorFromThrown(thrown, frame.repl.hides?.bind(frame.repl)) };
+      return { kind: "throw", error: errorFromThrown(thrown, propertyFilterOf(frame.repl)) };
     }
   };
   const stages = async () => {

@@ -1,4 +1,5 @@
 import { types } from "node:util";
+import { accessorText } from "../values/inspect-short.js";
 import { isIdentifier, isPlainObject } from "../values/kinds.js";
 import { cached } from "../values/once.js";
 import { isContainer, membersOf, replaceDeep } from "../values/plain-data.js";
@@ -33,12 +34,11 @@ function reach(roots: readonly unknown[], looksInto: (object: object) => boolean
 }
 
 const keyOf = (member: object, holder: object) =>
-  [...membersOf(holder, RESULT_LIMITS.members)].find(([, value]) => value === member)?.[0];
+  [...membersOf(holder, RESULT_LIMITS.members)].find(([, value]) => value === member)?.[0] as string | number;
 
 function stepTo(member: object, holder: object): string {
   if (types.isMap(holder) || types.isSet(holder)) return ".values()";
-  const key = keyOf(member, holder);
-  return typeof key === "string" && isIdentifier(key) ? `.${key}` : `[${JSON.stringify(key)}]`;
+  return accessorText(keyOf(member, holder));
 }
 
 function pathTo(found: object, holders: Holders): string {

@@ -1,5 +1,6 @@
 import { types } from "node:util";
 import type { Brief, Variable } from "../core/protocol.js";
+import { propertyFilterOf } from "../core/repl.js";
 import { withBuiltInDescription } from "../values/built-in-description.js";
 import { appendedTextOf, declareSignature, describe, descriptionOf, isTool } from "../values/describe.js";
 import { handleKind } from "../values/handles.js";
@@ -94,7 +95,7 @@ function listing(entries: readonly ToolEntry[], chars: number): string {
 }
 
 export function catalogueOf({ repl, inputs, scope, markOutput }: Brief, readSources: boolean): Catalogue | undefined {
-  const hides = repl.hides?.bind(repl);
+  const hides = propertyFilterOf(repl);
   // Inputs and scope are counted separately, so that the system message does not depend on the inputs.
   const [own, shared] = [groupsLeftOut(inputs, hides), groupsLeftOut(scope, hides)];
   const entries = allEntries([...own, ...shared]);

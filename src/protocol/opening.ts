@@ -1,5 +1,6 @@
 import type { Message } from "../core/model.js";
 import type { Brief, Variable, VariablePreview } from "../core/protocol.js";
+import { propertyFilterOf } from "../core/repl.js";
 import { UsageError } from "../values/errors.js";
 import { holdsAny } from "../values/plain-data.js";
 import { preview } from "../values/preview.js";
@@ -107,7 +108,7 @@ function withCatalogue(brief: Brief, { covered, search }: Catalogue): Brief {
 /** A system message that sibling invokes share, so that providers can cache it, and a user message with the inputs. */
 export async function openingMessages(brief: Brief, options: OpeningOptions): Promise<Message[]> {
   const { sections, maxInputChars, readSources, catalogue } = options;
-  const hides = brief.repl.hides?.bind(brief.repl);
+  const hides = propertyFilterOf(brief.repl);
   const context = { ...newPreviewContext({ hides, readSources }), lastTool: { name: "", description: "" } };
   const shown = catalogue ? withCatalogue(brief, catalogue) : brief;
   const { texts, previews } = await defaultSections(shown, maxInputChars, context);

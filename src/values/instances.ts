@@ -63,12 +63,12 @@ function isSmallAndOpen(instance: object, hides: Hides): boolean {
   for (const object of objects) {
     if (types.isProxy(object) || largeObjects.has(object) || handleKind(object)) return false;
     const isMapOrSet = types.isMap(object) || types.isSet(object);
-    const isCollection = isMapOrSet || Array.isArray(object) || types.isTypedArray(object);
-    const size = isCollection ? sizeOf(object) : Reflect.ownKeys(object).length;
-    if (!isCollection && size > 10 * MAX_SCANNED_VALUES) largeObjects.add(object);
+    const hasElements = isMapOrSet || Array.isArray(object) || types.isTypedArray(object);
+    const size = hasElements ? sizeOf(object) : Reflect.ownKeys(object).length;
+    if (!hasElements && size > 10 * MAX_SCANNED_VALUES) largeObjects.add(object);
     left -= size;
     if (left < 0) return false;
-    const names = isCollection || !hides ? [] : [...holdersOf(object)].flatMap(Object.getOwnPropertyNames);
+    const names = hasElements || !hides ? [] : [...holdersOf(object)].flatMap(Object.getOwnPropertyNames);
     if (names.some((name) => name !== "constructor" && hides?.(name))) return false;
     const members = Reflect.ownKeys(object).map((key) => ownValue(object, key));
     if (isMapOrSet) members.push(...(types.isMap(object) ? Map : Set).prototype.entries.call(object));

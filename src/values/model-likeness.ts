@@ -1,5 +1,6 @@
 import { isAgentMade } from "./agent-code.js";
 import { findProperty, isObject } from "./kinds.js";
+import { cached } from "./once.js";
 
 // Heuristics that tell a `Model` from data, such as a ticket, that also has an `id` and a `complete` method. A doubtful
 // case counts as a model: data mistaken for a model causes a clear error, but a model mistaken for data leaks its key.
@@ -53,6 +54,6 @@ export function looksLikeModel(object: object): boolean {
   const complete = completeMethodOf(object);
   if (!complete || isAgentMade(complete)) return false;
   const source = () => Function.prototype.toString.call(complete);
-  if (!answersRequests.has(complete)) answersRequests.set(complete, mayAnswerRequests(source()));
-  return answersRequests.get(complete) === true || (hasModelSettings(object) && !TAKES_NOTHING.test(source()));
+  const mayAnswer = cached(answersRequests, complete, () => mayAnswerRequests(source()));
+  return mayAnswer || (hasModelSettings(object) && !TAKES_NOTHING.test(source()));
 }

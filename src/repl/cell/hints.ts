@@ -3,6 +3,12 @@ import { type Caller, type CellResult, usesFirstLanguage } from "../../core/repl
 import { lazyImport } from "../../values/lazy-import.js";
 import { printNote } from "../outcome.js";
 
+/** The code of a cell, and the engine's own stack trace for its error. */
+interface FailedCell {
+  readonly text: string;
+  readonly stack: unknown;
+}
+
 const NO_NETWORK = "There is no network here: use the inputs and functions that you were given.";
 
 /** Globals of Node, of browsers and of Python, each list with its hint. */
@@ -27,6 +33,8 @@ const MISSING_NAMES: readonly (readonly [names: string, hint: string])[] = [
   ["True False None len range str int", "This REPL runs TypeScript, not Python."],
 ];
 
+const loadCallees = lazyImport(() => import("./callees.js"));
+
 const NOT_DEFINED = /^'?([\w$]+)'? is not defined$/;
 const TOO_MANY_ARGUMENTS =
   "A call cannot take a very long array as its arguments. Use a loop, concat, or reduce as in " +
@@ -46,21 +54,19 @@ function hintFor({ name, message }: Error, trace: string | undefined): string | 
   return mayBeArguments ? `Unless this is endless recursion: ${TOO_MANY_ARGUMENTS.replace("A", "a")}` : undefined;
 }
 
-export function printHint(caller: Caller, result: CellResult): void {
-  if (result.kind !== "continue" || !result.error || usesFirstLanguage(caller.chance)) return;
-  const hint = hintFor(result.error, result.trace);
-  if (hint) printNote(caller, `[${hint}]\n`);
-}
-
-const loadCallees = lazyImport(() => import("./callees.js"));
-
 /** QuickJS says only "not a function". Its stack begins in a built-in if the fault is in an argument instead. */
-export async function printCalleeHint(caller: Caller, result: CellResult, text: string, stack: unknown): Promise<void> {
-  if (result.kind !== "continue" || result.error?.message !== "not a function") return;
-  const line = /^ {2}at line (\d+):/.exec(result.trace ?? "")?.[1];
-  if (!line || usesFirstLanguage(caller.chance) || !/^.*\bturn-/.test(String(stack))) return;
+async function calleeHint(trace: string | undefined, { text, stack }: FailedCell): Promise<string | undefined> {
+  const line = /^ {2}at line (\d+):/.exec(trace ?? "")?.[1];
+  if (!line || !/^.*\bturn-/.test(String(stack))) return undefined;
   const callees = await (await loadCallees()).calleesAt(text, Number(line));
   const names = callees.map((source) => `\`${source}\``).join(" or ");
-  if (names)
-    printNote(caller, `[${names} is not a function. Print the value that you use there, to see what it is.]\n`);
+  return names && `${names} is not a function. Print the value that you use there, to see what it is.`;
+}
+
+/** Prints the hint for a cell's error, if there is one. `cell` is needed only for the errors of QuickJS. */
+export async function printHint(caller: Caller, result: CellResult, cell?: FailedCell): Promise<void> {
+  if (result.kind !== "continue" || !result.error || usesFirstLanguage(caller.chance)) return;
+  const { error, trace } = result;
+  const hint = cell && error.message === "not a function" ? await calleeHint(trace, cell) : hintFor(error, trace);
+  if (hint) printNote(caller, `[${hint}]\n`);
 }

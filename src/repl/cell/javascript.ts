@@ -2,6 +2,7 @@ import type { Repl, ReplFeatures } from "../../core/repl.js";
 import { lazyImport } from "../../values/lazy-import.js";
 import { formatPatterns } from "../policy/allow-list.js";
 import { grantsFiles } from "../policy/files.js";
+import { hiddenBy } from "../policy/hidden.js";
 import { importable } from "../policy/imports.js";
 import { FAILED_CHILD, policySection, timeSection } from "../prompt.js";
 import type { ReplSettings } from "../settings.js";
@@ -76,7 +77,7 @@ export function javaScriptRepl(settings: ReplSettings, values: string, copiesDat
     language: "TypeScript",
     fences: ["ts", "typescript", "js", "javascript", "mjs", "tsx", "jsx", "node"],
     reserved,
-    hides: settings.properties && ((property) => !settings.properties?.allows(property)),
+    hides: hiddenBy(settings.properties),
     capabilities: {
       copiesData,
       hidesProperties: settings.properties !== undefined,

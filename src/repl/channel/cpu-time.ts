@@ -24,7 +24,8 @@ const REUSE_MS = { proc: 8, ps: 250 };
 const TICK_MS = 10;
 const text = Buffer.alloc(4096);
 
-function openProc(path: string): number | undefined {
+/** Opens a file under `/proc`. Undefined on a system that lacks it. */
+export function openProc(path: string): number | undefined {
   try {
     return openSync(`/proc/${path}`, "r");
   } catch {
@@ -34,10 +35,12 @@ function openProc(path: string): number | undefined {
 
 const readProc = (file: number) => text.toString("latin1", 0, readSync(file, text, 0, text.length, 0));
 
-function cpuMsIn(stat: string): number {
+/** Reads an open `stat` file: the state as a letter, such as S for asleep, and the processor time. */
+export function readStat(file: number): { state: string; cpuMs: number } {
+  const stat = readProc(file);
   // The second field is the command's name in parentheses, and may hold spaces.
-  const [user, system] = stat.slice(stat.lastIndexOf(")")).split(" ", 14).slice(12);
-  return (Number(user) + Number(system)) * TICK_MS;
+  const fields = stat.slice(stat.lastIndexOf(")")).split(" ", 14);
+  return { state: fields[1] as string, cpuMs: (Number(fields[12]) + Number(fields[13])) * TICK_MS };
 }
 
 function reusing<T>(ms: number, first: T, measure: () => T): (now?: number) => T {
@@ -60,7 +63,7 @@ let statFile: number | null | undefined;
 function measureThread(): number {
   const ofThread = Reflect.get(process, "threadCpuUsage") as typeof process.cpuUsage | undefined;
   if (statFile === undefined) statFile = (ofThread ? null : openProc("thread-self/stat")) ?? null;
-  if (statFile !== null) return cpuMsIn(readProc(statFile));
+  if (statFile !== null) return readStat(statFile).cpuMs;
   // Before Node 22.19, other systems tell only the whole process's time, which is an upper bound.
   const { user, system } = (ofThread ?? process.cpuUsage).call(process);
   return (user + system) / 1000;
@@ -85,7 +88,7 @@ export function usageReader(pid: number): UsageReader {
     if (stat === undefined || status === undefined) return askPs(pid);
     const [, resident = 0, mapped = 0] = /VmRSS:\s*(\d+).*VmData:\s*(\d+)/s.exec(readProc(status)) ?? [];
     const [residentBytes, mappedBytes] = [1024 * Number(resident), 1024 * Number(mapped)];
-    return { cpuMs: cpuMsIn(readProc(stat)), residentBytes, mappedBytes };
+    return { cpuMs: readStat(stat).cpuMs, residentBytes, mappedBytes };
   };
   return {
     read: reusing(stat === undefined ? REUSE_MS.ps : REUSE_MS.proc, NO_USAGE, measure),

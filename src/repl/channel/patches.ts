@@ -174,11 +174,11 @@ export function diff(shadow: object, object: object): Patch | undefined {
 
 /** Returns false if the object refused, as a frozen one does. */
 export function applyPatch(object: object, { removed, entries, length }: Patch): boolean {
-  const isCollection = object instanceof Map || object instanceof Set;
+  const isMapOrSet = object instanceof Map || object instanceof Set;
   const bytes = isBinary(object) ? bytesOf(object) : undefined;
   let done = true;
   for (const key of removed) {
-    if (isCollection) object.delete(key);
+    if (isMapOrSet) object.delete(key);
     else done = Reflect.deleteProperty(object, key as string) && done;
   }
   if (length !== undefined && length < (object as unknown[]).length)

@@ -4,6 +4,7 @@ import { tailCallOf } from "../../core/agent-invoke.js";
 import { markError } from "../../core/mark-error.js";
 import { markedSource } from "../../values/agent-code.js";
 import { findProperty } from "../../values/kinds.js";
+import { cached } from "../../values/once.js";
 import { beginWait, drawUuid } from "../chance.js";
 import type { CellEnding } from "../channel/messages.js";
 import type { Wire } from "../channel/wire.js";
@@ -54,8 +55,7 @@ export const RUNTIME_REQUESTS: Record<string, (request: GuestRequest, ...args: n
     return request.host.membrane.encode(loading, "module");
   },
   console({ host, task }, method: string, inspected: string) {
-    const format = consoles.get(host) ?? inspectTreeConsole();
-    consoles.set(host, format);
+    const format = cached(consoles, host, inspectTreeConsole);
     return void task.caller.print(format(method, JSON.parse(inspected), task.caller.chance));
   },
   printedForm: (request, id: number) => encodePrintedForm(accessTo(request, id)),
@@ -66,7 +66,7 @@ export const RUNTIME_REQUESTS: Record<string, (request: GuestRequest, ...args: n
   /** Turns a host thenable into a promise. */
   await(request, thenable: unknown) {
     const { membrane } = request.host;
-    const { useHost } = contextFor(request, membrane.exports.originOf(membrane.exports.heldId(thenable)));
+    const { useHost } = contextFor(request, membrane.exports.originOfValue(thenable));
     const wait = () => new Promise((resolve) => resolve(thenable));
     // Awaiting a query builder is what runs its query, so hooks see it as a call.
     const access = { kind: "call", target: Promise.prototype.then, self: thenable, args: [] } as const;

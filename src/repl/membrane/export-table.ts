@@ -79,6 +79,11 @@ export class ExportTable {
     return this.#origins[this.#slotOf(id)];
   }
 
+  /** The origin of a value, if the guest holds it. */
+  originOfValue(value: unknown): ExportOrigin | undefined {
+    return this.originOf(this.heldId(value));
+  }
+
   /** The guest no longer holds this id. Returns the value that it stood for. */
   release(id: number): unknown {
     const slot = this.#slotOf(id);

@@ -82,7 +82,7 @@ export class Membrane<Prefetch = unknown> {
 
   /** The guest gets this list in several requests, so its elements must not change between them. */
   noteReadInParts(list: readonly unknown[]): void {
-    if (isList(list) && this.exports.originOf(this.exports.heldId(list)) !== "readonly") this.pinnedLists?.add(list);
+    if (isList(list) && this.exports.originOfValue(list) !== "readonly") this.pinnedLists?.add(list);
   }
 
   /** The data of a read-only view. It is exported in the view's place, so that the host gets its own objects back. */

@@ -142,7 +142,7 @@ export class ObjectAccess<Prefetch = unknown> {
   apply(givenSelf: unknown, args: unknown[]): unknown {
     const { exports, policy } = this.membrane;
     // A method may change its `this`. Read-only data has methods only if it holds bytes, or is not plain after all.
-    const origin = exports.originOf(exports.heldId(givenSelf));
+    const origin = exports.originOfValue(givenSelf);
     if (origin === "readonly" || ArrayBuffer.isView(givenSelf)) policy.checkNotReadonly(givenSelf as object, origin);
     const self = this.membrane.language.isTrusted || this.#isSafeSelf(givenSelf) ? givenSelf : undefined;
     const passed = isAgentInvoke(this.object) ? markReadonlyInputs(this.membrane, args) : args;

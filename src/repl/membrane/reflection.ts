@@ -2,6 +2,7 @@ import { types } from "node:util";
 import { detailReader } from "../../core/failure-details.js";
 import { ownValue } from "../../values/inspect-short.js";
 import { nodeGlobal } from "../../values/realm.js";
+import { define } from "../channel/wire.js";
 
 // Property access that never leads agent code to a built-in prototype. Built-ins are recognized by their structure,
 // not their identity, so that the rules also hold for objects from another realm, such as a test runner's.
@@ -107,7 +108,7 @@ export function assign(object: object, key: PropertyKey, value: unknown): boolea
   const guarded = typeof key === "string" && LEADS_TO_PROTOTYPES.test(key);
   if (!guarded) return Reflect.set(object, key, value);
   if (types.isProxy(object)) return false;
-  return Reflect.defineProperty(object, key, { value, writable: true, enumerable: true, configurable: true });
+  return define(object, key, value);
 }
 
 /** Whether `method` is a static member of `owner`. Other methods must not get a shared host function as `this`. */

@@ -13,7 +13,7 @@ export function markReadonlyInputs({ exports, policy }: Membrane, args: unknown[
   if (policy.readonlyData?.isEmpty !== false) return args;
   const isGiven = (object: object) => exports.has(object);
   const isReadonly = (value: unknown) =>
-    isObject(value) && isGiven(value) && policy.isReadonly(value, exports.originOf(exports.heldId(value)));
+    isObject(value) && isGiven(value) && policy.isReadonly(value, exports.originOfValue(value));
   const isAgents = (value: unknown): value is object => isContainer(value) && !isGiven(value);
 
   const [inputs, options] = args;

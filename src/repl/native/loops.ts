@@ -1,6 +1,6 @@
-import { types } from "node:util";
 import { isAgentMade } from "../../values/agent-code.js";
 import { isObject } from "../../values/kinds.js";
+import { isCollection } from "../../values/plain-data.js";
 import { hasReturn } from "../iterators/closable.js";
 import type { OpenIterators } from "../iterators/open-iterators.js";
 import type { ReplTask } from "../task.js";
@@ -30,8 +30,7 @@ export function loopInterceptor(dependencies: LoopDependencies): LoopInterceptor
   }
 
   return (name, isAwait, source) => {
-    if (Array.isArray(source) || typeof source === "string" || types.isMap(source) || types.isSet(source))
-      return source;
+    if (isCollection(source) || typeof source === "string") return source;
     const methodOf = (key: symbol): unknown => (isObject(source) ? Reflect.get(source, key) : undefined);
     const getAsyncIterator = isAwait ? methodOf(Symbol.asyncIterator) : undefined;
     const getIterator = getAsyncIterator ?? methodOf(Symbol.iterator);

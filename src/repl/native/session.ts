@@ -144,7 +144,7 @@ export function openSession(settings: ReplSettings, start: ReplStart): ReplSessi
       ? { kind: "continue", error: endReason }
       : { ...result, statement: runtime.at.statement };
     iterators.afterTurn(task, ending);
-    printHint(caller, ending);
+    await printHint(caller, ending);
     return steps && isAtLimit(ending) ? { ...ending, stoppedAt: { steps: steps.taken } } : ending;
   }
 

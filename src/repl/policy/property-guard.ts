@@ -2,6 +2,7 @@ import { types } from "node:util";
 import { markAgentMade } from "../../values/agent-code.js";
 import { handleKind } from "../../values/handles.js";
 import { findProperty, isArrayKey, isObject, isPlainObject } from "../../values/kinds.js";
+import { cached } from "../../values/once.js";
 import type { CallbackGuard } from "../callbacks.js";
 import { define } from "../channel/wire.js";
 import { type AllowList, notAllowedError } from "./allow-list.js";
@@ -114,8 +115,7 @@ export function propertyGuard(
     if (findProperty(value, "next") && Symbol.iterator in value) return wrapEach(value as Iterable<unknown>);
     if (findProperty(value, "next") && Symbol.asyncIterator in value)
       return wrapEachAwaited(value as AsyncIterable<unknown>);
-    const proxy = proxies.get(value) ?? proxyFor(value);
-    proxies.set(value, proxy);
+    const proxy = cached(proxies, value, () => proxyFor(value));
     originals.set(proxy, value);
     return proxy;
   }

@@ -74,10 +74,11 @@ export interface PythonEngine {
 export const STOP_REPLY = '["stop",null,0]';
 /** Python gets this long to unwind between one interrupt and the next. */
 export const INTERRUPT_EVERY_MS = 20;
+export const REPL_CLOSED = "The Python REPL has been closed.";
 export const VARIABLES_LOST = "Variables were lost; the inputs are defined again.";
 const MAX_NESTING = 24;
 
-export const replClosed = (): ReplError => new ReplError("The Python REPL has been closed.");
+export const replClosed = (): ReplError => new ReplError(REPL_CLOSED);
 
 export function checkNesting(depth: number): void {
   if (depth < MAX_NESTING) return;

@@ -3,6 +3,7 @@ import { functionText } from "../../values/agent-code.js";
 import { declaredSignature } from "../../values/describe.js";
 import { ownValue } from "../../values/inspect-short.js";
 import { isPlainObject } from "../../values/kinds.js";
+import { cached } from "../../values/once.js";
 
 /** A name for each parameter: undefined for a pattern, and `...` for the rest. */
 type ParameterNames = readonly (string | undefined)[];
@@ -29,17 +30,14 @@ function functionIn(text: string): FunctionNode | undefined {
 }
 
 function parametersOf(fn: object): ParameterNames {
-  const read = () => {
+  return cached(parameterCache, fn, () => {
     const text = functionText(fn);
     const names = functionIn(text)?.params.map((parameter) => {
       const target = parameter.type === "AssignmentPattern" ? parameter.left : parameter;
       return target.type === "Identifier" ? target.name : target.type === "RestElement" ? "..." : undefined;
     });
     return names ?? ["..."];
-  };
-  const parameters = parameterCache.get(fn) ?? read();
-  parameterCache.set(fn, parameters);
-  return parameters;
+  });
 }
 
 /** Caches the parameter name that the prompt shows for each tool. Finding it is async, and a call cannot wait. */

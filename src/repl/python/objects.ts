@@ -5,6 +5,7 @@ import { functionText, isAgentMade } from "../../values/agent-code.js";
 import { inspectShort, ownValue } from "../../values/inspect-short.js";
 import { instanceText } from "../../values/instances.js";
 import { className, isThenable } from "../../values/kinds.js";
+import { cached } from "../../values/once.js";
 import { opaqueKind } from "../membrane/access-policy.js";
 import type { HostFunction } from "../membrane/language.js";
 import { ObjectAccess } from "../membrane/operations.js";
@@ -50,14 +51,12 @@ function repr(context: Context, object: object): string {
 /** Python has no `new`, so calling a class constructs it. */
 function isClass(fn: HostFunction): boolean {
   // Built-in classes such as URL have a prototype that cannot be replaced, as `class` gives.
-  const verdict =
-    classVerdicts.get(fn) ??
-    (isAgentMade(fn)
+  return cached(classVerdicts, fn, () =>
+    isAgentMade(fn)
       ? /^class\b/.test(functionText(fn))
       : Object.getOwnPropertyDescriptor(fn, "prototype")?.writable === false &&
-        !/^(BigInt|Symbol|Number|String|Boolean)$/.test(fn.name));
-  classVerdicts.set(fn, verdict);
-  return verdict;
+        !/^(BigInt|Symbol|Number|String|Boolean)$/.test(fn.name),
+  );
 }
 
 function call(context: Context, fn: HostFunction, self: unknown, keywords: object | null, ...given: unknown[]) {

@@ -6,6 +6,7 @@ import { once } from "../../values/once.js";
 import { checkNumber } from "../../values/options.js";
 import { lazySession } from "../lazy-session.js";
 import { grantsFiles } from "../policy/files.js";
+import { hiddenBy } from "../policy/hidden.js";
 import { type ReplOptions, replSettings } from "../settings.js";
 import { Tenant } from "../tenant.js";
 import type { PythonEngine } from "./interpreter.js";
@@ -80,7 +81,7 @@ export function pythonRepl(options: PythonOptions = {}): Repl {
     language: "Python",
     fences: ["python", "py", "python3", "ipython"],
     reserved: new ReservedNames(`${KEYWORDS} ${OURS}${grantsFiles(settings) ? " fs open" : ""}`.split(/\s+/)),
-    hides: settings.properties && ((property) => !settings.properties?.allows(property)),
+    hides: hiddenBy(settings.properties),
     describe: (features) => describePython(settings, features, installation),
     check: async (text) => (await loadSession()).checkCell(await loadEngine(), text),
     review: async (code, context) => (await loadReview()).reviewPython(await loadEngine(), code, context, settings),

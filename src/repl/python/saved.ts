@@ -22,7 +22,7 @@ async function askPython(realm: PythonRealm, { byValue, maxBytes }: SaveRequest)
   const saving = realm.transferVariables("save", [new CopiedList(byValue.map(identifier)), maxBytes]);
   const [graph, objects] = (await python.run(saving)) as [string, object[]];
   // The membrane exports the data behind a read-only view.
-  const isReadonly = (object: object) => policy.isReadonly(object, exports.originOf(exports.heldId(object)));
+  const isReadonly = (object: object) => policy.isReadonly(object, exports.originOfValue(object));
   return { graph: JSON.parse(graph), hostObjects: objects.map((held) => (isReadonly(held) ? viewOf(held) : held)) };
 }
 

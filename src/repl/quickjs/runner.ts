@@ -1,4 +1,6 @@
 // Carries out the host's commands on the heaps that live in one thread.
+
+import { cached } from "../../values/once.js";
 import { type HostLink, hostLink } from "../sandbox/host-link.js";
 import { type EngineCommand, type EngineOutcome, FRAME, FULL_SHARE, type Headed, ORDER } from "../sandbox/protocol.js";
 import { timeZoneOffset, unmarked } from "../sandbox/time-zone.js";
@@ -156,8 +158,6 @@ export class QuickJsRunner {
   }
 
   #slotOf(repl: number): EngineSlot {
-    const slot = this.#slots.get(repl) ?? new EngineSlot(this.pool);
-    this.#slots.set(repl, slot);
-    return slot;
+    return cached(this.#slots, repl, () => new EngineSlot(this.pool));
   }
 }

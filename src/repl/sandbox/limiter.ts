@@ -32,6 +32,7 @@ export interface GuestWork extends Pick<EngineCommand, "notices" | "cell" | "run
 }
 
 const engineFailure = (cause: unknown) => new ReplError(`The engine failed: ${messageOf(cause)}`, { cause });
+const closedError = () => new ReplError("This REPL has been closed.");
 const randomWord = () => Math.floor(Math.random() * 2 ** 32);
 const isClockFaked = () => !Function.prototype.toString.call(Date.now).includes("[native code]");
 
@@ -95,7 +96,7 @@ export class EngineLimiter {
   close(): void {
     this.isOpen = false;
     this.memory.heldBytes = 0;
-    if (this.runs.task) this.runs.broken ??= new ReplError("This REPL has been closed.");
+    if (this.runs.task) this.runs.broken ??= closedError();
     else this.engine.close();
   }
 
@@ -118,7 +119,7 @@ export class EngineLimiter {
   *run(task: ReplTask, describe: () => GuestWork): Computation<unknown> {
     yield* this.prepare();
     const { runs } = this;
-    if (!this.isOpen || runs.broken) throw runs.broken ?? this.#loss ?? new ReplError("This REPL has been closed.");
+    if (!this.isOpen || runs.broken) throw runs.broken ?? this.#loss ?? closedError();
     const run = runs.push(task);
     let failure: Error;
     let outcome: EngineOutcome | undefined;

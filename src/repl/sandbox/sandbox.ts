@@ -4,7 +4,7 @@ import { ReplError } from "../../values/errors.js";
 import { CallbackGuard } from "../callbacks.js";
 import { CellRegistry } from "../cell/cell-registry.js";
 import type { TransformedCell } from "../cell/compile.js";
-import { printCalleeHint, printHint } from "../cell/hints.js";
+import { printHint } from "../cell/hints.js";
 import type { CellEnding, EncodedValues } from "../channel/messages.js";
 import type { Wire } from "../channel/wire.js";
 import { OpenIterators } from "../iterators/open-iterators.js";
@@ -129,8 +129,7 @@ export class Sandbox implements JavaScriptGuest, RequestHost {
 
     const result = await this.turnSync.endTurn(caller, this.#resultOf(task, running.ending, turn));
     this.iterators.afterTurn(task, result);
-    printHint(caller, result);
-    await printCalleeHint(caller, result, cell.source.text, running.ending?.stack);
+    await printHint(caller, result, { text: cell.source.text, stack: running.ending?.stack });
     const stoppedAt = isAtLimit(result) && task.error !== recorded?.error ? await this.#stopPoint(running) : undefined;
     if (result.kind === "continue" && this.limiter.takeRejections()) await this.#reportUnhandled(caller, turn);
     this.snapshots.reportRollback(caller, cell.declared);

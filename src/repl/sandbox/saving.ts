@@ -27,7 +27,7 @@ export async function save(repl: SavingSandbox, request: SaveRequest, caller: Ca
   noteReadonlyData(exports);
   const [text, held] = (await sandbox.saveInGuest(asked, caller, SAVE_TIMEOUT_MS)) as [string, object[]];
   // The membrane exports the data behind a read-only view.
-  const isReadonly = (object: object) => exports.originOf(exports.heldId(object)) === "readonly";
+  const isReadonly = (object: object) => exports.originOfValue(object) === "readonly";
   const hostObjects = held.map((object) => (isReadonly(object) ? viewOf(object) : object));
   const graph = JSON.parse(text) as GuestGraph;
   await addSources(graph, (cell) => sandbox.ownsCell(cell));

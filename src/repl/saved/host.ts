@@ -4,6 +4,7 @@ import { types } from "node:util";
 import { detailReader } from "../../core/failure-details.js";
 import type { LostVariable, RestoredVariables, SavedVariables, SaveRequest } from "../../core/repl.js";
 import { isObject, isPlainObject } from "../../values/kinds.js";
+import type { PropertyFilter } from "../../values/preview-context.js";
 import { dataOf, isView, viewOf } from "../../values/readonly-view.js";
 import { clip } from "../../values/text.js";
 import {
@@ -29,7 +30,7 @@ const MAX_REASON_CHARS = 200;
 /** What the host has bound in a REPL, and what its policy hides. */
 export interface HostVariables {
   readonly given: ReadonlyMap<string, unknown>;
-  readonly hides: ((key: string) => boolean) | undefined;
+  readonly hides: PropertyFilter | undefined;
 }
 
 /** Copies of parts of an input. They are restored as read-only, since a write to one would not reach the input. */

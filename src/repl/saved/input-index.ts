@@ -1,5 +1,7 @@
 import { types } from "node:util";
 import { isObject, isPlainObject } from "../../values/kinds.js";
+import { isCollection } from "../../values/plain-data.js";
+import type { PropertyFilter } from "../../values/preview-context.js";
 import { dataOf, isView } from "../../values/readonly-view.js";
 import { ownValue } from "./built-ins.js";
 
@@ -16,12 +18,7 @@ const MAX_MEMBERS = 200_000;
 const MAX_PATH = 4;
 
 const isData = (object: object) =>
-  !types.isProxy(object) &&
-  (Array.isArray(object) ||
-    isPlainObject(object) ||
-    types.isMap(object) ||
-    types.isSet(object) ||
-    types.isDate(object));
+  !types.isProxy(object) && (isCollection(object) || isPlainObject(object) || types.isDate(object));
 
 /** A subclass may have its own `values`. */
 const valuesOf = (object: object): Iterable<unknown> =>
@@ -32,7 +29,7 @@ export const dataProperty = (object: object, key: string): unknown =>
   types.isProxy(object) ? undefined : ownValue(object, key);
 
 /** Searches breadth first, and runs no getter. */
-export function indexInputs(inputs: ReadonlyMap<string, unknown>, hides?: (key: string) => boolean): InputIndex {
+export function indexInputs(inputs: ReadonlyMap<string, unknown>, hides?: PropertyFilter): InputIndex {
   const paths = new Map<object, readonly string[]>();
   const queue = new Map<object, readonly string[] | undefined>();
   let membersLeft = MAX_MEMBERS;
@@ -46,7 +43,7 @@ export function indexInputs(inputs: ReadonlyMap<string, unknown>, hides?: (key: 
   for (const [object, path] of queue) {
     if (membersLeft <= 0) break;
     if (isView(object) || types.isProxy(object) || ArrayBuffer.isView(object)) continue;
-    if (Array.isArray(object) || types.isSet(object) || types.isMap(object)) {
+    if (isCollection(object)) {
       for (const member of valuesOf(object))
         if (membersLeft > 0) visit(member);
         else break;

@@ -1,6 +1,7 @@
 // The clock of a Python process. It runs while agent code computes or blocks, and while the host works for it.
-import { closeSync, openSync, readSync } from "node:fs";
+import { closeSync } from "node:fs";
 import { performance } from "../../../values/real-time.js";
+import { openProc, readStat } from "../../channel/cpu-time.js";
 
 /** Python has nothing to do, runs, or waits while the host serves its request. */
 type ProcessState = "idle" | "running" | "served";
@@ -8,21 +9,10 @@ type ProcessState = "idle" | "running" | "served";
 const SAMPLE_EVERY_MS = 5;
 /** A longer gap between two samples means that the host was busy or stopped, and says nothing about Python. */
 const MAX_GAP_MS = 250;
-/** Linux reports times in hundredths of a second. */
-const TICK_MS = 10;
-const text = Buffer.alloc(1024);
 
 function hostCpuMs(): number {
   const { user, system } = process.cpuUsage();
   return (user + system) / 1000;
-}
-
-function openThreadStat(pid: number | undefined): number | undefined {
-  try {
-    return openSync(`/proc/${pid}/task/${pid}/stat`, "r");
-  } catch {
-    return undefined;
-  }
 }
 
 /**
@@ -41,7 +31,7 @@ export class AgentClock {
   #hostCpuMs = 0;
 
   constructor(pid: number | undefined) {
-    this.#statFile = openThreadStat(pid);
+    this.#statFile = openProc(`${pid}/task/${pid}/stat`);
   }
 
   now(): number {
@@ -90,13 +80,10 @@ export class AgentClock {
   /** Also adds the processor time that is new. */
   #readState(file: number): string {
     try {
-      const stat = text.toString("latin1", 0, readSync(file, text, 0, text.length, 0));
-      // The command's name, in parentheses, may hold spaces.
-      const fields = stat.slice(stat.lastIndexOf(")")).split(" ", 14);
-      const cpuMs = (Number(fields[12]) + Number(fields[13])) * TICK_MS;
+      const { state, cpuMs } = readStat(file);
       this.#totalMs += cpuMs - this.#cpuMs;
       this.#cpuMs = cpuMs;
-      return fields[1] as string;
+      return state;
     } catch {
       // The process has gone.
       return "";

@@ -14,6 +14,7 @@ import {
   type InterpreterClient,
   type PythonAnswer,
   type PythonMessage,
+  REPL_CLOSED,
   STOP_REPLY,
   VARIABLES_LOST,
 } from "../interpreter.js";
@@ -153,7 +154,7 @@ export class ProcessInterpreter implements Interpreter {
 
   /** Ends the process, which nothing uses any more. */
   close(): void {
-    this.#fail("The Python REPL has been closed.");
+    this.#fail(REPL_CLOSED);
   }
 
   /** Returns undefined if the process ends first. */
