@@ -5,7 +5,7 @@ import { findProperty, isObject } from "../values/kinds.js";
 import { checkKeys } from "../values/options.js";
 import { currentContext } from "./context.js";
 import type { InvokeOptions } from "./options.js";
-import { type Repl, usesFirstLanguage } from "./repl.js";
+import { type Repl, usesLanguageV1 } from "./repl.js";
 
 type StartInvoke = (request: {
   inputs: unknown;
@@ -14,8 +14,8 @@ type StartInvoke = (request: {
   isTailCall: boolean;
 }) => Promise<unknown>;
 
-const FIRST_OPTIONS = ["returns", "scope", "model", "hooks"];
-const OPTIONS = [...FIRST_OPTIONS, "key"];
+const V1_OPTIONS = ["returns", "scope", "model", "hooks"];
+const OPTIONS = [...V1_OPTIONS, "key"];
 const MAX_KEY_CHARS = 200;
 
 const METHODS = [...HANDLERS, "queryGate", "budgetAccount", "complete", "doGenerate", "doStream"];
@@ -47,7 +47,7 @@ export function agentInvoke(repl: Repl, start: StartInvoke) {
 
 function checkedInvoke(repl: Repl, start: StartInvoke, isTailCall: boolean) {
   async function invoke(inputs: unknown, given: InvokeOptions = {}): Promise<unknown> {
-    checkKeys("invoke", given, usesFirstLanguage(currentContext().position?.turn?.chance) ? FIRST_OPTIONS : OPTIONS);
+    checkKeys("invoke", given, usesLanguageV1(currentContext().position?.turn?.chance) ? V1_OPTIONS : OPTIONS);
     // Each option is read once, so that what is checked is what is used.
     const { returns, scope, model, key, hooks: listed = [] } = given;
     if (key !== undefined && (typeof key !== "string" || key.length > MAX_KEY_CHARS)) {

@@ -10,7 +10,7 @@ export class AgentRepl {
   #served: { frame: Frame } | undefined;
   /** The variables that `bind` has set. */
   #bound: readonly string[] = [];
-  /** Those that the host has set, and that a later process will not set again. They outlast the invoke. */
+  /** Variables that the host has set and a later process will not set again. They outlast the invoke, and are saved. */
   readonly #byValue = new Set<string>();
   /** The latest cell, which a cancelled invoke does not wait for. */
   #running: Promise<unknown> | undefined;
@@ -23,7 +23,7 @@ export class AgentRepl {
     return this.#bound.includes(name);
   }
 
-  /** Has an invoke share with the one before it what an open session is tied to. */
+  /** Passes the state that an open session depends on to the next invoke, or closes it if that has another REPL. */
   handOver(frame: Frame): void {
     const before = this.#served?.frame;
     if (!before || !this.#session) return;
@@ -66,7 +66,7 @@ export class AgentRepl {
     return running;
   }
 
-  /** For a hook. Only a save can bring such a variable back. */
+  /** For a hook's `setVariables`. No later process sets such a variable again, so it is saved by value. */
   set(name: string, value: unknown): void {
     if (!this.has(name)) this.#byValue.add(name);
     this.session.set(name, value);

@@ -30,7 +30,7 @@ export interface Continuation {
 }
 
 export const DEFAULT_STATE_MB = 4;
-/** Stands for every variable in a list of lost ones. */
+/** The name in a list of lost variables when a whole save has failed. */
 const ALL_CHANGES = "the latest changes to variables";
 
 /** An agent's transcript, history and REPL, which the loop works on. */
@@ -101,7 +101,7 @@ export class AgentState {
     this.repl.bind(frame, variables, byValue);
     if (!wasOpen && this.#from.variables) {
       this.notes.push(...(await frame.lifetime.race(restoreVariables(this.repl, this.#from, frame.repl.language))));
-      // The model is told once, so what is gone is no longer listed.
+      // The model has now been told what was lost, so later checkpoints do not list it.
       this.#variables = Promise.resolve({ ...this.#from.variables, lost: [] });
     }
     this.isReplCurrent = true;

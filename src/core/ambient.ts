@@ -4,7 +4,7 @@ import { sharedState } from "../values/shared-state.js";
 import type { InvokeOptions, Options } from "./options.js";
 
 /** The functions through which another copy of this package joins a run that this copy started. */
-export interface CopyBridge {
+interface CopyBridge {
   invoke(inputs: object, options: InvokeOptions): Promise<unknown>;
   /** `tool` is the function that was called, and `definition` is what was given to `defineTool` to make it. */
   callTool(tool: object, definition: object, args: unknown[]): Promise<unknown>;
@@ -25,8 +25,8 @@ export const ambient = sharedState("ambient", () => new AsyncLocalStorage<Ambien
 
 export let ownBridge: CopyBridge | undefined;
 
-export function setOwnBridge(runner: CopyBridge): void {
-  ownBridge = runner;
+export function setOwnBridge(bridge: CopyBridge): void {
+  ownBridge = bridge;
 }
 
 /** The bridge to the copy that started the running invoke, unless that is this copy. */

@@ -31,8 +31,8 @@ export function layersIn({ position, layers }: InvokeContext, useDefaults = true
   return [useDefaults ? options : { signal: options.signal }, ...layers];
 }
 
-/** The options that an invoke started here would inherit, from `configure`, `withOptions` and the running invoke. */
-export function currentOptions(useDefaults?: boolean): Omit<Options, "signal"> {
+/** `currentOptions`, for when no other copy of the package is running the current invoke. */
+export function optionsInThisCopy(useDefaults?: boolean): Omit<Options, "signal"> {
   const context = currentContext();
   const settings = [...layersIn(context, useDefaults), {}].reduce(
     applyOptions,

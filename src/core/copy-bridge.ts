@@ -1,7 +1,7 @@
 import { UsageError } from "../values/errors.js";
 import { oncePerKey } from "../values/once.js";
 import { bridgeToOtherCopy, setOwnBridge } from "./ambient.js";
-import { currentContext, currentOptions as ownOptions } from "./context.js";
+import { currentContext, optionsInThisCopy } from "./context.js";
 import type { Defaults, TreePosition } from "./frame.js";
 import type { InvokeOptions, Options } from "./options.js";
 import { defineTool } from "./tool.js";
@@ -43,11 +43,11 @@ export function serveOtherCopies(start: StartWithDefaults): void {
   setOwnBridge({
     invoke: (inputs, options) => start(runningFrame().defaults, { inputs, options }),
     callTool,
-    currentOptions: ownOptions,
+    currentOptions: optionsInThisCopy,
   });
 }
 
 /** The options that an invoke started here would inherit, from `configure`, `withOptions` and the running invoke. */
 export function currentOptions(): Omit<Options, "signal"> {
-  return bridgeToOtherCopy()?.currentOptions() ?? ownOptions();
+  return bridgeToOtherCopy()?.currentOptions() ?? optionsInThisCopy();
 }

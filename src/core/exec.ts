@@ -31,12 +31,12 @@ export function execute(
   { rules, cells, onDrop }: ExecOptions,
 ): Promise<ExecResult> {
   const span = spanContextOf(frame);
-  const now = { code: entry.code, output: "" };
+  const current = { code: entry.code, output: "" };
   const stages = async () => {
     let chance: Chance | undefined;
     const wrappers: ChanceWrapper[] = [];
     const changedVariables: string[] = [];
-    const proposal = () => ({ code: now.code });
+    const proposal = () => ({ code: current.code });
     await emit(
       span,
       "execEnter",
@@ -45,7 +45,7 @@ export function execute(
         chance = effects.chance ?? chance;
         if (effects.wrapChance) wrappers.push([installed, effects.wrapChance]);
         checkNames(frame.repl, Object.keys(setVariables));
-        now.code = code ?? now.code;
+        current.code = code ?? current.code;
         changedVariables.push(...dropVariables, ...Object.keys(setVariables));
         for (const name of dropVariables) {
           session.drop(name);
@@ -54,37 +54,44 @@ export function execute(
         for (const [name, value] of Object.entries(setVariables)) session.set(name, value);
       },
     );
-    entry.code = now.code;
-    chance = wrappers.reduce(wrapped, chance);
+    entry.code = current.code;
+    chance = wrappers.reduce(applyWrapper, chance);
 
     const supplied = await send(span, "exec", proposal);
     const ran = supplied
       ? { result: supplied, output: "", facts: { statement: undefined, stoppedAt: undefined, wording: [] } }
-      : await runCell(frame, session, new Turn(frame, entry, chance), now.code);
-    now.output = ran.result.kind === "continue" ? ran.result.output : ran.output;
+      : await runCell(frame, session, new Turn(frame, entry, chance), current.code);
+    current.output = ran.result.kind === "continue" ? ran.result.output : ran.output;
 
     // A value that passed in an earlier turn, and that a hook refused, may have changed since.
     frame.acceptedResult = undefined;
     // Hooks see a value only after it has passed `returns`, and a value that they substitute is checked too.
-    const typed = await enforceReturns(frame, ran.result, now.output);
+    const typed = await enforceReturns(frame, ran.result, current.output);
     // A supplied result is not the model's, and version 1 of the rules let promises through.
     const mayHavePromises = typed.kind === "return" && !supplied && rules !== 1;
-    const promises = mayHavePromises ? await unawaitedPromises(frame, ran.result, [...cells, now.code]) : undefined;
-    const checked = promises ? refuseResult(frame, promises, now.output) : typed;
+    const promises = mayHavePromises ? await unawaitedPromises(frame, ran.result, [...cells, current.code]) : undefined;
+    const checked = promises ? refuseResult(frame, promises, current.output) : typed;
     const results = { result: checked, unchecked: ran.result, supplied: supplied !== undefined };
     let latest = checked;
     const isLastTurn = (): boolean =>
       allowsNoMoreTurns(frame, eventAt(span, "execComplete", { ...facts, original: checked, result: latest }));
-    const facts = { changedVariables, earlierTurns: frame.earlierTurns, isLastTurn, ...now, ...results, ...ran.facts };
+    const facts = {
+      changedVariables,
+      earlierTurns: frame.earlierTurns,
+      isLastTurn,
+      ...current,
+      ...results,
+      ...ran.facts,
+    };
     const completed = await complete(span, "exec", facts, ({ replace }) => {
       latest = replace ?? latest;
     });
-    const result = await enforceReturns(frame, completed, now.output);
-    entry.output = now.output = result.kind === "continue" ? result.output : now.output;
+    const result = await enforceReturns(frame, completed, current.output);
+    entry.output = current.output = result.kind === "continue" ? result.output : current.output;
     entry.error = result.kind === "return" ? undefined : result.error;
     return result;
   };
-  return withExit(span, "execExit", () => now, stages);
+  return withExit(span, "execExit", () => current, stages);
 }
 
 function allowsNoMoreTurns({ lastTurnTests, blackboard }: Frame, event: object): boolean {
@@ -94,7 +101,7 @@ function allowsNoMoreTurns({ lastTurnTests, blackboard }: Frame, event: object):
   return tests.some((test) => typeof test === "function" && test(event as HookEvent<"execComplete">));
 }
 
-function wrapped(inner: Chance | undefined, [installed, wrap]: ChanceWrapper): Chance | undefined {
+function applyWrapper(inner: Chance | undefined, [installed, wrap]: ChanceWrapper): Chance | undefined {
   try {
     const chance = wrap(inner);
     if (!isChance(chance as never)) throw new Error("it must give { seed, now, wait }");
@@ -135,19 +142,24 @@ async function runCell(frame: Frame, session: TurnSession, turn: Turn, code: str
     // A much slower engine runs out of time before the recorded step. Hooks then get the step that it reached.
     const ranOut = "error" in ending && ending.error !== stop.error && ending.error instanceof TimeLimitError;
     const point = ranOut && Number(stoppedAt?.steps) < Number(stop.steps) ? { ...stop, ...stoppedAt } : stop;
-    return { result, output: stop.output, facts: { statement: stop.statement, stoppedAt: pointOf(point), wording } };
+    return {
+      result,
+      output: stop.output,
+      facts: { statement: stop.statement, stoppedAt: validStopPoint(point), wording },
+    };
   }
   const result: ExecResult = ending.kind === "continue" ? { ...ending, output } : ending;
   const point = turn.refusedValue ? { ...stoppedAt, refusedValue: turn.refusedValue } : stoppedAt;
-  const facts = { statement: countIn(statement), stoppedAt: point && pointOf(point), wording };
+  const facts = { statement: validCount(statement), stoppedAt: point && validStopPoint(point), wording };
   return { result, output, facts };
 }
 
 /** Agent code can influence the counts that a REPL reports, so only valid ones are kept. */
-const countIn = (value: number | undefined) => (Number.isSafeInteger(value) && Number(value) >= 0 ? value : undefined);
+const validCount = (value: number | undefined) =>
+  Number.isSafeInteger(value) && Number(value) >= 0 ? value : undefined;
 
-const pointOf = ({ steps, undone, refusedValue }: StopPoint): StopPoint => ({
-  steps: countIn(steps),
+const validStopPoint = ({ steps, undone, refusedValue }: StopPoint): StopPoint => ({
+  steps: validCount(steps),
   undone: undone && true,
-  refusedValue: countIn(refusedValue),
+  refusedValue: validCount(refusedValue),
 });

@@ -24,8 +24,8 @@ interface DetailsMark {
 export const detailMarks = sharedState("failureDetails", () => new WeakMap<object, DetailsMark>());
 
 /**
- * Whom a property is for, if it is a detail or a field inside one. No policy hides the agent's. The host's may show
- * inputs that the agent was never given.
+ * Who may read a property, if it is a detail or a field inside one. Details for the agent are exempt from `properties`
+ * policies. Details for the host are kept from agent code, since they may show inputs that it was never given.
  */
 export function detailReader(object: object, key: PropertyKey): DetailsMark["reader"] | undefined {
   const mark = detailMarks.get(object);

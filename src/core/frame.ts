@@ -17,7 +17,7 @@ import { applyOptions, type InheritedOptions, NO_OPTIONS, partsAt } from "./sett
 import type { Turn } from "./turn.js";
 import { NO_USAGE } from "./usage.js";
 
-/** The default parts, which `index.ts` passes in because core imports no provider or engine. */
+/** The default parts, which `start.ts` passes in because core imports no provider or engine. */
 export interface Defaults {
   resolveModel(choice: ModelChoice | undefined, fallback?: Model): Model;
   readonly repl: Repl;
@@ -81,8 +81,9 @@ export class Frame {
   readonly lifetime: Lifetime;
   /** Ends when the loop does, which cancels whatever agent code left running. */
   readonly loopLifetime: Lifetime;
-  /** These three are shared by the whole tree. `treeKey` identifies it to REPLs, and gives them nothing of it. */
+  /** An empty object that identifies the whole tree to REPLs. */
   treeKey: object;
+  /** This and `historyLimit` are shared by the whole tree. */
   readonly memory: RunMemory;
   readonly historyLimit: HistoryLimit;
   readonly pending = new PendingWork();
@@ -108,11 +109,11 @@ export class Frame {
   /** Whether the agent has `__history__`. */
   hasHistory = true;
   hasRecursion = true;
-  /** What limits returned as `isLastTurn`. */
+  /** The `isLastTurn` functions that hooks returned from `invokeEnter`. */
   readonly lastTurnTests: ((event: HookEvent<"execComplete">) => boolean)[] = [];
   /** Agent code chose its `key`, which is then a label and takes no part in any id. */
   isAgentKey: true | undefined;
-  /** That of its own model calls, replayed ones included, and of the sub-invokes that have ended. */
+  /** The usage of its own model calls, replayed ones included, and of its sub-invokes that have ended. */
   usage = NO_USAGE;
   returns: ResultSchema | undefined;
   returnFailures = 0;

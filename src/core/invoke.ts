@@ -18,7 +18,7 @@ import { markError } from "./mark-error.js";
 import { checkOptions, type InvokeOptions } from "./options.js";
 import { openTranscript } from "./prompting.js";
 import type { Brief } from "./protocol.js";
-import { type FinalResult, usesFirstLanguage } from "./repl.js";
+import { type FinalResult, usesLanguageV1 } from "./repl.js";
 import { checkFinalResult } from "./returns.js";
 import { INVOKE_BYTES } from "./run-memory.js";
 import { withSetup } from "./setup.js";
@@ -56,10 +56,11 @@ export async function startInvoke(defaults: Defaults, request: InvokeRequest): P
   const reserved = context.position ? reserveMemory(context.position, INVOKE_BYTES) : 0;
   const turn = context.position?.turn;
   // In version 1 of the language, a delegate was not told its caller's type, and a child's error had no details.
-  const isFirstLanguage = request.untrusted === true && usesFirstLanguage(turn?.chance);
-  const owed = request.isTailCall && options.returns === undefined && !isFirstLanguage && frame.parent?.returns;
-  if (owed) frame.returns = owed.forDelegate ?? owed;
-  const run = () => runInvoke(frame, request, { reserved, hasDetails: !isFirstLanguage });
+  const isLanguageV1 = request.untrusted === true && usesLanguageV1(turn?.chance);
+  const inheritedReturns =
+    request.isTailCall && options.returns === undefined && !isLanguageV1 && frame.parent?.returns;
+  if (inheritedReturns) frame.returns = inheritedReturns.forDelegate ?? inheritedReturns;
+  const run = () => runInvoke(frame, request, { reserved, hasDetails: !isLanguageV1 });
   const running = inContext(contextAt({ frame, lifetime: frame.lifetime }), run);
   context.position?.frame.pending.add(running);
   turn?.pending.add(running);
@@ -150,7 +151,7 @@ function invokeSpan(
   const span = spanContextOf(frame);
   const facts = factsOf(frame, byAgent);
   const stages = async () => {
-    const agents = byAgent ? { ...scope, ...inputs } : {};
+    const agentVariables = byAgent ? { ...scope, ...inputs } : {};
     const named: OwnMember[] = [];
     const fields = () => ({ ...facts, inputs, scope });
     await emit(span, "invokeEnter", fields, (effects) => {
@@ -164,12 +165,12 @@ function invokeSpan(
       checkVariables(frame.repl, changed, scope);
       inputs = changed;
     });
-    const hosts = Object.keys({ ...scope, ...inputs }).filter((name) => !Object.hasOwn(agents, name));
+    const hostNames = Object.keys({ ...scope, ...inputs }).filter((name) => !Object.hasOwn(agentVariables, name));
     [inputs, scope] = [adoptTools(inputs), adoptTools(scope)];
     frame.variables = { ...scope, ...inputs };
     if (byAgent && frame.parent) frame.readonlyData = frame.parent.readonlyData;
     for (const view of Object.values(frame.variables).filter(isView)) frame.readonlyData.add(dataOf(view as object));
-    nameTools(frame, [...named, ...hosts.map((name) => [name, frame.variables[name]] as const)]);
+    nameTools(frame, [...named, ...hostNames.map((name) => [name, frame.variables[name]] as const)]);
 
     const supplied = await send(span, "invoke", fields);
     const listed = (values: object) =>
@@ -178,7 +179,7 @@ function invokeSpan(
     const brief = { recursion, history, repl: frame.repl, returns: frame.returns?.type, markOutput };
     const variables = { inputs: listed(inputs), scope: listed(scope), variableNames: Object.keys(frame.variables) };
     const given = supplied ?? (await runAgent(frame, { ...brief, ...variables }, state));
-    // The caller's own code owes no result, so there is none for hooks to check.
+    // The caller's own code need not give a result, so there is none for hooks to check.
     if (state.continuation?.isCode) return given;
 
     const result = await checkFinalResult(frame, given);

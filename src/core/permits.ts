@@ -7,13 +7,13 @@ import type { InstalledHook } from "./frame.js";
 import type { FieldsOf, HookEvent, Permit, QueryGate, QueryOutcome } from "./hook.js";
 
 /** The age of each gate, fixed when it is first met. Every copy of the package goes by the same ages. */
-const known = sharedState("gateOrder", () => ({
+const gateOrder = sharedState("gateOrder", () => ({
   ages: new WeakMap<QueryGate, readonly [createdAt: number, tieBreaker: number]>(),
   count: 0,
 }));
 
 const ageOf = (gate: QueryGate) =>
-  cached(known.ages, gate, () => [gate.createdAt || performance.now(), known.count++] as const);
+  cached(gateOrder.ages, gate, () => [gate.createdAt || performance.now(), gateOrder.count++] as const);
 
 /** Slots come first, and newer slots before older ones, which are usually shared more widely. */
 function compareGates(a: QueryGate, b: QueryGate): number {

@@ -11,20 +11,20 @@ export const hasPromptHooks = ({ hooks }: Frame): boolean => hooks.some(({ hook 
 /** Passes the messages that the protocol wrote through the `onPrompt` handlers, and returns the result. */
 export async function emitPrompt(frame: Frame, { messages, parts }: Pick<PromptEvent, "messages" | "parts">) {
   const span = spanContextOf(frame);
-  const offer: PromptEffects & { messages: readonly Message[] } = { messages: freezeMessages(messages) };
+  const combined: PromptEffects & { messages: readonly Message[] } = { messages: freezeMessages(messages) };
   for (const installed of frame.hooks.toReversed()) {
     if (!installed.hook.onPrompt) continue;
     span.lifetime.check();
-    const event = eventAt(span, "prompt", { messages: offer.messages, parts }) as PromptEvent;
+    const event = eventAt(span, "prompt", { messages: combined.messages, parts }) as PromptEvent;
     const effects = await runHookCallback<PromptEffects>(span, installed, "onPrompt", () =>
       installed.hook.onPrompt?.(event),
     );
-    if (effects?.messages) offer.messages = freezeMessages(effects.messages);
-    offer.callIdSeed = effects?.callIdSeed ?? offer.callIdSeed;
-    offer.restore = effects?.restore ?? offer.restore;
+    if (effects?.messages) combined.messages = freezeMessages(effects.messages);
+    combined.callIdSeed = effects?.callIdSeed ?? combined.callIdSeed;
+    combined.restore = effects?.restore ?? combined.restore;
   }
   span.lifetime.check();
-  return offer;
+  return combined;
 }
 
 /** Has the protocol write the opening messages, and sets the invoke's `callIdSeed`, which may depend on them. */
@@ -49,7 +49,12 @@ export async function openTranscript(frame: Frame, facts: Brief, continuation: C
     : { messages: written };
   // Two roots with one prompt may work for two customers, so only a key makes them the same run.
   const startedIn = parent && parent.earlierTurns + (parentTurn ?? 0);
-  const place = [parent?.callIdSeed, startedIn, key ?? (parent ? opening : frame.id), frame.callId ?? frame.initiator];
-  frame.callIdSeed = callIdSeed ?? (parent ?? frame).occurrences.idFor(place);
+  const seedParts = [
+    parent?.callIdSeed,
+    startedIn,
+    key ?? (parent ? opening : frame.id),
+    frame.callId ?? frame.initiator,
+  ];
+  frame.callIdSeed = callIdSeed ?? (parent ?? frame).occurrences.idFor(seedParts);
   return { brief, opening, restore };
 }

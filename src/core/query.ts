@@ -46,18 +46,18 @@ type HookView = readonly [InstalledHook, NonNullable<Effects<"queryEnter">["view
 const MAX_OVERFLOWS = 8;
 
 /** Makes one model call, retrying as the retry policy allows. */
-export async function query(span: SpanContext, conversation: TranscriptState): Promise<ModelReply> {
+export async function query(span: SpanContext, state: TranscriptState): Promise<ModelReply> {
   const { frame, lifetime } = span;
   const { model } = frame;
   const waitAfter = retrySchedule(frame.settings.retry);
   const editable = frame.hooks.some(({ hook }) => hook.queryEnter && !span.skipped.includes(hook));
   let overflows = 0;
   // Hooks edit the messages again if the turn is restored, so a checkpoint has none of this turn's edits.
-  const checkpoint = conversation.checkpoint?.bind(conversation, conversation.messages);
-  if (!conversation.side) conversation.wording = [];
+  const checkpoint = state.checkpoint?.bind(state, state.messages);
+  if (!state.side) state.wording = [];
   for (let attempt: QueryAttempt = { number: 0 }; ; ) {
     try {
-      return await querySpan(span, conversation, attempt, checkpoint);
+      return await querySpan(span, state, attempt, checkpoint);
     } catch (thrown) {
       const error = toError(thrown);
       const asked = attempt.sent ?? attempt.refused;
@@ -69,7 +69,7 @@ export async function query(span: SpanContext, conversation: TranscriptState): P
       attempt = { number: attempt.number + 1, error, tooLong: shorten ? charsIn(asked) : undefined };
       await emit(span, "queryRetry", () => ({
         attempt: attempt.number,
-        side: conversation.side,
+        side: state.side,
         model,
         error,
         waitMs,
@@ -81,11 +81,11 @@ export async function query(span: SpanContext, conversation: TranscriptState): P
 
 function querySpan(
   span: SpanContext,
-  conversation: TranscriptState,
+  state: TranscriptState,
   attempt: QueryAttempt,
   checkpoint: FieldsOf<"queryEnter">["checkpoint"],
 ): Promise<ModelReply> {
-  const { side, opening, wording = [] } = conversation;
+  const { side, opening, wording = [] } = state;
   const facts = { queryId: randomUUID(), attempt: attempt.number, side, model: span.frame.model };
   let original: ModelReply | undefined;
   const ending = () => ({ sent: attempt.sent !== undefined, original, ...facts });
@@ -95,7 +95,7 @@ function querySpan(
     let inputWindow: number | undefined;
     const { mayDefer } = span.frame;
     const proposal = (hook: Hook) => ({
-      transcript: conversation.messages,
+      transcript: state.messages,
       opening,
       history: span.frame.hasHistory,
       recursion: span.frame.hasRecursion,
@@ -103,7 +103,7 @@ function querySpan(
       inputWindow,
       callIdSeed: span.frame.callIdSeed,
       earlierTurns: span.frame.earlierTurns,
-      message: conversation.message,
+      message: state.message,
       mayDefer,
       checkpoint,
       markWording: (text: string) => void wording.push(String(text)),
@@ -113,10 +113,10 @@ function querySpan(
     await emit(span, "queryEnter", proposal, ({ transcript, view, inputWindow: window, callIdSeed }, installed) => {
       if (callIdSeed !== undefined && span.frame.turn === 0) span.frame.callIdSeed = callIdSeed;
       inputWindow = window ?? inputWindow;
-      if (transcript) conversation.messages = freezeMessages(transcript);
+      if (transcript) state.messages = freezeMessages(transcript);
       if (view) views.push([installed, view]);
     });
-    const messages = views.reduce(applyView, conversation.messages);
+    const messages = views.reduce(applyView, state.messages);
     if (attempt.tooLong !== undefined && charsIn(messages) >= attempt.tooLong) throw attempt.error;
 
     let maxOutputTokens: number | undefined;
@@ -126,7 +126,7 @@ function querySpan(
     });
     const committed = () => ({
       messages,
-      transcript: conversation.messages,
+      transcript: state.messages,
       maxOutputTokens,
       wording,
       settled,
@@ -162,9 +162,9 @@ function querySpan(
         attempt.refused = messages;
         throw supplied;
       }
-      conversation.ceiling = maxOutputTokens;
+      state.ceiling = maxOutputTokens;
       original = supplied ?? (await callModel(span, attempt, { messages, maxOutputTokens, wantsTokens, side }));
-      conversation.rules = original.rules;
+      state.rules = original.rules;
       count(original);
       settle({ sent: attempt.sent !== undefined, reply: original });
     } catch (error) {
@@ -185,8 +185,8 @@ async function sideQuery(
   wording: string[],
 ): Promise<ModelReply> {
   if (!isMessageList(messages)) throw new UsageError("event.query takes a list of { role, content }.");
-  const conversation = { messages: freezeMessages(messages), opening: messages.length, side: true, wording };
-  const reply = query({ ...span, skipped: [...span.skipped, hook] }, conversation);
+  const state = { messages: freezeMessages(messages), opening: messages.length, side: true, wording };
+  const reply = query({ ...span, skipped: [...span.skipped, hook] }, state);
   span.frame.pending.add(reply);
   return reply;
 }

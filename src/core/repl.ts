@@ -89,7 +89,7 @@ export interface Chance {
 /** Raised when a release changes what agent code does. docs/reference/javascript.md says how version 1 differs. */
 export const LANGUAGE_VERSION = 2;
 
-export const usesFirstLanguage = (chance: Chance | undefined): boolean => chance?.languageVersion === 1;
+export const usesLanguageV1 = (chance: Chance | undefined): boolean => chance?.languageVersion === 1;
 
 /** The data that an invoke was given through `readonly`. Its agent must change no part of it, by any path. */
 export interface ReadonlyData {
@@ -122,7 +122,7 @@ export interface Caller {
   checkMemory?(bytes: number): void;
   /** Gives the result of `perform`, unless a hook supplies another or refuses. */
   useFile?(access: FileAccess, perform: () => unknown): unknown;
-  /** Likewise. It is absent if no hook listens. */
+  /** Like `useFile`, for a call of a host function or a write to a host object. Absent if no hook listens. */
   readonly useHost?: ((access: HostAccess, perform: () => unknown) => unknown) | undefined;
 }
 

@@ -21,7 +21,7 @@ export function describeLost(lost: readonly LostVariable[]): string {
   return listed(reasons.map((reason) => `${listed(namesWith(reason))} (${reason})`));
 }
 
-/** Gives up on the variables only if trying again could not help, since the next save would then be without them. */
+/** Reports variables as lost only if a retry could not help, since the next save omits them. Other failures throw. */
 async function restoreOrLose(
   repl: AgentRepl,
   saved: CheckpointVariables,

@@ -10,7 +10,7 @@ import {
 import { isPlainObject } from "../values/kinds.js";
 import { checkKeys, checkNumber, MAX_TIMER_MS } from "../values/options.js";
 
-export interface RetryPolicy {
+interface RetryPolicy {
   /** Attempts after the first. */
   retries?: number;
   /** The first wait. Each later one is twice as long, less up to half at random. Default: 500. */
@@ -55,8 +55,8 @@ export function retrySchedule(options: RetryOptions = {}): (error: Error) => num
   return (error) => {
     if (error instanceof FatalError) return undefined;
     const own = options.byError?.[error.name];
-    const usual = DEFAULT_RETRIES.find(([type]) => error instanceof type)?.[1];
-    const retries = own?.retries ?? (usual === undefined ? 0 : (options.retries ?? usual));
+    const defaultRetries = DEFAULT_RETRIES.find(([type]) => error instanceof type)?.[1];
+    const retries = own?.retries ?? (defaultRetries === undefined ? 0 : (options.retries ?? defaultRetries));
     const earlier = failures.get(error.name) ?? 0;
     if (earlier >= retries) return undefined;
     failures.set(error.name, earlier + 1);

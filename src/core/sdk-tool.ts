@@ -50,7 +50,7 @@ export const isRunnableSdkTool = (value: unknown): value is SdkTool =>
 /** Wraps an SDK tool as an async function that passes through the `call` span. The wrapper is cached. */
 export const adaptedSdkTool = (sdk: SdkTool): object => cached(adapted, sdk, () => adaptSdkTool(sdk));
 
-/** Like `fromSdk`, but returns a new function, which passes `context` to the tool. */
+/** Like `adaptedSdkTool`, but returns a new function, which passes `context` to the tool. */
 export function adaptSdkTool(sdk: SdkTool, context?: unknown): object {
   const { execute, outputSchema } = sdk;
   const own = globalDescriptionOf(sdk) ?? ownDescription(sdk, context);

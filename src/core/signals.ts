@@ -2,8 +2,7 @@ import { clearTimeout, performance, type RealTimer, setImmediate, setTimeout } f
 import type { Frame } from "./frame.js";
 import type { Hook } from "./hook.js";
 
-// Makes a caller's `signal` reliable: its timer gets to fire before work starts, and no hook can delay the end for
-// long.
+// Makes a caller's `signal` reliable: its timer fires before work starts, and no hook can delay the end for long.
 
 /** A pass of the event loop that took longer than this may have kept another timer waiting. */
 const MAX_PASS_MS = 5;

@@ -1,12 +1,12 @@
-// What code that starts invokes may know of the place from which it is called.
+// Lets code outside core ask about the invoke, if any, in which it is running.
 import { ambient, bridgeToOtherCopy } from "./ambient.js";
-import { currentContext, currentOptions, withOptions } from "./context.js";
+import { currentContext, optionsInThisCopy, withOptions } from "./context.js";
 import { initiatorOf } from "./frame.js";
 import type { Options } from "./options.js";
 
-/** The options that an invoke started here with these would have, inherited ones included. */
+/** These options combined with those that an invoke started here would inherit. */
 export const resolveOptions = (options: Options, useDefaults: boolean | undefined): Omit<Options, "signal"> =>
-  withOptions(options, () => bridgeToOtherCopy()?.currentOptions() ?? currentOptions(useDefaults));
+  withOptions(options, () => bridgeToOtherCopy()?.currentOptions() ?? optionsInThisCopy(useDefaults));
 
 export const isInsideInvoke = (): boolean => ambient.getStore()?.runner !== undefined;
 

@@ -16,7 +16,7 @@ import { complete, emit, send, withExit } from "./dispatch.js";
 import { type InvokeContext, initiatorOf, type TreePosition } from "./frame.js";
 import type { Effects } from "./hook.js";
 import { markError } from "./mark-error.js";
-import { type FinalResult, propertyFilterOf, usesFirstLanguage } from "./repl.js";
+import { type FinalResult, propertyFilterOf, usesLanguageV1 } from "./repl.js";
 import { CALL_BYTES } from "./run-memory.js";
 import { toolName } from "./tool-names.js";
 import { reserveMemory } from "./turn-memory.js";
@@ -188,7 +188,7 @@ async function checkArgument(
   // A refinement may throw on a value that it did not expect.
   const check = (value: unknown) => inputSchema.check(value).catch((error: unknown) => ({ problem: messageOf(error) }));
   let verdict = await check(argument);
-  if ("problem" in verdict && argument === undefined && !usesFirstLanguage(position?.turn?.chance)) {
+  if ("problem" in verdict && argument === undefined && !usesLanguageV1(position?.turn?.chance)) {
     const asEmpty = await check({});
     if ("value" in asEmpty || inputSchema.requiresNothing) verdict = asEmpty;
   }
@@ -208,7 +208,7 @@ async function callSpan(context: InvokeContext & { position: TreePosition }, cal
   const { definition, name } = called;
   const { frame, turn: callingTurn, lifetime: outer } = context.position;
   outer.check();
-  const callers = outer === callingTurn?.lifetime ? callingTurn.callsLifetime : outer;
+  const waitingLifetime = outer === callingTurn?.lifetime ? callingTurn.callsLifetime : outer;
   const turn = callingTurn?.index ?? frame.turn;
   // Calls made by hooks and tools are numbered separately, because a replay may skip them and ids must not shift.
   const initiator = context.position.callId ?? initiatorOf(context);
@@ -216,7 +216,7 @@ async function callSpan(context: InvokeContext & { position: TreePosition }, cal
   const fixed = { name, idempotent: definition.idempotent === true, indirect: initiator !== undefined };
   const facts = () => ({ ...fixed, callId, argument });
   // The end of the turn cancels a call that has not started. Once it has started, the turn waits for it.
-  const span = { frame, turn, skipped: context.skipped, lifetime: callers };
+  const span = { frame, turn, skipped: context.skipped, lifetime: waitingLifetime };
 
   let [approved, deferred, started] = [false, false, false];
   const apply = (effects: Effects<"callSend">) => {
@@ -234,7 +234,7 @@ async function callSpan(context: InvokeContext & { position: TreePosition }, cal
     return deferred ? settleDeferral(span, facts()) : undefined;
   };
   const commit = () => {
-    callers.check();
+    waitingLifetime.check();
     span.lifetime = frame.lifetime;
   };
   const run = async (): Promise<FinalResult> => {

@@ -119,7 +119,7 @@ function endsInString(code: string): boolean {
   return quote !== undefined && !/"""|'''|`/.test(code);
 }
 
-/** The same for code without fences. A sign counts only if all before it is valid code, so never inside a string. */
+/** Like `inventedAfterFence`, for bare code. A sign counts only after valid code, so never inside a string. */
 export async function inventedInCode(code: string, repl: Repl): Promise<number | undefined> {
   const signs = [...code.matchAll(SIGN_IN_CODE)].filter((match) => !isQuoted(code, match)).map(({ index }) => index);
   for (const at of signs

@@ -1,4 +1,4 @@
-// Why a reply has nothing to run. `readReply` puts its first words in front of each.
+// Why a reply has nothing to run. `readReply` puts "Nothing was run: " in front of each.
 
 import type { Reading } from "../core/protocol.js";
 import type { Repl } from "../core/repl.js";

@@ -3,10 +3,10 @@ import type { Reading } from "../core/protocol.js";
 import type { Repl } from "../core/repl.js";
 import { correctsItself, hasTwoResults } from "./corrections.js";
 import { checkSyntax, codeFences, type Fence, fencedCode, fencesIn, startsWithFence } from "./fences.js";
-import { readByFirstRules } from "./first-reply-rules.js";
 import { DOES_SOMETHING, inventedAfterFence, inventedInCode } from "./invented-output.js";
 import { emptyReply, NO_FENCED_CODE, notCode, UNCLOSED } from "./problems.js";
 import { type FoundMarker, reasoningMarkersIn, startsWithReasoning, unwrapped } from "./reasoning.js";
+import { readReplyV1 } from "./reply-v1.js";
 
 /** Each pass parses the rest of the reply. After this many blocks of reasoning, only the last marker is heeded. */
 const MAX_PASSES = 6;
@@ -30,7 +30,7 @@ export async function readReply(reply: ModelReply, repl: Repl, rescue: boolean):
 
 async function readText({ text, finish, rules }: ModelReply, repl: Repl, rescue: boolean): Promise<Reading> {
   if (finish === "length") return { problem: "your reply was cut off by the length limit. Send a shorter one." };
-  if (rescue) return rules === 1 ? readByFirstRules(text, repl) : readPastReasoning(text, repl, 0);
+  if (rescue) return rules === 1 ? readReplyV1(text, repl) : readPastReasoning(text, repl, 0);
   if (text.trim() === "") return emptyReply(repl);
   const verdict = await checkSyntax(repl, text);
   return verdict === true ? { code: text } : notCode(verdict, repl);

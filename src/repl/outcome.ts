@@ -1,4 +1,4 @@
-import { type Caller, usesFirstLanguage } from "../core/repl.js";
+import { type Caller, usesLanguageV1 } from "../core/repl.js";
 import { inspectShort } from "../values/inspect-short.js";
 import { clip } from "../values/text.js";
 import { errorFromThrown } from "../values/thrown.js";
@@ -8,8 +8,8 @@ import type { ReplSettings } from "./settings.js";
 /** Agent code may throw anything, and hooks and callers are promised an `Error`. */
 export function asError(thrown: unknown, { properties }: ReplSettings, caller?: Caller): Error {
   const hides = hiddenBy(properties);
-  if (thrown instanceof Error || !usesFirstLanguage(caller?.chance)) return errorFromThrown(thrown, hides);
-  // A turn that was recorded under the first version is replayed with the message that it had.
+  if (thrown instanceof Error || !usesLanguageV1(caller?.chance)) return errorFromThrown(thrown, hides);
+  // A turn that was recorded under version 1 of the language is replayed with the message that it had.
   const shown = () => inspectShort(thrown, 1000, hides);
   return new Error(typeof thrown === "string" ? thrown : `${shown()} was thrown`, { cause: thrown });
 }

@@ -9,7 +9,7 @@ import { seconds } from "./settings.js";
 
 const MAX_TIMERS = 100_000;
 /** A replayed turn that is behind its record gets more time in pieces, up to `factor` times its limit. */
-const OVERTIME = { pieceMs: 50, factor: 10, atLeastMs: 5_000 };
+const OVERTIME = { pieceMs: 50, factor: 10, minMs: 5_000 };
 
 /** Why the rest of a turn is cancelled after its `return` or its error. */
 export const TURN_ENDED = new CancelledError("The turn that started this has ended.");
@@ -79,7 +79,7 @@ export class ReplTask {
   /** Whether the time is up, counting `runningMs` that have not been added to `spentMs` yet. */
   isOverdue(runningMs = 0): boolean {
     while (runningMs >= this.leftMs) {
-      const maxOvertimeMs = Math.max((OVERTIME.factor - 1) * this.limitMs, OVERTIME.atLeastMs);
+      const maxOvertimeMs = Math.max((OVERTIME.factor - 1) * this.limitMs, OVERTIME.minMs);
       if (this.#overtimeMs >= maxOvertimeMs || !this.isBehind()) return true;
       this.#overtimeMs += OVERTIME.pieceMs;
     }

@@ -8,7 +8,7 @@ import { reserveStack } from "./stack-reserve.js";
 
 /**
  * The host's side of a run of guest code. It serves the guest's requests, and yields whenever it must wait for the
- * next. It is resumed at least every `CHECK_MS`, news or not, so that it can check its limits.
+ * next. It is resumed at least every `CHECK_MS`, even if no request has come, so that it can check its limits.
  */
 export type Computation<T> = Generator<Waitable, T, void>;
 
@@ -25,7 +25,7 @@ const PHASE_MS = {
 };
 type Phase = keyof typeof PHASE_MS;
 /** Between its other work, the host stays only while each request follows within this time. */
-const BRIEF_PATIENCE_MS = 0.3;
+const BRIEF_WAIT_MS = 0.3;
 const CHECK_MS = 10;
 
 function phaseAfterPause(before: Phase, waitable: Waitable): Phase {
@@ -98,13 +98,13 @@ export class Tenant {
         deadline ??= performance.now() + PHASE_MS.start;
         const leftMs = deadline - performance.now();
         const isBrief = phase === "late" || phase === "burst";
-        const patienceMs = isBrief ? BRIEF_PATIENCE_MS : CHECK_MS;
-        const hasNews = leftMs > 0 && waitable.block(Math.min(leftMs, patienceMs));
-        if (hasNews && (phase === "start" || phase === "late")) {
+        const waitMs = isBrief ? BRIEF_WAIT_MS : CHECK_MS;
+        const hasInput = leftMs > 0 && waitable.block(Math.min(leftMs, waitMs));
+        if (hasInput && (phase === "start" || phase === "late")) {
           phase = "slice";
           deadline = performance.now() + PHASE_MS.slice;
         }
-        if (hasNews || (leftMs > 0 && !isBrief)) continue;
+        if (hasInput || (leftMs > 0 && !isBrief)) continue;
       }
       this.interleavings++;
       this.pinnedLists.pin();

@@ -11,7 +11,7 @@ import { dataOf } from "./readonly-view.js";
 import { formatCount } from "./text.js";
 
 /** A table and its path from the variable, which is empty if the table is the variable. */
-export interface FoundTable {
+interface FoundTable {
   readonly path: string;
   readonly rows: readonly unknown[];
 }

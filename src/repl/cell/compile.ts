@@ -27,15 +27,15 @@ export interface CompilePasses extends InstrumentOptions {
 export async function compileCell(
   text: string,
   passes: CompilePasses,
-  isFirstLanguage: boolean,
+  isLanguageV1: boolean,
 ): Promise<TransformedCell> {
   const { javaScript, program } = await parseCell(text);
   const code = new MagicString(javaScript);
   try {
     const positions = definitionPositions(program);
     const source = await registerDefinitions(text, javaScript, [...positions.values()]);
-    const assigned = instrument({ program, code, source, positions, isFirstLanguage }, passes);
-    const declarations = persistDeclarations(program, code, !isFirstLanguage);
+    const assigned = instrument({ program, code, source, positions, isLanguageV1 }, passes);
+    const declarations = persistDeclarations(program, code, !isLanguageV1);
     passes.finalPass?.(program, code, declarations);
     keepTrailingValue(program, code, passes.beforeAwait);
     for (const [index, { start }] of program.body.entries()) code.prependRight(start, `;$jaz.at.statement = ${index};`);

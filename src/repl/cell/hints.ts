@@ -1,5 +1,5 @@
 // What the model is told, beside an error whose own words do not say what to write instead.
-import { type Caller, type CellResult, usesFirstLanguage } from "../../core/repl.js";
+import { type Caller, type CellResult, usesLanguageV1 } from "../../core/repl.js";
 import { lazyImport } from "../../values/lazy-import.js";
 import { printNote } from "../outcome.js";
 
@@ -65,7 +65,7 @@ async function calleeHint(trace: string | undefined, { text, stack }: FailedCell
 
 /** Prints the hint for a cell's error, if there is one. `cell` is needed only for the errors of QuickJS. */
 export async function printHint(caller: Caller, result: CellResult, cell?: FailedCell): Promise<void> {
-  if (result.kind !== "continue" || !result.error || usesFirstLanguage(caller.chance)) return;
+  if (result.kind !== "continue" || !result.error || usesLanguageV1(caller.chance)) return;
   const { error, trace } = result;
   const hint = cell && error.message === "not a function" ? await calleeHint(trace, cell) : hintFor(error, trace);
   if (hint) printNote(caller, `[${hint}]\n`);

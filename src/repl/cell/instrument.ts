@@ -91,7 +91,7 @@ interface CellInProgress {
   readonly code: MagicString;
   readonly source: CellSource;
   readonly positions: ReadonlyMap<Node, DefinitionPosition>;
-  readonly isFirstLanguage: boolean;
+  readonly isLanguageV1: boolean;
 }
 
 export interface InstrumentOptions {
@@ -108,7 +108,7 @@ export interface InstrumentOptions {
  * of the variables that the cell assigns.
  */
 export function instrument(cell: CellInProgress, options: InstrumentOptions): Set<string> {
-  const { program, code, source, positions, isFirstLanguage } = cell;
+  const { program, code, source, positions, isLanguageV1 } = cell;
   const assigned = new Set<string>();
   const globalTargetOf = globalTargetFinder();
   const markOf = (node: Node) => originMark({ source, line: 0, nth: 0, ...positions.get(node) });
@@ -140,7 +140,7 @@ export function instrument(cell: CellInProgress, options: InstrumentOptions): Se
   }
 
   fullAncestor(program, (node, _, ancestors) => {
-    if (!isFirstLanguage) {
+    if (!isLanguageV1) {
       const name = assignedName(node, ancestors);
       if (name !== undefined) assigned.add(name);
       const globalTarget = globalTargetOf(node);

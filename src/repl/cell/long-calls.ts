@@ -2,7 +2,7 @@
 // the sandbox.
 
 type Method = (...args: unknown[]) => unknown;
-export type MethodCaller = (name: string, method: Method, self: unknown, args: unknown[]) => unknown;
+type MethodCaller = (name: string, method: Method, self: unknown, args: unknown[]) => unknown;
 
 /** The compiler sends a call of a method with one of these names through `methodTakingList`, if it has a spread. */
 export const LONG_CALL_NAMES = /^(max|min|push|fromCharCode|fromCodePoint)$/;

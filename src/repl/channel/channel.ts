@@ -12,9 +12,9 @@ export interface ChannelFrame {
 export interface Waitable {
   /** Whether the wait is for an engine to start or move, and not for agent code. It is then no part of a slice. */
   readonly isPreparation?: boolean;
-  /** Blocks for at most `ms`. Returns whether there is news. */
+  /** Blocks for at most `ms`. Returns whether there is input: a frame, or the end of the channel. */
   block(ms: number): boolean;
-  /** Resolves on a later pass of the event loop: when there is news, or after about `ms`. Keeps the process alive. */
+  /** Resolves on a later pass of the event loop: when there is input, or after about `ms`. Keeps the process alive. */
   wait(ms: number): Promise<void>;
 }
 

@@ -2,7 +2,7 @@
 // prefix, that lets a reader find the next frame after a writer was stopped in the middle of one.
 import type { ChannelFrame } from "./channel.js";
 
-export const END_OF_FRAME = 0xff;
+const END_OF_FRAME = 0xff;
 
 export function encodeFrame(kind: string, text: string): Buffer {
   const frame = Buffer.allocUnsafe(Buffer.byteLength(text) + 2);

@@ -66,7 +66,7 @@ export function scanCost(shadow: object): number {
 }
 
 /** The keys and values of a shadow that may be objects. */
-export function membersOf(shadow: object): Iterable<unknown> {
+export function shadowMembers(shadow: object): Iterable<unknown> {
   if (shadow instanceof Set) return shadow;
   if (shadow instanceof Map) return [...shadow.keys(), ...shadow.values()];
   return shadow instanceof Uint8Array ? [] : Object.values(shadow);

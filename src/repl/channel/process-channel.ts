@@ -7,7 +7,7 @@ import { type ChannelFrame, type GuestChannel, sleepBlocking } from "./channel.j
 import { NO_USAGE, type ProcessUsage, type UsageReader, usageReader } from "./cpu-time.js";
 import { encodeFrame, FrameSplitter } from "./frames.js";
 
-export interface GuestCommand {
+interface GuestCommand {
   readonly file: string;
   readonly args: readonly string[];
   readonly env: NodeJS.ProcessEnv;
@@ -137,7 +137,7 @@ export class ProcessChannel implements GuestChannel {
   block(ms: number): boolean {
     const start = performance.now();
     let activeAt = start;
-    while (!this.#hasNews) {
+    while (!this.#hasInput) {
       const moved = this.#flush() || this.#read();
       const now = performance.now();
       if (now - start >= ms) break;
@@ -145,13 +145,13 @@ export class ProcessChannel implements GuestChannel {
       const quietMs = now - activeAt;
       if (quietMs > POLL.busyMs) sleepBlocking(Math.min(quietMs * POLL.share, POLL.maxSleepMs, start + ms - now));
     }
-    return this.#hasNews;
+    return this.#hasInput;
   }
 
   wait(ms: number): Promise<void> {
     return new Promise((resolve) => {
       this.#flush();
-      if (this.#hasNews) return setImmediate(resolve);
+      if (this.#hasInput) return setImmediate(resolve);
       const wake = () => {
         clearTimeout(timer);
         this.#waiters.delete(wake);
@@ -183,7 +183,7 @@ export class ProcessChannel implements GuestChannel {
     this.onClose();
   }
 
-  get #hasNews(): boolean {
+  get #hasInput(): boolean {
     return this.closed || this.#incoming.frames.length > 0;
   }
 
@@ -195,7 +195,7 @@ export class ProcessChannel implements GuestChannel {
   #onData(data: Buffer): void {
     this.#incoming.push(data);
     if (this.#incoming.partialBytes > MAX_FRAME_BYTES) this.close();
-    if (this.#hasNews) for (const wake of this.#waiters) wake();
+    if (this.#hasInput) for (const wake of this.#waiters) wake();
   }
 
   /** Returns whether anything was read. */

@@ -1,5 +1,5 @@
 // Decides which replicas are compared with their shadows. This file also runs inside the sandbox.
-import { membersOf, scanCost } from "./patches.js";
+import { scanCost, shadowMembers } from "./patches.js";
 
 /** The replicas of one side, by export id. */
 export interface ScannedReplicas {
@@ -68,7 +68,7 @@ export class ScanSchedule {
       if (!shadow) continue;
       this.replicas.check(id);
       this.spent += scanCost(shadow);
-      for (const member of membersOf(shadow)) {
+      for (const member of shadowMembers(shadow)) {
         const inner = typeof member === "object" && member !== null ? this.replicas.idOf(member) : undefined;
         if (inner !== undefined) seen.add(inner);
       }

@@ -13,7 +13,7 @@ type KeyStep = IteratorResult<unknown>;
 
 const sameKey = (a: unknown, b: unknown) => a === b || Object.is(a, b);
 
-export interface BatchRequest {
+interface BatchRequest {
   /** How many entries of the previous batch the loop has had. The guest dropped the rest as stale. */
   readonly used: number;
   readonly size: number;

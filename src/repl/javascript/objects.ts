@@ -13,7 +13,7 @@ import { shadowsOf } from "./shadows.js";
 type JavaScriptAccess = ObjectAccess<PrefetchLevel>;
 
 const METHODS = {
-  // `overwriteElements` is ours. The guest uses it to store a whole array that it has sorted or filled.
+  // `overwriteElements` is ours. The guest uses it to store a whole array that it has sorted.
   array: /^(push|pop|shift|unshift|splice|reverse|overwriteElements)$/,
   collection: /^(get|set|add|has|delete|clear|size)$/,
 };

@@ -31,7 +31,7 @@ function vacatedIndexes(list: readonly unknown[], entries: readonly unknown[], l
   return indexes;
 }
 
-/** As much of `Membrane` as replicas use. */
+/** The part of `Membrane` that replicas use. */
 export interface ReplicaMembrane {
   readonly language: GuestLanguage<unknown>;
   readonly exports: ExportTable;
@@ -41,7 +41,7 @@ export interface ReplicaMembrane {
 
 /** The host's side of the replicas of one guest. */
 export class Replicas implements ScannedReplicas {
-  /** False while a turn is replayed that ran when data only crossed as copies. */
+  /** False in a replay under version 1 of the language, in which data only crossed as copies. */
   enabled = true;
   /** Whether the guest has had a replica or a patch in this turn, and so may have an error to report. */
   wereUsed = false;

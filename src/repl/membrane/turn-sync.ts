@@ -1,11 +1,11 @@
-// Sees to it that every change to a replica has landed when a turn, or a burst of calls between turns, is over.
-import { type Caller, type CellResult, usesFirstLanguage } from "../../core/repl.js";
+// Ensures that every change to a replica has landed when a turn, or a burst of calls between turns, is over.
+import { type Caller, type CellResult, usesLanguageV1 } from "../../core/repl.js";
 import { toError } from "../../values/errors.js";
 import { setImmediate } from "../../values/real-time.js";
 import { printNote } from "../outcome.js";
 import type { Membrane } from "./membrane.js";
 
-export interface SyncedGuest {
+interface SyncedGuest {
   readonly membrane: Membrane;
   /**
    * Has the guest send all its changes, under a fresh time limit. Rejects if one is refused, and gives true if one was
@@ -27,7 +27,7 @@ export class TurnSync {
 
   startTurn({ chance }: Caller): void {
     this.#isInTurn = true;
-    this.guest.membrane.replicas.startTurn(!usesFirstLanguage(chance));
+    this.guest.membrane.replicas.startTurn(!usesLanguageV1(chance));
   }
 
   /** Gives the turn's result, or an error in its place if a change was refused or came late. */

@@ -11,7 +11,7 @@ import { type BundleRequest, type Esbuild, findGraph, type ModuleGraph, OUTPUT_O
 import { ESBUILD } from "./list.js";
 import { ABSENT_GLOBALS, type FileLink } from "./script-format.js";
 
-export interface BuiltScript {
+interface BuiltScript {
   readonly script: string;
   /** The files that it was made from. */
   readonly paths: readonly string[];

@@ -1,5 +1,5 @@
 import { inspect } from "node:util";
-import { type Caller, usesFirstLanguage } from "../../core/repl.js";
+import { type Caller, usesLanguageV1 } from "../../core/repl.js";
 import { isAgentMade } from "../../values/agent-code.js";
 import { hasPrintingMethod, type PrintedForm, printedForm } from "../../values/instances.js";
 import { findProperty, isPlainObject } from "../../values/kinds.js";
@@ -19,7 +19,7 @@ interface NativePrinting {
 
 /** The printed form of an instance, as the sandbox would print it. */
 export function nativePrintedForm(value: object, { settings, guard, runtime, caller }: NativePrinting) {
-  if (usesFirstLanguage(caller.chance) || isView(value)) return undefined;
+  if (usesLanguageV1(caller.chance) || isView(value)) return undefined;
   if (isAgentMade(findProperty(value, inspect.custom)?.value)) return inspectedForm(value);
   if (isPlainObject(value)) return undefined;
   const instance = guard.unwrap(value) as object;

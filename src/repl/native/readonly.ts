@@ -9,7 +9,7 @@ import { holdsAny, replaceDeep } from "../../values/plain-data.js";
 import { dataOf, isHolder, isView, viewOf, viewsExist } from "../../values/readonly-view.js";
 import type { CallConverter } from "../policy/property-guard.js";
 
-export interface ViewBoundary extends CallConverter {
+interface ViewBoundary extends CallConverter {
   /** A value of the host's as agent code gets it: a view, if it is part of the read-only data. */
   toAgent(value: unknown): unknown;
   /** A value of the agent's with the host's own objects in place of all views. */

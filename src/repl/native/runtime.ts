@@ -59,7 +59,7 @@ interface NativeRuntimeDependencies {
   /** Whether the agent of this REPL wrote a function, or the REPL itself provides it. */
   isAgentFunction(fn: object): boolean;
   importModule(specifier: string): Promise<unknown>;
-  usesFirstLanguage(): boolean;
+  usesLanguageV1(): boolean;
   readonly tail: CellRuntime["tail"];
 }
 
@@ -153,7 +153,7 @@ export function nativeRuntime(dependencies: NativeRuntimeDependencies): NativeRu
     return kind;
   }
 
-  const showsSource = (fn: unknown): fn is object => typeof fn === "function" && !dependencies.usesFirstLanguage();
+  const showsSource = (fn: unknown): fn is object => typeof fn === "function" && !dependencies.usesLanguageV1();
   const written = <T>(value: T): T => (showsSource(value) ? withWrittenSource(value) : value);
   const isHostFunction = (fn: unknown) => typeof fn === "function" && kindOf(fn as CalleeFunction) === "host";
 

@@ -32,7 +32,7 @@ interface NativeRealm {
 
 const hostOf = ({ given, settings }: NativeRealm) => ({ given, hides: hiddenBy(settings.properties) });
 
-/** `Temporal` takes long to load, and an object of it is saved without the global. */
+/** Leaves out `Temporal`, which is slow to load and is not needed to save its objects. */
 function standardGlobals(variables: object): Map<string, unknown> {
   const builtIns = Object.getPrototypeOf(variables) as object;
   const names = Object.getOwnPropertyNames(builtIns).filter((name) => name !== "Temporal");

@@ -1,6 +1,6 @@
 import { compileFunction } from "node:vm";
 import { tailCallOf } from "../../core/agent-invoke.js";
-import { type Caller, type CellResult, type ReplSession, type ReplStart, usesFirstLanguage } from "../../core/repl.js";
+import { type Caller, type CellResult, type ReplSession, type ReplStart, usesLanguageV1 } from "../../core/repl.js";
 import { functionText, originOf } from "../../values/agent-code.js";
 import { lazyImport } from "../../values/lazy-import.js";
 import { CallbackGuard } from "../callbacks.js";
@@ -49,7 +49,7 @@ export function openSession(settings: ReplSettings, start: ReplStart): ReplSessi
   const { variables, global, declared, replFunctions, printValues, showLibraries } = makeNamespace(tasks, (value) =>
     nativePrintedForm(value, { settings, guard, runtime, caller: tasks.current().caller }),
   );
-  let isFirstLanguage = false;
+  let isLanguageV1 = false;
   const fileContext = { settings, currentCaller: start.currentCaller };
   const runtime: NativeRuntime = nativeRuntime({
     tasks,
@@ -65,7 +65,7 @@ export function openSession(settings: ReplSettings, start: ReplStart): ReplSessi
       return origin !== undefined && cells.has(origin.source);
     },
     importModule: async (specifier) => guard.wrap(await importModule(fileContext, specifier)),
-    usesFirstLanguage: () => isFirstLanguage,
+    usesLanguageV1: () => isLanguageV1,
     tail: (fn) => guard.wrap(tailCallOf(guard.unwrap(fn))) ?? fn,
   });
   /** What the host has set, and each of those values as agent code got it. */
@@ -95,12 +95,12 @@ export function openSession(settings: ReplSettings, start: ReplStart): ReplSessi
       for (const name of cell.declared) declared.add(name);
       runtime.receivers.length = 0;
       tasks.resume(task);
-      const running = compiled.call(isFirstLanguage ? undefined : global, runtime, variables);
+      const running = compiled.call(isLanguageV1 ? undefined : global, runtime, variables);
       switchTo(undefined);
       const result = await running;
       tasks.resume(task);
       if (!(result instanceof CellCompletion)) {
-        if (!isFirstLanguage) showSourcesIn(result);
+        if (!isLanguageV1) showSourcesIn(result);
         return { kind: "return", value: views.toHost(guard.unwrap(result)) };
       }
       if (result.trailing !== undefined) {
@@ -150,9 +150,9 @@ export function openSession(settings: ReplSettings, start: ReplStart): ReplSessi
 
   return {
     async exec(code, turn, caller) {
-      isFirstLanguage = usesFirstLanguage(caller.chance);
-      showLibraries(!isFirstLanguage);
-      const cell = await compileCell(code, NATIVE_PASSES, isFirstLanguage).catch((error: Error) => error);
+      isLanguageV1 = usesLanguageV1(caller.chance);
+      showLibraries(!isLanguageV1);
+      const cell = await compileCell(code, NATIVE_PASSES, isLanguageV1).catch((error: Error) => error);
       return cell instanceof Error ? { kind: "continue", error: cell } : runCell(cell, turn, caller);
     },
     save: async (request) => (await loadSaving()).save(realm, request),

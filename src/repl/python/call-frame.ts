@@ -20,14 +20,14 @@ const REQUESTS: PythonRequests = { ...COLLECTION_REQUESTS, ...OBJECT_REQUESTS, .
 type PythonRequest = [name: string, values: EncodedValues, released: number[], hasSlept: boolean, hasSynced: boolean];
 
 const STORING = new Set(["set", "put", "splice", "patch"]);
-/** Python sends its patches before the first two by itself, and no code of the user's sees the third. */
+/** These need no sync first: Python sends its patches before `call` by itself, and `file` runs no user code. */
 const SYNCED = new Set(["call", "patch", "file"]);
 const SYNC_FIRST_REPLY = JSON.stringify(["syncFirst", null, 0]);
 
 /** Loading modules is free for this long, so that an import that hangs still ends. */
 const MAX_LOADING_MS = 60_000;
-/** One call into C may well end by itself, which saves the variables. It gets this share of the limit more. */
-const PATIENCE = { share: 0.2, minMs: 1000, maxMs: 10_000 };
+/** A call into C ignores interrupts, but often ends by itself. It gets this share of the limit before a kill. */
+const KILL_AFTER = { share: 0.2, minMs: 1000, maxMs: 10_000 };
 
 /** One call from the host into Python. It times the code, and serves the requests that the code makes. */
 export class CallFrame implements InterpreterClient, PythonRequestContext {
@@ -53,9 +53,9 @@ export class CallFrame implements InterpreterClient, PythonRequestContext {
     this.#runningSince = realm.python.now();
   }
 
-  get patienceMs(): number {
+  get killAfterMs(): number {
     const limitMs = this.job?.task.limitMs ?? this.realm.settings.timeoutMs;
-    return Math.min(Math.max(PATIENCE.share * limitMs, PATIENCE.minMs), PATIENCE.maxMs);
+    return Math.min(Math.max(KILL_AFTER.share * limitMs, KILL_AFTER.minMs), KILL_AFTER.maxMs);
   }
 
   get task(): ReplTask {

@@ -17,7 +17,7 @@ export interface InterpreterClient {
   /** Throws if the host has no room for an answer of about this size. */
   checkMemory?(bytes: number): void;
   /** How long, on the interpreter's clock, the code may ignore interrupts before its process is killed. */
-  readonly patienceMs?: number;
+  readonly killAfterMs?: number;
 }
 
 export type PythonMessage = readonly [

@@ -1,5 +1,5 @@
 import { markError } from "../../core/mark-error.js";
-import { type Caller, type CellResult, usesFirstLanguage } from "../../core/repl.js";
+import { type Caller, type CellResult, usesLanguageV1 } from "../../core/repl.js";
 import { yieldIfBusy } from "../../core/yield-if-busy.js";
 import { queueMicrotask } from "../../values/real-time.js";
 import type { CallbackGuard } from "../callbacks.js";
@@ -54,7 +54,7 @@ export class PythonJob implements TaskOwner {
   trace: string | undefined;
   #events: unknown[][] = [];
   #scheduled = false;
-  /** Its code is running in a process, or waits for its turn there. Whatever ends that then sees to the next step. */
+  /** Whether its code is running or queued in a process. `#advance` schedules the next slice when that ends. */
   #running = false;
   #hasMore = false;
   readonly #deferred: (() => void)[] = [];
@@ -84,7 +84,7 @@ export class PythonJob implements TaskOwner {
     this.realm.callbacks.turn = this.task;
     const result = await new Promise<CellResult>((resolve) => {
       this.#settle = resolve;
-      this.#start("exec", () => [code, turn, steps !== undefined, usesFirstLanguage(this.task.caller.chance)]);
+      this.#start("exec", () => [code, turn, steps !== undefined, usesLanguageV1(this.task.caller.chance)]);
     });
     this.realm.steps = undefined;
     this.realm.iterators.afterTurn(this.task, result);
@@ -105,7 +105,7 @@ export class PythonJob implements TaskOwner {
       answer = (yield* this.realm.enter("callExport", values, this)) as unknown[];
     } finally {
       this.task.bodyDone = answer?.length !== 0;
-      if (this.task.bodyDone) this.#rest();
+      if (this.task.bodyDone) this.#suspendIfIdle();
     }
     if (answer.length > 0) return answer[0];
     const promise = new Promise((resolve, reject) => {
@@ -173,7 +173,7 @@ export class PythonJob implements TaskOwner {
         },
       )
       .then(() => {
-        if (this.task.awaited.delete(promise)) this.#rest();
+        if (this.task.awaited.delete(promise)) this.#suspendIfIdle();
       });
   }
 
@@ -203,7 +203,7 @@ export class PythonJob implements TaskOwner {
     this.schedule();
   }
 
-  #rest(): void {
+  #suspendIfIdle(): void {
     if (!this.#scheduled && !this.#running) this.task.suspend();
   }
 
@@ -226,7 +226,7 @@ export class PythonJob implements TaskOwner {
     if (this.task.ended) return;
     if (outcome) this.#finish(outcome, value, trace ?? undefined);
     if (more || this.#hasMore) this.schedule();
-    else this.#rest();
+    else this.#suspendIfIdle();
     for (const callback of this.#deferred.splice(0)) callback();
   }
 

@@ -30,16 +30,16 @@ interface ImportPolicy extends AllowList {
 
 const policies = { pyodide: new WeakMap<AllowList, ImportPolicy>(), process: new WeakMap<AllowList, ImportPolicy>() };
 
-/** The user's globs come last, so they add to the usual modules or deny them. */
+/** The user's globs come last, so they add to the default modules or deny them. */
 function importPolicy(imports: AllowList, inProcess: boolean): ImportPolicy {
   return cached(inProcess ? policies.process : policies.pyodide, imports, () => {
-    const usual = inProcess ? [...COMPUTING, ...NEEDING_A_PROCESS].sort() : COMPUTING;
+    const defaultModules = inProcess ? [...COMPUTING, ...NEEDING_A_PROCESS].sort() : COMPUTING;
     const listOver = (defaults: readonly string[]) => {
       const { allows } = nameList("imports", [...defaults, ...imports.patterns].map(asPath));
       return (name: string) => allows(asPath(name));
     };
-    const allows = listOver(usual);
-    const standard = usual.filter(allows);
+    const allows = listOver(defaultModules);
+    const standard = defaultModules.filter(allows);
     const additions = imports.patterns.filter((glob) => glob !== "!*" && !standard.includes(glob));
     const installed = inProcess && !imports.patterns.includes("!*") ? [INSTALLED] : [];
     return {
@@ -47,7 +47,7 @@ function importPolicy(imports: AllowList, inProcess: boolean): ImportPolicy {
       allows,
       // pip would change the user's environment.
       allowsInstalled: listOver(["*", "!pip"]),
-      keepsDefaults: standard.length === usual.length,
+      keepsDefaults: standard.length === defaultModules.length,
       additions,
     };
   });

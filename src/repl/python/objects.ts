@@ -1,6 +1,6 @@
 // The requests that Python makes about host instances and functions, mapped onto the membrane's operations.
 import { types } from "node:util";
-import { usesFirstLanguage } from "../../core/repl.js";
+import { usesLanguageV1 } from "../../core/repl.js";
 import { functionText, isAgentMade } from "../../values/agent-code.js";
 import { inspectShort, ownValue } from "../../values/inspect-short.js";
 import { instanceText } from "../../values/instances.js";
@@ -39,7 +39,7 @@ function repr(context: Context, object: object): string {
   const { realm, membrane, job } = context;
   if (typeof object === "function") return `<function ${realm.encoder.functionNames.get(object) ?? object.name}>`;
   if (opaqueKind(object) || types.isRegExp(object) || types.isDate(object)) return inspectShort(object);
-  if (job && !usesFirstLanguage(job.task.caller.chance) && !realm.encoder.isRuntimeObject(object)) {
+  if (job && !usesLanguageV1(job.task.caller.chance) && !realm.encoder.isRuntimeObject(object)) {
     return context.runUserCode(() => instanceText(object, hiddenBy(membrane.policy.properties)));
   }
   const hides = (key: string) => membrane.policy.hides(object, key);

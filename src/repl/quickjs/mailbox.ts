@@ -6,7 +6,7 @@ import type { ChannelFrame } from "../channel/channel.js";
 
 /** Positions among the 32-bit words at the start of the shared memory. */
 export const WORD = {
-  /** Bits of `NEWS`, for each side. A side sleeps on its word. */
+  /** Bits of `INPUT`, for each side. A side sleeps on its word. */
   forHost: 0,
   forThread: 1,
   kind: 2,
@@ -19,7 +19,8 @@ export const WORD = {
   isReady: 6,
 } as const;
 
-export const NEWS = { frame: 1, heapRequest: 2 } as const;
+/** The kinds of input that may be waiting for a side, as bits. */
+export const INPUT = { frame: 1, heapRequest: 2 } as const;
 
 const CLOCK_AT = 32;
 const BODY_AT = 64;
@@ -28,14 +29,14 @@ const BODY_BYTES = 2 ** 20;
 const SPIN_MS = 0.1;
 const MAX_SKIPPED_SPINS = 256;
 
-/** Spins until there is news. After each failure it skips twice as many waits, as the cores may all be busy. */
-function spinner(hasNews: () => boolean): () => boolean {
+/** Spins until there is input. After each failure it skips twice as many waits, as the cores may all be busy. */
+function spinner(hasInput: () => boolean): () => boolean {
   let skipped = availableParallelism() > 1 ? 0 : Infinity;
   let penalty = 0;
   return () => {
     if (skipped-- > 0) return false;
     for (const until = performance.now() + SPIN_MS; performance.now() < until; ) {
-      if (!hasNews()) continue;
+      if (!hasInput()) continue;
       penalty >>= 1;
       return true;
     }
@@ -54,7 +55,7 @@ export class Mailbox {
   readonly #body: Buffer;
   readonly #mine: number;
   readonly #theirs: number;
-  readonly #spin = spinner(() => this.hasNews);
+  readonly #spin = spinner(() => this.hasInput);
 
   /** `port` is for long frames only, and must have no listener. */
   constructor(
@@ -68,7 +69,7 @@ export class Mailbox {
     [this.#mine, this.#theirs] = side === "host" ? [WORD.forHost, WORD.forThread] : [WORD.forThread, WORD.forHost];
   }
 
-  get hasNews(): boolean {
+  get hasInput(): boolean {
     return Atomics.load(this.words, this.#mine) !== 0;
   }
 
@@ -80,11 +81,11 @@ export class Mailbox {
     }
     this.words[WORD.kind] = kind.charCodeAt(0);
     this.words[WORD.length] = fits ? this.#body.write(text) : -1;
-    this.announce(NEWS.frame);
+    this.announce(INPUT.frame);
   }
 
   receive(): ChannelFrame | undefined {
-    if (!this.take(NEWS.frame)) return undefined;
+    if (!this.take(INPUT.frame)) return undefined;
     const kind = String.fromCharCode(this.words[WORD.kind] as number);
     const length = this.words[WORD.length] as number;
     if (length >= 0) return { kind, body: this.#body.subarray(0, length) };
@@ -92,19 +93,19 @@ export class Mailbox {
     return { kind, body: Buffer.from(bytes.buffer, bytes.byteOffset, bytes.length) };
   }
 
-  announce(news: number): void {
-    Atomics.or(this.words, this.#theirs, news);
+  announce(bit: number): void {
+    Atomics.or(this.words, this.#theirs, bit);
     Atomics.notify(this.words, this.#theirs);
   }
 
-  /** Whether there was such news. It is then cleared. */
-  take(news: number): boolean {
-    return (Atomics.and(this.words, this.#mine, ~news) & news) !== 0;
+  /** Whether this bit of `INPUT` was set. It is then cleared. */
+  take(bit: number): boolean {
+    return (Atomics.and(this.words, this.#mine, ~bit) & bit) !== 0;
   }
 
-  /** Blocks for at most `ms`, and returns whether there is news. */
+  /** Blocks for at most `ms`, and returns whether there is input. */
   block(ms: number): boolean {
-    if (this.hasNews || ms <= 0) return this.hasNews;
+    if (this.hasInput || ms <= 0) return this.hasInput;
     return this.#spin() || Atomics.wait(this.words, this.#mine, 0, ms) !== "timed-out";
   }
 }

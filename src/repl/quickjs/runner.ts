@@ -52,7 +52,7 @@ function engineHost(engine: QuickJsEngine, command: EngineCommand, { exchange, o
     ...link,
     now: () => (command.asksForTime ? link.askNumber(FRAME.now) : Date.now()),
     timeZoneOffset(asked) {
-      const time = command.usesFirstLanguage ? unmarked(asked) : asked;
+      const time = command.usesLanguageV1 ? unmarked(asked) : asked;
       if (command.timeZone === FIRST_TIME_ZONE) return timeZoneOffset(time);
       return link.askNumber(FRAME.timeZoneOffset, String(time));
     },

@@ -12,23 +12,23 @@ import {
 import type { Computation } from "../tenant.js";
 import type { MovedHeap } from "./engine-slot.js";
 import type { EngineThread } from "./thread.js";
-import { afterUse, freeThread, vacancy, vacancyFailure } from "./thread-pool.js";
+import { afterUse, freeThread, freeThreadWaitable, threadStartFailure } from "./thread-pool.js";
 import { QUICKJS_TRAITS } from "./traits.js";
 
-/** Where a heap lives. It is apart from the engine, so that it can be freed once the engine has been collected. */
-interface HeapHome {
+/** Which thread has a heap. It is a separate object, so that the heap can be freed after its engine is collected. */
+interface HeapLocation {
   readonly id: number;
   thread?: EngineThread;
 }
 
-/** About how fast a heap moves. Waiting as long for its own thread is often enough. */
+/** About how fast a heap moves. Before a move, it waits that long for its own thread, which often becomes free. */
 const MOVED_BYTES_PER_MS = 2 ** 20;
 
-function leave(home: HeapHome, kind: "close" | "moveOut"): void {
-  const { id, thread } = home;
+function leave(location: HeapLocation, kind: "close" | "moveOut"): void {
+  const { id, thread } = location;
   if (!thread) return;
   thread.request({ kind, repl: id });
-  home.thread = undefined;
+  location.thread = undefined;
   if (kind === "close") release(thread, id);
 }
 
@@ -37,47 +37,47 @@ function release(thread: EngineThread, id: number): void {
   afterUse(thread);
 }
 
-const collected = new FinalizationRegistry<HeapHome>((home) => leave(home, "close"));
+const collected = new FinalizationRegistry<HeapLocation>((location) => leave(location, "close"));
 let lastId = 0;
 
 /** A QuickJS heap in a worker thread. When another root occupies that thread, the heap moves to a free one. */
 export class ThreadEngine implements SandboxEngine {
   readonly id = ++lastId;
   readonly traits = QUICKJS_TRAITS;
-  readonly #home: HeapHome = { id: this.id };
+  readonly #location: HeapLocation = { id: this.id };
   readonly snapshots = {
-    take: () => this.#home.thread?.request({ kind: "snapshot", repl: this.id }),
-    restore: () => this.#home.thread?.request({ kind: "rollBack", repl: this.id }),
+    take: () => this.#location.thread?.request({ kind: "snapshot", repl: this.id }),
+    restore: () => this.#location.thread?.request({ kind: "rollBack", repl: this.id }),
   };
   #heldBytes = 0;
   #depth = 0;
   #closed = false;
 
   constructor(private readonly setup: EngineSetup) {
-    collected.register(this, this.#home);
+    collected.register(this, this.#location);
   }
 
   *prepare(): Computation<void> {
     const { tenant } = this.setup;
-    const home = this.#home;
-    if (home.thread?.isFreeFor(tenant)) return;
+    const location = this.#location;
+    if (location.thread?.isFreeFor(tenant)) return;
     const moveAt = performance.now() + this.#heldBytes / MOVED_BYTES_PER_MS;
-    const waitable = vacancy();
+    const waitable = freeThreadWaitable();
     let heap: MovedHeap | undefined;
-    while (!this.#closed && !home.thread?.isFreeFor(tenant)) {
+    while (!this.#closed && !location.thread?.isFreeFor(tenant)) {
       const free = freeThread(tenant);
-      const failure = free ? undefined : vacancyFailure(waitable.isBlocked);
-      if (failure && (heap || !home.thread)) this.setup.onLost(failure);
+      const failure = free ? undefined : threadStartFailure(waitable.isBlocked);
+      if (failure && (heap || !location.thread)) this.setup.onLost(failure);
       else if (failure) throw new Error(`No thread is free, and none could be started: ${failure}`);
       else if (!free) yield waitable;
-      else if (!home.thread) this.#settleIn(free, heap);
+      else if (!location.thread) this.#moveIn(free, heap);
       else if (performance.now() < moveAt) yield MILLISECOND;
-      else heap = yield* this.#moveOut(home.thread);
+      else heap = yield* this.#moveOut(location.thread);
     }
   }
 
   *run(command: EngineCommand, message: string, client: EngineClient): Computation<Headed<EngineOutcome>> {
-    const thread = this.#home.thread as EngineThread;
+    const thread = this.#location.thread as EngineThread;
     thread.runs.push(this.setup.tenant);
     this.#depth++;
     try {
@@ -105,21 +105,21 @@ export class ThreadEngine implements SandboxEngine {
 
   close(): void {
     this.#closed = true;
-    leave(this.#home, "close");
+    leave(this.#location, "close");
   }
 
   onLost(reason: string): void {
     if (this.#depth === 0) this.setup.onLost(reason);
   }
 
-  #settleIn(thread: EngineThread, heap: MovedHeap | undefined): void {
-    this.#home.thread = thread;
+  #moveIn(thread: EngineThread, heap: MovedHeap | undefined): void {
+    this.#location.thread = thread;
     thread.residents.set(this.id, new WeakRef(this));
     if (heap) thread.request({ kind: "moveIn", repl: this.id, heap });
   }
 
   *#moveOut(from: EngineThread): Computation<MovedHeap | undefined> {
-    leave(this.#home, "moveOut");
+    leave(this.#location, "moveOut");
     let heap: MovedHeap | undefined;
     while (!heap && !from.closed) {
       yield MILLISECOND;

@@ -86,11 +86,11 @@ export function afterUse(thread: EngineThread): void {
 }
 
 /** Set when a blocked host, or one with no thread left, would wait for a thread in vain. */
-export const vacancyFailure = (isBlocked: boolean): string | undefined =>
+export const threadStartFailure = (isBlocked: boolean): string | undefined =>
   isBlocked || threads.size === 0 ? lastFailure?.reason : undefined;
 
 /** Waits for a thread to become free or to start. `isBlocked` says how it was last waited for. */
-export function vacancy(): Waitable & { isBlocked: boolean } {
+export function freeThreadWaitable(): Waitable & { isBlocked: boolean } {
   return {
     isPreparation: true,
     isBlocked: false,

@@ -4,7 +4,7 @@ import { clearTimeout, setImmediate, setTimeout } from "../../values/real-time.j
 import type { ChannelFrame, GuestChannel } from "../channel/channel.js";
 import type { Tenant } from "../tenant.js";
 import type { MovedHeap } from "./engine-slot.js";
-import { createSharedMemory, Mailbox, NEWS, WORD } from "./mailbox.js";
+import { createSharedMemory, INPUT, Mailbox, WORD } from "./mailbox.js";
 import type { HeapRequest } from "./runner.js";
 import type { ThreadData } from "./worker.js";
 
@@ -84,7 +84,7 @@ export class EngineThread implements GuestChannel {
     this.listener.onLongRun();
     return new Promise((resolve) => {
       Atomics.store(this.#mailbox.words, WORD.wantsMessage, 1);
-      if (this.closed || this.#mailbox.hasNews) return setImmediate(resolve);
+      if (this.closed || this.#mailbox.hasInput) return setImmediate(resolve);
       const wake = () => {
         clearTimeout(timer);
         if (this.#wake === wake) this.#wake = undefined;
@@ -100,7 +100,7 @@ export class EngineThread implements GuestChannel {
     const snapshots = request.kind === "moveIn" ? [request.heap.current, request.heap.snapshot] : [];
     const buffers = snapshots.flatMap(({ heap }) => (heap ? [heap.buffer as ArrayBuffer] : []));
     this.#heapPort.postMessage(request, [...new Set(buffers)]);
-    this.#mailbox.announce(NEWS.heapRequest);
+    this.#mailbox.announce(INPUT.heapRequest);
   }
 
   /** The answer to "moveOut", once it has come. */

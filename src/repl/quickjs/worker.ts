@@ -5,7 +5,7 @@ import { collectGarbage } from "../../core/heap.js";
 import { threadCpuMs } from "../channel/cpu-time.js";
 import { type EngineCommand, FRAME, joinHeader, splitHeader } from "../sandbox/protocol.js";
 import { makePool } from "./boot.js";
-import { Mailbox, NEWS, WORD } from "./mailbox.js";
+import { INPUT, Mailbox, WORD } from "./mailbox.js";
 import { type HeapRequest, QuickJsRunner, type RunnerHost } from "./runner.js";
 
 export interface ThreadData {
@@ -45,7 +45,7 @@ function send(kind: string, text: string): void {
 
 /** Also runs in the middle of a command, which is safe since the requests are about other heaps. */
 function handleHeapRequests(): void {
-  if (!mailbox.take(NEWS.heapRequest)) return;
+  if (!mailbox.take(INPUT.heapRequest)) return;
   for (let next = receiveMessageOnPort(heapPort); next; next = receiveMessageOnPort(heapPort)) {
     const request = next.message as HeapRequest;
     const { moved, droppedBytes } = runner.handle(request);

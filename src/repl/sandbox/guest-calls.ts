@@ -75,7 +75,7 @@ export function* runInGuest(guest: CalledGuest, call: GuestCall): Computation<un
   }
 }
 
-/** The same for an operation on the first value, which is the host's proxy for an object of the agent's. */
+/** Like `runInGuest`, for an operation whose first value is the host's proxy for an object of the agent's. */
 export function* runOnProxy(guest: CalledGuest, call: GuestCall): Computation<unknown> {
   const { snapshots, tenant } = guest;
   yield* guest.limiter.prepare();

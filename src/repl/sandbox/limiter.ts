@@ -1,4 +1,4 @@
-import { type Chance, usesFirstLanguage } from "../../core/repl.js";
+import { type Chance, usesLanguageV1 } from "../../core/repl.js";
 import { MemoryLimitError, messageOf, ReplError } from "../../values/errors.js";
 import { drawBytes } from "../chance.js";
 import type { ReplTask } from "../task.js";
@@ -19,8 +19,9 @@ export interface LimiterSetup {
 interface LimiterOwner {
   ask(request: string): string | Computation<string>;
   print(text: string, task: number): void;
-  /** What may be deleted to free memory, and that it was. */
+  /** The variables that may be deleted to free memory. */
   newVariables(): readonly string[];
+  /** Called once those have been deleted. */
   variablesDropped(): void;
   /** The engine is back at its snapshot or, if `isLost`, has gone. No task that was running can go on. */
   rolledBack(reason: Error, isLost: boolean): void;
@@ -159,7 +160,7 @@ export class EngineLimiter {
       seed: this.#seed,
       asksForTime: runs.task?.caller.chance !== undefined || isClockFaked(),
       timeZone: process.env.TZ,
-      usesFirstLanguage: usesFirstLanguage(runs.task?.caller.chance) || undefined,
+      usesLanguageV1: usesLanguageV1(runs.task?.caller.chance) || undefined,
       ...work,
     };
     this.#seed = undefined;

@@ -80,8 +80,8 @@ export class MemoryShare {
   /** What the REPL may hold during its next command. */
   nextLimit(): number {
     // The previous limit caps the room, or a REPL could gain some with every command.
-    const least = Math.min(this.#held.bytes + MIN_ROOM_BYTES, this.#limitBytes);
-    this.#limitBytes = Math.min(this.memoryBytes, Math.max(this.#leftBytes, least));
+    const minBytes = Math.min(this.#held.bytes + MIN_ROOM_BYTES, this.#limitBytes);
+    this.#limitBytes = Math.min(this.memoryBytes, Math.max(this.#leftBytes, minBytes));
     return this.#limitBytes;
   }
 

@@ -40,8 +40,8 @@ export interface EngineCommand {
   readonly asksForTime?: boolean;
   /** The host's `TZ` variable. */
   readonly timeZone?: string;
-  /** Whether the code repeats a turn in which local times near a clock change were an hour out. */
-  readonly usesFirstLanguage?: boolean;
+  /** Set in a replay under version 1 of the language, in which local times near a clock change were an hour out. */
+  readonly usesLanguageV1?: boolean;
   /** For the guest runtime's `notify`. No interrupt may come until it has returned. */
   readonly notices?: string;
   readonly cell?: { readonly code: string; readonly file: string };

@@ -141,7 +141,7 @@ export class RunStack {
     for (const run of from < 0 ? [] : this.#runs.slice(from)) run.stop ??= { error, at: this.#meter.read() };
   }
 
-  /** Whether the running code must stop now. Between two steps a replay can stop too, so no grace applies. */
+  /** Whether the code must stop at this step. It gets no grace period, since a replay can stop there too. */
   mustStopAtStep(): boolean {
     return this.#mustStop(false);
   }

@@ -184,7 +184,7 @@ export class Sandbox implements JavaScriptGuest, RequestHost {
   *#undo(reason: Error, restarts = false): Computation<void> {
     yield* this.limiter.prepare();
     if (restarts) this.limiter.lose(reason);
-    else if (!this.snapshots.hasUntoldRollback && this.limiter.isOpen) this.limiter.rollBack(reason);
+    else if (!this.snapshots.hasUnreportedRollback && this.limiter.isOpen) this.limiter.rollBack(reason);
   }
 
   #serve(request: string): string | Computation<string> {
@@ -202,13 +202,13 @@ export class Sandbox implements JavaScriptGuest, RequestHost {
   }
 
   async #stopPoint({ task: { caller }, steps }: RunningTurn): Promise<StopPoint | undefined> {
-    if (this.snapshots.hasUntoldRollback) return { undone: true };
+    if (this.snapshots.hasUnreportedRollback) return { undone: true };
     try {
       steps?.refund(Number(await this.#askGuest("stepsLeft", caller)));
       return steps && { steps: steps.taken };
     } catch {
       // The guest's memory is too full to answer.
-      return this.snapshots.hasUntoldRollback ? { undone: true } : undefined;
+      return this.snapshots.hasUnreportedRollback ? { undone: true } : undefined;
     }
   }
 

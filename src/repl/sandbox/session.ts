@@ -1,4 +1,4 @@
-import { type Caller, type CellResult, type ReplSession, type ReplStart, usesFirstLanguage } from "../../core/repl.js";
+import { type Caller, type CellResult, type ReplSession, type ReplStart, usesLanguageV1 } from "../../core/repl.js";
 import { ReplError } from "../../values/errors.js";
 import { lazyImport } from "../../values/lazy-import.js";
 import { withAsyncContext } from "../async-context.js";
@@ -10,7 +10,7 @@ import { RESTART_NOTE } from "./notes.js";
 import { refreshReadonlyData } from "./readonly-changes.js";
 import { Sandbox, type SandboxStart } from "./sandbox.js";
 
-export interface SessionSetup extends Omit<SandboxStart, "variables" | "currentCaller"> {
+interface SessionSetup extends Omit<SandboxStart, "variables" | "currentCaller"> {
   /** Called when a turn meets its time or memory limit after reading much of the host's data. */
   onTooLarge?(error: Error): void;
 }
@@ -38,7 +38,7 @@ export function openSession(setup: SessionSetup, start: ReplStart): ReplSession 
 
   function liveSandbox(caller: Caller): Sandbox {
     if (sandbox?.snapshots.isLost) {
-      if (sandbox.snapshots.hasUntoldRollback) printNote(caller, RESTART_NOTE);
+      if (sandbox.snapshots.hasUnreportedRollback) printNote(caller, RESTART_NOTE);
       sandbox.close();
       sandbox = undefined;
     }
@@ -66,7 +66,7 @@ export function openSession(setup: SessionSetup, start: ReplStart): ReplSession 
   return {
     async exec(code, turn, caller) {
       const passes = caller.chance ? COUNTING_PASSES : SANDBOX_PASSES;
-      const cell = await compileCell(code, passes, usesFirstLanguage(caller.chance)).catch((error: Error) => error);
+      const cell = await compileCell(code, passes, usesLanguageV1(caller.chance)).catch((error: Error) => error);
       if (cell instanceof Error) return { kind: "continue", error: cell };
       if (closed) return { kind: "continue" };
       const live = liveSandbox(caller);

@@ -17,7 +17,7 @@ export class Snapshots {
   /** Whether the heap has gone for good, with every variable. The next turn needs a new sandbox. */
   isLost = false;
   /** Whether the model has yet to be told of a rollback, or of the loss. */
-  hasUntoldRollback = false;
+  hasUnreportedRollback = false;
   /** Notices whose effect a rollback would undo, so that they must be sent again. */
   #notices: Wire[] = [];
   #isStale = false;
@@ -35,9 +35,9 @@ export class Snapshots {
   }
 
   beforeTurn(caller: Caller): void {
-    if (this.hasUntoldRollback && !this.isLost) {
+    if (this.hasUnreportedRollback && !this.isLost) {
       printNote(caller, STOPPED_CALL_NOTE);
-      this.hasUntoldRollback = false;
+      this.hasUnreportedRollback = false;
     }
     this.#isStale ||= this.#wasCalled;
     this.renew();
@@ -66,7 +66,7 @@ export class Snapshots {
 
   rolledBack(reason: Error, isLost: boolean): void {
     const { membrane, scheduler } = this.owner;
-    this.hasUntoldRollback = true;
+    this.hasUnreportedRollback = true;
     this.isLost = isLost;
     this.#mayHaveLostChanges = membrane.replicas.guestMayChange;
     for (const task of [...scheduler.liveTasks()]) task.end(reason);
@@ -80,9 +80,9 @@ export class Snapshots {
 
   /** Tells the model if the turn that `declared` these names was undone. */
   reportRollback(caller: Caller, declared: ReadonlySet<string>): void {
-    if (!this.hasUntoldRollback) return;
+    if (!this.hasUnreportedRollback) return;
     printNote(caller, this.isLost ? RESTART_NOTE : undoneNote(declared));
     if (this.#mayHaveLostChanges) printNote(caller, UNSENT_CHANGES_NOTE);
-    this.hasUntoldRollback = false;
+    this.hasUnreportedRollback = false;
   }
 }

@@ -1,4 +1,4 @@
-import { type Caller, usesFirstLanguage } from "../../core/repl.js";
+import { type Caller, usesLanguageV1 } from "../../core/repl.js";
 import { clip } from "../../values/text.js";
 import type { Wire } from "../channel/wire.js";
 import { printNote } from "../outcome.js";
@@ -10,7 +10,7 @@ interface NotifiedGuest {
   notify(notice: Wire): void;
 }
 
-/** The built-ins are beyond repair. A snapshot is of use only if the turn that found that also did it. */
+/** The built-ins are beyond repair. A rollback helps only if this turn damaged them; otherwise the REPL restarts. */
 interface BuiltInDamage {
   readonly error: Error;
   readonly isFromThisTurn: boolean;
@@ -21,19 +21,19 @@ const REPAIR: Wire = ["repair"];
 /** Gives each turn the version of the language that it needs, and built-ins that earlier code has not damaged. */
 export class TurnLanguage {
   /** Undefined before the first turn. */
-  #isFirstLanguage: boolean | undefined;
+  #isLanguageV1: boolean | undefined;
   #turn: ReplTask | undefined;
   #damage: BuiltInDamage | undefined;
 
   constructor(private readonly guest: NotifiedGuest) {}
 
   startTurn(task: ReplTask): void {
-    const before = this.#isFirstLanguage;
-    const isFirst = usesFirstLanguage(task.caller.chance);
-    this.#isFirstLanguage = isFirst;
+    const before = this.#isLanguageV1;
+    const isV1 = usesLanguageV1(task.caller.chance);
+    this.#isLanguageV1 = isV1;
     this.#turn = task;
     this.#damage = undefined;
-    if (isFirst !== (before ?? false)) this.guest.notify(["useFirstLanguage", isFirst]);
+    if (isV1 !== (before ?? false)) this.guest.notify(["useLanguageV1", isV1]);
     if (before !== undefined) this.#repairFirst();
   }
 
@@ -58,6 +58,6 @@ export class TurnLanguage {
   /** Has the guest check its built-ins before anything else that it is sent. */
   #repairFirst(): void {
     const { notices } = this.guest.scheduler;
-    if (!this.#isFirstLanguage && notices[0] !== REPAIR) notices.unshift(REPAIR);
+    if (!this.#isLanguageV1 && notices[0] !== REPAIR) notices.unshift(REPAIR);
   }
 }

@@ -109,7 +109,7 @@ export function completeSave(
   };
 }
 
-/** The restore froze a copy, which is no part of its value. */
+/** Saves a copy that an earlier restore froze as if it were not frozen, since the original was not. */
 function unfrozenNode(copy: object, member: (value: unknown) => SavedValue): SavedNode | undefined {
   if (Array.isArray(copy)) return ["array", Array.from(copy, member)];
   return Object.getPrototypeOf(copy) === Object.prototype
@@ -143,7 +143,7 @@ function inputAt({ given, hides }: HostVariables, [name, ...keys]: readonly stri
   return found;
 }
 
-export interface RestorePlan {
+interface RestorePlan {
   /** For the guest to rebuild. `["host", [], n]` in it stands for the nth of `hostValues`. */
   readonly graph: SavedGraph;
   readonly hostValues: readonly unknown[];

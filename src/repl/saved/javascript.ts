@@ -14,7 +14,7 @@ import {
 import { readGraph } from "./reader.js";
 import { GraphWriter } from "./writer.js";
 
-export interface SavingRealm {
+interface SavingRealm {
   readonly variables: object;
   /** The globals that every REPL starts with. */
   readonly standard: ReadonlyMap<string, unknown>;
@@ -110,7 +110,7 @@ export function saveVariables(realm: SavingRealm, names: readonly string[], maxC
   return { variables, nodes, hostObjects };
 }
 
-export interface RestoringRealm {
+interface RestoringRealm {
   readonly variables: object;
   /** A standard global, whatever the variables are. */
   global(name: string): unknown;

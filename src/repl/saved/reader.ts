@@ -2,7 +2,7 @@
 import { decodeWith, define, rebuildError } from "../channel/wire.js";
 import type { FailedNodes, SavedNode, SavedValue } from "./graph.js";
 
-export interface ReaderRules {
+interface ReaderRules {
   /** A standard global, such as `URL`. */
   global(name: string): unknown;
   /** The value of a node whose type is not one of data. It may throw. */

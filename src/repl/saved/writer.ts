@@ -11,7 +11,7 @@ import {
 } from "./built-ins.js";
 import { type SavedNode, type SavedValue, TOO_LARGE, UnsavedError } from "./graph.js";
 
-export interface WriterRules {
+interface WriterRules {
   /** The node for an object that is saved by a reference of some kind, and not by its contents. */
   referenceTo(object: object, member: (value: unknown) => SavedValue): SavedNode | undefined;
   /** The compiled code of a function that the agent wrote. Absent where only data is saved. */
@@ -135,7 +135,7 @@ export class GraphWriter {
   }
 
   /** Samples a long list of rows, so that one which cannot fit is refused without being read. */
-  #leastElementChars(list: unknown[]): number {
+  #minElementChars(list: unknown[]): number {
     if (list.length < MIN_SAMPLED_LENGTH) return 1;
     const sample = new Set(
       Array.from({ length: SAMPLES }, (_, at) => ownValue(list, Math.floor((at * list.length) / SAMPLES))),
@@ -149,7 +149,7 @@ export class GraphWriter {
   }
 
   #array(list: unknown[]): SavedNode {
-    if (list.length * this.#leastElementChars(list) > this.#maxChars - this.#chars) throw new UnsavedError(TOO_LARGE);
+    if (list.length * this.#minElementChars(list) > this.#maxChars - this.#chars) throw new UnsavedError(TOO_LARGE);
     const members: SavedValue[] = [];
     let hole: SavedValue | undefined;
     for (let at = 0; at < list.length; at++) {

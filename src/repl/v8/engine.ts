@@ -28,7 +28,7 @@ const BEFORE_KILL = { cpuMs: 500, bytes: 256 * 2 ** 20, ms: 10_000 };
 const MIN_GROWTH_BYTES = 32 * 2 ** 20;
 const MAX_EXIT_WAIT_MS = 50;
 
-/** A REPL's part in a process. It is apart from the engine, so that it can be freed once that has been collected. */
+/** A REPL's part in a process. It is a separate object, so that it can be freed after its engine is collected. */
 interface ProcessMembership {
   readonly id: number;
   readonly child: V8Process;
@@ -50,7 +50,7 @@ class V8Engine implements SandboxEngine {
   readonly id = ++lastId;
   readonly traits = TRAITS;
   readonly #membership: ProcessMembership;
-  /** While it waits for its process, it reports that one's end by itself. */
+  /** How many commands are in progress. If the process ends during one, its outcome reports that, and not `onLost`. */
   #waiting = 0;
   #isOpen = false;
 

@@ -25,7 +25,7 @@ function isPattern(value: unknown): boolean {
 }
 
 /** The validator does not check schemas: a malformed keyword would accept every value, or throw on every value. */
-const RULES: [keywords: string, demand: string, test: KeywordTest][] = [
+const RULES: [keywords: string, requirement: string, test: KeywordTest][] = [
   ["type", `one of ${TYPES.join(", ")}`, (value) => [value].flat().every((type) => TYPES.includes(type))],
   ["required", "an array of names", listOf(isString)],
   ["dependentRequired", "an object of arrays of names", mapOf(listOf(isString))],

@@ -4,7 +4,7 @@ import type { SourceLoss } from "../source-loss.js";
 import { nameOfFile, readBuildFile } from "./files.js";
 import { isLibraryPath } from "./outline.js";
 
-export interface BuildOutput {
+interface BuildOutput {
   readonly isMinified: boolean;
   /** The comments with which esbuild, Bun and Rolldown begin each file of a bundle. */
   readonly parts: readonly { readonly line: number; readonly path: string }[];

@@ -7,7 +7,7 @@ import { cached } from "../once.js";
 import { type FileOutline, parseOutline } from "./outline.js";
 
 /** How the imports of a source that was taken from a source map are found. */
-export interface EmbeddedImports {
+interface EmbeddedImports {
   /** Another source of the same map. */
   outlineAt(url: URL): FileOutline | undefined;
   /** Whether the original files are there too, so that an import which is not found was not lost by a build. */

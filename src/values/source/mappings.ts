@@ -19,7 +19,7 @@ export interface LineColumn {
 }
 
 /** Where a segment of generated code came from. */
-export interface OriginalPosition extends LineColumn {
+interface OriginalPosition extends LineColumn {
   /** The map or section whose `sources` the index is in. */
   readonly map: SourceMapJson;
   readonly sourceIndex: number;

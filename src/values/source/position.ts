@@ -27,7 +27,7 @@ export interface SourcePosition {
   };
 }
 
-export interface PositionSearch {
+interface PositionSearch {
   readonly position?: SourcePosition | undefined;
   /** What was lost for certain. */
   readonly loss?: SourceLoss | undefined;

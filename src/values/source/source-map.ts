@@ -19,7 +19,7 @@ export interface LoadedSourceMap {
   source(map: SourceMapJson, index: number): OriginalSource;
 }
 
-export interface OriginalSource {
+interface OriginalSource {
   readonly url: URL;
   /** Undefined if its text is not to be had, or does not parse. */
   readonly file: FileOutline | undefined;

@@ -69,7 +69,7 @@ function tellOfRepairs(): void {
 
 /** Repairs what the cell's code has damaged. If that cannot be done, the host ends the turn and this returns false. */
 function canFinish(task: GuestTask, needsVariables: boolean): boolean {
-  if (language.isFirst || task.cancelled) return true;
+  if (language.isV1 || task.cancelled) return true;
   restoreTask(task);
   const isUsable = repairBuiltIns() && (!needsVariables || isExtensible(variables));
   if (isUsable) tellOfRepairs();
@@ -83,7 +83,7 @@ function finish(task: GuestTask, outcome: CellEnding["outcome"], value?: unknown
   explainError(value);
   request("finish", [outcome, value, outcome === "return" ? "" : stackOf(value), runtime.at.statement]);
   task.cancelled = outcome !== "done";
-  if (!language.isFirst) markChecked();
+  if (!language.isV1) markChecked();
 }
 
 function finishWithResult(task: GuestTask, result: unknown): void {
@@ -108,7 +108,7 @@ export function runCell(): void {
   at.stepsLeft = 0;
   forgetStores();
   tellOfRepairs();
-  const self = language.isFirst ? undefined : variables;
+  const self = language.isV1 ? undefined : variables;
   const promise =
     typeof cell === "function" ? apply(cell as CompiledCell, self, [runtime, variables]) : Promise.reject(cell);
   // Copying the result out runs the agent's getters, which may throw, and so may those of what they throw.

@@ -86,7 +86,7 @@ export function isData(value: object): boolean {
 /** Makes a replica of data that is about to leave, so that changes to it come back. */
 export function asReplica<T>(value: T): T {
   const isOwn = typeof value === "object" && value !== null && (replicaId(value) ?? hostId(value)) === undefined;
-  if (isOwn && !language.isFirst && isData(value)) request("share", [value]);
+  if (isOwn && !language.isV1 && isData(value)) request("share", [value]);
   return value;
 }
 

@@ -6,7 +6,7 @@ import { beforeWrite } from "./readonly.js";
 
 const { getTime, setTime } = Date.prototype;
 
-/** Its `this` is a plain date, to which a subclass can add a private field. That is far cheaper than a WeakMap. */
+/** Constructs a plain date, to which a subclass adds a private field. That is far cheaper than a WeakMap. */
 class PlainDate {
   constructor(time: number) {
     // biome-ignore lint/correctness/noConstructorReturn: see above

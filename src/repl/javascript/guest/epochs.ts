@@ -35,7 +35,7 @@ interface RowBlock {
 }
 
 /** The cost of a check that finds nothing changed, and how many rows can be sent for each further unit. */
-const CHECK_COST = { least: 16, rowsPerUnit: 4 };
+const CHECK_COST = { min: 16, rowsPerUnit: 4 };
 
 /** Read-only data stays valid for good. */
 const ENDLESS: CacheEpoch = { cached: CACHED_TRAPS, paged: PAGED_TRAPS };
@@ -49,7 +49,7 @@ export let epochNumber = 0;
 /** The version of the latest rows that arrived completely. The host needs it to trust its shadows. */
 export const shadowVersion = { applied: 0 };
 
-export function currentEpoch(): CacheEpoch {
+function currentEpoch(): CacheEpoch {
   epoch ??= { cached: create(CACHED_TRAPS), paged: create(PAGED_TRAPS) };
   return epoch;
 }
@@ -75,7 +75,7 @@ function blockAt(index: number): RowBlock {
   blocks[index] ??= {
     traps: create(UNCACHED_TRAPS),
     isEmpty: true,
-    cost: CHECK_COST.least,
+    cost: CHECK_COST.min,
     staleReads: 0,
     countedIn: -1,
   };
@@ -99,7 +99,7 @@ export function trapsOfBlock(index: number): object {
 /** Called once the host's answer about a block has been taken in. */
 export function blockChecked(index: number, rowsSent: number): void {
   const block = blockAt(index);
-  block.cost = CHECK_COST.least + rowsSent / CHECK_COST.rowsPerUnit;
+  block.cost = CHECK_COST.min + rowsSent / CHECK_COST.rowsPerUnit;
   block.staleReads = 0;
   checksInEpoch++;
   markFresh(block);

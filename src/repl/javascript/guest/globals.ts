@@ -81,7 +81,7 @@ function sinceFirstReading(): number {
 
 /** A promise in a template or a sum is a forgotten `await`, which would give "[object Promise]" or NaN and no error. */
 function refusePromiseAsValue(this: object): string {
-  if (language.isFirst) return this.toString();
+  if (language.isV1) return this.toString();
   throw new TypeError("A promise was used as text or as a number. Await it first.");
 }
 

@@ -46,15 +46,14 @@ function loadBufferOnUse(): void {
   }
   // The bundler renames the class, whose name is also a global's.
   define(bufferPrototype.constructor, "name", "Buffer", false);
-  const firstToString = bufferPrototype.toString;
+  const v1ToString = bufferPrototype.toString;
   Reflect.deleteProperty(bufferPrototype, "toString");
   // The runtime asks every object whether it is a promise.
   const needsScript = (key: string | symbol) =>
-    !language.isFirst && typeof key === "string" && key !== "then" && (!(key in bytes) || OVERRIDDEN.test(key));
+    !language.isV1 && typeof key === "string" && key !== "then" && (!(key in bytes) || OVERRIDDEN.test(key));
   const holderOf = (key: string | symbol) => (needsScript(key) && library("buffer") ? bufferPrototype : bytes);
   const handler: ProxyHandler<object> = {
-    get: (_, key, self) =>
-      language.isFirst && key === "toString" ? firstToString : Reflect.get(holderOf(key), key, self),
+    get: (_, key, self) => (language.isV1 && key === "toString" ? v1ToString : Reflect.get(holderOf(key), key, self)),
     has: (_, key) => key in holderOf(key),
   };
   Object.setPrototypeOf(bufferPrototype, new Proxy(Object.create(bytes), handler));
@@ -76,12 +75,12 @@ export function installLibraries(): void {
 
 const global = globalThis;
 
-/** The first version lacked these globals. An input or a variable that has one of their names is left alone. */
-export function useFirstLanguage(isFirst: boolean): void {
-  language.isFirst = isFirst;
+/** Version 1 of the language lacked these globals. An input or a variable with one of their names is left alone. */
+export function useLanguageV1(isV1: boolean): void {
+  language.isV1 = isV1;
   for (const [name, lazy] of lazyProperties) {
     const current = Object.getOwnPropertyDescriptor(global, name);
-    if (isFirst && current?.get === lazy.get) Reflect.deleteProperty(global, name);
-    else if (!isFirst && !current) Reflect.defineProperty(global, name, lazy);
+    if (isV1 && current?.get === lazy.get) Reflect.deleteProperty(global, name);
+    else if (!isV1 && !current) Reflect.defineProperty(global, name, lazy);
   }
 }

@@ -8,7 +8,7 @@ import { forwardDateSetters } from "./dates.js";
 import { fireTimer, installGlobals, useHistory } from "./globals.js";
 import { nonProxyIds, setProxyBudget } from "./import-table.js";
 import { language } from "./language.js";
-import { useFirstLanguage } from "./libraries.js";
+import { useLanguageV1 } from "./libraries.js";
 import { rejected, settle, takeUnhandled, watchAgain } from "./promises.js";
 import { isDamaged, rememberBuiltIns, repairBuiltIns, repairIfCodeRan } from "./repair.js";
 import { applyUpdates, recover, sync, syncFully, syncQuietly } from "./replicas.js";
@@ -32,7 +32,7 @@ function fetchVariable(name: string): unknown {
 /** Notifications that need no answer. The host sends them along with its next message. */
 const NOTICES: GuestHandlers = {
   repair: repairIfCodeRan,
-  useFirstLanguage,
+  useLanguageV1,
   start(proxyBudget: number) {
     rememberInitialGlobals();
     setProxyBudget(proxyBudget);
@@ -67,7 +67,7 @@ const EXPORT_OPERATIONS: GuestHandlers = {
   /** A call by another agent, which expects its changes to the result to be real. */
   applyForAgent(fn: GuestFunction, self: unknown, ...args: unknown[]) {
     const result = Reflect.apply(fn, self, args);
-    const isOwnPromise = result instanceof Promise && !nonProxyIds.has(result) && !language.isFirst;
+    const isOwnPromise = result instanceof Promise && !nonProxyIds.has(result) && !language.isV1;
     return isOwnPromise ? result.then(asReplica) : asReplica(result);
   },
   construct: (fn: GuestFunction, ...args: unknown[]) => Reflect.construct(fn, args),
@@ -97,7 +97,7 @@ function orRepair<T>(code: () => T): T {
   try {
     return code();
   } catch (error) {
-    if (language.isFirst || !repairBuiltIns()) throw error;
+    if (language.isV1 || !repairBuiltIns()) throw error;
     return code();
   }
 }
@@ -148,7 +148,7 @@ function receive(text: string): string {
     return `[false,${task.mayResume},${encoded}]`;
   } catch (error) {
     // Otherwise a function that the host calls after the last turn could break all later calls.
-    if (!language.isFirst) repairBuiltIns();
+    if (!language.isV1) repairBuiltIns();
     return stringify([true, task.mayResume, encode([error])]);
   }
 }

@@ -5,7 +5,7 @@ import { language } from "./language.js";
 
 /** The form in which `console` prints an instance, if it has one. The host gives those of its own objects. */
 export const instanceForm: InstanceForm = (instance) => {
-  if (language.isFirst) return undefined;
+  if (language.isV1) return undefined;
   const handler = handlerOf(instance);
   // The handler of a plain record inherits its `base`.
   if (handler ? !Object.hasOwn(handler, "base") : !(CUSTOM_INSPECT in instance)) return undefined;

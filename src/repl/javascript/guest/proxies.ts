@@ -100,7 +100,7 @@ const namedPrototypes = new Map<string, object>();
 /** A deep clone of a host's instance has only its fields, and would turn into "[object Object]" or NaN with no error. */
 const refusingClones = (className: string, base: object, method: string) =>
   function (this: object): unknown {
-    if (language.isFirst || handlerOf(this)) return Reflect.get(base, method).call(this);
+    if (language.isV1 || handlerOf(this)) return Reflect.get(base, method).call(this);
     throw new TypeError(`This is a clone of a ${className}, which lacks its methods. Use the original ${className}.`);
   };
 

@@ -22,7 +22,7 @@ interface Replica {
 }
 
 /** In units of `scanCost`. */
-const PRUNE = { least: 500_000, leastIfUseful: 50_000, perImport: 100, most: 4_000_000 };
+const PRUNE = { min: 500_000, minIfUseful: 50_000, perImport: 100, max: 4_000_000 };
 
 /** Weak, and `ids` holds no object, so that the sweep finds the replicas that agent code has dropped. */
 const replicas = new WeakMap<object, Replica>();
@@ -35,7 +35,7 @@ const pendingCalls = new Map<number, SentData>();
 let found: Map<number, Patch> | undefined;
 /** A write that was refused while no agent code could catch it. */
 let refusal: { readonly error: unknown } | undefined;
-let minSpentToPrune = PRUNE.least;
+let minSpentToPrune = PRUNE.min;
 let version = 0;
 let hasMissedUpdates = false;
 /** What `["argument", position]` refers to. */
@@ -232,9 +232,7 @@ export function applyUpdates([number, updates]: ReplicaUpdates, sent?: SentData)
 
 /** Pruning walks the whole import table, so it is due once scans have cost about as much. */
 export const isPruneDue = (): boolean =>
-  schedule.spent > minSpentToPrune &&
-  !found &&
-  schedule.spent > Math.min(PRUNE.perImport * imported.length, PRUNE.most);
+  schedule.spent > minSpentToPrune && !found && schedule.spent > Math.min(PRUNE.perImport * imported.length, PRUNE.max);
 
 /** A function of its own, since V8 keeps a running function's intermediate values alive. */
 const binaryReplicas = () => [...ids].map((id) => imported[id]).filter(isBinary);
@@ -252,7 +250,7 @@ export function prune(clearCaches: () => void): void {
   sendChanges(() => schedule.pruned());
   kept.length = 0;
   // The next prune comes sooner if this one dropped most replicas, unless each needs a garbage collection.
-  minSpentToPrune = !collect && 2 * ids.size < countBefore ? PRUNE.leastIfUseful : PRUNE.least;
+  minSpentToPrune = !collect && 2 * ids.size < countBefore ? PRUNE.minIfUseful : PRUNE.min;
 }
 
 /** Called with each message of the host's, since the code before it may have been stopped at any point. */

@@ -14,7 +14,7 @@ export function showWrittenSources(): void {
   defineBuiltIns(Function.prototype, {
     toString(this: () => unknown) {
       const compiled = compiledSourceOf(this);
-      if (language.isFirst) return withoutSteps(compiled);
+      if (language.isV1) return withoutSteps(compiled);
       if (builtIns.has(this)) return `function ${this.name}() {\n    [native code]\n}`;
       const end = compiled.slice(-MARK_CHARS);
       return (ENDS_WITH_MARK.test(end) && askHost("writtenSource", end)) || compiled;

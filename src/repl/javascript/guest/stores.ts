@@ -1,4 +1,4 @@
-// Only for the replay of a turn that was recorded before there were replicas. There an object that the agent stored
+// Only for replays under version 1 of the language, which had no replicas. There an object that the agent stored
 // was copied, and the turn ended with an error if it went on to change the original.
 import { handlerOf } from "./import-table.js";
 import { replicaId } from "./replicas.js";

@@ -73,7 +73,7 @@ function store(handler: CachingHandler, target: object, key: PropertyKey, value:
 
 /** The engine's own error for a trap that returns false says nothing of what to do. */
 function refuse(action: string): false {
-  if (language.isFirst) return false;
+  if (language.isV1) return false;
   throw new TypeError(`An object that you were given cannot ${action}. Do that to a copy, such as { ...object }.`);
 }
 
@@ -86,7 +86,7 @@ addTraps(CACHED_TRAPS, {
   defineProperty(target, key, descriptor) {
     if (this.readonly) refuseWrite();
     const isValue = "value" in descriptor && descriptor.configurable !== false;
-    const isEnumerable = language.isFirst || (descriptor.enumerable ?? key in (imported[this.id] as object));
+    const isEnumerable = language.isV1 || (descriptor.enumerable ?? key in (imported[this.id] as object));
     return isValue && isEnumerable
       ? store(this, target, key, descriptor.value)
       : refuse("be given a getter or a hidden or fixed property");

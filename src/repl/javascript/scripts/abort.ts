@@ -1,4 +1,4 @@
-// `AbortController` and `AbortSignal`. The packages that there are predate `reason`, `timeout` and `any`, or need a
+// `AbortController` and `AbortSignal`. The existing packages predate `reason`, `timeout` and `any`, or need a
 // browser, and none could abort the host's counterpart.
 import type { Wire } from "../../channel/wire.js";
 import type { LibraryContext } from "../guest/libraries.js";

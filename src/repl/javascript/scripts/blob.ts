@@ -1,4 +1,4 @@
-// `Blob`, without streams. The packages that there are need Node's streams or a browser.
+// `Blob`, without streams. The existing packages need Node's streams or a browser.
 import type { LibraryContext } from "../guest/libraries.js";
 
 const isBlobLike = (value: unknown) => /^(Blob|File)$/.test(String(Object(value)[Symbol.toStringTag]));

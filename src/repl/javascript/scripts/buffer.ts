@@ -1,4 +1,4 @@
-// Node's `Buffer`, from the `buffer` package. This adds base64url and speed at long text, and mends its answers
+// Node's `Buffer`, from the `buffer` package. This adds base64url and speed at long text, and corrects its results
 // where they differ from Node's.
 import { Buffer } from "buffer/index.js";
 import type { LibraryContext } from "../guest/libraries.js";
@@ -102,7 +102,7 @@ const asBuffer = (value: unknown) =>
     ? Buffer.from(value.buffer as ArrayBuffer, value.byteOffset, value.length)
     : value;
 
-function mendSearches(): void {
+function fixSearches(): void {
   for (const name of ["equals", "copy"]) {
     override(Buffer.prototype, name, (original, _, [other, ...rest]) => original(asBuffer(other), ...rest));
   }
@@ -117,7 +117,7 @@ function mendSearches(): void {
   }
 }
 
-function mendNumbers(): void {
+function fixNumbers(): void {
   for (const order of ["LE", "BE"]) {
     for (const [type, size] of [
       ["Float", 4],
@@ -139,8 +139,8 @@ function mendNumbers(): void {
 
 export function install({ bufferPrototype }: LibraryContext): Record<string, unknown> {
   addEncodings();
-  mendSearches();
-  mendNumbers();
+  fixSearches();
+  fixNumbers();
   // The runtime has its prototype already, and there may be instances, so that one takes the package's place.
   for (const [name, member] of Object.entries(Object.getOwnPropertyDescriptors(Buffer.prototype))) {
     Object.defineProperty(bufferPrototype, name, { ...member, enumerable: false, configurable: true });

@@ -93,9 +93,9 @@ def _start(work: Callable[[], Awaitable[tuple[str, object]]], context: Context) 
     loop.loop.create_task(main(), context=context)
 
 
-def _exec(source: str, turn: int, counted: bool, is_first_language: bool) -> list[Any]:
+def _exec(source: str, turn: int, counted: bool, is_language_v1: bool) -> list[Any]:
     realm = current.realm
-    realm.is_first_language = is_first_language
+    realm.is_language_v1 = is_language_v1
     # Context variables, such as the precision of `decimal`, last between turns as others do.
     realm.context = realm.context.copy()
     allow(0)

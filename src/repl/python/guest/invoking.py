@@ -14,8 +14,8 @@ from .channel import Remote
 from .encoding import ask
 from .state import current
 
-FIRST_OPTIONS = ("returns", "scope", "model", "hooks")
-OPTIONS = (*FIRST_OPTIONS, "key")
+V1_OPTIONS = ("returns", "scope", "model", "hooks")
+OPTIONS = (*V1_OPTIONS, "key")
 SIMPLE = {
     **dict.fromkeys((int, float), "number"),
     **dict.fromkeys((Any, object), "unknown"),
@@ -88,7 +88,7 @@ def with_keywords(start: Callable[..., Any]) -> Callable[..., Any]:
             inputs = {"task": inputs}
         if not all(given == () or isinstance(given, Mapping) for given in (inputs, options)):
             raise TypeError('invoke takes named inputs, as in invoke(task="Count the rows", rows=rows).')
-        keywords = FIRST_OPTIONS if current.realm.is_first_language else OPTIONS
+        keywords = V1_OPTIONS if current.realm.is_language_v1 else OPTIONS
         chosen = {**dict(options), **{name: named.pop(name) for name in keywords if name in named}}
         chosen = {name: value for name, value in chosen.items() if value is not None}
         if "returns" in chosen:

@@ -9,7 +9,7 @@ from operator import is_
 from typing import Any, NamedTuple
 
 #: As in `channel/scan-schedule.ts`.
-RESERVE, CREDIT_PER_CALL, RECENT_COUNT, RECENT_MAX_COST = 16_000_000, 500, 8, 200
+CREDIT_RESERVE, CREDIT_PER_CALL, RECENT_COUNT, RECENT_MAX_COST = 16_000_000, 500, 8, 200
 MIN_ADDED_PER_PRUNE, MAX_SPENT_PER_PRUNE = 1024, 500_000
 MISSING = object()
 
@@ -153,7 +153,7 @@ class Replicas:
         self.version = 0
         self.has_missed_updates = False
         self._recent: deque[int] = deque(maxlen=RECENT_COUNT)
-        self._credit, self._cost, self._spent = RESERVE, 0, 0
+        self._credit, self._cost, self._spent = CREDIT_RESERVE, 0, 0
         self._has_skipped = self._found_late = False
         self._prune_at = MIN_ADDED_PER_PRUNE
 
@@ -180,7 +180,7 @@ class Replicas:
         return self._changes(queue)
 
     def changes(self, *, force: bool) -> dict[int, Patch]:
-        self._credit = min(self._credit + CREDIT_PER_CALL, RESERVE)
+        self._credit = min(self._credit + CREDIT_PER_CALL, CREDIT_RESERVE)
         is_due = force or self._cost <= self._credit
         small = [n for n in self._recent if n in self.by_number and _cost(self.by_number[n].shadow) <= RECENT_MAX_COST]
         found = self._changes(self.by_number if is_due else small)
@@ -193,7 +193,7 @@ class Replicas:
         return found
 
     def end_turn(self) -> bool:
-        found_late, self._found_late, self._credit = self._found_late, False, RESERVE
+        found_late, self._found_late, self._credit = self._found_late, False, CREDIT_RESERVE
         return found_late
 
     def drop(self, number: int) -> Data:

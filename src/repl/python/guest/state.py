@@ -55,7 +55,7 @@ class Realm:
         #: The host's function, which `invoke` wraps.
         self.host_invoke: Callable[..., Any] | None = None
         #: Whether the latest turn is replayed under version 1 of the language.
-        self.is_first_language = False
+        self.is_language_v1 = False
         self.turn = 0
         self.final_error: BaseException | None = None
         self.jobs: dict[int, Job] = {}

@@ -22,7 +22,7 @@ import { AgentClock } from "./clock.js";
 import { MAX_START_MS, type PythonInstallation, startArguments } from "./installation.js";
 import { allocationLimit, type PythonMemoryLimits, ResidentMemory } from "./memory.js";
 
-const DEFAULT_PATIENCE_MS = 1000;
+const DEFAULT_KILL_AFTER_MS = 1000;
 /** After this many interrupts they also go to subprocesses, since `os.system` ignores them while it waits for one. */
 const INTERRUPTS_TO_PYTHON_ALONE = 4;
 const MAX_EXIT_WAIT_MS = 500;
@@ -216,7 +216,7 @@ export class ProcessInterpreter implements Interpreter {
     if (this.#channel.closed || !client.mustStop() || performance.now() - stop.lastAt < INTERRUPT_EVERY_MS) return;
     if (stop.interrupts++ === 0) stop.since = this.now();
     stop.lastAt = performance.now();
-    if (this.now() - stop.since > (client.patienceMs ?? DEFAULT_PATIENCE_MS)) this.kill();
+    if (this.now() - stop.since > (client.killAfterMs ?? DEFAULT_KILL_AFTER_MS)) this.kill();
     else if (stop.interrupts <= INTERRUPTS_TO_PYTHON_ALONE) this.#channel.signal("SIGINT");
     else this.#interruptGroup();
   }

@@ -10,7 +10,7 @@ const TAGS = "think|thinking|reasoning|thought";
 const REASONING = new RegExp(`^<(${TAGS})>`, "i");
 const ANY_TAG = new RegExp(`<(/?)(?:${TAGS})>`, "gi");
 
-export async function readByFirstRules(text: string, repl: Repl): Promise<Reading> {
+export async function readReplyV1(text: string, repl: Repl): Promise<Reading> {
   const rest = withoutReasoning(text)?.replace(CODE_ELEMENT, "$1");
   if (rest === undefined) return UNCLOSED;
   if (rest.trim() === "") return emptyReply(repl);
@@ -19,7 +19,7 @@ export async function readByFirstRules(text: string, repl: Repl): Promise<Readin
   if (whole === true) return { code: rest };
   const fences = await fencesIn(rest, repl);
   const tag = lastReasoningTag(rest, fences);
-  if (tag) return tag.closes ? readByFirstRules(rest.slice(tag.end), repl) : UNCLOSED;
+  if (tag) return tag.closes ? readReplyV1(rest.slice(tag.end), repl) : UNCLOSED;
   const code = fencedCode(rest, fences, repl);
   if (code === undefined) return notCode(whole, repl);
   const verdict = await checkSyntax(repl, code);
@@ -39,7 +39,7 @@ function withoutReasoning(text: string): string | undefined {
 
 /** Ignores tags in quotes or in fenced code. */
 function lastReasoningTag(text: string, fences: readonly Fence[]) {
-  const code = fences.flatMap(({ codeRange: runs }) => runs ?? []);
+  const code = fences.flatMap(({ codeRange }) => codeRange ?? []);
   let last: { closes: boolean; end: number } | undefined;
   let next = 0;
   for (const { 0: tag, 1: slash, index } of text.matchAll(ANY_TAG)) {
