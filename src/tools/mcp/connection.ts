@@ -2,7 +2,8 @@ import type { CallToolResult, Tool as ListedTool } from "@modelcontextprotocol/c
 import { lifetimeOf } from "../../core/lifetime.js";
 import { ToolError } from "../errors.js";
 import { type ServerAddress, serverLabel } from "./config.js";
-import { type McpSession, openSession, redactedReason } from "./session.js";
+import { redactedReason, secretsOf } from "./secrets.js";
+import { type McpSession, openSession } from "./session.js";
 import { needsTask, pollTaskResult, startTask } from "./tasks.js";
 
 /** A connection to one server, which outlasts the individual sessions. */
@@ -22,6 +23,7 @@ interface McpLimits {
 /** Opens a session with a server. If the process or session ends, the next call opens a new one. */
 export async function connect(name: string, address: ServerAddress, limits: McpLimits): Promise<McpConnection> {
   const server = serverLabel(name);
+  const secrets = secretsOf(address);
   const first = await openSession(name, address, limits);
   const closed = new AbortController();
   const restart = { ...limits, signal: closed.signal, negotiate: first.negotiated, restart: true };
@@ -81,7 +83,7 @@ export async function connect(name: string, address: ServerAddress, limits: McpL
       const expired = await session.hasExpired(cause, signal);
       if (expired && current === session) current = undefined;
       signal.throwIfAborted();
-      if (!expired || taskStarted || !mayResend) throw callError(session, tool, redactedReason(cause, address));
+      if (!expired || taskStarted || !mayResend) throw callError(session, tool, redactedReason(cause, secrets));
     } finally {
       changeCallCount(session, -1);
     }

@@ -6,6 +6,7 @@ import { connect, type McpConnection } from "./connection.js";
 import { listedTool, type McpTool, toolRecord } from "./listed-tools.js";
 import { type McpOptions, timeoutsOf } from "./options.js";
 import { resultValue } from "./result.js";
+import { secretsOf } from "./secrets.js";
 
 /** The tools of each server, by name. Disposing of it closes the servers. */
 export type McpServers<Name extends string = string> = {
@@ -47,19 +48,21 @@ export async function startServers(specs: readonly ServerSpec[], options: McpOpt
   if (startup.signal.aborted) await close();
   startup.signal.throwIfAborted();
 
-  const entries = specs.map(({ name, offersTool }, index) => {
-    const connection = connections[index] as McpConnection;
-    return [name, toolsOf(name, { ...connection, tools: connection.tools.filter((tool) => offersTool(tool.name)) })];
-  });
+  const entries = specs.map((spec, index) => [spec.name, toolsOf(spec, connections[index] as McpConnection)]);
   return Object.freeze(Object.defineProperty(Object.fromEntries(entries), Symbol.asyncDispose, { value: close }));
 }
 
-function toolsOf(server: string, connection: McpConnection): Readonly<Record<string, McpTool>> {
-  const tools = toolRecord(connection.tools, (tool) => {
+function toolsOf(
+  { name: server, address, offersTool }: ServerSpec,
+  connection: McpConnection,
+): Readonly<Record<string, McpTool>> {
+  const offered = connection.tools.filter((tool) => offersTool(tool.name));
+  const secrets = secretsOf(address);
+  const tools = toolRecord(offered, (tool) => {
     const name = `${server}.${tool.name}`;
     return listedTool(tool, {
       name,
-      run: async (argument, signal) => resultValue(name, await connection.call(tool, argument, signal)),
+      run: async (argument, signal) => resultValue(name, await connection.call(tool, argument, signal), secrets),
     });
   });
   return Object.freeze(tools);

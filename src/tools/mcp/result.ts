@@ -4,14 +4,15 @@ import { fingerprint } from "../../core/identity.js";
 import { attachParts } from "../../values/content-parts.js";
 import { isObject } from "../../values/kinds.js";
 import { ToolError } from "../errors.js";
+import { redactSecrets } from "./secrets.js";
 
 /** The value that agent code gets: the structured content, or else the only part, or else the list of parts. */
-export function resultValue(name: string, { content = [], structuredContent, isError }: CallToolResult): unknown {
+export function resultValue(name: string, result: CallToolResult, secrets: readonly string[]): unknown {
+  const { content = [], structuredContent, isError } = result;
   if (isError) {
     const texts = content.flatMap((part) => (part.type === "text" ? [part.text] : []));
-    throw new ToolError(
-      `${name} failed: ${texts.join("\n") || JSON.stringify(structuredContent) || "no reason given"}`,
-    );
+    const reason = texts.join("\n") || JSON.stringify(structuredContent) || "no reason given";
+    throw new ToolError(`${name} failed: ${redactSecrets(reason, secrets)}`);
   }
   const parts = content.map(partValue);
   if (structuredContent === undefined) return parts.length > 1 ? parts : (parts[0] ?? null);

@@ -2,11 +2,10 @@ import { createRequire } from "node:module";
 import type { Readable } from "node:stream";
 import { setTimeout as sleep } from "node:timers/promises";
 import type { Client, Tool as ListedTool, Transport } from "@modelcontextprotocol/client";
-import { messageOf } from "../../values/errors.js";
 import { orMissing } from "../../values/peers.js";
-import { clip } from "../../values/text.js";
 import { ToolError } from "../errors.js";
 import { type ServerAddress, serverLabel } from "./config.js";
+import { KEPT_STDERR_CHARS, redactedReason, secretsOf, stderrNote } from "./secrets.js";
 
 /** One process of a local server, or one session with a remote one. */
 export interface McpSession {
@@ -31,7 +30,6 @@ interface McpStartOptions {
 
 const MAX_PAGES = 1_000;
 const MAX_MESSAGE_BYTES = 64 * 2 ** 20;
-const MAX_STDERR_CHARS = 1_000;
 const TERMINATE_MS = 2_000;
 const SILENT_LOGGER = { debug() {}, info() {}, warn() {}, error() {} };
 
@@ -66,8 +64,7 @@ export async function openSession(name: string, address: ServerAddress, start: M
   } else {
     const stdio = new sdk.StdioClientTransport({ ...address, stderr: "pipe", maxBufferSize: MAX_MESSAGE_BYTES });
     (stdio.stderr as Readable).setEncoding("utf8").on("data", (chunk) => {
-      // Keeps more than is shown, so that a secret is not cut in two before it is redacted.
-      stderr = (stderr + chunk).slice(-16 * MAX_STDERR_CHARS);
+      stderr = (stderr + chunk).slice(-KEPT_STDERR_CHARS);
     });
     transport = stdio;
   }
@@ -92,8 +89,9 @@ export async function openSession(name: string, address: ServerAddress, start: M
       "url" in address
         ? [`could not be reached at ${address.url.origin}`, "check its url and headers"]
         : ["could not be started", "check its command and args"];
-    const note = start.restart ? "" : stderrNote(stderr, address);
-    throw new ToolError(`${serverLabel(name)} ${problem} (${redactedReason(cause, address)}); ${advice}.${note}`);
+    const secrets = secretsOf(address);
+    const note = start.restart ? "" : stderrNote(stderr, secrets);
+    throw new ToolError(`${serverLabel(name)} ${problem} (${redactedReason(cause, secrets)}); ${advice}.${note}`);
   }
 
   // The specification asks for 404, and many servers answer 400.
@@ -136,37 +134,4 @@ function failOnStreamEnd(transport: Transport): void {
     const onRequestStreamEnd = () => transport.onmessage?.({ jsonrpc: "2.0", id: message.id, error });
     return send(message, { ...options, onRequestStreamEnd });
   };
-}
-
-/**
- * Describes a client error without any credentials that the server echoed. Callers must not keep the error as a
- * `cause`, since it still holds them.
- */
-export function redactedReason(error: unknown, address: ServerAddress): string {
-  const { status, cause }: { status?: unknown; cause?: { code?: unknown; cause?: { code?: unknown } } } = Object(error);
-  const code = cause?.cause?.code ?? cause?.code;
-  const details = [
-    typeof status === "number" && `HTTP ${status}`,
-    clip(redactSecrets(messageOf(error), address), 2_000),
-    typeof code === "string" && code,
-  ];
-  return details.filter(Boolean).join(": ");
-}
-
-/** A sentence that quotes the end of a local server's standard error, or nothing if that is empty. */
-export function stderrNote(stderr: string, address: ServerAddress): string {
-  const tail = redactSecrets(stderr, address).trim().slice(-MAX_STDERR_CHARS);
-  return tail && ` It wrote:\n${tail}`;
-}
-
-/** Hides the long words of a server's headers, query or `env`. */
-export function redactSecrets(text: string, address: ServerAddress): string {
-  const secrets =
-    "url" in address
-      ? [...Object.values(address.headers), ...address.url.searchParams.values()]
-      : Object.values(address.env);
-  return secrets
-    .flatMap((secret) => secret.split(/\s+/))
-    .filter((word) => word.length >= 8)
-    .reduce((rest, word) => rest.replaceAll(word, "[hidden]"), text);
 }

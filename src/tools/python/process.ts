@@ -3,6 +3,7 @@ import { once } from "node:events";
 import { createInterface } from "node:readline";
 import { fileURLToPath } from "node:url";
 import type { JSONRPCMessage, Transport } from "@modelcontextprotocol/client";
+import { KEPT_STDERR_CHARS } from "../mcp/secrets.js";
 
 export interface PythonCommand {
   readonly command: string;
@@ -17,7 +18,6 @@ export interface PythonCommand {
 const EXIT_MS = 5_000;
 /** How long output is still read after Python has ended, if a process that it started holds the pipes open. */
 const DRAIN_MS = 200;
-const MAX_STDERR_CHARS = 16_000;
 const HAS_GROUPS = process.platform !== "win32";
 
 /**
@@ -99,7 +99,7 @@ export class PythonProcess implements Transport {
 
   #print(text: string): void {
     process.stderr.write(text);
-    this.output = (this.output + text).slice(-MAX_STDERR_CHARS);
+    this.output = (this.output + text).slice(-KEPT_STDERR_CHARS);
   }
 
   /** Kills Python and the processes that it started. */

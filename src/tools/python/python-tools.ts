@@ -9,7 +9,8 @@ import { ToolError } from "../errors.js";
 import { listedTool, type McpTool, toolRecord } from "../mcp/listed-tools.js";
 import { type McpOptions, timeoutsOf } from "../mcp/options.js";
 import { resultValue } from "../mcp/result.js";
-import { loadClient, newClient, redactedReason, redactSecrets, stderrNote } from "../mcp/session.js";
+import { redactedReason, redactSecrets, stderrNote } from "../mcp/secrets.js";
+import { loadClient, newClient } from "../mcp/session.js";
 import { jsonProblem } from "./json-check.js";
 import { type PythonCommand, PythonProcess } from "./process.js";
 
@@ -53,7 +54,7 @@ export async function pythonTools<Name extends string = string>(
   const python = new PythonProcess(command);
   const { client, listed } = await load(target, python, command, { timeout: startTimeoutMs, signal: options.signal });
 
-  const redact = (text: string) => redactSecrets(text, { ...command, args: [] });
+  const secrets = Object.values(command.env);
   /** Whether Python may still be running a call that was cancelled or timed out. */
   let mayBeBusy = false;
 
@@ -81,11 +82,12 @@ export async function pythonTools<Name extends string = string>(
       .catch((error: unknown) => {
         mayBeBusy = true;
         signal.throwIfAborted();
-        const reason = python.endReason ?? (isTimeout(error) ? `timeoutMs is ${timeoutMs}` : redact(messageOf(error)));
+        const reason =
+          python.endReason ??
+          (isTimeout(error) ? `timeoutMs is ${timeoutMs}` : redactSecrets(messageOf(error), secrets));
         throw new ToolError(`${name} did not finish (${reason}), and may or may not have had its effect.`);
       });
-    const content = reply.content.map((part) => (part.type === "text" ? { ...part, text: redact(part.text) } : part));
-    return (resultValue(name, { ...reply, content }) as { result: unknown }).result;
+    return (resultValue(name, reply, secrets) as { result: unknown }).result;
   }
 
   // Calls wait here. In Python, the next one could start between its own cancellation and that of the one before it.
@@ -130,9 +132,9 @@ async function load(
     await python.close();
     if (signal?.aborted) throw new CancelledError(`Loading ${target} was cancelled: ${messageOf(signal.reason)}`);
     const { code, syscall } = Object(error);
-    const address = { ...command, args: [] };
-    const printed = stderrNote(python.output, address);
-    let reason = redactedReason(error, address);
+    const secrets = Object.values(command.env);
+    const printed = stderrNote(python.output, secrets);
+    let reason = redactedReason(error, secrets);
     if (syscall) reason = `it could not be started (${code}); set the option python to Python 3.11 or later.`;
     else if (isTimeout(error)) reason = `it took over ${timeout} ms; raise startTimeoutMs.${printed}`;
     else if (code === "CONNECTION_CLOSED") reason = `${python.endReason}.${printed}`;
