@@ -3,6 +3,7 @@ import type { Hook } from "../core/hook.js";
 import { checkOptions, INHERITED, type InvokeOptions } from "../core/options.js";
 import { isCalledByAgent } from "../core/surroundings.js";
 import { checkType, requireCount } from "../hooks/checks.js";
+import type { Verdict } from "../hooks/validation/validator.js";
 import { quote } from "../journal/quote.js";
 import { memoryStore } from "../store/memory.js";
 import { type Store, storedId } from "../store/store.js";
@@ -24,9 +25,6 @@ import { AgentTenants } from "./tenants.js";
 type AgentInputs<Input> = unknown extends Infer<Input> ? Record<string, unknown> : Infer<Input>;
 type AgentArgument<Input> = Input extends StandardSchemaV1 ? StandardSchemaV1.InferInput<Input> : AgentInputs<Input>;
 
-// biome-ignore lint/suspicious/noConfusingVoidType: only `void` admits a check that just throws
-type CheckVerdict = boolean | string | undefined | void;
-
 export interface AgentOptions<Input extends Schema = Schema, Returns extends Schema = Schema>
   extends Omit<InvokeOptions<Returns>, "key" | "parentDepth"> {
   /** Names its programs in the store. */
@@ -38,7 +36,7 @@ export interface AgentOptions<Input extends Schema = Schema, Returns extends Sch
   /** Default: a `memoryStore()` of its own. */
   store?: Store;
   /** Checks each result, whether a program's or the model's. It refuses by giving `false` or a reason, or by throwing. */
-  check?(result: Infer<Returns>, inputs: DeepReadonly<AgentInputs<Input>>): CheckVerdict | PromiseLike<CheckVerdict>;
+  check?(result: Infer<Returns>, inputs: DeepReadonly<AgentInputs<Input>>): Verdict | PromiseLike<Verdict>;
   /** On how many further inputs a program must agree with the model before it serves. Default: 3. */
   confirmations?: number;
   /** The share of a program's calls that go to the model instead, to be compared. Default: 0.02. */

@@ -1,11 +1,12 @@
 import { type Conversation, MESSAGE_OPTIONS, type MessageOptions } from "../conversation/conversation.js";
 import type { Run } from "../core/stream.js";
+import { checkType } from "../hooks/checks.js";
 import { hashOfId } from "../store/id-hash.js";
 import { UsageError } from "../values/errors.js";
 import { checkKeys } from "../values/options.js";
 import { orMissing } from "../values/peers.js";
 import { BadRequestError, type ChatRequest, readChatRequest } from "./chat-request.js";
-import { checkOnError, toUIMessageStream, type UIStreamOptions } from "./ui-stream.js";
+import { toUIMessageStream, type UIStreamOptions } from "./ui-stream.js";
 
 export interface ChatResponseOptions extends MessageOptions, Pick<UIStreamOptions, "onError"> {
   /** Closes the conversation once the reply has ended, for a route that opens it for each request. */
@@ -46,7 +47,7 @@ export async function chatResponse(
 ): Promise<Response> {
   checkKeys("chatResponse", options, [...MESSAGE_OPTIONS, "onError", "close"]);
   const { onError, close, ...own } = options;
-  checkOnError(onError);
+  checkType("onError", onError, "function");
   if (typeof chat?.answer !== "function" || typeof request?.headers?.get !== "function") {
     throw new UsageError("chatResponse takes a conversation and a web Request, which Node's IncomingMessage is not.");
   }

@@ -5,7 +5,7 @@ import { boundedJson, type JsonValue } from "../values/bounded-json.js";
 import { inspectShort } from "../values/inspect-short.js";
 import type { PropertyFilter } from "../values/preview-context.js";
 
-export type UnansweredOutcome = "failed" | "cancelled" | "abandoned" | "unfinished";
+type UnansweredOutcome = "failed" | "cancelled" | "abandoned" | "unfinished";
 
 /** The type to give `useChat`, so that it knows the `data-` parts. */
 export type JazUIMessage = UIMessage<

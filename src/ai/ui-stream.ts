@@ -2,6 +2,7 @@ import type { UIMessage, UIMessageChunk } from "ai";
 import { StaleAnswerError } from "../conversation/errors.js";
 import type { RunEvent } from "../core/run-events.js";
 import { hiddenIn, type Run } from "../core/stream.js";
+import { checkType } from "../hooks/checks.js";
 import { PausedError } from "../hooks/errors.js";
 import { toError, UsageError } from "../values/errors.js";
 import { checkKeys } from "../values/options.js";
@@ -18,10 +19,6 @@ export interface UIStreamOptions {
   onError?(error: Error): string | undefined | void;
   /** The client's message that a resumed run goes on with, so that its parts are updated and not repeated. */
   message?: Pick<UIMessage, "parts">;
-}
-
-export function checkOnError(onError: unknown): void {
-  if (onError !== undefined && typeof onError !== "function") throw new UsageError("onError must be a function.");
 }
 
 function textFrom(onError: UIStreamOptions["onError"], error: Error): string | undefined {
@@ -94,7 +91,7 @@ export function toUIMessageStream(run: Run<unknown>, options: UIStreamOptions = 
     throw new UsageError("toUIMessageStream takes a Run, which stream() gives; invoke() and send() give a promise.");
   }
   checkKeys("toUIMessageStream", options, ["onError", "message"]);
-  checkOnError(options.onError);
+  checkType("onError", options.onError, "function");
   const events = run[Symbol.asyncIterator]();
   const chunks = chunksOf(run, events, options);
   let isCancelled = false;

@@ -16,7 +16,7 @@ const MAX_REPEATED_CHARS = 2_000;
 
 export const userMessage = (text: string): string => element("user_message", text);
 
-export interface RequestParts {
+interface RequestParts {
   readonly text: string;
   readonly instructions: string | undefined;
   /** The inputs that came with this message, which are shown in any case. */

@@ -21,7 +21,7 @@ import {
   StoredConversation,
 } from "./stored-conversation.js";
 
-export interface ConversationSetup {
+interface ConversationSetup {
   readonly address: ConversationAddress;
   readonly options: Options;
   readonly instructions: string | undefined;

@@ -1,3 +1,5 @@
+import { cached } from "../values/once.js";
+
 export interface HasInvokeId {
   readonly invokeId: string;
 }
@@ -6,11 +8,7 @@ export interface HasInvokeId {
 export function perInvoke<State>(start: () => State) {
   const states = new Map<string, State>();
   return {
-    of({ invokeId }: HasInvokeId): State {
-      const state = states.get(invokeId) ?? start();
-      states.set(invokeId, state);
-      return state;
-    },
+    of: ({ invokeId }: HasInvokeId): State => cached(states, invokeId, start),
     forget({ invokeId }: HasInvokeId): void {
       states.delete(invokeId);
     },

@@ -7,6 +7,7 @@ import { ModelError, messageOf } from "../values/errors.js";
 import { isImage } from "../values/image.js";
 import { GETTER, inspectBounded, inspectShort, ownValue } from "../values/inspect-short.js";
 import { className, isObject, isPlainObject } from "../values/kinds.js";
+import { cached } from "../values/once.js";
 import { dataOf, isView, viewOf } from "../values/readonly-view.js";
 import { isError, nodeGlobal } from "../values/realm.js";
 import { blankError, knownClassOf, storeError } from "./stored-errors.js";
@@ -187,14 +188,8 @@ export function decode(encoded: string, customTypes?: CustomTypes): unknown {
       return root;
     },
     Readonly: viewOf,
-    Error(parts: ErrorParts) {
-      if (!errors.has(parts)) errors.set(parts, blankError(parts[0]));
-      return errors.get(parts);
-    },
-    Entries(parts: EntriesParts) {
-      if (!objects.has(parts)) objects.set(parts, parts[0] ? Object.create(null) : {});
-      return objects.get(parts);
-    },
+    Error: (parts: ErrorParts) => cached(errors, parts, () => blankError(parts[0])),
+    Entries: (parts: EntriesParts) => cached(objects, parts, () => (parts[0] ? Object.create(null) : {})),
     Buffer: (bytes: Uint8Array) => Buffer.from(bytes.buffer),
     Slice: (view: ArrayBufferView) => view,
   });

@@ -2,6 +2,7 @@ import type { Dispatcher } from "undici";
 import { envVar } from "../values/environment.js";
 import { UsageError } from "../values/errors.js";
 import { lazyImport } from "../values/lazy-import.js";
+import { cached } from "../values/once.js";
 import { nodeGlobal } from "../values/realm.js";
 import { RUNTIME } from "../values/runtime.js";
 
@@ -36,9 +37,7 @@ async function proxyAgent(variable: string): Promise<Dispatcher> {
   const proxy = `${envVar(variable)}`.replace(/^(?!\w+:\/\/)/, "http://");
   const { ProxyAgent } = await loadUndici();
   try {
-    const agent = proxyAgents.get(proxy) ?? new ProxyAgent(proxy);
-    proxyAgents.set(proxy, agent);
-    return agent;
+    return cached(proxyAgents, proxy, () => new ProxyAgent(proxy));
   } catch {
     // The address is left out, because it may hold a password.
     throw new UsageError(`${variable} must be an address such as http://proxy.example.com:3128.`);

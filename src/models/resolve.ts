@@ -1,6 +1,7 @@
 import type { AiSdkModel, Model, ModelChoice } from "../core/model.js";
 import { envVar } from "../values/environment.js";
 import { UsageError } from "../values/errors.js";
+import { cached } from "../values/once.js";
 import { model } from "./model.js";
 import type { ModelOptions } from "./options.js";
 import { PROVIDERS } from "./providers.js";
@@ -22,9 +23,7 @@ export function resolveModel(choice: ModelChoice | undefined, fallback?: Model):
   if (!isAiSdkModel(choice)) {
     throw new UsageError('model must be a "provider/name", an AI SDK language model, or { id, complete(request) }.');
   }
-  const resolved = byObject.get(choice) ?? model(choice);
-  byObject.set(choice, resolved);
-  return resolved;
+  return cached(byObject, choice, () => model(choice));
 }
 
 function isModel(value: unknown): value is Model {
@@ -42,7 +41,5 @@ function fromEnvironment(): Model {
 function fromId(id: string, options: ModelOptions = {}): Model {
   // A model fixes its server when it is made, so the variables that can name one are part of what is cached.
   const key = JSON.stringify([id, options, ADDRESS_VARIABLES.map(envVar)]);
-  const resolved = byId.get(key) ?? model(id, options);
-  byId.set(key, resolved);
-  return resolved;
+  return cached(byId, key, () => model(id, options));
 }

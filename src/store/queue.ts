@@ -1,7 +1,7 @@
 import { cached } from "../values/once.js";
 import { performance, setTimeout } from "../values/real-time.js";
 import { sharedState } from "../values/shared-state.js";
-import type { Store, StoreWriter } from "./store.js";
+import type { RecordAddress, Store, StoreWriter } from "./store.js";
 
 /** The pauses while another process updates a record, and how long they may add up to. */
 const BUSY_MS = { min: 4, max: 200, total: 60_000 };
@@ -20,7 +20,7 @@ export function enqueue<T>(store: Store, id: string, work: () => Promise<T>): Pr
 
 /** Waits while another process holds the id. Gives undefined once it is no longer wanted, as after a cancellation. */
 export async function openWhenFree(
-  { store, id }: { readonly store: Store; readonly id: string },
+  { store, id }: RecordAddress,
   isWanted = () => true,
 ): Promise<StoreWriter | undefined> {
   const deadline = performance.now() + BUSY_MS.total;

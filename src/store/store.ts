@@ -38,6 +38,23 @@ export function storeFailure(store: Store, cause: unknown): StoreError {
   return new StoreError(`The store ${store.name} failed: ${messageOf(cause)}. ${fix}`, { cause });
 }
 
+/** Where one record is kept. */
+export interface RecordAddress {
+  readonly store: Store;
+  readonly id: string;
+}
+
+/** Names a record at the start of an error message. */
+export const recordName = ({ store, id }: RecordAddress): string =>
+  `The record ${JSON.stringify(id)} of the store ${store.name}`;
+
+/** Throws if a later release wrote the record. */
+export function checkRecordVersion(address: RecordAddress, version: number, latestKnown: number): void {
+  if (version <= latestKnown) return;
+  const known = `this release reads up to version ${latestKnown}`;
+  throw new StoreError(`${recordName(address)} has version ${version}, and ${known}; upgrade jaz-ts.`);
+}
+
 export const MAX_ID_CHARS = 256;
 
 /** Checks a user's store and id. The kind is part of the result, so that a journal and a budget can have one name. */

@@ -2,18 +2,19 @@ import { randomUUID } from "node:crypto";
 import type { Hook, HookEvent } from "../core/hook.js";
 import { checkBoolean } from "../models/options.js";
 import { UsageError } from "../values/errors.js";
+import { cached } from "../values/once.js";
 import { checkKeys } from "../values/options.js";
 import { LabelSource, type RolloutLabels } from "./labels.js";
 import { RolloutRecording } from "./recording.js";
 import type { Rollout } from "./rollout.js";
 
-export interface RolloutOptions {
+interface RolloutOptions {
   /** `false` records text alone, from any model. Default: `true`, which withdraws a rollout that lacks token ids. */
   tokens?: boolean;
 }
 
 /** One attempt at a task. It is a hook that records as its recorder does, and labels the invokes that are given it. */
-export type Episode = Hook;
+type Episode = Hook;
 
 export interface RolloutRecorder extends Hook {
   /** One for each invoke that has ended, children before their parent. The recorder never clears this array. */
@@ -46,9 +47,7 @@ export function rollouts(options: RolloutOptions = {}): RolloutRecorder {
 
   function recordingFor(event: HookEvent<"invokeEnter">): RolloutRecording {
     const { invokeId, parentId = "" } = event;
-    const recording = running.get(invokeId) ?? new RolloutRecording(event, running.get(parentId), tokens);
-    running.set(invokeId, recording);
-    return recording;
+    return cached(running, invokeId, () => new RolloutRecording(event, running.get(parentId), tokens));
   }
 
   const hook: Hook = {

@@ -23,7 +23,7 @@ export interface TextTurn {
 }
 
 /** Which invoke a rollout or a sample is from, and how it ended. */
-export interface Origin {
+interface Origin {
   readonly invokeId: string;
   readonly parentId: string | undefined;
   /** The id of the outermost ancestor that the hook saw, or else `invokeId`. */

@@ -1,4 +1,5 @@
 import { UsageError } from "../values/errors.js";
+import { cached } from "../values/once.js";
 import type { Rollout } from "./rollout.js";
 import { toPieces } from "./samples.js";
 
@@ -72,11 +73,7 @@ function checkBatch(rollouts: readonly Rollout[]): asserts rollouts is readonly 
 
 function groupedBy<Item>(items: readonly Item[], keyOf: (item: Item) => string): Item[][] {
   const groups = new Map<string, Item[]>();
-  for (const item of items) {
-    const group = groups.get(keyOf(item));
-    if (group) group.push(item);
-    else groups.set(keyOf(item), [item]);
-  }
+  for (const item of items) cached(groups, keyOf(item), () => []).push(item);
   return [...groups.values()];
 }
 

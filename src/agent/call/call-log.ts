@@ -1,11 +1,12 @@
 // The record of the calls that one run makes to the host.
+
 import type { FinalResult } from "../../core/repl.js";
 import { isAgentMade } from "../../values/agent-code.js";
 import { inspectShort } from "../../values/inspect-short.js";
 import { holdsAny } from "../../values/plain-data.js";
 import type { PropertyFilter } from "../../values/preview-context.js";
-import { outcomePath, type ProgramVocabulary, shaping } from "../data/shape.js";
-import { MAX_VALUES } from "../data/slices.js";
+import { type DataShape, outcomePath, type ProgramVocabulary, shaping } from "../data/shape.js";
+import { type DataWalk, MAX_VALUES } from "../data/slices.js";
 import { DataTooLargeError, digestOfData, identityOf, snapshot } from "../data/snapshot.js";
 import type { HostCallOutcome, HostCallRequest } from "./intercept.js";
 
@@ -43,7 +44,11 @@ export function callSummary(call: HostCall, hides: PropertyFilter | undefined): 
 }
 
 /** An error has a shape too, so that a program which passes over a failure is stopped by one that it has not met. */
-export function shapingOutcomes(name: string, results: readonly FinalResult[], vocabulary: ProgramVocabulary) {
+export function shapingOutcomes(
+  name: string,
+  results: readonly FinalResult[],
+  vocabulary: ProgramVocabulary,
+): DataWalk<DataShape> {
   const values = results.map((result) =>
     result.kind === "return" ? result.value : { name: result.error.name, message: result.error.message },
   );

@@ -8,7 +8,7 @@ import type { ProgramCache } from "../programs/program-cache.js";
 import { servedProgram, servingCode } from "../programs/source.js";
 import type { ExpectedOutcomes } from "./live-run.js";
 
-export interface ProgramChoice {
+interface ProgramChoice {
   /** The newest serving program that has met the call's shape. */
   readonly id: string;
   readonly shape: DataShape;

@@ -28,7 +28,7 @@ export interface HostCallOutcome {
 }
 
 /** Is told how a call ended, or that it never ran. It may give an error for the code to get instead. */
-export type HostCallObserver = (outcome: HostCallOutcome | undefined) => Error | undefined;
+type HostCallObserver = (outcome: HostCallOutcome | undefined) => Error | undefined;
 
 export interface CallInterceptor {
   /** Whether nothing of the host's may run. */

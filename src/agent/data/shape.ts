@@ -10,7 +10,7 @@ import { fieldsOf, isReadOnce } from "./objects.js";
 import { type DataWalk, MAX_DEPTH, MAX_VALUES, SLICE_VALUES } from "./slices.js";
 
 /** What has been met at one path. */
-export interface PathShape {
+interface PathShape {
   readonly kinds: readonly string[];
   /** The keys that every object here had. */
   readonly required?: readonly string[];
@@ -75,7 +75,7 @@ function kindOfValue(value: unknown): string {
   if (value === null || value === undefined || typeof value === "boolean") return String(value);
   if (!isObject(value)) return `a ${typeof value}`;
   if (Array.isArray(value)) return value.length === 0 ? "an empty array" : "an array";
-  return isContainer(value) && !types.isMap(value) && !types.isSet(value) ? "an object" : `a ${className(value)}`;
+  return isContainer(value) && !isCollection(value) ? "an object" : `a ${className(value)}`;
 }
 
 /** An instance whose fields may be data, as those of an ORM's row are. */

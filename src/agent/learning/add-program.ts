@@ -9,7 +9,7 @@ import { type EarlierProgram, learn } from "./learner.js";
 import { wordsOfProgram } from "./phrase-evidence.js";
 import { type HashedSample, shapeMetIn } from "./sample.js";
 
-export interface LearningExample extends HashedSample {
+interface LearningExample extends HashedSample {
   /** The programs that could not answer it. */
   readonly tried: readonly StoredProgram[];
   readonly earlier: EarlierProgram | undefined;

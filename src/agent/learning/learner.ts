@@ -13,10 +13,10 @@ import type { CallSample } from "./sample.js";
 import { type ProgramSource, runTrial } from "./trial.js";
 
 /** Why learning gave no program: the model declined, wrote none that works, did not finish, or was never asked. */
-export type NoProgram = { readonly ending: "declined" | "unusable" | "failed" | "unasked"; readonly reason: string };
+type NoProgram = { readonly ending: "declined" | "unusable" | "failed" | "unasked"; readonly reason: string };
 
 /** A program comes with the calls that it made on the example. */
-export type LearnResult = (ProgramSource & { readonly made: readonly HostCall[] }) | NoProgram;
+type LearnResult = (ProgramSource & { readonly made: readonly HostCall[] }) | NoProgram;
 
 /** A program that has failed, for the next one to improve on. */
 export interface EarlierProgram {

@@ -53,7 +53,11 @@ export const givenShapeOf = async (
 });
 
 /** The shape of all that a program met in a trial in which it made these calls. */
-export async function shapeMetIn(sample: CallSample, made: readonly HostCall[], vocabulary: ProgramVocabulary) {
+export async function shapeMetIn(
+  sample: CallSample,
+  made: readonly HostCall[],
+  vocabulary: ProgramVocabulary,
+): Promise<DataShape> {
   const groups = new Map<string, { name: string; results: FinalResult[] }>();
   for (const { name, outcome } of made) {
     if (outcome)

@@ -18,7 +18,7 @@ export interface ProgramSource {
   readonly source: string;
 }
 
-export type TrialVerdict = { readonly made: readonly HostCall[] } & (
+type TrialVerdict = { readonly made: readonly HostCall[] } & (
   | { readonly kind: "agreed"; readonly branches: readonly string[]; readonly chars: number }
   | { readonly kind: "threw" | "differed"; readonly why: string }
 );

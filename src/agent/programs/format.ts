@@ -1,8 +1,18 @@
 // The record of one agent's programs for one tenant, and the index of all such records in a store.
+
 import { z } from "zod";
 import { hashOfId } from "../../store/id-hash.js";
 import { enqueue, openWhenFree } from "../../store/queue.js";
-import { readLines, type Store, StoreError, type StoreWriter, storeFailure } from "../../store/store.js";
+import {
+  checkRecordVersion,
+  type RecordAddress,
+  readLines,
+  recordName,
+  type Store,
+  StoreError,
+  type StoreWriter,
+  storeFailure,
+} from "../../store/store.js";
 import type { StoredProgram } from "./program.js";
 
 const TYPE = "jaz-ts programs";
@@ -11,15 +21,10 @@ const INDEX_ID = "programs/index";
 const MAX_RETIRED = 10;
 
 /** Whose programs a record holds. */
-export interface ProgramOwner {
+interface ProgramOwner {
   readonly name: string;
   readonly tenant?: string;
   readonly task: string;
-}
-
-export interface ProgramsAddress {
-  readonly store: Store;
-  readonly id: string;
 }
 
 export interface ProgramsRecord extends ProgramOwner {
@@ -100,21 +105,16 @@ export function recordIdOf({ name, tenant, task }: ProgramOwner, types: readonly
   return `programs/${hashOfId(JSON.stringify([name, tenant ?? null, task, words]))}`;
 }
 
-function parseRecord({ store, id }: ProgramsAddress, lines: readonly string[]): ProgramsRecord {
-  const name = `The record ${JSON.stringify(id)} of the store ${store.name}`;
+function parseRecord(address: RecordAddress, lines: readonly string[]): ProgramsRecord {
   try {
     const [header, summary, ...programs] = lines.map((line) => JSON.parse(line));
     const { version } = z.object({ type: z.literal(TYPE), version: z.number().min(1) }).parse(header);
-    if (version > VERSION) {
-      throw new StoreError(
-        `${name} has version ${version}, and this release reads up to version ${VERSION}; upgrade jaz-ts.`,
-      );
-    }
+    checkRecordVersion(address, version, VERSION);
     return { ...summarySchema.parse(summary), programs: programs.map((program) => programSchema.parse(program)) };
   } catch (cause) {
     if (cause instanceof StoreError) throw cause;
     const fix = "It was left as it is; restore it, or remove it to learn afresh.";
-    throw new StoreError(`${name} is damaged, so its programs cannot be used. ${fix}`, { cause });
+    throw new StoreError(`${recordName(address)} is damaged, so its programs cannot be used. ${fix}`, { cause });
   }
 }
 
@@ -125,12 +125,12 @@ function linesOf({ programs, ...summary }: ProgramsRecord): string[] {
 }
 
 /** Undefined if nothing is stored. Rejects only with a `StoreError`. */
-export async function readPrograms(address: ProgramsAddress): Promise<ProgramsRecord | undefined> {
+export async function readPrograms(address: RecordAddress): Promise<ProgramsRecord | undefined> {
   const lines = await readLines(address.store, address.id);
   return lines.length === 0 ? undefined : parseRecord(address, lines);
 }
 
-function withWriteLock<T>(address: ProgramsAddress, work: (writer: StoreWriter) => Promise<T>): Promise<T> {
+function withWriteLock<T>(address: RecordAddress, work: (writer: StoreWriter) => Promise<T>): Promise<T> {
   return enqueue(address.store, address.id, async () => {
     const writer = await openWhenFree(address).catch((cause) => Promise.reject(storeFailure(address.store, cause)));
     return work(writer as StoreWriter).finally(() => writer?.close());
@@ -139,7 +139,7 @@ function withWriteLock<T>(address: ProgramsAddress, work: (writer: StoreWriter) 
 
 /** Changes a record while no other process can, and gives what is now stored. */
 export function updatePrograms(
-  address: ProgramsAddress,
+  address: RecordAddress,
   change: (record: ProgramsRecord | undefined) => ProgramsRecord,
 ): Promise<ProgramsRecord> {
   const { store, id } = address;
@@ -161,7 +161,7 @@ export function updatePrograms(
 }
 
 /** The addresses of all the records in a store, oldest first. A record may have been removed since. */
-export async function listRecords(store: Store): Promise<ProgramsAddress[]> {
+export async function listRecords(store: Store): Promise<RecordAddress[]> {
   const lines = await readLines(store, INDEX_ID);
   try {
     const ids = lines.map((line) => z.object({ id: z.string() }).parse(JSON.parse(line)).id);

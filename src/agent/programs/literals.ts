@@ -5,7 +5,7 @@ import { keyOf, type SourceNode, walk } from "../../values/source/syntax.js";
 import { isCodeNumber } from "../data/shape.js";
 import { methodOf, type ProgramNode } from "./source.js";
 
-export interface CodeLiterals {
+interface CodeLiterals {
   /** Whole strings, the keys of tables, and codes that are compared with, in lower case. */
   readonly strings: ReadonlySet<string>;
   /** The numbers, words and short runs of words in those and in patterns, in lower case. */

@@ -1,11 +1,11 @@
 // One process's copy of a record of programs, with the counts that it has yet to store.
-import { StoreError } from "../../store/store.js";
+import { type RecordAddress, StoreError } from "../../store/store.js";
 import { cached } from "../../values/once.js";
 import { clearTimeout, performance, type RealTimer, setTimeout } from "../../values/real-time.js";
 import { type DataShape, mergeShapes } from "../data/shape.js";
 import { endsWithin } from "../ends-within.js";
 import { afterCalls, afterServing, mayLearn, NO_BACKOFF } from "./backoff.js";
-import { type ProgramsAddress, type ProgramsRecord, readPrograms, updatePrograms } from "./format.js";
+import { type ProgramsRecord, readPrograms, updatePrograms } from "./format.js";
 import { isLive, type StoredProgram, withEvidence } from "./program.js";
 import { type Decision, decide } from "./review.js";
 
@@ -42,7 +42,7 @@ export class ProgramCache {
   #flushing: Promise<unknown> | undefined;
 
   constructor(
-    readonly address: ProgramsAddress,
+    readonly address: RecordAddress,
     private readonly owner: Omit<ProgramsRecord, "backoff" | "programs">,
     private readonly onFailure: (error: unknown) => void,
   ) {}

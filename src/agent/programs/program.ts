@@ -6,7 +6,7 @@ import { type AnswerHashes, hasVaried, mergeAnswers, unvariedFields } from "./an
 import { type PhraseEvidence, suspicionOf } from "./phrases.js";
 
 /** What a program has shown in its trials. */
-export interface Evidence {
+interface Evidence {
   /** Hashes of the inputs of the example and of each trial. */
   readonly inputs: readonly string[];
   readonly answers: AnswerHashes;
@@ -32,7 +32,7 @@ export interface StoredProgram extends AgentProgram {
 }
 
 /** A call that the model answered, and on which a program did the same. */
-export interface Agreement {
+interface Agreement {
   readonly inputs: string;
   readonly answers: AnswerHashes;
   readonly shape: DataShape;
@@ -43,7 +43,7 @@ export interface Agreement {
   countPhrases(phrases: Evidence["phrases"]): Evidence["phrases"];
 }
 
-export interface PromotionRules {
+interface PromotionRules {
   readonly confirmations: number;
   readonly review: boolean;
 }

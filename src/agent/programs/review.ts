@@ -1,13 +1,14 @@
 // What a person can decide about a stored program.
 import { quote } from "../../journal/quote.js";
+import type { RecordAddress } from "../../store/store.js";
 import { UsageError } from "../../values/errors.js";
-import { type ProgramsAddress, type ProgramsRecord, updatePrograms } from "./format.js";
+import { type ProgramsRecord, updatePrograms } from "./format.js";
 import { approved, retired } from "./program.js";
 
 export type Decision = "approve" | "retire";
 
 /** Gives the record as it then is. */
-export function decide(address: ProgramsAddress, id: string, decision: Decision): Promise<ProgramsRecord> {
+export function decide(address: RecordAddress, id: string, decision: Decision): Promise<ProgramsRecord> {
   return updatePrograms(address, (record) => {
     const chosen = record?.programs.find((program) => program.id === id);
     if (!record || !chosen) {

@@ -1,3 +1,4 @@
+import { randomUUID } from "node:crypto";
 import { type Conversation, conversation } from "../../conversation/conversation.js";
 import type { ConversationMessage } from "../../conversation/messages.js";
 import { withOptions } from "../../index.js";
@@ -6,7 +7,7 @@ import type { Schema } from "../../values/schema.js";
 import { note } from "../report.js";
 import { requireJsonResult } from "../result.js";
 import type { CliRunner } from "../runner.js";
-import { consoleStore, lastConversation, markAsLatest, newConversation } from "./stored-conversations.js";
+import { consoleStore, lastConversation, markAsLatest } from "./stored-conversations.js";
 
 interface AgentPrompt {
   /** What every prompt is given, such as each `--input`. */
@@ -21,7 +22,7 @@ interface AgentPrompt {
 export class ConsoleAgent {
   readonly #inputs: Record<string, unknown> = {};
   #chat: Conversation | undefined;
-  #id = newConversation();
+  #id: string = randomUUID();
   #isStored = true;
 
   constructor(runner: CliRunner) {

@@ -1,5 +1,3 @@
-// Which conversation the console continues. The config folder keeps the latest few.
-import { randomUUID } from "node:crypto";
 import { join } from "node:path";
 import { conversation } from "../../conversation/conversation.js";
 import { configFolder, readConfigFile } from "../../models/config-folder.js";
@@ -24,8 +22,6 @@ const listedIn = ({ latest }: Record<string, unknown>): ListedConversation[] =>
 /** The id of the latest conversation in this working directory. */
 export const lastConversation = (): string | undefined =>
   listedIn(readConfigFile(listPath())).find(({ folder }) => folder === process.cwd())?.id;
-
-export const newConversation = (): string => randomUUID();
 
 /** Makes this the latest conversation, and deletes those that are then too old. */
 export async function markAsLatest(id: string): Promise<void> {

@@ -22,7 +22,7 @@ const MAX_PREVIEW_CHARS = 20_000;
 const PARTIAL = "Part of the result has no JSON form, and is there as a preview.";
 const PREVIEW = "The call succeeded, but its result is too large or contains itself, so this is a preview.";
 
-export interface AgentTool {
+interface AgentTool {
   readonly name: string;
   readonly description: string;
   readonly schema: ListedSchema;

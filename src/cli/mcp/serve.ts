@@ -1,6 +1,6 @@
-import { setTimeout as sleep } from "node:timers/promises";
 import type * as Server from "@modelcontextprotocol/server";
 import type * as Stdio from "@modelcontextprotocol/server/stdio";
+import { endsWithin } from "../../agent/ends-within.js";
 import { openCodeSession } from "../../ai/code-session.js";
 import { UsageError } from "../../values/errors.js";
 import { isPlainObject } from "../../values/kinds.js";
@@ -42,8 +42,8 @@ async function openRepl(file: string, module: ServedModule, hasAgents: boolean):
 /** Gives cancelled calls, and then learning and trials, a limited time to end. */
 async function finishLearning(agents: readonly ExportedAgent[], running: Iterable<Promise<unknown>>): Promise<void> {
   const idle = Promise.all(running).then(() => Promise.all(agents.map(({ agent }) => agent.idle())));
-  const isLate = await Promise.race([idle.then(() => false), sleep(MAX_CLOSING_MS, true)]);
-  if (isLate) note(`An agent was still at work after ${MAX_CLOSING_MS / 1000} seconds, and was stopped.`);
+  if (await endsWithin(MAX_CLOSING_MS, idle)) return;
+  note(`An agent was still at work after ${MAX_CLOSING_MS / 1000} seconds, and was stopped.`);
 }
 
 /** Serves until the client closes standard input. */

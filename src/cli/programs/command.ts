@@ -9,7 +9,7 @@ import { decisionText, listText, nameText, ownerText, programText, whyNoProgram 
 
 const DEFAULT_COLUMNS = 80;
 
-export interface ProgramsRequest extends RecordFilter {
+interface ProgramsRequest extends RecordFilter {
   readonly action: "list" | "show" | Decision;
   readonly id?: string;
   readonly json?: boolean;

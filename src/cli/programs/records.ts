@@ -1,10 +1,10 @@
 // Finds the records of programs that `jaz programs` is about.
 import { statSync } from "node:fs";
 import { resolve } from "node:path";
-import { listRecords, type ProgramsAddress, type ProgramsRecord, readPrograms } from "../../agent/programs/format.js";
+import { listRecords, type ProgramsRecord, readPrograms } from "../../agent/programs/format.js";
 import { fileStore } from "../../store/file/file-store.js";
 import { memoryStore } from "../../store/memory.js";
-import { type Store, storedId } from "../../store/store.js";
+import { type RecordAddress, type Store, storedId } from "../../store/store.js";
 import { UsageError } from "../../values/errors.js";
 import { agentsIn } from "../exported-agents.js";
 import { note } from "../report.js";
@@ -21,7 +21,7 @@ export interface RecordFilter {
 }
 
 export interface FoundRecord extends ProgramsRecord {
-  readonly address: ProgramsAddress;
+  readonly address: RecordAddress;
   /** The start of the hash in its id. It tells apart records that differ only in their types. */
   readonly label: string;
 }
@@ -46,7 +46,7 @@ export async function storesOf(source: string, filter: RecordFilter): Promise<St
   return [...new Set(owners.flatMap(({ store }) => store ?? []))];
 }
 
-const labelOf = ({ id }: ProgramsAddress) => id.slice(id.indexOf("/") + 1).slice(0, LABEL_CHARS);
+const labelOf = ({ id }: RecordAddress) => id.slice(id.indexOf("/") + 1).slice(0, LABEL_CHARS);
 const isWanted = (wanted: string | undefined, actual: string | undefined) => wanted === undefined || wanted === actual;
 
 /** The records that pass the filter, oldest first in each store, and an error for each that cannot be read. */

@@ -1,6 +1,7 @@
 import type { Hook, HookEvent } from "../../core/hook.js";
 import type { RunUsage } from "../../core/usage.js";
 import { errorText, failureOf, plural, retryText, seconds, titleOf } from "../../hooks/format.js";
+import { SPINNER } from "../../hooks/observers/live-area.js";
 import { painter, terminalLine, terminalText } from "../../values/terminal-text.js";
 import { clip } from "../../values/text.js";
 import { spendingText } from "../report.js";
@@ -21,7 +22,6 @@ interface LiveInvoke {
   since: number;
 }
 
-const SPINNER = "⠋⠙⠹⠸⠼⠴⠦⠧⠇⠏";
 const MAX_OTHER_ROWS = 6;
 const MAX_OUTPUT_LINES = 6;
 const MAX_LINE_CHARS = 2_000;

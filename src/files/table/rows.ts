@@ -11,7 +11,7 @@ export interface CsvRow {
   readonly afterBlank: boolean;
 }
 
-export interface CsvDialect {
+interface CsvDialect {
   readonly delimiter: string;
   /** Whether a quotation mark starts a quoted cell. */
   readonly quote: boolean;

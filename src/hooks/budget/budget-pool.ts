@@ -1,5 +1,5 @@
 import type { Hook, HookEvent } from "../../core/hook.js";
-import { type Store, storedId } from "../../store/store.js";
+import { type RecordAddress, type Store, storedId } from "../../store/store.js";
 import { UsageError } from "../../values/errors.js";
 import { isPlainObject } from "../../values/kinds.js";
 import { checkKeys, checkNumber } from "../../values/options.js";
@@ -11,7 +11,7 @@ import { Ledger, type Spending, spendingOf, UNITS } from "./ledger.js";
 import { ReplyCeilings } from "./reply-ceilings.js";
 import { hasRoomFor } from "./reservation.js";
 import { storedGate } from "./stored-gate.js";
-import { type BudgetAddress, ledgerOf, readBudget } from "./stored-record.js";
+import { ledgerOf, readBudget } from "./stored-record.js";
 import { type UsageBound, usageBoundOf } from "./usage-bound.js";
 
 export interface BudgetPoolOptions extends Partial<Spending> {
@@ -136,7 +136,7 @@ function warningOf(given: BudgetPoolOptions["warn"], limits: Spending) {
   return { left, text: warn.text };
 }
 
-function addressOf({ store, key, spent }: BudgetPoolOptions): BudgetAddress | undefined {
+function addressOf({ store, key, spent }: BudgetPoolOptions): RecordAddress | undefined {
   if (store === undefined && key === undefined) return undefined;
   const id = storedId("budget", "budgetPool", store, key, "key");
   if (spent !== undefined) throw new UsageError("budgetPool takes no spent with a store, which has the totals itself.");

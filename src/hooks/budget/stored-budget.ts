@@ -1,16 +1,9 @@
 import { enqueue, openWhenFree } from "../../store/queue.js";
-import { type Store, type StoreWriter, storeFailure } from "../../store/store.js";
+import { type RecordAddress, type Store, type StoreWriter, storeFailure } from "../../store/store.js";
 import { cached } from "../../values/once.js";
 import { clearTimeout, type RealTimer, setTimeout } from "../../values/real-time.js";
 import { NO_SPENDING, type Spending, spendingOf } from "./ledger.js";
-import {
-  type BudgetAddress,
-  type BudgetCharge,
-  type BudgetRecord,
-  linesOfBudget,
-  readBudget,
-  settleReservation,
-} from "./stored-record.js";
+import { type BudgetCharge, type BudgetRecord, linesOfBudget, readBudget, settleReservation } from "./stored-record.js";
 
 /**
  * A reservation expires this long after it was last renewed. That outlasts PostgreSQL's default lease, during which a
@@ -39,7 +32,7 @@ export interface ReservationRequest {
 const budgets = new WeakMap<Store, Map<string, StoredBudget>>();
 
 /** Do not keep the result while nothing is pending in it, because an idle one is dropped. */
-export function storedBudgetAt(address: BudgetAddress): StoredBudget {
+export function storedBudgetAt(address: RecordAddress): StoredBudget {
   const ofStore = cached(budgets, address.store, () => new Map());
   return cached(ofStore, address.id, () => new StoredBudget(address));
 }
@@ -50,7 +43,7 @@ const largerOf = (a: Spending, b: Spending = NO_SPENDING) => spendingOf((unit) =
  * This process's side of one stored budget, shared by all its pools with that store and key. Whatever arises during one
  * update of the record goes into the next together, so more model calls do not mean more updates.
  */
-export class StoredBudget {
+class StoredBudget {
   /** First come, first served. */
   readonly #requests = new Set<ReservationRequest>();
   /** The `queryId`s whose reservations this process renews. */
@@ -62,7 +55,7 @@ export class StoredBudget {
   #timer: RealTimer | undefined;
   #pollMs = POLL_MS.min;
 
-  constructor(private readonly address: BudgetAddress) {}
+  constructor(private readonly address: RecordAddress) {}
 
   request(request: ReservationRequest): void {
     this.#requests.add(request);

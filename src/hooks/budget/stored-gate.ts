@@ -1,12 +1,13 @@
 import type { Hook, HookEvent, Permit } from "../../core/hook.js";
 import { hashOfId } from "../../store/id-hash.js";
+import type { RecordAddress } from "../../store/store.js";
 import { toError } from "../../values/errors.js";
 import { gateFields } from "../fifo-gate.js";
 import { isAmount, spendingOfCall, worstCase } from "./charges.js";
 import { type Ledger, type Spending, spendingOf } from "./ledger.js";
 import type { BudgetPermit } from "./reservation.js";
 import { type ReservationRequest, storedBudgetAt } from "./stored-budget.js";
-import { type BudgetAddress, type BudgetRecord, ledgerOf } from "./stored-record.js";
+import { type BudgetRecord, ledgerOf } from "./stored-record.js";
 import { assumedUsage, type UsageBound } from "./usage-bound.js";
 
 /** `sharers` counts the calls that are known to be in flight or waiting, under any pool with the same key. */
@@ -23,7 +24,7 @@ interface StoredGateOptions {
  * Gates are acquired oldest first. Stored budgets must have one order in every process, whenever their pools were made,
  * or two calls could each hold a reservation that the other waits for. This puts them after every budget in memory.
  */
-const rankOf = ({ store, id }: BudgetAddress) =>
+const rankOf = ({ store, id }: RecordAddress) =>
   2 ** 52 + Number.parseInt(hashOfId(`${store.name}\n${id}`).slice(0, 12), 16);
 
 /**
@@ -38,7 +39,7 @@ function ledgerWithout(queryId: string, record: BudgetRecord, limits: Spending):
 
 /** The fields of a pool whose calls go ahead once their reservations are in the store. */
 export function storedGate(
-  address: BudgetAddress,
+  address: RecordAddress,
   { limits, onArrival, onSeen }: StoredGateOptions,
 ): Pick<Hook, "queryGate" | "querySend" | "queryExit"> {
   /** The releases that are being stored, by `queryId`. */

@@ -1,4 +1,4 @@
-import { readLines, type Store, StoreError } from "../../store/store.js";
+import { checkRecordVersion, type RecordAddress, readLines, recordName, StoreError } from "../../store/store.js";
 import { isPlainObject } from "../../values/kinds.js";
 import { isAmount } from "./charges.js";
 import { addSpending, Ledger, NO_SPENDING, type Spending, UNITS } from "./ledger.js";
@@ -6,12 +6,7 @@ import { addSpending, Ledger, NO_SPENDING, type Spending, UNITS } from "./ledger
 const TYPE = "jaz-ts budget";
 const VERSION = 1;
 
-export interface BudgetAddress {
-  readonly store: Store;
-  readonly id: string;
-}
-
-export interface StoredReservation {
+interface StoredReservation {
   readonly amount: Spending;
   /** Milliseconds since 1970. After this nobody waits for it, and it counts as spent. */
   readonly expiresAt: number;
@@ -58,22 +53,16 @@ export const linesOfBudget = ({ spent, unmetered, reservations }: BudgetRecord):
 ];
 
 /** Rejects only with a `StoreError`. */
-export async function readBudget({ store, id }: BudgetAddress): Promise<BudgetRecord> {
-  const lines = await readLines(store, id);
+export async function readBudget(address: RecordAddress): Promise<BudgetRecord> {
+  const lines = await readLines(address.store, address.id);
   if (lines.length === 0) return { spent: NO_SPENDING, unmetered: 0, reservations: new Map() };
-  const name = `The record ${JSON.stringify(id)} of the store ${store.name}`;
   const [header, body] = lines.map(parseObject);
   const version = header?.type === TYPE ? header.version : undefined;
-  if (typeof version === "number" && version > VERSION) {
-    throw new StoreError(
-      `${name} has version ${version}, and this release reads up to version ${VERSION}; upgrade jaz-ts.`,
-    );
-  }
+  if (typeof version === "number") checkRecordVersion(address, version, VERSION);
   const record = version === VERSION && lines.length === 2 && body && recordIn(body);
   if (record) return record;
-  throw new StoreError(
-    `${name} is damaged, so what was spent is unknown. It was left as it is; restore it, or use another key.`,
-  );
+  const fix = "It was left as it is; restore it, or use another key.";
+  throw new StoreError(`${recordName(address)} is damaged, so what was spent is unknown. ${fix}`);
 }
 
 function parseObject(line: string): Record<string, unknown> | undefined {

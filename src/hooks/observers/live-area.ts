@@ -1,6 +1,7 @@
 import { stripVTControlCharacters } from "node:util";
 import type { TextStream } from "../../values/terminal-text.js";
 
+export const SPINNER = "⠋⠙⠹⠸⠼⠴⠦⠧⠇⠏";
 const FRAME_MS = 100;
 const ERASE_BELOW = "\x1b[J";
 const [SAVE_CURSOR, RESTORE_CURSOR] = ["\x1b7", "\x1b8"];

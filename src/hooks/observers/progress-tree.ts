@@ -1,7 +1,7 @@
 import { painter, type TextStream } from "../../values/terminal-text.js";
 import { clip } from "../../values/text.js";
 import { plural, seconds } from "../format.js";
-import { showLive } from "./live-area.js";
+import { SPINNER, showLive } from "./live-area.js";
 
 /** A running invoke. `title` and `status` are already safe to print on a terminal. */
 export interface ProgressNode {
@@ -22,7 +22,6 @@ interface ProgressRow {
   readonly item: ProgressNode | string;
 }
 
-const SPINNER = "⠋⠙⠹⠸⠼⠴⠦⠧⠇⠏";
 const MAX_SIBLINGS = 6;
 const MAX_INDENT = 8;
 const MAX_ROWS = 20;

@@ -3,7 +3,7 @@ import { checkKeys, checkNumber } from "../../values/options.js";
 import { ValidationError } from "../errors.js";
 
 // biome-ignore lint/suspicious/noConfusingVoidType: only `void` admits a validator that just throws
-type Verdict = boolean | string | undefined | void;
+export type Verdict = boolean | string | undefined | void;
 
 /** Gives `true` or nothing to accept. It rejects by giving `false` or a reason, or by throwing. */
 export type Validator<Subject, Event> = (subject: Subject, event: Event) => Verdict | PromiseLike<Verdict>;

@@ -2,6 +2,7 @@ import type { Checkpoint } from "../../core/checkpoint.js";
 import type { Effects, HookEvent, OpeningParts, PromptEffects, PromptEvent } from "../../core/hook.js";
 import type { RunUsage } from "../../core/usage.js";
 import { FatalError, toError } from "../../values/errors.js";
+import { cached } from "../../values/once.js";
 import { JournalHeapGuard, MAX_LIVE_FRACTION_IN_REPLAY } from "../heap-guard.js";
 import { storeMessage } from "../patch.js";
 import { RecordedCheckpoints } from "../pause/recorded-checkpoints.js";
@@ -226,10 +227,7 @@ export class InvokeRegistry {
     };
     const { pauses, base } = this.options;
     const checkpoints = pauses && writer ? new RecordedCheckpoints(writer.state.checkpoints, rules, base) : undefined;
-    const replayer =
-      this.#replayers.get(trace) ??
-      new TraceReplayer(trace, { rules, pools: this.#pools, taken: this.#taken, checkpoints });
-    this.#replayers.set(trace, replayer);
-    return replayer;
+    const options = { rules, pools: this.#pools, taken: this.#taken, checkpoints };
+    return cached(this.#replayers, trace, () => new TraceReplayer(trace, options));
   }
 }

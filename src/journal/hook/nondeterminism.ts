@@ -1,5 +1,6 @@
 import { randomUUID } from "node:crypto";
 import type { Chance, RecordedStop } from "../../core/repl.js";
+import { cached } from "../../values/once.js";
 import type { NondeterminismRecorder } from "../recording/nondeterminism-recorder.js";
 import type { NondeterminismReplayer } from "../replay/nondeterminism-replayer.js";
 import type { StallDetector } from "../replay/stall-detector.js";
@@ -22,9 +23,7 @@ export class TurnNondeterminism implements Chance {
   static readonly #running = new Map<string, TurnNondeterminism>();
 
   static of({ invokeId, signal }: { invokeId: string; signal: AbortSignal }): TurnNondeterminism {
-    const chance = TurnNondeterminism.#running.get(invokeId) ?? new TurnNondeterminism(signal);
-    TurnNondeterminism.#running.set(invokeId, chance);
-    return chance;
+    return cached(TurnNondeterminism.#running, invokeId, () => new TurnNondeterminism(signal));
   }
 
   static end(invokeId: string): void {

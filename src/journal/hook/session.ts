@@ -1,4 +1,5 @@
 import { messageOf } from "../../values/errors.js";
+import { once } from "../../values/once.js";
 import { JournalError } from "../errors.js";
 import { JournalWriter } from "../recording/writer.js";
 import { loadJournal } from "../storage/load.js";
@@ -21,17 +22,7 @@ export interface JournalSession {
 
 /** Reads a trace once, for all the runs that follow it. */
 export function readingSession(read: () => Promise<Trace>): JournalSession {
-  let reading: Promise<Trace> | undefined;
-  return {
-    async enter() {
-      reading ??= read().catch((error: unknown) => {
-        reading = undefined;
-        throw error;
-      });
-      return { trace: await reading };
-    },
-    leave: async () => {},
-  };
+  return { enter: once(async () => ({ trace: await read() })), leave: async () => {} };
 }
 
 /** Keeps a journal open while any run is using it, so that nobody has to close it. */

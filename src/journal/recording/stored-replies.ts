@@ -1,13 +1,12 @@
 import type { CallCharge, Model, ModelReply } from "../../core/model.js";
 import { REPLY_RULES } from "../../core/protocol.js";
+import { isAmount } from "../../hooks/budget/charges.js";
 import type { UsageBound } from "../../hooks/budget/usage-bound.js";
 import type { TraceModel, TraceQuery } from "../trace.js";
 import { withoutUndefined } from "../tree.js";
 
 // A model may be the user's own code. Only known fields with valid values are copied from it, so that a journal holds
 // no API key and can always be parsed again.
-
-const isAmount = (value: unknown) => Number.isFinite(value) && (value as number) >= 0;
 
 function numbersIn<T extends object>(source: T | undefined, names: readonly (keyof T)[]): T {
   const numbers = {} as T;

@@ -1,3 +1,4 @@
+import { cached } from "../../values/once.js";
 import { DivergenceError } from "../errors.js";
 import type { TurnReplay } from "../hook/nondeterminism.js";
 import type { RunningInvoke } from "../hook/running-invoke.js";
@@ -54,9 +55,7 @@ export class ReplayCursor {
 
   turn(index: number): TurnRecord | undefined {
     const turn = this.running.recorded?.turns[index];
-    if (turn && !this.#turns.has(index))
-      this.#turns.set(index, new TurnRecord(turn, this.running.tree.restoredTurn !== undefined));
-    return turn && this.#turns.get(index);
+    return turn && cached(this.#turns, index, () => new TurnRecord(turn, this.running.tree.restoredTurn !== undefined));
   }
 
   /**

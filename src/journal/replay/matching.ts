@@ -1,5 +1,6 @@
 import { fingerprint } from "../../core/identity.js";
 import type { FileAccess } from "../../core/repl.js";
+import { cached } from "../../values/once.js";
 import { storeValue } from "../stored-values.js";
 import type { TraceCall, TraceInvoke, TraceMessage, TraceValue } from "../trace.js";
 import { identifyingKey } from "../tree.js";
@@ -27,7 +28,7 @@ class MultiMap<T> {
 
   add(key: string, item: T): void {
     this.#keys.set(item, key);
-    this.#itemsByKey.set(key, (this.#itemsByKey.get(key) ?? new Set<T>()).add(item));
+    cached(this.#itemsByKey, key, () => new Set()).add(item);
   }
 
   take(item: T | undefined): T | undefined {

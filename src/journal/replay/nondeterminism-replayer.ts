@@ -1,3 +1,4 @@
+import { cached } from "../../values/once.js";
 import type { TraceChance } from "../trace.js";
 import type { StallDetector, StallWaiter } from "./stall-detector.js";
 
@@ -53,9 +54,7 @@ export class NondeterminismReplayer implements StallWaiter {
 
   onReady(wait: number, release: ReleaseSettlement): void {
     if (!this.#replaying || this.#skipped.has(wait)) return void release(false);
-    const waiting = this.#held.get(wait);
-    if (waiting) waiting.push(release);
-    else this.#held.set(wait, [release]);
+    cached(this.#held, wait, () => []).push(release);
     this.#advance();
   }
 

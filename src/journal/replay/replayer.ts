@@ -2,6 +2,7 @@ import type { HookEvent, PromptEffects, PromptEvent } from "../../core/hook.js";
 import { inputWindowOf, type Model } from "../../core/model.js";
 import type { RunUsage } from "../../core/usage.js";
 import { plural } from "../../hooks/format.js";
+import { cached } from "../../values/once.js";
 import { clip, formatCount } from "../../values/text.js";
 import type { RunningInvoke } from "../hook/running-invoke.js";
 import type { RecordedCheckpoints } from "../pause/recorded-checkpoints.js";
@@ -47,9 +48,7 @@ export class TraceReplayer {
   }
 
   cursor(running: RunningInvoke): ReplayCursor {
-    const cursor = this.#cursors.get(running) ?? new ReplayCursor(running, this.options.rules);
-    this.#cursors.set(running, cursor);
-    return cursor;
+    return cached(this.#cursors, running, () => new ReplayCursor(running, this.options.rules));
   }
 
   /** The model to use if the caller chose none: a placeholder for the recorded one. */

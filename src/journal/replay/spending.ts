@@ -1,4 +1,5 @@
 import type { BudgetAccount } from "../../core/hook.js";
+import { cached } from "../../values/once.js";
 import type { RunningInvoke } from "../hook/running-invoke.js";
 import { reviveError } from "../stored-errors.js";
 import type { Trace, TraceInvoke } from "../trace.js";
@@ -8,11 +9,10 @@ import { placeholderModel } from "./placeholder-model.js";
 /** Numbers the budget pools of roots in order of appearance, so that a rerun of a program numbers them the same. */
 export class PoolNumbers {
   readonly #numbers = new WeakMap<BudgetAccount, number>();
-  #met = 0;
+  #count = 0;
 
   of(account: BudgetAccount): number {
-    if (!this.#numbers.has(account)) this.#numbers.set(account, this.#met++);
-    return this.#numbers.get(account) as number;
+    return cached(this.#numbers, account, () => this.#count++);
   }
 }
 

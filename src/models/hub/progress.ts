@@ -1,3 +1,5 @@
+import { isTerminal } from "../../values/terminal-text.js";
+
 export interface DownloadProgress {
   readonly repository: string;
   readonly file: string;
@@ -24,7 +26,7 @@ const formatTime = (seconds: number) => (seconds < 90 ? `${Math.ceil(seconds)} s
 
 /** Prints each file's name, then a progress bar on a terminal, or a line for every 10% on any other stream. */
 export function progressPrinter(stream: NodeJS.WriteStream): OnProgress {
-  const live = stream.isTTY && process.env.TERM !== "dumb";
+  const live = isTerminal(stream);
   let start: { time: number; bytes: number } | undefined;
   let lastStep = 0;
   return ({ repository, file, receivedBytes, totalBytes, done }) => {

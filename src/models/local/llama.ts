@@ -65,7 +65,7 @@ interface LlamaModule {
   getLlama(options: object): Promise<Llama>;
 }
 
-export interface Llama {
+interface Llama {
   readonly gpu: string | false;
   readonly cpuMathCores: number;
   readonly disposed: boolean;

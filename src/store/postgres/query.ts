@@ -7,9 +7,9 @@ export interface PostgresPool {
 }
 
 /** Statements give only text columns, which no type parser of the pool's changes. */
-export type TextRow = Readonly<Record<string, string | null>>;
+type TextRow = Readonly<Record<string, string | null>>;
 
-export const DEFAULT_RETRY_MS = 500;
+const DEFAULT_RETRY_MS = 500;
 const FIRST_PAUSE_MS = 10;
 const MAX_PAUSE_MS = 500;
 
@@ -29,7 +29,7 @@ function isUnreachable(error: unknown): boolean {
     : /connection|timeout/i.test(messageOf(error));
 }
 
-export interface SqlStatement {
+interface SqlStatement {
   readonly text: string;
   readonly values?: unknown[];
   /** For how long to try again after a passing failure. */

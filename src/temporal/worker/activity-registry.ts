@@ -1,3 +1,4 @@
+import { cached } from "../../values/once.js";
 import { reasonOf } from "../connection.js";
 import { type ActivityInput, type ActivityResult, budgetIdOf } from "../messages.js";
 import { BudgetClient } from "./budget-client.js";
@@ -31,8 +32,8 @@ export class ActivityRegistry {
       else activity.abandon(sdkContext.cancellationSignal.reason);
     });
     const budgetId = budgetIdOf(job);
-    const shared = this.#budgets.get(budgetId) ?? { budget: new BudgetClient(this.worker.client, job), users: 0 };
-    this.#budgets.set(budgetId, shared);
+    const newBudget = () => ({ budget: new BudgetClient(this.worker.client, job), users: 0 });
+    const shared = cached(this.#budgets, budgetId, newBudget);
     shared.users++;
     try {
       const running = activity.run(job.budget && shared.budget);

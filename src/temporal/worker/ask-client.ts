@@ -3,6 +3,7 @@ import type { ApprovalRequest } from "../../hooks/validation/approval.js";
 import { currentOptions, type Hook } from "../../index.js";
 import { UsageError } from "../../values/errors.js";
 import { inspectShort } from "../../values/inspect-short.js";
+import { cached } from "../../values/once.js";
 import { clip } from "../../values/text.js";
 import type { ApprovalAnswer } from "../messages.js";
 import type { PayloadWriter } from "../payloads.js";
@@ -53,9 +54,7 @@ export function approvalAsker({ requests, writer, redactor }: ApprovalContext) {
     const preview = () => redactor.redact(inspectShort(argument, PREVIEW_CHARS));
     const request = () => ({ ask: { id, name: clip(name, 200), preview: preview(), argument: argumentRef(argument) } });
     // Two hooks that ask about one call share its answer.
-    const asking =
-      answers.get(id) ?? (requests.run(id, { kind: "approval", request }, signal) as Promise<ApprovalAnswer>);
-    answers.set(id, asking);
-    return asking;
+    const ask = () => requests.run(id, { kind: "approval", request }, signal) as Promise<ApprovalAnswer>;
+    return cached(answers, id, ask);
   };
 }

@@ -1,5 +1,5 @@
 import { adoptTools } from "../../core/given-tools.js";
-import { checkOptions, type Options } from "../../core/options.js";
+import { checkOptions, INHERITED, type Options } from "../../core/options.js";
 import type { OnDivergence } from "../../journal/replay/cursor.js";
 import { UsageError } from "../../values/errors.js";
 import { isObject, isPlainObject } from "../../values/kinds.js";
@@ -30,20 +30,7 @@ export interface WorkerConfig {
   readonly onDivergence: OnDivergence;
 }
 
-const KEYS = [
-  "model",
-  "repl",
-  "protocol",
-  "hooks",
-  "scope",
-  "descriptions",
-  "retry",
-  "maxReturnFailures",
-  "byDepth",
-  "values",
-  "secrets",
-  "onDivergence",
-];
+const KEYS = [...INHERITED.filter((key) => key !== "signal"), "values", "secrets", "onDivergence"];
 const OWN_BUDGET = "each worker would have a pool of its own; give the job a budget, which holds across them";
 const OWN_JOURNAL = "every invoke has its journal in Temporal, and a client gets that with saveTrace";
 
