@@ -38,14 +38,14 @@ export interface Flags {
 }
 
 const numberIn =
-  (least: number, most: number, kind = "whole number") =>
+  (min: number, max: number, kind = "whole number") =>
   (text: string) => {
     const value = text.trim() === "" ? Number.NaN : Number(text);
-    if (value >= least && value <= most && (kind === "number" || Number.isInteger(value))) return value;
-    throw new InvalidArgumentError(`Give a ${kind} from ${least} to ${most}.`);
+    if (value >= min && value <= max && (kind === "number" || Number.isInteger(value))) return value;
+    throw new InvalidArgumentError(`Give a ${kind} from ${min} to ${max}.`);
   };
 
-export const countUpTo = (most: number): ((text: string) => number) => numberIn(1, most);
+export const countUpTo = (max: number): ((text: string) => number) => numberIn(1, max);
 
 function json(text: string): unknown {
   try {

@@ -12,7 +12,7 @@ import { evaluate, OutageError } from "./run.js";
 import { MAX_INSTANCES } from "./stream.js";
 import { STREAMS } from "./streams/index.js";
 
-interface Flags {
+interface ReuseFlags {
   model: string;
   baseUrl?: string[];
   only?: string;
@@ -39,9 +39,9 @@ const readFlags = () =>
       ),
     )
     .parse()
-    .opts<Flags>();
+    .opts<ReuseFlags>();
 
-function modelFor({ model: id, baseUrl: [first, ...others] = [] }: Flags): Model {
+function modelFor({ model: id, baseUrl: [first, ...others] = [] }: ReuseFlags): Model {
   const at = (baseUrl: string | undefined) => {
     const apiKey = (baseUrl && process.env.JAZ_API_KEY) || undefined;
     return model(id, { baseUrl, apiKey, stream: true, timeoutMs: TIMEOUT_MS, idleTimeoutMs: TIMEOUT_MS });
@@ -49,7 +49,7 @@ function modelFor({ model: id, baseUrl: [first, ...others] = [] }: Flags): Model
   return others.length > 0 ? pooled(at(first), ...others.map(at)) : at(first);
 }
 
-async function main(flags: Flags): Promise<number> {
+async function main(flags: ReuseFlags): Promise<number> {
   const streams = STREAMS.filter(({ name }) => name.includes(flags.only ?? ""));
   if (streams.length === 0) {
     throw new UsageError(`--only fits none of the streams: ${STREAMS.map(({ name }) => name).join(", ")}.`);

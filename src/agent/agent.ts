@@ -47,12 +47,12 @@ export interface AgentOptions<Input extends Schema = Schema, Returns extends Sch
   reuse?: boolean;
 }
 
-export interface TenantOption {
+export interface TenantOptions {
   /** Keeps this user's or customer's programs apart from all others. */
   tenant?: string;
 }
 
-export interface AgentCallOptions extends TenantOption, Pick<InvokeOptions, "signal" | "key"> {
+export interface AgentCallOptions extends TenantOptions, Pick<InvokeOptions, "signal" | "key"> {
   /** Added to the agent's hooks. They also see the learning and the trials that follow from this call. */
   hooks?: readonly Hook[];
   /** Added to the agent's scope. */
@@ -63,10 +63,10 @@ export interface Agent<Inputs = Record<string, unknown>, Result = unknown> {
   (inputs: Inputs, options?: AgentCallOptions): Promise<Result>;
   readonly stats: AgentStats;
   /** Oldest first. */
-  programs(options?: TenantOption): Promise<AgentProgram[]>;
+  programs(options?: TenantOptions): Promise<AgentProgram[]>;
   /** Lets a program serve, once it has passed its trials. It also brings back one that was retired. */
-  approve(id: string, options?: TenantOption): Promise<void>;
-  retire(id: string, options?: TenantOption): Promise<void>;
+  approve(id: string, options?: TenantOptions): Promise<void>;
+  retire(id: string, options?: TenantOptions): Promise<void>;
   /** Resolves once learning and trials are over and the counts are stored. It never rejects. */
   idle(): Promise<void>;
 }
@@ -135,7 +135,7 @@ export function agent<Input extends Schema = string, Returns extends Schema = st
   const { name, task, store, stats } = definition;
   const tenants = new AgentTenants(definition);
 
-  function tenantIn({ tenant = agentContext().tenant }: TenantOption): string | undefined {
+  function tenantIn({ tenant = agentContext().tenant }: TenantOptions): string | undefined {
     if (tenant !== undefined) storedId("programs", name, store, tenant, "tenant");
     return tenant;
   }
@@ -155,7 +155,7 @@ export function agent<Input extends Schema = string, Returns extends Schema = st
     ) as never;
   }
 
-  async function cacheFor(owner: string, given: TenantOption = {}) {
+  async function cacheFor(owner: string, given: TenantOptions = {}) {
     // An agent that is handed to another must not let that one approve programs, or read other tenants'.
     if (isCalledByAgent()) throw new PolicyError(`Agent code cannot call ${owner}; the host can offer it as a tool.`);
     checkKeys(owner, given, ["tenant"]);

@@ -1,2 +1,2 @@
-export { type Agent, type AgentCallOptions, type AgentOptions, agent, type TenantOption } from "./agent.js";
+export { type Agent, type AgentCallOptions, type AgentOptions, agent, type TenantOptions } from "./agent.js";
 export type { AgentProgram, AgentStats } from "./reports.js";

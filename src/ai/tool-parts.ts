@@ -129,8 +129,8 @@ export class ToolParts {
     return { type: "tool-output-error", toolCallId, errorText, ...BY_SERVER };
   }
 
-  #failAs(id: string, error: EventError, usual: string): UIMessageChunk {
-    return this.#fail(id, this.#report(error) ?? usual);
+  #failAs(id: string, error: EventError, defaultText: string): UIMessageChunk {
+    return this.#fail(id, this.#report(error) ?? defaultText);
   }
 
   /** Gives the text that the server has chosen for an error, if any. */

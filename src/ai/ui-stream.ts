@@ -53,7 +53,7 @@ function* failureChunks(error: Error, { onError = console.error }: UIStreamOptio
 }
 
 /** Whether the message still waits, so that the same answers may work later. */
-const isHeldUp = (error: Error) =>
+const leavesMessageOpen = (error: Error) =>
   /^(Store|ConversationBusy|Usage)Error$/.test(error.name) && !(error instanceof StaleAnswerError);
 
 async function* chunksOf(
@@ -75,7 +75,7 @@ async function* chunksOf(
       return yield { type: "finish", finishReason: "tool-calls" };
     }
     const failure = toError(error);
-    yield* parts.end(isHeldUp(failure) ? "undelivered" : "unknown");
+    yield* parts.end(leavesMessageOpen(failure) ? "undelivered" : "unknown");
     yield* failureChunks(failure, options);
   }
 }

@@ -1,8 +1,9 @@
 import { resolve } from "node:path";
 import type { Repl } from "../core/repl.js";
 import { checkNames } from "../core/variables.js";
+import { InputFileError, withFileName } from "../files/errors.js";
+import { quoted } from "../files/format.js";
 import { MB } from "../files/limits.js";
-import { InputFileError, quoted, withFileName } from "../files/parsed-input.js";
 import { UsageError } from "../values/errors.js";
 import { INPUT_RULES } from "../values/input-rules.js";
 import { isObject } from "../values/kinds.js";

@@ -4,7 +4,7 @@ import { basename, dirname, resolve } from "node:path";
 import stripJsonComments from "strip-json-comments";
 import type { Hook } from "../core/hook.js";
 import type { Repl } from "../core/repl.js";
-import { printable, quoted } from "../files/parsed-input.js";
+import { printable, quoted } from "../files/format.js";
 import { describeJsonError } from "../models/config-folder.js";
 import { swe } from "../tools/index.js";
 import { readConfig, type ServerSpec } from "../tools/mcp/config.js";

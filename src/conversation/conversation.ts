@@ -111,8 +111,8 @@ function checkText(what: string, text: unknown): asserts text is string {
  * await chat.send("Which region grew most?");
  * await chat.send("List its top customers", { returns: "string[]" });
  */
-export function conversation(inputs: object = {}, given: ConversationOptions = {}): Conversation {
-  return openConversation(inputs, given);
+export function conversation(inputs: object = {}, options: ConversationOptions = {}): Conversation {
+  return openConversation(inputs, options);
 }
 
 /** With `onNotes`, the code for `exec` is another agent's, so that function gets what the model would be told. */
@@ -157,7 +157,7 @@ export function openConversation(
     const { repl, byDepth } = withOptions(options, currentOptions);
     return byDepth?.[1]?.repl ?? repl;
   };
-  const goOn = (owner: string, answers: unknown, options: MessageOptions = {}) =>
+  const continueMessage = (owner: string, answers: unknown, options: MessageOptions = {}) =>
     streamRun(async () => {
       checkMessageOptions(owner, options, MESSAGE_OPTIONS);
       return session.answer(answers, options) as never;
@@ -174,8 +174,8 @@ export function openConversation(
       return session.send({ text: code, id: undefined, isCode: true }, options) as Promise<CodeResult>;
     },
     pending: async () => (await readRecord(address)).open?.pending.map(pendingCall) ?? [],
-    answer: (answers, options) => goOn("answer", answers, options),
-    resume: (options) => goOn("resume", {}, options),
+    answer: (answers, options) => continueMessage("answer", answers, options),
+    resume: (options) => continueMessage("resume", {}, options),
     messages: () => readMessages(address),
     close,
     delete: async () => session.delete(),

@@ -43,7 +43,7 @@ export class ConversationSession {
   /** The stored state that the REPL has. */
   #revision: string | undefined;
   /** The options of the message that this process left open. */
-  #left: { readonly id: string; readonly options: LiveOptions } | undefined;
+  #openMessage: { readonly id: string; readonly options: LiveOptions } | undefined;
   /** The lines that the store was to have when it failed. */
   #unwritten: readonly string[] | undefined;
   #isClosed = false;
@@ -80,7 +80,7 @@ export class ConversationSession {
         } finally {
           this.#unwritten = stored.failure && stored.lines;
           this.#revision = stored.record.state.revision;
-          if (!stored.record.open) this.#left = undefined;
+          if (!stored.record.open) this.#openMessage = undefined;
         }
       }),
     );
@@ -147,7 +147,12 @@ export class ConversationSession {
     begin?: () => void,
   ): Promise<unknown> {
     const progress = await progressOf(stored);
-    const options = optionsToResume(open, given, this.#left?.id === open.id ? this.#left.options : {}, progress);
+    const options = optionsToResume(
+      open,
+      given,
+      this.#openMessage?.id === open.id ? this.#openMessage.options : {},
+      progress,
+    );
     if (options.returns !== undefined) await compileSchema(options.returns, { name: "The message's returns" });
     begin?.();
     return this.#run(stored, options, progress !== undefined);
@@ -155,7 +160,7 @@ export class ConversationSession {
 
   #run(stored: StoredConversation, { inputs = {}, ...own }: LiveOptions, isResumed: boolean): Promise<unknown> {
     const { address, inputs: lasting, ...setup } = this.setup;
-    this.#left = { id: (stored.record.open as OpenMessage).id, options: { ...own, inputs, signal: undefined } };
+    this.#openMessage = { id: (stored.record.open as OpenMessage).id, options: { ...own, inputs, signal: undefined } };
     const byValue = Object.keys(inputs);
     return runMessage({
       ...setup,
@@ -170,7 +175,7 @@ export class ConversationSession {
 
   #free(): void {
     this.repl.close();
-    this.#left = this.#unwritten = undefined;
+    this.#openMessage = this.#unwritten = undefined;
   }
 
   close(): Promise<void> {

@@ -1,7 +1,7 @@
 import { createGunzip } from "node:zlib";
 import { readAll } from "../values/read-all.js";
+import { damaged } from "./errors.js";
 import type { SizeBudget } from "./limits.js";
-import { damaged } from "./parsed-input.js";
 
 /** `signature` has one character for each byte. */
 export const startsWith = (bytes: Buffer, signature: string): boolean =>

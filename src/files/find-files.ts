@@ -3,7 +3,8 @@ import { opendir, stat } from "node:fs/promises";
 import { join, resolve, sep } from "node:path";
 import picomatch from "picomatch";
 import { formatCount } from "../values/text.js";
-import { InputFileError, plural, quoted } from "./parsed-input.js";
+import { InputFileError } from "./errors.js";
+import { plural, quoted } from "./format.js";
 
 const MAX_FILES = 2_000;
 /** How many files and folders are looked at, matching or not. */

@@ -1,7 +1,9 @@
 import { yieldIfBusy } from "../core/yield-if-busy.js";
 import { messageOf } from "../values/errors.js";
 import { faultPosition } from "../values/json-error-position.js";
-import { InputFileError, type ParsedInput, plural, quoted } from "./parsed-input.js";
+import { InputFileError } from "./errors.js";
+import { plural, quoted } from "./format.js";
+import type { ParsedInput } from "./parsed-input.js";
 
 const SLICE_CHARS = 16_384;
 /** A whole number token that has 16 digits before any point, or an exponent of three. */

@@ -1,5 +1,5 @@
 import { formatCount } from "../values/text.js";
-import { InputFileError } from "./parsed-input.js";
+import { InputFileError } from "./errors.js";
 
 export const MB = 2 ** 20;
 export const LIMITS = { bytes: 50 * MB, rows: 2_000_000, cells: 10_000_000 };

@@ -1,7 +1,8 @@
 import { setRuntimeNote } from "../values/describe.js";
 import { isObject } from "../values/kinds.js";
 import { cached } from "../values/once.js";
-import { type ParsedInput, plural, printable, quoted } from "./parsed-input.js";
+import { plural, printable, quoted } from "./format.js";
+import type { ParsedInput } from "./parsed-input.js";
 
 const MAX_NOTES = 20;
 const MAX_CONTENTS_CHARS = 6_000;

@@ -1,6 +1,6 @@
+import { damaged, InputFileError } from "./errors.js";
 import { type ReadContext, SizeBudget } from "./limits.js";
 import type { ParseJob, ParseOutcome, TableSource } from "./parse-job.js";
-import { damaged, InputFileError } from "./parsed-input.js";
 import { batchesOf, type ParsedTable } from "./table/records.js";
 
 async function parse(source: TableSource, context: ReadContext): Promise<[name: string, ParsedTable][]> {

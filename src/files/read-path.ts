@@ -1,9 +1,11 @@
 import { stat } from "node:fs/promises";
 import { join } from "node:path";
+import { withFileName } from "./errors.js";
 import { findFiles } from "./find-files.js";
+import { printable } from "./format.js";
 import { type ReadContext, SizeBudget } from "./limits.js";
 import { attachNotes, combine, firstNotes } from "./notes.js";
-import { type ParsedInput, printable, withFileName } from "./parsed-input.js";
+import type { ParsedInput } from "./parsed-input.js";
 import { readFile } from "./read-file.js";
 import { standardLabel } from "./text.js";
 

@@ -1,7 +1,8 @@
 import { isAscii, isUtf8 } from "node:buffer";
 import { getBOMEncoding, normalizeEncoding, TextDecoder } from "@exodus/bytes/encoding.js";
 import { UsageError } from "../values/errors.js";
-import { InputFileError, quoted } from "./parsed-input.js";
+import { InputFileError } from "./errors.js";
+import { quoted } from "./format.js";
 
 export const nameTheEncoding = (example: string): string =>
   `name its encoding, such as ${example}, with --encoding or the encoding option`;

@@ -3,9 +3,10 @@ import { once } from "node:events";
 import { availableParallelism } from "node:os";
 import { MessageChannel, type MessagePort, receiveMessageOnPort, Worker } from "node:worker_threads";
 import { IS_BUNDLED, warnOfBundle } from "../values/bundling.js";
+import { InputFileError } from "./errors.js";
 import type { ReadContext } from "./limits.js";
 import type { ParseJob, ParseOutcome, TableSource } from "./parse-job.js";
-import { InputFileError, type ParsedInput } from "./parsed-input.js";
+import type { ParsedInput } from "./parsed-input.js";
 import { type RowBatch, toRecords } from "./table/records.js";
 
 export interface ThreadLimits {

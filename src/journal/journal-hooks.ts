@@ -21,15 +21,15 @@ export interface ReplayOptions extends ResumeOptions {
 }
 
 /** Writes every run that it covers to a new journal. It never overwrites one. */
-export function record(path: JournalLocation): Hook {
-  const { name, awaitsWrites, storage } = resolveJournal("record", path);
+export function record(location: JournalLocation): Hook {
+  const { name, awaitsWrites, storage } = resolveJournal("record", location);
   const rules = { name, awaitsWrites, onDivergence: "throw", resuming: false, liveTools: false } as const;
   return journalHook("record", writingSession(storage({ fresh: true }), rules), rules);
 }
 
 /** Starts a journal or continues one. No recorded model call or tool call is made again, unless a run goes `"live"`. */
-export function resume(path: JournalLocation, options: ResumeOptions = {}): Hook {
-  const { name, awaitsWrites, storage } = resolveJournal("resume", path);
+export function resume(location: JournalLocation, options: ResumeOptions = {}): Hook {
+  const { name, awaitsWrites, storage } = resolveJournal("resume", location);
   checkKeys("resume", options, ["onDivergence"]);
   const rules = {
     name,
@@ -43,8 +43,8 @@ export function resume(path: JournalLocation, options: ResumeOptions = {}): Hook
 }
 
 /** Reruns with the replies and tool results of a journal or an ATIF file. Needs no model, and writes nothing. */
-export function replay(path: JournalLocation, options: ReplayOptions = {}): Hook {
-  const journal = resolveJournal("replay", path);
+export function replay(location: JournalLocation, options: ReplayOptions = {}): Hook {
+  const journal = resolveJournal("replay", location);
   checkKeys("replay", options, ["onDivergence", "tools"]);
   const { tools = "recorded" } = options;
   if (tools !== "recorded" && tools !== "live") throw new UsageError(`replay's tools must be "recorded" or "live".`);

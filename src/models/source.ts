@@ -77,9 +77,9 @@ export function namedSource(id: string, options: ModelOptions): ModelSource {
         `${id} needs an API key; set ${keyVariables[0]}${others} or pass apiKey to model().`,
       );
     }
-    const keyPlace = stored ? `the key for ${keyName} in ${credentialsPath()}` : (variable ?? login);
-    const keyAdvice = keyPlace ? `check ${keyPlace}` : KEY_ADVICE;
-    return { key, keySource: keyPlace, keyAdvice, load: () => load(key) };
+    const keySource = stored ? `the key for ${keyName} in ${credentialsPath()}` : (variable ?? login);
+    const keyAdvice = keySource ? `check ${keySource}` : KEY_ADVICE;
+    return { key, keySource, keyAdvice, load: () => load(key) };
   };
   return { id, provider, name, baseUrl: baseURL, keyName, reported: context.reported, access };
 }

@@ -11,9 +11,9 @@ export type SdkClient = InstanceType<typeof Sdk.Client>;
 const PEER_PACKAGES = ["client", "envconfig", "worker", "workflow", "activity"].map((name) => `@temporalio/${name}`);
 /** The gRPC codes worth retrying: unknown, deadline, exhausted, aborted, internal and unavailable. */
 const TRANSIENT_CODES = [2, 4, 8, 10, 13, 14];
-const CANCELLED = 1;
+const GRPC_CANCELLED = 1;
 /** The gRPC codes of a query that no worker took: cancelled, deadline exceeded, or refused for lack of a poller. */
-const UNANSWERED_CODES = [CANCELLED, 4, 9];
+const UNANSWERED_CODES = [GRPC_CANCELLED, 4, 9];
 const MAX_RETRY_DELAY_MS = 5_000;
 
 export const loadPeer = <T>(loading: Promise<T>): Promise<T> =>
@@ -53,7 +53,7 @@ type GrpcInterceptor<Options, Call, Made> = (options: Options, nextCall: (option
 function tolerateClose<Options, Call, Made>(retrying: GrpcInterceptor<Options, Call, Made>): typeof retrying {
   const cancelled = {
     start(metadata: unknown, listener: { onReceiveStatus(status: object): void }) {
-      listener.onReceiveStatus({ code: CANCELLED, details: "The connection is closed", metadata });
+      listener.onReceiveStatus({ code: GRPC_CANCELLED, details: "The connection is closed", metadata });
     },
     sendMessage() {},
     halfClose() {},
@@ -98,7 +98,7 @@ export function connectionError(address: string, cause: unknown): ClusterError {
   return new ClusterError(`Temporal at ${address} cannot be used: ${reasonOf(cause)}. ${fix}`, { cause });
 }
 
-function statusOf(error: unknown): { code: number; details?: string } | undefined {
+function grpcStatusOf(error: unknown): { code: number; details?: string } | undefined {
   for (let cause = error, depth = 0; cause instanceof Error && depth < 4; cause = cause.cause, depth++) {
     if ("code" in cause && typeof cause.code === "number") return cause as { code: number };
   }
@@ -107,9 +107,9 @@ function statusOf(error: unknown): { code: number; details?: string } | undefine
 
 /** The server's error message, which the SDK's own message can hide. */
 export const reasonOf = (error: unknown): string =>
-  (statusOf(error)?.details || messageOf(error)).replace(/\.\s*$/, "");
+  (grpcStatusOf(error)?.details || messageOf(error)).replace(/\.\s*$/, "");
 
-export const isUnanswered = (error: unknown): boolean => UNANSWERED_CODES.includes(statusOf(error)?.code ?? 0);
+export const isUnanswered = (error: unknown): boolean => UNANSWERED_CODES.includes(grpcStatusOf(error)?.code ?? 0);
 
 /** Recognises Temporal's errors by name, so that this file loads without Temporal's packages. */
 export const hasErrorName = (error: unknown, name: string): error is Error =>
@@ -136,7 +136,7 @@ export async function retryTransient<T>(client: SdkClient, signal: AbortSignal, 
       return await client.withAbortSignal(own.signal, call);
     } catch (error) {
       signal.throwIfAborted();
-      if (!TRANSIENT_CODES.includes(statusOf(error)?.code ?? 0)) throw error;
+      if (!TRANSIENT_CODES.includes(grpcStatusOf(error)?.code ?? 0)) throw error;
     } finally {
       signal.removeEventListener("abort", stop);
     }

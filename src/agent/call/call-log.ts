@@ -5,7 +5,7 @@ import { isAgentMade } from "../../values/agent-code.js";
 import { inspectShort } from "../../values/inspect-short.js";
 import { holdsAny } from "../../values/plain-data.js";
 import type { PropertyFilter } from "../../values/preview-context.js";
-import { type DataShape, outcomePath, type ProgramVocabulary, shaping } from "../data/shape.js";
+import { type DataShape, outcomePath, type ProgramVocabulary, shapeWalk } from "../data/shape.js";
 import { type DataWalk, MAX_VALUES } from "../data/slices.js";
 import { DataTooLargeError, digestOfData, identityOf, snapshot } from "../data/snapshot.js";
 import type { HostCallOutcome, HostCallRequest } from "./intercept.js";
@@ -44,7 +44,7 @@ export function callSummary(call: HostCall, hides: PropertyFilter | undefined): 
 }
 
 /** An error has a shape too, so that a program which passes over a failure is stopped by one that it has not met. */
-export function shapingOutcomes(
+export function outcomesShapeWalk(
   name: string,
   results: readonly FinalResult[],
   vocabulary: ProgramVocabulary,
@@ -52,7 +52,7 @@ export function shapingOutcomes(
   const values = results.map((result) =>
     result.kind === "return" ? result.value : { name: result.error.name, message: result.error.message },
   );
-  return shaping(outcomePath(name, results[0]?.kind ?? "return"), values, vocabulary);
+  return shapeWalk(outcomePath(name, results[0]?.kind ?? "return"), values, vocabulary);
 }
 
 /** The outcome with a result of its own, since code may change what it is given. */

@@ -5,7 +5,7 @@ import { isReadOnce } from "../data/objects.js";
 import { ScopeState } from "../data/scope-state.js";
 import { mergeShapes } from "../data/shape.js";
 import { inSlices } from "../data/slices.js";
-import { copying, DataTooLargeError } from "../data/snapshot.js";
+import { copyWalk, DataTooLargeError } from "../data/snapshot.js";
 import { type AgentDefinition, taskFor, warnOfNoReuse } from "../definition.js";
 import type { CallSample } from "../learning/sample.js";
 import type { TenantPrograms } from "../tenants.js";
@@ -23,7 +23,7 @@ async function copiesOf(data: CallData, run: LiveRun, state: ScopeState): Promis
   const changed = state.changeIn(run.modelCode);
   const reason = run.log.noReuseReason ?? (changed && `${changed} in its scope changed during it`);
   const tooLarge = (error: unknown) => (error instanceof DataTooLargeError ? error.message : "its data cannot be read");
-  return reason || inSlices(copying(data)).catch(tooLarge);
+  return reason || inSlices(copyWalk(data)).catch(tooLarge);
 }
 
 export async function callAgent(

@@ -18,10 +18,10 @@ interface ProgramChoice {
 
 const servedSources = new WeakMap<StoredProgram, string>();
 
-function replyOf(program: StoredProgram, met: DataShape, given: GivenData): ModelReply {
+function replyOf(program: StoredProgram, seen: DataShape, given: GivenData): ModelReply {
   const { id, source, branches, vocabulary } = program;
   const served = cached(servedSources, program, () => servedProgram(source, branches));
-  const expected: ExpectedOutcomes = { shape: outcomesIn(met), vocabulary };
+  const expected: ExpectedOutcomes = { shape: outcomesIn(seen), vocabulary };
   const state = Object.keys(expected.shape).length > 0 ? JSON.stringify(expected) : undefined;
   return { text: servingCode(served, Object.keys(given.inputs)), program: { id, state } };
 }
@@ -37,10 +37,10 @@ export async function chooseProgram(
     (program) => isCandidate(program) && program.evidence.runs < 2 * agent.confirmations,
   );
   for (const program of programs.filter((one) => mayServe(one, agent)).reverse()) {
-    const [shape, met] = [await givenShapeOf(given, program.vocabulary), cache.shapeOf(program)];
-    if (noveltyOf(shape, met)) continue;
+    const [shape, seen] = [await givenShapeOf(given, program.vocabulary), cache.shapeOf(program)];
+    if (noveltyOf(shape, seen)) continue;
     const isForModel = isTrialDue || Math.random() < agent.audit;
-    return { id: program.id, shape, reply: isForModel ? undefined : replyOf(program, met, given) };
+    return { id: program.id, shape, reply: isForModel ? undefined : replyOf(program, seen, given) };
   }
   return undefined;
 }

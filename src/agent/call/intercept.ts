@@ -38,13 +38,13 @@ export interface CallInterceptor {
   /** For a change that is no call and outlasts the run, such as "writes a file". It may give an error to refuse it. */
   onWrite(what: string): Error | undefined;
   /** For a change to the plain data that a call or a sub-invoke gave. */
-  onOtherWrite?(): void;
+  onResultWrite?(): void;
   /** May give the id that a call of an idempotent tool is to have. */
   onIdempotentCall?(event: HookEvent<"callEnter">): string | undefined;
 }
 
 const hooksOfOneRun = new WeakSet<Hook>();
-const ownFunctions = new WeakSet<object>();
+const uninterceptedFunctions = new WeakSet<object>();
 
 /** Marks a hook as made for one run, so that no learning inherits it. */
 export function forOneRun(hook: Hook): Hook {
@@ -56,7 +56,7 @@ export const isForOneRun = (hook: Hook): boolean => hooksOfOneRun.has(hook);
 
 /** Marks a function that we give a program, so that its calls are not taken for the agent's. */
 export function unintercepted<Fn extends object>(fn: Fn): Fn {
-  ownFunctions.add(fn);
+  uninterceptedFunctions.add(fn);
   return fn;
 }
 
@@ -129,7 +129,7 @@ export function interceptingHook(interceptor: CallInterceptor, state: ScopeState
   function access(event: HostAccessEvent, perform: () => unknown): unknown {
     const { kind, target, self, args = [] } = event;
     if (kind === "write") {
-      if (runData.has(target) && !state.mayHold(target)) return interceptor.onOtherWrite?.();
+      if (runData.has(target) && !state.mayHold(target)) return interceptor.onResultWrite?.();
       const error = interceptor.onWrite("changes an object itself, and not by a call");
       if (error) throw error;
       return perform();
@@ -170,7 +170,9 @@ export function interceptingHook(interceptor: CallInterceptor, state: ScopeState
     },
     callExit: (event) => void endCall(event),
     onHostAccess: (event) =>
-      isOwn(event) && !ownFunctions.has(event.target) ? { wrap: (perform) => access(event, perform) } : undefined,
+      isOwn(event) && !uninterceptedFunctions.has(event.target)
+        ? { wrap: (perform) => access(event, perform) }
+        : undefined,
     onFile(event) {
       const error = event.writes && isOwn(event) ? interceptor.onWrite("writes a file") : undefined;
       return error && { supply: { kind: "throw", error } };

@@ -11,8 +11,8 @@ import { type DataShape, mergeShapes, noveltyOf, type ProgramVocabulary } from "
 import { atOnce } from "../data/slices.js";
 import { endsWithin } from "../ends-within.js";
 import { UNTRIED } from "../programs/source.js";
-import { CallLog, callKey, shapingOutcomes } from "./call-log.js";
-import { Handover } from "./handover.js";
+import { CallLog, callKey, outcomesShapeWalk } from "./call-log.js";
+import { Fallback } from "./fallback.js";
 import { type CallInterceptor, forOneRun, type HostCallRequest, refused, unintercepted } from "./intercept.js";
 
 export interface TurnSummary {
@@ -52,7 +52,7 @@ export class LiveRun implements CallInterceptor {
   outcomeShape: DataShape = {};
   /** Whether a journal supplied any of it, so that it has been counted and learnt from before. */
   isReplayed = false;
-  readonly #handover = new Handover();
+  readonly #fallback = new Fallback();
   #turn = 0;
   #isProgramTurn = false;
   /** Why the program may do nothing more. It cannot get past this by catching the error. */
@@ -68,7 +68,7 @@ export class LiveRun implements CallInterceptor {
   ) {}
 
   get hasFallenBack(): boolean {
-    return this.#handover.notice !== undefined;
+    return this.#fallback.notice !== undefined;
   }
 
   #halt(why: string): Error {
@@ -82,21 +82,21 @@ export class LiveRun implements CallInterceptor {
     return undefined;
   }
 
-  onOtherWrite(): void {
-    this.#handover.areResultsChanged = true;
+  onResultWrite(): void {
+    this.#fallback.areResultsChanged = true;
   }
 
   onIdempotentCall({ name, argument, callId }: HookEvent<"callEnter">): string | undefined {
     if (!this.#isProgramTurn && !this.hasFallenBack) return undefined;
     const key = callKey({ name, args: [argument] });
-    return this.#isProgramTurn ? void this.#handover.noteCallId(key, callId) : this.#handover.takeCallId(key);
+    return this.#isProgramTurn ? void this.#fallback.noteCallId(key, callId) : this.#fallback.takeCallId(key);
   }
 
   onCall(request: HostCallRequest): ReturnType<CallInterceptor["onCall"]> {
     if (this.#isProgramTurn) return this.#stop ? refused(this.#stop) : this.#observeProgramCall(request);
     const isLogged = this.isSampled && !this.log.noReuseReason;
     const key = isLogged || this.hasFallenBack ? callKey(request) : undefined;
-    const repeat = this.#handover.takeRepeat(request, key);
+    const repeat = this.#fallback.takeRepeat(request, key);
     if (repeat) return repeat;
     if (!isLogged) return () => undefined;
     const call = this.log.begin(request, key, this.#turn);
@@ -110,26 +110,26 @@ export class LiveRun implements CallInterceptor {
     return (outcome) => {
       this.log.end(call, outcome);
       ended();
-      if (outcome && call.outcome) this.#handover.noteOriginal(call.outcome, outcome);
+      if (outcome && call.outcome) this.#fallback.noteOriginal(call.outcome, outcome);
       return outcome && this.#checkShape(call.name, outcome.result);
     };
   }
 
   #checkShape(name: string, result: FinalResult): Error | undefined {
     this.#expected ??= this.program?.state ? (JSON.parse(this.program.state) as ExpectedOutcomes) : NOTHING_EXPECTED;
-    const shape = atOnce(shapingOutcomes(name, [result], this.#expected.vocabulary));
+    const shape = atOnce(outcomesShapeWalk(name, [result], this.#expected.vocabulary));
     const novelty = noveltyOf(shape, this.#expected.shape);
     if (novelty) return this.#halt(`it has never met such an outcome: the ${novelty}`);
     this.outcomeShape = mergeShapes(this.outcomeShape, shape);
     return undefined;
   }
 
-  async #handOver(event: HookEvent<"queryEnter">): Promise<Effects<"queryEnter">> {
+  async #fallBack(event: HookEvent<"queryEnter">): Promise<Effects<"queryEnter">> {
     if (this.program) {
       await endsWithin(MAX_CALL_WAIT_MS, Promise.all(this.#programCalls));
-      this.#handover.begin(this.log.calls, this.hides);
+      this.#fallback.begin(this.log.calls, this.hides);
     }
-    const { notice } = this.#handover;
+    const { notice } = this.#fallback;
     if (notice === undefined) return {};
     event.markWording(notice);
     return { transcript: withNotice(event.transcript, notice) };
@@ -138,7 +138,7 @@ export class LiveRun implements CallInterceptor {
   #beginTurn(turn: number): Effects<"execEnter"> | undefined {
     this.#turn = turn;
     this.#isProgramTurn = turn === 0 && this.program !== undefined;
-    if (!this.#isProgramTurn) return void this.#handover.beginTurn();
+    if (!this.#isProgramTurn) return void this.#fallback.beginTurn();
     const untried = unintercepted(() => {
       throw this.#halt("it came to a branch that no trial has taken");
     });
@@ -154,7 +154,7 @@ export class LiveRun implements CallInterceptor {
 
   /** For the call's own invoke alone. */
   rootHook(): Hook {
-    const { persistence } = this.#handover;
+    const { persistence } = this.#fallback;
     let earlierTurns = 0;
     const isFirst = ({ side, turn }: HookEvent<"querySend" | "queryComplete">) => !side && turn + earlierTurns === 0;
     return {
@@ -163,7 +163,7 @@ export class LiveRun implements CallInterceptor {
         if (event.side) return undefined;
         earlierTurns = event.earlierTurns;
         this.isReplayed ||= earlierTurns > 0;
-        return earlierTurns + event.turn === 1 && event.attempt === 0 ? this.#handOver(event) : undefined;
+        return earlierTurns + event.turn === 1 && event.attempt === 0 ? this.#fallBack(event) : undefined;
       },
       querySend: (event) => (isFirst(event) ? { supply: this.offered } : undefined),
       queryComplete: (event) => {
@@ -176,7 +176,7 @@ export class LiveRun implements CallInterceptor {
       },
       onSave: (run) => {
         // A journal saves the agent before this hook is told of the next turn.
-        if (this.#isProgramTurn) this.#handover.begin(this.log.calls, this.hides);
+        if (this.#isProgramTurn) this.#fallback.begin(this.log.calls, this.hides);
         return persistence.onSave?.(run);
       },
       onRestore: persistence.onRestore,

@@ -129,7 +129,11 @@ function flatten(path: string, root: ShapeNode): DataShape | undefined {
 }
 
 /** The shape of some values that stand at one path, as a program with this vocabulary meets them. */
-export function* shaping(path: string, values: readonly unknown[], vocabulary: ProgramVocabulary): DataWalk<DataShape> {
+export function* shapeWalk(
+  path: string,
+  values: readonly unknown[],
+  vocabulary: ProgramVocabulary,
+): DataWalk<DataShape> {
   const [root, steps, literals] = [newNode(), new Map<string, string>(), literalKindsOf(vocabulary)];
   const tooLarge = { [path]: { kinds: [TOO_LARGE], count: 0 } };
   const unopened: [node: ShapeNode, container: object, depth: number, isInInstance: boolean][] = [];
@@ -164,7 +168,10 @@ export function* shaping(path: string, values: readonly unknown[], vocabulary: P
 
 const withoutKinds = (shape: DataShape, isDropped: (kind: string) => boolean): DataShape =>
   Object.fromEntries(
-    Object.entries(shape).map(([path, met]) => [path, { ...met, kinds: met.kinds.filter((kind) => !isDropped(kind)) }]),
+    Object.entries(shape).map(([path, seen]) => [
+      path,
+      { ...seen, kinds: seen.kinds.filter((kind) => !isDropped(kind)) },
+    ]),
   );
 
 /** The shape as if no single literal of the program had been met in it. */
@@ -196,11 +203,11 @@ function mergePath(a: PathShape | undefined, b: PathShape): PathShape {
 function withDictionaries(shape: DataShape, dictionaries: ReadonlySet<string>): DataShape {
   if (dictionaries.size === 0) return shape;
   const merged = new Map<string, PathShape>();
-  for (const [path, met] of Object.entries(shape)) {
+  for (const [path, seen] of Object.entries(shape)) {
     const general = path
       .split("/")
       .reduce((at, step) => `${at}/${dictionaries.has(at) && step !== ITEMS ? ANY_KEY : step}`);
-    merged.set(general, mergePath(merged.get(general), dictionaries.has(general) ? { ...met, required: [] } : met));
+    merged.set(general, mergePath(merged.get(general), dictionaries.has(general) ? { ...seen, required: [] } : seen));
   }
   return Object.fromEntries(merged);
 }
@@ -214,8 +221,8 @@ const dictionariesIn = (...shapes: DataShape[]) =>
 export function mergeShapes(a: DataShape, b: DataShape): DataShape {
   const known = dictionariesIn(a, b);
   const merged = new Map(Object.entries(withDictionaries(a, known)));
-  for (const [path, met] of Object.entries(withDictionaries(b, known))) {
-    if (merged.has(path) || merged.size < 2 * MAX_PATHS) merged.set(path, mergePath(merged.get(path), met));
+  for (const [path, seen] of Object.entries(withDictionaries(b, known))) {
+    if (merged.has(path) || merged.size < 2 * MAX_PATHS) merged.set(path, mergePath(merged.get(path), seen));
   }
   const keyCounts = new Map<string, number>();
   for (const path of merged.keys()) keyCounts.set(parentOf(path), (keyCounts.get(parentOf(path)) ?? 0) + 1);
@@ -229,22 +236,22 @@ export function mergeShapes(a: DataShape, b: DataShape): DataShape {
 const isWithin = (values: readonly string[] | undefined, known: readonly string[] | undefined) =>
   values !== undefined && known !== undefined && values.every((value) => known.includes(value));
 
-function noveltyAt(met: PathShape | undefined, { kinds, required, values, formats }: PathShape): string | undefined {
-  if (!met) return "is new";
-  const kind = kinds.find((one) => one === TOO_LARGE || !met.kinds.includes(one));
+function noveltyAt(seen: PathShape | undefined, { kinds, required, values, formats }: PathShape): string | undefined {
+  if (!seen) return "is new";
+  const kind = kinds.find((one) => one === TOO_LARGE || !seen.kinds.includes(one));
   if (kind) return `is ${kind}`;
-  const lacking = required && met.required?.find((key) => !required.includes(key));
+  const lacking = required && seen.required?.find((key) => !required.includes(key));
   if (lacking) return `has no ${lacking}`;
-  if ((met.values || met.kinds.includes(TABLE_KEY)) && !isWithin(values, met.values)) return "has a new value";
-  const areCategories = met.formats && (met.formats.length === 1 || met.count >= MIN_REPEATS * met.formats.length);
-  return areCategories && !isWithin(formats, met.formats) ? "has a new value" : undefined;
+  if ((seen.values || seen.kinds.includes(TABLE_KEY)) && !isWithin(values, seen.values)) return "has a new value";
+  const areCategories = seen.formats && (seen.formats.length === 1 || seen.count >= MIN_REPEATS * seen.formats.length);
+  return areCategories && !isWithin(formats, seen.formats) ? "has a new value" : undefined;
 }
 
 /** The first way in which `shape` goes beyond `met`, such as "inputs/invoice/discount is new". */
-export function noveltyOf(shape: DataShape, met: DataShape): string | undefined {
-  const dictionaries = dictionariesIn(met);
+export function noveltyOf(shape: DataShape, seen: DataShape): string | undefined {
+  const dictionaries = dictionariesIn(seen);
   for (const [path, here] of Object.entries(withDictionaries(shape, dictionaries))) {
-    const novelty = noveltyAt(Object.hasOwn(met, path) ? met[path] : undefined, here);
+    const novelty = noveltyAt(Object.hasOwn(seen, path) ? seen[path] : undefined, here);
     if (novelty) return `${path} ${novelty}`;
   }
   return undefined;

@@ -31,7 +31,7 @@ function copyOfLeaf(value: object): object {
 }
 
 /** A deep copy that later changes to the data do not reach. Throws a `DataTooLargeError`. */
-export function* copying<T>(
+export function* copyWalk<T>(
   root: T,
   { room = { values: MAX_VALUES }, convertText }: SnapshotOptions = {},
 ): DataWalk<T> {
@@ -63,7 +63,7 @@ export function* copying<T>(
   return copied;
 }
 
-export const snapshot = <T>(root: T, options?: SnapshotOptions): T => atOnce(copying(root, options));
+export const snapshot = <T>(root: T, options?: SnapshotOptions): T => atOnce(copyWalk(root, options));
 
 const identities = new WeakMap<object, number>();
 let identityCount = 0;
@@ -87,7 +87,7 @@ function textOfLeaf(value: unknown): string {
  * The same for equal data, whatever the order of its keys and the rounding errors in its numbers. Stored programs hold
  * such hashes, so it never changes. Throws a `DataTooLargeError`.
  */
-export function* digesting(root: unknown): DataWalk<string> {
+export function* digestWalk(root: unknown): DataWalk<string> {
   const [hash, queue] = [createHash("sha256"), [root]];
   let text = "";
   for (const [at, given] of queue.entries()) {
@@ -107,4 +107,4 @@ export function* digesting(root: unknown): DataWalk<string> {
   return hash.update(text).digest("hex").slice(0, 16);
 }
 
-export const digestOfData = (value: unknown): string => atOnce(digesting(value));
+export const digestOfData = (value: unknown): string => atOnce(digestWalk(value));

@@ -7,7 +7,7 @@ import { isCandidate, isLive, newCandidate, retired, type StoredProgram } from "
 import type { ProgramCache } from "../programs/program-cache.js";
 import { type EarlierProgram, learn } from "./learner.js";
 import { wordsOfProgram } from "./phrase-evidence.js";
-import { type HashedSample, shapeMetIn } from "./sample.js";
+import { type HashedSample, shapeSeenIn } from "./sample.js";
 
 interface LearningExample extends HashedSample {
   /** The programs that could not answer it. */
@@ -39,7 +39,7 @@ async function attempt(agent: AgentDefinition, { sample, inputs, answers, earlie
   }
   const taskText = [agent.task, schemas.input?.type, schemas.returns?.type].join("\n");
   const { vocabulary, phrases } = await wordsOfProgram(learnt.source, taskText, sample);
-  const shape = await shapeMetIn(sample, learnt.made, vocabulary);
+  const shape = await shapeSeenIn(sample, learnt.made, vocabulary);
   // One trial has one answer, so only the example can show that answers vary.
   const example = { inputs: [inputs], answers: agent.confirmations === 1 ? answers : {}, phrases };
   const candidate = newCandidate({ ...learnt, shape, vocabulary }, example);

@@ -4,7 +4,7 @@ import { callKey, copyOfOutcome } from "../call/call-log.js";
 import { fieldsOf } from "../data/objects.js";
 import { MAX_LITERAL_CHARS, type ProgramVocabulary } from "../data/shape.js";
 import { inSlices } from "../data/slices.js";
-import { copying, snapshot } from "../data/snapshot.js";
+import { copyWalk, snapshot } from "../data/snapshot.js";
 import { literalsIn, literalsOfProgram, wordsOf } from "../programs/literals.js";
 import type { PhraseEvidence } from "../programs/phrases.js";
 import type { StoredProgram } from "../programs/program.js";
@@ -82,7 +82,7 @@ async function withoutPhrases(sample: CallSample, phrases: readonly string[]): P
     const outcome = call.outcome && copyOfOutcome(call.outcome, (value) => snapshot(value, options));
     return { ...changed, key: callKey(changed), outcome };
   });
-  return { ...sample, calls, ...(await inSlices(copying({ inputs: sample.inputs, result: sample.result }, options))) };
+  return { ...sample, calls, ...(await inSlices(copyWalk({ inputs: sample.inputs, result: sample.result }, options))) };
 }
 
 /** Those of the phrases without which the program no longer agrees with the model. */

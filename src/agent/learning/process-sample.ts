@@ -2,7 +2,7 @@
 import { messageOf } from "../../values/errors.js";
 import { noveltyOf, withoutVocabulary } from "../data/shape.js";
 import { inSlices } from "../data/slices.js";
-import { digesting, digestOfData } from "../data/snapshot.js";
+import { digestOfData, digestWalk } from "../data/snapshot.js";
 import { type AgentDefinition, warnOfNoReuse } from "../definition.js";
 import { type AnswerHashes, answerHashesOf, leavesChoice } from "../programs/answers.js";
 import { afterCalls, mayLearn } from "../programs/backoff.js";
@@ -15,12 +15,12 @@ import {
   isLive,
   retired,
   type StoredProgram,
-  suspicionOn,
+  suspicionOf,
 } from "../programs/program.js";
 import type { ProgramCache } from "../programs/program-cache.js";
 import { addProgram } from "./add-program.js";
 import { weighPhrases } from "./phrase-evidence.js";
-import { type CallSample, type HashedSample, inputsDigestOf, shapeMetIn } from "./sample.js";
+import { type CallSample, type HashedSample, inputsDigestOf, shapeSeenIn } from "./sample.js";
 import { runTrial } from "./trial.js";
 
 /** What one trial has shown. */
@@ -37,14 +37,14 @@ async function answersOf(agent: AgentDefinition, { result, calls }: CallSample):
   const type = (await agent.schemas()).returns?.type;
   const hasChoice = type === undefined ? result !== undefined : leavesChoice(type);
   const whole = hasChoice ? result : [...new Set(calls.map(({ name, args }) => name + digestOfData(args)))].sort();
-  return answerHashesOf(await inSlices(digesting(whole)), result, type);
+  return answerHashesOf(await inSlices(digestWalk(whole)), result, type);
 }
 
 async function tryProgram(agent: AgentDefinition, program: StoredProgram, hashed: HashedSample): Promise<TrialResult> {
   const { sample, inputs, answers } = hashed;
   if (isCandidate(program) && program.evidence.inputs.includes(inputs)) return { apply: afterNoTrial };
   const verdict = await runTrial(program, sample);
-  const shape = await shapeMetIn(sample, verdict.made, program.vocabulary);
+  const shape = await shapeSeenIn(sample, verdict.made, program.vocabulary);
   // A program is never served data of a new shape, so it may go on with the old. Its own literals are no such excuse.
   const novelty = isCandidate(program) ? undefined : noveltyOf(withoutVocabulary(shape), program.shape);
   const hasFallenBack = sample.hasFallenBack && sample.programId === program.id;
@@ -118,7 +118,7 @@ export async function processSample(agent: AgentDefinition, cache: ProgramCache,
     .filter((program) => !isLive(program));
   for (const program of retiring) {
     cache.retiringIds.add(program.id);
-    const suspicion = results.get(program.id)?.hasAgreed && suspicionOn(program, agent);
+    const suspicion = results.get(program.id)?.hasAgreed && suspicionOf(program, agent);
     if (suspicion)
       agent.warn("JAZ_AGENT_SUSPECT", `retires its program ${program.id}, which agreed with the model. ${suspicion}`);
   }

@@ -3,12 +3,12 @@ import type { InvokeOptions } from "../../core/options.js";
 import type { FinalResult } from "../../core/repl.js";
 import { cached } from "../../values/once.js";
 import type { PropertyFilter } from "../../values/preview-context.js";
-import { type HostCall, shapingOutcomes } from "../call/call-log.js";
+import { type HostCall, outcomesShapeWalk } from "../call/call-log.js";
 import type { TurnSummary } from "../call/live-run.js";
 import type { NamedData, ScopeState } from "../data/scope-state.js";
-import { type DataShape, mergeShapes, type ProgramVocabulary, shaping } from "../data/shape.js";
+import { type DataShape, mergeShapes, type ProgramVocabulary, shapeWalk } from "../data/shape.js";
 import { inSlices } from "../data/slices.js";
-import { digesting } from "../data/snapshot.js";
+import { digestWalk } from "../data/snapshot.js";
 import type { AnswerHashes } from "../programs/answers.js";
 
 /** The data with which a call begins. */
@@ -48,12 +48,12 @@ export const givenShapeOf = async (
   { inputs, scopeState }: GivenData,
   vocabulary: ProgramVocabulary,
 ): Promise<DataShape> => ({
-  ...(await inSlices(shaping("inputs", [inputs], vocabulary))),
-  ...(await inSlices(shaping("scope", [scopeState.shown], vocabulary))),
+  ...(await inSlices(shapeWalk("inputs", [inputs], vocabulary))),
+  ...(await inSlices(shapeWalk("scope", [scopeState.shown], vocabulary))),
 });
 
 /** The shape of all that a program met in a trial in which it made these calls. */
-export async function shapeMetIn(
+export async function shapeSeenIn(
   sample: CallSample,
   made: readonly HostCall[],
   vocabulary: ProgramVocabulary,
@@ -65,7 +65,7 @@ export async function shapeMetIn(
   }
   let shape = await givenShapeOf(sample, vocabulary);
   for (const { name, results } of groups.values()) {
-    shape = mergeShapes(shape, await inSlices(shapingOutcomes(name, results, vocabulary)));
+    shape = mergeShapes(shape, await inSlices(outcomesShapeWalk(name, results, vocabulary)));
   }
   return shape;
 }
@@ -78,5 +78,5 @@ export function inputsDigestOf({ inputs, calls }: CallSample): Promise<string> {
   const reads = Object.keys(inputs).length === 0 ? calls : calls.filter(({ idempotentId }) => idempotentId);
   const distinct = new Map(reads.map((call) => [call.key, call]));
   const inOrder = [...distinct.keys()].sort().map((key) => distinct.get(key) as HostCall);
-  return inSlices(digesting([inputs, resultsOf(inOrder)]));
+  return inSlices(digestWalk([inputs, resultsOf(inOrder)]));
 }

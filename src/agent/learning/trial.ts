@@ -7,7 +7,7 @@ import { clip } from "../../values/text.js";
 import type { HostCall } from "../call/call-log.js";
 import { unintercepted } from "../call/intercept.js";
 import { inSlices } from "../data/slices.js";
-import { digesting } from "../data/snapshot.js";
+import { digestWalk } from "../data/snapshot.js";
 import { REPORT, trialCode } from "../programs/source.js";
 import { invokeInBackground } from "./background.js";
 import { RecordedCalls } from "./recorded-calls.js";
@@ -24,8 +24,8 @@ type TrialVerdict = { readonly made: readonly HostCall[] } & (
 );
 
 async function differenceOf(value: unknown, { result, hides }: CallSample): Promise<string | undefined> {
-  const own = await inSlices(digesting(value)).catch(() => "too large");
-  if (own === (await inSlices(digesting(result)))) return undefined;
+  const own = await inSlices(digestWalk(value)).catch(() => "too large");
+  if (own === (await inSlices(digestWalk(result)))) return undefined;
   return `It gave ${inspectShort(value, 300, hides)}, and the model ${inspectShort(result, 300, hides)}.`;
 }
 

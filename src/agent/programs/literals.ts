@@ -18,7 +18,7 @@ interface CodeLiterals {
 const SEARCHES = /^(includes|indexOf|match|matchAll|search|startsWith|endsWith|split|test|exec)$/;
 /** A longer literal, such as the task of a sub-invoke, is looked for in runs of this many words. */
 const PHRASE_WORDS = 4;
-const USUAL_NUMBERS = new Set([100, 1000]);
+const COMMON_NUMBERS = new Set([100, 1000]);
 
 export const wordsOf = (text: string): string[] => text.toLowerCase().match(/[\p{L}\p{N}]+/gu) ?? [];
 const withoutSyntax = (pattern: string) =>
@@ -78,7 +78,7 @@ export async function literalsIn(code: readonly string[]): Promise<CodeLiterals>
       /^[=!]==?$/.test(parent?.operator ?? "") || /SwitchCase|ArrayExpression/.test(parent?.type ?? "");
     if (typeof value === "number" && isCodeNumber(value) && isCompared) strings.add(String(value));
     if (node.regex) addPhrases(wordsOf(withoutSyntax(node.regex.pattern)));
-    else if (typeof value === "number" && !USUAL_NUMBERS.has(value)) addPhrases(runsOf(String(value)));
+    else if (typeof value === "number" && !COMMON_NUMBERS.has(value)) addPhrases(runsOf(String(value)));
     else if (typeof value === "string") addString(value, value.includes("|") || parent?.property?.name === "split");
   }
   for (const cell of code) {

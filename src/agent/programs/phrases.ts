@@ -17,7 +17,7 @@ export interface PhraseEvidence {
 }
 
 /** Why a program that agreed with the model in this many trials should still not be trusted. */
-export function suspicionOf(phrases: readonly PhraseEvidence[], trials: number): string | undefined {
+export function suspicionFromPhrases(phrases: readonly PhraseEvidence[], trials: number): string | undefined {
   // Text that every call has, such as a form's labels, cannot tell one answer from another.
   const varying = phrases.filter(({ inText }) => inText < trials);
   const keyword = varying.find(

@@ -3,7 +3,7 @@ import { plural } from "../../hooks/format.js";
 import { type DataShape, mergeShapes, noveltyOf, type ProgramVocabulary, withoutLiterals } from "../data/shape.js";
 import type { AgentProgram } from "../reports.js";
 import { type AnswerHashes, hasVaried, mergeAnswers, unvariedFields } from "./answers.js";
-import { type PhraseEvidence, suspicionOf } from "./phrases.js";
+import { type PhraseEvidence, suspicionFromPhrases } from "./phrases.js";
 
 /** What a program has shown in its trials. */
 interface Evidence {
@@ -73,8 +73,8 @@ export function newCandidate(
   const counts = { trials: 0, served: 0, fallbacks: 0 };
   const evidence = { ...example, runs: 0, misses: 0, extraChars: 0 };
   // The example confirms no branch and no literal: an input that has planted one would also be the one to meet it.
-  const met = { shape: withoutLiterals(shape), branches: [], vocabulary, evidence };
-  return { id, state: "candidate", source, createdAt: Date.now(), ...counts, ...met };
+  const seen = { shape: withoutLiterals(shape), branches: [], vocabulary, evidence };
+  return { id, state: "candidate", source, createdAt: Date.now(), ...counts, ...seen };
 }
 
 export const retired = (program: StoredProgram, reason: string): StoredProgram => ({
@@ -108,8 +108,8 @@ function doubtOf({ trials, evidence }: StoredProgram, { constantKeys }: Agreemen
 }
 
 /** Why a program that has agreed with the model is not to be trusted, unless a person has approved it. */
-export const suspicionOn = ({ isApproved, trials, evidence }: StoredProgram, { confirmations }: PromotionRules) =>
-  isApproved || trials < confirmations ? undefined : suspicionOf(evidence.phrases, trials);
+export const suspicionOf = ({ isApproved, trials, evidence }: StoredProgram, { confirmations }: PromotionRules) =>
+  isApproved || trials < confirmations ? undefined : suspicionFromPhrases(evidence.phrases, trials);
 
 function promoted(
   program: StoredProgram,
@@ -133,11 +133,11 @@ export const afterNoTrial = (program: StoredProgram): StoredProgram =>
 
 export function afterAgreement(program: StoredProgram, agreement: Agreement, rules: PromotionRules): StoredProgram {
   const { evidence } = program;
-  const metAt = evidence.inputs.indexOf(agreement.inputs);
-  const isNews =
+  const seenAt = evidence.inputs.indexOf(agreement.inputs);
+  const showsMore =
     noveltyOf(agreement.shape, program.shape) || agreement.branches.some((id) => !program.branches.includes(id));
   // Inputs that have been met may still show something new through their calls. The example's never do.
-  if (metAt === 0 || (metAt > 0 && !isNews)) return afterNoTrial(program);
+  if (seenAt === 0 || (seenAt > 0 && !showsMore)) return afterNoTrial(program);
   const tried: StoredProgram = {
     ...program,
     trials: program.trials + 1,
@@ -152,7 +152,7 @@ export function afterAgreement(program: StoredProgram, agreement: Agreement, rul
       extraChars: evidence.extraChars + agreement.extraChars,
     },
   };
-  const suspicion = suspicionOn(tried, rules);
+  const suspicion = suspicionOf(tried, rules);
   if (suspicion) return retired(tried, suspicion);
   return isCandidate(program) ? promoted(tried, agreement, rules) : tried;
 }

@@ -7,7 +7,7 @@ import type { Schema } from "../../values/schema.js";
 import { note } from "../report.js";
 import { requireJsonResult } from "../result.js";
 import type { CliRunner } from "../runner.js";
-import { consoleStore, lastConversation, markAsLatest } from "./stored-conversations.js";
+import { consoleStore, lastConversationId, markAsLatest } from "./stored-conversations.js";
 
 interface AgentPrompt {
   /** What every prompt is given, such as each `--input`. */
@@ -31,7 +31,7 @@ export class ConsoleAgent {
 
   /** Takes up the last conversation of this folder, if there is one, and returns its messages. */
   async continueLast(): Promise<ConversationMessage[]> {
-    const id = lastConversation();
+    const id = lastConversationId();
     if (id === undefined) note("No conversation was held in this folder yet, so this is a new one.");
     this.#id = id ?? this.#id;
     return this.#open().messages();

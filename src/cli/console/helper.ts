@@ -17,8 +17,8 @@ import type { CliRunner } from "../runner.js";
 import { redactKeys } from "../setup/keys.js";
 import { setup } from "../setup/wizard.js";
 import { canAsk, confirm, forReview } from "../terminal/questions.js";
-import { type ConsoleConversation, formatLatest } from "./conversation.js";
 import { HELPER_TASK, PACKAGE_ROOT, referenceText, settingsText } from "./helper-prompt.js";
+import { formatLatest, type PromptHistory } from "./prompt-history.js";
 import { readStatements } from "./statements.js";
 
 interface HelperReply {
@@ -46,7 +46,7 @@ export class ConsoleHelper {
 
   constructor(
     private readonly runner: CliRunner,
-    private readonly conversation: ConsoleConversation,
+    private readonly prompts: PromptHistory,
     private readonly run: (code: string, signal: AbortSignal) => Promise<void>,
   ) {}
 
@@ -100,7 +100,7 @@ export class ConsoleHelper {
       task: HELPER_TASK,
       reference: await referenceText(),
       settings: settingsText(this.runner),
-      conversation: this.conversation.transcript() || "(none)",
+      conversation: this.prompts.transcript() || "(none)",
       earlierHelp: formatLatest(this.history, MAX_TRANSCRIPT_CHARS, entryText) || "(none)",
       request: redactKeys(request),
     };

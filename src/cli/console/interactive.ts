@@ -78,7 +78,7 @@ export async function runConsole(flags: Flags): Promise<number> {
   else if (runner.choice) note(`The model is ${runner.choice.id}.`);
   if (!flags.replay) await prepareModel(runner.choice?.id, controller.signal).catch(showError);
   runner.meter.takeRecent();
-  if (session.conversation.entries.length > 0) note(`Going on from:\n${session.conversation.transcript(RECAP_CHARS)}`);
+  if (session.prompts.entries.length > 0) note(`Going on from:\n${session.prompts.transcript(RECAP_CHARS)}`);
   process.stderr.write(`\n${SYNTAX_HELP} Type .help for more, Ctrl-D to leave.\n\n`);
 
   await runEditor({

@@ -1,4 +1,4 @@
-import { quoted } from "../../files/parsed-input.js";
+import { quoted } from "../../files/format.js";
 import { currentOptions } from "../../index.js";
 import { sandboxRepl } from "../../repl/sandbox-repl.js";
 import { messageOf, UsageError } from "../../values/errors.js";
@@ -9,23 +9,23 @@ import { assertNoKeys, invokePrompt } from "../invoke-prompt.js";
 import type { CliRunner } from "../runner.js";
 import { CONVERSATION_NAME, variableNameFor } from "../variable-names.js";
 import type { ConsoleAgent } from "./agent.js";
-import type { ConsoleConversation } from "./conversation.js";
 import { type EvalContext, evaluate } from "./evaluate.js";
 import type { NamedTypes } from "./named-types.js";
+import type { PromptHistory } from "./prompt-history.js";
 import type { PromptStatement } from "./statements.js";
 import { parseCode } from "./syntax.js";
 
 export interface ConsoleContext extends EvalContext {
   readonly runner: CliRunner;
   readonly types: NamedTypes;
-  readonly conversation: ConsoleConversation;
+  readonly prompts: PromptHistory;
   /** Absent if each prompt is an invoke of its own. */
   readonly agent: ConsoleAgent | undefined;
 }
 
 /** Runs a `>` or `<-` line and adds it to the conversation, whether it succeeds or fails. */
 export async function runPrompt(context: ConsoleContext, statement: PromptStatement, signal: AbortSignal) {
-  const { runner, conversation } = context;
+  const { runner, prompts } = context;
   const { text: prompt, target, type, line } = statement;
   const returns = type === undefined ? runner.flags.returns : await schemaFor(context, type, line);
   const { task, inputs } = await interpolate(context, statement);
@@ -34,23 +34,23 @@ export async function runPrompt(context: ConsoleContext, statement: PromptStatem
     const asking = ask(context, task, inputs, { json: runner.flags.json && !target, returns });
     // The next prompt can be typed while a cancelled one is still being stored.
     const result = await untilAborted(asking, signal);
-    conversation.add({ prompt, inputs, target, result });
+    prompts.add({ prompt, inputs, target, result });
     return { result };
   } catch (error) {
-    conversation.add({ prompt, inputs, target, error: signal.aborted ? signal.reason : error });
+    prompts.add({ prompt, inputs, target, error: signal.aborted ? signal.reason : error });
     throw error;
   }
 }
 
 /** Sends a prompt to the agent if there is one, and otherwise to a new invoke. */
 export function ask(
-  { runner, conversation, agent }: Pick<ConsoleContext, "runner" | "conversation" | "agent">,
+  { runner, prompts, agent }: Pick<ConsoleContext, "runner" | "prompts" | "agent">,
   task: string,
   inputs: Readonly<Record<string, unknown>>,
   options: { json: boolean | undefined; returns: Schema | undefined },
 ): Promise<unknown> {
-  const history = conversation.entries.length > 0 && {
-    [CONVERSATION_NAME]: agent ? conversation.asBriefInput() : conversation.asInput(),
+  const history = prompts.entries.length > 0 && {
+    [CONVERSATION_NAME]: agent ? prompts.asInputWithoutTranscript() : prompts.asInput(),
   };
   if (!agent) return invokePrompt(task, { ...inputs, ...history }, options);
   const fromFlags = (is: boolean) =>

@@ -7,10 +7,10 @@ import type { CliRunner } from "../runner.js";
 import { CONVERSATION_NAME } from "../variable-names.js";
 import { ConsoleAgent } from "./agent.js";
 import { bindGetter, initialVariables } from "./bindings.js";
-import { ConsoleConversation } from "./conversation.js";
 import { evaluate, trailingExpression } from "./evaluate.js";
 import { ConsoleHelper } from "./helper.js";
 import { NamedTypes } from "./named-types.js";
+import { PromptHistory } from "./prompt-history.js";
 import { type ConsoleContext, runPrompt } from "./prompts.js";
 import { mayDeclare } from "./source-map.js";
 import { type CodeStatement, type ConsoleStatement, readStatements } from "./statements.js";
@@ -21,7 +21,7 @@ const DOC_COMMENT = /^\s*\/\*\*((?!\*\/).)*\*\/\s*$/s;
 /** The state of a console or a script: its variables, types and conversations. */
 export class ConsoleSession implements ConsoleContext {
   readonly types = new NamedTypes();
-  readonly conversation = new ConsoleConversation();
+  readonly prompts = new PromptHistory();
   readonly helper: ConsoleHelper;
   variables: Record<string, unknown> = {};
   agent: ConsoleAgent | undefined;
@@ -34,7 +34,7 @@ export class ConsoleSession implements ConsoleContext {
     readonly path: string,
     private readonly interactive: boolean,
   ) {
-    this.helper = new ConsoleHelper(runner, this.conversation, async (code, signal) => {
+    this.helper = new ConsoleHelper(runner, this.prompts, async (code, signal) => {
       for (const statement of await readStatements(code, false)) await this.run(statement, signal);
     });
   }
@@ -47,14 +47,14 @@ export class ConsoleSession implements ConsoleContext {
     const isFirst = !this.agent;
     await this.agent?.close();
     this.agent = converses ? new ConsoleAgent(this.runner) : undefined;
-    this.conversation.clear();
+    this.prompts.clear();
     // Otherwise --continue would bring back what was cleared.
     if (!isFirst) await this.agent?.markAsLatest();
-    if (continues && isFirst) this.conversation.addStored((await this.agent?.continueLast()) ?? []);
+    if (continues && isFirst) this.prompts.addStored((await this.agent?.continueLast()) ?? []);
     this.types.clear();
     this.helper.history = [];
     this.variables = await initialVariables(this.runner, this.path, () => this.#signal);
-    bindGetter(this.variables, CONVERSATION_NAME, () => this.conversation.entries);
+    bindGetter(this.variables, CONVERSATION_NAME, () => this.prompts.entries);
     bindGetter(this.variables, "helperHistory", () => this.helper.history);
     return this;
   }

@@ -20,7 +20,7 @@ const listedIn = ({ latest }: Record<string, unknown>): ListedConversation[] =>
   Array.isArray(latest) ? latest.filter((entry) => typeof entry?.id === "string") : [];
 
 /** The id of the latest conversation in this working directory. */
-export const lastConversation = (): string | undefined =>
+export const lastConversationId = (): string | undefined =>
   listedIn(readConfigFile(listPath())).find(({ folder }) => folder === process.cwd())?.id;
 
 /** Makes this the latest conversation, and deletes those that are then too old. */

@@ -105,8 +105,8 @@ async function checkFirstCall({ model, source, plan }: CheckTarget, report: Repo
   const started = performance.now();
   try {
     const result = await probe(model, plan.greeting);
-    const { key, keySource: keyPlace = key && "JAZ_API_KEY" } = source?.access() ?? {};
-    if (source) report("Key", ["ok", keyPlace ? `Accepted: ${keyPlace}.` : "The server needs none."]);
+    const { key, keySource = key && "JAZ_API_KEY" } = source?.access() ?? {};
+    if (source) report("Key", ["ok", keySource ? `Accepted: ${keySource}.` : "The server needs none."]);
     report("Model", findings.modelFinding(performance.now() - started, source && findListing(source).retires));
     report("Streaming", findings.streamingFinding(result));
     report("Usage", findings.usageFinding(result.reply));

@@ -1,6 +1,6 @@
 import { existsSync } from "node:fs";
 import { join } from "node:path";
-import { quoted } from "../../files/parsed-input.js";
+import { quoted } from "../../files/format.js";
 import { CONFIG_VERSION, configFolder, malformedFileError, readConfigFile } from "../../models/config-folder.js";
 import { checkModelOptions, type ModelOptions } from "../../models/options.js";
 import { EXAMPLE_ID } from "../../models/recommended.js";

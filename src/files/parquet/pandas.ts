@@ -1,6 +1,7 @@
 // What pandas keeps only in the footer: an index of evenly spaced integers, and the frequency of periods.
+
+import { quoted } from "../format.js";
 import { parseExactJson } from "../json.js";
-import { quoted } from "../parsed-input.js";
 import type { TableColumn } from "../table/records.js";
 
 interface RangeIndex {

@@ -1,6 +1,8 @@
 import { type FileMetaData, parquetMetadata, parquetSchema } from "hyparquet";
+import { damaged, InputFileError } from "../errors.js";
+import { quoted } from "../format.js";
 import { MB, type ReadContext } from "../limits.js";
-import { damaged, InputFileError, type ParsedInput, quoted } from "../parsed-input.js";
+import type { ParsedInput } from "../parsed-input.js";
 import { parseTableInThread, type ThreadLimits } from "../thread.js";
 import { measurePages } from "./pages.js";
 

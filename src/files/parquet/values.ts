@@ -1,8 +1,8 @@
 // Turns what the Parquet decoder gives into the values that the other formats give.
 import type { SchemaElement, SchemaTree } from "hyparquet";
 import { isListLike, isMapLike } from "hyparquet/src/schema.js";
+import { plural, quoted } from "../format.js";
 import { largeNumberNotes, parseExactJson } from "../json.js";
-import { plural, quoted } from "../parsed-input.js";
 import { clockText } from "../table/clock-text.js";
 import type { ArrowType } from "./arrow-schema.js";
 import { type CellConverter, variantValue } from "./variant.js";

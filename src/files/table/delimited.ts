@@ -1,12 +1,13 @@
+import { InputFileError } from "../errors.js";
+import { plural, quoted } from "../format.js";
 import type { ReadContext } from "../limits.js";
-import { InputFileError, plural, quoted } from "../parsed-input.js";
 import { findHeaderRow, hasClearHeader, headerNotes, nameColumns } from "./header.js";
 import { holdsNumbers } from "./numbers.js";
 import { usesQuoting } from "./quotes.js";
 import { type ParsedTable, spendOnTable } from "./records.js";
-import { type CsvRow, findDelimiter, isFilled, parseRows, sampleRows } from "./rows.js";
+import { findDelimiter, isFilled, parseRows, sampleRows, type TableRow } from "./rows.js";
 
-function checkWidths(header: CsvRow, body: readonly CsvRow[], notes: string[]): void {
+function checkWidths(header: TableRow, body: readonly TableRow[], notes: string[]): void {
   const width = header.cells.length;
   const long = body.find(({ cells }) => cells.findLastIndex(isFilled) >= width);
   if (long) {
@@ -25,7 +26,7 @@ function checkWidths(header: CsvRow, body: readonly CsvRow[], notes: string[]): 
  * Whether every row starts with a name that has no heading, as R's `write.table` writes it. A comma in each row may as
  * well be a decimal one, so without tabs the quotes that R puts around names are needed too.
  */
-function hasRowNames(header: CsvRow, body: readonly CsvRow[], isLikeR: boolean): boolean {
+function hasRowNames(header: TableRow, body: readonly TableRow[], isLikeR: boolean): boolean {
   const width = header.cells.length + 1;
   if (!isLikeR || !body.every(({ cells }) => cells.length === width)) return false;
   // A separator at the end of each row also makes it one cell longer.
@@ -34,7 +35,7 @@ function hasRowNames(header: CsvRow, body: readonly CsvRow[], isLikeR: boolean):
 }
 
 /** Adds empty headings up to the width of the widest row. */
-function widened(header: CsvRow, body: readonly CsvRow[]): CsvRow {
+function widened(header: TableRow, body: readonly TableRow[]): TableRow {
   const length = body.reduce((widest, { cells }) => Math.max(widest, cells.length), header.cells.length);
   return { ...header, cells: Array.from({ length }, (_, at) => header.cells[at] ?? "") };
 }

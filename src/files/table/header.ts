@@ -1,22 +1,22 @@
-import { plural, quoted } from "../parsed-input.js";
-import { type CsvRow, isFilled } from "./rows.js";
+import { plural, quoted } from "../format.js";
+import { isFilled, type TableRow } from "./rows.js";
 
 const MAX_TITLE_ROWS = 20;
 
-const countFilled = ({ cells }: CsvRow) => cells.filter(isFilled).length;
+const countFilled = ({ cells }: TableRow) => cells.filter(isFilled).length;
 
 /** Whether a row contains a number. Years do not count, since they are often column headings. */
-export const looksLikeData = ({ cells }: CsvRow): boolean =>
+export const looksLikeData = ({ cells }: TableRow): boolean =>
   cells.some((cell) => /^-?\d[\d.,]*$/.test(cell) && !/^(19|20)\d\d$/.test(cell));
 
 /** Counts the first rows that fill too few cells to be the header of the rows below. */
-function countNarrowRows(rows: readonly CsvRow[]): number {
+function countNarrowRows(rows: readonly TableRow[]): number {
   const filled = rows.map(countFilled);
   const median = filled.toSorted((a, b) => a - b)[Math.floor((filled.length - 1) / 2)] ?? 0;
   const top = rows.slice(0, MAX_TITLE_ROWS + 1);
 
   // The first column of a table with row labels often has no name.
-  const countHeadings = (row: CsvRow) =>
+  const countHeadings = (row: TableRow) =>
     countFilled(row) + (row.cells[0] === "" && isFilled(row.cells[1] ?? "") && median <= 2 ? 1 : 0);
   const first = top.findIndex((row) => countHeadings(row) > Math.max(1, median / 2));
   const afterGap = top.findIndex(
@@ -30,8 +30,8 @@ function countNarrowRows(rows: readonly CsvRow[]): number {
 }
 
 /** Whether a row and those right below it are a header with data, and not a few facts such as "Exported, today". */
-function startsTable([header, ...below]: readonly CsvRow[]): boolean {
-  const isLabelled = ({ cells }: CsvRow) => cells.find(isFilled)?.trim().endsWith(":");
+function startsTable([header, ...below]: readonly TableRow[]): boolean {
+  const isLabelled = ({ cells }: TableRow) => cells.find(isFilled)?.trim().endsWith(":");
   const [next, ...others] = below.filter((row) => countFilled(row) > 1 && !isLabelled(row));
   if (!header || !next || countFilled(header) < 2 || isLabelled(header)) return false;
   return others.length > 0 || (!next.afterBlank && (countFilled(header) > 2 || looksLikeData(next)));
@@ -41,7 +41,7 @@ function startsTable([header, ...below]: readonly CsvRow[]): boolean {
  * Counts the title rows above the header. If a narrow table stands above wider rows, the header is that table's, and
  * `wider` is the first of those rows.
  */
-export function findHeaderRow(rows: readonly CsvRow[], rules: number): { titles: number; wider?: CsvRow } {
+export function findHeaderRow(rows: readonly TableRow[], rules: number): { titles: number; wider?: TableRow } {
   const count = countNarrowRows(rows);
   if (rules === 1 || count === 0) return { titles: count };
   const narrow = rows.slice(0, count);
@@ -52,20 +52,20 @@ export function findHeaderRow(rows: readonly CsvRow[], rules: number): { titles:
 }
 
 /** Rows must not be skipped as titles if the row below them looks like data. */
-export const hasClearHeader = (rows: readonly CsvRow[], titles: number): boolean =>
-  titles === 0 || !looksLikeData(rows[titles] as CsvRow);
+export const hasClearHeader = (rows: readonly TableRow[], titles: number): boolean =>
+  titles === 0 || !looksLikeData(rows[titles] as TableRow);
 
-function isFooter({ cells, afterBlank }: CsvRow, header: CsvRow): boolean {
+function isFooter({ cells, afterBlank }: TableRow, header: TableRow): boolean {
   const [first = "", ...others] = cells.filter(isFilled);
   const alone = afterBlank && others.length === 0 && header.cells.filter(isFilled).length > 1;
   return alone || /^((grand|sub) ?)?(totals?|sum):?$/i.test(first.trim());
 }
 
 interface TableParts {
-  readonly titles: readonly CsvRow[];
-  readonly header: CsvRow;
-  readonly body: readonly CsvRow[];
-  readonly wider?: CsvRow;
+  readonly titles: readonly TableRow[];
+  readonly header: TableRow;
+  readonly body: readonly TableRow[];
+  readonly wider?: TableRow;
 }
 
 /** Notes on which rows were taken for data. `unit` is what the file's own program calls a line. */
@@ -90,7 +90,7 @@ export function headerNotes({ titles, header, body, wider }: TableParts, unit: "
 }
 
 /** Maps each column's index to a unique name. A column with neither a heading nor a value is left out. */
-export function nameColumns(header: CsvRow, body: readonly CsvRow[], notes: string[]): Map<number, string> {
+export function nameColumns(header: TableRow, body: readonly TableRow[], notes: string[]): Map<number, string> {
   const headings = header.cells.map((cell) => cell.trim());
   const used = new Set<number>();
   for (const { cells } of body)

@@ -1,5 +1,5 @@
 // Decides whether a column of text holds numbers.
-import { quoted } from "../parsed-input.js";
+import { quoted } from "../format.js";
 
 const MAX_DECIMALS = 20;
 

@@ -1,8 +1,8 @@
 // A TSV file is often written with no quoting. Then a quotation mark that starts a cell is text, and a parser that takes
 // it for quoting removes it, and swallows every cell and row up to the next one.
-import { plural } from "../parsed-input.js";
+import { plural } from "../format.js";
 import { findHeaderRow } from "./header.js";
-import { type CsvRow, isFilled, sampleRows } from "./rows.js";
+import { isFilled, sampleRows, type TableRow } from "./rows.js";
 
 /** From a quotation mark that starts a cell to the one that would close it, or to the end of the text. */
 interface QuotedSpan {
@@ -50,7 +50,7 @@ function surveyQuotes(text: string, delimiter: string): QuoteSurvey {
 const lineOf = (text: string, { start }: QuotedSpan) => text.slice(0, start).split("\n").length;
 
 /** Whether every line that the span touches, from the header on, is a whole row without quoting. */
-function coversWholeRows(text: string, span: QuotedSpan, header: CsvRow, delimiter: string): boolean {
+function coversWholeRows(text: string, span: QuotedSpan, header: TableRow, delimiter: string): boolean {
   // A first heading of two lines also starts above what looks like the header.
   if (span.start < header.offset && !span.content.includes(delimiter)) return false;
   const start = Math.max(header.offset, text.lastIndexOf("\n", span.start) + 1);

@@ -3,7 +3,7 @@ import { Parser } from "csv-parse";
 import { parse } from "csv-parse/sync";
 
 /** A non-blank row of a delimited file or a sheet. */
-export interface CsvRow {
+export interface TableRow {
   readonly cells: readonly string[];
   /** The index in the text at which the row starts. */
   readonly offset: number;
@@ -33,7 +33,7 @@ export const isFilled = (cell: string): boolean => cell.trim() !== "";
 
 /** Gives each record its place in the text. csv-parse is several times slower if it counts the lines. */
 class RowCollector {
-  readonly rows: CsvRow[] = [];
+  readonly rows: TableRow[] = [];
   private offset = 0;
   private afterBlank = false;
 
@@ -61,7 +61,7 @@ class RowCollector {
 }
 
 /** Parses the first few rows. Lines must end in "\n". */
-export function sampleRows(text: string, dialect: CsvDialect): CsvRow[] {
+export function sampleRows(text: string, dialect: CsvDialect): TableRow[] {
   const collector = new RowCollector(text, 1);
   for (const cells of parse(text.slice(0, 1_000_000), { ...OPTIONS, ...dialect, to: SAMPLE_ROWS * 4 })) {
     collector.add(cells);
@@ -85,9 +85,9 @@ function* chunksOf(bytes: Buffer): Generator<Buffer> {
 /** Parses from the header on. `checkCount` is told the number of rows so far, and throws to stop the parser. */
 export async function parseRows(
   text: string,
-  { header, ...dialect }: CsvDialect & { header: CsvRow | undefined },
+  { header, ...dialect }: CsvDialect & { header: TableRow | undefined },
   checkCount: (rows: number) => void,
-): Promise<{ rows: CsvRow[]; unclosedAt: number | undefined }> {
+): Promise<{ rows: TableRow[]; unclosedAt: number | undefined }> {
   const rest = text.slice(header?.offset);
   const collector = new RowCollector(rest, header?.line ?? 1);
   let isUnclosed = false;

@@ -3,8 +3,8 @@ import { basename } from "node:path/posix";
 import { fromBufferPromise } from "yauzl";
 import { readAll } from "../../values/read-all.js";
 import { formatCount } from "../../values/text.js";
+import { InputFileError } from "../errors.js";
 import { LIMITS, type SizeBudget } from "../limits.js";
-import { InputFileError } from "../parsed-input.js";
 
 interface SheetExtent {
   rows: number;

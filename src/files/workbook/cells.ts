@@ -1,7 +1,7 @@
 // The value of each cell, given its format and its formula.
 import type { Cell, Sheet } from "hucre/xlsx";
 import { cached } from "../../values/once.js";
-import { plural, quoted } from "../parsed-input.js";
+import { plural, quoted } from "../format.js";
 import { clockText } from "../table/clock-text.js";
 import { addressOf, storedNumbers, type WorkbookFacts } from "./archive.js";
 

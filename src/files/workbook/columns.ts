@@ -1,5 +1,5 @@
 // Gives each column of a sheet one type, where its text allows that.
-import { quoted } from "../parsed-input.js";
+import { quoted } from "../format.js";
 import { holdsNumbers } from "../table/numbers.js";
 import { isFilled } from "../table/rows.js";
 import { isoDate, NO_VALUE, type SheetValue } from "./cells.js";

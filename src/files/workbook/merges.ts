@@ -1,7 +1,7 @@
 // A merged range stores its value in its first cell only.
 import type { MergeRange } from "hucre/xlsx";
-import { plural } from "../parsed-input.js";
-import { type CsvRow, isFilled } from "../table/rows.js";
+import { plural } from "../format.js";
+import { isFilled, type TableRow } from "../table/rows.js";
 import { addressOf } from "./archive.js";
 import type { SheetValue } from "./cells.js";
 
@@ -57,7 +57,7 @@ export function fillMergedRows(
  * Joins a header of two rows, as in "2024 Q1", if a merged cell in the upper one groups headings in the lower.
  * Returns undefined if the rows are not such a pair.
  */
-export function joinHeadings(upper: CsvRow, lower: CsvRow, merges: readonly MergeRange[]): CsvRow | undefined {
+export function joinHeadings(upper: TableRow, lower: TableRow, merges: readonly MergeRange[]): TableRow | undefined {
   const under = ({ startCol, endCol }: MergeRange) => lower.cells.slice(startCol, endCol + 1);
   const groups = merges.filter(
     (merge) =>

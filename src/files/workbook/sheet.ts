@@ -1,10 +1,10 @@
 // Makes a table of one sheet, by the rules of a CSV file where they apply.
 import type { MergeRange, Sheet } from "hucre/xlsx";
+import { plural } from "../format.js";
 import type { ReadContext } from "../limits.js";
-import { plural } from "../parsed-input.js";
 import { findHeaderRow, hasClearHeader, headerNotes, looksLikeData, nameColumns } from "../table/header.js";
 import { type ParsedTable, spendOnTable } from "../table/records.js";
-import { type CsvRow, SAMPLE_ROWS } from "../table/rows.js";
+import { SAMPLE_ROWS, type TableRow } from "../table/rows.js";
 import { NO_VALUE, type SheetValue } from "./cells.js";
 import { columnValues, isEmpty } from "./columns.js";
 import { fillMergedRows, joinHeadings } from "./merges.js";
@@ -15,8 +15,8 @@ function textOf(value: SheetValue): string {
 }
 
 /** The rows that are not blank, as text. `line` is the number that the spreadsheet shows. */
-function filledRows(grid: readonly SheetValue[][]): CsvRow[] {
-  const rows: CsvRow[] = [];
+function filledRows(grid: readonly SheetValue[][]): TableRow[] {
+  const rows: TableRow[] = [];
   for (const [at, values] of grid.entries()) {
     const afterBlank = at > (rows.at(-1)?.line ?? 0);
     if (!values.every(isEmpty)) rows.push({ cells: values.map(textOf), line: at + 1, offset: 0, afterBlank });
@@ -25,9 +25,9 @@ function filledRows(grid: readonly SheetValue[][]): CsvRow[] {
 }
 
 /** A sheet need not be a table, and one that is not must not make the workbook unreadable. So it gets no header. */
-function findHeader(rows: readonly CsvRow[], merges: readonly MergeRange[], rules: number, notes: string[]) {
+function findHeader(rows: readonly TableRow[], merges: readonly MergeRange[], rules: number, notes: string[]) {
   const { titles: count, wider } = findHeaderRow(rows.slice(0, SAMPLE_ROWS), rules);
-  const header = rows[count] as CsvRow;
+  const header = rows[count] as TableRow;
   if (!hasClearHeader(rows, count)) {
     notes.push("has no clear header, so every row is data");
     return { titles: [], header: { ...header, line: 0, cells: header.cells.map(() => "") } };

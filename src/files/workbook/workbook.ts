@@ -1,7 +1,7 @@
 import { readXlsx } from "hucre/xlsx";
 import { startsWith } from "../bytes.js";
+import { damaged, InputFileError } from "../errors.js";
 import type { ReadContext } from "../limits.js";
-import { damaged, InputFileError } from "../parsed-input.js";
 import type { ParsedTable } from "../table/records.js";
 import { surveyWorkbook } from "./archive.js";
 import { hasPlaceholderResults, valuesOf } from "./cells.js";

@@ -33,10 +33,8 @@ export function usageBoundOf(model: Model, messages: readonly Message[], ceiling
  * What a call is taken to have used if its usage never becomes known. A model that takes no ceiling reserves its
  * longest reply, and charging all of that for one broken connection would empty most budgets.
  */
-export const assumedUsage = (demand: UsageBound): UsageBound =>
-  demand.model.exceedsCeiling
-    ? { ...demand, outputTokens: Math.min(demand.outputTokens, DEFAULT_OUTPUT_TOKENS) }
-    : demand;
+export const assumedUsage = (bound: UsageBound): UsageBound =>
+  bound.model.exceedsCeiling ? { ...bound, outputTokens: Math.min(bound.outputTokens, DEFAULT_OUTPUT_TOKENS) } : bound;
 
 export const withShortestReply = (bound: UsageBound): UsageBound => ({
   ...bound,

@@ -26,7 +26,7 @@ export interface LoggerOptions {
   /** Default: standard error, unless there is a `file`. */
   stream?: TextStream;
   /** The least serious entries to write. `"debug"` adds the prompts. Default: `"info"`. */
-  level?: (typeof LEVELS)[number];
+  level?: "debug" | "info" | "warn" | "error";
   /** Whether to log each message that the model is sent, once. Default: only at the level `"debug"`. */
   prompts?: boolean;
   /** The most characters shown of one block of code or output. Default: 4,000 on a stream, no limit in a file. */

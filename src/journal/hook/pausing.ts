@@ -20,14 +20,14 @@ export function saveBeforeTurn(
 ): Promise<void> | undefined {
   const { parent, tree, restored, recorded } = running;
   if (parent || !checkpoint) return undefined;
-  running.unwritten = undefined;
+  running.unwrittenCheckpoint = undefined;
   tree.hasCheckpoints = mayDefer || Boolean(base ?? restored);
   if (turn === restored?.turn) return undefined;
   tree.restoredTurn = undefined;
   if (base ?? restored) return checkpoint().then((saved) => recorder?.checkpoint(saved, base));
   if (!mayDefer || hasEnded(recorded?.turns[turn])) return undefined;
   return checkpoint().then((saved) => {
-    running.unwritten = saved;
+    running.unwrittenCheckpoint = saved;
   });
 }
 
@@ -67,8 +67,8 @@ export const pauseHandlers = (registry: InvokeRegistry): Pick<Hook, "callEnter" 
     if (!entry) return undefined;
     const root = rootOf(entry.running);
     return holdDeferred(entry.running, event, () => {
-      if (root.unwritten) registry.entryOf(root.entered)?.recorder?.checkpoint(root.unwritten);
-      root.unwritten = undefined;
+      if (root.unwrittenCheckpoint) registry.entryOf(root.entered)?.recorder?.checkpoint(root.unwrittenCheckpoint);
+      root.unwrittenCheckpoint = undefined;
       return entry.writer?.failure;
     });
   },

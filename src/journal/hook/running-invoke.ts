@@ -64,9 +64,9 @@ export interface RunningInvoke {
   /** The checkpoint from which it started. */
   restored?: Checkpoint;
   /** The latest checkpoint that the journal has. */
-  written?: Checkpoint;
+  writtenCheckpoint?: Checkpoint;
   /** The checkpoint of its running turn, which is written only if that turn pauses. */
-  unwritten?: Checkpoint;
+  unwrittenCheckpoint?: Checkpoint;
   /** Its latest turn, and the transcript at the start of that turn. */
   turn: number;
   transcript: readonly Message[];

@@ -48,7 +48,12 @@ export class RecordedCheckpoints {
       isOpen || identifyingKey(record) !== undefined ? hasSameTask(record, now) : !changeSince(record, now);
     if (!deltas || !(this.base || this.rules.onDivergence === "ignore" || isSameRun())) return undefined;
     const restored = deltas.reduce(applyDelta, this.base ?? NO_CHECKPOINT);
-    Object.assign(running, { restored, written: restored, turn: restored.turn, lastEndedTurn: restored.turn - 1 });
+    Object.assign(running, {
+      restored,
+      writtenCheckpoint: restored,
+      turn: restored.turn,
+      lastEndedTurn: restored.turn - 1,
+    });
     running.tree.waitingCalls = new WaitingCalls(record);
     if (isOpen) running.tree.restoredTurn = new RestoredTurn(record.turns[restored.turn]);
     return { restore: restored, callIdSeed: record.callIdSeed };

@@ -181,8 +181,8 @@ export class InvokeRecorder {
 
   /** The line also says that the invoke has no end yet, which is all that it means to an earlier release. */
   checkpoint(checkpoint: Checkpoint, base = NO_CHECKPOINT): void {
-    const delta = deltaOf(this.running.written ?? base, checkpoint);
-    this.running.written = checkpoint;
+    const delta = deltaOf(this.running.writtenCheckpoint ?? base, checkpoint);
+    this.running.writtenCheckpoint = checkpoint;
     this.#write({ type: "reopen", invoke: this.running.id, checkpoint: delta });
   }
 

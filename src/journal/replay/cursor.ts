@@ -36,7 +36,7 @@ export class ReplayCursor {
   /** Whether the invoke is resumed and nothing recorded depends on how it ended, so that it may now end differently. */
   mayRetry = false;
   /** Replays the clock and settlement order of the turn whose code is running. */
-  settlementReplayer: NondeterminismReplayer | undefined;
+  nondeterminismReplayer: NondeterminismReplayer | undefined;
   /** Present if a time or memory limit stopped that turn in the record. */
   stop: ReturnType<typeof recordedStop>;
   /** Runtime text that the invoke's code has seen so far, which the record may word differently. */
@@ -93,10 +93,10 @@ export class ReplayCursor {
     if (!running.recorded) return;
     // A turn whose code has ended cannot be forked inside that code. What it started late is simply added.
     if (inCode && turn <= running.lastEndedTurn) return;
-    this.#fork(running.recorded, { turn, settled: inCode ? (this.settlementReplayer?.position ?? 0) : undefined });
+    this.#fork(running.recorded, { turn, settled: inCode ? (this.nondeterminismReplayer?.position ?? 0) : undefined });
     for (const index of this.#turns.keys()) if (index >= turn + Number(inCode === true)) this.#turns.delete(index);
     this.#turns.get(turn)?.skipRemaining();
-    this.settlementReplayer?.stopReplaying();
+    this.nondeterminismReplayer?.stopReplaying();
     this.stop = undefined;
   }
 
@@ -105,7 +105,7 @@ export class ReplayCursor {
     const record = this.turn(index);
     if (!record) return false;
     if (hasEnded(record.turn) && !this.stop) return true;
-    return record.hasUnreplayed || this.settlementReplayer?.hasMore === true;
+    return record.hasUnreplayed || this.nondeterminismReplayer?.hasMore === true;
   }
 
   /** Whether a recorded child inherits `mayRetry`. */
@@ -188,14 +188,14 @@ export function startTurnReplay(cursor: ReplayCursor, index: number): TurnReplay
   const { recorded, tree } = cursor.running;
   const record = cursor.turn(index);
   const chance = record?.turn.chance;
-  cursor.settlementReplayer = cursor.stop = undefined;
+  cursor.nondeterminismReplayer = cursor.stop = undefined;
   if (!recorded || !record || !chance) return undefined;
   const { turn, stallTimeoutMs } = record;
   const stop = recordedStop(turn);
   const timedOut = stop?.error.name === "TimeLimitError";
   const options = { stallDetector: tree.stallDetector, stallTimeoutMs, fullyRecorded: hasEnded(turn), timedOut };
   const nondeterminism = new NondeterminismReplayer(chance, options);
-  cursor.settlementReplayer = nondeterminism;
+  cursor.nondeterminismReplayer = nondeterminism;
   cursor.stop = stop;
   // Without a step count, faster code may overshoot the recorded stop and await something that never settled. The
   // timeout is 1 ms shorter than the others, so that it fires first.

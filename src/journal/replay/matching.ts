@@ -205,10 +205,10 @@ export class FileCallMatcher {
   readonly #remaining = new MultiMap<TraceCall>();
   #writesLeft = 0;
 
-  constructor(uses: readonly TraceCall[]) {
-    for (const use of uses) {
-      this.#remaining.add(fileKey(use.name, use.argument), use);
-      if (use.file?.writes) this.#writesLeft++;
+  constructor(calls: readonly TraceCall[]) {
+    for (const call of calls) {
+      this.#remaining.add(fileKey(call.name, call.argument), call);
+      if (call.file?.writes) this.#writesLeft++;
     }
   }
 
@@ -223,11 +223,11 @@ export class FileCallMatcher {
 
   /** With `loosely`, the other arguments may differ. */
   take(access: FileAccess, loosely: boolean): TraceCall | undefined {
-    const use = this.#remaining.take(
+    const call = this.#remaining.take(
       find(this.#alike(access), ({ file }) => loosely || file?.digest === access.digest),
     );
-    if (use?.file?.writes) this.#writesLeft--;
-    return use;
+    if (call?.file?.writes) this.#writesLeft--;
+    return call;
   }
 
   #alike({ operation, path }: FileAccess): Iterable<TraceCall> {

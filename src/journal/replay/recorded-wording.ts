@@ -21,10 +21,10 @@ export function openingAsRecorded(
 ): PromptEffects {
   const key = identifyingKey(running.entered);
   // An invoke with no key was matched by its content, so any difference is one of wording.
-  const protocolOpening =
+  const isReworded =
     textOf(record.opening) !== textOf(now.messages) && (key === undefined || !changeSince(record, now));
-  if (protocolOpening) running.protocolOpening = written;
-  const messages = protocolOpening ? recordedOpening(record, written) : undefined;
+  if (isReworded) running.protocolOpening = written;
+  const messages = isReworded ? recordedOpening(record, written) : undefined;
   return { messages, callIdSeed: callIdSeedOf(running, record, messages ?? written) };
 }
 

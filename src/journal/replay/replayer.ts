@@ -255,7 +255,7 @@ export class TraceReplayer {
     if (recorded.turns[turn]?.observation !== undefined) {
       const what = `it was not reached, because the turn before ended ${describeInvoke(running)}.`;
       cursor.diverge(what, { turn: turn + 1 });
-    } else if (cursor.settlementReplayer?.stallCount && hasResult(recorded) && result.kind === "return") {
+    } else if (cursor.nondeterminismReplayer?.stallCount && hasResult(recorded) && result.kind === "return") {
       const [before, now] = [recorded.turns[turn]?.value?.preview ?? "", storeValue(result.value).preview];
       const what = "things could not settle in the recorded order, and the result has changed:";
       if (before !== now) cursor.diverge(what + difference(before, now), { turn: turn + 1 });

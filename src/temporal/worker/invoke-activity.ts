@@ -239,7 +239,7 @@ export class InvokeActivity {
       return;
     }
     // Reuse waits until the code is blocked, since it may yet request an earlier child with the original inputs.
-    const blocked = idleMs > MIN_IDLE_MS.beforeReuse && this.#waits.waitsOnlyForOrOnJournal(this.#requests.count);
+    const blocked = idleMs > MIN_IDLE_MS.beforeReuse && this.#waits.isBlockedOn(this.#requests.count);
     if (overdue || blocked) this.#reuseChildren();
     if (stuck) this.#requests.startHeldBack();
   }

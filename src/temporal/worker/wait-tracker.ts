@@ -18,7 +18,7 @@ export class WaitTracker {
   }
 
   /** Like `waitsOnlyFor`, but ignores the waits that the journal delays, since those wait for a request too. */
-  waitsOnlyForOrOnJournal(requestCount: number): boolean {
+  isBlockedOn(requestCount: number): boolean {
     return this.#areAllRequests(this.#allWaits().filter((wait) => !this.#deferred.has(wait)).length, requestCount);
   }
 

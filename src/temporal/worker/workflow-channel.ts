@@ -57,10 +57,10 @@ export class WorkflowChannel {
     const session: JournalSession = {
       leave,
       enter: async () => {
-        const sources = await enter();
-        this.#journalWriter = sources.writer;
-        this.lastTurn = sources.trace?.roots[0]?.turns.findLastIndex(({ reply }) => reply !== undefined) ?? -1;
-        return sources;
+        const access = await enter();
+        this.#journalWriter = access.writer;
+        this.lastTurn = access.trace?.roots[0]?.turns.findLastIndex(({ reply }) => reply !== undefined) ?? -1;
+        return access;
       },
     };
     return journalHook("temporal", session, rules);

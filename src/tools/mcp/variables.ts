@@ -20,7 +20,7 @@ const VARIABLE = new RegExp([BRACED, FILE, UNSUPPORTED, BARE, WINDOWS].map(({ so
 
 const SHELL = /(^|[\\/])(ba|da|k|z)?sh(\.exe)?$/;
 
-const ownValue = (record: Readonly<Record<string, string | undefined>>, name: string) =>
+const lookUp = (record: Readonly<Record<string, string | undefined>>, name: string) =>
   Object.hasOwn(record, name) ? record[name] : undefined;
 
 function editorVariables(workspace: string): Record<string, string> {
@@ -46,11 +46,11 @@ function fileText(path: string, workspace: string): string {
 export function expandVariables(text: string, { workspace, env = {} }: VariableSources, expandBare = true): string {
   return text.replace(VARIABLE, (match, ...rest) => {
     const { name, fallback, path, bare, windows }: Record<string, string | undefined> = rest.at(-1);
-    if (bare) return (expandBare ? ownValue(process.env, bare) : undefined) ?? match;
-    if (windows) return (process.platform === "win32" ? ownValue(process.env, windows) : undefined) ?? match;
+    if (bare) return (expandBare ? lookUp(process.env, bare) : undefined) ?? match;
+    if (windows) return (process.platform === "win32" ? lookUp(process.env, windows) : undefined) ?? match;
     if (path) return fileText(path, workspace);
-    const found = name && (ownValue(process.env, name) ?? ownValue(editorVariables(workspace), name));
-    const expanded = fallback === undefined ? (found ?? (name && ownValue(env, name))) : found || fallback;
+    const found = name && (lookUp(process.env, name) ?? lookUp(editorVariables(workspace), name));
+    const expanded = fallback === undefined ? (found ?? (name && lookUp(env, name))) : found || fallback;
     if (expanded !== undefined) return expanded;
     throw new UsageError(`uses ${match}, which is not set; set it in the environment or write the value out`);
   });
@@ -69,7 +69,7 @@ export function expandArguments(command: string, given: readonly string[], sourc
   const flag = shell < 0 ? -1 : given.findIndex((argument, at) => at >= shell && /^-[a-z]*c$/.test(argument));
   const script = flag < 0 ? -1 : flag + 1;
   const inherited = [...(given[script] ?? "").matchAll(BARE)].flatMap(([, name = ""]) => {
-    const value = ownValue(process.env, name);
+    const value = lookUp(process.env, name);
     return value === undefined ? [] : [[name, value] as const];
   });
   return {

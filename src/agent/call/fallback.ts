@@ -20,7 +20,7 @@ const ALREADY_MADE =
   "have it really run again, make it once more than is listed, in one reply.";
 
 /** What is saved when a run pauses. A field that is too large or no plain data is lost. */
-interface SavedHandover {
+interface SavedFallback {
   notice?: string;
   /** The keys of the program's calls that did not throw, and their outcomes in the same order. */
   keys: string[];
@@ -44,10 +44,10 @@ function groupedByKey<T>(entries: readonly (readonly [string | undefined, T])[])
   return groups;
 }
 
-export class Handover {
+export class Fallback {
   /** Whether code has changed some result. Until then the model gets the host's own objects, and not copies. */
   areResultsChanged = false;
-  readonly #saved: SavedHandover = { keys: [], outcomes: [], callIds: [] };
+  readonly #saved: SavedFallback = { keys: [], outcomes: [], callIds: [] };
   readonly #originals = new WeakMap<HostCallOutcome, HostCallOutcome>();
   /** What the running turn has not yet repeated. */
   #outcomesLeft = new Map<string | undefined, (HostCallOutcome | undefined)[]>();

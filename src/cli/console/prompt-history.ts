@@ -34,7 +34,7 @@ export function formatLatest<T>(entries: readonly T[], chars: number, show: (ent
 }
 
 /** The console's prompts so far, with their live inputs and results. */
-export class ConsoleConversation {
+export class PromptHistory {
   /** Frozen, because agent code receives this array. */
   entries: readonly PastPrompt[] = Object.freeze([]);
 
@@ -61,7 +61,7 @@ export class ConsoleConversation {
   }
 
   /** The entries as an input for a model whose transcript has them already, so its preview never changes. */
-  asBriefInput(): readonly PastPrompt[] {
+  asInputWithoutTranscript(): readonly PastPrompt[] {
     const about =
       "The user's earlier prompts, oldest first, with whole values: { prompt, inputs, target, result, error }.";
     return withBuiltInDescription(describe(this.entries, about));
