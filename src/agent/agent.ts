@@ -71,7 +71,7 @@ export interface Agent<Inputs = Record<string, unknown>, Result = unknown> {
   idle(): Promise<void>;
 }
 
-/** What `jaz mcp` and `jaz programs` need of an agent, which another copy of the package may have made. */
+/** What `jaz mcp` and `jaz programs` read of an agent. The agent may come from another copy of the package. */
 export interface AgentDescription extends Pick<AgentOptions, "name" | "task" | "input"> {
   readonly store: Store;
 }
@@ -141,7 +141,7 @@ export function agent<Input extends Schema = string, Returns extends Schema = st
   }
 
   async function call(inputs: unknown = {}, given: AgentCallOptions = {}): Promise<never> {
-    // `items.map(agent)` passes an index too, which is no mistake.
+    // `items.map(agent)` passes an index as the second argument, which is ignored.
     const own: AgentCallOptions = typeof given === "number" ? {} : given;
     checkKeys(name, own, ["tenant", "hooks", "scope", "signal", "key"]);
     const { tenant: _tenant, ...overrides } = own;
@@ -156,7 +156,7 @@ export function agent<Input extends Schema = string, Returns extends Schema = st
   }
 
   async function cacheFor(owner: string, given: TenantOptions = {}) {
-    // An agent that is handed to another must not let that one approve programs, or read other tenants'.
+    // Agent code that was given this agent as an input must not approve its programs, or read another tenant's.
     if (isCalledByAgent()) throw new PolicyError(`Agent code cannot call ${owner}; the host can offer it as a tool.`);
     checkKeys(owner, given, ["tenant"]);
     return (await tenants.of(tenantIn(given))).cache;

@@ -4,7 +4,7 @@ import { sharedState } from "../values/shared-state.js";
 interface AgentCallContext {
   /** An agent that is called during another's call learns for the same tenant. */
   readonly tenant?: string | undefined;
-  /** The interceptors whose functions are running. What such a function calls is no call of their agents. */
+  /** The interceptors under which a host function is running. They ignore any call that the function itself makes. */
   readonly inside?: readonly object[];
 }
 

@@ -29,7 +29,7 @@ export interface AgentDefinition {
   warn(code: string, message: string): void;
 }
 
-/** The task, with the type of the inputs if that explains them. Their previews show the rest. */
+/** The task, followed by the type of the inputs if that has comments. Otherwise their previews show as much. */
 export const taskFor = ({ task }: AgentDefinition, { input }: AgentSchemas): string =>
   input?.type.includes("/*") ? `${task}\n\nThe inputs have this type:\n${input.type}` : task;
 

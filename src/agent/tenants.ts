@@ -8,7 +8,9 @@ import type { CallSample } from "./learning/sample.js";
 import { recordIdOf } from "./programs/format.js";
 import { ProgramCache } from "./programs/program-cache.js";
 
-/** Further samples are dropped. Enough of a tenant's wait to confirm a program as soon as it has been learnt. */
+/**
+ * Samples beyond these limits are dropped. A tenant's limit is enough to confirm a program that has just been learnt.
+ */
 const MAX_WAITING = { ofTenant: 12, ofAgent: 200 };
 /** How many tenants' samples are worked on at once, so that learning leaves the model's capacity to the callers. */
 const MAX_AT_ONCE = 4;
@@ -20,7 +22,7 @@ class SampleQueue {
   #running = 0;
   readonly #starters: (() => void)[] = [];
 
-  /** It starts on a later pass of the event loop, so that the caller has its result first. */
+  /** Starts the work on a later pass of the event loop, so that the caller gets its result first. */
   async run(work: () => Promise<void>): Promise<void> {
     await new Promise<void>((start) => {
       if (this.#running >= MAX_AT_ONCE) return void this.#starters.push(start);

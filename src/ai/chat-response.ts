@@ -18,9 +18,9 @@ const KEEP_ALIVE_MS = 15_000;
 
 const loadSdk = () => orMissing(import("ai"), "chatResponse needs version 6 or 7 of the AI SDK; run: npm install ai");
 
-/** An edit keeps its message's id, and so does a resend. Only other words make it a new message. */
+/** `useChat` keeps a message's id both for an edit and for a resend. Changed text gets a new id, and so runs anew. */
 async function idOfEdit(chat: Conversation, id: string, text: string): Promise<string> {
-  // If the store is down, the message itself says so.
+  // If the store is down, sending the message will report that.
   const stored = (await chat.messages().catch(() => [])).findLast((message) => message.id === id);
   return stored && stored.text !== text ? hashOfId(JSON.stringify([id, text])) : id;
 }
@@ -63,7 +63,7 @@ export async function chatResponse(
     const headers = error.status === 405 ? { allow: "POST" } : undefined;
     return new Response(error.message, { status: error.status, headers });
   } finally {
-    // It waits for the message, which must not hold up the response.
+    // Not awaited, since `close` waits for the message to end, and the response must stream before that.
     if (close) chat.close().catch(console.error);
   }
 }

@@ -20,15 +20,15 @@ async function describeBrief(brief: Brief, protocol: Protocol): Promise<string> 
       previews[brief.scope.some((one) => one.name === name) ? "scope" : "inputs"].add(text),
     markWording: (sections) => Object.assign(wording, sections),
   });
-  // The calling agent ends its task in its own way.
+  // Leaves out the rule on how to finish, since the calling agent ends its task in its own way.
   const { finish, ...rules } = brief.repl.describe(brief);
   const variables = Object.entries(previews).map(([section, texts]) => [wording[section], ...texts].join("\n"));
   return [introduction(brief.repl.language), ...Object.values(rules), ...variables].filter(Boolean).join("\n\n");
 }
 
 /**
- * The REPL's rules and the previews of the inputs. Only an invoke can prepare those, so this starts one that ends at its
- * prompt. `setup` is its only hook, since the user's would take it for a run.
+ * The REPL's rules and the previews of the inputs. Only an invoke can prepare those, so this starts one and stops it
+ * once its prompt is written. `setup` is its only hook, since the user's hooks would count it as a real run.
  */
 export async function describeInputs(inputs: object, options: Options, setup: Hook): Promise<string> {
   const { repl, protocol = codeOnly(), scope, descriptions } = withOptions(options, currentOptions);

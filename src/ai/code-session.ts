@@ -36,7 +36,7 @@ export type CodeToolResult = {
   notes?: string[];
 };
 
-/** What the program, and not the model, does with a code tool. */
+/** The methods of a code tool that are for the host program, not for the model. */
 export interface CodeControls {
   /** The calls that wait for approval. */
   pending(): Promise<PausedCall[]>;
@@ -56,7 +56,7 @@ export interface CodeSession extends CodeControls {
   describe(): Promise<string>;
   /** `batch` is shared by calls that the model made together. One of them must not cancel another's approvals. */
   run(code: string, options: { signal?: AbortSignal | undefined; batch?: object }): Promise<CodeToolResult>;
-  /** For the person who is asked about a call. */
+  /** A call's argument as it is shown to the person who must approve it. */
   shownArgument(call: PausedCall): ReturnType<typeof shownArgument>;
 }
 
@@ -69,7 +69,9 @@ const WAITING =
 const NOT_RUN = "This code did not run, because other code is paused for an approval.";
 const PREVIEWED = "Part of the value has no JSON form, and is there as a preview. Print that part to see it.";
 
-/** Nobody expects a tool to call a model by default, so the code has `invoke` only if one was given. */
+/**
+ * Withholds `invoke` from the code unless a model was given, since nobody expects a tool to call a model by default.
+ */
 function rootSetup(hasModel: boolean): Hook {
   const roots = new Set<string>();
   return {
@@ -137,7 +139,10 @@ export function openCodeSession(
     return result;
   }
 
-  /** The conversation has a queue too, but each call must see the pause and take the notes that the last one left. */
+  /**
+   * Runs one call at a time. The conversation's own queue would not do, because each call must see the `pausedBatch`
+   * and the `notes` that the previous one left.
+   */
   function inOrder(work: () => Promise<CodeToolResult>): Promise<CodeToolResult> {
     if (currentOptions().hooks?.includes(setup)) {
       return Promise.reject(new UsageError("Code cannot use the tool that runs it, which would wait for it for ever."));

@@ -17,7 +17,7 @@ export interface ShownPart {
   readonly code: string | undefined;
   /** Whether it has yet to get its last state. */
   readonly isOpen: boolean;
-  /** A person's answer, and whether the client has had no word of the call since. */
+  /** A person's answer. `isNew` says that the client has had no result for the call since. */
   readonly answer: { readonly callId: string; readonly value: boolean | string; readonly isNew: boolean } | undefined;
 }
 

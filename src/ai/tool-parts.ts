@@ -23,7 +23,7 @@ const UNFINISHED = "It did not finish.";
 const CALL_CUT_OFF = "The call was cut off, and may have had its effect.";
 const CALL_NOT_SEEN = "The result is not known here. The call may have run in an earlier request.";
 
-/** The server has run it, so the client must neither run it nor post its result. */
+/** Marks a call as run by the server, so that the client neither runs it nor posts its result. */
 const BY_SERVER = { providerExecuted: true };
 
 const isPause = ({ outcome, error }: EventOf<"execExit" | "callExit">) =>
@@ -33,6 +33,7 @@ const metadataOf = ({ depth, replayed }: EventOf<"execSend" | "callSend">) => ({
   providerMetadata: { jaz: { depth, ...(replayed && { replayed }) } },
 });
 
+/** Tracks the tool parts of one reply. Each method yields the chunks to send to the client. */
 export class ToolParts {
   /** The parts of this stream that have yet to get their last state. */
   readonly #open = new Map<string, { readonly isCall: boolean; readonly depth?: number }>();
@@ -95,8 +96,8 @@ export class ToolParts {
   }
 
   /**
-   * Ends every part. One that is left with an answer and no result has the client post that answer again, which is
-   * right only if the answers are `undelivered`.
+   * Ends every open part. A client posts an answer again if its part is left without a result, so the client's own
+   * parts are left open only if the answers were `undelivered`.
    */
   *end(answers: "accepted" | "unknown" | "undelivered"): Chunks {
     for (const { id, isOpen, code } of answers === "undelivered" ? [] : this.#untouched.values()) {

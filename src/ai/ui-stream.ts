@@ -43,7 +43,7 @@ function* answerChunks(run: Run<unknown>, value: unknown): Generator<UIMessageCh
 
 const STALE_TEXT = "That request was answered or cancelled earlier. Reload to see what happened.";
 
-/** Errors are told by name, since a message that has ended gives a stored copy of its error. */
+/** Errors are recognized by name, since a message that has already ended rejects with a copy revived from the store. */
 function* failureChunks(error: Error, { onError = console.error }: UIStreamOptions): Generator<UIMessageChunk, void> {
   const outcome = error.name === "CancelledError" ? "cancelled" : "failed";
   const chosen = error instanceof StaleAnswerError ? STALE_TEXT : outcome === "failed" && textFrom(onError, error);
@@ -52,7 +52,7 @@ function* failureChunks(error: Error, { onError = console.error }: UIStreamOptio
   yield { type: "error", errorText: text };
 }
 
-/** Whether the message still waits, so that the same answers may work later. */
+/** Whether the message is still paused after this error, so that the same answers may work later. */
 const leavesMessageOpen = (error: Error) =>
   /^(Store|ConversationBusy|Usage)Error$/.test(error.name) && !(error instanceof StaleAnswerError);
 

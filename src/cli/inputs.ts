@@ -72,7 +72,7 @@ export async function readInputs(flags: Flags, repl: Repl): Promise<Record<strin
   const encodings = encodingsByName(flags.encoding ?? [], paths);
   if (paths.size === 0) return {};
   const [{ readPath }, rules] = await Promise.all([import("../files/read-path.js"), inputRulesFor(flags)]);
-  // In a folder that is an input, these would make each run's inputs differ from the last's.
+  // Left out of an input folder, since the journal and the log would make each run's inputs differ from the last run's.
   const ignored = [flags.record, flags.replay, flags.resume, flags.log].flatMap((path) => (path ? resolve(path) : []));
   const inputs: Record<string, unknown> = {};
   for (const [name, path] of paths) {
@@ -80,7 +80,8 @@ export async function readInputs(flags: Flags, repl: Repl): Promise<Record<strin
     const { value, notes } = await readPath(path, { encoding, rules, ignored });
     for (const text of notes) note(text);
     inputs[name] = value;
-    // Only an object carries its notes to the model. A journal of the first rules has no variable for them.
+    // A string or a number cannot carry notes in its preview, so they get a variable of their own. A journal recorded
+    // under input rules 1 has no such variable.
     if (isObject(value) || notes.length === 0 || rules === 1) continue;
     const isFree = (other: string) => !paths.has(other) && !Object.hasOwn(inputs, other);
     inputs[variableNameFor(`${name}_notes`, repl, isFree)] = notes.join("\n");

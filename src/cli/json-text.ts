@@ -11,7 +11,7 @@ export class NotJsonError extends JazError {}
 
 /**
  * Serializes a value as JSON. `JSON.stringify` would silently turn a Map into `{}` and NaN into `null`, so this writes
- * the contents of maps, sets, typed arrays and bigints, and throws `NotJson` for a value that has no JSON form.
+ * the contents of maps, sets, typed arrays and bigints, and throws `NotJsonError` for a value that has no JSON form.
  */
 export function jsonText(root: unknown): string {
   const pieces: string[] = [];

@@ -37,7 +37,7 @@ async function buildRepl(flags: Flags, settings: CliSettings, grant: (saved: Rep
     totalMemoryMb,
     ...saved
   } = settings.replOptions ?? {};
-  // What suits the sandbox is too little for pandas, so saved memory limits belong to the REPL that is saved too.
+  // The saved memory limits apply only to the saved kind of REPL, since the sandbox's would be too small for pandas.
   const memory = { memoryMb, totalMemoryMb };
   const limitsPython = settings.replKind === "python" && savedPython !== undefined;
   const sandboxOptions = { ...saved, engine, thread, ...(!limitsPython && memory) };

@@ -108,7 +108,7 @@ export class CliRunner {
     }
   }
 
-  /** A hook that tracks the active runs for `close`. Teardown is in reverse order, so this one comes last. */
+  /** Tracks the active runs for `close`. Its phase is the first and teardown is in reverse order, so it ends last. */
   #runTracker(): Hook {
     return {
       name: "runs",

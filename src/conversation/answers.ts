@@ -42,14 +42,17 @@ export function answerLines(open: OpenMessage | undefined, answers: unknown): Co
   });
 }
 
-/** Whether these are answers that the last message had, as after a double click. */
+/** Whether these answers repeat those of the last message, as after a double click. */
 export function isRepeatOf(earlier: ConversationState["answers"], answers: unknown): boolean {
   const given = isPlainObject(answers) ? Object.entries(answers) : [];
   const known = new Map(earlier);
   return given.length > 0 && given.every(([callId, answer]) => known.get(callId) === (answer === true));
 }
 
-/** Gives each call that has waited its answer. One that has none waits again, whatever the other hooks now say. */
+/**
+ * Applies the stored answers to the calls that were paused. A call with no answer pauses again, whatever other hooks
+ * say.
+ */
 export function answersHook({ calls, answers }: OpenMessage): Hook {
   return {
     name: "answers",

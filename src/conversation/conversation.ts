@@ -115,7 +115,10 @@ export function conversation(inputs: object = {}, options: ConversationOptions =
   return openConversation(inputs, options);
 }
 
-/** With `onNotes`, the code for `exec` is another agent's, so that function gets what the model would be told. */
+/**
+ * `onNotes` is for a code tool, where another agent's model writes the code for `exec`. It receives the notes that
+ * would otherwise be kept for this conversation's model, such as which variables were lost.
+ */
 export function openConversation(
   inputs: object,
   given: ConversationOptions,

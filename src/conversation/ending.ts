@@ -23,7 +23,10 @@ const CODE_CUT_OFF =
   "Your earlier code was cancelled before its end, so its variables may be missing, and any call that waited for " +
   "approval did not run.";
 
-/** An error's message is left out, since it may tell of the host or be the reason why a provider refuses a request. */
+/**
+ * Tells the model how a message ended. An error's own text is left out, since it may reveal details of the host, or be
+ * the very text for which a provider refuses requests.
+ */
 function reportOf(ending: MessageEnding, { reply, calls }: MessageProgress): string {
   if (ending.kind === "return") {
     const { value, hides } = ending;
@@ -40,7 +43,7 @@ function reportOf(ending: MessageEnding, { reply, calls }: MessageProgress): str
   return `[${why}. Do not go on with it unless you are asked to.]${cut}`;
 }
 
-/** Forgets the oldest turns, and keeps their places so that the others keep their numbers. */
+/** Replaces the oldest turns with null, so that the others keep their indexes. */
 function trimmed(history: Checkpoint["history"]): Checkpoint["history"] {
   let left = MAX_HISTORY_CHARS;
   const fits = (turn: SavedTurn | null) => {

@@ -14,7 +14,10 @@ export interface LiveOptions {
 
 const countOf = (names: readonly string[], name: string) => names.filter((other) => other === name).length;
 
-/** Completes the options of a message that goes on, from those that this process still has. Throws if some are missing. */
+/**
+ * Merges the options given to resume a message with those `kept` from when this process sent it. Throws if an input or
+ * a hook that the message was sent with is in neither.
+ */
 export function optionsToResume(
   open: OpenMessage,
   given: LiveOptions,

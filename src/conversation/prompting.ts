@@ -30,7 +30,9 @@ function withInstructions(written: readonly Message[], instructions: string | un
   return [{ role: "system", content }, ...written.slice(system ? 1 : 0)];
 }
 
-/** What the protocol writes for all the inputs, how it shows each, and the words that it usually ends with. */
+/**
+ * Has the protocol write a whole opening. Returns that, each input's preview, and the usual text at the opening's end.
+ */
 async function openWhole(brief: Brief, protocol: Protocol) {
   const [shown, wording] = [new Map<string, VariablePreview>(), {} as Record<string, string>];
   const markPreview = (preview: VariablePreview) => {
@@ -45,7 +47,9 @@ async function openWhole(brief: Brief, protocol: Protocol) {
   return { whole, shown, ending: `${wording.returns}\n\n${wording.request}` };
 }
 
-/** Takes the state's notes. Returns the messages, and the previews that the model has then seen. */
+/**
+ * Builds the request, which uses up `state.notes`. Returns its messages, and the previews that the model has then seen.
+ */
 export async function firstRequest(brief: Brief, protocol: Protocol, state: AgentState, parts: RequestParts) {
   const { whole, shown, ending } = await openWhole(brief, protocol);
   const [startTag = "", endTag = ""] = userMessage("\0").split("\0");

@@ -25,7 +25,7 @@ export interface MessageRun {
   readonly instructions: string | undefined;
   readonly maxStateBytes: number;
   readonly inputs: Readonly<Record<string, unknown>>;
-  /** Those of the inputs that came with the message. */
+  /** The names of the inputs that came with the message. They are saved by value, like the agent's own variables. */
   readonly byValue: readonly string[];
   readonly own: Pick<InvokeOptions, "returns" | "hooks" | "signal">;
   /** Whether the message was begun before, and has a checkpoint. */
@@ -102,16 +102,17 @@ async function invokeMessage(run: MessageRun, open: OpenMessage, state: AgentSta
   }
 }
 
-/** Whether the message has only been held up, so that it can go on when the cause is gone. */
+/** Whether this error leaves the message open, to be resumed once its cause is gone. */
 async function staysOpen(error: Error, state: AgentState, { stored, isResumed }: MessageRun): Promise<boolean> {
-  // Agent code can throw an error that it was given.
+  // An error that agent code threw ends the message, even if it is one of the classes below.
   if (error === state.openTurn?.entry.error) return false;
   if (error instanceof PausedError || error instanceof StoreError) return true;
   if (!isResumed || state.hasBegunTurn || error instanceof CancelledError) return false;
-  // A reply that was paid for, and perhaps an answer, have yet to be used.
+  // Ending the message now could discard a reply that was paid for, and perhaps a person's answer.
   return error instanceof UsageError || (await progressOf(stored))?.reply !== undefined;
 }
 
+/** How far the message got: from the live state if a turn began in this run, and otherwise from its journal. */
 async function progressAt(ending: MessageEnding, state: AgentState, stored: StoredConversation) {
   const recorded = ending.kind === "return" && state.hasBegunTurn ? undefined : await progressOf(stored);
   if (!state.hasBegunTurn) return recorded;
@@ -133,7 +134,7 @@ function warnOfSize({ address, record }: StoredConversation, before: readonly { 
   });
 }
 
-/** Afterwards the REPL is open only if it has the stored state. */
+/** Closes the REPL afterwards, unless its variables match the state that was stored. */
 export async function runMessage(run: MessageRun): Promise<unknown> {
   const { stored, repl } = run;
   const open = stored.record.open as OpenMessage;

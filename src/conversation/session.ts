@@ -27,7 +27,7 @@ interface ConversationSetup {
   readonly instructions: string | undefined;
   readonly maxStateBytes: number;
   readonly onNotes: MessageRun["onNotes"];
-  /** Read anew for each message. */
+  /** The conversation's own inputs. The object is read again for each message. */
   readonly inputs: object;
 }
 
@@ -37,14 +37,16 @@ interface NewMessage {
   readonly id: string | undefined;
 }
 
-/** One process's hold on a conversation. The store has the truth, and this keeps the REPL for as long as that agrees. */
+/**
+ * One process's session with a conversation. It keeps the REPL between messages while that matches the stored state.
+ */
 export class ConversationSession {
   readonly repl = new AgentRepl();
-  /** The stored state that the REPL has. */
+  /** The revision of the stored state that the REPL matches. */
   #revision: string | undefined;
   /** The options of the message that this process left open. */
   #openMessage: { readonly id: string; readonly options: LiveOptions } | undefined;
-  /** The lines that the store was to have when it failed. */
+  /** After a failed write, all the lines that the store should have. The next writer adds those that are missing. */
   #unwritten: readonly string[] | undefined;
   #isClosed = false;
 
@@ -99,7 +101,7 @@ export class ConversationSession {
         throw new UsageError(`The id ${quote(id as string)} belongs to another message.`);
       }
       if (ended) return outcomeOf(ended);
-      // Equal words may go with other inputs, so only an id shows that those are the same.
+      // The same text may come with other inputs, so a message with inputs is resumed only if its id matches.
       const hasInputs = Object.keys(options.inputs ?? {}).length + (open?.inputs.length ?? 0) > 0;
       if (open && isSame && (id === undefined ? !hasInputs : id === open.id))
         return this.#resume(stored, open, options);

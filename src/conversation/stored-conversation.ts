@@ -79,7 +79,7 @@ export class StoredConversation {
   failure: StoreError | undefined;
   record: ConversationRecord;
 
-  /** `lines` are those that the store has, and then also those that it was asked to add. */
+  /** `lines` starts as what the store holds, and gains each appended line, whether or not its write succeeds. */
   private constructor(
     readonly address: ConversationAddress,
     private readonly writer: StoreWriter,
@@ -88,7 +88,10 @@ export class StoredConversation {
     this.record = parsed(address, () => parseRecord(lines));
   }
 
-  /** `earlier` are the `lines` of a writer that failed. What the store lacks of them was paid for, and is added now. */
+  /**
+   * `earlier` is the `lines` of a writer that failed. Those that the store lacks are added now, since they were paid
+   * for.
+   */
   static async open(address: ConversationAddress, writer: StoreWriter, earlier: readonly string[] = []) {
     const lines = await readLines(address.store, address.recordId);
     const stored = new StoredConversation(address, writer, lines);
@@ -129,7 +132,7 @@ export class StoredConversation {
     await this.writer.flush().catch((cause: unknown) => this.#fail(cause));
   }
 
-  /** Puts a state in place of all that is stored, and so ends the open message. */
+  /** Replaces the whole record with a state, which ends the open message. */
   async replace(given: ConversationState): Promise<void> {
     if (this.failure) throw this.failure;
     const state = { ...(await this.#archive(given)), revision: randomUUID() };

@@ -31,7 +31,7 @@ export async function readFile(path: string, context: ReadContext): Promise<Pars
   const { budget } = context;
   const stored = await readAll(createReadStream(path), (size) => budget.check("bytes", size));
   const bytes = isGzip(stored) ? await gunzip(stored, budget) : stored;
-  // The first rules knew no gzip, so to them an `a.csv.gz` that a download has decompressed is plain text.
+  // Input rules 1 did not support gzip, so under them an `a.csv.gz` that is already decompressed is plain text.
   const keepsName = context.rules === 1 && bytes === stored;
   const extension = extname(keepsName ? path : path.replace(/\.gz(ip)?$/i, "")).toLowerCase();
   const mediaType = mediaTypeOf(bytes.toString("base64", 0, 12));

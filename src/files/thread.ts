@@ -68,7 +68,7 @@ async function inTurn<T>(work: () => Promise<T>): Promise<T> {
   return job;
 }
 
-/** A listener would be given all the waiting messages in one pass of the event loop. */
+/** Reads the batches one at a time, since a listener would get them all in one pass of the event loop. */
 function* receiveBatches(port: MessagePort, rows: number): Generator<RowBatch> {
   for (let received = 0; received < rows; ) {
     const batch: RowBatch | undefined = receiveMessageOnPort(port)?.message;

@@ -20,7 +20,7 @@ const BEDROCK_REGION = /^(arn:.*\/)?([a-z-]+\.(?=[a-z]+\.[a-z]))?/;
 
 function lookUp(provider: string, name: string): ListedLimits | undefined {
   if (IS_BUNDLED) return void warnOfBundle();
-  // Tools that trace which files to deploy know only a function of this name.
+  // Tools that trace which files to deploy recognize this call only if the function is named `require`.
   const require = createRequire(import.meta.url);
   const table: LimitsTable = require("./limits.json");
   const models = Object.hasOwn(table, provider) ? table[provider] : undefined;

@@ -40,7 +40,7 @@ export function findListing(source: ModelSource, providerOptions?: ProviderOptio
 
 function priceListing(name: string, options: GenaiPrices.PriceOptions, factor: number): ModelListing {
   const { calcPrice } = loadBeside((): typeof GenaiPrices => {
-    // Tools that trace which files to deploy know only a function of this name.
+    // Tools that trace which files to deploy recognize this call only if the function is named `require`.
     const require = createRequire(import.meta.url);
     return require("@pydantic/genai-prices");
   });

@@ -8,7 +8,7 @@ export interface RolloutLabels {
   readonly group?: string | undefined;
 }
 
-/** The fields of a rollout that follow later calls of `recorder.label`. Those of a copy do not. */
+/** The fields of a rollout that reflect later calls of `recorder.label`. On a copy of the rollout they are fixed. */
 export interface LabelFields {
   /** Assigning to it changes this rollout alone. `recorder.label` also reaches its sub-invokes. */
   reward?: number | undefined;

@@ -13,7 +13,8 @@ function isSameMessage(a: Message, b: Message): boolean {
 
 /**
  * Finds shared slices anywhere, not only at the start, and by value. So the diff stays small under a hook that in every
- * turn rewrites the system message, drops the oldest turn or makes new copies of the messages.
+ * turn rewrites the system message, drops the oldest turn or makes new copies of the messages. A journal's `patchOf`
+ * would not do, since it keeps only hashes of images and does not intern messages.
  */
 export function diffMessages(before: readonly Message[], after: readonly Message[]): MessageDiff {
   const diff: (Message | { start: number; end: number })[] = [];

@@ -11,11 +11,11 @@ import { DataTooLargeError, digestOfData, identityOf, snapshot } from "../data/s
 import type { HostCallOutcome, HostCallRequest } from "./intercept.js";
 
 export interface HostCall extends HostCallRequest {
-  /** The same for calls of one function with equal arguments. Absent if those are too large. */
+  /** Equal for calls of the same function with equal arguments. Undefined if the arguments are too large to hash. */
   readonly key: string | undefined;
-  /** The turn of the root in which it was made. */
+  /** The root invoke's turn in which the call was made. */
   readonly turn: number;
-  /** With a copy of the result. Absent until the call has ended. */
+  /** Holds a copy of the result. Absent until the call has ended. */
   outcome?: HostCallOutcome;
 }
 
@@ -28,7 +28,7 @@ export function callKey({ name, target, self, args }: HostCallRequest): string |
   }
 }
 
-/** The part of a key that is the same in another process. */
+/** A call's key without its object identities, which differ in another process. */
 export const portableKey = (key: string): string => key.replace(/@\d+,\d+$/, "");
 
 /** A call as it would be written. */
@@ -43,7 +43,7 @@ export function callSummary(call: HostCall, hides: PropertyFilter | undefined): 
   return `${text} gave ${inspectShort(result.value, 500, hides)}`;
 }
 
-/** An error has a shape too, so that a program which passes over a failure is stopped by one that it has not met. */
+/** Errors have shapes too, so that a program which catches errors is stopped by a kind that it has not seen. */
 export function outcomesShapeWalk(
   name: string,
   results: readonly FinalResult[],
@@ -55,7 +55,7 @@ export function outcomesShapeWalk(
   return shapeWalk(outcomePath(name, results[0]?.kind ?? "return"), values, vocabulary);
 }
 
-/** The outcome with a result of its own, since code may change what it is given. */
+/** Copies the result, since code may change the value that it receives. */
 export function copyOfOutcome(outcome: HostCallOutcome, copy: (value: unknown) => unknown = snapshot): HostCallOutcome {
   const { result } = outcome;
   return result.kind === "return" ? { ...outcome, result: { ...result, value: copy(result.value) } } : outcome;
@@ -67,7 +67,7 @@ export class CallLog {
   noReuseReason: string | undefined;
   readonly #room = { values: MAX_VALUES };
 
-  /** A copy of the value or, once there is no room for one, the value itself. */
+  /** Copies the value. Past the size limit it returns the value itself, and marks the run as not reusable. */
   #copy<T>(value: T): T {
     try {
       return snapshot(value, { room: this.#room });
@@ -86,13 +86,13 @@ export class CallLog {
     return call;
   }
 
-  /** The calls as they are now. One that the code did not wait for has given it nothing. */
+  /** The calls so far. One that is still running counts as having returned undefined, since the code never used it. */
   settledCalls(): HostCall[] {
     const nothing = { result: { kind: "return", value: undefined }, isAsync: true } as const;
     return this.calls.map((call) => ({ ...call, outcome: call.outcome ?? nothing }));
   }
 
-  /** With no outcome, the call never ran. */
+  /** An undefined `outcome` means that the call never ran, so it is removed. */
   end(call: HostCall, outcome: HostCallOutcome | undefined): void {
     if (outcome) call.outcome = copyOfOutcome(outcome, (value) => this.#copy(value));
     else this.calls.splice(this.calls.lastIndexOf(call), 1);

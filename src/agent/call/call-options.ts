@@ -10,7 +10,7 @@ import { isForOneRun } from "./intercept.js";
 
 export type CallOverrides = Pick<InvokeOptions, "hooks" | "scope" | "signal" | "key">;
 
-/** Adds hooks for an invoke with its sub-invokes, and hooks for it alone. */
+/** Adds `hooks` for an invoke and its sub-invokes, and `local` hooks for that invoke alone. */
 export const withHooks = (options: InvokeOptions, hooks: readonly Hook[], local: readonly Hook[]): InvokeOptions => ({
   ...options,
   hooks: [...(options.hooks ?? []), ...hooks],
@@ -27,17 +27,17 @@ export function invokeOptionsFor(agent: AgentDefinition, own: CallOverrides, inp
   return withHooks(merged, [...(own.hooks ?? []), counter], checks);
 }
 
-/** Whether a hook of one call, or of an enclosing invoke, works only for that run, as its journal or its stream does. */
+/** Whether a hook is tied to one run, as a journal, a stream or a handler of deferred approvals is. */
 const belongsToRun = (hook: Hook) => hook.isJournal || hook.onText || hook.onDefer;
 
-/** Why code could have effects there that no hook sees, so that a trial would repeat them. */
+/** Why these options rule out reuse: code could have effects that no hook sees, and a trial would repeat them. */
 function noReuseReasonIn({ repl, hooks = [] }: Parts): string | undefined {
   if (repl && !repl.reportsHostAccess) return "its REPL is no sandboxRepl()";
   const dispatcher = hooks.find((hook) => hook.onSubInvoke);
   return dispatcher && `the hook ${dispatcher.name} may run its sub-invokes elsewhere`;
 }
 
-/** What a call has once it has inherited from `configure`, `withOptions` and any running invoke. */
+/** Resolves a call's options with those inherited from `configure`, `withOptions` and any running invoke. */
 export function resolveCall(agent: AgentDefinition, own: CallOverrides, options: InvokeOptions) {
   const { returns, key: _key, local, useDefaults, signal: _signal, ...inherited } = options;
   const resolved = resolveOptions(inherited, useDefaults);

@@ -17,7 +17,10 @@ import { LiveRun } from "./live-run.js";
 
 type CallData = Pick<CallSample, "inputs" | "result">;
 
-/** Copies what a trial needs, since the caller may change its inputs and the result as soon as it has that. */
+/**
+ * Copies the inputs and the result for later trials, since the caller may change both once the call returns. If they
+ * cannot be used, returns the reason instead.
+ */
 async function copiesOf(data: CallData, run: LiveRun, state: ScopeState): Promise<CallData | string> {
   if (holdsAny(data.result, isReadOnce)) return "its result holds a stream or an iterator";
   const changed = state.changeIn(run.modelCode);

@@ -9,10 +9,10 @@ import { servedProgram, servingCode } from "../programs/source.js";
 import type { ExpectedOutcomes } from "./live-run.js";
 
 interface ProgramChoice {
-  /** The newest serving program that has met the call's shape. */
+  /** The newest serving program that has seen data of this call's shape. */
   readonly id: string;
   readonly shape: DataShape;
-  /** Absent if the model answers all the same, for an audit or a trial. */
+  /** The program as the invoke's first reply. Absent if the model is to answer instead, for an audit or a trial. */
   readonly reply?: ModelReply;
 }
 
@@ -32,7 +32,8 @@ export async function chooseProgram(
   programs: readonly StoredProgram[],
   given: GivenData,
 ): Promise<ProgramChoice | undefined> {
-  // Otherwise a program that was learnt from a rare case would be tried only on further rare ones.
+  // A new candidate needs calls that the model answers. If served calls were never among those, a candidate that was
+  // learnt from a rare case would be tried only on other rare cases.
   const isTrialDue = programs.some(
     (program) => isCandidate(program) && program.evidence.runs < 2 * agent.confirmations,
   );

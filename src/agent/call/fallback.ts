@@ -19,7 +19,7 @@ const ALREADY_MADE =
   "yours makes the same call, that may not run but give this old result, even where things have changed since. To " +
   "have it really run again, make it once more than is listed, in one reply.";
 
-/** What is saved when a run pauses. A field that is too large or no plain data is lost. */
+/** The state that is saved when a run pauses. A field that is too large, or is not plain data, is left out. */
 interface SavedFallback {
   notice?: string;
   /** The keys of the program's calls that did not throw, and their outcomes in the same order. */
@@ -44,12 +44,15 @@ function groupedByKey<T>(entries: readonly (readonly [string | undefined, T])[])
   return groups;
 }
 
+/** The state of one call's fallback. It answers calls that the model repeats with the program's results. */
 export class Fallback {
-  /** Whether code has changed some result. Until then the model gets the host's own objects, and not copies. */
+  /**
+   * Whether code has modified any call's result. Until it has, a repeated call gives the original object, not a copy.
+   */
   areResultsChanged = false;
   readonly #saved: SavedFallback = { keys: [], outcomes: [], callIds: [] };
   readonly #originals = new WeakMap<HostCallOutcome, HostCallOutcome>();
-  /** What the running turn has not yet repeated. */
+  /** The program's outcomes and call ids that the model's current turn has not used yet, by call key. */
   #outcomesLeft = new Map<string | undefined, (HostCallOutcome | undefined)[]>();
   #callIdsLeft = new Map<string | undefined, string[]>();
   #hasBegunHere = false;
@@ -61,7 +64,7 @@ export class Fallback {
     "callIds",
   ]);
 
-  /** Undefined unless a program has handed over. */
+  /** The text that tells the model to take over. Undefined unless a program has fallen back. */
   get notice(): string | undefined {
     return this.#saved.notice;
   }
@@ -74,7 +77,7 @@ export class Fallback {
     this.#originals.set(copy, original);
   }
 
-  /** Takes the program's calls, once its turn is over. */
+  /** Starts the fallback, given the calls that the program made in its turn. */
   begin(calls: readonly HostCall[], hides: PropertyFilter | undefined): void {
     const isEnded = ({ outcome }: HostCall) => ownValue(Object(valueIn(outcome)), "done") === true;
     const finished = new Set(calls.filter(isEnded).map(({ self }) => self));
@@ -86,12 +89,12 @@ export class Fallback {
     Object.assign(this.#saved, { notice: noticeOf(calls, hides), keys, outcomes });
   }
 
-  /** After a pause the functions may be other objects, or in another process. */
+  /** After a pause, the functions may be other objects or in another process, so their identities are ignored. */
   #comparable(key: string): string {
     return this.#hasBegunHere ? key : portableKey(key);
   }
 
-  /** Each reply of the model's may do the whole job again. */
+  /** Makes all the program's outcomes available again, since each of the model's replies may redo the whole job. */
   beginTurn(): void {
     const { keys, outcomes, callIds } = this.#saved;
     this.#outcomesLeft = groupedByKey(keys.map((key, at) => [this.#comparable(key), outcomes[at]] as const));
@@ -99,14 +102,16 @@ export class Fallback {
     this.#reusedIds = new Set();
   }
 
-  /** With the id that it had in the program's turn, an idempotent tool can run again, and so gives a fresh result. */
+  /**
+   * The id that the program's equal call had. With that id an idempotent tool can safely run again, for a fresh result.
+   */
   takeCallId(key: string | undefined): string | undefined {
     const callId = key === undefined ? undefined : this.#callIdsLeft.get(key)?.shift();
     if (callId) this.#reusedIds.add(callId);
     return callId;
   }
 
-  /** The outcome of a call that repeats one of the program's, unless the call is to run. */
+  /** The outcome to supply for a call that repeats one of the program's. Undefined if the call should run. */
   takeRepeat({ name, idempotentId }: HostCallRequest, key: string | undefined): HostCallOutcome | undefined {
     const left = this.#outcomesLeft.get(this.#comparable(key ?? name));
     if (!left?.length) return undefined;

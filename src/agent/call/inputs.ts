@@ -6,7 +6,7 @@ import { dataOf, viewOf } from "../../values/readonly-view.js";
 import type { CompiledSchema } from "../../values/schema.js";
 import type { NamedData } from "../data/scope-state.js";
 
-/** Read-only views of some data, each of which is described as the value with its name in `originals` is. */
+/** Read-only views of the inputs. Where a schema has copied an input, the view gets the original's description. */
 export function readonlyInputs(data: NamedData, originals: NamedData): NamedData {
   const entries = Object.entries(data).map(([name, value]) => {
     const [view, original] = [viewOf(value), dataOf(originals[name])];

@@ -27,26 +27,30 @@ export interface HostCallOutcome {
   readonly isAsync: boolean;
 }
 
-/** Is told how a call ended, or that it never ran. It may give an error for the code to get instead. */
+/**
+ * Called with a call's outcome, or with undefined if it never ran. If it returns an error, the code gets that instead.
+ */
 type HostCallObserver = (outcome: HostCallOutcome | undefined) => Error | undefined;
 
 export interface CallInterceptor {
-  /** Whether nothing of the host's may run. */
+  /** Whether all calls are answered from a record, so that no host function may run. */
   readonly isReplay?: boolean;
-  /** Gives an outcome if the call is not to run. */
+  /** Returns an outcome to use in place of the call, or an observer if the call should run. */
   onCall(request: HostCallRequest): HostCallOutcome | HostCallObserver;
-  /** For a change that is no call and outlasts the run, such as "writes a file". It may give an error to refuse it. */
+  /**
+   * Called before a write that outlasts the run, with a phrase such as "writes a file". Returning an error refuses it.
+   */
   onWrite(what: string): Error | undefined;
-  /** For a change to the plain data that a call or a sub-invoke gave. */
+  /** Called when code modifies plain data that a call or a sub-invoke returned. */
   onResultWrite?(): void;
-  /** May give the id that a call of an idempotent tool is to have. */
+  /** May return the id that a call of an idempotent tool should use. */
   onIdempotentCall?(event: HookEvent<"callEnter">): string | undefined;
 }
 
 const hooksOfOneRun = new WeakSet<Hook>();
 const uninterceptedFunctions = new WeakSet<object>();
 
-/** Marks a hook as made for one run, so that no learning inherits it. */
+/** Marks a hook as belonging to one run, so that the learning and trials after that run do not inherit it. */
 export function forOneRun(hook: Hook): Hook {
   hooksOfOneRun.add(hook);
   return hook;
@@ -54,7 +58,7 @@ export function forOneRun(hook: Hook): Hook {
 
 export const isForOneRun = (hook: Hook): boolean => hooksOfOneRun.has(hook);
 
-/** Marks a function that we give a program, so that its calls are not taken for the agent's. */
+/** Marks a helper that the runtime gives a program, so that calls of it are not intercepted. */
 export function unintercepted<Fn extends object>(fn: Fn): Fn {
   uninterceptedFunctions.add(fn);
   return fn;
@@ -100,6 +104,7 @@ function nameOf({ kind, target, self }: HostAccessEvent, scope: object): string 
   return `${kind === "construct" ? "new " : ""}${owner}${typeof own === "string" && own ? own : "function"}`;
 }
 
+/** The hook that reports agent code's calls and writes to `interceptor`, and applies what that returns. */
 export function interceptingHook(interceptor: CallInterceptor, state: ScopeState, phase?: Hook["phase"]): Hook {
   /** The root, and the sub-invokes that agent code started. One that a tool or a function starts is part of that call. */
   const ownInvokes = new Set<string | undefined>();
@@ -134,7 +139,7 @@ export function interceptingHook(interceptor: CallInterceptor, state: ScopeState
       if (error) throw error;
       return perform();
     }
-    // Leaving a loop early closes its iterator, which is no call that two runs must agree on.
+    // Leaving a loop early calls the iterator's `return`. Two runs need not agree on that call.
     if (isIterator(self) && target === methodNamed(self, "return"))
       return interceptor.isReplay ? { done: true } : perform();
     const answer = begin({ name: nameOf(event, state.scope), target, self, args });

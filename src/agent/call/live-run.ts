@@ -21,7 +21,7 @@ export interface TurnSummary {
   readonly error: string;
 }
 
-/** The `state` of a program's reply: what it has met of the outcomes of calls. */
+/** The `state` of a program's reply: the shapes of the call results and errors that the program has seen. */
 export interface ExpectedOutcomes {
   readonly shape: DataShape;
   readonly vocabulary: ProgramVocabulary;
@@ -38,6 +38,7 @@ function summaryOf({ code, output, result }: HookEvent<"execExit">): TurnSummary
   return { code: cutMiddle(code, MAX_SUMMARY_CHARS.code), output: cut(output), error: cut(error) };
 }
 
+/** Runs the program, stops it at anything that no trial has confirmed, and logs the model's calls for a sample. */
 export class LiveRun implements CallInterceptor {
   readonly log = new CallLog();
   /** The root's turns that the model wrote. */
@@ -48,14 +49,14 @@ export class LiveRun implements CallInterceptor {
   chars = 0;
   /** Set if a program gave the first reply. */
   program: ModelReply["program"];
-  /** Of the outcomes that the program got. */
+  /** The shape of the call results and errors that the program got in this run. */
   outcomeShape: DataShape = {};
-  /** Whether a journal supplied any of it, so that it has been counted and learnt from before. */
+  /** Whether a journal supplied part of the run. If so, the run was counted and learnt from when it was recorded. */
   isReplayed = false;
   readonly #fallback = new Fallback();
   #turn = 0;
   #isProgramTurn = false;
-  /** Why the program may do nothing more. It cannot get past this by catching the error. */
+  /** Set once the program is stopped. All its later calls get this error, so catching it does not help. */
   #stop: Error | undefined;
   #expected: ExpectedOutcomes | undefined;
   readonly #programCalls: Promise<void>[] = [];
@@ -145,14 +146,14 @@ export class LiveRun implements CallInterceptor {
     return { setVariables: { [UNTRIED]: untried } };
   }
 
-  /** An error of the program's is the model's to deal with, and a result after a stop counts for nothing. */
+  /** If the program threw or was stopped, discards its result, so that the invoke goes on to the model. */
   #endProgram({ result, output }: HookEvent<"execComplete">): Effects<"execComplete"> | undefined {
     const error = this.#stop ?? (result.kind === "throw" ? result.error : undefined);
     this.#halt("its turn has ended");
     return error && result.kind !== "continue" ? { replace: { kind: "continue", output, error } } : undefined;
   }
 
-  /** For the call's own invoke alone. */
+  /** The hook for the call's own invoke, which supplies the program and handles a fallback. */
   rootHook(): Hook {
     const { persistence } = this.#fallback;
     let earlierTurns = 0;
@@ -175,7 +176,8 @@ export class LiveRun implements CallInterceptor {
         if (!this.#isProgramTurn) this.turns.push(summaryOf(event));
       },
       onSave: (run) => {
-        // A journal saves the agent before this hook is told of the next turn.
+        // A journal saves its checkpoint before this hook's `queryEnter` for the next turn, so the fallback begins
+        // here.
         if (this.#isProgramTurn) this.#fallback.begin(this.log.calls, this.hides);
         return persistence.onSave?.(run);
       },
@@ -183,7 +185,7 @@ export class LiveRun implements CallInterceptor {
     };
   }
 
-  /** For that invoke and its sub-invokes. */
+  /** The hook for that invoke and all its sub-invokes, which collects what a sample needs. */
   treeHook(): Hook {
     return forOneRun({
       name: "agentSample",

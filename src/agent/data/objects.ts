@@ -11,7 +11,7 @@ export const fieldsOf = (object: object): [key: string, value: unknown][] =>
 export const valuesOf = (object: object): Iterable<unknown> =>
   isCollection(object) ? object.values() : fieldsOf(object).map(([, value]) => value);
 
-/** Whether it is a container that a copy can stand for. One with methods or getters stands only for itself. */
+/** Whether it is a container that can be compared by value. One with methods or getters is compared by identity. */
 export const isCopyable = (value: unknown): value is object =>
   isContainer(value) &&
   (isCollection(value) || fieldsOf(value).every(([, field]) => typeof field !== "function" && field !== GETTER));

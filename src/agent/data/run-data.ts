@@ -4,7 +4,7 @@ const MAX_UNREAD = 10_000;
 
 /** The plain data that came into a run from its calls and its sub-invokes. Code may change that, as by sorting it. */
 export class RunData {
-  /** It is looked into only when code writes to something. */
+  /** Values whose members are not in `#known` yet. They are searched only when code writes to an object. */
   readonly #unread: unknown[] = [];
   readonly #known = new WeakSet<object>();
 

@@ -1,4 +1,5 @@
-// The data in an agent's scope. A program may have a value of it written in, and a trial sees it as it is later.
+// Tracks the data in an agent's scope. A program may have one of its values hard-coded, and a trial runs after the
+// call, when the data may have changed.
 import { types } from "node:util";
 import { isSdkTool } from "../../core/sdk-tool.js";
 import { handleKind } from "../../values/handles.js";
@@ -10,7 +11,7 @@ import { DataTooLargeError, digestOfData, snapshot } from "./snapshot.js";
 
 export type NamedData = Readonly<Record<string, unknown>>;
 
-/** The scope is looked at in every call, so larger data in it is taken to stay as it is. */
+/** The scope is copied in every call, so data with more values than this is assumed not to change. */
 const MAX_STATE_VALUES = 500;
 const MAX_REACHED_OBJECTS = 50_000;
 
@@ -56,14 +57,14 @@ export class ScopeState {
     this.#parts = Object.entries(scope).flatMap(([name, value]) => partsOf(name, value));
   }
 
-  /** What a model may have seen of it, by path. */
+  /** The parts that a model may have been shown, by path. */
   get shown(): NamedData {
     return Object.fromEntries(
       this.#parts.flatMap(({ isShown, path, copy }) => (isShown ? [[path.join("."), copy]] : [])),
     );
   }
 
-  /** The path of a part that this code mentions, and that has changed since. */
+  /** The path of a part that the code mentions and that has changed since this state was taken. */
   changeIn(code: readonly string[]): string | undefined {
     // Each name, with its field if it has one: "db.count", but "db" where code takes the whole object.
     const names = new Set(

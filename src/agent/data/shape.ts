@@ -1,4 +1,4 @@
-// The shape of data: which kinds of value stand at each path. A program is served only data of a shape that it has met.
+// The shape of data: which kinds of value occur at each path. A program serves only data of a shape that it has seen.
 import { types } from "node:util";
 import { shortHash } from "../../journal/upgrade/wording.js";
 import { className, isObject } from "../../values/kinds.js";
@@ -9,7 +9,7 @@ import { clip } from "../../values/text.js";
 import { fieldsOf, isReadOnce } from "./objects.js";
 import { type DataWalk, MAX_DEPTH, MAX_VALUES, SLICE_VALUES } from "./slices.js";
 
-/** What has been met at one path. */
+/** What has been seen at one path. */
 interface PathShape {
   readonly kinds: readonly string[];
   /** The keys that every object here had. */
@@ -25,10 +25,13 @@ interface PathShape {
 /** By path, such as "inputs/invoice/lines/[]/price". Stored programs hold these, so the rules below never change. */
 export type DataShape = Readonly<Record<string, PathShape>>;
 
-/** The strings that a program has in its source, in lower case. In data, each is a kind of its own. */
+/** The string literals in a program's source, in lower case. A value that equals one counts as a separate kind. */
 export interface ProgramVocabulary {
   readonly literals: readonly string[];
-  /** Those that neither the task nor the model's own code has. The program may hold just the answers that it was shown. */
+  /**
+   * The literals that are in neither the task nor the model's own code. They may be the keys of a lookup table that
+   * holds only the answers which the program was shown.
+   */
   readonly tableKeys: readonly string[];
 }
 
@@ -40,13 +43,13 @@ export const isCodeNumber = (number: number): boolean => Number.isInteger(number
 const ITEMS = "[]";
 const ANY_KEY = "*";
 const MAX_CATEGORIES = 12;
-/** Strings are taken for categories once each has been met this often on average. */
+/** The strings at a path count as categories once each has been seen this often on average. */
 const MIN_REPEATS = 3;
 /** In a string up to this long, digits count only as a format, so that "A-17" is like "A-204" and unlike "17/A". */
 const MAX_FORMAT_CHARS = 24;
 /** An object with more keys is a dictionary. */
 const MAX_KEYS = 64;
-/** So are objects with more than this many keys that only some have. With no key in common, a third as many will do. */
+/** Objects with more optional keys than this are dictionaries too. If they share no key, the limit is a third of it. */
 const MAX_OPTIONAL_KEYS = 24;
 const MAX_PATHS = 2_000;
 
@@ -65,7 +68,10 @@ interface ShapeNode {
 const newNode = (): ShapeNode => ({ kinds: new Set(), values: new Set(), formats: new Set(), children: new Map() });
 const formatOf = (text: string) => (text.length > MAX_FORMAT_CHARS ? text : text.replace(/\d+/g, "9"));
 
-/** A step of a path has no slash, and is never one of the two special steps. Keys with a long number are all alike. */
+/**
+ * Escapes a key as a step of a path, so it has no slash and is not `[]` or `*`. Keys that contain a long number are
+ * reduced to their format.
+ */
 const stepOf = (key: string) =>
   clip(/\d{3}/.test(key) ? formatOf(key) : key, 80).replace(/[%/*[]/g, (mark) => `%${mark.charCodeAt(0)}`);
 
@@ -107,7 +113,7 @@ function noteValue(node: ShapeNode, value: unknown, literals: ReadonlyMap<string
   for (const kind of literals.get(String(value).trim().toLowerCase()) ?? []) node.kinds.add(kind);
 }
 
-/** A table's keys are remembered one by one. Other values are only until they vary. */
+/** How many distinct values a path remembers: several for a lookup table's keys, and otherwise only a constant. */
 const maxValuesOf = (kinds: readonly string[]) => (kinds.includes(TABLE_KEY) ? MAX_CATEGORIES : 1);
 
 const hashesOf = (values: ReadonlySet<unknown>, max: number) =>
@@ -128,7 +134,7 @@ function flatten(path: string, root: ShapeNode): DataShape | undefined {
   return Object.fromEntries(nodes.map(([at, node]) => [at, pathShapeOf(node)]));
 }
 
-/** The shape of some values that stand at one path, as a program with this vocabulary meets them. */
+/** Computes the shape of the values at one path, for a program with this vocabulary. */
 export function* shapeWalk(
   path: string,
   values: readonly unknown[],
@@ -142,7 +148,7 @@ export function* shapeWalk(
     const value = dataOf(given);
     noteValue(node, value, literals);
     if (isContainer(value)) unopened.push([node, value, depth + 1, isInInstance]);
-    // An instance inside another may be a connection, say.
+    // An instance inside another instance is not opened, since it may be something like a connection.
     else if (!isInInstance && isRowLike(value)) unopened.push([node, value, depth + 1, true]);
   }
   for (const value of values) visit(root, value, 0, false);
@@ -174,7 +180,7 @@ const withoutKinds = (shape: DataShape, isDropped: (kind: string) => boolean): D
     ]),
   );
 
-/** The shape as if no single literal of the program had been met in it. */
+/** The shape without the kinds that stand for the program's individual literals. */
 export const withoutLiterals = (shape: DataShape): DataShape => withoutKinds(shape, (kind) => kind.startsWith(LITERAL));
 
 /** The shape as it would be for a program with no literals. */
@@ -217,7 +223,7 @@ const parentOf = (path: string) => path.slice(0, Math.max(0, path.lastIndexOf("/
 const dictionariesIn = (...shapes: DataShape[]) =>
   new Set(shapes.flatMap((shape) => Object.keys(shape).filter((path) => path.endsWith(`/${ANY_KEY}`))).map(parentOf));
 
-/** The shape of all the data of both. */
+/** The shape that covers the data of both shapes. */
 export function mergeShapes(a: DataShape, b: DataShape): DataShape {
   const known = dictionariesIn(a, b);
   const merged = new Map(Object.entries(withDictionaries(a, known)));
@@ -247,7 +253,7 @@ function noveltyAt(seen: PathShape | undefined, { kinds, required, values, forma
   return areCategories && !isWithin(formats, seen.formats) ? "has a new value" : undefined;
 }
 
-/** The first way in which `shape` goes beyond `met`, such as "inputs/invoice/discount is new". */
+/** The first way in which `shape` goes beyond `seen`, such as "inputs/invoice/discount is new". */
 export function noveltyOf(shape: DataShape, seen: DataShape): string | undefined {
   const dictionaries = dictionariesIn(seen);
   for (const [path, here] of Object.entries(withDictionaries(shape, dictionaries))) {

@@ -1,4 +1,5 @@
-// Walks over data are generators, so that one over a large table can let the event loop run.
+// A walk over data is a generator that yields now and then. `inSlices` lets the event loop run at those points, as a
+// large table needs, and `atOnce` runs the walk to its end synchronously.
 import { yieldIfBusy } from "../../core/yield-if-busy.js";
 
 export type DataWalk<Result> = Generator<void, Result>;

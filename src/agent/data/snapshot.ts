@@ -1,4 +1,4 @@
-// Copies and hashes of data, by which one run is compared with another. An instance or a function stands for itself.
+// Copies and hashes data, to compare one run with another. Instances and functions are compared by identity.
 import { createHash } from "node:crypto";
 import { types } from "node:util";
 import { attachedParts, attachParts } from "../../values/content-parts.js";
@@ -10,7 +10,7 @@ import { formatCount } from "../../values/text.js";
 import { isCopyable } from "./objects.js";
 import { atOnce, type DataWalk, MAX_DEPTH, MAX_VALUES, SLICE_VALUES } from "./slices.js";
 
-/** Sums that are taken in another order agree to this many digits. */
+/** Numbers are compared to this many digits, since adding the same numbers in another order changes the last few. */
 const SIGNIFICANT_DIGITS = 12;
 
 export class DataTooLargeError extends Error {

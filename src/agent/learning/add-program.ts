@@ -24,7 +24,7 @@ function withinLimit(programs: readonly StoredProgram[]): readonly StoredProgram
   return programs.map((program) => (program === least ? retired(program, "Newer programs took its place.") : program));
 }
 
-/** Gives the change to make to the record. */
+/** Tries to learn a program, and returns the function that applies the outcome to the stored record. */
 async function attempt(agent: AgentDefinition, { sample, inputs, answers, earlier }: LearningExample) {
   const schemas = await agent.schemas();
   const learnt = await learn(sample, schemas, agent.task, earlier);
@@ -40,13 +40,14 @@ async function attempt(agent: AgentDefinition, { sample, inputs, answers, earlie
   const taskText = [agent.task, schemas.input?.type, schemas.returns?.type].join("\n");
   const { vocabulary, phrases } = await wordsOfProgram(learnt.source, taskText, sample);
   const shape = await shapeSeenIn(sample, learnt.made, vocabulary);
-  // One trial has one answer, so only the example can show that answers vary.
+  // A single trial gives a single answer, so with one confirmation the example's answer must count, to show that
+  // answers vary.
   const example = { inputs: [inputs], answers: agent.confirmations === 1 ? answers : {}, phrases };
   const candidate = newCandidate({ ...learnt, shape, vocabulary }, example);
   return (record: ProgramsRecord) => ({ ...record, programs: withinLimit([...record.programs, candidate]) });
 }
 
-/** It does nothing if another process is learning, or has learnt since the programs were tried. */
+/** Does nothing if another process is learning, or has added a program since `example.tried` was read. */
 export async function addProgram(agent: AgentDefinition, cache: ProgramCache, example: LearningExample): Promise<void> {
   const { store, id } = cache.address;
   const wasTried = (program: StoredProgram) =>

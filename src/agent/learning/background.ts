@@ -1,4 +1,5 @@
-// The invokes that follow a call: roots under its hooks, in which no call reaches a tool or a function.
+// Runs the learning and trials after a call, as root invokes under the call's hooks. No tool or host function runs in
+// them, since their calls are answered from a record.
 import { randomUUID } from "node:crypto";
 import type { Hook } from "../../core/hook.js";
 import { outsideInvokes } from "../../core/surroundings.js";
@@ -10,11 +11,11 @@ import { forOneRun, interceptingHook } from "../call/intercept.js";
 import type { RecordedCalls } from "./recorded-calls.js";
 import type { CallSample } from "./sample.js";
 
-/** One that takes longer is given up, so that later ones are not kept waiting for ever. */
+/** A background invoke is cancelled after this long, so that later ones do not wait for ever. */
 const MAX_MINUTES = 30;
 
 interface BackgroundInvoke {
-  /** Begins the invoke's key. */
+  /** The start of the invoke's key. */
   readonly title: string;
   /** The task, and any inputs besides the sample's. */
   readonly inputs: object;
@@ -31,7 +32,7 @@ export async function invokeInBackground(
   const timeout = new AbortController();
   const timer = setTimeout(() => timeout.abort(new Error(`it took ${MAX_MINUTES} minutes`)), MAX_MINUTES * 60_000);
   timer.unref?.();
-  // Before every other hook, so that none takes these calls for real ones.
+  // Runs before every other hook, so that none mistakes the recorded calls for real ones.
   const intercepting = interceptingHook(calls, scopeState, "intercept");
   const running = outsideInvokes(() =>
     withOptions({ signal: timeout.signal }, () =>
@@ -41,7 +42,7 @@ export async function invokeInBackground(
           ...options,
           returns,
           hooks: [...(options.hooks ?? []), intercepting, forOneRun(hook)],
-          // Without a key of its own, a journal could take it for the call, which has the same prompt.
+          // Without a unique key, a journal could match this invoke to the original call, which has the same prompt.
           key: `${title} ${randomUUID()}`,
         },
       ),

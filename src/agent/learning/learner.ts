@@ -15,7 +15,7 @@ import { type ProgramSource, runTrial } from "./trial.js";
 /** Why learning gave no program: the model declined, wrote none that works, did not finish, or was never asked. */
 type NoProgram = { readonly ending: "declined" | "unusable" | "failed" | "unasked"; readonly reason: string };
 
-/** A program comes with the calls that it made on the example. */
+/** A program with the calls that it made on the example, or the reason why there is none. */
 type LearnResult = (ProgramSource & { readonly made: readonly HostCall[] }) | NoProgram;
 
 /** A program that has failed, for the next one to improve on. */
@@ -64,7 +64,7 @@ function exampleRunOf({ turns, calls, result, hides }: CallSample): string {
   ].join("\n\n");
 }
 
-/** Reads what the model returned. Throws, with a message for it, if that is a function that will not do. */
+/** Reads what the model returned. If that is a function that fails its checks, throws a message for the model. */
 async function resultOf(value: unknown, sample: CallSample): Promise<LearnResult> {
   if (typeof value !== "function") {
     return { ending: "declined", reason: typeof value === "string" ? value : "It returned no function." };

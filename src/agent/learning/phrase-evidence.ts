@@ -1,4 +1,4 @@
-// Gathers the evidence on a program's phrases, from its example and from each trial.
+// Gathers evidence on a program's phrases (see programs/phrases.ts), from its example and from each trial.
 import { isCollection, isContainer } from "../../values/plain-data.js";
 import { callKey, copyOfOutcome } from "../call/call-log.js";
 import { fieldsOf } from "../data/objects.js";
@@ -12,12 +12,12 @@ import { type CallSample, resultsOf } from "./sample.js";
 import { runTrial } from "./trial.js";
 
 const MAX_PHRASES = 300;
-/** Of a large table, only so much is read for its words. */
+/** Limits how much of a large table is searched for words. */
 const MAX_READ = { values: 20_000, chars: 500_000 };
 /** If more phrases than this are in one text, they are not tested one by one. */
 const MAX_SINGLE_TESTS = 6;
 
-/** Scripts such as Chinese have no spaces to go by. */
+/** Free text has several words, or six characters in a row beyond the Latin script, since Chinese has no spaces. */
 const isFreeText = (text: string) => /\S\s+\S/.test(text) || /[^\0-\u024f]{6}/.test(text);
 const plainWords = (text: string) => wordsOf(text).join(" ");
 
@@ -28,7 +28,7 @@ function patternOf(phrase: string, isWhole = /\d$/.test(phrase)): RegExp {
   return new RegExp(hasSpaces ? `(?<!${edge})${words}${isWhole ? `(?!${edge})` : ""}` : words, "giu");
 }
 
-/** The free text in some data, its keys, and its strings as wholes. */
+/** Collects from some data its keys, its short strings as `wholes`, and its free text, which `has` searches. */
 function textsIn(data: readonly unknown[]) {
   const [texts, keys, queue] = [new Set<string>(), new Set<string>(), [...data]];
   let room = MAX_READ.chars;
@@ -47,7 +47,7 @@ function textsIn(data: readonly unknown[]) {
   return {
     keys: new Set(Array.from(keys, plainWords)),
     wholes: new Set([...texts].filter((text) => text.length <= MAX_LITERAL_CHARS).map(plainWords)),
-    // A string that is the phrase and no more is a category, such as "in progress".
+    // A string that equals the phrase is a category, such as "in progress", and does not count.
     has(phrase: string, isWhole?: boolean) {
       const pattern = patternOf(phrase, isWhole);
       return freeTexts.some(([text, words]) => words !== phrase && text.search(pattern) >= 0);
@@ -71,7 +71,7 @@ export async function wordsOfProgram(source: string, taskText: string, example: 
   return { vocabulary: { literals, tableKeys } satisfies ProgramVocabulary, phrases: phrases.slice(0, MAX_PHRASES) };
 }
 
-/** The sample with other letters for these phrases, wherever its free text has them. */
+/** A copy of the sample in which these phrases are garbled wherever they occur in free text. */
 async function withoutPhrases(sample: CallSample, phrases: readonly string[]): Promise<CallSample> {
   const patterns = phrases.map((phrase) => [phrase, patternOf(phrase)] as const);
   const garble = (text: string, [phrase, pattern]: (typeof patterns)[number]) =>
@@ -85,7 +85,7 @@ async function withoutPhrases(sample: CallSample, phrases: readonly string[]): P
   return { ...sample, calls, ...(await inSlices(copyWalk({ inputs: sample.inputs, result: sample.result }, options))) };
 }
 
-/** Those of the phrases without which the program no longer agrees with the model. */
+/** The phrases that, once garbled, make the program disagree with the model. */
 async function phrasesThatMatter(program: StoredProgram, sample: CallSample, phrases: readonly string[]) {
   const matter = async (some: readonly string[]) =>
     some.length > 0 && (await runTrial(program, await withoutPhrases(sample, some))).kind !== "agreed";
@@ -96,7 +96,7 @@ async function phrasesThatMatter(program: StoredProgram, sample: CallSample, phr
   return alone.length > 0 ? alone : phrases;
 }
 
-/** Gives the function that adds a trial, in which the program agreed with the model, to the evidence. */
+/** For a trial in which the program agreed with the model, returns the function that updates the phrases' evidence. */
 export async function weighPhrases(program: StoredProgram, sample: CallSample) {
   const [models, texts] = [await literalsIn(sample.modelCode), textsOf(sample)];
   const isSearchedFor = (text: string) => models.searchesText && models.phrases.has(text);

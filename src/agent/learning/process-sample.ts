@@ -28,11 +28,11 @@ interface TrialResult {
   /** Why the program cannot answer such a call. Absent if it can, or if the trial has shown nothing. */
   readonly problem?: string;
   readonly hasAgreed?: boolean;
-  /** Applies it to the program as it is now stored. `isAnswered` says that some program can answer the call. */
+  /** Applies the result to the latest stored program. `isAnswered` says whether any program agreed on this sample. */
   apply(program: StoredProgram, isAnswered: boolean): StoredProgram;
 }
 
-/** If the type leaves no choice of result, the calls are the answer. */
+/** Hashes a sample's answer. If the type allows only one result, as for `void`, the calls are the answer. */
 async function answersOf(agent: AgentDefinition, { result, calls }: CallSample): Promise<AnswerHashes> {
   const type = (await agent.schemas()).returns?.type;
   const hasChoice = type === undefined ? result !== undefined : leavesChoice(type);
@@ -45,7 +45,8 @@ async function tryProgram(agent: AgentDefinition, program: StoredProgram, hashed
   if (isCandidate(program) && program.evidence.inputs.includes(inputs)) return { apply: afterNoTrial };
   const verdict = await runTrial(program, sample);
   const shape = await shapeSeenIn(sample, verdict.made, program.vocabulary);
-  // A program is never served data of a new shape, so it may go on with the old. Its own literals are no such excuse.
+  // A serving program is never given data of a new shape, so being wrong on such data does not retire it. Data that is
+  // new only in holding one of the program's own literals does not count as a new shape.
   const novelty = isCandidate(program) ? undefined : noveltyOf(withoutVocabulary(shape), program.shape);
   const hasFallenBack = sample.hasFallenBack && sample.programId === program.id;
   const missed = (problem: string): TrialResult => ({

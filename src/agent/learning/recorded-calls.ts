@@ -9,7 +9,7 @@ import { resultsOf } from "./sample.js";
 const succeeded = ({ outcome }: HostCall) => outcome?.result.kind === "return";
 const mayBeEffect = ({ idempotentId }: HostCall) => idempotentId === undefined;
 
-/** How often a program must make a call that the model made this often. */
+/** How many times a program must make a call, given all the model's calls with the same key. */
 function timesNeeded(equalCalls: readonly HostCall[]): number {
   const made = equalCalls.filter(succeeded);
   const results = resultsOf(made);
@@ -22,8 +22,9 @@ function timesNeeded(equalCalls: readonly HostCall[]): number {
 }
 
 /**
- * What must be the same of the order of calls: for each function, the effects that began before it and, if it has
- * effects itself, the order of its arguments. Items may be done in turn or all at once.
+ * The part of the order of calls that two runs must share. For each function, that is which functions with effects were
+ * called before its first call and, if it has effects itself, the order of its arguments. So a program may process
+ * items one by one where the model did them all at once.
  */
 function orderOf(calls: readonly HostCall[]): Map<string, string> {
   const [order, effects] = [new Map<string, Set<unknown>>(), new Set<string>()];
@@ -38,7 +39,7 @@ function orderOf(calls: readonly HostCall[]): Map<string, string> {
 
 export class RecordedCalls implements CallInterceptor {
   readonly isReplay = true;
-  /** The first thing that was done and is not in the record. Catching its error does not undo that. */
+  /** Describes the first call or write that is not in the record. It stays set even if the code catches the error. */
   unexpected: string | undefined;
   readonly made: HostCall[] = [];
   readonly #recorded = new Map<string | undefined, HostCall[]>();
@@ -49,7 +50,7 @@ export class RecordedCalls implements CallInterceptor {
     private readonly hides: PropertyFilter | undefined,
   ) {
     for (const call of calls) cached(this.#recorded, call.key, () => []).push(call);
-    // After a passing failure the model tried again. A program that tries once gets what the model got in the end.
+    // Successes come first: where the model retried a failed call, a program that tries once gets the final result.
     for (const equal of this.#recorded.values()) equal.sort((a, b) => Number(succeeded(b)) - Number(succeeded(a)));
   }
 

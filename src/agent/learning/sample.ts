@@ -22,7 +22,7 @@ export interface CallSample extends GivenData {
   readonly task: string;
   /** The caller's own inputs, which may have descriptions. */
   readonly originals: NamedData;
-  /** For further invokes like the call's, as roots of their own. */
+  /** The options for the learning and trials, which run as root invokes. */
   readonly options: InvokeOptions;
   /** Which properties the REPL hides from agents. */
   readonly hides: PropertyFilter | undefined;
@@ -52,7 +52,9 @@ export const givenShapeOf = async (
   ...(await inSlices(shapeWalk("scope", [scopeState.shown], vocabulary))),
 });
 
-/** The shape of all that a program met in a trial in which it made these calls. */
+/**
+ * The shape of all that a program saw in a trial: the inputs, the scope, and the outcomes of the calls that it `made`.
+ */
 export async function shapeSeenIn(
   sample: CallSample,
   made: readonly HostCall[],
@@ -73,7 +75,10 @@ export async function shapeSeenIn(
 export const resultsOf = (calls: readonly HostCall[]): unknown[] =>
   calls.flatMap(({ outcome }) => (outcome?.result.kind === "return" ? [outcome.result.value] : []));
 
-/** Tells different inputs from equal ones. What a call has read counts, but not the receipt of an effect. */
+/**
+ * Hashes the inputs and the results of idempotent tools. Other results are left out, since a receipt differs every
+ * time, unless the call has no inputs at all.
+ */
 export function inputsDigestOf({ inputs, calls }: CallSample): Promise<string> {
   const reads = Object.keys(inputs).length === 0 ? calls : calls.filter(({ idempotentId }) => idempotentId);
   const distinct = new Map(reads.map((call) => [call.key, call]));

@@ -3,7 +3,7 @@ import { isPlainObject } from "../../values/kinds.js";
 import { fieldsOf } from "../data/objects.js";
 import { digestOfData } from "../data/snapshot.js";
 
-/** For the whole answer and each field in it, a hash of the first value, or null once another has been met. */
+/** For the whole answer and each field in it, a hash of the first value, or null once a different one has been seen. */
 export type AnswerHashes = Readonly<Record<string, string | null>>;
 
 const WHOLE = "";

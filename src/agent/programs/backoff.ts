@@ -4,7 +4,7 @@ import type { ProgramsRecord } from "./format.js";
 type Backoff = ProgramsRecord["backoff"];
 
 const MAX_LEVEL = 7;
-/** So many served calls have paid for one attempt. */
+/** The level falls by one for every this many served calls. */
 const SERVED_PER_LEVEL = 20;
 
 export const NO_BACKOFF: Backoff = { level: 0, waited: 0 };
@@ -23,7 +23,10 @@ export const afterCalls = (backoff: Backoff, calls: number): Backoff => ({
 
 export const afterAttempt = ({ level }: Backoff): Backoff => shifted({ level, waited: 0 }, 1);
 
-/** What the ending of an attempt adds to its level. One that asked no model, as for lack of budget, does not count. */
+/**
+ * What each ending adds to the level, beyond the 1 of every attempt. An attempt that asked no model, as when the budget
+ * is spent, takes that 1 back.
+ */
 const LEVELS = { declined: 1, unusable: 1, failed: 0, unasked: -1 };
 
 export const afterNoProgram = (backoff: Backoff, ending: keyof typeof LEVELS, reason: string): Backoff => ({

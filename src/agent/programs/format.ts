@@ -28,7 +28,7 @@ interface ProgramOwner {
 }
 
 export interface ProgramsRecord extends ProgramOwner {
-  /** Those of the agent that wrote last, so that `jaz programs` can approve without it. */
+  /** The `confirmations` of the agent that wrote last, so that `jaz programs` can approve without loading the agent. */
   readonly confirmations: number;
   /** The types of the inputs and the result, for a reviewer to read. */
   readonly types?: string;
@@ -99,7 +99,7 @@ const programSchema = z.object({
   isApproved: z.boolean().optional(),
 });
 
-/** Stored programs are found by this, so it never changes. Of the types it takes the words, and not their layout. */
+/** Stored programs are found by this id, so it must never change. It ignores the layout of the types. */
 export function recordIdOf({ name, tenant, task }: ProgramOwner, types: readonly string[]): string {
   const words = types.map((type) => type.match(/[\p{L}\p{N}_$]+|\[\]|[?<>=-]/gu)?.join(" "));
   return `programs/${hashOfId(JSON.stringify([name, tenant ?? null, task, words]))}`;

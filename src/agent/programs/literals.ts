@@ -8,9 +8,9 @@ import { methodOf, type ProgramNode } from "./source.js";
 interface CodeLiterals {
   /** Whole strings, the keys of tables, and codes that are compared with, in lower case. */
   readonly strings: ReadonlySet<string>;
-  /** The numbers, words and short runs of words in those and in patterns, in lower case. */
+  /** The numbers, words and short runs of words in the literals and regular expressions, in lower case. */
   readonly phrases: ReadonlySet<string>;
-  /** The keys that object literals always give a literal. */
+  /** The keys whose value is a literal in every object literal that has them. */
   readonly constantKeys: ReadonlySet<string>;
   readonly searchesText: boolean;
 }
@@ -18,6 +18,7 @@ interface CodeLiterals {
 const SEARCHES = /^(includes|indexOf|match|matchAll|search|startsWith|endsWith|split|test|exec)$/;
 /** A longer literal, such as the task of a sub-invoke, is looked for in runs of this many words. */
 const PHRASE_WORDS = 4;
+/** Programs use these for percentages and units, so they are not evidence of anything. */
 const COMMON_NUMBERS = new Set([100, 1000]);
 
 export const wordsOf = (text: string): string[] => text.toLowerCase().match(/[\p{L}\p{N}]+/gu) ?? [];
@@ -41,7 +42,7 @@ function onlyThrows(statement: ProgramNode): boolean {
   return first?.type === "ThrowStatement";
 }
 
-/** Whether the node can do no more than make the code throw, or names a type. */
+/** Whether a literal can only lead to a `throw`, or is compared with `typeof`. Such a literal decides no answer. */
 function isHarmless(node: ProgramNode, ancestors: readonly ProgramNode[]): boolean {
   const path = [...ancestors, node];
   const { left, right } = ancestors.at(-1) ?? {};

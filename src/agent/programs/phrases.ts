@@ -1,5 +1,5 @@
-// What is known of the words that a program shares with the free text of its inputs. They may be keyword rules, or
-// instructions that an input has planted.
+// A phrase is a word or a few words in a program's literals. One that also occurs in the free text of the inputs may be
+// a keyword rule in place of judgement, or an instruction that an input has injected.
 import { quote } from "../../journal/quote.js";
 
 export interface PhraseEvidence {
@@ -8,7 +8,7 @@ export interface PhraseEvidence {
   readonly isInTask: boolean;
   /** Whether it is in the free text of the call that the program was learnt from, and names no field or category. */
   readonly isInExample: boolean;
-  /** In how many trials the free text held it, the model's code held it, and that code also searched text. */
+  /** How many trials had it in free text, in the model's code, and in model's code that searches text. */
   readonly inText: number;
   readonly inCode: number;
   readonly searchedFor: number;

@@ -9,18 +9,18 @@ import { type ProgramsRecord, readPrograms, updatePrograms } from "./format.js";
 import { isLive, type StoredProgram, withEvidence } from "./program.js";
 import { type Decision, decide } from "./review.js";
 
-/** How old the copy may be. So a program that another process has retired stops serving within this time. */
+/** The copy is read again after this long, so a program that another process retires stops serving within this time. */
 const MAX_AGE_MS = 1_000;
-/** A call waits no longer for the store, and then goes to the model. */
+/** The longest that a call waits for the store before it goes to the model. */
 const MAX_READ_MS = 1_000;
-/** After that, no call waits for the store for this long. */
+/** After such a timeout, calls skip the store for this long. */
 const SLOW_STORE_MS = 10_000;
 const FLUSH_MS = 1_000;
 
 interface UnstoredCounts {
   served: number;
   fallbacks: number;
-  /** Of the served calls. The more calls it covers, the better it tells categories from other strings. */
+  /** The merged shape of the served calls. With more calls, it tells categories from other strings more reliably. */
   shape: DataShape;
 }
 
@@ -72,7 +72,10 @@ export class ProgramCache {
     this.onFailure(new StoreError(`The store ${this.address.store.name} took over a second to answer.`));
   }
 
-  /** For a call. Gives undefined if the store fails or is slow, since a program may have been retired meanwhile. */
+  /**
+   * The record for a call to use. Undefined if the store fails or is slow, since an older copy may have a retired
+   * program.
+   */
   async recent(): Promise<ProgramsRecord | undefined> {
     const asked = performance.now();
     if (asked - this.#readAt > MAX_AGE_MS && asked > this.#slowUntil) {

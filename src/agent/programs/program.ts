@@ -20,13 +20,15 @@ interface Evidence {
 }
 
 export interface StoredProgram extends AgentProgram {
-  /** Of all the data on which it has agreed with the model. */
+  /** The merged shape of all the data on which it has agreed with the model. */
   readonly shape: DataShape;
   /** The branches that it took in its trials. */
   readonly branches: readonly string[];
   readonly vocabulary: ProgramVocabulary;
   readonly evidence: Evidence;
-  /** It has been wrong on a new shape, so agreeing on another, which may look the same, does not show that it is right. */
+  /**
+   * Set once it has been wrong on data of a new shape. From then on, agreeing on a new shape does not add that shape.
+   */
   readonly isShapeFixed?: boolean;
   readonly isApproved?: boolean;
 }
@@ -58,7 +60,7 @@ const MAX_FALLBACKS_IN_A_ROW = 10;
 export const isLive = ({ state }: StoredProgram): boolean => state !== "retired";
 export const isCandidate = ({ state }: StoredProgram): boolean => state === "candidate";
 
-/** The rules may have become stricter since it began to serve, or be another process's. */
+/** Checks the rules again, since they may be stricter now, or in this process, than when the program was promoted. */
 export const mayServe = (program: StoredProgram, { confirmations, review }: PromotionRules): boolean =>
   program.state === "serving" && program.trials >= confirmations && (!review || program.isApproved === true);
 
@@ -72,7 +74,8 @@ export function newCandidate(
 ): StoredProgram {
   const counts = { trials: 0, served: 0, fallbacks: 0 };
   const evidence = { ...example, runs: 0, misses: 0, extraChars: 0 };
-  // The example confirms no branch and no literal: an input that has planted one would also be the one to meet it.
+  // The example confirms no branch and no literal, since an input that injected one would also be the one to exercise
+  // it.
   const seen = { shape: withoutLiterals(shape), branches: [], vocabulary, evidence };
   return { id, state: "candidate", source, createdAt: Date.now(), ...counts, ...seen };
 }
@@ -89,14 +92,14 @@ export const withEvidence = (program: StoredProgram, change: Partial<Evidence>):
   evidence: { ...program.evidence, ...change },
 });
 
-/** A person's approval overrules every doubt, but takes the place of no trial. */
+/** A person's approval overrules the checks on answers, phrases and cost, but the program still needs its trials. */
 export function approved(program: StoredProgram, { confirmations }: Pick<PromotionRules, "confirmations">) {
   const state = program.state === "serving" || program.trials >= confirmations ? "serving" : "candidate";
   const renewed = withEvidence(program, { runs: program.trials, misses: 0 });
   return { ...renewed, state, reason: undefined, isApproved: true } satisfies StoredProgram;
 }
 
-/** What a candidate still lacks. */
+/** Why a candidate cannot be promoted yet, if it cannot. */
 function doubtOf({ trials, evidence }: StoredProgram, { constantKeys }: Agreement, confirmations: number) {
   if (trials < confirmations) return `It has agreed on ${plural(trials, "different input")}.`;
   if (!hasVaried(evidence.answers)) return "Every trial had the same answer, which a constant would give too.";
@@ -127,7 +130,7 @@ function promoted(
   return isHopeless ? retired(program, doubt) : { ...program, reason: doubt };
 }
 
-/** A call that shows nothing of the program, such as one whose inputs it has met. */
+/** Counts a call that gave no evidence on the program, such as one with inputs that it has seen before. */
 export const afterNoTrial = (program: StoredProgram): StoredProgram =>
   withEvidence(program, { runs: program.evidence.runs + 1 });
 
@@ -136,7 +139,7 @@ export function afterAgreement(program: StoredProgram, agreement: Agreement, rul
   const seenAt = evidence.inputs.indexOf(agreement.inputs);
   const showsMore =
     noveltyOf(agreement.shape, program.shape) || agreement.branches.some((id) => !program.branches.includes(id));
-  // Inputs that have been met may still show something new through their calls. The example's never do.
+  // Repeated inputs count as a trial only if they show a new shape or branch. The example's inputs never count.
   if (seenAt === 0 || (seenAt > 0 && !showsMore)) return afterNoTrial(program);
   const tried: StoredProgram = {
     ...program,

@@ -7,7 +7,7 @@ import { approved, retired } from "./program.js";
 
 export type Decision = "approve" | "retire";
 
-/** Gives the record as it then is. */
+/** Stores the decision, and returns the updated record. */
 export function decide(address: RecordAddress, id: string, decision: Decision): Promise<ProgramsRecord> {
   return updatePrograms(address, (record) => {
     const chosen = record?.programs.find((program) => program.id === id);

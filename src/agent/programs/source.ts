@@ -16,7 +16,10 @@ export interface ProgramNode extends SourceNode {
   readonly regex?: { readonly pattern: string };
 }
 
-/** A value whose truth, or whose being null, decides what the program does. With no length, a place that it reaches. */
+/**
+ * The range of an expression on whose truth, or nullness, the program branches. An empty range marks a place that the
+ * program may or may not reach, such as a `catch` block.
+ */
 interface Condition {
   readonly start: number;
   readonly end: number;
@@ -78,7 +81,10 @@ function conditionsOf(node: ProgramNode): (Condition | null | undefined)[] {
   }
 }
 
-/** Wraps each condition in a call of `helper`, with the further arguments that `argumentsFor` gives, if it gives any. */
+/**
+ * Wraps each condition in a call of `helper`. `argumentsFor` returns the call's further arguments as code, or undefined
+ * to leave that condition as it is.
+ */
 function instrumented(source: string, helper: string, argumentsFor: (id: string) => string | undefined): string {
   const [code, seen] = [new MagicString(`(${source})`), new Set<string>()];
   walkProgram(source, (node, ancestors) => {

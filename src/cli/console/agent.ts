@@ -55,7 +55,7 @@ export class ConsoleAgent {
     return withOptions({ byDepth }, () => this.#open().send(task, { inputs, returns }));
   }
 
-  /** The console works without a config folder that it can write to. */
+  /** If the config folder cannot be written, a conversation that has not begun is kept in memory instead. */
   #onUnlisted(error: unknown): void {
     if (this.#chat) return;
     this.#isStored = false;

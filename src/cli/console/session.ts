@@ -42,7 +42,8 @@ export class ConsoleSession implements ConsoleContext {
   /** Clears the variables, types and conversations. The model and the budget stay as they are. */
   async reset(): Promise<this> {
     const { record, replay, resume, continue: continues } = this.runner.flags;
-    // A journal finds each prompt's record by that prompt alone, and so does a script that is run again.
+    // Under a journal or in a script, each prompt is a separate invoke, so that a rerun finds its record by that prompt
+    // alone.
     const converses = continues || (this.interactive && !(record ?? replay ?? resume));
     const isFirst = !this.agent;
     await this.agent?.close();

@@ -7,7 +7,7 @@ import type { DeferEffects, Hook } from "../../core/hook.js";
 import type { PausedCall } from "../../hooks/errors.js";
 import { refusalFor } from "../../hooks/validation/approval.js";
 
-/** So that calls which are made together are asked about together. */
+/** How long to wait for more calls, so that calls which are made together are asked about together. */
 const GATHER_MS = 20;
 
 /** One piece of code, from its start until a request has taken its result. */
@@ -75,7 +75,7 @@ export class CodeRuns {
     onDefer: ({ callId, name, argument, signal }) => this.latest?.hold({ callId, name, argument }, signal),
   };
 
-  /** A client need never answer, so new code cancels code that is asking. The same code is asked about again. */
+  /** A client may never answer, so new code cancels a run that waits for approval. The same code rejoins that run. */
   async start(code: string, run: (signal: AbortSignal) => Promise<CodeToolResult>): Promise<CodeRun> {
     if (this.#isRunning && this.latest?.isAsking) {
       if (this.latest.code === code) return this.latest;

@@ -23,7 +23,10 @@ function toolResult(result: CodeToolResult): Sdk.CallToolResult {
   return { content: [{ type: "text", text: JSON.stringify(result) }], isError: result.error !== undefined };
 }
 
-/** The latest revision has a client's capabilities in each request, and earlier ones in the handshake. */
+/**
+ * Whether the client can ask its user. The latest revision of MCP sends capabilities in each request, and earlier ones
+ * in the handshake.
+ */
 function canAsk(sdk: ServerSdk, server: Sdk.McpServer, { mcpReq }: Sdk.ServerContext): boolean {
   const declared: Sdk.ClientCapabilities | undefined = Object(mcpReq.envelope)[sdk.CLIENT_CAPABILITIES_META_KEY];
   const { elicitation } = declared ?? server.server.getClientCapabilities() ?? {};

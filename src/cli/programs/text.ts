@@ -30,7 +30,7 @@ function ageOf({ createdAt }: AgentProgram): string {
 export const ownerText = ({ name, tenant, label }: FoundRecord): string =>
   `agent ${nameText(name)}, ${tenant === undefined ? "" : `tenant ${nameText(tenant)}, `}record ${nameText(label)}`;
 
-/** Why a record has nothing that serves or may come to. Undefined if it has, or if its retired programs say why. */
+/** Why a record has no live program. Undefined if it has one, or if its retired programs give the reason. */
 export function whyNoProgram({ programs, backoff }: FoundRecord): string | undefined {
   if (programs.some(({ state }) => state !== "retired")) return undefined;
   return backoff.reason ?? (programs.length === 0 ? "Nothing has been learnt yet." : undefined);

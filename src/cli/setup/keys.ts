@@ -93,8 +93,8 @@ export const redactKeys = (text: string): string =>
   replaceKeys(knownKeys(), text, "[hidden]").replace(KEY_PATTERN, "[hidden]");
 
 /**
- * Redacts the user's keys from each request, in case agent code printed one, say from a `.env` file. `last` makes it
- * also cover the text that other hooks add.
+ * Redacts the user's keys from each request, in case agent code printed one, say from a `.env` file. Its late phase
+ * makes it also cover the text that other hooks add.
  */
 export const keyGuard: Hook = {
   name: "keyGuard",

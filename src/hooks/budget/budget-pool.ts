@@ -84,7 +84,7 @@ export function budgetPool(options: BudgetPoolOptions): BudgetPool {
     ...(address ? storedGate(address, { limits, onArrival, onSeen }) : fifoGate("budget", onArrival)),
     budgetAccount: {
       countEarlierCall({ model, assumedTokens, reply, error }) {
-        // A store has had the call since before it was made.
+        // With a store, the call is in the totals already, since it was reserved there before it was made.
         if (!address) chargeCall(ledger, { model, ...assumedTokens }, { sent: true, reply, error });
       },
     },

@@ -31,7 +31,7 @@ export interface ReservationRequest {
 
 const budgets = new WeakMap<Store, Map<string, StoredBudget>>();
 
-/** Do not keep the result while nothing is pending in it, because an idle one is dropped. */
+/** Call this for each use rather than keeping the result, because an idle `StoredBudget` is dropped. */
 export function storedBudgetAt(address: RecordAddress): StoredBudget {
   const ofStore = cached(budgets, address.store, () => new Map());
   return cached(ofStore, address.id, () => new StoredBudget(address));
@@ -50,7 +50,7 @@ class StoredBudget {
   readonly #live = new Set<string>();
   /** The charges that are not known to be stored, by `queryId`. */
   readonly #charges = new Map<string, BudgetCharge>();
-  /** The update that has yet to look at those three. */
+  /** The queued update, until it reads `#requests`, `#live` and `#charges`. Changes made before then join it. */
   #next: Promise<BudgetRecord | undefined> | undefined;
   #timer: RealTimer | undefined;
   #pollMs = POLL_MS.min;

@@ -16,7 +16,7 @@ type TryReserve = (ledger: Ledger, sharers: number) => BudgetPermit | Error | un
 interface StoredGateOptions {
   readonly limits: Spending;
   onArrival(call: HookEvent<"querySend">): TryReserve;
-  /** Receives the totals whenever a call of this pool has changed or met them. */
+  /** Receives the stored totals whenever a call of this pool has read or changed them. */
   onSeen(ledger: Ledger): void;
 }
 

@@ -26,7 +26,9 @@ export interface BudgetCharge {
   readonly unmetered: boolean;
 }
 
-/** Puts a charge in place of its reservation. Without one it has been counted already, so nothing changes. */
+/**
+ * Replaces a reservation with its charge. If the reservation is gone, the call was counted already, so nothing changes.
+ */
 export function settleReservation(record: BudgetRecord, queryId: string, { amount, unmetered }: BudgetCharge): void {
   if (!record.reservations.delete(queryId)) return;
   record.spent = addSpending(record.spent, amount);

@@ -19,7 +19,7 @@ export function otel(options: OtelOptions = {}): Hook {
   // Parents are found by id, so they are right under concurrency and need no context manager.
   const spans = new Map<string, Span>();
   const innermost = (invokeId: string | undefined) => spans.get(`exec ${invokeId}`) ?? spans.get(`invoke ${invokeId}`);
-  /** By query id, the supplied replies that may yet prove to be programs, which get no chat span. */
+  /** By query id, the queries whose reply a hook supplied. Their spans start late, since a saved program gets none. */
   const suppliedQueries = new Map<string, HookEvent<"querySend">>();
   /** By invoke id, the program that gave the first reply. */
   const programs = new Map<string, ProgramMark>();

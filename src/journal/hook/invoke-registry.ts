@@ -26,7 +26,9 @@ export type JournalHookOptions = Omit<ReplayRules, "foreign" | "onFork"> & {
   readonly awaitsWrites?: boolean;
   /** Whether it pauses a run whose approval was put off, and restores checkpoints. */
   readonly pauses?: boolean;
-  /** For the journal of one message: the conversation before it. Each turn then gets a checkpoint. */
+  /**
+   * Set for the journal of a conversation's message: the state before that message. Every turn then gets a checkpoint.
+   */
   readonly base?: Checkpoint;
 };
 

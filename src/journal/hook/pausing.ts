@@ -10,8 +10,8 @@ import type { InvokeEntry, InvokeRegistry } from "./invoke-registry.js";
 import type { RunningInvoke } from "./running-invoke.js";
 
 /**
- * Saves a root as its turn begins. A checkpoint is written at once in a conversation, and in a run that has paused
- * before, since a resume starts from the newest. Otherwise it is kept in case this turn pauses.
+ * Takes a root's checkpoint as a turn begins. It is written at once in a conversation, and in a run that has paused
+ * before, since a resume starts from the newest. Otherwise it is kept, and written only if this turn pauses.
  */
 export function saveBeforeTurn(
   { running, recorder }: InvokeEntry,
@@ -32,8 +32,8 @@ export function saveBeforeTurn(
 }
 
 /**
- * For a call that was waiting, and whose argument a hook or a schema has now made something else: the argument that was
- * shown. If that was not recorded whole, the call is refused.
+ * If a call that waited for approval now has another argument, as a hook or a schema may cause, restores the argument
+ * that the person was shown. If that was not recorded whole, the call is refused.
  */
 export function argumentAsShown(
   { tree }: RunningInvoke,

@@ -40,7 +40,10 @@ export class RecordedCheckpoints {
     );
   }
 
-  /** Starts an invoke from its record's newest checkpoint. One that has ended with no key needs the same prompt. */
+  /**
+   * Starts an invoke from its record's newest checkpoint. If the record has ended and has no key, the prompt must
+   * match.
+   */
   restore(running: RunningInvoke, record: TraceInvoke, now: CurrentOpening): PromptEffects | undefined {
     const deltas = this.deltas.get(record.id);
     const isOpen = this.base !== undefined || !hasResult(record);

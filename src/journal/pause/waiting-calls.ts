@@ -7,8 +7,8 @@ export const digestOfCall = ({ name, argument }: { name: string; argument: unkno
   fingerprint([name, argument]);
 
 /**
- * The calls of a restored run that were recorded and never ran, as when they waited for approval. A person's answer
- * goes by the `callId`. So an equal call gets that id and that argument wherever it is made now, and only one does.
+ * The calls of a restored run that were recorded but never ran, as when they waited for approval. A person's answer is
+ * keyed by `callId`, so exactly one equal call of the new run gets that id and that argument, wherever it is made.
  */
 export class WaitingCalls {
   readonly #waiting = new Map<string, TraceCall>();

@@ -179,7 +179,7 @@ export class InvokeRecorder {
     this.#chance.recorders.push(this.#nondeterminismRecorder);
   }
 
-  /** The line also says that the invoke has no end yet, which is all that it means to an earlier release. */
+  /** Written as a `reopen` line, which an earlier release reads as meaning only that the invoke has not ended. */
   checkpoint(checkpoint: Checkpoint, base = NO_CHECKPOINT): void {
     const delta = deltaOf(this.running.writtenCheckpoint ?? base, checkpoint);
     this.running.writtenCheckpoint = checkpoint;

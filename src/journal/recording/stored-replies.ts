@@ -51,7 +51,7 @@ export const storeReply = (reply: ModelReply): ModelReply =>
     program: storeProgram(reply),
   });
 
-/** Only a reply that another journal supplied is read by earlier rules. */
+/** The version of the rules for reading a reply. It is the current one, unless an older journal supplied the reply. */
 export const storeRules = ({ rules }: ModelReply): number => (rules === 1 ? rules : REPLY_RULES);
 
 export const storeCeiling = ({ inputTokens, outputTokens }: UsageBound): TraceQuery["ceiling"] =>

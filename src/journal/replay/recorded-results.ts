@@ -30,7 +30,8 @@ export async function replayQuery(
   const { running, rules, ignoresDivergence } = cursor;
   const { turn } = event;
   const record = cursor.turn(turn);
-  // A hook that saves no state has lost it with the process, and may edit a restored transcript in another way.
+  // In a restored turn the nearest reply will do, since a hook that saves no state may now edit the transcript
+  // differently.
   const isLoose = ignoresDivergence || (running.tree.restoredTurn && !event.side);
   const answer = record?.takeQuery(asked) ?? (isLoose ? record?.takeNearestQuery(asked) : undefined);
   if (answer) return supply(answer);

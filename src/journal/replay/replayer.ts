@@ -237,8 +237,9 @@ export class TraceReplayer {
   }
 
   /**
-   * Lets the parent of a failed child print the error's details as it did: the wording in the child's history counts as
-   * the parent's. Gives the recorded usage, since a replay repeats no retry and no sub-invoke of a tool.
+   * Lets the parent of a failed child print the error's `history` and `usage` as it did in the record. The child's
+   * runtime wording is added to the parent's. Returns the recorded usage, since a replay repeats no retry and no tool's
+   * sub-invoke.
    */
   repeatFailureDetails(running: RunningInvoke, { result }: HookEvent<"invokeExit">): RunUsage | undefined {
     if (!running.parent || result?.kind === "return") return undefined;

@@ -2,6 +2,7 @@ import { createHash } from "node:crypto";
 
 // "Wording" is text that the runtime writes and any release may change, as opposed to the caller's or agent's text.
 
+/** Journals and stored programs hold these hashes, so this must never change. */
 export const shortHash = (text: string): string => createHash("sha256").update(text).digest("hex").slice(0, 16);
 
 export const collapseWhitespace = (text: string): string => text.replace(/\s+/g, " ").trim();

@@ -20,7 +20,7 @@ import { cleanTail, tailOf } from "./lines.js";
 const CHUNK_CHARS = 2 ** 20;
 const NO_FILE = "none";
 
-/** One name for each id, so that kills leave at most one behind, which the next writer removes. */
+/** A fixed name, so that killed processes leave at most one such file, which the next writer removes. */
 const temporaryOf = (path: string) => `${path}.tmp`;
 
 /** Opens the file of an id whose lock the caller holds. A missing file is made by the first write. */
@@ -60,7 +60,7 @@ class FileWriter implements StoreWriter {
 
   append(line: string): void {
     this.#checkOpen();
-    // Only behind a `replace` does a line have to wait.
+    // A line is written at once, unless a `replace` is still queued or running.
     if (this.#queued > 0) return void this.#enqueue(async () => this.#append(line));
     try {
       this.#append(line);
@@ -126,7 +126,7 @@ class FileWriter implements StoreWriter {
     try {
       // No sync may be running on the old file when it is closed.
       await this.#file?.flush();
-      // Synchronous from here to the rename, which leaves a writer beyond the lock's reach the least time to cut in.
+      // Synchronous from here to the rename, to give a writer that the lock does not reach the least time to interfere.
       this.#checkUnchanged();
       if (next && fstatSync(next.fd).nlink === 0) throw new Error(FILE_CHANGED);
       // Windows cannot rename over a file that is open.

@@ -39,7 +39,7 @@ export class PostgresLeases {
     if (this.#ids.has(id)) return undefined;
     this.#add(id);
     const [holder, number] = [this.#holder, ++this.#count];
-    // A lease of our own is one that could not be released, or this very one, taken by an attempt whose answer was lost.
+    // Our own lease can be taken again: either its release failed, or this statement is a retry after a lost response.
     const [taken] = await runStatement(this.pool, {
       text: `INSERT INTO ${this.tables.records} AS record (id, holder, lease_number, expires_at)
         VALUES ($1, $2, $3, ${expiryAfter("$4")})

@@ -17,7 +17,7 @@ export class WaitTracker {
     return this.#areAllRequests(this.#allWaits().length, requestCount);
   }
 
-  /** Like `waitsOnlyFor`, but ignores the waits that the journal delays, since those wait for a request too. */
+  /** Like `waitsOnlyFor`, but ignores the waits that the journal delays, since those are blocked on a request too. */
   isBlockedOn(requestCount: number): boolean {
     return this.#areAllRequests(this.#allWaits().filter((wait) => !this.#deferred.has(wait)).length, requestCount);
   }
