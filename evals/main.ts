@@ -6,7 +6,7 @@ import { type Flags, readFlags } from "./flags.js";
 import { hashOf } from "./hashes.js";
 import { replyCache } from "./replies.js";
 import { report } from "./report.js";
-import { evaluate, fileName, type RuntimeResults } from "./run.js";
+import { type Column, evaluate, fileName } from "./run.js";
 import { aiSdk } from "./runtimes/ai-sdk.js";
 import { jazTs } from "./runtimes/jaz-ts.js";
 import { pythonJaz } from "./runtimes/python-jaz.js";
@@ -65,16 +65,16 @@ async function main(flags: Flags): Promise<number> {
   const modelFolder = join(flags.out, fileName(flags.model));
   const folder = join(modelFolder, fileName(flags.suite ?? ""));
   const cache = replyCache(join(modelFolder, "replies", hashOf([flags.model, modelSettingsOf(flags)]).slice(0, 12)));
-  const runs: RuntimeResults[] = [];
+  const columns: Column[] = [];
   // One after another, so that a server can keep each system message cached.
   for (const runtime of await runtimesFor(flags, limits)) {
-    runs.push(await evaluate(runtime, tasks, { folder, parallel, cache, log: console.error }));
+    columns.push(await evaluate(runtime, tasks, { folder, parallel, cache, log: console.error }));
   }
   console.error(`Each task's turns are in ${folder}\n`);
   const draw = flags.tasks ? `, ${tasks.length} tasks by seed ${flags.seed}` : "";
   console.log(`# ${[flags.model, flags.suite, `${flags.set} set`].filter(Boolean).join(", ")}${draw}\n`);
-  console.log(`${limitsText(limits, flags)}\nTurns and tokens are means for a task.\n\n${report(runs)}`);
-  return runs.some(({ unscored }) => unscored > 0) ? 1 : 0;
+  console.log(`${limitsText(limits, flags)}\nTurns and tokens are means for a task.\n\n${report(columns)}`);
+  return columns.some(({ unscored }) => unscored > 0) ? 1 : 0;
 }
 
 process.exitCode = await main(readFlags()).catch((error) => {

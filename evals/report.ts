@@ -1,5 +1,5 @@
 import { sum } from "./random.js";
-import type { RuntimeResults } from "./run.js";
+import type { Column } from "./run.js";
 import type { Result } from "./score.js";
 import { mcNemar, wilson } from "./statistics.js";
 import { markdownTable } from "./table.js";
@@ -26,7 +26,7 @@ function rowOf(label: string, results: readonly Result[]): string[] {
   ];
 }
 
-function section({ name, results, unscored }: RuntimeResults): string[] {
+function section({ name, results, unscored }: Column): string[] {
   const names = [...new Set(results.map(({ kind }) => kind))].sort().filter((kind) => kind !== "all");
   const kinds = names.map((kind) => [kind, results.filter((result) => result.kind === kind)] as const);
   const rows = [...kinds, ["all", results] as const].flatMap(([label, own]) => (own.length ? [rowOf(label, own)] : []));
@@ -41,10 +41,10 @@ function section({ name, results, unscored }: RuntimeResults): string[] {
 }
 
 /** Over the tasks that both have scored. */
-function comparison(first: RuntimeResults, other: RuntimeResults): string {
-  const passedIn = ({ results }: RuntimeResults) => new Map(results.map(({ id, passed }) => [id, passed]));
+function comparison(first: Column, other: Column): string {
+  const passedIn = ({ results }: Column) => new Map(results.map(({ id, passed }) => [id, passed]));
   const [before, after] = [passedIn(first), passedIn(other)];
-  const shared = ({ results }: RuntimeResults) => results.filter(({ id }) => before.has(id) && after.has(id));
+  const shared = ({ results }: Column) => results.filter(({ id }) => before.has(id) && after.has(id));
   const pairs = shared(other);
   if (pairs.length === 0) return "";
   const won = pairs.filter(({ id, passed }) => passed && !before.get(id)).length;
@@ -55,8 +55,11 @@ function comparison(first: RuntimeResults, other: RuntimeResults): string {
   return `Against ${first.name}: won ${won} and lost ${lost} of ${pairs.length} (${chance})${cost}.`;
 }
 
-/** Markdown that also reads well in a terminal. Each run after the first is compared with the first. */
-export function report(runs: readonly RuntimeResults[]): string {
-  const parts = runs.flatMap((run, at) => [...section(run), at > 0 ? comparison(runs[0] as RuntimeResults, run) : ""]);
+/** Markdown that also reads well in a terminal. Each column after the first is compared with the first. */
+export function report(columns: readonly Column[]): string {
+  const parts = columns.flatMap((column, at) => [
+    ...section(column),
+    at > 0 ? comparison(columns[0] as Column, column) : "",
+  ]);
   return parts.filter(Boolean).join("\n\n");
 }

@@ -10,7 +10,8 @@ import { saveJson } from "./save.js";
 import { type Result, score } from "./score.js";
 import type { SuiteTask } from "./suite.js";
 
-export interface RuntimeResults {
+/** The results of one runtime. */
+export interface Column {
   readonly name: string;
   readonly results: readonly Result[];
   /** Tasks that have no result, because the server or the suite failed. */
@@ -45,11 +46,7 @@ async function load(path: string): Promise<Result> {
 }
 
 /** Runs the tasks that have no saved result, and gives the results of all. */
-export async function evaluate(
-  runtime: Runtime,
-  tasks: readonly SuiteTask[],
-  options: RunOptions,
-): Promise<RuntimeResults> {
+export async function evaluate(runtime: Runtime, tasks: readonly SuiteTask[], options: RunOptions): Promise<Column> {
   const { folder, parallel, cache, log } = options;
   const settings = [await runtime.fingerprint(), await sourceHash(new URL("score.ts", import.meta.url))];
   const [results, waiting]: [Result[], { task: SuiteTask; path: string }[]] = [[], []];
