@@ -14,7 +14,7 @@ export interface ApprovalRequest {
 
 const LATER: unique symbol = Symbol.for("jaz-ts.approval.later");
 
-type ApprovalDecision = boolean | string | undefined | typeof LATER;
+type Answer = boolean | string | undefined | typeof LATER;
 
 const refusal = (name: string, why: string) =>
   new CallRefusedError(`The call of ${name} was refused and did not run${why}`);
@@ -32,7 +32,7 @@ export const refusalFor = (name: string, answer: unknown): Error =>
  * @example
  * approval(({ name }) => name !== "bash" || "Use the file tools.");
  */
-export function approval(ask: (request: ApprovalRequest) => ApprovalDecision | PromiseLike<ApprovalDecision>): Hook {
+export function approval(ask: (request: ApprovalRequest) => Answer | PromiseLike<Answer>): Hook {
   if (typeof ask !== "function") throw new UsageError("approval takes a function that gives true to approve a call.");
   return {
     name: "approval",
