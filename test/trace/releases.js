@@ -46,7 +46,7 @@ const REWORDINGS = {
   ],
   "hooks/context/compaction.js": [["Those notes stand for", "These notes replace"]],
   "conversation/prompting.js": [["This is a conversation.", "You are in a conversation."]],
-  "cli/console/conversation.js": [["The user's earlier prompts", "What the user asked before"]],
+  "cli/console/prompt-history.js": [["The user's earlier prompts", "What the user asked before"]],
   "files/notes.js": [["Notes from reading it", "How it was read"]],
   "tools/swe/swe.js": [["The text of a file.", "Gives a file's text."]],
 };
