@@ -4,8 +4,8 @@ export { type ReplayOptions, type ResumeOptions, record, replay, resume } from "
 export type { JournalLocation } from "../journal/location.js";
 export { readTrace } from "../journal/read.js";
 export type { Trace, TraceCall, TraceInvoke, TraceQuery, TraceTurn, TraceUsage, TraceValue } from "../journal/trace.js";
-export { toAtif } from "./atif/write.js";
+export { streamAtif, toAtif } from "./atif/write.js";
 export { type CompileOptions, compileWorkflow } from "./compile/compile.js";
 export { CompileError } from "./compile/error.js";
-export { type MarkdownOptions, toMarkdown } from "./markdown/write.js";
+export { type MarkdownOptions, streamMarkdown, toMarkdown } from "./markdown/write.js";
 export { toHtml } from "./viewer/html.js";

@@ -1,13 +1,20 @@
 import { fingerprint } from "../core/identity.js";
 import type { Message } from "../core/model.js";
+import { expandRanges } from "./ranges.js";
 import type { TraceMessage, TracePatch } from "./trace.js";
 
-/** Images are stored as hashes, so that prompts with the same text and different images still differ. */
-export const storeMessage = ({ role, content, images }: Message): TraceMessage =>
-  images?.length ? { role, content, imageDigests: images.map(({ data }) => fingerprint(data)) } : { role, content };
+/** A message as a model gets it, or as a trace has it. */
+type AnyMessage = Message & TraceMessage;
 
-const same = (a: Message | undefined, b: Message) =>
-  a === b || (a?.role === b.role && a.content === b.content && a.images === b.images);
+/** Images are stored as hashes, so that prompts with the same text and different images still differ. */
+export function storeMessage({ role, content, images, imageDigests }: AnyMessage): TraceMessage {
+  const digests = images?.map(({ data }) => fingerprint(data)) ?? imageDigests;
+  return digests?.length ? { role, content, imageDigests: digests } : { role, content };
+}
+
+const same = (a: AnyMessage | undefined, b: AnyMessage) =>
+  a === b ||
+  (a?.role === b.role && a.content === b.content && a.images === b.images && a.imageDigests === b.imageDigests);
 
 /** Encodes `messages` as a patch on `base` followed by `more`. Returns undefined if they equal `base`. */
 export function patchOf(
@@ -37,9 +44,7 @@ export function patchOf(
 }
 
 export const applyPatch = (patch: TracePatch | undefined, base: readonly Message[]): TraceMessage[] =>
-  (patch ?? [[0, base.length]]).flatMap((part) =>
-    Array.isArray(part) ? base.slice(...part).map(storeMessage) : [part],
-  );
+  (patch ? expandRanges(patch, base) : base).map(storeMessage);
 
 /** The new messages in a patch, without its ranges. */
 export const messagesAddedBy = (patch: TracePatch | undefined): TraceMessage[] =>

@@ -10,7 +10,7 @@ export const message = z.object({
   content: z.string(),
   imageDigests: z.array(z.string()).optional(),
 });
-const patch = z.array(z.union([message, z.tuple([count, count])]));
+export const patch = z.array(z.union([message, z.tuple([count, count])]));
 export const value = z.object({ preview: z.string(), encoded: z.string().optional() });
 export const outcome = z.enum(["return", "throw", "failed", "cancelled"]);
 export const ending = z.enum(["continue", "return", "throw", "rejected"]);
@@ -40,6 +40,11 @@ export const errorUsage = z
   .transform((totals) => ({ ...totals, costUsd: totals.costUsd }))
   .optional();
 
+export const statedUsage = z
+  .object({ calls: count, inputTokens: amount, outputTokens: amount, cachedTokens: amount, costUsd: amount })
+  .extend({ cutOffCalls: count })
+  .partial();
+
 export const error = z.object({
   name: z.string(),
   message: z.string(),
@@ -51,6 +56,7 @@ export const error = z.object({
 
 export const course = z.object({
   statement: count.optional(),
+  errorLine: count.optional(),
   changedVariables: z.array(z.string()).optional(),
   editedTools: z.array(z.string()).optional(),
   transformed: flag,
@@ -98,6 +104,7 @@ const given = z.object({
 
 /** The fields that are known when an invoke begins. `queryFields` and `callFields` are the same for calls. */
 export const invokeFields = {
+  conversation: z.object({ id: z.string(), messageId: z.string(), text: z.string(), isCode: flag }).optional(),
   key: z.string().optional(),
   isAgentKey: flag,
   depth: count,

@@ -28,6 +28,8 @@ export interface TraceUsage {
   cachedTokens: number;
   /** Absent if the cost of any reply is unknown. */
   costUsd?: number;
+  /** How many of the calls were cut off by a kill or a cancellation. What they used is unknown, and is left out. */
+  cutOffCalls?: number;
 }
 
 export interface TraceValue {
@@ -73,8 +75,25 @@ export interface TraceGiven {
   inputRules?: number;
 }
 
+/** The message of a conversation that an invoke answers. */
+export interface TraceConversation {
+  /** The conversation's id. */
+  id: string;
+  /** A message that paused and went on is answered by several invokes, which have the same `messageId`. */
+  messageId: string;
+  text: string;
+  /** The text is code that was given to `exec`. */
+  isCode?: true;
+}
+
 export interface TraceInvoke {
   id: string;
+  conversation?: TraceConversation;
+  /**
+   * It was read from a conversation's store, which keeps of an ended message only each turn's reply, code and output.
+   * Its `usage` is its `statedUsage`, and includes its sub-invokes.
+   */
+  isSummary?: true;
   key?: string;
   /** Agent code chose the key, so no record is matched by it. */
   isAgentKey?: true;
@@ -115,6 +134,8 @@ export interface TraceInvoke {
   discarded?: TraceQuery[];
   /** For a root, the budget pools that covered it, numbered in the order in which its hook first saw them. */
   pools?: number[];
+  /** The totals that the trace's source states, such as ATIF's `final_metrics`. They may differ from `usage`. */
+  statedUsage?: Partial<TraceUsage>;
   /** The usage of its own model calls, including those in `discarded`. */
   usage: TraceUsage;
   /** Includes the usage of all its descendants. */
@@ -153,6 +174,11 @@ export interface TraceTurn {
   course?: TraceCourse;
   /** What the model was told of this turn, if it was asked again. */
   observation?: string;
+  /**
+   * The transcript that the next turn begins with, if that is not simply this turn's followed by its reply and its
+   * observation. Ranges index that list. In a foreign trace, it adds the system and user steps that follow the turn.
+   */
+  nextTranscript?: TracePatch;
   /** Tool calls and uses of the file API, in the order in which they were made. */
   calls: TraceCall[];
   /** In the order in which they were started. */
@@ -164,6 +190,8 @@ export interface TraceTurn {
 export interface TraceCourse {
   /** The top-level statement in which the code ended, counted from 0. */
   statement?: number;
+  /** The line of the turn's code at which an error stopped it, counted from 1. */
+  errorLine?: number;
   /** The variables that hooks set or dropped before the code ran. */
   changedVariables?: string[];
   /** The tools whose argument or result a hook changed. */
@@ -194,7 +222,10 @@ export interface TraceQuery {
   side?: TraceMessage[];
   /** The lasting changes that hooks made to the transcript in this turn. */
   edit?: TracePatch;
-  /** What was sent, if a hook's view differed from the transcript. Ranges index the transcript, then the last view. */
+  /**
+   * What was sent, if a hook's view differed from the transcript. Ranges index the transcript followed by the last
+   * view, or for a side call `side` alone.
+   */
   view?: TracePatch;
   /** Set with `side` or `edit`: the model's input limit in tokens, as known at the time. */
   inputWindow?: number;

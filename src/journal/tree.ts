@@ -39,20 +39,30 @@ export const newTurn = (index: number): TraceTurn => ({
 });
 
 /** A trace's totals have fewer fields than a run's, and leave out a cost that is unknown. */
-function totalOf(parts: readonly Partial<RunUsage>[]): TraceUsage {
+export function totalOf(parts: readonly Partial<TraceUsage>[]): TraceUsage {
   const { turns: _turns, reasoningTokens: _reasoning, ...total } = parts.reduce<RunUsage>(sumUsage, NO_USAGE);
-  return withoutUndefined(total);
+  const cutOffCalls = parts.reduce((sum, part) => sum + (part.cutOffCalls ?? 0), 0);
+  return withoutUndefined({ ...total, cutOffCalls: cutOffCalls || undefined });
 }
 
 export const noUsage = (): TraceUsage => totalOf([]);
 
-const usageOf = ({ sent, reply, error }: TraceQuery) => usageOfCall(sent, reply ?? (error?.usage && error));
+export type RecordedOutcome = Pick<TraceQuery, "sent" | "reply" | "error">;
+
+/** Whether a request was sent and nobody waited for the answer, so that the provider may have billed anything. */
+export const isCutOff = ({ sent, reply, error }: RecordedOutcome): boolean =>
+  sent && !reply && (!error || error.name === "CancelledError");
+
+export function usageOf(query: RecordedOutcome): Partial<TraceUsage> {
+  const { sent, reply, error } = query;
+  return { ...usageOfCall(sent, reply ?? (error?.usage && error)), cutOffCalls: Number(isCutOff(query)) };
+}
 
 /** Sorts each turn's children into start order, and fills in `usage` and `totalUsage`. */
 export function sortAndTotal(roots: readonly TraceInvoke[]): void {
   for (const invoke of [...walkInvokes(roots)].reverse()) {
     for (const turn of invoke.turns) turn.children.sort((a, b) => a.order - b.order);
-    invoke.usage = totalOf(queriesOf(invoke).map(usageOf));
+    invoke.usage = totalOf(invoke.isSummary ? [invoke.statedUsage ?? {}] : queriesOf(invoke).map(usageOf));
     invoke.totalUsage = totalOf([invoke.usage, ...childrenOf(invoke).map((child) => child.totalUsage)]);
   }
 }

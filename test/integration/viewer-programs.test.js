@@ -38,18 +38,18 @@ test("a program's turn is not shown as the model's, and the turn after a fallbac
   expect(await texts(page, "#detail .code > .label")).toEqual([`Program ${id}`]);
   expect(await texts(page, ".turn .facts > *")).toContain("no model call");
   expect(await texts(page, ".head .facts > *")).not.toContain("scripted");
-  expect(await texts(page, ".head .fold .note")).toContain("2 messages · not sent");
+  expect(await texts(page, ".prompt .note")).toEqual(["not sent"]);
   expect(await page.locator("#tree .row:has(.served) path.model").count()).toBe(0);
 
   await choose(page, /Fell back/);
   expect(await texts(page, "#detail .code > .label")).toEqual([`Program ${id}`, "Code"]);
   expect(await texts(page, ".head .facts > *")).toContain("scripted");
-  expect(await texts(page, ".head .fold .note")).toContain("2 messages");
+  expect(await texts(page, ".prompt .title")).toEqual(["Prompt", "Model call"]);
 });
 
 test("a trial that did not finish is no failure of the run, but its reason can be read", async () => {
   const { page } = await openJournal();
-  const red = await styleOf(page.locator("#errors-count"), "color");
+  const red = await styleOf(page.locator("#fatal-count"), "color");
   await choose(page, /Did not finish/);
   expect(await page.locator("#tree .row:has(.trial) :is(.failed, .bad, .fault)").count()).toBe(0);
   expect(await texts(page, ".error .text")).toEqual([

@@ -67,3 +67,22 @@ export const inSight = (page, selector) =>
       const [{ left, top, height }] = element.getClientRects();
       return element.contains(document.elementFromPoint(left + 2, top + Math.min(8, height / 2)));
     });
+
+/** Opens the model calls within `scope`, and gives the messages that each shows, as `[role, text]`. */
+export const promptsOn = (page, scope = "#detail") =>
+  page.locator(scope).evaluate(async (root) => {
+    const calls = [...root.querySelectorAll("details")].filter((fold) => /^(Model|Side) call/.test(fold.textContent));
+    for (const fold of calls) {
+      if (fold.open) continue;
+      fold.open = true;
+      await new Promise((done) => fold.addEventListener("toggle", done));
+    }
+    const nextButton = () => root.querySelector("details .more:not([hidden])");
+    while (nextButton()) nextButton().click();
+    return calls.map((fold) =>
+      [...fold.querySelectorAll(".block")].flatMap((block) => {
+        const role = /system|user|assistant/.exec(block.querySelector(".label").textContent.toLowerCase());
+        return role ? [[role[0], block.querySelector(".text").textContent.trimEnd()]] : [];
+      }),
+    );
+  });

@@ -1,5 +1,5 @@
 import { readFileSync, writeFileSync } from "node:fs";
-import { invoke, RateLimitError, tool } from "jaz-ts";
+import { image, invoke, RateLimitError, tool } from "jaz-ts";
 import { iterationLimit } from "jaz-ts/hooks";
 import { scripted } from "jaz-ts/testing";
 import { readTrace, record, toAtif } from "jaz-ts/trace";
@@ -122,11 +122,14 @@ describe("a recorded run of scripted replies", () => {
     const replies = [new RateLimitError("Slow down", { retryAfterMs: 1 }), "Let me think about it.", 'return "five"'];
     const path = await recorded(replies, { returns: Number, hooks: [iterationLimit({ max: 2 })] });
     const page = await open(await readTrace(path));
-    expect(await texts(page, "#detail .badge")).toEqual(["Failed", "No code", "Rejected"]);
-    expect(await texts(page, ".turn > .prose .text")).toEqual(["Let me think about it.", "five"]);
+    expect(await texts(page, "#detail .badge")).toEqual(["Failed", "Syntax error", "Rejected"]);
+    expect(await texts(page, ".turn > :is(.prose, .code):has(.label:text-matches('Reply|Tried')) .text")).toEqual([
+      "Let me think about it.",
+      "five",
+    ]);
     await press(page, "e");
     const names = (await texts(page, "#errors .excerpt")).map((text) => text.split(":")[0]);
-    expect(names).toEqual(["RateLimitError", "ReturnTypeError", "IterationLimitError"]);
+    expect(names).toEqual(["IterationLimitError", "RateLimitError", "SyntaxError", "ReturnTypeError"]);
   });
 });
 
@@ -254,41 +257,12 @@ test("nothing runs off the side of a narrow screen", async () => {
   expect(wide).toEqual([]);
 });
 
-test("an image in a prompt is shown as one, and its bytes are not searched", async () => {
+test("an image that a tool gave is shown as one, and its bytes are not searched", async () => {
   const data = (await (await open(trace)).screenshot({ clip: { x: 0, y: 0, width: 7, height: 5 } })).toString("base64");
-  const opening = [{ role: "user", content: "Look", images: [{ type: "image", mediaType: "image/png", data }] }];
-  const page = await open(traceOf(invokeOf("task", undefined, { opening })));
-  await page.getByText("Prompt").click();
-  await eventually(() => page.locator("img").evaluate((image) => image.naturalWidth)).toBe(7);
+  const look = tool({ description: "Takes a picture", run: () => image(Buffer.from(data, "base64")) });
+  const page = await open(await readTrace(await recorded(["await look(); return 1"], { scope: { look } })));
+  await page.locator(".group summary").click();
+  await eventually(() => page.locator("img").evaluate((element) => element.naturalWidth)).toBe(7);
   await searchFor(page, data.slice(0, 12));
   expect(await texts(page, "#matches-count")).toEqual(["0"]);
-});
-
-test("another program's ATIF, with no times or prices, shows what it has and names what it lacks", async () => {
-  const step = {
-    step_id: 2,
-    source: "agent",
-    message: "I will list them.",
-    reasoning_content: "The shell can do it.",
-    tool_calls: [{ tool_call_id: "a", function_name: "shell", arguments: { command: "ls" } }],
-    observation: { results: [{ source_call_id: "a", content: "notes.txt" }] },
-  };
-  const document = {
-    schema_version: "ATIF-v1.6",
-    session_id: "one",
-    agent: { name: "lister", version: "3.1" },
-    steps: [{ step_id: 1, source: "user", message: "Which files are here?" }, step],
-    continued_trajectory_ref: "rest.json",
-  };
-  const path = newPath("json");
-  writeFileSync(path, JSON.stringify(document));
-  const page = await open(await readTrace(path));
-  expect(await texts(page, "h1, .top .badge, #origin, #totals dd")).toEqual([
-    ...["Which files are here?", "No result", "Written by lister 3.1"],
-    ...["1", "0", "unknown"],
-  ]);
-  expect(await texts(page, "#notice")).toEqual([expect.stringContaining("rest.json")]);
-  expect(await texts(page, ".turn .title")).toEqual(["Reasoning", "shell"]);
-  expect(await texts(page, ".turn .text")).toEqual(["I will list them.", "notes.txt"]);
-  expect(await page.locator("#axis").isVisible()).toBe(false);
 });

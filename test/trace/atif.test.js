@@ -84,7 +84,8 @@ describe("another agent's trajectory", () => {
     const [turn] = root.turns;
     expect(turn).toMatchObject({
       reasoning: "Look first.",
-      output: `3 books\nSaved.${minor < 2 ? "" : "\nCheckpoint 1"}`,
+      output: "3 books",
+      nextTranscript: [[0, 3], { role: "system", content: `Saved.${minor < 2 ? "" : "\nCheckpoint 1"}` }],
     });
     expect(turn.calls[0]).toMatchObject({
       name: "look",

@@ -2,7 +2,7 @@ import { errorText } from "../../hooks/format.js";
 import { type AtifResult, type AtifStep, EXTENSION_KEY, RUN_CODE } from "../../journal/atif/format.js";
 import { messagesAddedBy } from "../../journal/patch.js";
 import { decode } from "../../journal/stored-values.js";
-import type { TraceCall, TraceInvoke, TraceQuery, TraceTurn, TraceValue } from "../../journal/trace.js";
+import type { TraceCall, TraceInvoke, TraceMessage, TraceQuery, TraceTurn, TraceValue } from "../../journal/trace.js";
 import { withoutUndefined } from "../../journal/tree.js";
 import { isPlainObject } from "../../values/kinds.js";
 
@@ -36,7 +36,10 @@ function textOf(value: TraceValue): string {
   return typeof json === "string" ? json : JSON.stringify(json);
 }
 
-function callsOf({ index, calls }: TraceTurn) {
+/** Gives the text now, or an object that makes it when it is written as JSON. */
+export type TextMaker = (make: () => string) => string;
+
+function callsOf({ index, calls }: TraceTurn, makeText: TextMaker) {
   const idOf = (at: number) => `turn-${index}-call-${at}`;
   const argumentsOf = ({ argument }: TraceCall) => {
     const json = jsonOf(argument);
@@ -45,7 +48,7 @@ function callsOf({ index, calls }: TraceTurn) {
   return {
     made: calls.map((call, at) => ({ tool_call_id: idOf(at), function_name: call.name, arguments: argumentsOf(call) })),
     results: calls.flatMap(({ error, value }, at): AtifResult[] => {
-      const content = error ? errorText(error) : value && textOf(value);
+      const content = error ? errorText(error) : value && makeText(() => textOf(value));
       return content === undefined ? [] : [{ source_call_id: idOf(at), content }];
     }),
   };
@@ -84,20 +87,32 @@ function editStep({ edit, start }: TraceQuery, { queries }: TraceTurn): Unnumber
   if (!edit) return [];
   const added = messagesAddedBy(edit);
   const type = queries.some(({ side }) => side) ? "compaction" : added.length > 0 ? "injection" : "pruning";
+  const boundary = added.length === edit.length ? "replace" : type === "injection" ? "append" : "truncate";
   return [
     {
       timestamp: timestampOf(start),
       source: "system",
       message: "A hook edited the transcript.",
       observation: { results: added.map(({ content }) => ({ content })) },
-      // The boundary is never "replace": some earlier messages always stay in the transcript.
-      extra: { context_management: { type, boundary: type === "injection" ? "append" : "truncate" } },
+      extra: { context_management: { type, boundary } },
     },
   ];
 }
 
+const messageStep = ({ role, content, imageDigests }: TraceMessage, time: number | undefined): UnnumberedStep => ({
+  timestamp: timestampOf(time),
+  ...(role === "assistant" ? { source: "agent", is_copied_context: true } : { source: role }),
+  message: content,
+  extra: imageDigests && { image_digests: imageDigests },
+});
+
+export interface StepOptions {
+  readonly foreign: boolean;
+  readonly makeText: TextMaker;
+}
+
 /** One step for the model's reply, and a second, with no model call, for the tools that its code called. */
-function turnSteps(turn: TraceTurn, foreign: boolean): UnnumberedStep[] {
+function turnSteps(turn: TraceTurn, { foreign, makeText }: StepOptions): UnnumberedStep[] {
   const { index, reply, code, children } = turn;
   const answer = turn.queries.findLast((query) => query.reply && !query.side);
   const codeId = code === undefined ? undefined : `turn-${index}`;
@@ -107,7 +122,7 @@ function turnSteps(turn: TraceTurn, foreign: boolean): UnnumberedStep[] {
     content: outcomeOf(turn),
     subagent_trajectory_ref: references,
   });
-  const calls = callsOf(turn);
+  const calls = callsOf(turn, makeText);
   // In another agent's trace, it was the model that made the calls.
   const own = foreign && answer ? calls : { made: [], results: [] };
   const made = [
@@ -141,20 +156,15 @@ function turnSteps(turn: TraceTurn, foreign: boolean): UnnumberedStep[] {
     observation: { results: calls.results },
     llm_call_count: 0,
   };
-  return [...(answer ? editStep(answer, turn) : []), main, ...(calls.made.length > own.made.length ? [dispatch] : [])];
-}
-
-export function stepsOf({ opening, turns, start }: TraceInvoke, foreign: boolean): UnnumberedStep[] {
-  const timestamp = timestampOf(start);
   return [
-    ...opening.map(
-      ({ role, content: message, imageDigests }): UnnumberedStep => ({
-        timestamp,
-        ...(role === "assistant" ? { source: "agent", is_copied_context: true } : { source: role }),
-        message,
-        extra: imageDigests && { image_digests: imageDigests },
-      }),
-    ),
-    ...turns.flatMap((turn) => turnSteps(turn, foreign)),
+    ...(answer ? editStep(answer, turn) : []),
+    main,
+    ...(calls.made.length > own.made.length ? [dispatch] : []),
+    ...messagesAddedBy(turn.nextTranscript).map((message) => messageStep(message, turn.end)),
   ];
 }
+
+export const stepsOf = ({ opening, turns, start }: TraceInvoke, options: StepOptions): UnnumberedStep[] => [
+  ...opening.map((message) => messageStep(message, start)),
+  ...turns.flatMap((turn) => turnSteps(turn, options)),
+];

@@ -1,4 +1,5 @@
 import { createRequire } from "node:module";
+import { stringifyChunked } from "@discoveryjs/json-ext";
 import { errorText } from "../../hooks/format.js";
 import { type AtifTrajectory, EXTENSION_KEY, EXTENSION_VERSION, RUN_CODE } from "../../journal/atif/format.js";
 import type { Trace, TraceInvoke, TraceUsage } from "../../journal/trace.js";
@@ -6,7 +7,7 @@ import { checkTrace, childrenOf, walkInvokes, withoutUndefined } from "../../jou
 import { UsageError } from "../../values/errors.js";
 import { formatCount } from "../../values/text.js";
 import { modelTurnsOf } from "../saved-programs.js";
-import { jsonOf, stepsOf, type UnnumberedStep } from "./steps.js";
+import { jsonOf, stepsOf, type TextMaker, type UnnumberedStep } from "./steps.js";
 
 /** ATIF nests each child in its parent, and `JSON.stringify` recurses. */
 const MAX_LEVELS = 500;
@@ -36,16 +37,21 @@ function documentOf(id: string, trace: Trace, steps: UnnumberedStep[], usage: Tr
       total_prompt_tokens: Math.round(usage.inputTokens),
       total_completion_tokens: Math.round(usage.outputTokens),
       total_cached_tokens: Math.round(usage.cachedTokens),
-      total_cost_usd: usage.costUsd,
+      total_cost_usd: usage.cutOffCalls ? undefined : usage.costUsd,
       total_steps: steps.length,
     }),
   };
 }
 
-function trajectoryOf(invoke: TraceInvoke, trace: Trace, children: AtifTrajectory[]): AtifTrajectory {
+function trajectoryOf(
+  invoke: TraceInvoke,
+  trace: Trace,
+  children: AtifTrajectory[],
+  makeText: TextMaker,
+): AtifTrajectory {
   const { id, opening, turns, usage, totalUsage, ...rest } = invoke;
   const { outcome, value, error, language } = invoke;
-  const steps = stepsOf(invoke, trace.foreign !== undefined);
+  const steps = stepsOf(invoke, { foreign: trace.foreign !== undefined, makeText });
   if (steps.length === 0 || outcome === "failed" || outcome === "cancelled") {
     steps.push({ source: "system", message: error ? errorText(error) : "The invoke ended without a turn." });
   }
@@ -74,9 +80,7 @@ function batchOf(trace: Trace, roots: AtifTrajectory[]): AtifTrajectory {
   return { ...documentOf("runs", trace, [step], trace.usage), extra: {}, subagent_trajectories: roots };
 }
 
-/** The trace as an ATIF v1.8 trajectory, ready for `JSON.stringify`. `readTrace` and `replay` lose nothing by it. */
-export function toAtif(trace: Trace): AtifTrajectory {
-  checkTrace("toAtif", trace);
+function atifOf(trace: Trace, makeText: TextMaker): AtifTrajectory {
   const made = new Map<TraceInvoke, { trajectory: AtifTrajectory; levels: number }>();
   const of = (invokes: readonly TraceInvoke[]) => invokes.flatMap((invoke) => made.get(invoke) ?? []);
   for (const invoke of [...walkInvokes(trace.roots)].reverse()) {
@@ -86,10 +90,27 @@ export function toAtif(trace: Trace): AtifTrajectory {
       throw new UsageError(`ATIF is written for up to ${MAX_LEVELS} levels of invokes; export this trace as Markdown.`);
     }
     const children = below.map(({ trajectory }) => trajectory);
-    made.set(invoke, { trajectory: trajectoryOf(invoke, trace, children), levels });
+    made.set(invoke, { trajectory: trajectoryOf(invoke, trace, children, makeText), levels });
   }
   const roots = of(trace.roots).map(({ trajectory }) => trajectory);
   const top = roots.length === 1 ? (roots[0] as AtifTrajectory) : batchOf(trace, roots);
   const about = withoutUndefined({ version: EXTENSION_VERSION, models: trace.models, foreign: trace.foreign });
   return { ...top, notes: NOTES, extra: { ...top.extra, [`${EXTENSION_KEY}_trace`]: about } };
+}
+
+/** The trace as an ATIF v1.8 trajectory, ready for `JSON.stringify`. `readTrace` and `replay` lose nothing by it. */
+export function toAtif(trace: Trace): AtifTrajectory {
+  checkTrace("toAtif", trace);
+  return atifOf(trace, (make) => make());
+}
+
+/** The JSON text of `toAtif(trace)` in chunks, for `writeFile` or a stream. It may be longer than any one string can. */
+export function streamAtif(trace: Trace): Iterable<string> {
+  checkTrace("streamAtif", trace);
+  // Tool results can be most of a trace, so each is decoded only as it is written.
+  const document = atifOf(trace, (make) => ({ toJSON: make }) as unknown as string);
+  return (function* () {
+    yield* stringifyChunked(document, { space: 2 });
+    yield "\n";
+  })();
 }

@@ -5,6 +5,8 @@ import type { TraceCall, TraceInvoke, TraceQuery, TraceTurn, TraceUsage } from "
 import { terminalLine, terminalText } from "../../values/terminal-text.js";
 import { formatCount } from "../../values/text.js";
 import { programUseOf } from "../saved-programs.js";
+import { statedUsageNote } from "../stated-usage.js";
+import { errorOfTurn } from "../turn-errors.js";
 
 // Text from a trace always goes into a code span or fence that it cannot close, so it is never read as Markdown.
 
@@ -31,9 +33,12 @@ function fencedBlock(label: string, text: string, language = "text"): string[] {
 export const list = (items: readonly string[]): string[] =>
   items.length > 0 ? [items.map((item) => `- ${item}`).join("\n")] : [];
 
-export function usageText({ calls, inputTokens, outputTokens, costUsd }: TraceUsage): string {
+export function usageText({ calls, inputTokens, outputTokens, costUsd, cutOffCalls }: TraceUsage): string {
   const cost = costUsd === undefined ? "cost unknown" : dollars(costUsd);
-  return `${plural(calls, "model call")}, ${formatCount(inputTokens)} tokens in, ${formatCount(outputTokens)} out, ${cost}`;
+  const more = cutOffCalls
+    ? `, plus whatever was billed for ${plural(cutOffCalls, "call")} with no recorded reply`
+    : "";
+  return `${plural(calls, "model call")}, ${formatCount(inputTokens)} tokens in, ${formatCount(outputTokens)} out, ${cost}${more}`;
 }
 
 function outcomeText({ outcome, value, error }: TraceInvoke | TraceCall): string {
@@ -57,7 +62,10 @@ function invokeOutcomeText(invoke: TraceInvoke): string {
 
 /** An invoke in one line: what it was about, and how it ended. */
 export function summaryLine(invoke: TraceInvoke, link: InvokeLinker): string {
-  const about = invoke.key ?? (invoke.inputs.find(({ name }) => name === "task") ?? invoke.inputs[0])?.preview;
+  const about =
+    invoke.conversation?.text ??
+    invoke.key ??
+    (invoke.inputs.find(({ name }) => name === "task") ?? invoke.inputs[0])?.preview;
   return `${link(invoke)}${about === undefined ? "" : ` (${codeSpan(about, 80)})`} ${invokeOutcomeText(invoke)}`;
 }
 
@@ -69,15 +77,17 @@ interface OverviewContext {
 }
 
 export function overview(invoke: TraceInvoke, { link, parent, firstShownIn }: OverviewContext): string[] {
-  const { key, start, end, inputs, opening, value, error, usage, totalUsage } = invoke;
+  const { conversation, key, start, end, inputs, opening, value, error, usage, totalUsage } = invoke;
   const facts = [
     `It ${invokeOutcomeText(invoke)}${invoke.byHook ? ", as a hook decided" : ""}`,
+    ...(conversation ? [`Conversation: ${codeSpan(conversation.id)}`] : []),
     ...(key === undefined ? [] : [`Key: ${codeSpan(key)}`]),
     ...(parent ? [`Parent: ${link(parent)}`] : []),
     ...(start === undefined ? [] : [`Started: ${new Date(start).toISOString()}`]),
     ...(start === undefined || end === undefined ? [] : [`Took: ${seconds(end - start)}`]),
     `Used: ${usageText(usage)}`,
     ...(totalUsage.calls === usage.calls ? [] : [`With its sub-invokes: ${usageText(totalUsage)}`]),
+    ...[statedUsageNote(invoke)].filter((note) => note !== undefined),
     ...inputs.map(
       ({ name, preview, scope }) => `${scope ? "Scope" : "Input"} ${codeSpan(name)}: ${codeSpan(preview, 400)}`,
     ),
@@ -88,7 +98,8 @@ export function overview(invoke: TraceInvoke, { link, parent, firstShownIn }: Ov
     return earlier ? [`${label}: as for ${link(earlier)}.`] : fencedBlock(label, message.content);
   });
   const whole = error ? errorText(error) : (value?.preview ?? "");
-  return [...list(facts), ...(whole.length > 200 ? fencedBlock("Result", whole) : []), ...prompt];
+  const message = conversation ? fencedBlock("Message", conversation.text) : [];
+  return [...list(facts), ...message, ...(whole.length > 200 ? fencedBlock("Result", whole) : []), ...prompt];
 }
 
 function queryParts({ side, reply, error, edit, view }: TraceQuery): string[] {
@@ -99,11 +110,14 @@ function queryParts({ side, reply, error, edit, view }: TraceQuery): string[] {
     ...(reply?.program ? [`This turn is saved program ${codeSpan(reply.program.id)}. No model was asked.`] : []),
     ...(edit ? ["A hook edited the transcript."] : []),
     ...added("Put into the transcript", messagesAddedBy(edit)),
+    ...(view ? ["A hook changed the messages for this call, so the model did not see all of the above as it is."] : []),
     ...added("Shown for this call only", messagesAddedBy(view)),
   ];
 }
 
-function endingParts({ ending, value, error, byHook, code }: TraceTurn): string[] {
+function endingParts(turn: TraceTurn): string[] {
+  const { ending, value, byHook, code } = turn;
+  const error = errorOfTurn(turn);
   const hook = {
     supplied: "A hook gave the result, and the code did not run.",
     replaced: "A hook changed the result.",
@@ -113,7 +127,7 @@ function endingParts({ ending, value, error, byHook, code }: TraceTurn): string[
     ...(byHook ? [hook[byHook]] : []),
     ...(value ? fencedBlock("Returned", value.preview) : []),
     ...(error ? fencedBlock(label, errorText(error)) : []),
-    ...(ending === "noCode" ? ["The reply held no code to run."] : []),
+    ...(ending === "noCode" ? ["The reply was not run."] : []),
     ...(ending === "unfinished" ? [code === undefined ? "No code was run." : "The code did not finish."] : []),
   ];
 }
@@ -134,5 +148,6 @@ export function turnParts(turn: TraceTurn, { language = "" }: TraceInvoke, link:
     ...(children.length > 0 ? ["Sub-invokes:", ...list(children.map((child) => summaryLine(child, link)))] : []),
     ...(output === "" ? [] : fencedBlock("Output", output)),
     ...endingParts(turn),
+    ...messagesAddedBy(turn.nextTranscript).flatMap(({ role, content }) => fencedBlock(`Then (${role})`, content)),
   ];
 }

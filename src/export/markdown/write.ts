@@ -48,11 +48,75 @@ function summary(trace: Trace, invokes: number, link: InvokeLinker): string[] {
   ];
 }
 
-function page(parts: readonly string[]): string {
-  if (parts.reduce((length, part) => length + part.length + 2, 0) > constants.MAX_STRING_LENGTH) {
-    throw new UsageError('The trace is too long for one file; use { layout: "directory" }.');
+type Layout = NonNullable<MarkdownOptions["layout"]>;
+
+/** The paragraphs of the summary, of an invoke or of a turn, and the file that they have in a directory. */
+interface Section {
+  readonly path: string;
+  readonly paragraphs: readonly string[];
+}
+
+/** Makes one section at a time, so that a large trace is never in memory a second time. */
+function* sectionsOf(trace: Trace, layout: Layout): Generator<Section> {
+  const locations = locationsOf(trace);
+  const isOneFile = layout === "file";
+  const linkFrom =
+    (here: string): InvokeLinker =>
+    (invoke) => {
+      const { number, folder } = locations.get(invoke) as InvokeLocation;
+      const target = isOneFile ? `#invoke-${number}` : posix.relative(`/${here}`, `/${folder}/README.md`);
+      return `[Invoke ${number}](${target})`;
+    };
+  const systems = new Map<string, TraceInvoke>();
+  yield { path: "README.md", paragraphs: summary(trace, locations.size, linkFrom("")) };
+  for (const [invoke, { number, parent, folder }] of locations) {
+    const link = linkFrom(folder);
+    const firstShownIn = ({ role, content }: Message) => {
+      const earlier = systems.get(content);
+      if (role === "system" && !earlier) systems.set(content, invoke);
+      return earlier;
+    };
+    const links = isOneFile ? [] : invoke.turns.map((_, at) => `[Turn ${at}](turn-${at}.md)`);
+    const contents = links.length > 0 ? ["Turns:", ...list(links)] : [];
+    const head = [`${isOneFile ? "##" : "#"} Invoke ${number}`, ...overview(invoke, { link, parent, firstShownIn })];
+    yield { path: `${folder}/README.md`, paragraphs: [...head, ...contents] };
+    for (const [at, turn] of invoke.turns.entries()) {
+      const heading = isOneFile ? `### Turn ${at}` : `# Turn ${at} of ${link(invoke)}`;
+      yield { path: `${folder}/turn-${at}.md`, paragraphs: [heading, ...turnParts(turn, invoke, link)] };
+    }
   }
-  return `${parts.join("\n\n")}\n`;
+}
+
+function* chunksOf(sections: Iterable<Section>): Generator<string> {
+  let separator = "";
+  for (const { paragraphs } of sections) {
+    for (const paragraph of paragraphs) {
+      yield `${separator}${paragraph}\n`;
+      separator = "\n";
+    }
+  }
+}
+
+function joined(chunks: Iterable<string>): string {
+  let text = "";
+  for (const chunk of chunks) {
+    if (text.length + chunk.length > constants.MAX_STRING_LENGTH) {
+      throw new UsageError("The trace is too long for one string; use streamMarkdown.");
+    }
+    text += chunk;
+  }
+  return text;
+}
+
+/** The files of the directory layout, by their relative paths. */
+export function* markdownFiles(trace: Trace): Generator<[path: string, text: string]> {
+  for (const section of sectionsOf(trace, "directory")) yield [section.path, joined(chunksOf([section]))];
+}
+
+/** The text of `toMarkdown(trace)` in chunks, for `writeFile` or a stream. It may be longer than any one string can. */
+export function streamMarkdown(trace: Trace): Iterable<string> {
+  checkTrace("streamMarkdown", trace);
+  return chunksOf(sectionsOf(trace, "file"));
 }
 
 /** The trace for people to read: one text, or a page for each invoke and each turn. */
@@ -66,41 +130,5 @@ export function toMarkdown(trace: Trace, options: MarkdownOptions = {}): string 
   if (layout !== "file" && layout !== "directory") {
     throw new UsageError(`toMarkdown's layout must be "file" or "directory".`);
   }
-  const locations = locationsOf(trace);
-  const linkFrom =
-    (here: string): InvokeLinker =>
-    (invoke) => {
-      const { number, folder } = locations.get(invoke) as InvokeLocation;
-      const target = layout === "file" ? `#invoke-${number}` : posix.relative(`/${here}`, `/${folder}/README.md`);
-      return `[Invoke ${number}](${target})`;
-    };
-  const systems = new Map<string, TraceInvoke>();
-  const top = summary(trace, locations.size, linkFrom(""));
-  const files: Record<string, string> = { "README.md": page(top) };
-  const sections = [top];
-  for (const [invoke, { number, parent, folder }] of locations) {
-    const link = linkFrom(folder);
-    const firstShownIn = ({ role, content }: Message) => {
-      const earlier = systems.get(content);
-      if (role === "system" && !earlier) systems.set(content, invoke);
-      return earlier;
-    };
-    const head = overview(invoke, { link, parent, firstShownIn });
-    const turns = invoke.turns.map((turn) => turnParts(turn, invoke, link));
-    if (layout === "file") {
-      sections.push([`## Invoke ${number}`, ...head, ...turns.flatMap((parts, at) => [`### Turn ${at}`, ...parts])]);
-      continue;
-    }
-    const contents = list(turns.map((_, at) => `[Turn ${at}](turn-${at}.md)`));
-    files[`${folder}/README.md`] = page([
-      `# Invoke ${number}`,
-      ...head,
-      ...(turns.length ? ["Turns:"] : []),
-      ...contents,
-    ]);
-    for (const [at, parts] of turns.entries()) {
-      files[`${folder}/turn-${at}.md`] = page([`# Turn ${at} of ${link(invoke)}`, ...parts]);
-    }
-  }
-  return layout === "file" ? page(sections.flat()) : files;
+  return layout === "file" ? joined(streamMarkdown(trace)) : Object.fromEntries(markdownFiles(trace));
 }

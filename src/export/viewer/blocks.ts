@@ -1,12 +1,12 @@
 import { inspect } from "node:util";
-import type { Message } from "../../core/model.js";
 import { decode } from "../../journal/stored-values.js";
-import type { TraceError, TraceValue } from "../../journal/trace.js";
+import type { TraceError, TraceMessage, TraceValue } from "../../journal/trace.js";
 import { UsageError } from "../../values/errors.js";
 import { type Image, isImage } from "../../values/image.js";
 import { inspectBounded } from "../../values/inspect-short.js";
 import { terminalText } from "../../values/terminal-text.js";
 import { formatCount } from "../../values/text.js";
+import { plural } from "./format.js";
 import type { Grammar, TextBlock } from "./page-data.js";
 
 /** Well below the longest string that a browser can parse. */
@@ -36,14 +36,13 @@ export class BlockBuilder {
   }
 
   error(label: string, { name, message }: TraceError): TextBlock {
-    return this.text("error", label, message === "" ? name : `${name}: ${message}`);
+    const block = this.text("error", label, message === "" ? name : `${name}: ${message}`);
+    return name === "CancelledError" ? { ...block, isExpected: true } : block;
   }
 
-  message({ role, content, images = [] }: Message): TextBlock[] {
-    return [
-      this.text("prose", ROLES[role], content),
-      ...images.filter(isImage).map((image) => this.#image("Image", image)),
-    ];
+  message({ role, content, imageDigests }: TraceMessage): TextBlock {
+    const images = imageDigests ? `, with ${plural(imageDigests.length, "image")} that the trace does not keep` : "";
+    return this.text("prose", ROLES[role] + images, content);
   }
 
   value(label: string, { preview, encoded }: TraceValue): TextBlock {

@@ -1,34 +1,44 @@
 import type { Trace, TraceInvoke } from "../../journal/trace.js";
+import { walkInvokes } from "../../journal/tree.js";
 import { terminalLine } from "../../values/terminal-text.js";
-import { modelTurnsOf, programUseOf } from "../saved-programs.js";
+import { formatCount } from "../../values/text.js";
+import { statedUsageNote } from "../stated-usage.js";
 import { BlockBuilder } from "./blocks.js";
+import { compact, type TimedEvent } from "./context.js";
+import { type ConversationGroup, conversationContent, groupConversations } from "./conversation.js";
 import { plural } from "./format.js";
-import type { Fold, Grammar, PageData, PageInvoke, PagePart, TimeSpan } from "./page-data.js";
+import { invokeContent } from "./invoke.js";
+import type { PageData, PageInvoke, TimeSpan } from "./page-data.js";
 import { titlesOf } from "./titles.js";
-import { compact, pageTurn, type TimedEvent } from "./turn.js";
 
-type TreeEntry = Pick<PageInvoke, "title" | "detail" | "parent"> & { invoke: TraceInvoke };
+const MAX_LISTED_FILES = 3;
 
-const STARTED_BY = {
-  agent: undefined,
-  host: "started by a host function",
-  tool: "started by a tool",
-  hook: "started by a hook",
-};
+type RowSource = TraceInvoke | ConversationGroup;
+type TreeEntry = Pick<PageInvoke, "title" | "detail" | "parent"> & { source: RowSource };
 
-/** Every invoke, each followed by its descendants. */
+const isConversation = (source: RowSource): source is ConversationGroup => "conversationId" in source;
+
+const childrenByTurn = (source: RowSource): TraceInvoke[][] =>
+  isConversation(source) ? source.messages.map(({ invokes }) => invokes) : source.turns.map(({ children }) => children);
+
+/** Every row, each followed by its descendants. */
 function inTreeOrder(roots: readonly TraceInvoke[]): TreeEntry[] {
   const [entries, stack]: [TreeEntry[], TreeEntry[]] = [[], []];
-  const pushAll = (siblings: Pick<TreeEntry, "invoke" | "parent">[]) => {
-    const titles = titlesOf(siblings.map(({ invoke }) => invoke));
-    for (let at = siblings.length; at--; ) stack.push({ ...siblings[at], ...titles[at] } as TreeEntry);
+  const pushAll = (siblings: Pick<TreeEntry, "source" | "parent">[]) => {
+    const titles = titlesOf(siblings.flatMap(({ source }) => (isConversation(source) ? [] : [source])));
+    for (const { source, parent } of siblings.toReversed()) {
+      const title = isConversation(source)
+        ? { title: `Conversation ${terminalLine(source.conversationId)}` }
+        : titles.pop();
+      stack.push({ source, parent, ...title } as TreeEntry);
+    }
   };
-  pushAll(roots.map((invoke) => ({ invoke })));
+  pushAll(groupConversations(roots).map((source) => ({ source })));
   for (let next = stack.pop(); next; next = stack.pop()) {
-    const at = entries.push(next) - 1;
+    const invoke = entries.push(next) - 1;
     pushAll(
-      next.invoke.turns.flatMap(({ children }, turn) =>
-        children.map((invoke) => ({ invoke, parent: { invoke: at, turn } })),
+      childrenByTurn(next.source).flatMap((children, turn) =>
+        children.map((source) => ({ source, parent: { invoke, turn } })),
       ),
     );
   }
@@ -36,110 +46,61 @@ function inTreeOrder(roots: readonly TraceInvoke[]): TreeEntry[] {
 }
 
 /** The earliest and the latest time in the trace. */
-function extentOf(entries: readonly TreeEntry[]): TimeSpan | undefined {
+function extentOf(roots: readonly TraceInvoke[]): TimeSpan | undefined {
   let [first, last] = [Infinity, -Infinity];
   const extend = ({ start, end }: TimedEvent) => {
     for (const time of compact(start, end)) [first, last] = [Math.min(first, time), Math.max(last, time)];
   };
-  for (const { invoke } of entries) {
+  for (const invoke of walkInvokes(roots)) {
     extend(invoke);
     for (const turn of invoke.turns) [turn, { start: turn.codeStart }, ...turn.queries, ...turn.calls].forEach(extend);
   }
   return first <= last ? [first, last] : undefined;
 }
 
-function grammarOf(language = ""): Grammar | undefined {
-  if (/^python/i.test(language)) return "python";
-  return /^(type|java)script/i.test(language) ? "typescript" : undefined;
-}
-
-function invokeParts(invoke: TraceInvoke, blocks: BlockBuilder): PagePart[] {
-  const { value, error, outcome, inputs, opening, turns, discarded = [] } = invoke;
-  const last = turns.at(-1);
-  const seen = [last?.error, last?.queries.at(-1)?.error].some((each) => each?.message === error?.message);
-  const isUnsent = turns.length > 0 && modelTurnsOf(invoke).length === 0;
-  const inputsFold: Fold = {
-    kind: "fold",
-    label: "Inputs",
-    summary: terminalLine(inputs.map(({ name }) => name).join(", "), 200),
-    blocks: inputs.map(({ name, preview, scope }) =>
-      blocks.text("value", `${terminalLine(name)}${scope ? " (scope)" : ""}`, preview, "typescript"),
-    ),
-  };
-  const promptFold: Fold = {
-    kind: "fold",
-    label: "Prompt",
-    note: compact(plural(opening.length, "message"), isUnsent && "not sent").join(" · "),
-    blocks: opening.flatMap((message) => blocks.message(message)),
-  };
-  const discardedFold: Fold = {
-    kind: "fold",
-    label: "Discarded when the run diverged",
-    note: plural(discarded.length, "model call"),
-    blocks: discarded.flatMap(({ reply }) => (reply ? [blocks.text("prose", "Reply", reply.text)] : [])),
-  };
-  return compact<PagePart>(
-    value && blocks.value("Result", value),
-    error && { ...blocks.error("Ended with", error), echo: seen || outcome === "cancelled" },
-    inputs.length > 0 && inputsFold,
-    opening.length > 0 && promptFold,
-    discarded.length > 0 && discardedFold,
+function noticesOf({ roots, usage: { cutOffCalls }, foreign }: Trace): string[] {
+  const missing = foreign?.missing ?? [];
+  const listed = missing.slice(0, MAX_LISTED_FILES).map((path) => terminalLine(path));
+  const more = missing.length > listed.length ? ` and ${formatCount(missing.length - listed.length)} more` : "";
+  const differing = [...walkInvokes(roots)].filter(statedUsageNote).length;
+  return compact(
+    missing.length > 0 && `Parts of this run are in files that could not be opened: ${listed.join(", ")}${more}.`,
+    differing > 0 &&
+      `The totals here add up the steps. For ${plural(differing, "invoke")}, the file's final_metrics state other totals.`,
+    cutOffCalls !== undefined &&
+      `The totals leave out ${plural(cutOffCalls, "model call")} whose reply was not recorded, which the provider may have billed.`,
   );
 }
 
-function factsOf(invoke: TraceInvoke): string[] {
-  const { language, startedBy, depth, byHook, key } = invoke;
-  const queries = modelTurnsOf(invoke).flatMap((turn) => turn.queries);
-  const models = new Set(queries.flatMap(({ model, side }) => (side ? [] : [model])));
-  return compact(
-    [...models].join(", "),
-    language,
-    key !== undefined && `key ${key}`,
-    depth > 1 && STARTED_BY[startedBy],
-    byHook && "result set by a hook",
-  )
-    .filter(Boolean)
-    .map((fact) => terminalLine(fact));
-}
-
-export function flatten({ roots, usage, foreign }: Trace): PageData {
-  const entries = inTreeOrder(roots);
-  const [began, ended] = extentOf(entries) ?? [];
+export function flatten(trace: Trace): PageData {
+  const { roots, usage, foreign } = trace;
+  const [began, ended] = extentOf(roots) ?? [];
   const blocks = new BlockBuilder();
-  const spanUntil =
-    (limit = ended) =>
-    ({ start, end = limit }: TimedEvent): TimeSpan | undefined =>
+  const contextUntil = (limit = ended) => ({
+    blocks,
+    isForeign: foreign !== undefined,
+    spanOf: ({ start, end = limit }: TimedEvent): TimeSpan | undefined =>
       start === undefined || end === undefined || began === undefined
         ? undefined
-        : [start - began, Math.max(start, end) - began];
+        : [start - began, Math.max(start, end) - began],
+  });
 
   const invokes: PageInvoke[] = [];
-  for (const { invoke, ...place } of entries) {
-    const spanOf = spanUntil(invoke.end);
-    const context = { blocks, spanOf, grammar: grammarOf(invoke.language) };
+  for (const { source, ...place } of inTreeOrder(roots)) {
     const parent = place.parent && invokes[place.parent.invoke];
     if (place.parent) parent?.turns[place.parent.turn]?.children.push(invokes.length);
-    const program = programUseOf(invoke);
-    invokes.push({
-      ...place,
-      depth: (parent?.depth ?? 0) + 1,
-      outcome: invoke.outcome,
-      program: program && { ...program, id: terminalLine(program.id) },
-      inTrial: parent?.inTrial || program?.outcome === "trial" || undefined,
-      facts: factsOf(invoke),
-      span: spanOf(invoke),
-      usage: invoke.usage,
-      totalUsage: invoke.totalUsage,
-      parts: invokeParts(invoke, blocks),
-      turns: invoke.turns.map((turn, at, turns) =>
-        pageTurn({ ...turn, end: turn.end ?? turns[at + 1]?.start }, context),
-      ),
-    });
+    const isFollowUp = parent?.isConversation === true && parent !== invokes.at(-1);
+    const content = isConversation(source)
+      ? conversationContent(source, contextUntil())
+      : invokeContent(source, isFollowUp, contextUntil(source.end));
+    const inTrial = parent?.inTrial || content.program?.outcome === "trial" || undefined;
+    invokes.push({ ...place, depth: (parent?.depth ?? 0) + 1, inTrial, ...content });
   }
+  const [first, ...others] = invokes.filter(({ parent }) => !parent);
   return {
-    title: (roots.length === 1 ? invokes[0]?.title : undefined) ?? plural(roots.length, "run"),
+    title: first && others.length === 0 ? first.title : plural(others.length + (first ? 1 : 0), "run"),
     source: foreign && terminalLine(`${foreign.name} ${foreign.version}`),
-    missing: foreign?.missing?.map((path) => terminalLine(path)) ?? [],
+    notices: noticesOf(trace),
     began,
     usage,
     invokes,

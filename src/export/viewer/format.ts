@@ -1,4 +1,5 @@
 // Shared with the page's script, so nothing here may need Node.
+import type { TraceUsage } from "../../journal/trace.js";
 import { formatCount } from "../../values/text.js";
 
 const compact = new Intl.NumberFormat("en-US", { notation: "compact", maximumSignificantDigits: 3 });
@@ -11,6 +12,20 @@ export const shortCount = (count: number): string => compact.format(count).repla
 export function cost(usd: number): string {
   if (usd > 0 && usd < 0.0001) return "<$0.0001";
   return `$${usd.toFixed(usd >= 1 || usd === 0 ? 2 : 4)}`;
+}
+
+/** A total is a lower bound if a call was cut off, and unknown if that leaves nothing. */
+function bounded(amount: number | undefined, { cutOffCalls }: TraceUsage, format: (amount: number) => string): string {
+  if (amount === undefined || (cutOffCalls && amount === 0)) return "unknown";
+  return cutOffCalls ? `≥${format(amount).replace("<$0.0001", "$0")}` : format(amount);
+}
+
+export const totalCost = (usage: TraceUsage): string => bounded(usage.costUsd, usage, cost);
+
+/** Formats some of the tokens of `usage`. Replies at no known cost and with no tokens came with no counts. */
+export function totalTokens(count: number, usage: TraceUsage, format = shortCount): string {
+  const isUncounted = usage.costUsd === undefined && usage.inputTokens + usage.outputTokens === 0;
+  return bounded(isUncounted ? undefined : count, usage, format);
 }
 
 export function duration(ms: number): string {

@@ -1,7 +1,7 @@
 import { createHash } from "node:crypto";
 import { readFile } from "node:fs/promises";
 import type { Trace } from "../../journal/trace.js";
-import { UsageError } from "../../values/errors.js";
+import { checkTrace } from "../../journal/tree.js";
 
 const pageFile = (name: string) => readFile(new URL(`page/${name}`, import.meta.url), "utf8");
 
@@ -9,9 +9,7 @@ const hashOf = (text: string) => `'sha256-${createHash("sha256").update(text).di
 
 /** One HTML page that shows the trace, and needs no other file and no network. */
 export async function toHtml(trace: Trace): Promise<string> {
-  if (!Array.isArray(trace?.roots) || !trace.usage) {
-    throw new UsageError("toHtml takes a trace, not a path or a promise: call toHtml(await readTrace(path)).");
-  }
+  checkTrace("toHtml", trace);
   const [{ flatten }, { inertJson }, body, styles, script] = await Promise.all([
     import("./flatten.js"),
     import("./blocks.js"),

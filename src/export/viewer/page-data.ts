@@ -6,8 +6,8 @@ export interface PageData {
   title: string;
   /** The program that wrote a foreign trace. */
   source?: string;
-  /** The files that a foreign trace names, but that were not read. */
-  missing: string[];
+  /** What the reader should know before trusting the totals, such as that some files were not read. */
+  notices: string[];
   /** When the run began, in milliseconds since 1970. Every other time counts from here. */
   began?: number;
   usage: TraceUsage;
@@ -19,18 +19,22 @@ export interface PageData {
 
 export type TimeSpan = [start: number, end: number];
 
+/** A row of the tree. */
 export interface PageInvoke {
   title: string;
-  /** The key or input that distinguishes the invoke from siblings with the same title. */
+  /** What distinguishes the invoke from siblings with a similar title. */
   detail?: string;
+  /** The row is no invoke but a conversation. Its turns are messages, whose children are the invokes that answer them. */
+  isConversation?: true;
   parent?: { invoke: number; turn: number };
   depth: number;
-  outcome: TraceInvoke["outcome"];
+  outcome: TraceInvoke["outcome"] | "paused";
   /** Set if a saved program gave the first reply. */
   program?: ProgramUse;
   /** It is a program's trial, or below one. No caller got its result, so its errors are not the run's. */
   inTrial?: boolean;
   facts: string[];
+  notice?: string;
   span?: TimeSpan;
   usage: TraceUsage;
   totalUsage: TraceUsage;
@@ -39,13 +43,15 @@ export interface PageInvoke {
 }
 
 export interface PageTurn {
-  ending: TraceTurn["ending"];
+  /** Default: "Turn" and its index. */
+  title?: string;
+  ending: TraceTurn["ending"] | PageInvoke["outcome"] | "syntaxError";
   failed: boolean;
   facts: string[];
   span?: TimeSpan;
   /** When the turn waited for a model, ran code, and waited for tools. */
   work: Record<"model" | "code" | "tool", TimeSpan[]>;
-  /** The parts shown above the tool calls: hook edits, reasoning, the reply and the code. */
+  /** The parts shown above the tool calls: model calls, reasoning, the reply and the code. */
   before: PagePart[];
   calls: Fold[];
   children: number[];
@@ -57,15 +63,18 @@ export type PagePart = TextBlock | Fold;
 export type Grammar = "typescript" | "python";
 
 export interface TextBlock {
-  kind: "code" | "value" | "output" | "prose" | "error" | "image";
+  /** `said` is what the user of a conversation wrote. */
+  kind: "code" | "value" | "output" | "prose" | "said" | "error" | "image";
   label: string;
   /** An index into `texts`. An image's text is a data URL. */
   text: number;
   grammar?: Grammar;
   /** The line of code at which the turn stopped. */
   errorLine?: number;
-  /** The block mostly repeats others. It is not counted as an error, and search prefers the other blocks. */
-  echo?: boolean;
+  /** Where the reader finds the same text, so that a search does not count it twice. */
+  repeats?: "previousTurn" | "elsewhere";
+  /** An error that is no fault, such as a cancellation or a pause. */
+  isExpected?: boolean;
 }
 
 /** A collapsible group of blocks. */
@@ -76,4 +85,20 @@ export interface Fold {
   note?: string;
   failed?: boolean;
   blocks: TextBlock[];
+  /** Set if the fold is a request that was sent to a model. */
+  modelCall?: ModelCallFigures;
+  /**
+   * Set if the fold shows the messages of a turn's call. A number is an index into `blocks`, which has only the new
+   * messages. A range `[from, to)` is of the messages of the invoke's previous such fold.
+   */
+  messages?: (number | [from: number, to: number])[];
+}
+
+/** A figure that is absent is unknown. */
+export interface ModelCallFigures {
+  start?: number;
+  ms?: number;
+  inputTokens?: number;
+  outputTokens?: number;
+  costUsd?: number;
 }

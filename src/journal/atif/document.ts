@@ -9,7 +9,7 @@ const amount = z.number().nonnegative().nullish();
 const extra = z.record(z.string(), z.unknown()).nullish();
 
 const part = z.object({ type: z.string(), text, source: z.object({ path: text }).nullish() });
-const content = z
+export const content = z
   .union([z.string(), z.array(part)], { error: "expected text or a list of parts" })
   .transform((given) =>
     typeof given === "string"
@@ -47,6 +47,11 @@ const trajectory = z.object({
   trajectory_id: text,
   agent: z.object({ name: z.string(), version: text, model_name: text }),
   steps: z.array(step),
+  final_metrics: z
+    .object({ total_prompt_tokens: amount, total_completion_tokens: amount, total_cost_usd: amount })
+    .nullish()
+    // These are only compared with the steps, so odd ones are no reason to refuse a file.
+    .catch(undefined),
   continued_trajectory_ref: text,
   // Parsed later, one at a time, so that deep nesting cannot overflow the stack.
   subagent_trajectories: z.array(z.unknown()).nullish(),

@@ -1,8 +1,9 @@
-import { isPlainObject } from "../../values/kinds.js";
+import { lengthOfPatch } from "../ranges.js";
 import { storeResult, storeValue } from "../stored-values.js";
-import type { TraceCall, TraceInvoke, TraceQuery, TraceTurn } from "../trace.js";
+import type { TraceCall, TraceInvoke, TraceMessage, TraceQuery, TraceTurn } from "../trace.js";
 import { newTurn, withoutUndefined } from "../tree.js";
 import { type AtifDocument, type AtifDocumentStep, type AtifReference, referencesIn, resultsOf } from "./document.js";
+import { editsIn, isObservation, type MessageEdit, patchesFor } from "./python-jaz.js";
 
 /** A time with no zone is read as UTC, so that a trace reads the same everywhere. */
 function timeOf({ timestamp }: AtifDocumentStep): number | undefined {
@@ -55,60 +56,109 @@ function addObservation(turn: TraceTurn, texts: readonly (string | null | undefi
   if (parts.length > 0) turn.output = turn.observation = parts.join("\n");
 }
 
-/** Adds another agent's steps to an invoke, one turn for each reply. Returns the sub-agents that they refer to. */
-export function addSteps(invoke: TraceInvoke, document: AtifDocument): { reference: AtifReference; turn: number }[] {
-  const { turns, opening } = invoke;
-  return document.steps.flatMap((step) => {
-    const { source, message, is_copied_context: copied } = step;
-    const time = timeOf(step);
-    const replies = source === "agent" && !copied && step.llm_call_count !== 0;
-    if (replies) {
-      const query = queryIn(step, `${invoke.id}/${turns.length}`, document);
-      const facts = { start: invoke.end ?? time, reply: message, reasoning: step.reasoning_content ?? undefined };
-      turns.push({ ...newTurn(turns.length), ...withoutUndefined(facts), queries: [query], ending: "continue" });
-    }
-    const turn = turns.at(-1);
-    const contents = resultsOf(step).map(({ content }) => content);
-    if (!turn) {
-      const content = [message, ...contents].filter(Boolean).join("\n");
-      opening.push({ role: source === "agent" ? "assistant" : source, content });
-    } else if (!copied) {
-      for (const call of callsIn(step)) turn.calls.push(call);
-      addObservation(turn, [replies ? undefined : message, ...contents]);
-    }
-    if (time !== undefined) {
-      Object.assign(invoke, { start: invoke.start ?? time, end: time });
-      if (turn) turn.end = time;
-    }
-    return referencesIn(step).map((reference) => ({ reference, turn: turns.length - 1 }));
-  });
+const contentsOf = (step: AtifDocumentStep) => resultsOf(step).map(({ content }) => content);
+
+const messageOf = ({ source }: AtifDocumentStep, texts: readonly (string | null | undefined)[]): TraceMessage => ({
+  role: source === "agent" ? "assistant" : source,
+  content: texts.filter(Boolean).join("\n"),
+});
+
+const isReply = ({ source, is_copied_context, llm_call_count }: AtifDocumentStep) =>
+  source === "agent" && !is_copied_context && llm_call_count !== 0;
+
+/** A continuation that begins with copied steps has restated all the context that it keeps. */
+function restatesContext({ steps }: AtifDocument): boolean {
+  return steps.find((step) => step.is_copied_context || isReply(step))?.is_copied_context === true;
 }
 
-const textIn = (data: unknown, name: string) =>
-  isPlainObject(data) && typeof data[name] === "string" ? data[name] : "";
+const replacesContext = ({ extra }: AtifDocumentStep) => Object(extra?.context_management).boundary === "replace";
 
-/** ATIF has no field for code, inputs or a result. The Python JAZ has them in `extra`, and replies with code alone. */
-export function addPythonJaz(invoke: TraceInvoke, extra: Record<string, unknown>): void {
-  const previewOf = (value: unknown) => textIn(value, "repr_prefix_10000");
-  const listed = (values: unknown, scope: boolean) =>
-    Object.entries(isPlainObject(values) ? values : {}).map(([name, value]) => ({
-      name,
-      preview: previewOf(value),
-      scope,
-    }));
-  invoke.language = "Python";
-  invoke.inputs = [...listed(extra.inputs, false), ...listed(extra.scope, true)];
-  for (const turn of invoke.turns) turn.code = turn.reply;
-  const name = textIn(extra, "result_exception_type");
-  const message = textIn(extra, "result_exception");
-  const error = { name, message: message.startsWith(`${name}: `) ? message.slice(name.length + 2) : message };
-  const last = invoke.turns.at(-1) ?? {};
-  if (extra.result_type === "Return") {
-    const value = { preview: previewOf(extra.result_value) };
-    Object.assign(invoke, { outcome: "return", value });
-    Object.assign(last, { ending: "return", value });
-  } else if (extra.result_type === "Raise") {
-    Object.assign(invoke, { outcome: "throw", error });
-    Object.assign(last, { ending: "throw", error });
-  } else if (name) Object.assign(invoke, { outcome: "failed", error });
+/** Adds another agent's steps to an invoke: a turn for each reply, and a message for each other step. */
+export class StepReader {
+  /** How many messages the transcript had at the latest reply. */
+  #length = 0;
+  /** The steps since that reply which are no result of it. */
+  #later: TraceMessage[] = [];
+  /** Set if the next reply sees these messages in place of all earlier ones. */
+  #newContext: TraceMessage[] | undefined;
+  #edits: MessageEdit[] = [];
+
+  constructor(private readonly invoke: TraceInvoke) {}
+
+  /** Takes a trajectory, and then each of its continuations. Returns the sub-agents that the steps refer to. */
+  add(document: AtifDocument): { reference: AtifReference; turn: number }[] {
+    const { invoke } = this;
+    const { total_prompt_tokens, total_completion_tokens, total_cost_usd } = document.final_metrics ?? {};
+    const stated = withoutUndefined({
+      inputTokens: total_prompt_tokens ?? undefined,
+      outputTokens: total_completion_tokens ?? undefined,
+      costUsd: total_cost_usd ?? undefined,
+    });
+    // The totals of a continuation include those of the files before it.
+    if (Object.keys(stated).length > 0) invoke.statedUsage = stated;
+    else delete invoke.statedUsage;
+    if (invoke.turns.length > 0 && restatesContext(document)) this.#startNewContext([]);
+
+    return document.steps.flatMap((step) => {
+      this.#addStep(step, document);
+      const [time, turn] = [timeOf(step), invoke.turns.at(-1)];
+      if (time !== undefined) {
+        Object.assign(invoke, { start: invoke.start ?? time, end: time });
+        if (turn) turn.end = time;
+      }
+      return referencesIn(step).map((reference) => ({ reference, turn: invoke.turns.length - 1 }));
+    });
+  }
+
+  /** Keeps the steps that follow the last reply. */
+  finish(): void {
+    this.#startNewContext([]);
+    this.#endTurn();
+  }
+
+  #addStep(step: AtifDocumentStep, document: AtifDocument): void {
+    if (isReply(step)) this.#beginTurn(step, document);
+    const turn = this.invoke.turns.at(-1);
+    const whole = messageOf(step, [step.message, ...contentsOf(step)]);
+    this.#edits = editsIn(step) ?? this.#edits;
+    if (!turn) this.invoke.opening.push(whole);
+    else if (step.source === "agent" && !step.is_copied_context) {
+      for (const call of callsIn(step)) turn.calls.push(call);
+      addObservation(turn, contentsOf(step));
+      if (!isReply(step) && step.message !== "") this.#later.push(messageOf(step, [step.message]));
+    } else if (turn.observation === undefined && isObservation(step, document)) {
+      turn.output = turn.observation = step.message;
+    } else if (replacesContext(step)) {
+      this.#startNewContext([messageOf(step, contentsOf(step))]);
+      this.#later.push(messageOf(step, [step.message]));
+    } else (this.#newContext ?? this.#later).push(whole);
+  }
+
+  /** A context that no reply has seen is kept among the later steps. */
+  #startNewContext(messages: TraceMessage[]): void {
+    for (const message of this.#newContext ?? []) this.#later.push(message);
+    this.#newContext = messages;
+  }
+
+  /** Returns how many messages the next turn begins with. */
+  #endTurn(): number {
+    const turn = this.invoke.turns.at(-1);
+    if (!turn) return this.invoke.opening.length;
+    const usual = this.#length + (turn.observation === undefined ? 1 : 2);
+    if (this.#later.length > 0) turn.nextTranscript = [[0, usual], ...this.#later];
+    return usual + this.#later.length;
+  }
+
+  #beginTurn(step: AtifDocumentStep, document: AtifDocument): void {
+    const { id, turns, end } = this.invoke;
+    const length = this.#endTurn();
+    const { edit, view } = this.#newContext
+      ? { edit: this.#newContext, view: undefined }
+      : patchesFor(this.#edits, length);
+    const query = withoutUndefined({ ...queryIn(step, `${id}/${turns.length}`, document), edit, view });
+    const facts = { start: end ?? timeOf(step), reply: step.message, reasoning: step.reasoning_content ?? undefined };
+    turns.push({ ...newTurn(turns.length), ...withoutUndefined(facts), queries: [query], ending: "continue" });
+    this.#length = edit ? lengthOfPatch(edit) : length;
+    [this.#later, this.#newContext, this.#edits] = [[], undefined, []];
+  }
 }

@@ -1,7 +1,8 @@
 import type { Trace, TraceInvoke } from "../trace.js";
 import { newTurn, noUsage, queriesOf, walkInvokes } from "../tree.js";
 import { type AtifDocument, type AtifReference, parseDocument } from "./document.js";
-import { addPythonJaz, addSteps } from "./foreign-steps.js";
+import { StepReader } from "./foreign-steps.js";
+import { addPythonJaz, isPythonJaz } from "./python-jaz.js";
 
 /** A trajectory, and a function to open the files that it refers to, which returns undefined if it cannot. */
 export interface AtifSource {
@@ -28,7 +29,7 @@ export async function readForeign(tops: readonly AtifSource[]): Promise<Omit<Tra
   };
 
   for (const { source, depth, into } of queue) {
-    const { trajectory_id: own, session_id: session, agent, extra } = source.document;
+    const { trajectory_id: own, session_id: session, extra } = source.document;
     // Ids need only differ among siblings, and before version 1.7 there was only that of the session.
     const given = own ?? session ?? "trajectory";
     const id = ids.has(given) ? `${given}#${ids.size}` : given;
@@ -39,19 +40,21 @@ export async function readForeign(tops: readonly AtifSource[]): Promise<Omit<Tra
     ids.add(id);
     into.push(invoke);
     const children: [AtifSource, number][] = [];
+    const steps = new StepReader(invoke);
     for (
       let part: AtifSource | undefined = source;
       part;
       part = await follow(part, part.document.continued_trajectory_ref)
     ) {
       const embedded = new EmbeddedSubagents(part);
-      for (const { reference, turn } of addSteps(invoke, part.document)) {
+      for (const { reference, turn } of steps.add(part.document)) {
         const child = embedded.take(reference) ?? (await follow(part, reference.trajectory_path));
         if (child) children.push([child, turn]);
       }
       for (const child of embedded.left) children.push([child, Number(child.document.extra?.parent_repl_iteration)]);
     }
-    if (agent.name === "jaz") addPythonJaz(invoke, extra ?? {});
+    steps.finish();
+    if (isPythonJaz(source.document)) addPythonJaz(invoke, extra ?? {});
     if (children.length > 0 && invoke.turns.length === 0) invoke.turns.push(newTurn(0));
     for (const [child, at] of children) {
       const turn = invoke.turns[Math.max(at, 0)] ?? invoke.turns.at(-1);

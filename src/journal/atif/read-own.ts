@@ -40,6 +40,7 @@ const turn = z.object({
   byHook: schemas.turnByHook,
   course: schemas.course.optional(),
   observed: z.boolean(),
+  nextTranscript: schemas.patch.optional(),
   calls: z.array(call),
   chance: z
     .object({ seed: z.string(), clock: schemas.clock, settled: z.array(count), languageVersion: count.optional() })
@@ -50,6 +51,8 @@ const invoke = z.object({
   ...schemas.invokeFields,
   ...span,
   opening: count,
+  isSummary: flag,
+  statedUsage: schemas.statedUsage.optional(),
   outcome: z.enum([...schemas.outcome.options, "unfinished"]),
   ...result,
   errorUsage: schemas.errorUsage,

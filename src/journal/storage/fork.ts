@@ -35,7 +35,7 @@ const beforeItsReply = ({ index, queries, children, calls }: TraceTurn): TraceTu
 });
 
 function beforeItsEnd(
-  { end, value, error, byHook, course, observation, ...turn }: TraceTurn,
+  { end, value, error, byHook, course, observation, nextTranscript, ...turn }: TraceTurn,
   settled: number,
 ): TraceTurn {
   const chance = turn.chance && { ...turn.chance, settled: turn.chance.settled.slice(0, settled) };

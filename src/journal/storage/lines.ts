@@ -46,7 +46,7 @@ const schema = z.discriminatedUnion("type", [
     byHook: schemas.turnByHook,
     course: schemas.course.optional(),
   }),
-  line("observation", { ...inTurn, text: z.string() }),
+  line("observation", { ...inTurn, text: z.string(), nextTranscript: schemas.patch.optional() }),
   line("end", {
     invoke: id,
     time,

@@ -108,7 +108,7 @@ export class JournalState {
     if (line.type === "observation") {
       if (turn.code === undefined) endWithoutCode(turn);
       else if (turn.ending === "unfinished") required(undefined, "the end of a turn");
-      return void Object.assign(turn, { observation: line.text });
+      return void replace(turn, { ...turn, observation: line.text, nextTranscript: line.nextTranscript });
     }
     if (line.type === "exec") {
       const { seed, languageVersion } = line;

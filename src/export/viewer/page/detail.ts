@@ -37,7 +37,7 @@ export class DetailPane {
     element.scrollTop = 0;
     if (turn) element.scrollTop = topOf(turn);
     // The start of the turn stays in sight if the block fits on the same screen.
-    const target = block?.querySelector(".text mark") ?? block;
+    const target = block?.querySelector("mark.active") ?? block;
     if (target && topOf(target) > element.clientHeight - 100) {
       element.scrollTop += topOf(target) - element.clientHeight / 2;
     }
@@ -47,7 +47,9 @@ export class DetailPane {
 
   focus() {
     const { element } = this;
-    const target = element.querySelector<HTMLElement>(".sought") ?? element.querySelector<HTMLElement>(".current");
+    const target =
+      element.querySelector<HTMLElement>(".block.sought, .sought > summary") ??
+      element.querySelector<HTMLElement>(".current");
     (target ?? element).focus({ preventScroll: true });
   }
 

@@ -1,11 +1,12 @@
 // What surrounds the two panes: the run's totals, the tabs, the divider and the theme.
 import { formatCount } from "../../../values/text.js";
-import { cost, duration, shortCount } from "../format.js";
+import { duration, totalCost, totalTokens } from "../format.js";
 import { byId, clamp, h } from "./dom.js";
+import { allErrors, countErrors } from "./errors.js";
 import { outcomeBadge } from "./labels.js";
-import { invokeAt, lengthOf, roots, run, wholeSpan } from "./run.js";
+import { invokeAt, lengthOf, roots, run, tokensOf, wholeSpan } from "./run.js";
 
-const TABS = ["tree", "errors", "matches"] as const;
+export const TABS = ["tree", "calls", "errors", "matches"] as const;
 export type Tab = (typeof TABS)[number];
 
 export let currentTab: Tab = "tree";
@@ -21,9 +22,8 @@ export function showTab(tab: Tab) {
   if (hadFocus) byId(tab).focus();
 }
 
-export function setCount(tab: Tab, count: number | undefined) {
-  byId(`${tab}-count`).textContent = count === undefined ? "" : formatCount(count);
-  byId(`${tab}-count`).classList.toggle("bad", tab === "errors" && count !== 0);
+export function setCount(tab: Tab, count: string | undefined) {
+  byId(`${tab}-count`).textContent = count ?? "";
 }
 
 export function setUpTabs(open: (tab: Tab) => void) {
@@ -39,17 +39,17 @@ export function setUpTabs(open: (tab: Tab) => void) {
 }
 
 export function showTotals() {
-  const { title, source, missing, began, usage } = run;
+  const { title, source, notices, began, usage } = run;
   document.title = `${title} · jaz`;
   byId("title").textContent = title;
   if (roots.length === 1) byId("title").after(outcomeBadge(invokeAt(0)));
   const when = began !== undefined && new Date(began).toLocaleString([], { dateStyle: "medium", timeStyle: "medium" });
   byId("origin").textContent = [source && `Written by ${source}`, when].filter(Boolean).join(" · ");
-  if (missing.length > 0) {
-    const more = missing.length > 3 ? ` and ${formatCount(missing.length - 3)} more` : "";
-    byId("notice").textContent =
-      `Parts of this run are in files that could not be opened: ${missing.slice(0, 3).join(", ")}${more}.`;
-  }
+  byId("notices").append(...notices.map((notice) => h("p", "notice", notice)));
+  setCount("tree", formatCount(run.invokes.filter(({ isConversation }) => !isConversation).length));
+  setCount("errors", formatCount(allErrors.length));
+  const { fatal } = countErrors(allErrors);
+  byId("fatal-count").textContent = fatal > 0 ? `${formatCount(fatal)} fatal` : "";
   const timed = lengthOf(wholeSpan) > 0;
   document.body.classList.toggle("untimed", !timed);
   const total = (name: string, value: string) => h("div", "", h("dt", "", name), h("dd", "", value));
@@ -62,8 +62,8 @@ export function showTotals() {
     timed ? total("Time", duration(lengthOf(wholeSpan))) : "",
     served > 0 ? total("Served", formatCount(served)) : "",
     total("Model calls", formatCount(usage.calls)),
-    total("Tokens", shortCount(usage.inputTokens + usage.outputTokens)),
-    total("Cost", usage.costUsd === undefined ? "unknown" : cost(usage.costUsd)),
+    total("Tokens", totalTokens(tokensOf(usage), usage)),
+    total("Cost", totalCost(usage)),
   );
 }
 
@@ -75,7 +75,7 @@ export function setUpDivider() {
     document.body.style.setProperty("--share", `${share}%`);
   };
   // A list of one row needs little room.
-  if (run.invokes.length === 1) moveTo(34);
+  if (run.invokes.length === 1) moveTo(40);
   divider.addEventListener("pointerdown", (event) => {
     event.preventDefault();
     divider.setPointerCapture(event.pointerId);

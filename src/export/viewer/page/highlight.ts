@@ -39,17 +39,24 @@ export function runsOf(text: string, grammar: Grammar | undefined): TokenRun[] {
 
 const MAX_MARKS = 500;
 
-function matchesIn(text: string, pattern: RegExp | undefined) {
+interface Marking {
+  pattern: RegExp | undefined;
+  /** The offset of the match that the reader is at. */
+  activeAt?: number;
+}
+
+function matchesIn(text: string, { pattern, activeAt = -1 }: Marking) {
   const spans: [start: number, end: number][] = [];
-  for (const match of pattern ? text.matchAll(pattern) : []) {
-    if (spans.push([match.index, match.index + match[0].length]) === MAX_MARKS) break;
+  for (const { index, 0: match } of pattern ? text.matchAll(pattern) : []) {
+    if (spans.length < MAX_MARKS || index === activeAt) spans.push([index, index + match.length]);
+    else if (index > activeAt) break;
   }
   return spans;
 }
 
 /** The runs as lines of nodes, with the pattern's matches marked even where they cross from one run to the next. */
-export function paintLines(runs: TokenRun[], pattern: RegExp | undefined, split = true): (Node | string)[][] {
-  const marks = matchesIn(runs.map(({ text }) => text).join(""), pattern);
+export function paintLines(runs: TokenRun[], marking: Marking, split = true): (Node | string)[][] {
+  const marks = matchesIn(runs.map(({ text }) => text).join(""), marking);
   const lines: (Node | string)[][] = [[]];
   let [at, next] = [0, 0];
   for (const { text, token } of runs) {
@@ -57,10 +64,12 @@ export function paintLines(runs: TokenRun[], pattern: RegExp | undefined, split 
       const [start, end] = marks[next] ?? [Infinity, Infinity];
       const inside = at >= start;
       const piece = text.slice(from, from + (inside ? end : start) - at);
+      const classes = [token && `t-${token}`, inside && start === marking.activeAt && "active"]
+        .filter(Boolean)
+        .join(" ");
       for (const [index, part] of (split ? piece.split("\n") : [piece]).entries()) {
         if (index > 0) lines.push([]);
-        if (part !== "")
-          lines.at(-1)?.push(inside || token ? h(inside ? "mark" : "span", token ? `t-${token}` : "", part) : part);
+        if (part !== "") lines.at(-1)?.push(inside || token ? h(inside ? "mark" : "span", classes, part) : part);
       }
       from += piece.length;
       at += piece.length;
@@ -70,4 +79,4 @@ export function paintLines(runs: TokenRun[], pattern: RegExp | undefined, split 
   return lines;
 }
 
-export const marked = (text: string, pattern: RegExp | undefined) => paintLines([{ text }], pattern, false).flat();
+export const marked = (text: string, pattern: RegExp | undefined) => paintLines([{ text }], { pattern }, false).flat();

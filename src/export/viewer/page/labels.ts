@@ -1,5 +1,8 @@
+import { formatCount } from "../../../values/text.js";
+import { plural } from "../format.js";
 import type { PageInvoke, PageTurn } from "../page-data.js";
 import { h, icon } from "./dom.js";
+import type { ErrorCounts } from "./errors.js";
 import { run } from "./run.js";
 
 const OUTCOMES = {
@@ -7,10 +10,11 @@ const OUTCOMES = {
   throw: "Threw",
   failed: "Failed",
   cancelled: "Cancelled",
+  paused: "Paused",
   // Most other programs do not record how a run ended.
   unfinished: run.source ? "No result" : "Unfinished",
 };
-const ENDINGS = { ...OUTCOMES, continue: "", rejected: "Rejected", noCode: "No code" };
+const ENDINGS = { ...OUTCOMES, continue: "", rejected: "Rejected", noCode: "Not run", syntaxError: "Syntax error" };
 
 const PROGRAM_OUTCOMES = { served: "Served", fell_back: "Fell back", trial: "Trial", stopped: "Stopped" };
 const PROGRAM_NOTES = {
@@ -24,7 +28,8 @@ const PROGRAM_NOTES = {
 function outcomeLook({ outcome, inTrial }: PageInvoke) {
   const hasFailed = outcome === "throw" || outcome === "failed";
   if (inTrial && hasFailed) return { tone: "", text: "Did not finish", symbol: "cancelled" };
-  return { tone: inTrial ? "" : outcome, text: OUTCOMES[outcome], symbol: hasFailed ? "failed" : outcome };
+  const symbol = hasFailed ? "failed" : outcome === "paused" ? "unfinished" : outcome;
+  return { tone: inTrial ? "" : outcome, text: OUTCOMES[outcome], symbol };
 }
 
 export function outcomeIcon(invoke: PageInvoke) {
@@ -48,8 +53,14 @@ export const programBadge = (invoke: PageInvoke) =>
 
 export function endingBadge({ ending, failed }: PageTurn) {
   if (ending !== "continue") return h("span", `badge ${ending}`, ENDINGS[ending]);
-  return failed && h("span", "badge failed", "Error");
+  return failed && h("span", "badge recovered", "Error");
 }
+
+export const errorCounts = ({ fatal, other }: ErrorCounts) => [
+  fatal > 0 && h("span", { class: "count bad", title: plural(fatal, "fatal error") }, formatCount(fatal)),
+  other > 0 &&
+    h("span", { class: "count warn", title: `${plural(other, "error")} that ended no invoke` }, formatCount(other)),
+];
 
 export const fullTitle = ({ title, detail }: PageInvoke) => (detail ? `${detail} · ${title}` : title);
 

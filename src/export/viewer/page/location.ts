@@ -1,40 +1,73 @@
-// The URL hash names the invoke and the turn, so that links, reloads and the back button keep the reader's place.
-import { run, type TracePosition } from "./run.js";
+// The URL hash holds the reader's place, search and list, so that links, reloads and the back button keep them.
+import { partsByInvoke, run, type TracePosition } from "./run.js";
 
-/** Browsers refuse changes to the history that come as fast as a held key repeats. */
-const DEBOUNCE_MS = 200;
-
-let timer: number | undefined;
-let pending: TracePosition | undefined;
-
-export const hashOf = ({ invoke, turn }: TracePosition) =>
-  `#invoke=${invoke}${turn === undefined ? "" : `&turn=${turn}`}`;
-
-export function positionOf(hash: string): TracePosition {
-  const [, invoke, turn] = /^#invoke=(\d+)(?:&turn=(\d+))?$/.exec(hash) ?? [];
-  const found = run.invokes[Number(invoke)];
-  if (!found) return { invoke: 0 };
-  return { invoke: Number(invoke), turn: found.turns[Number(turn)] && Number(turn) };
+export interface PageState {
+  position: TracePosition;
+  query?: string;
+  tab?: string;
 }
 
-export function cancelHashUpdate() {
-  clearTimeout(timer);
-  pending = undefined;
+export function hashOf({ position: { invoke, turn, part, offset }, query, tab }: PageState): string {
+  const index = part && partsByInvoke[invoke]?.findIndex((each) => each.part === part);
+  const fields = {
+    invoke,
+    turn,
+    part: index,
+    at: offset,
+    find: query || undefined,
+    list: tab === "tree" ? undefined : tab,
+  };
+  const given = Object.entries(fields).filter(([, value]) => value !== undefined);
+  return `#${new URLSearchParams(given.map(([name, value]) => [name, `${value}`]))}`;
 }
 
-function write() {
-  if (pending) history.replaceState(null, "", hashOf(pending));
-  cancelHashUpdate();
+export function stateOf(hash: string): PageState {
+  const fields = new URLSearchParams(hash.slice(1));
+  const number = (name: string) => (/^\d+$/.test(fields.get(name) ?? "") ? Number(fields.get(name)) : undefined);
+  const [invoke = 0, turn] = [number("invoke"), number("turn")];
+  const found = partsByInvoke[invoke]?.[number("part") ?? -1];
+  const position = found
+    ? { invoke, turn: found.turn, part: found.part, offset: number("at") }
+    : { invoke: run.invokes[invoke] ? invoke : 0, turn: run.invokes[invoke]?.turns[turn ?? -1] && turn };
+  return { position, query: fields.get("find") ?? "", tab: fields.get("list") ?? "tree" };
 }
 
-/** A `jump` adds a history entry. Any other move replaces the current entry, after a delay. */
-export function updateHash(position: TracePosition, jump: boolean) {
-  if (jump) {
-    write();
-    if (location.hash !== hashOf(position)) history.pushState(null, "", hashOf(position));
+/** What made the latest history entry, such as a key or the search. */
+let lastMove: string | undefined;
+let isKeyHeld = false;
+let unwritten: string | undefined;
+
+function flush() {
+  if (unwritten !== undefined) history.replaceState(null, "", unwritten);
+  unwritten = undefined;
+}
+
+// Browsers refuse changes to the history that come as fast as a held key repeats.
+addEventListener(
+  "keydown",
+  ({ repeat }) => {
+    isKeyHeld = repeat;
+  },
+  true,
+);
+addEventListener("keyup", () => {
+  isKeyHeld = false;
+  flush();
+});
+addEventListener("hashchange", () => {
+  lastMove = unwritten = undefined;
+});
+
+/** Adds a history entry. A run of the same `move` shares one, so that Back returns to where the run began. */
+export function remember(state: PageState, move?: string) {
+  const hash = hashOf(state);
+  if (move !== undefined && move === lastMove) {
+    unwritten = hash;
+    if (!isKeyHeld) flush();
     return;
   }
-  clearTimeout(timer);
-  pending = position;
-  timer = setTimeout(write, DEBOUNCE_MS);
+  flush();
+  if (hash === hashOf(stateOf(location.hash))) return;
+  history.pushState(null, "", hash);
+  lastMove = move;
 }

@@ -1,20 +1,46 @@
+import { formatCount } from "../../../values/text.js";
 import { DetailPane } from "./detail.js";
 import { byId, h } from "./dom.js";
-import { currentTab, setCount, setUpDivider, setUpTabs, showTab, showTotals, switchTheme, type Tab } from "./frame.js";
-import { cancelHashUpdate, positionOf, updateHash } from "./location.js";
-import { patternOf, ResultList, search } from "./results.js";
-import { allErrors, run, type TracePosition } from "./run.js";
+import { allErrors } from "./errors.js";
+import {
+  currentTab,
+  setCount,
+  setUpDivider,
+  setUpTabs,
+  showTab,
+  showTotals,
+  switchTheme,
+  TABS,
+  type Tab,
+} from "./frame.js";
+import { type PageState, remember, stateOf } from "./location.js";
+import { modelCallList } from "./model-calls.js";
+import { EXCERPT_ROW_HEIGHT, excerptRow, type Go, ResultList } from "./results.js";
+import { run, type TracePosition } from "./run.js";
+import { MAX_MATCHES, patternOf, search } from "./search.js";
 import { InvokeTree } from "./tree.js";
+
+let current: TracePosition = { invoke: 0 };
+let pattern: RegExp | undefined;
+
+/** A click has a history entry of its own. Steps by key that have the same `move` share one. */
+const goBy =
+  (move: string): Go =>
+  (position, click) => {
+    show(position);
+    rememberPlace(click ? undefined : move);
+  };
 
 const query = byId<HTMLInputElement>("query");
 const help = byId<HTMLDialogElement>("help");
 const detail = new DetailPane();
-const tree = new InvokeTree(go);
-const errors = new ResultList("errors", go);
-const matches = new ResultList("matches", go);
-
-let current: TracePosition = { invoke: 0 };
-let pattern: RegExp | undefined;
+const tree = new InvokeTree(goBy("tree"));
+const calls = modelCallList(goBy("calls"));
+const errors = new ResultList("errors", goBy("errors"), { height: EXCERPT_ROW_HEIGHT, draw: excerptRow });
+const matches = new ResultList("matches", goBy("search"), {
+  height: EXCERPT_ROW_HEIGHT,
+  draw: (match) => excerptRow(match, pattern),
+});
 
 function show(position: TracePosition) {
   if (!run.invokes[position.invoke]) return;
@@ -23,29 +49,39 @@ function show(position: TracePosition) {
   detail.show(position, pattern);
 }
 
-function go(position: TracePosition, click?: MouseEvent) {
-  updateHash(position, click !== undefined);
-  show(position);
-}
+const rememberPlace = (move?: string) => remember({ position: current, query: query.value, tab: currentTab }, move);
 
 function openTab(tab: Tab) {
   showTab(tab);
   if (tab === "tree" && run.invokes.length > 0) tree.select(current.invoke);
 }
 
-function visit(tab: Tab, results: ResultList, by: 1 | -1) {
+function visit(tab: "errors" | "matches", by: 1 | -1) {
   showTab(tab);
-  results.step(by);
+  ({ errors, matches })[tab].step(by);
+}
+
+function listMatches() {
+  pattern = patternOf(query.value);
+  const found = pattern ? search(pattern) : [];
+  matches.set(found.slice(0, MAX_MATCHES));
+  byId("matches").dataset.empty = pattern ? "Nothing matches." : "Press / to search the whole run.";
+  setCount("matches", pattern && `${formatCount(matches.list.count)}${found.length > MAX_MATCHES ? "+" : ""}`);
 }
 
 function find() {
-  pattern = patternOf(query.value);
-  const found = pattern ? search(pattern) : [];
+  listMatches();
   openTab(pattern ? "matches" : "tree");
-  matches.set(found, pattern);
-  byId("matches").dataset.empty = pattern ? "Nothing matches." : "Press / to search the whole run.";
-  setCount("matches", pattern && found.length);
   if (!pattern) show(current);
+  rememberPlace(pattern ? "search" : "clear");
+}
+
+function restore({ position, query: text = "", tab }: PageState) {
+  query.value = text;
+  listMatches();
+  showTab(TABS.find((each) => each === tab) ?? "tree");
+  show(position);
+  for (const list of [calls, errors, matches]) list.select(position);
 }
 
 function moveInTree(by: number) {
@@ -53,23 +89,23 @@ function moveInTree(by: number) {
   tree.list.moveTo(tree.list.active + by);
 }
 
-const moveTurns = (by: number) => run.invokes.length > 0 && go(detail.positionAfter(by));
+const moveTurns = (by: number) => run.invokes.length > 0 && goBy("turns")(detail.positionAfter(by));
 
 const KEYS: Record<string, () => void> = {
   j: () => moveInTree(1),
   k: () => moveInTree(-1),
   p: () => {
     const parent = run.invokes[current.invoke]?.parent;
-    if (parent) go(parent);
+    if (parent) goBy("parent")(parent);
   },
   "]": () => moveTurns(1),
   "[": () => moveTurns(-1),
   "}": () => moveTurns(Infinity),
   "{": () => moveTurns(-Infinity),
-  e: () => visit("errors", errors, 1),
-  E: () => visit("errors", errors, -1),
-  n: () => visit("matches", matches, 1),
-  N: () => visit("matches", matches, -1),
+  e: () => visit("errors", 1),
+  E: () => visit("errors", -1),
+  n: () => visit("matches", 1),
+  N: () => visit("matches", -1),
   "/": () => {
     query.focus();
     query.select();
@@ -85,9 +121,9 @@ const KEYS: Record<string, () => void> = {
 };
 
 const SEARCH_KEYS: Record<string, (event: KeyboardEvent) => void> = {
-  Enter: ({ shiftKey }) => visit("matches", matches, shiftKey ? -1 : 1),
+  Enter: ({ shiftKey }) => visit("matches", shiftKey ? -1 : 1),
   ArrowDown: () => {
-    visit("matches", matches, 1);
+    visit("matches", 1);
     byId("matches").focus();
   },
   Escape: () => {
@@ -112,12 +148,9 @@ detail.element.addEventListener("click", (click) => {
   const link = (click.target as Element).closest("a");
   if (!link || click.metaKey || click.ctrlKey || click.shiftKey) return;
   click.preventDefault();
-  go(positionOf(link.hash), click);
+  goBy("link")(stateOf(link.hash).position, click);
 });
-addEventListener("hashchange", () => {
-  cancelHashUpdate();
-  show(positionOf(location.hash));
-});
+addEventListener("hashchange", () => restore(stateOf(location.hash)));
 query.addEventListener("input", find);
 byId("theme").addEventListener("click", switchTheme);
 byId("show-help").addEventListener("click", () => help.showModal());
@@ -129,9 +162,7 @@ showTotals();
 setUpDivider();
 setUpTabs(openTab);
 errors.set(allErrors);
-matches.set([]);
-setCount("errors", errors.list.count);
-setCount("tree", run.invokes.length);
+setCount("calls", formatCount(calls.list.count));
 detail.element.append(h("p", "nothing", "This trace holds no invokes."));
-show(positionOf(location.hash));
-byId("tree").focus();
+restore(stateOf(location.hash));
+byId(currentTab).focus();

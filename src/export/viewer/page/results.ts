@@ -1,68 +1,38 @@
+// The lists of positions to visit: the run's errors, its model calls, and the matches of a search.
 import { sliceText } from "../../../values/text.js";
 import { byId, h } from "./dom.js";
+import type { RunError } from "./errors.js";
 import { marked } from "./highlight.js";
-import { fullTitle, nameOf, programLabel } from "./labels.js";
-import { blocksByInvoke, invokeAt, run, type TracePosition, textOf } from "./run.js";
+import { nameOf } from "./labels.js";
+import { invokeAt, isSamePosition, type PartPosition, type TracePosition, textOf, turnTitle } from "./run.js";
+import { rowText } from "./search.js";
 import { VirtualList } from "./virtual-list.js";
 
-interface SearchMatch extends TracePosition {
-  foldLabel?: string;
-}
+export type Go = (position: TracePosition, click?: MouseEvent) => void;
 
-/** Matches the query literally, ignoring case. */
-export const patternOf = (query: string): RegExp | undefined =>
-  query.trim() === "" ? undefined : new RegExp(query.replace(/[\\^$.*+?()[\]{}|]/g, "\\$&"), "giu");
-
-/** What an invoke's row says. */
-const rowText = (invoke: number) =>
-  [programLabel(invokeAt(invoke)), fullTitle(invokeAt(invoke))].filter(Boolean).join(" · ");
-
-/** One result for each block whose text matches, each tool call whose name does, and each invoke whose program does. */
-export function search(pattern: RegExp): SearchMatch[] {
-  const offsets = run.texts.map((text) => text.search(pattern));
-  return blocksByInvoke.flatMap((positions, invoke): SearchMatch[] => {
-    const found = positions.flatMap((position) => {
-      const offset = offsets[position.block.text] as number;
-      if (offset >= 0 && position.block.kind !== "image") return [{ ...position, offset }];
-      return position.block.label === "Argument" && (position.foldLabel ?? "").search(pattern) >= 0 ? [position] : [];
-    });
-    const heading = found.length === 0 ? rowText(invoke) : (programLabel(invokeAt(invoke)) ?? "");
-    return [
-      ...(heading.search(pattern) >= 0 ? [{ invoke }] : []),
-      ...found.filter(({ block, turn }, at) => !block.echo || at === 0 || found[at - 1]?.turn !== turn),
-    ];
-  });
-}
-
-const BEFORE = 28;
-const AFTER = 220;
-
-function excerpt({ invoke, block, offset = 0 }: SearchMatch): string {
-  const text = block ? textOf(block) : rowText(invoke);
-  const start = Math.max(0, offset - BEFORE);
-  return `${start > 0 ? "…" : ""}${sliceText(text, start, offset + AFTER)}`;
-}
-
-/** A list of positions to visit: the run's errors, or the matches of a search. */
-export class ResultList {
+export class ResultList<Result extends TracePosition> {
   readonly list: VirtualList;
-  #found: SearchMatch[] = [];
-  #pattern: RegExp | undefined;
+  #results: Result[] = [];
 
-  constructor(id: string, go: (position: TracePosition, click?: MouseEvent) => void) {
-    this.list = new VirtualList(byId(id), {
-      rowHeight: 52,
-      draw: (index) => this.#draw(index),
-      choose: (index, click) => go(this.#found[index] as SearchMatch, click),
-    });
+  constructor(id: string, go: Go, rows: { height: number; draw(result: Result): HTMLElement }) {
+    const draw = (index: number) => {
+      const row = rows.draw(this.#results[index] as Result);
+      return Object.assign(row, { role: "option", ariaPosInSet: `${index + 1}`, ariaSetSize: `${this.list.count}` });
+    };
+    const choose = (index: number, click?: MouseEvent) => go(this.#results[index] as Result, click);
+    this.list = new VirtualList(byId(id), { rowHeight: rows.height, draw, choose });
   }
 
-  set(found: SearchMatch[], pattern?: RegExp) {
-    this.#found = found;
-    this.#pattern = pattern;
+  set(results: Result[]) {
+    this.#results = results;
     this.list.element.scrollTop = 0;
-    this.list.element.classList.toggle("empty", found.length === 0);
-    this.list.reset(found.length, -1);
+    this.list.element.classList.toggle("empty", results.length === 0);
+    this.list.reset(results.length, -1);
+  }
+
+  /** Marks the row of a position that was reached in another way, if it has one. */
+  select(position: TracePosition) {
+    this.list.show(this.#results.findIndex((result) => isSamePosition(result, position)));
   }
 
   /** Goes to the next or the previous result, wrapping around at the ends. */
@@ -70,16 +40,27 @@ export class ResultList {
     const { active, count } = this.list;
     this.list.moveTo((Math.max(active, by < 0 ? 0 : -1) + by + count) % count);
   }
+}
 
-  #draw(index: number): HTMLElement {
-    const found = this.#found[index] as SearchMatch;
-    const { invoke, turn, foldLabel, block } = found;
-    const where = [turn !== undefined && `Turn ${turn}`, foldLabel, block?.label].filter(Boolean).join(" · ");
-    return h(
-      "div",
-      { class: "row result", role: "option", "aria-posinset": index + 1, "aria-setsize": this.#found.length },
-      h("div", "where", nameOf(invokeAt(invoke)), h("span", "quiet", where)),
-      h("div", `excerpt ${block?.kind === "error" ? "bad" : ""}`, ...marked(excerpt(found), this.#pattern)),
-    );
-  }
+export const EXCERPT_ROW_HEIGHT = 52;
+const CHARS_BEFORE = 28;
+const CHARS_AFTER = 220;
+const STATUS_LABELS = { fatal: "Fatal", recovered: "Recovered" };
+
+export function placeOf({ invoke, turn, foldLabel, part }: TracePosition & Partial<PartPosition>): string {
+  return [turn !== undefined && turnTitle(invoke, turn), foldLabel, part?.label].filter(Boolean).join(" · ");
+}
+
+export function excerptRow(found: TracePosition & Pick<RunError, "status">, pattern?: RegExp): HTMLElement {
+  const { invoke, part, offset = 0, status } = found;
+  const text = part && part.kind !== "fold" ? textOf(part) : rowText(invoke);
+  const start = Math.max(0, offset - CHARS_BEFORE);
+  const excerpt = `${start > 0 ? "…" : ""}${sliceText(text, start, offset + CHARS_AFTER)}`;
+  const badge = status && h("span", `badge ${status}`, STATUS_LABELS[status]);
+  return h(
+    "div",
+    "row result",
+    h("div", "where", badge, nameOf(invokeAt(invoke)), h("span", "quiet", placeOf(found))),
+    h("div", `excerpt ${status === "fatal" ? "bad" : ""}`, ...marked(excerpt, pattern)),
+  );
 }

@@ -1,4 +1,5 @@
 // The page's data, and the indexes built from it.
+import type { TraceUsage } from "../../../journal/trace.js";
 import type { PageData, PageInvoke, PagePart, TextBlock, TimeSpan } from "../page-data.js";
 import { byId } from "./dom.js";
 
@@ -9,7 +10,7 @@ export const invokeAt = (index: number) => run.invokes[index] as PageInvoke;
 
 export const textOf = (block: TextBlock) => run.texts[block.text] as string;
 
-export const tokensOf = ({ totalUsage }: PageInvoke) => totalUsage.inputTokens + totalUsage.outputTokens;
+export const tokensOf = ({ inputTokens, outputTokens }: TraceUsage) => inputTokens + outputTokens;
 
 export const lengthOf = (span: TimeSpan | undefined) => (span ? span[1] - span[0] : 0);
 
@@ -19,6 +20,8 @@ export const roots = run.invokes.flatMap(({ parent }, index) => (parent ? [] : [
 
 export const wholeSpan: TimeSpan = [0, run.invokes.reduce((last, { span }) => Math.max(last, span?.[1] ?? 0), 0)];
 
+export const turnTitle = (invoke: number, turn: number) => invokeAt(invoke).turns[turn]?.title ?? `Turn ${turn}`;
+
 /** Nearest first. */
 export function ancestorsOf(index: number) {
   const found = [];
@@ -26,49 +29,31 @@ export function ancestorsOf(index: number) {
   return found;
 }
 
-/** A navigation target: an invoke, and optionally a turn, a block and an offset in that block's text. */
+/** A navigation target: an invoke, and optionally a turn, a fold or a block, and an offset in that block's text. */
 export interface TracePosition {
   invoke: number;
   turn?: number;
-  block?: TextBlock;
+  part?: PagePart;
   offset?: number;
 }
 
-interface BlockPosition extends TracePosition {
-  block: TextBlock;
-  /** The label of the fold that holds the block, if there is one. */
+export const isSamePosition = (a: TracePosition, b: TracePosition) =>
+  a.invoke === b.invoke && a.part === b.part && a.offset === b.offset;
+
+export interface PartPosition extends TracePosition {
+  part: PagePart;
+  /** The label of the fold that holds the part, if there is one. */
   foldLabel?: string;
 }
 
-const positionsIn = (parts: PagePart[], position: TracePosition): BlockPosition[] =>
-  parts.flatMap((part) =>
-    part.kind === "fold"
-      ? part.blocks.map((block) => ({ ...position, block, foldLabel: part.label }))
-      : [{ ...position, block: part }],
-  );
+const positionsIn = (parts: PagePart[], { invoke, turn }: TracePosition): PartPosition[] =>
+  parts.flatMap((part) => [
+    { invoke, turn, part },
+    ...(part.kind === "fold" ? part.blocks.map((block) => ({ invoke, turn, part: block, foldLabel: part.label })) : []),
+  ]);
 
-/** Every block of each invoke, in reading order. */
-export const blocksByInvoke = run.invokes.map(({ parts, turns }, invoke) => [
+/** Every fold and block of each invoke, in reading order. */
+export const partsByInvoke = run.invokes.map(({ parts, turns }, invoke) => [
   ...positionsIn(parts, { invoke }),
   ...turns.flatMap(({ before, calls, after }, turn) => positionsIn([...before, ...calls, ...after], { invoke, turn })),
 ]);
-
-export const errorsByInvoke = blocksByInvoke.map((positions, invoke) =>
-  invokeAt(invoke).inTrial ? [] : positions.filter(({ block }) => block.kind === "error" && !block.echo),
-);
-
-const endOf = ({ invoke, turn = -1 }: TracePosition) =>
-  (invokeAt(invoke).turns[turn] ?? invokeAt(invoke)).span?.[1] ?? 0;
-
-/** Earliest first, and a child's before its parent's, so that a cause comes before what it led to. */
-export const allErrors = errorsByInvoke
-  .flat()
-  .sort(
-    (a, b) => endOf(a) - endOf(b) || b.invoke - a.invoke || Number(a.turn === undefined) - Number(b.turn === undefined),
-  );
-
-export const errorsInSubtree = errorsByInvoke.map(({ length }) => length);
-for (let index = run.invokes.length; index--; ) {
-  const { parent } = invokeAt(index);
-  if (parent) (errorsInSubtree[parent.invoke] as number) += errorsInSubtree[index] as number;
-}

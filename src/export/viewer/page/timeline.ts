@@ -30,10 +30,10 @@ function strokes(name: string, spans: TimeSpan[], view: TimeSpan, y = 12) {
 export function bar({ span, turns, outcome, inTrial }: PageInvoke, view: TimeSpan) {
   const work = (kind: "model" | "code" | "tool") => turns.flatMap((turn) => turn.work[kind]);
   const waits = turns.flatMap(({ children }) => children.map((child) => invokeAt(child).span));
-  const failures = turns.filter(({ failed }) => failed).map((turn) => turn.span);
-  if (outcome === "failed") failures.push(span);
+  const errors = turns.filter(({ failed }) => failed).map((turn) => turn.span);
+  const hasFailed = outcome === "failed" || outcome === "throw";
   const known = (spans: (TimeSpan | undefined)[]) => spans.filter((each) => each !== undefined);
-  const ends = known(failures).map(([, end]): TimeSpan => [end, end]);
+  const endsOf = (spans: (TimeSpan | undefined)[]) => known(spans).map(([, end]): TimeSpan => [end, end]);
   return svg(
     "svg",
     { viewBox: `0 0 ${WIDTH} 24`, preserveAspectRatio: "none", "aria-hidden": "true" },
@@ -42,7 +42,8 @@ export function bar({ span, turns, outcome, inTrial }: PageInvoke, view: TimeSpa
     strokes("wait", known(waits), view),
     strokes("model", work("model"), view),
     strokes("tool", work("tool"), view),
-    !inTrial && strokes("fault", ends, view),
+    !inTrial && strokes("fault minor", endsOf(errors), view),
+    !inTrial && hasFailed && strokes("fault", endsOf([span]), view),
   );
 }
 

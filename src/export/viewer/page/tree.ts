@@ -1,31 +1,22 @@
 import { formatCount } from "../../../values/text.js";
-import { cost, duration, plural, shortCount } from "../format.js";
-import type { PageInvoke, TimeSpan } from "../page-data.js";
+import { duration, totalCost, totalTokens } from "../format.js";
+import type { TimeSpan } from "../page-data.js";
 import { byId, h, icon } from "./dom.js";
-import { nameOf, outcomeIcon, programBadge } from "./labels.js";
-import {
-  ancestorsOf,
-  childrenOf,
-  errorsByInvoke,
-  errorsInSubtree,
-  invokeAt,
-  lengthOf,
-  roots,
-  run,
-  type TracePosition,
-  tokensOf,
-  wholeSpan,
-} from "./run.js";
+import { type ErrorCounts, ownErrorCounts, subtreeErrorCounts } from "./errors.js";
+import { errorCounts, nameOf, outcomeIcon, programBadge } from "./labels.js";
+import type { Go } from "./results.js";
+import { ancestorsOf, childrenOf, invokeAt, lengthOf, roots, run, tokensOf, wholeSpan } from "./run.js";
+import { type Measure, setUpSorting, sortedBy } from "./sorting.js";
 import { bar, ticks, turnAt } from "./timeline.js";
 import { VirtualList } from "./virtual-list.js";
 
 /** Deeper rows show their depth as a number instead. */
 const MAX_INDENT = 4;
 
-const MEASURES: Record<string, (invoke: PageInvoke) => number> = {
-  time: ({ span }) => lengthOf(span),
-  tokens: tokensOf,
-  cost: ({ totalUsage }) => totalUsage.costUsd ?? 0,
+const MEASURES: Record<string, Measure<number>> = {
+  "sort-time": (invoke) => lengthOf(invokeAt(invoke).span),
+  "sort-tokens": (invoke) => tokensOf(invokeAt(invoke).totalUsage),
+  "sort-cost": (invoke) => invokeAt(invoke).totalUsage.costUsd,
 };
 
 interface InvokeTreeRow {
@@ -42,16 +33,19 @@ export class InvokeTree {
   #rows: InvokeTreeRow[] = [];
   #selected = 0;
   #view: TimeSpan = wholeSpan;
-  #order: string | undefined;
+  #measure: Measure<number> | undefined;
 
-  constructor(readonly go: (position: TracePosition, click?: MouseEvent) => void) {
+  constructor(readonly go: Go) {
     this.list = new VirtualList(byId("tree"), {
       rowHeight: 30,
       draw: (index) => this.#draw(this.#rows[index] as InvokeTreeRow),
       choose: (index, click) => this.#choose((this.#rows[index] as InvokeTreeRow).invoke, click),
     });
     this.list.element.addEventListener("keydown", (event) => this.#onKey(event));
-    for (const name of Object.keys(MEASURES)) byId(`sort-${name}`).addEventListener("click", () => this.#sort(name));
+    setUpSorting(MEASURES, (measure) => {
+      this.#measure = measure;
+      this.#layOut();
+    });
     byId("zoom").addEventListener("click", () => this.zoom());
     byId("fold-all").addEventListener("click", () => this.foldAll());
     byId("fold-all").hidden = run.invokes.length === roots.length;
@@ -89,19 +83,10 @@ export class InvokeTree {
     else this.list.show(this.list.active);
   }
 
-  #sort(name: string) {
-    this.#order = this.#order === name ? undefined : name;
-    for (const each of Object.keys(MEASURES)) {
-      byId(`sort-${each}`).setAttribute("aria-pressed", `${each === this.#order}`);
-    }
-    this.#layOut();
-  }
-
   #layOut() {
-    const measure = MEASURES[this.#order ?? ""];
     const stack: Omit<InvokeTreeRow, "isBranch">[] = [];
     const pushAll = (invokes: number[]) => {
-      const sorted = measure ? invokes.toSorted((a, b) => measure(invokeAt(b)) - measure(invokeAt(a))) : invokes;
+      const sorted = sortedBy(invokes, this.#measure);
       for (let at = sorted.length; at > 0; at--) {
         stack.push({ invoke: sorted[at - 1] as number, position: at, siblings: sorted.length });
       }
@@ -125,7 +110,7 @@ export class InvokeTree {
   #draw({ invoke: index, position, siblings, isBranch }: InvokeTreeRow): HTMLElement {
     const invoke = invokeAt(index);
     const { depth, span, totalUsage } = invoke;
-    const errors = (this.#closed.has(index) ? errorsInSubtree[index] : errorsByInvoke[index]?.length) ?? 0;
+    const errors = (this.#closed.has(index) ? subtreeErrorCounts : ownErrorCounts)[index] as ErrorCounts;
     const lead = h(
       "span",
       "lead",
@@ -134,7 +119,7 @@ export class InvokeTree {
       depth - 1 > MAX_INDENT && h("span", { class: "depth", title: `Depth ${depth}` }, formatCount(depth)),
       programBadge(invoke),
       nameOf(invoke),
-      errors > 0 && h("span", { class: "count bad", title: plural(errors, "error") }, formatCount(errors)),
+      ...errorCounts(errors),
     );
     lead.style.setProperty("--indent", `${Math.min(depth - 1, MAX_INDENT)}`);
     return h(
@@ -150,8 +135,8 @@ export class InvokeTree {
       lead,
       h("span", "track", bar(invoke, this.#view)),
       h("span", "figure time", span ? duration(lengthOf(span)) : "–"),
-      h("span", "figure tokens", shortCount(tokensOf(invoke))),
-      h("span", "figure cost", totalUsage.costUsd === undefined ? "–" : cost(totalUsage.costUsd)),
+      h("span", "figure tokens", totalTokens(tokensOf(totalUsage), totalUsage)),
+      h("span", "figure cost", totalCost(totalUsage)),
     );
   }
 

@@ -1,0 +1,130 @@
+import { messagesAddedBy } from "../../journal/patch.js";
+import type { TraceInvoke, TracePatch, TraceQuery, TraceTurn } from "../../journal/trace.js";
+import { terminalLine } from "../../values/terminal-text.js";
+import { modelTurnsOf, programUseOf } from "../saved-programs.js";
+import { sentMessagesOf } from "../sent-messages.js";
+import { statedUsageNote } from "../stated-usage.js";
+import { compact, type PageContext } from "./context.js";
+import { plural } from "./format.js";
+import { discardedCallFold, modelCallParts } from "./model-call.js";
+import type { Fold, Grammar, PageInvoke, PagePart, PageTurn, TextBlock } from "./page-data.js";
+import { pageTurn } from "./turn.js";
+
+const STARTED_BY = {
+  agent: undefined,
+  host: "started by a host function",
+  tool: "started by a tool",
+  hook: "started by a hook",
+};
+
+const RESTATED_CHARS = 8;
+
+const SUMMARY_NOTICE =
+  "A conversation's store keeps the code, output and totals of an ended message, but not its model calls, tool calls " +
+  "or sub-invokes. To see those, give the conversation a record() hook.";
+
+export const outcomeOf = ({ outcome, error }: TraceInvoke): PageInvoke["outcome"] =>
+  outcome === "failed" && error?.name === "PausedError" ? "paused" : outcome;
+
+export function grammarOf({ language = "" }: TraceInvoke): Grammar | undefined {
+  if (/^python/i.test(language)) return "python";
+  return /^(type|java)script/i.test(language) ? "typescript" : undefined;
+}
+
+function headParts(invoke: TraceInvoke, context: PageContext): PagePart[] {
+  const { blocks } = context;
+  const { conversation, value, error, inputs, opening, turns, discarded = [] } = invoke;
+  const last = turns.at(-1);
+  const elsewhere = (isShown: boolean) => (isShown ? "elsewhere" : undefined);
+  const isErrorShown = [last?.error, last?.queries.at(-1)?.error].some((each) => each?.message === error?.message);
+  const inputsFold: Fold = {
+    kind: "fold",
+    label: "Inputs",
+    summary: terminalLine(inputs.map(({ name }) => name).join(", "), 200),
+    blocks: inputs.map(({ name, preview, scope }) =>
+      blocks.text("value", `${terminalLine(name)}${scope ? " (scope)" : ""}`, preview, "typescript"),
+    ),
+  };
+  const unsentFold = (): Fold => ({
+    kind: "fold",
+    label: "Prompt",
+    summary: plural(opening.length, "message"),
+    note: "not sent",
+    blocks: opening.map((message) => blocks.message(message)),
+  });
+  const hasCall = turns.some(({ queries }) => queries.some(({ side }) => !side));
+  return [
+    ...compact<PagePart>(
+      conversation &&
+        !conversation.isCode && { ...blocks.text("said", "User", conversation.text), repeats: "elsewhere" },
+      value && { ...blocks.value("Result", value), repeats: elsewhere(last?.value?.preview === value.preview) },
+      error && {
+        ...blocks.error("Ended with", error),
+        repeats: elsewhere(isErrorShown),
+        isExpected: ["cancelled", "paused"].includes(outcomeOf(invoke)),
+      },
+      inputs.length > 0 && inputsFold,
+      opening.length > 0 && !hasCall && unsentFold(),
+    ),
+    ...discarded.map((query) => discardedCallFold(query, context)),
+  ];
+}
+
+function factsOf(invoke: TraceInvoke): string[] {
+  const { language, startedBy, depth, byHook, key, isSummary } = invoke;
+  const queries = isSummary ? [] : modelTurnsOf(invoke).flatMap((turn) => turn.queries);
+  const models = new Set(queries.flatMap(({ model, side }) => (side ? [] : [model])));
+  return compact(
+    [...models].join(", "),
+    language,
+    key !== undefined && `key ${key}`,
+    depth > 1 && STARTED_BY[startedBy],
+    byHook && "result set by a hook",
+  )
+    .filter(Boolean)
+    .map((fact) => terminalLine(fact));
+}
+
+/** Whether a message begins as one of those that the turn added, so that it is that one or a hook's version of it. */
+function restates(message: TracePatch[number] | undefined, turn: TraceTurn | undefined): boolean {
+  if (!turn || !message || Array.isArray(message)) return false;
+  const added = messagesAddedBy(turn.nextTranscript).map(({ content }) => content);
+  return [turn.editedReply ?? turn.reply, turn.observation, ...added].some(
+    (text) => text && message.content.startsWith(text.slice(0, RESTATED_CHARS)),
+  );
+}
+
+/** With `isFollowUp`, the opening restates a conversation whose earlier messages are on the page. */
+function turnsOf(invoke: TraceInvoke, isFollowUp: boolean, context: PageContext): PageTurn[] {
+  const sent = sentMessagesOf(invoke);
+  const turnContext = { ...context, grammar: grammarOf(invoke) };
+  return invoke.turns.map((turn, index, turns) => {
+    const partsOf = (query: TraceQuery) => {
+      const messages = sent.get(query) ?? [];
+      const repeats = (at: number): TextBlock["repeats"] => {
+        if (index > 0) return restates(messages[at], turns[index - 1]) ? "previousTurn" : undefined;
+        return isFollowUp && at < messages.length - 1 ? "elsewhere" : undefined;
+      };
+      return modelCallParts(query, { messages, repeats }, context);
+    };
+    const modelCalls = invoke.isSummary ? [] : turn.queries.flatMap(partsOf);
+    return pageTurn({ ...turn, end: turn.end ?? turns[index + 1]?.start }, modelCalls, turnContext);
+  });
+}
+
+export type RowContent = Omit<PageInvoke, "title" | "detail" | "parent" | "depth" | "inTrial">;
+
+export function invokeContent(invoke: TraceInvoke, isFollowUp: boolean, context: PageContext): RowContent {
+  const program = programUseOf(invoke);
+  return {
+    outcome: outcomeOf(invoke),
+    program: program && { ...program, id: terminalLine(program.id) },
+    facts: factsOf(invoke),
+    notice: invoke.isSummary ? SUMMARY_NOTICE : statedUsageNote(invoke),
+    span: context.spanOf(invoke),
+    usage: invoke.usage,
+    totalUsage: invoke.totalUsage,
+    parts: headParts(invoke, context),
+    turns: turnsOf(invoke, isFollowUp, context),
+  };
+}
