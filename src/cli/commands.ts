@@ -57,7 +57,7 @@ export async function runCommand(argv: readonly string[]): Promise<number> {
     .argument("[id]", "the program to show, approve or retire", parseText)
     .option("--agent <name>", "only this agent's")
     .option("--tenant <name>", "only this tenant's")
-    .option("--record <label>", "only this record's, as the list names it")
+    .option("--label <label>", "only those of the record that the list gives this label")
     .option("--json", "print JSON")
     .action(async (source, action, id, flags) => {
       const request = { json: program.opts<Flags>().json, ...flags, action, id };
@@ -116,7 +116,8 @@ function addTraceCommands(program: Command): void {
     program
       .command(name)
       .description(description)
-      .argument("<trace>", "a journal or an ATIF file", parseText)
+      .argument("<trace>", "a journal or an ATIF file; with --store, the id of a journal or a conversation", parseText)
+      .option("--store <source>", "a fileStore's folder, or a module that exports a store", parseText)
       .option("--out <path>", out, parseText);
   command("view", "show a trace as a web page", "write the page here instead of opening it").action(
     async (trace, options) => (await load()).viewTrace(trace, options),

@@ -1,5 +1,16 @@
 import { randomUUID } from "node:crypto";
-import { existsSync, mkdirSync, realpathSync, renameSync, rmSync, statSync, writeFileSync } from "node:fs";
+import {
+  closeSync,
+  existsSync,
+  fsyncSync,
+  mkdirSync,
+  openSync,
+  realpathSync,
+  renameSync,
+  rmSync,
+  statSync,
+  writeFileSync,
+} from "node:fs";
 import { dirname } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { readConfigFile } from "../models/config-folder.js";
@@ -41,12 +52,18 @@ function tryLock(lock: string): boolean {
 }
 
 /** Replaces a file atomically, making it readable by its owner only. A symlink is followed, not replaced. */
-export function replaceFile(path: string, text: string): void {
+export function replaceFile(path: string, text: string | Iterable<string>): void {
   const target = existsSync(path) ? realpathSync(path) : path;
   if (statSync(target, { throwIfNoEntry: false })?.isFile() === false) throw new Error("it is not an ordinary file");
   const temporary = `${target}.${randomUUID()}.tmp`;
   try {
-    writeFileSync(temporary, text, { flag: "wx", mode: 0o600, flush: true });
+    const file = openSync(temporary, "wx", 0o600);
+    try {
+      for (const chunk of typeof text === "string" ? [text] : text) writeFileSync(file, chunk);
+      fsyncSync(file);
+    } finally {
+      closeSync(file);
+    }
     renameSync(temporary, target);
   } finally {
     rmSync(temporary, { force: true });

@@ -6,6 +6,7 @@ import { checkOptions, INHERITED, type Options } from "../core/options.js";
 import { type Run, setReplOf, streamRun } from "../core/stream.js";
 import type { PausedCall } from "../hooks/errors.js";
 import { currentOptions, withOptions } from "../index.js";
+import type { Trace } from "../journal/trace.js";
 import { memoryStore } from "../store/memory.js";
 import { MAX_ID_CHARS, type Store, storedId } from "../store/store.js";
 import { UsageError } from "../values/errors.js";
@@ -19,6 +20,7 @@ import { type ConversationMessage, readMessages } from "./messages.js";
 import type { CodeResult } from "./run-message.js";
 import { ConversationSession } from "./session.js";
 import { readRecord } from "./stored-conversation.js";
+import { readConversationTrace } from "./trace.js";
 
 export interface ConversationOptions extends Options {
   /** Names it in the store. Default: a random id. */
@@ -69,6 +71,8 @@ export interface Conversation extends AsyncDisposable {
   /** Goes on with a message whose process or store failed. */
   resume<Returns extends Schema = string>(options?: MessageOptions<Returns>): Run<Infer<Returns>>;
   messages(): Promise<ConversationMessage[]>;
+  /** What the store has of it, for `toHtml` and the other exports. Of an ended message that is a summary. */
+  trace(): Promise<Trace>;
   /** Frees the REPL, once the messages that were sent have ended. What is stored stays. */
   close(): Promise<void>;
   /** Removes what is stored, once the messages that were sent have ended. */
@@ -180,6 +184,7 @@ export function openConversation(
     answer: (answers, options) => continueMessage("answer", answers, options),
     resume: (options) => continueMessage("resume", {}, options),
     messages: () => readMessages(address),
+    trace: () => readConversationTrace(address),
     close,
     delete: async () => session.delete(),
     [Symbol.asyncDispose]: close,

@@ -3,6 +3,7 @@ import type { Checkpoint, SavedTurn } from "../core/checkpoint.js";
 import type { Message } from "../core/model.js";
 import { withNotice } from "../hooks/notices.js";
 import { storeError } from "../journal/stored-errors.js";
+import { totalOf, usageOf } from "../journal/tree.js";
 import { element } from "../protocol/markup.js";
 import { CancelledError } from "../values/errors.js";
 import { inspectShort } from "../values/inspect-short.js";
@@ -63,8 +64,9 @@ function transcriptAfter(ending: MessageEnding, progress: MessageProgress): read
   return withNotice([...checkpoint.messages, ...replied], reportOf(ending, progress));
 }
 
-function endedMessage({ id, text, time }: OpenMessage, index: number, ending: MessageEnding): EndedMessage {
-  const facts = { index, id, text, time };
+function endedMessage({ id, text, time, queries }: OpenMessage, index: number, ending: MessageEnding): EndedMessage {
+  const usage = totalOf([...queries.values()].map(usageOf));
+  const facts = { index, id, text, time, end: Date.now(), usage };
   if (ending.kind === "return") return { ...facts, outcome: "returned", value: storeWhole(ending.value, ending.hides) };
   if (ending.kind === "abandon") return { ...facts, outcome: "abandoned" };
   return {
@@ -97,7 +99,8 @@ export function stateAfter(
   }
   if (open.isCode) return state;
   const lost = state.checkpoint.variables?.lost;
-  const ended = { ...endedMessage(open, state.messageCount, ending), unsaved: lost?.length ? lost : undefined };
+  const turns: [number, number] = [record.state.checkpoint.history.length, state.checkpoint.history.length];
+  const ended = { ...endedMessage(open, state.messageCount, ending), turns, unsaved: lost?.length ? lost : undefined };
   const answers = [...open.answers].map(([callId, answer]): [string, boolean] => [callId, answer === true]);
   const ids = open.hasGivenId ? [...state.ids.slice(1 - MAX_IDS), open.id] : state.ids;
   return { ...state, messageCount: state.messageCount + 1, messages: [...state.messages, ended], ids, answers };

@@ -1,8 +1,9 @@
 // What a store holds of a conversation. docs/reference/conversation-format.md describes it.
 import { z } from "zod";
 import { NO_CHECKPOINT } from "../core/checkpoint.js";
-import { count, error, parseWith, time, value } from "../journal/schemas.js";
+import { count, error, parseWith, statedUsage, time, value } from "../journal/schemas.js";
 import { checkpoint, lostVariables } from "../journal/storage/checkpoints.js";
+import type { RecordedOutcome } from "../journal/tree.js";
 
 const VERSION = 1;
 const TYPE = "jaz-ts conversation";
@@ -17,6 +18,10 @@ const endedMessage = z.object({
   id: text,
   text,
   time,
+  end: time.optional(),
+  /** The range `[from, to)` of the checkpoint's history that has its turns. */
+  turns: z.tuple([count, count]).optional(),
+  usage: statedUsage.optional(),
   outcome: z.enum(["returned", "failed", "cancelled", "abandoned"]),
   value: value.optional(),
   error: error.optional(),
@@ -70,6 +75,8 @@ export type InputPreviews = z.infer<typeof previews>;
 /** A message that has not ended, with all that was stored after it. */
 export interface OpenMessage extends ConversationLine<"message"> {
   readonly journal: string[];
+  /** How each model call in the journal ended, by its id. */
+  readonly queries: Map<string, RecordedOutcome>;
   previews?: InputPreviews;
   /** Every call that has waited, by its id. */
   readonly calls: Map<string, StoredCall>;
@@ -101,7 +108,7 @@ export function applyLine(record: ConversationRecord, text: string): void {
   const line = OWN_TYPES.includes(data?.type) ? parseWith(ownLine, data) : undefined;
   if (line?.type === "state") return void Object.assign(record, { state: line, open: undefined });
   if (line?.type === "message") {
-    record.open = { ...line, journal: [], calls: new Map(), answers: new Map(), pending: [] };
+    record.open = { ...line, journal: [], queries: new Map(), calls: new Map(), answers: new Map(), pending: [] };
     return;
   }
   const { open } = record;
@@ -111,6 +118,9 @@ export function applyLine(record: ConversationRecord, text: string): void {
   else if (!/^(reopen|end)$/.test(data?.type))
     open.pending = line?.type === "answer" ? open.pending.filter(({ callId }) => callId !== line.callId) : [];
   for (const call of open.pending) open.calls.set(call.callId, call);
+  if (data?.type === "query") open.queries.set(data.id, { sent: data.sent });
+  else if (data?.type === "reply")
+    Object.assign(open.queries.get(data.query) ?? {}, { reply: data.reply, error: data.error });
   if (!line) open.journal.push(text);
   else if (line.type === "previews") open.previews = line.previews;
   else if (line.type === "answer") open.answers.set(line.callId, line.answer);

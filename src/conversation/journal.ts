@@ -8,13 +8,13 @@ import { applyDelta } from "../journal/pause/deltas.js";
 import { quote } from "../journal/quote.js";
 import { loadJournal } from "../journal/storage/load.js";
 import type { OpenMessage } from "./format.js";
-import type { StoredConversation } from "./stored-conversation.js";
+import type { ConversationAddress, StoredConversation } from "./stored-conversation.js";
 
-const nameOf = ({ address }: StoredConversation) => `of the conversation ${quote(address.id)}`;
+export const journalNameOf = (address: ConversationAddress) => `of the conversation ${quote(address.id)}`;
 
 /** Records the open message, and goes on from where its record ends. */
 export function messageJournal(stored: StoredConversation, { journal }: OpenMessage): Hook {
-  const name = nameOf(stored);
+  const name = journalNameOf(stored.address);
   const opened = {
     lines: [...journal],
     append: (line: string) => stored.appendText(line),
@@ -39,7 +39,7 @@ export interface MessageProgress {
 /** Undefined if the message has not reached its first model call. */
 export async function progressOf(stored: StoredConversation): Promise<MessageProgress | undefined> {
   const { state, open } = stored.record;
-  const journal = await loadJournal(nameOf(stored), open?.journal ?? []);
+  const journal = await loadJournal(journalNameOf(stored.address), open?.journal ?? []);
   const found = [...(journal?.checkpoints ?? [])].findLast(([id]) => journal?.invoke(id).startedBy !== "hook");
   if (!journal || !found) return undefined;
   const checkpoint = found[1].reduce(applyDelta, state.checkpoint);

@@ -1,3 +1,4 @@
+import type { ConversationFacts } from "../core/hook-events.js";
 import type { LostVariable } from "../core/repl.js";
 import { quote } from "../journal/quote.js";
 import { reviveError } from "../journal/stored-errors.js";
@@ -27,7 +28,12 @@ export interface ConversationMessage {
   readonly unsaved?: readonly LostVariable[];
 }
 
-function toPublic({ index, value, ...message }: EndedMessage): ConversationMessage {
+export const factsOf = (
+  { id }: ConversationAddress,
+  { id: messageId, text, isCode }: { id: string; text: string; isCode?: boolean },
+): ConversationFacts => ({ id, messageId, text, ...(isCode && { isCode }) });
+
+function toPublic({ index, end, turns, usage, value, ...message }: EndedMessage): ConversationMessage {
   const result = value && (value.encoded === undefined ? { preview: value.preview } : { value: decode(value.encoded) });
   return { ...withoutUndefined(message), ...result };
 }

@@ -15,6 +15,7 @@ import { answersHook, storeCall } from "./answers.js";
 import { type MessageEnding, stateAfter } from "./ending.js";
 import type { OpenMessage } from "./format.js";
 import { type MessageProgress, messageJournal, progressOf } from "./journal.js";
+import { factsOf } from "./messages.js";
 import { firstRequest, userMessage } from "./prompting.js";
 import type { ConversationAddress, StoredConversation } from "./stored-conversation.js";
 
@@ -69,7 +70,7 @@ function stateFor(run: MessageRun, open: OpenMessage) {
     repl,
     byValue,
     maxStateBytes,
-    isCode: open.isCode,
+    conversation: factsOf(stored.address, open),
     isModelWritten: run.onNotes !== undefined,
     // The journal is about to restore later variables.
     from: isResumed ? { ...checkpoint, variables: undefined } : checkpoint,

@@ -3,6 +3,7 @@ import { clip } from "../values/text.js";
 import { AgentRepl } from "./agent-repl.js";
 import { type Checkpoint, NO_CHECKPOINT, restoreTurn, type SavedTurn, saveTurn } from "./checkpoint.js";
 import type { Frame } from "./frame.js";
+import type { ConversationFacts } from "./hook-events.js";
 import { restoreHookState, saveHookState } from "./hook-state.js";
 import type { Message } from "./model.js";
 import type { Brief, Protocol } from "./protocol.js";
@@ -13,6 +14,7 @@ import { freezeMessages } from "./transcript.js";
 
 /** What makes an invoke one step of a conversation. */
 export interface Continuation {
+  readonly conversation: ConversationFacts;
   /** It stays open after the invoke. If it is open already, it has the variables of `from`. */
   readonly repl: AgentRepl;
   readonly from: Checkpoint;
@@ -21,9 +23,7 @@ export interface Continuation {
   readonly maxStateBytes: number;
   /** The user's words, as the transcript has them. */
   readonly message: string | undefined;
-  /** Whether the invoke runs its first reply as the caller's own code, and then ends. */
-  readonly isCode: boolean;
-  /** Whether some other model wrote that code, so that it is read and reviewed as a reply is. */
+  /** For code, which runs as the first reply and ends the invoke: whether some other model wrote it, so that it is read and reviewed as a reply is. */
   readonly isModelWritten: boolean;
   /** Writes the messages of the first request, in the protocol's place. */
   open(brief: Brief, protocol: Protocol): Promise<readonly Message[]>;
@@ -89,7 +89,9 @@ export class AgentState {
 
   /** Takes the messages of the first request. */
   startWith(messages: readonly Message[]): void {
-    const opening = this.continuation?.isCode ? messages.length : this.transcript.opening || messages.length;
+    const opening = this.continuation?.conversation.isCode
+      ? messages.length
+      : this.transcript.opening || messages.length;
     Object.assign(this.transcript, { messages: freezeMessages(messages), opening });
   }
 

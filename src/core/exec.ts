@@ -134,7 +134,7 @@ async function runCell(frame: Frame, session: TurnSession, turn: Turn, code: str
     if (turn.pending.any) await turn.pending.settled();
   }
   const output = turn.closeOutput(cell.kind === "continue");
-  const { statement, stoppedAt, ...ending } = cell;
+  const { statement, stoppedAt, trace, ...ending } = cell;
   const wording = [...turn.wording];
   const stop = turn.chance?.stop;
   if (stop) {
@@ -148,9 +148,9 @@ async function runCell(frame: Frame, session: TurnSession, turn: Turn, code: str
       facts: { statement: stop.statement, stoppedAt: validStopPoint(point), wording },
     };
   }
-  const result: ExecResult = ending.kind === "continue" ? { ...ending, output } : ending;
+  const result: ExecResult = ending.kind === "continue" ? { ...ending, output, ...(trace && { trace }) } : ending;
   const point = turn.refusedValue ? { ...stoppedAt, refusedValue: turn.refusedValue } : stoppedAt;
-  const facts = { statement: validCount(statement), stoppedAt: point && validStopPoint(point), wording };
+  const facts = { statement: validCount(statement), stoppedAt: point && validStopPoint(point), trace, wording };
   return { result, output, facts };
 }
 

@@ -25,7 +25,20 @@ interface EventBase {
   readonly signal: AbortSignal;
 }
 
+/** The message of a conversation that an invoke works on. */
+export interface ConversationFacts {
+  /** The conversation's id. */
+  readonly id: string;
+  /** A message that goes on after a pause or a kill has a new invoke, with the same `messageId`. */
+  readonly messageId: string;
+  readonly text: string;
+  /** Set if the text is code that was given to `exec`. */
+  readonly isCode?: true;
+}
+
 interface InvokeFacts {
+  /** Set for the invoke of a conversation's message, and not for its sub-invokes. */
+  readonly conversation?: ConversationFacts | undefined;
   readonly key: string | undefined;
   /** Set if agent code chose the key. It is then only a label: do not find records or grant anything by it. */
   readonly isAgentKey: true | undefined;
@@ -151,6 +164,8 @@ interface EventFields {
     readonly unchecked: ExecResult;
     /** The top-level statement in which the code ended, counted from 0, if the REPL knows. */
     readonly statement: number | undefined;
+    /** The agent's own stack frames for the error that stopped its code, innermost first, if the REPL knows. */
+    readonly trace?: string | undefined;
     /** The variables that hooks set or dropped before the code ran. */
     readonly changedVariables: readonly string[];
     /** Where a limit stopped the code, if one did and the REPL can tell. */

@@ -149,7 +149,7 @@ function invokeSpan(
   state: AgentState,
 ): Promise<FinalResult> {
   const span = spanContextOf(frame);
-  const facts = factsOf(frame, byAgent);
+  const facts = { ...factsOf(frame, byAgent), conversation: state.continuation?.conversation };
   const stages = async () => {
     const agentVariables = byAgent ? { ...scope, ...inputs } : {};
     const named: OwnMember[] = [];
@@ -180,7 +180,7 @@ function invokeSpan(
     const variables = { inputs: listed(inputs), scope: listed(scope), variableNames: Object.keys(frame.variables) };
     const given = supplied ?? (await runAgent(frame, { ...brief, ...variables }, state));
     // The caller's own code need not give a result, so there is none for hooks to check.
-    if (state.continuation?.isCode) return given;
+    if (facts.conversation?.isCode) return given;
 
     const result = await checkFinalResult(frame, given);
     const verifiers: [InstalledHook, (result: FinalResult) => unknown][] = [];

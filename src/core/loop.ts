@@ -20,7 +20,8 @@ export async function runLoop(frame: Frame, state: AgentState): Promise<FinalRes
   const { transcript, session } = state;
   const cells = state.earlierCode;
   const reviewer = new CodeReviewer(repl, frame.variables, cells);
-  const { isCode, isModelWritten } = state.continuation ?? {};
+  const { conversation, isModelWritten } = state.continuation ?? {};
+  const isCode = conversation?.isCode;
   async function readingOf(reply: ModelReply, rules: number | undefined): Promise<Reading> {
     const read = await protocol.read(rules ? { ...reply, rules } : reply, repl);
     return "code" in read && !frame.lifetime.ended ? reviewer.review(read, rules) : read;

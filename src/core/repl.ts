@@ -16,6 +16,8 @@ export type ExecResult = FinalResult | ContinueResult;
 export type CellResult = (FinalResult | Omit<ContinueResult, "output">) & {
   /** The top-level statement in which the code ended, counted from 0, if the REPL knows. */
   readonly statement?: number;
+  /** As in `ContinueResult`, but also for a `throw`. */
+  readonly trace?: string;
   /** Where a limit stopped the code, if one did and the REPL can tell. */
   readonly stoppedAt?: StopPoint;
 };

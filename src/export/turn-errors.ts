@@ -1,4 +1,5 @@
 // What went wrong in a turn. For a reply that was not run, and in an older journal, only the observation says that.
+import { errorLineIn } from "../journal/error-line.js";
 import type { TraceError, TraceTurn } from "../journal/trace.js";
 
 const errorElementOf = (observation: string) => /<error>\n(.*?)\n<\/error>/s.exec(observation)?.[1];
@@ -12,11 +13,7 @@ export function errorOfTurn({ error, ending, observation }: TraceTurn): TraceErr
 /** The line of the turn's code at which it stopped, or of its reply at which that could not be parsed. */
 export function errorLineOf(turn: TraceTurn): number | undefined {
   const { course, error, code, reply = "", editedReply = reply, observation = "" } = turn;
-  if (code !== undefined) {
-    // The innermost stack frame in this turn's code is the first that names no earlier turn.
-    const frame = error && /^ {2}at line (\d+): /m.exec(errorElementOf(observation) ?? "");
-    return course?.errorLine ?? (frame ? Number(frame[1]) : undefined);
-  }
+  if (code !== undefined) return course?.errorLine ?? (error && errorLineIn(errorElementOf(observation)));
   const [, number, quoted] = / at line (\d+): (.*?)…?$/m.exec(errorOfTurn(turn)?.message ?? "") ?? [];
   if (quoted === undefined) return undefined;
   // The number counts from the start of the code, which may follow a fence or some reasoning.

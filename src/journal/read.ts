@@ -46,5 +46,10 @@ async function readFile(file: string): Promise<Trace> {
 
 async function isJournal(file: string): Promise<boolean> {
   const start = new TextDecoder().decode(Buffer.concat(await createReadStream(file, { end: 999 }).toArray()));
+  if (/^\s*\{"type":"jaz-ts conversation"/.test(start)) {
+    throw new Error(
+      "it is a conversation's file in a store; use the conversation's trace(), or jaz view ID --store FOLDER",
+    );
+  }
   return HEADER.startsWith(start) || /^\s*\{[^\n{]*"type": ?"jaz-ts journal"/.test(start);
 }

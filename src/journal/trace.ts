@@ -1,3 +1,4 @@
+import type { ConversationFacts } from "../core/hook-events.js";
 import type { Message, Model, ModelReply, Usage } from "../core/model.js";
 import type { ReplCapabilities } from "../core/repl.js";
 import type { RunUsage } from "../core/usage.js";
@@ -75,20 +76,9 @@ export interface TraceGiven {
   inputRules?: number;
 }
 
-/** The message of a conversation that an invoke answers. */
-export interface TraceConversation {
-  /** The conversation's id. */
-  id: string;
-  /** A message that paused and went on is answered by several invokes, which have the same `messageId`. */
-  messageId: string;
-  text: string;
-  /** The text is code that was given to `exec`. */
-  isCode?: true;
-}
-
 export interface TraceInvoke {
   id: string;
-  conversation?: TraceConversation;
+  conversation?: ConversationFacts;
   /**
    * It was read from a conversation's store, which keeps of an ended message only each turn's reply, code and output.
    * Its `usage` is its `statedUsage`, and includes its sub-invokes.

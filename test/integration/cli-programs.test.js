@@ -117,7 +117,7 @@ test("an id in several records changes none until one is chosen", async () => {
     code: 2,
     stderr: expect.stringMatching(/tenant a, record 00000000.*record 00000001/),
   });
-  await programs("retire", "0000aaaa", "--record", "00000001");
+  await programs("retire", "0000aaaa", "--label", "00000001");
   const records = JSON.parse((await programs("--json")).stdout);
   expect(records.map(({ programs }) => programs[0].state)).toEqual(["review", "retired"]);
 });

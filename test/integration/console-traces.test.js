@@ -1,7 +1,9 @@
 import { chmodSync, existsSync, readdirSync, readFileSync, statSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { fileURLToPath } from "node:url";
-import { invoke } from "jaz-ts";
+import { invoke, tool } from "jaz-ts";
+import { conversation } from "jaz-ts/conversation";
+import { fileStore } from "jaz-ts/store";
 import { scripted } from "jaz-ts/testing";
 import { record } from "jaz-ts/trace";
 import { expect, test } from "vitest";
@@ -25,6 +27,41 @@ test("each export holds the run, and the ATIF one replays", async () => {
   await exported("atif", "--out", "new/run.json");
   expect(statSync(join(cwd, "new/run.json")).mode & 0o777).toBe(0o600);
   expect((await jaz(["-c", "Multiply", "--replay", "new/run.json"], { cwd })).stdout).toBe("42\n");
+});
+
+test("a store's journals and conversations are read by their ids, from its folder or through a module", async () => {
+  const entry = import.meta.resolve("jaz-ts/store");
+  const cwd = folder({ "store.mjs": `export const store = (await import("${entry}")).fileStore("data");` });
+  const store = fileStore(join(cwd, "data"));
+  await invoke({ task: "Multiply" }, { model: scripted(["return 6 * 7"]), hooks: [record({ store, id: "job" })] });
+  await conversation({}, { store, id: "chat", model: scripted(["return 'Hello'"]) }).send("Greet me");
+  const exported = (id, source) => jaz(["export", id, "--store", source, "--format", "markdown"], { cwd });
+  const file = readdirSync(join(cwd, "data"), { recursive: true }).find((name) => /conversation.*\.jsonl$/.test(name));
+  const [job, chat, absent, byPath] = await Promise.all([
+    exported("job", "data"),
+    exported("chat", "store.mjs"),
+    exported("other", "data"),
+    jaz(["view", join("data", file)], { cwd }),
+  ]);
+  expect([job.stdout, chat.stdout]).toEqual([
+    expect.stringContaining("6 * 7"),
+    expect.stringMatching(/Greet me.*Hello/s),
+  ]);
+  expect(absent).toMatchObject({ code: 2, stderr: expect.stringContaining('no conversation with the id "other"') });
+  expect(byPath).toMatchObject({ code: 2, stderr: expect.stringContaining("--store") });
+});
+
+test.each(["atif", "markdown"])("an export as %s needs no room for a second copy of the trace", async (format) => {
+  const cwd = folder();
+  const big = tool({ description: "Gives a page", run: (n) => `${n}`.padEnd(1e6, "x") });
+  const model = scripted(({ turn }) => (turn < 40 ? `print(await big(${turn}))` : "return 1"));
+  await invoke({ big }, { model, hooks: [record(join(cwd, "run.jsonl"))] });
+  // The journal takes 80 MB, and so do its strings in the heap.
+  const env = { NODE_OPTIONS: "--max-old-space-size=136" };
+  expect(await jaz(["export", "run.jsonl", "--format", format, "--out", "out"], { cwd, env })).toMatchObject({
+    code: 0,
+  });
+  expect(statSync(join(cwd, "out")).size).toBeGreaterThan(40e6);
 });
 
 test("one prompt of a script compiles to a module that works on new inputs", async () => {

@@ -1,6 +1,6 @@
 import { mkdirSync, symlinkSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
-import { readTrace, toAtif } from "jaz-ts/trace";
+import { readTrace, streamAtif, toAtif } from "jaz-ts/trace";
 import { describe, expect, test } from "vitest";
 import { foreignAtif, nested, pythonJazAtif, SAMPLES } from "./atif-samples.js";
 import { echoTool, failureOf, fileWith, newPath, recorded, replayed } from "./support.js";
@@ -53,6 +53,7 @@ describe("an export", () => {
   test.each(Object.keys(SAMPLES))("of %s reads back as the same trace", async (name) => {
     const trace = await readTrace(await SAMPLES[name]());
     expect(await read(toAtif(trace))).toStrictEqual(trace);
+    expect([...streamAtif(trace)].join("")).toBe(`${JSON.stringify(toAtif(trace), null, 2)}\n`);
   });
 
   test("replays as its journal does: exactly, with no tool run, and not for another prompt", async () => {

@@ -24,7 +24,10 @@ test("one file has each invoke and turn, with code, calls, output and cost, and 
 });
 
 test.each([
-  ["errors and a rejected return", /SyntaxError: Nothing was run.*ReferenceError.*Rejected with:\n\n```text\nReturnTypeError/s],
+  [
+    "errors and a rejected return",
+    /SyntaxError: Nothing was run.*ReferenceError.*Rejected with:\n\n```text\nReturnTypeError/s,
+  ],
   ["a model that fails", /failed with `QuotaError: No credit`/],
   ["a kill during a call", /has no recorded end.*The code did not finish/s],
   ["a refused call", /CallRefusedError.*\(not run\)/],

@@ -64,6 +64,19 @@ test("more text than a browser can hold is refused", async () => {
   await expect(pageOf({ output: "x".repeat(200_000_001) })).rejects.toThrow(/more than 200,000,000 characters/);
 });
 
+test("views that double the messages in every turn are refused", async () => {
+  const doubling = (index) => ({
+    model: "m",
+    sent: true,
+    view: [
+      [0, 2 ** index],
+      [0, 2 ** index],
+    ],
+  });
+  const turns = Array.from({ length: 40 }, (_, index) => turnOf({ index, queries: [doubling(index)] }));
+  await expect(toHtml(traceOf(invokeOf("task", turns)))).rejects.toThrow(/damaged.*1,000,000 messages/);
+});
+
 test.each([undefined, "run.jsonl", Promise.resolve(traceOf())])(
   "%s in place of a trace says what to pass",
   async (bad) => {

@@ -1,6 +1,8 @@
 // The options of one call's invoke, and of the learning that may follow it.
+
 import type { Hook } from "../../core/hook.js";
 import type { InvokeOptions, Parts } from "../../core/options.js";
+import { propertyFilterOf } from "../../core/repl.js";
 import { applyOptions, NO_OPTIONS, partsAt } from "../../core/settings.js";
 import { isInsideInvoke, resolveOptions } from "../../core/surroundings.js";
 import { validateReturn } from "../../hooks/validation/validate-return.js";
@@ -50,7 +52,7 @@ export function resolveCall(agent: AgentDefinition, own: CallOverrides, options:
   const isKeptForLearning = (hook: Hook) => !isForOneRun(hook) && !(belongsToRun(hook) && isOfThisRun(hook));
   return {
     scope: settings.scope as NamedData,
-    hides: repl?.hides?.bind(repl),
+    hides: propertyFilterOf(repl),
     noReuseReason: parts.map(noReuseReasonIn).find(Boolean),
     backgroundOptions: (): InvokeOptions => ({
       ...resolved,

@@ -44,7 +44,7 @@ function findProgram(records: readonly FoundRecord[], id: string, isIncomplete: 
   const owners = matches
     .map(({ record }) => `(${ownerText(record)}, store ${record.address.store.name})`)
     .join(" and ");
-  throw new UsageError(`Choose with --agent, --tenant or --record, since the program ${nameText(id)} is in ${owners}.`);
+  throw new UsageError(`Choose with --agent, --tenant or --label, since the program ${nameText(id)} is in ${owners}.`);
 }
 
 /** Runs `jaz programs`, and gives the exit code. */

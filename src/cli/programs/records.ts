@@ -1,14 +1,11 @@
 // Finds the records of programs that `jaz programs` is about.
-import { statSync } from "node:fs";
-import { resolve } from "node:path";
 import { listRecords, type ProgramsRecord, readPrograms } from "../../agent/programs/format.js";
-import { fileStore } from "../../store/file/file-store.js";
 import { memoryStore } from "../../store/memory.js";
-import { type RecordAddress, type Store, storedId } from "../../store/store.js";
+import type { RecordAddress, Store } from "../../store/store.js";
 import { UsageError } from "../../values/errors.js";
 import { agentsIn } from "../exported-agents.js";
 import { note } from "../report.js";
-import { importUserModule } from "../user-module.js";
+import { loadStoreSource } from "../store-source.js";
 
 const PARALLEL_READS = 8;
 const LABEL_CHARS = 8;
@@ -16,8 +13,7 @@ const LABEL_CHARS = 8;
 export interface RecordFilter {
   readonly agent?: string;
   readonly tenant?: string;
-  /** A record's label. */
-  readonly record?: string;
+  readonly label?: string;
 }
 
 export interface FoundRecord extends ProgramsRecord {
@@ -27,15 +23,10 @@ export interface FoundRecord extends ProgramsRecord {
 }
 
 export async function storesOf(source: string, filter: RecordFilter): Promise<Store[]> {
-  const path = resolve(source);
-  const entry = statSync(path, { throwIfNoEntry: false });
-  if (!entry) throw new UsageError(`There is no folder or module at ${path}.`);
-  if (entry.isDirectory()) return [fileStore(path)];
-
-  const module: { store?: Store } = await importUserModule(source);
+  const module = await loadStoreSource(source);
   const agents = agentsIn(module);
-  if (module.store !== undefined) storedId("programs", source, module.store, "index");
-  else if (agents.length === 0) throw new UsageError(`${source} must export an agent, or a Store named store.`);
+  if (!module.store && agents.length === 0)
+    throw new UsageError(`${source} must export an agent, or a Store named store.`);
   // Agents with a pool each may reach one database, and their records would be found once for each pool.
   const named = agents.filter(({ name }) => name === filter.agent);
   const inMemory = memoryStore().name;
@@ -54,7 +45,7 @@ export async function findRecords(stores: readonly Store[], filter: RecordFilter
   const failures: unknown[] = [];
   const fail = (error: unknown) => void failures.push(error);
   const listed = await Promise.all(stores.map((store) => listRecords(store).catch(fail)));
-  const addresses = listed.flatMap((list) => list ?? []).filter((address) => isWanted(filter.record, labelOf(address)));
+  const addresses = listed.flatMap((list) => list ?? []).filter((address) => isWanted(filter.label, labelOf(address)));
 
   const found: (FoundRecord | undefined)[] = [];
   const unread = addresses.entries();

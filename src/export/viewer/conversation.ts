@@ -1,5 +1,6 @@
 // The roots that answer one conversation are shown below a row of its own, which reads as the chat did.
-import type { TraceConversation, TraceInvoke } from "../../journal/trace.js";
+import type { ConversationFacts } from "../../core/hook-events.js";
+import type { TraceInvoke } from "../../journal/trace.js";
 import { noUsage, totalOf } from "../../journal/tree.js";
 import { cached } from "../../values/once.js";
 import { compact, msOf, type PageContext } from "./context.js";
@@ -9,7 +10,7 @@ import type { PageTurn, TextBlock } from "./page-data.js";
 
 /** A message, and the invokes that worked on it: one, and another each time that it went on after a pause or a kill. */
 interface MessageGroup {
-  readonly message: TraceConversation;
+  readonly message: ConversationFacts;
   readonly invokes: TraceInvoke[];
 }
 

@@ -169,6 +169,7 @@ async function querySend(
 ) {
   const { restoredTurn } = running.tree;
   if (running.parent && restoredTurn?.hasChanged) throw restoredTurn.change();
+  if (!event.side) running.editedTranscript = event.transcript;
   const side = event.side ? event.transcript.map(storeMessage) : undefined;
   const identity = {
     side,

@@ -184,9 +184,10 @@ export class InvokeRegistry {
     entry.isNew = true;
     if (!running.parent && this.options.resuming) this.#taken.add(running.id);
     const pools = running.parent ? [] : running.accounts.map((account) => this.#pools.of(account));
-    // A conversation has its own copy of the transcript before the message.
+    // A conversation has its own copy of the message, and of the transcript before it.
     if (this.options.base && !running.parent) running.transcriptOpening = opening.slice(-1);
     recorder?.open({
+      conversation: this.options.base ? undefined : running.entered.conversation,
       pools: pools.length > 0 ? pools : undefined,
       callIdSeed: running.parent ? undefined : (callIdSeed ?? firstQuery?.callIdSeed),
     });

@@ -70,6 +70,8 @@ export interface RunningInvoke {
   /** Its latest turn, and the transcript at the start of that turn. */
   turn: number;
   transcript: readonly Message[];
+  /** The transcript as hooks left it for the latest turn's model call. */
+  editedTranscript?: readonly Message[];
   /** The latest turn whose code has ended, or -1. */
   lastEndedTurn: number;
   /** The events of the latest turn's code, until the next turn begins. */

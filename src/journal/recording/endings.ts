@@ -2,6 +2,7 @@ import { isDeepStrictEqual } from "node:util";
 import type { HookEvent } from "../../core/hook.js";
 import type { ExecResult } from "../../core/repl.js";
 import { CancelledError } from "../../values/errors.js";
+import { errorLineIn } from "../error-line.js";
 import type { RunningInvoke } from "../hook/running-invoke.js";
 import type { JournalLine } from "../storage/lines.js";
 import { storeError } from "../stored-errors.js";
@@ -42,12 +43,13 @@ export function turnEnding(
 }
 
 function turnDetails(execComplete: HookEvent<"execComplete">, editedTools: string[], replaced: boolean): TraceCourse {
-  const { unchecked, original, statement, changedVariables, stoppedAt, output } = execComplete;
+  const { unchecked, original, statement, changedVariables, stoppedAt, trace, output } = execComplete;
   const wording = execComplete.wording.filter((piece) => output.includes(piece));
   const error = unchecked.kind === "return" ? undefined : unchecked.error;
   const accepted = unchecked.kind === "return" && original.kind === "return";
   return withoutUndefined({
     statement,
+    errorLine: errorLineIn(trace),
     changedVariables: changedVariables.length > 0 ? [...changedVariables] : undefined,
     editedTools: editedTools.length > 0 ? editedTools : undefined,
     transformed: accepted && !isAlike(unchecked.value, original.value) ? true : undefined,

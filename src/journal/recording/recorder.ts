@@ -49,6 +49,8 @@ export class InvokeRecorder {
   #completion: HookEvent<"invokeComplete"> | undefined;
   /** Lines that would change a finished turn's record. Held until the turn has passed the divergence checks. */
   readonly #corrections: JournalLine[] = [];
+  /** The transcript of the latest turn's model call, with its reply. */
+  #answered: readonly Message[] = [];
   #lastView: readonly Message[] | undefined;
   #chance: TurnNondeterminism | undefined;
   #nondeterminismRecorder: NondeterminismRecorder | undefined;
@@ -81,7 +83,7 @@ export class InvokeRecorder {
     return { invoke: this.running.id, turn };
   }
 
-  open({ pools, callIdSeed }: Pick<JournalLine<"invoke">, "pools" | "callIdSeed">): void {
+  open(rootFacts: Pick<JournalLine<"invoke">, "conversation" | "pools" | "callIdSeed">): void {
     const {
       id,
       entered,
@@ -101,7 +103,7 @@ export class InvokeRecorder {
       type: "invoke",
       id,
       parent: parent && { invoke: parent.id, turn: parentTurn },
-      ...{ time, key, isAgentKey, depth, order, startedBy, language, pools, callIdSeed },
+      ...{ time, key, isAgentKey, depth, order, startedBy, language, ...rootFacts },
       capabilities: entered.capabilities && storeCapabilities(entered.capabilities),
       inputs: [...(currentOpening?.inputs ?? storeInputs(this.running))],
       given: currentOpening?.given,
@@ -117,7 +119,9 @@ export class InvokeRecorder {
     this.#acceptCorrections();
     // If a divergence was ignored, keep the observation that the recorded reply answered.
     if (before === text || (before !== undefined && recorded?.turns[turn]?.reply !== undefined)) return;
-    this.#write({ type: "observation", ...this.#at(turn - 1), text });
+    // Hooks that run before the journal may have changed more of the transcript than the observation.
+    const nextTranscript = patchOf(transcript, [...this.#answered, { role: "user", content: text }]);
+    this.#write({ type: "observation", ...this.#at(turn - 1), text, nextTranscript });
   }
 
   query(
@@ -129,10 +133,10 @@ export class InvokeRecorder {
     const { accounts } = this.running;
     let written = false;
     const write = (sent: boolean, maxOutputTokens?: number) => {
-      const view = side ? undefined : patchOf(messages, event.transcript, this.#lastView);
+      const view = patchOf(messages, event.transcript, side ? undefined : this.#lastView);
       const bound = sent && accounts.length > 0 ? usageBoundOf(model, messages, maxOutputTokens) : undefined;
       const ceiling = bound && storeCeiling(assumedUsage(bound));
-      if (view) this.#lastView = messages;
+      if (view && !side) this.#lastView = messages;
       written = true;
       this.writer.writeModel(model);
       const facts = { id, time: Date.now(), model: model.id, sent, side, edit, view, ceiling };
@@ -157,6 +161,7 @@ export class InvokeRecorder {
 
   replied({ side, result, original, turn }: HookEvent<"queryExit">): void {
     if (side || !result) return;
+    this.#answered = [...(this.running.editedTranscript ?? []), { role: "assistant", content: result.text }];
     const reply = result.text === original?.text ? undefined : result.text;
     const recorded = this.running.recorded?.turns[turn];
     if (recorded?.editedReply !== reply) this.#writeOrHold({ type: "edit", ...this.#at(turn), reply });

@@ -24,7 +24,12 @@ export const storeInputs = ({ inputs, scope }: RunningInvoke): TraceInput[] => [
 
 /** `inputs` and `given` are computed lazily, since a replay whose prompts are unchanged needs neither. */
 export function openingOf(running: RunningInvoke, written: readonly Message[], parts: OpeningParts): CurrentOpening {
-  const known = { messages: written.map(storeMessage), parts, values: { ...running.scope, ...running.inputs } };
+  const known = {
+    messages: written.map(storeMessage),
+    parts,
+    values: { ...running.scope, ...running.inputs },
+    isInConversation: running.entered.conversation !== undefined,
+  };
   let inputs: CurrentOpening["inputs"] | undefined;
   let given: CurrentOpening["given"] | undefined;
   return {

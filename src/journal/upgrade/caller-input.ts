@@ -22,10 +22,13 @@ export interface CurrentOpening {
   /** `messages` with their images. */
   readonly source: readonly Message[];
   readonly parts: OpeningParts;
+  readonly isInConversation: boolean;
   readonly values: Readonly<Record<string, unknown>>;
   readonly inputs: readonly TraceInput[];
   readonly given: TraceGiven;
 }
+
+type OpeningSource = Pick<CurrentOpening, "messages" | "parts" | "values" | "isInConversation">;
 
 export type OpeningChange = { readonly part: string; readonly variable?: string };
 
@@ -33,9 +36,10 @@ export const CALLER_TEXT_CHANGE: OpeningChange = { part: "the caller's own secti
 export const variableChange = (variable: string): OpeningChange => ({ part: `the variable ${variable}`, variable });
 
 /** The opening's text without the runtime's wording, and the sections whose wording does not appear at all. */
-export function callerTextIn(messages: readonly TraceMessage[], { wording, previews }: OpeningParts) {
+export function callerTextIn({ messages, parts, isInConversation }: Omit<OpeningSource, "values">) {
+  const { wording, previews } = parts;
   // A conversation's earlier messages stay in the words of the release that wrote them, so they count as they are.
-  const earlier = "conversation" in wording ? messages.slice(1, -1) : [];
+  const earlier = isInConversation ? messages.slice(1, -1) : [];
   const textOf = (list: readonly TraceMessage[]) => list.map(({ content }) => content).join("\n");
   let text = textOf(messages.toSpliced(1, earlier.length));
   for (const preview of previews) text = text.replace(preview.text, " ");
@@ -57,12 +61,9 @@ function functionsIn({ functions }: VariablePreview): Record<string, string> | u
 }
 
 /** Hashes what the caller passed to an invoke. Only `shown` and `build` depend on a release's wording. */
-export function hashCallerInput({
-  messages,
-  parts,
-  values,
-}: Pick<CurrentOpening, "messages" | "parts" | "values">): TraceGiven {
-  const { text, omitted } = callerTextIn(messages, parts);
+export function hashCallerInput(opening: OpeningSource): TraceGiven {
+  const { parts, values } = opening;
+  const { text, omitted } = callerTextIn(opening);
   const previews = new Map(parts.previews.map((preview) => [preview.name, preview]));
   const variables = Object.entries(values).map(([name, value]) => {
     const preview = previews.get(name);

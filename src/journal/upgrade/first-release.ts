@@ -30,7 +30,7 @@ export function previewsIn(invoke: TraceInvoke): Map<string, RecordedPreview | u
 }
 
 function hasSameText(recorded: TraceInvoke, now: CurrentOpening): boolean {
-  const { text, omitted } = callerTextIn(now.messages, now.parts);
+  const { text, omitted } = callerTextIn(now);
   // Under a custom protocol, everything but the REPL's sections is the caller's text.
   const ours = now.parts.wording.role !== undefined;
   let rest = ours ? textOf(recorded).replace(VARIABLE, " ").replace(RETURNS, " ") : textOf(recorded);

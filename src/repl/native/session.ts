@@ -111,8 +111,8 @@ export function openSession(settings: ReplSettings, start: ReplStart): ReplSessi
     } catch (thrown) {
       runtime.explainConstant(thrown);
       const error = hideCompiledNames(asError(thrown, settings, task.caller));
-      if (thrown && thrown === runtime.finalError && settings.allowThrow) return { kind: "throw", error };
-      return { kind: "continue", error, trace: cells.trace(stackOf(thrown), turn) };
+      const kind = thrown && thrown === runtime.finalError && settings.allowThrow ? "throw" : "continue";
+      return { kind, error, trace: cells.trace(stackOf(thrown), turn) };
     } finally {
       switchTo(undefined);
     }

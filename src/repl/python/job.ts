@@ -245,7 +245,7 @@ export class PythonJob implements TaskOwner {
       const final = outcome === "throw" && this.realm.settings.allowThrow;
       const bare = error.stack === `${error.name}: ${error.message}`;
       if (bare && trace) define(error, "stack", `${error.stack}\n${trace}`, false);
-      this.#result = final ? { kind: "throw", error } : { kind: "continue", error, trace };
+      this.#result = { kind: final ? "throw" : "continue", error, trace };
     }
     if (this.isTurn) this.task.end(TURN_ENDED);
     else this.#settle?.(this.#result);

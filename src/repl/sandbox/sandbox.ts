@@ -230,8 +230,8 @@ export class Sandbox implements JavaScriptGuest, RequestHost {
     // A promise's executor turns running out of memory into an ordinary rejection.
     const error =
       thrown.name === "InternalError" && /out of memory/.test(thrown.message) ? this.memory.error() : thrown;
-    if (ending.outcome === "throw" && this.settings.allowThrow) return { kind: "throw", error };
-    return { kind: "continue", error, trace: this.#cells.trace(ending.stack, turn) };
+    const kind = ending.outcome === "throw" && this.settings.allowThrow ? "throw" : "continue";
+    return { kind, error, trace: this.#cells.trace(ending.stack, turn) };
   }
 
   async #reportUnhandled(caller: Caller, turn: number): Promise<void> {

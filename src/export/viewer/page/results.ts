@@ -47,8 +47,8 @@ const CHARS_BEFORE = 28;
 const CHARS_AFTER = 220;
 const STATUS_LABELS = { fatal: "Fatal", recovered: "Recovered" };
 
-export function placeOf({ invoke, turn, foldLabel, part }: TracePosition & Partial<PartPosition>): string {
-  return [turn !== undefined && turnTitle(invoke, turn), foldLabel, part?.label].filter(Boolean).join(" · ");
+export function placeOf({ invoke, turn, fold, part }: TracePosition & Partial<PartPosition>): string {
+  return [turn !== undefined && turnTitle(invoke, turn), fold?.label, part?.label].filter(Boolean).join(" · ");
 }
 
 export function excerptRow(found: TracePosition & Pick<RunError, "status">, pattern?: RegExp): HTMLElement {

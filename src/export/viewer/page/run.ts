@@ -1,6 +1,6 @@
 // The page's data, and the indexes built from it.
 import type { TraceUsage } from "../../../journal/trace.js";
-import type { PageData, PageInvoke, PagePart, TextBlock, TimeSpan } from "../page-data.js";
+import type { Fold, PageData, PageInvoke, PagePart, TextBlock, TimeSpan } from "../page-data.js";
 import { byId } from "./dom.js";
 
 export const run: PageData = JSON.parse(byId("trace").textContent as string);
@@ -42,14 +42,14 @@ export const isSamePosition = (a: TracePosition, b: TracePosition) =>
 
 export interface PartPosition extends TracePosition {
   part: PagePart;
-  /** The label of the fold that holds the part, if there is one. */
-  foldLabel?: string;
+  /** The fold that holds the part, if there is one. */
+  fold?: Fold;
 }
 
 const positionsIn = (parts: PagePart[], { invoke, turn }: TracePosition): PartPosition[] =>
   parts.flatMap((part) => [
     { invoke, turn, part },
-    ...(part.kind === "fold" ? part.blocks.map((block) => ({ invoke, turn, part: block, foldLabel: part.label })) : []),
+    ...(part.kind === "fold" ? part.blocks.map((block) => ({ invoke, turn, part: block, fold: part })) : []),
   ]);
 
 /** Every fold and block of each invoke, in reading order. */

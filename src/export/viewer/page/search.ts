@@ -24,13 +24,13 @@ function offsetsIn(text: string, pattern: RegExp): number[] {
 function* matchesIn(positions: PartPosition[], pattern: RegExp, offsetsOf: (part: PagePart) => number[]) {
   const countsByTurn: number[] = [];
   for (const position of positions) {
-    const { part, turn = -1, foldLabel = "" } = position;
+    const { part, turn = -1, fold } = position;
     if (part.kind === "fold") continue;
     const offsets = offsetsOf(part);
-    if (offsets.length === 0 && part.label === "Argument" && foldLabel.search(pattern) >= 0) yield position;
+    if (offsets.length === 0 && part.label === "Argument" && (fold?.label ?? "").search(pattern) >= 0) yield position;
     // A message that restates the turn before it is listed only if it has matches beyond those of that turn.
     if (part.repeats && offsets.length <= (countsByTurn[turn - 1] ?? 0)) continue;
-    if (!part.repeats && turn >= 0) countsByTurn[turn] = (countsByTurn[turn] ?? 0) + offsets.length;
+    if (!fold?.messages && turn >= 0) countsByTurn[turn] = (countsByTurn[turn] ?? 0) + offsets.length;
     for (const offset of offsets) yield { ...position, offset };
   }
 }
