@@ -7,8 +7,20 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { afterAll, beforeAll, describe, expect, onTestFinished, test, vi } from "vitest";
 import { modelServer } from "../support/model-server.js";
 import { childrenOf } from "../support/processes.js";
-import { buildSqlite, installProject, PAGE, run, SNIPPETS, VERSIONS, writeFiles } from "./recipes/project.js";
+import { dataRecipes } from "./recipes/data-suite.js";
+import { productionRecipes } from "./recipes/production-suite.js";
+import {
+  ALL_PAGES,
+  buildSqlite,
+  installProject,
+  PAGES,
+  run,
+  SNIPPETS,
+  VERSIONS,
+  writeFiles,
+} from "./recipes/project.js";
 import { TOKEN, ticketService } from "./recipes/ticket-service.js";
+import { toolRecipes } from "./recipes/tools-suite.js";
 
 const repository = process.cwd();
 const root = mkdtempSync(join(tmpdir(), "jaz-recipes-"));
@@ -58,18 +70,27 @@ async function queryThrough(ask, request) {
 }
 
 test("every snippet names its file, and type-checks against the real libraries", () => {
-  expect(Object.keys(SNIPPETS)).toHaveLength(PAGE.match(/^```[jt]s$/gm).length);
+  expect(Object.keys(SNIPPETS)).toHaveLength(ALL_PAGES.match(/^```[jt]s$/gm).length);
   expect(typeErrors).toBe("");
 });
 
-test("the page's install commands name the packages that are tested", () => {
-  const named = [...PAGE.matchAll(/^npm install (?:--save-dev )?(.*)/gm)].flatMap(([, list]) => list.split(" "));
+test("the pages' install commands name the packages that are tested", () => {
+  const named = [...ALL_PAGES.matchAll(/^npm install (?:--save-dev )?(.*)/gm)].flatMap(([, list]) => list.split(" "));
   const tested = named.map((specifier) => {
     const [, name, major = ""] = /^(.+?)(?:@(\d+))?$/.exec(specifier);
     return VERSIONS[name]?.startsWith(major) ? name : `untested: ${specifier}`;
   });
-  expect(tested.sort()).toEqual(Object.keys(VERSIONS).sort());
+  expect([...new Set(tested)].sort()).toEqual(Object.keys(VERSIONS).sort());
 });
+
+test("the index leads to every page", () => {
+  const { "README.md": index, ...recipes } = PAGES;
+  expect(Object.keys(recipes).filter((name) => !index.includes(`](${name})`))).toEqual([]);
+});
+
+describe("data", dataRecipes);
+describe("services and other agents", toolRecipes);
+describe("production", productionRecipes);
 
 describe("unit tests", () => {
   const REPLY = `const late = orders.filter((order) => order.daysLate > 7);

@@ -1,18 +1,25 @@
 import { execFile } from "node:child_process";
-import { cpSync, mkdirSync, readFileSync, writeFileSync } from "node:fs";
+import { cpSync, mkdirSync, readdirSync, readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { promisify } from "node:util";
 
-export const PAGE = readFileSync("docs/recipes/README.md", "utf8");
-
-/** The page's snippets, by the file name in their first line. */
-export const SNIPPETS = Object.fromEntries(
-  [...PAGE.matchAll(/^```[jt]s\n(\/\/ (\S+)\n[\s\S]*?)^```/gm)].map(([, code, name]) => [name, code]),
+/** The text of each page, by its file name. */
+export const PAGES = Object.fromEntries(
+  readdirSync("docs/recipes").map((name) => [name, readFileSync(join("docs/recipes", name), "utf8")]),
 );
+export const ALL_PAGES = Object.values(PAGES).join("\n");
 
-/** The page's table of tested versions, which is what gets installed. */
+/** A text's snippets, by the file name in their first line. */
+export const snippetsOf = (text) =>
+  Object.fromEntries(
+    [...text.matchAll(/^```[jt]s\n(\/\/ (\S+)\n[\s\S]*?)^```/gm)].map(([, code, name]) => [name, code]),
+  );
+
+export const SNIPPETS = snippetsOf(ALL_PAGES);
+
+/** The index's table of tested versions, which is what gets installed. */
 export const VERSIONS = Object.fromEntries(
-  [...PAGE.matchAll(/^\| `(\S+)` +\| (\d\S+) +\|$/gm)].map(([, name, version]) => [name, version]),
+  [...PAGES["README.md"].matchAll(/^\| `(\S+)` +\| (\d\S+) +\|$/gm)].map(([, name, version]) => [name, version]),
 );
 
 const OTHER_VERSIONS = {
