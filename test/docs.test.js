@@ -39,8 +39,8 @@ test("every TypeScript snippet type-checks", () => {
   const folder = "test/types/.snippets";
   mkdirSync(folder, { recursive: true });
   onTestFinished(() => rmSync(folder, { recursive: true }));
-  // The recipes need libraries that are not installed here, so integration/recipes.test.js checks them.
-  for (const page of pages.filter((name) => !name.startsWith("docs/recipes/"))) {
+  // The files of the guide and the recipes import each other and more libraries, so their own tests check them.
+  for (const page of pages.filter((name) => !/^docs\/(guide|recipes\/)/.test(name))) {
     for (const [at, [, code]] of [...textOf(page).matchAll(/^```ts\n([\s\S]*?)^```/gm)].entries()) {
       writeFileSync(`${folder}/${page.replace(/\W/g, "-")}-${at}.ts`, `${code}\nexport {};\n`);
     }

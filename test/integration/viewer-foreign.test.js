@@ -114,6 +114,19 @@ test.each([
   },
 );
 
+test("a traceback of the Python JAZ is an error at its line, and what was printed before it is output", async () => {
+  const frame = (file, line) => `  File "${file}", line ${line}, in f\n    f()\n`;
+  const frames = frame("<repl_ab12_0>", 2) + frame("/lib/json.py", 90);
+  const steps = [
+    ...[said("user", "Count"), said("agent", "print('hi')\nload()\nprint(2)")],
+    said("user", `hi\nTraceback (most recent call last):\n${frames}KeyError: 'a'\n`),
+    said("agent", "return 7"),
+  ];
+  const page = await openFiles(trajectory(steps, { agent: { name: "jaz", version: "0.2.0" } }));
+  expect(await texts(page, ".line.stopped, .output .text, .error .text")).toEqual(["load()", "hi", "KeyError: 'a'"]);
+  expect(await texts(page, "#errors-count")).toEqual(["1"]);
+});
+
 test.each([
   [10, []],
   [15, []],

@@ -38,7 +38,7 @@ const REWORDINGS = {
   "values/inspect-short.js": [["} more`", "} others`"]],
   "values/members.js": [['(?=.)/gm, "  ")', '(?=.)/gm, "  // ")']],
   "core/tool.js": [["and this argument is wrong", "which this is not"]],
-  "core/exec.js": [["The result does not have the required type", "The result has the wrong type"]],
+  "core/returns.js": [["The result does not have the required type", "The result has the wrong type"]],
   "hooks/limits/iteration-limit.js": [["No result was returned in", "There was no result after"]],
   "hooks/context/summary.js": [
     ["You are given the record", "Here is the record"],

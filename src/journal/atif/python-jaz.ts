@@ -3,7 +3,7 @@
 import { z } from "zod";
 import { isPlainObject } from "../../values/kinds.js";
 import { count } from "../schemas.js";
-import type { TraceError, TraceInvoke, TraceMessage, TracePatch } from "../trace.js";
+import type { TraceError, TraceInvoke, TraceMessage, TracePatch, TraceTurn } from "../trace.js";
 import { type AtifDocument, type AtifDocumentStep, content } from "./document.js";
 
 export const isPythonJaz = ({ agent }: AtifDocument): boolean => agent.name === "jaz";
@@ -108,6 +108,23 @@ function endingIn(extra: Record<string, unknown>): Partial<Pick<TraceInvoke, "ou
   return name ? { outcome: "failed", error } : {};
 }
 
+const TRACEBACK_START = /^(Traceback \(most recent call last\):| {2}File "<repl_)/m;
+const FRAME = /^ {2}File "(?:<repl_[0-9a-f]+_(\d+)>|[^"\n]*)", line (\d{1,9})/gm;
+
+/** Its observation is the output, followed by the traceback if the code stopped at an exception. */
+function errorIn({ index, observation = "" }: TraceTurn): Partial<TraceTurn> {
+  if (observation.startsWith("ReturnTypeError: "))
+    return { ending: "rejected", output: "", error: errorOf(observation) };
+  const start = observation.search(TRACEBACK_START);
+  const frames = start < 0 ? [] : [...observation.matchAll(FRAME)];
+  const own = frames.findLast(([, turn]) => Number(turn) === index);
+  const rest = observation.slice(frames.at(-1)?.index);
+  const exception = rest.search(/^\S/m);
+  if (!own || exception < 0) return {};
+  const error = errorOf(rest.slice(exception).trimEnd());
+  return { output: observation.slice(0, start), error, course: { errorLine: Number(own[2]) } };
+}
+
 export function addPythonJaz(invoke: TraceInvoke, extra: Record<string, unknown>): void {
   const listed = (values: unknown, scope: boolean) =>
     Object.entries(isPlainObject(values) ? values : {}).map(([name, value]) => ({
@@ -118,7 +135,7 @@ export function addPythonJaz(invoke: TraceInvoke, extra: Record<string, unknown>
   invoke.language = "Python";
   invoke.inputs = [...listed(extra.inputs, false), ...listed(extra.scope, true)];
   // Its models reply with code alone.
-  for (const turn of invoke.turns) turn.code = turn.reply;
+  for (const turn of invoke.turns) Object.assign(turn, { code: turn.reply }, errorIn(turn));
   const { outcome, ...result } = endingIn(extra);
   if (outcome) Object.assign(invoke, { outcome, ...result });
   if (outcome === "return" || outcome === "throw")

@@ -48,6 +48,7 @@ export function showTotals() {
   byId("notices").append(...notices.map((notice) => h("p", "notice", notice)));
   setCount("tree", formatCount(run.invokes.filter(({ isConversation }) => !isConversation).length));
   setCount("errors", formatCount(allErrors.length));
+  if (source) byId("errors").dataset.empty = "ATIF has no field for errors, so any in this trace are plain output.";
   const { fatal } = countErrors(allErrors);
   byId("fatal-count").textContent = fatal > 0 ? `${formatCount(fatal)} fatal` : "";
   const timed = lengthOf(wholeSpan) > 0;

@@ -62,7 +62,9 @@ export const errorCounts = ({ fatal, other }: ErrorCounts) => [
     h("span", { class: "count warn", title: `${plural(other, "error")} that ended no invoke` }, formatCount(other)),
 ];
 
-export const fullTitle = ({ title, detail }: PageInvoke) => (detail ? `${detail} · ${title}` : title);
+/** Leaves out a detail that is only an excerpt of the title. */
+export const fullTitle = ({ title, detail }: PageInvoke) =>
+  detail && !(detail.startsWith("…") && title.includes(detail.slice(1))) ? `${detail} · ${title}` : title;
 
 /** The distinguishing detail comes first, because a long row is cut off at its end. */
 export const nameOf = (invoke: PageInvoke) =>
