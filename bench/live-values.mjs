@@ -1,8 +1,8 @@
-// What keeping stored data, dates and bytes in step costs on QuickJS, beside an earlier release that only copied them.
-// Usage: node bench/live-values.mjs BUILT_CHECKOUT
+// What it costs on QuickJS to keep stored data, dates and bytes in step with the host. Run `npm run build` first.
 import { strictEqual } from "node:assert";
-import { resolve } from "node:path";
-import { fileURLToPath, pathToFileURL } from "node:url";
+import { invoke } from "jaz-ts";
+import { scripted } from "jaz-ts/testing";
+import { median } from "./runtimes/harness.mjs";
 
 const ROUNDS = 3;
 const dated = (length) => Array.from({ length }, (_, id) => ({ id, at: new Date(1000) }));
@@ -44,25 +44,15 @@ const WORKLOADS = {
   ],
 };
 
-async function runnerIn(root) {
-  const load = (path) => import(pathToFileURL(resolve(root, "dist", path)));
-  const [{ invoke }, { scripted }] = await Promise.all([load("index.js"), load("models/testing.js")]);
-  return async ([code, inputsFor, expected]) => {
-    const inputs = inputsFor();
-    const start = performance.now();
-    strictEqual(await invoke(inputs, { model: scripted([code]) }), expected);
-    return performance.now() - start;
-  };
+async function timed([code, inputsFor, expected]) {
+  const inputs = inputsFor();
+  const start = performance.now();
+  strictEqual(await invoke(inputs, { model: scripted([code]) }), expected);
+  return performance.now() - start;
 }
 
-if (!process.argv[2]) throw new Error("Name a built checkout of the release to compare with.");
-const runners = await Promise.all([fileURLToPath(new URL("..", import.meta.url)), process.argv[2]].map(runnerIn));
-const median = (times) => times.sort((a, b) => a - b)[times.length >> 1];
 for (const [name, workload] of Object.entries(WORKLOADS)) {
-  const times = runners.map(() => []);
-  for (let round = 0; round < ROUNDS; round++) {
-    for (const [at, run] of runners.entries()) times[at].push(await run(workload));
-  }
-  const [now, before] = times.map(median);
-  console.log(`${name}: ${Math.round(now)} ms, ${(now / before).toFixed(1)} times ${Math.round(before)} ms`);
+  const times = [];
+  while (times.length < ROUNDS) times.push(await timed(workload));
+  console.log(`${name}: ${Math.round(median(times))} ms`);
 }

@@ -3,7 +3,7 @@ import { fileURLToPath } from "node:url";
 import { parseArgs } from "node:util";
 import { parse } from "csv-parse/sync";
 import { invoke, JazError } from "jaz-ts";
-import { budgetPool, logger } from "jaz-ts/hooks";
+import { budgetPool, progress } from "jaz-ts/hooks";
 import { replay } from "jaz-ts/trace";
 import { z } from "zod";
 
@@ -36,9 +36,11 @@ const live = model ?? process.env.JAZ_MODEL;
 console.log(
   live
     ? `Asking ${live}.`
-    : "Playing back a language model's recorded replies; their code really runs. To go live, set JAZ_MODEL=openai/gpt-6-luna and OPENAI_API_KEY, or with no key run: npm start -- --model local",
+    : "Playing back a language model's recorded replies; their code really runs. To go live, set\nJAZ_MODEL=openai/gpt-6-luna and OPENAI_API_KEY, or with no key run: npm start -- --model local",
 );
-const hooks = [logger({ stream: process.stdout }), live ? budgetPool({ calls: 40 }) : replay(beside("recorded.jsonl"))];
+// Given a stream that is no terminal, progress() prints a line for each step, and the lines stay.
+const lines = { write: (line: string) => process.stdout.write(`${line.trimEnd().replace(/^(.{116}).{2,}/, "$1…")}\n`) };
+const hooks = [progress({ stream: lines }), live ? budgetPool({ calls: 40 }) : replay(beside("recorded.jsonl"))];
 
 try {
   if (live?.startsWith("local")) {
@@ -46,9 +48,11 @@ try {
     const { prepareModel } = await import("../../dist/cli/setup/local-model.js");
     await prepareModel(live, new AbortController().signal);
   }
+  console.log(`\nThe task, on a table of ${penguins.length} penguins:\n${task}\n\nThe run:`);
   const guide = await invoke({ task, penguins, effectSize }, { model, returns, hooks });
+  console.log("\nThe answer:");
   for (const { species, measurement, effectSize, fieldNote } of guide) {
-    console.log(`\n${species}: ${measurement}, d = ${effectSize.toFixed(2)}\n  ${fieldNote}`);
+    console.log(`${species}: ${measurement}, d = ${effectSize.toFixed(2)}\n  ${fieldNote}`);
   }
 } catch (error) {
   if (!(error instanceof JazError)) throw error;

@@ -14,8 +14,11 @@ const start = (env, cwd) =>
 
 test("with no model, the example says that it plays back, and the recorded code computes the answer", async () => {
   const { stdout } = await start({});
-  expect(stdout).toMatch(/^Playing back.*JAZ_MODEL/);
-  expect(stdout).toMatch(/\nAdelie: Body Mass \(g\), d = 2.17\n.*\nChinstrap: Beak Depth.*\nGentoo: Body Mass/s);
+  expect(stdout).toMatch(/^Playing back.*\nJAZ_MODEL/);
+  expect(stdout.split("\n").length).toBeLessThan(35);
+  expect(stdout).toMatch(
+    /\nAdelie: Body Mass \(g\), d = 2.17\n.*\nChinstrap: Beak Depth.*\nGentoo: Body Mass.*\(91\.6%\)\.\n$/s,
+  );
 });
 
 test("the recording outlives a change of the prompt's wording", async () => {

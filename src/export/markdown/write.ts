@@ -51,13 +51,13 @@ function summary(trace: Trace, invokes: number, link: InvokeLinker): string[] {
 type Layout = NonNullable<MarkdownOptions["layout"]>;
 
 /** The paragraphs of the summary, of an invoke or of a turn, and the file that they have in a directory. */
-interface Section {
+interface MarkdownSection {
   readonly path: string;
   readonly paragraphs: readonly string[];
 }
 
 /** Makes one section at a time, so that a large trace is never in memory a second time. */
-function* sectionsOf(trace: Trace, layout: Layout): Generator<Section> {
+function* sectionsOf(trace: Trace, layout: Layout): Generator<MarkdownSection> {
   const locations = locationsOf(trace);
   const isOneFile = layout === "file";
   const linkFrom =
@@ -87,7 +87,7 @@ function* sectionsOf(trace: Trace, layout: Layout): Generator<Section> {
   }
 }
 
-function* chunksOf(sections: Iterable<Section>): Generator<string> {
+function* chunksOf(sections: Iterable<MarkdownSection>): Generator<string> {
   let separator = "";
   for (const { paragraphs } of sections) {
     for (const paragraph of paragraphs) {

@@ -6,8 +6,8 @@ import { fileStore, memoryStore, StoreError } from "jaz-ts/store";
 import { scripted } from "jaz-ts/testing";
 import { resume } from "jaz-ts/trace";
 import { expect, test } from "vitest";
+import { counted, failingStore, failure, linesOf, stored } from "../conversation/support.js";
 import { newPath } from "../trace/support.js";
-import { counted, failingStore, failure, linesOf, stored } from "./support.js";
 
 const REPLIES = [
   "const paid = [await pay(1).catch((error) => error.name)]; note(0)",

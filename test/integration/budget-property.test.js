@@ -5,7 +5,7 @@ import { budgetPool, concurrencyLimit } from "jaz-ts/hooks";
 import { nativeRepl } from "jaz-ts/repl";
 import { scripted } from "jaz-ts/testing";
 import { expect, test } from "vitest";
-import { failureOf, NO_WAIT, settle } from "./support.js";
+import { failureOf, NO_WAIT, settle } from "../hooks/support.js";
 
 const FACTS = { price: { input: 1, output: 4, cacheWrite: 2 }, maxOutputTokens: 2_000 };
 const POOLS = 3;

@@ -5,8 +5,8 @@ import { scripted } from "jaz-ts/testing";
 import { record } from "jaz-ts/trace";
 import { describe, expect, test, vi } from "vitest";
 import { z } from "zod";
+import { echoTool, failureOf, never } from "../core/support.js";
 import { newPath, recorded, replayed, resumed } from "../trace/support.js";
-import { echoTool, failureOf, never } from "./support.js";
 
 describe("a tool that needs approval", () => {
   const ranUnder = async (hook) => {

@@ -15,7 +15,7 @@ import {
   replayed,
   resumed,
   textOf,
-} from "./support.js";
+} from "../trace/support.js";
 
 /** Data that no prompt shows. */
 const hidden = (value) => ({ read: () => value });

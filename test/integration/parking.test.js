@@ -1,8 +1,8 @@
 import { invoke } from "jaz-ts";
 import { sandboxRepl } from "jaz-ts/repl";
 import { expect, test } from "vitest";
+import { barrier, crowdKeepsItsState, range } from "../repl/crowd.js";
 import { byDepth, play, resultOf } from "../support/agent.js";
-import { barrier, crowdKeepsItsState, range } from "./crowd.js";
 
 test("more REPLs than engines each keep their own variables, closures and waits", () => crowdKeepsItsState(80, 10));
 

@@ -1,7 +1,7 @@
 import { nativeRepl, sandboxRepl } from "jaz-ts/repl";
 import { describe, expect, test } from "vitest";
-import { savedSuite } from "./saved-suite.js";
-import { evaluate, lastTold, stored } from "./support.js";
+import { savedSuite } from "../conversation/saved-suite.js";
+import { evaluate, lastTold, stored } from "../conversation/support.js";
 
 describe("from the sandbox to the sandbox", () => savedSuite(sandboxRepl, sandboxRepl));
 describe("from the native REPL to the native REPL", () => savedSuite(nativeRepl, nativeRepl));
