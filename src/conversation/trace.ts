@@ -1,10 +1,11 @@
 // Reads what a store has of a conversation as a trace, with one root for each message.
+import { isDeepStrictEqual } from "node:util";
 import type { Checkpoint, SavedTurn } from "../core/checkpoint.js";
 import { storeMessage } from "../journal/patch.js";
 import { applyDelta } from "../journal/pause/deltas.js";
 import { loadJournal } from "../journal/storage/load.js";
 import type { Trace, TraceInvoke, TraceTurn } from "../journal/trace.js";
-import { newTurn, noUsage, traceOf, withoutUndefined } from "../journal/tree.js";
+import { newTurn, noUsage, traceOf, UNKNOWN_MODEL, withoutUndefined } from "../journal/tree.js";
 import type { EndedMessage, OpenMessage } from "./format.js";
 import { journalNameOf } from "./journal.js";
 import { factsOf } from "./messages.js";
@@ -15,7 +16,7 @@ const ABANDONED = { name: "CancelledError", message: "The message was abandoned 
 
 function turnOf({ reply, code, output, error }: SavedTurn, index: number): TraceTurn {
   // The store has no model calls. This one only carries the reply.
-  const queries = [{ id: `${index}`, model: "unknown", sent: true, reply: { text: reply } }];
+  const queries = [{ id: `${index}`, model: UNKNOWN_MODEL, sent: true, reply: { text: reply } }];
   const ending = code === "" ? "noCode" : "continue";
   return withoutUndefined({ ...newTurn(index), queries, reply, code: code || undefined, output, ending, error });
 }
@@ -33,11 +34,14 @@ function summaryOf(address: ConversationAddress, message: EndedMessage, checkpoi
   // The oldest turns of a long conversation are no longer kept.
   const saved = checkpoint.history.slice(...(message.turns ?? [0, 0])).filter((turn) => turn !== null);
   const turns = saved.map(turnOf);
-  if (value) Object.assign(turns.at(-1) ?? {}, { ending: "return", value });
+  const last = turns.at(-1);
+  const hasThrown = outcome === "failed" && last?.error !== undefined && isDeepStrictEqual(last.error, error);
+  if (last && value) Object.assign(last, { ending: "return", value });
+  if (hasThrown) last.ending = "throw";
   return withoutUndefined({
     ...rootOf(address, message),
     ...{ id: `message-${index}`, order: index, isSummary: true, language: checkpoint.variables?.language },
-    ...{ end, turns, outcome: OUTCOMES[outcome], value, error, statedUsage: usage },
+    ...{ end, turns, outcome: hasThrown ? "throw" : OUTCOMES[outcome], value, error, statedUsage: usage },
   });
 }
 

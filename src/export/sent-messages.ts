@@ -1,5 +1,6 @@
 // Rebuilds what each model call was sent. A trace has only the opening, each turn's additions and the hooks' patches.
-import { patchOf } from "../journal/patch.js";
+import { isDeepStrictEqual } from "node:util";
+import { messagesAddedBy, patchOf } from "../journal/patch.js";
 import { expandRanges, lengthOfPatch } from "../journal/ranges.js";
 import type { TraceInvoke, TraceMessage, TracePatch, TraceQuery, TraceTurn } from "../journal/trace.js";
 import { UsageError } from "../values/errors.js";
@@ -50,7 +51,12 @@ export function sentMessagesOf({ opening, turns }: TraceInvoke): Map<TraceQuery,
       last = { messages, length: messages.length };
     }
     edited.push(...addedBy(turn));
-    transcript = applied(turn.nextTranscript, edited);
+    const [first, ...rest] = turn.nextTranscript ?? [[0, edited.length]];
+    const added = messagesAddedBy(rest);
+    // Appending in place keeps a trace with a message after every turn from being copied each time.
+    const onlyAppends = isDeepStrictEqual(first, [0, edited.length]) && added.length === rest.length;
+    if (onlyAppends) for (const message of added) edited.push(message);
+    transcript = onlyAppends ? edited : applied(turn.nextTranscript, edited);
   }
   return patches;
 }

@@ -29,7 +29,7 @@ export interface TraceUsage {
   cachedTokens: number;
   /** Absent if the cost of any reply is unknown. */
   costUsd?: number;
-  /** How many of the calls were cut off by a kill or a cancellation. What they used is unknown, and is left out. */
+  /** How many of the calls were cut off by a kill, a cancellation, a timeout or a lost connection. What they used is unknown, and is left out. */
   cutOffCalls?: number;
 }
 
@@ -219,6 +219,8 @@ export interface TraceQuery {
   view?: TracePatch;
   /** Set with `side` or `edit`: the model's input limit in tokens, as known at the time. */
   inputWindow?: number;
+  /** In a foreign trace: how many requests this stands for, if more than one. */
+  count?: number;
   /** False if a hook supplied the reply. */
   sent: boolean;
   /** The call's worst-case usage, if a budget pool covered it. */

@@ -7,6 +7,9 @@ export function checkTrace(owner: string, trace: Trace): void {
   throw new UsageError(`${owner} takes a trace, not a path or a promise: call ${owner}(await readTrace(path)).`);
 }
 
+/** The `model` of a call whose source does not name one. */
+export const UNKNOWN_MODEL = "unknown";
+
 export const childrenOf = (invoke: TraceInvoke): TraceInvoke[] => invoke.turns.flatMap((turn) => turn.children);
 
 /** Every invoke, each before its children. No recursion: a chain of delegates can be thousands deep. */
@@ -47,15 +50,21 @@ export function totalOf(parts: readonly Partial<TraceUsage>[]): TraceUsage {
 
 export const noUsage = (): TraceUsage => totalOf([]);
 
-export type RecordedOutcome = Pick<TraceQuery, "sent" | "reply" | "error">;
+export type RecordedOutcome = Pick<TraceQuery, "sent" | "count" | "reply" | "error">;
 
-/** Whether a request was sent and nobody waited for the answer, so that the provider may have billed anything. */
-export const isCutOff = ({ sent, reply, error }: RecordedOutcome): boolean =>
-  sent && !reply && (!error || error.name === "CancelledError");
+const CUT_OFF_ERRORS = ["CancelledError", "RequestTimeoutError", "ConnectionError"];
+/** With these, the request never reached a server. */
+const UNREACHED_CODES = ["ECONNREFUSED", "ENOTFOUND", "EAI_AGAIN"];
+
+/** Whether a request was sent and no answer came, so that the provider may have billed anything. */
+export function isCutOff({ sent, reply, error }: RecordedOutcome): boolean {
+  if (!sent || reply || error?.usage) return false;
+  return !error || (CUT_OFF_ERRORS.includes(error.name) && !UNREACHED_CODES.includes(error.code ?? ""));
+}
 
 export function usageOf(query: RecordedOutcome): Partial<TraceUsage> {
-  const { sent, reply, error } = query;
-  return { ...usageOfCall(sent, reply ?? (error?.usage && error)), cutOffCalls: Number(isCutOff(query)) };
+  const { sent, count: calls = Number(sent), reply, error } = query;
+  return { ...usageOfCall(sent, reply ?? (error?.usage && error)), calls, cutOffCalls: Number(isCutOff(query)) };
 }
 
 /** Sorts each turn's children into start order, and fills in `usage` and `totalUsage`. */

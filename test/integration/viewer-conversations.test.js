@@ -1,10 +1,10 @@
 import { writeFileSync } from "node:fs";
 import { tool } from "jaz-ts";
 import { conversation, PausedError } from "jaz-ts/conversation";
-import { approval } from "jaz-ts/hooks";
+import { approval, iterationLimit } from "jaz-ts/hooks";
 import { fileStore } from "jaz-ts/store";
 import { scripted } from "jaz-ts/testing";
-import { readTrace, record, toAtif } from "jaz-ts/trace";
+import { readTrace, record, toAtif, toMarkdown } from "jaz-ts/trace";
 import { beforeAll, expect, test } from "vitest";
 import { heading, newPath, open, promptsOn, searchFor, texts } from "./viewer-support.js";
 
@@ -58,7 +58,8 @@ test("a journal has the caller's own code, and a pause and what followed it are 
 test("a store gives each ended message its own code and output, and says what it lacks", async () => {
   const page = await open(traces.stored, { hash: "#invoke=2" });
   expect(await texts(page, ".code .text, .output .text")).toEqual([REPLIES[2], "7", REPLIES[3]]);
-  expect(await texts(page, ".head .notice")).toEqual([expect.stringContaining("not its model calls")]);
+  expect(await texts(page, ".notice")).toEqual([expect.stringContaining("It has no prompts")]);
+  expect(toMarkdown(traces.stored)).toContain("It has no prompts");
   expect(await texts(page, ".prompt")).toEqual([]);
 });
 
@@ -66,6 +67,13 @@ test("a paused message in a store shows the call that waits, and prompts with th
   const page = await open(traces.paused, { hash: "#invoke=2" });
   expect(await texts(page, ".top .badge, .group .note")).toEqual(["Paused", "held back"]);
   expect(await promptsOn(page)).toEqual(sent.slice(2));
+});
+
+test("a stored message whose code threw is told from one that a limit ended", async () => {
+  const model = scripted(["throw new Error('No')", "null.size"]);
+  const chat = conversation({}, { model, hooks: [iterationLimit({ max: 1 })] });
+  for (const text of ["One", "Two"]) await chat.send(text).catch(() => {});
+  expect(await texts(await open(await chat.trace()), ".turn .badge")).toEqual(["Threw", "Failed"]);
 });
 
 test.each(["journal", "stored", "paused"])("the %s trace is the same after an export as ATIF", async (name) => {

@@ -76,6 +76,24 @@ test("a continuation's first steps are the whole context of its first call", asy
   ]);
 });
 
+test("calls before the first reply, a step of several model calls and a user's wait are shown as what they are", async () => {
+  const at = (time) => ({ timestamp: `2026-01-01T${time}Z` });
+  const setUp = {
+    llm_call_count: 0,
+    tool_calls: [{ tool_call_id: "a", function_name: "set_up", arguments: { n: 1 } }],
+  };
+  const steps = [said("user", "List", at("10:00:00")), ran("", "ready", setUp)];
+  const later = [said("agent", "Done", { llm_call_count: 3, ...at("10:00:02") }), said("user", "More", at("11:00:00"))];
+  const page = await openFiles(trajectory([...steps, ...later]));
+  const [first] = await promptsOn(page);
+  expect(first.map((message) => message.join(" "))).toEqual(["user List", 'assistant set_up({"n":1})', "user ready"]);
+  expect(await texts(page, ".turn .facts > *, .prompt .note")).toEqual([
+    "whole turn 2.00 s",
+    "3 calls together · cost unknown",
+  ]);
+  expect(await texts(page, '#totals dt:text-is("Model calls") + dd')).toEqual(["3"]);
+});
+
 const user = (content) => ({ role: "user", content });
 
 test.each([

@@ -1,7 +1,7 @@
 // Each way in which the page could tell something other than what happened.
 import { readFileSync, writeFileSync } from "node:fs";
 import { setTimeout as sleep } from "node:timers/promises";
-import { invoke, RateLimitError, tool } from "jaz-ts";
+import { invoke, RateLimitError, RequestTimeoutError, tool } from "jaz-ts";
 import { compaction, iterationLimit } from "jaz-ts/hooks";
 import { scripted } from "jaz-ts/testing";
 import { readTrace, record } from "jaz-ts/trace";
@@ -119,6 +119,14 @@ describe("time and cost", () => {
     expect(await page.locator("body").innerText()).not.toMatch(/\$0\.00\b/);
   });
 
+  test("of a call that timed out are unknown, while one that was refused is free", async () => {
+    const failures = [new RequestTimeoutError("Too slow"), new RateLimitError("Later", { retryAfterMs: 1 })];
+    const page = await open((await recorded([...failures, { text: "return 1", usage }])).trace);
+    await page.getByRole("tab", { name: "Calls" }).click();
+    await page.reload();
+    expect(await texts(page, "#calls .cost")).toEqual(["unknown", "$0.00", "$0.0020"]);
+  });
+
   test("of a call that was cancelled are unknown too", async () => {
     const slow = async () => sleep(2000, "return 1");
     const { trace } = await recorded(slow, { signal: AbortSignal.timeout(500) });
@@ -149,6 +157,15 @@ describe("search", () => {
       expect([await activeText(page), await inSight(page, "mark.active")]).toEqual([word, true]);
       await press(page, "Enter");
     }
+  });
+
+  test("finds what a hook added to a message, although the turn before has the same word", async () => {
+    const warn = (messages) => messages.with(-1, { role: "user", content: `${messages.at(-1).content}\nNo refund!` });
+    const hooks = [{ name: "warn", queryEnter: ({ turn }) => (turn > 0 ? { view: warn } : undefined) }];
+    const page = await open((await recorded(["const refund = 1; print('refund')", "return 1"], { hooks })).trace);
+    await searchFor(page, "refund");
+    const places = ["Turn 0 · Code", "Turn 0 · Code", "Turn 0 · Output", "Turn 1 · Model call · User"];
+    expect(await texts(page, "#matches .where > .quiet")).toEqual(places);
   });
 
   test("survives a reload, and goes on from the same hit", async () => {

@@ -3,10 +3,12 @@ import { type AtifResult, type AtifStep, EXTENSION_KEY, RUN_CODE } from "../../j
 import { messagesAddedBy } from "../../journal/patch.js";
 import { decode } from "../../journal/stored-values.js";
 import type { TraceCall, TraceInvoke, TraceMessage, TraceQuery, TraceTurn, TraceValue } from "../../journal/trace.js";
-import { withoutUndefined } from "../../journal/tree.js";
+import { UNKNOWN_MODEL, withoutUndefined } from "../../journal/tree.js";
 import { isPlainObject } from "../../values/kinds.js";
 
 export type UnnumberedStep = Omit<AtifStep, "step_id">;
+
+export const modelNameOf = (model: string | undefined) => (model === UNKNOWN_MODEL ? undefined : model);
 
 /** ISO 8601 has four digits for the year. */
 const timestampOf = (time: number | undefined): string | undefined =>
@@ -83,7 +85,7 @@ function extensionOf(turn: TraceTurn, answer?: TraceQuery) {
   return { ...rest, queries: queries.map(textless), observed: observation !== undefined };
 }
 
-function editStep({ edit, start }: TraceQuery, { queries }: TraceTurn): UnnumberedStep[] {
+function editStep({ edit, start }: TraceQuery, { queries }: TraceTurn, foreign: boolean): UnnumberedStep[] {
   if (!edit) return [];
   const added = messagesAddedBy(edit);
   const type = queries.some(({ side }) => side) ? "compaction" : added.length > 0 ? "injection" : "pruning";
@@ -92,7 +94,7 @@ function editStep({ edit, start }: TraceQuery, { queries }: TraceTurn): Unnumber
     {
       timestamp: timestampOf(start),
       source: "system",
-      message: "A hook edited the transcript.",
+      message: foreign ? "The context was edited." : "A hook edited the transcript.",
       observation: { results: added.map(({ content }) => ({ content })) },
       extra: { context_management: { type, boundary } },
     },
@@ -139,12 +141,12 @@ function turnSteps(turn: TraceTurn, { foreign, makeText }: StepOptions): Unnumbe
   const main: UnnumberedStep = answer
     ? {
         source: "agent",
-        model_name: answer.reply?.program ? undefined : answer.model,
+        model_name: answer.reply?.program ? undefined : modelNameOf(answer.model),
         message: reply ?? "",
         reasoning_content: answer.sent ? turn.reasoning : undefined,
         tool_calls: made.length > 0 ? made : undefined,
         metrics: answer.sent ? metricsOf(answer) : undefined,
-        llm_call_count: Number(answer.sent),
+        llm_call_count: answer.count ?? Number(answer.sent),
         ...common,
       }
     : { source: "system", message: failure ? errorText(failure) : "The model did not reply.", ...common };
@@ -157,7 +159,7 @@ function turnSteps(turn: TraceTurn, { foreign, makeText }: StepOptions): Unnumbe
     llm_call_count: 0,
   };
   return [
-    ...(answer ? editStep(answer, turn) : []),
+    ...(answer ? editStep(answer, turn, foreign) : []),
     main,
     ...(calls.made.length > own.made.length ? [dispatch] : []),
     ...messagesAddedBy(turn.nextTranscript).map((message) => messageStep(message, turn.end)),

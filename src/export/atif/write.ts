@@ -6,8 +6,9 @@ import type { Trace, TraceInvoke, TraceUsage } from "../../journal/trace.js";
 import { checkTrace, childrenOf, walkInvokes, withoutUndefined } from "../../journal/tree.js";
 import { UsageError } from "../../values/errors.js";
 import { formatCount } from "../../values/text.js";
+import { summaryNote } from "../notes.js";
 import { modelTurnsOf } from "../saved-programs.js";
-import { jsonOf, stepsOf, type TextMaker, type UnnumberedStep } from "./steps.js";
+import { jsonOf, modelNameOf, stepsOf, type TextMaker, type UnnumberedStep } from "./steps.js";
 
 /** ATIF nests each child in its parent, and `JSON.stringify` recurses. */
 const MAX_LEVELS = 500;
@@ -61,7 +62,7 @@ function trajectoryOf(
   const model = modelTurnsOf(invoke)[0]?.queries[0]?.model;
   return withoutUndefined({
     ...document,
-    agent: withoutUndefined({ ...document.agent, model_name: model, tool_definitions: tools }),
+    agent: withoutUndefined({ ...document.agent, model_name: modelNameOf(model), tool_definitions: tools }),
     extra: withoutUndefined({
       outcome,
       result: value && jsonOf(value),
@@ -95,7 +96,11 @@ function atifOf(trace: Trace, makeText: TextMaker): AtifTrajectory {
   const roots = of(trace.roots).map(({ trajectory }) => trajectory);
   const top = roots.length === 1 ? (roots[0] as AtifTrajectory) : batchOf(trace, roots);
   const about = withoutUndefined({ version: EXTENSION_VERSION, models: trace.models, foreign: trace.foreign });
-  return { ...top, notes: NOTES, extra: { ...top.extra, [`${EXTENSION_KEY}_trace`]: about } };
+  return {
+    ...top,
+    notes: [NOTES, summaryNote(trace.roots)].filter(Boolean).join(" "),
+    extra: { ...top.extra, [`${EXTENSION_KEY}_trace`]: about },
+  };
 }
 
 /** The trace as an ATIF v1.8 trajectory, ready for `JSON.stringify`. `readTrace` and `replay` lose nothing by it. */

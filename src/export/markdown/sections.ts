@@ -4,8 +4,8 @@ import { messagesAddedBy } from "../../journal/patch.js";
 import type { TraceCall, TraceInvoke, TraceQuery, TraceTurn, TraceUsage } from "../../journal/trace.js";
 import { terminalLine, terminalText } from "../../values/terminal-text.js";
 import { formatCount } from "../../values/text.js";
+import { statedUsageNote } from "../notes.js";
 import { programUseOf } from "../saved-programs.js";
-import { statedUsageNote } from "../stated-usage.js";
 import { errorOfTurn } from "../turn-errors.js";
 
 // Text from a trace always goes into a code span or fence that it cannot close, so it is never read as Markdown.
@@ -108,9 +108,9 @@ function queryParts({ side, reply, error, edit, view }: TraceQuery): string[] {
   if (side) return reply ? fencedBlock("Reply to a hook's side call", reply.text) : [];
   return [
     ...(reply?.program ? [`This turn is saved program ${codeSpan(reply.program.id)}. No model was asked.`] : []),
-    ...(edit ? ["A hook edited the transcript."] : []),
+    ...(edit ? ["The transcript was edited."] : []),
     ...added("Put into the transcript", messagesAddedBy(edit)),
-    ...(view ? ["A hook changed the messages for this call, so the model did not see all of the above as it is."] : []),
+    ...(view ? ["The messages were changed for this call, so the model did not see all of the above as it is."] : []),
     ...added("Shown for this call only", messagesAddedBy(view)),
   ];
 }

@@ -6,6 +6,7 @@ import type { Trace, TraceInvoke } from "../../journal/trace.js";
 import { checkTrace, walkInvokes } from "../../journal/tree.js";
 import { UsageError } from "../../values/errors.js";
 import { checkKeys } from "../../values/options.js";
+import { summaryNote } from "../notes.js";
 import { codeSpan, type InvokeLinker, list, overview, summaryLine, turnParts, usageText } from "./sections.js";
 
 export interface MarkdownOptions {
@@ -42,6 +43,7 @@ function summary(trace: Trace, invokes: number, link: InvokeLinker): string[] {
   return [
     "# Trace",
     `${plural(roots.length, "run")} with ${plural(invokes, "invoke")}: ${usageText(usage)}.`,
+    ...[summaryNote(roots)].filter((note) => note !== undefined),
     ...(foreign ? [`Written by ${codeSpan(`${foreign.name} ${foreign.version}`)}.`] : []),
     ...(foreign?.missing?.map((path) => `It refers to ${codeSpan(path)}, which was not read.`) ?? []),
     ...list(roots.map((root) => summaryLine(root, link))),

@@ -2,7 +2,7 @@ import type { Trace, TraceInvoke } from "../../journal/trace.js";
 import { walkInvokes } from "../../journal/tree.js";
 import { terminalLine } from "../../values/terminal-text.js";
 import { formatCount } from "../../values/text.js";
-import { statedUsageNote } from "../stated-usage.js";
+import { statedUsageNote, summaryNote } from "../notes.js";
 import { BlockBuilder } from "./blocks.js";
 import { compact, type TimedEvent } from "./context.js";
 import { type ConversationGroup, conversationContent, groupConversations } from "./conversation.js";
@@ -64,6 +64,7 @@ function noticesOf({ roots, usage: { cutOffCalls }, foreign }: Trace): string[] 
   const more = missing.length > listed.length ? ` and ${formatCount(missing.length - listed.length)} more` : "";
   const differing = [...walkInvokes(roots)].filter(statedUsageNote).length;
   return compact(
+    summaryNote(roots),
     missing.length > 0 && `Parts of this run are in files that could not be opened: ${listed.join(", ")}${more}.`,
     differing > 0 &&
       `The totals here add up the steps. For ${plural(differing, "invoke")}, the file's final_metrics state other totals.`,
@@ -89,10 +90,9 @@ export function flatten(trace: Trace): PageData {
   for (const { source, ...place } of inTreeOrder(roots)) {
     const parent = place.parent && invokes[place.parent.invoke];
     if (place.parent) parent?.turns[place.parent.turn]?.children.push(invokes.length);
-    const isFollowUp = parent?.isConversation === true && parent !== invokes.at(-1);
     const content = isConversation(source)
       ? conversationContent(source, contextUntil())
-      : invokeContent(source, isFollowUp, contextUntil(source.end));
+      : invokeContent(source, contextUntil(source.end));
     const inTrial = parent?.inTrial || content.program?.outcome === "trial" || undefined;
     invokes.push({ ...place, depth: (parent?.depth ?? 0) + 1, inTrial, ...content });
   }

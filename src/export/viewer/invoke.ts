@@ -1,13 +1,12 @@
-import { messagesAddedBy } from "../../journal/patch.js";
-import type { TraceInvoke, TracePatch, TraceQuery, TraceTurn } from "../../journal/trace.js";
+import type { TraceInvoke } from "../../journal/trace.js";
 import { terminalLine } from "../../values/terminal-text.js";
+import { statedUsageNote } from "../notes.js";
 import { modelTurnsOf, programUseOf } from "../saved-programs.js";
 import { sentMessagesOf } from "../sent-messages.js";
-import { statedUsageNote } from "../stated-usage.js";
 import { compact, type PageContext } from "./context.js";
 import { plural } from "./format.js";
 import { discardedCallFold, modelCallParts } from "./model-call.js";
-import type { Fold, Grammar, PageInvoke, PagePart, PageTurn, TextBlock } from "./page-data.js";
+import type { Fold, Grammar, PageInvoke, PagePart, PageTurn } from "./page-data.js";
 import { pageTurn } from "./turn.js";
 
 const STARTED_BY = {
@@ -16,12 +15,6 @@ const STARTED_BY = {
   tool: "started by a tool",
   hook: "started by a hook",
 };
-
-const RESTATED_CHARS = 8;
-
-const SUMMARY_NOTICE =
-  "A conversation's store keeps the code, output and totals of an ended message, but not its model calls, tool calls " +
-  "or sub-invokes. To see those, give the conversation a record() hook.";
 
 export const outcomeOf = ({ outcome, error }: TraceInvoke): PageInvoke["outcome"] =>
   outcome === "failed" && error?.name === "PausedError" ? "paused" : outcome;
@@ -85,46 +78,29 @@ function factsOf(invoke: TraceInvoke): string[] {
     .map((fact) => terminalLine(fact));
 }
 
-/** Whether a message begins as one of those that the turn added, so that it is that one or a hook's version of it. */
-function restates(message: TracePatch[number] | undefined, turn: TraceTurn | undefined): boolean {
-  if (!turn || !message || Array.isArray(message)) return false;
-  const added = messagesAddedBy(turn.nextTranscript).map(({ content }) => content);
-  return [turn.editedReply ?? turn.reply, turn.observation, ...added].some(
-    (text) => text && message.content.startsWith(text.slice(0, RESTATED_CHARS)),
-  );
-}
-
-/** With `isFollowUp`, the opening restates a conversation whose earlier messages are on the page. */
-function turnsOf(invoke: TraceInvoke, isFollowUp: boolean, context: PageContext): PageTurn[] {
+function turnsOf(invoke: TraceInvoke, context: PageContext): PageTurn[] {
   const sent = sentMessagesOf(invoke);
   const turnContext = { ...context, grammar: grammarOf(invoke) };
   return invoke.turns.map((turn, index, turns) => {
-    const partsOf = (query: TraceQuery) => {
-      const messages = sent.get(query) ?? [];
-      const repeats = (at: number): TextBlock["repeats"] => {
-        if (index > 0) return restates(messages[at], turns[index - 1]) ? "previousTurn" : undefined;
-        return isFollowUp && at < messages.length - 1 ? "elsewhere" : undefined;
-      };
-      return modelCallParts(query, { messages, repeats }, context);
-    };
-    const modelCalls = invoke.isSummary ? [] : turn.queries.flatMap(partsOf);
+    const queries = invoke.isSummary ? [] : turn.queries;
+    const modelCalls = queries.flatMap((query) => modelCallParts(query, sent.get(query) ?? [], context));
     return pageTurn({ ...turn, end: turn.end ?? turns[index + 1]?.start }, modelCalls, turnContext);
   });
 }
 
 export type RowContent = Omit<PageInvoke, "title" | "detail" | "parent" | "depth" | "inTrial">;
 
-export function invokeContent(invoke: TraceInvoke, isFollowUp: boolean, context: PageContext): RowContent {
+export function invokeContent(invoke: TraceInvoke, context: PageContext): RowContent {
   const program = programUseOf(invoke);
   return {
     outcome: outcomeOf(invoke),
     program: program && { ...program, id: terminalLine(program.id) },
     facts: factsOf(invoke),
-    notice: invoke.isSummary ? SUMMARY_NOTICE : statedUsageNote(invoke),
+    notice: statedUsageNote(invoke),
     span: context.spanOf(invoke),
     usage: invoke.usage,
     totalUsage: invoke.totalUsage,
     parts: headParts(invoke, context),
-    turns: turnsOf(invoke, isFollowUp, context),
+    turns: turnsOf(invoke, context),
   };
 }

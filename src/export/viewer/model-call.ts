@@ -5,7 +5,7 @@ import { terminalLine } from "../../values/terminal-text.js";
 import { formatCount } from "../../values/text.js";
 import { compact, msOf, type PageContext, took } from "./context.js";
 import { cost, plural } from "./format.js";
-import type { Fold, ModelCallFigures, PagePart, TextBlock } from "./page-data.js";
+import type { Fold, ModelCallFigures, PagePart } from "./page-data.js";
 
 const FINISH_FACTS = { stop: undefined, length: "cut off by the length limit", filter: "stopped by a content filter" };
 
@@ -24,6 +24,7 @@ function noteOf(query: TraceQuery, { costUsd }: ModelCallFigures): string {
   const usage = (reply ?? error)?.usage;
   const cached = usage?.cachedTokens ? ` (${formatCount(usage.cachedTokens)} cached)` : "";
   return compact(
+    query.count !== undefined && `${plural(query.count, "call")} together`,
     !reply && !error && "no reply",
     reply?.finish && FINISH_FACTS[reply.finish],
     usage && `${formatCount(usage.inputTokens)} in${cached}`,
@@ -50,18 +51,14 @@ function summaryOf({ side, model, edit, view }: TraceQuery, messages: TracePatch
   ).join(" · ");
 }
 
-/** A model call with all its messages, and its error. `repeats` says where the new ones among them can also be read. */
-export function modelCallParts(
-  query: TraceQuery,
-  sent: { messages: TracePatch; repeats(index: number): TextBlock["repeats"] },
-  context: PageContext,
-): PagePart[] {
+/** A model call with all its messages, and its error. */
+export function modelCallParts(query: TraceQuery, sent: TracePatch, context: PageContext): PagePart[] {
   const { blocks } = context;
   const { side, reply, error } = query;
   const fold = callFold(side ? "Side call by a hook" : query.sent ? "Model call" : "Prompt", query, context);
-  fold.summary = summaryOf(query, sent.messages, context);
-  const messages = sent.messages.map((piece, at) =>
-    Array.isArray(piece) ? piece : fold.blocks.push({ ...blocks.message(piece), repeats: sent.repeats(at) }) - 1,
+  fold.summary = summaryOf(query, sent, context);
+  const messages = sent.map((piece) =>
+    Array.isArray(piece) ? piece : fold.blocks.push({ ...blocks.message(piece), repeats: "inPart" }) - 1,
   );
   if (!side) fold.messages = messages;
   else if (reply) fold.blocks.push(blocks.text("prose", "Reply", reply.text));

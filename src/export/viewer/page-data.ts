@@ -71,8 +71,8 @@ export interface TextBlock {
   grammar?: Grammar;
   /** The line of code at which the turn stopped. */
   errorLine?: number;
-  /** Where the reader finds the same text, so that a search does not count it twice. */
-  repeats?: "previousTurn" | "elsewhere";
+  /** So that a search counts nothing twice: whether the text is shown elsewhere, or may restate some earlier lines. */
+  repeats?: "elsewhere" | "inPart";
   /** An error that is no fault, such as a cancellation or a pause. */
   isExpected?: boolean;
 }

@@ -32,7 +32,7 @@ function replyParts(turn: TraceTurn, errorLine: number | undefined, { blocks, gr
   return replies;
 }
 
-function toolCallFold(call: TraceCall, blocks: BlockBuilder): Fold {
+function toolCallFold(call: TraceCall, { blocks, isForeign }: PageContext): Fold {
   const { name, argument, value, error, outcome, started, indirect } = call;
   const state = outcome === "unfinished" ? (started ? "unfinished" : "held back") : !started && "not run";
   return {
@@ -41,9 +41,10 @@ function toolCallFold(call: TraceCall, blocks: BlockBuilder): Fold {
     summary: terminalLine(argument.preview, 200),
     note: compact(error && terminalLine(error.name), state, indirect && "by a hook or tool", took(call)).join(" · "),
     failed: outcome === "throw",
-    blocks: compact(
+    blocks: compact<TextBlock>(
       blocks.value("Argument", argument),
-      value && blocks.value("Result", value),
+      // In a foreign trace, the results of a turn's calls are its output.
+      value && { ...blocks.value("Result", value), repeats: isForeign ? "elsewhere" : undefined },
       error && blocks.error("Error", error),
     ),
   };
@@ -99,7 +100,7 @@ export function pageTurn(turn: TraceTurn, modelCalls: PagePart[], context: TurnC
       ...(turn.reasoning ? [folded(blocks.text("prose", "Reasoning", turn.reasoning))] : []),
       ...replyParts(turn, errorLine, context),
     ],
-    calls: turn.calls.map((call) => toolCallFold(call, blocks)),
+    calls: turn.calls.map((call) => toolCallFold(call, context)),
     children: [],
     after: resultParts(turn, blocks),
   };

@@ -1,7 +1,7 @@
 import { lengthOfPatch } from "../ranges.js";
 import { storeResult, storeValue } from "../stored-values.js";
 import type { TraceCall, TraceInvoke, TraceMessage, TraceQuery, TraceTurn } from "../trace.js";
-import { newTurn, withoutUndefined } from "../tree.js";
+import { newTurn, UNKNOWN_MODEL, withoutUndefined } from "../tree.js";
 import { type AtifDocument, type AtifDocumentStep, type AtifReference, referencesIn, resultsOf } from "./document.js";
 import { editsIn, isObservation, type MessageEdit, patchesFor } from "./python-jaz.js";
 
@@ -26,7 +26,8 @@ function queryIn(step: AtifDocumentStep, id: string, { agent }: AtifDocument): T
   });
   return withoutUndefined({
     id,
-    model: step.model_name ?? agent.model_name ?? "unknown",
+    model: step.model_name ?? agent.model_name ?? UNKNOWN_MODEL,
+    count: Number(step.llm_call_count) > 1 ? Math.round(Number(step.llm_call_count)) : undefined,
     end: timeOf(step),
     sent: true,
     reply,
@@ -38,7 +39,9 @@ function callsIn(step: AtifDocumentStep): TraceCall[] {
   return (step.tool_calls ?? []).map(({ tool_call_id: callId, function_name: name, arguments: given }) => {
     const content = contents.get(callId);
     const value = typeof content === "string" ? storeResult(content) : undefined;
-    const outcome = step.observation ? "return" : "unfinished";
+    // Some writers give one result for all of a step's calls, and name none of them.
+    const isAnswered = contents.has(callId) || contents.has(undefined) || contents.has(null);
+    const outcome = isAnswered ? "return" : "unfinished";
     return withoutUndefined({
       callId,
       name,
@@ -62,6 +65,14 @@ const messageOf = ({ source }: AtifDocumentStep, texts: readonly (string | null 
   role: source === "agent" ? "assistant" : source,
   content: texts.filter(Boolean).join("\n"),
 });
+
+/** A step that is no part of a turn. An agent's tool calls are written out, and their results follow it. */
+function messagesIn(step: AtifDocumentStep): TraceMessage[] {
+  if (step.source !== "agent") return [messageOf(step, [step.message, ...contentsOf(step)])];
+  const calls = step.tool_calls?.map((call) => `${call.function_name}(${JSON.stringify(call.arguments) ?? ""})`) ?? [];
+  const results = contentsOf(step).filter(Boolean).join("\n");
+  return [messageOf(step, [step.message, ...calls]), ...(results ? [{ role: "user", content: results } as const] : [])];
+}
 
 const isReply = ({ source, is_copied_context, llm_call_count }: AtifDocumentStep) =>
   source === "agent" && !is_copied_context && llm_call_count !== 0;
@@ -104,7 +115,8 @@ export class StepReader {
       const [time, turn] = [timeOf(step), invoke.turns.at(-1)];
       if (time !== undefined) {
         Object.assign(invoke, { start: invoke.start ?? time, end: time });
-        if (turn) turn.end = time;
+        // The wait for a user's next message is no part of a turn.
+        if (turn && (step.source === "agent" || isObservation(step, document))) turn.end = time;
       }
       return referencesIn(step).map((reference) => ({ reference, turn: invoke.turns.length - 1 }));
     });
@@ -119,9 +131,8 @@ export class StepReader {
   #addStep(step: AtifDocumentStep, document: AtifDocument): void {
     if (isReply(step)) this.#beginTurn(step, document);
     const turn = this.invoke.turns.at(-1);
-    const whole = messageOf(step, [step.message, ...contentsOf(step)]);
     this.#edits = editsIn(step) ?? this.#edits;
-    if (!turn) this.invoke.opening.push(whole);
+    if (!turn) this.invoke.opening.push(...messagesIn(step));
     else if (step.source === "agent" && !step.is_copied_context) {
       for (const call of callsIn(step)) turn.calls.push(call);
       addObservation(turn, contentsOf(step));
@@ -131,7 +142,7 @@ export class StepReader {
     } else if (replacesContext(step)) {
       this.#startNewContext([messageOf(step, contentsOf(step))]);
       this.#later.push(messageOf(step, [step.message]));
-    } else (this.#newContext ?? this.#later).push(whole);
+    } else (this.#newContext ?? this.#later).push(...messagesIn(step));
   }
 
   /** A context that no reply has seen is kept among the later steps. */

@@ -15,6 +15,7 @@ const query = z.object({
   model: z.string(),
   ...span,
   ...schemas.queryFields,
+  count: count.optional(),
   inputWindow: z.number().optional(),
   ...schemas.replyFields,
 });

@@ -160,7 +160,10 @@ help.addEventListener("click", ({ target }) => {
 
 showTotals();
 setUpDivider();
-setUpTabs(openTab);
+setUpTabs((tab) => {
+  openTab(tab);
+  rememberPlace("tab");
+});
 errors.set(allErrors);
 setCount("calls", formatCount(calls.list.count));
 detail.element.append(h("p", "nothing", "This trace holds no invokes."));

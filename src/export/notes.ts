@@ -1,3 +1,4 @@
+// What a reader must be told so as not to misread a trace.
 import { dollars } from "../hooks/format.js";
 import type { TraceInvoke, TraceUsage } from "../journal/trace.js";
 import { formatCount } from "../values/text.js";
@@ -29,5 +30,13 @@ export function statedUsageNote({ statedUsage, usage, totalUsage }: TraceInvoke)
   return (
     `The file's final_metrics state ${totalsText(statedUsage)}. ` +
     `The steps that were read add up to ${totalsText(totalUsage)}, and those are the totals shown here.`
+  );
+}
+
+export function summaryNote(roots: readonly TraceInvoke[]): string | undefined {
+  if (!roots.some(({ isSummary }) => isSummary)) return undefined;
+  return (
+    "A conversation's store keeps only the code, output and totals of a message that has ended. It has no prompts, " +
+    "tool calls, sub-invokes or lines of errors, and no code given to exec. To see those, add a record() hook."
   );
 }
