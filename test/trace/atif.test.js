@@ -1,4 +1,4 @@
-import { mkdirSync, symlinkSync, writeFileSync } from "node:fs";
+import { mkdirSync, symlinkSync, truncateSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { readTrace, streamAtif, toAtif } from "jaz-ts/trace";
 import { describe, expect, test } from "vitest";
@@ -147,6 +147,22 @@ describe("another agent's trajectory", () => {
       ["second", 0],
     ]);
     expect(foreign.missing.toSorted()).toEqual([...paths.slice(1), "main.json"].sort());
+  });
+
+  test("keeps the totals that it states apart from the sum of its steps", async () => {
+    const steps = [{ source: "agent", message: "done", metrics: { prompt_tokens: 5, completion_tokens: 2 } }];
+    const final_metrics = { total_prompt_tokens: 50, total_completion_tokens: 20, total_cost_usd: 3 };
+    const [root] = (await read({ ...foreignAtif(8), steps, final_metrics })).roots;
+    expect(root.usage).toMatchObject({ inputTokens: 5, outputTokens: 2 });
+    expect(root.statedUsage).toEqual({ inputTokens: 50, outputTokens: 20, costUsd: 3 });
+  });
+
+  test("of over 500 MB is refused", async () => {
+    const path = fileWith(`${JSON.stringify(foreignAtif(8), null, 2)}\n`, "trace.json");
+    // The file is sparse, so it takes no room on disk.
+    truncateSync(path, 500 * 2 ** 20 + 1);
+    const { name, message } = await failureOf(readTrace(path));
+    expect([name, message]).toEqual(["JournalError", expect.stringContaining("up to 500 MB")]);
   });
 
   test.each([

@@ -1,8 +1,9 @@
+import { writeFile } from "node:fs/promises";
 import { posix } from "node:path";
-import { readTrace, toMarkdown } from "jaz-ts/trace";
+import { readTrace, streamMarkdown, toMarkdown } from "jaz-ts/trace";
 import { expect, test } from "vitest";
 import { nested, SAMPLES } from "./atif-samples.js";
-import { byDepth, recorded } from "./support.js";
+import { byDepth, newPath, recorded, textOf } from "./support.js";
 
 const traceOf = async (run) => readTrace((await run).path);
 
@@ -67,4 +68,10 @@ test("every link of a directory leads to a file, and a long chain keeps its path
   );
   expect([targets.length > 9_000, targets.filter((target) => !(target in files))]).toEqual([true, []]);
   expect(Object.keys(files).filter((path) => path.length > 150)).toEqual([]);
+});
+
+test("the chunks that are streamed to a file add up to the whole text", async () => {
+  const [trace, path] = [await traceOf(nested()), newPath("run.md")];
+  await writeFile(path, streamMarkdown(trace));
+  expect(textOf(path)).toBe(toMarkdown(trace));
 });

@@ -225,3 +225,14 @@ test("runs with one prompt get their records in turn, and there is none for one 
   }
   expect((await failureOf(invoke({}, replaying))).name).toBe("DivergenceError");
 });
+
+test.each(["invokeEnter", "invokeSend"])(
+  "a tool that a hook calls in %s is not recorded, and runs again",
+  async (stage) => {
+    let runs = 0;
+    const count = tool({ description: "Counts", run: () => ++runs });
+    const hooks = [{ name: "counter", [stage]: async () => void (await count()) }];
+    const { path } = await recorded(["return 1"], {}, { hooks });
+    expect([await replayed(path, {}, { hooks }), runs]).toEqual([1, 2]);
+  },
+);

@@ -221,3 +221,11 @@ describe("a budget", () => {
     expect((await readTrace(path)).roots.map(({ usage }) => usage.calls)).toEqual([2, 2, 2]);
   });
 });
+
+test("a model call that a kill cut off is counted as such, also after a resume", async () => {
+  const { path } = await recorded(["return 1"]);
+  expect((await readTrace(path)).usage.cutOffCalls).toBeUndefined();
+  const killed = cutBefore(path, "reply");
+  await resumed(killed, {}, { model: byTurn("return 1") });
+  expect((await readTrace(killed)).usage).toMatchObject({ calls: 2, cutOffCalls: 1 });
+});
