@@ -1,4 +1,5 @@
 import { NO_USAGE, type RunUsage, sumUsage, usageOfCall } from "../core/usage.js";
+import { wasRecordedAsFree } from "../hooks/budget/charges.js";
 import { UsageError } from "../values/errors.js";
 import type { Trace, TraceInvoke, TraceQuery, TraceTurn, TraceUsage } from "./trace.js";
 
@@ -52,15 +53,9 @@ export const noUsage = (): TraceUsage => totalOf([]);
 
 export type RecordedOutcome = Pick<TraceQuery, "sent" | "count" | "reply" | "error">;
 
-const CUT_OFF_ERRORS = ["CancelledError", "RequestTimeoutError", "ConnectionError"];
-/** With these, the request never reached a server. */
-const UNREACHED_CODES = ["ECONNREFUSED", "ENOTFOUND", "EAI_AGAIN"];
-
-/** Whether a request was sent and no answer came, so that the provider may have billed anything. */
-export function isCutOff({ sent, reply, error }: RecordedOutcome): boolean {
-  if (!sent || reply || error?.usage) return false;
-  return !error || (CUT_OFF_ERRORS.includes(error.name) && !UNREACHED_CODES.includes(error.code ?? ""));
-}
+/** Whether a request was sent and neither answered nor refused, so that the provider may have billed anything. */
+export const isCutOff = ({ sent, reply, error }: RecordedOutcome): boolean =>
+  sent && !reply && !(error && (error.usage || wasRecordedAsFree(error)));
 
 export function usageOf(query: RecordedOutcome): Partial<TraceUsage> {
   const { sent, count: calls = Number(sent), reply, error } = query;

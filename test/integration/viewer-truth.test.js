@@ -120,7 +120,10 @@ describe("time and cost", () => {
   });
 
   test("of a call that timed out are unknown, while one that was refused is free", async () => {
-    const failures = [new RequestTimeoutError("Too slow"), new RateLimitError("Later", { retryAfterMs: 1 })];
+    const failures = [
+      new RequestTimeoutError("Too slow"),
+      new RateLimitError("Later", { status: 429, retryAfterMs: 1 }),
+    ];
     const page = await open((await recorded([...failures, { text: "return 1", usage }])).trace);
     await page.getByRole("tab", { name: "Calls" }).click();
     await page.reload();

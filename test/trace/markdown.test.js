@@ -32,7 +32,7 @@ test.each([
   ["a model that fails", /failed with `QuotaError: No credit`/],
   ["a kill during a call", /has no recorded end.*The code did not finish/s],
   ["a refused call", /CallRefusedError.*\(not run\)/],
-  ["compaction", /side call:\n\n```text\nNotes\..*edited the transcript/s],
+  ["compaction", /side call:\n\n```text\nNotes\..*transcript was edited/s],
   ["no run", /0 runs with 0 invokes/],
 ])("%s can be read from it", async (name, expected) => {
   expect(toMarkdown(await readTrace(await SAMPLES[name]()))).toMatch(expected);

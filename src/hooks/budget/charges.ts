@@ -39,6 +39,12 @@ export function chargeCall(ledger: Ledger, assumed: UsageBound, outcome: QueryOu
 /** Whether an attempt that failed with this error is known to have cost no money. */
 export const wasFree = (error: Error | undefined): boolean => wasNeverSent(error) || wasRefused(error);
 
+/** The same, by what a journal keeps of an error that reported no charge. */
+export const wasRecordedAsFree = ({ name, status, code = "" }: { name: string; status?: number; code?: string }) =>
+  status === undefined
+    ? name === "UsageError" || name === "AuthenticationError" || NEVER_CONNECTED.test(code)
+    : !GATEWAY_TIMEOUTS.includes(status);
+
 const wasRefused = (error: Error | undefined): boolean =>
   error instanceof ModelError &&
   error.status !== undefined &&

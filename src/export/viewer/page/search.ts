@@ -39,6 +39,7 @@ export function search(pattern: RegExp): TracePosition[] {
   const listedByRow = new Map<number, Set<string>>();
 
   function* matchesAt(position: PartPosition, row: number) {
+    const { isConversation } = invokeAt(row);
     const { part, fold } = position;
     if (part.kind === "fold" || part.kind === "image" || part.repeats === "elsewhere") return;
     const hits = cached(hitsByText, part.text, () => hitsIn(textOf(part), pattern));
@@ -49,7 +50,7 @@ export function search(pattern: RegExp): TracePosition[] {
     const listed = cached(listedByRow, row, () => new Set());
     const unlisted = part.repeats ? hits.filter(({ context }) => !listed.has(context)) : hits;
     for (const { offset, context } of unlisted) {
-      listed.add(context);
+      if (!part.repeats || isConversation) listed.add(context);
       yield { ...position, offset };
     }
   }
