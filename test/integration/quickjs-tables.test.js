@@ -1,8 +1,8 @@
 import { readonly } from "jaz-ts";
 import { sandboxRepl } from "jaz-ts/repl";
 import { expect, test } from "vitest";
+import { bothWays, table, traffic } from "../repl/tables-support.js";
 import { play, resultOf } from "../support/agent.js";
-import { bothWays, table, traffic } from "./tables-support.js";
 
 const TOTAL = "reduce((sum, row) => sum + row.amount, 0)";
 

@@ -7,8 +7,8 @@ import { sandboxRepl } from "jaz-ts/repl";
 import { memoryStore } from "jaz-ts/store";
 import { scripted } from "jaz-ts/testing";
 import { expect, onTestFinished, test, vi } from "vitest";
+import { typing } from "../ai/support.js";
 import { allTold, counted, failingStore, refundsWait, stored } from "../conversation/support.js";
-import { typing } from "./support.js";
 
 const user = (text, id = "m1") => ({ id, role: "user", parts: [{ type: "text", text }] });
 const JSON_TYPE = { "content-type": "application/json" };

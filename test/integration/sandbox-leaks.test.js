@@ -1,4 +1,4 @@
 import { sandboxRepl } from "jaz-ts/repl";
-import { leaks } from "./leaks.js";
+import { leaks } from "../repl/leaks.js";
 
 leaks(sandboxRepl);

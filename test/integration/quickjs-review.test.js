@@ -1,4 +1,4 @@
 import { sandboxRepl } from "jaz-ts/repl";
-import { reviewSuite } from "./review-suite.js";
+import { reviewSuite } from "../repl/review-suite.js";
 
 reviewSuite(sandboxRepl);

@@ -1,8 +1,8 @@
 import { nativeRepl, sandboxRepl } from "jaz-ts/repl";
 import { describe } from "vitest";
-import { damage } from "./language/damage.js";
-import { language } from "./language/index.js";
-import { localTimes } from "./language/local-times.js";
+import { damage } from "../repl/language/damage.js";
+import { language } from "../repl/language/index.js";
+import { localTimes } from "../repl/language/local-times.js";
 
 describe("QuickJS", () => {
   language(sandboxRepl);

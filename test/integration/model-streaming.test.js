@@ -4,8 +4,8 @@ import { budgetPool } from "jaz-ts/hooks";
 import { model } from "jaz-ts/models";
 import { Agent, getGlobalDispatcher, setGlobalDispatcher } from "undici";
 import { expect, onTestFinished, test, vi } from "vitest";
+import { ask, echoRepl, failureOf, isolateProviders, refusal, serve } from "../models/support.js";
 import { listen } from "../support/loopback.js";
-import { ask, echoRepl, failureOf, isolateProviders, refusal, serve } from "./support.js";
 
 isolateProviders();
 
