@@ -243,6 +243,7 @@ test.each([
   [{ items: { $dynamicRef: "#a" } }, /\$dynamicRef/],
   [{ items: { $recursiveRef: "#" } }, /\$recursiveRef/],
   ["1|".repeat(500_001), /over 1,000,000 characters/],
+  [{ enum: Array(250_000).fill(0) }, /over 250,000 values/],
   [`number${"[]".repeat(201)}`, /nested more than 200 deep/],
   [{ anyOf: [{ $ref: "#" }] }, /leads back to itself/],
   [{ "~standard": { version: 2 } }, /version 1/],

@@ -25,6 +25,14 @@ describe("a tool of version 0.1.0", () => {
     expect(run.mock.calls).toEqual([[2]]);
   });
 
+  test("is asked about in plain objects up to two levels deep", async () => {
+    const run = vi.fn();
+    const shop = { orders: { refund: legacyTool({ description: "Refunds", run }) } };
+    const hooks = [approval(() => false)];
+    expect(await observe("await shop.orders.refund(1)", { shop }, { hooks })).toContain("CallRefusedError");
+    expect(run).not.toHaveBeenCalled();
+  });
+
   test("is shown with its signature and description", async () => {
     const { model } = await play("return 1", { wire: legacyTool({ description: "Wires money", run() {} }) });
     expect(model.requests[0].messages[1].content).toContain("wire(argument: number): Promise<number>\n  Wires money");

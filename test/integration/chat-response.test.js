@@ -235,3 +235,12 @@ test("an edit that is posted twice is answered once, and a reload lists it after
   for (const _ of [1, 2]) await chunksFor(open(), { message: user("Second"), messageId: "m1" });
   expect((await toUIMessages(open())).map(({ parts }) => parts[0].text)).toEqual(["First", "one", "Second", "two"]);
 });
+
+test("regenerating a paused message that has inputs asks the model again, so its tools run again", async () => {
+  const inputs = { look: counted(), refund: counted() };
+  const { open, model } = stored(() => "await look(1); await refund(2)", inputs, { hooks: [refundsWait()] });
+  for (const trigger of ["submit-message", "regenerate-message"]) {
+    await chunksFor(open(), { message: user("Refund"), trigger }, { inputs: { page: 1 } });
+  }
+  expect([model.requests.length, inputs.look.calls, inputs.refund.calls]).toEqual([2, [1, 1], []]);
+});

@@ -144,6 +144,24 @@ test.each(["azure/x", "bedrock/x", "vertex/gemini-x", "vertex/claude-x"])(
   },
 );
 
+test("without a bearer token, Bedrock's requests are signed for AWS_DEFAULT_REGION, with the session token", async () => {
+  const env = {
+    AWS_REGION: undefined,
+    AWS_BEARER_TOKEN_BEDROCK: undefined,
+    AWS_DEFAULT_REGION: "eu-west-1",
+    AWS_ACCESS_KEY_ID: "made-up-id",
+    AWS_SECRET_ACCESS_KEY: "made-up-key",
+    AWS_SESSION_TOKEN: "made-up-session",
+  };
+  for (const [name, value] of Object.entries(env)) vi.stubEnv(name, value);
+  const { requests } = await serve(["1"]);
+  await ask(model(`bedrock/${HAIKU}`));
+  expect(requests[0].headers).toMatchObject({
+    authorization: expect.stringMatching(/Credential=made-up-id\/\d+\/eu-west-1\/bedrock/),
+    "x-amz-security-token": "made-up-session",
+  });
+});
+
 test("a model of the AI Gateway has its maker's price and limits, a cache marker, and the cost that is reported", async () => {
   const usage = { inputTokens: { total: 100 }, outputTokens: { total: 5 } };
   const parts = [

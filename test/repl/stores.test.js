@@ -1,4 +1,6 @@
-import { tool, UsageError } from "jaz-ts";
+import { invoke, MemoryLimitError, tool, UsageError } from "jaz-ts";
+import { sandboxRepl } from "jaz-ts/repl";
+import { scripted } from "jaz-ts/testing";
 import { expect, test } from "vitest";
 import { observe, resultOf } from "../support/agent.js";
 
@@ -40,4 +42,16 @@ test("a write to one view of the host's buffer shows in another after a call", a
   const first = new Uint8Array(4);
   const inputs = { first, second: new Uint8Array(first.buffer), call() {} };
   expect(await resultOf("second[0]; first[0] = 7; call(); return second[0]", inputs)).toBe(7);
+});
+
+test("a rollback between turns undoes the host's earlier calls of the agent's functions too", async () => {
+  const box = {};
+  const code = "const all = []; box.add = () => all.push(0); box.fill = () => { for (;;) all.push({ n: [0] }) }";
+  const model = scripted(({ turn }) => {
+    if (turn === 0) return code;
+    expect(box.add()).toBe(1);
+    expect(box.fill).toThrow(MemoryLimitError);
+    return "return all.length";
+  });
+  expect(await invoke({ box }, { model, repl: sandboxRepl({ memoryMb: 4 }) })).toBe(0);
 });

@@ -195,3 +195,13 @@ test("children that cannot be told apart or repeated are refused", async () => {
     "changed by a hook",
   );
 });
+
+test("a child's error has no history or usage in a workflow", async () => {
+  const model = tree(
+    "try { await invoke({ n }) } catch (error) { return [n, typeof error.history, typeof error.usage] }",
+    "throw new Error('No ' + n)",
+  );
+  const { live, workflow } = await compiled(model, { n: 1 });
+  expect(live.value).toEqual([1, "object", "object"]);
+  expect(await workflow({ n: 1 })).toEqual([1, "undefined", "undefined"]);
+});

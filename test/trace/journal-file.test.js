@@ -2,7 +2,7 @@ import { appendFileSync, linkSync, mkdirSync, readFileSync, rmSync, symlinkSync 
 import { invoke } from "jaz-ts";
 import { scripted } from "jaz-ts/testing";
 import { readTrace, record, replay, resume, toMarkdown } from "jaz-ts/trace";
-import { beforeAll, expect, test } from "vitest";
+import { beforeAll, describe, expect, test } from "vitest";
 import {
   byTurn,
   cutBefore,
@@ -128,4 +128,31 @@ test("a byte that is not UTF-8 is damage, and no reply is guessed from it", asyn
   const path = fileWith(bytes);
   for (const read of [replayed, resumed]) expect((await failureOf(read(path))).message).toMatch(/damaged at line 6/);
   expect(readFileSync(path)).toEqual(bytes);
+});
+
+describe("a later line", () => {
+  const first = (type) => lines.map((line) => JSON.parse(line)).find((line) => line.type === type);
+  const traceWith = (...added) =>
+    readTrace(fileWith(edited((all) => [...all, ...added.map((line) => JSON.stringify(line))])));
+
+  test("replaces only the fields that the format allows it to", async () => {
+    const { roots } = await traceWith(
+      { ...first("invoke"), key: "other", opening: [] },
+      { ...first("exec"), code: "print(1)", seed: "other" },
+      { ...first("observation"), text: "Seen" },
+      { ...first("end"), outcome: "cancelled" },
+    );
+    expect([roots.length, roots[0].key, roots[0].opening, roots[0].outcome]).toEqual([1, undefined, [], "cancelled"]);
+    const chance = { seed: first("exec").seed };
+    expect(roots[0].turns[0]).toMatchObject({ code: "print(1)", chance, observation: "Seen" });
+  });
+
+  test.each([
+    [undefined, undefined],
+    [0, REPLIES[0]],
+  ])("that forks with settled: %s discards later turns, whose calls still count", async (settled, code) => {
+    const { roots, usage } = await traceWith({ type: "fork", invoke: first("invoke").id, turn: 0, settled });
+    expect(roots[0].turns.map((turn) => [turn.code, turn.observation])).toEqual([[code, undefined]]);
+    expect(usage.calls).toBe(2);
+  });
 });

@@ -1,5 +1,6 @@
 import { setTimeout as sleep } from "node:timers/promises";
-import { invoke, QuotaError } from "jaz-ts";
+import { ContentFilterError, invoke, QuotaError } from "jaz-ts";
+import { budgetPool, concurrencyLimit } from "jaz-ts/hooks";
 import { scripted } from "jaz-ts/testing";
 import { readTrace, resume } from "jaz-ts/trace";
 import { expect, test } from "vitest";
@@ -84,4 +85,28 @@ test("a replay repeats the outage, and a resume that diverges takes nothing back
   expect((await failureOf(replayed(path, { n: 1 }, { key: "k" }))).name).toBe("QuotaError");
   expect((await failureOf(resumed(path, { n: 2 }, { key: "k" }))).name).toBe("DivergenceError");
   expect(textOf(path)).toBe(before);
+});
+
+test.each([
+  ["NoProgressError", ""],
+  ["ContentFilterError", { text: "return 1", finish: "filter" }],
+])("a %s that came from the recorded replies recurs, until the key changes", async (name, reply) => {
+  const [path, model] = [newPath(), scripted(["return 2"])];
+  await failureOf(resumed(path, {}, { key: "a", model: scripted(() => reply) }));
+  expect([(await failureOf(resumed(path, {}, { key: "a", model }))).name, model.requests]).toEqual([name, []]);
+  expect(await resumed(path, {}, { key: "b", model })).toBe(2);
+});
+
+test("a request that a content filter refused is sent again", async () => {
+  const path = newPath();
+  await failureOf(resumed(path, {}, { model: scripted([new ContentFilterError("Blocked")]) }));
+  expect(await resumed(path, {}, { model: scripted(["return 2"]) })).toBe(2);
+});
+
+test("a fan-out that spent its budget goes on under a higher one, and pays for no item twice", async () => {
+  const fanOut = "return (await Promise.allSettled([1, 2, 3].map((n) => invoke({ n })))).map(({ value }) => value)";
+  const [path, { model, paid }] = [newPath(), account([[fanOut], ["return n"]])];
+  const attempt = (calls) => resumed(path, {}, { model, hooks: [budgetPool({ calls }), concurrencyLimit({ max: 1 })] });
+  expect((await failureOf(attempt(3))).name).toBe("BudgetExhaustedError");
+  expect([await attempt(4), paid.length]).toEqual([[1, 2, 3], 4]);
 });
