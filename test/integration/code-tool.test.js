@@ -2,7 +2,7 @@
 import * as ai6 from "ai";
 import * as ai7 from "ai7";
 import * as ai600 from "ai600";
-import { configure, readonly, UsageError } from "jaz-ts";
+import { configure, image, readonly, UsageError } from "jaz-ts";
 import { codeTool } from "jaz-ts/ai";
 import { approval, budgetPool } from "jaz-ts/hooks";
 import { sandboxRepl } from "jaz-ts/repl";
@@ -211,4 +211,9 @@ test("bad inputs and options are refused when the tool is made", () => {
   expect(() => codeTool({}, { instructions: "x" })).toThrow(/codeTool.*instructions/);
   expect(() => codeTool({}, { hooks: approval(() => true) })).toThrow(/hooks must be an array/);
   expect(() => codeTool({}, { maxOutputChars: 0 })).toThrow(/maxOutputChars/);
+});
+
+test("the description does not say that an image is attached", async () => {
+  const { properties } = await codeTool({ picture: image(Buffer.from("GIF89a")) }).inputSchema.jsonSchema;
+  expect(properties.code.description).toContain("(image, not shown)");
 });
