@@ -1,10 +1,11 @@
-// Runs 20,000 invokes and reports the memory in use after every 4,000.
-// Usage: node --expose-gc bench/soak.mjs sandboxRepl|nativeRepl [--json]
+// Runs many invokes, and reports the memory in use after each fifth of them.
+// Usage: node --expose-gc bench/soak.mjs sandboxRepl|nativeRepl [INVOKES] [--json]
 import { strict as assert } from "node:assert";
 import { setTimeout as sleep } from "node:timers/promises";
 import { invoke } from "jaz-ts";
 import { nativeRepl, sandboxRepl } from "jaz-ts/repl";
 
+const roots = Number(process.argv[3] ?? 20_000) / 2;
 const repl = process.argv[2] === "nativeRepl" ? nativeRepl() : sandboxRepl();
 // Each root has one child. Every tenth gives it a function, which keeps the root's REPL alive until it is collected.
 const reply = (depth, turn) =>
@@ -22,9 +23,9 @@ async function root(id) {
 }
 
 const samples = [];
-for (let done = 0; done < 10_000; ) {
+for (let done = 0; done < roots; ) {
   await Promise.all(Array.from({ length: 10 }, () => root(done++)));
-  if (done % 2000 > 0) continue;
+  if (done < (roots * (samples.length + 1)) / 5) continue;
   // Finalizers run between collections, and free more.
   for (let round = 0; round < 3; round++) await sleep(20).then(() => gc());
   const { heapUsed, external, rss } = process.memoryUsage();

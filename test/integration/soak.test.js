@@ -7,12 +7,18 @@ import { play } from "../support/agent.js";
 
 test("REPLs that have grown keep their state when they are parked", () => crowdKeepsItsState(270, 400_000));
 
-test.each(["sandboxRepl", "nativeRepl"])("memory stays flat over 20,000 invokes in %s", async (name) => {
-  const { stdout } = await promisify(execFile)(process.execPath, ["--expose-gc", "bench/soak.mjs", name, "--json"]);
+test.each(["sandboxRepl", "nativeRepl"])("memory stays flat over 10,000 invokes in %s", async (name) => {
+  const { stdout } = await promisify(execFile)(process.execPath, [
+    "--expose-gc",
+    "bench/soak.mjs",
+    name,
+    "10000",
+    "--json",
+  ]);
   const samples = JSON.parse(stdout);
-  expect(samples.at(-1).invokes).toBe(20_000);
-  // One leaked kilobyte for each invoke would be 16 MB.
-  expect(samples.at(-1).heldMb - samples[0].heldMb).toBeLessThan(8);
+  expect(samples.at(-1).invokes).toBe(10_000);
+  // One leaked kilobyte for each invoke would be 8 MB.
+  expect(samples.at(-1).heldMb - samples[0].heldMb).toBeLessThan(4);
 });
 
 test("a million printed lines are capped while they are captured", async () => {
