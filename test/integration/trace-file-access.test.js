@@ -14,7 +14,7 @@ import {
   replayed,
   resumed,
   textOf,
-} from "./support.js";
+} from "../trace/support.js";
 
 function workspace(makeRepl = sandboxRepl) {
   const folder = newPath("out");

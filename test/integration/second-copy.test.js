@@ -7,9 +7,9 @@ import * as hooks from "jaz-ts/hooks";
 import { scripted } from "jaz-ts/testing";
 import { record, replay } from "jaz-ts/trace";
 import { describe, expect, onTestFinished, test, vi } from "vitest";
+import { failureOf, gate, never, recorder } from "../core/support.js";
 import { byDepth, observe, play, resultOf } from "../support/agent.js";
 import { ENTRY_POINTS, secondCopy } from "../support/second-copy.js";
-import { failureOf, gate, never, recorder } from "./support.js";
 
 const importOther = secondCopy();
 const [other, otherHooks, otherRepls] = await Promise.all([".", "./hooks", "./repl"].map(importOther));

@@ -7,8 +7,8 @@ import { sandboxRepl } from "jaz-ts/repl";
 import { compileWorkflow, readTrace, record, toAtif } from "jaz-ts/trace";
 import { describe, expect, test } from "vitest";
 import { jaz } from "../cli/support.js";
-import { compiled, faithful, load, refusalOf, traced, tree } from "./compile-support.js";
-import { byTurn, cutBefore, fileWith, newPath } from "./support.js";
+import { compiled, faithful, load, refusalOf, traced, tree } from "../trace/compile-support.js";
+import { byTurn, cutBefore, fileWith, newPath } from "../trace/support.js";
 
 test("a workflow runs in a process of its own, with no package to import, and prints nothing", async () => {
   const model = tree(

@@ -2,8 +2,8 @@ import { readdirSync } from "node:fs";
 import { Command } from "commander";
 import { expect, onTestFinished, test, vi } from "vitest";
 import { addFlags } from "../../dist/cli/flags.js";
+import { folder, jaz, refusal, run, served } from "../cli/support.js";
 import { modelServer } from "../support/model-server.js";
-import { folder, jaz, refusal, run, served } from "./support.js";
 
 const oneLine = (pattern) => expect.stringMatching(new RegExp(`^jaz: [^\\n]*${pattern.source}[^\\n]*\\n$`));
 

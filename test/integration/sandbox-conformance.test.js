@@ -1,4 +1,4 @@
 import { sandboxRepl } from "jaz-ts/repl";
-import { conformance } from "./conformance/index.js";
+import { conformance } from "../repl/conformance/index.js";
 
 conformance(sandboxRepl);

@@ -4,7 +4,7 @@ import { budgetPool, concurrencyLimit } from "jaz-ts/hooks";
 import { scripted } from "jaz-ts/testing";
 import { readTrace, resume } from "jaz-ts/trace";
 import { expect, test } from "vitest";
-import { cutBefore, echoTool, failureOf, linesOf, newPath, replayed, resumed, textOf } from "./support.js";
+import { cutBefore, echoTool, failureOf, linesOf, newPath, replayed, resumed, textOf } from "../trace/support.js";
 
 /** Answers with `code[depth - 1][turn]` until its credit is spent. `paid` lists what it answered. */
 function account(code, credit = Infinity) {
