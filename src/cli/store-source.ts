@@ -1,7 +1,7 @@
 import { statSync } from "node:fs";
 import { resolve } from "node:path";
 import { fileStore } from "../store/file/file-store.js";
-import { type Store, storedId } from "../store/store.js";
+import { checkStore, type Store } from "../store/store.js";
 import { UsageError } from "../values/errors.js";
 import { importUserModule } from "./user-module.js";
 
@@ -12,7 +12,6 @@ export async function loadStoreSource(source: string): Promise<{ store?: Store }
   if (!entry) throw new UsageError(`There is no folder or module at ${path}.`);
   if (entry.isDirectory()) return { store: fileStore(path) };
   const module: { store?: Store } = await importUserModule(source);
-  // This throws if the export is no store.
-  if (module.store !== undefined) storedId("check", source, module.store, "check");
+  if (module.store !== undefined) checkStore(source, module.store);
   return module;
 }

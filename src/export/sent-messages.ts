@@ -1,7 +1,6 @@
 // Rebuilds what each model call was sent. A trace has only the opening, each turn's additions and the hooks' patches.
 import { isDeepStrictEqual } from "node:util";
-import { messagesAddedBy, patchOf } from "../journal/patch.js";
-import { expandRanges, lengthOfPatch } from "../journal/ranges.js";
+import { expandRanges, lengthOfPatch, messagesAddedBy, patchOf } from "../journal/patch.js";
 import type { TraceInvoke, TraceMessage, TracePatch, TraceQuery, TraceTurn } from "../journal/trace.js";
 import { UsageError } from "../values/errors.js";
 import { formatCount } from "../values/text.js";

@@ -1,6 +1,5 @@
 import { fingerprint } from "../core/identity.js";
 import type { Message } from "../core/model.js";
-import { expandRanges } from "./ranges.js";
 import type { TraceMessage, TracePatch } from "./trace.js";
 
 /** A message as a model gets it, or as a trace has it. */
@@ -42,6 +41,14 @@ export function patchOf(
   }
   return patch;
 }
+
+/** The messages that a patch stands for. Those from `base` are the same objects. */
+export const expandRanges = (patch: TracePatch, base: readonly TraceMessage[]): TraceMessage[] =>
+  patch.flatMap((part) => (Array.isArray(part) ? base.slice(...part) : [part]));
+
+/** How many messages a patch stands for, if its ranges lie within their list. */
+export const lengthOfPatch = (patch: TracePatch): number =>
+  patch.reduce((length, part) => length + (Array.isArray(part) ? Math.max(0, part[1] - part[0]) : 1), 0);
 
 export const applyPatch = (patch: TracePatch | undefined, base: readonly Message[]): TraceMessage[] =>
   (patch ? expandRanges(patch, base) : base).map(storeMessage);

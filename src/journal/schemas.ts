@@ -41,8 +41,14 @@ export const errorUsage = z
   .optional();
 
 export const statedUsage = z
-  .object({ calls: count, inputTokens: amount, outputTokens: amount, cachedTokens: amount, costUsd: amount })
-  .extend({ cutOffCalls: count })
+  .object({
+    calls: count,
+    inputTokens: amount,
+    outputTokens: amount,
+    cachedTokens: amount,
+    costUsd: amount,
+    cutOffCalls: count,
+  })
   .partial();
 
 export const error = z.object({

@@ -57,11 +57,15 @@ export function checkRecordVersion(address: RecordAddress, version: number, late
 
 export const MAX_ID_CHARS = 256;
 
-/** Checks a user's store and id. The kind is part of the result, so that a journal and a budget can have one name. */
-export function storedId(kind: string, owner: string, store: unknown, id: unknown, option = "id"): string {
+export function checkStore(owner: string, store: unknown): void {
   if (typeof (store as Store)?.open !== "function" || typeof (store as Store).read !== "function") {
     throw new UsageError(`${owner}'s store must be a Store, such as fileStore(folder) from "jaz-ts/store".`);
   }
+}
+
+/** Checks a user's store and id. The kind is part of the result, so that a journal and a budget can have one name. */
+export function storedId(kind: string, owner: string, store: unknown, id: unknown, option = "id"): string {
+  checkStore(owner, store);
   if (typeof id !== "string" || id === "" || id.length > MAX_ID_CHARS) {
     throw new UsageError(`${owner}'s ${option} must be a string of 1 to ${MAX_ID_CHARS} characters.`);
   }

@@ -5,7 +5,7 @@ import { noUsage, totalOf } from "../../journal/tree.js";
 import { cached } from "../../values/once.js";
 import { compact, msOf, type PageContext } from "./context.js";
 import { duration } from "./format.js";
-import { grammarOf, outcomeOf, type RowContent } from "./invoke.js";
+import { endingErrorBlock, grammarOf, outcomeOf, type RowContent } from "./invoke.js";
 import type { PageTurn, TextBlock } from "./page-data.js";
 
 /** A message, and the invokes that worked on it: one, and another each time that it went on after a pause or a kill. */
@@ -38,13 +38,13 @@ export function groupConversations(roots: readonly TraceInvoke[]): (TraceInvoke 
   return [...rows];
 }
 
-function messageTurn({ message, invokes }: MessageGroup, title: string, { blocks, spanOf }: PageContext): PageTurn {
+function messageTurn({ message, invokes }: MessageGroup, title: string, context: PageContext): PageTurn {
+  const { blocks, spanOf } = context;
   const last = invokes.at(-1) as TraceInvoke;
-  const { value, error, end } = last;
-  const isExpected = ["cancelled", "paused"].includes(outcomeOf(last));
+  const { value, end } = last;
   const outcome = compact<TextBlock>(
     value && blocks.value(message.isCode ? "Result" : "Answer", value),
-    error && { ...blocks.error("Ended with", error), isExpected },
+    endingErrorBlock(last, context),
   );
   return {
     title,

@@ -6,7 +6,7 @@ import { sentMessagesOf } from "../sent-messages.js";
 import { compact, type PageContext } from "./context.js";
 import { plural } from "./format.js";
 import { discardedCallFold, modelCallParts } from "./model-call.js";
-import type { Fold, Grammar, PageInvoke, PagePart, PageTurn } from "./page-data.js";
+import type { Fold, Grammar, PageInvoke, PagePart, PageTurn, TextBlock } from "./page-data.js";
 import { pageTurn } from "./turn.js";
 
 const STARTED_BY = {
@@ -24,12 +24,20 @@ export function grammarOf({ language = "" }: TraceInvoke): Grammar | undefined {
   return /^(type|java)script/i.test(language) ? "typescript" : undefined;
 }
 
+/** The error that an invoke ended with. A cancellation or a pause is no fault. */
+export const endingErrorBlock = (invoke: TraceInvoke, { blocks }: PageContext): TextBlock | undefined =>
+  invoke.error && {
+    ...blocks.error("Ended with", invoke.error),
+    isExpected: ["cancelled", "paused"].includes(outcomeOf(invoke)),
+  };
+
 function headParts(invoke: TraceInvoke, context: PageContext): PagePart[] {
   const { blocks } = context;
   const { conversation, value, error, inputs, opening, turns, discarded = [] } = invoke;
   const last = turns.at(-1);
   const elsewhere = (isShown: boolean) => (isShown ? "elsewhere" : undefined);
   const isErrorShown = [last?.error, last?.queries.at(-1)?.error].some((each) => each?.message === error?.message);
+  const errorBlock = endingErrorBlock(invoke, context);
   const inputsFold: Fold = {
     kind: "fold",
     label: "Inputs",
@@ -51,11 +59,7 @@ function headParts(invoke: TraceInvoke, context: PageContext): PagePart[] {
       conversation &&
         !conversation.isCode && { ...blocks.text("said", "User", conversation.text), repeats: "elsewhere" },
       value && { ...blocks.value("Result", value), repeats: elsewhere(last?.value?.preview === value.preview) },
-      error && {
-        ...blocks.error("Ended with", error),
-        repeats: elsewhere(isErrorShown),
-        isExpected: ["cancelled", "paused"].includes(outcomeOf(invoke)),
-      },
+      errorBlock && { ...errorBlock, repeats: elsewhere(isErrorShown) },
       inputs.length > 0 && inputsFold,
       opening.length > 0 && !hasCall && unsentFold(),
     ),

@@ -1,4 +1,4 @@
-import { lengthOfPatch } from "../../journal/ranges.js";
+import { lengthOfPatch } from "../../journal/patch.js";
 import type { TracePatch, TraceQuery } from "../../journal/trace.js";
 import { isCutOff } from "../../journal/tree.js";
 import { terminalLine } from "../../values/terminal-text.js";

@@ -1,4 +1,4 @@
-import { lengthOfPatch } from "../ranges.js";
+import { lengthOfPatch } from "../patch.js";
 import { storeResult, storeValue } from "../stored-values.js";
 import type { TraceCall, TraceInvoke, TraceMessage, TraceQuery, TraceTurn } from "../trace.js";
 import { newTurn, UNKNOWN_MODEL, withoutUndefined } from "../tree.js";
@@ -61,17 +61,20 @@ function addObservation(turn: TraceTurn, texts: readonly (string | null | undefi
 
 const contentsOf = (step: AtifDocumentStep) => resultsOf(step).map(({ content }) => content);
 
-const messageOf = ({ source }: AtifDocumentStep, texts: readonly (string | null | undefined)[]): TraceMessage => ({
+const stepMessage = ({ source }: AtifDocumentStep, texts: readonly (string | null | undefined)[]): TraceMessage => ({
   role: source === "agent" ? "assistant" : source,
   content: texts.filter(Boolean).join("\n"),
 });
 
 /** A step that is no part of a turn. An agent's tool calls are written out, and their results follow it. */
 function messagesIn(step: AtifDocumentStep): TraceMessage[] {
-  if (step.source !== "agent") return [messageOf(step, [step.message, ...contentsOf(step)])];
+  if (step.source !== "agent") return [stepMessage(step, [step.message, ...contentsOf(step)])];
   const calls = step.tool_calls?.map((call) => `${call.function_name}(${JSON.stringify(call.arguments) ?? ""})`) ?? [];
   const results = contentsOf(step).filter(Boolean).join("\n");
-  return [messageOf(step, [step.message, ...calls]), ...(results ? [{ role: "user", content: results } as const] : [])];
+  return [
+    stepMessage(step, [step.message, ...calls]),
+    ...(results ? [{ role: "user", content: results } as const] : []),
+  ];
 }
 
 const isReply = ({ source, is_copied_context, llm_call_count }: AtifDocumentStep) =>
@@ -136,12 +139,12 @@ export class StepReader {
     else if (step.source === "agent" && !step.is_copied_context) {
       for (const call of callsIn(step)) turn.calls.push(call);
       addObservation(turn, contentsOf(step));
-      if (!isReply(step) && step.message !== "") this.#later.push(messageOf(step, [step.message]));
+      if (!isReply(step) && step.message !== "") this.#later.push(stepMessage(step, [step.message]));
     } else if (turn.observation === undefined && isObservation(step, document)) {
       turn.output = turn.observation = step.message;
     } else if (replacesContext(step)) {
-      this.#startNewContext([messageOf(step, contentsOf(step))]);
-      this.#later.push(messageOf(step, [step.message]));
+      this.#startNewContext([stepMessage(step, contentsOf(step))]);
+      this.#later.push(stepMessage(step, [step.message]));
     } else (this.#newContext ?? this.#later).push(...messagesIn(step));
   }
 

@@ -49,8 +49,8 @@ export class InvokeRecorder {
   #completion: HookEvent<"invokeComplete"> | undefined;
   /** Lines that would change a finished turn's record. Held until the turn has passed the divergence checks. */
   readonly #corrections: JournalLine[] = [];
-  /** The transcript of the latest turn's model call, with its reply. */
-  #answered: readonly Message[] = [];
+  /** The latest turn's reply, as hooks left it. */
+  #lastReply = "";
   #lastView: readonly Message[] | undefined;
   #chance: TurnNondeterminism | undefined;
   #nondeterminismRecorder: NondeterminismRecorder | undefined;
@@ -120,7 +120,11 @@ export class InvokeRecorder {
     // If a divergence was ignored, keep the observation that the recorded reply answered.
     if (before === text || (before !== undefined && recorded?.turns[turn]?.reply !== undefined)) return;
     // Hooks that run before the journal may have changed more of the transcript than the observation.
-    const nextTranscript = patchOf(transcript, [...this.#answered, { role: "user", content: text }]);
+    const nextTranscript = patchOf(transcript, [
+      ...(this.running.editedTranscript ?? []),
+      { role: "assistant", content: this.#lastReply },
+      { role: "user", content: text },
+    ]);
     this.#write({ type: "observation", ...this.#at(turn - 1), text, nextTranscript });
   }
 
@@ -161,7 +165,7 @@ export class InvokeRecorder {
 
   replied({ side, result, original, turn }: HookEvent<"queryExit">): void {
     if (side || !result) return;
-    this.#answered = [...(this.running.editedTranscript ?? []), { role: "assistant", content: result.text }];
+    this.#lastReply = result.text;
     const reply = result.text === original?.text ? undefined : result.text;
     const recorded = this.running.recorded?.turns[turn];
     if (recorded?.editedReply !== reply) this.#writeOrHold({ type: "edit", ...this.#at(turn), reply });
